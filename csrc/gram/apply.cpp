@@ -1,0 +1,184 @@
+#include "gram/apply.hpp"
+
+#include <algorithm>
+
+#include "runtime/buffer.hpp"
+#include "runtime/monitor.hpp"
+#include "runtime/pool.hpp"
+
+namespace kc {
+namespace {
+
+// A task's packed columns and sums stay near the size of L2.
+constexpr Index kTaskSums = 32 << 10, kMostTaskColumns = 1536;
+// The side of a square in the symmetric product, and the rows of it that are in cache at a time.
+constexpr Index kSquare = 384, kStripRows = 24;
+
+// The non-zero coefficients, sorted by block of rows and then by output.
+template <class T>
+struct Terms {
+  struct Run {
+    Index output, first, count;
+  };
+  std::vector<Index> block_starts{0};  // into runs
+  std::vector<Run> runs;
+  std::vector<Index> rows;  // within the block
+  std::vector<T> weights;
+
+  Terms(const Coefficients& from, Index height, Index block_rows) {
+    Index segment = 0;
+    for (Index block = 0; block < ceil_div(height, block_rows); ++block) {
+      const Range down = piece({0, height}, block_rows, block);
+      for (Index begin = down.begin, end; begin < down.end; begin = end) {
+        while (from.segment_starts[segment + 1] <= begin) ++segment;
+        end = std::min(down.end, from.segment_starts[segment + 1]);
+        for (Index line = 0; line < from.lines; ++line) {
+          add_run(from.targets[segment * from.lines + line], from.values + line * height + down.begin,
+                  {begin - down.begin, end - down.begin});
+        }
+      }
+      block_starts.push_back(std::ssize(runs));
+    }
+  }
+
+  void add_run(Index output, const double* values, Range within) {
+    const Index first = std::ssize(rows);
+    for (Index i = within.begin; i < within.end; ++i) {
+      if (values[i] == 0) continue;
+      rows.push_back(i);
+      weights.push_back(static_cast<T>(values[i]));
+    }
+    if (std::ssize(rows) > first) runs.push_back({output, first, std::ssize(rows) - first});
+  }
+};
+
+template <class T>
+void add_terms(const Gram<T>& gram, const Packed& rows, Index height, const Packed& columns,
+               Index width, const Terms<T>& terms, double* sums) {
+  const Traits traits = gram.traits();
+  const Index stride = std::min(traits.block_columns, round_up(width, 16));
+  const Buffer<T> block(std::min(height, traits.block_rows) * stride);
+  const auto combine = routines<SumRoutines<T>>().combine;
+  std::vector<const T*> lines;
+  for (Index i = 0; i + 1 < std::ssize(terms.block_starts); ++i) {
+    const std::span runs(terms.runs.data() + terms.block_starts[i], terms.runs.data() + terms.block_starts[i + 1]);
+    if (runs.empty()) continue;
+    checkpoint();
+    const Index first = runs.front().first;
+    lines.resize(runs.back().first + runs.back().count - first);
+    for (Index k = 0; k < std::ssize(lines); ++k) lines[k] = block.data() + terms.rows[first + k] * stride;
+    for (Index j = 0; j < ceil_div(width, traits.block_columns); ++j) {
+      const Range across = piece({0, width}, traits.block_columns, j);
+      gram.fill(rows, piece({0, height}, traits.block_rows, i), columns, across, block.data(), stride);
+      for (const auto& run : runs) {
+        combine(lines.data() + (run.first - first), terms.weights.data() + run.first, run.count,
+                across.size(), sums + run.output * width + across.begin);
+      }
+    }
+  }
+}
+
+// Square (i, j) of the symmetric product adds to the sums of its columns and, off the diagonal, to
+// those of its rows.
+template <class T>
+void add_square(const Gram<T>& gram, const Packed& rows, Range down, const Packed& columns,
+                Range across, const std::vector<T>& vectors, Index n, double* out) {
+  const Traits traits = gram.traits();
+  const auto& sums = routines<SumRoutines<T>>();
+  const Index count = std::ssize(vectors) / n;
+  const Index step = traits.block_rows == kSumRun && count == 1 ? kStripRows : traits.block_rows;
+  const Index height = std::min(step, down.size()), stride = round_up(across.size(), 16);
+  const Buffer<T> block(height * stride);
+  std::vector<const T*> lines(height);
+  for (Index i = 0; i < height; ++i) lines[i] = block.data() + i * stride;
+  for (Index i = 0; i < ceil_div(down.size(), step); ++i) {
+    const Range strip = piece(down, step, i);
+    checkpoint();
+    gram.fill(rows, strip, columns, across, block.data(), stride);
+    for (Index at = 0; at < count * n; at += n) {
+      sums.combine(lines.data(), &vectors[at + strip.begin], strip.size(), across.size(), out + at + across.begin);
+      if (down.begin == across.begin) continue;
+      sums.dot_rows(block.data(), stride, strip.size(), across.size(), &vectors[at + across.begin], out + at + strip.begin);
+    }
+  }
+}
+
+}  // namespace
+
+template <class T>
+void for_sums(const Gram<T>& gram, Selection rows, Selection columns,
+              const Coefficients& coefficients, const SumsConsumer& consume) {
+  const Traits traits = gram.traits();
+  const Index height = rows.size(), outputs = coefficients.outputs;
+  const auto packed_rows = gram.pack_rows(rows);
+  const bool fused = outputs == 1 && coefficients.lines == 1;
+  const std::vector<T> weights(coefficients.values, coefficients.values + (fused ? height : 0));
+  const Terms<T> terms(coefficients, fused ? 0 : height, traits.block_rows);
+
+  // Rows come from memory once for each task, so tasks are wide when there are columns enough.
+  const Index share = ceil_div(columns.size(), 8 * thread_count());
+  const Index wanted = std::max(share, task_size(columns.size(), 20 + height * traits.cost));
+  const Index most = std::clamp<Index>(kTaskSums / std::max<Index>(outputs, 1), 1, kMostTaskColumns);
+  const Index step = round_up(std::min(wanted, most), traits.block_columns);
+  parallel_for(
+      ceil_div(columns.size(), step),
+      [&](Index task) {
+        const Range across = piece({0, columns.size()}, step, task);
+        const auto packed = gram.pack_columns({columns.side, slice(columns.samples, across)});
+        std::vector<double> sums(outputs * across.size());
+        if (fused) {
+          gram.accumulate(*packed_rows, {0, height}, *packed, {0, across.size()}, weights.data(), sums.data());
+        } else {
+          add_terms(gram, *packed_rows, height, *packed, across.size(), terms, sums.data());
+        }
+        consume(across, sums.data());
+      },
+      traits.threaded);
+}
+
+template <class T>
+void apply(const Gram<T>& gram, Selection rows, Selection columns, const Coefficients& coefficients,
+           double* out) {
+  const Index outputs = coefficients.outputs;
+  for_sums(gram, rows, columns, coefficients, [&](Range across, const double* sums) {
+    require_finite(sums, outputs * across.size());
+    for (Index j = 0; j < across.size(); ++j) {
+      double* line = out + (across.begin + j) * outputs;
+      for (Index k = 0; k < outputs; ++k) line[k] = sums[k * across.size() + j];
+    }
+  });
+}
+
+template <class T>
+void apply_symmetric(const Gram<T>& gram, Indices samples, const double* vectors, Index count,
+                     double* out) {
+  const Traits traits = gram.traits();
+  const Index n = std::ssize(samples), side = std::max(kSquare, traits.block_columns);
+  const auto rows = gram.pack_rows({Side::left, samples});
+  const auto columns = gram.pack_columns({Side::right, samples});
+  const std::vector<T> weights(vectors, vectors + count * n);
+  std::fill_n(out, count * n, 0.0);
+  // Round r takes the squares with i + j = r modulo their number. No two of them add to the same
+  // sums, and the order of additions is the same on any number of threads.
+  const Index squares = ceil_div(n, side);
+  for (Index round = 0; round < squares; ++round) {
+    parallel_for(
+        squares,
+        [&](Index i) {
+          const Index j = (round + squares - i) % squares;
+          if (i > j) return;
+          add_square(gram, *rows, piece({0, n}, side, i), *columns, piece({0, n}, side, j), weights, n, out);
+        },
+        traits.threaded);
+  }
+  require_finite(out, count * n);
+}
+
+#define KC_INSTANTIATE(T)                                                                           \
+  template void for_sums(const Gram<T>&, Selection, Selection, const Coefficients&, const SumsConsumer&); \
+  template void apply(const Gram<T>&, Selection, Selection, const Coefficients&, double*);          \
+  template void apply_symmetric(const Gram<T>&, Indices, const double*, Index, double*);
+KC_INSTANTIATE(float)
+KC_INSTANTIATE(double)
+
+}  // namespace kc

@@ -1,0 +1,103 @@
+#include "gram/block.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/monitor.hpp"
+#include "runtime/pool.hpp"
+
+namespace kc {
+namespace {
+
+// Mirroring an entry takes about this many cycles, so cheaper ones are computed twice.
+constexpr double kMirrorCost = 3;
+// Rows of a task: enough that reading the columns from memory once is a small part of it.
+constexpr Index kBandRows = 192;
+// Entries filled at a time: few enough to be still in L2 when they are checked and mirrored.
+constexpr Index kPatchEntries = 48 << 10;
+
+// Cuts a matrix into bands of rows, each cut into patches, and visits the patches on all threads.
+// Whole bands are tasks if there are enough: threads that share fresh memory clear it twice.
+template <class Visit>
+void for_patches(const Traits& traits, Index height, Index width, Visit visit) {
+  const Index band_rows = std::max(kBandRows, traits.block_rows);
+  const Index bands = ceil_div(height, band_rows);
+  const double column_cycles = std::min(height, band_rows) * (traits.cost + 1);
+  const Index task_columns =
+      bands >= 4 * thread_count()
+          ? round_up(width, traits.block_columns)
+          : task_size(width * bands, column_cycles, traits.block_columns);
+  if (height == 0 || width == 0) return;
+  const Index tasks_across = ceil_div(width, task_columns);
+  const Index patch_columns = round_up(kPatchEntries / std::min(height, band_rows), traits.block_columns);
+  parallel_for(
+      bands * tasks_across,
+      [&](Index task) {
+        const Range down = piece({0, height}, band_rows, task / tasks_across);
+        const Range across = piece({0, width}, task_columns, task % tasks_across);
+        for (Index j = 0; j < ceil_div(across.size(), patch_columns); ++j) {
+          checkpoint();
+          visit(down, piece(across, patch_columns, j));
+        }
+      },
+      traits.threaded);
+}
+
+template <class T>
+void fill_checked(const Gram<T>& gram, const Packed& rows, Range r, const Packed& columns, Range c,
+                  T* matrix, Index stride) {
+  gram.fill(rows, r, columns, c, matrix + r.begin * stride + c.begin, stride);
+  for (Index i = r.begin; i < r.end; ++i) require_finite(matrix + i * stride + c.begin, c.size());
+}
+
+// Copies the patch's entries that lie below the diagonal to their places above it.
+template <class T>
+void mirror(Range r, Range c, T* matrix, Index n) {
+  for (Index j = c.begin; j < c.end; ++j) {
+    for (Index i = std::max(r.begin, j + 1); i < r.end; ++i) matrix[j * n + i] = matrix[i * n + j];
+  }
+}
+
+}  // namespace
+
+template <class T>
+void block(const Gram<T>& gram, Indices rows, Indices columns, T* out) {
+  const auto packed_rows = gram.pack_rows({Side::left, rows});
+  const auto packed_columns = gram.pack_columns({Side::right, columns});
+  for_patches(gram.traits(), std::ssize(rows), std::ssize(columns), [&](Range r, Range c) {
+    fill_checked(gram, *packed_rows, r, *packed_columns, c, out, std::ssize(columns));
+  });
+}
+
+template <class T>
+void symmetric_block(const Gram<T>& gram, Indices samples, T* out) {
+  const Traits traits = gram.traits();
+  if (!traits.symmetric || traits.cost < kMirrorCost) return block(gram, samples, samples, out);
+  const Index n = std::ssize(samples);
+  const auto rows = gram.pack_rows({Side::left, samples});
+  const auto columns = gram.pack_columns({Side::right, samples});
+  // A band fills up to its own last row and mirrors into earlier columns' rows, right of their
+  // band. Only its own square on the diagonal is filled on both sides.
+  for_patches(traits, n, n, [&](Range r, Range c) {
+    if (c.begin >= r.end) return;
+    fill_checked(gram, *rows, r, *columns, {c.begin, std::min(c.end, r.end)}, out, n);
+    mirror(r, {c.begin, std::min(c.end, r.begin)}, out, n);
+  });
+}
+
+template <class T>
+void fill_threaded(const Gram<T>& gram, const Packed& rows, Index height, const Packed& columns,
+                   Index width, T* out, Index stride) {
+  for_patches(gram.traits(), height, width, [&](Range r, Range c) {
+    gram.fill(rows, r, columns, c, out + r.begin * stride + c.begin, stride);
+  });
+}
+
+#define KC_INSTANTIATE(T)                                       \
+  template void block(const Gram<T>&, Indices, Indices, T*);    \
+  template void symmetric_block(const Gram<T>&, Indices, T*);   \
+  template void fill_threaded(const Gram<T>&, const Packed&, Index, const Packed&, Index, T*, Index);
+KC_INSTANTIATE(float)
+KC_INSTANTIATE(double)
+
+}  // namespace kc

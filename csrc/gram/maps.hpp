@@ -1,0 +1,87 @@
+// The metric and the scalar map of each Form, on vectors. For *_target.cpp files only.
+#pragma once
+
+#include "gram/formula.hpp"
+#include "simd/math.hpp"
+
+namespace kc {
+namespace {
+
+// The map receives x.z.
+struct DotProduct {
+  static constexpr bool kExpandsDistance = false;
+  template <class V>
+  KC_INLINE static V add(V sum, V x, V z) {
+    return fma(x, z, sum);
+  }
+};
+
+// The map receives -|x - z|^2 / 2, found as x.z - (|x|^2 + |z|^2) / 2.
+struct ExpandedDistance : DotProduct {
+  static constexpr bool kExpandsDistance = true;
+};
+
+template <class T>
+struct LinearMap : DotProduct {
+  KC_INLINE Vector<T> operator()(Vector<T> dot) const { return dot; }
+};
+
+// Degree 0 stands for any degree, given at run time.
+template <class T, int Degree>
+struct PolynomialMap : DotProduct {
+  T gamma, coef0;
+  double degree;
+
+  KC_INLINE Vector<T> operator()(Vector<T> dot) const {
+    const Vector<T> base = fma(dot, splat(gamma), splat(coef0));
+    if constexpr (Degree == 2) return base * base;
+    else if constexpr (Degree == 3) return base * base * base;
+    else return power(base);
+  }
+
+  [[gnu::noinline]] Vector<T> power(Vector<T> base) const {
+    Vector<T> result = splat<T>(1);
+    if (degree < 0x1p30 && degree == static_cast<int>(degree)) {
+      for (int bits = static_cast<int>(degree); bits != 0; bits >>= 1, base *= base) {
+        if (bits & 1) result *= base;
+      }
+    } else {
+      for (int lane = 0; lane < kLanes<T>; ++lane) result[lane] = __builtin_pow(base[lane], degree);
+    }
+    return result;
+  }
+};
+
+template <class T>
+struct SigmoidMap : DotProduct {
+  T gamma, coef0;
+  KC_INLINE Vector<T> operator()(Vector<T> dot) const {
+    return tanh(fma(dot, splat(gamma), splat(coef0)));
+  }
+};
+
+// The data come scaled by sqrt(2 gamma log2 e).
+template <class T>
+struct GaussianMap : ExpandedDistance {
+  KC_INLINE Vector<T> operator()(Vector<T> t) const { return exp2(min(Vector<T>{}, t)); }
+};
+
+template <class T, class Use>
+void with_map(const Formula& formula, Use use) {
+  const T gamma = formula.gamma, coef0 = formula.coef0;
+  switch (formula.form) {
+    case Form::linear:
+      return use(LinearMap<T>{});
+    case Form::polynomial:
+      if (formula.degree == 2) return use(PolynomialMap<T, 2>{{}, gamma, coef0, 2});
+      if (formula.degree == 3) return use(PolynomialMap<T, 3>{{}, gamma, coef0, 3});
+      return use(PolynomialMap<T, 0>{{}, gamma, coef0, formula.degree});
+    case Form::sigmoid:
+      return use(SigmoidMap<T>{{}, gamma, coef0});
+    case Form::gaussian:
+      return use(GaussianMap<T>{});
+  }
+}
+
+}  // namespace
+}  // namespace kc

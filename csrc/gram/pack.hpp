@@ -1,0 +1,40 @@
+// Converting and transposing dense samples for the tiles, as each target exports it.
+#pragma once
+
+#include "runtime/index.hpp"
+#include "simd/target.hpp"
+
+namespace kc {
+
+// A row-major matrix that someone else owns.
+struct DenseMatrix {
+  const void* values;
+  bool single;  // float, or else double
+  Index rows, features;
+};
+
+// packed = (original - centre) scale, by feature, computed in double precision.
+template <class T>
+struct PackJob {
+  DenseMatrix data;
+  const double *centre, *scales;
+  const Index* samples;
+  Index count;
+  // The layout is that of TileSamples. Half norms are summed as a tile sums, and written up to the
+  // end of the last panel.
+  T* values;
+  Index stride;
+  T* half_norms;
+};
+
+template <class T>
+struct PackRoutines {
+  Index panel_width;
+  void (*rows)(const PackJob<T>& job);
+  void (*panels)(const PackJob<T>& job);
+};
+
+KC_DECLARE_ROUTINES(PackRoutines<float>);
+KC_DECLARE_ROUTINES(PackRoutines<double>);
+
+}  // namespace kc

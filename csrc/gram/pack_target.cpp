@@ -1,0 +1,76 @@
+#include "gram/pack.hpp"
+
+#include "gram/tile_shape.hpp"
+
+namespace kc {
+namespace {
+
+// The first `count` values, as one vector of doubles.
+KC_INLINE Vector<double> load_doubles(const double* from, Index count) {
+  return load_first(from, count);
+}
+
+KC_INLINE Vector<double> load_doubles(const float* from, Index count) {
+  return widen(load_first(from, lesser<Index>(count, kLanes<double>)));
+}
+
+// Features [k, k + count) of one sample, in the frame.
+template <class T, class Source>
+KC_INLINE Vector<T> framed(const PackJob<T>& job, const Source* x, Index k, Index count) {
+  const auto part = [&](Index at, Index lanes) KC_INLINE_LAMBDA {
+    return (load_doubles(x + at, lanes) - load_first(job.centre + at, lanes)) * load_first(job.scales + at, lanes);
+  };
+  constexpr Index kHalf = kLanes<double>;
+  if constexpr (sizeof(T) == 8) return part(k, count);
+  else return narrow(part(k, count), count > kHalf ? part(k + kHalf, count - kHalf) : Vector<double>{});
+}
+
+// Takes one vector of samples at a time, in squares that are transposed in registers.
+template <class T, class Source, bool kPanels>
+void pack_from(const PackJob<T> job) {
+  constexpr int kSide = kLanes<T>;
+  const Index features = job.data.features;
+  const Index end = kPanels ? (job.count + kWidth<T> - 1) / kWidth<T> * kWidth<T> : job.count;
+  for (Index first = 0; first < end; first += kSide) {
+    const Source* x[kSide];
+    for (int i = 0; i < kSide; ++i) {  // past the end, the last sample repeats
+      x[i] = static_cast<const Source*>(job.data.values) + job.samples[lesser(first + i, job.count - 1)] * features;
+    }
+    Vector<T> norms{};
+    const auto square = [&](Index k, Index count) KC_INLINE_LAMBDA {
+      Vector<T> lines[kSide];
+      KC_UNROLL for (int i = 0; i < kSide; ++i) {
+        lines[i] = framed(job, x[i], k, count);
+        if (!kPanels && first + i < job.count) store_first(job.values + (first + i) * job.stride + k, lines[i], count);
+      }
+      transpose(lines);
+      KC_UNROLL for (int j = 0; j < kSide; ++j) {
+        norms = fma(lines[j], lines[j], norms);
+        if (kPanels && j < count) {
+          store(job.values + first / kWidth<T> * job.stride + (k + j) * kWidth<T> + first % kWidth<T>, lines[j]);
+        }
+      }
+    };
+    Index k = 0;
+    for (; k + kSide <= features; k += kSide) square(k, kSide);
+    if (k < features) square(k, features - k);
+    store(job.half_norms + first, norms / 2);
+  }
+}
+
+template <class T, bool kPanels>
+void pack(const PackJob<T>& job) {
+  [[maybe_unused]] const FlushToZero flush;
+  if (job.data.single) return pack_from<T, float, kPanels>(job);
+  pack_from<T, double, kPanels>(job);
+}
+
+template <class T>
+constexpr PackRoutines<T> kTable = {kWidth<T>, pack<T, false>, pack<T, true>};
+
+}  // namespace
+
+KC_DEFINE_ROUTINES(PackRoutines<float>, kTable<float>)
+KC_DEFINE_ROUTINES(PackRoutines<double>, kTable<double>)
+
+}  // namespace kc

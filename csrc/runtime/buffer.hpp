@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdlib>
+#include <memory>
+
+#include "runtime/index.hpp"
+
+namespace kc {
+
+constexpr Index kHugePageBytes = Index{2} << 20;
+
+// Memory aligned to a cache line, on huge pages when it is large. Release it with std::free.
+void* allocate_aligned(Index count, Index item_bytes);
+
+// An aligned array whose values start undefined.
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(Index count)
+      : values_(static_cast<T*>(allocate_aligned(count, sizeof(T)))), count_(count) {}
+
+  // Makes room for `count` values. The old ones may be lost.
+  void reserve(Index count) {
+    if (count > count_) *this = Buffer(count);
+  }
+  T* data() const { return values_.get(); }
+  T& operator[](Index i) const { return values_.get()[i]; }
+
+ private:
+  struct Free {
+    void operator()(T* values) const { std::free(values); }
+  };
+  std::unique_ptr<T, Free> values_;
+  Index count_ = 0;
+};
+
+}  // namespace kc

@@ -1,0 +1,49 @@
+#include "runtime/monitor.hpp"
+
+#include <limits>
+
+namespace kc {
+namespace {
+// A poll takes Python's lock, which can cost 5 ms when other Python threads are busy.
+constexpr auto kPollInterval = std::chrono::milliseconds(50);
+}  // namespace
+
+Monitor::Monitor(Poll poll, void* context)
+    : poll_(poll),
+      context_(context),
+      outer_(current()),
+      owner_(std::this_thread::get_id()),
+      last_poll_(std::chrono::steady_clock::now()),
+      error_(std::numeric_limits<double>::quiet_NaN()) {
+  current() = this;
+}
+
+Monitor::~Monitor() { current() = outer_; }
+
+Monitor*& Monitor::current() {
+  thread_local Monitor* monitor = nullptr;
+  return monitor;
+}
+
+void checkpoint() {
+  Monitor* monitor = Monitor::current();
+  if (monitor == nullptr) return;
+  if (monitor->cancelled_) throw Cancelled();
+  if (monitor->owner_ != std::this_thread::get_id()) return;
+  if (std::chrono::steady_clock::now() - monitor->last_poll_ < kPollInterval) return;
+  if (monitor->poll_(monitor->context_, monitor->done_, monitor->error_) != 0) {
+    monitor->cancelled_ = true;
+    throw Cancelled();
+  }
+  monitor->last_poll_ = std::chrono::steady_clock::now();
+}
+
+void report_done() {
+  if (Monitor* monitor = Monitor::current()) ++monitor->done_;
+}
+
+void report_error(double error) {
+  if (Monitor* monitor = Monitor::current()) monitor->error_.store(error, std::memory_order_relaxed);
+}
+
+}  // namespace kc

@@ -1,0 +1,204 @@
+#include "runtime/pool.hpp"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstdlib>
+#include <mutex>
+#include <system_error>
+#include <utility>
+
+#include "runtime/monitor.hpp"
+
+namespace kc {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Waking a sleeper takes longer than many loops, so an idle thread stays awake for about one
+// working set's time. It yields meanwhile, which keeps an oversubscribed machine moving.
+constexpr auto kStayAwake = std::chrono::microseconds(1500);
+constexpr auto kNap = std::chrono::microseconds(100);
+constexpr int kMostThreads = 1024;
+// A task repays its hand-over from a few microseconds, and ends soon enough for Ctrl-C.
+constexpr double kLeastTaskCycles = 2e4, kMostTaskCycles = 5e7;
+constexpr Index kTasksPerThread = 8;
+
+struct Loop {
+  const std::function<void(Index)>& task;
+  const Index count;
+  const Loop* const parent;
+  Monitor* const monitor;
+  std::atomic<Index> next{0};
+  std::atomic<int> helpers{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr error{};
+
+  void fail() {
+    next = count;
+    if (!failed.exchange(true)) error = std::current_exception();
+  }
+  bool is_within(const Loop* outer) const {
+    return parent == outer || (parent != nullptr && parent->is_within(outer));
+  }
+};
+
+thread_local const Loop* enclosing_loop = nullptr;
+
+void work_on(Loop& loop) {
+  const Loop* outer_loop = std::exchange(enclosing_loop, &loop);
+  Monitor* outer_monitor = std::exchange(Monitor::current(), loop.monitor);
+  try {
+    for (Index i; (i = loop.next++) < loop.count;) {
+      checkpoint();
+      loop.task(i);
+    }
+  } catch (...) {
+    loop.fail();
+  }
+  enclosing_loop = outer_loop;
+  Monitor::current() = outer_monitor;
+}
+
+class Pool {
+ public:
+  void run(Loop& loop) {
+    open(loop);
+    work_on(loop);
+    {
+      std::lock_guard lock(mutex_);
+      std::erase(open_, &loop);
+    }
+    wait_for_helpers(loop);
+    if (loop.error) std::rethrow_exception(loop.error);
+  }
+
+ private:
+  void open(Loop& loop) {
+    std::lock_guard lock(mutex_);
+    try {
+      for (; workers_ < thread_count() - 1; ++workers_) {
+        std::thread(&Pool::serve, this, workers_).detach();
+      }
+    } catch (const std::system_error&) {
+      // The system has no more threads to give: those that exist do the work.
+    }
+    open_.push_back(&loop);
+    ++opened_;
+    wake_.notify_all();
+  }
+
+  // Joins the outermost open loop inside `outer` (null: any) that has tasks left.
+  bool help(const Loop* outer) {
+    std::unique_lock lock(mutex_, std::defer_lock);
+    while (!lock.try_lock()) std::this_thread::yield();
+    for (Loop* loop : open_) {
+      if (loop->next >= loop->count || !loop->is_within(outer)) continue;
+      ++loop->helpers;
+      lock.unlock();
+      work_on(*loop);
+      --loop->helpers;
+      return true;
+    }
+    return false;
+  }
+
+  void wait_for_helpers(Loop& loop) {
+    auto busy_at = Clock::now();
+    for (unsigned long seen = 0; loop.helpers > 0;) {
+      if (const unsigned long opened = opened_; opened != seen) {
+        while (help(&loop)) busy_at = Clock::now();
+        seen = opened;
+      } else if (Clock::now() - busy_at < kStayAwake) {
+        std::this_thread::yield();
+      } else {
+        std::this_thread::sleep_for(kNap);
+      }
+      try {
+        checkpoint();
+      } catch (const Cancelled&) {
+        loop.fail();
+      }
+    }
+  }
+
+  void serve(int worker) {
+    for (;;) {
+      const unsigned long seen = opened_;
+      if (worker < thread_count() - 1) {
+        if (help(nullptr)) continue;
+        const auto idle_since = Clock::now();
+        while (opened_ == seen && Clock::now() - idle_since < kStayAwake) std::this_thread::yield();
+        if (opened_ != seen) continue;
+      }
+      std::unique_lock lock(mutex_);
+      wake_.wait(lock, [&] { return opened_ != seen; });
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<Loop*> open_;
+  std::atomic<unsigned long> opened_{0};
+  int workers_ = 0;
+};
+
+// A pool is never destroyed: its threads may outlive static destructors. A forked child has none
+// of the threads and perhaps a locked mutex, so it starts a new pool.
+Pool& pool() {
+  static Pool* instance = [] {
+    pthread_atfork(nullptr, nullptr, [] { instance = new Pool; });
+    return new Pool;
+  }();
+  return *instance;
+}
+
+int default_thread_count() {
+  int cores = static_cast<int>(std::thread::hardware_concurrency());
+#ifdef __linux__
+  if (cpu_set_t mask; sched_getaffinity(0, sizeof mask, &mask) == 0) cores = CPU_COUNT(&mask);
+#endif
+  const char* limit = std::getenv("OMP_NUM_THREADS");
+  if (limit != nullptr && std::atoi(limit) > 0) cores = std::min(cores, std::atoi(limit));
+  return std::max(cores, 1);
+}
+
+std::atomic<int>& thread_limit() {
+  static std::atomic<int> limit{default_thread_count()};
+  return limit;
+}
+
+}  // namespace
+
+int thread_count() { return thread_limit().load(std::memory_order_relaxed); }
+
+void set_thread_count(int count) { thread_limit() = std::clamp(count, 1, kMostThreads); }
+
+void parallel_for(Index count, const std::function<void(Index)>& task, bool threaded) {
+  if (threaded && count > 1 && thread_count() > 1) {
+    Loop loop{task, count, enclosing_loop, Monitor::current()};
+    return pool().run(loop);
+  }
+  for (Index i = 0; i < count; ++i) {
+    checkpoint();
+    task(i);
+  }
+}
+
+Index task_size(Index items, double cycles_per_item, Index unit) {
+  const double cost = std::max(cycles_per_item, 1e-3);
+  const double share = static_cast<double>(items) / (kTasksPerThread * thread_count());
+  const double size = std::clamp(share, kLeastTaskCycles / cost, kMostTaskCycles / cost);
+  return round_up(std::max<Index>(1, static_cast<Index>(size)), unit);
+}
+
+void parallel_ranges(Index items, double cycles_per_item, Index unit,
+                     const std::function<void(Range)>& task, bool threaded) {
+  const Index step = task_size(items, cycles_per_item, unit);
+  parallel_for(
+      ceil_div(items, step), [&](Index i) { task(piece({0, items}, step, i)); }, threaded);
+}
+
+}  // namespace kc

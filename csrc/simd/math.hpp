@@ -1,0 +1,84 @@
+// 2^t and tanh on vectors, to two or three units in the last place. NaN stays NaN, 2^0 is exactly
+// 1, and 2^t is at most 1 for t <= 0.
+#pragma once
+
+#include "simd/vector.hpp"
+
+namespace kc {
+namespace {
+
+constexpr double kLog2E = 1.4426950408889634;
+
+template <class V, int N>
+KC_INLINE V horner(V r, const double (&coefficients)[N]) {
+  V sum = splat<Lane<V>>(coefficients[0]);
+  KC_UNROLL for (int k = 1; k < N; ++k) sum = fma(sum, r, splat<Lane<V>>(coefficients[k]));
+  return sum;
+}
+
+// (2^r - 1) / r for |r| <= 1/2. The fits leave 2^r a relative error of 9e-8 and 8e-18.
+template <class V>
+KC_INLINE V exp2_slope(V r) {
+  constexpr double kSingle[] = {0.001326472909560551, 0.00967151263983727, 0.05550733737247343,
+                                0.24022242085495424, 0.6931469776025198};
+  constexpr double kDouble[] = {
+      4.4549605981865186e-10, 7.072585949269223e-09, 1.0178062445845774e-07, 1.321544258792169e-06,
+      1.525273382983612e-05,  0.0001540353044173605, 0.0013333558146416936,  0.009618129107606888,
+      0.0555041086648216,     0.24022650695910097,   0.6931471805599453};
+  if constexpr (kIsSingle<V>) return horner(r, kSingle);
+  else return horner(r, kDouble);
+}
+
+// Returns 2^n and sets r, where t = n + r with n whole. Past the exponent's range 2^n is 0 or inf.
+template <class V>
+KC_INLINE V split_exponent(V t, V& r) {
+  using T = Lane<V>;
+  constexpr int kMantissa = kIsSingle<V> ? 23 : 52;
+  constexpr T kBias = kIsSingle<V> ? 127 : 1023;
+  // Adding this rounds t, and leaves the biased exponent in the lowest bits.
+  constexpr T kShifter = T(1.5) * T(Bit<V>{1} << kMantissa) + kBias;
+  t = min(splat<T>(kBias + 1), max(splat<T>(-kBias), t));
+  const V shifted = t + kShifter;
+  r = t - (shifted - kShifter);
+  return (V)((Bits<V>)shifted << kMantissa);
+}
+
+template <class V>
+KC_INLINE V exp2(V t) {
+  const V one = splat<Lane<V>>(1);
+#ifdef __AVX512F__
+  if constexpr (kIsSingle<V>) {
+    const V r = _mm512_reduce_ps(t, _MM_FROUND_NO_EXC);
+    return _mm512_scalef_ps(fma(exp2_slope(r), r, one), t - r);
+  } else {
+    // A table of 2^(j/16) in two registers leaves |r| <= 1/32, which halves the polynomial.
+    constexpr V kLow = {1.0, 1.0442737824274138, 1.0905077326652577, 1.1387886347566916,
+                        1.189207115002721, 1.241857812073484, 1.2968395546510096, 1.3542555469368927};
+    constexpr V kHigh = {1.4142135623730951, 1.4768261459394993, 1.5422108254079407, 1.6104903319492543,
+                         1.681792830507429, 1.7562521603732995, 1.8340080864093424, 1.9152065613971474};
+    constexpr double kSlope[] = {0.00015403723980749256, 0.0013333781576784268, 0.009618129106919537,
+                                 0.0555041086566393, 0.24022650695910075, 0.6931471805599457};
+    const V r = _mm512_reduce_pd(t, 4 << 4 | _MM_FROUND_NO_EXC);
+    const V table = _mm512_permutex2var_pd(kLow, (__m512i)(t + 0x1.8p48), kHigh);
+    return _mm512_scalef_pd(table * fma(horner(r, kSlope), r, one), t - r);
+  }
+#else
+  V r;
+  const V power = split_exponent(t, r);
+  return power * fma(exp2_slope(r), r, one);
+#endif
+}
+
+// tanh |x| = e / (e + 2) with e = exp(2 |x|) - 1, formed so that small x keep their digits.
+template <class V>
+KC_INLINE V tanh(V x) {
+  using T = Lane<V>;
+  V r;
+  const V power = split_exponent(min(splat<T>(60), abs(x) * T(2 * kLog2E)), r);
+  const V e = fma(power, exp2_slope(r) * r, power - T(1));
+  const Bits<V> sign = (Bits<V>)x ^ (Bits<V>)abs(x);
+  return (V)((Bits<V>)(e / (e + T(2))) | sign);
+}
+
+}  // namespace
+}  // namespace kc

@@ -1,0 +1,50 @@
+#include "simd/target.hpp"
+
+#include <atomic>
+#include <stdexcept>
+#include <string>
+
+namespace kc {
+namespace {
+
+std::atomic<Target>& selected() {
+  static std::atomic<Target> target{is_supported(Target::avx512) ? Target::avx512
+                                    : is_supported(Target::avx2) ? Target::avx2
+                                                                 : Target::baseline};
+  return target;
+}
+
+}  // namespace
+
+const char* target_name(Target target) {
+  constexpr const char* kNames[] = {"baseline", "avx2", "avx512"};
+  return kNames[static_cast<int>(target)];
+}
+
+bool is_supported(Target target) {
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (target == Target::avx2) return avx2;
+  if (target == Target::avx512) {
+    return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+  }
+#endif
+  return target == Target::baseline;
+}
+
+Target active_target() { return selected().load(std::memory_order_relaxed); }
+
+void select_target(const char* name) {
+  std::string choices;
+  for (Target target : kTargets) {
+    if (!is_supported(target)) continue;
+    if (std::string(name) == target_name(target)) return selected().store(target);
+    choices += (choices.empty() ? "" : ", ") + std::string(target_name(target));
+  }
+  throw std::invalid_argument("This processor has no SIMD target '" + std::string(name) +
+                              "'; set KERNELCORE_TARGET to one of: " + choices + ".");
+}
+
+}  // namespace kc

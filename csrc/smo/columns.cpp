@@ -1,0 +1,145 @@
+#include "smo/columns.hpp"
+
+#include <algorithm>
+
+#include "runtime/pool.hpp"
+
+namespace kc {
+namespace {
+// Packing a column costs about as much as this many of its entries.
+constexpr double kPackingRows = 40;
+// A shrunk problem reads a cached row about this many times.
+constexpr double kRowReuse = 4;
+}  // namespace
+
+template <class T>
+Columns<T>::Columns(const Gram<T>& gram, RowCache* cache, Segments segments)
+    : gram_(gram), cache_(cache), segments_(std::move(segments)) {}
+
+template <class T>
+Columns<T>::Columns(const Gram<T>& gram, RowCache* cache, std::vector<Index> samples)
+    : Columns(gram, cache, Segments{std::make_shared<Segment<T>>(gram, cache, std::move(samples))}) {}
+
+template <class T>
+std::vector<double> Columns<T>::product(const Changes& changes) const {
+  std::vector<double> all = stored_product(changes);
+  if (borrowed_.empty()) return all;
+  return gather(all, borrowed_);
+}
+
+template <class T>
+std::vector<double> Columns<T>::product_at(Indices positions, const Changes& changes) const {
+  const Index rows = std::ssize(changes.samples), width = std::ssize(positions);
+  if (rows == 0 || width == 0) return std::vector<double>(width);
+  const bool use_stored = is_cached()
+                              ? fits_in_cache(rows) && stored_width() * sizeof(T) * kReadCost < width * gram_.traits().cost
+                              : stored_width() * rows < width * (rows + kPackingRows);
+  if (use_stored) return gather(stored_product(changes), stored_positions(positions));
+  return Columns(gram_, nullptr, samples_at(positions)).product(changes);
+}
+
+template <class T>
+Columns<T> Columns<T>::subset(Indices positions) const {
+  const Index width = std::ssize(positions);
+  // A row that ends up changed is needed at full width anyway, for the variables left behind.
+  if (is_cached() && fits_in_cache(width) &&
+      kRowReuse * stored_width() * sizeof(T) * kReadCost < width * gram_.traits().cost) {
+    Columns borrower(gram_, cache_, segments_);
+    borrower.borrowed_ = stored_positions(positions);
+    return borrower;
+  }
+  return Columns(gram_, cache_, samples_at(positions));
+}
+
+template <class T>
+std::vector<Index> Columns<T>::recall(Indices positions, T* block) const {
+  const Index count = std::ssize(positions);
+  const std::vector<Index> stored = stored_positions(positions), samples = samples_at(positions);
+  std::vector<char> absent(count);
+  std::vector<Index> pages(count), offsets(count);
+  Index first = 0;
+  Range part{0, 0};  // the block's columns in this segment
+  for (const auto& segment : segments_) {
+    for (part.begin = part.end; part.end < count && stored[part.end] < first + segment->size(); ++part.end) {
+      pages[part.end] = (stored[part.end] - first) / segment->page_entries();
+      offsets[part.end] = (stored[part.end] - first) % segment->page_entries();
+    }
+    first += segment->size();
+    if (part.size() == 0) continue;
+    const auto rows = segment->find(samples);
+    parallel_ranges(count, 4.0 * part.size(), 1, [&](Range task) {
+      for (Index i = task.begin; i < task.end; ++i) {
+        if (!rows[i]) absent[i] = true;
+        if (absent[i]) continue;
+        void* const* from = rows[i]->pages.data();
+        for (Index j = part.begin; j < part.end; ++j) {
+          block[i * count + j] = static_cast<const T*>(from[pages[j]])[offsets[j]];
+        }
+      }
+    });
+  }
+  std::vector<Index> missing;
+  for (Index i = 0; i < count; ++i) {
+    if (absent[i]) missing.push_back(i);
+  }
+  return missing;
+}
+
+template <class T>
+Index Columns<T>::stored_width() const {
+  Index width = 0;
+  for (const auto& segment : segments_) width += segment->size();
+  return width;
+}
+
+template <class T>
+bool Columns<T>::fits_in_cache(Index rows) const {
+  return 1.0 * rows * stored_width() * sizeof(T) <= cache_->capacity_bytes();
+}
+
+template <class T>
+std::vector<Index> Columns<T>::stored_positions(Indices positions) const {
+  if (borrowed_.empty()) return {positions.begin(), positions.end()};
+  return gather(borrowed_, positions);
+}
+
+template <class T>
+std::vector<Index> Columns<T>::samples_at(Indices positions) const {
+  std::vector<Index> samples = stored_positions(positions);
+  auto segment = segments_.begin();
+  Index first = 0;
+  for (Index& at : samples) {
+    for (; at >= first + (*segment)->size(); ++segment) first += (*segment)->size();
+    at = (*segment)->samples()[at - first];
+  }
+  return samples;
+}
+
+template <class T>
+std::vector<double> Columns<T>::stored_product(const Changes& changes) const {
+  std::vector<double> sums(stored_width());
+  const Index count = std::ssize(changes.samples);
+  if (count == 0) return sums;
+  const std::vector<T> weights(changes.amounts.begin(), changes.amounts.end());
+  const Traits traits = gram_.traits();
+  const auto rows = is_cached() ? nullptr : gram_.pack_rows({Side::left, changes.samples});
+  double* out = sums.data();
+  for (const auto& segment : segments_) {
+    if (is_cached()) {
+      segment->add_cached(changes.samples, weights.data(), out);
+    } else {
+      const Packed& columns = segment->packed();
+      const auto add = [&](Range across) {
+        gram_.accumulate(*rows, {0, count}, columns, across, weights.data(), out + across.begin);
+      };
+      parallel_ranges(segment->size(), count * traits.cost, traits.block_columns, add, traits.threaded);
+    }
+    out += segment->size();
+  }
+  return sums;
+}
+
+template class Columns<float>;
+template class Columns<double>;
+
+}  // namespace kc

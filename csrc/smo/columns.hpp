@@ -1,0 +1,48 @@
+// The columns of the Gram matrix that belong to a problem's variables: what stands between the
+// solver and the operator. It chooses between computing rows, reading them from the cache, and
+// borrowing the wider rows of the problem that it was shrunk from. All three give the same bits.
+#pragma once
+
+#include "smo/segment.hpp"
+#include "smo/variables.hpp"
+
+namespace kc {
+
+template <class T>
+class Columns {
+ public:
+  using Segments = std::vector<std::shared_ptr<const Segment<T>>>;
+
+  // The variables are the segments' samples, in order.
+  Columns(const Gram<T>& gram, RowCache* cache, Segments segments);
+  Columns(const Gram<T>& gram, RowCache* cache, std::vector<Index> samples);
+
+  const Gram<T>& gram() const { return gram_; }
+  bool is_cached() const { return cache_ != nullptr; }
+
+  // K(all variables, changed samples) times the changes.
+  std::vector<double> product(const Changes& changes) const;
+  // The same for the variables at `positions`, once.
+  std::vector<double> product_at(Indices positions, const Changes& changes) const;
+  // The columns at `positions`, for a problem of their own.
+  Columns subset(Indices positions) const;
+
+  // Copies from the cache the rows that it holds of the square block at `positions`, which rise.
+  // Returns which rows of the block are still missing.
+  std::vector<Index> recall(Indices positions, T* block) const;
+
+ private:
+  Index stored_width() const;
+  bool fits_in_cache(Index rows) const;
+  std::vector<Index> stored_positions(Indices positions) const;
+  std::vector<Index> samples_at(Indices positions) const;
+  std::vector<double> stored_product(const Changes& changes) const;
+
+  const Gram<T>& gram_;
+  RowCache* cache_;
+  Segments segments_;
+  // When borrowing, the variables' positions among the segments' samples. Otherwise empty.
+  std::vector<Index> borrowed_;
+};
+
+}  // namespace kc

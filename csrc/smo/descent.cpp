@@ -1,0 +1,139 @@
+#include "smo/descent.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "runtime/monitor.hpp"
+#include "smo/selection.hpp"
+
+namespace kc {
+namespace {
+
+// These constants were chosen by counting the cycles of twelve real problems. The optimum is flat:
+// halving or doubling any one of them changed the total by less than a tenth.
+//
+// A working set is solved until its gap is this share of the whole problem's. A set that is a small
+// part of the problem stops sooner, since the next ones will undo its finer work.
+constexpr double kSetProgress = 0.1, kSmallSetProgress = 0.3;
+constexpr Index kSmallSetShare = 8;
+// A round ends after this many steps, so that shrinking and Ctrl-C get their turn.
+constexpr Index kRoundSteps = 20'000;
+// Shrinking starts when fewer than this share of the variables are live.
+constexpr double kShrinkShare = 0.5;
+constexpr Index kLeastToShrink = 128;
+
+// A step costs in proportion to the set, and a round to the problem: the square root balances them.
+// A dear kernel gets small sets, which touch fewer rows. A small problem is one set, and keeps its rows.
+Index set_size(Index variables, bool cached) {
+  if (variables <= (cached ? 300 : 600)) return variables;
+  if (cached) return 144;
+  return round_up(static_cast<Index>(std::min(10 * std::sqrt(variables), 1200.0)), kPanelColumns);
+}
+
+}  // namespace
+
+double weight_of(const Changes& changes, const Rounding& rounding) {
+  double sum = 0;
+  for (std::size_t k = 0; k < changes.samples.size(); ++k) {
+    sum += std::abs(changes.amounts[k]) * rounding.sizes[changes.samples[k]];
+  }
+  return sum;
+}
+
+template <class T>
+Descent<T>::Descent(const Arithmetic<T>& arithmetic, Budget& budget, const Variables& variables, const Changes& start)
+    : arithmetic_(arithmetic), budget_(budget), subproblem_(arithmetic.diagonal.data()) {
+  const auto& sizes = arithmetic.rounding.sizes;
+  for (Index sample : variables.samples) typical_size_ += sizes[sample];
+  typical_size_ /= std::max<Index>(variables.size(), 1);
+  for (std::size_t k = 0; k < start.samples.size(); ++k) {
+    energy_ += std::pow(start.amounts[k] * sizes[start.samples[k]], 2);
+  }
+}
+
+template <class T>
+void Descent<T>::run(Variables& variables, const Columns<T>& columns, double tol) {
+  tol_ = tol;
+  descend(variables, columns);
+}
+
+// The error to expect in a gradient: that of its terms, adding up as a random walk.
+template <class T>
+double Descent<T>::noise(double energy) const {
+  return std::numeric_limits<T>::epsilon() * typical_size_ * std::sqrt(std::max(energy, 0.0));
+}
+
+template <class T>
+double Descent<T>::target(const Levels& levels) const {
+  const double error = noise(energy_);
+  double level = 0;
+  for (const auto [low, top] : levels.groups) {
+    if (top > low) level = std::max({level, std::abs(low), std::abs(top)});
+  }
+  const double resolution = 4 * std::numeric_limits<double>::epsilon() * level;
+  if constexpr (sizeof(T) == 4) return std::max({tol_ - error, error, resolution});
+  return std::max({tol_, error / 8, resolution});
+}
+
+template <class T>
+void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
+  const Index size = set_size(variables.size(), columns.is_cached());
+  WorkingSet working_set;
+  for (Index rounds = 0; !stalled_ && !budget_.is_spent(); ++rounds) {
+    checkpoint();
+    const Levels levels = variables.levels();
+    const double gap = levels.gap(), goal = target(levels);
+    if (gap <= goal) return;
+    report_error(gap);
+    const std::vector<Index> live = live_variables(variables, levels);
+    if (budget_.shrinking && rounds > 0 && variables.size() > kLeastToShrink &&
+        std::ssize(live) < kShrinkShare * variables.size()) {
+      shrink(variables, columns, live);
+      continue;
+    }
+    const std::vector<Index> set = variables.size() <= size ? first_indices(variables.size())
+                                                            : working_set.next(variables, levels, live, size);
+    const double progress = variables.size() > kSmallSetShare * size ? kSmallSetProgress : kSetProgress;
+    stalled_ = !round(variables, levels, columns, set, std::max(goal / 2, progress * gap));
+  }
+}
+
+// Returns false if there is no progress left to make in this precision.
+template <class T>
+bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns<T>& columns, Indices set, double stop) {
+  const Index limit = std::min(kRoundSteps, budget_.step_limit - budget_.steps_taken);
+  const auto result = subproblem_.solve(variables, levels, columns, set, stop, limit);
+  double energy = energy_;
+  for (std::size_t k = 0; k < set.size(); ++k) {
+    const double size = arithmetic_.rounding.sizes[variables.samples[set[k]]];
+    energy += std::pow(result.a[k] * size, 2) - std::pow(variables.a[set[k]] * size, 2);
+  }
+  // Single precision must not wander off to where its error exceeds the gap that it is closing.
+  if (sizeof(T) == 4 && !(noise(energy) < levels.gap())) return false;
+  energy_ = energy;
+  budget_.steps_taken += result.steps;
+
+  const Changes changes = assign(variables, set, result.a);
+  travelled_ += weight_of(changes, arithmetic_.rounding);
+  const std::vector<double> update = columns.product(changes);
+  for (Index i = 0; i < variables.size(); ++i) variables.gradient[i] += update[i];
+  return !changes.samples.empty() && is_finite(update);
+}
+
+template <class T>
+void Descent<T>::shrink(Variables& variables, const Columns<T>& columns, Indices live) {
+  Variables part = variables.subset(live);
+  descend(part, columns.subset(live));
+  const Changes changes = assign(variables, live, part.a);
+  for (Index k = 0; k < part.size(); ++k) variables.gradient[live[k]] = part.gradient[k];
+  const std::vector<Index> stuck = complement(live, variables.size());
+  const std::vector<double> update = columns.product_at(stuck, changes);
+  for (std::size_t k = 0; k < stuck.size(); ++k) variables.gradient[stuck[k]] += update[k];
+  stalled_ |= !is_finite(update);
+}
+
+template class Descent<float>;
+template class Descent<double>;
+
+}  // namespace kc

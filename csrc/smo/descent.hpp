@@ -1,0 +1,59 @@
+// Rounds of working sets, with shrinking, in one precision.
+//
+// A round picks a working set, runs SMO on it, and updates every gradient for the coefficients that
+// changed. When most variables are stuck at a bound, the live ones are compacted and solved as a
+// problem of their own; then the stuck ones are updated once, and checked again.
+#pragma once
+
+#include "smo/subproblem.hpp"
+
+namespace kc {
+
+// A Gram in one precision, with what all problems of a fit need to know of it, by sample.
+template <class T>
+struct Arithmetic {
+  const Gram<T>& gram;
+  RowCache* cache;
+  std::vector<T> diagonal;
+  Rounding rounding;
+};
+
+struct Budget {
+  Index steps_taken = 0, step_limit;
+  bool shrinking;
+  bool is_spent() const { return steps_taken >= step_limit; }
+};
+
+// The sum over the changes of |amount| times the sample's size.
+double weight_of(const Changes& changes, const Rounding& rounding);
+
+template <class T>
+class Descent {
+ public:
+  // `start` is the support of the whole problem, of which `variables` may be a part.
+  Descent(const Arithmetic<T>& arithmetic, Budget& budget, const Variables& variables, const Changes& start);
+
+  // Lowers the gap to `tol`, if the budget and T's rounding allow it. Single precision stops short
+  // of `tol` by its expected error. An overflow ends it, and shows in the gradient.
+  void run(Variables& variables, const Columns<T>& columns, double tol);
+
+  // The weight of all changes so far, which bounds the error gathered by the updates.
+  double travelled() const { return travelled_; }
+
+ private:
+  void descend(Variables& variables, const Columns<T>& columns);
+  bool round(Variables& variables, const Levels& levels, const Columns<T>& columns, Indices set, double stop);
+  void shrink(Variables& variables, const Columns<T>& columns, Indices live);
+  double noise(double energy) const;
+  double target(const Levels& levels) const;
+
+  const Arithmetic<T>& arithmetic_;
+  Budget& budget_;
+  Subproblem<T> subproblem_;
+  double tol_ = 0, typical_size_ = 0;
+  double energy_ = 0;  // sum (a size)^2
+  double travelled_ = 0;
+  bool stalled_ = false;
+};
+
+}  // namespace kc

@@ -1,0 +1,107 @@
+#include "smo/selection.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+namespace kc {
+namespace {
+
+// A candidate is one integer: how far it is from the worst violator, then its scrambled position.
+// Ties, such as all variables at the start, are so broken across the data and not at its head.
+using Key = std::uint64_t;
+constexpr std::uint32_t kScramble = 0x9E3779B1, kUnscramble = 0x0E8B2F51;
+static_assert(kScramble * kUnscramble == 1);
+
+Key key_of(double distance, Index position) {
+  return Key{std::bit_cast<std::uint32_t>(static_cast<float>(distance))} << 32 |
+         static_cast<std::uint32_t>(position) * kScramble;
+}
+
+Index position_of(Key key) { return static_cast<std::uint32_t>(key) * kUnscramble; }
+
+// Moves the `count` least keys to the front. This is quickselect without a branch on the data, which
+// std::nth_element would mispredict half of the time.
+void select_least(std::span<Key> keys, std::size_t count) {
+  while (count > 0 && count < keys.size()) {
+    if (keys.size() <= 16) return std::nth_element(keys.begin(), keys.begin() + count, keys.end());
+    std::array<Key, 7> sample;
+    for (std::size_t k = 0; k < sample.size(); ++k) sample[k] = keys[(2 * k + 1) * keys.size() / 14];
+    std::sort(sample.begin(), sample.end());
+    const Key pivot = sample[1 + 6 * count / keys.size()];  // not the least, so both sides shrink
+    std::size_t below = 0;
+    for (Key& slot : keys) {
+      const Key key = slot;
+      slot = keys[below];
+      keys[below] = key;
+      below += key < pivot;
+    }
+    if (below >= count) {
+      keys = keys.first(below);
+    } else {
+      keys = keys.subspan(below);
+      count -= below;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Index> live_variables(const Variables& variables, const Levels& levels) {
+  std::vector<Index> live(variables.size());
+  Index count = 0;
+  for (int which : {0, 1}) {
+    const auto [low, top] = levels.groups[which];
+    for (Index i = variables.group(which).begin, end = variables.group(which).end; i < end; ++i) {
+      const double g = variables.gradient[i];
+      live[count] = i;
+      count += (g + variables.rise[i] <= top) | (g + variables.fall[i] >= low);
+    }
+  }
+  live.resize(count);
+  return live;
+}
+
+std::vector<Index> WorkingSet::next(const Variables& variables, const Levels& levels, Indices live, Index size) {
+  is_member_.resize(variables.size());
+  for (Index i : members_) is_member_[i] = false;
+  std::stable_partition(members_.begin(), members_.end(), [&](Index i) { return variables.is_free(i); });
+  members_.resize(std::min<Index>(std::ssize(members_), size / 2));
+  for (Index i : members_) is_member_[i] = true;
+
+  std::vector<Index> fresh;
+  std::vector<Key> keys(live.size());
+  const Index second = std::lower_bound(live.begin(), live.end(), variables.split) - live.begin();
+  int ends_left = variables.split < variables.size() ? 4 : 2;
+  for (int which = 0; ends_left > 0; ++which) {
+    const Indices candidates = which == 0 ? live.first(second) : live.subspan(second);
+    const auto [low, top] = levels.groups[which];
+    for (const bool rising : {true, false}) {
+      const double* offset = rising ? variables.rise.data() : variables.fall.data();
+      const double worst = rising ? low : top, scale = (rising ? 1 : -1) / (top - low);
+      std::size_t count = 0;
+      for (Index i : candidates) {
+        const double distance = std::abs((variables.gradient[i] + offset[i] - worst) * scale);
+        keys[count] = key_of(distance, i);
+        count += (distance <= 1) & !is_member_[i];
+      }
+      const std::size_t take = std::min(count, (size - members_.size() - fresh.size()) / ends_left--);
+      select_least({keys.data(), count}, take);
+      for (std::size_t k = 0; k < take; ++k) {
+        fresh.push_back(position_of(keys[k]));
+        is_member_[fresh.back()] = true;
+      }
+    }
+  }
+  members_.insert(members_.begin(), fresh.begin(), fresh.end());
+
+  std::vector<Index> positions(members_.size() + 1);
+  for (Index i = 0, count = 0; i < variables.size(); ++i) {
+    positions[count] = i;
+    count += is_member_[i];
+  }
+  positions.pop_back();
+  return positions;
+}
+
+}  // namespace kc

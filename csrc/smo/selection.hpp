@@ -1,0 +1,22 @@
+// Which variables the next round works on.
+#pragma once
+
+#include "smo/variables.hpp"
+
+namespace kc {
+
+// The variables that are part of some violating pair, by rising position. The rest are stuck.
+std::vector<Index> live_variables(const Variables& variables, const Levels& levels);
+
+class WorkingSet {
+ public:
+  // Keeps up to half of the last set, free variables first, and fills up to `size` with the worst
+  // violators from both ends of each group. Returns rising positions.
+  std::vector<Index> next(const Variables& variables, const Levels& levels, Indices live, Index size);
+
+ private:
+  std::vector<Index> members_;  // the newest first
+  std::vector<char> is_member_;
+};
+
+}  // namespace kc

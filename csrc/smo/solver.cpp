@@ -1,0 +1,153 @@
+#include "smo/solver.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace kc {
+namespace {
+
+// The descent aims a little below `tol`, so that the gap also holds when someone else computes it.
+constexpr double kAim = 0.95;
+// Gradients are computed afresh when their updates may have gathered this share of `tol` in error.
+constexpr double kDriftShare = 0.02;
+constexpr int kMostRefreshes = 4;
+
+void add_to(std::vector<double>& sums, const std::vector<double>& terms) {
+  for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += terms[i];
+}
+
+Outcome outcome_of(const Variables& variables, const Budget& budget) {
+  return {std::max(variables.levels().gap(), 0.0), {variables.level(0), variables.level(1)}, budget.steps_taken};
+}
+
+// Descends in double precision from exact gradients. `base` is p; `others` is the support outside
+// `variables`, which stays as it is.
+void descend_exactly(Variables& variables, const Workspace<double>& exact, const std::vector<double>& base,
+                     const Changes& others, double tol, Budget& budget) {
+  const auto whole_support = [&] {
+    Changes all = support(variables);
+    all.samples.insert(all.samples.end(), others.samples.begin(), others.samples.end());
+    all.amounts.insert(all.amounts.end(), others.amounts.begin(), others.amounts.end());
+    return all;
+  };
+  double largest = 0;
+  for (Index sample : variables.samples) largest = std::max(largest, exact.arithmetic.rounding.sizes[sample]);
+  for (int refreshes = 0; refreshes < kMostRefreshes; ++refreshes) {
+    Descent<double> descent(exact.arithmetic, budget, variables, whole_support());
+    descent.run(variables, exact.columns, kAim * tol);
+    require_finite(variables.gradient.data(), variables.size());
+    const double drift = std::numeric_limits<double>::epsilon() * descent.travelled() * largest;
+    if (drift <= kDriftShare * tol) return;
+    variables.gradient = base;
+    add_to(variables.gradient, exact.columns.product(whole_support()));
+  }
+}
+
+// Turns a single-precision solution into one that holds in double precision.
+class Polisher {
+ public:
+  Polisher(Variables& variables, const std::vector<double>& p, const Workspace<double>& exact,
+           const Workspace<float>& coarse, double travelled)
+      : variables_(variables), p_(p), exact_(exact), coarse_(coarse), travelled_(travelled), is_near_(variables.size()) {}
+
+  Outcome run(double tol, Budget& budget) {
+    Levels levels = variables_.levels();
+    for (bool solved = false;;) {
+      const Changes all = support(variables_);
+      const double bound = error_bound(all);
+      if (solved && doubtful(levels, bound, 0).empty()) return outcome_of(variables_, budget);
+      make_exact(doubtful(levels, bound, tol), all, bound);
+      Variables part = variables_.subset(near_);
+      if (part.levels().gap() > (1 + kAim) / 2 * tol) descend(part, tol, budget);
+      levels = part.levels();
+      solved = true;
+    }
+  }
+
+ private:
+  // A single-precision gradient is within this, times its sample's size, of the true one.
+  double error_bound(const Changes& all) const {
+    if (!trusted_) return std::numeric_limits<double>::infinity();
+    const Rounding& rounding = coarse_.arithmetic.rounding;
+    return rounding.relative * weight_of(all, rounding) + std::numeric_limits<float>::epsilon() * travelled_;
+  }
+
+  double size_of(Index i) const { return coarse_.arithmetic.rounding.sizes[variables_.samples[i]]; }
+
+  // The variables, not yet exact, that could come within `slack` of a violation.
+  std::vector<Index> doubtful(const Levels& levels, double bound, double slack) const {
+    std::vector<Index> found;
+    for (int which : {0, 1}) {
+      const auto [low, top] = levels.groups[which];
+      const double above = std::max(low, top) + slack, below = std::min(low, top) - slack;
+      for (Index i = variables_.group(which).begin, end = variables_.group(which).end; i < end; ++i) {
+        const double error = bound * size_of(i), g = variables_.gradient[i];
+        const bool safe = (g + variables_.rise[i] - error >= above) & (g + variables_.fall[i] + error <= below);
+        if (!safe && !is_near_[i]) found.push_back(i);
+      }
+    }
+    return found;
+  }
+
+  void make_exact(const std::vector<Index>& positions, const Changes& all, double bound) {
+    const Columns<double> columns(exact_.arithmetic.gram, nullptr, gather(variables_.samples, positions));
+    const std::vector<double> sums = columns.product(all);
+    require_finite(sums.data(), std::ssize(sums));
+    for (std::size_t k = 0; k < positions.size(); ++k) {
+      const Index i = positions[k];
+      const double gradient = p_[i] + sums[k];
+      // The bound is statistical. Should it ever fail where it can be seen, nothing relies on it.
+      if (std::abs(gradient - variables_.gradient[i]) > bound * size_of(i) + 1e-15 * std::abs(gradient)) trusted_ = false;
+      variables_.gradient[i] = gradient;
+      is_near_[i] = true;
+    }
+    const auto middle = near_.insert(near_.end(), positions.begin(), positions.end());
+    std::inplace_merge(near_.begin(), middle, near_.end());
+  }
+
+  void descend(Variables& part, double tol, Budget& budget) {
+    const std::vector<Index> rest = complement(near_, variables_.size());
+    const Workspace<double> workspace{exact_.arithmetic, {exact_.arithmetic.gram, exact_.arithmetic.cache, part.samples}};
+    descend_exactly(part, workspace, gather(p_, near_), support(variables_.subset(rest)), tol, budget);
+    const Changes changes = assign(variables_, near_, part.a);
+    for (Index k = 0; k < part.size(); ++k) variables_.gradient[near_[k]] = part.gradient[k];
+    travelled_ += weight_of(changes, coarse_.arithmetic.rounding);
+    const std::vector<double> update = coarse_.columns.product_at(rest, changes);
+    for (std::size_t k = 0; k < rest.size(); ++k) variables_.gradient[rest[k]] += update[k];
+  }
+
+  Variables& variables_;
+  const std::vector<double>& p_;
+  const Workspace<double>& exact_;
+  const Workspace<float>& coarse_;
+  double travelled_;
+  bool trusted_ = true;
+  std::vector<Index> near_;  // the variables whose gradients are exact, rising
+  std::vector<char> is_near_;
+};
+
+}  // namespace
+
+Outcome solve(Variables& variables, const Workspace<double>& exact, const Workspace<float>* coarse,
+              double tol, Budget budget) {
+  const std::vector<double> p = variables.gradient;
+  const Changes start = support(variables);
+  if (coarse != nullptr) {
+    const std::vector<double> first_a = variables.a;
+    if (!start.samples.empty()) add_to(variables.gradient, coarse->columns.product(start));
+    Descent<float> descent(coarse->arithmetic, budget, variables, start);
+    descent.run(variables, coarse->columns, kAim * tol);
+    if (is_finite(variables.gradient)) {
+      const double travelled = descent.travelled() + weight_of(start, coarse->arithmetic.rounding);
+      return Polisher(variables, p, exact, *coarse, travelled).run(tol, budget);
+    }
+    assign(variables, first_indices(variables.size()), first_a);
+    variables.gradient = p;
+  }
+  add_to(variables.gradient, exact.columns.product(start));
+  descend_exactly(variables, exact, p, {}, tol, budget);
+  return outcome_of(variables, budget);
+}
+
+}  // namespace kc

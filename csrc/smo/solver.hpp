@@ -1,0 +1,30 @@
+// Solves one problem to a gap that holds in double precision.
+//
+// Most of the work is done in single precision, where the operator has it. Then the gradients that
+// lie within their error bound of the threshold are computed afresh in double precision, and the
+// descent goes on there if it must. The other variables are stuck whatever their error.
+#pragma once
+
+#include "smo/descent.hpp"
+
+namespace kc {
+
+struct Outcome {
+  double gap;
+  std::array<double, 2> levels;  // by group
+  Index steps;
+};
+
+// An arithmetic, with a problem's columns in it.
+template <class T>
+struct Workspace {
+  const Arithmetic<T>& arithmetic;
+  Columns<T> columns;
+};
+
+// On entry `variables` hold a feasible start, with p for the gradient; on return, the solution.
+// The outcome's gap exceeds `tol` if the budget ran out or rounding left no way to go on.
+Outcome solve(Variables& variables, const Workspace<double>& exact, const Workspace<float>* coarse,
+              double tol, Budget budget);
+
+}  // namespace kc

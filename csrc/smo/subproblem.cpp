@@ -1,0 +1,90 @@
+#include "smo/subproblem.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "gram/block.hpp"
+
+namespace kc {
+
+template <class T>
+typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables, const Levels& levels,
+                                                    const Columns<T>& columns, Indices positions,
+                                                    double stop, Index step_limit) {
+  // Each group is padded to whole vectors with copies of its last variable that cannot move.
+  const auto second = std::lower_bound(positions.begin(), positions.end(), variables.split);
+  std::vector<Index> slots(positions.begin(), second);
+  const Index first_count = std::ssize(slots), split = round_up(first_count, kSetUnit);
+  if (!slots.empty()) slots.resize(split, Index{slots.back()});
+  slots.insert(slots.end(), second, positions.end());
+  const Index used = std::ssize(slots), count = round_up(used, kSetUnit);
+  slots.resize(count, Index{slots.back()});
+
+  std::vector<double> a = gather(variables.a, slots);
+  std::vector<double> low = gather(variables.low, slots), high = gather(variables.high, slots);
+  for (const Range padding : {Range{first_count, split}, Range{used, count}}) {
+    for (Index k = padding.begin; k < padding.end; ++k) a[k] = low[k] = high[k] = 0;
+  }
+  prepare_rows(columns, slots, gather(variables.samples, slots));
+
+  vectors_.reserve(5 * count);
+  T *gradient = vectors_.data(), *diagonal = gradient + count;
+  const double unit = levels.gap();
+  for (int which : {0, 1}) {
+    const double middle = levels.groups[which].low / 2 + levels.groups[which].top / 2;
+    const double level = std::isfinite(middle) ? middle : 0, per_unit = 1 / unit;
+    for (Index k = which == 0 ? 0 : split; k < (which == 0 ? split : count); ++k) {
+      gradient[k] = static_cast<T>((variables.gradient[slots[k]] - level) * per_unit);
+      diagonal[k] = diagonal_[samples_[k]];
+    }
+  }
+  const SetProblem<T> problem{
+      count, split, a.data(), low.data(), high.data(), variables.epsilon, gradient, unit,
+      diagonal, diagonal + count, rows_.data(),
+      [](void* self, Index i) { return static_cast<Subproblem*>(self)->make_row(i); }, this};
+  const Index steps = routines<StepRoutines<T>>().optimise(problem, stop / unit, step_limit);
+  a.resize(used);
+  a.erase(a.begin() + first_count, a.begin() + split);
+  return {std::move(a), steps};
+}
+
+template <class T>
+void Subproblem<T>::prepare_rows(const Columns<T>& columns, Indices slots, std::vector<Index> samples) {
+  if (samples == samples_) return;
+  gram_ = &columns.gram();
+  samples_ = std::move(samples);
+  const Index count = std::ssize(samples_);
+  block_.reserve(count * count);
+  rows_.assign(count, nullptr);
+  rows_made_ = 0;
+  if (!columns.is_cached()) {
+    // Cheap rows are made one at a time, when SMO first needs them.
+    packed_rows_ = gram_->pack_rows({Side::left, samples_});
+    packed_columns_ = gram_->pack_columns({Side::right, samples_});
+    return;
+  }
+  // Dear rows come from the cache, and the rest in one block, which reads the samples only once.
+  const std::vector<Index> missing = columns.recall(slots, block_.data());
+  for (Index i = 0; i < count; ++i) rows_[i] = block_.data() + i * count;
+  if (missing.empty()) return;
+  const std::vector<Index> missing_samples = gather(samples_, missing);
+  const Buffer<T> fresh(std::ssize(missing) * count);
+  fill_threaded(*gram_, *gram_->pack_rows({Side::left, missing_samples}), std::ssize(missing),
+                *gram_->pack_columns({Side::right, samples_}), count, fresh.data(), count);
+  for (Index k = 0; k < std::ssize(missing); ++k) {
+    std::copy_n(fresh.data() + k * count, count, block_.data() + missing[k] * count);
+  }
+}
+
+template <class T>
+const T* Subproblem<T>::make_row(Index i) {
+  const Index count = std::ssize(samples_);
+  T* row = block_.data() + rows_made_++ * count;
+  gram_->fill(*packed_rows_, {i, i + 1}, *packed_columns_, {0, count}, row, count);
+  return rows_[i] = row;
+}
+
+template class Subproblem<float>;
+template class Subproblem<double>;
+
+}  // namespace kc

@@ -1,0 +1,36 @@
+// One working set as a problem of its own, with the rows of its Gram matrix.
+#pragma once
+
+#include "smo/columns.hpp"
+
+namespace kc {
+
+template <class T>
+class Subproblem {
+ public:
+  struct Result {
+    std::vector<double> a;  // for `positions`
+    Index steps;
+  };
+
+  // `diagonal` is by sample.
+  explicit Subproblem(const T* diagonal) : diagonal_(diagonal) {}
+
+  // Runs SMO on the variables at `positions` until their gap is at most `stop`.
+  Result solve(const Variables& variables, const Levels& levels, const Columns<T>& columns,
+               Indices positions, double stop, Index step_limit);
+
+ private:
+  void prepare_rows(const Columns<T>& columns, Indices slots, std::vector<Index> samples);
+  const T* make_row(Index i);
+
+  const T* diagonal_;
+  const Gram<T>* gram_ = nullptr;
+  std::vector<Index> samples_;
+  std::unique_ptr<Packed> packed_rows_, packed_columns_;
+  Buffer<T> block_, vectors_;
+  std::vector<const T*> rows_;
+  Index rows_made_ = 0;
+};
+
+}  // namespace kc

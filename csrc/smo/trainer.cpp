@@ -1,0 +1,116 @@
+#include "smo/trainer.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "runtime/monitor.hpp"
+#include "runtime/pool.hpp"
+
+namespace kc {
+namespace {
+
+// Rows are cached when an entry costs more cycles than this for each of its bytes.
+constexpr double kCacheAboveCost = 1.5;
+// Single precision is left out where it keeps fewer than three digits, or is near its range's end.
+constexpr double kCoarsestRounding = 1e-3, kLeastSize = 1e-12, kGreatestSize = 1e15;
+// Without max_iter, a problem gets this many steps, and more for each variable.
+constexpr Index kStepsForAny = 30'000'000, kStepsPerVariable = 500;
+
+// Pages are short enough that a segment's last one wastes little.
+Index page_bytes_for(Indices segment_starts) {
+  const Index mean = segment_starts.back() / (std::ssize(segment_starts) - 1);
+  return sizeof(float) * 192 * std::clamp<Index>(mean / (4 * 192), 1, 8);
+}
+
+bool is_usable(const Rounding& rounding) {
+  const auto& sizes = rounding.sizes;
+  return rounding.relative < kCoarsestRounding &&
+         std::all_of(sizes.begin(), sizes.end(), [](double size) { return size < kGreatestSize; }) &&
+         std::any_of(sizes.begin(), sizes.end(), [](double size) { return size > kLeastSize; });
+}
+
+}  // namespace
+
+template <class T>
+struct Trainer::Shared {
+  Arithmetic<T> arithmetic;
+  typename Columns<T>::Segments segments;
+
+  Shared(const Gram<T>& gram, RowCache& cache, Selection all, Rounding rounding, Indices samples, Indices starts)
+      : arithmetic{gram, gram.traits().cost > kCacheAboveCost * sizeof(T) ? &cache : nullptr,
+                   std::vector<T>(all.size()), std::move(rounding)} {
+    gram.diagonal(all, arithmetic.diagonal.data());
+    for (std::size_t s = 0; s + 1 < starts.size(); ++s) {
+      const Indices members = slice(samples, {starts[s], starts[s + 1]});
+      segments.push_back(std::make_shared<Segment<T>>(gram, arithmetic.cache, std::vector(members.begin(), members.end())));
+    }
+  }
+
+  Workspace<T> workspace(std::span<const Part> parts) const {
+    typename Columns<T>::Segments chosen;
+    for (const Part& part : parts) chosen.push_back(segments[part.segment]);
+    return {arithmetic, {arithmetic.gram, arithmetic.cache, std::move(chosen)}};
+  }
+};
+
+Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cache_bytes)
+    : operator_(std::move(op)), cache_(cache_bytes, page_bytes_for(segment_starts)) {
+  const std::vector<Index> every = first_indices(*std::max_element(samples.begin(), samples.end()) + 1);
+  const Selection all{Side::left, every};
+  Rounding rounding = operator_.coarse ? operator_.coarse->rounding(all) : Rounding{{}, 1};
+  if (is_usable(rounding)) {
+    coarse_ = std::make_unique<Shared<float>>(*operator_.coarse, cache_, all, rounding, samples, segment_starts);
+    rounding.relative *= 0x1p-29;  // the same arithmetic with 29 more bits
+  } else {
+    rounding = operator_.exact->rounding(all);
+  }
+  exact_ = std::make_unique<Shared<double>>(*operator_.exact, cache_, all, std::move(rounding), samples, segment_starts);
+  require_finite(exact_->arithmetic.diagonal.data(), all.size());
+}
+
+Trainer::~Trainer() = default;
+
+std::vector<Outcome> Trainer::solve(const Problems& problems) const {
+  std::vector<Outcome> outcomes(problems.parts.size());
+  const auto one = [&](Index which) {
+    outcomes[which] = solve_one(problems, which);
+    report_done();
+  };
+  parallel_for(std::ssize(outcomes), one, operator_.exact->traits().threaded);
+  return outcomes;
+}
+
+Outcome Trainer::solve_one(const Problems& problems, Index which) const {
+  const std::span<const Part> parts(problems.parts[which].data(), problems.parts[which][1].segment < 0 ? 1 : 2);
+  const auto samples_of = [&](const Part& part) { return exact_->segments[part.segment]->samples(); };
+  Index count = 0;
+  for (const Part& part : parts) count += std::ssize(samples_of(part));
+  const auto joined = [&]<class V>(std::vector<V>& into, auto first_of) {
+    into.reserve(count);
+    for (const Part& part : parts) into.insert(into.end(), first_of(part), first_of(part) + samples_of(part).size());
+  };
+  Variables variables;
+  joined(variables.samples, [&](const Part& part) { return samples_of(part).data(); });
+  joined(variables.a, [&](const Part& part) { return problems.a + part.coefficients; });
+  joined(variables.low, [&](const Part& part) { return problems.low + part.terms; });
+  joined(variables.high, [&](const Part& part) { return problems.high + part.terms; });
+  joined(variables.gradient, [&](const Part& part) { return problems.p + part.terms; });
+  variables.split = problems.grouped ? std::ssize(samples_of(parts[0])) : count;
+  variables.epsilon = problems.epsilon;
+  variables.rise.resize(count);
+  variables.fall.resize(count);
+  for (Index i = 0; i < count; ++i) variables.set(i, variables.a[i]);
+
+  const Index limit = problems.step_limit < 0 ? kStepsForAny + kStepsPerVariable * count : problems.step_limit;
+  const auto coarse = coarse_ ? std::optional(coarse_->workspace(parts)) : std::nullopt;
+  const Outcome outcome = kc::solve(variables, exact_->workspace(parts), coarse ? &*coarse : nullptr,
+                                    problems.tols[which], {0, limit, problems.shrinking});
+  const double* solution = variables.a.data();
+  for (const Part& part : parts) {
+    std::copy_n(solution, samples_of(part).size(), problems.a + part.coefficients);
+    solution += samples_of(part).size();
+  }
+  return outcome;
+}
+
+}  // namespace kc

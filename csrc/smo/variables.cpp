@@ -1,0 +1,88 @@
+#include "smo/variables.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace kc {
+
+double Levels::gap() const {
+  return std::max(groups[0].top - groups[0].low, groups[1].top - groups[1].low);
+}
+
+void Variables::set(Index i, double value) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  a[i] = value;
+  rise[i] = value < high[i] ? (value < 0 ? -epsilon : epsilon) : kInfinity;
+  fall[i] = value > low[i] ? (value > 0 ? epsilon : -epsilon) : -kInfinity;
+}
+
+Levels Variables::levels() const {
+  Levels result;
+  for (int which : {0, 1}) {
+    const Range part = group(which);
+    result.groups[which] = routines<ScanRoutines>().extremes(
+        gradient.data() + part.begin, rise.data() + part.begin, fall.data() + part.begin, part.size());
+  }
+  return result;
+}
+
+double Variables::level(int which) const {
+  double sum = 0;
+  Index free = 0;
+  for (Index i = group(which).begin; i < group(which).end; ++i) {
+    if (is_free(i)) sum += gradient[i] + rise[i], ++free;
+  }
+  if (free > 0) return sum / free;
+  const auto [lowest, top] = levels().groups[which];
+  if (std::isinf(lowest)) return std::isinf(top) ? 0 : top;
+  return std::isinf(top) ? lowest : lowest / 2 + top / 2;
+}
+
+Variables Variables::subset(Indices positions) const {
+  return {gather(samples, positions),
+          gather(a, positions),
+          gather(low, positions),
+          gather(high, positions),
+          gather(gradient, positions),
+          gather(rise, positions),
+          gather(fall, positions),
+          std::lower_bound(positions.begin(), positions.end(), split) - positions.begin(),
+          epsilon};
+}
+
+Changes support(const Variables& variables) {
+  Changes changes;
+  for (Index i = 0; i < variables.size(); ++i) {
+    if (variables.a[i] == 0) continue;
+    changes.samples.push_back(variables.samples[i]);
+    changes.amounts.push_back(variables.a[i]);
+  }
+  return changes;
+}
+
+Changes assign(Variables& variables, Indices positions, std::span<const double> values) {
+  Changes changes;
+  for (Index k = 0; k < std::ssize(positions); ++k) {
+    const Index i = positions[k];
+    if (values[k] == variables.a[i]) continue;
+    changes.samples.push_back(variables.samples[i]);
+    changes.amounts.push_back(values[k] - variables.a[i]);
+    variables.set(i, values[k]);
+  }
+  return changes;
+}
+
+std::vector<Index> complement(Indices positions, Index size) {
+  std::vector<Index> rest(size - positions.size());
+  auto out = rest.begin();
+  Index next = 0;
+  for (Index taken : positions) {
+    while (next < taken) *out++ = next++;
+    ++next;
+  }
+  while (next < size) *out++ = next++;
+  return rest;
+}
+
+}  // namespace kc

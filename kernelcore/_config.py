@@ -1,0 +1,35 @@
+"""What the core runs on, and its place among the thread pools that threadpoolctl controls."""
+
+from importlib.metadata import version
+
+import threadpoolctl
+
+from kernelcore._native import core
+
+__version__ = version("kernelcore")
+
+
+class _PoolController(threadpoolctl.LibController):
+    user_api = "kernelcore"
+    internal_api = "kernelcore"
+    filename_prefixes = ("_kernelcore",)
+    check_symbols = ("kernelcore_get_num_threads", "kernelcore_set_num_threads")
+
+    def get_num_threads(self) -> int:
+        return int(self.dynlib.kernelcore_get_num_threads())
+
+    def set_num_threads(self, num_threads: int) -> None:
+        self.dynlib.kernelcore_set_num_threads(num_threads)
+
+    def get_version(self) -> str:
+        return __version__
+
+
+threadpoolctl.register(_PoolController)
+
+
+def show_config() -> None:
+    """Print the version, the SIMD target and the number of threads in use."""
+    print(f"kernelcore {__version__}")
+    print(f"SIMD target: {core.active_target()} (available: {', '.join(core.supported_targets())})")
+    print(f"threads: {core.thread_count()}")

@@ -1,0 +1,18 @@
+"""The compiled core."""
+
+import importlib.util
+import os
+
+if importlib.util.find_spec("kernelcore._native._kernelcore") is None:
+    raise ImportError(
+        f"kernelcore was imported from its source folder ({os.path.dirname(__path__[0])}), which "
+        "has no compiled core. Start Python in another folder to use the installed package, or "
+        "install this checkout with `pip install -e .`."
+    )
+
+from kernelcore._native import _kernelcore as core
+
+if _target := os.environ.get("KERNELCORE_TARGET"):
+    core.select_target(_target)
+
+__all__ = ["core"]

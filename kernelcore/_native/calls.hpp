@@ -1,0 +1,70 @@
+// The core's entry points in the plain types that Cython can spell.
+#pragma once
+
+#include "gram/apply.hpp"
+#include "gram/block.hpp"
+#include "gram/dense.hpp"
+#include "smo/trainer.hpp"
+
+namespace kc::calls {
+
+// Runs `use` on the Gram of the wanted precision.
+template <class Use>
+void in_precision(const Operator& op, bool single, Use use) {
+  if (single) return use(*op.coarse, float{});
+  use(*op.exact, double{});
+}
+
+inline void block(const Operator& op, bool single, Indices rows, Indices columns, bool mirrored,
+                  void* out) {
+  in_precision(op, single, [&]<class T>(const Gram<T>& gram, T) {
+    if (mirrored) return symmetric_block(gram, rows, static_cast<T*>(out));
+    kc::block(gram, rows, columns, static_cast<T*>(out));
+  });
+}
+
+inline void diagonal(const Operator& op, bool single, Indices samples, void* out) {
+  in_precision(op, single, [&]<class T>(const Gram<T>& gram, T) {
+    gram.diagonal({Side::left, samples}, static_cast<T*>(out));
+    require_finite(static_cast<T*>(out), std::ssize(samples));
+  });
+}
+
+inline void apply(const Operator& op, bool single, Indices outer, Indices summed, bool transposed,
+                  const Coefficients& coefficients, double* out) {
+  const Selection rows{transposed ? Side::left : Side::right, summed};
+  const Selection columns{transposed ? Side::right : Side::left, outer};
+  in_precision(op, single, [&](const auto& gram, auto) { kc::apply(gram, rows, columns, coefficients, out); });
+}
+
+inline void apply_symmetric(const Operator& op, bool single, Indices samples, const double* vectors,
+                            Index count, double* out) {
+  in_precision(op, single, [&](const auto& gram, auto) { kc::apply_symmetric(gram, samples, vectors, count, out); });
+}
+
+inline Traits traits(const Operator& op) { return op.exact->traits(); }
+
+inline bool has_single(const Operator& op) { return op.coarse != nullptr; }
+
+inline bool all_finite(const void* values, bool single, Index count) {
+  if (!single) return routines<SumRoutines<double>>().all_finite(static_cast<const double*>(values), count);
+  return routines<SumRoutines<float>>().all_finite(static_cast<const float*>(values), count);
+}
+
+// `parts` has three indices for each of a problem's two parts. `out` gets a line for each problem:
+// the gap, two levels and the steps.
+inline void solve(const Trainer& trainer, const Index* parts, Index count, Problems problems, double* out) {
+  std::vector<std::array<Part, 2>> pairs(count);
+  for (auto& pair : pairs) {
+    for (Part& part : pair) part = {parts[0], parts[1], parts[2]}, parts += 3;
+  }
+  problems.parts = pairs;
+  for (const Outcome& outcome : trainer.solve(problems)) {
+    *out++ = outcome.gap;
+    *out++ = outcome.levels[0];
+    *out++ = outcome.levels[1];
+    *out++ = static_cast<double>(outcome.steps);
+  }
+}
+
+}  // namespace kc::calls

@@ -1,0 +1,111 @@
+# A kernel bound to data, and its three questions.
+
+cdef extern from "calls.hpp" namespace "kc" nogil:
+    cdef cppclass COperator "kc::Operator":
+        pass
+    cdef cppclass Traits:
+        double cost
+        cbool symmetric
+    cdef cppclass CCoefficients "kc::Coefficients":
+        const double* values
+        Index lines, outputs
+        Indices segment_starts, targets
+
+cdef extern from "calls.hpp" namespace "kc::calls" nogil:
+    Traits traits(const COperator&)
+    cbool has_single(const COperator&)
+    void block(const COperator&, cbool, Indices, Indices, cbool, void*) except +
+    void diagonal(const COperator&, cbool, Indices, void*) except +
+    void apply(const COperator&, cbool, Indices, Indices, cbool, const CCoefficients&, double*) except +
+    void apply_symmetric(const COperator&, cbool, Indices, const double*, Index, double*) except +
+
+
+cdef class Coefficients:
+    cdef CCoefficients core
+    cdef object values
+    cdef IndexArray starts, targets
+
+    def __init__(self, values, starts=None, targets=None, outputs=None):
+        self.values = plain(values, np.float64)
+        lines, rows = self.values.shape
+        self.core.outputs = lines if outputs is None else outputs
+        self.starts = offsets((0, rows) if starts is None else starts, rows)
+        self.targets = IndexArray(targets, self.core.outputs)
+        if self.targets.size != (self.starts.size - 1) * lines:
+            raise ValueError("Each line of coefficients needs one output in each segment.")
+        self.core.values = doubles(self.values)
+        self.core.lines = lines
+        self.core.segment_starts = self.starts.span
+        self.core.targets = self.targets.span
+
+    cdef IndexArray rows(self, indices, Index bound):
+        cdef IndexArray checked = IndexArray(indices, bound)
+        if checked.size != self.values.shape[1]:
+            raise ValueError(
+                f"There are {self.values.shape[1]} coefficients for {checked.size} samples."
+            )
+        return checked
+
+
+cdef class Operator:
+    cdef COperator core
+    cdef object owners  # of the memory that the core reads
+    cdef readonly Index rows, columns
+    cdef readonly bint single
+
+    def __init__(self):
+        raise TypeError("Operators come from the functions of this module.")
+
+    @staticmethod
+    cdef Operator wrap(COperator core, Index rows, Index columns, bint single, owners):
+        cdef Operator self = Operator.__new__(Operator)
+        self.core, self.rows, self.columns, self.owners = core, rows, columns, owners
+        self.single = single and has_single(core)
+        return self
+
+    @property
+    def cost(self):
+        return traits(self.core).cost
+
+    @property
+    def symmetric(self):
+        return traits(self.core).symmetric
+
+    def block(self, rows=None, columns=None, *, bint single=False, bint mirrored=False):
+        cdef IndexArray down = IndexArray(rows, self.rows)
+        cdef IndexArray across = IndexArray(rows if mirrored else columns, self.columns)
+        single = single and has_single(self.core)
+        out = np.empty((down.size, across.size), np.float32 if single else np.float64)
+        cdef void* to = address(out, out.dtype)
+        with Watch(), nogil:
+            block(self.core, single, down.span, across.span, mirrored, to)
+        return out
+
+    def diagonal(self, *, bint single=False):
+        cdef IndexArray samples = IndexArray(None, self.rows)
+        single = single and has_single(self.core)
+        out = np.empty(samples.size, np.float32 if single else np.float64)
+        cdef void* to = address(out, out.dtype)
+        with Watch(), nogil:
+            diagonal(self.core, single, samples.span, to)
+        return out
+
+    def apply(self, Coefficients coefficients not None, outer=None, summed=None, *,
+              bint single=False, bint transposed=False):
+        cdef IndexArray kept = IndexArray(outer, self.columns if transposed else self.rows)
+        cdef IndexArray terms = coefficients.rows(summed, self.rows if transposed else self.columns)
+        single = single and has_single(self.core)
+        out = np.empty((kept.size, coefficients.core.outputs))
+        cdef double* to = doubles(out)
+        with Watch(), nogil:
+            apply(self.core, single, kept.span, terms.span, transposed, coefficients.core, to)
+        return out
+
+    def apply_symmetric(self, Coefficients vectors not None, samples=None, *, bint single=False):
+        cdef IndexArray terms = vectors.rows(samples, min(self.rows, self.columns))
+        single = single and has_single(self.core)
+        out = np.empty((vectors.core.lines, terms.size))
+        cdef double* to = doubles(out)
+        with Watch(), nogil:
+            apply_symmetric(self.core, single, terms.span, vectors.core.values, vectors.core.lines, to)
+        return out.T

@@ -1,0 +1,120 @@
+# Targets, threads, interruption, and arrays as the core takes them.
+
+cdef extern from "runtime/index.hpp" namespace "kc" nogil:
+    ctypedef Py_ssize_t Index
+    cdef cppclass Indices:
+        Indices()
+        Indices(const Index*, size_t)
+
+cdef extern from "runtime/monitor.hpp" namespace "kc" nogil:
+    cdef cppclass Monitor:
+        Monitor(int (*)(void*, double, double) except -1 nogil, void*)
+
+cdef extern from "runtime/pool.hpp" nogil:
+    int c_thread_count "kc::thread_count"()
+
+cdef extern from "simd/target.hpp" namespace "kc" nogil:
+    cdef enum class Target:
+        pass
+    const Target kTargets[3]
+    const char* target_name(Target)
+    cbool is_supported(Target)
+    Target c_active_target "kc::active_target"()
+    void c_select_target "kc::select_target"(const char*) except +
+
+cdef extern from "calls.hpp" nogil:
+    cbool c_all_finite "kc::calls::all_finite"(const void*, cbool, Index)
+
+
+def thread_count():
+    return c_thread_count()
+
+
+def active_target():
+    return target_name(c_active_target()).decode()
+
+
+def supported_targets():
+    return [target_name(kTargets[i]).decode() for i in range(3) if is_supported(kTargets[i])]
+
+
+def select_target(str name):
+    c_select_target(name.encode())
+
+
+def all_finite(values):
+    return c_all_finite(address(values, values.dtype), is_single(values), values.size)
+
+
+cdef int poll(void* progress, double done, double error) except -1 with gil:
+    # An exception stays set on this thread while the core unwinds, and is raised in its place.
+    PyErr_CheckSignals()
+    if <object>progress is not None:
+        (<object>progress)(int(done), error)
+    return 0
+
+
+cdef class Watch:
+    """While it is entered, the core polls for signals and reports progress."""
+
+    cdef unique_ptr[Monitor] monitor
+    cdef object progress
+
+    def __init__(self, progress=None):
+        self.progress = progress
+
+    def __enter__(self):
+        self.monitor.reset(new Monitor(poll, <void*>self.progress))
+
+    def __exit__(self, *exception):
+        self.monitor.reset()
+
+
+cdef object plain(values, dtype):
+    """The values as an array that the core can read, copied only if need be."""
+    array = np.ascontiguousarray(values, dtype)
+    return array if array.flags.aligned else array.copy()
+
+
+cdef void* address(array, dtype) except? NULL:
+    if array.dtype != dtype or not (array.flags.c_contiguous and array.flags.aligned):
+        raise TypeError(f"The core needs a contiguous, aligned array of {np.dtype(dtype)}.")
+    return <void*><size_t>array.__array_interface__["data"][0]
+
+
+cdef double* doubles(array) except? NULL:
+    return <double*>address(array, np.float64)
+
+
+cdef cbool is_single(array) except *:
+    if array.dtype != np.float32 and array.dtype != np.float64:
+        raise TypeError(f"The core needs float32 or float64, not {array.dtype}.")
+    return array.dtype == np.float32
+
+
+cdef class IndexArray:
+    """Indices that are known to lie in [0, bound). None stands for all of them."""
+
+    cdef object array
+    cdef Indices span
+    cdef Index size
+
+    def __init__(self, indices, Index bound):
+        self.array = np.arange(bound) if indices is None else plain(indices, np.intp)
+        self.size = self.array.size
+        cdef const Index* values = <Index*>address(self.array, np.intp)
+        for i in range(self.size):
+            if not 0 <= values[i] < bound:
+                raise ValueError(f"Index {values[i]} is outside [0, {bound}).")
+        self.span = Indices(values, self.size)
+
+
+cdef IndexArray offsets(starts, Index total):
+    """Where each of some consecutive segments starts, and then where the last one ends."""
+    cdef IndexArray checked = IndexArray(starts, total + 1)
+    array = checked.array
+    if checked.size < 2 or array[0] != 0 or array[checked.size - 1] != total or (
+        checked.size > 2 and (array[1:] < array[:checked.size - 1]).any()
+    ):
+        raise ValueError(f"The segments do not add up to {total} entries.")
+    return checked

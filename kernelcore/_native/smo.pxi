@@ -1,0 +1,81 @@
+# The solver and the vote.
+
+cdef extern from "smo/trainer.hpp" namespace "kc" nogil:
+    cdef struct CacheCounts:
+        Index hits, misses, evictions, peak_bytes
+    cdef cppclass Problems:
+        const double* p
+        const double* low
+        const double* high
+        const double* tols
+        double* a
+        double epsilon
+        Index step_limit
+        cbool grouped, shrinking
+    cdef cppclass CTrainer "kc::Trainer":
+        CTrainer(COperator, Indices, Indices, Index) except +
+        CacheCounts cache_counts()
+
+cdef extern from "smo/vote.hpp" nogil:
+    void c_vote "kc::vote"(
+        const COperator&, Indices, Index, const CCoefficients&, const double*, Index*
+    ) except +
+
+cdef extern from "calls.hpp" namespace "kc::calls" nogil:
+    void solve(const CTrainer&, const Index*, Index, Problems, double*) except +
+
+
+cdef class Trainer:
+    cdef unique_ptr[CTrainer] core
+    cdef Operator operator
+    cdef object sizes
+
+    def __init__(self, Operator operator not None, samples, starts, Index cache_bytes):
+        cdef IndexArray members = IndexArray(samples, min(operator.rows, operator.columns))
+        cdef IndexArray bounds = offsets(starts, members.size)
+        if members.size == 0:
+            raise ValueError("There are no samples to train on.")
+        self.operator, self.sizes = operator, np.diff(bounds.array)
+        with Watch(), nogil:
+            self.core.reset(new CTrainer(operator.core, members.span, bounds.span, cache_bytes))
+
+    def cache_counts(self):
+        return self.core.get().cache_counts()
+
+    def solve(self, parts, p, low, high, a, tols, *, double epsilon, bint grouped,
+              Index step_limit, bint shrinking, progress=None):
+        parts = plain(parts, np.intp).reshape(-1, 2, 3)
+        p, low, high = plain(p, np.float64), plain(low, np.float64), plain(high, np.float64)
+        tols = plain(np.broadcast_to(tols, len(parts)), np.float64)
+        used = parts[parts[:, :, 0] >= 0]
+        ends = used[:, 1:] + self.sizes[used[:, :1]]
+        limits = min(p.size, low.size, high.size), a.size
+        if (parts[:, 0, 0] < 0).any() or (used < 0).any() or (ends > limits).any():
+            raise ValueError("A problem's variables lie outside its arrays.")
+
+        cdef Problems problems
+        problems.p, problems.low, problems.high = doubles(p), doubles(low), doubles(high)
+        problems.a, problems.tols = doubles(a), doubles(tols)
+        problems.epsilon, problems.grouped = epsilon, grouped
+        problems.step_limit, problems.shrinking = step_limit, shrinking
+        out = np.empty((len(parts), 4))
+        cdef double* to = doubles(out)
+        cdef const Index* layout = <Index*>address(parts, np.intp)
+        cdef Index count = len(parts)
+        with Watch(progress), nogil:
+            solve(self.core.get()[0], layout, count, problems, to)
+        return out[:, 0], out[:, 1:3], out[:, 3].astype(np.int64)
+
+
+def vote(Operator operator not None, Coefficients coefficients not None, intercepts):
+    cdef IndexArray support = coefficients.rows(None, operator.columns)
+    intercepts = plain(intercepts, np.float64)
+    classes = coefficients.starts.size - 1
+    if not intercepts.size == coefficients.core.outputs == classes * (classes - 1) // 2:
+        raise ValueError("Each pair of classes needs one output and one intercept.")
+    winners = np.empty(operator.rows, np.intp)
+    cdef Index* to = <Index*>address(winners, np.intp)
+    cdef const double* biases = doubles(intercepts)
+    with Watch(), nogil:
+        c_vote(operator.core, support.span, operator.rows, coefficients.core, biases, to)
+    return winners

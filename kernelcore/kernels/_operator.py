@@ -1,0 +1,74 @@
+"""A Gram matrix that is never stored."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse.linalg import LinearOperator
+
+from kernelcore._native import core
+from kernelcore._types import Array
+
+
+class GramOperator(LinearOperator):
+    """K[i, j] = k(X[i], Y[j]), as a SciPy `LinearOperator`. Made by `Kernel.operator`.
+
+    A product with it computes the entries tile by tile, in memory that grows with the data and not
+    with the matrix. It reads the data in place, so leave them unchanged while it is in use.
+    """
+
+    def __init__(self, native: core.Operator, *, square: bool) -> None:
+        super().__init__(np.float32 if native.single else np.float64, (native.rows, native.columns))
+        self._native = native
+        self._square = square
+
+    def block(self, rows: ArrayLike | slice | None, columns: ArrayLike | slice | None) -> Array:
+        """The entries at these rows and columns: positions, a mask, a slice, or None for all."""
+        return self._native.block(
+            _positions("rows", rows, self.shape[0]),
+            _positions("columns", columns, self.shape[1]),
+            single=self._native.single,
+        )
+
+    def diagonal(self) -> Array:
+        """K[i, i]."""
+        if self._square:
+            return self._native.diagonal(single=self._native.single)
+        count = min(self.shape)
+        parts = np.array_split(np.arange(count), -(-count // 96))
+        return np.concatenate([self.block(part, part).diagonal() for part in parts])
+
+    def _matmat(self, X: Array) -> Array:
+        return self._product(X, transposed=False)
+
+    def _rmatmat(self, X: Array) -> Array:
+        return self._product(X, transposed=True)
+
+    def _rmatvec(self, x: Array) -> Array:
+        return self._rmatmat(x.reshape(-1, 1))
+
+    def _product(self, vectors: Array, *, transposed: bool) -> Array:
+        vectors = np.asarray(vectors)
+        if np.iscomplexobj(vectors):
+            real, imaginary = (
+                self._product(part, transposed=transposed) for part in (vectors.real, vectors.imag)
+            )
+            return real + 1j * imaginary
+        if not np.isfinite(vectors).all():
+            raise ValueError("The vector to multiply by contains NaN or infinity.")
+        dtype = np.result_type(self.dtype, vectors.dtype)
+        single, coefficients = dtype == np.float32, core.Coefficients(vectors.T)
+        if self._square and self._native.symmetric:
+            product = self._native.apply_symmetric(coefficients, single=single)
+        else:
+            product = self._native.apply(coefficients, single=single, transposed=transposed)
+        return product.astype(dtype, copy=False)
+
+
+def _positions(name: str, index: ArrayLike | slice | None, count: int) -> Array | None:
+    if index is None:
+        return None
+    if not isinstance(index, slice):
+        index = np.asarray(index, dtype=None if np.size(index) else np.intp)
+    try:
+        return np.arange(count)[index].reshape(-1)
+    except IndexError as error:
+        raise ValueError(f"{name} must pick among {count} samples: {error}.") from None

@@ -1,0 +1,1 @@
+"""Linear algebra on Gram operators. Private: the learners are its only users."""

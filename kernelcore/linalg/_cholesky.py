@@ -1,0 +1,53 @@
+"""Cholesky factorisation by panels.
+
+Only the lower triangle is computed and stored, and each LAPACK or BLAS call is small: Ctrl-C need
+not wait long, and SciPy 1.17's Cholesky has crashed on matrices of 16,000 rows.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from kernelcore._types import Array
+
+# Wide enough for the matrix products to run at full speed.
+_PANEL = 512
+
+
+class Cholesky:
+    """A = L L', where `columns(j, k)` gives a new C-ordered float64 array holding A[j:, j:k].
+
+    Raises `numpy.linalg.LinAlgError` if A is not positive definite to working precision.
+    """
+
+    def __init__(self, columns: Callable[[int, int], Array], size: int) -> None:
+        # BLAS wants Fortran order, so each panel is held transposed: U[j:k, j:] with U = L'.
+        self._panels: list[Array] = []
+        for first in range(0, size, _PANEL):
+            panel = columns(first, min(first + _PANEL, size)).T
+            width = len(panel)
+            noise = 8 * np.sqrt(size) * np.finfo(float).eps * np.abs(panel.diagonal())
+            for earlier in self._panels:
+                rest = earlier[:, first - size :]
+                blas.dgemm(-1, rest[:, :width], rest, 1, panel, trans_a=True, overwrite_c=True)
+            corner, failed = lapack.dpotrf(panel[:, :width], overwrite_a=True)
+            if failed or (corner.diagonal() ** 2 <= noise).any():
+                raise np.linalg.LinAlgError("The matrix is not positive definite.")
+            if panel.shape[1] > width:
+                blas.dtrsm(1, corner, panel[:, width:], trans_a=True, overwrite_b=True)
+            self._panels.append(panel)
+
+    def solve(self, right: Array) -> Array:
+        """x with A x = right, for a matrix of right sides."""
+        x = np.array(right, dtype=np.float64)
+        steps = [(i * _PANEL, i * _PANEL + len(p), p) for i, p in enumerate(self._panels)]
+        for j, k, panel in steps:
+            x[j:k] = blas.dtrsm(1, panel[:, : k - j], x[j:k], trans_a=True)
+            if k < len(x):
+                x[k:] -= blas.dgemm(1, panel[:, k - j :], x[j:k], trans_a=True)
+        for j, k, panel in reversed(steps):
+            if k < len(x):
+                x[j:k] -= blas.dgemm(1, panel[:, k - j :], x[k:])
+            x[j:k] = blas.dtrsm(1, panel[:, : k - j], x[j:k])
+        return x

@@ -1,0 +1,5 @@
+"""Kernel ridge regression."""
+
+from kernelcore.ridge._exact import KernelRidge
+
+__all__ = ["KernelRidge"]
