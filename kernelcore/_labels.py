@@ -33,7 +33,9 @@ def class_weights(class_weight: Any, classes: Array, totals: Array) -> Array:
         unknown = [name for name in class_weight if name not in names]
         # A fold may lack a class; but then the classes that it has are all listed.
         if unknown and any(name not in class_weight for name in names):
-            raise ValueError(f"class_weight names {unknown}, which are not among the classes {names}.")
+            raise ValueError(
+                f"class_weight names {unknown}, which are not among the classes {names}."
+            )
         return np.array(
             [check.real(f"class_weight[{c!r}]", class_weight.get(c, 1), at_least=0) for c in names]
         )

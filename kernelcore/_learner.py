@@ -53,7 +53,7 @@ class KernelLearner(BaseEstimator):
         elif self.gamma is not None:
             check.real("gamma", self.gamma, at_least=0)
         if isinstance(self.kernel, Kernel):
-            return clone(self.kernel)  # type: ignore[no-any-return]
+            return clone(self.kernel)
         kind, names = _NAMED[check.choice("kernel", self.kernel, _NAMED)]
         if "gamma" in names and isinstance(self.gamma, str):
             spread = _variance(X, weights) if self.gamma == "scale" else 1.0

@@ -11,7 +11,7 @@ from kernelcore._types import Array, Samples
 def as_vectors(X: Samples, name: str = "X") -> Array:
     """Finite rows of float32 or float64, contiguous and aligned."""
     if _is_ready(X):
-        return X  # type: ignore[no-any-return]
+        return X
     X = check_array(X, dtype=[np.float64, np.float32], order="C", input_name=name)
     return np.require(X, requirements=["A", "E"])
 

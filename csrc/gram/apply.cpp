@@ -33,8 +33,8 @@ struct Terms {
         while (from.segment_starts[segment + 1] <= begin) ++segment;
         end = std::min(down.end, from.segment_starts[segment + 1]);
         for (Index line = 0; line < from.lines; ++line) {
-          add_run(from.targets[segment * from.lines + line], from.values + line * height + down.begin,
-                  {begin - down.begin, end - down.begin});
+          add_run(from.targets[segment * from.lines + line],
+                  from.values + line * height + down.begin, {begin - down.begin, end - down.begin});
         }
       }
       block_starts.push_back(std::ssize(runs));
@@ -61,15 +61,18 @@ void add_terms(const Gram<T>& gram, const Packed& rows, Index height, const Pack
   const auto combine = routines<SumRoutines<T>>().combine;
   std::vector<const T*> lines;
   for (Index i = 0; i + 1 < std::ssize(terms.block_starts); ++i) {
-    const std::span runs(terms.runs.data() + terms.block_starts[i], terms.runs.data() + terms.block_starts[i + 1]);
+    const std::span runs(terms.runs.data() + terms.block_starts[i],
+                         terms.runs.data() + terms.block_starts[i + 1]);
     if (runs.empty()) continue;
     checkpoint();
     const Index first = runs.front().first;
     lines.resize(runs.back().first + runs.back().count - first);
-    for (Index k = 0; k < std::ssize(lines); ++k) lines[k] = block.data() + terms.rows[first + k] * stride;
+    for (Index k = 0; k < std::ssize(lines); ++k)
+      lines[k] = block.data() + terms.rows[first + k] * stride;
     for (Index j = 0; j < ceil_div(width, traits.block_columns); ++j) {
       const Range across = piece({0, width}, traits.block_columns, j);
-      gram.fill(rows, piece({0, height}, traits.block_rows, i), columns, across, block.data(), stride);
+      gram.fill(rows, piece({0, height}, traits.block_rows, i), columns, across, block.data(),
+                stride);
       for (const auto& run : runs) {
         combine(lines.data() + (run.first - first), terms.weights.data() + run.first, run.count,
                 across.size(), sums + run.output * width + across.begin);
@@ -96,9 +99,11 @@ void add_square(const Gram<T>& gram, const Packed& rows, Range down, const Packe
     checkpoint();
     gram.fill(rows, strip, columns, across, block.data(), stride);
     for (Index at = 0; at < count * n; at += n) {
-      sums.combine(lines.data(), &vectors[at + strip.begin], strip.size(), across.size(), out + at + across.begin);
+      sums.combine(lines.data(), &vectors[at + strip.begin], strip.size(), across.size(),
+                   out + at + across.begin);
       if (down.begin == across.begin) continue;
-      sums.dot_rows(block.data(), stride, strip.size(), across.size(), &vectors[at + across.begin], out + at + strip.begin);
+      sums.dot_rows(block.data(), stride, strip.size(), across.size(), &vectors[at + across.begin],
+                    out + at + strip.begin);
     }
   }
 }
@@ -118,7 +123,8 @@ void for_sums(const Gram<T>& gram, Selection rows, Selection columns,
   // Rows come from memory once for each task, so tasks are wide when there are columns enough.
   const Index share = ceil_div(columns.size(), 8 * thread_count());
   const Index wanted = std::max(share, task_size(columns.size(), 20 + height * traits.cost));
-  const Index most = std::clamp<Index>(kTaskSums / std::max<Index>(outputs, 1), 1, kMostTaskColumns);
+  const Index most =
+      std::clamp<Index>(kTaskSums / std::max<Index>(outputs, 1), 1, kMostTaskColumns);
   const Index step = round_up(std::min(wanted, most), traits.block_columns);
   parallel_for(
       ceil_div(columns.size(), step),
@@ -127,7 +133,8 @@ void for_sums(const Gram<T>& gram, Selection rows, Selection columns,
         const auto packed = gram.pack_columns({columns.side, slice(columns.samples, across)});
         std::vector<double> sums(outputs * across.size());
         if (fused) {
-          gram.accumulate(*packed_rows, {0, height}, *packed, {0, across.size()}, weights.data(), sums.data());
+          gram.accumulate(*packed_rows, {0, height}, *packed, {0, across.size()}, weights.data(),
+                          sums.data());
         } else {
           add_terms(gram, *packed_rows, height, *packed, across.size(), terms, sums.data());
         }
@@ -167,16 +174,18 @@ void apply_symmetric(const Gram<T>& gram, Indices samples, const double* vectors
         [&](Index i) {
           const Index j = (round + squares - i) % squares;
           if (i > j) return;
-          add_square(gram, *rows, piece({0, n}, side, i), *columns, piece({0, n}, side, j), weights, n, out);
+          add_square(gram, *rows, piece({0, n}, side, i), *columns, piece({0, n}, side, j), weights,
+                     n, out);
         },
         traits.threaded);
   }
   require_finite(out, count * n);
 }
 
-#define KC_INSTANTIATE(T)                                                                           \
-  template void for_sums(const Gram<T>&, Selection, Selection, const Coefficients&, const SumsConsumer&); \
-  template void apply(const Gram<T>&, Selection, Selection, const Coefficients&, double*);          \
+#define KC_INSTANTIATE(T)                                                                  \
+  template void for_sums(const Gram<T>&, Selection, Selection, const Coefficients&,        \
+                         const SumsConsumer&);                                             \
+  template void apply(const Gram<T>&, Selection, Selection, const Coefficients&, double*); \
   template void apply_symmetric(const Gram<T>&, Indices, const double*, Index, double*);
 KC_INSTANTIATE(float)
 KC_INSTANTIATE(double)

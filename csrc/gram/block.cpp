@@ -23,13 +23,13 @@ void for_patches(const Traits& traits, Index height, Index width, Visit visit) {
   const Index band_rows = std::max(kBandRows, traits.block_rows);
   const Index bands = ceil_div(height, band_rows);
   const double column_cycles = std::min(height, band_rows) * (traits.cost + 1);
-  const Index task_columns =
-      bands >= 4 * thread_count()
-          ? round_up(width, traits.block_columns)
-          : task_size(width * bands, column_cycles, traits.block_columns);
+  const Index task_columns = bands >= 4 * thread_count()
+                                 ? round_up(width, traits.block_columns)
+                                 : task_size(width * bands, column_cycles, traits.block_columns);
   if (height == 0 || width == 0) return;
   const Index tasks_across = ceil_div(width, task_columns);
-  const Index patch_columns = round_up(kPatchEntries / std::min(height, band_rows), traits.block_columns);
+  const Index patch_columns =
+      round_up(kPatchEntries / std::min(height, band_rows), traits.block_columns);
   parallel_for(
       bands * tasks_across,
       [&](Index task) {
@@ -93,10 +93,11 @@ void fill_threaded(const Gram<T>& gram, const Packed& rows, Index height, const 
   });
 }
 
-#define KC_INSTANTIATE(T)                                       \
-  template void block(const Gram<T>&, Indices, Indices, T*);    \
-  template void symmetric_block(const Gram<T>&, Indices, T*);   \
-  template void fill_threaded(const Gram<T>&, const Packed&, Index, const Packed&, Index, T*, Index);
+#define KC_INSTANTIATE(T)                                                                     \
+  template void block(const Gram<T>&, Indices, Indices, T*);                                  \
+  template void symmetric_block(const Gram<T>&, Indices, T*);                                 \
+  template void fill_threaded(const Gram<T>&, const Packed&, Index, const Packed&, Index, T*, \
+                              Index);
 KC_INSTANTIATE(float)
 KC_INSTANTIATE(double)
 

@@ -64,7 +64,8 @@ class DenseGram final : public Gram<T> {
     const Index step = resident(kPanelColumns);
     for (Index j = 0; j < ceil_div(c.size(), step); ++j) {
       const Range band = piece(c, step, j);
-      tiles_.fill(kernel_, view(rows, r), view(columns, band), out + (band.begin - c.begin), stride);
+      tiles_.fill(kernel_, view(rows, r), view(columns, band), out + (band.begin - c.begin),
+                  stride);
     }
   }
 
@@ -75,7 +76,8 @@ class DenseGram final : public Gram<T> {
     for (Index i = 0; i < ceil_div(r.size(), step); ++i) {
       const Range band = piece(r, step, i);
       if (i > 0) checkpoint();
-      tiles_.accumulate(kernel_, view(rows, band), view(columns, c), weights + (band.begin - r.begin), out);
+      tiles_.accumulate(kernel_, view(rows, band), view(columns, c),
+                        weights + (band.begin - r.begin), out);
     }
   }
 
@@ -110,7 +112,8 @@ class DenseGram final : public Gram<T> {
 
   std::unique_ptr<Packed> pack(Selection selection, Index width) const {
     return std::make_unique<DensePacked<T>>(selection.side == Side::left ? left_ : right_,
-                                            selection.samples, frame_, kernel_.far, width, packing_);
+                                            selection.samples, frame_, kernel_.far, width,
+                                            packing_);
   }
 
   // How many samples fit in L2, as a multiple of `unit`.

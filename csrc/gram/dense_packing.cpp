@@ -19,15 +19,17 @@ template <class T>
 DensePacked<T>::DensePacked(const DenseMatrix& data, Indices samples, const Frame& frame, T far,
                             Index width, const PackRoutines<T>& pack)
     : width_(width), stride_(width == 1 ? row_stride<T>(data.features) : width * data.features) {
-  const Index count = std::ssize(samples), groups = ceil_div(count, width), spare = width == 1 ? kSpareRows : 0;
+  const Index count = std::ssize(samples), groups = ceil_div(count, width),
+              spare = width == 1 ? kSpareRows : 0;
   values_ = Buffer<T>((groups + spare) * stride_);
   half_norms_ = Buffer<T>(round_up(count, kPanelColumns) + spare);
   originals_.resize(groups + spare);
   std::fill_n(values_.data() + groups * stride_, spare * stride_, T{0});
   std::fill_n(half_norms_.data() + count, spare, T{0});
   parallel_ranges(count, 10 + 0.5 * data.features, kPanelColumns, [&](Range part) {
-    (width == 1 ? pack.rows : pack.panels)({data, frame.centre.data(), frame.scales.data(), &samples[part.begin], part.size(),
-        values_.data() + part.begin / width * stride_, stride_, half_norms_.data() + part.begin});
+    (width == 1 ? pack.rows : pack.panels)(
+        {data, frame.centre.data(), frame.scales.data(), &samples[part.begin], part.size(),
+         values_.data() + part.begin / width * stride_, stride_, half_norms_.data() + part.begin});
   });
   keep_far_originals(data, samples, far);
 }

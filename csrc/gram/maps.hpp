@@ -34,9 +34,12 @@ struct PolynomialMap : DotProduct {
 
   KC_INLINE Vector<T> operator()(Vector<T> dot) const {
     const Vector<T> base = fma(dot, splat(gamma), splat(coef0));
-    if constexpr (Degree == 2) return base * base;
-    else if constexpr (Degree == 3) return base * base * base;
-    else return power(base);
+    if constexpr (Degree == 2)
+      return base * base;
+    else if constexpr (Degree == 3)
+      return base * base * base;
+    else
+      return power(base);
   }
 
   [[gnu::noinline]] Vector<T> power(Vector<T> base) const {

@@ -18,11 +18,15 @@ KC_INLINE Vector<double> load_doubles(const float* from, Index count) {
 template <class T, class Source>
 KC_INLINE Vector<T> framed(const PackJob<T>& job, const Source* x, Index k, Index count) {
   const auto part = [&](Index at, Index lanes) KC_INLINE_LAMBDA {
-    return (load_doubles(x + at, lanes) - load_first(job.centre + at, lanes)) * load_first(job.scales + at, lanes);
+    return (load_doubles(x + at, lanes) - load_first(job.centre + at, lanes)) *
+           load_first(job.scales + at, lanes);
   };
   constexpr Index kHalf = kLanes<double>;
-  if constexpr (sizeof(T) == 8) return part(k, count);
-  else return narrow(part(k, count), count > kHalf ? part(k + kHalf, count - kHalf) : Vector<double>{});
+  if constexpr (sizeof(T) == 8)
+    return part(k, count);
+  else
+    return narrow(part(k, count),
+                  count > kHalf ? part(k + kHalf, count - kHalf) : Vector<double>{});
 }
 
 // Takes one vector of samples at a time, in squares that are transposed in registers.
@@ -34,20 +38,24 @@ void pack_from(const PackJob<T> job) {
   for (Index first = 0; first < end; first += kSide) {
     const Source* x[kSide];
     for (int i = 0; i < kSide; ++i) {  // past the end, the last sample repeats
-      x[i] = static_cast<const Source*>(job.data.values) + job.samples[lesser(first + i, job.count - 1)] * features;
+      x[i] = static_cast<const Source*>(job.data.values) +
+             job.samples[lesser(first + i, job.count - 1)] * features;
     }
     Vector<T> norms{};
     const auto square = [&](Index k, Index count) KC_INLINE_LAMBDA {
       Vector<T> lines[kSide];
       KC_UNROLL for (int i = 0; i < kSide; ++i) {
         lines[i] = framed(job, x[i], k, count);
-        if (!kPanels && first + i < job.count) store_first(job.values + (first + i) * job.stride + k, lines[i], count);
+        if (!kPanels && first + i < job.count)
+          store_first(job.values + (first + i) * job.stride + k, lines[i], count);
       }
       transpose(lines);
       KC_UNROLL for (int j = 0; j < kSide; ++j) {
         norms = fma(lines[j], lines[j], norms);
         if (kPanels && j < count) {
-          store(job.values + first / kWidth<T> * job.stride + (k + j) * kWidth<T> + first % kWidth<T>, lines[j]);
+          store(
+              job.values + first / kWidth<T> * job.stride + (k + j) * kWidth<T> + first % kWidth<T>,
+              lines[j]);
         }
       }
     };

@@ -13,7 +13,8 @@ KC_INLINE void combine_band(const T* const* rows, const T* weights, Index count,
   for (Index i = 0; i < count; ++i) {
     const Vector<T> weight = splat(weights[i]);
     KC_UNROLL for (int j = 0; j < Vectors; ++j) {
-      sums[j] = fma(weight, load_first(rows[i] + at + j * kLanes<T>, width - j * kLanes<T>), sums[j]);
+      sums[j] =
+          fma(weight, load_first(rows[i] + at + j * kLanes<T>, width - j * kLanes<T>), sums[j]);
     }
   }
   KC_UNROLL for (int j = 0; j < Vectors; ++j) {

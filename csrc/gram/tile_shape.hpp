@@ -15,7 +15,7 @@ constexpr int kTileRows = 6, kTileVectors = 2;
 
 // Columns in a panel.
 template <class T>
-constexpr Index kWidth = kTileVectors * kLanes<T>;
+constexpr Index kWidth = kTileVectors* kLanes<T>;
 
 }  // namespace
 }  // namespace kc

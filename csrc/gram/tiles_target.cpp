@@ -112,7 +112,8 @@ struct Tiler {
         return;
       }
     }
-    measure<Rows>(row, panel, [&](int i, int j, V metric) KC_INLINE_LAMBDA { sink(i, j, map(metric)); });
+    measure<Rows>(row, panel,
+                  [&](int i, int j, V metric) KC_INLINE_LAMBDA { sink(i, j, map(metric)); });
   }
 
   template <int Rows>
@@ -125,9 +126,10 @@ struct Tiler {
       const bool whole = width >= kWidth<T> && height == Rows;
       T* to = whole ? out + first : edge;
       const Index step = whole ? stride : kWidth<T>;
-      self.template tile<Rows>(row, first / kWidth<T>, [&](int i, int j, V values) KC_INLINE_LAMBDA {
-        store(to + i * step + j * kLanes<T>, values);
-      });
+      self.template tile<Rows>(row, first / kWidth<T>,
+                               [&](int i, int j, V values) KC_INLINE_LAMBDA {
+                                 store(to + i * step + j * kLanes<T>, values);
+                               });
       if (whole) continue;
       for (Index i = 0; i < height; ++i) {
         for (Index at = 0; at < lesser(width, kWidth<T>); at += kLanes<T>) {

@@ -43,7 +43,8 @@ void report_done() {
 }
 
 void report_error(double error) {
-  if (Monitor* monitor = Monitor::current()) monitor->error_.store(error, std::memory_order_relaxed);
+  if (Monitor* monitor = Monitor::current())
+    monitor->error_.store(error, std::memory_order_relaxed);
 }
 
 }  // namespace kc

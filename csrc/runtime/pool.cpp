@@ -198,7 +198,11 @@ void parallel_ranges(Index items, double cycles_per_item, Index unit,
                      const std::function<void(Range)>& task, bool threaded) {
   const Index step = task_size(items, cycles_per_item, unit);
   parallel_for(
-      ceil_div(items, step), [&](Index i) { task(piece({0, items}, step, i)); }, threaded);
+      ceil_div(items, step),
+      [&](Index i) {
+        task(piece({0, items}, step, i));
+      },
+      threaded);
 }
 
 }  // namespace kc

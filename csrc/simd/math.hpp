@@ -1,4 +1,4 @@
-// 2^t and tanh on vectors, to two or three units in the last place. NaN stays NaN, 2^0 is exactly
+// 2^t and tanh on vectors, to 3 and 8 units in the last place. NaN stays NaN, 2^0 is exactly
 // 1, and 2^t is at most 1 for t <= 0.
 #pragma once
 
@@ -25,8 +25,10 @@ KC_INLINE V exp2_slope(V r) {
       4.4549605981865186e-10, 7.072585949269223e-09, 1.0178062445845774e-07, 1.321544258792169e-06,
       1.525273382983612e-05,  0.0001540353044173605, 0.0013333558146416936,  0.009618129107606888,
       0.0555041086648216,     0.24022650695910097,   0.6931471805599453};
-  if constexpr (kIsSingle<V>) return horner(r, kSingle);
-  else return horner(r, kDouble);
+  if constexpr (kIsSingle<V>)
+    return horner(r, kSingle);
+  else
+    return horner(r, kDouble);
 }
 
 // Returns 2^n and sets r, where t = n + r with n whole. Past the exponent's range 2^n is 0 or inf.
@@ -52,12 +54,20 @@ KC_INLINE V exp2(V t) {
     return _mm512_scalef_ps(fma(exp2_slope(r), r, one), t - r);
   } else {
     // A table of 2^(j/16) in two registers leaves |r| <= 1/32, which halves the polynomial.
-    constexpr V kLow = {1.0, 1.0442737824274138, 1.0905077326652577, 1.1387886347566916,
-                        1.189207115002721, 1.241857812073484, 1.2968395546510096, 1.3542555469368927};
-    constexpr V kHigh = {1.4142135623730951, 1.4768261459394993, 1.5422108254079407, 1.6104903319492543,
-                         1.681792830507429, 1.7562521603732995, 1.8340080864093424, 1.9152065613971474};
-    constexpr double kSlope[] = {0.00015403723980749256, 0.0013333781576784268, 0.009618129106919537,
-                                 0.0555041086566393, 0.24022650695910075, 0.6931471805599457};
+    constexpr V kLow = {1.0,
+                        1.0442737824274138,
+                        1.0905077326652577,
+                        1.1387886347566916,
+                        1.189207115002721,
+                        1.241857812073484,
+                        1.2968395546510096,
+                        1.3542555469368927};
+    constexpr V kHigh = {1.4142135623730951, 1.4768261459394993, 1.5422108254079407,
+                         1.6104903319492543, 1.681792830507429,  1.7562521603732995,
+                         1.8340080864093424, 1.9152065613971474};
+    constexpr double kSlope[] = {0.00015403723980749256, 0.0013333781576784268,
+                                 0.009618129106919537,   0.0555041086566393,
+                                 0.24022650695910075,    0.6931471805599457};
     const V r = _mm512_reduce_pd(t, 4 << 4 | _MM_FROUND_NO_EXC);
     const V table = _mm512_permutex2var_pd(kLow, (__m512i)(t + 0x1.8p48), kHigh);
     return _mm512_scalef_pd(table * fma(horner(r, kSlope), r, one), t - r);

@@ -30,11 +30,11 @@ const Routines& compiled();
   template <>                                             \
   const Routines& compiled<Routines, Target::avx512>()
 
-#define KC_DEFINE_ROUTINES(Routines, table)                   \
-  template <>                                                 \
-  const Routines& compiled<Routines, Target::KC_TARGET>() {   \
-    static constexpr Routines routines = table;               \
-    return routines;                                          \
+#define KC_DEFINE_ROUTINES(Routines, table)                 \
+  template <>                                               \
+  const Routines& compiled<Routines, Target::KC_TARGET>() { \
+    static constexpr Routines routines = table;             \
+    return routines;                                        \
   }
 
 template <class Routines>

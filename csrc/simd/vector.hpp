@@ -80,11 +80,15 @@ template <class T>
 KC_INLINE Vector<T> load_first(const T* from, Index count) {
   if (count >= kLanes<T>) return load(from);
 #ifdef __AVX512F__
-  if constexpr (sizeof(T) == 4) return _mm512_maskz_loadu_ps((1u << count) - 1, from);
-  else return _mm512_maskz_loadu_pd((1u << count) - 1, from);
+  if constexpr (sizeof(T) == 4)
+    return _mm512_maskz_loadu_ps((1u << count) - 1, from);
+  else
+    return _mm512_maskz_loadu_pd((1u << count) - 1, from);
 #elif defined(__AVX2__)
-  if constexpr (sizeof(T) == 4) return _mm256_maskload_ps(from, (__m256i)(Vector<int>{0, 1, 2, 3, 4, 5, 6, 7} < int(count)));
-  else return _mm256_maskload_pd(from, (__m256i)(Vector<Index>{0, 1, 2, 3} < count));
+  if constexpr (sizeof(T) == 4)
+    return _mm256_maskload_ps(from, (__m256i)(Vector<int>{0, 1, 2, 3, 4, 5, 6, 7} < int(count)));
+  else
+    return _mm256_maskload_pd(from, (__m256i)(Vector<Index>{0, 1, 2, 3} < count));
 #else
   Vector<T> v{};
   for (Index lane = 0; lane < count; ++lane) v[lane] = from[lane];
@@ -96,8 +100,10 @@ template <class T>
 KC_INLINE void store_first(T* to, Vector<T> v, Index count) {
   if (count >= kLanes<T>) return store(to, v);
 #ifdef __AVX512F__
-  if constexpr (sizeof(T) == 4) _mm512_mask_storeu_ps(to, (1u << count) - 1, v);
-  else _mm512_mask_storeu_pd(to, (1u << count) - 1, v);
+  if constexpr (sizeof(T) == 4)
+    _mm512_mask_storeu_ps(to, (1u << count) - 1, v);
+  else
+    _mm512_mask_storeu_pd(to, (1u << count) - 1, v);
 #else
   for (Index lane = 0; lane < count; ++lane) to[lane] = v[lane];
 #endif
@@ -164,11 +170,15 @@ KC_INLINE void transpose(V (&lines)[Side]) {
 template <class V>
 KC_INLINE V fma(V a, V b, V c) {
 #ifdef __FMA__
-  if constexpr (kIsSingle<V>) return KC_X86(fmadd_ps)(a, b, c);
-  else return KC_X86(fmadd_pd)(a, b, c);
+  if constexpr (kIsSingle<V>)
+    return KC_X86(fmadd_ps)(a, b, c);
+  else
+    return KC_X86(fmadd_pd)(a, b, c);
 #elif defined(__aarch64__)
-  if constexpr (kIsSingle<V>) return vfmaq_f32(c, a, b);
-  else return vfmaq_f64(c, a, b);
+  if constexpr (kIsSingle<V>)
+    return vfmaq_f32(c, a, b);
+  else
+    return vfmaq_f64(c, a, b);
 #else
   return a * b + c;
 #endif
@@ -178,8 +188,10 @@ KC_INLINE V fma(V a, V b, V c) {
 template <class V>
 KC_INLINE V min(V a, V b) {
 #ifdef __x86_64__
-  if constexpr (sizeof(V) == kVectorBytes && kIsSingle<V>) return KC_X86(min_ps)(a, b);
-  else if constexpr (sizeof(V) == kVectorBytes) return KC_X86(min_pd)(a, b);
+  if constexpr (sizeof(V) == kVectorBytes && kIsSingle<V>)
+    return KC_X86(min_ps)(a, b);
+  else if constexpr (sizeof(V) == kVectorBytes)
+    return KC_X86(min_pd)(a, b);
   else
 #endif
     return a < b ? a : b;
@@ -188,8 +200,10 @@ KC_INLINE V min(V a, V b) {
 template <class V>
 KC_INLINE V max(V a, V b) {
 #ifdef __x86_64__
-  if constexpr (sizeof(V) == kVectorBytes && kIsSingle<V>) return KC_X86(max_ps)(a, b);
-  else if constexpr (sizeof(V) == kVectorBytes) return KC_X86(max_pd)(a, b);
+  if constexpr (sizeof(V) == kVectorBytes && kIsSingle<V>)
+    return KC_X86(max_ps)(a, b);
+  else if constexpr (sizeof(V) == kVectorBytes)
+    return KC_X86(max_pd)(a, b);
   else
 #endif
     return a > b ? a : b;
@@ -203,8 +217,10 @@ KC_INLINE V abs(V v) {
 template <class V>
 KC_INLINE V sqrt(V v) {
 #ifdef __x86_64__
-  if constexpr (kIsSingle<V>) return KC_X86(sqrt_ps)(v);
-  else return KC_X86(sqrt_pd)(v);
+  if constexpr (kIsSingle<V>)
+    return KC_X86(sqrt_ps)(v);
+  else
+    return KC_X86(sqrt_pd)(v);
 #else
   for (int lane = 0; lane < kLanes<Lane<V>>; ++lane) v[lane] = __builtin_sqrt(v[lane]);
   return v;
@@ -215,8 +231,10 @@ KC_INLINE V sqrt(V v) {
 template <class V>
 KC_INLINE V rough_quotient(V a, V b) {
 #ifdef __AVX512F__
-  if constexpr (kIsSingle<V>) return a * _mm512_rcp14_ps(b);
-  else return a * _mm512_rcp14_pd(b);
+  if constexpr (kIsSingle<V>)
+    return a * _mm512_rcp14_ps(b);
+  else
+    return a * _mm512_rcp14_pd(b);
 #else
   return a / b;
 #endif

@@ -18,7 +18,8 @@ Columns<T>::Columns(const Gram<T>& gram, RowCache* cache, Segments segments)
 
 template <class T>
 Columns<T>::Columns(const Gram<T>& gram, RowCache* cache, std::vector<Index> samples)
-    : Columns(gram, cache, Segments{std::make_shared<Segment<T>>(gram, cache, std::move(samples))}) {}
+    : Columns(gram, cache,
+              Segments{std::make_shared<Segment<T>>(gram, cache, std::move(samples))}) {}
 
 template <class T>
 std::vector<double> Columns<T>::product(const Changes& changes) const {
@@ -32,7 +33,8 @@ std::vector<double> Columns<T>::product_at(Indices positions, const Changes& cha
   const Index rows = std::ssize(changes.samples), width = std::ssize(positions);
   if (rows == 0 || width == 0) return std::vector<double>(width);
   const bool use_stored = is_cached()
-                              ? fits_in_cache(rows) && stored_width() * sizeof(T) * kReadCost < width * gram_.traits().cost
+                              ? fits_in_cache(rows) && stored_width() * sizeof(T) * kReadCost <
+                                                           width * gram_.traits().cost
                               : stored_width() * rows < width * (rows + kPackingRows);
   if (use_stored) return gather(stored_product(changes), stored_positions(positions));
   return Columns(gram_, nullptr, samples_at(positions)).product(changes);
@@ -60,7 +62,8 @@ std::vector<Index> Columns<T>::recall(Indices positions, T* block) const {
   Index first = 0;
   Range part{0, 0};  // the block's columns in this segment
   for (const auto& segment : segments_) {
-    for (part.begin = part.end; part.end < count && stored[part.end] < first + segment->size(); ++part.end) {
+    for (part.begin = part.end; part.end < count && stored[part.end] < first + segment->size();
+         ++part.end) {
       pages[part.end] = (stored[part.end] - first) / segment->page_entries();
       offsets[part.end] = (stored[part.end] - first) % segment->page_entries();
     }
@@ -132,7 +135,8 @@ std::vector<double> Columns<T>::stored_product(const Changes& changes) const {
       const auto add = [&](Range across) {
         gram_.accumulate(*rows, {0, count}, columns, across, weights.data(), out + across.begin);
       };
-      parallel_ranges(segment->size(), count * traits.cost, traits.block_columns, add, traits.threaded);
+      parallel_ranges(segment->size(), count * traits.cost, traits.block_columns, add,
+                      traits.threaded);
     }
     out += segment->size();
   }

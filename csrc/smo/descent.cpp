@@ -17,14 +17,15 @@ namespace {
 // part of the problem stops sooner, since the next ones will undo its finer work.
 constexpr double kSetProgress = 0.1, kSmallSetProgress = 0.3;
 constexpr Index kSmallSetShare = 8;
-// A round ends after this many steps, so that shrinking and Ctrl-C get their turn.
-constexpr Index kRoundSteps = 20'000;
+// A round ends after this many steps, so that shrinking gets its turn.
+constexpr Index kRoundSteps = 100'000;
 // Shrinking starts when fewer than this share of the variables are live.
 constexpr double kShrinkShare = 0.5;
 constexpr Index kLeastToShrink = 128;
 
 // A step costs in proportion to the set, and a round to the problem: the square root balances them.
-// A dear kernel gets small sets, which touch fewer rows. A small problem is one set, and keeps its rows.
+// A dear kernel gets small sets, which touch fewer rows. A small problem is one set, and keeps its
+// rows.
 Index set_size(Index variables, bool cached) {
   if (variables <= (cached ? 300 : 600)) return variables;
   if (cached) return 144;
@@ -42,7 +43,8 @@ double weight_of(const Changes& changes, const Rounding& rounding) {
 }
 
 template <class T>
-Descent<T>::Descent(const Arithmetic<T>& arithmetic, Budget& budget, const Variables& variables, const Changes& start)
+Descent<T>::Descent(const Arithmetic<T>& arithmetic, Budget& budget, const Variables& variables,
+                    const Changes& start)
     : arithmetic_(arithmetic), budget_(budget), subproblem_(arithmetic.diagonal.data()) {
   const auto& sizes = arithmetic.rounding.sizes;
   for (Index sample : variables.samples) typical_size_ += sizes[sample];
@@ -92,16 +94,19 @@ void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
       shrink(variables, columns, live);
       continue;
     }
-    const std::vector<Index> set = variables.size() <= size ? first_indices(variables.size())
-                                                            : working_set.next(variables, levels, live, size);
-    const double progress = variables.size() > kSmallSetShare * size ? kSmallSetProgress : kSetProgress;
+    const std::vector<Index> set = variables.size() <= size
+                                       ? first_indices(variables.size())
+                                       : working_set.next(variables, levels, live, size);
+    const double progress =
+        variables.size() > kSmallSetShare * size ? kSmallSetProgress : kSetProgress;
     stalled_ = !round(variables, levels, columns, set, std::max(goal / 2, progress * gap));
   }
 }
 
 // Returns false if there is no progress left to make in this precision.
 template <class T>
-bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns<T>& columns, Indices set, double stop) {
+bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns<T>& columns,
+                       Indices set, double stop) {
   const Index limit = std::min(kRoundSteps, budget_.step_limit - budget_.steps_taken);
   const auto result = subproblem_.solve(variables, levels, columns, set, stop, limit);
   double energy = energy_;

@@ -31,7 +31,8 @@ template <class T>
 class Descent {
  public:
   // `start` is the support of the whole problem, of which `variables` may be a part.
-  Descent(const Arithmetic<T>& arithmetic, Budget& budget, const Variables& variables, const Changes& start);
+  Descent(const Arithmetic<T>& arithmetic, Budget& budget, const Variables& variables,
+          const Changes& start);
 
   // Lowers the gap to `tol`, if the budget and T's rounding allow it. Single precision stops short
   // of `tol` by its expected error. An overflow ends it, and shows in the gradient.
@@ -42,7 +43,8 @@ class Descent {
 
  private:
   void descend(Variables& variables, const Columns<T>& columns);
-  bool round(Variables& variables, const Levels& levels, const Columns<T>& columns, Indices set, double stop);
+  bool round(Variables& variables, const Levels& levels, const Columns<T>& columns, Indices set,
+             double stop);
   void shrink(Variables& variables, const Columns<T>& columns, Indices live);
   double noise(double energy) const;
   double target(const Levels& levels) const;

@@ -15,7 +15,10 @@ constexpr Index kFreshEntries = 32 << 10;
 
 template <class T>
 Segment<T>::Segment(const Gram<T>& gram, RowCache* cache, std::vector<Index> samples)
-    : gram_(gram), cache_(cache), key_(cache ? cache->new_segment() : 0), samples_(std::move(samples)) {}
+    : gram_(gram),
+      cache_(cache),
+      key_(cache ? cache->new_segment() : 0),
+      samples_(std::move(samples)) {}
 
 template <class T>
 Segment<T>::~Segment() {
@@ -76,7 +79,8 @@ void Segment<T>::compute(Indices rows, const std::vector<RowCache::Handle>& out)
   const Packed& columns = packed();
   const Index count = std::ssize(rows), page = page_entries();
   const Index height = std::min(count, traits.block_rows), bands = ceil_div(count, height);
-  const Index wanted = std::min(kFreshEntries / height, task_size(size() * bands, height * traits.cost));
+  const Index wanted =
+      std::min(kFreshEntries / height, task_size(size() * bands, height * traits.cost));
   const Index width = round_up(std::max<Index>(wanted, 1), traits.block_columns);
   parallel_for(
       ceil_div(size(), width) * bands,

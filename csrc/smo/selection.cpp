@@ -20,13 +20,14 @@ Key key_of(double distance, Index position) {
 
 Index position_of(Key key) { return static_cast<std::uint32_t>(key) * kUnscramble; }
 
-// Moves the `count` least keys to the front. This is quickselect without a branch on the data, which
-// std::nth_element would mispredict half of the time.
+// Moves the `count` least keys to the front. This is quickselect without a branch on the data,
+// which std::nth_element would mispredict half of the time.
 void select_least(std::span<Key> keys, std::size_t count) {
   while (count > 0 && count < keys.size()) {
     if (keys.size() <= 16) return std::nth_element(keys.begin(), keys.begin() + count, keys.end());
     std::array<Key, 7> sample;
-    for (std::size_t k = 0; k < sample.size(); ++k) sample[k] = keys[(2 * k + 1) * keys.size() / 14];
+    for (std::size_t k = 0; k < sample.size(); ++k)
+      sample[k] = keys[(2 * k + 1) * keys.size() / 14];
     std::sort(sample.begin(), sample.end());
     const Key pivot = sample[1 + 6 * count / keys.size()];  // not the least, so both sides shrink
     std::size_t below = 0;
@@ -62,10 +63,12 @@ std::vector<Index> live_variables(const Variables& variables, const Levels& leve
   return live;
 }
 
-std::vector<Index> WorkingSet::next(const Variables& variables, const Levels& levels, Indices live, Index size) {
+std::vector<Index> WorkingSet::next(const Variables& variables, const Levels& levels, Indices live,
+                                    Index size) {
   is_member_.resize(variables.size());
   for (Index i : members_) is_member_[i] = false;
-  std::stable_partition(members_.begin(), members_.end(), [&](Index i) { return variables.is_free(i); });
+  std::stable_partition(members_.begin(), members_.end(),
+                        [&](Index i) { return variables.is_free(i); });
   members_.resize(std::min<Index>(std::ssize(members_), size / 2));
   for (Index i : members_) is_member_[i] = true;
 
@@ -85,7 +88,8 @@ std::vector<Index> WorkingSet::next(const Variables& variables, const Levels& le
         keys[count] = key_of(distance, i);
         count += (distance <= 1) & !is_member_[i];
       }
-      const std::size_t take = std::min(count, (size - members_.size() - fresh.size()) / ends_left--);
+      const std::size_t take =
+          std::min(count, (size - members_.size() - fresh.size()) / ends_left--);
       select_least({keys.data(), count}, take);
       for (std::size_t k = 0; k < take; ++k) {
         fresh.push_back(position_of(keys[k]));

@@ -12,7 +12,8 @@ class WorkingSet {
  public:
   // Keeps up to half of the last set, free variables first, and fills up to `size` with the worst
   // violators from both ends of each group. Returns rising positions.
-  std::vector<Index> next(const Variables& variables, const Levels& levels, Indices live, Index size);
+  std::vector<Index> next(const Variables& variables, const Levels& levels, Indices live,
+                          Index size);
 
  private:
   std::vector<Index> members_;  // the newest first

@@ -18,13 +18,16 @@ void add_to(std::vector<double>& sums, const std::vector<double>& terms) {
 }
 
 Outcome outcome_of(const Variables& variables, const Budget& budget) {
-  return {std::max(variables.levels().gap(), 0.0), {variables.level(0), variables.level(1)}, budget.steps_taken};
+  return {std::max(variables.levels().gap(), 0.0),
+          {variables.level(0), variables.level(1)},
+          budget.steps_taken};
 }
 
 // Descends in double precision from exact gradients. `base` is p; `others` is the support outside
 // `variables`, which stays as it is.
-void descend_exactly(Variables& variables, const Workspace<double>& exact, const std::vector<double>& base,
-                     const Changes& others, double tol, Budget& budget) {
+void descend_exactly(Variables& variables, const Workspace<double>& exact,
+                     const std::vector<double>& base, const Changes& others, double tol,
+                     Budget& budget) {
   const auto whole_support = [&] {
     Changes all = support(variables);
     all.samples.insert(all.samples.end(), others.samples.begin(), others.samples.end());
@@ -32,7 +35,8 @@ void descend_exactly(Variables& variables, const Workspace<double>& exact, const
     return all;
   };
   double largest = 0;
-  for (Index sample : variables.samples) largest = std::max(largest, exact.arithmetic.rounding.sizes[sample]);
+  for (Index sample : variables.samples)
+    largest = std::max(largest, exact.arithmetic.rounding.sizes[sample]);
   for (int refreshes = 0; refreshes < kMostRefreshes; ++refreshes) {
     Descent<double> descent(exact.arithmetic, budget, variables, whole_support());
     descent.run(variables, exact.columns, kAim * tol);
@@ -49,7 +53,12 @@ class Polisher {
  public:
   Polisher(Variables& variables, const std::vector<double>& p, const Workspace<double>& exact,
            const Workspace<float>& coarse, double travelled)
-      : variables_(variables), p_(p), exact_(exact), coarse_(coarse), travelled_(travelled), is_near_(variables.size()) {}
+      : variables_(variables),
+        p_(p),
+        exact_(exact),
+        coarse_(coarse),
+        travelled_(travelled),
+        is_near_(variables.size()) {}
 
   Outcome run(double tol, Budget& budget) {
     Levels levels = variables_.levels();
@@ -70,7 +79,8 @@ class Polisher {
   double error_bound(const Changes& all) const {
     if (!trusted_) return std::numeric_limits<double>::infinity();
     const Rounding& rounding = coarse_.arithmetic.rounding;
-    return rounding.relative * weight_of(all, rounding) + std::numeric_limits<float>::epsilon() * travelled_;
+    return rounding.relative * weight_of(all, rounding) +
+           std::numeric_limits<float>::epsilon() * travelled_;
   }
 
   double size_of(Index i) const { return coarse_.arithmetic.rounding.sizes[variables_.samples[i]]; }
@@ -81,9 +91,11 @@ class Polisher {
     for (int which : {0, 1}) {
       const auto [low, top] = levels.groups[which];
       const double above = std::max(low, top) + slack, below = std::min(low, top) - slack;
-      for (Index i = variables_.group(which).begin, end = variables_.group(which).end; i < end; ++i) {
+      for (Index i = variables_.group(which).begin, end = variables_.group(which).end; i < end;
+           ++i) {
         const double error = bound * size_of(i), g = variables_.gradient[i];
-        const bool safe = (g + variables_.rise[i] - error >= above) & (g + variables_.fall[i] + error <= below);
+        const bool safe =
+            (g + variables_.rise[i] - error >= above) & (g + variables_.fall[i] + error <= below);
         if (!safe && !is_near_[i]) found.push_back(i);
       }
     }
@@ -91,14 +103,17 @@ class Polisher {
   }
 
   void make_exact(const std::vector<Index>& positions, const Changes& all, double bound) {
-    const Columns<double> columns(exact_.arithmetic.gram, nullptr, gather(variables_.samples, positions));
+    const Columns<double> columns(exact_.arithmetic.gram, nullptr,
+                                  gather(variables_.samples, positions));
     const std::vector<double> sums = columns.product(all);
     require_finite(sums.data(), std::ssize(sums));
     for (std::size_t k = 0; k < positions.size(); ++k) {
       const Index i = positions[k];
       const double gradient = p_[i] + sums[k];
       // The bound is statistical. Should it ever fail where it can be seen, nothing relies on it.
-      if (std::abs(gradient - variables_.gradient[i]) > bound * size_of(i) + 1e-15 * std::abs(gradient)) trusted_ = false;
+      if (std::abs(gradient - variables_.gradient[i]) >
+          bound * size_of(i) + 1e-15 * std::abs(gradient))
+        trusted_ = false;
       variables_.gradient[i] = gradient;
       is_near_[i] = true;
     }
@@ -108,8 +123,10 @@ class Polisher {
 
   void descend(Variables& part, double tol, Budget& budget) {
     const std::vector<Index> rest = complement(near_, variables_.size());
-    const Workspace<double> workspace{exact_.arithmetic, {exact_.arithmetic.gram, exact_.arithmetic.cache, part.samples}};
-    descend_exactly(part, workspace, gather(p_, near_), support(variables_.subset(rest)), tol, budget);
+    const Workspace<double> workspace{
+        exact_.arithmetic, {exact_.arithmetic.gram, exact_.arithmetic.cache, part.samples}};
+    descend_exactly(part, workspace, gather(p_, near_), support(variables_.subset(rest)), tol,
+                    budget);
     const Changes changes = assign(variables_, near_, part.a);
     for (Index k = 0; k < part.size(); ++k) variables_.gradient[near_[k]] = part.gradient[k];
     travelled_ += weight_of(changes, coarse_.arithmetic.rounding);

@@ -1,4 +1,5 @@
-// Second-order SMO on one working set, and the scan of a whole gradient, as each target exports them.
+// Second-order SMO on one working set, and the scan of a whole gradient, as each target exports
+// them.
 #pragma once
 
 #include "runtime/index.hpp"

@@ -45,8 +45,10 @@ class Stepper {
       const T violation = p_.gradient[j] + fall_[j] - low;
       if (!(violation > 0)) return steps;
       row_j = row(j);
-      const double curvature = (double(p_.diagonal[i]) - row_i[j]) + (double(p_.diagonal[j]) - row_i[j]);
-      change = move(i, j, violation * p_.unit / (curvature > least_curvature ? curvature : least_curvature));
+      const double curvature =
+          (double(p_.diagonal[i]) - row_i[j]) + (double(p_.diagonal[j]) - row_i[j]);
+      change = move(
+          i, j, violation * p_.unit / (curvature > least_curvature ? curvature : least_curvature));
     }
   }
 
@@ -111,7 +113,8 @@ class Stepper {
     Bits<V> positions = positions_from(begin);
     for (Index k = begin; k < end; k += kLanes<T>, positions += kLanes<T>) {
       const V violation = max(load(p_.gradient + k) + load(fall_ + k) - low, V{});
-      const V curvature = max(load(half_diagonal_ + k) + half_diagonal_[i] - load(row_i + k), splat(least_curvature));
+      const V curvature = max(load(half_diagonal_ + k) + half_diagonal_[i] - load(row_i + k),
+                              splat(least_curvature));
       best = max(tag(rough_quotient(violation * violation, curvature), positions), best);
     }
     return position_of(greatest(best));

@@ -4,13 +4,39 @@
 #include <cmath>
 
 #include "gram/block.hpp"
+#include "runtime/monitor.hpp"
+#include "smo/conjugate.hpp"
 
 namespace kc {
+namespace {
+
+// Cycles for each byte of an entry. From about 27 features on, a lone row waits on L2, and the
+// whole block in tiles was faster than the half of it that SMO uses.
+constexpr double kLazyBelowCost = 0.6;
+// Most sets are done within this many SMO steps for each variable.
+constexpr Index kPatience = 4;
+
+// When SMO is slow, it takes turns with conjugate gradients, each turn twice as long as the last.
+template <class T>
+Index optimise(const SetProblem<T>& problem, double stop, Index limit) {
+  Index steps = 0;
+  for (Index turn = kPatience * problem.count;; turn *= 2) {
+    const Index taken =
+        routines<StepRoutines<T>>().optimise(problem, stop, std::min(turn, limit - steps));
+    steps += taken;
+    if (taken < turn) return steps;
+    checkpoint();
+    steps += descend_conjugate(problem, stop, std::min(turn, limit - steps));
+  }
+}
+
+}  // namespace
 
 template <class T>
-typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables, const Levels& levels,
-                                                    const Columns<T>& columns, Indices positions,
-                                                    double stop, Index step_limit) {
+typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
+                                                    const Levels& levels, const Columns<T>& columns,
+                                                    Indices positions, double stop,
+                                                    Index step_limit) {
   // Each group is padded to whole vectors with copies of its last variable that cannot move.
   const auto second = std::lower_bound(positions.begin(), positions.end(), variables.split);
   std::vector<Index> slots(positions.begin(), second);
@@ -39,17 +65,22 @@ typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables, 
     }
   }
   const SetProblem<T> problem{
-      count, split, a.data(), low.data(), high.data(), variables.epsilon, gradient, unit,
-      diagonal, diagonal + count, rows_.data(),
-      [](void* self, Index i) { return static_cast<Subproblem*>(self)->make_row(i); }, this};
-  const Index steps = routines<StepRoutines<T>>().optimise(problem, stop / unit, step_limit);
+      count,        split,
+      a.data(),     low.data(),
+      high.data(),  variables.epsilon,
+      gradient,     unit,
+      diagonal,     diagonal + count,
+      rows_.data(), [](void* self, Index i) { return static_cast<Subproblem*>(self)->make_row(i); },
+      this};
+  const Index steps = optimise(problem, stop / unit, step_limit);
   a.resize(used);
   a.erase(a.begin() + first_count, a.begin() + split);
   return {std::move(a), steps};
 }
 
 template <class T>
-void Subproblem<T>::prepare_rows(const Columns<T>& columns, Indices slots, std::vector<Index> samples) {
+void Subproblem<T>::prepare_rows(const Columns<T>& columns, Indices slots,
+                                 std::vector<Index> samples) {
   if (samples == samples_) return;
   gram_ = &columns.gram();
   samples_ = std::move(samples);
@@ -58,9 +89,12 @@ void Subproblem<T>::prepare_rows(const Columns<T>& columns, Indices slots, std::
   rows_.assign(count, nullptr);
   rows_made_ = 0;
   if (!columns.is_cached()) {
-    // Cheap rows are made one at a time, when SMO first needs them.
     packed_rows_ = gram_->pack_rows({Side::left, samples_});
     packed_columns_ = gram_->pack_columns({Side::right, samples_});
+    // The cheapest rows are made one at a time, when SMO first needs them.
+    if (gram_->traits().cost < kLazyBelowCost * sizeof(T)) return;
+    fill_threaded(*gram_, *packed_rows_, count, *packed_columns_, count, block_.data(), count);
+    for (Index i = 0; i < count; ++i) rows_[i] = block_.data() + i * count;
     return;
   }
   // Dear rows come from the cache, and the rest in one block, which reads the samples only once.

@@ -25,7 +25,8 @@ Index page_bytes_for(Indices segment_starts) {
 bool is_usable(const Rounding& rounding) {
   const auto& sizes = rounding.sizes;
   return rounding.relative < kCoarsestRounding &&
-         std::all_of(sizes.begin(), sizes.end(), [](double size) { return size < kGreatestSize; }) &&
+         std::all_of(sizes.begin(), sizes.end(),
+                     [](double size) { return size < kGreatestSize; }) &&
          std::any_of(sizes.begin(), sizes.end(), [](double size) { return size > kLeastSize; });
 }
 
@@ -36,13 +37,15 @@ struct Trainer::Shared {
   Arithmetic<T> arithmetic;
   typename Columns<T>::Segments segments;
 
-  Shared(const Gram<T>& gram, RowCache& cache, Selection all, Rounding rounding, Indices samples, Indices starts)
+  Shared(const Gram<T>& gram, RowCache& cache, Selection all, Rounding rounding, Indices samples,
+         Indices starts)
       : arithmetic{gram, gram.traits().cost > kCacheAboveCost * sizeof(T) ? &cache : nullptr,
                    std::vector<T>(all.size()), std::move(rounding)} {
     gram.diagonal(all, arithmetic.diagonal.data());
     for (std::size_t s = 0; s + 1 < starts.size(); ++s) {
       const Indices members = slice(samples, {starts[s], starts[s + 1]});
-      segments.push_back(std::make_shared<Segment<T>>(gram, arithmetic.cache, std::vector(members.begin(), members.end())));
+      segments.push_back(std::make_shared<Segment<T>>(gram, arithmetic.cache,
+                                                      std::vector(members.begin(), members.end())));
     }
   }
 
@@ -55,16 +58,19 @@ struct Trainer::Shared {
 
 Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cache_bytes)
     : operator_(std::move(op)), cache_(cache_bytes, page_bytes_for(segment_starts)) {
-  const std::vector<Index> every = first_indices(*std::max_element(samples.begin(), samples.end()) + 1);
+  const std::vector<Index> every =
+      first_indices(*std::max_element(samples.begin(), samples.end()) + 1);
   const Selection all{Side::left, every};
   Rounding rounding = operator_.coarse ? operator_.coarse->rounding(all) : Rounding{{}, 1};
   if (is_usable(rounding)) {
-    coarse_ = std::make_unique<Shared<float>>(*operator_.coarse, cache_, all, rounding, samples, segment_starts);
+    coarse_ = std::make_unique<Shared<float>>(*operator_.coarse, cache_, all, rounding, samples,
+                                              segment_starts);
     rounding.relative *= 0x1p-29;  // the same arithmetic with 29 more bits
   } else {
     rounding = operator_.exact->rounding(all);
   }
-  exact_ = std::make_unique<Shared<double>>(*operator_.exact, cache_, all, std::move(rounding), samples, segment_starts);
+  exact_ = std::make_unique<Shared<double>>(*operator_.exact, cache_, all, std::move(rounding),
+                                            samples, segment_starts);
   require_finite(exact_->arithmetic.diagonal.data(), all.size());
 }
 
@@ -81,13 +87,17 @@ std::vector<Outcome> Trainer::solve(const Problems& problems) const {
 }
 
 Outcome Trainer::solve_one(const Problems& problems, Index which) const {
-  const std::span<const Part> parts(problems.parts[which].data(), problems.parts[which][1].segment < 0 ? 1 : 2);
-  const auto samples_of = [&](const Part& part) { return exact_->segments[part.segment]->samples(); };
+  const std::span<const Part> parts(problems.parts[which].data(),
+                                    problems.parts[which][1].segment < 0 ? 1 : 2);
+  const auto samples_of = [&](const Part& part) {
+    return exact_->segments[part.segment]->samples();
+  };
   Index count = 0;
   for (const Part& part : parts) count += std::ssize(samples_of(part));
   const auto joined = [&]<class V>(std::vector<V>& into, auto first_of) {
     into.reserve(count);
-    for (const Part& part : parts) into.insert(into.end(), first_of(part), first_of(part) + samples_of(part).size());
+    for (const Part& part : parts)
+      into.insert(into.end(), first_of(part), first_of(part) + samples_of(part).size());
   };
   Variables variables;
   joined(variables.samples, [&](const Part& part) { return samples_of(part).data(); });
@@ -101,10 +111,12 @@ Outcome Trainer::solve_one(const Problems& problems, Index which) const {
   variables.fall.resize(count);
   for (Index i = 0; i < count; ++i) variables.set(i, variables.a[i]);
 
-  const Index limit = problems.step_limit < 0 ? kStepsForAny + kStepsPerVariable * count : problems.step_limit;
+  const Index limit =
+      problems.step_limit < 0 ? kStepsForAny + kStepsPerVariable * count : problems.step_limit;
   const auto coarse = coarse_ ? std::optional(coarse_->workspace(parts)) : std::nullopt;
-  const Outcome outcome = kc::solve(variables, exact_->workspace(parts), coarse ? &*coarse : nullptr,
-                                    problems.tols[which], {0, limit, problems.shrinking});
+  const Outcome outcome =
+      kc::solve(variables, exact_->workspace(parts), coarse ? &*coarse : nullptr,
+                problems.tols[which], {0, limit, problems.shrinking});
   const double* solution = variables.a.data();
   for (const Part& part : parts) {
     std::copy_n(solution, samples_of(part).size(), problems.a + part.coefficients);

@@ -18,7 +18,7 @@ struct Problems {
   const double *p, *low, *high;
   double* a;  // a feasible start, replaced by the solution
   double epsilon;
-  bool grouped;  // whether each part keeps its own sum
+  bool grouped;        // whether each part keeps its own sum
   const double* tols;  // by problem
   Index step_limit;    // for each problem; negative: a generous one, so that every fit ends
   bool shrinking;

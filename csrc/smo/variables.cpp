@@ -21,8 +21,9 @@ Levels Variables::levels() const {
   Levels result;
   for (int which : {0, 1}) {
     const Range part = group(which);
-    result.groups[which] = routines<ScanRoutines>().extremes(
-        gradient.data() + part.begin, rise.data() + part.begin, fall.data() + part.begin, part.size());
+    result.groups[which] =
+        routines<ScanRoutines>().extremes(gradient.data() + part.begin, rise.data() + part.begin,
+                                          fall.data() + part.begin, part.size());
   }
   return result;
 }

@@ -21,8 +21,8 @@ void tally(const double* sums, Index width, Index classes, const double* interce
   for (Index i = 0, pair = 0; i < classes; ++i) {
     for (Index j = i + 1; j < classes; ++j, ++pair, sums += width) {
       const double intercept = intercepts[pair], bound = bounds ? bounds[pair] : 0;
-      double *__restrict sure_i = &sure[i * width], *__restrict possible_i = &possible[i * width];
-      double *__restrict sure_j = &sure[j * width], *__restrict possible_j = &possible[j * width];
+      double* __restrict sure_i = &sure[i * width], * __restrict possible_i = &possible[i * width];
+      double* __restrict sure_j = &sure[j * width], * __restrict possible_j = &possible[j * width];
       for (Index q = 0; q < width; ++q) {
         const double value = sums[q] + intercept, error = bound * sizes[q];
         const double for_i = value > error ? 1 : 0, for_j = value <= -error ? 1 : 0;
@@ -76,7 +76,8 @@ void vote(const Operator& op, Indices support, Index queries, const Coefficients
     const std::vector<double> sizes = op.coarse->rounding(all).sizes;
     for_sums(*op.coarse, rows, all, coefficients, [&](Range part, const double* sums) {
       if (is_finite({sums, sums + coefficients.outputs * part.size()})) {
-        tally(sums, part.size(), classes, intercepts, bounds.data(), &sizes[part.begin], winners + part.begin);
+        tally(sums, part.size(), classes, intercepts, bounds.data(), &sizes[part.begin],
+              winners + part.begin);
       } else {
         std::fill_n(winners + part.begin, part.size(), kUndecided);
       }

@@ -34,12 +34,15 @@ inline void apply(const Operator& op, bool single, Indices outer, Indices summed
                   const Coefficients& coefficients, double* out) {
   const Selection rows{transposed ? Side::left : Side::right, summed};
   const Selection columns{transposed ? Side::right : Side::left, outer};
-  in_precision(op, single, [&](const auto& gram, auto) { kc::apply(gram, rows, columns, coefficients, out); });
+  in_precision(op, single,
+               [&](const auto& gram, auto) { kc::apply(gram, rows, columns, coefficients, out); });
 }
 
 inline void apply_symmetric(const Operator& op, bool single, Indices samples, const double* vectors,
                             Index count, double* out) {
-  in_precision(op, single, [&](const auto& gram, auto) { kc::apply_symmetric(gram, samples, vectors, count, out); });
+  in_precision(op, single, [&](const auto& gram, auto) {
+    kc::apply_symmetric(gram, samples, vectors, count, out);
+  });
 }
 
 inline Traits traits(const Operator& op) { return op.exact->traits(); }
@@ -47,13 +50,15 @@ inline Traits traits(const Operator& op) { return op.exact->traits(); }
 inline bool has_single(const Operator& op) { return op.coarse != nullptr; }
 
 inline bool all_finite(const void* values, bool single, Index count) {
-  if (!single) return routines<SumRoutines<double>>().all_finite(static_cast<const double*>(values), count);
+  if (!single)
+    return routines<SumRoutines<double>>().all_finite(static_cast<const double*>(values), count);
   return routines<SumRoutines<float>>().all_finite(static_cast<const float*>(values), count);
 }
 
 // `parts` has three indices for each of a problem's two parts. `out` gets a line for each problem:
 // the gap, two levels and the steps.
-inline void solve(const Trainer& trainer, const Index* parts, Index count, Problems problems, double* out) {
+inline void solve(const Trainer& trainer, const Index* parts, Index count, Problems problems,
+                  double* out) {
   std::vector<std::array<Part, 2>> pairs(count);
   for (auto& pair : pairs) {
     for (Part& part : pair) part = {parts[0], parts[1], parts[2]}, parts += 3;

@@ -15,7 +15,7 @@ def margin_bound(
     """L_rho + 2 sqrt(radius^2 norm^2 / rho^2 / m) + sqrt(log(1 / delta) / (2 m))
 
     With probability 1 - delta over the m samples, every h in H errs on new data no more often than
-    this. `margins` are y h(x) on the samples, and L_rho is the mean of clip(1 - margin / rho, 0, 1).
+    this. `margins` are y h(x) on the samples; L_rho is the mean of clip(1 - margin / rho, 0, 1).
     k(x, x) <= radius^2 must hold on the whole input space. A result of 1 or more says nothing.
 
     norm / rho must be fixed before the data are seen, and h has no intercept. With the |w| of a
@@ -26,7 +26,9 @@ def margin_bound(
     rho = check.real("rho", rho, above=0)
     delta = check.real("delta", delta, above=0, below=1)
     if np.ndim(margins) != 1:
-        raise ValueError(f"margins must be one number for each sample; got shape {np.shape(margins)}.")
+        raise ValueError(
+            f"margins must be one number for each sample; got shape {np.shape(margins)}."
+        )
     values = check_array(margins, ensure_2d=False, dtype=np.float64, input_name="margins")
     loss = 1 - float((np.clip(values, 0, rho) / rho).mean())
     complexity = 2 * radius * norm / rho / math.sqrt(len(values))

@@ -92,9 +92,9 @@ def _solve(operator: core.Operator, roots: Array, alpha: float, right: Array) ->
     kept = np.abs(values) > size * np.finfo(float).eps * np.abs(values).max()
     if not kept.all():
         warnings.warn(
-            "K + alpha I is singular, so this is the least-squares solution. Raise alpha to avoid it.",
+            "K + alpha I is singular, so this is the least-squares solution. Raise alpha.",
             scipy.linalg.LinAlgWarning,
             stacklevel=3,
         )
     basis: Array = vectors[:, kept]
-    return basis @ (basis.T @ right / values[kept, None])  # type: ignore[no-any-return]
+    return basis @ (basis.T @ right / values[kept, None])

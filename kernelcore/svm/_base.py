@@ -81,7 +81,7 @@ class BaseSVM(KernelLearner):
         return sums
 
     def _weights_in_input_space(self) -> Array:
-        return self.dual_coef_ @ self.support_vectors_  # type: ignore[no-any-return]
+        return self.dual_coef_ @ self.support_vectors_
 
     @property
     def coef_(self) -> Array:

@@ -17,7 +17,6 @@ from kernelcore.svm import _pairs
 from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._dual import Dual, Layout
 
-
 # Each pair of classes is a problem, and each class a line of coefficients over all samples.
 MOST_CLASSES = 2000
 MOST_COEFFICIENTS = 10**9
@@ -130,7 +129,7 @@ class SVC(ClassifierMixin, BaseSVM):
         return core.Coefficients(sign * self.dual_coef_, starts, pairs, len(self.intercept_))
 
     def _weights_in_input_space(self) -> Array:
-        return _pairs.by_pair(self.dual_coef_, self.n_support_) @ self.support_vectors_  # type: ignore[no-any-return]
+        return _pairs.by_pair(self.dual_coef_, self.n_support_) @ self.support_vectors_
 
 
 def _sign(classes: int) -> int:
@@ -150,5 +149,7 @@ def _by_class(labels: Array, weights: Array, classes: int) -> Layout:
     sizes = np.bincount(codes, minlength=classes)
     if (found := np.count_nonzero(sizes)) < 2:
         detail = "" if classes == 1 else " whose weight is not zero"
-        raise ValueError(f"The number of classes has to be greater than one; got {found} class{detail}.")
+        raise ValueError(
+            f"The number of classes has to be greater than one; got {found} class{detail}."
+        )
     return Layout(used[np.argsort(codes, kind="stable")], np.concatenate([[0], np.cumsum(sizes)]))

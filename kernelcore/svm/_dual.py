@@ -1,7 +1,7 @@
 """The dual problem that every machine states, and the call to the solver.
 
-    minimise a'Ka / 2 + p'a + epsilon |a|_1
-    subject to low <= a <= high, with the sum of a fixed within each group
+minimise a'Ka / 2 + p'a + epsilon |a|_1
+subject to low <= a <= high, with the sum of a fixed within each group
 """
 
 from dataclasses import dataclass

@@ -44,7 +44,7 @@ def by_pair(lines: Array, sizes: Array) -> sp.csr_array:
 
 
 def one_versus_rest(decisions: Array, classes: int) -> Array:
-    """Each class's votes, plus its summed decision values squeezed into (-1/3, 1/3) to break ties."""
+    """Each class's votes, plus its summed decision values squeezed into (-1/3, 1/3)."""
     votes, margins = np.zeros((2, classes, len(decisions)))
     for values, i, j in zip(decisions.T.copy(), *pair_classes(classes), strict=True):
         votes[i] += values >= 0

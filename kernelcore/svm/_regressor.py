@@ -57,7 +57,9 @@ class SVR(RegressorMixin, BaseSVM):
         kernel = self._make_kernel(X, weights)
         layout = Layout.of(np.flatnonzero(weights))
         room = C * weights[layout.samples]
-        dual = Dual(WHOLE_SEGMENT, -y[layout.samples], -room, room, np.zeros((1, len(room))), epsilon)
+        dual = Dual(
+            WHOLE_SEGMENT, -y[layout.samples], -room, room, np.zeros((1, len(room))), epsilon
+        )
         solver = self._solver(kernel, X, layout)
         solution = solver.solve(dual, self.tol)
         self._keep_expansion(kernel, X, layout, solution.a, -solution.levels[:, 0])

@@ -1,0 +1,87 @@
+#include <doctest/doctest.h>
+
+#include <limits>
+
+#include "gram/apply.hpp"
+#include "gram/block.hpp"
+#include "tests/fixtures.hpp"
+
+namespace kc {
+
+template <class T>
+constexpr double kTolerance = sizeof(T) == 4 ? 1e-5 : 1e-12;
+
+TEST_CASE_TEMPLATE("2^t and tanh are right to a few units in the last place", T, float, double) {
+  on_every_target([] {
+    const auto map = routines<TileRoutines<T>>().map;
+    const double unit = std::numeric_limits<T>::epsilon();
+    std::vector<T> arguments;
+    for (double size = 1e-20; size < 120; size *= 1.003) arguments.push_back(-size);
+    std::vector<T> powers = arguments, tanhs = arguments;
+    map({Form::gaussian, 1, 0, 1}, powers.data(), std::ssize(powers));
+    map({Form::sigmoid, 1, 0, 1}, tanhs.data(), std::ssize(tanhs));
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      REQUIRE(powers[i] <= 1);
+      REQUIRE(std::abs(powers[i] / std::exp2(double(arguments[i])) - 1) < 3 * unit);
+      REQUIRE(std::abs(tanhs[i] / std::tanh(double(arguments[i])) - 1) < 8 * unit);
+    }
+    T edges[] = {0, -5000, -std::numeric_limits<T>::infinity(),
+                 std::numeric_limits<T>::quiet_NaN()};
+    map({Form::gaussian, 1, 0, 1}, edges, 4);
+    CHECK(edges[0] == 1);
+    CHECK(edges[1] == 0);
+    CHECK(edges[2] == 0);
+    CHECK(std::isnan(edges[3]));
+  });
+}
+
+TEST_CASE_TEMPLATE("blocks equal the plain loop and write nothing past their end", T, float,
+                   double) {
+  on_every_target([] {
+    for (Index d : {1, 7, 17, 256}) {
+      for (const Range shape : {Range{1, 1}, {2, 49}, {11, 47}, {197, 100}}) {
+        const Index n = shape.begin, m = shape.end;
+        const Points X(n, d, 1), Y(m, d, 2);
+        std::vector<T> K(n * m + 1, -7);
+        block(gram_of<T>(gaussian(1.0 / d, X, Y)), first_indices(n), first_indices(m), K.data());
+        REQUIRE(K.back() == -7);
+        for (Index at = 0; at < n * m; ++at) {
+          REQUIRE(std::abs(K[at] - plain_gaussian(1.0 / d, X[at / m], Y[at % m], d)) <
+                  kTolerance<T>);
+        }
+      }
+    }
+  });
+}
+
+TEST_CASE_TEMPLATE("the fused product has the bits of a product with stored blocks", T, float,
+                   double) {
+  on_every_target([] {
+    const Points X(205, 5), weights(205, 1, 3);
+    const Operator op = gaussian(3, X, X);  // narrow, so that some entries are repaired
+    const Gram<T>& gram = gram_of<T>(op);
+    const auto all = first_indices(205);
+    const auto rows = gram.pack_rows({Side::left, all}),
+               columns = gram.pack_columns({Side::right, all});
+    const std::vector<T> w(weights.values.begin(), weights.values.end());
+    std::vector<double> fused(205), stored(205);
+    gram.accumulate(*rows, {0, 205}, *columns, {0, 205}, w.data(), fused.data());
+    gram.Gram<T>::accumulate(*rows, {0, 205}, *columns, {0, 205}, w.data(), stored.data());
+    CHECK(fused == stored);
+  });
+}
+
+TEST_CASE("the symmetric product equals the plain sum") {
+  const Index n = 1300;
+  const Points X(n, 3), vectors(2, n, 5);
+  std::vector<double> product(2 * n);
+  apply_symmetric(*gaussian(0.5, X, X).exact, first_indices(n), vectors[0], 2, product.data());
+  for (Index at = 0; at < 2 * n; at += 13) {
+    double sum = 0;
+    for (Index j = 0; j < n; ++j)
+      sum += plain_gaussian(0.5, X[at % n], X[j], 3) * vectors[at / n][j];
+    REQUIRE(std::abs(product[at] - sum) < 1e-11);
+  }
+}
+
+}  // namespace kc

@@ -1,0 +1,106 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+
+#include "smo/selection.hpp"
+#include "smo/trainer.hpp"
+#include "tests/fixtures.hpp"
+
+namespace kc {
+namespace {
+
+void put(RowCache& cache, Index segment, Index sample) {
+  cache.insert(segment, {&sample, 1}, cache.allocate(1, 64));
+}
+
+bool has(RowCache& cache, Index segment, Index sample) {
+  return cache.find(segment, {&sample, 1})[0] != nullptr;
+}
+
+// A classifier's dual on noisy labels.
+std::vector<double> classify(const Points& X, double gamma, Index cache_bytes, double tol) {
+  const Index n = X.count;
+  std::vector<double> p(n), low(n), high(n), a(n);
+  for (Index i = 0; i < n; ++i) {
+    const bool positive = (X[i][0] > 0) != (i % 17 == 0);
+    p[i] = positive ? -1 : 1, low[i] = positive ? 0 : -2, high[i] = positive ? 2 : 0;
+  }
+  const std::array<Part, 2> parts{{{0, 0, 0}, {-1, 0, 0}}};
+  const Trainer trainer(gaussian(gamma, X, X), first_indices(n), std::vector<Index>{0, n},
+                        cache_bytes);
+  const Outcome outcome = trainer.solve(
+      {{&parts, 1}, p.data(), low.data(), high.data(), a.data(), 0, false, &tol, -1, true})[0];
+
+  double lowest = INFINITY, top = -INFINITY;
+  for (Index i = 0; i < n; ++i) {
+    double g = p[i];
+    for (Index j = 0; j < n; ++j)
+      g += a[j] == 0 ? 0 : a[j] * plain_gaussian(gamma, X[i], X[j], X.features);
+    if (a[i] < high[i]) lowest = std::min(lowest, g);
+    if (a[i] > low[i]) top = std::max(top, g);
+  }
+  CHECK(top - lowest <= tol);
+  CHECK(std::abs(outcome.gap - (top - lowest)) < 1e-11);
+  CHECK(std::abs(std::accumulate(a.begin(), a.end(), 0.0)) < 1e-11);
+  return a;
+}
+
+}  // namespace
+
+TEST_CASE("the cache evicts the least recently used row") {
+  RowCache cache(3 * 64, 64);
+  for (Index sample : {0, 1, 2}) put(cache, 0, sample);
+  CHECK(has(cache, 0, 0));
+  put(cache, 1, 0);
+  CHECK_FALSE(has(cache, 0, 1));
+  CHECK((has(cache, 0, 0) && has(cache, 0, 2) && has(cache, 1, 0)));
+  const CacheCounts counts = cache.counts();
+  CHECK(counts.hits == 4);
+  CHECK(counts.misses == 4);
+  CHECK(counts.evictions == 1);
+  CHECK(counts.peak_bytes == 3 * 64);
+}
+
+TEST_CASE("a row that is held outlives its eviction") {
+  RowCache cache(64, 64);
+  const Index sample = 5;
+  const auto held = cache.allocate(1, 64);
+  cache.insert(0, {&sample, 1}, held);
+  const auto next = cache.allocate(1, 64);
+  CHECK_FALSE(has(cache, 0, sample));
+  CHECK(next[0]->pages[0] != held[0]->pages[0]);
+}
+
+TEST_CASE("a first working set is the worst violators from both ends") {
+  const Index n = 1000;
+  const std::vector<double> zeros(n);
+  Variables variables{first_indices(n),
+                      zeros,
+                      std::vector(n, -1.0),
+                      std::vector(n, 1.0),
+                      Points(n, 1).values,
+                      zeros,
+                      zeros,
+                      n,
+                      0};
+  std::vector<Index> expected = first_indices(n);
+  std::sort(expected.begin(), expected.end(),
+            [&](Index i, Index j) { return variables.gradient[i] < variables.gradient[j]; });
+  expected.erase(expected.begin() + 40, expected.end() - 40);
+  std::sort(expected.begin(), expected.end());
+  CHECK(WorkingSet().next(variables, variables.levels(), first_indices(n), 80) == expected);
+}
+
+TEST_CASE("every target meets a tolerance that single precision cannot") {
+  on_every_target([] { classify(Points(900, 4), 0.5, 1 << 20, 1e-8); });
+}
+
+TEST_CASE("the solution has the same bits with any cache and any number of threads") {
+  const Points X(800, 120);
+  const std::vector<double> roomy = classify(X, 0.01, 1 << 26, 1e-6);
+  const Threads threads(5);
+  CHECK(classify(X, 0.01, 1 << 17, 1e-6) == roomy);
+  CHECK(classify(X, 0.01, 0, 1e-6) == roomy);
+}
+
+}  // namespace kc

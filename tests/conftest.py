@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from kernelcore._native import core
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.register_profile("thorough", settings.get_profile("quick"), max_examples=1000)
+settings.load_profile("quick")
+
+
+@pytest.fixture(params=core.supported_targets())
+def target(request):
+    """Runs a test on each SIMD target that this processor has."""
+    before = core.active_target()
+    core.select_target(request.param)
+    yield request.param
+    core.select_target(before)
+
+
+@pytest.fixture
+def data_folder():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real data sets are not beside this checkout")
+    return folder

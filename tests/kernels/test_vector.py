@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import plain_gram
+from threadpoolctl import threadpool_limits
+
+from kernelcore.kernels import RBF, Linear, Polynomial, Sigmoid
+
+ACCURACY = {np.float32: 1e-5, np.float64: 1e-12}
+dtypes = st.sampled_from(list(ACCURACY))
+gammas = st.none() | st.floats(1e-3, 3)
+pds_kernels = st.one_of(
+    st.just(Linear()),
+    st.builds(RBF, gammas),
+    st.builds(Polynomial, st.integers(0, 5), gammas, st.floats(0, 2)),
+)
+kernels = pds_kernels | st.builds(Sigmoid, st.none(), st.floats(-1, 1))
+awkward = st.sampled_from([1, 2, 3, 5, 7, 8, 9, 15, 17, 23, 25, 47, 48, 49, 97, 193])
+layouts = st.sampled_from(
+    [
+        lambda X: X,
+        np.asfortranarray,
+        lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+        lambda X: X[::-1].copy()[::-1],
+        lambda X: np.frombuffer(b"." + X.tobytes(), X.dtype, offset=1).reshape(X.shape),
+    ]
+)
+
+
+@given(kernels, awkward, awkward, awkward, dtypes, layouts)
+def test_every_target_equals_the_definition(target, kernel, n, m, d, dtype, layout):
+    rng = np.random.default_rng(n * m * d)
+    X, Y = (rng.normal(size=(count, d)).astype(dtype) for count in (n, m))
+    v = rng.normal(size=(m, 2)).astype(dtype)
+    expected = plain_gram(kernel, X, Y)
+    scale = max(1, *(np.abs(plain_gram(kernel, Z)).max() for Z in (X, Y)))
+    K, operator = kernel(layout(X), layout(Y)), kernel.operator(layout(X), layout(Y))
+    assert K.dtype == (operator @ v).dtype == dtype
+    assert_allclose(K, expected, rtol=0, atol=ACCURACY[dtype] * scale)
+    assert_allclose(operator @ v, expected @ v, rtol=0, atol=ACCURACY[dtype] * scale * m)
+    assert_allclose(
+        operator @ v[:, 0], expected @ v[:, 0], rtol=0, atol=ACCURACY[dtype] * scale * m
+    )
+
+
+@given(
+    pds_kernels,
+    arrays(float, st.tuples(st.integers(1, 30), st.integers(1, 9)), elements=st.floats(-50, 50)),
+)
+def test_mercers_conditions_hold(kernel, X):
+    K = kernel(X)
+    assert_array_equal(K, K.T)
+    assert_array_equal(K.diagonal(), kernel.diag(X))
+    assert np.linalg.eigvalsh(K)[0] >= -1e-12 * len(K) * K.max() - 1e-300
+    roots = np.sqrt(K.diagonal())
+    assert (np.abs(K) <= np.outer(roots, roots) * (1 + 1e-12) + 1e-140).all()
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [(np.float64, 1e8), (np.float32, 1e4)])
+@pytest.mark.parametrize("signs", [[1], [1, -1], [1, 0, 0, 0, 0, 0, 0]])
+def test_rbf_is_accurate_far_from_the_origin_and_from_the_mean(target, dtype, offset, signs):
+    X = np.random.default_rng(0).normal(size=(150, 6)) + offset * np.resize(signs, (150, 1))
+    X = X.astype(dtype)
+    K = RBF(0.2)(X, X.copy())
+    assert_allclose(K, plain_gram(RBF(0.2), X), rtol=0, atol=ACCURACY[dtype])
+    assert K.max() == 1
+    assert (K.diagonal() == 1).all()
+
+
+@pytest.mark.parametrize("dtype", ACCURACY)
+@pytest.mark.parametrize("d", [2, 50, 3000])
+@pytest.mark.parametrize("distance", [1, 3, 10, 30, 1000])
+def test_rbf_is_accurate_for_close_pairs_at_any_distance_from_the_centre(dtype, d, distance):
+    rng = np.random.default_rng(d)
+    X = np.repeat(rng.normal(size=(20, d)), 5, axis=0) * distance + 0.2 * rng.normal(size=(100, d))
+    X = X.astype(dtype)
+    assert_allclose(RBF()(X), plain_gram(RBF(), X), rtol=0, atol=ACCURACY[dtype])
+
+
+def test_rbf_survives_norms_that_overflow(target):
+    X = np.array([[1e200, 0], [1e200, 1], [-1e200, 0], [0, 0]])
+    expected = np.eye(4)
+    expected[0, 1] = expected[1, 0] = np.exp(-1)
+    assert_allclose(RBF(1)(X), expected, atol=1e-15)
+
+
+@pytest.mark.parametrize("d", [5, 100])
+@pytest.mark.parametrize("dtype", ACCURACY)
+def test_results_have_the_same_bits_on_any_number_of_threads(d, dtype):
+    X = np.random.default_rng(0).standard_t(3, size=(1700, d)).astype(dtype)
+    results = []
+    for threads in (1, 2, 7):
+        with threadpool_limits(threads, user_api="kernelcore"):
+            k = RBF()
+            results.append(
+                [k(X), k(X[:300], X), k.operator(X) @ X[:, 0], k.operator(X, X) @ X[:, :3]]
+            )
+    for other in results[1:]:
+        for ours, first in zip(other, results[0], strict=True):
+            assert_array_equal(ours, first)
+    assert_array_equal(results[0][0][:300], results[0][1])
+    assert_array_equal(results[0][0], results[0][0].T)
+
+
+def test_a_fractional_degree_is_a_real_power():
+    X = np.random.default_rng(0).random((20, 3))
+    assert_allclose(Polynomial(2.5)(X), (X @ X.T / 3 + 1) ** 2.5, rtol=1e-14)
+    assert not Polynomial(2.5).is_pds
+
+
+def test_only_float32_on_both_sides_gives_float32():
+    X = np.arange(6).reshape(3, 2)
+    assert Linear()(X).dtype == Linear()(X.astype("f4"), X).dtype == np.float64
+    assert_array_equal(Linear()(X.astype(">f8"), X.tolist()), X @ X.T)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "X", "Y", "cause"),
+    [
+        (RBF(), [[np.nan]], None, "NaN"),
+        (RBF(), np.ones((1, 1)), np.array([[np.inf]]), "infinity"),
+        (RBF(), np.empty((0, 2)), None, "0 sample"),
+        (RBF(), np.empty((2, 0)), None, "0 feature"),
+        (RBF(), [1, 2], None, "2D"),
+        (RBF(), [[1, 2]], [[1]], "2 features"),
+        (RBF(-1), [[1]], None, "gamma"),
+        (RBF("scale"), [[1]], None, "gamma"),
+        (Polynomial(-1), [[1]], None, "degree"),
+        (Sigmoid(coef0=np.nan), [[1]], None, "coef0"),
+        (Polynomial(10), [[1e40]], None, "overflow float64.*Scale"),
+        (Linear(), np.float32([[1e30]]), None, "overflow float32"),
+        (Polynomial(0.5, coef0=0), [[1], [-1]], None, "undefined"),
+    ],
+)
+def test_bad_input_names_its_cause(kernel, X, Y, cause):
+    with pytest.raises(ValueError, match=cause):
+        kernel(X, Y)

@@ -1,0 +1,148 @@
+"""The solver's promises, checked from the fitted coefficients alone."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import blobs, kkt_gap, plain_gram, wave
+from sklearn.datasets import load_svmlight_file
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import MinMaxScaler
+from threadpoolctl import threadpool_limits
+
+import kernelcore as kc
+from kernelcore.kernels import RBF, Linear, Polynomial, Sigmoid
+
+
+@given(
+    kernel=st.sampled_from([RBF(), RBF(5), Linear(), Polynomial(3), Sigmoid(0.1, -0.5)]),
+    n=st.sampled_from([4, 17, 150, 800]),
+    d=st.sampled_from([1, 3, 20, 130]),
+    classes=st.sampled_from([0, 2, 4]),
+    C=st.sampled_from([1e-3, 1, 20]),
+    tol=st.sampled_from([1e-2, 1e-3, 1e-5, 1e-7]),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    shrinking=st.booleans(),
+)
+def test_every_fit_meets_tol_in_float64(target, kernel, n, d, classes, C, tol, dtype, shrinking):
+    X, y = blobs(n, d, classes, seed=n + d) if classes else wave(n, d)
+    X = X.astype(dtype)
+    machine = kc.SVC if classes else kc.SVR
+    model = machine(kernel=kernel, C=C, tol=tol, shrinking=shrinking).fit(X, y)
+    gap = kkt_gap(model, plain_gram(kernel, X), y)
+    assert gap <= tol
+    assert model.kkt_gap_ == pytest.approx(max(gap, 0), abs=1e-9)
+
+
+@pytest.mark.parametrize("kernel", [RBF(), Polynomial(2)])
+def test_heavy_tails_do_not_hide_a_violation(kernel):
+    rng = np.random.default_rng(0)
+    X = rng.standard_t(2, size=(2500, 5))
+    y = X[:, 0] * X[:, 1] + rng.normal(size=len(X)) > 0
+    model = kc.SVC(kernel=kernel, C=3, tol=1e-4).fit(X, y)
+    assert kkt_gap(model, plain_gram(kernel, X), y) <= 1e-4
+
+
+@pytest.mark.parametrize(("d", "classes"), [(6, 2), (6, 4), (150, 2), (150, 4), (6, 0)])
+def test_models_have_the_same_bits_with_any_threads_and_cache(d, classes):
+    X, y = blobs(2400, d, classes) if classes else wave(2400, d)
+    results = []
+    for threads, cache_size in [(1, 200), (2, 1), (7, 0.001)]:
+        with threadpool_limits(threads, user_api="kernelcore"):
+            model = (kc.SVC if classes else kc.SVR)(C=3, cache_size=cache_size).fit(X, y)
+            results.append([model.dual_coef_, model.intercept_, model.n_iter_, model.predict(X)])
+    for other in results[1:]:
+        for ours, first in zip(other, results[0], strict=True):
+            assert_array_equal(ours, first)
+
+
+def test_the_cache_keeps_to_its_size_and_reports():
+    X, y = blobs(1500, 200, 3)
+    roomy, tight = (kc.SVC(cache_size=size).fit(X, y).cache_info_ for size in (200, 1))
+    assert roomy.hits > 0
+    assert roomy.evictions == 0 < tight.evictions
+    assert tight.misses > roomy.misses > 0
+    assert tight.peak_bytes <= 2**20 < roomy.peak_bytes
+
+
+@pytest.mark.parametrize(
+    ("scaled", "C", "gamma", "right", "objective", "rho"),
+    [
+        (False, 1, 0.25, 2677, -1061.528918, -0.495266),
+        (True, 1, 0.25, 3846, -507.307046, 2.627039),
+        (True, 2, 2, 3875, -595.595777, 0.055853),
+    ],
+)
+def test_libsvms_runs_on_svmguide1(data_folder, scaled, C, gamma, right, objective, rho):
+    """The figures are those that LIBSVM 3.24's svm-train and svm-predict print."""
+    (X, y), (X_test, y_test) = (
+        load_svmlight_file(data_folder / name) for name in ("svmguide1", "svmguide1.t.gz")
+    )
+    X, X_test = X.toarray(), X_test.toarray()
+    if scaled:
+        scaler = MinMaxScaler((-1, 1)).fit(X)
+        X, X_test = scaler.transform(X), scaler.transform(X_test)
+    model = kc.SVC(C=C, gamma=gamma).fit(X, y)
+    a = model.dual_coef_[0]
+    K = plain_gram(RBF(gamma), model.support_vectors_)
+    # In the second run one point lies 2e-4 from the optimal boundary, so tol decides its side.
+    undecided = (np.abs(model.decision_function(X_test)) < 3e-4).sum()
+    assert abs((model.predict(X_test) == y_test).sum() - right) <= min(undecided, 1)
+    assert a @ K @ a / 2 - np.abs(a).sum() == pytest.approx(objective, rel=1e-6)
+    assert -model.intercept_[0] == pytest.approx(rho, abs=5e-3)
+
+
+def test_two_points_with_a_huge_shared_coordinate():
+    X = [[1, 1e5], [2, 1e5]]
+    model = kc.SVC(kernel="poly", degree=2, gamma=0.5).fit(X, [0, 1])
+    assert_allclose(model.decision_function(X), [-1, 1], atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_values_past_the_range_of_float32_are_solved_in_float64(dtype):
+    X, y = blobs(40, 3)
+    X = (X * 100).astype(dtype)
+    kernel = Polynomial(10, 1, 0)
+    assert plain_gram(kernel, X).max() > 5e38
+    X /= np.linalg.norm(X, axis=1, keepdims=True) / 100
+    model = kc.SVC(kernel=kernel).fit(X, y)
+    assert kkt_gap(model, plain_gram(kernel, X), y) <= 1e-3
+
+
+def test_values_past_the_range_of_float64_suggest_scaling():
+    X, y = blobs()
+    with pytest.raises(ValueError, match=r"overflow.*Scale"):
+        kc.SVC(kernel="poly", degree=10, gamma=1).fit(X * 1e20, y)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_huge_kernel_values_do_not_make_the_solver_swing_for_ever():
+    X, y = blobs(30, 2)
+    model = kc.SVC(kernel="poly", gamma=4000).fit((X + 100).astype("f4"), y)
+    assert model.fit_status_ == (model.kkt_gap_ > model.tol)
+    assert np.isfinite(model.decision_function(X + 100)).all()
+
+
+@pytest.mark.parametrize("C", [1e4, 1e8])
+def test_a_singular_problem_with_a_huge_c_converges(C):
+    X, y = blobs(400, 4)
+    model = kc.SVC(kernel="linear", C=C).fit(X, y)
+    assert kkt_gap(model, X @ X.T, y) <= 1e-3
+
+
+def test_a_tolerance_below_rounding_ends_with_a_warning():
+    X, y = blobs(300)
+    with pytest.warns(ConvergenceWarning, match="stalled.*raise tol"):
+        model = kc.SVC(tol=1e-30).fit(X, y)
+    assert 1e-30 < model.kkt_gap_ < 1e-12
+
+
+@pytest.mark.parametrize("max_iter", [0, 1, 25])
+def test_max_iter_ends_the_fit_and_reports_the_true_gap(max_iter):
+    X, y = blobs(300)
+    with pytest.warns(ConvergenceWarning, match=f"max_iter={max_iter}"):
+        model = kc.SVC(kernel=RBF(), max_iter=max_iter).fit(X, y)
+    assert model.n_iter_.tolist() == [max_iter]
+    assert model.kkt_gap_ == pytest.approx(kkt_gap(model, plain_gram(RBF(), X), y))
+    assert set(model.predict(X)) <= {0, 1}
