@@ -1,6 +1,6 @@
 """Fast kernel methods on a C++ core."""
 
-from kernelcore import bounds, kernels, ridge, svm
+from kernelcore import bounds, io, kernels, mercer, ridge, svm
 from kernelcore._config import __version__, show_config
 from kernelcore.ridge import KernelRidge
 from kernelcore.svm import SVC, SVR
@@ -11,7 +11,9 @@ __all__ = [
     "KernelRidge",
     "__version__",
     "bounds",
+    "io",
     "kernels",
+    "mercer",
     "ridge",
     "show_config",
     "svm",

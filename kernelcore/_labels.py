@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.multiclass import check_classification_targets
 
 from kernelcore import _parameters as check
-from kernelcore._samples import as_targets
+from kernelcore._targets import as_targets
 from kernelcore._types import Array
 
 

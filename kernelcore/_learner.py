@@ -4,24 +4,39 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelcore import _parameters as check
-from kernelcore._samples import as_vectors
+from kernelcore._native import core
+from kernelcore._samples import as_collection, as_vectors, take
 from kernelcore._types import Array, Samples
-from kernelcore.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
+from kernelcore._variance import variance
+from kernelcore.kernels import RBF, Chi2, Custom, Kernel, Laplacian, Linear, Polynomial, Sigmoid
+from kernelcore.kernels._functions import Pairwise, Precomputed
+from kernelcore.kernels._vector import AdditiveChi2
 
-_NAMED: dict[str, tuple[type[Kernel], tuple[str, ...]]] = {
+# scikit-learn's names, each with its kernel and the learner's parameters that it takes.
+_NAMED: dict[str, tuple[Any, tuple[str, ...]]] = {
     "linear": (Linear, ()),
     "poly": (Polynomial, ("degree", "gamma", "coef0")),
     "polynomial": (Polynomial, ("degree", "gamma", "coef0")),
     "rbf": (RBF, ("gamma",)),
     "sigmoid": (Sigmoid, ("gamma", "coef0")),
+    "laplacian": (Laplacian, ("gamma",)),
+    "chi2": (Chi2, ("gamma",)),
+    "additive_chi2": (AdditiveChi2, ()),
+    "cosine": (lambda: Linear().normalized(), ()),
+    "precomputed": (Precomputed, ()),
 }
 
 
 class KernelLearner(BaseEstimator):
-    """An estimator with the parameters kernel, gamma, degree and coef0."""
+    """An estimator with the parameters kernel, gamma, degree and coef0.
+
+    In one that also has kernel_params, a bare callable maps two samples to a number, as it does in
+    scikit-learn's learners with that parameter. In the others it maps two batches to a block.
+    """
 
     kernel: Any
     gamma: Any
@@ -29,17 +44,42 @@ class KernelLearner(BaseEstimator):
     coef0: Any
     kernel_: Kernel
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self._is_precomputed()
+        tags.input_tags.sparse = not self._is_precomputed()
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "kernel_")
+
+    def _is_precomputed(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == "precomputed"
+
     def _training_samples(self, X: Samples) -> Samples:
-        samples = as_vectors(X)
-        validate_data(self, X if hasattr(X, "columns") else samples, skip_check_array=True)
-        return samples
+        """Starts a fit. Until it sets `kernel_`, the learner counts as not fitted."""
+        for stale in ("kernel_", "n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(stale, None)
+        return self._checked(X, self.kernel, reset=True)
 
     def _queries(self, X: Samples) -> Samples:
-        check_is_fitted(self, "kernel_")
-        if hasattr(X, "columns"):
-            validate_data(self, X, skip_check_array=True, reset=False)
-            return as_vectors(X)
-        return validate_data(self, as_vectors(X), skip_check_array=True, reset=False)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._checked(X, self.kernel_, reset=False)
+
+    def _checked(self, X: Samples, kernel: Any, *, reset: bool) -> Samples:
+        named = hasattr(X, "columns")
+        if named:
+            validate_data(self, X, skip_check_array=True, reset=reset)
+        if isinstance(kernel, Precomputed) or self._is_precomputed():
+            X = as_vectors(X, sparse=False)
+        elif not callable(kernel) or getattr(kernel, "_takes_vectors", False):
+            X = as_vectors(X)
+        else:
+            X = as_collection(X)
+        if not named and getattr(X, "ndim", 1) == 2:
+            validate_data(self, X, skip_check_array=True, reset=reset)
+        return X
 
     def _make_kernel(self, X: Samples, weights: Array) -> Kernel:
         """A private copy of the kernel, with gamma worked out for these samples."""
@@ -54,29 +94,27 @@ class KernelLearner(BaseEstimator):
             check.real("gamma", self.gamma, at_least=0)
         if isinstance(self.kernel, Kernel):
             return clone(self.kernel)
+        if isinstance(self.kernel, type):
+            raise ValueError(
+                f"kernel must be an object, not a class: write {self.kernel.__name__}()."
+            )
+        if callable(self.kernel):
+            pairwise = hasattr(self, "kernel_params")
+            return Pairwise(self.kernel, self.kernel_params) if pairwise else Custom(self.kernel)
         kind, names = _NAMED[check.choice("kernel", self.kernel, _NAMED)]
         if "gamma" in names and isinstance(self.gamma, str):
-            spread = _variance(X, weights) if self.gamma == "scale" else 1.0
+            spread = variance(X, weights) if self.gamma == "scale" else 1.0
             constants["gamma"] = 1 / (X.shape[1] * spread) if spread else 1.0
-        return kind(**{name: constants[name] for name in names})
+        return kind(**{name: constants[name] for name in names if constants[name] is not None})
 
+    def _kept(self, X: Samples, positions: Array) -> Samples:
+        """A copy of the training samples that predictions need. Kernel values are not samples."""
+        return np.empty((0, 0)) if self._is_precomputed() else take(X, positions)
 
-def _variance(X: Array, weights: Array) -> float:
-    """Of all entries, with each row counted by its weight; in float64, and without copying X."""
-    shares = weights / weights.max()
-    shares /= shares.sum() * X.shape[1]
-    step = max(1, 2**16 // X.shape[1])
-    pieces = [slice(i, i + step) for i in range(0, len(X), step)]
-    origin = X[np.argmax(weights), 0]  # so that constant data give exactly zero
-
-    def moment(piece: slice, centre: float, power: int) -> float:
-        deviations = np.subtract(X[piece], centre, dtype=np.float64)
-        deviations[shares[piece] == 0] = 0
-        return float(np.einsum("ij,i->", deviations**power, shares[piece]))
-
-    with np.errstate(over="ignore", invalid="ignore"):
-        mean = float(origin) + sum(moment(piece, origin, 1) for piece in pieces)
-        variance = sum(moment(piece, mean, 2) for piece in pieces)
-    if not np.isfinite(variance) or 0 < variance < 1e-300:
-        raise ValueError("The variance of X is outside the range of float64. Scale the data.")
-    return variance
+    def _against(self, queries: Samples, kept: Samples, positions: Array | None) -> core.Operator:
+        """Queries against the kept samples, which were at `positions` (None: all) in training."""
+        if not isinstance(self.kernel_, Precomputed):
+            return self.kernel_._bind(queries, kept)
+        return self.kernel_._bind(
+            queries, np.arange(queries.shape[1]) if positions is None else positions
+        )

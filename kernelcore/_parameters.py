@@ -1,8 +1,9 @@
 """Checks of single parameters. Each raises a ValueError that names the parameter."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -49,4 +50,10 @@ def flag(name: str, value: object) -> bool:
 def choice(name: str, value: object, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+    return value
+
+
+def function(name: str, value: Any) -> Callable[..., Any]:
+    if not callable(value):
+        raise ValueError(f"{name} must be a function; got {value!r}.")
     return value

@@ -1,17 +1,24 @@
-"""Users' data in the forms that the core reads. Nothing here changes its input."""
+"""Users' samples in the forms that kernels read. Nothing here changes its input."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.utils import check_array, column_or_1d
+import scipy.sparse as sp
+from sklearn.utils import check_array
 
 from kernelcore._native import core
 from kernelcore._types import Array, Samples
 
 
-def as_vectors(X: Samples, name: str = "X") -> Array:
-    """Finite rows of float32 or float64, contiguous and aligned."""
+def as_vectors(X: Samples, name: str = "X", *, sparse: bool = True) -> Samples:
+    """Finite rows of float32 or float64: contiguous and aligned, or CSR with rising indices."""
     if _is_ready(X):
         return X
+    if sp.issparse(X) and sparse:
+        return _as_csr(X, name)
+    _refuse_objects(X, name)
     X = check_array(X, dtype=[np.float64, np.float32], order="C", input_name=name)
     return np.require(X, requirements=["A", "E"])
 
@@ -29,35 +36,127 @@ def _is_ready(X: Samples) -> bool:
     )
 
 
-def as_weights(sample_weight: ArrayLike | None, count: int) -> Array:
-    """One finite weight >= 0 for each sample, not all zero."""
-    if sample_weight is None:
-        return np.ones(count)
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(count, sample_weight)
-    weights: Array = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-    )
-    if weights.shape != (count,):
-        raise ValueError(f"sample_weight has shape {weights.shape}; expected ({count},).")
-    if weights.min() < 0:
-        raise ValueError(f"sample_weight must not be negative; got {weights.min()}.")
-    if not weights.any():
-        raise ValueError("Every sample weight is zero; at least one must be positive.")
-    return weights
+def _as_csr(X: Samples, name: str) -> Samples:
+    X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], input_name=name)
+    view = type(X)((X.data, X.indices, X.indptr), X.shape)  # with no stale flags
+    view.check_format()
+    if view.has_canonical_format:
+        return view
+    canonical = view.copy()
+    canonical.sum_duplicates()
+    return canonical
 
 
-def as_targets(y: ArrayLike | None, count: int, *, numeric: bool, many: bool = False) -> Array:
-    """One finite target for each sample, or with `many` one line of them."""
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    targets: Array = check_array(
-        y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y"
+def _refuse_objects(X: Samples, name: str) -> None:
+    first = X
+    if isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and not sp.issparse(X)):
+        first = next(iter(X), None)
+    if isinstance(first, tuple) and len(first) == 2 and not np.isscalar(first[0]):
+        first = first[0]
+    elif not isinstance(first, str) and not hasattr(first, "adj"):
+        return
+    raise ValueError(
+        f"This kernel expects {name} to be rows of numbers, not {type(first).__name__}. Strings "
+        "need a kernel such as Spectrum, and graphs one such as WeisfeilerLehman."
     )
-    if not many and targets.ndim != 1:
-        targets = column_or_1d(targets, warn=True)
-    if len(targets) != count:
+
+
+def as_collection(X: Samples, name: str = "X") -> Samples:
+    """Samples of any kind that `take` can pick from: an array, CSR, a DataFrame or a list."""
+    if sp.issparse(X):
+        X = X.tocsr()
+    elif hasattr(X, "iloc"):
+        X = X if X.ndim == 2 else X.tolist()
+    elif hasattr(X, "__array__") and np.ndim(X) > 0:
+        X = np.asarray(X)
+    elif isinstance(X, Sequence) and not isinstance(X, str | bytes):
+        X = list(X)
+    else:
         raise ValueError(
-            f"Found inconsistent numbers of samples: X has {count} and y has {len(targets)}."
+            f"{name} must be a sequence of samples, not one {type(X).__name__}. "
+            "Put a single sample in a list."
         )
-    return targets
+    if count_of(X) == 0:
+        raise ValueError(f"{name} has 0 samples; at least 1 is required.")
+    return np.array(X) if isinstance(X, list) and _is_table(X) else X
+
+
+def _is_table(rows: list[Any]) -> bool:
+    """Whether these are numbers, or rows of equally many."""
+    if all(isinstance(row, Real) for row in rows):
+        return True
+    return all(
+        isinstance(row, list | tuple | np.ndarray)
+        and len(row) == len(rows[0])
+        and all(isinstance(value, Real) for value in row)
+        for row in rows
+    )
+
+
+def as_objects(X: Samples) -> list[Any]:
+    """Samples such as strings or graphs, from a sequence or from a table of one column."""
+    X = as_collection(X)
+    if isinstance(X, list) or sp.issparse(X):
+        return list(X)
+    table = np.asarray(X)
+    return list(table[:, 0] if table.shape[1:] == (1,) else table)
+
+
+def count_of(X: Samples) -> int:
+    return len(X) if isinstance(X, list) else int(X.shape[0])
+
+
+def take(X: Samples, positions: Array) -> Samples:
+    """A copy of some samples of a collection."""
+    if isinstance(X, list):
+        return [X[i] for i in positions.tolist()]
+    return X.take(positions, axis=0) if not sp.issparse(X) else X[positions]
+
+
+def are_single(*collections: Samples | None) -> bool:
+    """Whether all that are not None hold float32 alone."""
+    return all(
+        dtype == np.float32
+        for X in collections
+        if X is not None
+        for dtype in (X.dtypes if hasattr(X, "columns") else [getattr(X, "dtype", None)])
+    )
+
+
+def pick_columns(X: Samples, columns: Any) -> Samples:
+    """Some columns of a collection. A lone column of objects, such as text, becomes a list."""
+    if isinstance(X, list) and all(isinstance(row, list | tuple) for row in X):
+        X = np.array(X, dtype=object)
+    if getattr(X, "ndim", 1) != 2:
+        raise ValueError("on() expects a table: a 2-D array, a sparse matrix or a DataFrame.")
+    lone = isinstance(columns, str | Integral)
+    positions = _column_positions(X, [columns] if lone else columns)
+    table = X.iloc[:, positions] if hasattr(X, "iloc") else X[:, positions]
+    if lone and not sp.issparse(table) and np.asarray(table).dtype.kind in "OUT":
+        objects = as_objects(table)
+        return table if isinstance(objects[0], Real) else objects
+    return table
+
+
+def _column_positions(X: Samples, columns: Any) -> list[int]:
+    width, names = X.shape[1], list(getattr(X, "columns", ()))
+    if isinstance(columns, slice):
+        return list(range(width)[columns])
+    if np.ndim(columns) != 1 or len(columns) == 0:
+        raise ValueError(f"on() expects a column, a list of columns or a slice; got {columns!r}.")
+    positions = []
+    for column in columns:
+        if isinstance(column, str) and names.count(column) == 1:
+            positions.append(names.index(column))
+        elif (
+            isinstance(column, Integral)
+            and not isinstance(column, bool)
+            and -width <= int(column) < width
+        ):
+            positions.append(int(column))
+        else:
+            known = f"the names {names}" if names else "no names (those need a DataFrame)"
+            raise ValueError(
+                f"on() cannot pick column {column!r}: X has {width} columns and {known}."
+            )
+    return positions

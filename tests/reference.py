@@ -7,8 +7,12 @@ import textwrap
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.spatial.distance import cdist
+from sklearn.gaussian_process.kernels import Matern
+from sklearn.metrics.pairwise import chi2_kernel
 
 from kernelcore import kernels
+from kernelcore.kernels import _algebra as algebra
 
 
 def plain_gram(kernel, X, Y=None):
@@ -26,6 +30,35 @@ def plain_gram(kernel, X, Y=None):
             return np.tanh(gamma * X @ Y.T + kernel.coef0)
         case kernels.RBF():
             return np.array([np.exp(-((x - Y) ** 2 * gamma).sum(axis=1)) for x in X])
+        case kernels.Laplacian():
+            return np.exp(-gamma * cdist(X, Y, "cityblock"))
+        case kernels.Matern():
+            return Matern(kernel.length_scale, nu=kernel.nu)(X, Y)
+        case kernels.Chi2():
+            return chi2_kernel(X.copy(), Y.copy(), gamma)
+        case kernels.Constant():
+            return np.full((len(X), len(Y)), kernel.value)
+        case kernels.Outer():
+            return np.outer(kernel.psi(X), kernel.psi(Y))
+        case kernels.Custom():
+            return kernel.function(X, Y)
+        case algebra.Sum():
+            return plain_gram(kernel.k1, X, Y) + plain_gram(kernel.k2, X, Y)
+        case algebra.Product():
+            return plain_gram(kernel.k1, X, Y) * plain_gram(kernel.k2, X, Y)
+        case algebra.Scaled():
+            return kernel.coefficient * plain_gram(kernel.kernel, X, Y)
+        case algebra.Power():
+            return plain_gram(kernel.kernel, X, Y) ** kernel.exponent
+        case algebra.Exp():
+            return np.exp(plain_gram(kernel.kernel, X, Y))
+        case algebra.Composed():
+            return plain_gram(kernel.kernel, kernel.phi(X), kernel.phi(Y))
+        case algebra.OnColumns():
+            return plain_gram(kernel.kernel, X[:, kernel.columns], Y[:, kernel.columns])
+        case algebra.Normalized():
+            norms = np.outer(*(np.sqrt(plain_gram(kernel.kernel, Z).diagonal()) for Z in (X, Y)))
+            return plain_gram(kernel.kernel, X, Y) / np.where(norms > 0, norms, np.inf)
     raise NotImplementedError(kernel)
 
 
@@ -77,6 +110,23 @@ def wave(n=120, d=3, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, d))
     return X, np.sin(2 * X[:, 0]) + 0.2 * rng.normal(size=n)
+
+
+def dna(n=60, seed=0):
+    """Strings of several lengths; those of class 1 carry a motif."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % 2
+    return ["".join(rng.choice(list("ACGT"), rng.integers(8, 20))) + "GATTACA" * c for c in y], y
+
+
+def rings_and_paths(n=30, seed=0):
+    """Labelled graphs; those of class 1 are rings."""
+    rng, graphs, y = np.random.default_rng(seed), [], np.arange(n) % 2
+    for ring in y:
+        size = rng.integers(4, 8)
+        edges = np.eye(size, k=1) + ring * np.eye(size, k=size - 1)
+        graphs.append((edges + edges.T, (rng.random(size) < 0.1).astype(int)))
+    return graphs, y
 
 
 def run_python(code, **options):

@@ -12,15 +12,22 @@ namespace {
 // Mirroring an entry takes about this many cycles, so cheaper ones are computed twice.
 constexpr double kMirrorCost = 3;
 // Rows of a task: enough that reading the columns from memory once is a small part of it.
-constexpr Index kBandRows = 192;
+constexpr Index kBandRows = 384;
+// From this many cycles for an entry, reading costs nothing, and thin bands waste less on the
+// diagonal.
+constexpr double kVeryDear = 1000;
 // Entries filled at a time: few enough to be still in L2 when they are checked and mirrored.
 constexpr Index kPatchEntries = 48 << 10;
+
+Index band_height(const Traits& traits) {
+  return traits.cost > kVeryDear ? kBandRows / 24 : std::max(kBandRows, traits.block_rows);
+}
 
 // Cuts a matrix into bands of rows, each cut into patches, and visits the patches on all threads.
 // Whole bands are tasks if there are enough: threads that share fresh memory clear it twice.
 template <class Visit>
 void for_patches(const Traits& traits, Index height, Index width, Visit visit) {
-  const Index band_rows = std::max(kBandRows, traits.block_rows);
+  const Index band_rows = band_height(traits);
   const Index bands = ceil_div(height, band_rows);
   const double column_cycles = std::min(height, band_rows) * (traits.cost + 1);
   const Index task_columns = bands >= 4 * thread_count()
@@ -76,13 +83,17 @@ void symmetric_block(const Gram<T>& gram, Indices samples, T* out) {
   const Index n = std::ssize(samples);
   const auto rows = gram.pack_rows({Side::left, samples});
   const auto columns = gram.pack_columns({Side::right, samples});
-  // A band fills up to its own last row and mirrors into earlier columns' rows, right of their
-  // band. Only its own square on the diagonal is filled on both sides.
+  // A band fills up to its own last row. Its square on the diagonal is mirrored last, since several
+  // tasks may be filling it.
   for_patches(traits, n, n, [&](Range r, Range c) {
     if (c.begin >= r.end) return;
     fill_checked(gram, *rows, r, *columns, {c.begin, std::min(c.end, r.end)}, out, n);
     mirror(r, {c.begin, std::min(c.end, r.begin)}, out, n);
   });
+  for (Index band = 0; band < ceil_div(n, band_height(traits)); ++band) {
+    const Range square = piece({0, n}, band_height(traits), band);
+    mirror(square, square, out, n);
+  }
 }
 
 template <class T>

@@ -20,10 +20,18 @@ constexpr Index kCentreSample = 128;
 template <class T>
 constexpr double kAccuracy = sizeof(T) == 4 ? 1e-5 : 5e-13;
 
-Frame frame_for(const Formula& formula, const DenseMatrix& data) {
+// Moves as much of the formula into the packed data as is exact, or as the Gaussian can repair.
+Frame take_frame(Formula& formula, const DenseMatrix& data) {
   const Index features = data.features;
   Frame frame{std::vector<double>(features, 0), std::vector<double>(features, 1)};
-  if (formula.form != Form::gaussian) return frame;
+  if (metric_of(formula.form) == Metric::dot) return frame;
+  if (formula.form != Form::gaussian) {
+    // A power of two brings the distances that matter near 1, whatever the data's units.
+    int exponent = 0;
+    formula.gamma = std::frexp(formula.gamma, &exponent);
+    frame.scales.assign(features, std::ldexp(1.0, exponent));
+    return frame;
+  }
   const Index count = std::min(data.rows, kCentreSample);
   with_values(data, [&](const auto* values) {
     for (Index i = 0; i < count; ++i) {
@@ -31,7 +39,10 @@ Frame frame_for(const Formula& formula, const DenseMatrix& data) {
       for (Index k = 0; k < features; ++k) frame.centre[k] += x[k] * (1.0 / count);
     }
   });
-  frame.scales.assign(features, std::sqrt(formula.gamma) * std::sqrt(2 * std::numbers::log2e));
+  for (Index k = 0; k < features; ++k) {
+    frame.scales[k] = std::sqrt(formula.gammas ? formula.gammas[k] : formula.gamma) *
+                      std::sqrt(2 * std::numbers::log2e);
+  }
   return frame;
 }
 
@@ -49,8 +60,11 @@ class DenseGram final : public Gram<T> {
   }
 
   Traits traits() const override {
-    const double map_cost = kernel_.formula.form == Form::linear ? 1 : 12;
-    return {.cost = (kernel_.features + map_cost) * sizeof(T) / 64};
+    constexpr double kFeatureCost[] = {1, 2, 2, 8};  // by metric
+    const Form form = kernel_.formula.form;
+    const double feature_cost = form == Form::gaussian ? 1 : kFeatureCost[int(metric_of(form))];
+    return {.cost = (kernel_.features * feature_cost + (form == Form::linear ? 1 : 12)) *
+                    sizeof(T) / 64};
   }
 
   std::unique_ptr<Packed> pack_rows(Selection rows) const override { return pack(rows, 1); }
@@ -82,11 +96,10 @@ class DenseGram final : public Gram<T> {
   }
 
   void diagonal(Selection samples, T* out) const override {
-    if (is_gaussian(kernel_.formula)) {
-      std::fill_n(out, samples.size(), T{1});
-      return;
+    std::fill_n(out, samples.size(), T{0});
+    if (metric_of(kernel_.formula.form) == Metric::dot) {
+      for_half_norms(samples, [&](Index i, T half_norm) { out[i] = 2 * half_norm; });
     }
-    for_half_norms(samples, [&](Index i, T half_norm) { out[i] = 2 * half_norm; });
     tiles_.map(kernel_.formula, out, samples.size());
   }
 
@@ -148,8 +161,12 @@ class DenseGram final : public Gram<T> {
       case Form::gaussian:
         // A value is negligible unless both half norms are alike, so the lesser one sets the error.
         return std::sqrt(std::min<double>(half_norm, kernel_.far) + 1);
+      default:
+        // Rounding the samples moves a distance in proportion to their own 1-norms. The values of
+        // additive chi-squared are as large as their sum, and the others fall where those differ.
+        const double size = 1 + std::sqrt(2 * half_norm * kernel_.features);
+        return formula.form == Form::additive_chi2 ? size : std::sqrt(size);
     }
-    throw std::logic_error("unknown form");
   }
 
   const TileRoutines<T>& tiles_ = routines<TileRoutines<T>>();
@@ -161,11 +178,11 @@ class DenseGram final : public Gram<T> {
 
 }  // namespace
 
-Operator dense_operator(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right) {
+Operator dense_operator(Formula formula, const DenseMatrix& left, const DenseMatrix& right) {
   if (left.features != right.features || left.features < 1) {
     throw std::invalid_argument("Both sides need the same, positive number of features.");
   }
-  const Frame frame = frame_for(formula, right);
+  const Frame frame = take_frame(formula, right);
   return {std::make_shared<DenseGram<double>>(formula, left, right, frame),
           std::make_shared<DenseGram<float>>(formula, left, right, frame)};
 }

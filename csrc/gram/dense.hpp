@@ -5,6 +5,6 @@
 namespace kc {
 
 // A formula on dense rows of either precision. The matrices must outlive the operator.
-Operator dense_operator(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right);
+Operator dense_operator(Formula formula, const DenseMatrix& left, const DenseMatrix& right);
 
 }  // namespace kc

@@ -36,7 +36,12 @@ template <class T>
 Rounding Gram<T>::rounding(Selection samples) const {
   std::vector<T> values(samples.size());
   diagonal(samples, values.data());
-  Rounding result{{values.begin(), values.end()}, 4 * std::numeric_limits<T>::epsilon()};
+  return rounding_of<T>(values);
+}
+
+template <class T>
+Rounding rounding_of(std::span<const T> diagonal) {
+  Rounding result{{diagonal.begin(), diagonal.end()}, 4 * std::numeric_limits<T>::epsilon()};
   for (double& size : result.sizes) size = std::sqrt(std::abs(size));
   return result;
 }
@@ -52,6 +57,8 @@ void require_finite(const T* values, Index count) {
 
 template class Gram<float>;
 template class Gram<double>;
+template Rounding rounding_of(std::span<const float>);
+template Rounding rounding_of(std::span<const double>);
 template void require_finite(const float*, Index);
 template void require_finite(const double*, Index);
 

@@ -47,6 +47,10 @@ struct Rounding {
   double relative;
 };
 
+// That of a positive definite kernel with this diagonal, computed to the last few bits.
+template <class T>
+Rounding rounding_of(std::span<const T> diagonal);
+
 template <class T>
 class Gram {
  public:
@@ -64,15 +68,18 @@ class Gram {
                           const T* weights, double* out) const;
   // out[i] = K(x_i, x_i), by the arithmetic of `fill`.
   virtual void diagonal(Selection samples, T* out) const = 0;
-  // The default suits a positive definite kernel that is computed to the last few bits.
+  // By default, rounding_of its diagonal.
   virtual Rounding rounding(Selection samples) const;
 };
 
-// A Gram in double precision and, where one exists, its twin in single precision, which is twice
-// as fast. Whoever uses the twin for a double-precision answer checks that answer.
+// A Gram in double precision, and its twin in single precision, which can be twice as fast. Whoever
+// uses the twin for a double-precision answer checks that answer.
 struct Operator {
   std::shared_ptr<const Gram<double>> exact;
   std::shared_ptr<const Gram<float>> coarse;
+
+  // Whether the twin saves more than checking its answers costs.
+  bool is_coarse_faster() const { return coarse->traits().cost < 0.75 * exact->traits().cost; }
 };
 
 inline bool is_finite(std::span<const double> values) {

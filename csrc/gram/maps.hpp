@@ -21,6 +21,29 @@ struct ExpandedDistance : DotProduct {
   static constexpr bool kExpandsDistance = true;
 };
 
+// These sum direct differences: a root or an absolute value would magnify an expansion's error.
+struct SquaredDistance : DotProduct {
+  template <class V>
+  KC_INLINE static V add(V sum, V x, V z) {
+    return fma(x - z, x - z, sum);
+  }
+};
+
+struct ManhattanDistance : DotProduct {
+  template <class V>
+  KC_INLINE static V add(V sum, V x, V z) {
+    return sum + abs(x - z);
+  }
+};
+
+struct ChiSquaredDistance : DotProduct {
+  template <class V>
+  KC_INLINE static V add(V sum, V x, V z) {
+    constexpr Lane<V> kLeast = kIsSingle<V> ? __FLT_MIN__ : __DBL_MIN__;  // makes 0 / 0 zero
+    return fma(x - z, (x - z) / max(x + z, splat(kLeast)), sum);
+  }
+};
+
 template <class T>
 struct LinearMap : DotProduct {
   KC_INLINE Vector<T> operator()(Vector<T> dot) const { return dot; }
@@ -69,6 +92,31 @@ struct GaussianMap : ExpandedDistance {
   KC_INLINE Vector<T> operator()(Vector<T> t) const { return exp2(min(Vector<T>{}, t)); }
 };
 
+// (1 + linear r + square r^2) exp(-r)
+template <class T>
+struct MaternMap : SquaredDistance {
+  T gamma, linear, square;
+  KC_INLINE Vector<T> operator()(Vector<T> squares) const {
+    const Vector<T> r = min(splat<T>(1e4), sqrt(squares) * gamma);
+    const Vector<T> factor = fma(fma(r, splat(square), splat(linear)), r, splat<T>(1));
+    return min(splat<T>(1), factor * exp2(r * T(-kLog2E)));
+  }
+};
+
+template <class T, class Distance>
+struct DecayMap : Distance {
+  T gamma;
+  KC_INLINE Vector<T> operator()(Vector<T> distance) const {
+    return exp2(distance * (gamma * T(-kLog2E)));
+  }
+};
+
+template <class T>
+struct AdditiveChi2Map : ChiSquaredDistance {
+  T gamma;
+  KC_INLINE Vector<T> operator()(Vector<T> distance) const { return distance * -gamma; }
+};
+
 template <class T, class Use>
 void with_map(const Formula& formula, Use use) {
   const T gamma = formula.gamma, coef0 = formula.coef0;
@@ -83,6 +131,18 @@ void with_map(const Formula& formula, Use use) {
       return use(SigmoidMap<T>{{}, gamma, coef0});
     case Form::gaussian:
       return use(GaussianMap<T>{});
+    case Form::matern12:
+      return use(MaternMap<T>{{}, gamma, 0, 0});
+    case Form::matern32:
+      return use(MaternMap<T>{{}, gamma, 1, 0});
+    case Form::matern52:
+      return use(MaternMap<T>{{}, gamma, 1, T(1) / 3});
+    case Form::laplacian:
+      return use(DecayMap<T, ManhattanDistance>{{}, gamma});
+    case Form::chi2:
+      return use(DecayMap<T, ChiSquaredDistance>{{}, gamma});
+    case Form::additive_chi2:
+      return use(AdditiveChi2Map<T>{{}, gamma});
   }
 }
 

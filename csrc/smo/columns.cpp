@@ -37,7 +37,9 @@ std::vector<double> Columns<T>::product_at(Indices positions, const Changes& cha
                                                            width * gram_.traits().cost
                               : stored_width() * rows < width * (rows + kPackingRows);
   if (use_stored) return gather(stored_product(changes), stored_positions(positions));
-  return Columns(gram_, nullptr, samples_at(positions)).product(changes);
+  Columns once(gram_, nullptr, samples_at(positions));
+  once.as_if_cached_ = is_cached();
+  return once.product(changes);
 }
 
 template <class T>
@@ -57,6 +59,9 @@ template <class T>
 std::vector<Index> Columns<T>::recall(Indices positions, T* block) const {
   const Index count = std::ssize(positions);
   const std::vector<Index> stored = stored_positions(positions), samples = samples_at(positions);
+  // Where a small block costs as much as a wide one, most of these rows are worth having whole.
+  const Index wide = gram_.traits().block_columns;
+  const bool whole_rows = wide > count && stored_width() <= 8 * wide && fits_in_cache(count);
   std::vector<char> absent(count);
   std::vector<Index> pages(count), offsets(count);
   Index first = 0;
@@ -69,7 +74,7 @@ std::vector<Index> Columns<T>::recall(Indices positions, T* block) const {
     }
     first += segment->size();
     if (part.size() == 0) continue;
-    const auto rows = segment->find(samples);
+    const auto rows = whole_rows ? segment->fetch(samples) : segment->find(samples);
     parallel_ranges(count, 4.0 * part.size(), 1, [&](Range task) {
       for (Index i = task.begin; i < task.end; ++i) {
         if (!rows[i]) absent[i] = true;
@@ -133,6 +138,9 @@ std::vector<double> Columns<T>::stored_product(const Changes& changes) const {
     } else {
       const Packed& columns = segment->packed();
       const auto add = [&](Range across) {
+        if (as_if_cached_)
+          return gram_.Gram<T>::accumulate(*rows, {0, count}, columns, across, weights.data(),
+                                           out + across.begin);
         gram_.accumulate(*rows, {0, count}, columns, across, weights.data(), out + across.begin);
       };
       parallel_ranges(segment->size(), count * traits.cost, traits.block_columns, add,

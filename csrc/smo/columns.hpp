@@ -43,6 +43,8 @@ class Columns {
   Segments segments_;
   // When borrowing, the variables' positions among the segments' samples. Otherwise empty.
   std::vector<Index> borrowed_;
+  // Sums whole entries, as the cache does, where the Gram might sum its terms one by one.
+  bool as_if_cached_ = false;
 };
 
 }  // namespace kc

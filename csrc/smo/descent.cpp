@@ -28,7 +28,7 @@ constexpr Index kLeastToShrink = 128;
 // rows.
 Index set_size(Index variables, bool cached) {
   if (variables <= (cached ? 300 : 600)) return variables;
-  if (cached) return 144;
+  if (cached) return round_up(std::max<Index>(144, 2.5 * std::sqrt(variables)), kPanelColumns);
   return round_up(static_cast<Index>(std::min(10 * std::sqrt(variables), 1200.0)), kPanelColumns);
 }
 

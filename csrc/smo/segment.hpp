@@ -24,11 +24,12 @@ class Segment {
   void add_cached(Indices rows, const T* weights, double* out) const;
 
   std::vector<RowCache::Handle> find(Indices rows) const { return cache_->find(key_, rows); }
+  // The same, with the absent rows computed.
+  std::vector<RowCache::Handle> fetch(Indices rows) const;
   // Entries of one page of a cached row.
   Index page_entries() const { return cache_->page_bytes() / sizeof(T); }
 
  private:
-  std::vector<RowCache::Handle> fetch(Indices rows) const;
   void compute(Indices rows, const std::vector<RowCache::Handle>& out) const;
 
   const Gram<T>& gram_;

@@ -9,8 +9,11 @@
 namespace kc {
 namespace {
 
-// Rows are cached when an entry costs more cycles than this for each of its bytes.
-constexpr double kCacheAboveCost = 1.5;
+// Rows are cached when an entry costs more cycles than this for each of its bytes: from 150 dense
+// features on. At 123 features, computing rows again took 0.6 of the time; at 256, caching won.
+constexpr double kCacheAboveCost = 2.5;
+// Below this cost, a fit spends as long reading cached rows as making them, so short ones pay.
+constexpr double kMemoryBoundCost = 100;
 // Single precision is left out where it keeps fewer than three digits, or is near its range's end.
 constexpr double kCoarsestRounding = 1e-3, kLeastSize = 1e-12, kGreatestSize = 1e15;
 // Without max_iter, a problem gets this many steps, and more for each variable.
@@ -42,6 +45,8 @@ struct Trainer::Shared {
       : arithmetic{gram, gram.traits().cost > kCacheAboveCost * sizeof(T) ? &cache : nullptr,
                    std::vector<T>(all.size()), std::move(rounding)} {
     gram.diagonal(all, arithmetic.diagonal.data());
+    if (arithmetic.rounding.sizes.empty())
+      arithmetic.rounding = rounding_of<T>(arithmetic.diagonal);
     for (std::size_t s = 0; s + 1 < starts.size(); ++s) {
       const Indices members = slice(samples, {starts[s], starts[s + 1]});
       segments.push_back(std::make_shared<Segment<T>>(gram, arithmetic.cache,
@@ -61,16 +66,16 @@ Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cac
   const std::vector<Index> every =
       first_indices(*std::max_element(samples.begin(), samples.end()) + 1);
   const Selection all{Side::left, every};
-  Rounding rounding = operator_.coarse ? operator_.coarse->rounding(all) : Rounding{{}, 1};
-  if (is_usable(rounding)) {
-    coarse_ = std::make_unique<Shared<float>>(*operator_.coarse, cache_, all, rounding, samples,
-                                              segment_starts);
-    rounding.relative *= 0x1p-29;  // the same arithmetic with 29 more bits
-  } else {
-    rounding = operator_.exact->rounding(all);
+  const Traits traits = operator_.exact->traits();
+  if (operator_.is_coarse_faster() || (traits.symmetric && traits.cost < kMemoryBoundCost)) {
+    if (Rounding rounding = operator_.coarse->rounding(all); is_usable(rounding)) {
+      coarse_ = std::make_unique<Shared<float>>(*operator_.coarse, cache_, all, std::move(rounding),
+                                                samples, segment_starts);
+    }
   }
-  exact_ = std::make_unique<Shared<double>>(*operator_.exact, cache_, all, std::move(rounding),
-                                            samples, segment_starts);
+  // In double precision the sizes only tell when to give up, so they are typical ones, not bounds.
+  exact_ = std::make_unique<Shared<double>>(*operator_.exact, cache_, all, Rounding{}, samples,
+                                            segment_starts);
   require_finite(exact_->arithmetic.diagonal.data(), all.size());
 }
 

@@ -70,7 +70,7 @@ void vote(const Operator& op, Indices support, Index queries, const Coefficients
   const Index classes = std::ssize(coefficients.segment_starts) - 1;
   const Selection rows{Side::right, support};
   std::vector<Index> open = first_indices(queries);
-  if (op.coarse && queries >= kLeastToScreen) {
+  if (op.is_coarse_faster() && queries >= kLeastToScreen) {
     const Selection all{Side::left, open};
     const std::vector<double> bounds = error_bounds(op.coarse->rounding(rows), coefficients);
     const std::vector<double> sizes = op.coarse->rounding(all).sizes;

@@ -2,12 +2,18 @@
 """The binding: convert, release the GIL, call. Its types are in _kernelcore.pyi."""
 
 from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
 from libcpp cimport bool as cbool
 from libcpp.memory cimport unique_ptr
+from libcpp.vector cimport vector
 
 import numpy as np
 
 include "runtime.pxi"
 include "operator.pxi"
-include "dense.pxi"
+include "vectors.pxi"
+include "external.pxi"
+include "algebra.pxi"
+include "structured.pxi"
 include "smo.pxi"

@@ -3,7 +3,7 @@
 
 #include "gram/apply.hpp"
 #include "gram/block.hpp"
-#include "gram/dense.hpp"
+#include "gram/indexed.hpp"
 #include "smo/trainer.hpp"
 
 namespace kc::calls {
@@ -23,9 +23,9 @@ inline void block(const Operator& op, bool single, Indices rows, Indices columns
   });
 }
 
-inline void diagonal(const Operator& op, bool single, Indices samples, void* out) {
+inline void diagonal(const Operator& op, bool single, bool right, Indices samples, void* out) {
   in_precision(op, single, [&]<class T>(const Gram<T>& gram, T) {
-    gram.diagonal({Side::left, samples}, static_cast<T*>(out));
+    gram.diagonal({right ? Side::right : Side::left, samples}, static_cast<T*>(out));
     require_finite(static_cast<T*>(out), std::ssize(samples));
   });
 }
@@ -47,7 +47,7 @@ inline void apply_symmetric(const Operator& op, bool single, Indices samples, co
 
 inline Traits traits(const Operator& op) { return op.exact->traits(); }
 
-inline bool has_single(const Operator& op) { return op.coarse != nullptr; }
+inline Operator in_double(const Operator& op) { return with_rounded_twin(op.exact); }
 
 inline bool all_finite(const void* values, bool single, Index count) {
   if (!single)

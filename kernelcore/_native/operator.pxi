@@ -13,9 +13,8 @@ cdef extern from "calls.hpp" namespace "kc" nogil:
 
 cdef extern from "calls.hpp" namespace "kc::calls" nogil:
     Traits traits(const COperator&)
-    cbool has_single(const COperator&)
     void block(const COperator&, cbool, Indices, Indices, cbool, void*) except +
-    void diagonal(const COperator&, cbool, Indices, void*) except +
+    void diagonal(const COperator&, cbool, cbool, Indices, void*) except +
     void apply(const COperator&, cbool, Indices, Indices, cbool, const CCoefficients&, double*) except +
     void apply_symmetric(const COperator&, cbool, Indices, const double*, Index, double*) except +
 
@@ -60,7 +59,7 @@ cdef class Operator:
     cdef Operator wrap(COperator core, Index rows, Index columns, bint single, owners):
         cdef Operator self = Operator.__new__(Operator)
         self.core, self.rows, self.columns, self.owners = core, rows, columns, owners
-        self.single = single and has_single(core)
+        self.single = single
         return self
 
     @property
@@ -74,27 +73,24 @@ cdef class Operator:
     def block(self, rows=None, columns=None, *, bint single=False, bint mirrored=False):
         cdef IndexArray down = IndexArray(rows, self.rows)
         cdef IndexArray across = IndexArray(rows if mirrored else columns, self.columns)
-        single = single and has_single(self.core)
         out = np.empty((down.size, across.size), np.float32 if single else np.float64)
         cdef void* to = address(out, out.dtype)
         with Watch(), nogil:
             block(self.core, single, down.span, across.span, mirrored, to)
         return out
 
-    def diagonal(self, *, bint single=False):
-        cdef IndexArray samples = IndexArray(None, self.rows)
-        single = single and has_single(self.core)
+    def diagonal(self, *, bint single=False, bint right=False):
+        cdef IndexArray samples = IndexArray(None, self.columns if right else self.rows)
         out = np.empty(samples.size, np.float32 if single else np.float64)
         cdef void* to = address(out, out.dtype)
         with Watch(), nogil:
-            diagonal(self.core, single, samples.span, to)
+            diagonal(self.core, single, right, samples.span, to)
         return out
 
     def apply(self, Coefficients coefficients not None, outer=None, summed=None, *,
               bint single=False, bint transposed=False):
         cdef IndexArray kept = IndexArray(outer, self.columns if transposed else self.rows)
         cdef IndexArray terms = coefficients.rows(summed, self.rows if transposed else self.columns)
-        single = single and has_single(self.core)
         out = np.empty((kept.size, coefficients.core.outputs))
         cdef double* to = doubles(out)
         with Watch(), nogil:
@@ -103,7 +99,6 @@ cdef class Operator:
 
     def apply_symmetric(self, Coefficients vectors not None, samples=None, *, bint single=False):
         cdef IndexArray terms = vectors.rows(samples, min(self.rows, self.columns))
-        single = single and has_single(self.core)
         out = np.empty((vectors.core.lines, terms.size))
         cdef double* to = doubles(out)
         with Watch(), nogil:

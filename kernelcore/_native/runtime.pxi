@@ -5,6 +5,8 @@ cdef extern from "runtime/index.hpp" namespace "kc" nogil:
     cdef cppclass Indices:
         Indices()
         Indices(const Index*, size_t)
+        const Index* data()
+        size_t size()
 
 cdef extern from "runtime/monitor.hpp" namespace "kc" nogil:
     cdef cppclass Monitor:
@@ -90,6 +92,13 @@ cdef cbool is_single(array) except *:
     if array.dtype != np.float32 and array.dtype != np.float64:
         raise TypeError(f"The core needs float32 or float64, not {array.dtype}.")
     return array.dtype == np.float32
+
+
+cdef object array_of(Indices indices):
+    array = np.empty(indices.size(), np.intp)
+    if indices.size():
+        memcpy(address(array, np.intp), indices.data(), indices.size() * sizeof(Index))
+    return array
 
 
 cdef class IndexArray:

@@ -1,39 +1,39 @@
-"""Kernels on rows of numbers. A gamma of None means 1 / n_features, as in scikit-learn."""
+"""Kernels on rows of numbers, dense or sparse."""
 
+import math
 from abc import abstractmethod
-from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
 
 from kernelcore import _parameters as check
 from kernelcore._native import core
 from kernelcore._samples import as_vectors
-from kernelcore._types import Samples
-from kernelcore.kernels._base import Kernel
-
-
-class Formula(NamedTuple):
-    """A form of csrc/gram/formula.hpp, with its constants."""
-
-    form: str
-    gamma: float = 1.0
-    coef0: float = 0.0
-    degree: float = 1.0
+from kernelcore._types import Array, Samples
+from kernelcore.kernels._algebra import Kernel
+from kernelcore.kernels._monomials import monomials
+from kernelcore.kernels._rows import Formula, bind_rows
+from kernelcore.kernels._unit import Unit
 
 
 class VectorKernel(Kernel):
+    _takes_vectors = True
+
     @abstractmethod
     def _formula(self, features: int) -> Formula:
         """Check the parameters, and state the kernel for rows of this length."""
 
-    @property
-    def is_pds(self) -> bool:
-        return True
+    def _rows(self, X: Samples, name: str) -> Samples:
+        return as_vectors(X, name)
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        X = as_vectors(X)
-        Y = X if Y is None else as_vectors(Y, "Y")
+        X = self._rows(X, "X")
+        Y = X if Y is None else self._rows(Y, "Y")
         if X.shape[1] != Y.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features, but Y has {Y.shape[1]}.")
-        return core.dense(self._formula(X.shape[1]), X, Y)
+        return bind_rows(self._formula(X.shape[1]), X, Y)
 
 
 def _gamma(gamma: object, features: int) -> float:
@@ -63,6 +63,20 @@ class Polynomial(VectorKernel):
         formula = self._formula(1)
         return formula.coef0 >= 0 and formula.degree.is_integer()
 
+    def features(self, X: Samples) -> Array:
+        """The explicit feature map: `features(X) @ features(Y).T` equals `k(X, Y)`.
+
+        There is a column for each monomial of the features and sqrt(coef0), weighted by the root of
+        its multinomial coefficient. With coef0 = 0, those that would be zero are left out.
+        """
+        if not self.is_pds:
+            raise ValueError(
+                f"{self!r} has no real features: they need a whole degree and coef0 >= 0."
+            )
+        X = as_vectors(X)
+        formula = self._formula(X.shape[1])
+        return monomials(X, int(formula.degree), formula.gamma, formula.coef0)
+
     def _formula(self, features: int) -> Formula:
         return Formula(
             "polynomial",
@@ -71,18 +85,33 @@ class Polynomial(VectorKernel):
             check.real("degree", self.degree, at_least=0),
         )
 
+    def _unit(self, X: Samples, Y: Samples | None) -> Unit:
+        if not self.is_pds or self.degree <= 1:
+            return super()._unit(X, Y)
+        return Polynomial(1, self.gamma, self.coef0)._unit(X, Y).power(self.degree)
+
 
 class RBF(VectorKernel):
     """k(x, z) = exp(-gamma |x - z|^2), the Gaussian kernel of width sigma = 1 / sqrt(2 gamma).
 
-    A gamma of None is 1 / n_features.
+    A gamma of None is 1 / n_features. With one for each feature, the exponent is
+    -sum_k gamma_k (x_k - z_k)^2.
     """
 
-    def __init__(self, gamma: float | None = None) -> None:
+    def __init__(self, gamma: float | ArrayLike | None = None) -> None:
         self.gamma = gamma
 
     def _formula(self, features: int) -> Formula:
-        return Formula("gaussian", _gamma(self.gamma, features))
+        if not isinstance(self.gamma, list | tuple) and np.ndim(self.gamma) == 0:  # type: ignore[arg-type]
+            return Formula("gaussian", _gamma(self.gamma, features))
+        gammas = check_array(
+            self.gamma, ensure_2d=False, dtype=np.float64, copy=True, input_name="gamma"
+        )
+        if gammas.ndim != 1 or gammas.min() < 0:
+            raise ValueError(
+                f"gamma must be one number >= 0, or one for each feature; got {self.gamma!r}."
+            )
+        return Formula("gaussian", gammas=gammas)
 
 
 class Sigmoid(VectorKernel):
@@ -102,3 +131,66 @@ class Sigmoid(VectorKernel):
 
     def _formula(self, features: int) -> Formula:
         return Formula("sigmoid", _gamma(self.gamma, features), check.real("coef0", self.coef0))
+
+
+class Laplacian(VectorKernel):
+    """k(x, z) = exp(-gamma |x - z|_1)
+
+    A gamma of None is 1 / n_features.
+    """
+
+    def __init__(self, gamma: float | None = None) -> None:
+        self.gamma = gamma
+
+    def _formula(self, features: int) -> Formula:
+        return Formula("laplacian", _gamma(self.gamma, features))
+
+
+class Matern(VectorKernel):
+    """k(x, z) = p(r) exp(-r), with r = sqrt(2 nu) |x - z| / length_scale.
+
+    p is 1 for nu = 0.5, 1 + r for nu = 1.5, and 1 + r + r^2 / 3 for nu = 2.5.
+    """
+
+    def __init__(self, length_scale: float = 1.0, nu: float = 1.5) -> None:
+        self.length_scale = length_scale
+        self.nu = nu
+
+    def _formula(self, features: int) -> Formula:
+        length_scale = check.real("length_scale", self.length_scale, above=0)
+        forms = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52"}
+        if check.real("nu", self.nu) not in forms:
+            raise ValueError(f"nu must be 0.5, 1.5 or 2.5; got {self.nu!r}.")
+        return Formula(forms[self.nu], math.sqrt(2 * self.nu) / length_scale)
+
+
+class _HistogramKernel(VectorKernel):
+    def _rows(self, X: Samples, name: str) -> Samples:
+        X = as_vectors(X, name)
+        if (least := (X.data if sp.issparse(X) else X).min(initial=0)) < 0:
+            raise ValueError(
+                f"{type(self).__name__} expects values >= 0, such as histograms. "
+                f"Negative values in data: {name} contains {least:g}."
+            )
+        return X
+
+
+class Chi2(_HistogramKernel):
+    """k(x, z) = exp(-gamma sum_k (x_k - z_k)^2 / (x_k + z_k)), for values >= 0."""
+
+    def __init__(self, gamma: float = 1.0) -> None:
+        self.gamma = gamma
+
+    def _formula(self, features: int) -> Formula:
+        return Formula("chi2", check.real("gamma", self.gamma, at_least=0))
+
+
+class AdditiveChi2(_HistogramKernel):
+    """k(x, z) = -sum_k (x_k - z_k)^2 / (x_k + z_k): what `kernel="additive_chi2"` means."""
+
+    @property
+    def is_pds(self) -> bool:
+        return False
+
+    def _formula(self, features: int) -> Formula:
+        return Formula("additive_chi2")

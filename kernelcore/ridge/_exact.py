@@ -11,7 +11,8 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from kernelcore import _parameters as check
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
-from kernelcore._samples import as_targets, as_weights
+from kernelcore._samples import count_of
+from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Array, Samples
 from kernelcore.linalg._cholesky import Cholesky
 
@@ -42,8 +43,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         X = self._training_samples(X)
-        y = as_targets(y, len(X), numeric=True, many=True)
-        weights = as_weights(sample_weight, len(X))
+        y = as_targets(y, count_of(X), numeric=True, many=True)
+        weights = as_weights(sample_weight, count_of(X))
         targets = y.reshape(len(y), -1)
         alphas = _alphas(self.alpha, targets.shape[1])
         kernel = self._make_kernel(X, weights)
@@ -55,14 +56,14 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         if not np.isfinite(coefficients).all():
             raise ValueError("The coefficients overflow float64. Scale y or raise alpha.")
         self.dual_coef_ = coefficients.reshape(y.shape)
-        self.X_fit_ = X.copy()
+        self.X_fit_ = self._kept(X, np.arange(len(y)))
         self.kernel_ = kernel
         return self
 
     def predict(self, X: Samples) -> Array:
         X = self._queries(X)
         lines = self.dual_coef_.reshape(len(self.dual_coef_), -1).T
-        predictions = self.kernel_._bind(X, self.X_fit_).apply(core.Coefficients(lines))
+        predictions = self._against(X, self.X_fit_, None).apply(core.Coefficients(lines))
         return predictions.reshape(-1, *self.dual_coef_.shape[1:])
 
 

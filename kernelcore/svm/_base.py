@@ -4,12 +4,14 @@ import warnings
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore import _parameters as check
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
+from kernelcore._samples import count_of
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Kernel, Linear
 from kernelcore.svm._dual import Layout, Solution, Solver
@@ -38,18 +40,25 @@ class BaseSVM(KernelLearner):
         )
 
     def _keep_expansion(
-        self, kernel: Kernel, X: Samples, layout: Layout, coefficients: Array, intercept: Array
+        self,
+        kernel: Kernel,
+        X: Samples,
+        layout: Layout,
+        coefficients: Array,
+        intercept: Array,
+        sign: int = 1,
     ) -> None:
         """Keep the samples that have a non-zero coefficient in some line."""
         if not (np.isfinite(coefficients).all() and np.isfinite(intercept).all()):
             raise ValueError("The coefficients overflow float64. Scale the data or lower C.")
         used = np.flatnonzero(coefficients.any(axis=0))
         self.support_ = layout.samples[used].astype(np.int32)
-        self.support_vectors_ = X[self.support_]
+        self.support_vectors_ = self._kept(X, self.support_)
         self.n_support_ = np.diff(np.searchsorted(used, layout.starts)).astype(np.int32)
-        self.dual_coef_ = coefficients.take(used, axis=1)
-        self.intercept_ = intercept
-        self.shape_fit_ = X.shape
+        lines = sign * coefficients.take(used, axis=1)
+        self.dual_coef_ = _in_format_of(self.support_vectors_, lines)
+        self.intercept_ = sign * intercept
+        self.shape_fit_ = getattr(X, "shape", (count_of(X),))
         self.kernel_ = kernel
 
     def _report(self, solver: Solver, solution: Solution) -> None:
@@ -68,15 +77,18 @@ class BaseSVM(KernelLearner):
                 stacklevel=3,
             )
 
+    def _lines(self) -> Array:
+        return self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
+
     def _coefficients(self) -> core.Coefficients:
-        return core.Coefficients(self.dual_coef_)
+        return core.Coefficients(self._lines())
 
     def _decisions(self, X: Samples) -> Array:
         """f(x) for each query and each of the model's functions."""
         X = self._queries(X)
         if len(self.support_) == 0:
-            return np.tile(self.intercept_, (len(X), 1))
-        sums = self.kernel_._bind(X, self.support_vectors_).apply(self._coefficients())
+            return np.tile(self.intercept_, (count_of(X), 1))
+        sums = self._against(X, self.support_vectors_, self.support_).apply(self._coefficients())
         sums += self.intercept_
         return sums
 
@@ -90,5 +102,18 @@ class BaseSVM(KernelLearner):
         if not isinstance(self.kernel_, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
         weights = self._weights_in_input_space()
-        weights.flags.writeable = False
+        entries: Any = weights.data if sp.issparse(weights) else weights
+        entries.flags.writeable = False
         return weights
+
+
+def _in_format_of(vectors: Samples, lines: Array) -> Any:
+    """As in scikit-learn, sparse support vectors have sparse coefficients, zeros included."""
+    if not sp.issparse(vectors):
+        return lines
+    height, width = lines.shape
+    columns, starts = (
+        np.tile(np.arange(width, dtype=np.int32), height),
+        np.arange(height + 1, dtype=np.int32) * width,
+    )
+    return type(vectors)((lines.ravel(), columns, starts), lines.shape)

@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from kernelcore import _parameters as check
 from kernelcore._labels import class_weights, encode_labels
 from kernelcore._native import core
-from kernelcore._samples import as_weights
+from kernelcore._samples import count_of
+from kernelcore._targets import as_weights
 from kernelcore._types import Array, Samples
 from kernelcore.svm import _pairs
 from kernelcore.svm._base import BaseSVM
@@ -69,8 +70,8 @@ class SVC(ClassifierMixin, BaseSVM):
         check.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
         check.flag("break_ties", self.break_ties)
         X = self._training_samples(X)
-        classes, labels = encode_labels(y, len(X))
-        weights = as_weights(sample_weight, len(X))
+        classes, labels = encode_labels(y, count_of(X))
+        weights = as_weights(sample_weight, count_of(X))
         kernel = self._make_kernel(X, weights)
         class_weight = class_weights(self.class_weight, classes, np.bincount(labels, weights))
         weights = weights * class_weight[labels]
@@ -88,9 +89,9 @@ class SVC(ClassifierMixin, BaseSVM):
         solver = self._solver(kernel, X, layout)
         solution = solver.solve(dual, self.tol)
 
-        sign = _sign(len(classes))
-        self._keep_expansion(kernel, X, layout, solution.a, -sign * solution.levels[:, 0])
-        self.dual_coef_ *= sign
+        self._keep_expansion(
+            kernel, X, layout, solution.a, -solution.levels[:, 0], _sign(len(classes))
+        )
         self.classes_, self.class_weight_ = classes, class_weight
         self.n_iter_ = solution.steps
         self._report(solver, solution)
@@ -120,16 +121,16 @@ class SVC(ClassifierMixin, BaseSVM):
         sign = _sign(len(self.classes_))
         if len(self.support_) == 0:
             return _pairs.one_versus_rest(sign * self._decisions(X), len(self.classes_)).argmax(1)
-        operator = self.kernel_._bind(self._queries(X), self.support_vectors_)
+        operator = self._against(self._queries(X), self.support_vectors_, self.support_)
         return core.vote(operator, self._coefficients(sign), sign * self.intercept_)
 
     def _coefficients(self, sign: int = 1) -> core.Coefficients:
         starts = np.concatenate([[0], np.cumsum(self.n_support_)])
         pairs = _pairs.pair_of_line(len(self.classes_))
-        return core.Coefficients(sign * self.dual_coef_, starts, pairs, len(self.intercept_))
+        return core.Coefficients(sign * self._lines(), starts, pairs, len(self.intercept_))
 
     def _weights_in_input_space(self) -> Array:
-        return _pairs.by_pair(self.dual_coef_, self.n_support_) @ self.support_vectors_
+        return _pairs.by_pair(self._lines(), self.n_support_) @ self.support_vectors_
 
 
 def _sign(classes: int) -> int:

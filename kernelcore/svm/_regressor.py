@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from kernelcore import _parameters as check
-from kernelcore._samples import as_targets, as_weights
+from kernelcore._samples import count_of
+from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Array, Samples
 from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._dual import WHOLE_SEGMENT, Dual, Layout
@@ -52,8 +53,8 @@ class SVR(RegressorMixin, BaseSVM):
         C = check.real("C", self.C, above=0, at_most=math.inf)
         epsilon = check.real("epsilon", self.epsilon, at_least=0)
         X = self._training_samples(X)
-        weights = as_weights(sample_weight, len(X))
-        y = as_targets(y, len(X), numeric=True)
+        weights = as_weights(sample_weight, count_of(X))
+        y = as_targets(y, count_of(X), numeric=True)
         kernel = self._make_kernel(X, weights)
         layout = Layout.of(np.flatnonzero(weights))
         room = C * weights[layout.samples]

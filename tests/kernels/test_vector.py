@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import plain_gram
 from threadpoolctl import threadpool_limits
 
-from kernelcore.kernels import RBF, Linear, Polynomial, Sigmoid
+from kernelcore.kernels import RBF, Chi2, Laplacian, Linear, Matern, Polynomial, Sigmoid
 
 ACCURACY = {np.float32: 1e-5, np.float64: 1e-12}
 dtypes = st.sampled_from(list(ACCURACY))
@@ -15,6 +15,9 @@ gammas = st.none() | st.floats(1e-3, 3)
 pds_kernels = st.one_of(
     st.just(Linear()),
     st.builds(RBF, gammas),
+    st.builds(Laplacian, gammas),
+    st.builds(Matern, st.floats(0.1, 30), st.sampled_from([0.5, 1.5, 2.5])),
+    st.builds(Chi2, st.floats(1e-3, 1)).map(lambda k: k.compose(np.abs)),
     st.builds(Polynomial, st.integers(0, 5), gammas, st.floats(0, 2)),
 )
 kernels = pds_kernels | st.builds(Sigmoid, st.none(), st.floats(-1, 1))
@@ -129,6 +132,11 @@ def test_only_float32_on_both_sides_gives_float32():
         (RBF(-1), [[1]], None, "gamma"),
         (RBF("scale"), [[1]], None, "gamma"),
         (Polynomial(-1), [[1]], None, "degree"),
+        (RBF([1, 2]), [[1]], None, "2 values for 1 features"),
+        (RBF([-1]), [[1]], None, "gamma"),
+        (Matern(nu=2), [[1]], None, "nu must be 0.5, 1.5 or 2.5"),
+        (Chi2(), [[1]], [[-2]], "expects values >= 0.*Y contains -2"),
+        (RBF(), ["12", "34"], None, "rows of numbers, not str"),
         (Sigmoid(coef0=np.nan), [[1]], None, "coef0"),
         (Polynomial(10), [[1e40]], None, "overflow float64.*Scale"),
         (Linear(), np.float32([[1e30]]), None, "overflow float32"),
@@ -138,3 +146,29 @@ def test_only_float32_on_both_sides_gives_float32():
 def test_bad_input_names_its_cause(kernel, X, Y, cause):
     with pytest.raises(ValueError, match=cause):
         kernel(X, Y)
+
+
+def test_rbf_takes_a_gamma_for_each_feature():
+    X = np.random.default_rng(0).normal(size=(60, 3)) * [1, 100, 1e6]
+    kernel = RBF(np.array([0.5, 0.3, 0]))
+    assert_allclose(kernel(X), plain_gram(kernel, X), atol=1e-12)
+
+
+def test_the_quadratic_map_is_the_textbook_one():
+    found = Polynomial(2, 1, 3).features([[2, 5]])[0]
+    expected = [4, 25, np.sqrt(2) * 10, np.sqrt(6) * 2, np.sqrt(6) * 5, 3]
+    assert_allclose(np.sort(found), np.sort(expected))
+
+
+@given(st.integers(0, 6), st.integers(1, 5), st.sampled_from([0, 0.7]), gammas)
+def test_explicit_features_give_the_polynomial_kernel(degree, d, coef0, gamma):
+    X, kernel = np.random.default_rng(d).normal(size=(7, d)), Polynomial(degree, gamma, coef0)
+    K = plain_gram(kernel, X)
+    assert_allclose(kernel.features(X) @ kernel.features(X).T, K, atol=1e-13 * K.max())
+
+
+def test_features_that_would_explode_or_not_exist_are_refused():
+    with pytest.raises(ValueError, match=r"limit of 2e.08 entries"):
+        Polynomial(10).features(np.ones((1, 100)))
+    with pytest.raises(ValueError, match="coef0 >= 0"):
+        Polynomial(coef0=-1).features([[1]])

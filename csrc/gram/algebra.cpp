@@ -1,0 +1,269 @@
+#include "gram/algebra.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "gram/blend.hpp"
+#include "gram/tiles.hpp"
+#include "runtime/buffer.hpp"
+
+namespace kc {
+namespace {
+
+template <class T>
+using Term = std::shared_ptr<const Gram<T>>;
+template <class T>
+constexpr double kEpsilon = std::numeric_limits<T>::epsilon();
+// Cycles for one pass over an entry.
+template <class T>
+constexpr double kPassCost = sizeof(T) / 32.0;
+
+template <class T>
+class Binary : public Gram<T> {
+ public:
+  Binary(Term<T> first, Term<T> second) : first_(std::move(first)), second_(std::move(second)) {}
+
+  Traits traits() const override {
+    const Traits a = first_->traits(), b = second_->traits();
+    return {a.cost + b.cost + kPassCost<T>, std::max(a.block_rows, b.block_rows),
+            std::max(a.block_columns, b.block_columns), a.threaded && b.threaded,
+            a.symmetric && b.symmetric};
+  }
+  std::unique_ptr<Packed> pack_rows(Selection rows) const override {
+    return std::make_unique<Pair>(first_->pack_rows(rows), second_->pack_rows(rows));
+  }
+  std::unique_ptr<Packed> pack_columns(Selection columns) const override {
+    return std::make_unique<Pair>(first_->pack_columns(columns), second_->pack_columns(columns));
+  }
+
+  void fill(const Packed& rows, Range r, const Packed& columns, Range c, T* out,
+            Index stride) const override {
+    const Buffer<T> other(r.size() * c.size());
+    first_->fill(*pair(rows).first, r, *pair(columns).first, c, out, stride);
+    second_->fill(*pair(rows).second, r, *pair(columns).second, c, other.data(), c.size());
+    join({out, r.size(), c.size(), stride}, other.data());
+  }
+
+  void diagonal(Selection samples, T* out) const override {
+    std::vector<T> other(samples.size());
+    first_->diagonal(samples, out);
+    second_->diagonal(samples, other.data());
+    join({out, 1, samples.size(), 0}, other.data());
+  }
+
+ protected:
+  struct Pair : Packed {
+    std::unique_ptr<Packed> first, second;
+    Pair(std::unique_ptr<Packed> a, std::unique_ptr<Packed> b)
+        : first(std::move(a)), second(std::move(b)) {}
+  };
+  static const Pair& pair(const Packed& packed) { return static_cast<const Pair&>(packed); }
+
+  virtual void join(Block<T> block, const T* other) const = 0;
+
+  template <class Join>
+  Rounding joined_rounding(Selection samples, Join join_sizes) const {
+    Rounding a = first_->rounding(samples);
+    const Rounding b = second_->rounding(samples);
+    std::transform(a.sizes.begin(), a.sizes.end(), b.sizes.begin(), a.sizes.begin(), join_sizes);
+    a.relative += b.relative + kEpsilon<T>;
+    return a;
+  }
+
+  const BlendRoutines<T>& blend_ = routines<BlendRoutines<T>>();
+  const Term<T> first_, second_;
+};
+
+template <class T>
+class Sum final : public Binary<T> {
+ public:
+  Sum(Term<T> first, Term<T> second, double a, double b) : Binary<T>(first, second), a_(a), b_(b) {}
+
+  // Each term keeps its own fused product.
+  void accumulate(const Packed& rows, Range r, const Packed& columns, Range c, const T* weights,
+                  double* out) const override {
+    std::vector<double> sums(2 * c.size());
+    this->first_->accumulate(*this->pair(rows).first, r, *this->pair(columns).first, c, weights,
+                             sums.data());
+    this->second_->accumulate(*this->pair(rows).second, r, *this->pair(columns).second, c, weights,
+                              sums.data() + c.size());
+    for (Index j = 0; j < c.size(); ++j) out[j] += a_ * sums[j] + b_ * sums[c.size() + j];
+  }
+
+  Rounding rounding(Selection samples) const override {
+    return this->joined_rounding(
+        samples, [&](double s, double t) { return std::sqrt(a_ * s * s + b_ * t * t); });
+  }
+
+ private:
+  void join(Block<T> block, const T* other) const override {
+    this->blend_.add(block, a_, b_, other);
+  }
+
+  const double a_, b_;
+};
+
+template <class T>
+class Product final : public Binary<T> {
+ public:
+  using Binary<T>::Binary;
+  Rounding rounding(Selection samples) const override {
+    return this->joined_rounding(samples, std::multiplies());
+  }
+
+ private:
+  void join(Block<T> block, const T* other) const override { this->blend_.multiply(block, other); }
+};
+
+// Changes each entry of one term, perhaps using a number of each of its two samples.
+template <class T>
+class Unary : public Gram<T> {
+ public:
+  Unary(Term<T> inner, BySample numbers) : inner_(std::move(inner)), numbers_(numbers) {}
+
+  Traits traits() const override {
+    Traits result = inner_->traits();
+    result.cost += 2 * kPassCost<T>;
+    return result;
+  }
+  std::unique_ptr<Packed> pack_rows(Selection rows) const override {
+    return std::make_unique<Numbered>(inner_->pack_rows(rows), numbers_of(rows));
+  }
+  std::unique_ptr<Packed> pack_columns(Selection columns) const override {
+    return std::make_unique<Numbered>(inner_->pack_columns(columns), numbers_of(columns));
+  }
+
+  void fill(const Packed& rows, Range r, const Packed& columns, Range c, T* out,
+            Index stride) const override {
+    const auto &down = static_cast<const Numbered&>(rows),
+               &across = static_cast<const Numbered&>(columns);
+    inner_->fill(*down.inner, r, *across.inner, c, out, stride);
+    change({out, r.size(), c.size(), stride}, down.numbers.data() + r.begin,
+           across.numbers.data() + c.begin);
+  }
+
+  void diagonal(Selection samples, T* out) const override {
+    const std::vector<T> numbers = numbers_of(samples);
+    inner_->diagonal(samples, out);
+    for (Index i = 0; i < samples.size(); ++i) change({out + i, 1, 1, 0}, &numbers[i], &numbers[i]);
+  }
+
+  Rounding rounding(Selection samples) const override {
+    Rounding result = inner_->rounding(samples);
+    const std::vector<T> numbers = numbers_of(samples);
+    for (Index i = 0; i < samples.size(); ++i)
+      result.sizes[i] = size_after(result.sizes[i], numbers[i]);
+    result.relative = amplification() * (result.relative + 2 * kEpsilon<T>);
+    return result;
+  }
+
+ protected:
+  virtual void change(Block<T> block, const T* down, const T* across) const = 0;
+  virtual double size_after(double size, double number) const = 0;
+  virtual double amplification() const { return 1; }
+
+  const Term<T> inner_;
+  const BlendRoutines<T>& blend_ = routines<BlendRoutines<T>>();
+
+ private:
+  struct Numbered : Packed {
+    std::unique_ptr<Packed> inner;
+    std::vector<T> numbers;
+    Numbered(std::unique_ptr<Packed> packed, std::vector<T> values)
+        : inner(std::move(packed)), numbers(std::move(values)) {}
+  };
+
+  std::vector<T> numbers_of(Selection selection) const {
+    std::vector<T> numbers(selection.size());
+    if (const double* all = selection.side == Side::left ? numbers_.left : numbers_.right) {
+      for (Index i = 0; i < selection.size(); ++i)
+        numbers[i] = static_cast<T>(all[selection.samples[i]]);
+    }
+    return numbers;
+  }
+
+  const BySample numbers_;
+};
+
+template <class T>
+class Power final : public Unary<T> {
+ public:
+  Power(Term<T> inner, double factor, double exponent)
+      : Unary<T>(inner, {}), formula_{Form::polynomial, factor, 0, exponent} {}
+
+ private:
+  void change(Block<T> block, const T*, const T*) const override {
+    if (block.stride == block.width)
+      return map_(formula_, block.values, block.height * block.width);
+    for (Index i = 0; i < block.height; ++i)
+      map_(formula_, block.values + i * block.stride, block.width);
+  }
+  double size_after(double size, double) const override {
+    return std::pow(std::sqrt(formula_.gamma) * size, formula_.degree);
+  }
+  double amplification() const override { return std::max(formula_.degree, 1.0); }
+
+  const Formula formula_;
+  const decltype(TileRoutines<T>::map) map_ = routines<TileRoutines<T>>().map;
+};
+
+template <class T>
+class Rescaled final : public Unary<T> {
+ public:
+  using Unary<T>::Unary;
+
+ private:
+  void change(Block<T> block, const T* down, const T* across) const override {
+    this->blend_.rescale(block, down, across);
+  }
+  double size_after(double size, double factor) const override { return size * std::abs(factor); }
+};
+
+template <class T>
+class Exponential final : public Unary<T> {
+ public:
+  using Unary<T>::Unary;
+
+ private:
+  void change(Block<T> block, const T* down, const T* across) const override {
+    this->blend_.exponentiate(block, down, across);
+  }
+  // s_i s_j <= (s_i^2 + s_j^2) / 2 bounds the value, and an error in the exponent is relative to
+  // it.
+  double size_after(double size, double shift) const override {
+    return std::exp(size * size / 2 - shift) * std::max(size, 1.0);
+  }
+};
+
+template <template <class> class Node, class... Arguments>
+Operator unary(const Operator& inner, Arguments... arguments) {
+  return {std::make_shared<Node<double>>(inner.exact, arguments...),
+          std::make_shared<Node<float>>(inner.coarse, arguments...)};
+}
+
+}  // namespace
+
+Operator weighted_sum(double a, const Operator& first, double b, const Operator& second) {
+  return {std::make_shared<Sum<double>>(first.exact, second.exact, a, b),
+          std::make_shared<Sum<float>>(first.coarse, second.coarse, a, b)};
+}
+
+Operator product(const Operator& first, const Operator& second) {
+  return {std::make_shared<Product<double>>(first.exact, second.exact),
+          std::make_shared<Product<float>>(first.coarse, second.coarse)};
+}
+
+Operator power(const Operator& inner, double factor, double exponent) {
+  return unary<Power>(inner, factor, exponent);
+}
+
+Operator rescaled(const Operator& inner, BySample factors) {
+  return unary<Rescaled>(inner, factors);
+}
+
+Operator exponential(const Operator& inner, BySample shifts) {
+  return unary<Exponential>(inner, shifts);
+}
+
+}  // namespace kc

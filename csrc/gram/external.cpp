@@ -1,0 +1,103 @@
+#include "gram/external.hpp"
+
+#include "gram/dense_packing.hpp"
+#include "gram/indexed.hpp"
+#include "runtime/monitor.hpp"
+
+namespace kc {
+namespace {
+
+class PrecomputedGram final : public IndexedGram {
+ public:
+  PrecomputedGram(const DenseMatrix& matrix, Indices columns)
+      : matrix_(matrix), columns_(columns) {}
+
+  Traits traits() const override {
+    return {.cost = 3, .block_columns = 8 * kPanelColumns, .symmetric = false};
+  }
+
+  void fill(const Packed& rows, Range r, const Packed& columns, Range c, double* out,
+            Index stride) const override {
+    const Selection down = PackedSelection::part(rows, r),
+                    across = PackedSelection::part(columns, c);
+    const bool upright = down.side == Side::left;
+    const Indices left = upright ? down.samples : across.samples;
+    const std::vector<Index> right = gather(columns_, upright ? across.samples : down.samples);
+    const Index left_step = upright ? stride : 1, right_step = upright ? 1 : stride;
+    with_values(matrix_, [&](const auto* values) {
+      for (Index i = 0; i < std::ssize(left); ++i) {
+        const auto* line = values + left[i] * matrix_.features;
+        for (Index j = 0; j < std::ssize(right); ++j)
+          out[i * left_step + j * right_step] = line[right[j]];
+      }
+    });
+  }
+
+  // Only the training matrix, which is square, has one.
+  void diagonal(Selection samples, double* out) const override {
+    with_values(matrix_, [&](const auto* values) {
+      for (Index i : samples.samples) *out++ = values[i * matrix_.features + columns_[i]];
+    });
+  }
+
+ private:
+  const DenseMatrix matrix_;
+  const Indices columns_;
+};
+
+class FunctionGram final : public IndexedGram {
+ public:
+  explicit FunctionGram(const BlockFunction& function) : function_(function) {}
+
+  // Blocks are large, to spread the cost of a call, and still only 9 MB.
+  Traits traits() const override {
+    return {.cost = 100,
+            .block_rows = 8 * kSumRun,
+            .block_columns = 32 * kPanelColumns,
+            .threaded = false,
+            .symmetric = false};
+  }
+
+  void fill(const Packed& rows, Range r, const Packed& columns, Range c, double* out,
+            Index stride) const override {
+    const Selection down = PackedSelection::part(rows, r),
+                    across = PackedSelection::part(columns, c);
+    if (r.size() == 0 || c.size() == 0) return;
+    const bool upright = down.side == Side::left;
+    const Buffer<double> block(r.size() * c.size());
+    require(function_.block(function_.context, (upright ? down : across).samples,
+                            (upright ? across : down).samples, block.data()));
+    const Index row_step = upright ? c.size() : 1, column_step = upright ? 1 : r.size();
+    for (Index i = 0; i < r.size(); ++i) {
+      for (Index j = 0; j < c.size(); ++j)
+        out[i * stride + j] = block[i * row_step + j * column_step];
+    }
+  }
+
+  void diagonal(Selection samples, double* out) const override {
+    require(
+        function_.diagonal(function_.context, samples.side == Side::left, samples.samples, out));
+  }
+
+  // Nothing is known of its errors.
+  Rounding rounding(Selection samples) const override { return {Gram::rounding(samples).sizes, 1}; }
+
+ private:
+  static void require(int status) {
+    if (status != 0) throw Cancelled();
+  }
+
+  const BlockFunction function_;
+};
+
+}  // namespace
+
+Operator precomputed_operator(const DenseMatrix& matrix, Indices columns) {
+  return with_rounded_twin(std::make_shared<PrecomputedGram>(matrix, columns));
+}
+
+Operator function_operator(const BlockFunction& function) {
+  return with_rounded_twin(std::make_shared<FunctionGram>(function));
+}
+
+}  // namespace kc

@@ -1,0 +1,53 @@
+#include "gram/indexed.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "runtime/buffer.hpp"
+
+namespace kc {
+namespace {
+
+class RoundedGram final : public Gram<float> {
+ public:
+  explicit RoundedGram(std::shared_ptr<const Gram<double>> exact) : exact_(std::move(exact)) {}
+
+  Traits traits() const override { return exact_->traits(); }
+  std::unique_ptr<Packed> pack_rows(Selection rows) const override {
+    return exact_->pack_rows(rows);
+  }
+  std::unique_ptr<Packed> pack_columns(Selection columns) const override {
+    return exact_->pack_columns(columns);
+  }
+
+  void fill(const Packed& rows, Range r, const Packed& columns, Range c, float* out,
+            Index stride) const override {
+    const Buffer<double> block(r.size() * c.size());
+    exact_->fill(rows, r, columns, c, block.data(), c.size());
+    for (Index i = 0; i < r.size(); ++i)
+      std::copy_n(&block[i * c.size()], c.size(), out + i * stride);
+  }
+
+  void diagonal(Selection samples, float* out) const override {
+    std::vector<double> values(samples.size());
+    exact_->diagonal(samples, values.data());
+    std::copy(values.begin(), values.end(), out);
+  }
+
+  Rounding rounding(Selection samples) const override {
+    Rounding result = exact_->rounding(samples);
+    result.relative += std::numeric_limits<float>::epsilon();
+    return result;
+  }
+
+ private:
+  const std::shared_ptr<const Gram<double>> exact_;
+};
+
+}  // namespace
+
+Operator with_rounded_twin(std::shared_ptr<const Gram<double>> exact) {
+  return {exact, std::make_shared<RoundedGram>(exact)};
+}
+
+}  // namespace kc

@@ -1,0 +1,90 @@
+#include "structured/graphs.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "runtime/key_table.hpp"
+#include "runtime/monitor.hpp"
+#include "runtime/pool.hpp"
+
+namespace kc {
+namespace {
+
+constexpr Index kNodesPerCheck = 1 << 14;
+
+Indices neighbours_of(const Graphs& graphs, Index node) {
+  return slice(graphs.neighbours, {graphs.edge_starts[node], graphs.edge_starts[node + 1]});
+}
+
+struct PathCounts {
+  KeyTable features;
+  std::vector<Index> counts;
+};
+
+// A breadth-first search from every node.
+PathCounts count_paths(const Graphs& graphs, Range nodes, Index labels) {
+  PathCounts found;
+  std::vector<Index> queue, distances(nodes.size(), -1);
+  for (Index source = nodes.begin; source < nodes.end; ++source) {
+    if (source % 64 == 0) checkpoint();
+    queue.assign(1, source);
+    distances[source - nodes.begin] = 0;
+    for (std::size_t head = 0; head < queue.size(); ++head) {
+      const Index distance = distances[queue[head] - nodes.begin] + 1;
+      for (Index node : neighbours_of(graphs, queue[head])) {
+        if (distances.at(node - nodes.begin) >= 0) continue;
+        distances[node - nodes.begin] = distance;
+        queue.push_back(node);
+        const Index number = found.features.insert(
+            ((distance - 1) * labels + graphs.labels[source]) * labels + graphs.labels[node]);
+        if (number == std::ssize(found.counts)) found.counts.push_back(0);
+        ++found.counts[number];
+      }
+    }
+    for (Index node : queue) distances[node - nodes.begin] = -1;
+  }
+  return found;
+}
+
+}  // namespace
+
+// A signature is spelt out label by label, in a trie whose edges are (prefix, label).
+std::vector<Index> refined_labels(const Graphs& graphs) {
+  const Index nodes = std::ssize(graphs.labels);
+  KeyTable trie, signatures;
+  std::vector<Index> refined(nodes), around;
+  for (Index node = 0; node < nodes; ++node) {
+    if (node % kNodesPerCheck == 0) checkpoint();
+    around.clear();
+    for (Index neighbour : neighbours_of(graphs, node)) around.push_back(graphs.labels[neighbour]);
+    std::sort(around.begin(), around.end());
+    Index prefix = graphs.labels[node];
+    for (Index label : around) prefix = nodes + trie.insert(prefix * nodes + label);
+    refined[node] = signatures.insert(prefix);
+  }
+  return refined;
+}
+
+Counts shortest_path_counts(const Graphs& graphs) {
+  const Index count = std::ssize(graphs.graph_starts) - 1, nodes = std::ssize(graphs.labels);
+  const Index labels =
+      nodes == 0 ? 1 : *std::max_element(graphs.labels.begin(), graphs.labels.end()) + 1;
+  if (1.0 * labels * labels * nodes > 0x1p62)
+    throw std::invalid_argument("ShortestPath takes labels^2 times nodes up to 2^62.");
+  std::vector<Counts> rows(count);
+  parallel_for(count, [&](Index g) {
+    PathCounts found =
+        count_paths(graphs, {graphs.graph_starts[g], graphs.graph_starts[g + 1]}, labels);
+    rows[g] = {
+        {}, {found.features.keys().begin(), found.features.keys().end()}, std::move(found.counts)};
+  });
+  Counts all{{0}, {}, {}};
+  for (const Counts& row : rows) {
+    all.features.insert(all.features.end(), row.features.begin(), row.features.end());
+    all.counts.insert(all.counts.end(), row.counts.begin(), row.counts.end());
+    all.starts.push_back(std::ssize(all.counts));
+  }
+  return all;
+}
+
+}  // namespace kc

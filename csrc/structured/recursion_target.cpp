@@ -1,0 +1,64 @@
+#include "structured/recursion.hpp"
+
+#include "simd/vector.hpp"
+
+namespace kc {
+namespace {
+
+using V = Vector<double>;
+// Two vectors at a time hide the latency of a run.
+constexpr int kVectors = 2, kStep = kVectors * kLanes<double>;
+
+// One letter at one level, for lanes [lane, lane + kStep). The last level feeds the sums.
+template <bool kFirst, bool kLast>
+KC_INLINE void sweep(const Recursion& state, Index lane, Index level, V letter) {
+  const Index size = state.span * kBundle;
+  const double* letters = state.letters + lane;
+  const double* below = kFirst ? nullptr : state.levels + (level - 2) * size + lane;
+  double* own = kLast ? nullptr : state.levels + (level - 1) * size + lane;
+  const V decay = splat(state.decay);
+  V run[kVectors] = {}, weight[kVectors];
+  for (int v = 0; v < kVectors; ++v) weight[v] = load(state.weights + lane + v * kLanes<double>);
+  for (Index j = 0; j < size - (kLast ? 0 : kBundle); j += kBundle) {
+    KC_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Index at = j + v * kLanes<double>;
+      V match = load(letters + at) == letter ? weight[v] : V{};
+      if constexpr (!kFirst) match *= load(below + at);
+      if constexpr (kLast) {
+        run[v] += match;
+      } else {
+        run[v] = fma(run[v], decay, match);
+        store(own + at + kBundle, fma(load(own + at + kBundle), decay, run[v]));
+      }
+    }
+  }
+  if constexpr (kLast) {
+    for (int v = 0; v < kVectors; ++v)
+      add_first(state.sums + lane + v * kLanes<double>, run[v], kLanes<double>);
+  }
+}
+
+void advance(const Recursion& given, const std::uint32_t* letters, Index count) {
+  [[maybe_unused]] const FlushToZero flush;
+  const Recursion state = given;
+  for (Index lane = 0; lane < kBundle; lane += kStep) {
+    for (Index i = 0; i < count; ++i) {
+      const V letter = splat<double>(letters[i]);
+      if (state.length == 1) {
+        sweep<true, true>(state, lane, 1, letter);
+        continue;
+      }
+      // Downwards, so that each level still sees the one below as the last letter left it.
+      sweep<false, true>(state, lane, state.length, letter);
+      for (Index level = state.length - 1; level > 1; --level)
+        sweep<false, false>(state, lane, level, letter);
+      sweep<true, false>(state, lane, 1, letter);
+    }
+  }
+}
+
+}  // namespace
+
+KC_DEFINE_ROUTINES(RecursionRoutines, {advance})
+
+}  // namespace kc

@@ -1,0 +1,116 @@
+#include "structured/subsequence.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "gram/indexed.hpp"
+#include "runtime/buffer.hpp"
+#include "runtime/monitor.hpp"
+#include "runtime/pool.hpp"
+#include "structured/recursion.hpp"
+
+namespace kc {
+namespace {
+
+// Cells of the recursion between checkpoints: a few milliseconds.
+constexpr Index kCellsPerCheck = 1 << 19;
+
+Index span_of(const Texts& texts, Index i) { return texts.starts[i + 1] - texts.starts[i]; }
+
+// Up to kBundle strings side by side.
+class Bundle {
+ public:
+  Bundle(Index length, double decay, const Texts& texts, Indices members)
+      : length_(length), decay_(decay) {
+    for (Index member : members) span_ = std::max(span_, span_of(texts, member));
+    letters_ = Buffer<double>(span_ * kBundle);
+    levels_ = Buffer<double>((length - 1) * span_ * kBundle);
+    std::fill_n(letters_.data(), span_ * kBundle, -1.0);
+    for (Index lane = 0; lane < std::ssize(members); ++lane) {
+      weights_[lane] = texts.weights[members[lane]];
+      const std::uint32_t* text = texts.letters + texts.starts[members[lane]];
+      for (Index j = 0; j < span_of(texts, members[lane]); ++j)
+        letters_[j * kBundle + lane] = text[j];
+    }
+  }
+
+  std::array<double, kBundle> against(const Texts& texts, Index i,
+                                      const RecursionRoutines& recursion) const {
+    std::array<double, kBundle> weights = weights_, sums{};
+    if (span_ < length_) return sums;
+    for (double& weight : weights) weight *= texts.weights[i];
+    std::fill_n(levels_.data(), (length_ - 1) * span_ * kBundle, 0.0);
+    const Recursion state{length_,        decay_,         letters_.data(), span_,
+                          weights.data(), levels_.data(), sums.data()};
+    const Index step = std::max<Index>(1, kCellsPerCheck / (span_ * length_));
+    for (Index at = texts.starts[i]; at < texts.starts[i + 1]; at += step) {
+      checkpoint();
+      recursion.advance(state, texts.letters + at, std::min(step, texts.starts[i + 1] - at));
+    }
+    return sums;
+  }
+
+ private:
+  Index length_, span_ = 0;
+  double decay_;
+  std::array<double, kBundle> weights_{};
+  Buffer<double> letters_, levels_;
+};
+
+class SubsequenceGram final : public IndexedGram {
+ public:
+  SubsequenceGram(Index length, double decay, const Texts& left, const Texts& right)
+      : length_(length), decay_(decay), left_(left), right_(right) {}
+
+  Traits traits() const override {
+    const double span = 1.0 * right_.starts[right_.count] / std::max<Index>(right_.count, 1);
+    return {.cost = 20 + 0.3 * length_ * span * span};
+  }
+
+  void fill(const Packed& rows, Range r, const Packed& columns, Range c, double* out,
+            Index stride) const override {
+    const Selection down = PackedSelection::part(rows, r),
+                    across = PackedSelection::part(columns, c);
+    const Texts& texts = side(across.side);
+    // A bundle takes as long as its longest string, so strings of like length go together.
+    std::vector<Index> order = first_indices(c.size());
+    std::sort(order.begin(), order.end(), [&](Index a, Index b) {
+      return span_of(texts, across.samples[a]) < span_of(texts, across.samples[b]);
+    });
+    for (Index b = 0; b < ceil_div(c.size(), kBundle); ++b) {
+      const Indices places = slice(order, piece({0, c.size()}, kBundle, b));
+      const Bundle bundle(length_, decay_, texts, gather(across.samples, places));
+      for (Index i = 0; i < r.size(); ++i) {
+        const auto sums = bundle.against(side(down.side), down.samples[i], recursion_);
+        for (Index lane = 0; lane < std::ssize(places); ++lane)
+          out[i * stride + places[lane]] = sums[lane];
+      }
+    }
+  }
+
+  void diagonal(Selection samples, double* out) const override {
+    const Texts& texts = side(samples.side);
+    parallel_ranges(samples.size(), kBundle * traits().cost, 1, [&](Range task) {
+      for (Index i = task.begin; i < task.end; ++i) {
+        out[i] = Bundle(length_, decay_, texts, samples.samples.subspan(i, 1))
+                     .against(texts, samples.samples[i], recursion_)[0];
+      }
+    });
+  }
+
+ private:
+  const Texts& side(Side which) const { return which == Side::left ? left_ : right_; }
+
+  const RecursionRoutines& recursion_ = routines<RecursionRoutines>();
+  const Index length_;
+  const double decay_;
+  const Texts left_, right_;
+};
+
+}  // namespace
+
+Operator subsequence_operator(Index length, double decay, const Texts& left, const Texts& right) {
+  return with_rounded_twin(std::make_shared<SubsequenceGram>(length, decay, left, right));
+}
+
+}  // namespace kc

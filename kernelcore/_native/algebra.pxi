@@ -1,0 +1,54 @@
+# Operators made of operators.
+
+cdef extern from "gram/algebra.hpp" nogil:
+    cdef struct BySample "kc::BySample":
+        const double* left
+        const double* right
+    COperator c_sum "kc::weighted_sum"(double, const COperator&, double, const COperator&) except +
+    COperator c_product "kc::product"(const COperator&, const COperator&) except +
+    COperator c_power "kc::power"(const COperator&, double, double) except +
+    COperator c_rescaled "kc::rescaled"(const COperator&, BySample) except +
+    COperator c_exponential "kc::exponential"(const COperator&, BySample) except +
+
+cdef extern from "calls.hpp" nogil:
+    COperator c_in_double "kc::calls::in_double"(const COperator&) except +
+
+
+cdef Operator joined(COperator core, Operator first, Operator second):
+    if first.rows != second.rows or first.columns != second.columns:
+        raise ValueError("The terms of a kernel expression have different numbers of samples.")
+    return Operator.wrap(core, first.rows, first.columns, first.single and second.single, (first, second))
+
+
+cdef Operator changed(COperator core, Operator inner, numbers):
+    return Operator.wrap(core, inner.rows, inner.columns, inner.single, (inner, numbers))
+
+
+cdef BySample by_sample(Operator inner, left, right) except *:
+    if left.size != inner.rows or right.size != inner.columns:
+        raise ValueError("Each sample needs one number.")
+    return BySample(doubles(left), doubles(right))
+
+
+def weighted_sum(double a, Operator first not None, double b, Operator second not None):
+    return joined(c_sum(a, first.core, b, second.core), first, second)
+
+
+def product(Operator first not None, Operator second not None):
+    return joined(c_product(first.core, second.core), first, second)
+
+
+def power(Operator inner not None, double factor, double exponent):
+    return changed(c_power(inner.core, factor, exponent), inner, None)
+
+
+def rescaled(Operator inner not None, left, right):
+    return changed(c_rescaled(inner.core, by_sample(inner, left, right)), inner, (left, right))
+
+
+def exponential(Operator inner not None, left, right):
+    return changed(c_exponential(inner.core, by_sample(inner, left, right)), inner, (left, right))
+
+
+def in_double(Operator inner not None):
+    return changed(c_in_double(inner.core), inner, None)

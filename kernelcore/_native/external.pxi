@@ -1,0 +1,39 @@
+# Kernel values from a stored matrix or from a Python function.
+
+cdef extern from "gram/external.hpp" namespace "kc" nogil:
+    cdef struct BlockFunction:
+        int (*block)(void*, Indices, Indices, double*) except -1 nogil
+        int (*diagonal)(void*, cbool, Indices, double*) except -1 nogil
+        void* context
+    COperator precomputed_operator(const DenseMatrix&, Indices) except +
+    COperator function_operator(const BlockFunction&) except +
+
+
+def precomputed(matrix, columns):
+    cdef IndexArray picked = IndexArray(columns, matrix.shape[1])
+    core = precomputed_operator(matrix_of(matrix), picked.span)
+    return Operator.wrap(core, len(matrix), picked.size, is_single(matrix), (matrix, picked))
+
+
+cdef int copy_out(values, size_t count, double* out) except -1:
+    values = plain(values, np.float64)
+    if values.size != count:
+        raise ValueError(f"Expected {count} kernel values; got {values.size}.")
+    memcpy(out, doubles(values), count * sizeof(double))
+    return 0
+
+
+# As in poll(), an exception stays set while the core unwinds, and so reaches the caller unchanged.
+cdef int call_block(void* source, Indices left, Indices right, double* out) except -1 with gil:
+    values = (<object>source).block(array_of(left), array_of(right))
+    return copy_out(values, left.size() * right.size(), out)
+
+
+cdef int call_diagonal(void* source, cbool on_the_left, Indices samples, double* out) except -1 with gil:
+    values = (<object>source).diagonal(on_the_left, array_of(samples))
+    return copy_out(values, samples.size(), out)
+
+
+def function(source, Index rows, Index columns, bint single):
+    core = function_operator(BlockFunction(call_block, call_diagonal, <void*>source))
+    return Operator.wrap(core, rows, columns, single, source)

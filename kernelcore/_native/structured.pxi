@@ -1,0 +1,74 @@
+# Strings and graphs.
+
+cdef extern from "structured/subsequence.hpp" namespace "kc" nogil:
+    cdef struct Texts:
+        const uint32_t* letters
+        const Index* starts
+        const double* weights
+        Index count
+    COperator subsequence_operator(Index, double, const Texts&, const Texts&) except +
+
+cdef extern from "structured/graphs.hpp" nogil:
+    cdef cppclass CGraphs "kc::Graphs":
+        Indices graph_starts, edge_starts, neighbours, labels
+    cdef cppclass Counts "kc::Counts":
+        vector[Index] starts, features, counts
+    vector[Index] c_refined_labels "kc::refined_labels"(const CGraphs&) except +
+    Counts c_shortest_path_counts "kc::shortest_path_counts"(const CGraphs&) except +
+
+
+cdef class WeightedTexts:
+    cdef Texts core
+    cdef object letters, weights
+    cdef IndexArray starts
+
+    def __init__(self, letters, starts, weights):
+        self.letters, self.weights = plain(letters, np.uint32), plain(weights, np.float64)
+        self.starts = offsets(starts, self.letters.size)
+        if self.weights.size != self.starts.size - 1:
+            raise ValueError("Each string needs one weight.")
+        self.core = Texts(
+            <uint32_t*>address(self.letters, np.uint32), self.starts.span.data(),
+            doubles(self.weights), self.weights.size,
+        )
+
+
+def subsequence(Index length, double decay, WeightedTexts left not None, WeightedTexts right not None):
+    core = subsequence_operator(length, decay, left.core, right.core)
+    return Operator.wrap(core, left.core.count, right.core.count, False, (left, right))
+
+
+cdef class CheckedGraphs:
+    cdef CGraphs core
+    cdef IndexArray graph_starts, edge_starts, neighbours, labels
+
+    def __init__(self, graphs):
+        nodes = len(graphs.labels)
+        self.labels = IndexArray(graphs.labels, nodes)
+        self.neighbours = IndexArray(graphs.neighbours, nodes)
+        self.graph_starts = offsets(graphs.graph_starts, nodes)
+        self.edge_starts = offsets(graphs.edge_starts, self.neighbours.size)
+        if self.edge_starts.size <= nodes:
+            raise ValueError("Each node needs a list of neighbours.")
+        self.core.graph_starts, self.core.edge_starts = self.graph_starts.span, self.edge_starts.span
+        self.core.neighbours, self.core.labels = self.neighbours.span, self.labels.span
+
+
+cdef object array_of_vector(const vector[Index]& values):
+    return array_of(Indices(values.data(), values.size()))
+
+
+def refined_labels(graphs):
+    cdef CheckedGraphs checked = CheckedGraphs(graphs)
+    cdef vector[Index] labels
+    with Watch(), nogil:
+        labels = c_refined_labels(checked.core)
+    return array_of_vector(labels)
+
+
+def shortest_path_counts(graphs):
+    cdef CheckedGraphs checked = CheckedGraphs(graphs)
+    cdef Counts found
+    with Watch(), nogil:
+        found = c_shortest_path_counts(checked.core)
+    return array_of_vector(found.counts), array_of_vector(found.features), array_of_vector(found.starts)

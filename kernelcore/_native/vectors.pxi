@@ -1,0 +1,80 @@
+# Formulas on dense and sparse rows.
+
+cdef extern from "gram/dense.hpp" namespace "kc" nogil:
+    cdef enum class Form:
+        linear, polynomial, sigmoid, gaussian, matern12, matern32, matern52, laplacian, chi2
+        additive_chi2
+    cdef struct Formula:
+        Form form
+        double gamma, coef0, degree
+        const double* gammas
+    cdef struct DenseMatrix:
+        const void* values
+        cbool single
+        Index rows, features
+    COperator dense_operator(const Formula&, const DenseMatrix&, const DenseMatrix&) except +
+
+cdef extern from "gram/sparse.hpp" namespace "kc" nogil:
+    cdef struct SparseMatrix:
+        const Index* starts
+        const Index* features
+        const double* values
+        Index rows
+    COperator sparse_operator(const Formula&, const SparseMatrix&, const SparseMatrix&, double) except +
+
+FORMS = {
+    "linear": <int>Form.linear,
+    "polynomial": <int>Form.polynomial,
+    "sigmoid": <int>Form.sigmoid,
+    "gaussian": <int>Form.gaussian,
+    "matern12": <int>Form.matern12,
+    "matern32": <int>Form.matern32,
+    "matern52": <int>Form.matern52,
+    "laplacian": <int>Form.laplacian,
+    "chi2": <int>Form.chi2,
+    "additive_chi2": <int>Form.additive_chi2,
+}
+
+
+cdef Formula formula_of(formula, Index features) except *:
+    cdef const double* gammas = NULL
+    if formula.gammas is not None:
+        if formula.gammas.size != features:
+            raise ValueError(f"gamma has {formula.gammas.size} values for {features} features.")
+        gammas = doubles(formula.gammas)
+    return Formula(<Form><int>FORMS[formula.form], formula.gamma, formula.coef0, formula.degree, gammas)
+
+
+cdef DenseMatrix matrix_of(array) except *:
+    rows, features = array.shape
+    return DenseMatrix(address(array, array.dtype), is_single(array), rows, features)
+
+
+def dense(formula, left, right):
+    core = dense_operator(formula_of(formula, left.shape[1]), matrix_of(left), matrix_of(right))
+    single = is_single(left) and is_single(right)
+    return Operator.wrap(core, len(left), len(right), single, (formula, left, right))
+
+
+cdef class SparseRows:
+    cdef SparseMatrix core
+    cdef IndexArray starts, features
+    cdef object values
+
+    def __init__(self, matrix, Index features):
+        self.values = plain(matrix.data, np.float64)
+        self.features = IndexArray(matrix.indices, features)
+        self.starts = offsets(matrix.indptr, min(self.values.size, self.features.size))
+        self.core = SparseMatrix(
+            self.starts.span.data(), self.features.span.data(), doubles(self.values),
+            self.starts.size - 1,
+        )
+
+
+def sparse(formula, left, right, double overlap):
+    features = left.shape[1]
+    cdef SparseRows first = SparseRows(left, features)
+    cdef SparseRows second = first if right is left else SparseRows(right, features)
+    core = sparse_operator(formula_of(formula, features), first.core, second.core, overlap)
+    single = is_single(left) and is_single(right)
+    return Operator.wrap(core, first.core.rows, second.core.rows, single, (formula, first, second))

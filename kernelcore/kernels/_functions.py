@@ -1,0 +1,146 @@
+"""Kernels whose values come from the user: functions and precomputed matrices."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from kernelcore import _parameters as check
+from kernelcore._native import core
+from kernelcore._samples import are_single, as_collection, as_vectors, count_of, take
+from kernelcore._types import Array, Samples
+from kernelcore.kernels._algebra import Kernel
+from kernelcore.kernels._printing import as_text
+from kernelcore.kernels._rows import Formula
+
+# A block function gives a diagonal only as part of squares; these are the cheapest in all.
+_DIAGONAL_SQUARE = 32
+
+
+class Outer(Kernel):
+    """k(x, z) = psi(x) psi(z), where `psi` maps a batch of samples to one number for each."""
+
+    def __init__(self, psi: Callable[[Samples], Any]) -> None:
+        self.psi = psi
+
+    def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
+        left = self._column(X)
+        return core.dense(Formula("linear"), left, left if Y is None else self._column(Y))
+
+    def _column(self, X: Samples) -> Array:
+        X = as_collection(X)
+        values = np.asarray(check.function("psi", self.psi)(X))
+        values = values[:, 0] if values.shape[1:] == (1,) else values
+        column = _checked(values, (count_of(X),), self.psi, "one number for each sample")[:, None]
+        return column.astype(np.float32 if are_single(X) else np.float64)
+
+
+class Custom(Kernel):
+    """k(X, Y) = function(X, Y), for a function from two batches of samples to their block.
+
+    Learners ask it for blocks of moderate size, never for the whole matrix, and only from the
+    thread that called them. Nothing is known of its values, so `is_pds` is False; see
+    `mercer.check`.
+    """
+
+    def __init__(self, function: Callable[[Samples, Samples], Any]) -> None:
+        self.function = function
+
+    @property
+    def is_pds(self) -> bool:
+        return False
+
+    def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
+        check.function("function", self.function)
+        X = as_collection(X)
+        Y = X if Y is None else as_collection(Y, "Y")
+        return core.function(_Source(self, X, Y), count_of(X), count_of(Y), are_single(X, Y))
+
+    def _block(self, X: Samples, Y: Samples) -> Array:
+        shape = count_of(X), count_of(Y)
+        return _checked(
+            self.function(X, Y), shape, self.function, "a value for each pair from its two batches"
+        )
+
+    def _diagonal(self, X: Samples, positions: Array) -> Array:
+        parts = np.array_split(positions, -(-len(positions) // _DIAGONAL_SQUARE))
+        batches = (take(X, part) for part in parts)
+        return np.concatenate([self._block(batch, batch).diagonal() for batch in batches])
+
+
+class Pairwise(Custom):
+    """k(x, z) = function(x, z, **options): a bare callable in ridge, PCA and Nystroem."""
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any] | None = None) -> None:
+        self.function = function
+        self.options = options
+
+    def _values(self, pairs: list[tuple[Any, Any]]) -> Array:
+        values = [self.function(x, z, **(self.options or {})) for x, z in pairs]
+        if any(np.size(value) != 1 for value in values if not isinstance(value, float)):
+            raise ValueError(
+                f"Here a bare callable such as {as_text(self.function)} must map two samples to "
+                "one number. Wrap a function of two batches in kernels.Custom."
+            )
+        return _checked(np.ravel(values), (len(pairs),), self.function, "one number")
+
+    def _block(self, X: Samples, Y: Samples) -> Array:
+        right = _one_by_one(Y)
+        return np.array([self._values([(x, z) for z in right]) for x in _one_by_one(X)])
+
+    def _diagonal(self, X: Samples, positions: Array) -> Array:
+        return self._values([(x, x) for x in _one_by_one(take(X, positions))])
+
+
+class Precomputed(Kernel):
+    """What `kernel="precomputed"` means: X holds kernel values, and Y picks some of its columns."""
+
+    @property
+    def is_pds(self) -> bool:
+        return False
+
+    def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
+        X = as_vectors(X, sparse=False)
+        if Y is None and X.shape[0] != X.shape[1]:
+            raise ValueError(
+                "Precomputed matrix must be a square matrix. Input is a "
+                f"{X.shape[0]}x{X.shape[1]} matrix."
+            )
+        return core.precomputed(X, Y)
+
+
+@dataclass(frozen=True)
+class _Source:
+    """What the core calls back."""
+
+    kernel: Custom
+    left: Samples
+    right: Samples
+
+    def block(self, rows: Array, columns: Array) -> Array:
+        return self.kernel._block(take(self.left, rows), take(self.right, columns))
+
+    def diagonal(self, on_the_left: bool, positions: Array) -> Array:
+        return self.kernel._diagonal(self.left if on_the_left else self.right, positions)
+
+
+def _one_by_one(X: Samples) -> list[Any]:
+    if sp.issparse(X):
+        return [X[i : i + 1] for i in range(X.shape[0])]
+    return list(X.to_numpy() if hasattr(X, "iloc") else X)
+
+
+def _checked(result: Any, shape: tuple[int, ...], function: object, wanted: str) -> Array:
+    values: Array = result.toarray() if sp.issparse(result) else np.asarray(result)
+    name = as_text(function)
+    if values.shape != shape:
+        raise ValueError(
+            f"{name} must return {wanted}, in shape {shape}; got shape {values.shape}."
+        )
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must return real numbers; got {values.dtype}.")
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} must return finite numbers; got NaN or infinity.")
+    return values

@@ -1,0 +1,44 @@
+"""The polynomial kernel's explicit features."""
+
+import math
+
+import numpy as np
+import scipy.sparse as sp
+
+from kernelcore._types import Array, Samples
+
+MOST_ENTRIES = 2 * 10**8
+MOST_DEGREE = 200
+
+
+def monomials(X: Samples, degree: int, gamma: float, coef0: float) -> Array:
+    """phi with phi(x).phi(z) = (u.v)^degree, where u = (sqrt(gamma) x, sqrt(coef0))."""
+    count, width = X.shape[0], X.shape[1] + (coef0 > 0)
+    if (
+        degree > MOST_DEGREE
+        or count * max(width, math.comb(width + degree - 1, degree)) > MOST_ENTRIES
+    ):
+        raise ValueError(
+            f"The features of degree {degree} for {count} rows of {X.shape[1]} would pass the "
+            f"limit of {MOST_ENTRIES:.0e} entries or degree {MOST_DEGREE}. Use the kernel itself."
+        )
+    factors = np.full((count, width), math.sqrt(coef0))
+    factors[:, : X.shape[1]] = X.toarray() if sp.issparse(X) else X
+    factors[:, : X.shape[1]] *= math.sqrt(gamma)
+
+    # Monomials are sorted by their last factor, and one grows only by that factor or a later one.
+    # The multinomial coefficient then grows by the new degree over the new factor's multiplicity.
+    values, last, repeats = np.ones((count, 1)), np.array([-1]), np.array([0])
+    with np.errstate(over="ignore", invalid="ignore"):
+        for power in range(1, degree + 1):
+            sizes = np.searchsorted(last, np.arange(width), side="right")
+            factor = np.repeat(np.arange(width), sizes)
+            parent = np.arange(len(factor)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+            repeats, last = np.where(last[parent] == factor, repeats[parent] + 1, 1), factor
+            values = values.take(parent, axis=1)
+            values *= factors.take(factor, axis=1)
+            values *= np.sqrt(power / repeats)
+        features = values.astype(X.dtype, copy=False)
+    if not np.isfinite(features).all():
+        raise ValueError(f"The features overflow {X.dtype}. Scale the data, or lower the degree.")
+    return features

@@ -1,0 +1,72 @@
+"""Kernels scaled to a unit diagonal, without forming values that could overflow.
+
+K(x, z) = exp(log_norm(x)) N(x, z) exp(log_norm(z)), where N has ones on its diagonal. A sample
+whose norm is zero has zeros in N. Sums, products, powers and exponentials of kernels in that form
+have that form too.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelcore._native import core
+from kernelcore._types import Array
+
+# Diagonal values outside this range could overflow or vanish in float32.
+_SINGLE_RANGE = 1e-25, 1e25
+
+
+class Unit(NamedTuple):
+    operator: core.Operator
+    left: Array  # the log norms
+    right: Array
+
+    @classmethod
+    def of(cls, operator: core.Operator, *, square: bool) -> "Unit":
+        sides = _diagonals(operator, square)
+        if (least := min(side.min() for side in sides)) < 0:
+            raise ValueError(f"normalized() needs k(x, x) >= 0 for every sample; got {least:g}.")
+        roots = [np.sqrt(side) for side in sides]
+        factors = [np.divide(1, root, out=np.zeros(len(root)), where=root > 0) for root in roots]
+        unit = core.rescaled(operator, *factors)
+        low, high = _SINGLE_RANGE
+        if any(((side > high) | ((side > 0) & (side < low))).any() for side in sides):
+            unit = core.in_double(unit)
+        with np.errstate(divide="ignore"):
+            return cls(unit, np.log(roots[0]), np.log(roots[1]))
+
+    @classmethod
+    def of_exponential(cls, operator: core.Operator, *, square: bool) -> "Unit":
+        left, right = (side / 2 for side in _diagonals(operator, square))
+        return cls(core.exponential(operator, left, right), left, right)
+
+    def plus(self, other: "Unit") -> "Unit":
+        left, right = (
+            np.logaddexp(2 * a, 2 * b) / 2 for a, b in zip(self[1:], other[1:], strict=True)
+        )
+        first, second = (
+            core.rescaled(term.operator, _share(term.left, left), _share(term.right, right))
+            for term in (self, other)
+        )
+        return Unit(core.weighted_sum(1, first, 1, second), left, right)
+
+    def times(self, other: "Unit") -> "Unit":
+        operator = core.product(self.operator, other.operator)
+        return Unit(operator, self.left + other.left, self.right + other.right)
+
+    def power(self, exponent: float) -> "Unit":
+        operator = core.power(self.operator, 1, exponent)
+        return Unit(operator, exponent * self.left, exponent * self.right)
+
+    def grown(self, left: Array | float, right: Array | float) -> "Unit":
+        """With these added to the log norms."""
+        return Unit(self.operator, self.left + left, self.right + right)
+
+
+def _diagonals(operator: core.Operator, square: bool) -> tuple[Array, Array]:
+    left = operator.diagonal()
+    return left, left if square else operator.diagonal(right=True)
+
+
+def _share(log_part: Array, log_whole: Array) -> Array:
+    return np.exp(log_part - np.where(np.isfinite(log_whole), log_whole, 0))

@@ -1,0 +1,64 @@
+import pytest
+
+from kernelcore.io import read_tu
+
+FILES = {
+    "A": "1, 2\n2, 1\n3, 4\n4, 3\n4, 5\n5, 4\n",
+    "graph_indicator": "1\n1\n2\n2\n2\n3\n",
+    "graph_labels": "1\n-1\n1\n",
+    "node_labels": "0\n7\n0\n1\n2\n5\n",
+}
+
+
+def read(folder, change=lambda text: text, **files):
+    for kind, text in (FILES | files).items():
+        if text is not None:
+            (folder / f"TOY_{kind}.txt").write_bytes(change(text).encode())
+    graphs, y = read_tu(folder)
+    return [(A.toarray().tolist(), labels.tolist()) for A, labels in graphs], y.tolist()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text,
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: "\n " + text.replace("\n", " \n\n"),
+        lambda text: text.replace(" ", "").rstrip(),
+    ],
+)
+def test_a_folder_reads_the_same_however_it_was_saved(tmp_path, change):
+    path = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+    graphs = [([[0, 1], [1, 0]], [0, 7]), (path, [0, 1, 2]), ([[0]], [5])]
+    assert read(tmp_path, change) == (graphs, [1, -1, 1])
+
+
+def test_labels_are_optional_and_targets_may_be_numbers(tmp_path):
+    graphs, y = read(tmp_path, node_labels=None, graph_labels=None, graph_attributes="0.5\n1\n2\n")
+    assert (graphs[0][1], y) == ([0, 0], [0.5, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"A": "1, 2\n\n2, x\n"}, "TOY_A.txt, line 3: expected 2 whole numbers"),
+        ({"A": "1, 2\n2\n"}, "TOY_A.txt, line 2"),
+        ({"A": "1, 9\n"}, "TOY_A.txt, line 1: expected nodes from 1 to 6"),
+        ({"A": "1, 2\n2, 3\n"}, "TOY_A.txt, line 2: the edge joins two different graphs"),
+        ({"graph_indicator": "1\n99999999999\n"}, "indicator.txt, line 2"),
+        ({"graph_indicator": "1\n1\n"}, "indicator.txt, line 2: the file ends"),
+        ({"node_labels": "0\n1\n"}, "node_labels.txt, line 2: there are 2 labels for 6 nodes"),
+        ({"graph_labels": None}, "graph_labels.txt is missing"),
+        ({"A": None}, "one file named NAME_A.txt"),
+    ],
+)
+def test_damage_is_reported_with_file_and_line(tmp_path, files, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, **files)
+
+
+def test_mutag_has_its_published_size(data_folder):
+    graphs, y = read_tu(data_folder / "graphs" / "MUTAG")
+    assert (len(graphs), (y == 1).sum()) == (188, 125)
+    assert sum(len(labels) for _, labels in graphs) == 3371
+    assert sum(A.nnz for A, _ in graphs) == 2 * 3721
