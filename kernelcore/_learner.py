@@ -78,7 +78,12 @@ class KernelLearner(BaseEstimator):
         else:
             X = as_collection(X)
         if not named and getattr(X, "ndim", 1) == 2:
-            validate_data(self, X, skip_check_array=True, reset=reset)
+            # validate_data takes as long as a small prediction, so it runs only if it has work.
+            usual = X.shape[1] == vars(self).get("n_features_in_") and not hasattr(
+                self, "feature_names_in_"
+            )
+            if not usual:
+                validate_data(self, X, skip_check_array=True, reset=reset)
         return X
 
     def _make_kernel(self, X: Samples, weights: Array) -> Kernel:

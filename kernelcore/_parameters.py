@@ -57,3 +57,13 @@ def function(name: str, value: Any) -> Callable[..., Any]:
     if not callable(value):
         raise ValueError(f"{name} must be a function; got {value!r}.")
     return value
+
+
+def verbosity(value: object) -> bool:
+    return bool(value if isinstance(value, np.bool_) else whole("verbose", value, at_least=0))
+
+
+def seed(value: object) -> None:
+    """What scikit-learn accepts as a random_state."""
+    if value is not None and not isinstance(value, np.random.RandomState):
+        whole("random_state", value, at_least=0, at_most=2**32 - 1)

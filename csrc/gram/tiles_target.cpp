@@ -18,25 +18,25 @@ struct Tiler {
   const Map map;
 
   // Calls sink(i, j, metric) for row `row` + i and vector j of the panel.
-  template <int Rows, class Sink>
+  template <int Rows, int Vectors = kTileVectors, class Sink>
   KC_INLINE void measure(Index row, Index panel, Sink sink) const {
     const T* x = rows.values + row * rows.stride;
     const T* z = columns.values + panel * columns.stride;
-    V sums[Rows][kTileVectors] = {};
+    V sums[Rows][Vectors] = {};
     Index k = 0;
     do {
-      V column[kTileVectors];
-      KC_UNROLL for (int j = 0; j < kTileVectors; ++j) column[j] = load(z + j * kLanes<T>);
+      V column[Vectors];
+      KC_UNROLL for (int j = 0; j < Vectors; ++j) column[j] = load(z + j * kLanes<T>);
       KC_UNROLL for (int i = 0; i < Rows; ++i) {
         const V value = splat(x[i * rows.stride]);
-        KC_UNROLL for (int j = 0; j < kTileVectors; ++j) {
+        KC_UNROLL for (int j = 0; j < Vectors; ++j) {
           sums[i][j] = Map::add(sums[i][j], value, column[j]);
         }
       }
       ++x, z += kWidth<T>;
     } while (++k < kernel.features);
     KC_UNROLL for (int i = 0; i < Rows; ++i) {
-      KC_UNROLL for (int j = 0; j < kTileVectors; ++j) {
+      KC_UNROLL for (int j = 0; j < Vectors; ++j) {
         if constexpr (Map::kExpandsDistance) {
           sums[i][j] -= rows.half_norms[row + i] +
                         load(columns.half_norms + panel * kWidth<T> + j * kLanes<T>);
@@ -98,22 +98,22 @@ struct Tiler {
   }
 
   // Calls sink(i, j, kernel values), by rising i.
-  template <int Rows, class Sink>
+  template <int Rows, int Vectors = kTileVectors, class Sink>
   KC_INLINE void tile(Index row, Index panel, Sink sink) const {
     if constexpr (Map::kExpandsDistance) {
       if (has_far_pair<Rows>(row, panel)) [[unlikely]] {
         alignas(64) T t[Rows * kWidth<T>];
         measure_with_repairs<Rows>(row, panel, t);
         for (int i = 0; i < Rows; ++i) {
-          KC_UNROLL for (int j = 0; j < kTileVectors; ++j) {
+          KC_UNROLL for (int j = 0; j < Vectors; ++j) {
             sink(i, j, map(load(t + i * kWidth<T> + j * kLanes<T>)));
           }
         }
         return;
       }
     }
-    measure<Rows>(row, panel,
-                  [&](int i, int j, V metric) KC_INLINE_LAMBDA { sink(i, j, map(metric)); });
+    measure<Rows, Vectors>(
+        row, panel, [&](int i, int j, V metric) KC_INLINE_LAMBDA { sink(i, j, map(metric)); });
   }
 
   template <int Rows>
@@ -148,20 +148,21 @@ struct Tiler {
     for (; row < rows.count; ++row) fill_strip<1>(row, out + row * stride, stride);
   }
 
+  template <int Vectors>
   [[gnu::noinline]] void accumulate(const T* weights, double* out) const {
     const Tiler self = *this;
     for (Index first = 0; first < self.columns.count; first += kWidth<T>) {
       for (Index row = 0; row < self.rows.count;) {
         const Index end = lesser(row + kSumRun, self.rows.count);
-        V sums[kTileVectors] = {};
+        V sums[Vectors] = {};
         const auto weigh = [&](int i, int j, V values) KC_INLINE_LAMBDA {
           sums[j] = fma(splat(weights[row + i]), values, sums[j]);
         };
         for (; row + kTileRows <= end; row += kTileRows) {
-          self.template tile<kTileRows>(row, first / kWidth<T>, weigh);
+          self.template tile<kTileRows, Vectors>(row, first / kWidth<T>, weigh);
         }
-        for (; row < end; ++row) self.template tile<1>(row, first / kWidth<T>, weigh);
-        KC_UNROLL for (int j = 0; j < kTileVectors; ++j) {
+        for (; row < end; ++row) self.template tile<1, Vectors>(row, first / kWidth<T>, weigh);
+        KC_UNROLL for (int j = 0; j < Vectors; ++j) {
           const Index at = first + j * kLanes<T>;
           if (at < self.columns.count) add_first(out + at, sums[j], self.columns.count - at);
         }
@@ -184,7 +185,10 @@ void accumulate(const TileKernel<T>& kernel, const TileSamples<T>& rows,
                 const TileSamples<T>& columns, const T* weights, double* out) {
   [[maybe_unused]] const FlushToZero flush;
   with_map<T>(kernel.formula, [&](auto map) {
-    Tiler<T, decltype(map)>{kernel, rows, columns, map}.accumulate(weights, out);
+    const Tiler<T, decltype(map)> tiler{kernel, rows, columns, map};
+    // A prediction for one row should not pay for a whole panel.
+    if (columns.count <= kLanes<T>) return tiler.template accumulate<1>(weights, out);
+    tiler.template accumulate<kTileVectors>(weights, out);
   });
 }
 

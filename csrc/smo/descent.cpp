@@ -18,7 +18,7 @@ namespace {
 constexpr double kSetProgress = 0.1, kSmallSetProgress = 0.3;
 constexpr Index kSmallSetShare = 8;
 // A round ends after this many steps, so that shrinking gets its turn.
-constexpr Index kRoundSteps = 100'000;
+constexpr Index kRoundSteps = 200'000;
 // Shrinking starts when fewer than this share of the variables are live.
 constexpr double kShrinkShare = 0.5;
 constexpr Index kLeastToShrink = 128;
@@ -30,6 +30,15 @@ Index set_size(Index variables, bool cached) {
   if (variables <= (cached ? 300 : 600)) return variables;
   if (cached) return round_up(std::max<Index>(144, 2.5 * std::sqrt(variables)), kPanelColumns);
   return round_up(static_cast<Index>(std::min(10 * std::sqrt(variables), 1200.0)), kPanelColumns);
+}
+
+// A problem that drags on, as with a large C, needs all its free variables in one set, if they fit.
+constexpr Index kRoundsToGrow = 8, kMostFreeToHold = 1200;
+
+Index roomy_size(const Variables& variables, Indices live) {
+  const Index free =
+      std::count_if(live.begin(), live.end(), [&](Index i) { return variables.is_free(i); });
+  return free <= kMostFreeToHold ? round_up(3 * free / 2, kPanelColumns) : 0;
 }
 
 }  // namespace
@@ -80,7 +89,7 @@ double Descent<T>::target(const Levels& levels) const {
 
 template <class T>
 void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
-  const Index size = set_size(variables.size(), columns.is_cached());
+  Index size = set_size(variables.size(), columns.is_cached());
   WorkingSet working_set;
   for (Index rounds = 0; !stalled_ && !budget_.is_spent(); ++rounds) {
     checkpoint();
@@ -94,6 +103,8 @@ void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
       shrink(variables, columns, live);
       continue;
     }
+    if (rounds >= kRoundsToGrow && !columns.is_cached())
+      size = std::max(size, roomy_size(variables, live));
     const std::vector<Index> set = variables.size() <= size
                                        ? first_indices(variables.size())
                                        : working_set.next(variables, levels, live, size);

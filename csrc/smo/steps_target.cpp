@@ -5,6 +5,11 @@
 namespace kc {
 namespace {
 
+// Going past a pair's own optimum, as in successive over-relaxation, saved a fifth to a third of
+// the steps on real problems. The first steps are exact, since they often finish a small one.
+constexpr double kOvershoot = 1.4;
+constexpr Index kExactSteps = 32;
+
 template <class T>
 class Stepper {
   using V = Vector<T>;
@@ -47,8 +52,9 @@ class Stepper {
       row_j = row(j);
       const double curvature =
           (double(p_.diagonal[i]) - row_i[j]) + (double(p_.diagonal[j]) - row_i[j]);
-      change = move(
-          i, j, violation * p_.unit / (curvature > least_curvature ? curvature : least_curvature));
+      change = move(i, j,
+                    (steps < kExactSteps ? 1 : kOvershoot) * violation * p_.unit /
+                        (curvature > least_curvature ? curvature : least_curvature));
     }
   }
 

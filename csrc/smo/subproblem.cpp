@@ -13,8 +13,8 @@ namespace {
 // Cycles for each byte of an entry. From about 27 features on, a lone row waits on L2, and the
 // whole block in tiles was faster than the half of it that SMO uses.
 constexpr double kLazyBelowCost = 0.6;
-// Most sets are done within this many SMO steps for each variable.
-constexpr Index kPatience = 4;
+// SMO gets this many steps for each variable. While bounds are still being found, it is the faster.
+constexpr Index kPatience = 32;
 
 // When SMO is slow, it takes turns with conjugate gradients, each turn twice as long as the last.
 template <class T>

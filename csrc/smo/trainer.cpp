@@ -16,6 +16,8 @@ constexpr double kCacheAboveCost = 2.5;
 constexpr double kMemoryBoundCost = 100;
 // Single precision is left out where it keeps fewer than three digits, or is near its range's end.
 constexpr double kCoarsestRounding = 1e-3, kLeastSize = 1e-12, kGreatestSize = 1e15;
+// A smaller problem is solved sooner in double precision than it is checked there.
+constexpr Index kLeastForCoarse = 200;
 // Without max_iter, a problem gets this many steps, and more for each variable.
 constexpr Index kStepsForAny = 30'000'000, kStepsPerVariable = 500;
 
@@ -118,7 +120,8 @@ Outcome Trainer::solve_one(const Problems& problems, Index which) const {
 
   const Index limit =
       problems.step_limit < 0 ? kStepsForAny + kStepsPerVariable * count : problems.step_limit;
-  const auto coarse = coarse_ ? std::optional(coarse_->workspace(parts)) : std::nullopt;
+  const auto coarse =
+      coarse_ && count >= kLeastForCoarse ? std::optional(coarse_->workspace(parts)) : std::nullopt;
   const Outcome outcome =
       kc::solve(variables, exact_->workspace(parts), coarse ? &*coarse : nullptr,
                 problems.tols[which], {0, limit, problems.shrinking});

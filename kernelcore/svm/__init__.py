@@ -1,7 +1,9 @@
 """Support vector machines with scikit-learn's interface."""
 
-from kernelcore.svm._classifier import SVC
-from kernelcore.svm._dual import CacheInfo
-from kernelcore.svm._regressor import SVR
+from kernelcore.svm._classifier import SVC, NuSVC
+from kernelcore.svm._one_class import OneClassSVM
+from kernelcore.svm._regressor import SVR, NuSVR
+from kernelcore.svm._search import SVCCV, SVRCV
+from kernelcore.svm._solver import CacheInfo
 
-__all__ = ["SVC", "SVR", "CacheInfo"]
+__all__ = ["SVC", "SVCCV", "SVR", "SVRCV", "CacheInfo", "NuSVC", "NuSVR", "OneClassSVM"]

@@ -1,36 +1,104 @@
-"""What the machines share: solver settings, fitted attributes and the kernel expansion."""
+"""The course of a fit, which all five machines share."""
 
+import math
 import warnings
-from typing import Any
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
 from kernelcore import _parameters as check
-from kernelcore._learner import KernelLearner
-from kernelcore._native import core
+from kernelcore import _progress
 from kernelcore._samples import count_of
 from kernelcore._types import Array, Samples
-from kernelcore.kernels import Kernel, Linear
-from kernelcore.svm._dual import Layout, Solution, Solver
+from kernelcore.kernels import Kernel
+from kernelcore.svm._dual import Dual, Layout
+from kernelcore.svm._expansion import KernelExpansion
+from kernelcore.svm._solver import Solution, Solver
 
 
-class BaseSVM(KernelLearner):
-    """f(x) = sum_i dual_coef_[i] k(support_vectors_[i], x) + intercept_"""
+@dataclass(frozen=True)
+class Task:
+    """Checked training data. A classifier's y holds positions in `classes`."""
+
+    X: Samples
+    y: Array
+    weights: Array
+    classes: Any = None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A solution as decision functions: lines of coefficients over `samples`, and intercepts."""
+
+    samples: Array
+    starts: Array
+    lines: Array
+    intercepts: Array
+
+
+class BaseSVM(KernelExpansion, ABC):
+    """A machine checks its task, states its dual, and reads decision functions off the solution."""
 
     tol: float
     cache_size: float
     max_iter: int
     shrinking: bool
     verbose: bool | int
-    dual_coef_: Any
-    intercept_: Array
+    warm_start: bool
+
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to the samples X. An integer weight equals repeating a sample; zero, dropping it."""
+        warm = check.flag("warm_start", self.warm_start) and hasattr(self, "_last_C")
+        earlier = dict(vars(self)) if warm and self.__sklearn_is_fitted__() else None
+        task = self._task(self._training_samples(X), y, sample_weight)
+        kernel = self._make_kernel(task.X, task.weights)
+        layout = self._layout(task)
+        dual = self._dual(task, layout)
+        start = dual.start(layout, self._guess(earlier, task, layout) if earlier else None)
+        solver = self._solver(kernel, task.X, layout)
+        pairs = len(dual.parts)
+        with (
+            _progress.counting(self.verbose, self, pairs, "pair")
+            if pairs > 1
+            else _progress.closing(self.verbose, self, "KKT gap", self.tol)
+        ) as report:
+            (solution,) = self._solve(solver, [dual], [start], report)
+            if report:
+                report(pairs, solution.gaps.max())
+        self._finish(task, kernel, solver, solution)
+        return self
+
+    @abstractmethod
+    def _task(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> Task: ...
+
+    @abstractmethod
+    def _dual(self, task: Task, layout: Layout) -> Dual: ...
+
+    def _layout(self, task: Task) -> Layout:
+        return Layout.of(np.flatnonzero(task.weights))
+
+    def _fitted(self, layout: Layout, solution: Solution) -> Fitted:
+        return Fitted(layout.samples, layout.starts, solution.a, -solution.levels[:, 0])
+
+    def _capacity(self) -> float:
+        """The bound on the variable of a sample of weight 1."""
+        return check.real("C", self.C, above=0, at_most=math.inf)
+
+    def _room(self, weights: Array) -> Array:
+        """Each variable's bound."""
+        with np.errstate(over="ignore"):
+            return np.multiply(
+                self._capacity(), weights, out=np.zeros(len(weights)), where=weights > 0
+            )
 
     def _solver(self, kernel: Kernel, X: Samples, layout: Layout) -> Solver:
         check.real("tol", self.tol, above=0)
         check.whole("degree", self.degree, at_least=0)
+        check.verbosity(self.verbose)
         return Solver(
             kernel._bind(X, None),
             layout,
@@ -39,81 +107,80 @@ class BaseSVM(KernelLearner):
             shrinking=check.flag("shrinking", self.shrinking),
         )
 
-    def _keep_expansion(
+    def _solve(
         self,
-        kernel: Kernel,
-        X: Samples,
-        layout: Layout,
-        coefficients: Array,
-        intercept: Array,
-        sign: int = 1,
-    ) -> None:
-        """Keep the samples that have a non-zero coefficient in some line."""
-        if not (np.isfinite(coefficients).all() and np.isfinite(intercept).all()):
-            raise ValueError("The coefficients overflow float64. Scale the data or lower C.")
-        used = np.flatnonzero(coefficients.any(axis=0))
-        self.support_ = layout.samples[used].astype(np.int32)
-        self.support_vectors_ = self._kept(X, self.support_)
-        self.n_support_ = np.diff(np.searchsorted(used, layout.starts)).astype(np.int32)
-        lines = sign * coefficients.take(used, axis=1)
-        self.dual_coef_ = _in_format_of(self.support_vectors_, lines)
-        self.intercept_ = sign * intercept
-        self.shape_fit_ = getattr(X, "shape", (count_of(X),))
-        self.kernel_ = kernel
+        solver: Solver,
+        duals: list[Dual],
+        starts: list[Array],
+        report: _progress.Report | None = None,
+    ) -> list[Solution]:
+        return solver.solve(duals, starts, [self._tols(dual) for dual in duals], report)
 
-    def _report(self, solver: Solver, solution: Solution) -> None:
+    def _tols(self, dual: Dual) -> Array:
+        return np.full(len(dual.parts), float(self.tol))
+
+    def _guess(self, earlier: dict[str, Any], task: Task, layout: Layout) -> Array | None:
+        """The last solution, at the new C, if it was for as many samples and the same classes."""
+        if earlier["shape_fit_"][0] != count_of(task.X) or not np.array_equal(
+            earlier.get("classes_", task.classes), task.classes
+        ):
+            return None
+        lines = np.zeros((self.dual_coef_.shape[0], count_of(task.X)))
+        lines[:, self.support_] = self._last_solution()
+        return rescaled_guess(lines[:, layout.samples], self._last_C, self._capacity())
+
+    def _last_solution(self) -> Array:
+        return self._lines()
+
+    def _finish(self, task: Task, kernel: Kernel, solver: Solver, solution: Solution) -> None:
+        """Name the results. The model counts as fitted from here on."""
+        fitted = self._fitted(solver.layout, solution)
+        if not (np.isfinite(fitted.lines).all() and np.isfinite(fitted.intercepts).all()):
+            raise ValueError("The coefficients overflow float64. Scale the data or lower C.")
+        used = np.flatnonzero(fitted.lines.any(axis=0))
+        support = fitted.samples[used]
+        sizes = np.diff(np.searchsorted(used, fitted.starts))
+        self._set_expansion(
+            support,
+            self._kept(task.X, support),
+            sizes,
+            fitted.lines.take(used, axis=1),
+            fitted.intercepts,
+        )
+        self.shape_fit_ = getattr(task.X, "shape", (count_of(task.X),))
+        self.n_iter_: Any = int(solution.steps[0]) if task.classes is None else solution.steps
         self.kkt_gap_ = float(solution.gaps.max())
         self.cache_info_ = solver.cache_info()
-        self.fit_status_ = int(self.kkt_gap_ > self.tol)
+        self.fit_status_ = int((solution.gaps > solution.tols).any())
+        self._last_C = self._capacity()
+        self.kernel_ = kernel
         if self.fit_status_:
-            if solution.steps[solution.gaps.argmax()] == self.max_iter:
-                cause, remedy = f"terminated early (max_iter={self.max_iter})", "raise max_iter"
-            else:
-                cause, remedy = "stalled", "lower C or raise tol"
-            warnings.warn(
-                f"Solver {cause} at a KKT gap of {self.kkt_gap_:.3g}, above tol={self.tol:g}. "
-                f"Scale the data (with StandardScaler, for example), or {remedy}.",
-                ConvergenceWarning,
-                stacklevel=3,
+            self._warn_unconverged(solution)
+
+    def _warn_unconverged(self, solution: Solution) -> None:
+        worst = np.argmax(solution.gaps - solution.tols)
+        if 0 <= self.max_iter <= solution.steps[worst]:
+            cause, remedy = f"terminated early (max_iter={self.max_iter})", "raise max_iter"
+        else:
+            cause, remedy = (
+                "stalled",
+                f"{'raise nu' if hasattr(self, 'nu') else 'lower C'} or raise tol",
             )
-
-    def _lines(self) -> Array:
-        return self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
-
-    def _coefficients(self) -> core.Coefficients:
-        return core.Coefficients(self._lines())
-
-    def _decisions(self, X: Samples) -> Array:
-        """f(x) for each query and each of the model's functions."""
-        X = self._queries(X)
-        if len(self.support_) == 0:
-            return np.tile(self.intercept_, (count_of(X), 1))
-        sums = self._against(X, self.support_vectors_, self.support_).apply(self._coefficients())
-        sums += self.intercept_
-        return sums
-
-    def _weights_in_input_space(self) -> Array:
-        return self.dual_coef_ @ self.support_vectors_
-
-    @property
-    def coef_(self) -> Array:
-        """w in f(x) = w.x + b. Only a model with the linear kernel has it."""
-        check_is_fitted(self, "kernel_")
-        if not isinstance(self.kernel_, Linear):
-            raise AttributeError("coef_ is only available when using a linear kernel")
-        weights = self._weights_in_input_space()
-        entries: Any = weights.data if sp.issparse(weights) else weights
-        entries.flags.writeable = False
-        return weights
+        warnings.warn(
+            f"Solver {cause} at a KKT gap of {solution.gaps[worst]:.3g}, above the goal of "
+            f"{solution.tols[worst]:.3g}. Scale the data (with StandardScaler, for example), or "
+            f"{remedy}.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
 
 
-def _in_format_of(vectors: Samples, lines: Array) -> Any:
-    """As in scikit-learn, sparse support vectors have sparse coefficients, zeros included."""
-    if not sp.issparse(vectors):
-        return lines
-    height, width = lines.shape
-    columns, starts = (
-        np.tile(np.arange(width, dtype=np.int32), height),
-        np.arange(height + 1, dtype=np.int32) * width,
-    )
-    return type(vectors)((lines.ravel(), columns, starts), lines.shape)
+def rescaled_guess(a: Array, old_C: float, new_C: float) -> Array:
+    """A solution for one C as a start for another.
+
+    Variables at their bound mostly stay there, and free ones mostly keep their value. Scaling all
+    suits the first kind; on real data it was the faster start while they were four in five.
+    """
+    bounded = np.count_nonzero(np.abs(a) >= old_C) >= 0.8 * np.count_nonzero(a)
+    ratio = new_C / old_C
+    return a * (ratio if 0 < ratio < (math.inf if bounded else 1) else 1.0)

@@ -1,33 +1,33 @@
 """Support vector classifiers."""
 
-import math
-from typing import Any, Self
+import dataclasses
+import warnings
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore import _parameters as check
-from kernelcore._labels import class_weights, encode_labels
-from kernelcore._native import core
-from kernelcore._samples import count_of
-from kernelcore._targets import as_weights
-from kernelcore._types import Array, Samples
+from kernelcore._progress import Report
+from kernelcore._types import Array
+from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs
-from kernelcore.svm._base import BaseSVM
+from kernelcore.svm._base import Fitted, Task
 from kernelcore.svm._dual import Dual, Layout
+from kernelcore.svm._one_versus_one import BaseSVC
+from kernelcore.svm._solver import Solution, Solver
 
-# Each pair of classes is a problem, and each class a line of coefficients over all samples.
-MOST_CLASSES = 2000
-MOST_COEFFICIENTS = 10**9
+# NuSVC divides its solution by the margin, and the gap with it. The gap must be below this share.
+_GAP_OVER_MARGIN = 0.02
+_MOST_REFINEMENTS = 6
 
 
-class SVC(ClassifierMixin, BaseSVM):
+class SVC(BaseSVC):
     """C-support vector classification; one-versus-one for more than two classes.
 
-    The parameters and attributes are those of scikit-learn's `SVC`; `kernel` may also be a kernel
-    object. A fitted model also has `kkt_gap_`, `cache_info_` and `kernel_`.
+    The parameters and attributes are those of scikit-learn's `SVC`. `kernel` may also be a kernel
+    object, and with `warm_start=True` a fit starts from the last one. A fitted model also has
+    `kkt_gap_`, `cache_info_` and `kernel_`.
     """
 
     def __init__(
@@ -48,6 +48,7 @@ class SVC(ClassifierMixin, BaseSVM):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
+        warm_start: bool = False,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -64,93 +65,149 @@ class SVC(ClassifierMixin, BaseSVM):
         self.decision_function_shape = decision_function_shape
         self.break_ties = break_ties
         self.random_state = random_state
+        self.warm_start = warm_start
 
-    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        C = check.real("C", self.C, above=0, at_most=math.inf)
-        check.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
-        check.flag("break_ties", self.break_ties)
-        X = self._training_samples(X)
-        classes, labels = encode_labels(y, count_of(X))
-        weights = as_weights(sample_weight, count_of(X))
-        kernel = self._make_kernel(X, weights)
-        class_weight = class_weights(self.class_weight, classes, np.bincount(labels, weights))
-        weights = weights * class_weight[labels]
-        layout = _by_class(labels, weights, len(classes))
+    def _dual(self, task: Task, layout: Layout) -> Dual:
+        return self._signed_boxes(task, layout, margin=1.0)
 
-        room = C * weights[layout.samples]
-        none = np.zeros(len(room))
-        dual = Dual(
-            _pairs.pair_parts(layout.starts),
-            p=np.repeat([-1.0, 1.0], len(room)),
-            low=np.concatenate([none, -room]),
-            high=np.concatenate([room, none]),
-            start=np.zeros((len(classes) - 1, len(room))),
+
+class NuSVC(BaseSVC):
+    """Classification where `nu` bounds the share of margin errors from above, and that of support
+    vectors from below.
+
+    The parameters and attributes are those of scikit-learn's `NuSVC`. `kernel` may also be a kernel
+    object, and with `warm_start=True` a fit starts from the last one. A fitted model also has
+    `kkt_gap_`, `cache_info_` and `kernel_`.
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        warm_start: bool = False,
+    ) -> None:
+        self.nu = nu
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.warm_start = warm_start
+
+    def _capacity(self) -> float:
+        return 1.0
+
+    def _dual(self, task: Task, layout: Layout) -> Dual:
+        dual, most = self._statement(task, layout)
+        if self.nu > most * (1 + 1e-12):
+            raise ValueError(
+                f"specified nu is infeasible: nu={self.nu:g}, but it can be at most {most:.6g}, "
+                "twice the smaller class's share of the weight in a pair of classes."
+            )
+        return dual
+
+    def _fold_dual(self, task: Task, layout: Layout) -> Dual:
+        return self._statement(task, layout)[0]
+
+    def _statement(self, task: Task, layout: Layout) -> tuple[Dual, float]:
+        """The dual, with nu lowered in each pair to what is feasible; and the least such limit."""
+        nu = check.real("nu", self.nu, above=0, at_most=1)
+        dual = self._signed_boxes(task, layout, margin=0.0)
+        mass = np.array(
+            [dual.high[i:j].sum() for i, j in zip(layout.starts, layout.starts[1:], strict=False)]
         )
-        solver = self._solver(kernel, X, layout)
-        solution = solver.solve(dual, self.tol)
+        first, second = (mass[side] for side in _pairs.pair_classes(len(mass)))
+        smaller, both = np.minimum(first, second), first + second
+        most = (2 * smaller[smaller > 0] / both[smaller > 0]).min(initial=1)
+        return dataclasses.replace(dual, totals=np.minimum(nu * both / 2, smaller)), most
 
-        self._keep_expansion(
-            kernel, X, layout, solution.a, -solution.levels[:, 0], _sign(len(classes))
+    def _tols(self, dual: Dual) -> Array:
+        assert dual.totals is not None
+        return self.tol * np.where(dual.totals > 0, np.minimum(1, 2 * dual.totals), 1)
+
+    def _solve(
+        self, solver: Solver, duals: list[Dual], starts: list[Array], report: Report | None = None
+    ) -> list[Solution]:
+        """Go on where the gap is not yet small beside the margin."""
+        solutions = super()._solve(solver, duals, starts, report)
+        for k, dual in enumerate(duals):
+            for _ in range(_MOST_REFINEMENTS if self.max_iter < 0 else 0):
+                last = solutions[k]
+                wanted = _GAP_OVER_MARGIN * np.maximum(_margins(last), last.gaps)
+                rough = (last.gaps > wanted) & (last.gaps <= last.tols)
+                if not rough.any():
+                    break
+                (better,) = solver.solve([dual], [last.a], [np.where(rough, wanted / 2, last.tols)])
+                solutions[k] = dataclasses.replace(better, steps=better.steps + last.steps)
+        return solutions
+
+    def _marginless(self, layout: Layout, solution: Solution) -> Array:
+        """The pairs whose solution is w = 0. A fit that max_iter cut short is not judged."""
+        unresolved = solution.gaps + 1e-13 * np.abs(solution.levels).max(axis=1)
+        return _trained(layout) & (
+            _margins(solution) <= (unresolved if self.max_iter < 0 else -np.inf)
         )
-        self.classes_, self.class_weight_ = classes, class_weight
-        self.n_iter_ = solution.steps
-        self._report(solver, solution)
-        return self
 
-    def decision_function(self, X: Samples) -> Array:
-        """f(x) for two classes. For more, one value for each class ("ovr") or pair ("ovo")."""
-        decisions = self._decisions(X)
-        if len(self.classes_) == 2:
-            return decisions[:, 0]
-        if self.decision_function_shape == "ovr":
-            return _pairs.one_versus_rest(decisions, len(self.classes_))
-        return decisions
-
-    def predict(self, X: Samples) -> Array:
-        """The class with the most votes."""
-        check_is_fitted(self, "kernel_")
-        if self.break_ties and self.decision_function_shape == "ovo":
-            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self.break_ties and len(self.classes_) > 2:
-            winners = self.decision_function(X).argmax(axis=1)
-        else:
-            winners = self._votes(X)
-        return self.classes_.take(winners)
-
-    def _votes(self, X: Samples) -> Array:
-        sign = _sign(len(self.classes_))
-        if len(self.support_) == 0:
-            return _pairs.one_versus_rest(sign * self._decisions(X), len(self.classes_)).argmax(1)
-        operator = self._against(self._queries(X), self.support_vectors_, self.support_)
-        return core.vote(operator, self._coefficients(sign), sign * self.intercept_)
-
-    def _coefficients(self, sign: int = 1) -> core.Coefficients:
-        starts = np.concatenate([[0], np.cumsum(self.n_support_)])
-        pairs = _pairs.pair_of_line(len(self.classes_))
-        return core.Coefficients(sign * self._lines(), starts, pairs, len(self.intercept_))
-
-    def _weights_in_input_space(self) -> Array:
-        return _pairs.by_pair(self._lines(), self.n_support_) @ self.support_vectors_
-
-
-def _sign(classes: int) -> int:
-    """With two classes, scikit-learn makes the second one positive; with more, a pair's first."""
-    return -1 if classes == 2 else 1
-
-
-def _by_class(labels: Array, weights: Array, classes: int) -> Layout:
-    if classes > MOST_CLASSES or (classes - 1) * len(labels) > MOST_COEFFICIENTS:
-        raise ValueError(
-            f"y has {classes} classes among {len(labels)} samples. One-versus-one takes at most "
-            f"{MOST_CLASSES} classes, and classes times samples at most {MOST_COEFFICIENTS:.0e}. "
-            "If y is a quantity and not a class, use SVR."
+    def _fitted(self, layout: Layout, solution: Solution) -> Fitted:
+        """Divided by the margin. A pair that has none votes for its larger class."""
+        margins, sizes = np.abs(_margins(solution)), layout.sizes
+        usable = _trained(layout) & ~self._marginless(layout, solution) & (margins > 0)
+        margins[~usable] = np.inf
+        first, second = _pairs.pair_classes(len(sizes))
+        intercepts = np.where(
+            usable, -solution.levels.mean(axis=1) / margins, np.sign(sizes[first] - sizes[second])
         )
-    used = np.flatnonzero(weights)
-    codes = labels[used].astype(np.int16)  # which NumPy sorts by radix
-    sizes = np.bincount(codes, minlength=classes)
-    if (found := np.count_nonzero(sizes)) < 2:
-        detail = "" if classes == 1 else " whose weight is not zero"
-        raise ValueError(
-            f"The number of classes has to be greater than one; got {found} class{detail}."
+        return Fitted(
+            layout.samples,
+            layout.starts,
+            solution.a / _pairs.by_coefficient(margins, sizes),
+            intercepts,
         )
-    return Layout(used[np.argsort(codes, kind="stable")], np.concatenate([[0], np.cumsum(sizes)]))
+
+    def _finish(self, task: Task, kernel: Kernel, solver: Solver, solution: Solution) -> None:
+        if lost := self._marginless(solver.layout, solution).sum():
+            cause = (
+                f"nu={self.nu:g} leaves no margin, as the classes overlap by more than that share"
+            )
+            if lost == _trained(solver.layout).sum():
+                raise ValueError(f"{cause}: there is no solution. Raise nu, or use SVC.")
+            message = f"In {lost} pair(s) of classes, {cause}. They vote by size. Raise nu."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        self._last_margins = np.abs(_margins(solution))
+        super()._finish(task, kernel, solver, solution)
+
+    def _last_solution(self) -> Array:
+        return super()._last_solution() * _pairs.by_coefficient(self._last_margins, self.n_support_)
+
+
+def _margins(solution: Solution) -> Array:
+    return (solution.levels[:, 0] - solution.levels[:, 1]) / 2
+
+
+def _trained(layout: Layout) -> Array:
+    """Whether both classes of a pair have samples."""
+    first, second = _pairs.pair_classes(len(layout.sizes))
+    return (layout.sizes[first] > 0) & (layout.sizes[second] > 0)

@@ -5,11 +5,13 @@ With k classes, coefficients form k - 1 lines over the samples, which are sorted
 own in line i.
 """
 
+import functools
 import math
 
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._native import core
 from kernelcore._types import Array
 
 
@@ -18,11 +20,13 @@ def pair_classes(classes: int) -> tuple[Array, Array]:
     return first, second
 
 
+@functools.lru_cache(maxsize=4)
 def pair_of_line(classes: int) -> Array:
     """[class, line]: the pair that this line of the class's coefficients belongs to."""
     first, second = pair_classes(classes)
     pairs = np.empty((classes, classes - 1), np.intp)
     pairs[first, second - 1] = pairs[second, first] = np.arange(len(first))
+    pairs.flags.writeable = False
     return pairs
 
 
@@ -35,9 +39,20 @@ def pair_parts(starts: Array) -> Array:
     return np.array([positive, negative]).transpose(2, 0, 1)
 
 
+def by_coefficient(values: Array, sizes: Array) -> Array:
+    """[line, sample]: the value of the pair that the coefficient there belongs to."""
+    return np.repeat(values[pair_of_line(len(sizes)).T], sizes, axis=1)
+
+
+def coefficients(lines: Array, sizes: Array) -> core.Coefficients:
+    """The lines, with one output for each pair."""
+    starts = [0, *sizes.cumsum().tolist()]
+    return core.Coefficients(lines, starts, pair_of_line(len(sizes)), math.comb(len(sizes), 2))
+
+
 def by_pair(lines: Array, sizes: Array) -> sp.csr_array:
     """The coefficients with one row for each pair, given how many samples each class has."""
-    pairs = np.repeat(pair_of_line(len(sizes)), sizes, axis=0).T
+    pairs = by_coefficient(np.arange(math.comb(len(sizes), 2)), sizes)
     line, sample = np.nonzero(lines)
     shape = math.comb(len(sizes), 2), lines.shape[1]
     return sp.csr_array((lines[line, sample], (pairs[line, sample], sample)), shape)
@@ -52,3 +67,47 @@ def one_versus_rest(decisions: Array, classes: int) -> Array:
         margins[i] += values
         margins[j] -= values
     return np.ascontiguousarray((votes + margins / (3 * (np.abs(margins) + 1))).T)
+
+
+def winners(decisions: Array, order: Array) -> Array:
+    """The class with the most votes, as LIBSVM finds it when it lists the classes in this order."""
+    votes = np.zeros((len(order), len(decisions)))
+    for values, i, j in zip(
+        Reordering(order).signed(decisions.T), *pair_classes(len(order)), strict=True
+    ):
+        votes[i] += values > 0
+        votes[j] += values <= 0
+    return order[votes.argmax(axis=0)]
+
+
+class Reordering:
+    """The same model with its classes in a new order: new class c is old class order[c]."""
+
+    def __init__(self, order: Array) -> None:
+        first, second = (order[side] for side in pair_classes(len(order)))
+        self._order, self._signs = order, np.where(first < second, 1, -1)
+        self._pairs = pair_of_line(len(order))[
+            np.minimum(first, second), np.maximum(first, second) - 1
+        ]
+
+    def unsigned(self, by_old_pair: Array) -> Array:
+        return by_old_pair[self._pairs]
+
+    def signed(self, by_old_pair: Array) -> Array:
+        """For values that change sign when a pair's classes change places."""
+        return (by_old_pair[self._pairs].T * self._signs).T
+
+    def coefficients(self, lines: Array, sizes: Array) -> tuple[Array, Array, Array]:
+        """The samples' old positions, the classes' sizes and the lines."""
+        starts = np.cumsum(sizes) - sizes
+        positions = [np.arange(starts[old], starts[old] + sizes[old]) for old in self._order]
+        blocks = []
+        for new, (old, own) in enumerate(zip(self._order, positions, strict=True)):
+            others = np.delete(self._order, new)
+            blocks.append(lines[np.ix_(others - (others > old), own)])
+        sizes = sizes[self._order]
+        return (
+            np.concatenate(positions),
+            sizes,
+            np.hstack(blocks) * by_coefficient(self._signs, sizes),
+        )

@@ -1,7 +1,6 @@
 """Support vector regressors."""
 
-import math
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,15 +10,27 @@ from kernelcore import _parameters as check
 from kernelcore._samples import count_of
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Array, Samples
-from kernelcore.svm._base import BaseSVM
+from kernelcore.svm._base import BaseSVM, Fitted, Task
 from kernelcore.svm._dual import WHOLE_SEGMENT, Dual, Layout
+from kernelcore.svm._solver import Solution
 
 
-class SVR(RegressorMixin, BaseSVM):
-    """Epsilon-support vector regression.
+class BaseSVR(RegressorMixin, BaseSVM):
+    def predict(self, X: Samples) -> Array:
+        """f(x) for each sample."""
+        return self._decisions(X)[:, 0]
 
-    The parameters and attributes are those of scikit-learn's `SVR`; `kernel` may also be a kernel
-    object. A fitted model also has `kkt_gap_`, `cache_info_` and `kernel_`.
+    def _task(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> Task:
+        count = count_of(X)
+        return Task(X, as_targets(y, count, numeric=True), as_weights(sample_weight, count))
+
+
+class SVR(BaseSVR):
+    """Regression that ignores errors below `epsilon`.
+
+    The parameters and attributes are those of scikit-learn's `SVR`. `kernel` may also be a kernel
+    object, and with `warm_start=True` a fit starts from the last one. A fitted model also has
+    `kkt_gap_`, `cache_info_` and `kernel_`.
     """
 
     def __init__(
@@ -36,6 +47,7 @@ class SVR(RegressorMixin, BaseSVM):
         cache_size: float = 200,
         verbose: bool | int = False,
         max_iter: int = -1,
+        warm_start: bool = False,
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -48,25 +60,74 @@ class SVR(RegressorMixin, BaseSVM):
         self.cache_size = cache_size
         self.verbose = verbose
         self.max_iter = max_iter
+        self.warm_start = warm_start
 
-    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        C = check.real("C", self.C, above=0, at_most=math.inf)
+    def _dual(self, task: Task, layout: Layout) -> Dual:
         epsilon = check.real("epsilon", self.epsilon, at_least=0)
-        X = self._training_samples(X)
-        weights = as_weights(sample_weight, count_of(X))
-        y = as_targets(y, count_of(X), numeric=True)
-        kernel = self._make_kernel(X, weights)
-        layout = Layout.of(np.flatnonzero(weights))
-        room = C * weights[layout.samples]
-        dual = Dual(
-            WHOLE_SEGMENT, -y[layout.samples], -room, room, np.zeros((1, len(room))), epsilon
-        )
-        solver = self._solver(kernel, X, layout)
-        solution = solver.solve(dual, self.tol)
-        self._keep_expansion(kernel, X, layout, solution.a, -solution.levels[:, 0])
-        self.n_iter_ = int(solution.steps[0])
-        self._report(solver, solution)
-        return self
+        room = self._room(task.weights[layout.samples])
+        return Dual(WHOLE_SEGMENT, -task.y[layout.samples], -room, room, epsilon=epsilon)
 
-    def predict(self, X: Samples) -> Array:
-        return self._decisions(X)[:, 0]
+
+class NuSVR(BaseSVR):
+    """Regression whose tube adapts, so that at most a share `nu` of the targets lie outside it.
+
+    The parameters and attributes are those of scikit-learn's `NuSVR`. `kernel` may also be a kernel
+    object, and with `warm_start=True` a fit starts from the last one. A fitted model also has
+    `kkt_gap_`, `cache_info_` and `kernel_`.
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        warm_start: bool = False,
+    ) -> None:
+        self.nu = nu
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.tol = tol
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+
+    def _capacity(self) -> float:
+        return check.real("C", self.C, above=0)
+
+    def _layout(self, task: Task) -> Layout:
+        """Each sample has a positive variable and a negative one."""
+        used = np.flatnonzero(task.weights)
+        return Layout.of(used, used)
+
+    def _dual(self, task: Task, layout: Layout) -> Dual:
+        nu, half = check.real("nu", self.nu, above=0, at_most=1), layout.starts[1]
+        room = self._room(task.weights[layout.samples[:half]])
+        none = np.zeros(half)
+        return Dual(
+            np.array([[[0, 0, 0], [1, half, half]]]),
+            p=-task.y[layout.samples],
+            low=np.concatenate([none, -room]),
+            high=np.concatenate([room, none]),
+            totals=np.array([nu * room.sum() / 2]),
+        )
+
+    def _fitted(self, layout: Layout, solution: Solution) -> Fitted:
+        half = layout.starts[1]
+        lines = solution.a[:, :half] + solution.a[:, half:]
+        return Fitted(
+            layout.samples[:half], layout.starts[:2], lines, -solution.levels.mean(axis=1)
+        )

@@ -1,0 +1,124 @@
+"""Models as JSON and arrays. A value that JSON lacks becomes {tag: content}."""
+
+import dataclasses
+import inspect
+import math
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import model_selection
+from sklearn.base import BaseEstimator
+
+from kernelcore.kernels import Kernel
+from kernelcore.kernels._graphs import is_networkx, read_graph
+from kernelcore.svm import CacheInfo
+
+SPLITTERS = {
+    name: getattr(model_selection, name)
+    for name in model_selection.__all__
+    if name.endswith(("KFold", "Out", "Split"))
+}
+RECORDS = {"CacheInfo": CacheInfo}
+PLAIN_KINDS = "biufcSUMm"
+
+
+def model_classes() -> dict[str, type]:
+    """Every estimator and kernel of the package, by the name that it has in files."""
+    found: dict[str, type] = {}
+    pending: list[type] = [BaseEstimator, Kernel]
+    while pending:
+        children: list[type] = pending.pop().__subclasses__()
+        ours = [child for child in children if child.__module__.startswith("kernelcore.")]
+        found |= {child.__name__: child for child in ours if not inspect.isabstract(child)}
+        pending += ours
+    return found
+
+
+def is_model(value: object) -> bool:
+    return isinstance(value, BaseEstimator | Kernel) and type(value).__module__.startswith(
+        "kernelcore."
+    )
+
+
+class Encoder:
+    """Collects the arrays' bytes in `buffers`, in the order in which the JSON names them."""
+
+    def __init__(self) -> None:
+        self.buffers: list[memoryview] = []
+
+    def encode(self, value: Any, where: str) -> Any:
+        if isinstance(value, np.generic):
+            return {"scalar": self._array(np.asarray(value), where)}
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": repr(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list):
+            return [self.encode(item, where) for item in value]
+        if is_model(value):
+            state = {
+                name: self.encode(item, f"{where}.{name}")
+                for name, item in vars(value).items()
+                if name != "_metadata_request"
+            }
+            return {"model": [type(value).__name__, state]}
+        if isinstance(value, np.ndarray) and not isinstance(value, np.ma.MaskedArray):
+            return self._array(value, where)
+        tag, content = _as_plainer(value, where)
+        return {tag: self.encode(content, where)}
+
+    def _array(self, array: Any, where: str) -> Any:
+        if array.dtype.kind not in PLAIN_KINDS or array.itemsize == 0:
+            return {"objects": self.encode([list(array.shape), array.ravel().tolist()], where)}
+        order: Any = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+        dtype = array.dtype.newbyteorder("<")
+        self.buffers.append(np.asarray(array, dtype).ravel(order).view(np.uint8).data)
+        return {"array": [dtype.str, list(array.shape), order]}
+
+
+def _as_plainer(value: Any, where: str) -> tuple[str, list[Any]]:
+    name = type(value).__name__
+    if isinstance(value, tuple | set):
+        return "tuple" if isinstance(value, tuple) else "set", list(value)
+    if isinstance(value, dict):
+        return "dict", [list(item) for item in value.items()]
+    if isinstance(value, slice | range):
+        return name, [value.start, value.stop, value.step]
+    if isinstance(value, np.ma.MaskedArray):
+        return "masked", [value.data, np.ma.getmaskarray(value)]
+    if sp.issparse(value):
+        rows = value.tocsr()
+        return type(rows).__name__, [rows.data, rows.indices, rows.indptr, rows.shape]
+    if hasattr(value, "iloc") and value.ndim == 2:
+        columns = [value.iloc[:, i].to_numpy() for i in range(value.shape[1])]
+        return "table", [list(value.columns), columns]
+    if hasattr(value, "to_numpy"):
+        return "sequence", [value.to_numpy()]
+    if is_networkx(value):
+        starts, neighbours, labels = read_graph(value, 0)
+        return "tuple", [
+            sp.csr_array(
+                (np.ones(len(neighbours), np.int8), neighbours, starts), (len(labels),) * 2
+            ),
+            labels,
+        ]
+    if isinstance(value, np.random.RandomState):
+        return "random_state", list(value.get_state())
+    if RECORDS.get(name) is type(value):
+        return "record", [name, dataclasses.asdict(value)]
+    if SPLITTERS.get(name) is type(value):
+        settings = vars(value) | getattr(value, "cvargs", {})
+        return "splitter", [
+            name,
+            {key: settings[key] for key in inspect.signature(type(value)).parameters},
+        ]
+    owner = getattr(value, "__self__", None)
+    if is_model(owner) and value.__name__ == "transform":
+        return "transform", [owner]
+    if callable(value):
+        raise ValueError(
+            f"{where} is a Python function, and a saved model holds no code. Build the kernel from "
+            "kernelcore's own, apply the function to the data beforehand, or use pickle or joblib."
+        )
+    raise ValueError(f"{where} holds a {name}, which a saved model cannot. Use pickle or joblib.")

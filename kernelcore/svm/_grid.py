@@ -1,0 +1,209 @@
+"""Cross-validation over C and gamma, on shared kernel values.
+
+A fold is the whole task with the weights of its held-out samples set to zero. So all folds have the
+same variables, and one solver, with one cache, serves them all for every C.
+"""
+
+import copy
+import dataclasses
+import inspect
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.base import clone
+from sklearn.metrics import check_scoring
+
+from kernelcore import _parameters as check
+from kernelcore import _progress
+from kernelcore._samples import take
+from kernelcore._types import Array, Samples
+from kernelcore.kernels import Kernel
+from kernelcore.svm._base import BaseSVM, Task, rescaled_guess
+from kernelcore.svm._solver import Solution
+
+
+@dataclass(frozen=True)
+class Grid:
+    Cs: list[float]
+    gammas: list[Any]  # [None] if gamma is not searched
+    gamma_name: str | None  # the machine's parameter that takes them
+
+    @classmethod
+    def of(cls, machine: BaseSVM, task: Task, Cs: Any, gammas: Any) -> "Grid":
+        if Cs is None:
+            Cs = [0.1, 1.0, 10.0, 100.0] + [1000.0] * (task.classes is not None)
+        Cs = _listed("Cs", Cs)
+        for C in Cs:
+            check.real("Each of Cs", C, above=0)
+        kernel = machine._make_kernel(task.X, task.weights)
+        names = [name for name in kernel.get_params() if name.split("__")[-1] == "gamma"]
+        if not isinstance(machine.kernel, Kernel):
+            if gammas is None and names:
+                gammas = [kernel.get_params()["gamma"] * 4.0**power for power in range(-3, 2)]
+            return (
+                cls(Cs, [None], None)
+                if gammas is None
+                else cls(Cs, _listed("gammas", gammas), "gamma")
+            )
+        if gammas is None:
+            return cls(Cs, [None], None)
+        if len(names) != 1:
+            raise ValueError(
+                f"gammas needs a kernel with one gamma, but {kernel!r} has {len(names)}. "
+                "Leave gammas out, or use GridSearchCV."
+            )
+        return cls(Cs, _listed("gammas", gammas), f"kernel__{names[0]}")
+
+    def params(self) -> list[dict[str, Any]]:
+        """In the order of `GridSearchCV`."""
+        return [
+            {"C": C} | ({"gamma": gamma} if self.gamma_name else {})
+            for C in self.Cs
+            for gamma in self.gammas
+        ]
+
+    def machine_at(self, machine: BaseSVM, params: dict[str, Any]) -> BaseSVM:
+        settings = {self.gamma_name: params["gamma"]} if self.gamma_name else {}
+        return clone(machine).set_params(C=params["C"], **settings)
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    if (
+        not isinstance(values, list | tuple | range | np.ndarray)
+        or getattr(values, "ndim", 1) == 0
+        or len(values) == 0
+    ):
+        raise ValueError(f"{name} must be a list of values to try; got {values!r}.")
+    return list(values)
+
+
+class Scoring:
+    """One scorer, under the name "score", or several."""
+
+    def __init__(self, machine: BaseSVM, scoring: Any, *, weighted: bool) -> None:
+        self._several = isinstance(scoring, list | tuple | set | dict)
+        if not self._several:
+            scoring = {"score": scoring}
+        named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+        self._scorers = {name: check_scoring(machine, each) for name, each in named.items()}
+        self._weighted = weighted
+
+    def deciding_metric(self, refit: Any) -> str | None:
+        if not self._several:
+            return "score"
+        if refit and not callable(refit) and refit not in self._scorers:
+            raise ValueError(
+                f"With several scorers, refit must be one of {list(self._scorers)}, a function or "
+                "False."
+            )
+        return refit if isinstance(refit, str) else None
+
+    def __call__(self, model: BaseSVM, X: Samples, y: Any, weights: Any) -> dict[str, float]:
+        scores = {}
+        for name, scorer in self._scorers.items():
+            weighs = self._weighted and {"sample_weight", "kwargs"} & set(
+                inspect.signature(scorer).parameters
+            )
+            scores[name] = float(
+                scorer(model, X, y, **({"sample_weight": weights} if weighs else {}))
+            )
+        return scores
+
+
+def cross_validate(
+    machine: BaseSVM, task: Task, grid: Grid, splits: list[tuple[Array, Array]], scoring: Scoring
+) -> dict[str, Any]:
+    """`cv_results_`"""
+    if not splits:
+        raise ValueError("cv gives no splits.")
+    everyone = np.arange(len(task.weights))
+    targets = task.y if task.classes is None else task.classes[task.y]
+    folds = []
+    for train, _ in splits:
+        weights = task.weights * np.bincount(everyone[train], minlength=len(everyone))
+        folds.append(dataclasses.replace(task, weights=weights))
+        if not weights.any():
+            raise ValueError("Every sample weight is zero in one training fold.")
+        machine._layout(folds[-1])  # refuses a fold of one class
+    tests = [
+        (take(task.X, everyone[test]), targets[test], task.weights[test]) for _, test in splits
+    ]
+
+    shape = len(grid.Cs), len(grid.gammas), len(splits)
+    table: dict[str, Array] = defaultdict(lambda: np.empty(shape))
+    done = 0
+    with _progress.counting(machine.verbose, "Search", int(np.prod(shape)), "fit") as report:
+        for g, gamma in enumerate(grid.gammas):
+            template = grid.machine_at(machine, {"C": 1.0, "gamma": gamma}).set_params(
+                verbose=False
+            )
+            # gamma="scale" gives each fold a kernel of its own.
+            alone = isinstance(gamma, str) and gamma == "scale"
+            for group in np.split(np.arange(len(folds)), len(folds) if alone else 1):
+                for c, models, seconds in _path(template, task, [folds[f] for f in group], grid.Cs):
+                    for f, model in zip(group, models, strict=True):
+                        start = time.perf_counter()
+                        model.__dict__.update(
+                            {k: v for k, v in vars(machine).items() if k.endswith("_in_")}
+                        )
+                        for name, score in scoring(model, *tests[f]).items():
+                            table[f"test_{name}"][c, g, f] = score
+                        table["fit_time"][c, g, f] = seconds / len(group)
+                        table["score_time"][c, g, f] = time.perf_counter() - start
+                    done += len(group)
+                    if report:
+                        report(done, 0)
+    return _summary(grid, {name: values.reshape(-1, len(splits)) for name, values in table.items()})
+
+
+def _path(
+    template: BaseSVM, task: Task, folds: list[Task], Cs: list[float]
+) -> Iterator[tuple[int, list[BaseSVM], float]]:
+    """Yields, by rising C: its position, a model for each fold, and the seconds that they took."""
+    start = time.perf_counter()
+    kernel, layout = template._make_kernel(task.X, folds[0].weights), template._layout(task)
+    solver = template._solver(kernel, task.X, layout)
+    solutions: list[Solution] = []
+    last_C = 0.0
+    for c in np.argsort(Cs):
+        template.C = Cs[c]
+        duals = [template._dual(fold, layout) for fold in folds]
+        guesses: list[Any] = [rescaled_guess(each.a, last_C, Cs[c]) for each in solutions] or [
+            None
+        ] * len(folds)
+        starts = [dual.start(layout, guess) for dual, guess in zip(duals, guesses, strict=True)]
+        solutions, last_C = template._solve(solver, duals, starts), Cs[c]
+        models = [copy.copy(template) for _ in folds]
+        for model, fold, solution in zip(models, folds, solutions, strict=True):
+            model._finish(fold, kernel, solver, solution)
+        yield c, models, time.perf_counter() - start
+        start = time.perf_counter()
+
+
+def _summary(grid: Grid, table: dict[str, Array]) -> dict[str, Any]:
+    params = grid.params()
+    results: dict[str, Any] = {}
+    for name in ("fit_time", "score_time"):
+        values = table.pop(name)
+        results[f"mean_{name}"], results[f"std_{name}"] = values.mean(axis=1), values.std(axis=1)
+    for name in params[0]:
+        column = np.empty(len(params), object)
+        column[:] = [each[name] for each in params]
+        numeric = all(np.isscalar(value) and not isinstance(value, str) for value in column)
+        results[f"param_{name}"] = np.ma.masked_array(
+            np.array(column.tolist()) if numeric else column, mask=False
+        )
+    results["params"] = params
+    for name, values in table.items():
+        results |= {f"split{f}_{name}": scores.copy() for f, scores in enumerate(values.T)}
+        means = results[f"mean_{name}"] = values.mean(axis=1)
+        results[f"std_{name}"] = values.std(axis=1)
+        results[f"rank_{name}"] = rankdata(np.where(np.isnan(means), np.inf, -means), "min").astype(
+            np.int32
+        )
+    return results

@@ -1,0 +1,187 @@
+"""What the two classifiers share: classes, votes and probabilities."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from kernelcore import _parameters as check
+from kernelcore import _progress
+from kernelcore._labels import class_weights, encode_labels
+from kernelcore._native import core
+from kernelcore._samples import count_of
+from kernelcore._targets import as_weights
+from kernelcore._types import Array, Samples
+from kernelcore.kernels import Kernel
+from kernelcore.svm import _pairs, _platt
+from kernelcore.svm._base import BaseSVM, Task
+from kernelcore.svm._dual import Dual, Layout
+from kernelcore.svm._solver import Solution, Solver
+
+# Each pair of classes is a problem, and each class a line of coefficients over all samples.
+MOST_CLASSES = 1000
+MOST_COEFFICIENTS = 10**9
+
+
+def _has_probabilities(model: Any) -> bool:
+    if not model.probability:
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+class BaseSVC(ClassifierMixin, BaseSVM):
+    """Within a pair the first class is positive, except that with two classes it is the second."""
+
+    class_weight: Any
+    probability: bool
+    decision_function_shape: str
+    break_ties: bool
+    random_state: Any
+    # The classes in the order in which they win ties, if a LIBSVM file gave one.
+    _tie_order: Array | None = None
+
+    def decision_function(self, X: Samples) -> Array:
+        """f(x) for two classes. For more, one value for each class ("ovr") or pair ("ovo")."""
+        decisions = self._decisions(X)
+        if len(self.classes_) == 2:
+            return decisions[:, 0]
+        if self.decision_function_shape == "ovr":
+            return _pairs.one_versus_rest(decisions, len(self.classes_))
+        return decisions
+
+    def predict(self, X: Samples) -> Array:
+        """The class with the most votes or, with `probability=True`, the likeliest."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        if self.probability and len(self.probA_):
+            winners = self.predict_proba(X).argmax(axis=1)
+        elif self.break_ties and len(self.classes_) > 2:
+            winners = self.decision_function(X).argmax(axis=1)
+        elif self._tie_order is not None or len(self.support_) == 0:
+            order = np.arange(len(self.classes_)) if self._tie_order is None else self._tie_order
+            winners = _pairs.winners(self._sign() * self._decisions(X), order)
+        else:
+            operator, sign = self._operator(self._queries(X)), self._sign()
+            winners = core.vote(operator, self._coefficients(sign), sign * self.intercept_)
+        return self.classes_.take(winners)
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Samples) -> Array:
+        """Each class's probability, in the order of `classes_`."""
+        check_is_fitted(self)
+        if len(self.probA_) == 0:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        logits = -(self._sign() * self._decisions(X) * self.probA_ + self.probB_)
+        return _platt.couple(logits, len(self.classes_))
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Samples) -> Array:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
+
+    def _sign(self) -> int:
+        return -1 if len(self.classes_) == 2 else 1
+
+    def _task(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> Task:
+        check.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
+        check.flag("break_ties", self.break_ties)
+        check.flag("probability", self.probability)
+        check.seed(self.random_state)
+        classes, labels = encode_labels(y, count_of(X))
+        if len(classes) > MOST_CLASSES or (len(classes) - 1) * len(labels) > MOST_COEFFICIENTS:
+            raise ValueError(
+                f"y has {len(classes)} classes among {len(labels)} samples. One-versus-one takes "
+                f"at most {MOST_CLASSES} classes, and classes times samples at most "
+                f"{MOST_COEFFICIENTS:.0e}. If y is a quantity and not a class, use SVR."
+            )
+        return Task(X, labels, as_weights(sample_weight, len(labels)), classes)
+
+    def _class_weights(self, task: Task) -> Array:
+        return class_weights(self.class_weight, task.classes, np.bincount(task.y, task.weights))
+
+    def _layout(self, task: Task) -> Layout:
+        factors = self._class_weights(task)
+        used = np.flatnonzero(task.weights * factors[task.y])
+        codes = task.y[used].astype(np.int16)  # which NumPy sorts by radix
+        sizes = np.bincount(codes, minlength=len(factors))
+        if (found := np.count_nonzero(sizes)) < 2:
+            detail = "" if len(factors) == 1 else " whose weight is not zero"
+            raise ValueError(
+                f"The number of classes has to be greater than one; got {found} class{detail}."
+            )
+        return Layout(
+            used[np.argsort(codes, kind="stable")], np.concatenate([[0], np.cumsum(sizes)])
+        )
+
+    def _signed_boxes(self, task: Task, layout: Layout, margin: float) -> Dual:
+        """A variable is in [0, room] in a pair's first class, and in [-room, 0] in its second."""
+        room = self._room((task.weights * self._class_weights(task)[task.y])[layout.samples])
+        none = np.zeros(len(room))
+        return Dual(
+            _pairs.pair_parts(layout.starts),
+            p=np.repeat([-margin, margin], len(room)),
+            low=np.concatenate([none, -room]),
+            high=np.concatenate([room, none]),
+            lines=len(layout.starts) - 2,
+        )
+
+    def _finish(self, task: Task, kernel: Kernel, solver: Solver, solution: Solution) -> None:
+        self.__dict__.pop("_tie_order", None)
+        self.classes_, self.class_weight_ = task.classes, self._class_weights(task)
+        self.probA_ = self.probB_ = np.empty(0)
+        if self.probability:
+            self.probA_, self.probB_ = self._calibrate(task, solver, solution)
+        super()._finish(task, kernel, solver, solution)
+
+    def _calibrate(self, task: Task, solver: Solver, solution: Solution) -> tuple[Array, Array]:
+        layout = solver.layout
+        folds = _platt.deal_folds(layout, check_random_state(self.random_state))
+        duals = []
+        for fold in range(_platt.FOLDS):
+            weights = task.weights.copy()
+            weights[layout.samples[folds == fold]] = 0
+            duals.append(self._fold_dual(dataclasses.replace(task, weights=weights), layout))
+        total = len(duals) * len(solution.gaps)
+        with _progress.counting(self.verbose, "Probabilities", total, "fit") as report:
+            solutions = self._solve(
+                solver, duals, [dual.start(layout, solution.a.copy()) for dual in duals], report
+            )
+            if report:
+                report(total, 0)
+        models = [self._fitted(layout, each) for each in solutions]
+        return _platt.calibrate(
+            solver.operator,
+            self._fitted(layout, solution),
+            models,
+            folds,
+            task.weights[layout.samples],
+        )
+
+    def _fold_dual(self, task: Task, layout: Layout) -> Dual:
+        return self._dual(task, layout)
+
+    def _set_expansion(
+        self, support: Array, vectors: Samples, sizes: Array, lines: Array, intercepts: Array
+    ) -> None:
+        if self._sign() < 0:
+            lines, intercepts = -lines, -intercepts
+        super()._set_expansion(support, vectors, sizes, lines, intercepts)
+
+    def _last_solution(self) -> Array:
+        return self._sign() * self._lines()
+
+    def _coefficients(self, sign: int = 1) -> core.Coefficients:
+        return _pairs.coefficients(self._lines() if sign > 0 else -self._lines(), self.n_support_)
+
+    def _weights_in_input_space(self) -> Any:
+        return _pairs.by_pair(self._lines(), self.n_support_) @ self.support_vectors_

@@ -1,0 +1,222 @@
+"""Machines that choose C and gamma by cross-validation."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from kernelcore._types import Array, Samples
+from kernelcore.svm._base import BaseSVM
+from kernelcore.svm._classifier import SVC
+from kernelcore.svm._grid import Grid, Scoring, cross_validate
+from kernelcore.svm._regressor import SVR
+
+
+def _best_has(method: str) -> Callable[[Any], bool]:
+    def available(search: Any) -> bool:
+        if not search.refit:
+            raise AttributeError(f"{method} is not available when refit=False")
+        return hasattr(getattr(search, "best_estimator_", None) or search._machine(), method)
+
+    return available
+
+
+class _Search(BaseEstimator):
+    _kind: type[BaseSVM]
+    Cs: Any
+    gammas: Any
+    cv: Any
+    scoring: Any
+    refit: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self._machine()).input_tags
+        return tags
+
+    def _machine(self) -> BaseSVM:
+        own = ("Cs", "gammas", "cv", "scoring", "refit")
+        return self._kind(**{k: v for k, v in self.get_params(deep=False).items() if k not in own})
+
+    def fit(
+        self,
+        X: Samples,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Score every candidate on every fold, then refit the best. `groups` go to the splitter."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        machine = self._machine()
+        task = machine._task(machine._training_samples(X), y, sample_weight)
+        machine._layout(task)  # refuses a single class before the splitter can
+        targets = task.y if task.classes is None else task.classes[task.y]
+        splitter = check_cv(self.cv, targets, classifier=task.classes is not None)
+        splits = list(splitter.split(task.X, targets, groups))
+        scoring = Scoring(machine, self.scoring, weighted=sample_weight is not None)
+        metric = scoring.deciding_metric(self.refit)
+        grid = Grid.of(machine, task, self.Cs, self.gammas)
+        results = cross_validate(machine, task, grid, splits, scoring)
+
+        if callable(self.refit):
+            self.best_index_ = int(self.refit(results))
+        elif metric is not None:
+            self.best_index_ = int(results[f"rank_test_{metric}"].argmin())
+            self.best_score_ = float(results[f"mean_test_{metric}"][self.best_index_])
+        if hasattr(self, "best_index_"):
+            self.best_params_ = results["params"][self.best_index_]
+        if self.refit:
+            self.best_estimator_ = grid.machine_at(machine, self.best_params_).fit(
+                X, targets, sample_weight
+            )
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(machine, name):
+                setattr(self, name, getattr(machine, name))
+        if task.classes is not None:
+            self.classes_ = task.classes
+        self.n_splits_, self.cv_results_ = len(splits), results
+        return self
+
+    def _best(self) -> Any:
+        check_is_fitted(self, "best_estimator_")
+        return self.best_estimator_
+
+    @property
+    def n_iter_(self) -> Any:
+        """That of `best_estimator_`."""
+        return self._best().n_iter_
+
+    @available_if(_best_has("predict"))
+    def predict(self, X: Samples) -> Array:
+        """That of `best_estimator_`."""
+        return self._best().predict(X)
+
+    def score(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The score of `best_estimator_`, by the measure that chose it."""
+        scoring = Scoring(self._best(), self.scoring, weighted=sample_weight is not None)
+        scores = scoring(self._best(), X, y, sample_weight)
+        return scores[scoring.deciding_metric(self.refit) or next(iter(scores))]
+
+
+class SVCCV(ClassifierMixin, _Search):
+    """An `SVC` whose C and gamma are chosen from a grid, as `GridSearchCV` would choose them.
+
+    Folds and values of C share packed samples and cached kernel rows, and each C starts from the
+    solution for the one below it.
+
+    `Cs` defaults to 0.1, 1, ..., 1000. For a named kernel, `gammas` defaults to gamma="scale" times
+    1/64, 1/16, ..., 4. A kernel object keeps its own gamma unless `gammas` is given. `cv`,
+    `scoring` and `refit` are those of `GridSearchCV`, and the other parameters those of `SVC`. A
+    fitted search has `cv_results_`, `best_params_`, `best_score_`, `best_index_`, `best_estimator_`
+    and `n_splits_`.
+    """
+
+    _kind = SVC
+
+    def __init__(
+        self,
+        *,
+        Cs: ArrayLike | None = None,
+        gammas: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        refit: Any = True,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.Cs = Cs
+        self.gammas = gammas
+        self.cv = cv
+        self.scoring = scoring
+        self.refit = refit
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+
+    score = _Search.score
+
+    @available_if(_best_has("decision_function"))
+    def decision_function(self, X: Samples) -> Array:
+        """That of `best_estimator_`."""
+        return self._best().decision_function(X)
+
+    @available_if(_best_has("predict_proba"))
+    def predict_proba(self, X: Samples) -> Array:
+        """That of `best_estimator_`."""
+        return self._best().predict_proba(X)
+
+    @available_if(_best_has("predict_log_proba"))
+    def predict_log_proba(self, X: Samples) -> Array:
+        """That of `best_estimator_`."""
+        return self._best().predict_log_proba(X)
+
+
+class SVRCV(RegressorMixin, _Search):
+    """An `SVR` whose C and gamma are chosen from a grid.
+
+    It is as `SVCCV`, except that `Cs` defaults to 0.1, 1, 10 and 100.
+    """
+
+    _kind = SVR
+
+    def __init__(
+        self,
+        *,
+        Cs: ArrayLike | None = None,
+        gammas: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        refit: Any = True,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+    ) -> None:
+        self.Cs = Cs
+        self.gammas = gammas
+        self.cv = cv
+        self.scoring = scoring
+        self.refit = refit
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.tol = tol
+        self.epsilon = epsilon
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+
+    score = _Search.score

@@ -1,0 +1,84 @@
+"""The call to the core's solver."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelcore._native import core
+from kernelcore._progress import Report
+from kernelcore._types import Array
+from kernelcore.svm._dual import Dual, Layout
+
+
+@dataclass(frozen=True)
+class CacheInfo:
+    """What the kernel-row cache did during a fit. A row is one sample against one class.
+
+    All are zero where the kernel is so cheap that computing a row beats reading it.
+    """
+
+    hits: int
+    misses: int
+    evictions: int
+    peak_bytes: int
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`a` is laid out as the start was. The rest have one entry for each problem."""
+
+    a: Array
+    gaps: Array
+    levels: Array  # the slope that each of the two groups' free variables share
+    steps: Array
+    tols: Array
+
+
+class Solver:
+    """Solves problems on one operator and layout. They share one cache."""
+
+    def __init__(
+        self,
+        operator: core.Operator,
+        layout: Layout,
+        *,
+        cache_size: float,
+        max_iter: int,
+        shrinking: bool,
+    ) -> None:
+        cache_bytes = int(min(cache_size * 2**20, 2**60))
+        self.operator, self.layout = operator, layout
+        self._trainer = core.Trainer(operator, layout.samples, layout.starts, cache_bytes)
+        self._max_iter, self._shrinking = max_iter, shrinking
+
+    def solve(
+        self,
+        duals: list[Dual],
+        starts: list[Array],
+        tols: list[Array],
+        report: Report | None = None,
+    ) -> list[Solution]:
+        """Solve duals of one shape side by side, from starts that may be overwritten."""
+        first, count = duals[0], len(duals)
+        a = starts[0][None] if count == 1 else np.stack(starts)
+        offsets = np.arange(count)[:, None, None, None] * [0, len(first.p), a[0].size]
+        terms = ([getattr(dual, name) for dual in duals] for name in ("p", "low", "high"))
+        p, low, high = (arrays[0] if count == 1 else np.concatenate(arrays) for arrays in terms)
+        outcome = self._trainer.solve(
+            first.parts + offsets,
+            p,
+            low,
+            high,
+            a,
+            np.concatenate(tols),
+            epsilon=first.epsilon,
+            grouped=first.totals is not None,
+            step_limit=self._max_iter,
+            shrinking=self._shrinking,
+            progress=report,
+        )
+        gaps, levels, steps = (np.split(values, count) for values in outcome)
+        return list(map(Solution, a, gaps, levels, steps, tols))
+
+    def cache_info(self) -> CacheInfo:
+        return CacheInfo(**self._trainer.cache_counts())
