@@ -16,6 +16,8 @@ constexpr Index kBandRows = 384;
 // From this many cycles for an entry, reading costs nothing, and thin bands waste less on the
 // diagonal.
 constexpr double kVeryDear = 1000;
+// Below this many, writing an entry takes longer than computing it.
+constexpr double kCheap = 6;
 // Entries filled at a time: few enough to be still in L2 when they are checked and mirrored.
 constexpr Index kPatchEntries = 48 << 10;
 
@@ -35,16 +37,22 @@ void for_patches(const Traits& traits, Index height, Index width, Visit visit) {
                                  : task_size(width * bands, column_cycles, traits.block_columns);
   if (height == 0 || width == 0) return;
   const Index tasks_across = ceil_div(width, task_columns);
+  // Fresh memory is cleared as it is first touched. Where entries are cheap, a thin layer of rows
+  // is written while it is still in cache; where they are dear, a thick one reads the columns less
+  // often.
+  const Index layer_rows = traits.cost < kCheap ? kBandRows / 16 : band_rows;
   const Index patch_columns =
-      round_up(kPatchEntries / std::min(height, band_rows), traits.block_columns);
+      round_up(kPatchEntries / std::min(height, layer_rows), traits.block_columns);
   parallel_for(
       bands * tasks_across,
       [&](Index task) {
         const Range down = piece({0, height}, band_rows, task / tasks_across);
         const Range across = piece({0, width}, task_columns, task % tasks_across);
-        for (Index j = 0; j < ceil_div(across.size(), patch_columns); ++j) {
-          checkpoint();
-          visit(down, piece(across, patch_columns, j));
+        for (Index i = 0; i < ceil_div(down.size(), layer_rows); ++i) {
+          for (Index j = 0; j < ceil_div(across.size(), patch_columns); ++j) {
+            checkpoint();
+            visit(piece(down, layer_rows, i), piece(across, patch_columns, j));
+          }
         }
       },
       traits.threaded);
@@ -54,6 +62,7 @@ template <class T>
 void fill_checked(const Gram<T>& gram, const Packed& rows, Range r, const Packed& columns, Range c,
                   T* matrix, Index stride) {
   gram.fill(rows, r, columns, c, matrix + r.begin * stride + c.begin, stride);
+  if (rows.surely_finite && columns.surely_finite) return;
   for (Index i = r.begin; i < r.end; ++i) require_finite(matrix + i * stride + c.begin, c.size());
 }
 

@@ -1,6 +1,7 @@
 #include "gram/dense_packing.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/pool.hpp"
 
@@ -32,6 +33,8 @@ DensePacked<T>::DensePacked(const DenseMatrix& data, Indices samples, const Fram
          values_.data() + part.begin / width * stride_, stride_, half_norms_.data() + part.begin});
   });
   keep_far_originals(data, samples, far);
+  surely_finite = std::isfinite(far) && std::all_of(half_norms_.data(), half_norms_.data() + count,
+                                                    [=](T h) { return h <= far; });
 }
 
 template <class T>

@@ -24,6 +24,8 @@ struct Selection {
 // Samples in whatever form their Gram evaluates fastest.
 struct Packed {
   virtual ~Packed() = default;
+  // If the rows and the columns both say so, their entries need no check for overflow.
+  bool surely_finite = false;
 };
 
 // A multiple of every target's panel width.

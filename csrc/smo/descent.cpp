@@ -20,7 +20,8 @@ constexpr Index kSmallSetShare = 8;
 // A round ends after this many steps, so that shrinking gets its turn.
 constexpr Index kRoundSteps = 200'000;
 // Shrinking starts when fewer than this share of the variables are live.
-constexpr double kShrinkShare = 0.5;
+// A small problem that drags on shrinks sooner, since each of its many steps scans it all.
+constexpr double kShrinkShare = 0.5, kLateShrinkShare = 0.85;
 constexpr Index kLeastToShrink = 128;
 
 // A step costs in proportion to the set, and a round to the problem: the square root balances them.
@@ -99,7 +100,10 @@ void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
     report_error(gap);
     const std::vector<Index> live = live_variables(variables, levels);
     if (budget_.shrinking && rounds > 0 && variables.size() > kLeastToShrink &&
-        std::ssize(live) < kShrinkShare * variables.size()) {
+        std::ssize(live) < (rounds >= kRoundsToGrow && variables.size() <= kLargestSet
+                                ? kLateShrinkShare
+                                : kShrinkShare) *
+                               variables.size()) {
       shrink(variables, columns, live);
       continue;
     }
@@ -130,9 +134,12 @@ bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns
   energy_ = energy;
   budget_.steps_taken += result.steps;
 
+  const bool whole = std::ssize(set) == variables.size();
+  std::vector<double> update =
+      whole ? subproblem_.product(variables.a, result) : std::vector<double>();
   const Changes changes = assign(variables, set, result.a);
   travelled_ += weight_of(changes, arithmetic_.rounding);
-  const std::vector<double> update = columns.product(changes);
+  if (!whole) update = columns.product(changes);
   for (Index i = 0; i < variables.size(); ++i) variables.gradient[i] += update[i];
   return !changes.samples.empty() && is_finite(update);
 }

@@ -78,8 +78,9 @@ class Stepper {
     const double end_i = p_.a[i] < 0 ? 0 : p_.high[i], end_j = p_.a[j] > 0 ? 0 : p_.low[j];
     const double room_i = end_i - p_.a[i], room_j = p_.a[j] - end_j;
     const double step = lesser(wanted, lesser(room_i, room_j));
-    p_.a[i] = step == room_i ? end_i : lesser(p_.a[i] + step, end_i);
-    p_.a[j] = step == room_j ? end_j : -lesser(step - p_.a[j], -end_j);
+    const double reach = step * (1 + 1e-13);  // rounding must not leave a variable barely free
+    p_.a[i] = reach >= room_i ? end_i : lesser(p_.a[i] + step, end_i);
+    p_.a[j] = reach >= room_j ? end_j : -lesser(step - p_.a[j], -end_j);
     mark(i), mark(j);
     return static_cast<T>(step * per_unit_);
   }

@@ -73,9 +73,28 @@ typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
       rows_.data(), [](void* self, Index i) { return static_cast<Subproblem*>(self)->make_row(i); },
       this};
   const Index steps = optimise(problem, stop / unit, step_limit);
+  padding_ = {first_count, split};
   a.resize(used);
   a.erase(a.begin() + first_count, a.begin() + split);
   return {std::move(a), steps};
+}
+
+template <class T>
+std::vector<double> Subproblem<T>::product(std::span<const double> before,
+                                           const Result& result) const {
+  std::vector<const T*> rows;
+  std::vector<T> weights;
+  for (Index k = 0; k < std::ssize(before); ++k) {
+    if (result.a[k] == before[k]) continue;
+    rows.push_back(rows_[k < padding_.begin ? k : k + padding_.size()]);
+    weights.push_back(static_cast<T>(result.a[k] - before[k]));
+  }
+  std::vector<double> sums(samples_.size());
+  routines<SumRoutines<T>>().combine(rows.data(), weights.data(), std::ssize(rows),
+                                     std::ssize(sums), sums.data());
+  sums.erase(sums.begin() + padding_.begin, sums.begin() + padding_.end);
+  sums.resize(before.size());
+  return sums;
 }
 
 template <class T>

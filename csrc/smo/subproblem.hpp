@@ -20,6 +20,9 @@ class Subproblem {
   Result solve(const Variables& variables, const Levels& levels, const Columns<T>& columns,
                Indices positions, double stop, Index step_limit);
 
+  // K(set, set) times the changes from `before` to the last result, from the rows that it made.
+  std::vector<double> product(std::span<const double> before, const Result& result) const;
+
  private:
   void prepare_rows(const Columns<T>& columns, Indices slots, std::vector<Index> samples);
   const T* make_row(Index i);
@@ -31,6 +34,7 @@ class Subproblem {
   Buffer<T> block_, vectors_;
   std::vector<const T*> rows_;
   Index rows_made_ = 0;
+  Range padding_{0, 0};  // between the two groups
 };
 
 }  // namespace kc

@@ -157,16 +157,24 @@ class NuSVC(BaseSVC):
             for _ in range(_MOST_REFINEMENTS if self.max_iter < 0 else 0):
                 last = solutions[k]
                 wanted = _GAP_OVER_MARGIN * np.maximum(_margins(last), last.gaps)
-                rough = (last.gaps > wanted) & (last.gaps <= last.tols)
+                rough = (
+                    (last.gaps > wanted) & (last.gaps <= last.tols) & (last.gaps > _floors(last))
+                )
                 if not rough.any():
                     break
-                (better,) = solver.solve([dual], [last.a], [np.where(rough, wanted / 2, last.tols)])
-                solutions[k] = dataclasses.replace(better, steps=better.steps + last.steps)
+                (better,) = solver.solve(
+                    [dual],
+                    [last.a],
+                    [np.where(rough, wanted / 2, np.maximum(last.tols, 2 * last.gaps))],
+                )
+                solutions[k] = dataclasses.replace(
+                    better, steps=better.steps + last.steps, tols=last.tols
+                )
         return solutions
 
     def _marginless(self, layout: Layout, solution: Solution) -> Array:
         """The pairs whose solution is w = 0. A fit that max_iter cut short is not judged."""
-        unresolved = solution.gaps + 1e-13 * np.abs(solution.levels).max(axis=1)
+        unresolved = solution.gaps + _floors(solution)
         return _trained(layout) & (
             _margins(solution) <= (unresolved if self.max_iter < 0 else -np.inf)
         )
@@ -211,3 +219,8 @@ def _trained(layout: Layout) -> Array:
     """Whether both classes of a pair have samples."""
     first, second = _pairs.pair_classes(len(layout.sizes))
     return (layout.sizes[first] > 0) & (layout.sizes[second] > 0)
+
+
+def _floors(solution: Solution) -> Array:
+    """What rounding leaves of a gap or a margin."""
+    return 1e-13 * np.abs(solution.levels).max(axis=1)

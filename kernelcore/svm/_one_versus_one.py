@@ -109,6 +109,9 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _class_weights(self, task: Task) -> Array:
         return class_weights(self.class_weight, task.classes, np.bincount(task.y, task.weights))
 
+    def _weights_in(self, task: Task, layout: Layout) -> Array:
+        return (task.weights * self._class_weights(task)[task.y])[layout.samples]
+
     def _layout(self, task: Task) -> Layout:
         factors = self._class_weights(task)
         used = np.flatnonzero(task.weights * factors[task.y])
@@ -125,7 +128,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     def _signed_boxes(self, task: Task, layout: Layout, margin: float) -> Dual:
         """A variable is in [0, room] in a pair's first class, and in [-room, 0] in its second."""
-        room = self._room((task.weights * self._class_weights(task)[task.y])[layout.samples])
+        room = self._room(self._weights_in(task, layout))
         none = np.zeros(len(room))
         return Dual(
             _pairs.pair_parts(layout.starts),
@@ -164,7 +167,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             self._fitted(layout, solution),
             models,
             folds,
-            task.weights[layout.samples],
+            self._weights_in(task, layout),
         )
 
     def _fold_dual(self, task: Task, layout: Layout) -> Dual:

@@ -50,8 +50,8 @@ def calibrate(
         _decide(operator, whole, np.arange(len(folds)), values)
         A[lost], B[lost] = (own[lost] for own in _fit_sigmoids(values, sizes, weights))
     mass = np.bincount(np.repeat(np.arange(len(sizes)), sizes), weights, len(sizes))
-    flat = A >= 0
-    A[flat], B[flat] = -1e-6, np.log((mass[second] + 1) / (mass[first] + 1))[flat]
+    flat, mass = A >= 0, np.maximum(mass, 1e-300)
+    A[flat], B[flat] = -1e-6, (np.log(mass[second]) - np.log(mass[first]))[flat]
     absent = (sizes[first] == 0) | (sizes[second] == 0)
     A[absent], B[absent] = 0, 40.0 * np.sign(sizes[second] - sizes[first])[absent]
     return A, B
@@ -74,7 +74,7 @@ def _decide(operator: core.Operator, model: Fitted, positions: Array, values: Ar
 def _sums(
     operator: core.Operator, coefficients: core.Coefficients, queries: Array, support: Array
 ) -> Array:
-    """In float32 where a sample shows that its error is far below the solver's default tolerance."""
+    """In float32 where a sample shows that its error is far below the default tol."""
     if len(queries) > 20 * _SPOT_CHECKS:
         step = len(queries) // _SPOT_CHECKS + 1
         exact = operator.apply(coefficients, queries[::step], support)
@@ -102,7 +102,7 @@ def _fit_sigmoids(values: Array, sizes: Array, weights: Array) -> tuple[Array, A
 
     # Platt's targets: as if each class had one more sample of either label.
     mass = np.bincount(label, weights, classes)
-    doubt = (1 / (mass + 2))[label]
+    doubt = (1 / (np.maximum(mass, sizes) + 2))[label]
     targets = np.where(np.arange(classes - 1)[:, None] >= label, 1 - doubt, doubt)
     pair_mass = np.maximum(mass[first] + mass[second], 1e-300)
     scale = np.maximum(np.sqrt(total(values**2) / pair_mass), 1e-150)

@@ -1,0 +1,143 @@
+"""Against LIBSVM's own svm-train and svm-predict."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import blobs
+from sklearn.datasets import dump_svmlight_file
+
+import kernelcore as kc
+from kernelcore.io import read_libsvm_model, write_libsvm_model
+
+needs_libsvm = pytest.mark.skipif(not shutil.which("svm-train"), reason="needs libsvm-tools")
+MACHINES = [kc.SVC, kc.NuSVC, kc.OneClassSVM, kc.SVR, kc.NuSVR]
+KERNELS = ["linear", "poly", "rbf", "sigmoid"]
+# Many queries, so that some votes are tied.
+QUERIES = blobs(1500, 3, seed=1)[0] + 0.5
+
+
+def problem(classes):
+    X, y = blobs(40 * classes, 3, classes, spread=0.4)
+    y[:classes] = range(classes)  # LIBSVM lists labels as they first appear
+    return X + 0.5, np.array([7, -2, 30, 1])[y]
+
+
+def run(folder, *command):
+    subprocess.run([str(word) for word in command], cwd=folder, check=True, capture_output=True)
+
+
+def svm_train(folder, X, y, *options):
+    dump_svmlight_file(X, y, str(folder / "train"), zero_based=False)
+    run(folder, "svm-train", *options, "train", "model")
+    return read_libsvm_model(folder / "model")
+
+
+def svm_predict(folder, model="model", probability=0):
+    dump_svmlight_file(QUERIES, np.zeros(len(QUERIES)), str(folder / "test"), zero_based=False)
+    run(folder, "svm-predict", "-b", probability, "test", model, "out")
+    if not probability:
+        return np.loadtxt(folder / "out")
+    labels = np.array((folder / "out").read_text().split("\n")[0].split()[1:], int)
+    return np.loadtxt(folder / "out", skiprows=1)[:, 1:][:, np.argsort(labels)]
+
+
+@needs_libsvm
+@pytest.mark.parametrize("kernel", range(4))
+@pytest.mark.parametrize(("machine", "classes"), [(0, 2), (0, 4), (1, 3), (2, 2), (3, 2), (4, 2)])
+def test_both_directions_predict_as_libsvm_does(tmp_path, machine, classes, kernel):
+    X, y = problem(classes)
+    theirs = svm_train(tmp_path, X, y, "-s", machine, "-t", kernel, "-r", 0.1, "-g", 0.2)
+    expected = svm_predict(tmp_path)
+    assert type(theirs) is MACHINES[machine]
+    assert_allclose(theirs.predict(QUERIES), expected, atol=1e-9)
+    write_libsvm_model(theirs, tmp_path / "again")
+    assert_array_equal(svm_predict(tmp_path, "again"), expected)
+
+    ours = MACHINES[machine](kernel=KERNELS[kernel], coef0=0.1, gamma=0.2).fit(X, y)
+    write_libsvm_model(ours, tmp_path / "ours")
+    assert_allclose(svm_predict(tmp_path, "ours"), ours.predict(QUERIES), atol=1e-9)
+
+
+@needs_libsvm
+@pytest.mark.parametrize("classes", [2, 4])
+def test_probabilities_go_both_ways(tmp_path, classes):
+    """LIBSVM stops its coupling at an error of 0.005 over the number of classes."""
+    X, y = problem(classes)
+    theirs = svm_train(tmp_path, X, y, "-b", 1)
+    assert_allclose(theirs.predict_proba(QUERIES), svm_predict(tmp_path, probability=1), atol=5e-3)
+    ours = kc.SVC(probability=True, random_state=0).fit(X, y)
+    write_libsvm_model(ours, tmp_path / "ours")
+    assert_allclose(ours.predict_proba(QUERIES), svm_predict(tmp_path, "ours", 1), atol=5e-3)
+
+
+TEXT = """svm_type c_svc
+kernel_type rbf
+gamma 0.5
+nr_class 2
+total_sv 2
+rho 0.25
+label 1 -1
+nr_sv 1 1
+SV
+1 1:1 2:1
+-1 2:-1
+"""
+
+
+def read(folder, text, **options):
+    (folder / "model").write_bytes(text.encode())
+    return read_libsvm_model(folder / "model", **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [TEXT, TEXT.replace("\n", "\r\n"), TEXT.replace("\n", " \t\n\n"), "\ufeff" + TEXT.rstrip()],
+)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
+    model = read(tmp_path, text)
+    assert_allclose(model.decision_function([[1, 1]]), 1 - np.exp(-2.5) - 0.25)
+    assert_allclose(model.decision_function([[1, 1, 2]]), np.exp(-2) - np.exp(-4.5) - 0.25)
+    assert_allclose(model.decision_function([[1]]), np.exp(-0.5) - np.exp(-1) - 0.25)
+
+
+def test_features_may_be_counted_from_zero_and_fixed_in_number(tmp_path):
+    model = read(tmp_path, TEXT, zero_based=True, n_features=4)
+    assert model.support_vectors_.toarray().tolist() == [[0, 0, -1, 0], [0, 1, 1, 0]]
+    assert read(tmp_path, TEXT.replace("1:1", "0:1")).support_vectors_.shape == (2, 3)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [
+        ("c_svc", "d_svc", 1),
+        ("rbf", "precomputed", 2),
+        ("gamma 0.5", "gamma nan", 3),
+        ("gamma 0.5\n", "", 8),
+        ("nr_class 2", "nr_class 2000000000", 6),
+        ("total_sv 2", "total_sv 2000000000", 11),
+        ("label 1 -1", "label 1 1", 7),
+        ("nr_sv 1 1", "nr_sv 1 2", 8),
+        ("SV\n", "", 9),
+        ("1:1 2:1", "2:1 1:1", 10),
+        ("-1 2:-1", "-1 2:", 11),
+        ("-1 2:-1", "2:-1", 11),
+    ],
+)
+def test_damage_is_reported_with_its_line(tmp_path, old, new, line):
+    with pytest.raises(ValueError, match=f"model, line {line}:"):
+        read(tmp_path, TEXT.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "cause"),
+    [
+        (kc.SVC(kernel="laplacian"), [0, 1], "no kernel Laplacian"),
+        (kc.SVC(), ["a", "b"], "integers"),
+    ],
+)
+def test_what_libsvm_cannot_hold_is_refused(tmp_path, model, y, cause):
+    with pytest.raises(ValueError, match=cause):
+        write_libsvm_model(model.fit([[0], [1]], y), tmp_path / "model")

@@ -1,0 +1,140 @@
+import contextlib
+import json
+import os
+import pickle
+import struct
+import zlib
+
+import joblib
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from saved_models import CASES, FIXTURES, X, answers, vectors, y
+from sklearn.base import clone
+
+import kernelcore as kc
+
+
+def file_of(document, arrays=b"", version=1):
+    """Written from docs/formats.md."""
+    text = document if isinstance(document, bytes) else json.dumps(document).encode()
+    body = b"\x89KCORE\r\n" + struct.pack("<IQQ", version, len(text), len(arrays)) + text + arrays
+    return body + struct.pack("<I", zlib.crc32(body))
+
+
+def test_every_estimator_has_a_case():
+    estimators = {name for name in kc.__all__ if hasattr(getattr(kc, name), "fit")}
+    assert estimators <= {type(model).__name__ for model, _, _ in CASES.values()}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_model_comes_back_whole_and_predicts_the_same_bits(name, tmp_path):
+    model, data, targets = CASES[name]
+    model = clone(model).fit(data, targets)
+    kc.save(model, tmp_path / "model")
+    joblib.dump(model, tmp_path / "dump")
+    for copy in (
+        kc.load(tmp_path / "model"),
+        joblib.load(tmp_path / "dump"),
+        pickle.loads(pickle.dumps(model)),
+    ):
+        assert type(copy) is type(model)
+        assert vars(copy).keys() == vars(model).keys()
+        assert_array_equal(answers(copy, data), answers(model, data))
+        assert_array_equal(getattr(copy, "classes_", []), getattr(model, "classes_", []))
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.kc")), ids=lambda path: path.stem)
+def test_models_saved_by_earlier_versions_still_predict_and_refit(path):
+    _, data, targets = CASES[path.stem.split("_", 1)[1]]
+    model = kc.load(path)
+    assert_allclose(answers(model, data), np.load(path.with_suffix(".npy")), rtol=1e-6, atol=1e-6)
+    assert answers(model.fit(data, targets), data).shape == np.load(path.with_suffix(".npy")).shape
+
+
+def test_every_case_has_a_fixture():
+    assert {path.stem.split("_", 1)[1] for path in FIXTURES.glob("*.kc")} == set(CASES)
+
+
+def test_kernels_and_unfitted_models_can_be_saved(tmp_path):
+    for thing in (vectors, kc.SVC(kernel=vectors, C=3)):
+        kc.save(thing, tmp_path / "model")
+        assert repr(kc.load(str(tmp_path / "model"))) == repr(thing)
+
+
+def test_a_function_is_refused_with_advice(tmp_path):
+    with pytest.raises(ValueError, match=r"SVC\.kernel is a Python function.*pickle"):
+        kc.save(kc.SVC(kernel=lambda A, B: A @ B.T).fit(X, y), tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    kc.save(kc.SVC(C=1), tmp_path / "model")
+    monkeypatch.setattr(os, "fsync", lambda file: os.close(-1))
+    with pytest.raises(OSError, match="descriptor"):
+        kc.save(kc.SVC(C=2), tmp_path / "model")
+    assert kc.load(tmp_path / "model").C == 1
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def rbf_with(gamma):
+    return {"model": ["RBF", {"gamma": gamma}]}
+
+
+GOOD = file_of(rbf_with({"array": ["<f8", [1], "C"]}), struct.pack("<d", 0.5))
+
+
+def test_the_documented_format_is_read(tmp_path):
+    (tmp_path / "model").write_bytes(GOOD)
+    assert repr(kc.load(tmp_path / "model")) == "RBF(gamma=[0.5])"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        *((GOOD[:size], "truncated") for size in (0, 5, 20, 40, -1)),
+        (pickle.dumps(kc.SVC()), "not a kernelcore model"),
+        (file_of({}, version=2), "newer kernelcore: it has format version 2"),
+        (GOOD[:-6] + b"\x01" + GOOD[-5:], "checksum"),
+        (GOOD[:12] + struct.pack("<QQ", 2**60, 2**60), "truncated"),
+        (file_of(rbf_with({"array": ["<f8", [10**12], "C"]})), "larger than the file"),
+        (file_of(rbf_with({"array": ["|O", [1], "C"]}), bytes(8)), "type"),
+        (file_of(rbf_with({"objects": [[10**12], []]})), "0 items"),
+        (file_of({"model": ["Popen", {}]}), "unknown class"),
+        (file_of({"model": ["SVC", {"predict": 1}]}), "cannot have"),
+        (file_of(b"[" * 100_000), "damaged"),
+        (file_of(3), "no model"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_says_what_is_wrong(tmp_path, content, cause):
+    (tmp_path / "model").write_bytes(content)
+    with pytest.raises(ValueError, match=cause):
+        kc.load(tmp_path / "model")
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(st.sampled_from(sorted(FIXTURES.glob("*.kc"))), st.integers(0, 2**32))
+def test_altered_content_gives_a_model_or_a_value_error(tmp_path, path, seed):
+    rng, content = np.random.default_rng(seed), path.read_bytes()
+    end = 28 + struct.unpack("<Q", content[12:20])[0]
+    text, arrays = bytearray(content[28:end]), bytearray(content[end:-4])
+    text[rng.choice([i for i, c in enumerate(text) if chr(c).isdigit()])] = ord(
+        rng.choice(list("0189"))
+    )
+    arrays[rng.integers(len(arrays))] = rng.integers(256)
+    (tmp_path / "model").write_bytes(file_of(bytes(text), bytes(arrays)))
+    with contextlib.suppress(ValueError):
+        assert hasattr(kc.load(tmp_path / "model"), "fit")
+
+
+@pytest.mark.parametrize(
+    "attribute", ["dual_coef_", "n_support_", "support_vectors_", "intercept_"]
+)
+def test_inconsistent_arrays_do_not_reach_the_core(attribute):
+    model = kc.SVC().fit(X, y)
+    setattr(model, attribute, getattr(model, attribute)[:-1])
+    with pytest.raises(ValueError, match=r"coefficients|segments|intercept"):
+        model.predict(X)

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import blobs
+from scipy.special import expit, logit
+from sklearn.exceptions import NotFittedError
+
+import kernelcore as kc
+from kernelcore.svm._platt import couple
+
+
+@pytest.mark.parametrize("machine", [kc.SVC, kc.NuSVC])
+def test_probabilities_are_close_to_the_true_ones(machine):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 2))
+    truth = expit(3 * X[:, 0] - 0.5)
+    model = machine(kernel="linear", probability=True, random_state=0).fit(
+        X, rng.random(6000) < truth
+    )
+    assert np.abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.02
+
+
+def test_they_come_from_held_out_values():
+    X, y = blobs(400, 10, spread=1000)
+    model = kc.SVC(C=1e4, gamma=1e-6, probability=True, random_state=0).fit(X, y)
+    assert (np.sign(model.decision_function(X)) == 2 * y - 1).all()
+    assert model.predict_proba(X).max() < 0.7
+
+
+@pytest.mark.parametrize("C", [1e-3, 1, 100])
+@pytest.mark.parametrize("first", [1, 2, 5, 6, 9])
+def test_with_a_dozen_rows_they_rise_with_the_decision_value(C, first):
+    y = np.arange(12) >= first
+    X = np.random.default_rng(0).normal(size=(12, 2)) + 8 * y[:, None]
+    for seed in range(5):
+        model = kc.SVC(C=C, probability=True, random_state=seed).fit(X, y)
+        p = model.predict_proba(X)
+        assert (np.diff(p[np.argsort(model.decision_function(X)), 1]) >= 0).all()
+        assert p[y, 1].min() > p[~y, 1].max()
+        assert_array_equal(model.predict(X), p.argmax(axis=1))
+
+
+def test_many_classes_are_reproducible_and_agree_with_predict():
+    X, y = blobs(300, 3, 5)
+    first, again, other = (kc.SVC(probability=True, random_state=s).fit(X, y) for s in (0, 0, 1))
+    p = first.predict_proba(X)
+    assert_array_equal(p, again.predict_proba(X))
+    assert not np.array_equal(p, other.predict_proba(X))
+    assert_allclose(p.sum(axis=1), 1)
+    assert_allclose(first.predict_log_proba(X), np.log(p))
+    assert_array_equal(first.predict(X), p.argmax(axis=1))
+
+
+def test_coupling_recovers_probabilities_that_the_pairs_agree_on():
+    p = np.random.default_rng(0).dirichlet(np.ones(6), 20)
+    i, j = np.triu_indices(6, 1)
+    assert_allclose(couple(logit(p[:, i] / (p[:, i] + p[:, j])), 6), p, atol=1e-10)
+
+
+def test_probabilities_need_asking_for_before_the_fit():
+    model = kc.SVC().fit(*blobs())
+    assert not hasattr(model, "predict_proba")
+    with pytest.raises(NotFittedError, match="probability=False"):
+        model.set_params(probability=True).predict_proba(blobs()[0])

@@ -1,0 +1,91 @@
+"""What every estimator promises: scikit-learn's conventions, silence, and Ctrl-C."""
+
+import pytest
+from reference import blobs, run_python
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import kernelcore as kc
+
+# Two checks compare a weighted fit with one on repeated rows to seven digits, so tol must allow
+# that.
+TIGHT = {"tol": 1e-11}
+ESTIMATORS = [
+    kc.SVC(**TIGHT),
+    kc.SVC(kernel="precomputed", **TIGHT),
+    kc.SVC(probability=True),
+    kc.NuSVC(nu=0.3, **TIGHT),
+    kc.SVR(**TIGHT),
+    kc.NuSVR(**TIGHT),
+    kc.OneClassSVM(**TIGHT),
+    kc.SVCCV(Cs=[1, 10], gammas=[0.1], cv=2, **TIGHT),
+    kc.SVRCV(Cs=[1, 10], gammas=[0.1], cv=2, **TIGHT),
+    kc.KernelRidge(),
+]
+
+
+def exceptions(estimator):
+    weights = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    if getattr(estimator, "probability", False):
+        return dict.fromkeys(
+            weights, "copies of a row fall into different folds; a weighted row cannot"
+        )
+    if isinstance(estimator, kc.OneClassSVM):
+        return dict.fromkeys(
+            weights, "free support vectors lie on the boundary, where rounding decides"
+        )
+    if isinstance(estimator, kc.NuSVC):
+        return {
+            "check_class_weight_classifiers": "its weights of 1e7 to 1 make any usual nu infeasible"
+        }
+    return {}
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=exceptions)
+def test_scikit_learns_common_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "classes", "shown"),
+    [
+        (kc.SVC(), 2, "KKT gap"),
+        (kc.NuSVC(), 4, "6/6"),
+        (kc.SVC(probability=True), 2, "5/5"),
+        (kc.SVR(), 2, "100%"),
+        (kc.SVCCV(Cs=[1, 2], gammas=[1], cv=3), 2, "6/6"),
+    ],
+)
+def test_only_verbose_prints(estimator, classes, shown, capfd):
+    X, y = blobs(80, 4, classes)
+    estimator.fit(X, y)
+    assert capfd.readouterr() == ("", "")
+    estimator.set_params(verbose=True).fit(X, y)
+    assert shown in capfd.readouterr().err
+
+
+def test_ctrl_c_ends_long_work_and_leaves_the_library_usable():
+    """Each call would take minutes, so ending at all shows that it was interrupted."""
+    finished = run_python("""
+        import signal, threading, numpy as np, kernelcore as kc
+        from kernelcore.kernels import RBF, Subsequence
+        X = np.random.default_rng(0).normal(size=(1_000_000, 8))
+        y = np.arange(len(X))
+        model = kc.SVR(kernel=kc.kernels.Chi2()).fit(abs(X[:3000]), X[:3000, 0] * 99)
+        calls = [
+            lambda: kc.SVC(gamma=1).fit(X, y % 2),
+            lambda: kc.SVC(gamma=1).fit(X, y % 3),
+            lambda: kc.OneClassSVM(gamma=1).fit(X),
+            lambda: [model.predict(abs(X)) for _ in range(100)],
+            lambda: RBF().operator(X) @ y,
+            lambda: Subsequence()(["ab" * 200_000]),
+        ]
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for call in calls:
+            threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+            try:
+                call()
+            except KeyboardInterrupt:
+                print(kc.SVC().fit([[0], [1]], [5, 7]).predict([[1]])[0], end="")
+    """)
+    assert finished.stdout == "777777", finished.stderr
