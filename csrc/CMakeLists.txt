@@ -4,7 +4,8 @@ find_package(Threads REQUIRED)
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno -fno-trapping-math
                     $<$<BOOL:${KERNELCORE_WERROR}>:-Werror>)
 
-file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp simd/*.cpp gram/*.cpp structured/*.cpp smo/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp simd/*.cpp gram/*.cpp structured/*.cpp smo/*.cpp
+     distance/*.cpp)
 set(target_sources ${sources})
 list(FILTER sources EXCLUDE REGEX "_target\\.cpp$")
 list(FILTER target_sources INCLUDE REGEX "_target\\.cpp$")

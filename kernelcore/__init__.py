@@ -1,9 +1,12 @@
 """Fast kernel methods on a C++ core."""
 
-from kernelcore import bounds, io, kernels, mercer, ridge, svm
+from kernelcore import bounds, cluster, decomposition, io, kernels, mercer, neighbors, ridge, svm
 from kernelcore._config import __version__, show_config
+from kernelcore.cluster import KernelKMeans, KernelKMedoids
+from kernelcore.decomposition import KernelPCA
 from kernelcore.io import load, save
-from kernelcore.ridge import KernelRidge
+from kernelcore.neighbors import KernelNeighborsClassifier, KernelNeighborsRegressor, NearestMedoid
+from kernelcore.ridge import KernelRidge, KernelRidgeCV, Nystroem, NystroemRidge
 from kernelcore.svm import SVC, SVCCV, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM
 
 __all__ = [
@@ -11,16 +14,28 @@ __all__ = [
     "SVCCV",
     "SVR",
     "SVRCV",
+    "KernelKMeans",
+    "KernelKMedoids",
+    "KernelNeighborsClassifier",
+    "KernelNeighborsRegressor",
+    "KernelPCA",
     "KernelRidge",
+    "KernelRidgeCV",
+    "NearestMedoid",
     "NuSVC",
     "NuSVR",
+    "Nystroem",
+    "NystroemRidge",
     "OneClassSVM",
     "__version__",
     "bounds",
+    "cluster",
+    "decomposition",
     "io",
     "kernels",
     "load",
     "mercer",
+    "neighbors",
     "ridge",
     "save",
     "show_config",

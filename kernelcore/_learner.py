@@ -88,11 +88,11 @@ class KernelLearner(BaseEstimator):
 
     def _make_kernel(self, X: Samples, weights: Array) -> Kernel:
         """A private copy of the kernel, with gamma worked out for these samples."""
-        constants = {
-            "degree": check.real("degree", self.degree, at_least=0),
-            "coef0": check.real("coef0", self.coef0),
-            "gamma": self.gamma,
-        }
+        constants = {"degree": self.degree, "coef0": self.coef0, "gamma": self.gamma}
+        if self.degree is not None:
+            check.real("degree", self.degree, at_least=0)
+        if self.coef0 is not None:
+            check.real("coef0", self.coef0)
         if isinstance(self.gamma, str):
             check.choice("gamma", self.gamma, ("scale", "auto"))
         elif self.gamma is not None:
@@ -107,7 +107,9 @@ class KernelLearner(BaseEstimator):
             pairwise = hasattr(self, "kernel_params")
             return Pairwise(self.kernel, self.kernel_params) if pairwise else Custom(self.kernel)
         kind, names = _NAMED[check.choice("kernel", self.kernel, _NAMED)]
-        if "gamma" in names and isinstance(self.gamma, str):
+        if "gamma" in names and (
+            isinstance(self.gamma, str) or (self.gamma is None and kind is not Chi2)
+        ):
             spread = variance(X, weights) if self.gamma == "scale" else 1.0
             constants["gamma"] = 1 / (X.shape[1] * spread) if spread else 1.0
         return kind(**{name: constants[name] for name in names if constants[name] is not None})
@@ -116,10 +118,11 @@ class KernelLearner(BaseEstimator):
         """A copy of the training samples that predictions need. Kernel values are not samples."""
         return np.empty((0, 0)) if self._is_precomputed() else take(X, positions)
 
-    def _against(self, queries: Samples, kept: Samples, positions: Array | None) -> core.Operator:
-        """Queries against the kept samples, which were at `positions` (None: all) in training."""
+    def _references(self, queries: Samples, kept: Samples, positions: Array | None) -> Samples:
+        """What to bind queries against, for kept samples that were at `positions` (None: all)."""
         if not isinstance(self.kernel_, Precomputed):
-            return self.kernel_._bind(queries, kept)
-        return self.kernel_._bind(
-            queries, np.arange(queries.shape[1]) if positions is None else positions
-        )
+            return kept
+        return np.arange(queries.shape[1]) if positions is None else positions
+
+    def _against(self, queries: Samples, kept: Samples, positions: Array | None) -> core.Operator:
+        return self.kernel_._bind(queries, self._references(queries, kept, positions))

@@ -12,7 +12,9 @@ Report = Callable[[int, float], None]
 
 
 @contextmanager
-def counting(verbose: object, title: object, total: int, unit: str) -> Iterator[Report | None]:
+def counting(
+    verbose: object, title: object, total: int | None, unit: str
+) -> Iterator[Report | None]:
     """A bar of units done."""
     if not verbose:
         yield None

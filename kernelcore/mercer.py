@@ -76,10 +76,11 @@ def check(kernel_or_matrix: Any, X: Samples | None = None) -> MercerResult:
 
     rng = np.random.default_rng(0)
     space = KrylovSpace(
-        lambda lines: operator.apply(core.Coefficients(lines)).T, operator.rows, _BLOCK, rng
+        lambda lines: operator.apply(core.Coefficients(lines)).T, operator.rows, rng
     )
-    for _ in range(_PASSES):
-        space.grow()
+    space.grow(np.zeros((_BLOCK, operator.rows)))
+    for _ in range(_PASSES - 1):
+        space.grow(space.images[-_BLOCK:])
     searched = _verdict(space.projection(), space.basis, error)
     if not searched.is_psd:
         return searched

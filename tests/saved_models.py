@@ -38,6 +38,16 @@ CASES = {
     "svccv": (kc.SVCCV(Cs=range(1, 3), gammas=["scale", 1], cv=2), X, names),
     "svrcv": (kc.SVRCV(Cs=(1,), cv=RepeatedKFold(n_splits=2, n_repeats=1, random_state=0)), X, y),
     "ridge": (kc.KernelRidge(kernel="chi2"), abs(X), np.c_[y, -y]),
+    "ridge_cv": (kc.KernelRidgeCV(kernel="rbf", fit_intercept=True), X, y),
+    "nystroem": (kc.Nystroem(k.Spectrum(2), n_components=5, random_state=0), strings, y),
+    "nystroem_ridge": (kc.NystroemRidge(n_components=5, random_state=0), X, y),
+    "pca": (kc.KernelPCA(2, kernel="rbf", fit_inverse_transform=True), X, y),
+    "svc_on_pca": (kc.SVC(kernel=k.RBF().compose(kc.KernelPCA(2).fit(X).transform)), X, y),
+    "k_means": (kc.KernelKMeans(3, random_state=0), X, y),
+    "k_medoids": (kc.KernelKMedoids(2, kernel=k.ShortestPath(), random_state=0), graphs, y),
+    "nearest_medoid": (kc.NearestMedoid(), X, y),
+    "neighbors_classifier": (kc.KernelNeighborsClassifier(), wide, names),
+    "neighbors_regressor": (kc.KernelNeighborsRegressor(weights="distance"), X, y),
 }
 
 

@@ -20,6 +20,16 @@ ESTIMATORS = [
     kc.SVCCV(Cs=[1, 10], gammas=[0.1], cv=2, **TIGHT),
     kc.SVRCV(Cs=[1, 10], gammas=[0.1], cv=2, **TIGHT),
     kc.KernelRidge(),
+    kc.KernelRidge(kernel="precomputed", fit_intercept=True),
+    kc.KernelRidgeCV(),
+    kc.Nystroem(),
+    kc.NystroemRidge(),
+    kc.KernelPCA(),
+    kc.KernelKMeans(3),
+    kc.KernelKMedoids(3),
+    kc.NearestMedoid(),
+    kc.KernelNeighborsClassifier(),
+    kc.KernelNeighborsRegressor(),
 ]
 
 
@@ -37,6 +47,8 @@ def exceptions(estimator):
         return {
             "check_class_weight_classifiers": "its weights of 1e7 to 1 make any usual nu infeasible"
         }
+    if isinstance(estimator, kc.KernelKMeans):
+        return dict.fromkeys(weights, "repeating rows changes which are drawn as seeds")
     return {}
 
 
@@ -53,6 +65,13 @@ def test_scikit_learns_common_checks(estimator, check):
         (kc.NuSVC(), 4, "6/6"),
         (kc.SVC(probability=True), 2, "5/5"),
         (kc.SVR(), 2, "100%"),
+        (kc.KernelRidge(), 2, "residual"),
+        (kc.KernelRidgeCV(cv=2), 2, "3/3"),
+        (kc.NystroemRidge(n_components=9), 2, "80/80"),
+        (kc.KernelPCA(), 2, "100%"),
+        (kc.KernelKMeans(), 2, "5/5"),
+        (kc.KernelKMedoids(), 2, "pass"),
+        (kc.NearestMedoid(), 3, "3/3"),
         (kc.SVCCV(Cs=[1, 2], gammas=[1], cv=3), 2, "6/6"),
     ],
 )
@@ -77,15 +96,21 @@ def test_ctrl_c_ends_long_work_and_leaves_the_library_usable():
             lambda: kc.SVC(gamma=1).fit(X, y % 3),
             lambda: kc.OneClassSVM(gamma=1).fit(X),
             lambda: [model.predict(abs(X)) for _ in range(100)],
+            lambda: kc.SVCCV(gammas=[1, 2, 3], cv=2).fit(X, y % 2),
+            lambda: kc.KernelRidge(kernel="rbf").fit(X, y),
+            lambda: kc.KernelPCA(2, kernel="rbf").fit(X),
+            lambda: kc.KernelKMeans(2).fit(X),
+            lambda: kc.KernelKMedoids(2).fit(X),
+            lambda: kc.KernelNeighborsRegressor().fit(X, y).predict(X),
             lambda: RBF().operator(X) @ y,
             lambda: Subsequence()(["ab" * 200_000]),
         ]
         signal.signal(signal.SIGINT, signal.default_int_handler)
         for call in calls:
-            threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+            threading.Timer(0.6, signal.raise_signal, [signal.SIGINT]).start()
             try:
                 call()
             except KeyboardInterrupt:
                 print(kc.SVC().fit([[0], [1]], [5, 7]).predict([[1]])[0], end="")
     """)
-    assert finished.stdout == "777777", finished.stderr
+    assert finished.stdout == "7" * 12, finished.stderr

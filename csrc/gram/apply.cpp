@@ -81,30 +81,32 @@ void add_terms(const Gram<T>& gram, const Packed& rows, Index height, const Pack
   }
 }
 
-// Square (i, j) of the symmetric product adds to the sums of its columns and, off the diagonal, to
-// those of its rows.
+// Square (i, j) of the symmetric product adds to the sums of its rows and, off the diagonal, to
+// those of its columns.
 template <class T>
 void add_square(const Gram<T>& gram, const Packed& rows, Range down, const Packed& columns,
                 Range across, const std::vector<T>& vectors, Index n, double* out) {
   const Traits traits = gram.traits();
-  const auto& sums = routines<SumRoutines<T>>();
-  const Index count = std::ssize(vectors) / n;
-  const Index step = traits.block_rows == kSumRun && count == 1 ? kStripRows : traits.block_rows;
-  const Index height = std::min(step, down.size()), stride = round_up(across.size(), 16);
-  const Buffer<T> block(height * stride);
-  std::vector<const T*> lines(height);
-  for (Index i = 0; i < height; ++i) lines[i] = block.data() + i * stride;
+  const Index count = std::ssize(vectors) / n, width = across.size(), stride = round_up(width, 16);
+  const Index step = traits.block_rows == kSumRun ? kStripRows : traits.block_rows;
+  const Index entries = std::min(step, down.size()) * stride;
+  const Buffer<T> block(entries), weights(count * stride), sums(count * stride);
+  if (width < stride) std::fill_n(block.data(), entries, T{0});
+  std::fill_n(weights.data(), count * stride, T{0});
+  std::fill_n(sums.data(), count * stride, T{0});
+  for (Index v = 0; v < count; ++v)
+    std::copy_n(&vectors[v * n + across.begin], width, &weights[v * stride]);
   for (Index i = 0; i < ceil_div(down.size(), step); ++i) {
     const Range strip = piece(down, step, i);
     checkpoint();
     gram.fill(rows, strip, columns, across, block.data(), stride);
-    for (Index at = 0; at < count * n; at += n) {
-      sums.combine(lines.data(), &vectors[at + strip.begin], strip.size(), across.size(),
-                   out + at + across.begin);
-      if (down.begin == across.begin) continue;
-      sums.dot_rows(block.data(), stride, strip.size(), across.size(), &vectors[at + across.begin],
-                    out + at + strip.begin);
-    }
+    routines<SumRoutines<T>>().both_ways({block.data(), strip.size(), stride, count,
+                                          &vectors[strip.begin], out + strip.begin, n,
+                                          weights.data(), sums.data()});
+  }
+  if (down.begin == across.begin) return;
+  for (Index v = 0; v < count; ++v) {
+    for (Index j = 0; j < width; ++j) out[v * n + across.begin + j] += sums[v * stride + j];
   }
 }
 

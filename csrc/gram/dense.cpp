@@ -30,6 +30,8 @@ Frame take_frame(Formula& formula, const DenseMatrix& data) {
     int exponent = 0;
     formula.gamma = std::frexp(formula.gamma, &exponent);
     frame.scales.assign(features, std::ldexp(1.0, exponent));
+    for (Index k = 0; formula.gammas && k < features; ++k)
+      frame.scales[k] *= std::sqrt(formula.gammas[k]);
     return frame;
   }
   const Index count = std::min(data.rows, kCentreSample);
@@ -163,9 +165,12 @@ class DenseGram final : public Gram<T> {
         return std::sqrt(std::min<double>(half_norm, kernel_.far) + 1);
       default:
         // Rounding the samples moves a distance in proportion to their own 1-norms. The values of
-        // additive chi-squared are as large as their sum, and the others fall where those differ.
+        // a bare distance are as large as their sum, and the others fall where those differ.
         const double size = 1 + std::sqrt(2 * half_norm * kernel_.features);
-        return formula.form == Form::additive_chi2 ? size : std::sqrt(size);
+        const bool falls = formula.form != Form::additive_chi2 &&
+                           formula.form != Form::minus_manhattan &&
+                           formula.form != Form::minus_squared;
+        return falls ? std::sqrt(size) : 2 * size;
     }
   }
 

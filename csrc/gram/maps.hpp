@@ -111,8 +111,8 @@ struct DecayMap : Distance {
   }
 };
 
-template <class T>
-struct AdditiveChi2Map : ChiSquaredDistance {
+template <class T, class Distance>
+struct MinusMap : Distance {
   T gamma;
   KC_INLINE Vector<T> operator()(Vector<T> distance) const { return distance * -gamma; }
 };
@@ -142,7 +142,11 @@ void with_map(const Formula& formula, Use use) {
     case Form::chi2:
       return use(DecayMap<T, ChiSquaredDistance>{{}, gamma});
     case Form::additive_chi2:
-      return use(AdditiveChi2Map<T>{{}, gamma});
+      return use(MinusMap<T, ChiSquaredDistance>{{}, gamma});
+    case Form::minus_manhattan:
+      return use(MinusMap<T, ManhattanDistance>{{}, gamma});
+    case Form::minus_squared:
+      return use(MinusMap<T, SquaredDistance>{{}, gamma * gamma});
   }
 }
 

@@ -10,13 +10,25 @@ namespace kc {
 // precision. Every path keeps that order, so a cached row gives the same bits as a fresh one.
 constexpr Index kSumRun = 96;
 
+// A block times several vectors, and its transpose times others. Each vector's values follow the
+// last one's at `step`. The block and the column sums are padded with zeros to multiples of 16
+// columns.
+template <class T>
+struct BothWays {
+  const T* block;
+  Index height, stride, vectors;
+  const T* row_weights;
+  double* row_sums;  // += block column_weights
+  Index row_step;
+  const T* column_weights;
+  T* column_sums;  // += row_weights block; both have the step `stride`
+};
+
 template <class T>
 struct SumRoutines {
   // out[j] += sum_i weights[i] rows[i][j], for j < width
   void (*combine)(const T* const* rows, const T* weights, Index count, Index width, double* out);
-  // out[i] += sum_j block[i stride + j] weights[j], for i < count
-  void (*dot_rows)(const T* block, Index stride, Index count, Index width, const T* weights,
-                   double* out);
+  void (*both_ways)(const BothWays<T>& job);
   bool (*all_finite)(const T* values, Index count);
 };
 

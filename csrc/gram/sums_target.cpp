@@ -42,28 +42,44 @@ void combine(const T* const* rows, const T* weights, Index count, Index width, d
   }
 }
 
-template <int Rows, class T>
-KC_INLINE void dot_strip(const T* block, Index stride, Index width, const T* weights, double* out) {
-  Vector<T> sums[Rows] = {};
-  const auto add = [&](Index at, Index lanes) KC_INLINE_LAMBDA {
-    const Vector<T> weight = load_first(weights + at, lanes);
-    KC_UNROLL for (int i = 0; i < Rows; ++i) {
-      sums[i] = fma(weight, load_first(block + i * stride + at, lanes), sums[i]);
+// Each entry is loaded once for 2 Vectors products.
+template <int Rows, int Vectors, class T>
+KC_INLINE void both_ways_strip(const BothWays<T> job, Index row, Index vector) {
+  Vector<T> row_sums[Rows][Vectors] = {};
+  const T* block = job.block + row * job.stride;
+  const T* row_weights = job.row_weights + vector * job.row_step + row;
+  for (Index at = 0; at < job.stride; at += kLanes<T>) {
+    Vector<T> entries[Rows];
+    KC_UNROLL for (int i = 0; i < Rows; ++i) entries[i] = load(block + i * job.stride + at);
+    KC_UNROLL for (int v = 0; v < Vectors; ++v) {
+      const Index place = (vector + v) * job.stride + at;
+      const Vector<T> weights = load(job.column_weights + place);
+      Vector<T> sum = load(job.column_sums + place);
+      KC_UNROLL for (int i = 0; i < Rows; ++i) {
+        row_sums[i][v] = fma(entries[i], weights, row_sums[i][v]);
+        sum = fma(entries[i], splat(row_weights[v * job.row_step + i]), sum);
+      }
+      store(job.column_sums + place, sum);
     }
-  };
-  Index at = 0;
-  for (; at + kLanes<T> <= width; at += kLanes<T>) add(at, kLanes<T>);
-  if (at < width) add(at, width - at);
-  KC_UNROLL for (int i = 0; i < Rows; ++i) out[i] += total(sums[i]);
+  }
+  KC_UNROLL for (int v = 0; v < Vectors; ++v) {
+    KC_UNROLL for (int i = 0; i < Rows; ++i) job.row_sums[(vector + v) * job.row_step + row + i] +=
+        total(row_sums[i][v]);
+  }
 }
 
 template <class T>
-void dot_rows(const T* block, Index stride, Index count, Index width, const T* weights,
-              double* out) {
+void both_ways(const BothWays<T>& job) {
   [[maybe_unused]] const FlushToZero flush;
-  Index i = 0;
-  for (; i + 8 <= count; i += 8) dot_strip<8>(block + i * stride, stride, width, weights, out + i);
-  for (; i < count; ++i) dot_strip<1>(block + i * stride, stride, width, weights, out + i);
+  constexpr int kRows = kVectorBytes == 64 ? 6 : 3;
+  const auto strip = [&]<int Rows>(Index row) KC_INLINE_LAMBDA {
+    Index vector = 0;
+    for (; vector + 2 <= job.vectors; vector += 2) both_ways_strip<Rows, 2>(job, row, vector);
+    if (vector < job.vectors) both_ways_strip<Rows, 1>(job, row, vector);
+  };
+  Index row = 0;
+  for (; row + kRows <= job.height; row += kRows) strip.template operator()<kRows>(row);
+  for (; row < job.height; ++row) strip.template operator()<1>(row);
 }
 
 template <class T>
@@ -78,7 +94,7 @@ bool all_finite(const T* values, Index count) {
 }
 
 template <class T>
-constexpr SumRoutines<T> kTable = {combine<T>, dot_rows<T>, all_finite<T>};
+constexpr SumRoutines<T> kTable = {combine<T>, both_ways<T>, all_finite<T>};
 
 }  // namespace
 

@@ -5,13 +5,15 @@
 #include <limits>
 
 namespace kc {
+namespace {
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+}  // namespace
 
 double Levels::gap() const {
   return std::max(groups[0].top - groups[0].low, groups[1].top - groups[1].low);
 }
 
 void Variables::set(Index i, double value) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   a[i] = value;
   rise[i] = value < high[i] ? (value < 0 ? -epsilon : epsilon) : kInfinity;
   fall[i] = value > low[i] ? (value > 0 ? epsilon : -epsilon) : -kInfinity;
@@ -29,13 +31,21 @@ Levels Variables::levels() const {
 }
 
 double Variables::level(int which) const {
-  double sum = 0;
+  // A variable that rounding has left just off an end would pin the level to one side of its range.
+  double near = 0;
+  for (double value : a) near = std::max(near, 1e-11 * std::abs(value));
+  double sum = 0, lowest = kInfinity, top = -kInfinity;
   Index free = 0;
   for (Index i = group(which).begin; i < group(which).end; ++i) {
-    if (is_free(i)) sum += gradient[i] + rise[i], ++free;
+    const double value = std::abs(a[i]) <= near ? 0 : a[i];
+    const bool rises = value<high[i] - near, falls = value> low[i] + near;
+    const double up = gradient[i] + (value < 0 ? -epsilon : epsilon),
+                 down = gradient[i] + (value > 0 ? epsilon : -epsilon);
+    if (rises) lowest = std::min(lowest, up);
+    if (falls) top = std::max(top, down);
+    if (rises && falls && up == down) sum += up, ++free;
   }
   if (free > 0) return sum / free;
-  const auto [lowest, top] = levels().groups[which];
   if (std::isinf(lowest)) return std::isinf(top) ? 0 : top;
   return std::isinf(top) ? lowest : lowest / 2 + top / 2;
 }

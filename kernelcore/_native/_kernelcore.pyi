@@ -54,6 +54,7 @@ class Operator:
     rows: int
     columns: int
     single: bool  # whether all its data are float32
+    single_is_faster: bool
     cost: float  # cycles for one entry
     symmetric: bool  # whether K(x, z) = K(z, x) by construction
     def block(
@@ -120,3 +121,11 @@ class Trainer:
     ) -> tuple[Array, Array, Array]: ...
 
 def vote(operator: Operator, coefficients: Coefficients, intercepts: ArrayLike) -> Array: ...
+def nearest(
+    operator: Operator,
+    offsets: Array,
+    count: int,
+    progress: Callable[[int, float], None] | None = None,
+) -> tuple[Array, Array]: ...
+def best_medoid(operator: Operator, samples: Array | None) -> int: ...
+def swap_medoids(operator: Operator, medoids: Array) -> tuple[Array, int]: ...

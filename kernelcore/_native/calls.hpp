@@ -1,6 +1,8 @@
 // The core's entry points in the plain types that Cython can spell.
 #pragma once
 
+#include "distance/medoids.hpp"
+#include "distance/nearest.hpp"
 #include "gram/apply.hpp"
 #include "gram/block.hpp"
 #include "gram/indexed.hpp"
@@ -70,6 +72,19 @@ inline void solve(const Trainer& trainer, const Index* parts, Index count, Probl
     *out++ = outcome.levels[1];
     *out++ = static_cast<double>(outcome.steps);
   }
+}
+
+inline void nearest(const Operator& op, Index queries, const double* offsets, Index width,
+                    Index count, Index* positions, double* scores) {
+  kc::nearest(*op.exact, queries, {offsets, offsets + width}, count, positions, scores);
+}
+
+inline Index best_medoid(const Operator& op, Indices samples) {
+  return kc::best_medoid(*op.exact, samples);
+}
+
+inline Index swap_medoids(const Operator& op, Index samples, Index* medoids, Index count) {
+  return kc::swap_medoids(*op.exact, samples, {medoids, medoids + count});
 }
 
 }  // namespace kc::calls

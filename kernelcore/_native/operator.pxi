@@ -2,7 +2,7 @@
 
 cdef extern from "calls.hpp" namespace "kc" nogil:
     cdef cppclass COperator "kc::Operator":
-        pass
+        cbool is_coarse_faster()
     cdef cppclass Traits:
         double cost
         cbool symmetric
@@ -65,6 +65,10 @@ cdef class Operator:
     @property
     def cost(self):
         return traits(self.core).cost
+
+    @property
+    def single_is_faster(self):
+        return self.core.is_coarse_faster()
 
     @property
     def symmetric(self):

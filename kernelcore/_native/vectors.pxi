@@ -3,7 +3,7 @@
 cdef extern from "gram/dense.hpp" namespace "kc" nogil:
     cdef enum class Form:
         linear, polynomial, sigmoid, gaussian, matern12, matern32, matern52, laplacian, chi2
-        additive_chi2
+        additive_chi2, minus_squared, minus_manhattan
     cdef struct Formula:
         Form form
         double gamma, coef0, degree
@@ -31,6 +31,8 @@ FORMS = {
     "matern32": <int>Form.matern32,
     "matern52": <int>Form.matern52,
     "laplacian": <int>Form.laplacian,
+    "minus_squared": <int>Form.minus_squared,
+    "minus_manhattan": <int>Form.minus_manhattan,
     "chi2": <int>Form.chi2,
     "additive_chi2": <int>Form.additive_chi2,
 }

@@ -17,6 +17,7 @@ from kernelcore._native import core
 from kernelcore._samples import are_single, as_collection, count_of, pick_columns
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._configurable import Configurable
+from kernelcore.kernels._nearness import Nearness
 from kernelcore.kernels._operator import GramOperator
 from kernelcore.kernels._printing import ATOM, POWER, PRODUCT, SUM, as_call, as_text
 from kernelcore.kernels._rows import Formula
@@ -106,6 +107,14 @@ class Kernel(Configurable, ABC):
         """The same, normalised. A kernel whose values can overflow finds this another way."""
         return Unit.of(self._bind(X, Y), square=Y is None)
 
+    def _for_distances(self, X: Samples, Y: Samples | None) -> core.Operator:
+        """An operator with the same k(x, x) + k(z, z) - 2 k(x, z) that rounds less."""
+        return self._bind(X, Y)
+
+    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
+        """The metric that the kernel falls with, if there is one."""
+        return None
+
 
 def _coefficient(value: object) -> float:
     if isinstance(value, Real) and value < 0:
@@ -191,6 +200,10 @@ class Product(_Pair):
             self.k1._unit(X, Y).times(self.k2._unit(X, Y)) if self.is_pds else super()._unit(X, Y)
         )
 
+    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
+        first, second = (term._nearness(X, Y) for term in self._terms)
+        return first.times(second) if first and second else None
+
 
 class _Wrapper(Kernel):
     def __init__(self, kernel: Kernel) -> None:
@@ -230,6 +243,10 @@ class Scaled(_Wrapper):
         growth = math.log(self.coefficient) / 2
         return self._inner._unit(X, Y).grown(growth, growth)
 
+    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
+        inner = self._inner._nearness(X, Y) if _coefficient(self.coefficient) else None
+        return inner._replace(height=inner.height * self.coefficient) if inner else None
+
 
 class Power(_Wrapper):
     """`kernel ** exponent`"""
@@ -251,6 +268,10 @@ class Power(_Wrapper):
         if check.whole("exponent", self.exponent, at_least=0) == 0 or not self.is_pds:
             return super()._unit(X, Y)
         return self._inner._unit(X, Y).power(self.exponent)
+
+    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
+        inner = self._inner._nearness(X, Y) if self.exponent else None
+        return inner.power(self.exponent) if inner else None
 
 
 class Exp(_Wrapper):
@@ -276,6 +297,10 @@ class Normalized(_Wrapper):
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         return self._inner._unit(X, Y).operator
 
+    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
+        inner = self._inner._nearness(X, Y)
+        return inner._replace(height=1.0) if inner else None
+
 
 class _Mapped(_Wrapper):
     _takes_vectors = False
@@ -291,6 +316,12 @@ class _Mapped(_Wrapper):
 
     def _unit(self, X: Samples, Y: Samples | None) -> Unit:
         return self._inner._unit(*self._both(X, Y))
+
+    def _for_distances(self, X: Samples, Y: Samples | None) -> core.Operator:
+        return self._inner._for_distances(*self._both(X, Y))
+
+    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
+        return self._inner._nearness(*self._both(X, Y))
 
 
 class Composed(_Mapped):

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +15,7 @@ from kernelcore._samples import as_vectors
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._monomials import monomials
+from kernelcore.kernels._nearness import Nearness
 from kernelcore.kernels._rows import Formula, bind_rows
 from kernelcore.kernels._unit import Unit
 
@@ -29,11 +31,29 @@ class VectorKernel(Kernel):
         return as_vectors(X, name)
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
+        return self._bind_as(self._formula, X, Y)
+
+    def _bind_as(
+        self, formula: Callable[[int], Formula], X: Samples, Y: Samples | None
+    ) -> core.Operator:
         X = self._rows(X, "X")
         Y = X if Y is None else self._rows(Y, "Y")
         if X.shape[1] != Y.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features, but Y has {Y.shape[1]}.")
-        return bind_rows(self._formula(X.shape[1]), X, Y)
+        return bind_rows(formula(X.shape[1]), X, Y)
+
+
+class _ExponentialKernel(VectorKernel):
+    """exp(-gamma metric)"""
+
+    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness:
+        def exponent(features: int) -> Formula:
+            own = self._formula(features)
+            if own.form == "gaussian":
+                return own._replace(form="minus_squared", gamma=math.sqrt(own.gamma))
+            return own._replace(form="additive_chi2" if own.form == "chi2" else "minus_manhattan")
+
+        return Nearness(self._bind_as(exponent, X, Y))
 
 
 def _gamma(gamma: object, features: int) -> float:
@@ -45,6 +65,10 @@ class Linear(VectorKernel):
 
     def _formula(self, features: int) -> Formula:
         return Formula("linear")
+
+    def _for_distances(self, X: Samples, Y: Samples | None) -> core.Operator:
+        """-|x - z|^2 / 2, which does not cancel far from the origin."""
+        return core.power(self._bind_as(lambda _: Formula("minus_squared"), X, Y), 0.5, 1)
 
 
 class Polynomial(VectorKernel):
@@ -91,7 +115,7 @@ class Polynomial(VectorKernel):
         return Polynomial(1, self.gamma, self.coef0)._unit(X, Y).power(self.degree)
 
 
-class RBF(VectorKernel):
+class RBF(_ExponentialKernel):
     """k(x, z) = exp(-gamma |x - z|^2), the Gaussian kernel of width sigma = 1 / sqrt(2 gamma).
 
     A gamma of None is 1 / n_features. With one for each feature, the exponent is
@@ -133,7 +157,7 @@ class Sigmoid(VectorKernel):
         return Formula("sigmoid", _gamma(self.gamma, features), check.real("coef0", self.coef0))
 
 
-class Laplacian(VectorKernel):
+class Laplacian(_ExponentialKernel):
     """k(x, z) = exp(-gamma |x - z|_1)
 
     A gamma of None is 1 / n_features.
@@ -163,6 +187,14 @@ class Matern(VectorKernel):
             raise ValueError(f"nu must be 0.5, 1.5 or 2.5; got {self.nu!r}.")
         return Formula(forms[self.nu], math.sqrt(2 * self.nu) / length_scale)
 
+    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness:
+        def log_fall(minus_squares: Array) -> Array:
+            r = np.sqrt(-minus_squares)
+            return np.log1p((self.nu > 1) * r + (self.nu > 2) * r**2 / 3) - r
+
+        squares = self._bind_as(lambda d: self._formula(d)._replace(form="minus_squared"), X, Y)
+        return Nearness(squares, log_fall)
+
 
 class _HistogramKernel(VectorKernel):
     def _rows(self, X: Samples, name: str) -> Samples:
@@ -175,7 +207,7 @@ class _HistogramKernel(VectorKernel):
         return X
 
 
-class Chi2(_HistogramKernel):
+class Chi2(_HistogramKernel, _ExponentialKernel):
     """k(x, z) = exp(-gamma sum_k (x_k - z_k)^2 / (x_k + z_k)), for values >= 0."""
 
     def __init__(self, gamma: float = 1.0) -> None:

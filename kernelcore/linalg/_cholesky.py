@@ -18,21 +18,20 @@ _PANEL = 512
 class Cholesky:
     """A = L L', where `columns(j, k)` gives a new C-ordered float64 array holding A[j:, j:k].
 
-    Raises `numpy.linalg.LinAlgError` if A is not positive definite to working precision.
+    Raises `numpy.linalg.LinAlgError` if A has a pivot of at most `floor`, as rounding leaves.
     """
 
-    def __init__(self, columns: Callable[[int, int], Array], size: int) -> None:
+    def __init__(self, columns: Callable[[int, int], Array], size: int, floor: float) -> None:
         # BLAS wants Fortran order, so each panel is held transposed: U[j:k, j:] with U = L'.
         self._panels: list[Array] = []
         for first in range(0, size, _PANEL):
             panel = columns(first, min(first + _PANEL, size)).T
             width = len(panel)
-            noise = 8 * np.sqrt(size) * np.finfo(float).eps * np.abs(panel.diagonal())
             for earlier in self._panels:
                 rest = earlier[:, first - size :]
                 blas.dgemm(-1, rest[:, :width], rest, 1, panel, trans_a=True, overwrite_c=True)
             corner, failed = lapack.dpotrf(panel[:, :width], overwrite_a=True)
-            if failed or (corner.diagonal() ** 2 <= noise).any():
+            if failed or (corner.diagonal() ** 2 <= floor).any():
                 raise np.linalg.LinAlgError("The matrix is not positive definite.")
             if panel.shape[1] > width:
                 blas.dtrsm(1, corner, panel[:, width:], trans_a=True, overwrite_b=True)

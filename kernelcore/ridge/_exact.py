@@ -1,27 +1,27 @@
 """Kernel ridge regression, solved exactly."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
-import scipy.linalg
 from numpy.typing import ArrayLike
-from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from kernelcore import _parameters as check
-from kernelcore._learner import KernelLearner
-from kernelcore._native import core
+from kernelcore import _progress
 from kernelcore._samples import count_of
 from kernelcore._targets import as_targets, as_weights
-from kernelcore._types import Array, Samples
-from kernelcore.linalg._cholesky import Cholesky
+from kernelcore._types import Samples
+from kernelcore.linalg._shifted import solve_shifted
+from kernelcore.ridge._base import BaseRidge, alphas_for
+from kernelcore.ridge._system import RidgeSystem, warn_if_inexact
 
 
-class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
-    """f(x) = sum_i dual_coef_[i] k(X_fit_[i], x), with (K + alpha I) dual_coef_ = y.
+class KernelRidge(BaseRidge):
+    """Least squares in feature space with the penalty alpha |w|^2: (K + alpha I) dual_coef_ = y.
 
     The parameters are those of scikit-learn's `KernelRidge`; `kernel` may also be a kernel object.
-    `alpha` is one number, or one for each target.
+    `fit_intercept` adds an unpenalised constant. Small problems are solved by Cholesky, and large
+    ones by conjugate gradients, with no matrix, to the relative residual `tol`. A fitted model
+    reports `solver_`, `n_iter_` and the `residual_` that it reached.
     """
 
     def __init__(
@@ -29,10 +29,13 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         alpha: float | ArrayLike = 1,
         *,
         kernel: Any = "linear",
-        gamma: float | None = None,
+        gamma: float | str | None = None,
         degree: float = 3,
         coef0: float = 1,
         kernel_params: dict[str, Any] | None = None,
+        fit_intercept: bool = False,
+        tol: float = 1e-6,
+        verbose: bool | int = False,
     ) -> None:
         self.alpha = alpha
         self.kernel = kernel
@@ -40,62 +43,33 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         self.degree = degree
         self.coef0 = coef0
         self.kernel_params = kernel_params
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.verbose = verbose
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to one target or to a column for each, with one alpha or one for each."""
         X = self._training_samples(X)
         y = as_targets(y, count_of(X), numeric=True, many=True)
-        weights = as_weights(sample_weight, count_of(X))
-        targets = y.reshape(len(y), -1)
-        alphas = _alphas(self.alpha, targets.shape[1])
+        weights = as_weights(sample_weight, len(y))
+        alphas, tol = alphas_for(self.alpha, y[0].size), check.real("tol", self.tol, above=0)
         kernel = self._make_kernel(X, weights)
-        operator, roots = kernel._bind(X, None), np.sqrt(weights)[:, None]
-        coefficients = np.empty_like(targets)
-        for alpha in np.unique(alphas):
-            same = alphas == alpha
-            coefficients[:, same] = roots * _solve(operator, roots, alpha, roots * targets[:, same])
-        if not np.isfinite(coefficients).all():
-            raise ValueError("The coefficients overflow float64. Scale y or raise alpha.")
-        self.dual_coef_ = coefficients.reshape(y.shape)
-        self.X_fit_ = self._kept(X, np.arange(len(y)))
-        self.kernel_ = kernel
-        return self
-
-    def predict(self, X: Samples) -> Array:
-        X = self._queries(X)
-        lines = self.dual_coef_.reshape(len(self.dual_coef_), -1).T
-        predictions = self._against(X, self.X_fit_, None).apply(core.Coefficients(lines))
-        return predictions.reshape(-1, *self.dual_coef_.shape[1:])
-
-
-def _alphas(alpha: float | ArrayLike, targets: int) -> Array:
-    values = [check.real("alpha", a, at_least=0) for a in np.ravel(alpha).tolist()]
-    if len(values) not in (1, targets):
-        raise ValueError(f"alpha has {len(values)} values for {targets} targets.")
-    return np.broadcast_to(values, targets)
-
-
-def _solve(operator: core.Operator, roots: Array, alpha: float, right: Array) -> Array:
-    """x with (R K R + alpha I) x = right, where R is the diagonal of `roots`."""
-    size = len(right)
-
-    def columns(first: int, last: int) -> Array:
-        panel = operator.block(np.arange(first, size), np.arange(first, last))
-        if (roots != 1).any():
-            panel *= roots[first:]
-            panel *= roots[first:last].T
-        panel[np.diag_indices(last - first)] += alpha
-        return panel
-
-    try:
-        return Cholesky(columns, size).solve(right)
-    except np.linalg.LinAlgError:
-        values, vectors = scipy.linalg.eigh(columns(0, size), overwrite_a=True)
-    kept = np.abs(values) > size * np.finfo(float).eps * np.abs(values).max()
-    if not kept.all():
-        warnings.warn(
-            "K + alpha I is singular, so this is the least-squares solution. Raise alpha.",
-            scipy.linalg.LinAlgWarning,
-            stacklevel=3,
+        system = RidgeSystem(
+            kernel._bind(X, None),
+            y,
+            weights,
+            intercept=check.flag("fit_intercept", self.fit_intercept),
         )
-    basis: Array = vectors[:, kept]
-    return basis @ (basis.T @ right / values[kept, None])
+        with _progress.closing(check.verbosity(self.verbose), self, "residual", tol) as report:
+            solved = solve_shifted(system.matrix, alphas, system.right, tol, report)
+            if report:
+                report(0, solved.residual)
+        self.solver_, self.residual_, self.n_iter_ = (
+            solved.method,
+            solved.residual,
+            solved.iterations,
+        )
+        self.X_fit_ = self._kept(X, np.arange(len(y)))
+        self._finish(kernel, *system.model(solved.x), y.shape[1:])
+        warn_if_inexact(solved, tol)
+        return self

@@ -4,12 +4,10 @@ A fold is the whole task with the weights of its held-out samples set to zero. S
 same variables, and one solver, with one cache, serves them all for every C.
 """
 
-import copy
 import dataclasses
 import inspect
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,8 +21,8 @@ from kernelcore import _progress
 from kernelcore._samples import take
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.svm._base import BaseSVM, Task, rescaled_guess
-from kernelcore.svm._solver import Solution
+from kernelcore.svm._base import BaseSVM, Task
+from kernelcore.svm._path import Path, solving
 
 
 @dataclass(frozen=True)
@@ -136,53 +134,33 @@ def cross_validate(
 
     shape = len(grid.Cs), len(grid.gammas), len(splits)
     table: dict[str, Array] = defaultdict(lambda: np.empty(shape))
-    done = 0
-    with _progress.counting(machine.verbose, "Search", int(np.prod(shape)), "fit") as report:
-        for g, gamma in enumerate(grid.gammas):
+    paths = []
+    for g, gamma in enumerate(grid.gammas):
+        # gamma="scale" gives each fold a kernel of its own.
+        alone = isinstance(gamma, str) and gamma == "scale"
+        for group in np.split(np.arange(len(folds)), len(folds) if alone else 1):
             template = grid.machine_at(machine, {"C": 1.0, "gamma": gamma}).set_params(
                 verbose=False
             )
-            # gamma="scale" gives each fold a kernel of its own.
-            alone = isinstance(gamma, str) and gamma == "scale"
-            for group in np.split(np.arange(len(folds)), len(folds) if alone else 1):
-                for c, models, seconds in _path(template, task, [folds[f] for f in group], grid.Cs):
-                    for f, model in zip(group, models, strict=True):
-                        start = time.perf_counter()
-                        model.__dict__.update(
-                            {k: v for k, v in vars(machine).items() if k.endswith("_in_")}
-                        )
-                        for name, score in scoring(model, *tests[f]).items():
-                            table[f"test_{name}"][c, g, f] = score
-                        table["fit_time"][c, g, f] = seconds / len(group)
-                        table["score_time"][c, g, f] = time.perf_counter() - start
-                    done += len(group)
-                    if report:
-                        report(done, 0)
+            paths.append((g, group, Path(template, task, [folds[f] for f in group], grid.Cs)))
+    seen = {name: value for name, value in vars(machine).items() if name.endswith("_in_")}
+    done = 0
+    with (
+        _progress.counting(machine.verbose, "Search", int(np.prod(shape)), "fit") as report,
+        solving([path for _, _, path in paths]) as solved,
+    ):
+        for (g, group, _), fits in zip(paths, solved, strict=True):
+            for c, position, model, seconds in fits:
+                f, start = group[position], time.perf_counter()
+                model.__dict__.update(seen)
+                for name, score in scoring(model, *tests[f]).items():
+                    table[f"test_{name}"][c, g, f] = score
+                table["fit_time"][c, g, f] = seconds
+                table["score_time"][c, g, f] = time.perf_counter() - start
+                done += 1
+                if report:
+                    report(done, 0)
     return _summary(grid, {name: values.reshape(-1, len(splits)) for name, values in table.items()})
-
-
-def _path(
-    template: BaseSVM, task: Task, folds: list[Task], Cs: list[float]
-) -> Iterator[tuple[int, list[BaseSVM], float]]:
-    """Yields, by rising C: its position, a model for each fold, and the seconds that they took."""
-    start = time.perf_counter()
-    kernel, layout = template._make_kernel(task.X, folds[0].weights), template._layout(task)
-    solver = template._solver(kernel, task.X, layout)
-    solutions: list[Solution] = []
-    last_C = 0.0
-    for c in np.argsort(Cs):
-        template.C = Cs[c]
-        duals = [template._dual(fold, layout) for fold in folds]
-        guesses: list[Any] = [rescaled_guess(each.a, last_C, Cs[c]) for each in solutions] or [
-            None
-        ] * len(folds)
-        starts = [dual.start(layout, guess) for dual, guess in zip(duals, guesses, strict=True)]
-        solutions, last_C = template._solve(solver, duals, starts), Cs[c]
-        models = [copy.copy(template) for _ in folds]
-        for model, fold, solution in zip(models, folds, solutions, strict=True):
-            model._finish(fold, kernel, solver, solution)
-        yield c, models, time.perf_counter() - start
-        start = time.perf_counter()
 
 
 def _summary(grid: Grid, table: dict[str, Array]) -> dict[str, Any]:

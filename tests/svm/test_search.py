@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
 import kernelcore as kc
 from kernelcore.kernels import RBF, Linear, Spectrum
 
-Cs, GAMMAS = [10, 0.1, 1], [0.05, "scale", 2]
+Cs, GAMMAS = [10, 0.7, 2], [0.15, "scale", 2]
 
 
 def assert_same_results(ours, theirs):

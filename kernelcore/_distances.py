@@ -1,0 +1,47 @@
+"""Distance in feature space: d(x, z)^2 = k(x, x) + k(z, z) - 2 k(x, z)."""
+
+import numpy as np
+
+from kernelcore._native import core
+from kernelcore._progress import Report
+from kernelcore._types import Array, Samples
+from kernelcore.kernels import Kernel
+from kernelcore.kernels._functions import Precomputed
+
+
+def own_values(kernel: Kernel, operator: core.Operator) -> Array:
+    """k(x, x) for the operator's queries."""
+    if isinstance(kernel, Precomputed):
+        raise ValueError(
+            "Distances need k(x, x) of each query, which a precomputed matrix does not hold. "
+            "Pass the kernel itself, as an object or a function."
+        )
+    return operator.diagonal()
+
+
+def nearest(
+    kernel: Kernel,
+    queries: Samples | None,
+    references: Samples,
+    diagonal: Array,
+    count: int,
+    *,
+    distances: bool,
+    report: Report | None = None,
+) -> tuple[Array, Array | None]:
+    """Each query's `count` nearest references, the nearest first, and perhaps their distances.
+
+    `diagonal` is that of `kernel._for_distances` on the references. No queries means the
+    references.
+    """
+    sides = (references, None) if queries is None else (queries, references)
+    if (nearness := kernel._nearness(*sides)) is not None:
+        positions, values = core.nearest(nearness.operator, np.zeros(len(diagonal)), count, report)
+        return positions, np.sqrt(np.abs(nearness.squared_distances(values))) if distances else None
+    # Offsets from the least keep tiny kernel values apart where the diagonal is constant.
+    operator, least = kernel._for_distances(*sides), diagonal.min()
+    positions, scores = core.nearest(operator, (diagonal - least) / 2, count, report)
+    if not distances:
+        return positions, None
+    own = diagonal if queries is None else own_values(kernel, operator)
+    return positions, np.sqrt((2 * ((own[:, None] - least) / 2 + least - scores)).clip(min=0))

@@ -1,0 +1,37 @@
+# Neighbours and medoids.
+
+cdef extern from "calls.hpp" nogil:
+    void c_nearest "kc::calls::nearest"(const COperator&, Index, const double*, Index, Index, Index*, double*) except +
+    Index c_best_medoid "kc::calls::best_medoid"(const COperator&, Indices) except +
+    Index c_swap_medoids "kc::calls::swap_medoids"(const COperator&, Index, Index*, Index) except +
+
+
+def nearest(Operator operator not None, offsets, Index count, progress=None):
+    offsets = plain(offsets, np.float64)
+    if offsets.size != operator.columns or not 1 <= count <= operator.columns:
+        raise ValueError(f"Cannot find {count} neighbours among {operator.columns} samples.")
+    positions, scores = np.empty((operator.rows, count), np.intp), np.empty((operator.rows, count))
+    cdef Index* to = <Index*>address(positions, np.intp)
+    cdef double* values = doubles(scores)
+    cdef const double* shifts = doubles(offsets)
+    with Watch(progress), nogil:
+        c_nearest(operator.core, operator.rows, shifts, operator.columns, count, to, values)
+    return positions, scores
+
+
+def best_medoid(Operator operator not None, samples):
+    cdef IndexArray members = IndexArray(samples, min(operator.rows, operator.columns))
+    cdef Index position
+    with Watch(), nogil:
+        position = c_best_medoid(operator.core, members.span)
+    return members.array[position]
+
+
+def swap_medoids(Operator operator not None, medoids):
+    cdef Index count = min(operator.rows, operator.columns), swaps
+    cdef IndexArray checked = IndexArray(np.array(medoids), count)
+    if checked.size < 2:
+        raise ValueError("Swapping needs two medoids.")
+    with Watch(), nogil:
+        swaps = c_swap_medoids(operator.core, count, <Index*>checked.span.data(), checked.size)
+    return checked.array, swaps

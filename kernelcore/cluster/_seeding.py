@@ -1,0 +1,45 @@
+"""Greedy k-means++ in feature space."""
+
+import math
+
+import numpy as np
+
+from kernelcore import _parameters as check
+from kernelcore._native import core
+from kernelcore._types import Array
+
+# A table of distances from every sample to every cluster takes 8 GB at this size.
+MOST_DISTANCES = 10**9
+
+
+def cluster_count(n_clusters: object, samples: int) -> int:
+    count = check.whole("n_clusters", n_clusters, at_least=1)
+    if count > samples:
+        raise ValueError(f"n_samples={samples} should be >= n_clusters={count}.")
+    if count * samples > MOST_DISTANCES:
+        raise ValueError(f"n_clusters times n_samples must be at most {MOST_DISTANCES:.0e}.")
+    return count
+
+
+def spread_seeds(
+    operator: core.Operator,
+    diagonal: Array,
+    weights: Array,
+    count: int,
+    random: np.random.RandomState,
+) -> Array:
+    """Distinct samples, each the best of a few drawn far from the earlier ones."""
+    seeds: list[int] = []
+    trials = 2 + int(math.log(count))
+    free, closest = weights.copy(), np.full(len(weights), np.inf)
+    for _ in range(count):
+        chances = free * closest if seeds else free
+        totals = np.cumsum(chances if chances.any() else free)
+        drawn = np.searchsorted(
+            totals, random.random(trials if seeds else 1) * totals[-1], side="right"
+        )
+        squares = (diagonal[drawn, None] + diagonal - 2 * operator.block(drawn)).clip(0, closest)
+        best = (squares * weights).sum(axis=1).argmin()
+        seeds.append(drawn[best])
+        free[drawn[best]], closest = 0, squares[best]
+    return np.array(seeds)

@@ -1,0 +1,226 @@
+"""Principal components in feature space."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils import Tags
+
+from kernelcore import _parameters as check
+from kernelcore import _progress
+from kernelcore._learner import KernelLearner
+from kernelcore._native import core
+from kernelcore._samples import are_single, as_vectors, count_of
+from kernelcore._types import Array, Samples
+from kernelcore.kernels import Kernel
+from kernelcore.linalg._krylov import Eigenpairs, leading_eigenpairs
+from kernelcore.linalg._matrix import GramMatrix
+from kernelcore.linalg._pivoted import eigenpairs_of, pivoted_cholesky
+from kernelcore.linalg._shifted import MOST_FOR_EIGENVECTORS, solve_shifted
+from kernelcore.ridge._system import warn_if_inexact
+
+__all__ = ["KernelPCA"]
+
+# Up to this many samples, all eigenvectors take less time than iterating for a few.
+_ALWAYS_DENSE = 400
+_DEFAULT_TOL, _DEFAULT_PASSES = 1e-8, 1000
+
+
+class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner):
+    """The leading eigenvectors of the centred Gram matrix, which is not stored unless it is small.
+
+    The parameters and attributes are those of scikit-learn's `KernelPCA`; `kernel` may also be a
+    kernel object. "arpack" and "randomized" both mean block Lanczos, which goes on until the
+    residual is `tol` (0 means 1e-8) times the greatest eigenvalue. The result does not depend on
+    `random_state`, `iterated_power`, `copy_X` or `n_jobs`.
+
+    A component's largest entry is positive. One that would be rounding noise is all zeros, or is
+    left out if `remove_zero_eig` or if `n_components` is None. Negative ones are left out, with a
+    warning.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        kernel: Any = "linear",
+        gamma: float | str | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        alpha: float = 1.0,
+        fit_inverse_transform: bool = False,
+        eigen_solver: str = "auto",
+        tol: float = 0,
+        max_iter: int | None = None,
+        iterated_power: int | str = "auto",
+        remove_zero_eig: bool = False,
+        random_state: Any = None,
+        copy_X: bool = True,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.alpha = alpha
+        self.fit_inverse_transform = fit_inverse_transform
+        self.eigen_solver = eigen_solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.iterated_power = iterated_power
+        self.remove_zero_eig = remove_zero_eig
+        self.random_state = random_state
+        self.copy_X = copy_X
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def fit(self, X: Samples, y: Any = None) -> Self:
+        """Find the components; y is not used."""
+        inverse = check.flag("fit_inverse_transform", self.fit_inverse_transform)
+        if inverse and self._is_precomputed():
+            raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
+        X = self._training_samples(X)
+        self.__dict__.pop("dual_coef_", None)
+        weights = np.ones(count_of(X))
+        kernel = self._make_kernel(X, weights)
+        matrix = GramMatrix(kernel._bind(X, None), weights, centred=True)
+        self.eigenvalues_, vectors = self._components(self._eigenpairs(kernel, matrix), matrix)
+        self.eigenvectors_ = np.ascontiguousarray(vectors.T)
+        # A component is orthogonal to the constant, so of centring only the samples' mean is left.
+        self._shift = self._lines() @ matrix.image_of_u / np.sqrt(matrix.size)
+        self.X_fit_, self._single = self._kept(X, np.arange(matrix.size)), are_single(X)
+        self.gamma_ = getattr(kernel, "gamma", None)
+        if self.gamma_ is None and getattr(X, "ndim", 1) == 2:
+            self.gamma_ = 1 / X.shape[1] if self.gamma is None else self.gamma
+        if inverse:
+            self._fit_inverse(kernel, as_vectors(X))
+        self.kernel_ = kernel
+        return self
+
+    def fit_transform(self, X: Samples, y: Any = None) -> Array:
+        """Fit, and give the samples' coordinates without another pass over the kernel."""
+        return self.fit(X)._coordinates().astype(np.float32 if self._single else np.float64)
+
+    def transform(self, X: Samples) -> Array:
+        """Each sample's coordinates along the components."""
+        X = self._queries(X)
+        sums = self._against(X, self.X_fit_, None).apply(core.Coefficients(self._lines()))
+        return (sums - self._shift).astype(np.float32 if are_single(X) else np.float64)
+
+    def inverse_transform(self, X: Samples) -> Array:
+        """Inputs for these coordinates, by ridge regression with the same kernel."""
+        if not hasattr(self, "dual_coef_"):
+            raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
+        return self.kernel_._bind(X, self.X_transformed_fit_).apply(
+            core.Coefficients(self.dual_coef_.T)
+        )
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.eigenvalues_)
+
+    def _coordinates(self) -> Array:
+        return self.eigenvectors_ * np.sqrt(self.eigenvalues_)
+
+    def _lines(self) -> Array:
+        return (
+            self.eigenvectors_ / np.sqrt(np.where(self.eigenvalues_ > 0, self.eigenvalues_, 1))
+        ).T
+
+    def _eigenpairs(self, kernel: Kernel, matrix: GramMatrix) -> Eigenpairs:
+        size, given = matrix.size, self.n_components
+        count = size if given is None else min(size, check.whole("n_components", given, at_least=1))
+        solver = check.choice(
+            "eigen_solver", self.eigen_solver, ("auto", "dense", "arpack", "randomized")
+        )
+        tol = check.real("tol", self.tol, at_least=0) or _DEFAULT_TOL
+        passes = check.whole(
+            "max_iter", _DEFAULT_PASSES if self.max_iter is None else self.max_iter, at_least=1
+        )
+        with _progress.closing(check.verbosity(self.verbose), self, "residual", tol) as report:
+            if (
+                size > _ALWAYS_DENSE
+                and 5 * count < size
+                and (solver != "dense" or size > MOST_FOR_EIGENVECTORS)
+            ):
+                return leading_eigenpairs(
+                    matrix.multiply,
+                    size,
+                    count,
+                    tol=tol,
+                    noise=matrix.noise,
+                    most_passes=passes,
+                    report=report,
+                )
+            values, vectors = _all_eigenpairs(matrix, low_rank_first=kernel.is_pds)
+            if report:
+                report(0, 0)
+        missing = max(0, count - len(values)) if given else 0
+        values, vectors = np.pad(values, (0, missing)), np.pad(vectors, [(0, missing), (0, 0)])
+        return Eigenpairs(values[:count], vectors[:count], values.min(initial=0))
+
+    def _components(self, found: Eigenpairs, matrix: GramMatrix) -> tuple[Array, Array]:
+        if found.error:
+            message = f"The residual is still {found.error:.3g}. Raise max_iter or tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        greatest = max(found.values.max(initial=0), -found.least)
+        noise = max(matrix.noise, 1e-13 * greatest)
+        real = found.values > noise
+        kept = real | (
+            self.n_components is not None
+            and not check.flag("remove_zero_eig", self.remove_zero_eig)
+        )
+        if found.least < -max(100 * noise, 1e-9 * greatest):
+            message = (
+                f"There are significant negative eigenvalues (down to {found.least:.3g}; the "
+                f"greatest is {found.values.max():.3g}): the kernel is not positive definite."
+            )
+            if self._is_precomputed() and self.n_components and found.values.min() < -100 * noise:
+                raise ValueError(f"{message} Lower n_components, or see mercer.nearest_psd.")
+            warnings.warn(f"{message} Only positive components are kept.", stacklevel=3)
+            kept = real
+        vectors = matrix.project(found.vectors[kept]) * real[kept, None]
+        # Rounding must not decide between entries of equal size and opposite sign.
+        sizes = np.abs(vectors)
+        largest = (sizes >= (1 - 1e-6) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
+        signs = np.sign(vectors[np.arange(len(vectors)), largest])
+        return (found.values * real)[kept] + 0.0, vectors * signs[:, None]
+
+    def _fit_inverse(self, kernel: Kernel, X: Samples) -> None:
+        if sp.issparse(X):
+            raise NotImplementedError("Inverse transform not implemented for sparse matrices!")
+        self.X_transformed_fit_ = self._coordinates()
+        matrix = GramMatrix(
+            kernel._bind(self.X_transformed_fit_, None), np.ones(len(X)), centred=False
+        )
+        alphas = np.full(X.shape[1], check.real("alpha", self.alpha, at_least=0))
+        solved = solve_shifted(matrix, alphas, X.T.astype(np.float64), 1e-6)
+        warn_if_inexact(solved, 1e-6)
+        self.dual_coef_ = np.ascontiguousarray(solved.x.T)
+
+
+def _all_eigenpairs(matrix: GramMatrix, *, low_rank_first: bool) -> tuple[Array, Array]:
+    """Those that are left out are zero."""
+    if low_rank_first and matrix.size > 5 * _ALWAYS_DENSE:
+        rank = min(matrix.size // 8, 2048, 10**8 // matrix.size)
+        if (low_rank := pivoted_cholesky(matrix, rank, np.random.default_rng(0))).exhausted:
+            return eigenpairs_of(low_rank)
+    if matrix.size > MOST_FOR_EIGENVECTORS:
+        raise ValueError(
+            f"All components of {matrix.size} samples would need their whole matrix; the limit "
+            f"for that is {MOST_FOR_EIGENVECTORS} samples. Set n_components below "
+            f"{matrix.size // 5}."
+        )
+    return matrix.eigenpairs()

@@ -1,0 +1,66 @@
+"""A Gram matrix with weights and centring, never stored."""
+
+import numpy as np
+
+from kernelcore._native import core
+from kernelcore._types import Array
+
+
+class GramMatrix:
+    """A = P R K R P, over the samples whose weight is not zero.
+
+    R is the diagonal of the weights' roots. If `centred`, P projects out the unit vector u along
+    those roots, which centres the samples in feature space; otherwise it is the identity.
+    Vectors are rows, here and in all of this package.
+    """
+
+    def __init__(self, operator: core.Operator, weights: Array, *, centred: bool) -> None:
+        self.operator, self.samples = operator, np.flatnonzero(weights)
+        self.size, self.roots = len(self.samples), np.sqrt(weights[self.samples])
+        self._weighted = bool((self.roots != 1).any())
+        self._diagonal = operator.diagonal()[self.samples] * weights[self.samples]
+        # Rounding can move an eigenvalue by about this much. The user's float32 values are coarser.
+        precision = np.finfo(
+            np.float32 if operator.single and not operator.symmetric else np.float64
+        )
+        self.noise = 8 * float(precision.eps) * float(np.abs(self._diagonal).sum())
+        self.u: Array | None = None
+        if centred:
+            u = self.roots / np.linalg.norm(self.roots)
+            # P M P = M - u v' - v u', with v = M u - (u' M u) u / 2.
+            self.image_of_u = self.multiply(u[None])[0]
+            self.u, self._v = u, self.image_of_u - u @ self.image_of_u * u / 2
+
+    def project(self, vectors: Array) -> Array:
+        return (
+            vectors
+            if self.u is None
+            else vectors - np.outer(np.einsum("ij,j", vectors, self.u), self.u)
+        )
+
+    def multiply(self, vectors: Array, *, single: bool = False) -> Array:
+        coefficients = core.Coefficients(self.project(vectors) * self.roots)
+        if self.operator.symmetric:
+            sums = self.operator.apply_symmetric(coefficients, self.samples, single=single)
+        else:
+            sums = self.operator.apply(coefficients, self.samples, self.samples)
+        return self.project(sums.T * self.roots)
+
+    def diagonal(self) -> Array:
+        return self._diagonal - (0 if self.u is None else 2 * self.u * self._v)
+
+    def block(self, rows: Array | slice, columns: Array | slice) -> Array:
+        values = self.operator.block(self.samples[rows], self.samples[columns])
+        if self._weighted:
+            values *= self.roots[rows, None]
+            values *= self.roots[columns]
+        if self.u is not None:
+            values -= (
+                np.c_[self.u[rows], self._v[rows]] @ np.c_[self._v[columns], self.u[columns]].T
+            )
+        return values
+
+    def eigenpairs(self) -> tuple[Array, Array]:
+        """All of them, the greatest first, from the stored matrix."""
+        values, vectors = np.linalg.eigh(self.block(slice(None), slice(None)))
+        return values[::-1], vectors.T[::-1]

@@ -1,0 +1,55 @@
+"""Randomly pivoted partial Cholesky (Chen, Epperly, Tropp and Webber), in blocks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelcore._types import Array
+from kernelcore.linalg._matrix import GramMatrix
+
+# Pivots drawn at once can repeat each other's work; fewer than this make slow matrix products.
+_BLOCK = 128
+
+
+@dataclass(frozen=True)
+class LowRank:
+    """A is about factor' factor, and `exhausted` if only rounding is left."""
+
+    factor: Array
+    pivots: Array
+    exhausted: bool
+
+
+def pivoted_cholesky(
+    matrix: GramMatrix,
+    most_rank: int,
+    rng: np.random.Generator,
+    enough: float = 0.0,
+    block: int = _BLOCK,
+) -> LowRank:
+    """Draws pivots in proportion to the diagonal that is left, until its sum is `enough`."""
+    factor, rank = np.empty((most_rank, matrix.size)), 0
+    left, pivots = matrix.diagonal().clip(min=0), np.empty(0, np.intp)
+    floor = matrix.noise / matrix.size * 8
+    while len(pivots) < most_rank and left.sum() > enough and (left > floor).any():
+        chances = np.where(left > floor, left, 0)
+        count = min(block, most_rank - len(pivots), int(np.count_nonzero(chances)))
+        # The least of exponentials over their weights are a weighted draw without replacement.
+        with np.errstate(divide="ignore"):
+            drawn = np.argpartition(rng.exponential(size=len(left)) / chances, count - 1)[:count]
+        rows = matrix.block(drawn, slice(None))
+        rows -= factor[:rank, drawn].T @ factor[:rank]
+        values, vectors = np.linalg.eigh(rows[:, drawn])
+        # A weak direction would magnify rounding. It stays in `left`, for a later draw.
+        kept = values > max(floor, 1e-6 * values[-1])
+        fresh = factor[rank : rank + kept.sum()]
+        np.matmul((vectors[:, kept] / np.sqrt(values[kept])).T, rows, out=fresh)
+        left = (left - np.einsum("ij,ij->j", fresh, fresh)).clip(min=0)
+        rank, pivots = rank + len(fresh), np.concatenate([pivots, drawn])
+    return LowRank(factor[:rank], pivots, not (left > floor).any())
+
+
+def eigenpairs_of(low_rank: LowRank) -> tuple[Array, Array]:
+    """Those of factor' factor that are not zero, the greatest first."""
+    _, singular, vectors = np.linalg.svd(low_rank.factor, full_matrices=False)
+    return singular**2, vectors

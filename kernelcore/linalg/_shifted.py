@@ -1,0 +1,116 @@
+"""(A + alpha I) x = b for a Gram matrix, by whichever method suits its size and its cost."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelcore._progress import Report
+from kernelcore._types import Array
+from kernelcore.linalg._cholesky import Cholesky
+from kernelcore.linalg._conjugate import Preconditioner, conjugate_gradients
+from kernelcore.linalg._matrix import GramMatrix
+from kernelcore.linalg._pivoted import eigenpairs_of, pivoted_cholesky
+
+# Cholesky is the faster up to the first size. Up to the second, where its triangle takes 580 MB, it
+# is also used if about 30 products would cost more.
+_ALWAYS_DIRECT, _EVER_DIRECT = 4000, 12_000
+# All eigenvectors of a matrix this large take 900 MB and half a minute.
+MOST_FOR_EIGENVECTORS = 6000
+# The preconditioner's factor has at most this many entries: 800 MB.
+_MOST_FACTOR_ENTRIES = 10**8
+
+
+@dataclass(frozen=True)
+class Solved:
+    x: Array
+    method: str  # "cholesky", "cg" or "eigen"
+    residual: float  # the greatest |b - (A + alpha I) x| / |b|
+    iterations: int = 0
+    singular: bool = False  # then x is the least-squares solution of least norm
+
+
+def solve_shifted(
+    matrix: GramMatrix, alphas: Array, right: Array, tol: float, report: Report | None = None
+) -> Solved:
+    """`right` has one row for each of `alphas`, in the range of the matrix's projection."""
+    lengths = np.hypot.reduce(right, axis=1, keepdims=True, initial=0)
+    unit = right / np.where(lengths > 0, lengths, 1)
+    iterations, singular = 0, False
+    try:
+        if _prefers_direct(matrix, alphas):
+            x, method = _by_cholesky(matrix, alphas, unit), "cholesky"
+        else:
+            x, method, iterations, singular = _on_the_operator(matrix, alphas, unit, tol, report)
+    except np.linalg.LinAlgError:
+        if matrix.size > MOST_FOR_EIGENVECTORS:
+            raise ValueError(
+                "K + alpha I is not positive definite: the kernel is indefinite, or alpha is too "
+                f"small. That is solved for at most {MOST_FOR_EIGENVECTORS} samples. Raise alpha, "
+                "or use a positive definite kernel."
+            ) from None
+        (x, singular), method = by_eigenpairs(matrix, *matrix.eigenpairs(), alphas, unit), "eigen"
+    x = matrix.project(x)
+    residuals = np.linalg.norm(unit - matrix.multiply(x) - alphas[:, None] * x, axis=1)
+    return Solved(x * lengths, method, float(residuals.max()), iterations, singular)
+
+
+def by_eigenpairs(
+    matrix: GramMatrix, values: Array, vectors: Array, alphas: Array, right: Array
+) -> tuple[Array, bool]:
+    """x, and whether the system is singular. Eigenvalues that are not given are zero."""
+    noise = max(matrix.noise, 1e-15 * np.abs(values).max(initial=0))
+    shifted = np.where(np.abs(values) > noise, values, 0) + alphas[:, None]
+    kept, parts = np.abs(shifted) > noise, right @ vectors.T
+    x = (parts / np.where(kept, shifted, np.inf)) @ vectors
+    if len(values) < matrix.size:
+        x += (right - parts @ vectors) / np.where(alphas > noise, alphas, np.inf)[:, None]
+    ranks = kept.sum(axis=1) + (alphas > noise) * (matrix.size - len(values))
+    return x, bool((ranks < matrix.size - (matrix.u is not None)).any())
+
+
+def _prefers_direct(matrix: GramMatrix, alphas: Array) -> bool:
+    # Cycles for each entry: a factorisation takes 2 n / 3 operations, at about 12 a cycle.
+    direct = len(np.unique(alphas)) * (matrix.size / 18 + matrix.operator.cost)
+    iterative = 30 * (matrix.operator.cost + len(alphas) / 4)
+    return matrix.size <= _ALWAYS_DIRECT or (matrix.size <= _EVER_DIRECT and direct < iterative)
+
+
+def _by_cholesky(matrix: GramMatrix, alphas: Array, right: Array) -> Array:
+    x = np.empty_like(right)
+    for alpha in np.unique(alphas):
+
+        def columns(first: int, last: int, alpha: float = alpha) -> Array:
+            panel = matrix.block(slice(first, None), slice(first, last))
+            panel[np.diag_indices(last - first)] += alpha
+            if matrix.u is not None:  # u has the eigenvalue 0 and no part in x, so lift it
+                panel += np.outer(matrix.diagonal().mean() * matrix.u[first:], matrix.u[first:last])
+            return panel
+
+        floor = matrix.noise / math.sqrt(matrix.size)
+        x[alphas == alpha] = Cholesky(columns, matrix.size, floor).solve(right[alphas == alpha].T).T
+    return x
+
+
+def _on_the_operator(
+    matrix: GramMatrix, alphas: Array, right: Array, tol: float, report: Report | None
+) -> tuple[Array, str, int, bool]:
+    # At this rank, making the factor takes as long as about 25 products. It stops sooner if the
+    # trace that is left bounds the condition number by a few hundred.
+    rank = min(
+        int(8 * math.sqrt(matrix.size * matrix.operator.cost)),
+        matrix.size // 3,
+        _MOST_FACTOR_ENTRIES // matrix.size,
+    )
+    low_rank = pivoted_cholesky(matrix, rank, np.random.default_rng(0), enough=200 * alphas.min())
+    if low_rank.exhausted and alphas.min() <= matrix.noise:
+        x, singular = by_eigenpairs(matrix, *eigenpairs_of(low_rank), alphas, right)
+        return x, "eigen", 0, singular
+    if alphas.min() <= matrix.noise and matrix.size <= MOST_FOR_EIGENVECTORS:
+        return _by_cholesky(matrix, alphas, right), "cholesky", 0, False
+    left = (
+        matrix.diagonal().sum() - np.einsum("ij,ij", low_rank.factor, low_rank.factor)
+    ) / matrix.size
+    precondition = Preconditioner(low_rank.factor, alphas, max(left, 100 * matrix.noise, 1e-300))
+    x, iterations = conjugate_gradients(matrix, alphas, right, precondition, tol, report)
+    return x, "cg", iterations, False

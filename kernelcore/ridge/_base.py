@@ -1,0 +1,49 @@
+"""What the ridge regressors share: their targets, their penalties and their predictions."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from kernelcore import _parameters as check
+from kernelcore._learner import KernelLearner
+from kernelcore._native import core
+from kernelcore._types import Array, Samples
+from kernelcore.kernels import Kernel
+
+
+class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
+    """f(x) = sum_i dual_coef_[i] k(X_fit_[i], x) + intercept_"""
+
+    fit_intercept: bool
+    verbose: bool | int
+    X_fit_: Samples
+
+    def predict(self, X: Samples) -> Array:
+        """f(x) for each sample."""
+        operator = self._against(self._queries(X), self.X_fit_, self._positions())
+        lines = self.dual_coef_.reshape(len(self.dual_coef_), -1).T
+        sums = operator.apply(core.Coefficients(lines))
+        return sums.reshape(-1, *self.dual_coef_.shape[1:]) + self.intercept_
+
+    def _positions(self) -> Array | None:
+        """Those of `X_fit_` among the training samples; None for all."""
+        return None
+
+    def _finish(
+        self, kernel: Kernel, lines: Array, intercepts: Array, target_shape: tuple[int, ...]
+    ) -> None:
+        """`lines` has the coefficients of one target in each row."""
+        if not (np.isfinite(lines).all() and np.isfinite(intercepts).all()):
+            raise ValueError("The coefficients overflow float64. Scale y or raise alpha.")
+        self.dual_coef_: Array = np.ascontiguousarray(lines.T).reshape(-1, *target_shape)
+        self.intercept_: Any = intercepts if target_shape else float(intercepts[0])
+        self.kernel_ = kernel
+
+
+def alphas_for(alpha: float | ArrayLike, targets: int) -> Array:
+    values = [check.real("alpha", a, at_least=0) for a in np.ravel(alpha).tolist()]
+    if len(values) not in (1, targets):
+        raise ValueError(f"alpha has {len(values)} values for {targets} targets.")
+    return np.resize(values, targets)

@@ -1,0 +1,78 @@
+"""Explicit features whose dot products approximate a kernel."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from kernelcore import _parameters as check
+from kernelcore import _progress
+from kernelcore._learner import KernelLearner
+from kernelcore._samples import are_single, count_of, take
+from kernelcore._types import Array, Samples
+from kernelcore.ridge._landmarks import choose_landmarks, chunks_of
+
+
+class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner):
+    """x -> k(x, components_) normalization_, where that is the inverse root of their Gram matrix.
+
+    The parameters are those of scikit-learn's `Nystroem`; `kernel` may also be a kernel object.
+    `landmarks="pivoted"` draws each landmark where the earlier ones leave the most unexplained,
+    which suits uneven data. `n_jobs` is not used: the core has its own threads.
+    """
+
+    def __init__(
+        self,
+        kernel: Any = "rbf",
+        *,
+        gamma: float | str | None = None,
+        coef0: float | None = None,
+        degree: float | None = None,
+        kernel_params: dict[str, Any] | None = None,
+        n_components: int = 100,
+        landmarks: str = "uniform",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.degree = degree
+        self.kernel_params = kernel_params
+        self.n_components = n_components
+        self.landmarks = landmarks
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def fit(self, X: Samples, y: Any = None) -> Self:
+        """Choose the landmarks; y is not used."""
+        check.verbosity(self.verbose)
+        X = self._training_samples(X)
+        landmarks = choose_landmarks(self, count_of(X), lambda positions: take(X, positions))
+        self.components_, self.component_indices_ = landmarks.samples, landmarks.positions
+        self.normalization_ = landmarks.whitener @ landmarks.vectors
+        self._n_features_out = len(landmarks.positions)
+        self.kernel_ = landmarks.kernel
+        return self
+
+    def transform(self, X: Samples) -> Array:
+        """The features of each sample."""
+        X = self._queries(X)
+        operator = self._against(X, self.components_, self.component_indices_)
+        features = np.empty(
+            (operator.rows, operator.columns), np.float32 if are_single(X) else np.float64
+        )
+        with _progress.counting(self.verbose, self, operator.rows, "row") as report:
+            for rows in chunks_of(X, operator.columns):
+                features[rows] = operator.block(rows) @ self.normalization_
+                if report:
+                    report(rows[-1] + 1, 0)
+        return features

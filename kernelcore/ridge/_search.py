@@ -1,0 +1,151 @@
+"""Kernel ridge regression that chooses alpha by cross-validation."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.model_selection import KFold, check_cv
+
+from kernelcore import _parameters as check
+from kernelcore import _progress
+from kernelcore._native import core
+from kernelcore._samples import count_of
+from kernelcore._targets import as_targets, as_weights
+from kernelcore._types import Array, Samples
+from kernelcore.linalg._shifted import MOST_FOR_EIGENVECTORS, by_eigenpairs, solve_shifted
+from kernelcore.ridge._base import BaseRidge
+from kernelcore.ridge._system import RidgeSystem, warn_if_inexact
+
+
+class KernelRidgeCV(BaseRidge):
+    """A `KernelRidge` with the one of `alphas` whose held-out squared error is least.
+
+    With `cv=None` that is the exact leave-one-out error, for all alphas from one
+    eigendecomposition; above 6,000 samples it is that of five shuffled folds, solved on the
+    operator. Any other `cv` is a number of folds or a splitter. `alphas` defaults to 13 values from
+    1e-4 to 100.
+
+    A fitted model has `alpha_`, `cv_errors_` (the mean squared error of each alpha) and
+    `best_score_` (minus the least of them).
+    """
+
+    def __init__(
+        self,
+        alphas: ArrayLike | None = None,
+        *,
+        cv: Any = None,
+        kernel: Any = "linear",
+        gamma: float | str | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        fit_intercept: bool = False,
+        tol: float = 1e-6,
+        verbose: bool | int = False,
+    ) -> None:
+        self.alphas = alphas
+        self.cv = cv
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Samples,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Choose alpha, one for all targets, and fit with it. `groups` go to the splitter."""
+        given = np.logspace(-4, 2, 13) if self.alphas is None else np.ravel(self.alphas)
+        alphas = np.array(
+            [check.real("Each of alphas", a, above=0) for a in given.tolist() or [None]]
+        )
+        tol, intercept = (
+            check.real("tol", self.tol, above=0),
+            check.flag("fit_intercept", self.fit_intercept),
+        )
+        X = self._training_samples(X)
+        y = as_targets(y, count_of(X), numeric=True, many=True)
+        weights = as_weights(sample_weight, len(y))
+        kernel = self._make_kernel(X, weights)
+        system = RidgeSystem(kernel._bind(X, None), y, weights, intercept=intercept)
+        matrix = system.matrix
+        if matrix.size < 2:
+            raise ValueError("Cross-validation needs 2 samples of non-zero weight; got 1 sample.")
+
+        exact = self.cv is None and matrix.size <= MOST_FOR_EIGENVECTORS
+        splitter = KFold(5, shuffle=True, random_state=0) if self.cv is None else check_cv(self.cv)
+        splits = [] if exact else list(splitter.split(X, y, groups))
+        with _progress.counting(
+            check.verbosity(self.verbose), self, len(splits) + 1, "fit"
+        ) as report:
+            if exact:
+                values, vectors = matrix.eigenpairs()
+                errors = _leave_one_out(system, values, vectors, alphas)
+            else:
+                errors = self._by_folds(matrix.operator, y, weights, alphas, splits, report)
+            best = np.full(len(system.right), alphas[np.argmin(errors)])
+            if exact:
+                x = matrix.project(by_eigenpairs(matrix, values, vectors, best, system.right)[0])
+            else:
+                solved = solve_shifted(matrix, best, system.right, tol)
+                warn_if_inexact(solved, tol)
+                x = solved.x
+            if report:
+                report(len(splits) + 1, 0)
+        self.alpha_, self.cv_errors_, self.best_score_ = (
+            float(best[0]),
+            errors,
+            -float(errors.min()),
+        )
+        self.X_fit_ = self._kept(X, np.arange(len(y)))
+        self._finish(kernel, *system.model(x), y.shape[1:])
+        return self
+
+    def _by_folds(
+        self,
+        operator: core.Operator,
+        y: Array,
+        weights: Array,
+        alphas: Array,
+        splits: list[tuple[Array, Array]],
+        report: _progress.Report | None,
+    ) -> Array:
+        """All alphas of a fold share each pass over the operator."""
+        everyone, targets = np.arange(len(y)), y.reshape(len(y), -1)
+        sums, mass = np.zeros(len(alphas)), 0.0
+        for done, (train, test) in enumerate(splits, 1):
+            own = as_weights(weights * np.bincount(everyone[train], minlength=len(y)), len(y))
+            system = RidgeSystem(operator, y, own, intercept=self.fit_intercept)
+            right = np.tile(system.right, (len(alphas), 1))
+            solved = solve_shifted(system.matrix, alphas.repeat(targets.shape[1]), right, self.tol)
+            warn_if_inexact(solved, self.tol)
+            lines, intercepts = system.model(solved.x)
+            predicted = operator.apply(core.Coefficients(lines), everyone[test]) + intercepts
+            misses = predicted.reshape(len(predicted), len(alphas), -1) - targets[test][:, None]
+            sums += weights[test] @ (misses**2).mean(axis=2)
+            mass += weights[test].sum()
+            if report:
+                report(done, 0)
+        if mass == 0:
+            raise ValueError("cv holds out no sample of non-zero weight.")
+        return sums / mass
+
+
+def _leave_one_out(system: RidgeSystem, values: Array, vectors: Array, alphas: Array) -> Array:
+    """With G = P (A + alpha I)^-1 P, sample i's weighted held-out residual is (G b)_i / G_ii."""
+    vectors = system.matrix.project(vectors)
+    parts = system.right @ vectors.T
+    with np.errstate(divide="ignore", invalid="ignore"):  # an indefinite kernel can cancel an alpha
+        inverses = 1 / (values + alphas[:, None])
+        diagonals = inverses @ vectors**2
+        errors = sum(((inverses * part @ vectors / diagonals) ** 2).sum(axis=1) for part in parts)
+    return np.nan_to_num(
+        errors / len(parts) / (system.matrix.roots**2).sum(), nan=np.inf, posinf=np.inf
+    )

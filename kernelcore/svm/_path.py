@@ -1,0 +1,93 @@
+"""One kernel's fits for all folds and values of C, and running several such paths at once."""
+
+import copy
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernelcore import _parameters as check
+from kernelcore._native import core
+from kernelcore._progress import Report
+from kernelcore.svm._base import BaseSVM, Task, rescaled_guess
+from kernelcore.svm._solver import Solution
+
+# The position of C, that of the fold, the model, and its share of the seconds.
+Fits = Iterator[tuple[int, int, BaseSVM, float]]
+
+
+@dataclass(frozen=True)
+class Path:
+    machine: BaseSVM
+    task: Task
+    folds: list[Task]
+    Cs: list[float]
+
+    def solve(self, report: Report | None = None) -> Fits:
+        """Solve by rising C, each from the last. The models are made as they are asked for."""
+        start, machine, task = time.perf_counter(), self.machine, self.task
+        kernel, layout = machine._make_kernel(task.X, self.folds[0].weights), machine._layout(task)
+        solver = machine._solver(kernel, task.X, layout)
+        steps: list[tuple[int, list[Solution], float]] = []
+        for c in np.argsort(self.Cs):
+            guesses: list[Any] = [None] * len(self.folds)
+            if steps:
+                guesses = [rescaled_guess(each.a, machine.C, self.Cs[c]) for each in steps[-1][1]]
+            machine.C = self.Cs[c]
+            duals = [machine._dual(fold, layout) for fold in self.folds]
+            starts = [dual.start(layout, guess) for dual, guess in zip(duals, guesses, strict=True)]
+            steps.append(
+                (c, machine._solve(solver, duals, starts, report), time.perf_counter() - start)
+            )
+            start = time.perf_counter()
+            if report:
+                report(len(steps), 0)
+
+        def fits() -> Fits:
+            for c, solutions, seconds in steps:
+                for position, solution in enumerate(solutions):
+                    model = copy.copy(machine).set_params(C=self.Cs[c])
+                    model._finish(self.folds[position], kernel, solver, solution)
+                    yield c, position, model, seconds / len(solutions)
+
+        return fits()
+
+
+@contextmanager
+def solving(paths: list[Path]) -> Iterator[Iterator[Fits]]:
+    """Each path's fits, in order.
+
+    A few folds leave cores idle while the last one ends, and so does scoring. So two paths are kept
+    under way, each with half of the cache, unless they would call the user's code from two threads.
+    """
+    first = paths[0]
+    kernel = first.machine._make_kernel(first.task.X, first.task.weights)
+    if len(paths) == 1 or core.thread_count() == 1 or not kernel._takes_vectors:
+        yield (path.solve() for path in paths)
+        return
+    stop = threading.Event()
+
+    def watch(done: int, error: float) -> None:
+        if stop.is_set():
+            raise CancelledError
+
+    def in_order(pool: ThreadPoolExecutor) -> Iterator[Fits]:
+        pending = [pool.submit(path.solve, watch) for path in paths[:2]]
+        for path in [*paths[2:], None, None]:
+            fits = pending.pop(0).result()
+            if path:
+                pending.append(pool.submit(path.solve, watch))
+            yield fits
+
+    for path in paths:
+        path.machine.cache_size = check.real("cache_size", path.machine.cache_size, above=0) / 2
+    with ThreadPoolExecutor(2) as pool:
+        try:
+            yield in_order(pool)
+        finally:
+            stop.set()

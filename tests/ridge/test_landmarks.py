@@ -1,0 +1,113 @@
+import os
+import time
+
+import dask.array as da
+import numpy as np
+import pytest
+from dask.distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import plain_gram, wave
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+
+import kernelcore as kc
+from kernelcore.kernels import RBF
+
+
+def test_the_features_are_scikit_learns():
+    X = wave(300, 6)[0]
+    ours, theirs = (
+        kind(n_components=40, random_state=0).fit(X) for kind in (kc.Nystroem, Nystroem)
+    )
+    assert_array_equal(ours.component_indices_, theirs.component_indices_)
+    assert_allclose(ours.transform(X), theirs.transform(X), atol=1e-9)
+    K = plain_gram(RBF(), X)
+    assert_allclose(
+        kc.Nystroem("precomputed", n_components=40, random_state=0).fit_transform(K),
+        ours.transform(X),
+        atol=1e-9,
+    )
+
+
+def test_pivoted_landmarks_find_small_distant_groups():
+    rng = np.random.default_rng(0)
+    X = np.r_[0.1 * rng.normal(size=(1000, 2)), 10 * np.arange(1, 21).reshape(10, 2)]
+    errors = {}
+    for landmarks in ("uniform", "pivoted"):
+        features = kc.Nystroem(n_components=30, landmarks=landmarks, random_state=0).fit_transform(
+            X
+        )
+        errors[landmarks] = np.abs(features @ features.T - plain_gram(RBF(), X)).max()
+    assert errors["pivoted"] < 0.01 < 0.9 < errors["uniform"]
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "count", "alpha"), [(500, 6, 50, 0.1), (64_000, 6, 400, 1), (64_000, 3, 400, 1e-6)]
+)
+def test_the_ridge_equals_nystroem_and_then_ridge(n, d, count, alpha):
+    X, y = wave(n, d)
+    y, weights = np.c_[y, 1000 - y], np.random.default_rng(0).random(n)
+    ours = kc.NystroemRidge(alpha, n_components=count, random_state=0).fit(X, y, weights)
+    theirs = make_pipeline(kc.Nystroem(n_components=count, random_state=0), Ridge(alpha))
+    assert_allclose(
+        ours.predict(X[:200]),
+        theirs.fit(X, y, ridge__sample_weight=weights).predict(X[:200]),
+        atol=1e-5,
+    )
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**options, silence_logs=50) as cluster, Client(cluster) as connected:
+        yield connected
+
+
+@pytest.mark.parametrize("landmarks", ["uniform", "pivoted"])
+def test_a_cluster_gives_the_local_model(client, landmarks):
+    X, y = wave(3000)
+    y, weights = np.c_[y, -y], np.arange(3000) // 700
+    local, remote = (kc.NystroemRidge(landmarks=landmarks, random_state=0) for _ in range(2))
+    chunked = da.from_array(X, (700, 2))
+    local.fit(X, y, weights)
+    remote.fit(chunked[chunked[:, 0] < 99], da.from_array(y, 1100), weights)
+    assert_allclose(remote.predict(chunked).compute(), local.predict(X), atol=1e-8)
+
+
+def test_a_worker_that_dies_during_the_fit_changes_nothing(client, tmp_path):
+    X, y = wave(3000)
+    marker, before = tmp_path / "died", set(client.run(os.getpid).values())
+
+    def die_once(chunk, block_id=None):
+        if block_id == (6,) and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return chunk
+
+    targets = da.from_array(y, 300).map_blocks(die_once, meta=np.empty(0))
+    remote = kc.NystroemRidge(random_state=0).fit(da.from_array(X, (300, 3)), targets)
+    assert marker.exists()
+    assert_allclose(
+        remote.predict(da.from_array(X)).compute(),
+        kc.NystroemRidge(random_state=0).fit(X, y).predict(X),
+        atol=1e-8,
+    )
+    deadline = time.monotonic() + 60
+    while not set(client.run(os.getpid, on_error="ignore").values()) - before:
+        assert time.monotonic() < deadline, "the worker was not restarted"
+        time.sleep(0.1)
+
+
+def test_bad_data_on_a_worker_names_its_cause(client):
+    X, y = wave(500)
+    y[400] = np.nan
+    with pytest.raises(ValueError, match="y contains NaN"):
+        kc.NystroemRidge().fit(da.from_array(X, 100), y)
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        kc.NystroemRidge().fit(da.from_array(X, 100), y[1:])

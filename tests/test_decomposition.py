@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from reference import blobs, dna, rings_and_paths
+from sklearn import decomposition
+from sklearn.exceptions import ConvergenceWarning
+
+import kernelcore as kc
+from kernelcore.kernels import Polynomial, Spectrum, WeisfeilerLehman
+
+
+def assert_same_up_to_signs(ours, theirs, atol):
+    assert_allclose(ours * np.sign((ours * theirs).sum(axis=0)), theirs, atol=atol)
+
+
+@pytest.mark.parametrize("n", [60, 900])
+@pytest.mark.parametrize("degree", [1, 2])
+def test_it_equals_pca_on_explicit_features(n, degree):
+    X, kernel = blobs(n)[0] * [1, 2, 3, 4] + 5, Polynomial(degree)
+    ours, theirs = (
+        kc.KernelPCA(3, kernel=kernel).fit(X),
+        decomposition.PCA(3).fit(kernel.features(X)),
+    )
+    assert_allclose(ours.eigenvalues_, theirs.singular_values_**2)
+    assert_same_up_to_signs(ours.transform(X - 1), theirs.transform(kernel.features(X - 1)), 1e-6)
+
+
+@pytest.mark.parametrize(("n", "count"), [(80, 5), (1000, 1), (1000, 70)])
+def test_it_equals_scikit_learn_signs_and_inverse_included(n, count):
+    X = blobs(n, 5, 3)[0]
+    options = {"kernel": "rbf", "fit_inverse_transform": True}
+    ours, theirs = (
+        kc.KernelPCA(count, **options),
+        decomposition.KernelPCA(count, eigen_solver="dense", **options),
+    )
+    Z = theirs.fit_transform(X)
+    assert_allclose(ours.fit_transform(X), Z, atol=1e-5)
+    assert_allclose(ours.transform(X), Z, atol=1e-5)
+    assert_allclose(ours.inverse_transform(Z), theirs.inverse_transform(Z), atol=1e-5)
+
+
+@pytest.mark.parametrize("n", [50, 700, 8000])
+def test_rounding_noise_is_never_a_component(n):
+    X = blobs(n, 3)[0] + 1000
+    assert kc.KernelPCA().fit_transform(X).shape == (n, 3)
+    assert kc.KernelPCA(6, remove_zero_eig=True).fit_transform(X).shape == (n, 3)
+    padded = kc.KernelPCA(6).fit(X)
+    assert not padded.transform(X)[:, 3:].any()
+    assert not padded.eigenvalues_[3:].any()
+
+
+def test_an_indefinite_kernel_gives_its_positive_components_and_a_warning():
+    X = blobs(40)[0]
+    with pytest.warns(UserWarning, match="negative eigenvalues"):
+        model = kc.KernelPCA(40, kernel="sigmoid", gamma=1).fit(X)
+    assert 0 < len(model.eigenvalues_) < 39
+    assert (model.eigenvalues_ > 0).all()
+    assert np.isfinite(model.transform(X)).all()
+
+
+def test_too_few_passes_warn_and_too_many_components_are_refused():
+    X = blobs(6500, 20)[0]
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        kc.KernelPCA(5, kernel="rbf", max_iter=1).fit(X[:600])
+    with pytest.raises(ValueError, match="Set n_components below 1300"):
+        kc.KernelPCA(kernel="rbf").fit(X)
+
+
+@pytest.mark.parametrize(
+    ("data", "kernel"), [(dna, Spectrum(2)), (rings_and_paths, WeisfeilerLehman())]
+)
+def test_it_takes_strings_and_graphs(data, kernel):
+    X = data()[0]
+    expected = decomposition.KernelPCA(2, kernel="precomputed").fit_transform(kernel(X))
+    assert_same_up_to_signs(kc.KernelPCA(2, kernel=kernel).fit(X).transform(X), expected, 1e-8)
