@@ -1,5 +1,7 @@
 """Users' samples in the forms that kernels read. Nothing here changes its input."""
 
+import math
+import zlib
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -111,6 +113,26 @@ def take(X: Samples, positions: Array) -> Samples:
     if isinstance(X, list):
         return [X[i] for i in positions.tolist()]
     return X.take(positions, axis=0) if not sp.issparse(X) else X[positions]
+
+
+def fingerprint(X: Samples) -> float:
+    """A cheap sum that tells one data set from another, whatever their order and form."""
+    if hasattr(X, "iloc") or getattr(X, "dtype", None) == np.dtype(object):
+        return sum(fingerprint(column.tolist()) for column in np.asarray(X).reshape(len(X), -1).T)
+    if isinstance(X, list) or X.dtype.kind not in "biuf":
+        return math.fsum(map(_item_print, X))
+    values = X.data if sp.issparse(X) else X.reshape(-1)
+    return float(np.einsum("i,i", values, values, dtype=np.float64))
+
+
+def _item_print(item: Any) -> float:
+    if isinstance(item, str):
+        return zlib.crc32(item.encode(errors="surrogatepass"))
+    if isinstance(item, Real):
+        return float(item) * float(item)
+    if isinstance(item, tuple | list) and len(item) == 2 and np.ndim(item[0]) == 2:
+        return float(np.shape(item[0])[0] ** 2)
+    return float(len(item) ** 2) if hasattr(item, "adj") else 0.0
 
 
 def are_single(*collections: Samples | None) -> bool:

@@ -44,7 +44,8 @@ void tally(const double* sums, Index width, Index classes, const double* interce
   }
 }
 
-// For each pair, the single-precision error of a query of size 1.
+}  // namespace
+
 std::vector<double> error_bounds(const Rounding& support, const Coefficients& coefficients) {
   const double relative = support.relative + 2 * std::numeric_limits<float>::epsilon();
   const Index count = std::ssize(support.sizes);
@@ -62,8 +63,6 @@ std::vector<double> error_bounds(const Rounding& support, const Coefficients& co
   for (double& bound : bounds) bound += 1e-15;
   return bounds;
 }
-
-}  // namespace
 
 void vote(const Operator& op, Indices support, Index queries, const Coefficients& coefficients,
           const double* intercepts, Index* winners) {

@@ -5,6 +5,9 @@
 
 namespace kc {
 
+// For each output, the single-precision error of a query of size 1.
+std::vector<double> error_bounds(const Rounding& support, const Coefficients& coefficients);
+
 // Pair (i, j), i < j, votes for i if its decision value is positive, and otherwise for j. The first
 // class with the most votes wins. The coefficients' segments are the classes and their outputs the
 // pairs, in lexical order; `support` is on the right side and the queries are on the left.

@@ -1,12 +1,15 @@
 // The core's entry points in the plain types that Cython can spell.
 #pragma once
 
+#include <algorithm>
+
 #include "distance/medoids.hpp"
 #include "distance/nearest.hpp"
 #include "gram/apply.hpp"
 #include "gram/block.hpp"
 #include "gram/indexed.hpp"
 #include "smo/trainer.hpp"
+#include "smo/vote.hpp"
 
 namespace kc::calls {
 
@@ -85,6 +88,13 @@ inline Index best_medoid(const Operator& op, Indices samples) {
 
 inline Index swap_medoids(const Operator& op, Index samples, Index* medoids, Index count) {
   return kc::swap_medoids(*op.exact, samples, {medoids, medoids + count});
+}
+
+inline void single_errors(const Operator& op, Indices support, Indices queries,
+                          const Coefficients& coefficients, double* bounds, double* sizes) {
+  std::ranges::copy(error_bounds(op.coarse->rounding({Side::right, support}), coefficients),
+                    bounds);
+  std::ranges::copy(op.coarse->rounding({Side::left, queries}).sizes, sizes);
 }
 
 }  // namespace kc::calls

@@ -23,6 +23,9 @@ cdef extern from "smo/vote.hpp" nogil:
 
 cdef extern from "calls.hpp" namespace "kc::calls" nogil:
     void solve(const CTrainer&, const Index*, Index, Problems, double*) except +
+    void c_single_errors "kc::calls::single_errors"(
+        const COperator&, Indices, Indices, const CCoefficients&, double*, double*
+    ) except +
 
 
 cdef class Trainer:
@@ -79,3 +82,14 @@ def vote(Operator operator not None, Coefficients coefficients not None, interce
     with Watch(), nogil:
         c_vote(operator.core, support.span, operator.rows, coefficients.core, biases, to)
     return winners
+
+
+def single_errors(Operator operator not None, Coefficients coefficients not None):
+    cdef IndexArray support = coefficients.rows(None, operator.columns)
+    cdef IndexArray queries = IndexArray(None, operator.rows)
+    bounds, sizes = np.empty(coefficients.core.outputs), np.empty(operator.rows)
+    cdef double* by_output = doubles(bounds)
+    cdef double* by_query = doubles(sizes)
+    with Watch(), nogil:
+        c_single_errors(operator.core, support.span, queries.span, coefficients.core, by_output, by_query)
+    return bounds, sizes

@@ -1,6 +1,32 @@
-"""Bounds on the error of kernel classifiers."""
+"""Bounds on the error of kernel machines: calculators, and certificates for fitted models."""
 
-from kernelcore.bounds._margin import margin_bound
-from kernelcore.bounds._rademacher import rademacher_bound
+from kernelcore.bounds._certificate import Bound, Certificate
+from kernelcore.bounds._certify import certify
+from kernelcore.bounds._counting import compression_bound, holdout_bound
+from kernelcore.bounds._machines import margins, weight_norm
+from kernelcore.bounds._margin import margin_bound, margin_trace_bound, samples_needed
+from kernelcore.bounds._pac_bayes import pac_bayes_bound
+from kernelcore.bounds._rademacher import (
+    Estimate,
+    empirical_rademacher,
+    rademacher_bound,
+    rademacher_radius_bound,
+)
 
-__all__ = ["margin_bound", "rademacher_bound"]
+__all__ = [
+    "Bound",
+    "Certificate",
+    "Estimate",
+    "certify",
+    "compression_bound",
+    "empirical_rademacher",
+    "holdout_bound",
+    "margin_bound",
+    "margin_trace_bound",
+    "margins",
+    "pac_bayes_bound",
+    "rademacher_bound",
+    "rademacher_radius_bound",
+    "samples_needed",
+    "weight_norm",
+]

@@ -107,6 +107,10 @@ class Kernel(Configurable, ABC):
         """The same, normalised. A kernel whose values can overflow finds this another way."""
         return Unit.of(self._bind(X, Y), square=Y is None)
 
+    def _ceiling(self) -> float | None:
+        """What k(x, x) cannot exceed anywhere, if that is known, for a positive definite kernel."""
+        return None
+
     def _for_distances(self, X: Samples, Y: Samples | None) -> core.Operator:
         """An operator with the same k(x, x) + k(z, z) - 2 k(x, z) that rounds less."""
         return self._bind(X, Y)
@@ -146,6 +150,9 @@ class Constant(Kernel):
             formula, *(np.zeros((count_of(as_collection(s)), 1), dtype) for s in sides)
         )
 
+    def _ceiling(self) -> float | None:
+        return self.value
+
 
 class _Pair(Kernel):
     def __init__(self, k1: Kernel, k2: Kernel) -> None:
@@ -183,6 +190,10 @@ class Sum(_Pair):
     def _unit(self, X: Samples, Y: Samples | None) -> Unit:
         return self.k1._unit(X, Y).plus(self.k2._unit(X, Y)) if self.is_pds else super()._unit(X, Y)
 
+    def _ceiling(self) -> float | None:
+        first, second = (term._ceiling() for term in self._terms)
+        return None if first is None or second is None else first + second
+
 
 class Product(_Pair):
     """`k1 * k2`"""
@@ -203,6 +214,10 @@ class Product(_Pair):
     def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
         first, second = (term._nearness(X, Y) for term in self._terms)
         return first.times(second) if first and second else None
+
+    def _ceiling(self) -> float | None:
+        first, second = (term._ceiling() for term in self._terms)
+        return None if first is None or second is None else first * second
 
 
 class _Wrapper(Kernel):
@@ -247,6 +262,9 @@ class Scaled(_Wrapper):
         inner = self._inner._nearness(X, Y) if _coefficient(self.coefficient) else None
         return inner._replace(height=inner.height * self.coefficient) if inner else None
 
+    def _ceiling(self) -> float | None:
+        return None if (inner := self._inner._ceiling()) is None else self.coefficient * inner
+
 
 class Power(_Wrapper):
     """`kernel ** exponent`"""
@@ -273,6 +291,9 @@ class Power(_Wrapper):
         inner = self._inner._nearness(X, Y) if self.exponent else None
         return inner.power(self.exponent) if inner else None
 
+    def _ceiling(self) -> float | None:
+        return None if (inner := self._inner._ceiling()) is None else inner**self.exponent
+
 
 class Exp(_Wrapper):
     """`kernel.exp()`"""
@@ -287,6 +308,9 @@ class Exp(_Wrapper):
     def _unit(self, X: Samples, Y: Samples | None) -> Unit:
         return Unit.of_exponential(self._inner._bind(X, Y), square=Y is None)
 
+    def _ceiling(self) -> float | None:
+        return None if (inner := self._inner._ceiling()) is None else math.exp(inner)
+
 
 class Normalized(_Wrapper):
     """`kernel.normalized()`"""
@@ -300,6 +324,9 @@ class Normalized(_Wrapper):
     def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
         inner = self._inner._nearness(X, Y)
         return inner._replace(height=1.0) if inner else None
+
+    def _ceiling(self) -> float | None:
+        return 1.0
 
 
 class _Mapped(_Wrapper):
@@ -322,6 +349,9 @@ class _Mapped(_Wrapper):
 
     def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
         return self._inner._nearness(*self._both(X, Y))
+
+    def _ceiling(self) -> float | None:
+        return self._inner._ceiling()
 
 
 class Composed(_Mapped):

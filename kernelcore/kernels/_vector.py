@@ -46,6 +46,9 @@ class VectorKernel(Kernel):
 class _ExponentialKernel(VectorKernel):
     """exp(-gamma metric)"""
 
+    def _ceiling(self) -> float:
+        return 1.0
+
     def _nearness(self, X: Samples, Y: Samples | None) -> Nearness:
         def exponent(features: int) -> Formula:
             own = self._formula(features)
@@ -186,6 +189,9 @@ class Matern(VectorKernel):
         if check.real("nu", self.nu) not in forms:
             raise ValueError(f"nu must be 0.5, 1.5 or 2.5; got {self.nu!r}.")
         return Formula(forms[self.nu], math.sqrt(2 * self.nu) / length_scale)
+
+    def _ceiling(self) -> float:
+        return 1.0
 
     def _nearness(self, X: Samples, Y: Samples | None) -> Nearness:
         def log_fall(minus_squares: Array) -> Array:

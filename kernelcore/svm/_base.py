@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
-from kernelcore._samples import count_of
+from kernelcore._samples import count_of, fingerprint
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.svm._dual import Dual, Layout
@@ -69,6 +69,8 @@ class BaseSVM(KernelExpansion, ABC):
             (solution,) = self._solve(solver, [dual], [start], report)
             if report:
                 report(pairs, solution.gaps.max())
+        # For certificates, which must know the training data again.
+        self._fingerprint, self._weighted = fingerprint(task.X), bool((task.weights != 1).any())
         self._finish(task, kernel, solver, solution)
         return self
 

@@ -39,9 +39,9 @@ class KernelExpansion(KernelLearner):
             queries, vectors = (_widened(sp.csr_array(rows), width) for rows in (queries, vectors))
         return self._against(queries, vectors, self.support_)
 
-    def _decisions(self, X: Samples) -> Array:
+    def _decisions(self, X: Samples, *, checked: bool = False) -> Array:
         """f(x) for each query and each of the model's functions."""
-        X = self._queries(X)
+        X = X if checked else self._queries(X)
         if len(self.support_) == 0:
             return np.tile(self.intercept_, (count_of(X), 1))
         sums = self._operator(X).apply(self._coefficients())

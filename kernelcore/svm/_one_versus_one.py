@@ -63,15 +63,18 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         if self.probability and len(self.probA_):
             winners = self.predict_proba(X).argmax(axis=1)
-        elif self.break_ties and len(self.classes_) > 2:
-            winners = self.decision_function(X).argmax(axis=1)
-        elif self._tie_order is not None or len(self.support_) == 0:
-            order = np.arange(len(self.classes_)) if self._tie_order is None else self._tie_order
-            winners = _pairs.winners(self._sign() * self._decisions(X), order)
         else:
-            operator, sign = self._operator(self._queries(X)), self._sign()
-            winners = core.vote(operator, self._coefficients(sign), sign * self.intercept_)
+            winners = self._winners(X)
         return self.classes_.take(winners)
+
+    def _winners(self, X: Samples, *, checked: bool = False) -> Array:
+        X, classes, sign = X if checked else self._queries(X), len(self.classes_), self._sign()
+        if self.break_ties and classes > 2:
+            return _pairs.one_versus_rest(self._decisions(X, checked=True), classes).argmax(axis=1)
+        if self._tie_order is not None or len(self.support_) == 0:
+            order = np.arange(classes) if self._tie_order is None else self._tie_order
+            return _pairs.winners(sign * self._decisions(X, checked=True), order)
+        return core.vote(self._operator(X), self._coefficients(sign), sign * self.intercept_)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Samples) -> Array:

@@ -10,9 +10,10 @@ from kernelcore import _parameters as check
 from kernelcore._samples import count_of
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Array, Samples
+from kernelcore.kernels import Kernel
 from kernelcore.svm._base import BaseSVM, Fitted, Task
 from kernelcore.svm._dual import WHOLE_SEGMENT, Dual, Layout
-from kernelcore.svm._solver import Solution
+from kernelcore.svm._solver import Solution, Solver
 
 
 class BaseSVR(RegressorMixin, BaseSVM):
@@ -66,6 +67,9 @@ class SVR(BaseSVR):
         epsilon = check.real("epsilon", self.epsilon, at_least=0)
         room = self._room(task.weights[layout.samples])
         return Dual(WHOLE_SEGMENT, -task.y[layout.samples], -room, room, epsilon=epsilon)
+
+    def _tube(self) -> float:
+        return self.epsilon
 
 
 class NuSVR(BaseSVR):
@@ -131,3 +135,12 @@ class NuSVR(BaseSVR):
         return Fitted(
             layout.samples[:half], layout.starts[:2], lines, -solution.levels.mean(axis=1)
         )
+
+    def _finish(self, task: Task, kernel: Kernel, solver: Solver, solution: Solution) -> None:
+        self._half_width = float(solution.levels[0, 1] - solution.levels[0, 0]) / 2
+        super()._finish(task, kernel, solver, solution)
+
+    def _tube(self) -> float:
+        if not hasattr(self, "_half_width"):
+            raise ValueError("A LIBSVM file does not hold the width of the tube.")
+        return self._half_width

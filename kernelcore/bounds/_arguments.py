@@ -1,0 +1,30 @@
+"""Checks of what the theorems are given."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
+
+from kernelcore import _parameters as check
+from kernelcore._types import Array
+from kernelcore.kernels import Kernel
+
+
+def as_delta(delta: object) -> float:
+    return check.real("delta", delta, above=0, below=1)
+
+
+def as_margins(margins: ArrayLike) -> Array:
+    if np.ndim(margins) != 1:
+        raise ValueError(
+            f"margins must be one number for each sample; got shape {np.shape(margins)}."
+        )
+    return check_array(margins, ensure_2d=False, dtype=np.float64, input_name="margins")
+
+
+def require_pds(kernel: object) -> None:
+    if not isinstance(kernel, Kernel):
+        raise ValueError(f"kernel must be a kernel object, such as kernels.RBF(); got {kernel!r}.")
+    if not kernel.is_pds:
+        raise ValueError(
+            f"{kernel!r} is not known to be positive definite (PDS), and the bound needs that."
+        )
