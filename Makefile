@@ -7,7 +7,7 @@ CORE := $(shell find csrc kernelcore/_native -name '*.[ch]pp' -o -name '*.p[xy][
         CMakeLists.txt csrc/CMakeLists.txt
 CPP := $(filter %pp,$(CORE))
 
-.PHONY: build demo test lint format cpp-test bench clean
+.PHONY: build demo test lint format cpp-test bench gallery clean
 
 build: $(VENV)/.built
 
@@ -49,6 +49,9 @@ bench: $(VENV)/.tools
 	$(BIN)/cmake -S . -B build/cpp -G Ninja -DKERNELCORE_BENCH=ON
 	$(BIN)/cmake --build build/cpp --target core_bench
 	build/cpp/csrc/core_bench --benchmark_min_time=0.2 $(BENCH_FLAGS)
+
+gallery: build
+	$(BIN)/python docs/draw_gallery.py
 
 clean:
 	rm -rf build $(VENV)

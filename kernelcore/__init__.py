@@ -1,6 +1,18 @@
 """Fast kernel methods on a C++ core."""
 
-from kernelcore import bounds, cluster, decomposition, io, kernels, mercer, neighbors, ridge, svm
+from kernelcore import (
+    bounds,
+    cluster,
+    decomposition,
+    io,
+    kernels,
+    layers,
+    mercer,
+    neighbors,
+    plot,
+    ridge,
+    svm,
+)
 from kernelcore._config import __version__, show_config
 from kernelcore.cluster import KernelKMeans, KernelKMedoids
 from kernelcore.decomposition import KernelPCA
@@ -33,9 +45,11 @@ __all__ = [
     "decomposition",
     "io",
     "kernels",
+    "layers",
     "load",
     "mercer",
     "neighbors",
+    "plot",
     "ridge",
     "save",
     "show_config",

@@ -21,6 +21,9 @@ strings, graphs = dna(24)[0], rings_and_paths(24)[0]
 table = pd.DataFrame({"text": strings, "a": X[:, 0], "b": X[:, 1]})
 wide = sp.csr_matrix(np.pad(X, [(0, 0), (5000, 0)]))
 vectors = (k.Matern() + k.Laplacian() * k.RBF(np.arange(3))).exp() + k.Polynomial() ** 2 + 1
+stack = kc.layers.Stack(
+    [kc.layers.Autoencoder(4), kc.layers.RBM(2)], fine_tune=True, random_state=0
+).fit(X)
 
 CASES = {
     "svc": (kc.SVC(probability=True, random_state=np.random.RandomState(0)), X, names),
@@ -43,6 +46,8 @@ CASES = {
     "nystroem_ridge": (kc.NystroemRidge(n_components=5, random_state=0), X, y),
     "pca": (kc.KernelPCA(2, kernel="rbf", fit_inverse_transform=True), X, y),
     "svc_on_pca": (kc.SVC(kernel=k.RBF().compose(kc.KernelPCA(2).fit(X).transform)), X, y),
+    "rbm": (kc.layers.RBM(3, visible="gaussian", random_state=0), X, y),
+    "svc_on_stack": (kc.SVC(kernel=k.RBF().compose(stack.transform)), X, y),
     "k_means": (kc.KernelKMeans(3, random_state=0), X, y),
     "k_medoids": (kc.KernelKMedoids(2, kernel=k.ShortestPath(), random_state=0), graphs, y),
     "nearest_medoid": (kc.NearestMedoid(), X, y),

@@ -62,5 +62,11 @@ class GramMatrix:
 
     def eigenpairs(self) -> tuple[Array, Array]:
         """All of them, the greatest first, from the stored matrix."""
-        values, vectors = np.linalg.eigh(self.block(slice(None), slice(None)))
+        stored, weights = self.operator.block(self.samples, self.samples), self.roots**2
+        if self.u is not None:  # by means, which lose fewer digits than the terms in u and v
+            stored -= weights @ stored / weights.sum()
+            stored -= (stored @ weights / weights.sum())[:, None]
+        stored *= self.roots
+        stored *= self.roots[:, None]
+        values, vectors = np.linalg.eigh(stored)
         return values[::-1], vectors.T[::-1]

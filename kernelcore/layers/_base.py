@@ -1,0 +1,67 @@
+"""What layers and stacks share: they are chains of dense maps, forwards and backwards."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from kernelcore._types import Array, Samples
+from kernelcore.layers._network import Dense, run
+
+_DTYPES = [np.float64, np.float32]
+
+
+class Layer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "loss_curve_")
+
+    def transform(self, X: Samples) -> Array:
+        """The hidden units' activations."""
+        X = self._checked(X, reset=False)
+        return run(self._encoder(), X)
+
+    def inverse_transform(self, X: Samples) -> Array:
+        """The inputs that these activations stand for."""
+        check_is_fitted(self)
+        codes = check_array(X, dtype=_DTYPES)
+        if codes.shape[1] != self._n_features_out:
+            raise ValueError(
+                f"X has {codes.shape[1]} features, but there are {self._n_features_out} hidden "
+                "units."
+            )
+        return run(self._decoder(), codes)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self._encoder()[-1].biases)
+
+    def _checked(self, X: Samples, *, reset: bool) -> Array:
+        """With `reset`, it starts a fit; until that sets `loss_curve_`, the layer is not fitted."""
+        if reset:
+            self.__dict__.pop("loss_curve_", None)
+        else:
+            check_is_fitted(self)
+        X = validate_data(self, X, dtype=_DTYPES, order="C", reset=reset)
+        if self._needs_unit_range() and not 0 <= X.min() <= X.max() <= 1:
+            raise ValueError(
+                f"Bernoulli units take values in [0, 1], but X ranges from {X.min():g} to "
+                f"{X.max():g}. Scale it with MinMaxScaler(clip=True), or use "
+                "RBM(visible='gaussian')."
+            )
+        return X
+
+    def _needs_unit_range(self) -> bool:
+        return False
+
+    @abstractmethod
+    def _encoder(self) -> list[Dense]: ...
+
+    @abstractmethod
+    def _decoder(self) -> list[Dense]: ...

@@ -1,0 +1,206 @@
+"""The restricted Boltzmann machine."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg.blas import sgemm
+from sklearn.utils.validation import check_is_fitted
+
+from kernelcore import _parameters as check
+from kernelcore import _progress
+from kernelcore._types import Array, Samples
+from kernelcore.layers._base import Layer
+from kernelcore.layers._network import Dense, sigmoid
+from kernelcore.layers._training import Schedule, diverged, generator, standardising
+
+_RATES = {"bernoulli": 0.1, "gaussian": 0.005}
+
+
+class _Chain:
+    """Gibbs sampling in float32. Every product goes to SciPy's BLAS, whose update is in place."""
+
+    def __init__(
+        self,
+        weights: Array,
+        visible: Array,
+        hidden: Array,
+        gaussian: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        self.weights, self.visible, self.hidden = (
+            np.array(each, np.float32, order="C") for each in (weights, visible, hidden)
+        )
+        self._gaussian, self._rng = gaussian, rng
+
+    def up(self, v: Array) -> Array:
+        sums = sgemm(1, self.weights.T, v.T, trans_a=True).T
+        sums += self.hidden
+        return sigmoid(sums)
+
+    def draw(self, chances: Array) -> Array:
+        values = self._rng.random(chances.shape, np.float32)
+        return np.less(values, chances, out=values)
+
+    def walk(self, h: Array, steps: int) -> tuple[Array, Array]:
+        """From the hidden units' chances: visible units after some steps, and the chances then."""
+        for _ in range(steps):
+            v = sgemm(1, self.weights.T, self.draw(h).T).T
+            v += self.visible
+            v = (
+                v + self._rng.standard_normal(v.shape, np.float32)
+                if self._gaussian
+                else self.draw(sigmoid(v))
+            )
+            h = self.up(v)
+        return v, h
+
+    def learn(self, data: tuple[Array, Array], model: tuple[Array, Array], rate: float) -> None:
+        """Move toward the data's mean of v h', and away from the model's."""
+        shares = np.concatenate(
+            [
+                np.full(len(v), sign * rate / len(v), np.float32)
+                for sign, (v, _) in ((1, data), (-1, model))
+            ]
+        )
+        v, h = np.concatenate([data[0], model[0]]), np.concatenate([data[1], model[1]])
+        h *= shares[:, None]
+        sgemm(1, v.T, h.T, 1, self.weights.T, trans_b=True, overwrite_c=True)
+        self.visible += np.einsum("i,ij->j", shares, v)
+        self.hidden += h.sum(axis=0)
+
+
+class RBM(Layer):
+    """Binary hidden units h over visible units v, with p(v, h) proportional to exp(-E(v, h)).
+
+    For `visible="bernoulli"`, on values in [0, 1], E = -h'Wv - b'v - c'h. For "gaussian", v is
+    first standardised by `mean_` and `scale_`, and E = |v - b|^2 / 2 - h'Wv - c'h.
+
+    Training is contrastive divergence with `n_gibbs` steps, in float32; if `persistent`, the chains
+    run on between updates. `learning_rate`, `batch_size` and `n_epochs` follow the data unless
+    given. A fitted one has `components_` (W), `intercept_visible_` (b), `intercept_hidden_` (c) and
+    `loss_curve_`: each epoch's mean squared error of reconstruction, on its first batch.
+    """
+
+    mean_: Array
+
+    def __init__(
+        self,
+        n_components: int = 256,
+        *,
+        visible: str = "bernoulli",
+        persistent: bool = False,
+        n_gibbs: int = 1,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        n_epochs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_components = n_components
+        self.visible = visible
+        self.persistent = persistent
+        self.n_gibbs = n_gibbs
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.n_epochs = n_epochs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Samples, y: Any = None) -> Self:
+        """Learn the filters; y is not used."""
+        units, steps = (
+            check.whole("n_components", self.n_components, at_least=1),
+            check.whole("n_gibbs", self.n_gibbs, at_least=1),
+        )
+        self._gaussian = check.choice("visible", self.visible, _RATES) == "gaussian"
+        rate = check.real(
+            "learning_rate",
+            _RATES[self.visible] if self.learning_rate is None else self.learning_rate,
+            above=0,
+        )
+        persistent = check.flag("persistent", self.persistent)
+        X, rng = self._checked(X, reset=True), generator(self.random_state)
+        self.mean_, self.scale_ = (
+            standardising(X) if self._gaussian else (np.zeros(X.shape[1]), 1.0)
+        )
+        data, schedule = self._standard(X), Schedule.of(self, len(X))
+        chances = np.clip(X[:10_000].mean(axis=0), 0.01, 0.99)
+        biases = np.zeros(X.shape[1]) if self._gaussian else np.log(chances / (1 - chances))
+        chain = _Chain(
+            0.01 * rng.normal(size=(units, X.shape[1])),
+            biases,
+            np.zeros(units),
+            self._gaussian,
+            rng,
+        )
+
+        losses, fantasy = [], None
+        with (
+            _progress.counting(
+                check.verbosity(self.verbose), self, schedule.epochs, "epoch"
+            ) as report,
+            np.errstate(over="ignore", invalid="ignore"),
+        ):
+            for epoch in range(schedule.epochs):
+                for i, (rows, factor) in enumerate(schedule.batches(epoch, rng)):
+                    v = data[rows].astype(np.float32, copy=False)
+                    h = chain.up(v)
+                    if i == 0:
+                        means = sgemm(1, chain.weights.T, h.T).T + chain.visible
+                        losses.append(
+                            float((((means if self._gaussian else sigmoid(means)) - v) ** 2).mean())
+                        )
+                    model = chain.walk(h if fantasy is None else fantasy, steps)
+                    fantasy = model[1] if persistent else None
+                    chain.learn((v, h), model, factor * rate)
+                if not (losses[-1] < 1000 and np.abs(chain.weights).max() < 1000):
+                    raise diverged(rate)
+                if report:
+                    report(epoch + 1, 0)
+        self.components_, self.intercept_visible_, self.intercept_hidden_ = (
+            each.astype(X.dtype) for each in (chain.weights, chain.visible, chain.hidden)
+        )
+        self.loss_curve_ = losses
+        return self
+
+    def free_energy(self, X: Samples) -> Array:
+        """-log sum_h exp(-E(v, h)) for each sample: the lower, the likelier."""
+        v = self._standard(self._checked(X, reset=False))
+        own = (
+            ((v - self.intercept_visible_) ** 2).sum(axis=1) / 2
+            if self._gaussian
+            else -v @ self.intercept_visible_
+        )
+        return own - np.logaddexp(0, v @ self.components_.T + self.intercept_hidden_).sum(axis=1)
+
+    def sample(self, n_samples: int = 1, n_steps: int = 1000, random_state: Any = None) -> Array:
+        """Visible units of `n_samples` independent Gibbs chains, after `n_steps`."""
+        check_is_fitted(self)
+        chain = _Chain(
+            self.components_,
+            self.intercept_visible_,
+            self.intercept_hidden_,
+            self._gaussian,
+            generator(random_state),
+        )
+        start = np.full(
+            (check.whole("n_samples", n_samples, at_least=1), len(self.components_)), 0.5
+        )
+        v = chain.walk(start, check.whole("n_steps", n_steps, at_least=1))[0]
+        return (v * self.scale_ + self.mean_).astype(self.components_.dtype)
+
+    def _standard(self, X: Array) -> Array:
+        return (X - self.mean_.astype(X.dtype)) / self.scale_ if self._gaussian else X
+
+    def _needs_unit_range(self) -> bool:
+        return not self._gaussian
+
+    def _encoder(self) -> list[Dense]:
+        up = Dense(self.components_.T, self.intercept_hidden_, "sigmoid")
+        return [up.after(1 / self.scale_, -self.mean_ / self.scale_)]
+
+    def _decoder(self) -> list[Dense]:
+        down = Dense(
+            self.components_, self.intercept_visible_, "linear" if self._gaussian else "sigmoid"
+        )
+        return [down.before(self.scale_, self.mean_) if self._gaussian else down]

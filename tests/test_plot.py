@@ -1,0 +1,78 @@
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import blobs, run_python
+
+import kernelcore as kc
+from kernelcore import plot
+from kernelcore.kernels import RBF, Sigmoid
+
+X, y = blobs(60, 2)
+MODEL = kc.SVC().fit(X, y)
+
+
+def test_importing_the_package_loads_neither_matplotlib_nor_dask():
+    code = "import sys, kernelcore as kc; kc.plot; print({'matplotlib', 'dask'} & set(sys.modules))"
+    assert run_python(code).stdout.strip() == "set()"
+
+
+def test_a_missing_matplotlib_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match="pip install matplotlib"):
+        plot.spectrum(RBF(), X)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda ax: plot.decision_boundary(MODEL, X, y, ax=ax),
+        lambda ax: plot.gram_matrix(RBF(), X, ax=ax),
+        lambda ax: plot.spectrum(RBF(), X, ax=ax),
+        lambda ax: plot.margins(MODEL, X, y, ax=ax),
+        lambda ax: plot.certificate(kc.bounds.certify(MODEL, X, y), 0.2, ax=ax),
+        lambda ax: plot.score_map(kc.SVCCV(Cs=[1, 2], kernel=RBF()).fit(X, y), ax=ax),
+        lambda ax: plot.filters(kc.layers.Autoencoder(3, n_epochs=1).fit(X), (1, 2), ax=ax),
+    ],
+)
+def test_each_draws_on_the_given_axes_and_labels_them(draw):
+    ax = plt.subplots()[1]
+    assert draw(ax) is ax
+    assert ax.has_data()
+    assert "" not in (ax.get_xlabel(), ax.get_ylabel())
+
+
+def test_the_pictures_show_the_right_numbers():
+    assert_allclose(
+        plot.decision_boundary(MODEL, X, y).collections[-1].get_offsets(), MODEL.support_vectors_
+    )
+    assert_array_equal(
+        plot.gram_matrix(RBF(), X, y).images[0].get_array(), RBF()(np.r_[X[y == 0], X[y == 1]])
+    )
+    negative = plot.spectrum(Sigmoid(), X).lines[1].get_ydata()
+    assert negative[0] == pytest.approx(-np.linalg.eigvalsh(Sigmoid()(X))[0])
+    search = kc.SVCCV(Cs=[1, 2], gammas=[0.1, 1, 9]).fit(X, y)
+    assert_array_equal(
+        plot.score_map(search).images[0].get_array().ravel(), search.cv_results_["mean_test_score"]
+    )
+    assert [ax.get_title() for ax in plot.sweep(MODEL, "C", range(1, 6), X, y).axes] == [
+        f"C = {C}" for C in range(1, 6)
+    ]
+
+
+def test_users_text_stays_text():
+    labels, table = np.array([r"$\oops$", "_hidden"])[y], pd.DataFrame(X, columns=[r"$\bad$", "b"])
+    ax = plot.decision_boundary(kc.SVC().fit(table, labels), table, labels)
+    for drawn in (ax, plot.gram_matrix(RBF(), X, labels)):
+        drawn.figure.canvas.draw()
+    assert [text.get_text() for text in ax.get_legend().get_texts()][:2] == [r"$\oops$", "_hidden"]
+
+
+def test_what_cannot_be_drawn_is_refused():
+    with pytest.raises(ValueError, match="draws 2 features"):
+        plot.decision_boundary(MODEL, np.ones((60, 3)), y)
+    with pytest.raises(ValueError, match="at most 3000"):
+        plot.gram_matrix(RBF(), np.ones((3001, 1)))
