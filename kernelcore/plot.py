@@ -172,7 +172,6 @@ def certificate(
             np.minimum(list(values.values()), 1),
             color=colour,
             hatch=hatch,
-            edgecolor="w",
         )
         ax.bar_label(
             bars,

@@ -108,7 +108,7 @@ def test_ctrl_c_ends_long_work_and_leaves_the_library_usable():
             lambda: kc.SVC(gamma=1).fit(X, y % 3),
             lambda: kc.OneClassSVM(gamma=1).fit(X),
             lambda: [model.predict(abs(X)) for _ in range(100)],
-            lambda: kc.SVCCV(gammas=[1, 2, 3], cv=2).fit(X, y % 2),
+            lambda: kc.SVCCV(gammas=[1, 2, 3], cv=2).fit(X[:200_000], y[:200_000] % 2),
             lambda: kc.KernelRidge(kernel="rbf").fit(X, y),
             lambda: kc.KernelPCA(2, kernel="rbf").fit(X),
             lambda: kc.KernelKMeans(2).fit(X),

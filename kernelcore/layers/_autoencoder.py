@@ -21,6 +21,7 @@ class Autoencoder(Layer):
     that many standard deviations. `batch_size` and `n_epochs` follow the size of the data unless
     given. `early_stopping` holds out a tenth of the rows, if there are 200, and keeps the best
     epoch.
+    `weight_decay` shrinks the weights at each step, by that times the learning rate.
 
     A fitted one has `components_` (one filter a row), `intercept_hidden_`, `decoder_`,
     `intercept_visible_`, and for each epoch `loss_curve_` and `validation_curve_`, in units of the
@@ -37,6 +38,7 @@ class Autoencoder(Layer):
         noise: str | None = None,
         noise_level: float = 0.3,
         learning_rate: float = 0.003,
+        weight_decay: float = 0.0,
         batch_size: int | None = None,
         n_epochs: int | None = None,
         early_stopping: bool = True,
@@ -50,6 +52,7 @@ class Autoencoder(Layer):
         self.noise = noise
         self.noise_level = noise_level
         self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
         self.batch_size = batch_size
         self.n_epochs = n_epochs
         self.early_stopping = early_stopping

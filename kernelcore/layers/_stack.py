@@ -26,6 +26,7 @@ class Stack(Layer):
         *,
         fine_tune: bool = False,
         learning_rate: float = 0.001,
+        weight_decay: float = 0.0,
         batch_size: int | None = None,
         n_epochs: int | None = None,
         early_stopping: bool = True,
@@ -35,6 +36,7 @@ class Stack(Layer):
         self.layers = layers
         self.fine_tune = fine_tune
         self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
         self.batch_size = batch_size
         self.n_epochs = n_epochs
         self.early_stopping = early_stopping

@@ -112,6 +112,7 @@ def reconstruct(
     Training is in float32, on standardised data; both ends of the network are adapted to match.
     """
     rate = check.real("learning_rate", learner.learning_rate, above=0)
+    decay = check.real("weight_decay", learner.weight_decay, at_least=0)
     mean, scale = standardising(X)
     inputs, zero = (
         ((X - mean.astype(X.dtype)) / scale).astype(np.float32, copy=False),
@@ -145,6 +146,8 @@ def reconstruct(
                     layers, corrupt(inputs[rows], zero), targets[rows], sparsity
                 )
                 adam.step(gradients, factor * rate)
+                for layer in layers if decay else ():
+                    layer.weights[:] *= math.exp(-factor * rate * decay)
                 total += loss * len(rows) / len(used)
             losses.append(total)
             # Giving the mean for every row has a loss of 1 at most.

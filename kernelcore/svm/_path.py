@@ -4,7 +4,7 @@ import copy
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -79,6 +79,9 @@ def solving(paths: list[Path]) -> Iterator[Iterator[Fits]]:
     def in_order(pool: ThreadPoolExecutor) -> Iterator[Fits]:
         pending = [pool.submit(path.solve, watch) for path in paths[:2]]
         for path in [*paths[2:], None, None]:
+            # A signal that another thread receives would not wake an unbroken wait.
+            while not wait(pending[:1], timeout=0.05).done:
+                pass
             fits = pending.pop(0).result()
             if path:
                 pending.append(pool.submit(path.solve, watch))

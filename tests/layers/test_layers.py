@@ -125,6 +125,13 @@ def test_denoising_beats_the_plain_autoencoder_on_noisy_input(noise):
     assert error(denoising, noisy, test) < 0.8 * error(plain, noisy, test)
 
 
+def test_weight_decay_shrinks_the_filters():
+    free, decayed = (
+        Autoencoder(8, weight_decay=w, n_epochs=20, random_state=0).fit(DIGITS) for w in (0, 3)
+    )
+    assert np.linalg.norm(decayed.components_) < 0.7 * np.linalg.norm(free.components_)
+
+
 def test_early_stopping_ends_on_data_that_can_only_be_memorised():
     X = np.random.default_rng(0).normal(size=(200, 400))
     layer = Autoencoder(20, n_epochs=500, random_state=0).fit(X)
