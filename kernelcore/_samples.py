@@ -145,6 +145,13 @@ def are_single(*collections: Samples | None) -> bool:
     )
 
 
+def in_precision(values: Array, *, single: bool) -> Array:
+    """Results that were found in float64, as float32 if `single`."""
+    if single and np.abs(values).max(initial=0) > np.finfo(np.float32).max:
+        raise ValueError("The result overflows float32. Scale the data, or pass them as float64.")
+    return values.astype(np.float32 if single else np.float64, copy=False)
+
+
 def pick_columns(X: Samples, columns: Any) -> Samples:
     """Some columns of a collection. A lone column of objects, such as text, becomes a list."""
     if isinstance(X, list) and all(isinstance(row, list | tuple) for row in X):

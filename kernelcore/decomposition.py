@@ -13,7 +13,7 @@ from kernelcore import _parameters as check
 from kernelcore import _progress
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
-from kernelcore._samples import are_single, as_vectors, count_of
+from kernelcore._samples import are_single, as_vectors, count_of, in_precision
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.linalg._krylov import Eigenpairs, leading_eigenpairs
@@ -111,13 +111,13 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
 
     def fit_transform(self, X: Samples, y: Any = None) -> Array:
         """Fit, and give the samples' coordinates without another pass over the kernel."""
-        return self.fit(X)._coordinates().astype(np.float32 if self._single else np.float64)
+        return in_precision(self.fit(X)._coordinates(), single=self._single)
 
     def transform(self, X: Samples) -> Array:
         """Each sample's coordinates along the components."""
         X = self._queries(X)
         sums = self._against(X, self.X_fit_, None).apply(core.Coefficients(self._lines()))
-        return (sums - self._shift).astype(np.float32 if are_single(X) else np.float64)
+        return in_precision(sums - self._shift, single=are_single(X))
 
     def inverse_transform(self, X: Samples) -> Array:
         """Inputs for these coordinates, by ridge regression with the same kernel."""

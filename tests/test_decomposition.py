@@ -73,3 +73,11 @@ def test_it_takes_strings_and_graphs(data, kernel):
     X = data()[0]
     expected = decomposition.KernelPCA(2, kernel="precomputed").fit_transform(kernel(X))
     assert_same_up_to_signs(kc.KernelPCA(2, kernel=kernel).fit(X).transform(X), expected, 1e-8)
+
+
+@pytest.mark.parametrize(
+    "learner", [kc.KernelPCA(2, kernel="poly"), kc.Nystroem("poly", n_components=5)]
+)
+def test_features_too_large_for_float32_are_refused(learner):
+    with pytest.raises(ValueError, match="overflows float32"):
+        learner.fit_transform(1e30 * blobs()[0].astype(np.float32))

@@ -14,7 +14,7 @@ variants = {
 _, axes = plt.subplots(1, 3, figsize=(10.4, 3.6), layout="constrained", num="filters")
 for ax, (name, options) in zip(axes, variants.items(), strict=True):
     layer = kc.layers.Autoencoder(
-        16, n_epochs=200, weight_decay=0.5, random_state=0, **options
+        16, n_epochs=200, output="linear", weight_decay=0.5, random_state=0, **options
     ).fit(X)
     kc.plot.filters(layer, ax=ax).set_title(name)
 plt.show()

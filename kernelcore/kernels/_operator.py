@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
 from kernelcore._native import core
+from kernelcore._samples import in_precision
 from kernelcore._types import Array
 
 
@@ -60,7 +61,7 @@ class GramOperator(LinearOperator):
             product = self._native.apply_symmetric(coefficients, single=single)
         else:
             product = self._native.apply(coefficients, single=single, transposed=transposed)
-        return product.astype(dtype, copy=False)
+        return in_precision(product, single=single)
 
 
 def _positions(name: str, index: ArrayLike | slice | None, count: int) -> Array | None:

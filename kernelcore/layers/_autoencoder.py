@@ -14,7 +14,10 @@ from kernelcore.layers._training import generator, reconstruct, standardising
 
 
 class Autoencoder(Layer):
-    """h = activation(x W + b), trained by Adam so that a linear map of h gives x back.
+    """h = activation(x W + b), trained by Adam so that output(h V + c) gives x back.
+
+    `output` is "linear" or "sigmoid". "auto" takes the sigmoid for data in [0, 1], unless
+    `activation` is linear: with linear outputs alone, no stack can reconstruct better than PCA.
 
     `sparsity` is a target for each sigmoid unit's mean activation. `noise` corrupts the input
     during training: "masking" sets a share `noise_level` of its values to zero, and "gaussian" adds
@@ -33,6 +36,7 @@ class Autoencoder(Layer):
         n_components: int = 32,
         *,
         activation: str = "sigmoid",
+        output: str = "auto",
         sparsity: float | None = None,
         sparsity_weight: float = 30.0,
         noise: str | None = None,
@@ -47,6 +51,7 @@ class Autoencoder(Layer):
     ) -> None:
         self.n_components = n_components
         self.activation = activation
+        self.output = output
         self.sparsity = sparsity
         self.sparsity_weight = sparsity_weight
         self.noise = noise
@@ -73,6 +78,9 @@ class Autoencoder(Layer):
         bias = math.log(sparsity.target / (1 - sparsity.target)) if sparsity else 0.0
         first = Dense(weights, np.full(units, bias), activation).after(1 / scale, -mean / scale)
         last = Dense(weights.T, np.zeros(X.shape[1]), "linear").before(scale, mean)
+        if self._output_for(X) == "sigmoid":
+            chances = mean.clip(0.01, 0.99)
+            last = Dense(weights.T, np.log(chances / (1 - chances)), "sigmoid")
         trained = reconstruct(self, [first, last], X, rng, self._corruption(rng), sparsity)
         first, last = trained.layers
         self.components_, self.intercept_hidden_, self._activation = (
@@ -80,9 +88,22 @@ class Autoencoder(Layer):
             first.biases,
             activation,
         )
-        self.decoder_, self.intercept_visible_ = last.weights, last.biases
+        self.decoder_, self.intercept_visible_, self._output = last
         self.validation_curve_, self.loss_curve_ = trained.validation_losses, trained.losses
         return self
+
+    def _output_for(self, X: Array) -> str:
+        output, within = (
+            check.choice("output", self.output, ("auto", "linear", "sigmoid")),
+            0 <= X.min() <= X.max() <= 1,
+        )
+        if output == "sigmoid" and not within:
+            raise ValueError(
+                "A sigmoid output needs values in [0, 1]. Scale X, or use output='linear'."
+            )
+        if output == "auto":
+            return "sigmoid" if within and self.activation != "linear" else "linear"
+        return output
 
     def _sparsity(self) -> Sparsity | None:
         if self.sparsity is None:
@@ -113,4 +134,4 @@ class Autoencoder(Layer):
         return [Dense(self.components_.T, self.intercept_hidden_, self._activation)]
 
     def _decoder(self) -> list[Dense]:
-        return [Dense(self.decoder_, self.intercept_visible_, "linear")]
+        return [Dense(self.decoder_, self.intercept_visible_, self._output)]

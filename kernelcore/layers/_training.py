@@ -121,6 +121,10 @@ def reconstruct(
     linear_end = layers[-1].activation == "linear"
     targets = inputs if linear_end else X.astype(np.float32, copy=False)
     layers = [layers[0].after(scale, mean), *layers[1:]]
+    # Losses are reported, and the penalty weighed, in units of the data's variance.
+    unit = 1.0 if linear_end else scale**2
+    most = 2 + (sparsity.weight if sparsity else 0)
+    sparsity = sparsity._replace(weight=sparsity.weight * unit) if sparsity else None
     if linear_end:
         layers[-1] = layers[-1].before(1 / scale, -mean / scale)
     layers = _converted(layers, np.float32)
@@ -130,6 +134,7 @@ def reconstruct(
     corrupt = corrupt or (lambda rows, zero: rows)
     held_inputs, schedule = corrupt(inputs[held], zero), Schedule.of(learner, len(used))
     adam, best = _Adam([array for layer in layers for array in layer[:2]]), layers
+    start = loss_and_gradients(layers, inputs[:256], targets[:256], sparsity)[0] / unit
     losses: list[float] = []
     checks: list[float] = []
     with (
@@ -148,17 +153,18 @@ def reconstruct(
                 adam.step(gradients, factor * rate)
                 for layer in layers if decay else ():
                     layer.weights[:] *= math.exp(-factor * rate * decay)
-                total += loss * len(rows) / len(used)
+                total += loss / unit * len(rows) / len(used)
             losses.append(total)
-            # Giving the mean for every row has a loss of 1 at most.
-            if not total < 100 * (1 + (sparsity.weight if sparsity else 0)):
+            # Giving the mean for every row has a loss of 1. A saturated sigmoid stays a few times
+            # that.
+            if not total < max(most, 2 * start) * (1 if epoch == schedule.epochs - 1 else 50):
                 raise diverged(rate)
             if report:
                 report(epoch + 1, 0)
             if stopping:
                 penalty = sparsity.penalty(layers[0](held_inputs))[0] if sparsity else 0
                 checks.append(
-                    float(((run(layers, held_inputs) - targets[held]) ** 2).mean()) + penalty
+                    float(((run(layers, held_inputs) - targets[held]) ** 2).mean() + penalty) / unit
                 )
                 if checks[-1] == min(checks):
                     best = _converted(layers, np.float32)

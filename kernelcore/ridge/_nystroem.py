@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from kernelcore import _parameters as check
 from kernelcore import _progress
 from kernelcore._learner import KernelLearner
-from kernelcore._samples import are_single, count_of, take
+from kernelcore._samples import are_single, count_of, in_precision, take
 from kernelcore._types import Array, Samples
 from kernelcore.ridge._landmarks import choose_landmarks, chunks_of
 
@@ -72,7 +72,9 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner)
         )
         with _progress.counting(self.verbose, self, operator.rows, "row") as report:
             for rows in chunks_of(X, operator.columns):
-                features[rows] = operator.block(rows) @ self.normalization_
+                features[rows] = in_precision(
+                    operator.block(rows) @ self.normalization_, single=are_single(X)
+                )
                 if report:
                     report(rows[-1] + 1, 0)
         return features

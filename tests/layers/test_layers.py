@@ -150,9 +150,21 @@ def test_a_stack_chains_its_layers_and_fine_tuning_helps():
     assert error(tuned, DIGITS) < 0.8 * error(plain, DIGITS)
 
 
+def test_a_stack_reconstructs_better_than_pca_of_its_size():
+    stack = Stack([Autoencoder(48), Autoencoder(6)], fine_tune=True, random_state=0).fit(
+        DIGITS[:1400]
+    )
+    assert error(stack, DIGITS[1400:]) < 0.95 * error(PCA(6).fit(DIGITS[:1400]), DIGITS[1400:])
+
+
+def test_a_saturated_sigmoid_counts_as_diverged():
+    with pytest.raises(ValueError, match="diverged"):
+        Autoencoder(learning_rate=100, n_epochs=5, random_state=0).fit(DIGITS)
+
+
 def test_a_stack_feeds_a_kernel_through_cross_validation():
     stack = Stack([Autoencoder(n_epochs=30)], random_state=0).fit(DIGITS)
-    model = kc.SVC(kernel=kc.kernels.RBF(1).compose(stack.transform), C=10)
+    model = kc.SVC(kernel=kc.kernels.RBF(0.2).compose(stack.transform), C=10)
     assert_array_equal(clone(model).kernel(DIGITS[:9]), model.kernel(DIGITS[:9]))
     assert cross_val_score(model, DIGITS, LABELS, cv=2).mean() > 0.9
 
