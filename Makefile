@@ -7,7 +7,8 @@ CORE := $(shell find csrc kernelcore/_native -name '*.[ch]pp' -o -name '*.p[xy][
         CMakeLists.txt csrc/CMakeLists.txt
 CPP := $(filter %pp,$(CORE))
 
-.PHONY: build demo test lint format cpp-test bench gallery clean
+.PHONY: build demo test lint format cpp-test sanitize portability fuzz bench docs pictures \
+        dist try-wheel try-sources clean
 
 build: $(VENV)/.built
 
@@ -19,7 +20,7 @@ $(VENV)/.tools:
 # Editable, because kernelcore/ would shadow an installed copy whenever Python starts here.
 $(VENV)/.built: $(VENV)/.tools pyproject.toml $(CORE)
 	$(BIN)/pip install --quiet --no-build-isolation --config-settings=build-dir=build/python \
-	    --editable '.[test,lint]'
+	    --editable '.[test,lint,docs]'
 	touch $@
 
 demo: build
@@ -39,19 +40,70 @@ format: $(VENV)/.tools
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
+# $(call cpp-tests,folder,CMake options) builds the C++ tests in build/folder.
+define cpp-tests
+$(BIN)/cmake -S . -B build/$(1) -G Ninja -DKERNELCORE_TESTS=ON -DKERNELCORE_WERROR=ON $(2)
+$(BIN)/cmake --build build/$(1) --target core_tests
+endef
+CLANG := -DCMAKE_CXX_COMPILER=clang++
+ADDRESS := -DKERNELCORE_SANITIZE=address,undefined
+ARM := -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
+
 cpp-test: $(VENV)/.tools
-	$(BIN)/cmake -S . -B build/cpp -G Ninja -DKERNELCORE_TESTS=ON -DKERNELCORE_WERROR=ON
-	$(BIN)/cmake --build build/cpp
+	$(call cpp-tests,cpp)
 	build/cpp/csrc/core_tests
 	sh csrc/tests/check_symbols.sh build/cpp
+
+sanitize: $(VENV)/.tools
+	$(call cpp-tests,address,$(CLANG) $(ADDRESS))
+	build/address/csrc/core_tests
+	$(call cpp-tests,thread,$(CLANG) -DKERNELCORE_SANITIZE=thread)
+	build/thread/csrc/core_tests
+
+# Nehalem has no AVX.
+portability: build cpp-test
+	$(call cpp-tests,clang,$(CLANG))
+	build/clang/csrc/core_tests
+	sh csrc/tests/check_symbols.sh build/clang
+	$(call cpp-tests,arm,$(ARM))
+	qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm/csrc/core_tests
+	qemu-x86_64 -cpu Nehalem build/cpp/csrc/core_tests
+	qemu-x86_64 -cpu Nehalem build/clang/csrc/core_tests
+	qemu-x86_64 -cpu Nehalem $(BIN)/python tools/run_readme.py README.md
+
+FUZZ_SECONDS ?= 60
+fuzz: build
+	$(BIN)/pip install --quiet atheris
+	for reader in saved libsvm tu; do \
+	    $(BIN)/python tests/fuzz.py $$reader build/fuzz -max_total_time=$(FUZZ_SECONDS) || exit; done
 
 bench: $(VENV)/.tools
 	$(BIN)/cmake -S . -B build/cpp -G Ninja -DKERNELCORE_BENCH=ON
 	$(BIN)/cmake --build build/cpp --target core_bench
 	build/cpp/csrc/core_bench --benchmark_min_time=0.2 $(BENCH_FLAGS)
 
-gallery: build
+docs: build
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
+
+pictures: build
 	$(BIN)/python docs/draw_gallery.py
+	$(BIN)/python docs/draw_chart.py
+
+# The wheel is built from the sdist, so it shows that the sdist is whole.
+dist: $(VENV)/.tools
+	$(BIN)/pip install --quiet build auditwheel patchelf abi3audit
+	rm -rf dist build/dist
+	$(BIN)/python -m build --outdir build/dist
+	$(BIN)/auditwheel repair --wheel-dir dist build/dist/*.whl
+	$(BIN)/abi3audit --strict dist/*.whl
+	cp build/dist/*.tar.gz dist
+
+try-wheel: dist
+	PYTHON=$(PYTHON) tools/try_install.sh $(CURDIR)/dist/*.whl
+
+try-sources: dist
+	PYTHON=$(PYTHON) tools/try_install.sh $(CURDIR)/dist/*.tar.gz
+	PYTHON=$(PYTHON) tools/try_install.sh git+file://$(CURDIR)
 
 clean:
-	rm -rf build $(VENV)
+	rm -rf build dist $(VENV)

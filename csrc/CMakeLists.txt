@@ -4,6 +4,12 @@ find_package(Threads REQUIRED)
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno -fno-trapping-math
                     $<$<BOOL:${KERNELCORE_WERROR}>:-Werror>)
 
+if(KERNELCORE_SANITIZE)
+  add_compile_options(-fsanitize=${KERNELCORE_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${KERNELCORE_SANITIZE})
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp simd/*.cpp gram/*.cpp structured/*.cpp smo/*.cpp
      distance/*.cpp)
 set(target_sources ${sources})

@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+import joblib
 import threadpoolctl
 
 from kernelcore._native import core
@@ -26,6 +27,8 @@ class _PoolController(threadpoolctl.LibController):
 
 
 threadpoolctl.register(_PoolController)
+# joblib also knows a container's quota, which can be far below the cores that it shows.
+core.set_thread_count(min(core.thread_count(), joblib.cpu_count()))
 
 
 def show_config() -> None:

@@ -1,9 +1,7 @@
 """Users' samples in the forms that kernels read. Nothing here changes its input."""
 
-import math
-import zlib
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -115,26 +113,6 @@ def take(X: Samples, positions: Array) -> Samples:
     return X.take(positions, axis=0) if not sp.issparse(X) else X[positions]
 
 
-def fingerprint(X: Samples) -> float:
-    """A cheap sum that tells one data set from another, whatever their order and form."""
-    if hasattr(X, "iloc") or getattr(X, "dtype", None) == np.dtype(object):
-        return sum(fingerprint(column.tolist()) for column in np.asarray(X).reshape(len(X), -1).T)
-    if isinstance(X, list) or X.dtype.kind not in "biuf":
-        return math.fsum(map(_item_print, X))
-    values = X.data if sp.issparse(X) else X.reshape(-1)
-    return float(np.einsum("i,i", values, values, dtype=np.float64))
-
-
-def _item_print(item: Any) -> float:
-    if isinstance(item, str):
-        return zlib.crc32(item.encode(errors="surrogatepass"))
-    if isinstance(item, Real):
-        return float(item) * float(item)
-    if isinstance(item, tuple | list) and len(item) == 2 and np.ndim(item[0]) == 2:
-        return float(np.shape(item[0])[0] ** 2)
-    return float(len(item) ** 2) if hasattr(item, "adj") else 0.0
-
-
 def are_single(*collections: Samples | None) -> bool:
     """Whether all that are not None hold float32 alone."""
     return all(
@@ -150,42 +128,3 @@ def in_precision(values: Array, *, single: bool) -> Array:
     if single and np.abs(values).max(initial=0) > np.finfo(np.float32).max:
         raise ValueError("The result overflows float32. Scale the data, or pass them as float64.")
     return values.astype(np.float32 if single else np.float64, copy=False)
-
-
-def pick_columns(X: Samples, columns: Any) -> Samples:
-    """Some columns of a collection. A lone column of objects, such as text, becomes a list."""
-    if isinstance(X, list) and all(isinstance(row, list | tuple) for row in X):
-        X = np.array(X, dtype=object)
-    if getattr(X, "ndim", 1) != 2:
-        raise ValueError("on() expects a table: a 2-D array, a sparse matrix or a DataFrame.")
-    lone = isinstance(columns, str | Integral)
-    positions = _column_positions(X, [columns] if lone else columns)
-    table = X.iloc[:, positions] if hasattr(X, "iloc") else X[:, positions]
-    if lone and not sp.issparse(table) and np.asarray(table).dtype.kind in "OUT":
-        objects = as_objects(table)
-        return table if isinstance(objects[0], Real) else objects
-    return table
-
-
-def _column_positions(X: Samples, columns: Any) -> list[int]:
-    width, names = X.shape[1], list(getattr(X, "columns", ()))
-    if isinstance(columns, slice):
-        return list(range(width)[columns])
-    if np.ndim(columns) != 1 or len(columns) == 0:
-        raise ValueError(f"on() expects a column, a list of columns or a slice; got {columns!r}.")
-    positions = []
-    for column in columns:
-        if isinstance(column, str) and names.count(column) == 1:
-            positions.append(names.index(column))
-        elif (
-            isinstance(column, Integral)
-            and not isinstance(column, bool)
-            and -width <= int(column) < width
-        ):
-            positions.append(int(column))
-        else:
-            known = f"the names {names}" if names else "no names (those need a DataFrame)"
-            raise ValueError(
-                f"on() cannot pick column {column!r}: X has {width} columns and {known}."
-            )
-    return positions

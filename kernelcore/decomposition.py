@@ -5,22 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils import Tags
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
 from kernelcore._samples import are_single, as_vectors, count_of, in_precision
+from kernelcore._transformer import FeatureTransformer
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.linalg._krylov import Eigenpairs, leading_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import eigenpairs_of, pivoted_cholesky
-from kernelcore.linalg._shifted import MOST_FOR_EIGENVECTORS, solve_shifted
-from kernelcore.ridge._system import warn_if_inexact
+from kernelcore.linalg._shifted import MOST_FOR_EIGENVECTORS, solve_shifted, warn_if_inexact
 
 __all__ = ["KernelPCA"]
 
@@ -29,7 +27,7 @@ _ALWAYS_DENSE = 400
 _DEFAULT_TOL, _DEFAULT_PASSES = 1e-8, 1000
 
 
-class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner):
+class KernelPCA(FeatureTransformer, KernelLearner):
     """The leading eigenvectors of the centred Gram matrix, which is not stored unless it is small.
 
     The parameters and attributes are those of scikit-learn's `KernelPCA`; `kernel` may also be a
@@ -80,11 +78,6 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner
         self.copy_X = copy_X
         self.n_jobs = n_jobs
         self.verbose = verbose
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     def fit(self, X: Samples, y: Any = None) -> Self:
         """Find the components; y is not used."""

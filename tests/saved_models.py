@@ -1,5 +1,8 @@
 """One fitted model of each kind, with its queries. Running this file adds the missing fixtures."""
 
+import json
+import struct
+import zlib
 from pathlib import Path
 
 import networkx as nx
@@ -61,6 +64,13 @@ def answers(model, queries):
         if hasattr(model, method):
             return getattr(model, method)(queries)
     raise TypeError(model)
+
+
+def file_of(document, arrays=b"", version=1):
+    """Written from docs/formats.md."""
+    text = document if isinstance(document, bytes) else json.dumps(document).encode()
+    body = b"\x89KCORE\r\n" + struct.pack("<IQQ", version, len(text), len(arrays)) + text + arrays
+    return body + struct.pack("<I", zlib.crc32(body))
 
 
 if __name__ == "__main__":

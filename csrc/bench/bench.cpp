@@ -77,7 +77,7 @@ void smo_step(benchmark::State& state) {
     steps += routines<StepRoutines<T>>().optimise(
         {n, n, a.data(), low.data(), high.data(), 0, gradient.data(), 1, diagonal.data(),
          scratch.data(), rows.data(), nullptr, nullptr},
-        1e-3, 2000);
+        1e-3, 2000, 0);
   }
   state.counters["steps"] = {steps, benchmark::Counter::kIsRate};
   state.counters["entries"] = {2 * n * steps, benchmark::Counter::kIsRate};

@@ -14,39 +14,9 @@ namespace {
 
 // What the tiles go over again and again must stay in L2, which has at least 512 kB.
 constexpr Index kResidentBytes = 320 << 10;
-// Any point amid the data serves as the centre, so a few rows find one.
-constexpr Index kCentreSample = 128;
 // The error that a Gaussian value may have.
 template <class T>
 constexpr double kAccuracy = sizeof(T) == 4 ? 1e-5 : 5e-13;
-
-// Moves as much of the formula into the packed data as is exact, or as the Gaussian can repair.
-Frame take_frame(Formula& formula, const DenseMatrix& data) {
-  const Index features = data.features;
-  Frame frame{std::vector<double>(features, 0), std::vector<double>(features, 1)};
-  if (metric_of(formula.form) == Metric::dot) return frame;
-  if (formula.form != Form::gaussian) {
-    // A power of two brings the distances that matter near 1, whatever the data's units.
-    int exponent = 0;
-    formula.gamma = std::frexp(formula.gamma, &exponent);
-    frame.scales.assign(features, std::ldexp(1.0, exponent));
-    for (Index k = 0; formula.gammas && k < features; ++k)
-      frame.scales[k] *= std::sqrt(formula.gammas[k]);
-    return frame;
-  }
-  const Index count = std::min(data.rows, kCentreSample);
-  with_values(data, [&](const auto* values) {
-    for (Index i = 0; i < count; ++i) {
-      const auto* x = values + i * data.rows / count * features;
-      for (Index k = 0; k < features; ++k) frame.centre[k] += x[k] * (1.0 / count);
-    }
-  });
-  for (Index k = 0; k < features; ++k) {
-    frame.scales[k] = std::sqrt(formula.gammas ? formula.gammas[k] : formula.gamma) *
-                      std::sqrt(2 * std::numbers::log2e);
-  }
-  return frame;
-}
 
 template <class T>
 class DenseGram final : public Gram<T> {
@@ -64,7 +34,8 @@ class DenseGram final : public Gram<T> {
   Traits traits() const override {
     constexpr double kFeatureCost[] = {1, 2, 2, 8};  // by metric
     const Form form = kernel_.formula.form;
-    const double feature_cost = form == Form::gaussian ? 1 : kFeatureCost[int(metric_of(form))];
+    const double feature_cost =
+        (form == Form::gaussian ? 1 : kFeatureCost[int(metric_of(form))]) * frame_.work;
     return {.cost = (kernel_.features * feature_cost + (form == Form::linear ? 1 : 12)) *
                     sizeof(T) / 64};
   }
@@ -127,8 +98,7 @@ class DenseGram final : public Gram<T> {
 
   std::unique_ptr<Packed> pack(Selection selection, Index width) const {
     return std::make_unique<DensePacked<T>>(selection.side == Side::left ? left_ : right_,
-                                            selection.samples, frame_, kernel_.far, width,
-                                            packing_);
+                                            selection.samples, frame_, kernel_, width, packing_);
   }
 
   // How many samples fit in L2, as a multiple of `unit`.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "runtime/pool.hpp"
 
@@ -17,8 +18,8 @@ Index row_stride(Index features) {
 }  // namespace
 
 template <class T>
-DensePacked<T>::DensePacked(const DenseMatrix& data, Indices samples, const Frame& frame, T far,
-                            Index width, const PackRoutines<T>& pack)
+DensePacked<T>::DensePacked(const DenseMatrix& data, Indices samples, const Frame& frame,
+                            const TileKernel<T>& kernel, Index width, const PackRoutines<T>& pack)
     : width_(width), stride_(width == 1 ? row_stride<T>(data.features) : width * data.features) {
   const Index count = std::ssize(samples), groups = ceil_div(count, width),
               spare = width == 1 ? kSpareRows : 0;
@@ -32,9 +33,54 @@ DensePacked<T>::DensePacked(const DenseMatrix& data, Indices samples, const Fram
         {data, frame.centre.data(), frame.scales.data(), &samples[part.begin], part.size(),
          values_.data() + part.begin / width * stride_, stride_, half_norms_.data() + part.begin});
   });
-  keep_far_originals(data, samples, far);
-  surely_finite = std::isfinite(far) && std::all_of(half_norms_.data(), half_norms_.data() + count,
-                                                    [=](T h) { return h <= far; });
+  const bool all_near = std::all_of(half_norms_.data(), half_norms_.data() + count,
+                                    [&](T half_norm) { return half_norm <= kernel.far; });
+  surely_finite = all_near && std::isfinite(kernel.far);
+  if (!all_near) {
+    keep_far_originals(data, samples, kernel.far);
+    find_doubts(count, kernel);
+  }
+  if (width == 1 && frame.lists_nonzeros()) list_nonzeros(count, data.features);
+}
+
+// The error of a value 2^t is in proportion to 2^t (h + h'), for half norms h and h'. That sum is
+// at most 2.5 sqrt(h h') unless one is over four times the other, and then 2^t is tiny by the
+// triangle inequality. So the test splits into a term for each sample, which also allows for t's
+// own error.
+template <class T>
+void DensePacked<T>::find_doubts(Index count, const TileKernel<T>& kernel) {
+  constexpr T kInfinity = std::numeric_limits<T>::infinity();
+  constexpr T kNegligible = std::numeric_limits<T>::digits;  // 2^-this counts as zero
+  doubts_.assign(round_up(count, kPanelColumns) + kSpareRows, -kInfinity);
+  for (Index i = 0; i < count; ++i) {
+    const T h = half_norms_[i];
+    if (h <= kernel.far) continue;
+    const T excess = std::min(std::log2(T(1.25) * h / (kernel.far + 1)), kNegligible);
+    doubts_[i] = h < T(1e30) ? excess / 2 + h * kernel.expansion_error : kInfinity;
+  }
+}
+
+template <class T>
+void DensePacked<T>::list_nonzeros(Index count, Index features) {
+  const auto row = [&](Index i) { return values_.data() + i * stride_; };
+  nonzero_starts_.assign(count + kSpareRows + 1, 0);
+  parallel_ranges(count, 0.5 * features, 1, [&](Range part) {
+    for (Index i = part.begin; i < part.end; ++i)
+      nonzero_starts_[i + 1] = features - std::count(row(i), row(i) + features, T{0});
+  });
+  std::partial_sum(nonzero_starts_.begin(), nonzero_starts_.end(), nonzero_starts_.begin());
+  nonzeros_ = Buffer<Nonzero<T>>(nonzero_starts_.back());
+  parallel_ranges(count, 2.0 * features, 1, [&](Range part) {
+    for (Index i = part.begin; i < part.end; ++i) {
+      const T* x = row(i);
+      Nonzero<T>*to = nonzeros_.data() + nonzero_starts_[i],
+      *end = nonzeros_.data() + nonzero_starts_[i + 1];
+      for (int k = 0; to != end; ++k) {
+        *to = {x[k], k};
+        to += x[k] != 0;
+      }
+    }
+  });
 }
 
 template <class T>

@@ -9,6 +9,7 @@ namespace {
 
 // The map receives x.z.
 struct DotProduct {
+  static constexpr bool kIsProduct = true;  // so a feature that is zero adds nothing
   static constexpr bool kExpandsDistance = false;
   template <class V>
   KC_INLINE static V add(V sum, V x, V z) {
@@ -22,21 +23,25 @@ struct ExpandedDistance : DotProduct {
 };
 
 // These sum direct differences: a root or an absolute value would magnify an expansion's error.
-struct SquaredDistance : DotProduct {
+struct DirectDistance {
+  static constexpr bool kIsProduct = false, kExpandsDistance = false;
+};
+
+struct SquaredDistance : DirectDistance {
   template <class V>
   KC_INLINE static V add(V sum, V x, V z) {
     return fma(x - z, x - z, sum);
   }
 };
 
-struct ManhattanDistance : DotProduct {
+struct ManhattanDistance : DirectDistance {
   template <class V>
   KC_INLINE static V add(V sum, V x, V z) {
     return sum + abs(x - z);
   }
 };
 
-struct ChiSquaredDistance : DotProduct {
+struct ChiSquaredDistance : DirectDistance {
   template <class V>
   KC_INLINE static V add(V sum, V x, V z) {
     constexpr Lane<V> kLeast = kIsSingle<V> ? __FLT_MIN__ : __DBL_MIN__;  // makes 0 / 0 zero

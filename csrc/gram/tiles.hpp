@@ -13,6 +13,12 @@ namespace kc {
 // Rows must be readable this far past their end.
 constexpr Index kSpareRows = 8;
 
+template <class T>
+struct Nonzero {
+  T value;
+  int feature;
+};
+
 // Packed samples. As rows they follow each other at `stride`. As columns they form panels, at
 // `stride`, that hold feature 0 of `panel_width` samples, then feature 1, and so on.
 template <class T>
@@ -23,6 +29,12 @@ struct TileSamples {
   // The norm expansion cancels when both samples lie far from the centre. Each far row, and each
   // panel with a far column, has its original values here, in the same layout. Others have null.
   const double* const* originals;
+  // Such a pair's exponent is taken from the originals if it is above minus the sum of their
+  // doubts.
+  const T* doubts;
+  // Rows that are mostly zeros also list their other values; else null. Both give the same bits.
+  const Nonzero<T>* nonzeros;
+  const Index* nonzero_starts;
 };
 
 template <class T>

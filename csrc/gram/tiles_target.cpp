@@ -6,10 +6,6 @@
 namespace kc {
 namespace {
 
-// Below 2^this, a Gaussian value is within the promised accuracy of zero.
-template <class T>
-constexpr T kNegligibleExponent = sizeof(T) == 4 ? -24 : -53;
-
 template <class T, class Map>
 struct Tiler {
   using V = Vector<T>;
@@ -17,49 +13,60 @@ struct Tiler {
   const TileSamples<T> rows, columns;
   const Map map;
 
-  // Calls sink(i, j, metric) for row `row` + i and vector j of the panel.
-  template <int Rows, int Vectors = kTileVectors, class Sink>
-  KC_INLINE void measure(Index row, Index panel, Sink sink) const {
-    const T* x = rows.values + row * rows.stride;
+  // The metric of rows `row` + i against vectors j of the panel.
+  template <int Rows, int Vectors>
+  KC_INLINE void measure(Index row, Index panel, V (&sums)[Rows][Vectors]) const {
     const T* z = columns.values + panel * columns.stride;
-    V sums[Rows][Vectors] = {};
-    Index k = 0;
-    do {
-      V column[Vectors];
-      KC_UNROLL for (int j = 0; j < Vectors; ++j) column[j] = load(z + j * kLanes<T>);
+    if (Map::kIsProduct && rows.nonzeros != nullptr) {
       KC_UNROLL for (int i = 0; i < Rows; ++i) {
-        const V value = splat(x[i * rows.stride]);
-        KC_UNROLL for (int j = 0; j < Vectors; ++j) {
-          sums[i][j] = Map::add(sums[i][j], value, column[j]);
+        const Nonzero<T>* end = rows.nonzeros + rows.nonzero_starts[row + i + 1];
+        for (const Nonzero<T>* x = rows.nonzeros + rows.nonzero_starts[row + i]; x != end; ++x) {
+          KC_UNROLL for (int j = 0; j < Vectors; ++j) {
+            sums[i][j] = Map::add(sums[i][j], splat(x->value),
+                                  load(z + x->feature * kWidth<T> + j * kLanes<T>));
+          }
         }
       }
-      ++x, z += kWidth<T>;
-    } while (++k < kernel.features);
-    KC_UNROLL for (int i = 0; i < Rows; ++i) {
-      KC_UNROLL for (int j = 0; j < Vectors; ++j) {
-        if constexpr (Map::kExpandsDistance) {
+    } else {
+      const T* x = rows.values + row * rows.stride;
+      Index k = 0;
+      do {
+        V column[Vectors];
+        KC_UNROLL for (int j = 0; j < Vectors; ++j) column[j] = load(z + j * kLanes<T>);
+        KC_UNROLL for (int i = 0; i < Rows; ++i) {
+          const V value = splat(x[i * rows.stride]);
+          KC_UNROLL for (int j = 0; j < Vectors; ++j) {
+            sums[i][j] = Map::add(sums[i][j], value, column[j]);
+          }
+        }
+        ++x, z += kWidth<T>;
+      } while (++k < kernel.features);
+    }
+    if constexpr (Map::kExpandsDistance) {
+      KC_UNROLL for (int i = 0; i < Rows; ++i) {
+        KC_UNROLL for (int j = 0; j < Vectors; ++j) {
           sums[i][j] -= rows.half_norms[row + i] +
                         load(columns.half_norms + panel * kWidth<T> + j * kLanes<T>);
         }
-        sink(i, j, sums[i][j]);
       }
     }
   }
 
-  // Takes direct differences for the entries of one far row that the expansion may have spoilt.
-  void repair(Index row, Index panel, T* t) const {
-    const T* half_norms = columns.half_norms + panel * kWidth<T>;
-    T doubtful[kWidth<T>];
-    V any{};
-    for (Index at = 0; at < kWidth<T>; at += kLanes<T>) {
-      const V half_norm = load(half_norms + at);
-      const V most = load(t + at) + (rows.half_norms[row] + half_norm) * kernel.expansion_error;
-      const V matters = most < kNegligibleExponent<T> ? V{} : splat<T>(1);
-      const V flag = half_norm <= kernel.far ? V{} : matters;
-      store(doubtful + at, flag);
-      any += flag;
+  // Positive or NaN where the expansion may have spoilt the exponent t.
+  KC_INLINE V doubt(V t, Index row, Index column) const {
+    return t + (rows.doubts[row] + load(columns.doubts + column));
+  }
+
+  // Takes direct differences for the doubtful entries of one far row.
+  [[gnu::noinline]] void repair(Index row, Index panel, T* t, Index width) const {
+    Bits<V> doubtful[kTileVectors] = {}, any{};
+    for (Index at = 0; at < width; at += kLanes<T>) {
+      const Index column = panel * kWidth<T> + at;
+      any |= doubtful[at / kLanes<T>] =
+          (Bits<V>)~((doubt(load(t + at), row, column) <= 0) |
+                     (load(columns.half_norms + column) <= kernel.far));
     }
-    if (total(any) == 0) return;
+    if (is_zero(any)) return;
 
     constexpr int kVectors = kWidth<T> / kLanes<double>;
     const double *x = rows.originals[row], *z = columns.originals[panel];
@@ -74,18 +81,8 @@ struct Tiler {
     KC_UNROLL for (int j = 0; j < kVectors; ++j) store(direct + j * kLanes<double>, squares[j]);
     T rounded[kWidth<T>];
     for (Index at = 0; at < kWidth<T>; ++at) rounded[at] = static_cast<T>(-0.5 * direct[at]);
-    for (Index at = 0; at < kWidth<T>; at += kLanes<T>) {
-      store(t + at, load(doubtful + at) == 0 ? load(t + at) : load(rounded + at));
-    }
-  }
-
-  template <int Rows>
-  [[gnu::noinline]] void measure_with_repairs(Index row, Index panel, T* t) const {
-    measure<Rows>(row, panel, [&](int i, int j, V metric) KC_INLINE_LAMBDA {
-      store(t + i * kWidth<T> + j * kLanes<T>, metric);
-    });
-    for (int i = 0; i < Rows; ++i) {
-      if (rows.originals[row + i] != nullptr) repair(row + i, panel, t + i * kWidth<T>);
+    for (Index at = 0; at < width; at += kLanes<T>) {
+      store(t + at, doubtful[at / kLanes<T>] == 0 ? load(t + at) : load(rounded + at));
     }
   }
 
@@ -97,23 +94,40 @@ struct Tiler {
     return any != 0;
   }
 
+  // Far pairs are common and doubtful ones rare, so they are looked for in registers.
+  template <int Rows, int Vectors>
+  KC_INLINE void repair_if_doubtful(Index row, Index panel, V (&t)[Rows][Vectors]) const {
+    Bits<V> sure = ~Bits<V>{};
+    KC_UNROLL for (int i = 0; i < Rows; ++i) {
+      KC_UNROLL for (int j = 0; j < Vectors; ++j) {
+        sure &= (Bits<V>)(doubt(t[i][j], row + i, panel * kWidth<T> + j * kLanes<T>) <= 0);
+      }
+    }
+    if (is_zero(~sure)) [[likely]]
+      return;
+    alignas(64) T kept[Rows][Vectors * kLanes<T>];
+    KC_UNROLL for (int i = 0; i < Rows; ++i) {
+      KC_UNROLL for (int j = 0; j < Vectors; ++j) store(kept[i] + j * kLanes<T>, t[i][j]);
+    }
+    for (int i = 0; i < Rows; ++i) {
+      if (rows.originals[row + i] != nullptr) repair(row + i, panel, kept[i], Vectors * kLanes<T>);
+    }
+    KC_UNROLL for (int i = 0; i < Rows; ++i) {
+      KC_UNROLL for (int j = 0; j < Vectors; ++j) t[i][j] = load(kept[i] + j * kLanes<T>);
+    }
+  }
+
   // Calls sink(i, j, kernel values), by rising i.
   template <int Rows, int Vectors = kTileVectors, class Sink>
   KC_INLINE void tile(Index row, Index panel, Sink sink) const {
+    V sums[Rows][Vectors] = {};
+    measure(row, panel, sums);
     if constexpr (Map::kExpandsDistance) {
-      if (has_far_pair<Rows>(row, panel)) [[unlikely]] {
-        alignas(64) T t[Rows * kWidth<T>];
-        measure_with_repairs<Rows>(row, panel, t);
-        for (int i = 0; i < Rows; ++i) {
-          KC_UNROLL for (int j = 0; j < Vectors; ++j) {
-            sink(i, j, map(load(t + i * kWidth<T> + j * kLanes<T>)));
-          }
-        }
-        return;
-      }
+      if (has_far_pair<Rows>(row, panel)) repair_if_doubtful(row, panel, sums);
     }
-    measure<Rows, Vectors>(
-        row, panel, [&](int i, int j, V metric) KC_INLINE_LAMBDA { sink(i, j, map(metric)); });
+    KC_UNROLL for (int i = 0; i < Rows; ++i) {
+      KC_UNROLL for (int j = 0; j < Vectors; ++j) sink(i, j, map(sums[i][j]));
+    }
   }
 
   template <int Rows>

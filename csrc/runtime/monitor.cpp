@@ -15,6 +15,7 @@ Monitor::Monitor(Poll poll, void* context)
       owner_(std::this_thread::get_id()),
       last_poll_(std::chrono::steady_clock::now()),
       error_(std::numeric_limits<double>::quiet_NaN()) {
+  prepare_to_throw();
   current() = this;
 }
 
@@ -23,6 +24,11 @@ Monitor::~Monitor() { current() = outer_; }
 Monitor*& Monitor::current() {
   thread_local Monitor* monitor = nullptr;
   return monitor;
+}
+
+void prepare_to_throw() {
+  [[maybe_unused]] const volatile int in_the_runtime = std::uncaught_exceptions();
+  [[maybe_unused]] const volatile bool in_this_library = Monitor::current() != nullptr;
 }
 
 void checkpoint() {

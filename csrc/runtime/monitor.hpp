@@ -41,6 +41,10 @@ class Monitor {
   std::atomic<double> error_;
 };
 
+// A thread's first exception needs thread-local storage, and glibc aborts if it cannot allocate
+// that. So each thread takes it before the work that may run out of memory.
+void prepare_to_throw();
+
 // Throws Cancelled once the monitor has asked for it.
 void checkpoint();
 // One more unit of work, such as a pair of classes, is finished.

@@ -125,6 +125,7 @@ class Pool {
   }
 
   void serve(int worker) {
+    prepare_to_throw();
     for (;;) {
       const unsigned long seen = opened_;
       if (worker < thread_count() - 1) {

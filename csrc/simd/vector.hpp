@@ -267,6 +267,15 @@ KC_INLINE Lane<V> total(V v) {
   return fold(v, [](auto a, auto b) KC_INLINE_LAMBDA { return a + b; });
 }
 
+template <class Flags>
+KC_INLINE bool is_zero(Flags flags) {
+#ifdef __AVX512F__
+  return _mm512_test_epi64_mask((__m512i)flags, (__m512i)flags) == 0;
+#else
+  return fold(flags, [](auto a, auto b) KC_INLINE_LAMBDA { return a | b; }) == 0;
+#endif
+}
+
 template <class T>
 constexpr T lesser(T a, T b) {
   return a < b ? a : b;

@@ -15,14 +15,14 @@ namespace {
 //
 // A working set is solved until its gap is this share of the whole problem's. A set that is a small
 // part of the problem stops sooner, since the next ones will undo its finer work.
-constexpr double kSetProgress = 0.1, kSmallSetProgress = 0.3;
+constexpr double kSetProgress = 0.15, kSmallSetProgress = 0.3;
 constexpr Index kSmallSetShare = 8;
 // A round ends after this many steps, so that shrinking gets its turn.
 constexpr Index kRoundSteps = 200'000;
 // Shrinking starts when fewer than this share of the variables are live.
 // A small problem that drags on shrinks sooner, since each of its many steps scans it all.
 constexpr double kShrinkShare = 0.5, kLateShrinkShare = 0.85;
-constexpr Index kLeastToShrink = 128;
+constexpr Index kLeastToShrink = 128, kLateRounds = 8;
 
 // A step costs in proportion to the set, and a round to the problem: the square root balances them.
 // A dear kernel gets small sets, which touch fewer rows. A small problem is one set, and keeps its
@@ -33,13 +33,19 @@ Index set_size(Index variables, bool cached) {
   return round_up(static_cast<Index>(std::min(10 * std::sqrt(variables), 1200.0)), kPanelColumns);
 }
 
-// A problem that drags on, as with a large C, needs all its free variables in one set, if they fit.
-constexpr Index kRoundsToGrow = 8, kMostFreeToHold = 1200;
+// A problem drags, as with a large C, once a round takes this many steps for each of its variables.
+// It then needs all its free variables in one set, if they fit, where Newton's method can end it.
+constexpr Index kDraggingSteps = 4, kMostFreeToHold = 1500;
+// Newton's method gains many digits at once, so single precision hands a dragging problem over at
+// this many times its noise, if it could not finish anyway.
+constexpr double kHandOverNoise = 10;
 
-Index roomy_size(const Variables& variables, Indices live) {
+// Zero if they do not fit.
+Index size_to_hold_free(const Variables& variables, Indices live) {
   const Index free =
       std::count_if(live.begin(), live.end(), [&](Index i) { return variables.is_free(i); });
-  return free <= kMostFreeToHold ? round_up(3 * free / 2, kPanelColumns) : 0;
+  if (free > kMostFreeToHold) return 0;
+  return std::min(round_up(7 * free / 5, kPanelColumns), kLargestSet - 2 * kSetUnit);
 }
 
 }  // namespace
@@ -84,8 +90,9 @@ double Descent<T>::target(const Levels& levels) const {
     if (top > low) level = std::max({level, std::abs(low), std::abs(top)});
   }
   const double resolution = 4 * std::numeric_limits<double>::epsilon() * level;
-  if constexpr (sizeof(T) == 4) return std::max({tol_ - error, error, resolution});
-  return std::max({tol_, error / 8, resolution});
+  if constexpr (sizeof(T) == 8) return std::max({tol_, error / 8, resolution});
+  const bool hand_over = budget_.dragging && 4 * error > tol_;
+  return std::max({tol_ - error, (hand_over ? kHandOverNoise : 1) * error, resolution});
 }
 
 template <class T>
@@ -99,31 +106,34 @@ void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
     if (gap <= goal) return;
     report_error(gap);
     const std::vector<Index> live = live_variables(variables, levels);
+    const bool late =
+        (budget_.dragging || rounds >= kLateRounds) && variables.size() <= kLargestSet;
     if (budget_.shrinking && rounds > 0 && variables.size() > kLeastToShrink &&
-        std::ssize(live) < (rounds >= kRoundsToGrow && variables.size() <= kLargestSet
-                                ? kLateShrinkShare
-                                : kShrinkShare) *
-                               variables.size()) {
+        std::ssize(live) < (late ? kLateShrinkShare : kShrinkShare) * variables.size()) {
       shrink(variables, columns, live);
       continue;
     }
-    if (rounds >= kRoundsToGrow && !columns.is_cached())
-      size = std::max(size, roomy_size(variables, live));
+    const Index roomy =
+        budget_.dragging && !columns.is_cached() ? size_to_hold_free(variables, live) : 0;
+    size = std::max(size, roomy);
     const std::vector<Index> set = variables.size() <= size
                                        ? first_indices(variables.size())
-                                       : working_set.next(variables, levels, live, size);
+                                       : working_set.next(variables, levels, live, size, roomy > 0);
     const double progress =
         variables.size() > kSmallSetShare * size ? kSmallSetProgress : kSetProgress;
-    stalled_ = !round(variables, levels, columns, set, std::max(goal / 2, progress * gap));
+    const bool holds_all_free = roomy > 0 || variables.size() <= size;
+    stalled_ = !round(variables, levels, columns, set,
+                      {std::max(goal / 2, progress * gap),
+                       std::min(kRoundSteps, budget_.step_limit - budget_.steps_taken),
+                       budget_.dragging && holds_all_free});
   }
 }
 
 // Returns false if there is no progress left to make in this precision.
 template <class T>
 bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns<T>& columns,
-                       Indices set, double stop) {
-  const Index limit = std::min(kRoundSteps, budget_.step_limit - budget_.steps_taken);
-  const auto result = subproblem_.solve(variables, levels, columns, set, stop, limit);
+                       Indices set, Goal goal) {
+  const auto result = subproblem_.solve(variables, levels, columns, set, goal);
   double energy = energy_;
   for (std::size_t k = 0; k < set.size(); ++k) {
     const double size = arithmetic_.rounding.sizes[variables.samples[set[k]]];
@@ -133,6 +143,7 @@ bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns
   if (sizeof(T) == 4 && !(noise(energy) < levels.gap())) return false;
   energy_ = energy;
   budget_.steps_taken += result.steps;
+  budget_.dragging |= result.steps > kDraggingSteps * std::ssize(set);
 
   const bool whole = std::ssize(set) == variables.size();
   std::vector<double> update =

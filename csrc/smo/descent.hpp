@@ -21,6 +21,7 @@ struct Arithmetic {
 struct Budget {
   Index steps_taken = 0, step_limit;
   bool shrinking;
+  bool dragging = false;  // SMO has proved slow on this problem
   bool is_spent() const { return steps_taken >= step_limit; }
 };
 
@@ -44,7 +45,7 @@ class Descent {
  private:
   void descend(Variables& variables, const Columns<T>& columns);
   bool round(Variables& variables, const Levels& levels, const Columns<T>& columns, Indices set,
-             double stop);
+             Goal goal);
   void shrink(Variables& variables, const Columns<T>& columns, Indices live);
   double noise(double energy) const;
   double target(const Levels& levels) const;

@@ -64,12 +64,17 @@ std::vector<Index> live_variables(const Variables& variables, const Levels& leve
 }
 
 std::vector<Index> WorkingSet::next(const Variables& variables, const Levels& levels, Indices live,
-                                    Index size) {
+                                    Index size, bool all_free) {
   is_member_.resize(variables.size());
   for (Index i : members_) is_member_[i] = false;
-  std::stable_partition(members_.begin(), members_.end(),
-                        [&](Index i) { return variables.is_free(i); });
-  members_.resize(std::min<Index>(std::ssize(members_), size / 2));
+  const auto is_free = [&](Index i) { return variables.is_free(i); };
+  if (all_free) {
+    members_.clear();
+    std::copy_if(live.begin(), live.end(), std::back_inserter(members_), is_free);
+  } else {
+    std::stable_partition(members_.begin(), members_.end(), is_free);
+    members_.resize(std::min<Index>(std::ssize(members_), size / 2));
+  }
   for (Index i : members_) is_member_[i] = true;
 
   std::vector<Index> fresh;

@@ -10,10 +10,11 @@ std::vector<Index> live_variables(const Variables& variables, const Levels& leve
 
 class WorkingSet {
  public:
-  // Keeps up to half of the last set, free variables first, and fills up to `size` with the worst
-  // violators from both ends of each group. Returns rising positions.
+  // Keeps up to half of the last set, free variables first, or else all free variables, which must
+  // fit. Fills up to `size` with the worst violators from both ends of each group. Returns rising
+  // positions.
   std::vector<Index> next(const Variables& variables, const Levels& levels, Indices live,
-                          Index size);
+                          Index size, bool all_free = false);
 
  private:
   std::vector<Index> members_;  // the newest first

@@ -39,7 +39,8 @@ struct Extremes {
 template <class T>
 struct StepRoutines {
   // Takes steps until the gap is at most `stop` units. Returns how many, at most `limit`.
-  Index (*optimise)(const SetProblem<T>& problem, double stop, Index limit);
+  // `earlier` is how many this set has had already.
+  Index (*optimise)(const SetProblem<T>& problem, double stop, Index limit, Index earlier);
 };
 
 struct ScanRoutines {

@@ -31,7 +31,7 @@ class Stepper {
     }
   }
 
-  Index run(T stop, Index limit) {
+  Index run(T stop, Index limit, Index earlier) {
     const T *row_i = half_diagonal_, *row_j = half_diagonal_;
     T change = 0;
     for (Index steps = 0;; ++steps) {
@@ -53,7 +53,7 @@ class Stepper {
       const double curvature =
           (double(p_.diagonal[i]) - row_i[j]) + (double(p_.diagonal[j]) - row_i[j]);
       change = move(i, j,
-                    (steps < kExactSteps ? 1 : kOvershoot) * violation * p_.unit /
+                    (earlier + steps < kExactSteps ? 1 : kOvershoot) * violation * p_.unit /
                         (curvature > least_curvature ? curvature : least_curvature));
     }
   }
@@ -134,8 +134,8 @@ class Stepper {
 };
 
 template <class T>
-Index optimise(const SetProblem<T>& problem, double stop, Index limit) {
-  return Stepper<T>(problem).run(static_cast<T>(stop), limit);
+Index optimise(const SetProblem<T>& problem, double stop, Index limit, Index earlier) {
+  return Stepper<T>(problem).run(static_cast<T>(stop), limit, earlier);
 }
 
 Extremes extremes(const double* gradient, const double* rise, const double* fall, Index count) {

@@ -5,7 +5,7 @@
 
 #include "gram/block.hpp"
 #include "runtime/monitor.hpp"
-#include "smo/conjugate.hpp"
+#include "smo/newton.hpp"
 
 namespace kc {
 namespace {
@@ -13,20 +13,35 @@ namespace {
 // Cycles for each byte of an entry. From about 27 features on, a lone row waits on L2, and the
 // whole block in tiles was faster than the half of it that SMO uses.
 constexpr double kLazyBelowCost = 0.6;
-// SMO gets this many steps for each variable. While bounds are still being found, it is the faster.
-constexpr Index kPatience = 32;
+// While bounds are still being found SMO is the faster, so it gets this many steps for each
+// variable. A decisive set goes to Newton's method once a turn changes the state of this share
+// only.
+constexpr Index kPatience = 16;
+constexpr double kSettledShare = 0.015;
 
-// When SMO is slow, it takes turns with conjugate gradients, each turn twice as long as the last.
+// SMO takes turns of a step for each variable. Where Newton's method does not end it, SMO's share
+// of the time grows.
 template <class T>
-Index optimise(const SetProblem<T>& problem, double stop, Index limit) {
-  Index steps = 0;
-  for (Index turn = kPatience * problem.count;; turn *= 2) {
-    const Index taken =
-        routines<StepRoutines<T>>().optimise(problem, stop, std::min(turn, limit - steps));
-    steps += taken;
-    if (taken < turn) return steps;
+Index optimise(const SetProblem<T>& problem, Goal goal) {
+  Index steps = 0, since_newton = 0;
+  std::vector<char> was_free = free_variables(problem);
+  for (double patience = 1;;) {
+    const Index taken = routines<StepRoutines<T>>().optimise(
+        problem, goal.gap / problem.unit, std::min(problem.count, goal.step_limit - steps), steps);
+    steps += taken, since_newton += taken;
+    if (taken < problem.count) return steps;
     checkpoint();
-    steps += descend_conjugate(problem, stop, std::min(turn, limit - steps));
+    const std::vector<char> is_free = free_variables(problem);
+    Index free = 0, changed = 0;
+    for (Index i = 0; i < problem.count; ++i)
+      free += is_free[i], changed += is_free[i] != was_free[i];
+    was_free = is_free;
+    const Index cost = newton_cost(problem, free);
+    const bool settled = goal.decisive && changed <= kSettledShare * free;
+    if (since_newton < patience * (settled ? cost / 5 : kPatience * problem.count + 2 * cost))
+      continue;
+    steps += descend_newton(problem, goal.step_limit - steps);
+    since_newton = 0, patience *= 1.3;
   }
 }
 
@@ -35,8 +50,7 @@ Index optimise(const SetProblem<T>& problem, double stop, Index limit) {
 template <class T>
 typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
                                                     const Levels& levels, const Columns<T>& columns,
-                                                    Indices positions, double stop,
-                                                    Index step_limit) {
+                                                    Indices positions, Goal goal) {
   // Each group is padded to whole vectors with copies of its last variable that cannot move.
   const auto second = std::lower_bound(positions.begin(), positions.end(), variables.split);
   std::vector<Index> slots(positions.begin(), second);
@@ -72,7 +86,7 @@ typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
       diagonal,     diagonal + count,
       rows_.data(), [](void* self, Index i) { return static_cast<Subproblem*>(self)->make_row(i); },
       this};
-  const Index steps = optimise(problem, stop / unit, step_limit);
+  const Index steps = optimise(problem, goal);
   padding_ = {first_count, split};
   a.resize(used);
   a.erase(a.begin() + first_count, a.begin() + split);

@@ -5,6 +5,13 @@
 
 namespace kc {
 
+struct Goal {
+  double gap;
+  Index step_limit;
+  // Whether the set's optimum is near enough to the problem's that Newton's method pays early.
+  bool decisive;
+};
+
 template <class T>
 class Subproblem {
  public:
@@ -16,9 +23,9 @@ class Subproblem {
   // `diagonal` is by sample.
   explicit Subproblem(const T* diagonal) : diagonal_(diagonal) {}
 
-  // Runs SMO on the variables at `positions` until their gap is at most `stop`.
+  // Runs SMO on the variables at `positions` until they reach the goal.
   Result solve(const Variables& variables, const Levels& levels, const Columns<T>& columns,
-               Indices positions, double stop, Index step_limit);
+               Indices positions, Goal goal);
 
   // K(set, set) times the changes from `before` to the last result, from the rows that it made.
   std::vector<double> product(std::span<const double> before, const Result& result) const;

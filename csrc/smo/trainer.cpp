@@ -120,16 +120,34 @@ Outcome Trainer::solve_one(const Problems& problems, Index which) const {
 
   const Index limit =
       problems.step_limit < 0 ? kStepsForAny + kStepsPerVariable * count : problems.step_limit;
-  const auto coarse =
-      coarse_ && count >= kLeastForCoarse ? std::optional(coarse_->workspace(parts)) : std::nullopt;
   const Outcome outcome =
-      kc::solve(variables, exact_->workspace(parts), coarse ? &*coarse : nullptr,
-                problems.tols[which], {0, limit, problems.shrinking});
+      solve_movable(variables, parts, problems.tols[which], {0, limit, problems.shrinking});
   const double* solution = variables.a.data();
   for (const Part& part : parts) {
     std::copy_n(solution, samples_of(part).size(), problems.a + part.coefficients);
     solution += samples_of(part).size();
   }
+  return outcome;
+}
+
+// A fold's held-out samples cannot move. They stay only where cached rows include them anyway.
+Outcome Trainer::solve_movable(Variables& variables, std::span<const Part> parts, double tol,
+                               Budget budget) const {
+  std::vector<Index> movable = first_indices(variables.size());
+  std::erase_if(movable, [&](Index i) { return variables.low[i] == variables.high[i]; });
+  const bool compact = std::ssize(movable) < variables.size() && !movable.empty() &&
+                       exact_->arithmetic.cache == nullptr;
+  const auto workspace = [&](const auto& shared) {
+    const auto whole = shared.workspace(parts);
+    return compact ? decltype(whole){whole.arithmetic, whole.columns.subset(movable)} : whole;
+  };
+  const auto coarse = coarse_ && variables.size() >= kLeastForCoarse
+                          ? std::optional(workspace(*coarse_))
+                          : std::nullopt;
+  Variables part = compact ? variables.subset(movable) : Variables{};
+  const Outcome outcome = kc::solve(compact ? part : variables, workspace(*exact_),
+                                    coarse ? &*coarse : nullptr, tol, budget);
+  if (compact) assign(variables, movable, part.a);
   return outcome;
 }
 

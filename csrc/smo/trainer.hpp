@@ -38,6 +38,8 @@ class Trainer {
   struct Shared;
 
   Outcome solve_one(const Problems& problems, Index which) const;
+  Outcome solve_movable(Variables& variables, std::span<const Part> parts, double tol,
+                        Budget budget) const;
 
   const Operator operator_;
   RowCache cache_;

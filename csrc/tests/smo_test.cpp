@@ -1,9 +1,12 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <array>
 
+#include "runtime/monitor.hpp"
 #include "smo/selection.hpp"
 #include "smo/trainer.hpp"
+#include "smo/vote.hpp"
 #include "tests/fixtures.hpp"
 
 namespace kc {
@@ -17,19 +20,23 @@ bool has(RowCache& cache, Index segment, Index sample) {
   return cache.find(segment, {&sample, 1})[0] != nullptr;
 }
 
-// A classifier's dual on noisy labels.
-std::vector<double> classify(const Points& X, double gamma, Index cache_bytes, double tol) {
+// A classifier's dual on noisy labels, several times side by side, as folds are solved.
+std::vector<double> classify(const Points& X, double gamma, Index cache_bytes, double tol,
+                             double C = 2, Index copies = 1) {
   const Index n = X.count;
-  std::vector<double> p(n), low(n), high(n), a(n);
+  std::vector<double> p(n), low(n), high(n), all(copies * n), tols(copies, tol);
   for (Index i = 0; i < n; ++i) {
     const bool positive = (X[i][0] > 0) != (i % 17 == 0);
-    p[i] = positive ? -1 : 1, low[i] = positive ? 0 : -2, high[i] = positive ? 2 : 0;
+    p[i] = positive ? -1 : 1, low[i] = positive ? 0 : -C, high[i] = positive ? C : 0;
   }
-  const std::array<Part, 2> parts{{{0, 0, 0}, {-1, 0, 0}}};
+  std::vector<std::array<Part, 2>> parts;
+  for (Index k = 0; k < copies; ++k) parts.push_back({{{0, 0, k * n}, {-1, 0, 0}}});
   const Trainer trainer(gaussian(gamma, X, X), first_indices(n), std::vector<Index>{0, n},
                         cache_bytes);
   const Outcome outcome = trainer.solve(
-      {{&parts, 1}, p.data(), low.data(), high.data(), a.data(), 0, false, &tol, -1, true})[0];
+      {parts, p.data(), low.data(), high.data(), all.data(), 0, false, tols.data(), -1, true})[0];
+  const std::vector<double> a(all.begin(), all.begin() + n);
+  CHECK(std::equal(a.begin(), a.end(), all.end() - n));
 
   double lowest = INFINITY, top = -INFINITY;
   for (Index i = 0; i < n; ++i) {
@@ -40,8 +47,8 @@ std::vector<double> classify(const Points& X, double gamma, Index cache_bytes, d
     if (a[i] > low[i]) top = std::max(top, g);
   }
   CHECK(top - lowest <= tol);
-  CHECK(std::abs(outcome.gap - (top - lowest)) < 1e-11);
-  CHECK(std::abs(std::accumulate(a.begin(), a.end(), 0.0)) < 1e-11);
+  CHECK(std::abs(outcome.gap - (top - lowest)) < 1e-11 * C);
+  CHECK(std::abs(std::accumulate(a.begin(), a.end(), 0.0)) < 1e-11 * C);
   return a;
 }
 
@@ -96,11 +103,39 @@ TEST_CASE("every target meets a tolerance that single precision cannot") {
 }
 
 TEST_CASE("the solution has the same bits with any cache and any number of threads") {
-  const Points X(800, 120);
+  const Points X(800, 170);
   const std::vector<double> roomy = classify(X, 0.01, 1 << 26, 1e-6);
   const Threads threads(5);
-  CHECK(classify(X, 0.01, 1 << 17, 1e-6) == roomy);
+  CHECK(classify(X, 0.01, 1 << 17, 1e-6, 2, 3) == roomy);
   CHECK(classify(X, 0.01, 0, 1e-6) == roomy);
+}
+
+TEST_CASE("a nearly singular problem with a large C is solved") {
+  classify(Points(700, 2), 0.1, 1 << 20, 1e-3, 1e5);
+}
+
+TEST_CASE("a cancelled fit unwinds on every thread") {
+  const Threads threads(4);
+  const Monitor monitor([](void*, double, double) { return -1; }, nullptr);
+  CHECK_THROWS_AS(classify(Points(4000, 160), 0.001, 1 << 22, 1e-9, 1e9, 8), Cancelled);
+}
+
+TEST_CASE("the vote of two classes is the sign of the decision value") {
+  const Threads threads(3);
+  const Points support(101, 6, 1), queries(333, 6, 2), a(1, 101, 3);
+  const Index starts[] = {0, 40, 101}, targets[] = {0, 0};
+  const double intercept = 0.1;
+  on_every_target([&] {
+    std::vector<Index> winners(333);
+    vote(gaussian(0.2, queries, support), first_indices(101), 333, {a[0], 1, starts, targets, 1},
+         &intercept, winners.data());
+    for (Index i = 0; i < 333; ++i) {
+      double value = intercept;
+      for (Index j = 0; j < 101; ++j)
+        value += a[0][j] * plain_gaussian(0.2, queries[i], support[j], 6);
+      REQUIRE(winners[i] == (value <= 0));
+    }
+  });
 }
 
 }  // namespace kc

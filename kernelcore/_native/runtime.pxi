@@ -14,6 +14,7 @@ cdef extern from "runtime/monitor.hpp" namespace "kc" nogil:
 
 cdef extern from "runtime/pool.hpp" nogil:
     int c_thread_count "kc::thread_count"()
+    void c_set_thread_count "kc::set_thread_count"(int)
 
 cdef extern from "simd/target.hpp" namespace "kc" nogil:
     cdef enum class Target:
@@ -30,6 +31,10 @@ cdef extern from "calls.hpp" nogil:
 
 def thread_count():
     return c_thread_count()
+
+
+def set_thread_count(int count):
+    c_set_thread_count(count)
 
 
 def active_target():

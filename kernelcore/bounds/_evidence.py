@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelcore._samples import count_of, fingerprint, take
+from kernelcore._fingerprint import fingerprint
+from kernelcore._samples import count_of, take
 from kernelcore._targets import as_targets
 from kernelcore._types import Array, Samples
 from kernelcore.bounds._machines import class_positions, pair_margins

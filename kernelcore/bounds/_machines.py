@@ -31,7 +31,8 @@ def margins(model: Any, X: Samples, y: ArrayLike | None = None) -> Array:
         return model.decision_function(X)
     X = model._queries(X)
     if not isinstance(model, BaseSVC):
-        return model._tube() - np.abs(as_targets(y, count_of(X), numeric=True) - model.predict(X))
+        predicted = model._decisions(X, checked=True)[:, 0]
+        return model._tube() - np.abs(as_targets(y, count_of(X), numeric=True) - predicted)
     return pair_margins(model, X, class_positions(model, y, count_of(X))).min(axis=1)
 
 

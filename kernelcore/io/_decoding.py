@@ -3,14 +3,19 @@
 import importlib
 import inspect
 import math
-from collections.abc import Callable
+import re
+import sys
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._types import Array
-from kernelcore.io._encoding import PLAIN_KINDS, RECORDS, SPLITTERS, is_model, model_classes
+from kernelcore.io._consistency import check_model
+from kernelcore.io._encoding import RECORDS, SPLITTERS, is_model, model_classes
+
+# NumPy's own parser takes much more, and crashes on some units of time.
+_TYPE = re.compile(r"[<|][biufcSU][1-9]\d{0,8}|<[Mm]8(\[([1-9]\d{0,8})?[a-zA-Z]{1,2}\])?", re.ASCII)
 
 
 class Decoder:
@@ -30,17 +35,18 @@ class Decoder:
             return self._array(*content)
         if tag == "model":
             return self._model(*content)
-        if tag not in _BUILDERS:
-            raise ValueError(f"it has a value of the unknown kind {tag!r}.")
-        return _BUILDERS[tag](self.decode(content))
+        return _built(tag, self.decode(content))
 
     def _array(self, type_name: str, shape: list[int], order: Any) -> Array:
-        if type_name[1] not in PLAIN_KINDS or "," in type_name or np.dtype(type_name).itemsize == 0:
+        if not _TYPE.fullmatch(type_name):
             raise ValueError(f"an array has the type {type_name!r}.")
-        dtype, size = np.dtype(type_name), _count(shape) * np.dtype(type_name).itemsize
+        dtype = np.dtype(type_name)
+        size = _count(shape) * dtype.itemsize
         if size > len(self._rest):
             raise ValueError(f"an array of shape {shape} is larger than the file.")
         values, self._rest = np.frombuffer(self._rest[:size], dtype), self._rest[size:]
+        if dtype.kind == "U" and values.view("<u4").max(initial=0) > sys.maxunicode:
+            raise ValueError("an array of text holds a letter outside Unicode.")
         return values.reshape(shape, order=order).astype(dtype.newbyteorder("="))
 
     def _model(self, name: str, state: dict[str, Any]) -> Any:
@@ -57,7 +63,50 @@ class Decoder:
             if key.startswith("__") or callable(getattr(kind, key, None)):
                 raise ValueError(f"{name} cannot have the attribute {key}.")
             vars(model)[key] = self.decode(value)
+        check_model(model)
         return model
+
+
+def _built(tag: str, content: Any) -> Any:
+    """Only lists are iterated over: an array with no bytes can still have 2^60 rows."""
+    match tag, content:
+        case "float", str():
+            return float(content)
+        case "tuple", list():
+            return tuple(content)
+        case "set", list():
+            return set(content)
+        case "dict", list() if all(isinstance(pair, list) for pair in content):
+            return dict(content)
+        case "slice", [start, stop, step]:
+            return slice(start, stop, step)
+        case "scalar", np.ndarray(shape=()):
+            return content[()]
+        case "sequence", [np.ndarray() as values]:
+            return values
+        case "objects", [list(shape), list(items)]:
+            if _count(shape) != len(items):
+                raise ValueError(f"an array of shape {shape} has {len(items)} items.")
+            return np.fromiter(items, object, len(items)).reshape(shape)
+        case "masked", [np.ndarray() as values, np.ndarray() as mask]:
+            return np.ma.masked_array(values, mask.reshape(values.shape))
+        case "csr_array" | "csr_matrix", [*arrays, (int(), int()) as shape] if _are_flat(arrays):
+            return _csr(getattr(sp, tag), arrays, shape)
+        case "table", [list(names), list(columns)] if _are_flat(columns):
+            return _table(names, columns)
+        case "random_state", [str(), np.ndarray(shape=(624,)), int(position), int(), float()]:
+            if not 0 <= position <= 624:
+                raise ValueError("a random state's position is outside it.")
+            random = np.random.RandomState()
+            random.set_state(tuple(content))
+            return random
+        case "record", [str(name), dict(fields)]:
+            return RECORDS[name](**fields)
+        case "splitter", [str(name), dict(arguments)]:
+            return SPLITTERS[name](**arguments)
+        case "transform", [model] if is_model(model):
+            return model.transform
+    raise ValueError(f"it has a value of the kind {tag!r}, which is unknown or malformed.")
 
 
 def _count(shape: list[int]) -> int:
@@ -66,67 +115,22 @@ def _count(shape: list[int]) -> int:
     return math.prod(shape)
 
 
-def _objects(content: list[Any]) -> Array:
-    shape, items = content
-    if _count(shape) != len(items):
-        raise ValueError(f"an array of shape {shape} has {len(items)} items.")
-    return np.fromiter(items, object, len(items)).reshape(shape)
+def _are_flat(arrays: list[Any]) -> bool:
+    return all(type(array) is np.ndarray and array.ndim == 1 for array in arrays)
 
 
-def _csr(kind: type) -> Callable[[list[Any]], Any]:
-    def build(content: list[Any]) -> Any:
-        values, indices, starts, shape = content
-        rows = kind((values, indices, starts), shape)
-        rows.check_format()
-        return rows
-
-    return build
-
-
-def _table(content: list[Any]) -> Any:
-    names, columns = content
-    if not all(isinstance(column, np.ndarray) for column in columns):
-        raise ValueError("a table's column is no array.")
-    table = importlib.import_module("pandas").DataFrame(dict(enumerate(columns)))
-    return table.set_axis(names, axis=1)
+def _csr(kind: type, arrays: list[Array], shape: tuple[int, int]) -> Any:
+    values, indices, starts = arrays
+    if indices.dtype.kind != "i" or starts.dtype.kind != "i" or (starts[1:] < starts[:-1]).any():
+        raise ValueError("a sparse matrix has indices that are not whole, or rows out of order.")
+    rows = kind((values, indices, starts), shape)
+    rows.check_format()
+    return rows
 
 
-def _range(content: list[int]) -> range:
-    if len(values := range(*content)) > 10**6:
-        raise ValueError(f"it has a range of {len(values)} values.")
-    return values
-
-
-def _random_state(content: list[Any]) -> np.random.RandomState:
-    if not 0 <= content[2] <= len(content[1]):
-        raise ValueError("a random state's position is outside it.")
-    random = np.random.RandomState()
-    random.set_state(tuple(content))
-    return random
-
-
-def _transform(content: list[Any]) -> Any:
-    if not is_model(content[0]):
-        raise ValueError("a transform belongs to no model.")
-    return content[0].transform
-
-
-_BUILDERS: dict[str, Callable[[Any], Any]] = {
-    "float": float,
-    "tuple": tuple,
-    "set": set,
-    "dict": dict,
-    "slice": lambda content: slice(*content),
-    "range": _range,
-    "scalar": lambda array: array[()],
-    "sequence": lambda content: content[0],
-    "objects": _objects,
-    "masked": lambda content: np.ma.masked_array(content[0], content[1].reshape(content[0].shape)),
-    "csr_array": _csr(sp.csr_array),
-    "csr_matrix": _csr(sp.csr_matrix),
-    "table": _table,
-    "random_state": _random_state,
-    "record": lambda content: RECORDS[content[0]](**content[1]),
-    "splitter": lambda content: SPLITTERS[content[0]](**content[1]),
-    "transform": _transform,
-}
+def _table(names: list[Any], columns: list[Array]) -> Any:
+    try:
+        pandas = importlib.import_module("pandas")
+    except ImportError:
+        raise ModuleNotFoundError("This model holds a DataFrame. Install pandas.") from None
+    return pandas.DataFrame(dict(enumerate(columns))).set_axis(names, axis=1)

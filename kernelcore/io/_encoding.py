@@ -20,7 +20,7 @@ SPLITTERS = {
     if name.endswith(("KFold", "Out", "Split"))
 }
 RECORDS = {"CacheInfo": CacheInfo}
-PLAIN_KINDS = "biufcSUMm"
+_PLAIN_KINDS = "biufcSUMm"
 
 
 def model_classes() -> dict[str, type]:
@@ -54,7 +54,7 @@ class Encoder:
             return {"float": repr(value)}
         if value is None or isinstance(value, bool | int | float | str):
             return value
-        if isinstance(value, list):
+        if isinstance(value, list | range):
             return [self.encode(item, where) for item in value]
         if is_model(value):
             state = {
@@ -69,7 +69,7 @@ class Encoder:
         return {tag: self.encode(content, where)}
 
     def _array(self, array: Any, where: str) -> Any:
-        if array.dtype.kind not in PLAIN_KINDS or array.itemsize == 0:
+        if array.dtype.kind not in _PLAIN_KINDS or array.itemsize == 0:
             return {"objects": self.encode([list(array.shape), array.ravel().tolist()], where)}
         order: Any = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
         dtype = array.dtype.newbyteorder("<")
@@ -83,8 +83,8 @@ def _as_plainer(value: Any, where: str) -> tuple[str, list[Any]]:
         return "tuple" if isinstance(value, tuple) else "set", list(value)
     if isinstance(value, dict):
         return "dict", [list(item) for item in value.items()]
-    if isinstance(value, slice | range):
-        return name, [value.start, value.stop, value.step]
+    if isinstance(value, slice):
+        return "slice", [value.start, value.stop, value.step]
     if isinstance(value, np.ma.MaskedArray):
         return "masked", [value.data, np.ma.getmaskarray(value)]
     if sp.issparse(value):

@@ -16,9 +16,8 @@ from kernelcore.io._encoding import Encoder, is_model
 
 VERSION = 1
 _MAGIC = b"\x89KCORE\r\n"
-_HEADER = struct.Struct(
-    "<8sIQQ"
-)  # the magic, the version, and the sizes of the JSON and the arrays
+# The magic, the version, and the sizes of the JSON and of the arrays.
+_HEADER = struct.Struct("<8sIQQ")
 _CHECKSUM = struct.Struct("<I")
 
 
@@ -48,7 +47,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote. It runs no code, and needs memory in proportion to the file."""
+    """Read what `save` wrote. It runs no code, and needs memory in proportion to the file.
+
+    A file that is damaged, or whose arrays do not fit together, gives a `ValueError`.
+    """
     with Path(path).open("rb") as file:
         header = file.read(_HEADER.size)
         if not _MAGIC.startswith(header[: len(_MAGIC)]):

@@ -14,8 +14,9 @@ import numpy as np
 
 from kernelcore import _parameters as check
 from kernelcore._native import core
-from kernelcore._samples import are_single, as_collection, count_of, pick_columns
+from kernelcore._samples import are_single, as_collection, count_of
 from kernelcore._types import Array, Samples
+from kernelcore.kernels._columns import pick_columns
 from kernelcore.kernels._configurable import Configurable
 from kernelcore.kernels._nearness import Nearness
 from kernelcore.kernels._operator import GramOperator

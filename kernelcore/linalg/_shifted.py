@@ -1,9 +1,12 @@
 """(A + alpha I) x = b for a Gram matrix, by whichever method suits its size and its cost."""
 
 import math
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import LinAlgWarning
+from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore._progress import Report
 from kernelcore._types import Array
@@ -53,6 +56,19 @@ def solve_shifted(
     x = matrix.project(x)
     residuals = np.linalg.norm(unit - matrix.multiply(x) - alphas[:, None] * x, axis=1)
     return Solved(x * lengths, method, float(residuals.max()), iterations, singular)
+
+
+def warn_if_inexact(solved: Solved, tol: float) -> None:
+    if solved.singular:
+        message = "K + alpha I is singular, so this is the least-squares solution. Raise alpha."
+        warnings.warn(message, LinAlgWarning, stacklevel=3)
+    elif solved.residual > (tol if solved.method == "cg" else max(tol, 1e-3)):
+        warnings.warn(
+            f"The solve ended at a relative residual of {solved.residual:.3g}, above tol={tol:g}. "
+            "Raise alpha or tol, or scale the data.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
 
 
 def by_eigenpairs(

@@ -10,9 +10,9 @@ from kernelcore import _progress
 from kernelcore._samples import count_of
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Samples
-from kernelcore.linalg._shifted import solve_shifted
+from kernelcore.linalg._shifted import solve_shifted, warn_if_inexact
 from kernelcore.ridge._base import BaseRidge, alphas_for
-from kernelcore.ridge._system import RidgeSystem, warn_if_inexact
+from kernelcore.ridge._system import RidgeSystem
 
 
 class KernelRidge(BaseRidge):

@@ -3,18 +3,17 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
 from kernelcore._learner import KernelLearner
 from kernelcore._samples import are_single, count_of, in_precision, take
+from kernelcore._transformer import FeatureTransformer
 from kernelcore._types import Array, Samples
 from kernelcore.ridge._landmarks import choose_landmarks, chunks_of
 
 
-class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner):
+class Nystroem(FeatureTransformer, KernelLearner):
     """x -> k(x, components_) normalization_, where that is the inverse root of their Gram matrix.
 
     The parameters are those of scikit-learn's `Nystroem`; `kernel` may also be a kernel object.
@@ -46,11 +45,6 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelLearner)
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     def fit(self, X: Samples, y: Any = None) -> Self:
         """Choose the landmarks; y is not used."""

@@ -12,9 +12,14 @@ from kernelcore._native import core
 from kernelcore._samples import count_of
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Array, Samples
-from kernelcore.linalg._shifted import MOST_FOR_EIGENVECTORS, by_eigenpairs, solve_shifted
+from kernelcore.linalg._shifted import (
+    MOST_FOR_EIGENVECTORS,
+    by_eigenpairs,
+    solve_shifted,
+    warn_if_inexact,
+)
 from kernelcore.ridge._base import BaseRidge
-from kernelcore.ridge._system import RidgeSystem, warn_if_inexact
+from kernelcore.ridge._system import RidgeSystem
 
 
 class KernelRidgeCV(BaseRidge):

@@ -4,16 +4,11 @@ With the matrix's R and P, (A + alpha I) x = P R y, and the coefficients are R x
 intercept makes them add up to zero, which is what P does.
 """
 
-import warnings
-
 import numpy as np
-from scipy.linalg import LinAlgWarning
-from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore._native import core
 from kernelcore._types import Array
 from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._shifted import Solved
 
 
 class RidgeSystem:
@@ -34,17 +29,4 @@ class RidgeSystem:
             return lines, np.zeros(len(x))
         return lines, np.resize(self._means, len(x)) - x @ matrix.image_of_u / np.linalg.norm(
             matrix.roots
-        )
-
-
-def warn_if_inexact(solved: Solved, tol: float) -> None:
-    if solved.singular:
-        message = "K + alpha I is singular, so this is the least-squares solution. Raise alpha."
-        warnings.warn(message, LinAlgWarning, stacklevel=3)
-    elif solved.residual > (tol if solved.method == "cg" else max(tol, 1e-3)):
-        warnings.warn(
-            f"The solve ended at a relative residual of {solved.residual:.3g}, above tol={tol:g}. "
-            "Raise alpha or tol, or scale the data.",
-            ConvergenceWarning,
-            stacklevel=3,
         )

@@ -12,12 +12,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
-from kernelcore._samples import count_of, fingerprint
+from kernelcore._fingerprint import fingerprint
+from kernelcore._samples import count_of
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._expansion import KernelExpansion
 from kernelcore.svm._solver import Solution, Solver
+
+# `support_` is int32, as in scikit-learn, and the solver's selection keeps positions in 32 bits.
+MOST_SAMPLES = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,11 @@ class BaseSVM(KernelExpansion, ABC):
         self._fingerprint, self._weighted = fingerprint(task.X), bool((task.weights != 1).any())
         self._finish(task, kernel, solver, solution)
         return self
+
+    def _training_samples(self, X: Samples) -> Samples:
+        if (count := next(iter(getattr(X, "shape", ())), 0)) > MOST_SAMPLES:
+            raise ValueError(f"X has {count} samples; an SVM takes at most 2^31 - 1.")
+        return super()._training_samples(X)
 
     @abstractmethod
     def _task(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> Task: ...

@@ -5,7 +5,6 @@ same variables, and one solver, with one cache, serves them all for every C.
 """
 
 import dataclasses
-import inspect
 import time
 from collections import defaultdict
 from dataclasses import dataclass
@@ -14,15 +13,15 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 from sklearn.base import clone
-from sklearn.metrics import check_scoring
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
 from kernelcore._samples import take
-from kernelcore._types import Array, Samples
+from kernelcore._types import Array
 from kernelcore.kernels import Kernel
 from kernelcore.svm._base import BaseSVM, Task
 from kernelcore.svm._path import Path, solving
+from kernelcore.svm._scoring import Scoring
 
 
 @dataclass(frozen=True)
@@ -80,39 +79,6 @@ def _listed(name: str, values: Any) -> list[Any]:
     return list(values)
 
 
-class Scoring:
-    """One scorer, under the name "score", or several."""
-
-    def __init__(self, machine: BaseSVM, scoring: Any, *, weighted: bool) -> None:
-        self._several = isinstance(scoring, list | tuple | set | dict)
-        if not self._several:
-            scoring = {"score": scoring}
-        named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
-        self._scorers = {name: check_scoring(machine, each) for name, each in named.items()}
-        self._weighted = weighted
-
-    def deciding_metric(self, refit: Any) -> str | None:
-        if not self._several:
-            return "score"
-        if refit and not callable(refit) and refit not in self._scorers:
-            raise ValueError(
-                f"With several scorers, refit must be one of {list(self._scorers)}, a function or "
-                "False."
-            )
-        return refit if isinstance(refit, str) else None
-
-    def __call__(self, model: BaseSVM, X: Samples, y: Any, weights: Any) -> dict[str, float]:
-        scores = {}
-        for name, scorer in self._scorers.items():
-            weighs = self._weighted and {"sample_weight", "kwargs"} & set(
-                inspect.signature(scorer).parameters
-            )
-            scores[name] = float(
-                scorer(model, X, y, **({"sample_weight": weights} if weighs else {}))
-            )
-        return scores
-
-
 def cross_validate(
     machine: BaseSVM, task: Task, grid: Grid, splits: list[tuple[Array, Array]], scoring: Scoring
 ) -> dict[str, Any]:
@@ -153,7 +119,7 @@ def cross_validate(
             for c, position, model, seconds in fits:
                 f, start = group[position], time.perf_counter()
                 model.__dict__.update(seen)
-                for name, score in scoring(model, *tests[f]).items():
+                for name, score in scoring.of_fold(model, *tests[f]).items():
                     table[f"test_{name}"][c, g, f] = score
                 table["fit_time"][c, g, f] = seconds
                 table["score_time"][c, g, f] = time.perf_counter() - start

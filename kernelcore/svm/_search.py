@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from kernelcore._types import Array, Samples
 from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._classifier import SVC
-from kernelcore.svm._grid import Grid, Scoring, cross_validate
+from kernelcore.svm._grid import Grid, cross_validate
 from kernelcore.svm._regressor import SVR
+from kernelcore.svm._scoring import Scoring
 
 
 def _best_has(method: str) -> Callable[[Any], bool]:
@@ -26,7 +27,7 @@ def _best_has(method: str) -> Callable[[Any], bool]:
     return available
 
 
-class _Search(BaseEstimator):
+class BaseSearch(BaseEstimator):
     _kind: type[BaseSVM]
     Cs: Any
     gammas: Any
@@ -104,7 +105,7 @@ class _Search(BaseEstimator):
         return scores[scoring.deciding_metric(self.refit) or next(iter(scores))]
 
 
-class SVCCV(ClassifierMixin, _Search):
+class SVCCV(ClassifierMixin, BaseSearch):
     """An `SVC` whose C and gamma are chosen from a grid, as `GridSearchCV` would choose them.
 
     Folds and values of C share packed samples and cached kernel rows, and each C starts from the
@@ -160,7 +161,7 @@ class SVCCV(ClassifierMixin, _Search):
         self.break_ties = break_ties
         self.random_state = random_state
 
-    score = _Search.score
+    score = BaseSearch.score
 
     @available_if(_best_has("decision_function"))
     def decision_function(self, X: Samples) -> Array:
@@ -178,7 +179,7 @@ class SVCCV(ClassifierMixin, _Search):
         return self._best().predict_log_proba(X)
 
 
-class SVRCV(RegressorMixin, _Search):
+class SVRCV(RegressorMixin, BaseSearch):
     """An `SVR` whose C and gamma are chosen from a grid.
 
     It is as `SVCCV`, except that `Cs` defaults to 0.1, 1, 10 and 100.
@@ -219,4 +220,4 @@ class SVRCV(RegressorMixin, _Search):
         self.verbose = verbose
         self.max_iter = max_iter
 
-    score = _Search.score
+    score = BaseSearch.score

@@ -1,27 +1,15 @@
-import contextlib
-import json
 import os
 import pickle
 import struct
-import zlib
 
 import joblib
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from saved_models import CASES, FIXTURES, X, answers, vectors, y
+from saved_models import CASES, FIXTURES, X, answers, file_of, vectors, y
 from sklearn.base import clone
 
 import kernelcore as kc
-
-
-def file_of(document, arrays=b"", version=1):
-    """Written from docs/formats.md."""
-    text = document if isinstance(document, bytes) else json.dumps(document).encode()
-    body = b"\x89KCORE\r\n" + struct.pack("<IQQ", version, len(text), len(arrays)) + text + arrays
-    return body + struct.pack("<I", zlib.crc32(body))
 
 
 def test_every_estimator_has_a_case():
@@ -106,6 +94,11 @@ def test_the_documented_format_is_read(tmp_path):
         (file_of({"model": ["SVC", {"predict": 1}]}), "cannot have"),
         (file_of(b"[" * 100_000), "damaged"),
         (file_of(3), "no model"),
+        (file_of({"tuple": {"array": ["<f8", [2**50, 0], "C"]}}), "malformed"),
+        (file_of({"dict": [{"array": ["<f8", [2**50, 0], "C"]}]}), "malformed"),
+        (file_of({"array": ["<M8[1s/0]", [0], "C"]}), "type"),
+        (file_of({"scalar": {"array": ["<U1", [], "C"]}}, b"\xff" * 4), "outside Unicode"),
+        (file_of({"model": ["Sum", {"k1": 1, "k2": rbf_with(1)}]}), "k1 should be a kernel"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -115,19 +108,25 @@ def test_a_bad_file_says_what_is_wrong(tmp_path, content, cause):
         kc.load(tmp_path / "model")
 
 
-@pytest.mark.filterwarnings("ignore")
-@given(st.sampled_from(sorted(FIXTURES.glob("*.kc"))), st.integers(0, 2**32))
-def test_altered_content_gives_a_model_or_a_value_error(tmp_path, path, seed):
-    rng, content = np.random.default_rng(seed), path.read_bytes()
-    end = 28 + struct.unpack("<Q", content[12:20])[0]
-    text, arrays = bytearray(content[28:end]), bytearray(content[end:-4])
-    text[rng.choice([i for i, c in enumerate(text) if chr(c).isdigit()])] = ord(
-        rng.choice(list("0189"))
-    )
-    arrays[rng.integers(len(arrays))] = rng.integers(256)
-    (tmp_path / "model").write_bytes(file_of(bytes(text), bytes(arrays)))
-    with contextlib.suppress(ValueError):
-        assert hasattr(kc.load(tmp_path / "model"), "fit")
+@pytest.mark.parametrize("name", CASES)
+def test_a_model_that_lacks_part_of_an_array_is_refused(name, tmp_path):
+    (path,) = FIXTURES.glob(f"v1_{name}.kc")
+    model = kc.load(path)
+    model = getattr(model, "best_estimator_", model)
+    unread = ("class_weight_", "feature_names_in_", "cv_errors_", "n_iter_", "_last_margins")
+    unread += ("labels_",) * isinstance(model, kc.KernelKMedoids)
+    arrays = [
+        (key, value)
+        for key, value in vars(model).items()
+        if getattr(value, "shape", (0,))[:1] > (0,) and key not in unread
+    ]
+    assert len(arrays) >= 2
+    for key, value in arrays:
+        vars(model)[key] = value[:-1] if key != "classes_" else value[:1]
+        kc.save(model, tmp_path / "model")
+        with pytest.raises(ValueError, match=rf"damaged.*{type(model).__name__}\.\w+ should be"):
+            kc.load(tmp_path / "model")
+        vars(model)[key] = value
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_libsvms_runs_on_svmguide1(data_folder, scaled, C, gamma, right, objecti
     a = model.dual_coef_[0]
     K = plain_gram(RBF(gamma), model.support_vectors_)
     # In the second run one point lies 2e-4 from the optimal boundary, so tol decides its side.
-    undecided = (np.abs(model.decision_function(X_test)) < 3e-4).sum()
+    undecided = (np.abs(model.decision_function(X_test)) < model.tol).sum()
     assert abs((model.predict(X_test) == y_test).sum() - right) <= min(undecided, 1)
     assert a @ K @ a / 2 - np.abs(a).sum() == pytest.approx(objective, rel=1e-6)
     assert -model.intercept_[0] == pytest.approx(rho, abs=5e-3)

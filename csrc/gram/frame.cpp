@@ -1,0 +1,65 @@
+#include "gram/frame.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace kc {
+namespace {
+
+// Any point amid the data serves as the centre, so a few rows find one.
+constexpr Index kCentreSample = 128;
+// A listed value costs as much as this many in a full tile, so rows are listed below its inverse.
+constexpr double kListedCost = 3;
+// With fewer features the scalar map takes most of the time; with more, a panel does not fit in L2.
+constexpr Index kLeastListedFeatures = 24, kMostListedFeatures = 4096;
+
+struct Survey {
+  std::vector<double> means, densities;  // by feature
+};
+
+Survey survey(const DenseMatrix& data) {
+  const Index count = std::min(data.rows, kCentreSample), features = data.features;
+  Survey found{std::vector<double>(features), std::vector<double>(features)};
+  with_values(data, [&](const auto* values) {
+    for (Index i = 0; i < count; ++i) {
+      const auto* x = values + i * data.rows / count * features;
+      for (Index k = 0; k < features; ++k) {
+        found.means[k] += x[k] * (1.0 / count);
+        found.densities[k] += x[k] != 0 ? 1.0 / count : 0;
+      }
+    }
+  });
+  return found;
+}
+
+}  // namespace
+
+Frame take_frame(Formula& formula, const DenseMatrix& data) {
+  const Index features = data.features;
+  Frame frame{std::vector<double>(features, 0), std::vector<double>(features, 1)};
+  const bool gaussian = formula.form == Form::gaussian;
+  if (!gaussian && metric_of(formula.form) != Metric::dot) {
+    // A power of two brings the distances that matter near 1, whatever the data's units.
+    int exponent = 0;
+    formula.gamma = std::frexp(formula.gamma, &exponent);
+    frame.scales.assign(features, std::ldexp(1.0, exponent));
+    for (Index k = 0; formula.gammas && k < features; ++k)
+      frame.scales[k] *= std::sqrt(formula.gammas[k]);
+    return frame;
+  }
+  const Survey found = survey(data);
+  const double density =
+      std::accumulate(found.densities.begin(), found.densities.end(), 0.0) / features;
+  if (features >= kLeastListedFeatures && features <= kMostListedFeatures)
+    frame.work = std::min(1.0, kListedCost * density);
+  for (Index k = 0; gaussian && k < features; ++k) {
+    // Centring would fill in the zeros, and a feature that is often zero has no great offset.
+    if (!frame.lists_nonzeros() || found.densities[k] > 0.9) frame.centre[k] = found.means[k];
+    frame.scales[k] = std::sqrt(formula.gammas ? formula.gammas[k] : formula.gamma) *
+                      std::sqrt(2 * std::numbers::log2e);
+  }
+  return frame;
+}
+
+}  // namespace kc

@@ -1,0 +1,28 @@
+// How dense samples are shifted and scaled as they are packed. The right side alone decides.
+#pragma once
+
+#include "gram/formula.hpp"
+#include "gram/pack.hpp"
+
+namespace kc {
+
+// Calls use(values), with a pointer of the matrix's own type.
+template <class Use>
+void with_values(const DenseMatrix& data, Use use) {
+  if (data.single) return use(static_cast<const float*>(data.values));
+  use(static_cast<const double*>(data.values));
+}
+
+// packed = (original - centre) scale, by feature, computed in double precision.
+struct Frame {
+  std::vector<double> centre, scales;
+  // A tile's time over that of a full one. It is less where rows list their few non-zero values.
+  double work = 1;
+
+  bool lists_nonzeros() const { return work < 1; }
+};
+
+// Moves as much of the formula into the packed data as is exact, or as the Gaussian can repair.
+Frame take_frame(Formula& formula, const DenseMatrix& data);
+
+}  // namespace kc

@@ -1,0 +1,130 @@
+#include "smo/cholesky.hpp"
+
+#include "simd/vector.hpp"
+
+namespace kc {
+namespace {
+
+using V = Vector<double>;
+constexpr int kRows = kLanes<double>, kVectors = 3, kWidth = kRows * kVectors;
+
+double* panel_of(Triangle matrix, Index p) {
+  return matrix.values + kWidth * kWidth * p * (p + 1) / 2;
+}
+
+// Takes U[:first, first + i]' U[:first, panel] from row first + i of the panel, for i < kRows.
+// `above` is row 0 of those first columns.
+KC_INLINE void eliminate(const double* above, double* panel, Index first) {
+  V sums[kRows][kVectors] = {};
+  for (Index at = 0; at < first * kWidth; at += kWidth) {
+    V row[kVectors];
+    KC_UNROLL for (int j = 0; j < kVectors; ++j) row[j] = load(panel + at + j * kRows);
+    KC_UNROLL for (int i = 0; i < kRows; ++i) {
+      KC_UNROLL for (int j = 0; j < kVectors; ++j) {
+        sums[i][j] = fma(splat(above[at + i]), row[j], sums[i][j]);
+      }
+    }
+  }
+  KC_UNROLL for (int i = 0; i < kRows; ++i) {
+    KC_UNROLL for (int j = 0; j < kVectors; ++j) {
+      double* to = panel + (first + i) * kWidth + j * kRows;
+      store(to, load(to) - sums[i][j]);
+    }
+  }
+}
+
+// What lies below the diagonal in a panel's last square is never read as part of U.
+bool factor(Triangle matrix) {
+  [[maybe_unused]] const FlushToZero flush;
+  for (Index p = 0; p < matrix.panels; ++p) {
+    double* panel = panel_of(matrix, p);
+    for (Index first = 0; first < (p + 1) * kWidth; first += kRows) {
+      double* above = panel_of(matrix, first / kWidth) + first % kWidth;
+      eliminate(above, panel, first);
+      for (Index i = first; i < first + kRows; ++i) {
+        double *row = panel + i * kWidth, *column = above + (i - first);
+        for (Index k = first; k < i; ++k) {
+          const V factor = splat(-column[k * kWidth]);
+          KC_UNROLL for (int j = 0; j < kWidth; j += kRows) {
+            store(row + j, fma(factor, load(panel + k * kWidth + j), load(row + j)));
+          }
+        }
+        double inverse = column[i * kWidth];
+        if (i >= p * kWidth) {
+          if (!(inverse > 0)) return false;
+          inverse = 1 / __builtin_sqrt(inverse);
+        }
+        KC_UNROLL for (int j = 0; j < kWidth; j += kRows) store(row + j, load(row + j) * inverse);
+        column[i * kWidth] = inverse;
+      }
+    }
+  }
+  return true;
+}
+
+void forward(Triangle factor, double* x, Index first) {
+  [[maybe_unused]] const FlushToZero flush;
+  for (Index p = first / kWidth; p < factor.panels; ++p) {
+    const double *panel = panel_of(factor, p), *square = panel + p * kWidth * kWidth;
+    double* own = x + p * kWidth;
+    V sums[kVectors] = {};
+    for (Index k = first; k < p * kWidth; ++k) {
+      KC_UNROLL for (int j = 0; j < kVectors; ++j) {
+        sums[j] = fma(splat(x[k]), load(panel + k * kWidth + j * kRows), sums[j]);
+      }
+    }
+    KC_UNROLL for (int j = 0; j < kVectors; ++j) {
+      store(own + j * kRows, load(own + j * kRows) - sums[j]);
+    }
+    KC_UNROLL for (int i = 0; i < kWidth; ++i) {
+      const double value = own[i] *= square[i * kWidth + i];
+      KC_UNROLL for (int j = i + 1; j < kWidth; ++j) own[j] -= value * square[i * kWidth + j];
+    }
+  }
+}
+
+// A few rows at a time, so that each has one sum across all later panels.
+void backward(Triangle factor, double* x) {
+  [[maybe_unused]] const FlushToZero flush;
+  for (Index p = factor.panels; p-- > 0;) {
+    double* own = x + p * kWidth;
+    for (int first = 0; first < kWidth; first += kRows) {
+      V sums[kRows] = {};
+      for (Index later = p + 1; later < factor.panels; ++later) {
+        const double* rows = panel_of(factor, later) + (p * kWidth + first) * kWidth;
+        KC_UNROLL for (int j = 0; j < kWidth; j += kRows) {
+          const V known = load(x + later * kWidth + j);
+          KC_UNROLL for (int i = 0; i < kRows; ++i) {
+            sums[i] = fma(load(rows + i * kWidth + j), known, sums[i]);
+          }
+        }
+      }
+      KC_UNROLL for (int i = 0; i < kRows; ++i) own[first + i] -= total(sums[i]);
+    }
+    const double* square = panel_of(factor, p) + p * kWidth * kWidth;
+    KC_UNROLL for (int j = kWidth - 1; j >= 0; --j) {
+      const double value = own[j] *= square[j * kWidth + j];
+      KC_UNROLL for (int i = 0; i < j; ++i) own[i] -= value * square[i * kWidth + j];
+    }
+  }
+}
+
+void project(const double* unit, Index length, double* x) {
+  V sums[kVectors] = {};
+  for (Index at = 0; at < length; at += kWidth) {
+    KC_UNROLL for (int j = 0; j < kVectors; ++j) {
+      sums[j] = fma(load(unit + at + j * kRows), load(x + at + j * kRows), sums[j]);
+    }
+  }
+  const V factor = splat(-total(sums[0] + sums[1] + sums[2]));
+  for (Index at = 0; at < length; at += kRows)
+    store(x + at, fma(factor, load(unit + at), load(x + at)));
+}
+
+constexpr CholeskyRoutines kTable = {kWidth, factor, forward, backward, project};
+
+}  // namespace
+
+KC_DEFINE_ROUTINES(CholeskyRoutines, kTable)
+
+}  // namespace kc

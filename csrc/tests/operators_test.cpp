@@ -1,0 +1,171 @@
+// Every kind of operator against its definition, through blocks, products and diagonals.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <string>
+
+#include "gram/algebra.hpp"
+#include "gram/apply.hpp"
+#include "gram/block.hpp"
+#include "gram/external.hpp"
+#include "gram/sparse.hpp"
+#include "structured/graphs.hpp"
+#include "structured/subsequence.hpp"
+#include "tests/fixtures.hpp"
+
+namespace kc {
+namespace {
+
+using Entry = std::function<double(Index, Index)>;
+
+template <class T>
+void check_gram(const Gram<T>& gram, Index n, const Entry& expected) {
+  const double tolerance = sizeof(T) == 4 ? 1e-4 : 1e-11;
+  const auto all = first_indices(n);
+  std::vector<T> K(n * n), diagonal(n);
+  symmetric_block(gram, all, K.data());
+  gram.diagonal({Side::left, all}, diagonal.data());
+  const Points vectors(2, n, 9);
+  const Index starts[] = {0, n}, targets[] = {0, 1};
+  std::vector<double> sums(2 * n);
+  apply(gram, {Side::right, all}, {Side::left, all}, {vectors[0], 2, starts, targets, 2},
+        sums.data());
+  for (Index i = 0; i < n; i += 1 + n / 20) {
+    double sum = 0, size = 1;
+    for (Index j = 0; j < n; ++j) {
+      const double value = expected(i, j);
+      REQUIRE(std::abs(K[i * n + j] - value) < tolerance * (1 + std::abs(value)));
+      sum += value * vectors[1][j], size += std::abs(value);
+    }
+    REQUIRE(std::abs(diagonal[i] - expected(i, i)) < tolerance * size);
+    REQUIRE(std::abs(sums[2 * i + 1] - sum) < tolerance * size);
+  }
+}
+
+template <class Make>
+void check_operator(Make make, Index n, const Entry& expected) {
+  const Threads threads(3);
+  on_every_target([&] {
+    const Operator op = make();
+    check_gram(*op.exact, n, expected);
+    check_gram(*op.coarse, n, expected);
+  });
+}
+
+// With gamma 0.5, coef0 1 and degree 4.
+double plain_form(Form form, const double* x, const double* z, Index features) {
+  double dot = 0, squares = 0, manhattan = 0, chi = 0;
+  for (Index k = 0; k < features; ++k) {
+    const double difference = x[k] - z[k];
+    dot += x[k] * z[k], squares += difference * difference, manhattan += std::abs(difference);
+    chi += difference == 0 ? 0 : difference * difference / (x[k] + z[k]);
+  }
+  const double r = std::sqrt(squares) / 2;
+  const double by_form[] = {dot,
+                            std::pow(dot / 2 + 1, 4),
+                            std::tanh(dot / 2 + 1),
+                            std::exp(-squares / 2),
+                            std::exp(-r),
+                            (1 + r) * std::exp(-r),
+                            (1 + r + r * r / 3) * std::exp(-r),
+                            -squares / 4,
+                            -manhattan / 2,
+                            std::exp(-manhattan / 2),
+                            std::exp(-chi / 2),
+                            -chi / 2};
+  return by_form[static_cast<int>(form)];
+}
+
+}  // namespace
+
+TEST_CASE("every form follows its formula, on dense and on sparse rows") {
+  for (int number = 0; number <= static_cast<int>(Form::additive_chi2); ++number) {
+    const Formula formula{static_cast<Form>(number), 0.5, 1, 4};
+    Points X(formula.form == Form::gaussian ? 801 : 101, 13);  // 801 spans two sparse panels
+    std::vector<Index> starts{0}, features;
+    std::vector<double> values;
+    for (Index at = 0; at < std::ssize(X.values); ++at) {
+      const Index feature = at % X.features;  // the first ones are popular, the last ones rare
+      X.values[at] = std::max(0.0, X.values[at] - 0.15 * feature);
+      if (X.values[at] > 0) features.push_back(feature), values.push_back(X.values[at]);
+      if (feature == X.features - 1) starts.push_back(std::ssize(values));
+    }
+    const SparseMatrix rows{starts.data(), features.data(), values.data(), X.count};
+    const auto expected = [&](Index i, Index j) {
+      return plain_form(formula.form, X[i], X[j], X.features);
+    };
+    CAPTURE(number);
+    check_operator([&] { return dense_operator(formula, X.matrix(), X.matrix()); }, X.count,
+                   expected);
+    check_operator([&] { return sparse_operator(formula, rows, rows, 1); }, X.count, expected);
+  }
+}
+
+TEST_CASE("an expression combines the entries of its terms") {
+  const Points X(131, 3), f(1, 131, 4);
+  const auto make = [&] {
+    const Operator narrow = gaussian(1, X, X), wide = gaussian(0.1, X, X);
+    const Operator sum = weighted_sum(2, product(narrow, wide), 0.5, power(wide, 1.5, 2));
+    return rescaled(exponential(sum, {f[0], f[0]}), {f[0], f[0]});
+  };
+  check_operator(make, X.count, [&](Index i, Index j) {
+    const double sum =
+        2 * plain_gaussian(1.1, X[i], X[j], 3) + 1.125 * plain_gaussian(0.2, X[i], X[j], 3);
+    return f[0][i] * f[0][j] * std::exp(sum - f[0][i] - f[0][j]);
+  });
+}
+
+TEST_CASE("a stored matrix and a function give their own values") {
+  Points K(77, 77);
+  const auto all = first_indices(77);
+  const BlockFunction function{[](void* matrix, Indices left, Indices right, double* out) {
+                                 for (Index i : left) {
+                                   for (Index j : right)
+                                     *out++ = (*static_cast<Points*>(matrix))[i][j];
+                                 }
+                                 return 0;
+                               },
+                               [](void* matrix, bool, Indices samples, double* out) {
+                                 for (Index i : samples)
+                                   *out++ = (*static_cast<Points*>(matrix))[i][i];
+                                 return 0;
+                               },
+                               &K};
+  const auto expected = [&](Index i, Index j) { return K[i][j]; };
+  check_operator([&] { return precomputed_operator(K.matrix(), all); }, 77, expected);
+  check_operator([&] { return function_operator(function); }, 77, expected);
+}
+
+TEST_CASE("the subsequence kernel weighs each shared pair of letters by its gaps") {
+  std::mt19937 random(0);
+  std::vector<std::uint32_t> letters;
+  std::vector<Index> starts{0};
+  std::vector<std::array<double, 9>> pairs(53);
+  for (auto& counts : pairs) {
+    for (Index left = random() % 9; left > 0; --left) letters.push_back(random() % 3);
+    for (Index j = starts.back(); j < std::ssize(letters); ++j) {
+      for (Index i = starts.back(); i < j; ++i)
+        counts[3 * letters[i] + letters[j]] += std::pow(0.5, j - i - 1);
+    }
+    starts.push_back(std::ssize(letters));
+  }
+  const std::vector<double> ones(53, 1);
+  const Texts texts{letters.data(), starts.data(), ones.data(), 53};
+  check_operator([&] { return subsequence_operator(2, 0.5, texts, texts); }, 53,
+                 [&](Index i, Index j) {
+                   return std::inner_product(pairs[i].begin(), pairs[i].end(), pairs[j].begin(),
+                                             0.0);
+                 });
+}
+
+TEST_CASE("a path of three nodes and a lone node have the labels and distances that one can see") {
+  const Index graph_starts[] = {0, 3, 4}, edge_starts[] = {0, 1, 3, 4, 4};
+  const Index neighbours[] = {1, 0, 2, 1}, labels[] = {0, 0, 0, 0};
+  const Graphs graphs{graph_starts, edge_starts, neighbours, labels};
+  CHECK(refined_labels(graphs) == std::vector<Index>{0, 1, 0, 2});
+  const Counts paths = shortest_path_counts(graphs);
+  CHECK(paths.starts == std::vector<Index>{0, 2, 2});
+  CHECK(paths.counts == std::vector<Index>{4, 2});
+}
+
+}  // namespace kc

@@ -1,0 +1,36 @@
+"""How a model knows its training data again."""
+
+import math
+import zlib
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from kernelcore._types import Samples
+
+# Beyond this, squares could overflow their sum. Such a value counts as 1, and so does a missing
+# one.
+_GREATEST = 1e140
+
+
+def fingerprint(X: Samples) -> float:
+    """A cheap sum that tells one data set from another, whatever their order and form."""
+    if hasattr(X, "iloc") or getattr(X, "dtype", None) == np.dtype(object):
+        return sum(fingerprint(column.tolist()) for column in np.asarray(X).reshape(len(X), -1).T)
+    if isinstance(X, list) or X.dtype.kind not in "biuf":
+        return math.fsum(map(_item_print, X))
+    values = X.data if sp.issparse(X) else X.reshape(-1)
+    total = float(np.einsum("i,i", values, values, dtype=np.float64))
+    return total if total < _GREATEST**2 else math.fsum(map(_item_print, values.tolist()))
+
+
+def _item_print(item: Any) -> float:
+    if isinstance(item, str):
+        return zlib.crc32(item.encode(errors="surrogatepass"))
+    if isinstance(item, Real):
+        return float(item) ** 2 if abs(float(item)) < _GREATEST else 1.0
+    if isinstance(item, tuple | list) and len(item) == 2 and np.ndim(item[0]) == 2:
+        return float(np.shape(item[0])[0] ** 2)
+    return float(len(item) ** 2) if hasattr(item, "adj") else 0.0

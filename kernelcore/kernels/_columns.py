@@ -1,0 +1,49 @@
+"""Picking columns of a table, for `Kernel.on`."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from kernelcore._samples import as_objects
+from kernelcore._types import Samples
+
+
+def pick_columns(X: Samples, columns: Any) -> Samples:
+    """Some columns of a collection. A lone column of objects, such as text, becomes a list."""
+    if isinstance(X, list) and all(isinstance(row, list | tuple) for row in X):
+        X = np.array(X, dtype=object)
+    if getattr(X, "ndim", 1) != 2:
+        raise ValueError("on() expects a table: a 2-D array, a sparse matrix or a DataFrame.")
+    lone = isinstance(columns, str | Integral)
+    positions = _column_positions(X, [columns] if lone else columns)
+    table = X.iloc[:, positions] if hasattr(X, "iloc") else X[:, positions]
+    if lone and not sp.issparse(table) and np.asarray(table).dtype.kind in "OUT":
+        objects = as_objects(table)
+        return table if isinstance(objects[0], Real) else objects
+    return table
+
+
+def _column_positions(X: Samples, columns: Any) -> list[int]:
+    width, names = X.shape[1], list(getattr(X, "columns", ()))
+    if isinstance(columns, slice):
+        return list(range(width)[columns])
+    if np.ndim(columns) != 1 or len(columns) == 0:
+        raise ValueError(f"on() expects a column, a list of columns or a slice; got {columns!r}.")
+    positions = []
+    for column in columns:
+        if isinstance(column, str) and names.count(column) == 1:
+            positions.append(names.index(column))
+        elif (
+            isinstance(column, Integral)
+            and not isinstance(column, bool)
+            and -width <= int(column) < width
+        ):
+            positions.append(int(column))
+        else:
+            known = f"the names {names}" if names else "no names (those need a DataFrame)"
+            raise ValueError(
+                f"on() cannot pick column {column!r}: X has {width} columns and {known}."
+            )
+    return positions

@@ -1,0 +1,63 @@
+"""Imports and includes point downwards, as docs/architecture.md says, and form no cycle."""
+
+import ast
+import graphlib
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+PYTHON = [
+    ["_native"],
+    ["kernels"],
+    ["linalg"],
+    ["svm", "ridge", "cluster", "decomposition", "neighbors", "mercer"],
+    ["bounds", "layers"],
+    ["io", "plot", "testing"],
+]
+CPP = [["runtime"], ["simd"], ["gram"], ["structured", "distance", "smo"], ["tests"], ["bench"]]
+
+
+def python_imports():
+    files = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in ROOT.glob("kernelcore/**/*.py")
+    }
+    return {
+        module.removeprefix("kernelcore."): {
+            (whole if (whole := f"{node.module}.{name.name}") in files else node.module)[11:]
+            for node in ast.walk(ast.parse(path.read_text()))
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("kernelcore")
+            for name in node.names
+            if name.name != "_kernelcore"
+        }
+        for module, path in files.items()
+    }
+
+
+def cpp_includes():
+    return {
+        path.relative_to(ROOT / "csrc").as_posix(): set(
+            re.findall(r'#include "(.*)"', path.read_text())
+        )
+        for path in ROOT.glob("csrc/*/*.[ch]pp")
+    }
+
+
+def upward(graph, levels):
+    """Small private modules at the top of the package have no level."""
+    level = {name: height for height, names in enumerate(levels) for name in names}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) >= len(graph) > 50
+    edges = {
+        tuple(re.split(r"[./]", name)[0] for name in (user, used))
+        for user in graph
+        for used in graph[user]
+    }
+    return {(a, b) for a, b in edges if a != b and {a, b} <= level.keys() and level[a] <= level[b]}
+
+
+def test_python_imports_point_down():
+    assert upward(python_imports(), PYTHON) == set()
+
+
+def test_includes_point_down():
+    assert upward(cpp_includes(), CPP) == set()

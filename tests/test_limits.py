@@ -1,0 +1,84 @@
+"""Each row of docs/limits.md, just past its limit."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import kernelcore as kc
+from kernelcore import kernels as k
+
+
+def rows(count, features=1):
+    return np.random.default_rng(0).normal(size=(count, features))
+
+
+def classify(classes, count):
+    return kc.SVC().fit(rows(count), np.arange(count) % classes)
+
+
+def distinct_nodes(count):
+    return [(sp.csr_array((count, count)), np.arange(count))]
+
+
+COMPLETE = [(1 - np.eye(5), None)]
+REFUSALS = {
+    "samples in an SVM": [
+        (lambda: kc.OneClassSVM().fit(np.broadcast_to(1.0, (2**31, 1))), r"2\^31 - 1")
+    ],
+    "classes in `SVC` and `NuSVC`": [
+        (lambda: classify(1001, 3000), "at most 1000 classes"),
+        (lambda: classify(1000, 1_002_000), r"at most 1e\+09"),
+    ],
+    "`Polynomial.features`": [
+        (lambda: k.Polynomial(4).features(rows(100, 100)), r"2e\+08 entries"),
+        (lambda: k.Polynomial(201).features(rows(1)), "degree 200"),
+    ],
+    "`Mismatch`": [
+        (lambda: k.Mismatch(20, 4)(["A" * 20]), "100000 for a word"),
+        (lambda: k.Mismatch(12, 3)(["A" * 40_000]), r"2e\+08 in all"),
+        (lambda: k.Mismatch(32, 0)(["A" * 32]), r"2\^62"),
+    ],
+    "`Subsequence`": [(lambda: k.Subsequence(101)(["A"]), "at most 100")],
+    "`WeisfeilerLehman`": [(lambda: k.WeisfeilerLehman(1001)(COMPLETE), "at most 1000")],
+    "`ShortestPath`": [(lambda: k.ShortestPath()(distinct_nodes(1_700_000)), r"2\^62")],
+    "`RandomWalk`": [(lambda: k.RandomWalk(0.0625)(COMPLETE), "below 0.998")],
+    "ridge with an indefinite K + alpha I": [
+        (
+            lambda: kc.KernelRidge(kernel="sigmoid", coef0=-1).fit(rows(6001), np.ones(6001)),
+            "at most 6000 samples",
+        )
+    ],
+    "`KernelPCA` with a fifth or more of all components": [
+        (lambda: kc.KernelPCA(kernel="rbf").fit(rows(6001, 30)), "6000 samples")
+    ],
+    "landmarks": [(lambda: kc.Nystroem(n_components=10_001).fit(rows(10_001)), "at most 10000")],
+    "clusters times samples": [
+        (lambda: kc.KernelKMeans(30_000).fit(rows(40_000)), r"1e\+09"),
+        (lambda: kc.KernelKMedoids(30_000).fit(rows(40_000)), r"1e\+09"),
+    ],
+    "`empirical_rademacher`": [
+        (lambda: kc.bounds.empirical_rademacher(k.RBF(), rows(1001), n_draws=300_000), r"3e\+08")
+    ],
+    "`plot.gram_matrix`, `plot.spectrum`": [
+        (lambda: kc.plot.gram_matrix(k.RBF(), rows(3001)), "3000"),
+        (lambda: kc.plot.spectrum(k.RBF(), rows(3001)), "3000"),
+    ],
+    "kernel values": [
+        (lambda: k.Linear()(np.float32([[1e20]])), "overflow float32"),
+        (lambda: kc.SVC(kernel="linear").fit([[1e200], [0]], [0, 1]), "overflow float64"),
+    ],
+}
+
+
+def test_every_row_of_the_table_is_tried():
+    lines = (Path(__file__).parents[1] / "docs" / "limits.md").read_text().splitlines()
+    assert [line.split(" | ")[0][2:] for line in lines if line.startswith("| ")][1:] == [*REFUSALS]
+
+
+@pytest.mark.parametrize("subject", REFUSALS)
+def test_input_past_a_limit_is_refused_with_that_limit(subject):
+    for call, limit in REFUSALS[subject]:
+        with pytest.raises(ValueError, match=limit):
+            call()
