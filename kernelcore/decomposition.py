@@ -15,7 +15,7 @@ from kernelcore._samples import are_single, as_vectors, count_of, in_precision
 from kernelcore._transformer import FeatureTransformer
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.linalg._krylov import Eigenpairs, leading_eigenpairs
+from kernelcore.linalg._lanczos import Eigenpairs, leading_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import eigenpairs_of, pivoted_cholesky
 from kernelcore.linalg._shifted import MOST_FOR_EIGENVECTORS, solve_shifted, warn_if_inexact
@@ -148,15 +148,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
                 and 5 * count < size
                 and (solver != "dense" or size > MOST_FOR_EIGENVECTORS)
             ):
-                return leading_eigenpairs(
-                    matrix.multiply,
-                    size,
-                    count,
-                    tol=tol,
-                    noise=matrix.noise,
-                    most_passes=passes,
-                    report=report,
-                )
+                return leading_eigenpairs(matrix, count, tol=tol, most_passes=passes, report=report)
             values, vectors = _all_eigenpairs(matrix, low_rank_first=kernel.is_pds)
             if report:
                 report(0, 0)

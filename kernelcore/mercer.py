@@ -76,12 +76,16 @@ def check(kernel_or_matrix: Any, X: Samples | None = None) -> MercerResult:
 
     rng = np.random.default_rng(0)
     space = KrylovSpace(
-        lambda lines: operator.apply(core.Coefficients(lines)).T, operator.rows, rng
+        lambda lines: operator.apply(core.Coefficients(lines)).T,
+        operator.rows,
+        _BLOCK * _PASSES,
+        rng,
     )
     space.grow(np.zeros((_BLOCK, operator.rows)))
     for _ in range(_PASSES - 1):
         space.grow(space.images[-_BLOCK:])
-    searched = _verdict(space.projection(), space.basis, error)
+    # Both triangles, so that an asymmetry shows.
+    searched = _verdict(space.basis @ space.images.T, space.basis, error)
     if not searched.is_psd:
         return searched
     rows = rng.choice(operator.rows, _SAMPLED_ROWS, replace=False)

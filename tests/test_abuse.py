@@ -1,5 +1,6 @@
 """Huge matrices, too little memory, and long runs. Each in a process of its own."""
 
+import ctypes
 import os
 import sys
 
@@ -85,9 +86,10 @@ def test_a_matrix_that_no_machine_holds_raises_at_once():
     """) == ["refused"]
 
 
+@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33")
 def test_a_thousand_fits_leak_neither_memory_nor_threads():
-    interrupted, kilobytes, threads = printed_by("""
-        import gc, signal
+    printed = printed_by("""
+        import ctypes, gc, signal, sys
         threadpoolctl.threadpool_limits(3, user_api="kernelcore")
         rng = np.random.default_rng(0)
         X, y = rng.normal(size=(400, 160)), rng.integers(2, size=400)
@@ -109,13 +111,20 @@ def test_a_thousand_fits_leak_neither_memory_nor_threads():
                 return 1
             return 0
 
+        class Heap(ctypes.Structure):  # struct mallinfo2
+            _fields_ = [("counts", ctypes.c_size_t * 10)]
+
         def held():
             gc.collect()
-            return np.array([status("VmRSS"), status("Threads")])
+            heap = ctypes.CFUNCTYPE(Heap)(("mallinfo2", ctypes.CDLL(None)))().counts
+            mapped, in_use = heap[4], heap[7]
+            return np.array([mapped + in_use, sys.getallocatedblocks(), status("Threads")])
 
         sum(map(fit, range(200)))
         before = held()
         print(sum(map(fit, range(1000))), *(held() - before))
     """)
-    assert (int(interrupted), int(threads)) == (520, 0)
-    assert int(kilobytes) < 3000  # one fit holds more than 1,000
+    interrupted, heap_bytes, python_objects, threads = map(int, printed)
+    assert (interrupted, threads) == (520, 0)
+    assert heap_bytes < 100_000
+    assert python_objects < 500

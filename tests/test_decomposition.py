@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import blobs, dna, rings_and_paths
+from reference import blobs, dna, plain_gram, rings_and_paths
 from sklearn import decomposition
 from sklearn.exceptions import ConvergenceWarning
 
@@ -81,3 +81,31 @@ def test_it_takes_strings_and_graphs(data, kernel):
 def test_features_too_large_for_float32_are_refused(learner):
     with pytest.raises(ValueError, match="overflows float32"):
         learner.fit_transform(1e30 * blobs()[0].astype(np.float32))
+
+
+@pytest.mark.parametrize("tol", [0, 1e-4])
+@pytest.mark.parametrize(
+    ("kernel", "offset", "spread"),
+    [("rbf", 0, 1), ("rbf", 0, 1e-3), ("linear", 1e3, 1), ("poly", 0, 1e8)],
+    ids=["float32 serves", "nearly constant", "centring cancels", "float32 overflows"],
+)
+def test_the_residual_holds_in_float64_whatever_float32_does(kernel, offset, spread, tol):
+    X = offset + spread * np.random.default_rng(0).normal(size=(700, 8))
+    model = kc.KernelPCA(5, kernel=kernel, tol=tol).fit(X)
+    K = plain_gram(model.kernel_, X)
+    K -= K.mean(axis=0)
+    K -= K.mean(axis=1, keepdims=True)
+    V, values = model.eigenvectors_, np.linalg.eigvalsh(K)[:-6:-1]
+    assert np.linalg.norm(K @ V - V * model.eigenvalues_, axis=0).max() <= (tol or 2e-8) * values[0]
+    assert_allclose(model.eigenvalues_, values, rtol=1e-5)
+
+
+def test_a_small_distant_group_is_not_missed():
+    X = np.random.default_rng(0).normal(size=(3000, 12))
+    X[:6] = 50
+    K = plain_gram(kc.kernels.RBF(1), X)
+    K -= K.mean(axis=0)
+    assert_allclose(
+        kc.KernelPCA(1, kernel="rbf", gamma=1).fit(X).eigenvalues_,
+        np.linalg.eigvalsh(K - K.mean(axis=1, keepdims=True))[-1:],
+    )

@@ -1,22 +1,18 @@
 #include "gram/sparse.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
-#include "gram/blend.hpp"
 #include "gram/indexed.hpp"
+#include "gram/inverted.hpp"
 #include "gram/tiles.hpp"
-#include "runtime/key_table.hpp"
 #include "runtime/pool.hpp"
 
 namespace kc {
 namespace {
 
-// A panel's line of sums stays in L1, and its lists are long enough to repay looking them up.
-constexpr Index kSparsePanel = 16 * kPanelColumns;
-// A feature that one column in this many has is faster to add as a dense line.
-constexpr Index kPopularShare = 8, kLeastPopular = 12;
 // A distance below this share of its two samples' own terms has lost digits, and is found again.
 constexpr double kCancellation = 1.0 / 64;
 
@@ -48,40 +44,10 @@ struct ChiSquared {
   static double shared(double x, double z) { return term(x, z) - (x + z); }
 };
 
-struct Posting {
-  double value;
-  Index column;
-};
-
-// For each feature, the columns of one panel that have it.
-struct Panel {
-  KeyTable features;
-  std::vector<Index> starts;
-  std::vector<Posting> postings;
-  Index width = 0;
-  std::vector<double> lines;  // of the popular features; the first posting's column says where
-
-  bool is_popular(Index list) const {
-    const Index count = starts[list + 1] - starts[list];
-    return count >= kLeastPopular && count * kPopularShare >= width;
-  }
-
-  void spread_popular() {
-    for (Index list = 0; list < features.size(); ++list) {
-      if (!is_popular(list)) continue;
-      const Index first = std::ssize(lines);
-      lines.resize(first + width);
-      for (Index at = starts[list]; at < starts[list + 1]; ++at)
-        lines[first + postings[at].column] = postings[at].value;
-      postings[starts[list]].column = first;
-    }
-  }
-};
-
 struct SparsePacked : PackedSelection {
   using PackedSelection::PackedSelection;
   std::vector<double> own;  // each sample's distance from zero
-  std::vector<Panel> panels;
+  std::vector<InvertedPanel> panels;
 };
 
 template <class Metric>
@@ -101,8 +67,9 @@ class SparseGram final : public Gram<double> {
     auto packed = pack(columns);
     packed->panels.resize(ceil_div(columns.size(), kSparsePanel));
     parallel_for(std::ssize(packed->panels), [&](Index p) {
-      packed->panels[p] = invert(
-          side(columns.side), slice(columns.samples, piece({0, columns.size()}, kSparsePanel, p)));
+      const Indices samples = slice(columns.samples, piece({0, columns.size()}, kSparsePanel, p));
+      packed->panels[p] =
+          InvertedPanel(side(columns.side), samples, formula_.gammas, Metric::kIsLinear);
     });
     return packed;
   }
@@ -115,9 +82,8 @@ class SparseGram final : public Gram<double> {
     for (Index p = 0; p < ceil_div(c.size(), kSparsePanel); ++p) {
       const Range across = piece(c, kSparsePanel, p);
       for (Index i = r.begin; i < r.end; ++i) {
-        std::fill_n(sums, std::min(kSparsePanel, std::ssize(columns.samples) - across.begin), 0.0);
-        add_shared(side(rows.side), rows.samples[i], columns.panels[across.begin / kSparsePanel],
-                   sums);
+        columns.panels[across.begin / kSparsePanel].template sum_shared<Metric>(
+            side(rows.side), rows.samples[i], sums);
         if constexpr (Metric::kIsDistance) finish_distances(rows, i, columns, across, sums);
         map(sums, across.size());
         std::copy_n(sums, across.size(), out + (i - r.begin) * stride + (across.begin - c.begin));
@@ -135,10 +101,6 @@ class SparseGram final : public Gram<double> {
  private:
   const SparseMatrix& side(Side which) const { return which == Side::left ? left_ : right_; }
 
-  double scale(Index feature) const {
-    return formula_.gammas ? std::sqrt(formula_.gammas[feature]) : 1;
-  }
-
   void map(double* values, Index count) const {
     if (formula_.form == Form::gaussian) {
       const double factor = -formula_.gamma * std::numbers::log2e;
@@ -154,54 +116,12 @@ class SparseGram final : public Gram<double> {
       for (Index sample : selection.samples) {
         double sum = 0;
         for (Index at = data.starts[sample]; at < data.starts[sample + 1]; ++at) {
-          sum += Metric::term(data.values[at] * scale(data.features[at]), 0);
+          sum += Metric::term(data.values[at] * scale_of(formula_.gammas, data.features[at]), 0);
         }
         packed->own.push_back(sum);
       }
     }
     return packed;
-  }
-
-  Panel invert(const SparseMatrix& data, Indices samples) const {
-    Panel panel;
-    std::vector<Index> lists;
-    for (Index sample : samples) {
-      for (Index at = data.starts[sample]; at < data.starts[sample + 1]; ++at) {
-        lists.push_back(panel.features.insert(data.features[at]));
-      }
-    }
-    panel.starts.resize(panel.features.size() + 2);
-    for (Index list : lists) ++panel.starts[list + 2];
-    std::partial_sum(panel.starts.begin(), panel.starts.end(), panel.starts.begin());
-    panel.postings.resize(lists.size());
-    auto list = lists.begin();
-    for (Index column = 0; column < std::ssize(samples); ++column) {
-      for (Index at = data.starts[samples[column]]; at < data.starts[samples[column] + 1]; ++at) {
-        panel.postings[panel.starts[*list++ + 1]++] = {data.values[at] * scale(data.features[at]),
-                                                       column};
-      }
-    }
-    panel.width = std::ssize(samples);
-    if constexpr (Metric::kIsLinear) panel.spread_popular();
-    return panel;
-  }
-
-  void add_shared(const SparseMatrix& data, Index sample, const Panel& panel, double* sums) const {
-    for (Index at = data.starts[sample]; at < data.starts[sample + 1]; ++at) {
-      const Index list = panel.features.find(data.features[at]);
-      if (list == KeyTable::kAbsent) continue;
-      const double x = data.values[at] * scale(data.features[at]);
-      if (Metric::kIsLinear && panel.is_popular(list)) {
-        blend_.add({sums, 1, panel.width, 0}, 1, Metric::shared(x, 1),
-                   &panel.lines[panel.postings[panel.starts[list]].column]);
-        continue;
-      }
-      const Posting* end = panel.postings.data() + panel.starts[list + 1];
-#pragma GCC unroll 4
-      for (const Posting* z = panel.postings.data() + panel.starts[list]; z != end; ++z) {
-        sums[z->column] += Metric::shared(x, z->value);
-      }
-    }
   }
 
   void finish_distances(const SparsePacked& rows, Index i, const SparsePacked& columns,
@@ -235,7 +155,6 @@ class SparseGram final : public Gram<double> {
   }
 
   const TileRoutines<double>& tiles_ = routines<TileRoutines<double>>();
-  const BlendRoutines<double>& blend_ = routines<BlendRoutines<double>>();
   Formula formula_;
   const SparseMatrix left_, right_;
   const double overlap_;

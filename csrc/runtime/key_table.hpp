@@ -18,6 +18,7 @@ class KeyTable {
   Index size() const { return std::ssize(keys_); }
   Indices keys() const { return keys_; }
   Index find(Index key) const { return slots_[slot_of(key)].number; }
+  void prefetch(Index key) const { __builtin_prefetch(&slots_[home_of(key)]); }
 
   Index insert(Index key) {
     Slot& slot = slots_[slot_of(key)];
@@ -33,8 +34,12 @@ class KeyTable {
     Index key = 0, number = kAbsent;
   };
 
+  std::size_t home_of(Index key) const {
+    return static_cast<std::uint64_t>(key) * 0x9E3779B97F4A7C15 >> shift_;
+  }
+
   std::size_t slot_of(Index key) const {
-    std::size_t at = static_cast<std::uint64_t>(key) * 0x9E3779B97F4A7C15 >> shift_;
+    std::size_t at = home_of(key);
     while (slots_[at].number != kAbsent && slots_[at].key != key)
       at = (at + 1) & (slots_.size() - 1);
     return at;

@@ -176,3 +176,13 @@ def test_refusals_name_their_cause():
     ]:
         with pytest.raises(ValueError, match=cause):
             certify(*arguments)
+
+
+def test_a_missing_value_in_a_column_that_the_kernel_leaves_out_does_not_matter():
+    X, y = blobs()
+    table = np.c_[X, np.full(len(X), np.nan)]
+    model = kc.SVC(kernel=RBF().on(slice(0, 4))).fit(table, y)
+    plain = certify(kc.SVC(kernel=RBF()).fit(X, y), X, y)
+    assert certify(model, table, y).error_bound == pytest.approx(plain.error_bound)
+    with pytest.raises(ValueError, match="not the training data"):
+        certify(model, 2 * table, y)

@@ -172,3 +172,34 @@ def test_features_that_would_explode_or_not_exist_are_refused():
         Polynomial(10).features(np.ones((1, 100)))
     with pytest.raises(ValueError, match="coef0 >= 0"):
         Polynomial(coef0=-1).features([[1]])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("kernel", [RBF(0.3), RBF(30), Linear(), Polynomial(), Sigmoid()], ids=repr)
+def test_rows_that_are_mostly_zeros_follow_the_formula(target, kernel, dtype):
+    rng = np.random.default_rng(0)
+    X, Y = (rng.normal(size=(n, 70)) * (rng.random((n, 70)) < 0.1) for n in (101, 59))
+    X[0], X[1], X[2], X[:, 5], Y[:, 5] = 0, rng.normal(size=70), 1.01 * Y[0], 3, 3
+    X, Y = X.astype(dtype), Y.astype(dtype)
+    exact = plain_gram(kernel, X, Y)
+    accuracy = (1e-12 if dtype == np.float64 else 1e-5) * max(1, abs(exact).max())
+    assert abs(kernel(X, Y) - exact).max() < accuracy
+    assert abs(kernel.operator(X, Y) @ np.ones(59, dtype) - exact.sum(axis=1)).max() < 59 * accuracy
+    assert np.array_equal(kernel(X[3:4], Y), kernel(X, Y)[3:4])
+
+
+@pytest.mark.parametrize(("dtype", "accuracy"), [(np.float64, 1e-12), (np.float32, 1e-5)])
+@pytest.mark.parametrize("features", [2, 10, 300])
+def test_the_gaussian_is_accurate_at_every_distance_from_the_centre(
+    target, features, dtype, accuracy
+):
+    """Pairs at every scale, on both sides of where the norm expansion gives way to differences."""
+    rng = np.random.default_rng(0)
+    rays = rng.normal(size=(15, 1, features)) * np.geomspace(1, 3000, 15)[:, None, None]
+    steps = rng.normal(size=(15, 16, features)) * np.geomspace(0.01, 5, 16)[:, None]
+    X = ((rays + steps) / np.sqrt(features)).reshape(-1, features).astype(dtype)
+    X = np.concatenate([X, -X])
+    K = RBF(1)(X, X)
+    assert abs(K - plain_gram(RBF(1), X)).max() < accuracy
+    assert np.array_equal(K, K.T)
+    assert (K.diagonal() == 1).all()

@@ -146,3 +146,11 @@ def test_max_iter_ends_the_fit_and_reports_the_true_gap(max_iter):
     assert model.n_iter_.tolist() == [max_iter]
     assert model.kkt_gap_ == pytest.approx(kkt_gap(model, plain_gram(RBF(), X), y))
     assert set(model.predict(X)) <= {0, 1}
+
+
+@pytest.mark.parametrize("kernel", [Linear(), Polynomial(2), RBF(0.05)], ids=repr)
+@pytest.mark.parametrize("machine", [kc.SVC, kc.SVR])
+def test_a_singular_matrix_and_a_huge_C_reach_the_tolerance(target, machine, kernel):
+    X, y = blobs(500, 3, spread=0.3)
+    model = machine(kernel=kernel, C=1e6).fit(X, y)
+    assert kkt_gap(model, plain_gram(kernel, X), y) <= 1e-3
