@@ -4,6 +4,9 @@ find_package(Threads REQUIRED)
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno -fno-trapping-math
                     $<$<BOOL:${KERNELCORE_WERROR}>:-Werror>)
 
+# & and | join comparisons on purpose where a branch would be mispredicted.
+add_compile_options($<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>)
+
 if(KERNELCORE_SANITIZE)
   add_compile_options(-fsanitize=${KERNELCORE_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)

@@ -12,6 +12,7 @@ myst_heading_anchors = 2
 default_role = "literal"
 autodoc_default_options = {"members": True, "undoc-members": True, "inherited-members": True}
 autodoc_member_order = "groupwise"
+autodoc_docstring_signature = False
 autodoc_typehints = "none"
 html_show_copyright = False
 
