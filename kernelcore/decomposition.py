@@ -32,8 +32,8 @@ class KernelPCA(FeatureTransformer, KernelLearner):
 
     The parameters and attributes are those of scikit-learn's `KernelPCA`; `kernel` may also be a
     kernel object. "arpack" and "randomized" both mean block Lanczos, which goes on until the
-    residual is `tol` (0 means 1e-8) times the greatest eigenvalue. The result does not depend on
-    `random_state`, `iterated_power`, `copy_X` or `n_jobs`.
+    residual is `tol` (0 means 1e-8) times the greatest eigenvalue, and less for far smaller ones.
+    The result does not depend on `random_state`, `iterated_power`, `copy_X` or `n_jobs`.
 
     A component's largest entry is positive. One that would be rounding noise is all zeros, or is
     left out if `remove_zero_eig` or if `n_components` is None. Negative ones are left out, with a

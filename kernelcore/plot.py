@@ -5,7 +5,6 @@ Figure. Classes differ by shape as well as by Okabe and Ito's colours, which col
 can tell apart.
 """
 
-import importlib
 import itertools
 import math
 from collections.abc import Sequence
@@ -15,8 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from kernelcore import _canvas, bounds
 from kernelcore import _parameters as check
-from kernelcore import bounds
 from kernelcore._labels import encode_labels
 from kernelcore._samples import as_collection, as_vectors, count_of, take
 from kernelcore._types import Array, Samples
@@ -35,10 +34,8 @@ __all__ = [
 
 _COLOURS = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000"
 _MARKERS = "o^sDvP*"
-MOST_SAMPLES = 3000  # in a picture that needs the whole Gram matrix
+_MOST_SAMPLES = 3000  # in a picture that needs the whole Gram matrix
 _GRID = 200
-# Users' text is drawn as it is, dollar signs included.
-_PLAIN: dict[str, Any] = {"parse_math": False}
 
 
 def decision_boundary(
@@ -58,7 +55,7 @@ def decision_boundary(
     )
     grid: Any = np.c_[xs.ravel(), ys.ravel()]
     grid = type(X)(grid, columns=X.columns) if names else grid
-    predicted, ax = machine.predict(grid).reshape(xs.shape), _panel(ax)
+    predicted, ax = machine.predict(grid).reshape(xs.shape), _canvas.panel(ax)
 
     handles, texts = [], []
     for i, (name, colour, marker) in enumerate(
@@ -87,13 +84,13 @@ def decision_boundary(
         )
         texts.append("support vector")
     if legend:
-        _legend(ax, handles, texts)
-    return _labelled(ax, *(names or ["feature 1", "feature 2"]))
+        _canvas.legend(ax, handles, texts)
+    return _canvas.labelled(ax, *(names or ["feature 1", "feature 2"]))
 
 
 def sweep(model: Any, parameter: str, values: Sequence[Any], X: Samples, y: ArrayLike) -> Any:
     """A decision boundary for each value of one parameter, each from a fresh fit to X and y."""
-    figure, axes = _panels(len(values), columns=4, inches=2.6, sharex=True, sharey=True)
+    figure, axes = _canvas.panels(len(values), columns=4, inches=2.6, sharex=True, sharey=True)
     for value, ax in zip(values, axes, strict=True):
         decision_boundary(
             clone(model).set_params(**{parameter: value}).fit(X, y),
@@ -102,7 +99,7 @@ def sweep(model: Any, parameter: str, values: Sequence[Any], X: Samples, y: Arra
             ax=ax,
             legend=ax is axes[-1],
         )
-        ax.set_title(f"{parameter} = {value}", fontsize="medium", **_PLAIN)
+        ax.set_title(f"{parameter} = {value}", fontsize="medium", **_canvas.PLAIN)
         ax.label_outer()
     axes[-1].get_legend().set_loc("upper left")
     axes[-1].get_legend().set_bbox_to_anchor((1, 1))
@@ -115,17 +112,17 @@ def gram_matrix(kernel: Kernel, X: Samples, y: ArrayLike | None = None, *, ax: A
     classes, labels = (
         (np.empty(0), np.zeros(count_of(X), int)) if y is None else encode_labels(y, count_of(X))
     )
-    ax = _panel(ax)
+    ax = _canvas.panel(ax)
     image = ax.imshow(kernel(take(X, np.argsort(labels, kind="stable"))), cmap="cividis")
     ax.figure.colorbar(image, ax=ax, label="k(x, z)")
     if y is None:
-        return _labelled(ax, "sample", "sample")
+        return _canvas.labelled(ax, "sample", "sample")
     ends = np.cumsum(np.bincount(labels)) - 0.5
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_ticks(ends - np.bincount(labels) / 2, list(map(str, classes)), **_PLAIN)
+        axis.set_ticks(ends - np.bincount(labels) / 2, list(map(str, classes)), **_canvas.PLAIN)
     ax.vlines(ends[:-1], -0.5, ends[-1], "w", linewidth=0.6)
     ax.hlines(ends[:-1], -0.5, ends[-1], "w", linewidth=0.6)
-    return _labelled(ax, "samples by class", "samples by class")
+    return _canvas.labelled(ax, "samples by class", "samples by class")
 
 
 def spectrum(kernel: Kernel, X: Samples, *, ax: Any = None) -> Any:
@@ -133,7 +130,7 @@ def spectrum(kernel: Kernel, X: Samples, *, ax: Any = None) -> Any:
     K = kernel(_few(X))
     values = np.linalg.eigvalsh(K)
     values = values[np.argsort(-np.abs(values))]
-    ranks, ax = np.arange(1, len(values) + 1), _panel(ax)
+    ranks, ax = np.arange(1, len(values) + 1), _canvas.panel(ax)
     floor = 1e3 * np.finfo(K.dtype).eps * abs(values[0])
     for sign, name, colour, marker in zip(
         (1, -1), ("positive", "negative"), _COLOURS, _MARKERS, strict=False
@@ -143,19 +140,19 @@ def spectrum(kernel: Kernel, X: Samples, *, ax: Any = None) -> Any:
                 ranks[shown], sign * values[shown], marker, color=colour, markersize=3, label=name
             )
             ax.legend()
-    return _labelled(ax, "rank", "size of eigenvalue")
+    return _canvas.labelled(ax, "rank", "size of eigenvalue")
 
 
 def margins(model: Any, X: Samples, y: ArrayLike | None = None, *, ax: Any = None) -> Any:
     """A histogram of a fitted machine's `bounds.margins` on these samples."""
-    values, ax = bounds.margins(model, X, y), _panel(ax)
+    values, ax = bounds.margins(model, X, y), _canvas.panel(ax)
     ax.hist(values, bins=40, color=_COLOURS[0])
     ax.axvline(0, color="k", label="boundary")
     if hasattr(model, "classes_"):
         ax.axvline(1, color="k", linestyle="--", label="margin")
     ax.margins(y=0.3)
     ax.legend(loc="upper right", fontsize="small", framealpha=1)
-    return _labelled(ax, "margin of a sample", "samples")
+    return _canvas.labelled(ax, "margin of a sample", "samples")
 
 
 def certificate(
@@ -165,7 +162,7 @@ def certificate(
     observed = {"held-out error" if result.held_out else "training error": result.training_error}
     if test_error is not None:
         observed["test error"] = check.real("test_error", test_error, at_least=0, at_most=1)
-    ax, proven = _panel(ax), {bound.name: bound.value for bound in result.bounds}
+    ax, proven = _canvas.panel(ax), {bound.name: bound.value for bound in result.bounds}
     for values, colour, hatch in ((observed, _COLOURS[1], "//"), (proven, _COLOURS[0], None)):
         bars = ax.barh(
             list(values),
@@ -181,7 +178,7 @@ def certificate(
     ax.set(
         xlim=(0, 1.2), xticks=np.linspace(0, 1, 5), ylim=(len(observed) + len(proven) - 0.4, -0.6)
     )
-    return _labelled(ax, f"error ({100 * (1 - result.delta):g}% bounds)", "measure")
+    return _canvas.labelled(ax, f"error ({100 * (1 - result.delta):g}% bounds)", "measure")
 
 
 def score_map(search: Any, *, ax: Any = None) -> Any:
@@ -197,14 +194,14 @@ def score_map(search: Any, *, ax: Any = None) -> Any:
         else "score"
     )
     columns = len({str(each.get("gamma")) for each in params})
-    scores, ax = search.cv_results_[f"mean_test_{name}"].reshape(-1, columns), _panel(ax)
+    scores, ax = search.cv_results_[f"mean_test_{name}"].reshape(-1, columns), _canvas.panel(ax)
     image = ax.imshow(scores, cmap="cividis", origin="lower", aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="mean test score")
     ax.set_xticks(range(columns), [_short(each.get("gamma", "fixed")) for each in params[:columns]])
     ax.set_yticks(range(len(scores)), [_short(each["C"]) for each in params[::columns]])
     row, column = divmod(search.best_index_, columns)
     ax.add_patch(
-        _pyplot().Rectangle((column - 0.46, row - 0.46), 0.92, 0.92, fill=False, linewidth=2)
+        _canvas.pyplot().Rectangle((column - 0.46, row - 0.46), 0.92, 0.92, fill=False, linewidth=2)
     )
     for (i, j), score in np.ndenumerate(scores) if scores.size <= 64 else ():
         ax.text(
@@ -216,7 +213,7 @@ def score_map(search: Any, *, ax: Any = None) -> Any:
             size="small",
             color="k" if image.norm(score) > 0.5 else "w",
         )
-    return _labelled(ax, "gamma", "C")
+    return _canvas.labelled(ax, "gamma", "C")
 
 
 def filters(
@@ -243,62 +240,20 @@ def filters(
         .transpose(0, 2, 1, 3)
         .reshape(rows * (height + 1), -1)
     )
-    ax = _panel(ax)
+    ax = _canvas.panel(ax)
     ax.imshow(mosaic[:-1, :-1], cmap="gray", vmin=-1, vmax=1, interpolation="nearest")
     ax.set_xticks(np.arange(columns) * (width + 1) + (width - 1) / 2, range(columns))
     ax.set_yticks(
         np.arange(rows) * (height + 1) + (height - 1) / 2, range(0, rows * columns, columns)
     )
-    return _labelled(ax, "unit within the row", "first unit of the row")
-
-
-def _pyplot() -> Any:
-    try:
-        return importlib.import_module("matplotlib.pyplot")
-    except ImportError as error:
-        raise ImportError("kernelcore.plot needs Matplotlib: pip install matplotlib") from error
-
-
-def _panel(ax: Any) -> Any:
-    return _pyplot().subplots(layout="constrained")[1] if ax is None else ax
-
-
-def _panels(count: int, *, columns: int, inches: float, **options: Any) -> tuple[Any, list[Any]]:
-    columns = min(check.whole("The number of values", count, at_least=1), columns)
-    rows = -(-count // columns)
-    figure, axes = _pyplot().subplots(
-        rows,
-        columns,
-        figsize=(inches * columns, inches * rows + 0.3),
-        squeeze=False,
-        layout="constrained",
-        **options,
-    )
-    for spare in axes.flat[count:]:
-        spare.remove()
-    return figure, list(axes.flat[:count])
-
-
-def _labelled(ax: Any, across: str, up: str) -> Any:
-    ax.set_xlabel(across, **_PLAIN)
-    ax.set_ylabel(up, **_PLAIN)
-    return ax
-
-
-def _legend(ax: Any, handles: list[Any], texts: list[str]) -> None:
-    # Matplotlib hides labels that start with "_", so the texts are set afterwards.
-    legend = ax.legend(
-        handles, ["-"] * len(texts), fontsize="x-small", loc="upper right", handletextpad=0.2
-    )
-    for drawn, text in zip(legend.get_texts(), texts, strict=True):
-        drawn.set(text=text, **_PLAIN)
+    return _canvas.labelled(ax, "unit within the row", "first unit of the row")
 
 
 def _few(X: Samples) -> Samples:
     X = as_collection(X)
-    if count_of(X) > MOST_SAMPLES:
+    if count_of(X) > _MOST_SAMPLES:
         raise ValueError(
-            f"This picture takes at most {MOST_SAMPLES} samples; got {count_of(X)}. Draw a subset."
+            f"This picture takes at most {_MOST_SAMPLES} samples; got {count_of(X)}. Draw a subset."
         )
     return X
 

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import blobs, dna, plain_gram, rings_and_paths
 from sklearn import decomposition
+from sklearn.datasets import load_breast_cancer, make_circles
 from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
@@ -109,3 +110,25 @@ def test_a_small_distant_group_is_not_missed():
         kc.KernelPCA(1, kernel="rbf", gamma=1).fit(X).eigenvalues_,
         np.linalg.eigvalsh(K - K.mean(axis=1, keepdims=True))[-1:],
     )
+
+
+def normal(rows, features):
+    return np.random.default_rng(0).normal(size=(rows, features))
+
+
+@pytest.mark.parametrize(
+    ("X", "options"),
+    [
+        (load_breast_cancer().data, {"n_components": 20}),
+        (normal(500, 1), {"n_components": 2}),
+        (normal(401, 5) * 1e-25, {"n_components": 2}),
+        (make_circles(500, noise=0.05, random_state=0)[0], {"n_components": 10, "kernel": "poly"}),
+        (np.tile(normal(10, 2), (50, 1)), {"n_components": 10, "kernel": "rbf"}),
+        (make_circles(500, random_state=0)[0], {"n_components": 4, "kernel": "rbf", "gamma": 9}),
+    ],
+    ids=["unscaled", "rank 1", "tiny", "rank 9", "repeated rows", "equal eigenvalues"],
+)
+def test_eigenvalues_that_float32_cannot_tell_apart_are_found(X, options):
+    found = kc.KernelPCA(**options, max_iter=50).fit(X).eigenvalues_
+    exact = kc.KernelPCA(**options, eigen_solver="dense").fit(X).eigenvalues_
+    assert_allclose(found, exact, rtol=1e-5, atol=1e-12 * exact[0])

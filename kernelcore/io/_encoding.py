@@ -93,7 +93,7 @@ def _as_plainer(value: Any, where: str) -> tuple[str, list[Any]]:
     if hasattr(value, "iloc") and value.ndim == 2:
         columns = [value.iloc[:, i].to_numpy() for i in range(value.shape[1])]
         return "table", [list(value.columns), columns]
-    if hasattr(value, "to_numpy"):
+    if hasattr(value, "to_numpy") and getattr(value, "ndim", 0) == 1:
         return "sequence", [value.to_numpy()]
     if is_networkx(value):
         starts, neighbours, labels = read_graph(value, 0)

@@ -31,9 +31,12 @@ class KrylovSpace:
         fresh = vectors / np.where(scale > 0, scale, 1) + 1e-13 * self._rng.standard_normal(
             vectors.shape
         )
-        for _ in range(2):  # the second pass restores what cancellation took from the first
+        for done in range(4):  # a further pass restores what cancellation took from the last
             fresh -= fresh @ self.basis.T @ self.basis
-            fresh = np.linalg.qr(fresh.T)[0].T
+            columns, triangle = np.linalg.qr(fresh.T)
+            fresh = columns.T
+            if done and np.abs(triangle.diagonal()).min() > 0.9:
+                break
         old = len(self.basis)
         self.basis, self.images = self._store[:, : old + len(fresh)]
         self.basis[old:], self.images[old:] = fresh, self._multiply(fresh)

@@ -15,11 +15,14 @@ from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._krylov import KrylovSpace
 from kernelcore.linalg._matrix import GramMatrix
 
-# A float32 product is relied on to this share of the greatest eigenvalue. It is given up if one is
-# seen to be off by a tenth of that, or overflows.
+# A float32 product is relied on to this share of the greatest eigenvalue.
 _SINGLE_ERROR = 1e-5
-# Should float32 hold the residual up, this many passes bring that to light.
-_MOST_UNCHECKED = 12
+# Float32 can hold the residual up, or keep mixing eigenvectors that it cannot tell apart. So it is
+# checked after this many passes at the latest, and has this many checks to get there.
+_MOST_UNCHECKED, _MOST_CHECKS = 16, 2
+# `tol` is a share of the greatest eigenvalue, which would let a small one be wholly wrong. So a
+# residual is also at most this times `tol` times its own eigenvalue.
+_SMALL_SLACK = 1e5
 # Starting from this many rows saved one or two passes in ten; twice as many saved no time.
 _START_ROWS = 128
 
@@ -32,84 +35,97 @@ class Eigenpairs:
     error: float = 0.0  # the greatest |A v - value v| over the greatest value, if above the goal
 
 
-class _TooCoarseError(Exception):
-    pass
-
-
 @serial_blas()
 def leading_eigenpairs(
     matrix: GramMatrix, count: int, *, tol: float, most_passes: int, report: Report | None = None
 ) -> Eigenpairs:
     """For a `count` below a fifth of the size."""
-    if matrix.operator.symmetric and matrix.operator.single_is_faster:
-        with contextlib.suppress(_TooCoarseError):
-            return _iterate(matrix, count, tol, most_passes, report, single=True)
-    return _iterate(matrix, count, tol, most_passes, report, single=False)
-
-
-def _iterate(
-    matrix: GramMatrix,
-    count: int,
-    tol: float,
-    most_passes: int,
-    report: Report | None,
-    *,
-    single: bool,
-) -> Eigenpairs:
-    def multiply(vectors: Array) -> Array:
-        try:
-            return matrix.multiply(vectors, single=single)
-        except ValueError as error:
-            raise _TooCoarseError if single else error from None
-
-    block, rng = min(max(count, 4), 32), np.random.default_rng(0)
-    width, most_basis = max(count, block), min(matrix.size - block, 3 * count + 10 * block)
-    space = KrylovSpace(multiply, matrix.size, most_basis + block, rng)
-    space.grow(_start(matrix, width, rng))
-    doubts = np.full(width, _SINGLE_ERROR * single)  # each image's error, over the scale
-    passes, checked_at, least = 0, None, np.inf
+    search, passes, checks, least = _Search(matrix, count), 0, [0], np.inf
     while True:
-        values, mixes = np.linalg.eigh(space.projection)
-        values, mixes = values[::-1], mixes.T[::-1]
-        scale = max(np.abs(values).max(), 1e-300)
-        vectors, images = mixes[:width] @ space.basis, mixes[:width] @ space.images
-        residuals, unsure = images - values[:width, None] * vectors, np.sqrt(mixes**2 @ doubts**2)
-        errors = np.linalg.norm(residuals / scale, axis=1) + unsure[:width]
-        error, hidden, goal = (
-            errors[:count].max(),
-            unsure[:count].max(),
-            max(tol, matrix.noise / scale),
-        )
-        least = min(least, values[-1] + unsure[-1] * scale)
+        search.solve()
+        shares = np.abs(search.values[: len(search.errors)]) / search.scale
+        goals = np.minimum(tol, np.maximum(_SMALL_SLACK * tol * shares, 1e-12))
+        goals = np.maximum(goals, matrix.noise / search.scale)
+        error, hidden = search.errors[:count].max(), search.unsure[:count].max()
+        met = (search.errors <= goals)[:count].all()
+        ended = met or passes == most_passes
         if report:
             report(passes, error)
-        ended = error <= goal or passes == most_passes
-        due = hidden > goal / 2 and (
-            error <= 4 * hidden or passes - (checked_at or 0) > _MOST_UNCHECKED
-        )
-        check = single and checked_at != passes and (checked_at is None if ended else due)
-        if ended and not check:
+        if search.single:
+            due = (hidden > tol / 2 and error <= 4 * hidden) or passes == checks[
+                -1
+            ] + _MOST_UNCHECKED
+            if len(checks) == 1 if ended else due:
+                search.check(last=len(checks) > _MOST_CHECKS)
+                checks.append(passes)
+                continue
+        if not search.single or len(checks) > 1:
+            least = min(least, search.values[-1] + search.unsure[-1] * search.scale)
+        if ended:
             return Eigenpairs(
-                values[:count], vectors[:count], least, error if error > goal else 0.0
+                search.values[:count], search.vectors[:count], least, 0.0 if met else error
             )
-        exact = _exact_images(matrix, vectors[:count], images[:count], scale) if check else None
-        if check or len(space.basis) > most_basis:
-            kept = count + 3 * block if len(space.basis) > most_basis else len(mixes)
-            space.restart(mixes[:kept], exact)
-            doubts = unsure[:kept]
-        if check:
-            doubts[:count], checked_at = 0, passes
-            continue
-        space.grow(residuals[errors > goal][:block])
-        doubts = np.append(doubts, [_SINGLE_ERROR * single] * (len(space.basis) - len(doubts)))
+        search.grow(goals)
         passes += 1
 
 
-def _exact_images(matrix: GramMatrix, vectors: Array, rough: Array, scale: float) -> Array:
-    exact = matrix.multiply(vectors)
-    if np.linalg.norm((exact - rough) / scale, axis=1).max() > _SINGLE_ERROR / 10:
-        raise _TooCoarseError
-    return exact
+class _Search:
+    """A Krylov space with a doubt on each image, and its best approximations to the eigenpairs."""
+
+    def __init__(self, matrix: GramMatrix, count: int) -> None:
+        self._matrix, self._count, self._block = matrix, count, min(max(count, 4), 32)
+        self._width, rng = max(count, self._block), np.random.default_rng(0)
+        self._most_basis = min(matrix.size - self._block, 3 * count + 10 * self._block)
+        self._space = KrylovSpace(self._multiply, matrix.size, self._most_basis + self._block, rng)
+        self.single = matrix.operator.symmetric and matrix.operator.single_is_faster
+        self._space.grow(_start(matrix, self._width, rng))
+        self._doubts = np.full(self._width, _SINGLE_ERROR * self.single)
+
+    def solve(self) -> None:
+        """Errors and doubts are shares of `scale`. `errors` include `unsure`."""
+        values, mixes = np.linalg.eigh(self._space.projection)
+        self.values, self._mixes = values[::-1], mixes.T[::-1]
+        self.scale = max(np.abs(values).max(), 1e-300)
+        wanted = self._mixes[: self._width]
+        self.vectors, self._images = wanted @ self._space.basis, wanted @ self._space.images
+        self._residuals = self._images - self.values[: self._width, None] * self.vectors
+        self.unsure = np.sqrt(self._mixes**2 @ self._doubts**2)
+        self.errors = self._lengths(self._residuals) + self.unsure[: self._width]
+
+    def grow(self, goals: Array) -> None:
+        if len(self._space.basis) > self._most_basis:
+            self._restart()
+        fresh = self._residuals[self.errors > goals][: self._block]
+        self._doubts = np.append(self._doubts, [_SINGLE_ERROR * self.single] * len(fresh))
+        self._space.grow(fresh)
+
+    def check(self, *, last: bool) -> None:
+        """Make the wanted images exact; or all, and leave float32, if it is not good enough."""
+        count = self._count
+        if not last and self.values[count - 1] > 10 * _SINGLE_ERROR * self.scale:
+            exact = self._matrix.multiply(self.vectors[:count])
+            if self._lengths(exact - self._images[:count]).max() <= _SINGLE_ERROR / 10:
+                return self._restart(exact)
+        self.single, kept = False, self._mixes[: count + 3 * self._block]
+        self._space.restart(kept, self._matrix.multiply(kept @ self._space.basis))
+        self._doubts = np.zeros(len(kept))
+
+    def _restart(self, exact: Array | None = None) -> None:
+        full = len(self._space.basis) > self._most_basis
+        kept = self._count + 3 * self._block if full else len(self._mixes)
+        self._space.restart(self._mixes[:kept], exact)
+        self._doubts = self.unsure[:kept].copy()
+        self._doubts[: 0 if exact is None else len(exact)] = 0
+
+    def _multiply(self, vectors: Array) -> Array:
+        if self.single:
+            with contextlib.suppress(ValueError):  # float32 overflows
+                return self._matrix.multiply(vectors, single=True)
+        return self._matrix.multiply(vectors)
+
+    def _lengths(self, vectors: Array) -> Array:
+        with np.errstate(over="ignore"):  # where float32 underflows, the scale is far too small
+            return np.linalg.norm(vectors / self.scale, axis=1)
 
 
 def _start(matrix: GramMatrix, width: int, rng: np.random.Generator) -> Array:

@@ -170,7 +170,7 @@ class BaseSVM(KernelExpansion, ABC):
 
     def _warn_unconverged(self, solution: Solution) -> None:
         worst = np.argmax(solution.gaps - solution.tols)
-        if 0 <= self.max_iter <= solution.steps[worst]:
+        if solution.cut_short[worst]:
             cause, remedy = f"terminated early (max_iter={self.max_iter})", "raise max_iter"
         else:
             cause, remedy = (

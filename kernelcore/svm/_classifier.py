@@ -151,33 +151,14 @@ class NuSVC(BaseSVC):
     def _solve(
         self, solver: Solver, duals: list[Dual], starts: list[Array], report: Report | None = None
     ) -> list[Solution]:
-        """Go on where the gap is not yet small beside the margin."""
         solutions = super()._solve(solver, duals, starts, report)
-        for k, dual in enumerate(duals):
-            for _ in range(_MOST_REFINEMENTS if self.max_iter < 0 else 0):
-                last = solutions[k]
-                wanted = _GAP_OVER_MARGIN * np.maximum(_margins(last), last.gaps)
-                rough = (
-                    (last.gaps > wanted) & (last.gaps <= last.tols) & (last.gaps > _floors(last))
-                )
-                if not rough.any():
-                    break
-                (better,) = solver.solve(
-                    [dual],
-                    [last.a],
-                    [np.where(rough, wanted / 2, np.maximum(last.tols, 2 * last.gaps))],
-                )
-                solutions[k] = dataclasses.replace(
-                    better, steps=better.steps + last.steps, tols=last.tols
-                )
-        return solutions
+        greatest = np.abs(solver.operator.diagonal()[solver.layout.samples]).max()
+        return [_refined(solver, *each, greatest) for each in zip(duals, solutions, strict=True)]
 
     def _marginless(self, layout: Layout, solution: Solution) -> Array:
         """The pairs whose solution is w = 0. A fit that max_iter cut short is not judged."""
-        unresolved = solution.gaps + _floors(solution)
-        return _trained(layout) & (
-            _margins(solution) <= (unresolved if self.max_iter < 0 else -np.inf)
-        )
+        unresolved = _margins(solution) <= solution.gaps + solution.floors
+        return _trained(layout) & unresolved & ~solution.cut_short
 
     def _fitted(self, layout: Layout, solution: Solution) -> Fitted:
         """Divided by the margin. A pair that has none votes for its larger class."""
@@ -221,6 +202,23 @@ def _trained(layout: Layout) -> Array:
     return (layout.sizes[first] > 0) & (layout.sizes[second] > 0)
 
 
-def _floors(solution: Solution) -> Array:
-    """What rounding leaves of a gap or a margin."""
-    return 1e-13 * np.abs(solution.levels).max(axis=1)
+def _refined(solver: Solver, dual: Dual, last: Solution, greatest: float) -> Solution:
+    """Go on where the gap is not yet small beside the margin. `greatest` is that of k(x, x)."""
+    assert dual.totals is not None
+    # The terms of a gradient can cancel, as they do when w = 0, but their roundings add up.
+    noise = 1e-14 * greatest * np.sqrt(2 * dual.totals * np.minimum(dual.high.max(), dual.totals))
+    floors = np.maximum(noise, 1e-13 * np.abs(last.levels).max(axis=1))
+    for _ in range(_MOST_REFINEMENTS):
+        wanted = np.maximum(_GAP_OVER_MARGIN * np.maximum(_margins(last), last.gaps), floors)
+        rough = (last.gaps > wanted) & (last.gaps <= last.tols) & ~last.cut_short
+        if not rough.any():
+            break
+        tols = np.where(rough, wanted / 2, np.maximum(last.tols, 2 * last.gaps))
+        (better,) = solver.solve([dual], [last.a], [tols], spent=int(last.steps[rough].max()))
+        last = dataclasses.replace(
+            better,
+            steps=better.steps + last.steps,
+            tols=last.tols,
+            cut_short=better.cut_short | last.cut_short,
+        )
+    return dataclasses.replace(last, floors=floors)

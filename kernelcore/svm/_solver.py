@@ -32,6 +32,8 @@ class Solution:
     levels: Array  # the slope that each of the two groups' free variables share
     steps: Array
     tols: Array
+    cut_short: Array  # by max_iter
+    floors: Array | float = 0.0  # what rounding leaves of a gap or a margin, where that matters
 
 
 class Solver:
@@ -57,8 +59,13 @@ class Solver:
         starts: list[Array],
         tols: list[Array],
         report: Report | None = None,
+        spent: int = 0,
     ) -> list[Solution]:
-        """Solve duals of one shape side by side, from starts that may be overwritten."""
+        """Solve duals of one shape side by side, from starts that may be overwritten.
+
+        `spent` steps of max_iter are already used.
+        """
+        limit = self._max_iter - spent if self._max_iter >= 0 else -1
         first, count = duals[0], len(duals)
         a = starts[0][None] if count == 1 else np.stack(starts)
         offsets = np.arange(count)[:, None, None, None] * [0, len(first.p), a[0].size]
@@ -73,12 +80,13 @@ class Solver:
             np.concatenate(tols),
             epsilon=first.epsilon,
             grouped=first.totals is not None,
-            step_limit=self._max_iter,
+            step_limit=limit,
             shrinking=self._shrinking,
             progress=report,
         )
         gaps, levels, steps = (np.split(values, count) for values in outcome)
-        return list(map(Solution, a, gaps, levels, steps, tols))
+        cut = (outcome[2] >= limit) & (limit >= 0) & (outcome[0] > np.concatenate(tols))
+        return list(map(Solution, a, gaps, levels, steps, tols, np.split(cut, count)))
 
     def cache_info(self) -> CacheInfo:
         return CacheInfo(**self._trainer.cache_counts())

@@ -4,6 +4,7 @@ import struct
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from saved_models import CASES, FIXTURES, X, answers, file_of, vectors, y
@@ -137,3 +138,9 @@ def test_inconsistent_arrays_do_not_reach_the_core(attribute):
     setattr(model, attribute, getattr(model, attribute)[:-1])
     with pytest.raises(ValueError, match=r"coefficients|segments|intercept"):
         model.predict(X)
+
+
+def test_a_value_that_would_not_come_back_is_refused_when_saving(tmp_path):
+    table = pd.DataFrame({"a": [0.0, 1.0], "t": pd.date_range("2020", periods=2, tz="UTC")})
+    with pytest.raises(ValueError, match="holds a Timestamp"):
+        kc.save(kc.SVC(kernel=kc.kernels.RBF().on(["a"])).fit(table, [0, 1]), tmp_path / "model")

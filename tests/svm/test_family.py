@@ -231,3 +231,17 @@ def test_python_threads_fit_and_predict_at_once():
 
     with ThreadPoolExecutor(4) as pool:
         assert_array_equal(list(pool.map(work, range(1, 9))), [work(C) for C in range(1, 9)])
+
+
+@pytest.mark.parametrize("max_iter", [-1, 10**6])
+@pytest.mark.parametrize("shape", [(24, 1), (100, 2), (300, 5)])
+def test_classes_with_no_margin_are_refused_with_or_without_max_iter(shape, max_iter):
+    X, y = np.random.default_rng(0).random(shape), np.arange(shape[0]) % 2
+    with pytest.raises(ValueError, match="leaves no margin"):
+        kc.NuSVC(nu=0.1, kernel="linear", max_iter=max_iter).fit(X, y)
+
+
+def test_a_max_iter_that_is_not_reached_changes_nothing():
+    X, y = blobs(200, 3, 3, spread=0.5)
+    free, capped = (kc.NuSVC(nu=0.3, gamma=0.02, max_iter=n).fit(X, y) for n in (-1, 10**7))
+    assert np.array_equal(free.dual_coef_, capped.dual_coef_)
