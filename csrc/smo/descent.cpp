@@ -33,9 +33,10 @@ Index set_size(Index variables, bool cached) {
   return round_up(static_cast<Index>(std::min(10 * std::sqrt(variables), 1200.0)), kPanelColumns);
 }
 
-// A problem drags, as with a large C, once a round takes this many steps for each of its variables.
-// It then needs all its free variables in one set, if they fit, where Newton's method can end it.
-constexpr Index kDraggingSteps = 4, kMostFreeToHold = 1500;
+// A problem drags, as with a large C, once one round or all of them take this many steps for each
+// variable. (Sets smaller than the kernel's rank are quick, and get nowhere.) It then needs all its
+// free variables in one set, if they fit, where Newton's method can end it.
+constexpr Index kDraggingSteps = 4, kDraggingTotal = 16, kMostFreeToHold = 1500;
 // Newton's method gains many digits at once, so single precision hands a dragging problem over at
 // this many times its noise, if it could not finish anyway.
 constexpr double kHandOverNoise = 10;
@@ -113,8 +114,7 @@ void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
       shrink(variables, columns, live);
       continue;
     }
-    const Index roomy =
-        budget_.dragging && !columns.is_cached() ? size_to_hold_free(variables, live) : 0;
+    const Index roomy = budget_.dragging ? size_to_hold_free(variables, live) : 0;
     size = std::max(size, roomy);
     const std::vector<Index> set = variables.size() <= size
                                        ? first_indices(variables.size())
@@ -143,7 +143,8 @@ bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns
   if (sizeof(T) == 4 && !(noise(energy) < levels.gap())) return false;
   energy_ = energy;
   budget_.steps_taken += result.steps;
-  budget_.dragging |= result.steps > kDraggingSteps * std::ssize(set);
+  budget_.dragging |= result.steps > kDraggingSteps * std::ssize(set) ||
+                      budget_.steps_taken > kDraggingTotal * budget_.variables;
 
   const bool whole = std::ssize(set) == variables.size();
   std::vector<double> update =

@@ -19,8 +19,9 @@ struct Arithmetic {
 };
 
 struct Budget {
-  Index steps_taken = 0, step_limit;
+  Index variables, step_limit;  // of the whole problem
   bool shrinking;
+  Index steps_taken = 0;
   bool dragging = false;  // SMO has proved slow on this problem
   bool is_spent() const { return steps_taken >= step_limit; }
 };

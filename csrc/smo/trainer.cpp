@@ -121,7 +121,7 @@ Outcome Trainer::solve_one(const Problems& problems, Index which) const {
   const Index limit =
       problems.step_limit < 0 ? kStepsForAny + kStepsPerVariable * count : problems.step_limit;
   const Outcome outcome =
-      solve_movable(variables, parts, problems.tols[which], {0, limit, problems.shrinking});
+      solve_movable(variables, parts, problems.tols[which], {count, limit, problems.shrinking});
   const double* solution = variables.a.data();
   for (const Part& part : parts) {
     std::copy_n(solution, samples_of(part).size(), problems.a + part.coefficients);

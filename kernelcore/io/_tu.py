@@ -56,16 +56,20 @@ def _table(path: Path, kind: type, width: int | None) -> tuple[Array, list[Line]
         fields = line.text.replace(",", " ").split()
         width = width or len(fields) or 1
         try:
-            row = [kind(field) for field in fields]
+            row = [float(field) for field in fields]
         except ValueError:
             row = []
-        limit = 2**62 if kind is int else math.inf
-        if len(row) != width or not all(abs(value) < limit for value in row):
+        if len(row) != width or not all(map(_is_whole if kind is int else math.isfinite, row)):
             raise line.error(
                 f"expected {width} {'whole ' * (kind is int)}number{'s' * (width > 1)}"
             )
         rows.append(row)
     return np.array(rows, kind).reshape(len(rows), width or 1), lines
+
+
+def _is_whole(value: float) -> bool:
+    """`numpy.savetxt` writes whole numbers as 1.0e+00."""
+    return abs(value) < 2**53 and value.is_integer()
 
 
 def _require(good: Any, lines: list[Line], problem: str) -> None:

@@ -25,6 +25,7 @@ def read(folder, change=lambda text: text, **files):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: "\n " + text.replace("\n", " \n\n"),
         lambda text: text.replace(" ", "").rstrip(),
+        lambda text: text.replace("\n", ".000e+00\n"),
     ],
 )
 def test_a_folder_reads_the_same_however_it_was_saved(tmp_path, change):

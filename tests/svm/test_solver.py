@@ -154,3 +154,11 @@ def test_a_singular_matrix_and_a_huge_C_reach_the_tolerance(target, machine, ker
     X, y = blobs(500, 3, spread=0.3)
     model = machine(kernel=kernel, C=1e6).fit(X, y)
     assert kkt_gap(model, plain_gram(kernel, X), y) <= 1e-3
+
+
+@pytest.mark.parametrize("machine", [kc.SVC, kc.SVR])
+def test_a_rank_above_the_size_of_a_working_set_does_not_stall_a_large_C(machine):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(700, 200)), rng.integers(2, size=700)
+    model = machine(kernel="linear", C=1000, max_iter=3_000_000).fit(X, y)
+    assert kkt_gap(model, X @ X.T, y) <= 1e-3
