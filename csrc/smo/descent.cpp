@@ -27,10 +27,14 @@ constexpr Index kLeastToShrink = 128, kLateRounds = 8;
 // A step costs in proportion to the set, and a round to the problem: the square root balances them.
 // A dear kernel gets small sets, which touch fewer rows. A small problem is one set, and keeps its
 // rows.
-Index set_size(Index variables, bool cached) {
-  if (variables <= (cached ? 300 : 600)) return variables;
-  if (cached) return round_up(std::max<Index>(144, 2.5 * std::sqrt(variables)), kPanelColumns);
-  return round_up(static_cast<Index>(std::min(10 * std::sqrt(variables), 1200.0)), kPanelColumns);
+template <class T>
+Index set_size(Index variables, const Columns<T>& columns) {
+  if (variables <= (columns.is_cached() ? 300 : 600)) return variables;
+  const double root = std::sqrt(variables);
+  const double size = columns.is_cached()
+                          ? std::max(2.5 * root, 144.0)
+                          : std::min((makes_rows_lazily(columns.gram()) ? 10 : 7) * root, 1200.0);
+  return round_up(static_cast<Index>(size), kPanelColumns);
 }
 
 // A problem drags, as with a large C, once one round or all of them take this many steps for each
@@ -98,7 +102,7 @@ double Descent<T>::target(const Levels& levels) const {
 
 template <class T>
 void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
-  Index size = set_size(variables.size(), columns.is_cached());
+  Index size = set_size(variables.size(), columns);
   WorkingSet working_set;
   for (Index rounds = 0; !stalled_ && !budget_.is_spent(); ++rounds) {
     checkpoint();

@@ -10,9 +10,6 @@
 namespace kc {
 namespace {
 
-// Cycles for each byte of an entry. From about 27 features on, a lone row waits on L2, and the
-// whole block in tiles was faster than the half of it that SMO uses.
-constexpr double kLazyBelowCost = 0.6;
 // While bounds are still being found SMO is the faster, so it gets this many steps for each
 // variable. A decisive set goes to Newton's method once a turn changes the state of this share
 // only.
@@ -124,8 +121,7 @@ void Subproblem<T>::prepare_rows(const Columns<T>& columns, Indices slots,
   if (!columns.is_cached()) {
     packed_rows_ = gram_->pack_rows({Side::left, samples_});
     packed_columns_ = gram_->pack_columns({Side::right, samples_});
-    // The cheapest rows are made one at a time, when SMO first needs them.
-    if (gram_->traits().cost < kLazyBelowCost * sizeof(T)) return;
+    if (makes_rows_lazily(*gram_)) return;
     fill_threaded(*gram_, *packed_rows_, count, *packed_columns_, count, block_.data(), count);
     for (Index i = 0; i < count; ++i) rows_[i] = block_.data() + i * count;
     return;

@@ -5,6 +5,13 @@
 
 namespace kc {
 
+// The cheapest rows are made one at a time, when SMO first needs them. From about 27 features on, a
+// lone row waits on L2, and the whole block in tiles was faster than the half of it that SMO uses.
+template <class T>
+bool makes_rows_lazily(const Gram<T>& gram) {
+  return gram.traits().cost < 0.6 * sizeof(T);
+}
+
 struct Goal {
   double gap;
   Index step_limit;
