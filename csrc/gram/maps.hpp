@@ -95,6 +95,10 @@ struct SigmoidMap : DotProduct {
 template <class T>
 struct GaussianMap : ExpandedDistance {
   KC_INLINE Vector<T> operator()(Vector<T> t) const { return exp2(min(Vector<T>{}, t)); }
+  template <int Count>
+  KC_INLINE void together(Vector<T> (&t)[Count]) const {
+    exp2_at_most_one(t);
+  }
 };
 
 // (1 + linear r + square r^2) exp(-r)

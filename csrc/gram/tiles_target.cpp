@@ -125,8 +125,20 @@ struct Tiler {
     if constexpr (Map::kExpandsDistance) {
       if (has_far_pair<Rows>(row, panel)) repair_if_doubtful(row, panel, sums);
     }
-    KC_UNROLL for (int i = 0; i < Rows; ++i) {
-      KC_UNROLL for (int j = 0; j < Vectors; ++j) sink(i, j, map(sums[i][j]));
+    constexpr int kGroup = Rows % kMappedRows == 0 ? kMappedRows : 1;
+    KC_UNROLL for (int first = 0; first < Rows; first += kGroup) {
+      V values[kGroup * Vectors];
+      KC_UNROLL for (int k = 0; k < kGroup * Vectors; ++k) {
+        values[k] = sums[first + k / Vectors][k % Vectors];
+      }
+      if constexpr (requires { map.together(values); }) {
+        map.together(values);
+      } else {
+        KC_UNROLL for (V& value : values) value = map(value);
+      }
+      KC_UNROLL for (int k = 0; k < kGroup * Vectors; ++k) {
+        sink(first + k / Vectors, k % Vectors, values[k]);
+      }
     }
   }
 

@@ -9,16 +9,21 @@ namespace {
 
 constexpr double kLog2E = 1.4426950408889634;
 
-template <class V, int N>
-KC_INLINE V horner(V r, const double (&coefficients)[N]) {
-  V sum = splat<Lane<V>>(coefficients[0]);
-  KC_UNROLL for (int k = 1; k < N; ++k) sum = fma(sum, r, splat<Lane<V>>(coefficients[k]));
-  return sum;
+// Takes each step for all the vectors before the next. One polynomial is a chain of dependent
+// products, and a processor looks too few instructions ahead to overlap whole chains by itself.
+template <class V, int Count, int N>
+KC_INLINE void horner(const V (&r)[Count], const double (&coefficients)[N], V (&sums)[Count]) {
+  KC_UNROLL for (int i = 0; i < Count; ++i) sums[i] = splat<Lane<V>>(coefficients[0]);
+  KC_UNROLL for (int k = 1; k < N; ++k) {
+    KC_UNROLL for (int i = 0; i < Count; ++i) {
+      sums[i] = fma(sums[i], r[i], splat<Lane<V>>(coefficients[k]));
+    }
+  }
 }
 
 // (2^r - 1) / r for |r| <= 1/2. The fits leave 2^r a relative error of 9e-8 and 8e-18.
-template <class V>
-KC_INLINE V exp2_slope(V r) {
+template <class V, int Count>
+KC_INLINE void exp2_slopes(const V (&r)[Count], V (&slopes)[Count]) {
   constexpr double kSingle[] = {0.001326472909560551, 0.00967151263983727, 0.05550733737247343,
                                 0.24022242085495424, 0.6931469776025198};
   constexpr double kDouble[] = {
@@ -26,20 +31,30 @@ KC_INLINE V exp2_slope(V r) {
       1.525273382983612e-05,  0.0001540353044173605, 0.0013333558146416936,  0.009618129107606888,
       0.0555041086648216,     0.24022650695910097,   0.6931471805599453};
   if constexpr (kIsSingle<V>)
-    return horner(r, kSingle);
+    horner(r, kSingle, slopes);
   else
-    return horner(r, kDouble);
+    horner(r, kDouble, slopes);
 }
 
-// Returns 2^n and sets r, where t = n + r with n whole. Past the exponent's range 2^n is 0 or inf.
+template <class V>
+KC_INLINE V exp2_slope(V r) {
+  V slope[1];
+  exp2_slopes({r}, slope);
+  return slope[0];
+}
+
+template <class V>
+constexpr Lane<V> kBias = kIsSingle<V> ? 127 : 1023;
+
+// Returns 2^n and sets r, where t = n + r with n whole and t <= kBias + 1. At the ends of the
+// exponent's range 2^n is 0 or inf.
 template <class V>
 KC_INLINE V split_exponent(V t, V& r) {
   using T = Lane<V>;
   constexpr int kMantissa = kIsSingle<V> ? 23 : 52;
-  constexpr T kBias = kIsSingle<V> ? 127 : 1023;
   // Adding this rounds t, and leaves the biased exponent in the lowest bits.
-  constexpr T kShifter = T(1.5) * T(Bit<V>{1} << kMantissa) + kBias;
-  t = min(splat<T>(kBias + 1), max(splat<T>(-kBias), t));
+  constexpr T kShifter = T(1.5) * T(Bit<V>{1} << kMantissa) + kBias<V>;
+  t = max(splat<T>(-kBias<V>), t);
   const V shifted = t + kShifter;
   r = t - (shifted - kShifter);
   return (V)((Bits<V>)shifted << kMantissa);
@@ -70,12 +85,27 @@ KC_INLINE V exp2(V t) {
                                  0.24022650695910075,    0.6931471805599457};
     const V r = _mm512_reduce_pd(t, 4 << 4 | _MM_FROUND_NO_EXC);
     const V table = _mm512_permutex2var_pd(kLow, (__m512i)(t + 0x1.8p48), kHigh);
-    return _mm512_scalef_pd(table * fma(horner(r, kSlope), r, one), t - r);
+    V slope[1];
+    horner({r}, kSlope, slope);
+    return _mm512_scalef_pd(table * fma(slope[0], r, one), t - r);
   }
 #else
   V r;
-  const V power = split_exponent(t, r);
+  const V power = split_exponent(min(splat(kBias<V> + 1), t), r);
   return power * fma(exp2_slope(r), r, one);
+#endif
+}
+
+// Replaces each t by exp2(min(0, t)), with the same bits.
+template <class V, int Count>
+KC_INLINE void exp2_at_most_one(V (&t)[Count]) {
+#ifdef __AVX512F__
+  KC_UNROLL for (int i = 0; i < Count; ++i) t[i] = exp2(min(V{}, t[i]));
+#else
+  V r[Count], slopes[Count];
+  KC_UNROLL for (int i = 0; i < Count; ++i) t[i] = split_exponent(min(V{}, t[i]), r[i]);
+  exp2_slopes(r, slopes);
+  KC_UNROLL for (int i = 0; i < Count; ++i) t[i] *= fma(slopes[i], r[i], splat<Lane<V>>(1));
 #endif
 }
 
