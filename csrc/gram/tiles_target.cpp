@@ -13,6 +13,11 @@ struct Tiler {
   const TileSamples<T> rows, columns;
   const Map map;
 
+  // Where vector j lies, counted from a panel's first and going on into the next panels.
+  KC_INLINE Index offset_of(int j) const {
+    return j / kTileVectors * columns.stride + j % kTileVectors * kLanes<T>;
+  }
+
   // The metric of rows `row` + i against vectors j of the panel.
   template <int Rows, int Vectors>
   KC_INLINE void measure(Index row, Index panel, V (&sums)[Rows][Vectors]) const {
@@ -23,7 +28,7 @@ struct Tiler {
         for (const Nonzero<T>* x = rows.nonzeros + rows.nonzero_starts[row + i]; x != end; ++x) {
           KC_UNROLL for (int j = 0; j < Vectors; ++j) {
             sums[i][j] = Map::add(sums[i][j], splat(x->value),
-                                  load(z + x->feature * kWidth<T> + j * kLanes<T>));
+                                  load(z + x->feature * kWidth<T> + offset_of(j)));
           }
         }
       }
@@ -32,7 +37,7 @@ struct Tiler {
       Index k = 0;
       do {
         V column[Vectors];
-        KC_UNROLL for (int j = 0; j < Vectors; ++j) column[j] = load(z + j * kLanes<T>);
+        KC_UNROLL for (int j = 0; j < Vectors; ++j) column[j] = load(z + offset_of(j));
         KC_UNROLL for (int i = 0; i < Rows; ++i) {
           const V value = splat(x[i * rows.stride]);
           KC_UNROLL for (int j = 0; j < Vectors; ++j) {
@@ -117,6 +122,15 @@ struct Tiler {
     }
   }
 
+  template <int Count>
+  KC_INLINE void map_all(V (&values)[Count]) const {
+    if constexpr (requires { map.together(values); }) {
+      map.together(values);
+    } else {
+      KC_UNROLL for (int k = 0; k < Count; ++k) values[k] = map(values[k]);
+    }
+  }
+
   // Calls sink(i, j, kernel values), by rising i.
   template <int Rows, int Vectors = kTileVectors, class Sink>
   KC_INLINE void tile(Index row, Index panel, Sink sink) const {
@@ -131,15 +145,26 @@ struct Tiler {
       KC_UNROLL for (int k = 0; k < kGroup * Vectors; ++k) {
         values[k] = sums[first + k / Vectors][k % Vectors];
       }
-      if constexpr (requires { map.together(values); }) {
-        map.together(values);
-      } else {
-        KC_UNROLL for (V& value : values) value = map(value);
-      }
+      map_all(values);
       KC_UNROLL for (int k = 0; k < kGroup * Vectors; ++k) {
         sink(first + k / Vectors, k % Vectors, values[k]);
       }
     }
+  }
+
+  // One row of one panel has too few sums to keep the multipliers busy, so it takes several panels.
+  // Returns the columns done. It leaves a far row alone, since repairs go panel by panel.
+  KC_INLINE Index fill_wide(Index row, T* out) const {
+    constexpr int kVectors = kMappedRows * kTileVectors;
+    if (Map::kExpandsDistance && rows.originals[row] != nullptr) return 0;
+    Index first = 0;
+    for (; first + kVectors * kLanes<T> <= columns.count; first += kVectors * kLanes<T>) {
+      V sums[1][kVectors] = {};
+      measure(row, first / kWidth<T>, sums);
+      map_all(sums[0]);
+      KC_UNROLL for (int j = 0; j < kVectors; ++j) store(out + first + j * kLanes<T>, sums[0][j]);
+    }
+    return first;
   }
 
   template <int Rows>
@@ -147,7 +172,8 @@ struct Tiler {
     const Tiler self = *this;  // a copy that no store can alias
     const Index height = lesser<Index>(Rows, rows.count - row);
     alignas(64) T edge[Rows * kWidth<T>];
-    for (Index first = 0; first < self.columns.count; first += kWidth<T>) {
+    Index first = Rows == 1 && kMappedRows > 1 ? self.fill_wide(row, out) : 0;
+    for (; first < self.columns.count; first += kWidth<T>) {
       const Index width = self.columns.count - first;
       const bool whole = width >= kWidth<T> && height == Rows;
       T* to = whole ? out + first : edge;
