@@ -125,6 +125,7 @@ class Unary : public Gram<T> {
   Traits traits() const override {
     Traits result = inner_->traits();
     result.cost += 2 * kPassCost<T>;
+    result.mirrors_exactly = false;
     return result;
   }
   std::unique_ptr<Packed> pack_rows(Selection rows) const override {

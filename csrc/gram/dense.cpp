@@ -37,7 +37,8 @@ class DenseGram final : public Gram<T> {
     const double feature_cost =
         (form == Form::gaussian ? 1 : kFeatureCost[int(metric_of(form))]) * frame_.work;
     return {.cost = (kernel_.features * feature_cost + (form == Form::linear ? 1 : 12)) *
-                    sizeof(T) / 64};
+                    sizeof(T) / 64,
+            .mirrors_exactly = true};
   }
 
   std::unique_ptr<Packed> pack_rows(Selection rows) const override { return pack(rows, 1); }

@@ -41,6 +41,8 @@ struct Traits {
   bool threaded = true;
   // True if K(x, z) and K(z, x) are equal by construction.
   bool symmetric = true;
+  // True if they also round alike, so that one can stand for the other without changing a bit.
+  bool mirrors_exactly = false;
 };
 
 // |K(i, j)| <= s_i s_j and |error(i, j)| <= relative s_i s_j, with s the two sides' sizes.

@@ -59,7 +59,9 @@ class SparseGram final : public Gram<double> {
     if (formula.gammas != nullptr) formula_.gamma = 1;
   }
 
-  Traits traits() const override { return {.cost = 21 + overlap_, .block_columns = kSparsePanel}; }
+  Traits traits() const override {
+    return {.cost = 21 + overlap_, .block_columns = kSparsePanel, .mirrors_exactly = true};
+  }
 
   std::unique_ptr<Packed> pack_rows(Selection rows) const override { return pack(rows); }
 

@@ -126,16 +126,28 @@ void Subproblem<T>::prepare_rows(const Columns<T>& columns, Indices slots,
     for (Index i = 0; i < count; ++i) rows_[i] = block_.data() + i * count;
     return;
   }
-  // Dear rows come from the cache, and the rest in one block, which reads the samples only once.
-  const std::vector<Index> missing = columns.recall(slots, block_.data());
   for (Index i = 0; i < count; ++i) rows_[i] = block_.data() + i * count;
-  if (missing.empty()) return;
-  const std::vector<Index> missing_samples = gather(samples_, missing);
-  const Buffer<T> fresh(std::ssize(missing) * count);
-  fill_threaded(*gram_, *gram_->pack_rows({Side::left, missing_samples}), std::ssize(missing),
-                *gram_->pack_columns({Side::right, samples_}), count, fresh.data(), count);
-  for (Index k = 0; k < std::ssize(missing); ++k) {
-    std::copy_n(fresh.data() + k * count, count, block_.data() + missing[k] * count);
+  const std::vector<Index> missing = columns.recall(slots, block_.data());
+  if (!missing.empty()) complete_block(missing);
+}
+
+// Computes the rows that the cache lacks in one block, which reads their samples only once. Where
+// they cross the other rows, those already hold the mirror image.
+template <class T>
+void Subproblem<T>::complete_block(const std::vector<Index>& missing) {
+  const Index count = std::ssize(samples_), height = std::ssize(missing);
+  const bool mirrors = gram_->traits().mirrors_exactly;
+  const std::vector<Index> across = mirrors ? missing : first_indices(count);
+  const Index width = std::ssize(across);
+  const std::vector<Index> rows = gather(samples_, missing), columns = gather(samples_, across);
+  const Buffer<T> fresh(height * width);
+  fill_threaded(*gram_, *gram_->pack_rows({Side::left, rows}), height,
+                *gram_->pack_columns({Side::right, columns}), width, fresh.data(), width);
+  const std::vector<Index> known = complement(across, count);
+  for (Index k = 0; k < height; ++k) {
+    T* row = block_.data() + missing[k] * count;
+    for (Index j : known) row[j] = block_[j * count + missing[k]];
+    for (Index j = 0; j < width; ++j) row[across[j]] = fresh[k * width + j];
   }
 }
 

@@ -39,6 +39,7 @@ class Subproblem {
 
  private:
   void prepare_rows(const Columns<T>& columns, Indices slots, std::vector<Index> samples);
+  void complete_block(const std::vector<Index>& missing);
   const T* make_row(Index i);
 
   const T* diagonal_;

@@ -18,6 +18,20 @@ namespace {
 
 using Entry = std::function<double(Index, Index)>;
 
+// Single rows take other code than whole tiles do.
+template <class T>
+void check_mirror(const Gram<T>& gram, Index n) {
+  const auto all = first_indices(n);
+  const auto rows = gram.pack_rows({Side::left, all}),
+             columns = gram.pack_columns({Side::right, all});
+  std::vector<T> K(n * n), row(n);
+  gram.fill(*rows, {0, n}, *columns, {0, n}, K.data(), n);
+  for (Index i = 0; i < n; i += 1 + n / 20) {
+    gram.fill(*rows, {i, i + 1}, *columns, {0, n}, row.data(), n);
+    for (Index j = 0; j < n; ++j) REQUIRE(row[j] == K[j * n + i]);
+  }
+}
+
 template <class T>
 void check_gram(const Gram<T>& gram, Index n, const Entry& expected) {
   const double tolerance = sizeof(T) == 4 ? 1e-4 : 1e-11;
@@ -40,6 +54,7 @@ void check_gram(const Gram<T>& gram, Index n, const Entry& expected) {
     REQUIRE(std::abs(diagonal[i] - expected(i, i)) < tolerance * size);
     REQUIRE(std::abs(sums[2 * i + 1] - sum) < tolerance * size);
   }
+  if (gram.traits().mirrors_exactly) check_mirror(gram, n);
 }
 
 template <class Make>

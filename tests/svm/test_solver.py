@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -44,14 +45,20 @@ def test_heavy_tails_do_not_hide_a_violation(kernel):
     assert kkt_gap(model, plain_gram(kernel, X), y) <= 1e-4
 
 
-@pytest.mark.parametrize(("d", "classes"), [(6, 2), (6, 4), (150, 2), (150, 4), (6, 0)])
-def test_models_have_the_same_bits_with_any_threads_and_cache(d, classes):
+@pytest.mark.parametrize(
+    ("d", "classes", "sparse"),
+    [(6, 2, False), (6, 4, False), (150, 2, False), (300, 4, False), (400, 3, True), (6, 0, False)],
+)
+def test_models_have_the_same_bits_with_any_threads_and_cache(d, classes, sparse):
     X, y = blobs(2400, d, classes) if classes else wave(2400, d)
+    if sparse:
+        X = sp.csr_array(X * (np.quantile(X, 0.99) < X))
     results = []
     for threads, cache_size in [(1, 200), (2, 1), (7, 0.001)]:
         with threadpool_limits(threads, user_api="kernelcore"):
             model = (kc.SVC if classes else kc.SVR)(C=3, cache_size=cache_size).fit(X, y)
-            results.append([model.dual_coef_, model.intercept_, model.n_iter_, model.predict(X)])
+            coefficients = model.dual_coef_.toarray() if sparse else model.dual_coef_
+            results.append([coefficients, model.intercept_, model.n_iter_, model.predict(X)])
     for other in results[1:]:
         for ours, first in zip(other, results[0], strict=True):
             assert_array_equal(ours, first)
