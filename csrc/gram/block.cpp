@@ -26,28 +26,32 @@ Index band_height(const Traits& traits) {
 }
 
 // Cuts a matrix into bands of rows, each cut into patches, and visits the patches on all threads.
-// Whole bands are tasks if there are enough: threads that share fresh memory clear it twice.
+// Whole bands are tasks if there are enough: threads that share fresh memory clear it twice. The
+// last few are always shared, so that the threads finish together.
 template <class Visit>
 void for_patches(const Traits& traits, Index height, Index width, Visit visit) {
   const Index band_rows = band_height(traits);
   const Index bands = ceil_div(height, band_rows);
   const double column_cycles = std::min(height, band_rows) * (traits.cost + 1);
-  const Index task_columns = bands >= 4 * thread_count()
-                                 ? round_up(width, traits.block_columns)
-                                 : task_size(width * bands, column_cycles, traits.block_columns);
   if (height == 0 || width == 0) return;
+  const Index whole = bands >= 4 * thread_count() ? bands - thread_count() : 0;
+  const Index task_columns =
+      task_size(width * (bands - whole), column_cycles, traits.block_columns);
   const Index tasks_across = ceil_div(width, task_columns);
   // Fresh memory is cleared as it is first touched. Where entries are cheap, a thin layer of rows
   // is written while it is still in cache; where they are dear, a thick one reads the columns less
   // often.
   const Index layer_rows = traits.cost < kCheap ? kBandRows / 16 : band_rows;
-  const Index patch_columns =
-      round_up(kPatchEntries / std::min(height, layer_rows), traits.block_columns);
+  const Index patch_columns = round_up(kPatchEntries / std::min(height, layer_rows),
+                                       std::max(traits.block_columns, 2 * kPanelColumns));
   parallel_for(
-      bands * tasks_across,
+      whole + (bands - whole) * tasks_across,
       [&](Index task) {
-        const Range down = piece({0, height}, band_rows, task / tasks_across);
-        const Range across = piece({0, width}, task_columns, task % tasks_across);
+        const Index shared = task - whole;
+        const Range down =
+            piece({0, height}, band_rows, shared < 0 ? task : whole + shared / tasks_across);
+        const Range across =
+            shared < 0 ? Range{0, width} : piece({0, width}, task_columns, shared % tasks_across);
         for (Index i = 0; i < ceil_div(down.size(), layer_rows); ++i) {
           for (Index j = 0; j < ceil_div(across.size(), patch_columns); ++j) {
             checkpoint();

@@ -157,9 +157,9 @@ def _lloyd(
         )
         sums += operator.apply(core.Coefficients(change), None, moved)
         labels = fresh
-    return _Run(
-        labels, norms, float(weights @ (diagonal + own).clip(min=0)), iteration, len(moved) == 0
-    )
+    # Not a dot product, which would leave BLAS's threads spinning through the next run.
+    inertia = float((weights * (diagonal + own).clip(min=0)).sum())
+    return _Run(labels, norms, inertia, iteration, len(moved) == 0)
 
 
 def _without_empty(labels: Array, scores: Array, diagonal: Array, weights: Array) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 
 from kernelcore._native import core
 from kernelcore._types import Array
+from kernelcore.linalg._blas import serial_blas
 
 
 class GramMatrix:
@@ -14,6 +15,7 @@ class GramMatrix:
     Vectors are rows, here and in all of this package.
     """
 
+    @serial_blas()
     def __init__(self, operator: core.Operator, weights: Array, *, centred: bool) -> None:
         self.operator, self.samples = operator, np.flatnonzero(weights)
         self.size, self.roots = len(self.samples), np.sqrt(weights[self.samples])
