@@ -7,16 +7,16 @@ import numpy as np
 
 DOCS = Path(__file__).parent
 table = (DOCS / "performance.md").read_text().split("\n| SVM |")[1].split("\n\n")[0]
-rows = [line.strip("| ").split(" | ") for line in table.splitlines()[2:] if "mean" not in line]
+rows = [line.strip("| ").split(" | ") for line in table.splitlines()[2:]]
 names = [row[0].rsplit(", ", 1)[0].replace("`", "") for row in rows]
 places = np.arange(len(rows))
 
 figure, panels = plt.subplots(1, 2, figsize=(9, 4.6), sharey=True, layout="constrained")
-for panel, title, column in zip(panels, ("Fit", "Predict"), (2, 6), strict=True):
+for panel, title, column in zip(panels, ("Fit", "Predict"), (2, 5), strict=True):
     for offset, (label, colour) in enumerate({"float64": "#0072B2", "float32": "#E69F00"}.items()):
         ratios = [float(row[column + offset]) for row in rows]
         bars = panel.barh(places + 0.4 * offset - 0.2, ratios, 0.38, color=colour, label=label)
-        panel.bar_label(bars, fmt="%.0f", padding=2, fontsize=8)
+        panel.bar_label(bars, fmt="%.1f", padding=2, fontsize=8)
     panel.axvline(1, color="black", linewidth=0.8)
     panel.set(
         title=title, xlabel="times as fast as the faster peer", yticks=places, yticklabels=names
