@@ -92,6 +92,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         self.eigenvalues_, vectors = self._components(self._eigenpairs(kernel, matrix), matrix)
         self.eigenvectors_ = np.ascontiguousarray(vectors.T)
         # A component is orthogonal to the constant, so of centring only the samples' mean is left.
+        # einsum leaves BLAS's threads asleep for a transform that follows.
         self._shift = np.einsum("ij,j", self._lines(), matrix.image_of_u) / np.sqrt(matrix.size)
         self.X_fit_, self._single = self._kept(X, np.arange(matrix.size)), are_single(X)
         self.gamma_ = getattr(kernel, "gamma", None)

@@ -42,6 +42,7 @@ void for_patches(const Traits& traits, Index height, Index width, Visit visit) {
   // is written while it is still in cache; where they are dear, a thick one reads the columns less
   // often.
   const Index layer_rows = traits.cost < kCheap ? kBandRows / 16 : band_rows;
+  // An even number of kPanelColumns leaves no half band where L2 holds just two of them.
   const Index patch_columns = round_up(kPatchEntries / std::min(height, layer_rows),
                                        std::max(traits.block_columns, 2 * kPanelColumns));
   parallel_for(

@@ -9,7 +9,8 @@ namespace kc {
 // lone row waits on L2, and the whole block in tiles was faster than the half of it that SMO uses.
 template <class T>
 bool makes_rows_lazily(const Gram<T>& gram) {
-  return gram.traits().cost < 0.6 * sizeof(T);
+  constexpr double kLazyBelowCost = 0.6;  // cycles for each byte of an entry
+  return gram.traits().cost < kLazyBelowCost * sizeof(T);
 }
 
 struct Goal {

@@ -52,10 +52,10 @@ def leading_eigenpairs(
         if report:
             report(passes, error)
         if search.single:
-            due = (hidden > tol / 2 and error <= 4 * hidden) or passes == checks[
-                -1
-            ] + _MOST_UNCHECKED
-            if len(checks) == 1 if ended else due:
+            held_up = hidden > tol / 2 and error <= 4 * hidden
+            overdue = passes == checks[-1] + _MOST_UNCHECKED
+            never_checked = len(checks) == 1
+            if never_checked if ended else (held_up or overdue):
                 search.check(last=len(checks) > _MOST_CHECKS)
                 checks.append(passes)
                 continue

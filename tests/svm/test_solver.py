@@ -47,7 +47,15 @@ def test_heavy_tails_do_not_hide_a_violation(kernel):
 
 @pytest.mark.parametrize(
     ("d", "classes", "sparse"),
-    [(6, 2, False), (6, 4, False), (150, 2, False), (300, 4, False), (400, 3, True), (6, 0, False)],
+    [
+        (6, 2, False),
+        (6, 4, False),
+        (150, 2, False),
+        (150, 4, False),
+        (300, 4, False),
+        (400, 3, True),
+        (6, 0, False),
+    ],
 )
 def test_models_have_the_same_bits_with_any_threads_and_cache(d, classes, sparse):
     X, y = blobs(2400, d, classes) if classes else wave(2400, d)
