@@ -67,7 +67,7 @@ def answers(model, queries):
 
 
 def file_of(document, arrays=b"", version=1):
-    """Written from docs/formats.md."""
+    """Written from docs/saved-models.md."""
     text = document if isinstance(document, bytes) else json.dumps(document).encode()
     body = b"\x89KCORE\r\n" + struct.pack("<IQQ", version, len(text), len(arrays)) + text + arrays
     return body + struct.pack("<I", zlib.crc32(body))

@@ -1,6 +1,6 @@
 """The file of a saved model: a header, JSON, the bytes of its arrays, and a checksum.
 
-docs/formats.md describes it. Every later version must still read what this one writes.
+docs/saved-models.md describes it. Every later version must still read what this one writes.
 """
 
 import json
