@@ -25,13 +25,15 @@ struct PathCounts {
 PathCounts count_paths(const Graphs& graphs, Range nodes, Index labels) {
   PathCounts found;
   std::vector<Index> queue, distances(nodes.size(), -1);
+  Index work = kNodesPerCheck;  // nodes and edges visited since the last checkpoint
   for (Index source = nodes.begin; source < nodes.end; ++source) {
-    if (source % 64 == 0) checkpoint();
     queue.assign(1, source);
     distances[source - nodes.begin] = 0;
     for (std::size_t head = 0; head < queue.size(); ++head) {
       const Index distance = distances[queue[head] - nodes.begin] + 1;
-      for (Index node : neighbours_of(graphs, queue[head])) {
+      const Indices neighbours = neighbours_of(graphs, queue[head]);
+      if ((work += 1 + std::ssize(neighbours)) > kNodesPerCheck) checkpoint(), work = 0;
+      for (Index node : neighbours) {
         if (distances.at(node - nodes.begin) >= 0) continue;
         distances[node - nodes.begin] = distance;
         queue.push_back(node);
