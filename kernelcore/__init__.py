@@ -4,6 +4,7 @@ from kernelcore import (
     bounds,
     cluster,
     decomposition,
+    exceptions,
     io,
     kernels,
     layers,
@@ -16,6 +17,7 @@ from kernelcore import (
 from kernelcore._config import __version__, show_config
 from kernelcore.cluster import KernelKMeans, KernelKMedoids
 from kernelcore.decomposition import KernelPCA
+from kernelcore.exceptions import KernelOverflowError
 from kernelcore.io import load, save
 from kernelcore.neighbors import KernelNeighborsClassifier, KernelNeighborsRegressor, NearestMedoid
 from kernelcore.ridge import KernelRidge, KernelRidgeCV, Nystroem, NystroemRidge
@@ -30,6 +32,7 @@ __all__ = [
     "KernelKMedoids",
     "KernelNeighborsClassifier",
     "KernelNeighborsRegressor",
+    "KernelOverflowError",
     "KernelPCA",
     "KernelRidge",
     "KernelRidgeCV",
@@ -43,6 +46,7 @@ __all__ = [
     "bounds",
     "cluster",
     "decomposition",
+    "exceptions",
     "io",
     "kernels",
     "layers",

@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 
 from kernelcore._native import core
 from kernelcore._types import Array, Samples
+from kernelcore.exceptions import KernelOverflowError
 
 
 def as_vectors(X: Samples, name: str = "X", *, sparse: bool = True) -> Samples:
@@ -126,5 +127,7 @@ def are_single(*collections: Samples | None) -> bool:
 def in_precision(values: Array, *, single: bool) -> Array:
     """Results that were found in float64, as float32 if `single`."""
     if single and np.abs(values).max(initial=0) > np.finfo(np.float32).max:
-        raise ValueError("The result overflows float32. Scale the data, or pass them as float64.")
+        raise KernelOverflowError(
+            "The result overflows float32. Scale the data, or pass them as float64."
+        )
     return values.astype(np.float32 if single else np.float64, copy=False)

@@ -1,4 +1,4 @@
-// Pieces of a Gram matrix, written out. Entries that overflow raise std::invalid_argument.
+// Pieces of a Gram matrix, written out. Entries that overflow throw KernelOverflow.
 #pragma once
 
 #include "gram/gram.hpp"

@@ -2,8 +2,6 @@
 
 #include <cmath>
 #include <limits>
-#include <stdexcept>
-#include <string>
 
 #include "runtime/buffer.hpp"
 #include "runtime/monitor.hpp"
@@ -49,10 +47,8 @@ Rounding rounding_of(std::span<const T> diagonal) {
 template <class T>
 void require_finite(const T* values, Index count) {
   if (routines<SumRoutines<T>>().all_finite(values, count)) return;
-  throw std::invalid_argument(
-      std::string("The kernel's values overflow ") + (sizeof(T) == 4 ? "float32" : "float64") +
-      " or are undefined. Scale the data (with StandardScaler, for example), or lower gamma or "
-      "the degree.");
+  throw KernelOverflow(sizeof(T) == 4 ? "The kernel's values overflow float32 or are undefined."
+                                      : "The kernel's values overflow float64 or are undefined.");
 }
 
 template class Gram<float>;

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 #include <vector>
 
 #include "gram/sums.hpp"
@@ -90,7 +91,11 @@ inline bool is_finite(std::span<const double> values) {
   return routines<SumRoutines<double>>().all_finite(values.data(), std::ssize(values));
 }
 
-// Throws std::invalid_argument, which suggests scaling, unless all values are finite.
+struct KernelOverflow : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Throws KernelOverflow unless all values are finite.
 template <class T>
 void require_finite(const T* values, Index count);
 

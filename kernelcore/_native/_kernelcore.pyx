@@ -10,6 +10,8 @@ from libcpp.vector cimport vector
 
 import numpy as np
 
+from kernelcore.exceptions import KernelOverflowError
+
 include "runtime.pxi"
 include "operator.pxi"
 include "vectors.pxi"

@@ -13,6 +13,19 @@
 
 namespace kc::calls {
 
+// These two are for a handler: they look at the exception that is being handled.
+inline const char* overflow_message() {
+  try {
+    throw;
+  } catch (const KernelOverflow& error) {
+    return error.what();
+  } catch (...) {
+    return nullptr;
+  }
+}
+
+inline void rethrow() { throw; }
+
 // Runs `use` on the Gram of the wanted precision.
 template <class Use>
 void in_precision(const Operator& op, bool single, Use use) {

@@ -1,9 +1,9 @@
 # Neighbours and medoids.
 
 cdef extern from "calls.hpp" nogil:
-    void c_nearest "kc::calls::nearest"(const COperator&, Index, const double*, Index, Index, Index*, double*) except +
-    Index c_best_medoid "kc::calls::best_medoid"(const COperator&, Indices) except +
-    Index c_swap_medoids "kc::calls::swap_medoids"(const COperator&, Index, Index*, Index) except +
+    void c_nearest "kc::calls::nearest"(const COperator&, Index, const double*, Index, Index, Index*, double*) except +translate
+    Index c_best_medoid "kc::calls::best_medoid"(const COperator&, Indices) except +translate
+    Index c_swap_medoids "kc::calls::swap_medoids"(const COperator&, Index, Index*, Index) except +translate
 
 
 def nearest(Operator operator not None, offsets, Index count, progress=None):

@@ -13,10 +13,10 @@ cdef extern from "calls.hpp" namespace "kc" nogil:
 
 cdef extern from "calls.hpp" namespace "kc::calls" nogil:
     Traits traits(const COperator&)
-    void block(const COperator&, cbool, Indices, Indices, cbool, void*) except +
-    void diagonal(const COperator&, cbool, cbool, Indices, void*) except +
-    void apply(const COperator&, cbool, Indices, Indices, cbool, const CCoefficients&, double*) except +
-    void apply_symmetric(const COperator&, cbool, Indices, const double*, Index, double*) except +
+    void block(const COperator&, cbool, Indices, Indices, cbool, void*) except +translate
+    void diagonal(const COperator&, cbool, cbool, Indices, void*) except +translate
+    void apply(const COperator&, cbool, Indices, Indices, cbool, const CCoefficients&, double*) except +translate
+    void apply_symmetric(const COperator&, cbool, Indices, const double*, Index, double*) except +translate
 
 
 cdef class Coefficients:

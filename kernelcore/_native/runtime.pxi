@@ -27,6 +27,19 @@ cdef extern from "simd/target.hpp" namespace "kc" nogil:
 
 cdef extern from "calls.hpp" nogil:
     cbool c_all_finite "kc::calls::all_finite"(const void*, cbool, Index)
+    const char* overflow_message "kc::calls::overflow_message"()
+    void rethrow "kc::calls::rethrow"() except +
+
+
+cdef int translate() except -1:
+    """Raises the current C++ exception. Calls that evaluate a kernel name this as their handler."""
+    cdef const char* message = overflow_message()
+    if message == NULL:
+        rethrow()
+    raise KernelOverflowError(
+        f"{message.decode()} Scale the data (with StandardScaler, for example), or lower gamma or "
+        "the degree."
+    )
 
 
 def thread_count():

@@ -13,19 +13,19 @@ cdef extern from "smo/trainer.hpp" namespace "kc" nogil:
         Index step_limit
         cbool grouped, shrinking
     cdef cppclass CTrainer "kc::Trainer":
-        CTrainer(COperator, Indices, Indices, Index) except +
+        CTrainer(COperator, Indices, Indices, Index) except +translate
         CacheCounts cache_counts()
 
 cdef extern from "smo/vote.hpp" nogil:
     void c_vote "kc::vote"(
         const COperator&, Indices, Index, const CCoefficients&, const double*, Index*
-    ) except +
+    ) except +translate
 
 cdef extern from "calls.hpp" namespace "kc::calls" nogil:
-    void solve(const CTrainer&, const Index*, Index, Problems, double*) except +
+    void solve(const CTrainer&, const Index*, Index, Problems, double*) except +translate
     void c_single_errors "kc::calls::single_errors"(
         const COperator&, Indices, Indices, const CCoefficients&, double*, double*
-    ) except +
+    ) except +translate
 
 
 cdef class Trainer:

@@ -13,6 +13,7 @@ from kernelcore._samples import count_of, take
 from kernelcore._targets import as_targets
 from kernelcore._types import Array, Samples
 from kernelcore.bounds._machines import class_positions, pair_margins
+from kernelcore.exceptions import KernelOverflowError
 from kernelcore.svm import SVC, SVR, _pairs
 
 
@@ -48,7 +49,7 @@ def classifier_evidence(model: SVC, X: Samples, y: ArrayLike) -> Evidence:
     # Most samples are far from every margin, and float32 with its error bound can show that.
     margins, others = np.zeros(alphas.shape), np.flatnonzero(~alphas.any(axis=1))
     if pinned.all() and len(others) and model._operator(take(X, others[:1])).single_is_faster:
-        with contextlib.suppress(ValueError):  # float32 overflows
+        with contextlib.suppress(KernelOverflowError):
             margins[others] = pair_margins(model, take(X, others), labels[others], rough=True)
     near = np.flatnonzero(~(margins > 1 + _slack(model)).all(axis=1))
     margins[near] = pair_margins(model, take(X, near), labels[near])

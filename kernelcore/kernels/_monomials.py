@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._types import Array, Samples
+from kernelcore.exceptions import KernelOverflowError
 
 MOST_ENTRIES = 2 * 10**8
 MOST_DEGREE = 200
@@ -40,5 +41,7 @@ def monomials(X: Samples, degree: int, gamma: float, coef0: float) -> Array:
             values *= np.sqrt(power / repeats)
         features = values.astype(X.dtype, copy=False)
     if not np.isfinite(features).all():
-        raise ValueError(f"The features overflow {X.dtype}. Scale the data, or lower the degree.")
+        raise KernelOverflowError(
+            f"The features overflow {X.dtype}. Scale the data, or lower the degree."
+        )
     return features

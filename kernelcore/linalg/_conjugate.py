@@ -5,6 +5,7 @@ from scipy.linalg import cho_solve
 
 from kernelcore._progress import Report
 from kernelcore._types import Array
+from kernelcore.exceptions import KernelOverflowError
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._matrix import GramMatrix
 
@@ -58,7 +59,7 @@ def conjugate_gradients(
         last_inner[rows] = inner
         try:
             image = _shifted_product(matrix, alphas[rows], p, single)
-        except ValueError:
+        except KernelOverflowError:
             if not single:
                 raise
             image = np.zeros_like(p)  # float32 overflows

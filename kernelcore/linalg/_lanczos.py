@@ -11,6 +11,7 @@ import numpy as np
 
 from kernelcore._progress import Report
 from kernelcore._types import Array
+from kernelcore.exceptions import KernelOverflowError
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._krylov import KrylovSpace
 from kernelcore.linalg._matrix import GramMatrix
@@ -119,7 +120,7 @@ class _Search:
 
     def _multiply(self, vectors: Array) -> Array:
         if self.single:
-            with contextlib.suppress(ValueError):  # float32 overflows
+            with contextlib.suppress(KernelOverflowError):
                 return self._matrix.multiply(vectors, single=True)
         return self._matrix.multiply(vectors)
 

@@ -10,6 +10,7 @@ from kernelcore import _parameters as check
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
 from kernelcore._types import Array, Samples
+from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
 
 
@@ -36,7 +37,7 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     ) -> None:
         """`lines` has the coefficients of one target in each row."""
         if not (np.isfinite(lines).all() and np.isfinite(intercepts).all()):
-            raise ValueError("The coefficients overflow float64. Scale y or raise alpha.")
+            raise KernelOverflowError("The coefficients overflow float64. Scale y or raise alpha.")
         self.dual_coef_: Array = np.ascontiguousarray(lines.T).reshape(-1, *target_shape)
         self.intercept_: Any = intercepts if target_shape else float(intercepts[0])
         self.kernel_ = kernel

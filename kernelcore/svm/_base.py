@@ -15,6 +15,7 @@ from kernelcore import _progress
 from kernelcore._fingerprint import fingerprint
 from kernelcore._samples import count_of
 from kernelcore._types import Array, Samples
+from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._expansion import KernelExpansion
@@ -147,7 +148,9 @@ class BaseSVM(KernelExpansion, ABC):
         """Name the results. The model counts as fitted from here on."""
         fitted = self._fitted(solver.layout, solution)
         if not (np.isfinite(fitted.lines).all() and np.isfinite(fitted.intercepts).all()):
-            raise ValueError("The coefficients overflow float64. Scale the data or lower C.")
+            raise KernelOverflowError(
+                "The coefficients overflow float64. Scale the data or lower C."
+            )
         used = np.flatnonzero(fitted.lines.any(axis=0))
         support = fitted.samples[used]
         sizes = np.diff(np.searchsorted(used, fitted.starts))

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from kernelcore._native import core
 from kernelcore._types import Array
+from kernelcore.exceptions import KernelOverflowError
 from kernelcore.svm import _pairs
 from kernelcore.svm._base import Fitted
 from kernelcore.svm._dual import Layout
@@ -78,7 +79,7 @@ def _sums(
     if len(queries) > 20 * _SPOT_CHECKS:
         step = len(queries) // _SPOT_CHECKS + 1
         exact = operator.apply(coefficients, queries[::step], support)
-        with contextlib.suppress(ValueError):  # float32 overflows
+        with contextlib.suppress(KernelOverflowError):
             sums = operator.apply(coefficients, queries, support, single=True)
             if np.abs(sums[::step] - exact).max() < 2e-4:
                 return sums
