@@ -1,7 +1,9 @@
 """One fitted model of each kind, with its queries. Running this file adds the missing fixtures."""
 
 import json
+import pickle
 import struct
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from reference import blobs, dna, rings_and_paths
+from sklearn.base import clone
 from sklearn.model_selection import RepeatedKFold
 
 import kernelcore as kc
@@ -56,7 +59,100 @@ CASES = {
     "nearest_medoid": (kc.NearestMedoid(), X, y),
     "neighbors_classifier": (kc.KernelNeighborsClassifier(), wide, names),
     "neighbors_regressor": (kc.KernelNeighborsRegressor(weights="distance"), X, y),
+    "svc_binary": (kc.SVC(C=30, tol=1e-4, class_weight="balanced"), X, y == 0),
+    "svr": (kc.SVR(C=3, epsilon=0.3, gamma=0.2), X, y),
+    "svccv_default_gammas": (
+        kc.SVCCV(Cs=[9], cv=2, scoring=["accuracy", "f1"], refit="f1"),
+        X,
+        y == 0,
+    ),
+    "autoencoder": (kc.layers.Autoencoder(2, n_epochs=3, random_state=0), X, y),
+    "stack": (clone(stack).set_params(n_epochs=3), X, y),
+    # What these keep of the training rows is in units that depend on the kernel's form.
+    "neighbors_linear": (kc.KernelNeighborsClassifier(3, kernel=k.Linear()), X + 3, y),
+    "neighbors_scaled": (kc.KernelNeighborsRegressor(3, kernel=2 * k.Linear()), X + 3, y),
+    "k_means_linear": (kc.KernelKMeans(3, kernel=k.Linear(), random_state=0), X + 3, y),
+    "k_means_scaled": (kc.KernelKMeans(3, kernel=2 * k.Linear(), random_state=0), X + 3, y),
 }
+
+# Near the origin each class wins one pair, and LIBSVM gives the tie to the first label in the file.
+_TIED = """svm_type c_svc
+kernel_type linear
+nr_class 3
+total_sv 3
+rho -0.5 0.5 -0.5
+label 2 0 1
+{}nr_sv 1 1 1
+SV
+0.25 0.25 1:1
+-0.25 0.25 2:1
+-0.25 -0.25 3:1
+"""
+IMPORTED = {
+    "libsvm_ties": _TIED.format(""),
+    "libsvm_probabilities": _TIED.format("probA -1.5 -2 -3\nprobB 0.1 -0.2 0.3\n"),
+    "libsvm_svr": "svm_type epsilon_svr\nkernel_type rbf\ngamma 0.5\nnr_class 2\ntotal_sv 2\n"
+    "rho -1\nSV\n1 1:1 3:-1\n-1 2:0.5\n",
+}
+NAMES = [*CASES, *IMPORTED]
+# Whether its pickle opens would depend on the versions of pandas and pyarrow.
+NOT_PICKLED = {"svc_table"}
+
+
+def data_of(name):
+    return CASES[name][1:] if name in CASES else (X, y)
+
+
+def fresh(name):
+    """The model of this name, fitted or imported just now."""
+    if name in CASES:
+        return clone(CASES[name][0]).fit(*data_of(name))
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "model").write_text(IMPORTED[name])
+        return kc.io.read_libsvm_model(Path(folder, "model"))
+
+
+def results(model, data, targets):
+    """All that a fitted model says about these data, by name. A refusal is the result "refused"."""
+    calls = {
+        "predict": lambda: model.predict(data),
+        "predict_proba": lambda: model.predict_proba(data),
+        "decision_function": lambda: model.decision_function(data),
+        "score_samples": lambda: model.score_samples(data),
+        "transform": lambda: model.transform(data),
+        "inverse_transform": lambda: model.inverse_transform(model.transform(data)),
+        "free_energy": lambda: model.free_energy(data),
+        "kneighbors": lambda: model.kneighbors(data, 2)[0][:, 1],
+        "score": lambda: model.score(data, targets),
+    }
+    calls = {name: call for name, call in calls.items() if hasattr(model, name)}
+    if hasattr(getattr(model, "best_estimator_", model), "support_"):
+        calls |= {
+            "margins": lambda: kc.bounds.margins(model, data, targets),
+            "weight_norm": lambda: kc.bounds.weight_norm(model),
+            "bounds": lambda: _numbers(kc.bounds.certify(model, data, targets)),
+            "assumptions": lambda: _words(kc.bounds.certify(model, data, targets)),
+        }
+        if data is X:
+            calls["held_out"] = lambda: _numbers(
+                kc.bounds.certify(model, X + 0.25, targets, held_out=True)
+            )
+    found = {}
+    for name, call in calls.items():
+        try:
+            found[name] = np.asarray(call()).tolist()
+        except ValueError:
+            found[name] = "refused"
+    return found
+
+
+def _numbers(certificate):
+    values = [bound.value for bound in certificate.bounds]
+    return [*values, certificate.training_error, certificate.n_candidates]
+
+
+def _words(certificate):
+    return [certificate.rule, *certificate.assumptions]
 
 
 def answers(model, queries):
@@ -73,8 +169,25 @@ def file_of(document, arrays=b"", version=1):
     return body + struct.pack("<I", zlib.crc32(body))
 
 
+def add_missing_fixtures():
+    """For each model: its file, its pickle and its results, from the installed kernelcore."""
+    with tempfile.TemporaryDirectory() as folder:
+        kc.save(k.Linear(), Path(folder, "kernel"))
+        (version,) = struct.unpack_from("<I", Path(folder, "kernel").read_bytes(), 8)
+    for name in NAMES:
+        path = FIXTURES / f"v{version}_{name}.kc"
+        if path.with_suffix(".json").exists():
+            continue
+        if not path.exists():
+            kc.save(fresh(name), path)
+        # A loaded model holds no NetworkX graphs, whose pickles depend on that library's version.
+        model = kc.load(path)
+        if name not in NOT_PICKLED:
+            path.with_suffix(".pickle").write_bytes(pickle.dumps(model, protocol=4))
+        text = json.dumps(results(model, *data_of(name)))
+        rounded = json.loads(text, parse_float=lambda number: float(f"{float(number):.8g}"))
+        path.with_suffix(".json").write_text(json.dumps(rounded, separators=(",", ":")) + "\n")
+
+
 if __name__ == "__main__":
-    for name, (model, data, targets) in CASES.items():
-        if not (path := FIXTURES / f"v{kc.io._saving.VERSION}_{name}.kc").exists():
-            kc.save(model.fit(data, targets), path)
-            np.save(path.with_suffix(".npy"), answers(model, data))
+    add_missing_fixtures()
