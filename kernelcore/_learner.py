@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kernelcore import _parameters as check
 from kernelcore._native import core
 from kernelcore._samples import as_collection, as_vectors, take
+from kernelcore._state import DeclaredState
 from kernelcore._types import Array, Samples
 from kernelcore._variance import variance
 from kernelcore.kernels import RBF, Chi2, Custom, Kernel, Laplacian, Linear, Polynomial, Sigmoid
@@ -31,7 +32,7 @@ _NAMED: dict[str, tuple[Any, tuple[str, ...]]] = {
 }
 
 
-class KernelLearner(BaseEstimator):
+class KernelLearner(DeclaredState, BaseEstimator):
     """An estimator with the parameters kernel, gamma, degree and coef0.
 
     In one that also has kernel_params, a bare callable maps two samples to a number, as it does in
@@ -71,7 +72,7 @@ class KernelLearner(BaseEstimator):
         named = hasattr(X, "columns")
         if named:
             validate_data(self, X, skip_check_array=True, reset=reset)
-        if isinstance(kernel, Precomputed) or self._is_precomputed():
+        if isinstance(kernel, Precomputed) or (reset and self._is_precomputed()):
             X = as_vectors(X, sparse=False)
         elif not callable(kernel) or getattr(kernel, "_takes_vectors", False):
             X = as_vectors(X)

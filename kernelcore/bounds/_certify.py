@@ -41,15 +41,14 @@ def certify(
     played no part in making the model, which may then be any classifier.
 
     If you chose the model among several by looking at X and y, `n_candidates` is how many there
-    were. A search multiplies that by the size of its own grid.
+    were. A search, or its `best_estimator_`, multiplies that by the size of its own grid.
     """
     delta, candidates = as_delta(delta), check.whole("n_candidates", n_candidates, at_least=1)
     machine = model._best() if isinstance(model, SVCCV | SVRCV) else model
     if check.flag("held_out", held_out):
         return _from_held_out(machine, X, y, delta, candidates)
     _require_certifiable(machine)
-    if machine is not model:
-        candidates *= len(model.cv_results_["params"])
+    candidates *= machine._n_candidates if machine is model else len(model.cv_results_["params"])
     X, each = machine._queries(X), delta / candidates
     classes = tuple(machine.classes_.tolist()) if isinstance(machine, SVC) else ()
     evidence = classifier_evidence(machine, X, y) if classes else regressor_evidence(machine, X, y)
@@ -69,7 +68,7 @@ def certify(
             theorem(separator, (1 - share) / 2 * each)
             for theorem in (pac_bayes_candidate, margin_candidate)
         ]
-    assumptions = _assumptions(model, machine, candidates)
+    assumptions = _assumptions(machine, candidates)
     return Certificate(
         tuple(bounds),
         delta,
@@ -146,16 +145,16 @@ def _require_certifiable(machine: Any) -> None:
 
 def _rule(machine: Any) -> str:
     if isinstance(machine, SVR):
-        return f"the tube of half width {machine.epsilon:g} around predict"
+        return f"the tube of half width {machine._tube():g} around predict"
     rule = (
         "the sign of decision_function" if len(machine.classes_) == 2 else "the one-versus-one vote"
     )
-    if machine.probability:
+    if machine.probability and len(machine.probA_):
         return f"{rule}; not predict, which follows predict_proba when probability=True"
     return f"{rule}, which predict follows"
 
 
-def _assumptions(model: Any, machine: Any, candidates: int) -> tuple[str, ...]:
+def _assumptions(machine: Any, candidates: int) -> tuple[str, ...]:
     chosen = f"were chosen among {candidates} candidates that " * (candidates > 1)
     lines = [
         _INDEPENDENT,
@@ -164,12 +163,9 @@ def _assumptions(model: Any, machine: Any, candidates: int) -> tuple[str, ...]:
         f"Compression: the fit (KKT gap {machine.kkt_gap_:.1g}) stands for the exact optimum; "
         "points within tol of the margin count.",
     ]
-    named = isinstance(machine.kernel, str) and hasattr(machine.kernel_, "gamma")
-    searched = model is not machine
     dependent = {
-        'gamma="scale"': named
-        and (machine.gamma == "scale" or (searched and model.gammas is None)),
-        'class_weight="balanced"': getattr(machine, "class_weight", None) == "balanced",
+        'gamma="scale"': machine._gamma_from_data,
+        'class_weight="balanced"': machine._balanced,
     }
     lines += [
         f"{name} depends on the samples, and is treated as if it were fixed."

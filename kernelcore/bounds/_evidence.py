@@ -37,7 +37,7 @@ def classifier_evidence(model: SVC, X: Samples, y: ArrayLike) -> Evidence:
     _require(np.array_equal(labels[support], np.repeat(np.arange(classes), model.n_support_)))
     alphas = np.zeros((len(labels), classes - 1))
     alphas[support] = coefficients
-    room = (model.C * model.class_weight_[labels])[:, None]
+    room = (model._last_C * model.class_weight_[labels])[:, None]
     pairs = _pairs.pair_of_line(classes)[labels]
     pinned = (
         np.bincount(
@@ -74,16 +74,16 @@ def regressor_evidence(model: SVR, X: Samples, y: ArrayLike) -> Evidence:
     misses = as_targets(y, count_of(X), numeric=True) - model._decisions(X, checked=True)[:, 0]
     a = np.zeros(len(misses))
     a[model.support_] = model._lines()[0]
-    excess = np.where(a == 0, np.abs(misses), np.sign(a) * misses) - model.epsilon
-    _require_optimal(model, excess, np.abs(a), model.C)
+    excess = np.where(a == 0, np.abs(misses), np.sign(a) * misses) - model._tube()
+    _require_optimal(model, excess, np.abs(a), model._last_C)
     qualifies = excess >= -_slack(model)
-    if not _is_free(np.abs(a), model.C).any():
+    if not _is_free(np.abs(a), model._last_C).any():
         qualifies |= _closest(model, misses, a == 0) | _closest(model, -misses, a == 0)
     return Evidence(-excess[:, None], int(qualifies.sum()), int((excess > 0).sum()))
 
 
 def _slack(model: Any) -> float:
-    return float(model.tol) + 1e-9
+    return float(model._last_tol) + 1e-9
 
 
 def _is_free(alphas: Array, room: Any) -> Array:
@@ -109,6 +109,6 @@ def _require_optimal(model: Any, excess: Array, alphas: Array, room: Any) -> Non
 def _require(holds: bool) -> None:
     if not holds:
         raise ValueError(
-            "X and y are not the training data of this model, in their order and with its "
-            "parameters. For data that it never saw, pass held_out=True."
+            "X and y are not the training data of this model, in their order. For data "
+            "that it never saw, pass held_out=True."
         )

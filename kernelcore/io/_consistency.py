@@ -29,6 +29,8 @@ from kernelcore.svm._search import BaseSearch
 def check_model(model: Any) -> None:
     """Raises a ValueError that names the attribute. Models within it are already checked."""
     state = _State(model)
+    if "feature_names_in_" in vars(model):
+        state.array("feature_names_in_", getattr(model, "n_features_in_", None))
     if isinstance(model, Kernel):
         for name in {"kernel", "k1", "k2"} & vars(model).keys():
             state.require(name, isinstance(getattr(model, name), Kernel), "a kernel")
@@ -101,6 +103,7 @@ def _check_machine(state: _State) -> None:
         segments = len(state.array("classes_", None))
         state.require("classes_", segments >= 2, "two or more")
         lines, pairs = segments - 1, math.comb(segments, 2)
+        state.array("class_weight_", segments)
         calibrated = len(state.numbers("probA_", None)) > 0
         for name in ("probA_", "probB_"):
             state.numbers(name, pairs * calibrated)
@@ -112,6 +115,10 @@ def _check_machine(state: _State) -> None:
     state.samples("support_vectors_", count)
     state.numbers("dual_coef_", lines, count)
     state.numbers("intercept_", pairs)
+    if hasattr(state.model, "_last_margins"):
+        state.array("_last_margins", pairs)
+    if getattr(state.model, "_row_signatures", None) is not None:
+        state.require("_row_signatures", len(state.numbers("_row_signatures", None)), "not empty")
 
 
 def _check_ridge(state: _State) -> None:

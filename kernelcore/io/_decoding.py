@@ -1,7 +1,6 @@
 """The inverse of _encoding.py, for content that may be damaged or hostile."""
 
 import importlib
-import inspect
 import math
 import re
 import sys
@@ -10,9 +9,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._state import attributes_of, saved_class
 from kernelcore._types import Array
 from kernelcore.io._consistency import check_model
-from kernelcore.io._encoding import RECORDS, SPLITTERS, is_model, model_classes
+from kernelcore.io._encoding import RECORDS, SPLITTERS, is_model
 
 # NumPy's own parser takes much more, and crashes on some units of time.
 _TYPE = re.compile(r"[<|][biufcSU][1-9]\d{0,8}|<[Mm]8(\[([1-9]\d{0,8})?[a-zA-Z]{1,2}\])?", re.ASCII)
@@ -21,9 +21,9 @@ _TYPE = re.compile(r"[<|][biufcSU][1-9]\d{0,8}|<[Mm]8(\[([1-9]\d{0,8})?[a-zA-Z]{
 class Decoder:
     """Arrays take their bytes in turn, so none is read twice and none is larger than the file."""
 
-    def __init__(self, arrays: memoryview) -> None:
+    def __init__(self, arrays: memoryview, version: int) -> None:
         self._rest = arrays
-        self._classes = model_classes()
+        self._version = version
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -50,19 +50,13 @@ class Decoder:
         return values.reshape(shape, order=order).astype(dtype.newbyteorder("="))
 
     def _model(self, name: str, state: dict[str, Any]) -> Any:
-        if name not in self._classes:
-            raise ValueError(f"it has a model of the unknown class {name!r}.")
-        kind = self._classes[name]
-        model: Any = object.__new__(kind)
-        # Parameters that were added after the file was written take their defaults.
-        for key, parameter in inspect.signature(kind).parameters.items():
-            if key not in state and parameter.default is parameter.empty:
-                raise ValueError(f"{name} lacks its parameter {key}.")
-            vars(model)[key] = parameter.default
-        for key, value in state.items():
+        kind = saved_class(name)
+        for key in state:
             if key.startswith("__") or callable(getattr(kind, key, None)):
                 raise ValueError(f"{name} cannot have the attribute {key}.")
-            vars(model)[key] = self.decode(value)
+        decoded = {key: self.decode(value) for key, value in state.items()}
+        model = object.__new__(kind)
+        vars(model).update(attributes_of(kind, decoded, self._version))
         check_model(model)
         return model
 

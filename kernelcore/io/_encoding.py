@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn import model_selection
-from sklearn.base import BaseEstimator
 
-from kernelcore.kernels import Kernel
+from kernelcore._state import saved_name, state_of
 from kernelcore.kernels._graphs import is_networkx, read_graph
 from kernelcore.svm import CacheInfo
 
@@ -23,22 +22,8 @@ RECORDS = {"CacheInfo": CacheInfo}
 _PLAIN_KINDS = "biufcSUMm"
 
 
-def model_classes() -> dict[str, type]:
-    """Every estimator and kernel of the package, by the name that it has in files."""
-    found: dict[str, type] = {}
-    pending: list[type] = [BaseEstimator, Kernel]
-    while pending:
-        children: list[type] = pending.pop().__subclasses__()
-        ours = [child for child in children if child.__module__.startswith("kernelcore.")]
-        found |= {child.__name__: child for child in ours if not inspect.isabstract(child)}
-        pending += ours
-    return found
-
-
 def is_model(value: object) -> bool:
-    return isinstance(value, BaseEstimator | Kernel) and type(value).__module__.startswith(
-        "kernelcore."
-    )
+    return saved_name(type(value)) is not None
 
 
 class Encoder:
@@ -59,10 +44,10 @@ class Encoder:
         if is_model(value):
             state = {
                 name: self.encode(item, f"{where}.{name}")
-                for name, item in vars(value).items()
+                for name, item in state_of(type(value), vars(value)).items()
                 if name != "_metadata_request"
             }
-            return {"model": [type(value).__name__, state]}
+            return {"model": [saved_name(type(value)), state]}
         if isinstance(value, np.ndarray) and not isinstance(value, np.ma.MaskedArray):
             return self._array(value, where)
         tag, content = _as_plainer(value, where)

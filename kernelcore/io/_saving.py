@@ -10,11 +10,12 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+from kernelcore._migrations import VERSION
+from kernelcore._state import require_readable
 from kernelcore.io._atomic import write_atomically
 from kernelcore.io._decoding import Decoder
 from kernelcore.io._encoding import Encoder, is_model
 
-VERSION = 1
 _MAGIC = b"\x89KCORE\r\n"
 # The magic, the version, and the sizes of the JSON and of the arrays.
 _HEADER = struct.Struct("<8sIQQ")
@@ -60,11 +61,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         if len(header) < _HEADER.size:
             raise ValueError(f"{path} is truncated: it ends after {len(header)} bytes.")
         _, version, text_size, array_size = _HEADER.unpack(header)
-        if version > VERSION:
-            raise ValueError(
-                f"{path} is from a newer kernelcore: it has format version {version}, and this "
-                f"one reads up to {VERSION}. Upgrade kernelcore."
-            )
+        require_readable(version, path)
         body = memoryview(file.read())
     end = text_size + array_size
     if len(body) < end + _CHECKSUM.size:
@@ -74,7 +71,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     if body[end:] != _CHECKSUM.pack(zlib.crc32(body[:end], zlib.crc32(header))):
         raise ValueError(f"{path} is damaged: its checksum does not match.")
     try:
-        model = Decoder(body[text_size:end]).decode(json.loads(bytes(body[:text_size])))
+        decoder = Decoder(body[text_size:end], version)
+        model = decoder.decode(json.loads(bytes(body[:text_size])))
     except (
         ValueError,
         TypeError,

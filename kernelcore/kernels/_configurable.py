@@ -7,8 +7,10 @@ as nested constructor calls, and not as its expression.
 import inspect
 from typing import Any, Self
 
+from kernelcore._state import DeclaredState
 
-class Configurable:
+
+class Configurable(DeclaredState):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments; if `deep`, also those of its terms, as `term__name`."""
         params = {}

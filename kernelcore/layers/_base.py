@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from kernelcore._state import DeclaredState
 from kernelcore._transformer import FeatureTransformer
 from kernelcore._types import Array, Samples
 from kernelcore.layers._network import Dense, run
@@ -14,7 +15,7 @@ from kernelcore.layers._network import Dense, run
 _DTYPES = [np.float64, np.float32]
 
 
-class Layer(FeatureTransformer, BaseEstimator, ABC):
+class Layer(FeatureTransformer, DeclaredState, BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "loss_curve_")
 

@@ -14,6 +14,7 @@ from kernelcore import _parameters as check
 from kernelcore import _progress
 from kernelcore._fingerprint import fingerprint
 from kernelcore._samples import count_of
+from kernelcore._signatures import sampled_signatures
 from kernelcore._types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
@@ -74,10 +75,26 @@ class BaseSVM(KernelExpansion, ABC):
             (solution,) = self._solve(solver, [dual], [start], report)
             if report:
                 report(pairs, solution.gaps.max())
-        # For certificates, which must know the training data again.
-        self._fingerprint, self._weighted = fingerprint(task.X), bool((task.weights != 1).any())
+        self._record_training(task, kernel)
         self._finish(task, kernel, solver, solution)
         return self
+
+    def _record_training(self, task: Task, kernel: Kernel) -> None:
+        """Keep what certificates must know of the data and of the parameters at this fit."""
+        self._fingerprint = fingerprint(task.X)
+        self._row_signatures = sampled_signatures(task.X, np.flatnonzero(task.weights))
+        self._weighted = bool((task.weights != 1).any())
+        self._last_tol = float(self.tol)
+        self._n_candidates = 1
+        self._balanced = getattr(self, "class_weight", None) == "balanced"
+        self._gamma_from_data = (
+            isinstance(self.kernel, str) and hasattr(kernel, "gamma") and self.gamma == "scale"
+        )
+
+    def _record_search(self, n_candidates: int, *, gamma_from_data: bool) -> None:
+        """Note that a search chose this model's parameters by looking at its training data."""
+        self._n_candidates = n_candidates
+        self._gamma_from_data = self._gamma_from_data or gamma_from_data
 
     def _training_samples(self, X: Samples) -> Samples:
         if (count := next(iter(getattr(X, "shape", ())), 0)) > MOST_SAMPLES:

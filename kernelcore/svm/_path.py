@@ -49,9 +49,12 @@ class Path:
                 report(len(steps), 0)
 
         def fits() -> Fits:
+            templates = [copy.copy(machine) for _ in self.folds]
+            for template, fold in zip(templates, self.folds, strict=True):
+                template._record_training(fold, kernel)
             for c, solutions, seconds in steps:
                 for position, solution in enumerate(solutions):
-                    model = copy.copy(machine).set_params(C=self.Cs[c])
+                    model = copy.copy(templates[position]).set_params(C=self.Cs[c])
                     model._finish(self.folds[position], kernel, solver, solution)
                     yield c, position, model, seconds / len(solutions)
 

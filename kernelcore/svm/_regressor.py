@@ -68,8 +68,13 @@ class SVR(BaseSVR):
         room = self._room(task.weights[layout.samples])
         return Dual(WHOLE_SEGMENT, -task.y[layout.samples], -room, room, epsilon=epsilon)
 
+    def _finish(self, task: Task, kernel: Kernel, solver: Solver, solution: Solution) -> None:
+        self._half_width = float(self.epsilon)
+        super()._finish(task, kernel, solver, solution)
+
     def _tube(self) -> float:
-        return self.epsilon
+        """The epsilon of the fit. A LIBSVM file holds none, so there the parameter counts."""
+        return getattr(self, "_half_width", self.epsilon)
 
 
 class NuSVR(BaseSVR):

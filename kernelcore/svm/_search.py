@@ -1,5 +1,6 @@
 """Machines that choose C and gamma by cross-validation."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._state import DeclaredState
 from kernelcore._types import Array, Samples
 from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._classifier import SVC
@@ -20,14 +22,14 @@ from kernelcore.svm._scoring import Scoring
 
 def _best_has(method: str) -> Callable[[Any], bool]:
     def available(search: Any) -> bool:
-        if not search.refit:
+        if not getattr(search, "_refitted", search.refit):
             raise AttributeError(f"{method} is not available when refit=False")
         return hasattr(getattr(search, "best_estimator_", None) or search._machine(), method)
 
     return available
 
 
-class BaseSearch(BaseEstimator):
+class BaseSearch(DeclaredState, BaseEstimator):
     _kind: type[BaseSVM]
     Cs: Any
     gammas: Any
@@ -76,11 +78,18 @@ class BaseSearch(BaseEstimator):
             self.best_estimator_ = grid.machine_at(machine, self.best_params_).fit(
                 X, targets, sample_weight
             )
+            self.best_estimator_._record_search(
+                len(results["params"]),
+                gamma_from_data=self.gammas is None and grid.gamma_name is not None,
+            )
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(machine, name):
                 setattr(self, name, getattr(machine, name))
         if task.classes is not None:
             self.classes_ = task.classes
+        # `score` uses the measure that chose the model, whatever the parameters are by then.
+        self._scoring, self._metric = copy.copy(self.scoring), metric
+        self._refitted = bool(self.refit)
         self.n_splits_, self.cv_results_ = len(splits), results
         return self
 
@@ -100,9 +109,9 @@ class BaseSearch(BaseEstimator):
 
     def score(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The score of `best_estimator_`, by the measure that chose it."""
-        scoring = Scoring(self._best(), self.scoring, weighted=sample_weight is not None)
+        scoring = Scoring(self._best(), self._scoring, weighted=sample_weight is not None)
         scores = scoring(self._best(), X, y, sample_weight)
-        return scores[scoring.deciding_metric(self.refit) or next(iter(scores))]
+        return scores[self._metric or next(iter(scores))]
 
 
 class SVCCV(ClassifierMixin, BaseSearch):

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import blobs, dna, plain_gram, rings_and_paths, wave
 from scipy.stats import binom, norm
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.tree import DecisionTreeClassifier
 
@@ -136,7 +137,9 @@ def test_a_search_pays_for_its_grid_and_what_depends_on_the_data_is_named():
     search = kc.SVCCV(Cs=[1, 10], class_weight="balanced", probability=True).fit(X, y)
     certificate = certify(search, X, y, n_candidates=3)
     assert certificate.n_candidates == 30
-    assert certificate.error_bound == certify(search.best_estimator_, X, y, 0.05 / 30).error_bound
+    assert certificate == certify(search.best_estimator_, X, y, n_candidates=3)
+    unsearched = clone(search.best_estimator_).fit(X, y)
+    assert certificate.error_bound == certify(unsearched, X, y, 0.05 / 30).error_bound
     for words in ('gamma="scale"', 'class_weight="balanced"', "not predict", "95% confidence"):
         assert words in str(certificate)
 

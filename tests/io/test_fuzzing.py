@@ -10,13 +10,13 @@ import pytest
 from fuzz import GAP, READERS
 from hypothesis import given
 from hypothesis import strategies as st
-from saved_models import CASES, FIXTURES, X, answers
+from saved_models import FIXTURES, X, answers, data_of
 
 import kernelcore as kc
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 SEEDS = {name: list(seeds()) for name, (_, seeds) in READERS.items()}
-QUERIES = [CASES[path.stem.split("_", 1)[1]][1] for path in sorted(FIXTURES.glob("*.kc"))]
+QUERIES = [data_of(path.stem.split("_", 1)[1])[0] for path in sorted(FIXTURES.glob("*.kc"))]
 WORDS = [b"", b"0", b"-1", b"2147483647", b"9" * 30, b"1e308", b"nan", b":", b"\n", b"\xff", GAP]
 VALUES = [None, True, 0, -1, 2**31, 2**64, 1e308, "", "rbf", [], [0], {}, {"float": "nan"}]
 VALUES += [{"array": [kind, [2**40, 0], "C"]} for kind in ("<f8", "<i4")]
@@ -90,5 +90,5 @@ def test_an_altered_model_is_refused_or_cannot_crash_the_core(random, tmp_path):
         model = read_or_refuse("saved", json.dumps(document).encode() + GAP + arrays, tmp_path)
         if model is not None:
             # As in any estimator, parameters are not checked until they are used.
-            with contextlib.suppress(ValueError, TypeError, AttributeError):
+            with contextlib.suppress(ValueError, TypeError):
                 assert len(answers(model, QUERIES[which])) == 24

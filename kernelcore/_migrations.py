@@ -1,0 +1,79 @@
+"""The format version, and the steps that bring the state of an older model up to it.
+
+A step reads and writes the keys of _schema.py. Models within the state are already up to date. A
+step must not fail where a key is missing: loading reports that afterwards, and a user's subclass
+need not have every key.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from kernelcore._schema import State, was_trained
+
+VERSION = 2
+
+
+def migrate(name: str, state: State, version: int) -> None:
+    """Update, in place, the state of the class `name` from this format version."""
+    for older in range(version, VERSION):
+        if step := MIGRATIONS[older].get(name):
+            step(state)
+
+
+def _is_text(value: Any, text: str) -> bool:
+    return isinstance(value, str) and value == text
+
+
+def _has_named_gamma(state: State, kernel: Any) -> bool:
+    return isinstance(state.get("kernel"), str) and hasattr(kernel, "gamma")
+
+
+def _svm_from_1(state: State) -> None:
+    """Version 1 did not record what the fit used, so the saved parameters stand for it."""
+    if not was_trained(state):
+        return
+    tol, gap = state.get("tol"), state.get("kkt_gap_")
+    # A converged fit whose gap exceeds tol had its tol lowered afterwards.
+    lowered = isinstance(tol, float) and isinstance(gap, float) and gap > tol
+    state.setdefault("_last_tol", gap if lowered and not state.get("fit_status_") else tol)
+    state.setdefault("_row_signatures", None)
+    state.setdefault("_n_candidates", 1)
+    state.setdefault("_balanced", _is_text(state.get("class_weight"), "balanced"))
+    state.setdefault(
+        "_gamma_from_data",
+        _has_named_gamma(state, state.get("kernel_")) and _is_text(state.get("gamma"), "scale"),
+    )
+
+
+def _svr_from_1(state: State) -> None:
+    _svm_from_1(state)
+    if was_trained(state):
+        state.setdefault("_half_width", state.get("epsilon"))
+
+
+def _search_from_1(state: State) -> None:
+    """Version 1 read the scoring from the parameters, and its best model forgot the search."""
+    if "cv_results_" not in state or "_scoring" in state:
+        return
+    results, refit = state["cv_results_"], state.get("refit")
+    state["_scoring"] = state.get("scoring")
+    state["_metric"] = refit if isinstance(refit, str) and f"rank_test_{refit}" in results else None
+    state["_refitted"] = "best_estimator_" in state
+    best: Any = state.get("best_estimator_")
+    if hasattr(best, "_record_search"):
+        default_gammas = state.get("gammas") is None and "param_gamma" in results
+        best._record_search(len(results["params"]), gamma_from_data=default_gammas)
+
+
+# MIGRATIONS[v][name] takes the state of a class from version v to version v + 1.
+MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
+    1: {
+        "SVC": _svm_from_1,
+        "NuSVC": _svm_from_1,
+        "SVR": _svr_from_1,
+        "NuSVR": _svm_from_1,
+        "OneClassSVM": _svm_from_1,
+        "SVCCV": _search_from_1,
+        "SVRCV": _search_from_1,
+    },
+}

@@ -1,0 +1,252 @@
+"""Every class that can be saved, and the keys of its state. docs/saved-models.md has the rules.
+
+The names and keys in `SCHEMAS` are the format of saved files and of pickles, so they never change.
+To rename an attribute, map its key to the new name in `renamed`. To move a class, change its
+`location`. To add a key, or to change what one means, raise the version in _migrations.py.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+State = dict[str, Any]
+Condition = Callable[[State], bool]
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Keys, separated by spaces, that a fitted model must have whenever the condition holds."""
+
+    names: str
+    required_if: Condition = lambda state: True
+
+
+@dataclass(frozen=True)
+class Schema:
+    """One saved class.
+
+    Attributes:
+        location: The module and name of the class, within the package.
+        parameters: The keys of the constructor's arguments, separated by spaces.
+        fitted_key: The key that marks a finished fit. A failed fit can leave any of the others.
+        fitted: The other keys that a fit sets.
+        renamed: The attribute of each key whose attribute has another name.
+    """
+
+    location: str
+    parameters: str = ""
+    fitted_key: str | None = None
+    fitted: tuple[Keys, ...] = ()
+    renamed: Mapping[str, str] = field(default_factory=dict)
+
+    def declared_keys(self) -> set[str]:
+        groups = [self.parameters, self.fitted_key or "", *(keys.names for keys in self.fitted)]
+        return set(" ".join(groups).split())
+
+    def missing_keys(self, state: State) -> list[str]:
+        required = self.parameters.split()
+        if self.fitted_key in state:
+            for keys in self.fitted:
+                if keys.required_if(state):
+                    required += keys.names.split()
+        return [key for key in required if key not in state]
+
+
+def _optional(names: str) -> Keys:
+    return Keys(names, lambda state: False)
+
+
+def _samples(key: str) -> tuple[Keys, ...]:
+    """The kept training samples. Rows have a number of features; strings and graphs have none."""
+    return (
+        Keys(key),
+        Keys("n_features_in_", lambda state: getattr(state.get(key), "ndim", 1) == 2),
+        _optional("feature_names_in_"),
+    )
+
+
+def was_trained(state: State) -> bool:
+    """Whether an SVM was fitted here, and not read from a LIBSVM file."""
+    return any(key in state for key in ("n_iter_", "kkt_gap_", "_fingerprint"))
+
+
+def _was_trained_on_rows(state: State) -> bool:
+    return was_trained(state) and np.shape(state.get("shape_fit_", ())) == (2,)
+
+
+def _has_reordered_classes(state: State) -> bool:
+    """Whether a LIBSVM file listed its classes out of order, which moved its support vectors."""
+    return not was_trained(state) and bool((np.diff(state.get("support_", [])) < 0).any())
+
+
+def _kernel(location: str, parameters: str = "") -> Schema:
+    return Schema(f"kernels.{location}", parameters)
+
+
+def _learner(location: str, parameters: str, *fitted: Keys) -> Schema:
+    return Schema(location, f"kernel gamma degree coef0 verbose {parameters}", "kernel_", fitted)
+
+
+def _svm(location: str, parameters: str, *fitted: Keys) -> Schema:
+    return _learner(
+        f"svm.{location}",
+        f"tol shrinking cache_size max_iter warm_start {parameters}",
+        Keys("support_ support_vectors_ n_support_ dual_coef_ intercept_ shape_fit_ fit_status_"),
+        Keys("n_iter_ kkt_gap_ cache_info_ _last_C _last_tol", was_trained),
+        Keys("_fingerprint _row_signatures _weighted", was_trained),
+        Keys("_n_candidates _gamma_from_data _balanced", was_trained),
+        Keys("n_features_in_", _was_trained_on_rows),
+        _optional("feature_names_in_"),
+        *fitted,
+    )
+
+
+def _search(location: str, parameters: str, *fitted: Keys) -> Schema:
+    return Schema(
+        f"svm._search.{location}",
+        "Cs gammas cv scoring refit kernel degree coef0 tol shrinking cache_size max_iter verbose "
+        + parameters,
+        "cv_results_",
+        (
+            Keys("n_splits_ _scoring _metric _refitted"),
+            Keys("best_estimator_ best_index_ best_params_", lambda s: bool(s.get("_refitted"))),
+            _optional("best_score_ n_features_in_ feature_names_in_"),
+            *fitted,
+        ),
+    )
+
+
+def _layer(location: str, parameters: str, fitted: str) -> Schema:
+    return Schema(
+        f"layers.{location}",
+        f"learning_rate batch_size n_epochs random_state verbose {parameters}",
+        "loss_curve_",
+        (Keys(f"n_features_in_ {fitted}"), _optional("feature_names_in_")),
+    )
+
+
+_SVC_PARAMETERS = "probability class_weight decision_function_shape break_ties random_state"
+_SVC_KEYS = (
+    Keys("classes_ class_weight_ probA_ probB_"),
+    Keys("_tie_order", _has_reordered_classes),
+)
+_TUBE = Keys("_half_width", was_trained)
+
+SCHEMAS: dict[str, Schema] = {
+    "SVC": _svm("_classifier.SVC", f"C {_SVC_PARAMETERS}", *_SVC_KEYS),
+    "NuSVC": _svm(
+        "_classifier.NuSVC", f"nu {_SVC_PARAMETERS}", *_SVC_KEYS, Keys("_last_margins", was_trained)
+    ),
+    "SVR": _svm("_regressor.SVR", "C epsilon", _TUBE),
+    "NuSVR": _svm("_regressor.NuSVR", "C nu", _TUBE),
+    "OneClassSVM": _svm("_one_class.OneClassSVM", "nu"),
+    "SVCCV": _search("SVCCV", _SVC_PARAMETERS, Keys("classes_")),
+    "SVRCV": _search("SVRCV", "epsilon"),
+    "KernelRidge": _learner(
+        "ridge._exact.KernelRidge",
+        "alpha kernel_params fit_intercept tol",
+        Keys("dual_coef_ intercept_ solver_ residual_ n_iter_"),
+        *_samples("X_fit_"),
+    ),
+    "KernelRidgeCV": _learner(
+        "ridge._search.KernelRidgeCV",
+        "alphas cv kernel_params fit_intercept tol",
+        Keys("dual_coef_ intercept_ alpha_ cv_errors_ best_score_"),
+        *_samples("X_fit_"),
+    ),
+    "NystroemRidge": _learner(
+        "ridge._landmark_ridge.NystroemRidge",
+        "alpha kernel_params n_components landmarks random_state fit_intercept",
+        Keys("dual_coef_ intercept_ component_indices_"),
+        *_samples("X_fit_"),
+    ),
+    "Nystroem": _learner(
+        "ridge._nystroem.Nystroem",
+        "kernel_params n_components landmarks random_state n_jobs",
+        Keys("component_indices_ normalization_ _n_features_out"),
+        *_samples("components_"),
+    ),
+    "KernelPCA": _learner(
+        "decomposition.KernelPCA",
+        "n_components kernel_params alpha fit_inverse_transform eigen_solver tol max_iter "
+        "iterated_power remove_zero_eig random_state copy_X n_jobs",
+        Keys("eigenvalues_ eigenvectors_ gamma_ _shift _single"),
+        # A refit without the inverse can leave X_transformed_fit_ behind.
+        Keys("dual_coef_ X_transformed_fit_", lambda state: "dual_coef_" in state),
+        *_samples("X_fit_"),
+    ),
+    "KernelKMeans": _learner(
+        "cluster._means.KernelKMeans",
+        "n_clusters init n_init max_iter random_state",
+        Keys("labels_ inertia_ n_iter_ _shares _norms"),
+        *_samples("X_fit_"),
+    ),
+    "KernelKMedoids": _learner(
+        "cluster._medoids.KernelKMedoids",
+        "n_clusters max_iter random_state",
+        Keys("labels_ inertia_ n_iter_ medoid_indices_ _diagonal"),
+        *_samples("cluster_centers_"),
+    ),
+    "NearestMedoid": _learner(
+        "neighbors.NearestMedoid",
+        "",
+        Keys("classes_ medoid_indices_ _diagonal"),
+        *_samples("medoids_"),
+    ),
+    "KernelNeighborsClassifier": _learner(
+        "neighbors.KernelNeighborsClassifier",
+        "n_neighbors weights",
+        Keys("classes_ n_samples_fit_ _labels _diagonal"),
+        *_samples("X_fit_"),
+    ),
+    "KernelNeighborsRegressor": _learner(
+        "neighbors.KernelNeighborsRegressor",
+        "n_neighbors weights",
+        Keys("n_samples_fit_ _targets _diagonal"),
+        *_samples("X_fit_"),
+    ),
+    "RBM": _layer(
+        "_rbm.RBM",
+        "n_components visible persistent n_gibbs",
+        "components_ intercept_hidden_ intercept_visible_ mean_ scale_ _gaussian",
+    ),
+    "Autoencoder": _layer(
+        "_autoencoder.Autoencoder",
+        "n_components activation output sparsity sparsity_weight noise noise_level weight_decay "
+        "early_stopping",
+        "components_ intercept_hidden_ decoder_ intercept_visible_ validation_curve_ _activation "
+        "_output",
+    ),
+    "Stack": _layer(
+        "_stack.Stack", "layers fine_tune weight_decay early_stopping", "layers_ _tuned"
+    ),
+    "Linear": _kernel("_vector.Linear"),
+    "Polynomial": _kernel("_vector.Polynomial", "degree gamma coef0"),
+    "RBF": _kernel("_vector.RBF", "gamma"),
+    "Sigmoid": _kernel("_vector.Sigmoid", "gamma coef0"),
+    "Laplacian": _kernel("_vector.Laplacian", "gamma"),
+    "Matern": _kernel("_vector.Matern", "length_scale nu"),
+    "Chi2": _kernel("_vector.Chi2", "gamma"),
+    "AdditiveChi2": _kernel("_vector.AdditiveChi2"),
+    "Spectrum": _kernel("_string.Spectrum", "k"),
+    "Mismatch": _kernel("_string.Mismatch", "k m alphabet"),
+    "Subsequence": _kernel("_string.Subsequence", "length decay"),
+    "WeisfeilerLehman": _kernel("_graph.WeisfeilerLehman", "depth"),
+    "ShortestPath": _kernel("_graph.ShortestPath"),
+    "RandomWalk": _kernel("_graph.RandomWalk", "decay"),
+    "Constant": _kernel("_algebra.Constant", "value"),
+    "Sum": _kernel("_algebra.Sum", "k1 k2"),
+    "Product": _kernel("_algebra.Product", "k1 k2"),
+    "Scaled": _kernel("_algebra.Scaled", "coefficient kernel"),
+    "Power": _kernel("_algebra.Power", "kernel exponent"),
+    "Exp": _kernel("_algebra.Exp", "kernel"),
+    "Normalized": _kernel("_algebra.Normalized", "kernel"),
+    "Composed": _kernel("_algebra.Composed", "kernel phi"),
+    "OnColumns": _kernel("_algebra.OnColumns", "kernel columns"),
+    "Outer": _kernel("_functions.Outer", "psi"),
+    "Custom": _kernel("_functions.Custom", "function"),
+    "Pairwise": _kernel("_functions.Pairwise", "function options"),
+    "Precomputed": _kernel("_functions.Precomputed"),
+}

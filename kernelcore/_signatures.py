@@ -1,0 +1,101 @@
+"""One number for each sample, by which `certify` finds training samples among held-out ones.
+
+A row's signature is the dot product of its values, rounded to float32, with fixed random weights.
+So it is the same for dense and sparse rows in either precision, and it moves little when a scaler
+rounds differently. Saved models hold signatures: any change here needs a new format version.
+"""
+
+import functools
+import zlib
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from kernelcore._samples import count_of, take
+from kernelcore._types import Array, Samples
+from kernelcore.kernels._graphs import read_graph
+
+# A model keeps at most this many signatures, which is 32 kB.
+MAX_SIGNATURES = 4096
+# It keeps fewer, down to the minimum, where they would take more entries than this to compute.
+_MAX_ENTRIES, _MIN_SIGNATURES = 2**19, 256
+# Reading one graph takes about as long as this many entries of a dense row.
+_GRAPH_ENTRIES = 2**13
+# The weights repeat after this many columns.
+_PERIOD = 2**16
+
+
+def sampled_signatures(X: Samples, positions: Array) -> Array:
+    """The signatures of the samples at these positions, or of a random subset of them."""
+    affordable = _MAX_ENTRIES // max(_entries_per_sample(X), 1)
+    size = min(max(affordable, _MIN_SIGNATURES), MAX_SIGNATURES)
+    chosen = positions[random_subset(len(positions), size)]
+    return signatures(X if len(chosen) == count_of(X) else take(X, chosen))
+
+
+def random_subset(count: int, size: int) -> Array:
+    """At most `size` of the positions below `count`. NumPy never changes RandomState's stream."""
+    if count <= size:
+        return np.arange(count)
+    return np.sort(np.random.RandomState(0).permutation(count)[:size])
+
+
+def signatures(X: Samples) -> Array:
+    """A finite number for each sample. It is zero for an object of an unknown kind."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if isinstance(X, list):
+            return _finite(np.array([_object_signature(item) for item in X], np.float64))
+        if sp.issparse(X):
+            rows = _finite(X.data.astype(np.float32)), X.indices & (_PERIOD - 1), X.indptr
+            return sp.csr_array(rows, (X.shape[0], _PERIOD)) @ _weights()
+        table = np.asarray(X).reshape(count_of(X), -1)
+        if table.dtype.kind not in "biuf":
+            table = np.array([signatures(column) for column in table.T.tolist()]).T
+        return _projected(table)
+
+
+def _entries_per_sample(X: Samples) -> int:
+    if isinstance(X, list):
+        return 1 if isinstance(X[0], str) else _GRAPH_ENTRIES
+    return int(X.nnz if sp.issparse(X) else np.prod(X.shape)) // count_of(X)
+
+
+@functools.cache
+def _weights() -> Array:
+    return np.random.RandomState(0).uniform(-1, 1, _PERIOD)
+
+
+def _finite(values: Array) -> Array:
+    """Missing and infinite values count as zero."""
+    finite = np.isfinite(values)
+    return values if finite.all() else np.where(finite, values, 0)
+
+
+def _projected(rows: Array) -> Array:
+    """It uses einsum, which leaves BLAS's threads asleep."""
+    width = rows.shape[1]
+    weights = _weights()[:width] if width <= _PERIOD else np.resize(_weights(), width)
+    rounded = rows.astype(np.float32, copy=False)
+    sums = np.einsum("ij,j->i", rounded, weights)
+    return sums if np.isfinite(sums).all() else np.einsum("ij,j->i", _finite(rounded), weights)
+
+
+def _object_signature(item: Any) -> float:
+    if isinstance(item, str):
+        item = item.encode(errors="surrogatepass")
+    if isinstance(item, bytes):
+        return zlib.crc32(item) / 2**32
+    if isinstance(item, Real):
+        return float(item)
+    if isinstance(item, np.ndarray) and item.dtype.kind in "biuf":
+        return float(_projected(item.reshape(1, -1))[0])
+    try:
+        starts, neighbours, labels = read_graph(item, 0)
+    except (ValueError, TypeError):  # It is not a graph, but an object for a user's own kernel.
+        return 0.0
+    # The order in which a node lists its neighbours must not matter.
+    edges = np.repeat(np.arange(len(labels)), np.diff(starts)) * len(labels) + neighbours
+    text = " ".join(map(str, labels)).encode(errors="surrogatepass")
+    return zlib.crc32(np.sort(edges).astype("<i8").tobytes(), zlib.crc32(text)) / 2**32
