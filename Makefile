@@ -8,7 +8,7 @@ CORE := $(shell find csrc kernelcore/_native -name '*.[ch]pp' -o -name '*.p[xy][
 CPP := $(filter %pp,$(CORE))
 
 .PHONY: build demo test lint format cpp-test sanitize portability fuzz bench docs pictures \
-        dist try-wheel try-sources clean
+        differential dist try-wheel try-sources clean
 
 build: $(VENV)/.built
 
@@ -28,6 +28,13 @@ demo: build
 
 test: build
 	$(BIN)/python -m pytest -q
+
+# `make test` runs the first seeds. These go on from there, and include a few large problems.
+DIFFERENTIAL_FIRST ?= 1000
+DIFFERENTIAL_CASES ?= 2000
+differential: build
+	DIFFERENTIAL_FIRST=$(DIFFERENTIAL_FIRST) DIFFERENTIAL_CASES=$(DIFFERENTIAL_CASES) \
+	    $(BIN)/python -m pytest -q --tb=short tests/differential
 
 lint: build
 	$(BIN)/ruff check .

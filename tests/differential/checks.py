@@ -1,0 +1,86 @@
+"""What is asked of every learner: honest warnings, unchanged inputs, and no effect of batching."""
+
+import copy
+import re
+import warnings
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.testing import assert_array_equal
+from reference import dense
+
+
+def at_most(value, bound, what):
+    value, bound = np.broadcast_arrays(value, bound)
+    wrong = ~(value <= bound)
+    if wrong.any():
+        worst = np.argmax(value[wrong] - bound[wrong])
+        raise AssertionError(
+            f"{what}: {value[wrong][worst]:.6g} is above {bound[wrong][worst]:.6g} "
+            f"({wrong.sum()} of {wrong.size})"
+        )
+
+
+def close(found, expected, tolerance, what):
+    assert np.shape(found) == np.shape(expected), f"{what}: the shape is {np.shape(found)}"
+    at_most(np.abs(found - expected), tolerance, f"the error of {what}")
+
+
+class Complaints:
+    """The warnings and the refusal of one fit. A check must account for each of them."""
+
+    def __init__(self):
+        self.messages, self.refused = [], False
+
+    def take(self, pattern):
+        """Whether there is such a complaint. The caller then has to justify it."""
+        before = len(self.messages)
+        self.messages = [text for text in self.messages if not re.search(pattern, text)]
+        return len(self.messages) < before
+
+
+@contextmanager
+def fitting(problem, model, *arguments, **options):
+    """Fits, and gives the complaints. One that the block does not take fails the case."""
+    problem.fitted.append(model)
+    inputs = [problem.training_input(), *arguments]
+    if problem.sample_weight is not None:
+        options["sample_weight"] = problem.sample_weight
+    given = [*inputs, *options.values()]
+    before, complaints = copy.deepcopy(given), Complaints()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            model.fit(*inputs, **options)
+        except ValueError as error:
+            complaints.messages.append(f"{type(error).__name__}: {error}")
+            complaints.refused = True
+    complaints.messages += [f"{each.category.__name__}: {each.message}" for each in caught]
+    for now, earlier in zip(given, before, strict=True):
+        assert_array_equal(dense(now), dense(earlier), "fit changed its input")
+    try:
+        yield complaints
+    finally:
+        assert not (complaints.refused and complaints.messages), complaints.messages
+    assert not complaints.messages, f"nothing justifies {complaints.messages}"
+
+
+def answers(problem, method, tolerance=0.0):
+    """The method's result for all queries, which must be the same in smaller batches."""
+    queries = problem.query_input()
+    whole = method(queries)
+    assert_array_equal(dense(queries), dense(problem.query_input()), "the queries were changed")
+    count = len(problem.queries)
+    edges = sorted({0, 1, min(8, count), count // 2, count})
+    batches = map(slice, edges, edges[1:])
+    parts = np.concatenate([method(problem.query_input(rows)) for rows in batches])
+    close(parts, whole, tolerance, f"{method.__name__} in batches")
+    return whole
+
+
+@contextmanager
+def quietly():
+    """For scikit-learn's fits, whose warnings are not under test."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield

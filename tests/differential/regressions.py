@@ -1,0 +1,215 @@
+"""Checks of kernel ridge regression: exact, cross-validated, and on landmarks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from differential.checks import answers, at_most, close, fitting, quietly
+from differential.data import FEW_ROWS, pick
+from differential.rounding import EPS, Gram
+from sklearn import kernel_ridge, linear_model
+from sklearn.model_selection import KFold, LeaveOneOut
+
+import kernelcore as kc
+
+# However bad the rounding, a relative residual of this size needs a warning.
+SPOILT = 0.1
+# A solve may give up only within this factor of the residual that scikit-learn's direct one leaves.
+BEHIND_DIRECT = 100
+INEXACT, SINGULAR = "ConvergenceWarning", "singular"
+
+
+@dataclass(frozen=True)
+class System:
+    """(A + alpha I) x = right, for A = P R K R P on the rows of positive weight.
+
+    R holds the roots of the weights. With an intercept P centres, and otherwise it is the identity.
+    """
+
+    rows: np.ndarray
+    roots: np.ndarray
+    shares: np.ndarray  # of each row in the mean that is taken out; zeros without an intercept
+    gram: Gram
+    A: np.ndarray
+    mean: float
+    right: np.ndarray
+    noise: float
+
+    @classmethod
+    def of(cls, problem, weights, intercept):
+        rows = np.flatnonzero(weights)
+        roots, shares = np.sqrt(weights[rows]), intercept * weights[rows] / weights.sum()
+        gram, scaling = problem.gram.block(rows, rows), np.outer(roots, roots)
+        noise = Gram(gram.values * scaling, gram.errors * scaling).noise()
+        A = gram.values - shares @ gram.values
+        A = (A - (A @ shares)[:, None]) * scaling
+        mean = shares @ problem.targets[rows]
+        return cls(
+            rows, roots, shares, gram, A, mean, roots * (problem.targets[rows] - mean), noise
+        )
+
+    def residual(self, x, alpha):
+        """Its norm, and a bound on the rounding of that."""
+        norm = np.linalg.norm(self.right - self.A @ x - alpha * x)
+        targets = np.linalg.norm(self.right) + abs(self.mean) * np.linalg.norm(self.roots)
+        return norm, self.noise * np.linalg.norm(x) + 4 * len(x) * EPS * targets
+
+    def solve_with_scikit_learn(self, alpha):
+        peer = kernel_ridge.KernelRidge(alpha, kernel="precomputed")
+        with quietly():
+            return peer.fit(self.A.copy(), self.right).dual_coef_
+
+    def predict(self, x, queries, own):
+        """f(x), its rounding, and each query's distance from the origin of the centred features."""
+        a = self.roots * x
+        a -= self.shares * a.sum()
+        block = queries.block(np.arange(len(own)), self.rows)
+        (sums, errors), (inner, inner_errors) = block.times(a), self.gram.times(a)
+        centre, centre_errors = self.gram.times(self.shares)
+        across, across_errors = block.times(self.shares)
+        squares = own - 2 * across + self.shares @ centre
+        squares = np.abs(squares) + 2 * across_errors + self.shares @ centre_errors
+        errors = errors + self.shares @ inner_errors + 4 * len(a) * EPS * abs(self.mean)
+        return sums + self.mean - self.shares @ inner, errors, np.sqrt(squares)
+
+
+def check_ridge(name, rng, problem):
+    large = len(problem.X) > 2500
+    model = kc.KernelRidge(
+        pick(rng, [1e-9, 1e-9, 1e-6, 1e-3, 1.0] if large else [1e-9, 1e-6, 1e-3, 0.1, 1.0, 100.0]),
+        fit_intercept=pick(rng, [False, True]),
+        tol=pick(rng, [1e-3, 1e-6, 1e-9]) if large else 1e-6,
+        **problem.kernel_parameters,
+    )
+    with fitting(problem, model, problem.targets) as complaints:
+        assert not complaints.refused
+        check_solution(model, problem, model.alpha, complaints)
+
+
+def check_solution(model, problem, alpha, complaints):
+    system = System.of(problem, problem.weights, model.fit_intercept)
+    a, length = model.dual_coef_, np.linalg.norm(system.right)
+    assert not a[problem.weights == 0].any(), "a row of zero weight has a coefficient"
+    sums, errors = problem.query_gram.times(a)
+    predicted = answers(problem, model.predict)
+    close(predicted, sums + model.intercept_, errors + EPS * np.abs(predicted), "f(x)")
+
+    x = a[system.rows] / system.roots
+    residual, rounding = system.residual(x, alpha)
+    if hasattr(model, "residual_"):
+        close(model.residual_ * length, residual, rounding, "residual_ times |y|")
+    singular, inexact = complaints.take(SINGULAR), complaints.take(INEXACT)
+    if singular:
+        least = np.abs(np.linalg.eigvalsh(system.A) + alpha).min()
+        at_most(least, 2 * system.noise, "the least eigenvalue of a system said to be singular")
+        return
+    peer = system.solve_with_scikit_learn(alpha)
+    peer_residual, peer_rounding = system.residual(peer, alpha)
+    if inexact:
+        at_most(model.tol * length, residual + rounding, "tol, beside the residual that warned")
+        if problem.definite:
+            limit = max(BEHIND_DIRECT * peer_residual, model.tol * length)
+            at_most(residual, limit, "the residual, beside that of a direct solve")
+        return
+    at_most(residual, model.tol * length + rounding, "the residual of a fit that did not warn")
+    if model.fit_intercept:
+        exact = System.of(problem.centred, problem.weights, True)
+        centred, small = exact.residual(x, alpha)
+        at_most(centred, SPOILT * length + small, "the residual on centred data, with no warning")
+    own, errors, reach = system.predict(x, problem.query_gram, problem.query_diagonal.values)
+    close(predicted, own, 2 * errors + EPS * np.abs(own), "the intercept")
+    if problem.definite and alpha > 2 * system.noise:
+        # A residual r moves the weight vector by at most |r| / sqrt(alpha).
+        apart = (residual + rounding + peer_residual + peer_rounding) / np.sqrt(alpha)
+        expected, peer_errors, _ = system.predict(
+            peer, problem.query_gram, problem.query_diagonal.values
+        )
+        tolerance = reach * apart + 2 * errors + peer_errors
+        close(predicted, expected, tolerance, "f(x) against scikit-learn's")
+
+
+def check_ridge_search(name, rng, problem):
+    alphas = [pick(rng, [1e-6, 1e-3]), 0.1, 10.0]
+    one_out = len(problem.X) <= max(FEW_ROWS)
+    splitter = LeaveOneOut() if one_out else KFold(3, shuffle=True, random_state=0)
+    model = kc.KernelRidgeCV(
+        alphas,
+        cv=None if one_out else splitter,
+        fit_intercept=pick(rng, [False, True]),
+        **problem.kernel_parameters,
+    )
+    everyone = np.arange(len(problem.X))
+    with fitting(problem, model, problem.targets) as complaints:
+        assert not complaints.refused
+        assert model.alpha_ == alphas[np.argmin(model.cv_errors_)]
+        noise = System.of(problem, problem.weights, model.fit_intercept).noise
+        # Any fold may warn where the least alpha leaves a residual of tol to rounding.
+        if noise > model.tol * min(alphas) and complaints.take(f"{INEXACT}|{SINGULAR}"):
+            return
+        check_solution(model, problem, model.alpha_, complaints)
+
+    misses, tolerances = np.zeros((2, len(alphas), len(everyone)))
+    for train, test in splitter.split(everyone):
+        system = System.of(problem, problem.weights * np.isin(everyone, train), model.fit_intercept)
+        held_out = problem.gram.block(test, everyone)
+        for index, alpha in enumerate(alphas):
+            x = np.linalg.lstsq(system.A + alpha * np.eye(len(system.A)), system.right)[0]
+            values, errors, reach = system.predict(x, held_out, problem.gram.values[test, test])
+            residual = sum(system.residual(x, alpha)) + noise * np.linalg.norm(x)
+            apart = (residual + model.tol * np.linalg.norm(system.right)) / np.sqrt(alpha)
+            misses[index, test] = values - problem.targets[test]
+            tolerances[index, test] = reach * apart + 2 * errors if alpha > 2 * noise else 1e100
+    expected, tolerance = (
+        np.sqrt(np.average(each**2, axis=1, weights=problem.weights))
+        for each in (misses, tolerances)
+    )
+    close(np.sqrt(model.cv_errors_), expected, tolerance, "the root of cv_errors_")
+
+
+def check_landmark_ridge(name, rng, problem):
+    """Its objective is no worse than that of scikit-learn's Ridge on the landmarks' features."""
+    model = kc.NystroemRidge(
+        pick(rng, [1e-6, 1e-2, 1.0]),
+        fit_intercept=pick(rng, [False, True]),
+        **draw_landmarks(rng, problem),
+    )
+    with fitting(problem, model, problem.targets) as complaints:
+        assert not complaints.refused
+    landmarks, y, weights = model.component_indices_, problem.targets, problem.weights
+    inner = problem.gram.block(landmarks, landmarks)
+    outer = problem.gram.block(np.arange(len(y)), landmarks)
+    queries = problem.query_gram.block(np.arange(len(problem.queries)), landmarks)
+    sums, errors = queries.times(model.dual_coef_)
+    predicted = answers(problem, model.predict)
+    close(predicted, sums + model.intercept_, errors + EPS * np.abs(predicted), "f(x)")
+
+    def objective(a, intercept):
+        sums, errors = outer.times(a)
+        misses = np.abs(y - sums - intercept)
+        errors = errors + len(y) * EPS * (np.abs(y) + abs(intercept))
+        value = weights @ misses**2 + model.alpha * a @ inner.values @ a
+        rounding = weights @ (errors * (2 * misses + errors)) + model.alpha * inner.noise() * a @ a
+        return value, rounding
+
+    values, vectors = np.linalg.eigh(inner.values)
+    reliable = values > 2 * inner.noise()
+    if not reliable.any():
+        return
+    whitener = vectors[:, reliable] / np.sqrt(values[reliable])
+    features = outer.values @ whitener
+    with quietly():
+        peer = linear_model.Ridge(model.alpha, fit_intercept=model.fit_intercept, solver="svd")
+        peer.fit(features, y, weights)
+    ours, our_rounding = objective(model.dual_coef_, model.intercept_)
+    theirs, their_rounding = objective(whitener @ peer.coef_, peer.intercept_)
+    # The normal equations are solved with a backward error, whose square enters the objective.
+    backward = (len(y) + len(landmarks)) * EPS * (weights @ problem.gram.values.diagonal())
+    excess = (backward * np.linalg.norm(peer.coef_)) ** 2 / model.alpha
+    at_most(ours, theirs + our_rounding + their_rounding + excess, "the objective")
+
+
+def draw_landmarks(rng, problem):
+    return problem.kernel_parameters | {
+        "n_components": min(len(problem.X), pick(rng, [1, 5, 31, 33, 49, 130])),
+        "landmarks": pick(rng, ["uniform", "pivoted"]),
+        "random_state": int(rng.integers(100)),
+    }

@@ -1,0 +1,67 @@
+"""Learners on drawn problems, against their optimality conditions and against scikit-learn.
+
+A case depends on its seed alone. DIFFERENTIAL_FIRST is the first seed and DIFFERENTIAL_CASES the
+number of cases, so this runs the case of seed 1234 again:
+
+    DIFFERENTIAL_FIRST=1234 DIFFERENTIAL_CASES=1 pytest tests/differential
+"""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from differential import distances, features, machines, regressions
+from differential.problems import FIRST_LARGE_SEED, Needs, draw_problem
+
+FIRST = int(os.environ.get("DIFFERENTIAL_FIRST", "0"))
+CASES = int(os.environ.get("DIFFERENTIAL_CASES", "192"))
+
+MACHINE = Needs(hard=("padded", "outlier", "duplicates", "yes/no"))
+SEARCH = Needs(gamma_scale=False, most_rows=201)
+RIDGE_SEARCH = replace(SEARCH, indefinite=False)
+# The landmarks alone decide gamma="scale".
+LANDMARKS = Needs(indefinite=False, gamma_scale=False)
+PCA = Needs(hard=("offset", "outlier"), weights=False, most_rows=2001)
+MEANS = Needs(hard=("duplicates", "outlier"), indefinite=False, most_rows=2001)
+DISTANCES = replace(MEANS, weights=False)
+# The seeds take these in turn. A learner that has more paths is listed more often.
+LEARNERS = [
+    *[("SVC", machines.check_machine, MACHINE)] * 4,
+    *[("NuSVC", machines.check_machine, MACHINE)] * 2,
+    ("SVR", machines.check_machine, MACHINE),
+    *[("NuSVR", machines.check_machine, MACHINE)] * 2,
+    ("OneClassSVM", machines.check_machine, MACHINE),
+    ("SVCCV", machines.check_search, SEARCH),
+    ("SVRCV", machines.check_search, SEARCH),
+    *[("KernelRidge", regressions.check_ridge, Needs())] * 2,
+    ("KernelRidgeCV", regressions.check_ridge_search, RIDGE_SEARCH),
+    ("NystroemRidge", regressions.check_landmark_ridge, LANDMARKS),
+    ("Nystroem", features.check_nystroem, replace(LANDMARKS, weights=False)),
+    *[("KernelPCA", features.check_pca, PCA)] * 2,
+    ("KernelKMeans", distances.check_k_means, MEANS),
+    ("KernelKMedoids", distances.check_k_medoids, DISTANCES),
+    ("NearestMedoid", distances.check_nearest_medoid, DISTANCES),
+    ("KernelNeighborsClassifier", distances.check_neighbours, DISTANCES),
+    ("KernelNeighborsRegressor", distances.check_neighbours, DISTANCES),
+]
+
+
+def learner_of(seed):
+    return LEARNERS[seed % len(LEARNERS)]
+
+
+@pytest.mark.parametrize(
+    "seed", range(FIRST, FIRST + CASES), ids=lambda seed: f"{seed}-{learner_of(seed)[0]}"
+)
+def test_the_answer_is_right_or_comes_with_a_justified_warning(seed):
+    name, check, needs = learner_of(seed)
+    rng = np.random.default_rng(seed)
+    # Ridge has a second solver that only large problems reach.
+    large = rng.random() < (0.15 if name == "KernelRidge" else 0.02) and seed >= FIRST_LARGE_SEED
+    problem = draw_problem(rng, needs, large=large)
+    try:
+        check(name, rng, problem)
+    except Exception as error:
+        error.add_note(f"Seed {seed}: {problem}")
+        raise
