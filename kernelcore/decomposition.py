@@ -158,8 +158,11 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         return Eigenpairs(values[:count], vectors[:count], values.min(initial=0))
 
     def _components(self, found: Eigenpairs, matrix: GramMatrix) -> tuple[Array, Array]:
-        if found.error:
-            message = f"The residual is still {found.error:.3g}. Raise max_iter or tol."
+        if not found.converged:
+            message = (
+                f"Lanczos ran out of passes at a relative residual of {found.residual:.3g}. "
+                "Raise max_iter or tol."
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         greatest = max(found.values.max(initial=0), -found.least)
         noise = max(matrix.noise, 1e-13 * greatest)

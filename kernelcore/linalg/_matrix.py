@@ -1,5 +1,7 @@
 """A Gram matrix with weights and centring, never stored."""
 
+import functools
+
 import numpy as np
 
 from kernelcore._native import core
@@ -26,12 +28,22 @@ class GramMatrix:
             np.float32 if operator.single and not operator.symmetric else np.float64
         )
         self.noise = 8 * float(precision.eps) * float(np.abs(self._diagonal).sum())
-        self.u: Array | None = None
-        if centred:
-            u = self.roots / np.linalg.norm(self.roots)
-            # P M P = M - u v' - v u', with v = M u - (u' M u) u / 2.
-            self.image_of_u = self.multiply(u[None])[0]
-            self.u, self._v = u, self.image_of_u - u @ self.image_of_u * u / 2
+        self.u: Array | None = self.roots / np.linalg.norm(self.roots) if centred else None
+        self._image_of_u: Array | None = None
+
+    @property
+    def image_of_u(self) -> Array:
+        """R K R u. It shares the first product in float64, unless it is needed before that."""
+        if self._image_of_u is None:
+            self.multiply(np.empty((0, self.size)))
+        assert self._image_of_u is not None
+        return self._image_of_u
+
+    @functools.cached_property
+    def _v(self) -> Array:
+        """P M P = M - u v' - v u', with v = M u - (u' M u) u / 2."""
+        assert self.u is not None
+        return self.image_of_u - (self.u * self.image_of_u).sum() * self.u / 2
 
     def project(self, vectors: Array) -> Array:
         return (
@@ -41,21 +53,37 @@ class GramMatrix:
         )
 
     def multiply(self, vectors: Array, *, single: bool = False) -> Array:
-        coefficients = core.Coefficients(self.project(vectors) * self.roots)
+        """One pass over the matrix. With `single`, the caller must verify its result in float64."""
+        vectors = self.project(vectors)
+        if self.u is None or single or self._image_of_u is not None:
+            return self.project(self._uncentred_product(vectors, single=single))
+        images = self._uncentred_product(np.vstack([self.u, vectors]), single=False)
+        self._image_of_u = images[0].copy()
+        return self.project(images[1:])
+
+    def _uncentred_product(self, vectors: Array, *, single: bool) -> Array:
+        coefficients = core.Coefficients(vectors * self.roots)
         if self.operator.symmetric:
             sums = self.operator.apply_symmetric(coefficients, self.samples, single=single)
         else:
             sums = self.operator.apply(coefficients, self.samples, self.samples)
-        return self.project(sums.T * self.roots)
+        return sums.T * self.roots
 
     def diagonal(self) -> Array:
         return self._diagonal - (0 if self.u is None else 2 * self.u * self._v)
 
-    def block(self, rows: Array | slice, columns: Array | slice) -> Array:
-        values = self.operator.block(self.samples[rows], self.samples[columns])
+    def uncentred_block(
+        self, rows: Array | slice, columns: Array | slice, *, single: bool = False
+    ) -> Array:
+        """Entries of R K R."""
+        values = self.operator.block(self.samples[rows], self.samples[columns], single=single)
         if self._weighted:
             values *= self.roots[rows, None]
             values *= self.roots[columns]
+        return values
+
+    def block(self, rows: Array | slice, columns: Array | slice) -> Array:
+        values = self.uncentred_block(rows, columns)
         if self.u is not None:
             values -= (
                 np.c_[self.u[rows], self._v[rows]] @ np.c_[self._v[columns], self.u[columns]].T
