@@ -1,4 +1,16 @@
-"""Conjugate gradients for (A + alpha I) x = b, preconditioned by a low-rank factor of A."""
+"""Conjugate gradients for (A + alpha I) x = b, preconditioned by a low-rank factor of A.
+
+The residual of conjugate gradients can rise by orders of magnitude before it falls. So the result
+is a running combination of the iterates whose residual only falls: minimal residual smoothing.
+
+Products are in float32 while that works, but they only propose iterates. One becomes the result
+when its residual, computed afresh in float64, is the least so far, and that residual alone is
+compared with `tol` and reported. A float64 residual bounds the error whatever led to the iterate,
+so float32 can cost passes but can hide nothing.
+"""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_solve
@@ -10,9 +22,9 @@ from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._matrix import GramMatrix
 
 MOST_ITERATIONS = 2000
-# Products are in float32 while that works. Each time the residual falls by this factor, it is
+# Each time the residual falls by this factor, and after this many iterations at the latest, it is
 # computed afresh in float64, which both corrects it and shows whether float32 still works.
-_REFRESH = 0.02
+_REFRESH, _MOST_UNVERIFIED = 0.02, 50
 
 
 class Preconditioner:
@@ -34,6 +46,13 @@ class Preconditioner:
         return vectors - small @ self._factor
 
 
+@dataclass(frozen=True)
+class Iterated:
+    x: Array
+    residuals: Array  # |b - (A + alpha I) x| for each row, from a product in float64
+    iterations: int
+
+
 @serial_blas()
 def conjugate_gradients(
     matrix: GramMatrix,
@@ -41,50 +60,102 @@ def conjugate_gradients(
     right: Array,
     precondition: Preconditioner,
     tol: float,
-    report: Report | None,
-) -> tuple[Array, int]:
-    """x for each row of `right`, which has length 1 or 0, and the iterations.
+    report: Report | None = None,
+    direct_cost: float = math.inf,
+) -> Iterated:
+    """The best x for each row of `right`, which has length 1 or 0.
+
+    `direct_cost` is what a direct solve for one alpha would cost, in iterations. Once as many are
+    spent, rows that would need as many again are given up.
 
     Raises `numpy.linalg.LinAlgError` on meeting a direction of no positive curvature.
     """
-    x, residual, direction = np.zeros_like(right), right.copy(), np.zeros_like(right)
-    last_inner, checked = np.ones(len(right)), _norms(right)
-    rows, single = np.flatnonzero(checked > tol), matrix.operator.single_is_faster
-    iteration = 0
+    state, iteration = _Iterates(matrix, alphas, right, precondition), 0
+    rows = np.flatnonzero(state.least > tol)
     while len(rows) and iteration < MOST_ITERATIONS:
         iteration += 1
-        z = precondition(residual[rows], rows)
-        inner = _dots(z, residual[rows])
-        p = direction[rows] = z + (inner / last_inner[rows])[:, None] * direction[rows]
-        last_inner[rows] = inner
-        try:
-            image = _shifted_product(matrix, alphas[rows], p, single)
-        except KernelOverflowError:
-            if not single:
-                raise
-            image = np.zeros_like(p)  # float32 overflows
-        curvature = _dots(p, image)
-        if not (curvature > 0).all():
-            if not single:
-                raise np.linalg.LinAlgError("The matrix is not positive definite.")
-            x[rows], residual[rows], direction[rows], single = 0, right[rows], 0, False
-            continue
-        x[rows] += (inner / curvature)[:, None] * p
-        residual[rows] -= (inner / curvature)[:, None] * image
-
-        norms = _norms(residual[rows])
-        due = norms <= np.maximum(_REFRESH * checked[rows] * single, 0.9 * tol)
-        if due.any() or (single and iteration % 50 == 0):
-            true = right[rows] - _shifted_product(matrix, alphas[rows], x[rows], single=False)
-            drifted = _norms(true - residual[rows]) > 0.5 * norms
-            # In float64, a residual that has drifted and is no better than before is all rounding.
-            stuck = drifted & (_norms(true) > 0.5 * checked[rows]) & (not single)
-            direction[rows[drifted]], single = 0, single and not drifted.any()
-            residual[rows], checked[rows] = true, _norms(true)
-            rows = rows[(checked[rows] > tol) & ~stuck]
+        norms = state.step(rows)
+        patience = direct_cost * len(np.unique(alphas[rows]))
+        # At its mean rate so far, a residual r falls to r^(1 + patience / iteration) in that time.
+        slow = (iteration >= patience) & (norms.clip(max=1) ** (1 + patience / iteration) > tol)
+        due = norms <= np.maximum(_REFRESH * state.least[rows] * state.single, 0.9 * tol)
+        overdue = iteration % _MOST_UNVERIFIED == 0 or iteration == MOST_ITERATIONS
+        if due.any() or slow.any() or overdue:
+            stuck = state.verify(rows)
+            rows = rows[(state.least[rows] > tol) & ~stuck & ~slow]
         if report:
             report(iteration, float(norms.max()))
-    return x, iteration
+    return Iterated(state.best, state.least, iteration)
+
+
+class _Iterates:
+    """For each right side: the iterate, the smoothed iterate, and the `best` that was verified."""
+
+    def __init__(
+        self, matrix: GramMatrix, alphas: Array, right: Array, precondition: Preconditioner
+    ) -> None:
+        self._matrix, self._alphas, self._right = matrix, alphas, right
+        self._precondition = precondition
+        self.single = matrix.operator.symmetric and matrix.operator.single_is_faster
+        self._x, self._residual = np.zeros_like(right), right.copy()
+        self._smooth_x, self._smooth_residual = np.zeros_like(right), right.copy()
+        self._direction, self._last_inner = np.zeros_like(right), np.ones(len(right))
+        self.best, self.least = np.zeros_like(right), _norms(right)
+
+    def step(self, rows: Array) -> Array:
+        """One iteration. It gives the norms of the smoothed residuals, which are estimates."""
+        z = self._precondition(self._residual[rows], rows)
+        inner = _dots(z, self._residual[rows])
+        p = z + (inner / self._last_inner[rows])[:, None] * self._direction[rows]
+        self._direction[rows], self._last_inner[rows] = p, inner
+        try:
+            image = _shifted_product(self._matrix, self._alphas[rows], p, self.single)
+        except KernelOverflowError:
+            if not self.single:
+                raise
+            image = np.zeros_like(p)
+        curvature = _dots(p, image)
+        if (curvature > 0).all():
+            self._x[rows] += (inner / curvature)[:, None] * p
+            self._residual[rows] -= (inner / curvature)[:, None] * image
+            self._smooth(rows)
+        elif self.single:
+            self._start_in_float64(rows)
+        else:
+            raise np.linalg.LinAlgError("The matrix is not positive definite.")
+        return _norms(self._smooth_residual[rows])
+
+    def verify(self, rows: Array) -> Array:
+        """Compute both residuals in one float64 pass. It tells which rows rounding has stalled."""
+        both = np.concatenate([rows, rows])
+        iterates = self._matrix.project(np.vstack([self._x[rows], self._smooth_x[rows]]))
+        images = _shifted_product(self._matrix, self._alphas[both], iterates, single=False)
+        true, smooth_true = np.split(self._right[both] - images, 2)
+        drifted = _norms(true - self._residual[rows]) > 0.5 * _norms(self._residual[rows])
+        self._residual[rows], self._smooth_residual[rows] = true, smooth_true
+        norms, before = _norms(smooth_true), self.least[rows]
+        better = norms < before
+        self.best[rows[better]] = iterates[len(rows) :][better]
+        self.least[rows[better]] = norms[better]
+        # In float64, a residual that has drifted and is no better than before is all rounding.
+        stuck = drifted & (norms > 0.5 * before) & (not self.single)
+        self._direction[rows[drifted]] = 0
+        self.single = self.single and not drifted.any()
+        return stuck
+
+    def _smooth(self, rows: Array) -> None:
+        """Go to the point of least residual on the line to the latest iterate."""
+        change = self._residual[rows] - self._smooth_residual[rows]
+        squares = _dots(change, change)
+        share = -_dots(self._smooth_residual[rows], change) / np.where(squares > 0, squares, np.inf)
+        self._smooth_residual[rows] += share[:, None] * change
+        self._smooth_x[rows] += share[:, None] * (self._x[rows] - self._smooth_x[rows])
+
+    def _start_in_float64(self, rows: Array) -> None:
+        """Float32 overflowed or lost the curvature, so what it led to is dropped."""
+        self.single = False
+        self._x[rows] = self._smooth_x[rows] = self._direction[rows] = 0
+        self._residual[rows] = self._smooth_residual[rows] = self._right[rows]
 
 
 def _shifted_product(matrix: GramMatrix, alphas: Array, vectors: Array, single: bool) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import LinAlgWarning
@@ -18,6 +18,9 @@ from kernelcore.linalg._pivoted import eigenpairs_of, pivoted_cholesky
 # Cholesky is the faster up to the first size. Up to the second, where its triangle takes 580 MB, it
 # is also used if about 30 products would cost more.
 _ALWAYS_DIRECT, _EVER_DIRECT = 4000, 12_000
+# Up to this size, where its triangle takes 2.3 GB, it takes over from conjugate gradients that are
+# too slow or have stalled, unless their residual is as small as its own would be.
+_MOST_FOR_HANDOVER, _DIRECT_RESIDUAL = 24_000, 1e-12
 # All eigenvectors of a matrix this large take 900 MB and half a minute.
 MOST_FOR_EIGENVECTORS = 6000
 # The preconditioner's factor has at most this many entries: 800 MB.
@@ -28,9 +31,13 @@ _MOST_FACTOR_ENTRIES = 10**8
 class Solved:
     x: Array
     method: str  # "cholesky", "cg" or "eigen"
-    residual: float  # the greatest |b - (A + alpha I) x| / |b|
+    residuals: Array  # |b - (A + alpha I) x| / |b| for each row, from a product in float64
     iterations: int = 0
     singular: bool = False  # then x is the least-squares solution of least norm
+
+    @property
+    def residual(self) -> float:
+        return float(self.residuals.max())
 
 
 def solve_shifted(
@@ -39,12 +46,11 @@ def solve_shifted(
     """`right` has one row for each of `alphas`, in the range of the matrix's projection."""
     lengths = np.hypot.reduce(right, axis=1, keepdims=True, initial=0)
     unit = right / np.where(lengths > 0, lengths, 1)
-    iterations, singular = 0, False
     try:
         if _prefers_direct(matrix, alphas):
-            x, method = _by_cholesky(matrix, alphas, unit), "cholesky"
+            solved = _checked(matrix, alphas, unit, _by_cholesky(matrix, alphas, unit), "cholesky")
         else:
-            x, method, iterations, singular = _on_the_operator(matrix, alphas, unit, tol, report)
+            solved = _on_the_operator(matrix, alphas, unit, tol, report)
     except np.linalg.LinAlgError:
         if matrix.size > MOST_FOR_EIGENVECTORS:
             raise ValueError(
@@ -52,10 +58,15 @@ def solve_shifted(
                 f"small. That is solved for at most {MOST_FOR_EIGENVECTORS} samples. Raise alpha, "
                 "or use a positive definite kernel."
             ) from None
-        (x, singular), method = by_eigenpairs(matrix, *matrix.eigenpairs(), alphas, unit), "eigen"
+        x, singular = by_eigenpairs(matrix, *matrix.eigenpairs(), alphas, unit)
+        solved = replace(_checked(matrix, alphas, unit, x, "eigen"), singular=singular)
+    return replace(solved, x=solved.x * lengths)
+
+
+def _checked(matrix: GramMatrix, alphas: Array, right: Array, x: Array, method: str) -> Solved:
     x = matrix.project(x)
-    residuals = np.linalg.norm(unit - matrix.multiply(x) - alphas[:, None] * x, axis=1)
-    return Solved(x * lengths, method, float(residuals.max()), iterations, singular)
+    misses = right - matrix.multiply(x) - alphas[:, None] * x
+    return Solved(x, method, np.linalg.norm(misses, axis=1))
 
 
 def warn_if_inexact(solved: Solved, tol: float) -> None:
@@ -85,11 +96,15 @@ def by_eigenpairs(
     return x, bool((ranks < matrix.size - (matrix.u is not None)).any())
 
 
-def _prefers_direct(matrix: GramMatrix, alphas: Array) -> bool:
+def _direct_cost(matrix: GramMatrix, alphas: Array) -> float:
+    """One factorisation, in products with a vector for each of `alphas`."""
     # Cycles for each entry: a factorisation takes 2 n / 3 operations, at about 12 a cycle.
-    direct = len(np.unique(alphas)) * (matrix.size / 18 + matrix.operator.cost)
-    iterative = 30 * (matrix.operator.cost + len(alphas) / 4)
-    return matrix.size <= _ALWAYS_DIRECT or (matrix.size <= _EVER_DIRECT and direct < iterative)
+    return (matrix.size / 18 + matrix.operator.cost) / (matrix.operator.cost + len(alphas) / 4)
+
+
+def _prefers_direct(matrix: GramMatrix, alphas: Array) -> bool:
+    cheaper = len(np.unique(alphas)) * _direct_cost(matrix, alphas) < 30
+    return matrix.size <= _ALWAYS_DIRECT or (matrix.size <= _EVER_DIRECT and cheaper)
 
 
 def _by_cholesky(matrix: GramMatrix, alphas: Array, right: Array) -> Array:
@@ -110,7 +125,7 @@ def _by_cholesky(matrix: GramMatrix, alphas: Array, right: Array) -> Array:
 
 def _on_the_operator(
     matrix: GramMatrix, alphas: Array, right: Array, tol: float, report: Report | None
-) -> tuple[Array, str, int, bool]:
+) -> Solved:
     # At this rank, making the factor takes as long as about 25 products. It stops sooner if the
     # trace that is left bounds the condition number by a few hundred.
     rank = min(
@@ -121,12 +136,39 @@ def _on_the_operator(
     low_rank = pivoted_cholesky(matrix, rank, np.random.default_rng(0), enough=200 * alphas.min())
     if low_rank.exhausted and alphas.min() <= matrix.noise:
         x, singular = by_eigenpairs(matrix, *eigenpairs_of(low_rank), alphas, right)
-        return x, "eigen", 0, singular
+        return replace(_checked(matrix, alphas, right, x, "eigen"), singular=singular)
     if alphas.min() <= matrix.noise and matrix.size <= MOST_FOR_EIGENVECTORS:
-        return _by_cholesky(matrix, alphas, right), "cholesky", 0, False
-    left = (
-        matrix.diagonal().sum() - np.einsum("ij,ij", low_rank.factor, low_rank.factor)
-    ) / matrix.size
+        return _checked(matrix, alphas, right, _by_cholesky(matrix, alphas, right), "cholesky")
+    explained = np.einsum("ij,ij", low_rank.factor, low_rank.factor)
+    left = (matrix.diagonal().sum() - explained) / matrix.size
     precondition = Preconditioner(low_rank.factor, alphas, max(left, 100 * matrix.noise, 1e-300))
-    x, iterations = conjugate_gradients(matrix, alphas, right, precondition, tol, report)
-    return x, "cg", iterations, False
+
+    def iterate(direct_cost: float) -> Solved:
+        found = conjugate_gradients(matrix, alphas, right, precondition, tol, report, direct_cost)
+        return Solved(found.x, "cg", found.residuals, found.iterations)
+
+    if matrix.size > _MOST_FOR_HANDOVER:
+        return iterate(math.inf)
+    # A few iterations say little of the rate, however cheap the direct solve.
+    iterated = iterate(max(_direct_cost(matrix, alphas), 10))
+    try:
+        return _finished_directly(matrix, alphas, right, tol, iterated)
+    except (MemoryError, np.linalg.LinAlgError) as error:
+        if isinstance(error, np.linalg.LinAlgError) and matrix.size <= MOST_FOR_EIGENVECTORS:
+            raise
+    return min(iterate(math.inf), iterated, key=lambda solved: solved.residual)
+
+
+def _finished_directly(
+    matrix: GramMatrix, alphas: Array, right: Array, tol: float, iterated: Solved
+) -> Solved:
+    """Cholesky solves the rows that conjugate gradients left above `tol`, where it does better."""
+    rows = np.flatnonzero(iterated.residuals > max(tol, _DIRECT_RESIDUAL))
+    if len(rows) == 0:
+        return iterated
+    x = _by_cholesky(matrix, alphas[rows], right[rows])
+    direct = _checked(matrix, alphas[rows], right[rows], x, "cholesky")
+    better = direct.residuals < iterated.residuals[rows]
+    x, residuals = iterated.x.copy(), iterated.residuals.copy()
+    x[rows[better]], residuals[rows[better]] = direct.x[better], direct.residuals[better]
+    return Solved(x, "cholesky" if better.all() else "cg", residuals, iterated.iterations)

@@ -45,7 +45,7 @@ def test_it_equals_primal_ridge_on_explicit_features(n, degree, intercept):
     )
 
 
-@pytest.mark.parametrize(("alpha", "tol"), [([0.01, 1], 1e-6), (1e-5, 1e-6), (0.1, 1e-11)])
+@pytest.mark.parametrize(("alpha", "tol"), [([0.01, 1], 1e-6), (1e-4, 1e-6), (0.1, 1e-11)])
 def test_conjugate_gradients_reach_and_report_their_residual(alpha, tol):
     X, y = wave(LARGE, 5)
     targets = np.c_[y, 1e6 * X[:, 1]]
@@ -58,6 +58,14 @@ def test_conjugate_gradients_reach_and_report_their_residual(alpha, tol):
     assert residual <= tol
     assert model.residual_ == pytest.approx(residual, rel=0.2)
     assert peak < 8 * LARGE**2 / 2
+
+
+def test_a_tiny_alpha_is_solved_as_well_above_the_size_for_cholesky_as_below():
+    X, y = wave(4001, 5)
+    below, above = (kc.KernelRidge(1e-9, kernel="rbf").fit(X[:n], y[:n]) for n in (4000, 4001))
+    assert above.n_iter_ > 0
+    assert above.residual_ < 2 * below.residual_
+    assert above.score(X, y) == pytest.approx(below.score(X[:4000], y[:4000]), abs=1e-3)
 
 
 def test_a_tolerance_below_rounding_warns():

@@ -1,0 +1,127 @@
+"""The implicit matrix and the solvers of (A + alpha I) x = b, against the stored matrix."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from reference import plain_gram, wave
+
+from kernelcore.kernels import RBF, Linear, Polynomial
+from kernelcore.linalg import _conjugate, _shifted
+from kernelcore.linalg._cholesky import Cholesky
+from kernelcore.linalg._matrix import GramMatrix
+from kernelcore.linalg._pivoted import pivoted_cholesky
+
+SIZE = 300
+X, y = wave(SIZE, 4)
+RIGHT = y[None] / np.linalg.norm(y)
+
+
+def matrix_of(kernel, data=X):
+    return GramMatrix(kernel._bind(data, None), np.ones(len(data)), centred=False)
+
+
+def residuals(kernel, alphas, x, data=X):
+    misses = x @ plain_gram(kernel, data) + np.reshape(alphas, (-1, 1)) * x - RIGHT
+    return np.linalg.norm(misses, axis=1)
+
+
+def plain_iteration(matrix, alpha, tol=1e-9):
+    alphas = np.array([alpha])
+    identity = _conjugate.Preconditioner(np.zeros((1, SIZE)), alphas, 0)
+    return _conjugate.conjugate_gradients(matrix, alphas, RIGHT, identity, tol)
+
+
+@pytest.mark.parametrize("centred", [False, True])
+@pytest.mark.parametrize("product_first", [False, True])
+def test_the_implicit_matrix_equals_the_stored_one(centred, product_first):
+    weights = np.random.default_rng(0).integers(0, 4, SIZE).astype(float)
+    roots = np.sqrt(weights[weights > 0])
+    P = np.eye(len(roots)) - centred * np.outer(roots, roots) / weights.sum()
+    A = P @ (plain_gram(RBF(), X[weights > 0]) * np.outer(roots, roots)) @ P
+    matrix = GramMatrix(RBF()._bind(X, None), weights, centred=centred)
+    if product_first:
+        assert_allclose(matrix.multiply(np.eye(len(A))[:3]), A[:3], atol=1e-12)
+    assert_allclose(matrix.block(slice(5, 50), slice(None)), A[5:50], atol=1e-12)
+    assert_allclose(matrix.diagonal(), A.diagonal(), atol=1e-12)
+    assert_allclose(matrix.eigenpairs()[0], np.linalg.eigvalsh(A)[::-1], atol=1e-11)
+
+
+@pytest.mark.parametrize("size", [1, 512, 513, 1100])
+def test_cholesky_by_panels_solves_the_system(size):
+    data, right = wave(size)
+    A = plain_gram(RBF(), data) + np.eye(size)
+    x = Cholesky(lambda j, k: A[j:, j:k].copy(), size, 0).solve(right[:, None])
+    assert_allclose(x[:, 0], np.linalg.solve(A, right), atol=1e-11)
+
+
+def test_pivoted_cholesky_exhausts_a_matrix_of_low_rank():
+    low_rank = pivoted_cholesky(matrix_of(Polynomial(2)), 200, np.random.default_rng(0))
+    assert low_rank.exhausted
+    assert_allclose(low_rank.factor.T @ low_rank.factor, plain_gram(Polynomial(2), X), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "data", "alpha"),
+    [
+        (RBF(), X, 0.1),
+        (Linear(), X * 1e-25, 1e-50),
+        (Linear(), X * 1e20, 1e40),
+        (Linear(), X + 100, 10),
+    ],
+    ids=["float32 serves", "underflows", "overflows", "cancels"],
+)
+def test_conjugate_gradients_hold_in_float64_whatever_float32_does(kernel, data, alpha):
+    found = plain_iteration(matrix_of(kernel, data), alpha)
+    true = residuals(kernel, alpha, found.x, data)
+    assert true <= 1e-9
+    assert_allclose(found.residuals, true, atol=1e-11)
+
+
+def test_more_iterations_never_give_a_greater_residual(monkeypatch):
+    """Here the residual of plain conjugate gradients rises far above 1."""
+    found = []
+    for most in [1, 2, 3, 5, 10, 20, 49, 50, 51, 100, 101, 200]:
+        monkeypatch.setattr(_conjugate, "MOST_ITERATIONS", most)
+        found.append(plain_iteration(matrix_of(RBF()), 1e-9))
+    true = np.concatenate([residuals(RBF(), 1e-9, each.x) for each in found])
+    assert_allclose([each.residuals[0] for each in found], true, rtol=1e-8)
+    assert true[0] < 1
+    assert (np.diff(true) <= 0).all()
+
+
+@pytest.fixture
+def iterative(monkeypatch):
+    """Small problems start with conjugate gradients."""
+    monkeypatch.setattr(_shifted, "_prefers_direct", lambda matrix, alphas: False)
+
+
+def solve(alphas):
+    alphas = np.array(alphas, float)
+    return _shifted.solve_shifted(matrix_of(RBF()), alphas, RIGHT.repeat(len(alphas), 0), 1e-6)
+
+
+@pytest.mark.usefixtures("iterative")
+@pytest.mark.parametrize("eigenvectors", [SIZE - 1, SIZE])
+@pytest.mark.parametrize(
+    ("alphas", "method"), [([1], "cg"), ([1e-8], "cholesky"), ([1, 1e-8, 1e-7], "cholesky")]
+)
+def test_slow_iterations_hand_over_to_cholesky(alphas, method, eigenvectors, monkeypatch):
+    monkeypatch.setattr(_shifted, "MOST_FOR_EIGENVECTORS", eigenvectors)
+    solved = solve(alphas)
+    assert solved.method == method
+    assert 0 < solved.iterations < 50
+    assert (residuals(RBF(), alphas, solved.x) <= 1e-6).all()
+
+
+@pytest.mark.usefixtures("iterative")
+@pytest.mark.parametrize("obstacle", ["size", MemoryError, np.linalg.LinAlgError])
+def test_the_iteration_goes_on_where_cholesky_cannot_take_over(obstacle, monkeypatch):
+    def failing(*arguments):
+        raise AssertionError if obstacle == "size" else obstacle
+
+    monkeypatch.setattr(_shifted, "Cholesky", failing)
+    monkeypatch.setattr(_shifted, "MOST_FOR_EIGENVECTORS", SIZE - 1)
+    monkeypatch.setattr(_shifted, "_MOST_FOR_HANDOVER", SIZE - (obstacle == "size"))
+    solved = solve([1e-5])
+    assert solved.method == "cg"
+    assert residuals(RBF(), 1e-5, solved.x) <= 1e-6
