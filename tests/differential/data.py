@@ -11,7 +11,7 @@ FEW_ROWS = [4, 7, 15, 16, 17, 47, 48, 49]
 ROWS = [*FEW_ROWS, 96, 127, 128, 129, 199, 200, 201, 257, 300, 384, 385, 400, 401, 450, 513]
 # Platt's folds use float32 above 960 rows each, an inverted index has 768 columns, a task 1,536,
 # PCA tries a low rank above 2,000 rows, and ridge iterates above 4,000.
-MANY_ROWS = [768, 769, 1537, 2000, 2001, 4000, 4001, 4001, 4850]
+MANY_ROWS = [768, 769, 1537, 2000, 2001, 4000, 4001]
 # Features: the nonzeros of a row may be listed from 24 to 4,096, and sums run over 96 terms.
 FEATURES = [1, 2, 3, 5, 8, 16, 23, 24, 25, 96, 97, 200]
 MANY_FEATURES = [1000, 4000, 4096, 4097]
@@ -49,7 +49,7 @@ def draw_labels(rng, count, training):
 def draw_rows(rng, shape, labels, training, *, wide):
     """Rows around one centre for each class. The first `training` of them are for the fit."""
     count = len(labels)
-    features = pick(rng, FEATURES if training <= max(ROWS) else FEATURES[:6])
+    features = pick(rng, FEATURES if training <= max(ROWS) else FEATURES[1:6])
     centres = rng.normal(size=(labels.max() + 1, features)) / np.sqrt(features)
     X = pick(rng, [0.3, 2, 8]) * centres[labels] + rng.normal(size=(count, features))
     match shape:

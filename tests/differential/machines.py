@@ -103,7 +103,7 @@ def draw_parameters(name, rng, problem):
         parameters["nu"] = pick(rng, [0.01, 0.1, 0.3, 0.6, 0.95])
     if "SVC" in name:
         parameters["class_weight"] = pick(rng, [None, None, "balanced", {1: 7.0}])
-        if rng.random() < 0.25:
+        if rng.random() < (0.4 if parameters["class_weight"] else 0.2):
             parameters |= {"probability": True, "random_state": 0}
     if name == "NuSVC":
         mass = np.bincount(problem.labels, class_weighted(problem, parameters["class_weight"]))

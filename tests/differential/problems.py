@@ -33,6 +33,8 @@ class Needs:
     indefinite: bool = True
     gamma_scale: bool = True
     most_rows: int = max(data.MANY_ROWS)
+    large_rows: tuple[int, ...] = tuple(data.MANY_ROWS)
+    large_share: float = 0.02
 
 
 @dataclass(frozen=True)
@@ -126,11 +128,12 @@ class Problem:
         return gram
 
 
-def draw_problem(rng, needs, *, large):
+def draw_problem(rng, needs, seed):
+    large = rng.random() < needs.large_share and seed >= FIRST_LARGE_SEED
     shape = pick(rng, pick(rng, [data.SHAPES, needs.hard]))
     sizes, queries = pick(rng, [data.FEW_ROWS, data.ROWS, data.ROWS]), data.QUERIES
     if large and needs.most_rows >= min(data.MANY_ROWS):
-        sizes = data.MANY_ROWS
+        sizes = needs.large_rows
     elif shape == "padded":  # Wide rows are where float32 rounds most, so reach its thresholds.
         sizes, queries = [48, 199, 200, 201], [255, 256, 400, 400]
     n = pick(rng, [n for n in sizes if n <= needs.most_rows])

@@ -12,13 +12,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from differential import distances, features, machines, regressions
-from differential.problems import FIRST_LARGE_SEED, Needs, draw_problem
+from differential.problems import Needs, draw_problem
 
 FIRST = int(os.environ.get("DIFFERENTIAL_FIRST", "0"))
 CASES = int(os.environ.get("DIFFERENTIAL_CASES", "192"))
 
 MACHINE = Needs(hard=("padded", "outlier", "duplicates", "yes/no"))
 SEARCH = Needs(gamma_scale=False, most_rows=201)
+# Only large problems reach conjugate gradients.
+RIDGE = Needs(hard=("noise", "offset"), large_rows=(4000, 4001, 4001, 4001), large_share=0.15)
 RIDGE_SEARCH = replace(SEARCH, indefinite=False)
 # The landmarks alone decide gamma="scale".
 LANDMARKS = Needs(indefinite=False, gamma_scale=False)
@@ -34,7 +36,7 @@ LEARNERS = [
     ("OneClassSVM", machines.check_machine, MACHINE),
     ("SVCCV", machines.check_search, SEARCH),
     ("SVRCV", machines.check_search, SEARCH),
-    *[("KernelRidge", regressions.check_ridge, Needs())] * 2,
+    *[("KernelRidge", regressions.check_ridge, RIDGE)] * 2,
     ("KernelRidgeCV", regressions.check_ridge_search, RIDGE_SEARCH),
     ("NystroemRidge", regressions.check_landmark_ridge, LANDMARKS),
     ("Nystroem", features.check_nystroem, replace(LANDMARKS, weights=False)),
@@ -57,9 +59,7 @@ def learner_of(seed):
 def test_the_answer_is_right_or_comes_with_a_justified_warning(seed):
     name, check, needs = learner_of(seed)
     rng = np.random.default_rng(seed)
-    # Ridge has a second solver that only large problems reach.
-    large = rng.random() < (0.15 if name == "KernelRidge" else 0.02) and seed >= FIRST_LARGE_SEED
-    problem = draw_problem(rng, needs, large=large)
+    problem = draw_problem(rng, needs, seed)
     try:
         check(name, rng, problem)
     except Exception as error:
