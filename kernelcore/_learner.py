@@ -1,5 +1,6 @@
 """What learners share: from `kernel=`, `gamma=` and X to a kernel object bound to checked data."""
 
+from copy import copy, deepcopy
 from typing import Any
 
 import numpy as np
@@ -105,8 +106,11 @@ class KernelLearner(DeclaredState, BaseEstimator):
                 f"kernel must be an object, not a class: write {self.kernel.__name__}()."
             )
         if callable(self.kernel):
-            pairwise = hasattr(self, "kernel_params")
-            return Pairwise(self.kernel, self.kernel_params) if pairwise else Custom(self.kernel)
+            # A later set_params(kernel__name=...) must not reach the fitted kernel.
+            function = deepcopy(self.kernel) if hasattr(self.kernel, "set_params") else self.kernel
+            if hasattr(self, "kernel_params"):
+                return Pairwise(function, copy(self.kernel_params))
+            return Custom(function)
         kind, names = _NAMED[check.choice("kernel", self.kernel, _NAMED)]
         if "gamma" in names and (
             isinstance(self.gamma, str) or (self.gamma is None and kind is not Chi2)
