@@ -16,12 +16,11 @@ from sklearn.base import clone
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
-from kernelcore._samples import take
 from kernelcore._types import Array
 from kernelcore.kernels import Kernel
 from kernelcore.svm._base import BaseSVM, Task
 from kernelcore.svm._path import Path, solving
-from kernelcore.svm._scoring import Scoring
+from kernelcore.svm._scoring import ScoredData, Scoring
 
 
 @dataclass(frozen=True)
@@ -80,13 +79,17 @@ def _listed(name: str, values: Any) -> list[Any]:
 
 
 def cross_validate(
-    machine: BaseSVM, task: Task, grid: Grid, splits: list[tuple[Array, Array]], scoring: Scoring
+    machine: BaseSVM,
+    task: Task,
+    grid: Grid,
+    splits: list[tuple[Array, Array]],
+    scoring: Scoring,
+    scored: ScoredData,
 ) -> dict[str, Any]:
     """`cv_results_`"""
     if not splits:
         raise ValueError("cv gives no splits.")
     everyone = np.arange(len(task.weights))
-    targets = task.y if task.classes is None else task.classes[task.y]
     folds = []
     for train, _ in splits:
         weights = task.weights * np.bincount(everyone[train], minlength=len(everyone))
@@ -94,9 +97,7 @@ def cross_validate(
         if not weights.any():
             raise ValueError("Every sample weight is zero in one training fold.")
         machine._layout(folds[-1])  # refuses a fold of one class
-    tests = [
-        (take(task.X, everyone[test]), targets[test], task.weights[test]) for _, test in splits
-    ]
+    tests = [scored.subset(everyone[test]) for _, test in splits]
 
     shape = len(grid.Cs), len(grid.gammas), len(splits)
     table: dict[str, Array] = defaultdict(lambda: np.empty(shape))
@@ -119,7 +120,7 @@ def cross_validate(
             for c, position, model, seconds in fits:
                 f, start = group[position], time.perf_counter()
                 model.__dict__.update(seen)
-                for name, score in scoring.of_fold(model, *tests[f]).items():
+                for name, score in scoring.of_fold(model, tests[f]).items():
                     table[f"test_{name}"][c, g, f] = score
                 table["fit_time"][c, g, f] = seconds
                 table["score_time"][c, g, f] = time.perf_counter() - start

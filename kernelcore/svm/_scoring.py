@@ -1,51 +1,86 @@
 """The scorers of a search."""
 
-import inspect
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
+from sklearn.utils import _safe_indexing
 
+from kernelcore._samples import count_of, take
 from kernelcore._types import Array, Samples
 from kernelcore.svm._base import BaseSVM
 
+# For each scorer's name, its keyword arguments.
+ScorerArguments = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class ScoredData:
+    """What scorers are given. A user's DataFrame or Series stays one."""
+
+    X: Samples
+    y: Any
+    arguments: ScorerArguments
+
+    def subset(self, positions: Array) -> "ScoredData":
+        """Some of the samples. An argument with an entry for each sample is cut down too."""
+
+        def cut(value: Any) -> Any:
+            shape = (len(value),) if isinstance(value, list | tuple) else np.shape(value)
+            return _safe_indexing(value, positions) if shape[:1] == (count_of(self.y),) else value
+
+        return ScoredData(
+            cut(self.X) if hasattr(self.X, "columns") else take(self.X, positions),
+            cut(self.y),
+            {
+                name: {key: cut(value) for key, value in arguments.items()}
+                for name, arguments in self.arguments.items()
+            },
+        )
+
 
 class Scoring:
-    """One scorer, under the name "score", or several."""
+    """One scorer, under the name "score", or several. One scorer may return a dict of scores."""
 
-    def __init__(self, machine: BaseSVM, scoring: Any, *, weighted: bool) -> None:
-        self._several = isinstance(scoring, list | tuple | set | dict)
-        if not self._several:
+    def __init__(self, machine: BaseSVM, scoring: Any) -> None:
+        self.is_default = scoring is None
+        self.has_several = isinstance(scoring, list | tuple | set | dict)
+        if not self.has_several:
             scoring = {"score": scoring}
         named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
-        self._scorers = {name: check_scoring(machine, each) for name, each in named.items()}
-        self._weighted = weighted
-        self._accuracy = scoring == {"score": None} and is_classifier(machine)
+        self.scorers = {name: check_scoring(machine, each) for name, each in named.items()}
+        self._is_accuracy = self.is_default and is_classifier(machine)
 
-    def deciding_metric(self, refit: Any) -> str | None:
-        if not self._several:
-            return "score"
-        if refit and not callable(refit) and refit not in self._scorers:
-            raise ValueError(
-                f"With several scorers, refit must be one of {list(self._scorers)}, a function or "
-                "False."
-            )
-        return refit if isinstance(refit, str) else None
-
-    def of_fold(self, model: BaseSVM, X: Samples, y: Array, weights: Array) -> dict[str, float]:
+    def of_fold(self, model: BaseSVM, data: ScoredData) -> dict[str, float]:
         """For checked data. scikit-learn's checks of y would take longer than the prediction."""
-        if self._accuracy and weights.any():
-            return {"score": float(np.average(model.predict(X) == y, weights=weights))}
-        return self(model, X, y, weights)
+        weights = data.arguments["score"].get("sample_weight") if self._is_accuracy else None
+        if self._is_accuracy and (weights is None or np.any(weights)):
+            correct = model.predict(data.X) == np.asarray(data.y)
+            return {"score": float(np.average(correct, weights=weights))}
+        return self(model, data)
 
-    def __call__(self, model: BaseSVM, X: Samples, y: Any, weights: Any) -> dict[str, float]:
-        scores = {}
-        for name, scorer in self._scorers.items():
-            weighs = self._weighted and {"sample_weight", "kwargs"} & set(
-                inspect.signature(scorer).parameters
-            )
-            scores[name] = float(
-                scorer(model, X, y, **({"sample_weight": weights} if weighs else {}))
-            )
-        return scores
+    def __call__(self, model: BaseSVM, data: ScoredData) -> dict[str, float]:
+        scores = {
+            name: scorer(model, data.X, data.y, **data.arguments[name])
+            for name, scorer in self.scorers.items()
+        }
+        if not self.has_several and isinstance(scores["score"], dict):
+            scores = scores["score"]
+        for name, score in scores.items():
+            if np.size(score) != 1 or np.asarray(score).dtype.kind not in "biuf":
+                raise ValueError(f"scoring must return a number for {name!r}; got {score!r}.")
+        return {name: float(np.asarray(score).item()) for name, score in scores.items()}
+
+
+def deciding_metric(names: Collection[str], refit: Any) -> str | None:
+    """The one of these scores that ranks the candidates, if there is one."""
+    if list(names) == ["score"]:
+        return "score"
+    if refit and not callable(refit) and refit not in names:
+        raise ValueError(
+            f"With several scorers, refit must be one of {list(names)}, a function or False."
+        )
+    return refit if isinstance(refit, str) else None

@@ -2,22 +2,27 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._samples import count_of
 from kernelcore._state import DeclaredState
+from kernelcore._targets import as_weights
 from kernelcore._types import Array, Samples
 from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._classifier import SVC
 from kernelcore.svm._grid import Grid, cross_validate
 from kernelcore.svm._regressor import SVR
-from kernelcore.svm._scoring import Scoring
+from kernelcore.svm._routing import route, router_of
+from kernelcore.svm._scoring import ScoredData, Scoring, deciding_metric
 
 
 def _best_has(method: str) -> Callable[[Any], bool]:
@@ -30,6 +35,9 @@ def _best_has(method: str) -> Callable[[Any], bool]:
 
 
 class BaseSearch(DeclaredState, BaseEstimator):
+    # The search has no use for groups itself. It passes them on if its splitter requests them.
+    __metadata_request__fit: ClassVar = {"groups": False}
+
     _kind: type[BaseSVM]
     Cs: Any
     gammas: Any
@@ -52,21 +60,39 @@ class BaseSearch(DeclaredState, BaseEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        **metadata: Any,
     ) -> Self:
-        """Score every candidate on every fold, then refit the best. `groups` go to the splitter."""
+        """Score every candidate on every fold, then refit the best.
+
+        `sample_weight` goes to the fits and the scorers, and `groups` to the splitter. With
+        scikit-learn's metadata routing on, these and other `metadata` go where they are requested.
+        """
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         machine = self._machine()
-        task = machine._task(machine._training_samples(X), y, sample_weight)
+        scoring = Scoring(machine, self.scoring)
+        samples = machine._training_samples(X)
+        if sample_weight is not None:
+            sample_weight = as_weights(sample_weight, count_of(samples))
+        metadata |= {"sample_weight": sample_weight, "groups": groups}
+        routed = route(self, scoring, "fit", metadata)
+        task = machine._task(samples, y, routed.sample_weight)
         machine._layout(task)  # refuses a single class before the splitter can
         targets = task.y if task.classes is None else task.classes[task.y]
+        scored = ScoredData(
+            X if hasattr(X, "columns") else task.X,
+            y if hasattr(y, "iloc") and np.ndim(y) == 1 else targets,
+            routed.scorers,
+        )
         splitter = check_cv(self.cv, targets, classifier=task.classes is not None)
-        splits = list(splitter.split(task.X, targets, groups))
-        scoring = Scoring(machine, self.scoring, weighted=sample_weight is not None)
-        metric = scoring.deciding_metric(self.refit)
+        splits = list(splitter.split(scored.X, scored.y, **routed.splitter))
+        if scoring.has_several:
+            deciding_metric(scoring.scorers, self.refit)  # refuses a bad refit before the work
         grid = Grid.of(machine, task, self.Cs, self.gammas)
-        results = cross_validate(machine, task, grid, splits, scoring)
+        results = cross_validate(machine, task, grid, splits, scoring, scored)
 
+        ranks = [key for key in results if key.startswith("rank_test_")]
+        metric = deciding_metric([key.removeprefix("rank_test_") for key in ranks], self.refit)
         if callable(self.refit):
             self.best_index_ = int(self.refit(results))
         elif metric is not None:
@@ -76,7 +102,7 @@ class BaseSearch(DeclaredState, BaseEstimator):
             self.best_params_ = results["params"][self.best_index_]
         if self.refit:
             self.best_estimator_ = grid.machine_at(machine, self.best_params_).fit(
-                X, targets, sample_weight
+                X, targets, routed.sample_weight
             )
             self.best_estimator_._record_search(
                 len(results["params"]),
@@ -107,11 +133,18 @@ class BaseSearch(DeclaredState, BaseEstimator):
         """That of `best_estimator_`."""
         return self._best().predict(X)
 
-    def score(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **metadata: Any
+    ) -> float:
         """The score of `best_estimator_`, by the measure that chose it."""
-        scoring = Scoring(self._best(), self._scoring, weighted=sample_weight is not None)
-        scores = scoring(self._best(), X, y, sample_weight)
+        scoring = Scoring(self._best(), self._scoring)
+        routed = route(self, scoring, "score", metadata | {"sample_weight": sample_weight})
+        scores = scoring(self._best(), ScoredData(X, y, routed.scorers))
         return scores[self._metric or next(iter(scores))]
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """What the search, its splitter and its scorers request, for scikit-learn's routing."""
+        return router_of(self, Scoring(self._machine(), self.scoring))
 
 
 class SVCCV(ClassifierMixin, BaseSearch):

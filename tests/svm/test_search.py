@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, dna, wave
-from sklearn import svm
-from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
+from sklearn import config_context, svm
+from sklearn.metrics import get_scorer, make_scorer
+from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit, cross_validate
 
 import kernelcore as kc
 from kernelcore.kernels import RBF, Linear, Spectrum
@@ -20,6 +22,10 @@ def assert_same_results(ours, theirs):
     assert (ours.best_params_, ours.best_index_) == (theirs.best_params_, theirs.best_index_)
 
 
+def hits_and_misses(model, X, y):
+    return {"hits": (model.predict(X) == y).sum(), "misses": (model.predict(X) != y).mean()}
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -28,6 +34,7 @@ def assert_same_results(ours, theirs):
         {"cv": GroupKFold(3), "scoring": lambda model, X, y: (model.predict(X) == y).sum()},
         {"scoring": ["accuracy", "balanced_accuracy"], "refit": "balanced_accuracy"},
         {"refit": lambda results: 4},
+        {"scoring": hits_and_misses, "refit": "misses"},
     ],
 )
 def test_it_equals_grid_search(options):
@@ -56,6 +63,99 @@ def test_weighted_regression_equals_grid_search():
     assert_same_results(ours, theirs)
 
 
+def regression_searches(**options):
+    """Ours and scikit-learn's, over one grid."""
+    ours = kc.SVRCV(Cs=Cs, gammas=[0.5], tol=1e-8, **options)
+    return ours, GridSearchCV(svm.SVR(tol=1e-8), {"C": Cs, "gamma": [0.5]}, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"scoring": "neg_max_error"},
+        {"scoring": ["neg_max_error", "r2"], "refit": "r2"},
+        {"scoring": lambda model, X, y: model.score(X, y)},
+    ],
+)
+def test_a_scorer_that_takes_no_weights_warns_and_goes_without(options):
+    X, y = wave(90)
+    searches = regression_searches(**options)
+    for search in searches:
+        with pytest.warns(UserWarning, match="does not support sample_weight"):
+            search.fit(X, y, sample_weight=1 + np.arange(90) % 4)
+    assert_same_results(*searches)
+
+
+def priced_error(y, predicted, price):
+    return -np.average(abs(y - predicted), weights=price)
+
+
+@pytest.mark.parametrize("in_fit", [True, False])
+@pytest.mark.parametrize("scorer", ["weighted", "unweighted", "aliased", "priced", "several", None])
+@config_context(enable_metadata_routing=True)
+def test_metadata_are_routed_as_in_grid_search(scorer, in_fit):
+    X, y = wave(90)
+    rng = np.random.default_rng(0)
+    weighted, unweighted, aliased = (
+        get_scorer("r2").set_score_request(sample_weight=request)
+        for request in (True, False, "price")
+    )
+    scoring, wanted = {
+        "weighted": (weighted, ["sample_weight"]),
+        "unweighted": (unweighted, []),
+        "aliased": (aliased, ["price"]),
+        "priced": (make_scorer(priced_error).set_score_request(price=True), ["price"]),
+        "several": ({"a": unweighted, "b": weighted}, ["sample_weight"]),
+        None: (None, []),
+    }[scorer]
+    metadata = {name: rng.random(90) ** 3 for name in wanted + ["sample_weight"] * in_fit}
+    metadata["groups"] = np.arange(90) % 7
+    ours, theirs = regression_searches(
+        cv=GroupKFold(2), scoring=scoring, refit="a" if scorer == "several" else True
+    )
+    for consumer in (ours, theirs.estimator):
+        consumer.set_fit_request(sample_weight=in_fit)
+        if scorer is None:
+            consumer.set_score_request(sample_weight=False)
+    assert_same_results(ours.fit(X, y, **metadata), theirs.fit(X, y, **metadata))
+    assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-4)
+    if scorer != "several":  # with which GridSearchCV.score cannot take metadata
+        outer = (cross_validate(each, X, y, cv=2, params=metadata) for each in (ours, theirs))
+        assert_allclose(*(each["test_score"] for each in outer), atol=1e-4)
+
+
+@pytest.mark.parametrize("scoring", [None, "r2"])
+def test_turning_routing_on_changes_nothing_where_no_request_is_set(scoring):
+    X, y = wave(90)
+    weights = 1 + np.arange(90) % 4
+    ours, theirs = regression_searches(scoring=scoring)
+    with config_context(enable_metadata_routing=True):
+        score = ours.fit(X, y, weights).score(X, y, weights)
+    assert_same_results(ours, theirs.fit(X, y, sample_weight=weights))
+    assert score == pytest.approx(theirs.best_estimator_.score(X, y, weights), abs=1e-5)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_metadata_that_nothing_takes_are_refused(routing):
+    with config_context(enable_metadata_routing=routing), pytest.raises(TypeError, match="price"):
+        kc.SVCCV().fit(*blobs(), price=1)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "scoring",
+    [None, "f1", lambda model, X, y: (X["b"] * y.loc[X.index])[model.predict(X) == y].sum()],
+)
+def test_a_dataframe_gives_no_warning_and_reaches_the_scorer(scoring):
+    X, y = blobs(90)
+    X = pd.DataFrame(X, columns=list("abcd"), index=np.arange(90)[::-1])
+    y = pd.Series(y, index=X.index)
+    ours = kc.SVCCV(Cs=Cs, gammas=[0.5], tol=1e-8, scoring=scoring).fit(X, y)
+    theirs = GridSearchCV(svm.SVC(tol=1e-8), {"C": Cs, "gamma": [0.5]}, scoring=scoring).fit(X, y)
+    assert_same_results(ours, theirs)
+    assert ours.score(X, y) == theirs.score(X, y)
+
+
 def test_any_kernel_can_be_searched():
     X, y = dna()
     K = Spectrum(2)(X)
@@ -81,6 +181,8 @@ def test_the_default_grid_follows_the_scale_of_the_data():
         ({"gammas": [-1]}, "gamma must"),
         ({"gammas": [1], "kernel": Linear()}, "one gamma"),
         ({"scoring": ["accuracy", "f1"]}, "refit must be one of"),
+        ({"scoring": hits_and_misses}, "refit must be one of"),
+        ({"scoring": lambda model, X, y: "good"}, "must return a number"),
         ({"cv": [([0], [1])]}, "got 1 class"),
     ],
 )
