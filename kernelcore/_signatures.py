@@ -17,8 +17,8 @@ from kernelcore._samples import count_of, take
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._graphs import read_graph
 
-# A model keeps at most this many signatures, which is 32 kB.
-MAX_SIGNATURES = 4096
+# A model keeps this many signatures (32 kB), or this many for each support vector if that is more.
+_USUAL_SIGNATURES, _PER_SUPPORT_VECTOR = 4096, 4
 # It keeps fewer, down to the minimum, where they would take more entries than this to compute.
 _MAX_ENTRIES, _MIN_SIGNATURES = 2**19, 256
 # Reading one graph takes about as long as this many entries of a dense row.
@@ -27,32 +27,34 @@ _GRAPH_ENTRIES = 2**13
 _PERIOD = 2**16
 
 
-def sampled_signatures(X: Samples, positions: Array) -> Array:
+def sampled_signatures(X: Samples, positions: Array, n_support: int) -> Array:
     """The signatures of the samples at these positions, or of a random subset of them."""
     affordable = _MAX_ENTRIES // max(_entries_per_sample(X), 1)
-    size = min(max(affordable, _MIN_SIGNATURES), MAX_SIGNATURES)
+    wanted = max(_USUAL_SIGNATURES, _PER_SUPPORT_VECTOR * n_support)
+    size = min(wanted, max(affordable, _MIN_SIGNATURES))
     chosen = positions[random_subset(len(positions), size)]
     return signatures(X if len(chosen) == count_of(X) else take(X, chosen))
 
 
 def random_subset(count: int, size: int) -> Array:
-    """At most `size` of the positions below `count`. NumPy never changes RandomState's stream."""
+    """At most `size` of the positions below `count`: those with the least random weights."""
     if count <= size:
         return np.arange(count)
-    return np.sort(np.random.RandomState(0).permutation(count)[:size])
+    keys = _weights(count)
+    return np.flatnonzero(keys <= np.partition(keys, size - 1)[size - 1])[:size]
 
 
 def signatures(X: Samples) -> Array:
     """A finite number for each sample. It is zero for an object of an unknown kind."""
     with np.errstate(over="ignore", invalid="ignore"):
         if isinstance(X, list):
-            return _finite(np.array([_object_signature(item) for item in X], np.float64))
+            return _projected(_object_signatures(X)[:, None])
         if sp.issparse(X):
             rows = _finite(X.data.astype(np.float32)), X.indices & (_PERIOD - 1), X.indptr
-            return sp.csr_array(rows, (X.shape[0], _PERIOD)) @ _weights()
+            return sp.csr_array(rows, (X.shape[0], _PERIOD)) @ _one_period()
         table = np.asarray(X).reshape(count_of(X), -1)
         if table.dtype.kind not in "biuf":
-            table = np.array([signatures(column) for column in table.T.tolist()]).T
+            table = np.array([_object_signatures(column) for column in table.T.tolist()]).T
         return _projected(table)
 
 
@@ -63,8 +65,13 @@ def _entries_per_sample(X: Samples) -> int:
 
 
 @functools.cache
-def _weights() -> Array:
+def _one_period() -> Array:
+    """NumPy promises never to change the stream of `RandomState`."""
     return np.random.RandomState(0).uniform(-1, 1, _PERIOD)
+
+
+def _weights(count: int) -> Array:
+    return _one_period()[:count] if count <= _PERIOD else np.resize(_one_period(), count)
 
 
 def _finite(values: Array) -> Array:
@@ -75,11 +82,14 @@ def _finite(values: Array) -> Array:
 
 def _projected(rows: Array) -> Array:
     """It uses einsum, which leaves BLAS's threads asleep."""
-    width = rows.shape[1]
-    weights = _weights()[:width] if width <= _PERIOD else np.resize(_weights(), width)
+    weights = _weights(rows.shape[1])
     rounded = rows.astype(np.float32, copy=False)
     sums = np.einsum("ij,j->i", rounded, weights)
     return sums if np.isfinite(sums).all() else np.einsum("ij,j->i", _finite(rounded), weights)
+
+
+def _object_signatures(items: list[Any]) -> Array:
+    return np.array([_object_signature(item) for item in items], np.float64)
 
 
 def _object_signature(item: Any) -> float:

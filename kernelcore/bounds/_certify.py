@@ -13,8 +13,9 @@ from kernelcore._types import Samples
 from kernelcore.bounds._arguments import as_delta, require_pds
 from kernelcore.bounds._certificate import Bound, Certificate
 from kernelcore.bounds._counting import compression_bound, holdout_bound
-from kernelcore.bounds._evidence import classifier_evidence, is_training_data, regressor_evidence
+from kernelcore.bounds._evidence import classifier_evidence, regressor_evidence
 from kernelcore.bounds._machines import margins, squared_norms
+from kernelcore.bounds._overlap import require_unseen
 from kernelcore.bounds._unions import Separator, margin_candidate, pac_bayes_candidate
 from kernelcore.svm import SVC, SVCCV, SVR, SVRCV
 
@@ -86,10 +87,6 @@ def certify(
 def _from_held_out(
     model: Any, X: Samples, y: ArrayLike, delta: float, candidates: int
 ) -> Certificate:
-    if hasattr(model, "_fingerprint") and is_training_data(model, model._queries(X)):
-        raise ValueError(
-            "These are the model's training data, so held_out=True would not be valid."
-        )
     if isinstance(model, SVR):
         wrong, event, rule = margins(model, X, y) < 0, _TUBE, _rule(model)
     elif hasattr(model, "predict") and (
@@ -105,6 +102,7 @@ def _from_held_out(
         )
     else:
         raise ValueError(f"certify needs a classifier or an SVR; got {type(model).__name__}.")
+    require_unseen(model, X)
     errors, m, each = int(wrong.sum()), len(wrong), delta / candidates
     bound = Bound("held-out data", holdout_bound(errors, m, each), each, {"errors": errors, "m": m})
     chosen = f"These samples were used only to choose among {candidates} models."

@@ -75,14 +75,14 @@ class BaseSVM(KernelExpansion, ABC):
             (solution,) = self._solve(solver, [dual], [start], report)
             if report:
                 report(pairs, solution.gaps.max())
-        self._record_training(task, kernel)
+        self._record_training(task, kernel, int(solution.a.any(axis=0).sum()))
         self._finish(task, kernel, solver, solution)
         return self
 
-    def _record_training(self, task: Task, kernel: Kernel) -> None:
+    def _record_training(self, task: Task, kernel: Kernel, n_support: int = 0) -> None:
         """Keep what certificates must know of the data and of the parameters at this fit."""
         self._fingerprint = fingerprint(task.X)
-        self._row_signatures = sampled_signatures(task.X, np.flatnonzero(task.weights))
+        self._row_signatures = sampled_signatures(task.X, np.flatnonzero(task.weights), n_support)
         self._weighted = bool((task.weights != 1).any())
         self._last_tol = float(self.tol)
         self._n_candidates = 1
