@@ -173,7 +173,7 @@ SCHEMAS: dict[str, Schema] = {
         "n_components kernel_params alpha fit_inverse_transform eigen_solver tol max_iter "
         "iterated_power remove_zero_eig random_state copy_X n_jobs",
         Keys("eigenvalues_ eigenvectors_ gamma_ _shift _single"),
-        # A refit without the inverse can leave X_transformed_fit_ behind.
+        # In version 1, a refit without the inverse could leave X_transformed_fit_ behind.
         Keys("dual_coef_ X_transformed_fit_", lambda state: "dual_coef_" in state),
         *_samples("X_fit_"),
     ),
@@ -245,6 +245,7 @@ SCHEMAS: dict[str, Schema] = {
     "Normalized": _kernel("_algebra.Normalized", "kernel"),
     "Composed": _kernel("_algebra.Composed", "kernel phi"),
     "OnColumns": _kernel("_algebra.OnColumns", "kernel columns"),
+    "Translated": _kernel("_translated.Translated", "kernel columns origin"),
     "Outer": _kernel("_functions.Outer", "psi"),
     "Custom": _kernel("_functions.Custom", "function"),
     "Pairwise": _kernel("_functions.Pairwise", "function options"),

@@ -11,6 +11,7 @@ from kernelcore import _parameters as check
 from kernelcore import _progress
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
+from kernelcore._offsets import as_given, recentred, warn_if_digits_are_lost
 from kernelcore._samples import are_single, as_vectors, count_of, in_precision
 from kernelcore._transformer import FeatureTransformer
 from kernelcore._types import Array, Samples
@@ -85,21 +86,24 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         if inverse and self._is_precomputed():
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
         X = self._training_samples(X)
-        self.__dict__.pop("dual_coef_", None)
+        for stale in ("dual_coef_", "X_transformed_fit_"):
+            self.__dict__.pop(stale, None)
         weights = np.ones(count_of(X))
-        kernel = self._make_kernel(X, weights)
+        given = self._make_kernel(X, weights)
+        kernel = recentred(given, X)
         matrix = GramMatrix(kernel._bind(X, None), weights, centred=True)
+        warn_if_digits_are_lost(kernel, X, matrix.operator, matrix.kernel_diagonal)
         self.eigenvalues_, vectors = self._components(self._eigenpairs(kernel, matrix), matrix)
         self.eigenvectors_ = np.ascontiguousarray(vectors.T)
         # A component is orthogonal to the constant, so of centring only the samples' mean is left.
         # einsum leaves BLAS's threads asleep for a transform that follows.
         self._shift = np.einsum("ij,j", self._lines(), matrix.image_of_u) / np.sqrt(matrix.size)
         self.X_fit_, self._single = self._kept(X, np.arange(matrix.size)), are_single(X)
-        self.gamma_ = getattr(kernel, "gamma", None)
+        self.gamma_ = getattr(given, "gamma", None)
         if self.gamma_ is None and getattr(X, "ndim", 1) == 2:
             self.gamma_ = 1 / X.shape[1] if self.gamma is None else self.gamma
         if inverse:
-            self._fit_inverse(kernel, as_vectors(X))
+            self._fit_inverse(given, as_vectors(X))
         self.kernel_ = kernel
         return self
 
@@ -117,9 +121,8 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         """Inputs for these coordinates, by ridge regression with the same kernel."""
         if not hasattr(self, "dual_coef_"):
             raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
-        return self.kernel_._bind(X, self.X_transformed_fit_).apply(
-            core.Coefficients(self.dual_coef_.T)
-        )
+        operator = as_given(self.kernel_)._bind(X, self.X_transformed_fit_)
+        return operator.apply(core.Coefficients(self.dual_coef_.T))
 
     @property
     def _n_features_out(self) -> int:

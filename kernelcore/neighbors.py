@@ -12,6 +12,7 @@ from kernelcore._distances import nearest
 from kernelcore._labels import encode_labels
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
+from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._samples import count_of, take
 from kernelcore._targets import as_targets
 from kernelcore._types import Array, Samples
@@ -44,8 +45,10 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         """Find each class's medoid."""
         X = self._training_samples(X)
         self.classes_, labels = encode_labels(y, count_of(X))
-        kernel = self._make_kernel(X, np.ones(len(labels)))
+        kernel = recentred(self._make_kernel(X, np.ones(len(labels))), X)
         operator, medoids = kernel._for_distances(X, None), []
+        diagonal = operator.diagonal()
+        warn_if_digits_are_lost(kernel, X, operator, diagonal)
         with _progress.counting(
             check.verbosity(self.verbose), self, len(self.classes_), "class"
         ) as report:
@@ -56,7 +59,7 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         self.medoid_indices_ = np.array(medoids)
         self.medoids_, self._diagonal = (
             self._kept(X, self.medoid_indices_),
-            operator.diagonal()[medoids],
+            diagonal[medoids],
         )
         self.kernel_ = kernel
         return self
@@ -135,8 +138,11 @@ class _Neighbors(KernelLearner):
         check.choice("weights", self.weights, ("uniform", "distance"))
         check.verbosity(self.verbose)
         self.n_samples_fit_ = count_of(X)
-        kernel = self._make_kernel(X, np.ones(self.n_samples_fit_))
-        self._diagonal = kernel._for_distances(X, None).diagonal()
+        kernel = recentred(self._make_kernel(X, np.ones(self.n_samples_fit_)), X)
+        operator = kernel._for_distances(X, None)
+        self._diagonal = operator.diagonal()
+        if kernel._nearness(X, None) is None:  # otherwise the kernel's values are not used
+            warn_if_digits_are_lost(kernel, X, operator, self._diagonal)
         self.X_fit_ = take(X, np.arange(self.n_samples_fit_))
         self.kernel_ = kernel
 

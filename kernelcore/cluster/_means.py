@@ -15,6 +15,7 @@ from kernelcore import _progress
 from kernelcore._distances import own_values
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
+from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._samples import count_of
 from kernelcore._targets import as_weights
 from kernelcore._types import Array, Samples
@@ -74,9 +75,11 @@ class KernelKMeans(ClusterMixin, KernelLearner):
             check.whole("max_iter", self.max_iter, at_least=1),
         )
         check.seed(self.random_state)
-        kernel, random = self._make_kernel(X, weights), check_random_state(self.random_state)
+        random = check_random_state(self.random_state)
+        kernel = recentred(self._make_kernel(X, weights), X, weights)
         operator = kernel._for_distances(X, None)
         diagonal, best = operator.diagonal(), None
+        warn_if_digits_are_lost(kernel, X, operator, diagonal)
         runs = runs if isinstance(self.init, str) else 1
         with _progress.counting(check.verbosity(self.verbose), self, runs, "run") as report:
             for done in range(1, runs + 1):

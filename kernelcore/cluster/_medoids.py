@@ -13,6 +13,7 @@ from kernelcore import _progress
 from kernelcore._distances import nearest
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
+from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._samples import count_of
 from kernelcore._types import Array, Samples
 from kernelcore.cluster._seeding import cluster_count, spread_seeds
@@ -56,9 +57,10 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
             check.whole("max_iter", self.max_iter, at_least=1),
         )
         check.seed(self.random_state)
-        kernel = self._make_kernel(X, weights)
+        kernel = recentred(self._make_kernel(X, weights), X)
         operator = kernel._for_distances(X, None)
         diagonal = operator.diagonal()
+        warn_if_digits_are_lost(kernel, X, operator, diagonal)
         medoids = spread_seeds(
             operator, diagonal, weights, count, check_random_state(self.random_state)
         )

@@ -9,6 +9,11 @@ from kernelcore._types import Array
 from kernelcore.linalg._blas import serial_blas
 
 
+def precision_of(operator: core.Operator) -> float:
+    """The core computes its own kernels in float64; the user's values are as they came."""
+    return float(np.finfo(np.float32 if operator.single and not operator.symmetric else float).eps)
+
+
 class GramMatrix:
     """A = P R K R P, over the samples whose weight is not zero.
 
@@ -22,12 +27,10 @@ class GramMatrix:
         self.operator, self.samples = operator, np.flatnonzero(weights)
         self.size, self.roots = len(self.samples), np.sqrt(weights[self.samples])
         self._weighted = bool((self.roots != 1).any())
-        self._diagonal = operator.diagonal()[self.samples] * weights[self.samples]
-        # Rounding can move an eigenvalue by about this much. The user's float32 values are coarser.
-        precision = np.finfo(
-            np.float32 if operator.single and not operator.symmetric else np.float64
-        )
-        self.noise = 8 * float(precision.eps) * float(np.abs(self._diagonal).sum())
+        self.kernel_diagonal = operator.diagonal()
+        self._diagonal = self.kernel_diagonal[self.samples] * weights[self.samples]
+        # Rounding can move an eigenvalue by about this much.
+        self.noise = 8 * precision_of(operator) * float(np.abs(self._diagonal).sum())
         self.u: Array | None = self.roots / np.linalg.norm(self.roots) if centred else None
         self._image_of_u: Array | None = None
 

@@ -9,13 +9,15 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from kernelcore import _parameters as check
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
+from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
+from kernelcore.ridge._system import RidgeSystem
 
 
 class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
-    """f(x) = sum_i dual_coef_[i] k(X_fit_[i], x) + intercept_"""
+    """f(x) = sum_i dual_coef_[i] kernel_(X_fit_[i], x) + intercept_"""
 
     fit_intercept: bool
     verbose: bool | int
@@ -31,6 +33,16 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     def _positions(self) -> Array | None:
         """Those of `X_fit_` among the training samples; None for all."""
         return None
+
+    def _system(self, X: Samples, y: Array, weights: Array) -> tuple[Kernel, RidgeSystem]:
+        """The kernel, and the linear system of an exact fit."""
+        intercept = check.flag("fit_intercept", self.fit_intercept)
+        kernel = self._make_kernel(X, weights)
+        if intercept:
+            kernel = recentred(kernel, X, weights)
+        system = RidgeSystem(kernel._bind(X, None), y, weights, intercept=intercept)
+        warn_if_digits_are_lost(kernel, X, system.matrix.operator, system.matrix.kernel_diagonal)
+        return kernel, system
 
     def _finish(
         self, kernel: Kernel, lines: Array, intercepts: Array, target_shape: tuple[int, ...]

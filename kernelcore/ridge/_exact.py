@@ -12,7 +12,6 @@ from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Samples
 from kernelcore.linalg._shifted import solve_shifted, warn_if_inexact
 from kernelcore.ridge._base import BaseRidge, alphas_for
-from kernelcore.ridge._system import RidgeSystem
 
 
 class KernelRidge(BaseRidge):
@@ -53,13 +52,7 @@ class KernelRidge(BaseRidge):
         y = as_targets(y, count_of(X), numeric=True, many=True)
         weights = as_weights(sample_weight, len(y))
         alphas, tol = alphas_for(self.alpha, y[0].size), check.real("tol", self.tol, above=0)
-        kernel = self._make_kernel(X, weights)
-        system = RidgeSystem(
-            kernel._bind(X, None),
-            y,
-            weights,
-            intercept=check.flag("fit_intercept", self.fit_intercept),
-        )
+        kernel, system = self._system(X, y, weights)
         with _progress.closing(check.verbosity(self.verbose), self, "residual", tol) as report:
             solved = solve_shifted(system.matrix, alphas, system.right, tol, report)
             if report:

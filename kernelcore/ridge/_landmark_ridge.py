@@ -69,7 +69,9 @@ class NystroemRidge(BaseRidge):
             weights = as_weights(sample_weight, len(y))
         alphas = alphas_for(self.alpha, int(np.prod(y.shape[1:])))
         fetch = _dask.fetch if distributed else take
-        landmarks = choose_landmarks(self, len(y), lambda positions: fetch(X, positions))
+        landmarks = choose_landmarks(
+            self, len(y), lambda positions: fetch(X, positions), any_origin=intercept
+        )
         mass = len(y) if sample_weight is None else float(weights.sum())
         plan = Plan.of(landmarks, len(y), mass, alphas.min())
         with _progress.counting(verbose and not distributed, self, len(y), "row") as report:

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
 from kernelcore import _parameters as check
+from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._samples import count_of, take
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Kernel
@@ -44,8 +45,13 @@ class Landmarks:
         return self.positions if isinstance(self.kernel, Precomputed) else self.samples
 
 
-def choose_landmarks(learner: Any, count: int, fetch: Callable[[Array], Samples]) -> Landmarks:
-    """`fetch` gives the checked samples at some of `count` positions."""
+def choose_landmarks(
+    learner: Any, count: int, fetch: Callable[[Array], Samples], *, any_origin: bool = False
+) -> Landmarks:
+    """`fetch` gives the checked samples at some of `count` positions.
+
+    With `any_origin`, the learner allows the origin of a linear kernel to move.
+    """
     wanted = check.whole("n_components", learner.n_components, at_least=1)
     pivoted = check.choice("landmarks", learner.landmarks, ("uniform", "pivoted")) == "pivoted"
     check.seed(learner.random_state)
@@ -64,12 +70,15 @@ def choose_landmarks(learner: Any, count: int, fetch: Callable[[Array], Samples]
     )
     pool = fetch(positions)
     kernel = learner._make_kernel(pool, np.ones(drawn))
+    if any_origin:
+        kernel = recentred(kernel, pool)
     if isinstance(kernel, Precomputed) and pool.shape[1] != count:
         raise ValueError(
             f"Precomputed matrix must be a square matrix; got {count}x{pool.shape[1]}."
         )
     operator = kernel._bind(pool, positions if isinstance(kernel, Precomputed) else None)
     matrix, chosen = GramMatrix(operator, np.ones(drawn), centred=False), np.arange(wanted)
+    warn_if_digits_are_lost(kernel, pool, operator, matrix.kernel_diagonal)
     if pivoted:
         rng = np.random.default_rng(random.randint(2**31))
         pivots = pivoted_cholesky(matrix, wanted, rng, block=1 + wanted // 32).pivots

@@ -71,15 +71,11 @@ class KernelRidgeCV(BaseRidge):
         alphas = np.array(
             [check.real("Each of alphas", a, above=0) for a in given.tolist() or [None]]
         )
-        tol, intercept = (
-            check.real("tol", self.tol, above=0),
-            check.flag("fit_intercept", self.fit_intercept),
-        )
+        tol = check.real("tol", self.tol, above=0)
         X = self._training_samples(X)
         y = as_targets(y, count_of(X), numeric=True, many=True)
         weights = as_weights(sample_weight, len(y))
-        kernel = self._make_kernel(X, weights)
-        system = RidgeSystem(kernel._bind(X, None), y, weights, intercept=intercept)
+        kernel, system = self._system(X, y, weights)
         matrix = system.matrix
         if matrix.size < 2:
             raise ValueError("Cross-validation needs 2 samples of non-zero weight; got 1 sample.")

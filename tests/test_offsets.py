@@ -1,0 +1,137 @@
+"""A column far from zero changes nothing where it need not, and is reported where it must."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.linear_model import Ridge, RidgeCV
+
+import kernelcore as kc
+from kernelcore.kernels import RBF, Constant, Linear, Polynomial
+
+OFFSET = np.array([0, 0, 0, 0, 0, 1.7e9])
+
+
+def data(n=200):
+    """The same rows, exactly, near the origin and far from it; and a target."""
+    rng = np.random.default_rng(0)
+    far = rng.normal(size=(n, 6)) * [1, 2, 3, 4, 5, 6] + OFFSET
+    near = far - OFFSET
+    return near, far, near @ rng.normal(size=6) + rng.normal(size=n)
+
+
+NEAR, FAR, y = data()
+EXPRESSIONS = [
+    2 * Linear(),
+    Linear() + 1,
+    Polynomial(1),
+    Constant(3) * Linear() ** 1,
+    Linear().on([0, 5]) + RBF(0.01),
+    Linear().compose(np.negative),
+]
+LEARNERS = [
+    kc.KernelPCA(3),
+    kc.KernelRidge(fit_intercept=True),
+    kc.KernelRidgeCV([1, 100], fit_intercept=True),
+    kc.KernelRidgeCV([1, 100], fit_intercept=True, cv=3),
+    kc.NystroemRidge(n_components=200, random_state=0),
+    kc.KernelKMeans(4, random_state=0),
+    kc.KernelKMedoids(4, random_state=0),
+    kc.NearestMedoid(),
+    kc.KernelNeighborsRegressor(),
+]
+
+
+def answers(learner, X, **parameters):
+    model = clone(learner).set_params(**parameters)
+    model.fit(X, y > 0 if isinstance(model, kc.NearestMedoid) else y)
+    model = pickle.loads(pickle.dumps(model))
+    return model.transform(X) if hasattr(model, "transform") else model.predict(X)
+
+
+@pytest.mark.parametrize("n", [200, 900])
+@pytest.mark.parametrize("layout", [np.asarray, sp.csr_array, sp.csr_matrix, pd.DataFrame])
+def test_linear_pca_is_ordinary_pca(n, layout):
+    near, far, _ = data(n)
+    ours, theirs = kc.KernelPCA(3).fit(layout(far)), PCA(3).fit(near)
+    assert_allclose(ours.eigenvalues_, theirs.singular_values_**2)
+    found, expected = ours.transform(layout(far[:50] + 1)), theirs.transform(near[:50] + 1)
+    assert_allclose(found * np.sign((found * expected).sum(axis=0)), expected, atol=1e-6)
+
+
+def test_the_inverse_transform_keeps_the_kernel_as_it_was_given():
+    model = kc.KernelPCA(2, kernel=Linear() + 1, fit_inverse_transform=True)
+    Z = model.fit_transform(FAR)
+    K = Z @ Z.T + 1
+    expected = K @ np.linalg.solve(K + np.eye(len(K)), FAR)
+    assert_allclose(model.inverse_transform(Z), expected, atol=1e-8, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (kc.KernelRidge(fit_intercept=True), Ridge()),
+        (kc.KernelRidgeCV([1, 100], fit_intercept=True), RidgeCV([1, 100])),
+        (kc.NystroemRidge(kernel="linear", n_components=20, random_state=0), Ridge()),
+    ],
+)
+def test_linear_ridge_with_an_intercept_is_ordinary_ridge(ours, theirs):
+    expected = theirs.fit(NEAR, y).predict(NEAR)
+    assert_allclose(ours.fit(FAR, y).predict(FAR), expected, atol=1e-8)
+    expansion = ours.kernel_(FAR, ours.X_fit_) @ ours.dual_coef_ + ours.intercept_
+    assert_allclose(expansion, expected, atol=1e-8)
+
+
+def test_rows_of_zero_weight_do_not_choose_the_origin():
+    X, weights = np.r_[0 * FAR, 0 * FAR, FAR], np.arange(600) >= 400
+    model = kc.KernelRidge(fit_intercept=True).fit(X, np.tile(y, 3), weights)
+    assert_allclose(model.predict(FAR), Ridge().fit(NEAR, y).predict(NEAR), atol=1e-8)
+
+
+@pytest.mark.parametrize("learner", LEARNERS, ids=lambda learner: type(learner).__name__)
+@pytest.mark.parametrize("kernel", EXPRESSIONS, ids=repr)
+def test_an_offset_changes_nothing_under_a_linear_term(learner, kernel):
+    expected = answers(learner, NEAR, kernel=kernel)
+    assert_allclose(answers(learner, FAR, kernel=kernel), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("kernel", [Linear(), 2 * Linear()], ids=repr)
+def test_wide_sparse_rows_keep_their_neighbours(kernel):
+    wide = sp.hstack([sp.csr_array((200, 10_000)), sp.csr_array(FAR)])
+    positions = kc.KernelNeighborsRegressor(kernel=kernel).fit(wide, y).kneighbors(wide)[1]
+    assert_array_equal(positions, cdist(NEAR, NEAR).argsort(axis=1)[:, :5])
+
+
+def test_data_near_the_origin_keep_their_kernel():
+    model = kc.KernelRidge(fit_intercept=True).fit(NEAR + 2000, y)
+    assert type(model.kernel_) is Linear
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [*LEARNERS, kc.Nystroem(n_components=20, random_state=0)],
+    ids=lambda learner: type(learner).__name__,
+)
+@pytest.mark.parametrize("kernel", ["poly", "cosine", "precomputed"])
+def test_digits_that_are_really_lost_are_reported(learner, kernel):
+    with pytest.warns(Warning) as caught:  # noqa: PT030
+        answers(learner, FAR @ FAR.T if kernel == "precomputed" else FAR, kernel=kernel)
+    assert "large offset" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("learner", [kc.KernelRidge(1e9), kc.Nystroem("linear")])
+def test_a_learner_that_depends_on_the_origin_reports_the_loss(learner):
+    with pytest.warns(UserWarning, match="large offset"):
+        learner.fit(FAR, y)
+
+
+@pytest.mark.parametrize("others", [0, 5])
+def test_equal_rows_are_not_taken_for_lost_digits(others):
+    X = np.r_[np.ones((100, 6)), NEAR[:others]]
+    assert kc.KernelPCA(1, kernel="poly").fit(X).eigenvalues_.any() == bool(others)
