@@ -65,6 +65,12 @@ def _search_from_1(state: State) -> None:
         best._record_search(len(results["params"]), gamma_from_data=default_gammas)
 
 
+def _k_means_from_1(state: State) -> None:
+    """In version 1, each centre was the mean of the samples with its label."""
+    if "labels_" in state:
+        state.setdefault("_members", state["labels_"])
+
+
 # MIGRATIONS[v][name] takes the state of a class from version v to version v + 1.
 MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
     1: {
@@ -75,5 +81,6 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "OneClassSVM": _svm_from_1,
         "SVCCV": _search_from_1,
         "SVRCV": _search_from_1,
+        "KernelKMeans": _k_means_from_1,
     },
 }

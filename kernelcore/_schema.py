@@ -180,7 +180,7 @@ SCHEMAS: dict[str, Schema] = {
     "KernelKMeans": _learner(
         "cluster._means.KernelKMeans",
         "n_clusters init n_init max_iter random_state",
-        Keys("labels_ inertia_ n_iter_ _shares _norms"),
+        Keys("labels_ inertia_ n_iter_ _members _shares _norms"),
         *_samples("X_fit_"),
     ),
     "KernelKMedoids": _learner(

@@ -16,7 +16,7 @@ from kernelcore._native import core
 from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._samples import count_of
 from kernelcore._types import Array, Samples
-from kernelcore.cluster._seeding import cluster_count, spread_seeds
+from kernelcore.cluster._seeding import cluster_count, spread_seeds, warn_if_empty
 
 
 class KernelKMedoids(ClusterMixin, KernelLearner):
@@ -25,6 +25,8 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
     From a k-means++ start, it makes passes of FasterPAM's swap search until no swap of a medoid
     with another sample helps. A fitted model has `medoid_indices_` (always distinct),
     `cluster_centers_` (those samples), `labels_`, `inertia_` (the sum of distances) and `n_iter_`.
+    With fewer distinct samples than clusters, the first of equal medoids takes their samples, with
+    a warning.
     """
 
     def __init__(
@@ -82,13 +84,16 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
         )
         self.kernel_ = kernel
         self.labels_ = self._nearest(X)
-        self.labels_[self.medoid_indices_] = np.arange(count)  # equal medoids keep a cluster each
         own = operator.block(None, self.medoid_indices_)[np.arange(len(weights)), self.labels_]
         self.inertia_ = float(
             np.sqrt((diagonal + self._diagonal[self.labels_] - 2 * own).clip(min=0)).sum()
         )
+        warn_if_empty(self.labels_, count)
         if swaps:
-            message = f"Swaps were still helping after max_iter={max_iter} passes. Raise max_iter."
+            message = (
+                f"Swaps were still helping after max_iter={max_iter} passes, at an inertia of "
+                f"{self.inertia_:.6g}. Raise max_iter."
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 

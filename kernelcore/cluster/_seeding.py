@@ -1,8 +1,10 @@
-"""Greedy k-means++ in feature space."""
+"""The number of clusters, and their first centres by greedy k-means++ in feature space."""
 
 import math
+import warnings
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore import _parameters as check
 from kernelcore._native import core
@@ -19,6 +21,16 @@ def cluster_count(n_clusters: object, samples: int) -> int:
     if count * samples > MOST_DISTANCES:
         raise ValueError(f"n_clusters times n_samples must be at most {MOST_DISTANCES:.0e}.")
     return count
+
+
+def warn_if_empty(labels: Array, count: int) -> None:
+    if (found := len(np.unique(labels))) < count:
+        warnings.warn(
+            f"Only {found} distinct clusters were found for n_clusters={count}, because X has no "
+            "more samples that the kernel tells apart. Lower n_clusters.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
 
 
 def spread_seeds(

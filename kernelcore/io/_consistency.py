@@ -152,6 +152,7 @@ def _check_pca(state: _State) -> None:
 def _check_means(state: _State) -> None:
     count = len(state.positions("labels_", None, len(state.numbers("_norms", None))))
     state.samples("X_fit_", count)
+    state.positions("_members", count, len(state.model._norms))
     state.numbers("_shares", count)
 
 

@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -54,13 +56,44 @@ def test_medoids_label_by_distance_where_the_kernel_underflows():
     assert_array_equal(model.labels_, cdist(X, model.cluster_centers_).argmin(axis=1))
 
 
+@pytest.mark.filterwarnings("ignore:The kernel's values are near 1")  # a constant matrix
 @pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "precomputed"])
 @pytest.mark.parametrize("distinct", [1, 3, 5])
-def test_repeated_points_leave_no_cluster_empty(learner, distinct):
-    model = learner(5, random_state=0).fit((np.arange(40) % distinct)[:, None])
-    assert set(model.labels_) == set(range(5))
+@pytest.mark.parametrize("max_iter", [1, 100])
+def test_equal_rows_share_a_cluster_and_too_few_warn(learner, kernel, distinct, max_iter):
+    which = np.arange(40) % distinct
+    X = blobs(5)[0][which]
+    X = plain_gram(RBF(), X) if kernel == "precomputed" else X
+    model = learner(5, kernel=kernel, max_iter=max_iter, random_state=0)
+    warning = pytest.warns(ConvergenceWarning, match=f"Only {distinct} distinct clusters")
+    with warning if distinct < 5 else contextlib.nullcontext():
+        model.fit(X)
+    assert adjusted_rand_score(model.labels_, which) == 1
+    assert_array_equal(model.predict(X), model.labels_)
     assert len(set(getattr(model, "medoid_indices_", range(5)))) == 5
-    assert model.inertia_ == pytest.approx(0, abs=1e-12)
+    assert model.inertia_ == pytest.approx(0, abs=1e-5)
+
+
+def test_an_empty_cluster_takes_equal_rows_together_and_is_never_predicted():
+    X = np.repeat([[0.0], [1], [5]], 4, axis=0)
+    weights = np.r_[np.ones(12), 0]
+    model = kc.KernelKMeans(4, kernel="linear", init=np.zeros((4, 1)))
+    with pytest.warns(ConvergenceWarning, match="Only 3 distinct"):
+        model.fit(np.r_[X, [[9]]], sample_weight=weights)
+    assert adjusted_rand_score(model.labels_, [*X[:, 0].astype(int), 5]) == 1
+    assert set(model.predict(np.linspace(-99, 99, 999)[:, None])) == set(model.labels_)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("max_iter", [1, 2, 100])
+def test_the_labels_are_the_predictions_even_at_ties(learner, kernel, max_iter):
+    grid = 0.1 * np.indices((7, 7)).reshape(2, -1).T
+    for seed in range(10):
+        model = learner(4, kernel=kernel, max_iter=max_iter, random_state=seed).fit(grid)
+        assert_array_equal(model.predict(grid), model.labels_)
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
