@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from kernelcore._samples import as_vectors
+from kernelcore._samples import as_vectors, count_of, take
 from kernelcore._targets import as_targets, as_weights
-from kernelcore._types import Array
+from kernelcore._types import Array, Samples
 from kernelcore.ridge._moments import Moments, Plan
 
 # Sums are added up in a tree with this many branches.
@@ -32,6 +33,8 @@ def whole_rows(X: Any) -> Any:
 
 def alongside(X: Any, values: Any, name: str) -> Any:
     """Targets or weights in the chunks of X."""
+    if values is None:
+        raise ValueError(f"This estimator requires {name} to be passed, but it is None.")
     values = importlib.import_module("dask.array").asarray(values)
     if np.isnan(values.shape).any():
         values = values.copy().compute_chunk_sizes()
@@ -43,9 +46,30 @@ def alongside(X: Any, values: Any, name: str) -> Any:
     return values.rechunk((X.chunks[0], *values.shape[1:]))
 
 
-def fetch(X: Any, positions: Array) -> Array:
-    order = np.argsort(positions)
-    return as_vectors(X[positions[order]].compute()[np.argsort(order)])
+def weights_for(X: Any, sample_weight: Any) -> Any:
+    """One weight for each row, in the chunks of X. None means 1, and a number is for all rows."""
+    if sample_weight is None or np.isscalar(sample_weight):
+        (weight,) = as_weights(sample_weight, 1)
+        return importlib.import_module("dask.array").full(len(X), weight, chunks=X.chunks[:1])
+    weights = alongside(X, sample_weight, "sample_weight")
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight has shape {weights.shape}; expected ({len(X)},).")
+    return weights
+
+
+def fetch(X: Any, positions: Array) -> Samples:
+    """Some rows. Each chunk picks its own, since Dask's indexing fails on some sparse formats."""
+    dask, order = importlib.import_module("dask"), np.argsort(positions)
+    starts = np.cumsum([0, *X.chunks[0]])
+    groups = np.split(positions[order], np.searchsorted(positions[order], starts[1:-1]))
+    picks = [
+        dask.delayed(_chunk_rows)(chunk, group - start)
+        for chunk, group, start in zip(X.to_delayed().ravel(), groups, starts[:-1], strict=True)
+        if len(group)
+    ]
+    parts = dask.compute(*picks)
+    rows = sp.vstack(parts, "csr") if any(map(sp.issparse, parts)) else np.vstack(parts)
+    return as_vectors(rows[np.argsort(order)])
 
 
 def moments(plan: Plan, X: Any, y: Any, weights: Any) -> Moments:
@@ -66,9 +90,14 @@ def map_rows(predict: Callable[[Array], Array], X: Any, target_shape: tuple[int,
     return X.map_blocks(predict, drop_axis=1, meta=meta)
 
 
-def _chunk_moments(plan: Plan, X: Array, y: Array, weights: Array) -> Moments:
-    checked = as_weights(weights, len(X)) if weights.any() else weights
-    return plan.moments(as_vectors(X), as_targets(y, len(X), numeric=True, many=True), checked)
+def _chunk_rows(X: Samples, positions: Array) -> Samples:
+    return take(as_vectors(X), positions)
+
+
+def _chunk_moments(plan: Plan, X: Samples, y: Array, weights: Array) -> Moments:
+    count = count_of(X)
+    checked = as_weights(weights, count) if weights.any() else weights.astype(np.float64)
+    return plan.moments(as_vectors(X), as_targets(y, count, numeric=True, many=True), checked)
 
 
 def _add(first: Moments, *rest: Moments) -> Moments:

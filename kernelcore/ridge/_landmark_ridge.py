@@ -61,8 +61,7 @@ class NystroemRidge(BaseRidge):
             X = _dask.whole_rows(X)
             self._training_samples(np.zeros((1, X.shape[1])))
             y = _dask.alongside(X, y, "y")
-            weights = np.ones_like(X[:, 0], float) if sample_weight is None else sample_weight
-            weights = _dask.alongside(X, weights, "sample_weight")
+            weights = _dask.weights_for(X, sample_weight)
         else:
             X = self._training_samples(X)
             y = as_targets(y, count_of(X), numeric=True, many=True)
