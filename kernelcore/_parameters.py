@@ -67,3 +67,9 @@ def seed(value: object) -> None:
     """What scikit-learn accepts as a random_state."""
     if value is not None and not isinstance(value, np.random.RandomState):
         whole("random_state", value, at_least=0, at_most=2**32 - 1)
+
+
+def jobs(value: object) -> None:
+    """What scikit-learn accepts as n_jobs."""
+    if value is not None and not isinstance(value, Integral):
+        raise ValueError(f"n_jobs must be None or an integer; got {value!r}.")

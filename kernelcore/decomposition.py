@@ -85,6 +85,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         inverse = check.flag("fit_inverse_transform", self.fit_inverse_transform)
         if inverse and self._is_precomputed():
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
+        self._check_parameters()
         X = self._training_samples(X)
         for stale in ("dual_coef_", "X_transformed_fit_"):
             self.__dict__.pop(stale, None)
@@ -128,6 +129,18 @@ class KernelPCA(FeatureTransformer, KernelLearner):
     def _n_features_out(self) -> int:
         return len(self.eigenvalues_)
 
+    def _check_parameters(self) -> None:
+        """Those that a fit may never read."""
+        check.real("alpha", self.alpha, at_least=0)
+        check.flag("remove_zero_eig", self.remove_zero_eig)
+        check.flag("copy_X", self.copy_X)
+        check.seed(self.random_state)
+        check.jobs(self.n_jobs)
+        if isinstance(self.iterated_power, str):
+            check.choice("iterated_power", self.iterated_power, ["auto"])
+        else:
+            check.whole("iterated_power", self.iterated_power, at_least=0)
+
     def _coordinates(self) -> Array:
         return self.eigenvectors_ * np.sqrt(self.eigenvalues_)
 
@@ -170,10 +183,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         greatest = max(found.values.max(initial=0), -found.least)
         noise = max(matrix.noise, 1e-13 * greatest)
         real = found.values > noise
-        kept = real | (
-            self.n_components is not None
-            and not check.flag("remove_zero_eig", self.remove_zero_eig)
-        )
+        kept = real | (self.n_components is not None and not self.remove_zero_eig)
         if found.least < -max(100 * noise, 1e-9 * greatest):
             message = (
                 f"There are significant negative eigenvalues (down to {found.least:.3g}; the "
@@ -197,7 +207,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         matrix = GramMatrix(
             kernel._bind(self.X_transformed_fit_, None), np.ones(len(X)), centred=False
         )
-        alphas = np.full(X.shape[1], check.real("alpha", self.alpha, at_least=0))
+        alphas = np.full(X.shape[1], float(self.alpha))
         solved = solve_shifted(matrix, alphas, X.T.astype(np.float64), 1e-6)
         warn_if_inexact(solved, 1e-6)
         self.dual_coef_ = np.ascontiguousarray(solved.x.T)

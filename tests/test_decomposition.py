@@ -59,6 +59,15 @@ def test_an_indefinite_kernel_gives_its_positive_components_and_a_warning():
     assert np.isfinite(model.transform(X)).all()
 
 
+@pytest.mark.parametrize(
+    "name", ["alpha", "remove_zero_eig", "copy_X", "random_state", "n_jobs", "iterated_power"]
+)
+@pytest.mark.parametrize("value", ["bad", -1.5])
+def test_a_parameter_that_the_fit_does_not_read_is_still_checked(name, value):
+    with pytest.raises(ValueError, match=name):
+        kc.KernelPCA(**{name: value}).fit(blobs()[0])
+
+
 def test_too_few_passes_warn_and_too_many_components_are_refused():
     X = blobs(6500, 20)[0]
     with pytest.warns(ConvergenceWarning, match="max_iter"):

@@ -69,10 +69,14 @@ def _checked(matrix: GramMatrix, alphas: Array, right: Array, x: Array, method: 
     return Solved(x, method, np.linalg.norm(misses, axis=1))
 
 
+def warn_singular(stacklevel: int = 3) -> None:
+    message = "K + alpha I is singular, so this is the least-squares solution. Raise alpha."
+    warnings.warn(message, LinAlgWarning, stacklevel=stacklevel)
+
+
 def warn_if_inexact(solved: Solved, tol: float) -> None:
     if solved.singular:
-        message = "K + alpha I is singular, so this is the least-squares solution. Raise alpha."
-        warnings.warn(message, LinAlgWarning, stacklevel=3)
+        warn_singular(stacklevel=4)
     elif solved.residual > (tol if solved.method == "cg" else max(tol, 1e-3)):
         warnings.warn(
             f"The solve ended at a relative residual of {solved.residual:.3g}, above tol={tol:g}. "

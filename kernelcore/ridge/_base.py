@@ -56,7 +56,7 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
 
 
 def alphas_for(alpha: float | ArrayLike, targets: int) -> Array:
-    values = [check.real("alpha", a, at_least=0) for a in np.ravel(alpha).tolist()]
+    values = [check.real("alpha", a, at_least=0) for a in np.array(alpha, object).flat]
     if len(values) not in (1, targets):
         raise ValueError(f"alpha has {len(values)} values for {targets} targets.")
     return np.resize(values, targets)

@@ -49,6 +49,7 @@ class Nystroem(FeatureTransformer, KernelLearner):
     def fit(self, X: Samples, y: Any = None) -> Self:
         """Choose the landmarks; y is not used."""
         check.verbosity(self.verbose)
+        check.jobs(self.n_jobs)
         X = self._training_samples(X)
         landmarks = choose_landmarks(self, count_of(X), lambda positions: take(X, positions))
         self.components_, self.component_indices_ = landmarks.samples, landmarks.positions

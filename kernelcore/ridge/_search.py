@@ -1,10 +1,12 @@
 """Kernel ridge regression that chooses alpha by cross-validation."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import KFold, check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
@@ -17,6 +19,7 @@ from kernelcore.linalg._shifted import (
     by_eigenpairs,
     solve_shifted,
     warn_if_inexact,
+    warn_singular,
 )
 from kernelcore.ridge._base import BaseRidge
 from kernelcore.ridge._system import RidgeSystem
@@ -67,9 +70,9 @@ class KernelRidgeCV(BaseRidge):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Choose alpha, one for all targets, and fit with it. `groups` go to the splitter."""
-        given = np.logspace(-4, 2, 13) if self.alphas is None else np.ravel(self.alphas)
+        given = np.logspace(-4, 2, 13) if self.alphas is None else np.array(self.alphas, object)
         alphas = np.array(
-            [check.real("Each of alphas", a, above=0) for a in given.tolist() or [None]]
+            [check.real("Each of alphas", a, above=0) for a in given.ravel().tolist() or [None]]
         )
         tol = check.real("tol", self.tol, above=0)
         X = self._training_samples(X)
@@ -81,6 +84,10 @@ class KernelRidgeCV(BaseRidge):
             raise ValueError("Cross-validation needs 2 samples of non-zero weight; got 1 sample.")
 
         exact = self.cv is None and matrix.size <= MOST_FOR_EIGENVECTORS
+        if groups is not None and not hasattr(self.cv, "split"):
+            message = "groups is ignored, because cv is not a splitter. Pass cv=GroupKFold()."
+            warnings.warn(message, stacklevel=2)
+            groups = None
         splitter = KFold(5, shuffle=True, random_state=0) if self.cv is None else check_cv(self.cv)
         splits = [] if exact else list(splitter.split(X, y, groups))
         with _progress.counting(
@@ -93,7 +100,10 @@ class KernelRidgeCV(BaseRidge):
                 errors = self._by_folds(matrix.operator, y, weights, alphas, splits, report)
             best = np.full(len(system.right), alphas[np.argmin(errors)])
             if exact:
-                x = matrix.project(by_eigenpairs(matrix, values, vectors, best, system.right)[0])
+                x, singular = by_eigenpairs(matrix, values, vectors, best, system.right)
+                x = matrix.project(x)
+                if singular:
+                    warn_singular()
             else:
                 solved = solve_shifted(matrix, best, system.right, tol)
                 warn_if_inexact(solved, tol)
@@ -108,6 +118,14 @@ class KernelRidgeCV(BaseRidge):
         self.X_fit_ = self._kept(X, np.arange(len(y)))
         self._finish(kernel, *system.model(x), y.shape[1:])
         return self
+
+    def get_metadata_routing(self) -> Any:
+        """Under metadata routing, `fit` asks for `groups` if its splitter does."""
+        request = super().get_metadata_routing()
+        if request.fit.requests.get("groups") is None:
+            of_splitter = get_routing_for_object(self.cv).split.requests
+            request.fit.add_request(param="groups", alias=of_splitter.get("groups", False))
+        return request
 
     def _by_folds(
         self,

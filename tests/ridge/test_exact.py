@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import dna, plain_gram, rings_and_paths, wave
 from scipy.linalg import LinAlgWarning
-from sklearn import kernel_ridge
+from sklearn import config_context, kernel_ridge
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold, KFold, cross_validate
 
 import kernelcore as kc
 from kernelcore.kernels import RBF, Polynomial, Sigmoid, Spectrum, WeisfeilerLehman
@@ -100,7 +100,7 @@ def test_an_indefinite_kernel_is_solved_if_small_and_refused_if_large():
         model.fit(*wave(6100))
 
 
-@pytest.mark.parametrize("alpha", [-1, np.nan, [1, 2], "big"])
+@pytest.mark.parametrize("alpha", [-1, np.nan, [1, 2], "big", [[1, 2], [3]]])
 def test_a_bad_alpha_is_named(alpha):
     with pytest.raises(ValueError, match="alpha"):
         kc.KernelRidge(alpha).fit(*wave())
@@ -126,6 +126,40 @@ def test_held_out_errors_equal_refitting(intercept, cv):
     assert_allclose(
         model.predict(X), kc.KernelRidge(model.alpha_, **options).fit(X, y, weights).predict(X)
     )
+
+
+@pytest.mark.parametrize("cv", [GroupKFold(2), KFold(2), None])
+def test_routed_groups_reach_a_splitter_that_asks_for_them(cv):
+    (X, y), groups = wave(), np.arange(120) % 6
+    with config_context(enable_metadata_routing=True):
+        found = cross_validate(
+            kc.KernelRidgeCV([0.5], cv=cv),
+            X,
+            y,
+            cv=GroupKFold(2),
+            params={"groups": groups},
+            return_estimator=True,
+            return_indices=True,
+        )
+    rows = found["indices"]["train"][0]
+    splitter = GroupKFold(2) if isinstance(cv, GroupKFold) else cv or KFold(len(rows))
+    splits = splitter.split(rows, groups=groups[rows] if isinstance(cv, GroupKFold) else None)
+    misses = [
+        Ridge(0.5, fit_intercept=False).fit(X[rows[a]], y[rows[a]]).predict(X[rows[b]]) - y[rows[b]]
+        for a, b in splits
+    ]
+    assert_allclose(found["estimator"][0].cv_errors_, np.mean(np.concatenate(misses) ** 2))
+
+
+@pytest.mark.parametrize("cv", [None, 3, [(np.arange(60), np.arange(60, 120))]])
+def test_groups_without_a_splitter_are_reported(cv):
+    with pytest.warns(UserWarning, match="groups is ignored"):
+        kc.KernelRidgeCV(cv=cv).fit(*wave(), groups=np.arange(120) % 6)
+
+
+def test_a_search_reports_an_alpha_that_is_lost_to_rounding():
+    with pytest.warns(LinAlgWarning, match="least-squares"):
+        kc.KernelRidgeCV([1e-20]).fit(*wave())
 
 
 def test_a_large_search_runs_folds_on_the_operator():

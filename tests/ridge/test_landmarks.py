@@ -1,9 +1,11 @@
 import os
 import time
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from dask.distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import plain_gram, wave
@@ -28,6 +30,11 @@ def test_the_features_are_scikit_learns():
         ours.transform(X),
         atol=1e-9,
     )
+
+
+def test_a_bad_n_jobs_is_named():
+    with pytest.raises(ValueError, match="n_jobs"):
+        kc.Nystroem(n_jobs="all").fit(wave()[0])
 
 
 def test_pivoted_landmarks_find_small_distant_groups():
@@ -78,6 +85,29 @@ def test_a_cluster_gives_the_local_model(client, landmarks):
     local.fit(X, y, weights)
     remote.fit(chunked[chunked[:, 0] < 99], da.from_array(y, 1100), weights)
     assert_allclose(remote.predict(chunked).compute(), local.predict(X), atol=1e-8)
+
+
+@pytest.mark.parametrize("layout", [sp.csr_matrix, sp.csr_array, sp.csc_array, sp.coo_matrix])
+@pytest.mark.parametrize("weight", [None, 2.5])
+@pytest.mark.parametrize("columns", [3, 2])
+def test_sparse_chunks_and_a_scalar_weight_give_the_local_model(layout, weight, columns):
+    X, y = wave(400)
+    X[X < -0.5] = 0
+    chunked = da.from_array(X, (150, columns)).map_blocks(layout)
+    local, remote = (kc.NystroemRidge(n_components=20, random_state=0) for _ in range(2))
+    local.fit(X, y, weight)
+    with dask.config.set(scheduler="sync"):
+        predicted = remote.fit(chunked, y, weight).predict(chunked).compute()
+    assert_allclose(predicted, local.predict(X), atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("weight", "cause"), [(-1, "negative"), (0, "zero"), (np.ones((120, 2)), "shape")]
+)
+def test_bad_weights_beside_a_dask_array_are_refused(weight, cause):
+    X, y = wave()
+    with pytest.raises(ValueError, match=cause):
+        kc.NystroemRidge().fit(da.from_array(X), y, weight)
 
 
 def test_a_worker_that_dies_during_the_fit_changes_nothing(client, tmp_path):
