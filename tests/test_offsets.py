@@ -65,6 +65,12 @@ def test_linear_pca_is_ordinary_pca(n, layout):
     assert_allclose(found * np.sign((found * expected).sum(axis=0)), expected, atol=1e-6)
 
 
+def test_a_saved_model_keeps_its_origin(tmp_path):
+    kc.save(kc.KernelRidge(fit_intercept=True).fit(FAR, y), tmp_path / "model")
+    expected = Ridge().fit(NEAR, y).predict(NEAR)
+    assert_allclose(kc.load(tmp_path / "model").predict(FAR), expected, atol=1e-8)
+
+
 def test_the_inverse_transform_keeps_the_kernel_as_it_was_given():
     model = kc.KernelPCA(2, kernel=Linear() + 1, fit_inverse_transform=True)
     Z = model.fit_transform(FAR)
