@@ -1,11 +1,17 @@
 """Progress bars, which appear only when `verbose` asks for them."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tqdm.auto import tqdm
+from tqdm import TqdmWarning
+
+with warnings.catch_warnings():
+    # In a notebook without ipywidgets, tqdm warns as it is imported and then uses text bars.
+    warnings.simplefilter("ignore", TqdmWarning)
+    from tqdm.auto import tqdm
 
 # Takes how many units are done, and how far the current one is from its solution (or NaN).
 Report = Callable[[int, float], None]

@@ -95,6 +95,20 @@ def test_only_verbose_prints(estimator, classes, shown, capfd):
     assert shown in capfd.readouterr().err
 
 
+@pytest.mark.parametrize(("module", "warns"), [("tqdm.auto", True), ("kernelcore", False)])
+def test_importing_in_a_notebook_without_ipywidgets_is_silent(module, warns):
+    """That tqdm itself warns shows that these stand-ins pass for a notebook."""
+    finished = run_python(f"""
+        import sys, types
+        shell = types.SimpleNamespace(config={{"IPKernelApp": {{}}}})
+        sys.modules["IPython"] = types.SimpleNamespace(get_ipython=lambda: shell)
+        sys.modules["ipykernel.zmqshell"] = types.SimpleNamespace()
+        sys.modules["ipywidgets"] = None
+        import {module}
+    """)
+    assert (finished.returncode, bool(finished.stderr)) == (0, warns), finished.stderr
+
+
 def test_ctrl_c_ends_long_work_and_leaves_the_library_usable():
     """Each call would take minutes, so ending at all shows that it was interrupted."""
     finished = run_python("""
