@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -57,6 +58,20 @@ class _ExponentialKernel(VectorKernel):
             return own._replace(form="additive_chi2" if own.form == "chi2" else "minus_manhattan")
 
         return Nearness(self._bind_as(exponent, X, Y))
+
+
+def _is_scalar(value: Any) -> bool:
+    return not isinstance(value, list | tuple) and np.ndim(value) == 0
+
+
+def _per_feature(name: str, value: Any, features: int) -> Array:
+    """A copy of a parameter that has a finite number for each feature."""
+    values = check_array(value, ensure_2d=False, dtype=np.float64, copy=True, input_name=name)
+    if values.ndim != 1:
+        raise ValueError(f"{name} must be one number, or one for each feature; got {value!r}.")
+    if len(values) != features:
+        raise ValueError(f"{name} has {len(values)} values for {features} features.")
+    return values
 
 
 def _gamma(gamma: object, features: int) -> float:
@@ -129,12 +144,10 @@ class RBF(_ExponentialKernel):
         self.gamma = gamma
 
     def _formula(self, features: int) -> Formula:
-        if not isinstance(self.gamma, list | tuple) and np.ndim(self.gamma) == 0:  # type: ignore[arg-type]
+        if _is_scalar(self.gamma):
             return Formula("gaussian", _gamma(self.gamma, features))
-        gammas = check_array(
-            self.gamma, ensure_2d=False, dtype=np.float64, copy=True, input_name="gamma"
-        )
-        if gammas.ndim != 1 or gammas.min() < 0:
+        gammas = _per_feature("gamma", self.gamma, features)
+        if gammas.min() < 0:
             raise ValueError(
                 f"gamma must be one number >= 0, or one for each feature; got {self.gamma!r}."
             )
@@ -176,19 +189,30 @@ class Laplacian(_ExponentialKernel):
 class Matern(VectorKernel):
     """k(x, z) = p(r) exp(-r), with r = sqrt(2 nu) |x - z| / length_scale.
 
-    p is 1 for nu = 0.5, 1 + r for nu = 1.5, and 1 + r + r^2 / 3 for nu = 2.5.
+    p is 1 for nu = 0.5, 1 + r for nu = 1.5, and 1 + r + r^2 / 3 for nu = 2.5. With a
+    length scale for each feature, each difference x_k - z_k is divided by its own.
     """
 
-    def __init__(self, length_scale: float = 1.0, nu: float = 1.5) -> None:
+    def __init__(self, length_scale: float | ArrayLike = 1.0, nu: float = 1.5) -> None:
         self.length_scale = length_scale
         self.nu = nu
 
     def _formula(self, features: int) -> Formula:
-        length_scale = check.real("length_scale", self.length_scale, above=0)
         forms = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52"}
         if check.real("nu", self.nu) not in forms:
             raise ValueError(f"nu must be 0.5, 1.5 or 2.5; got {self.nu!r}.")
-        return Formula(forms[self.nu], math.sqrt(2 * self.nu) / length_scale)
+        form, scale = forms[self.nu], self.length_scale
+        if not _is_scalar(scale) and len(np.ravel(scale)) == 1:
+            # As in scikit-learn, a sequence of one scale serves all features.
+            scale = np.ravel(scale)[0]
+        if _is_scalar(scale):
+            scale = check.real("length_scale", scale, above=0)
+            return Formula(form, math.sqrt(2 * self.nu) / scale)
+        scales = _per_feature("length_scale", scale, features)
+        # The core takes a factor on each squared difference, which must not overflow.
+        if scales.min() < 1e-150:
+            raise ValueError(f"Each length_scale must be at least 1e-150; got {scale!r}.")
+        return Formula(form, gammas=2 * self.nu * (1 / scales) ** 2)
 
     def _ceiling(self) -> float:
         return 1.0

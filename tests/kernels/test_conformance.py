@@ -39,6 +39,7 @@ CASES = [
     *((kernel, testing.vectors()) for kernel in ON_VECTORS),
     (k.Chi2(), testing.vectors(low=0)),
     (k.RBF([1, 0, 0.1]), testing.vectors(3)),
+    (k.Matern([1, 5, 0.3]), testing.vectors(3)),
     (k.RBF(), testing.vectors().map(lambda X: sp.csr_array(np.pad(X, [(0, 0), (0, 5000)])))),
     (k.Spectrum(2), testing.strings("aé😀")),
     (k.Mismatch(3, 1), testing.strings()),
