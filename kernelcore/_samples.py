@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from kernelcore._native import core
+from kernelcore._tables import NamedArray, as_named_array, is_columnar, is_pandas
 from kernelcore._types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 
@@ -54,7 +55,7 @@ def _refuse_objects(X: Samples, name: str) -> None:
         first = next(iter(X), None)
     if isinstance(first, tuple) and len(first) == 2 and not np.isscalar(first[0]):
         first = first[0]
-    elif not isinstance(first, str) and not hasattr(first, "adj"):
+    elif not isinstance(first, str) and not is_networkx(first):
         return
     raise ValueError(
         f"This kernel expects {name} to be rows of numbers, not {type(first).__name__}. Strings "
@@ -62,14 +63,21 @@ def _refuse_objects(X: Samples, name: str) -> None:
     )
 
 
+def is_networkx(sample: object) -> bool:
+    """Asks the class, because a pandas object has an attribute for each of its labels."""
+    return hasattr(type(sample), "adj") and hasattr(type(sample), "nodes")
+
+
 def as_collection(X: Samples, name: str = "X") -> Samples:
     """Samples of any kind that `take` can pick from: an array, CSR, a DataFrame or a list."""
     if sp.issparse(X):
         X = X.tocsr()
-    elif hasattr(X, "iloc"):
+    elif is_pandas(X):
         X = X if X.ndim == 2 else X.tolist()
+    elif is_columnar(X):
+        X = as_named_array(X)
     elif hasattr(X, "__array__") and np.ndim(X) > 0:
-        X = np.asarray(X)
+        X = X if isinstance(X, NamedArray) else np.asarray(X)
     elif isinstance(X, Sequence) and not isinstance(X, str | bytes):
         X = list(X)
     else:
@@ -111,17 +119,18 @@ def take(X: Samples, positions: Array) -> Samples:
     """A copy of some samples of a collection."""
     if isinstance(X, list):
         return [X[i] for i in positions.tolist()]
+    if isinstance(X, NamedArray):
+        return NamedArray.of(X.take(positions, axis=0), X.column_names)
     return X.take(positions, axis=0) if not sp.issparse(X) else X[positions]
 
 
 def are_single(*collections: Samples | None) -> bool:
     """Whether all that are not None hold float32 alone."""
-    return all(
-        dtype == np.float32
-        for X in collections
-        if X is not None
-        for dtype in (X.dtypes if hasattr(X, "columns") else [getattr(X, "dtype", None)])
-    )
+    return all(dtype == np.float32 for X in collections if X is not None for dtype in _dtypes(X))
+
+
+def _dtypes(X: Samples) -> Any:
+    return X.dtypes if is_pandas(X) and X.ndim == 2 else [getattr(X, "dtype", None)]
 
 
 def in_precision(values: Array, *, single: bool) -> Array:

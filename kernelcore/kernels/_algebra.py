@@ -68,7 +68,7 @@ class Kernel(Configurable, ABC):
         return Composed(self, check.function("phi", phi))
 
     def on(self, columns: Any) -> "Kernel":
-        """The kernel on some columns: one or a list, by position or DataFrame name, or a slice."""
+        """The kernel on some columns: one or a list, by position or by name, or a slice."""
         return OnColumns(self, columns)
 
     def __add__(self, other: "Kernel | float") -> "Kernel":
@@ -334,10 +334,15 @@ class _Mapped(_Wrapper):
     _takes_vectors = False
 
     @abstractmethod
-    def _map(self, X: Samples) -> Samples: ...
+    def _map(self, X: Samples, other: Samples | None) -> Samples:
+        """What the inner kernel gets of X, when `other` is on the other side."""
 
     def _both(self, X: Samples, Y: Samples | None) -> tuple[Samples, Samples | None]:
-        return self._map(as_collection(X)), None if Y is None else self._map(as_collection(Y))
+        X = as_collection(X)
+        if Y is None:
+            return self._map(X, None), None
+        Y = as_collection(Y)
+        return self._map(X, Y), self._map(Y, X)
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         return self._inner._bind(*self._both(X, Y))
@@ -365,7 +370,7 @@ class Composed(_Mapped):
     def __repr__(self) -> str:
         return f"{self.kernel._operand(ATOM)}.compose({as_text(self.phi)})"
 
-    def _map(self, X: Samples) -> Samples:
+    def _map(self, X: Samples, other: Samples | None) -> Samples:
         mapped = as_collection(check.function("phi", self.phi)(X), "The result of phi")
         if count_of(mapped) != count_of(X):
             raise ValueError(
@@ -385,5 +390,5 @@ class OnColumns(_Mapped):
     def __repr__(self) -> str:
         return f"{self.kernel._operand(ATOM)}.on({as_text(self.columns)})"
 
-    def _map(self, X: Samples) -> Samples:
-        return pick_columns(X, self.columns)
+    def _map(self, X: Samples, other: Samples | None) -> Samples:
+        return pick_columns(X, self.columns, other)

@@ -7,26 +7,36 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._samples import as_objects
+from kernelcore._tables import NamedArray, column_names, is_pandas
 from kernelcore._types import Samples
 
 
-def pick_columns(X: Samples, columns: Any) -> Samples:
-    """Some columns of a collection. A lone column of objects, such as text, becomes a list."""
+def pick_columns(X: Samples, columns: Any, other: Samples | None) -> Samples:
+    """Some columns of a collection. A lone column of objects, such as text, becomes a list.
+
+    `other` is the collection on the kernel's other side. It lends its names to a table that has as
+    many columns and no names, as when a model fitted on a DataFrame is given an array.
+    """
     if isinstance(X, list) and all(isinstance(row, list | tuple) for row in X):
         X = np.array(X, dtype=object)
     if getattr(X, "ndim", 1) != 2:
         raise ValueError("on() expects a table: a 2-D array, a sparse matrix or a DataFrame.")
+    width, names = X.shape[1], column_names(X)
+    if not names and len(column_names(other)) == width:
+        names = column_names(other)
     lone = isinstance(columns, str | Integral)
-    positions = _column_positions(X, [columns] if lone else columns)
-    table = X.iloc[:, positions] if hasattr(X, "iloc") else X[:, positions]
+    positions = _column_positions([columns] if lone else columns, width, names)
+    table = X.iloc[:, positions] if is_pandas(X) else X[:, positions]
     if lone and not sp.issparse(table) and np.asarray(table).dtype.kind in "OUT":
         objects = as_objects(table)
-        return table if isinstance(objects[0], Real) else objects
+        if not isinstance(objects[0], Real):
+            return objects
+    if isinstance(X, NamedArray) and names:
+        return NamedArray.of(table, [names[position] for position in positions])
     return table
 
 
-def _column_positions(X: Samples, columns: Any) -> list[int]:
-    width, names = X.shape[1], list(getattr(X, "columns", ()))
+def _column_positions(columns: Any, width: int, names: list[Any]) -> list[int]:
     if isinstance(columns, slice):
         return list(range(width)[columns])
     if np.ndim(columns) != 1 or len(columns) == 0:

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from kernelcore import _parameters as check
 from kernelcore._native import core
 from kernelcore._samples import are_single, as_collection, as_vectors, count_of, take
+from kernelcore._tables import is_pandas
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._printing import as_text
@@ -129,7 +130,7 @@ class _Source:
 def _one_by_one(X: Samples) -> list[Any]:
     if sp.issparse(X):
         return [X[i : i + 1] for i in range(X.shape[0])]
-    return list(X.to_numpy() if hasattr(X, "iloc") else X)
+    return list(X.to_numpy() if is_pandas(X) else X)
 
 
 def _checked(result: Any, shape: tuple[int, ...], function: object, wanted: str) -> Array:

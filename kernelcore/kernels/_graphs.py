@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._samples import is_networkx as is_networkx
 from kernelcore._types import Array
 
 _EXPECTED = "a NetworkX graph or a pair (adjacency, labels)"
@@ -38,10 +39,6 @@ class Graphs:
         nodes = len(self.labels)
         entries = np.ones(len(self.neighbours)), self.neighbours, self.edge_starts[: nodes + 1]
         return sp.csr_array(entries, (nodes, nodes))
-
-
-def is_networkx(graph: Any) -> bool:
-    return hasattr(graph, "adj") and hasattr(graph, "nodes")
 
 
 def read_graph(graph: Any, number: int) -> tuple[Array, Array, Any]:
