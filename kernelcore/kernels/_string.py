@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import warnings
 from abc import abstractmethod
 
 import numpy as np
@@ -13,6 +12,7 @@ from kernelcore import _parameters as check
 from kernelcore._native import core
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
+from kernelcore.kernels._letters import warn_of_alphabet, warn_of_case
 from kernelcore.kernels._rows import bind_features, count_rows
 from kernelcore.kernels._texts import Texts, as_strings, code_points, word_numbers
 from kernelcore.kernels._unit import Unit
@@ -28,9 +28,15 @@ class _WordCounts(Kernel):
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         left = as_strings(X, self)
-        if Y is None:
-            return bind_features(self._counts(Texts.of(left)), None)
-        return bind_features(self._counts(Texts.of(left + as_strings(Y, self))), len(left))
+        texts = Texts.of(left if Y is None else left + as_strings(Y, self))
+        counts = self._counts(texts)
+        self._check_letters((texts,) if Y is None else texts.split(len(left)))
+        return bind_features(counts, None if Y is None else len(left))
+
+    def _check_letters(self, sides: tuple[Texts, ...]) -> None:
+        """Warns of letters that match nothing. Of two sides, the first holds the queries."""
+        if len(sides) == 2:
+            warn_of_case(*sides)
 
 
 class Spectrum(_WordCounts):
@@ -90,15 +96,12 @@ class Mismatch(_WordCounts):
     def _codes(self, letters: Array, alphabet: Array) -> Array:
         """Each letter's position in the alphabet, or -1."""
         codes = np.searchsorted(alphabet, letters).clip(max=len(alphabet) - 1)
-        foreign = alphabet[codes] != letters
-        if foreign.sum() > 0.25 * len(letters):
-            warnings.warn(
-                f"{foreign.mean():.0%} of the letters, such as "
-                f"{chr(letters[foreign.argmax()])!r}, are not in Mismatch's alphabet "
-                f"{self.alphabet!r} and match nothing. Set `alphabet`.",
-                stacklevel=2,
-            )
-        return np.where(foreign, -1, codes)
+        return np.where(alphabet[codes] == letters, codes, -1)
+
+    def _check_letters(self, sides: tuple[Texts, ...]) -> None:
+        alphabet = code_points(self.alphabet)
+        if not any(warn_of_alphabet(side, alphabet, self.k) for side in sides):
+            super()._check_letters(sides)
 
 
 def _neighbourhoods(words: Array, base: int, m: int) -> tuple[Array, Array]:
@@ -143,8 +146,7 @@ class Subsequence(Kernel):
         length = check.whole("length", self.length, at_least=1, at_most=MOST_SUBSEQUENCE_LENGTH)
         decay = check.real("decay", self.decay, above=0, at_most=1)
 
-        def side(strings: Samples) -> tuple[core.WeightedTexts, Array]:
-            texts = Texts.of(as_strings(strings, self))
+        def side(texts: Texts) -> tuple[core.WeightedTexts, Array]:
             # The core counts gaps only. So the features of a string with n letters add up to at
             # least 1, and to at most C(n, length) and n / (1 - decay)^(length - 1).
             n = np.maximum(texts.lengths, length)
@@ -155,6 +157,10 @@ class Subsequence(Kernel):
             weighted = core.WeightedTexts(texts.letters, texts.starts, np.exp2(-halvings))
             return weighted, length * (halvings + math.log2(decay))
 
-        left = side(X)
-        right = left if Y is None else side(Y)
+        queries = Texts.of(as_strings(X, self))
+        left = right = side(queries)
+        if Y is not None:
+            references = Texts.of(as_strings(Y, self))
+            warn_of_case(queries, references)
+            right = side(references)
         return core.subsequence(length, decay, left[0], right[0]), left[1], right[1]

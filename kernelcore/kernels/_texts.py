@@ -27,6 +27,16 @@ class Texts:
     def lengths(self) -> Array:
         return np.diff(self.starts)
 
+    def split(self, count: int) -> tuple["Texts", "Texts"]:
+        """The first `count` strings, and the rest."""
+        end = self.starts[count]
+        first = Texts(self.letters[:end], self.starts[: count + 1])
+        return first, Texts(self.letters[end:], self.starts[count:] - end)
+
+    def count(self, marked: Array) -> Array:
+        """How many of each string's letters are marked in a mask over all the letters."""
+        return np.diff(np.searchsorted(np.flatnonzero(marked), self.starts))
+
     def word_starts(self, k: int) -> tuple[Array, Array]:
         """Where each word of k letters begins, and where each string's words begin among them."""
         counts = np.maximum(self.lengths - k + 1, 0)

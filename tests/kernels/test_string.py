@@ -107,3 +107,60 @@ def test_bad_input_says_what_was_expected(kernel, X, cause):
 def test_mismatch_warns_of_the_wrong_alphabet():
     with pytest.warns(UserWarning, match="'M'.*Set `alphabet`"):
         Mismatch()(["MKVLA"])
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [Mismatch(), Mismatch(3, 1, "ACGTacgt"), Spectrum(), Subsequence().normalized()],
+    ids=repr,
+)
+def test_a_query_in_the_wrong_case_is_named_even_among_many(kernel):
+    X, y = dna()
+    model = kc.SVC(kernel=kernel).fit(X, y)
+    with pytest.warns(UserWarning, match="In 1 of 61 strings, lower-case.*string 60 .*str.upper"):
+        model.predict([*X, X[0].lower()])
+    with pytest.warns(UserWarning, match="In 1 of 1 strings, lower-case"):
+        model.predict(["acgt"])
+
+
+def test_a_stray_letter_in_training_does_not_hide_the_wrong_case():
+    with pytest.warns(UserWarning, match="upper-case.*'É' where the training strings have 'é'"):
+        Spectrum()(["ÉTÉ, ÉTÉ"], ["été " * 50, "N"])
+
+
+def test_mismatch_warns_of_a_training_string_that_is_partly_in_lower_case():
+    with pytest.warns(UserWarning, match="string 60 has 'g' where Mismatch's alphabet 'ACGT'"):
+        Mismatch()([*dna()[0], "ACGTACgtacgt"])
+
+
+def test_mismatch_judges_the_queries_apart_from_the_training_strings():
+    with pytest.warns(UserWarning, match="80% of the letters.*Set `alphabet`"):
+        Mismatch()(["MKVLA"], dna()[0])
+
+
+@pytest.mark.parametrize("kernel", [Spectrum(2), Subsequence(2)], ids=repr)
+@pytest.mark.parametrize(
+    ("query", "training"),
+    [
+        ("OK", ["look, a cat"]),
+        ("NASA has a cat", ["nasa has a dog"]),
+        ("STOP", ["Please stop", "Go on"]),
+        ("12345 привет", ["hello"]),
+        ("", ["hello"]),
+        ("STRASSE", ["ß", ""]),
+    ],
+)
+def test_ordinary_text_gives_no_warning(kernel, query, training, recwarn):
+    kernel([query], training)
+    assert not recwarn.list
+
+
+def test_a_landmark_that_happens_to_be_in_lower_case_gives_no_warning(recwarn):
+    texts = ["please stop", "Please go on", "Not yet", "Call me", "STOP"]
+    kc.Nystroem(Spectrum(), n_components=1).fit(texts[:1]).transform(texts)
+    assert not recwarn.list
+
+
+def test_a_few_unknown_bases_give_no_warning(recwarn):
+    Mismatch()(["ACNNGT"], [*dna()[0], "N" * 20])
+    assert not recwarn.list
