@@ -26,14 +26,17 @@ MOST_WALK_RATIO = 0.998
 
 
 class _GraphKernel(Kernel):
+    _uses_labels = True
+
     @abstractmethod
     def _features(self, graphs: Graphs) -> Samples: ...
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        left = as_objects(X)
-        if Y is None:
-            return bind_features(self._features(Graphs.of(left)), None)
-        return bind_features(self._features(Graphs.of(left + as_objects(Y))), len(left))
+        samples, split = as_objects(X), None
+        if Y is not None:
+            samples, split = samples + as_objects(Y), len(samples)
+        graphs = Graphs.of(samples, split, uses_labels=self._uses_labels)
+        return bind_features(self._features(graphs), split)
 
 
 class WeisfeilerLehman(_GraphKernel):
@@ -72,6 +75,8 @@ class RandomWalk(_GraphKernel):
     It counts pairs of walks of equal length t, weighted by decay^t; labels are not used. The graphs
     must be undirected, and for each, decay times its squared spectral radius must be below 0.998.
     """
+
+    _uses_labels = False
 
     def __init__(self, decay: float = 0.01) -> None:
         self.decay = decay

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from kernelcore._samples import is_networkx as is_networkx
 from kernelcore._types import Array
+from kernelcore.kernels._graph_labels import warn_of_edge_data, warn_of_node_labels
 
 _EXPECTED = "a NetworkX graph or a pair (adjacency, labels)"
 
@@ -22,8 +23,13 @@ class Graphs:
     labels: Array
 
     @classmethod
-    def of(cls, graphs: list[Any]) -> "Graphs":
+    def of(cls, graphs: list[Any], split: int | None, *, uses_labels: bool) -> "Graphs":
+        """The first `split` graphs are queries; None means that all are compared with all."""
         starts, neighbours, labels = zip(*map(read_graph, graphs, range(len(graphs))), strict=True)
+        numbers = _numbered(labels)
+        warn_of_edge_data(graphs, uses_labels=uses_labels)
+        if uses_labels:
+            warn_of_node_labels(graphs, labels, split)
         graph_starts = np.cumsum([0, *map(len, labels)])
         edge_counts = list(map(len, neighbours))
         shifts = np.repeat(np.cumsum([0, *edge_counts[:-1]]), np.diff(graph_starts))
@@ -32,7 +38,7 @@ class Graphs:
             graph_starts,
             np.concatenate([[0], ends, ends[-1:] if len(ends) else [0]]),
             np.concatenate(neighbours) + np.repeat(graph_starts[:-1], edge_counts),
-            _numbered(labels),
+            numbers,
         )
 
     def adjacency(self) -> sp.csr_array:
@@ -45,7 +51,8 @@ def read_graph(graph: Any, number: int) -> tuple[Array, Array, Any]:
     """Compressed lists of neighbours, and the nodes' labels."""
     if is_networkx(graph):
         position = {node: i for i, node in enumerate(graph)}
-        lists = [[position[other] for other in graph.adj[node]] for node in graph]
+        adjacent = dict(graph.adjacency())
+        lists = [[position[other] for other in adjacent[node]] for node in graph]
         flat = np.array([other for around in lists for other in around], np.intp)
         labels = [label for _, label in graph.nodes(data="label")]
         return np.cumsum([0, *map(len, lists)]), flat, labels

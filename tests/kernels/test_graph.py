@@ -116,3 +116,65 @@ def test_an_svm_learns_from_graphs(form):
 def test_bad_input_says_what_was_expected(kernel, X, cause):
     with pytest.raises(ValueError, match=cause):
         kernel(X)
+
+
+def path(nodes=(), edges=()):
+    """Three nodes in a row. The attributes are lists with a value for the first nodes or edges."""
+    graph = nx.path_graph(3)
+    for name, values in dict(nodes).items():
+        nx.set_node_attributes(graph, dict(enumerate(values)), name)
+    for name, values in dict(edges).items():
+        nx.set_edge_attributes(graph, dict(zip(graph.edges, values, strict=False)), name)
+    return graph
+
+
+LABELLED = path({"label": "CCO"})
+MISLEADING = [
+    (path({"element": "CCO", "charge": [0, 0, 1]}), "attributes 'charge', 'element' have no"),
+    (path({"label": "CC"}), "as in graph 1, have none"),
+    (path(), "as in graph 1, have none"),
+    ((np.eye(2), None), "as in graph 1, have none"),
+    (path({"label": "CCO"}, {"label": "-=", "weight": [1, 1]}), "edge attributes 'label', which"),
+    (nx.MultiGraph(path({"label": "CCO"}, {"bond": "="})), "edge attributes 'bond'"),
+]
+
+
+@pytest.mark.parametrize("kernel", KERNELS[:2], ids=repr)
+@pytest.mark.parametrize(("graph", "message"), MISLEADING)
+def test_labels_that_are_missed_give_a_warning_in_training_and_in_queries(kernel, graph, message):
+    with pytest.warns(UserWarning, match=message):
+        kc.SVC(kernel=kernel).fit([LABELLED, graph], [0, 1])
+    model = kc.SVC(kernel=kernel).fit([LABELLED, path({"label": "OOO"})], [0, 1])
+    with pytest.warns(UserWarning, match=message):
+        model.predict([LABELLED, graph])
+
+
+@pytest.mark.parametrize(
+    ("queries", "training", "message"),
+    [
+        (path(), LABELLED, "as in graph 0, have none"),
+        (LABELLED, path(), "as in the training graphs, have none"),
+        (path({"atom": "CCO"}), path({"atom": "CCO"}), "attributes 'atom'"),
+        (path({"label": "668"}), (np.eye(2), np.array([6, 8])), "are strings, but .* are numbers"),
+    ],
+)
+def test_queries_must_be_labelled_as_the_training_graphs_are(queries, training, message):
+    with pytest.warns(UserWarning, match=message):
+        WeisfeilerLehman()([queries], [training])
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+def test_weights_and_parallel_edges_give_a_warning(kernel):
+    with pytest.warns(UserWarning, match="edge attributes 'weight'"):
+        kernel([path(edges={"weight": [1, 2.5]})])
+    with pytest.warns(UserWarning, match="parallel edges"):
+        kernel([nx.MultiGraph([(0, 1), (0, 1)])])
+
+
+def test_graphs_that_lose_nothing_give_no_warning(recwarn):
+    plain = [path(), nx.from_numpy_array(1 - np.eye(3)), nx.MultiGraph(path()), (np.eye(2), None)]
+    WeisfeilerLehman()(plain, plain)
+    WeisfeilerLehman()([nx.Graph(), path({"label": "NNS", "charge": [0, 0, 1]})], [LABELLED])
+    WeisfeilerLehman()([path({"label": [6.0, 6.0, 8.0]})], [(np.eye(2), np.array([6, 8]))])
+    RandomWalk()([graph for graph, _ in MISLEADING], [LABELLED])
+    assert not recwarn.list

@@ -1,0 +1,108 @@
+"""Warnings about labels that a graph kernel does not read, or that cannot match."""
+
+import functools
+import warnings
+from collections.abc import Iterable
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from kernelcore._samples import is_networkx
+
+
+def warn_of_edge_data(graphs: list[Any], *, uses_labels: bool) -> None:
+    """Warns of NetworkX edges that say more than which nodes are joined.
+
+    A weight of 1 says nothing more, and `networkx.from_numpy_array` gives it to every edge. Labels
+    of edges matter only to a kernel that reads labels at all.
+    """
+    names: set[Any] = set()
+    has_parallel_edges = False
+    for graph in filter(is_networkx, graphs):
+        edges = [edge for _, around in graph.adjacency() for edge in around.values() if edge]
+        if graph.is_multigraph():
+            has_parallel_edges |= any(len(parallel) > 1 for parallel in edges)
+            edges = [edge for parallel in edges for edge in parallel.values()]
+        if uses_labels:
+            names.update(set().union(*edges) - {"weight"})
+        if not all(_is_one(edge["weight"]) for edge in edges if "weight" in edge):
+            names.add("weight")
+    if names:
+        warnings.warn(
+            f"The graphs have the edge attributes {_listed(names)}, which are ignored: graph "
+            "kernels use neither labels nor weights of edges. Remove them to silence this warning.",
+            stacklevel=2,
+        )
+    if has_parallel_edges:
+        warnings.warn(
+            "The graphs have parallel edges, which count as one. Convert them with networkx.Graph "
+            "or networkx.DiGraph to silence this warning.",
+            stacklevel=2,
+        )
+
+
+def warn_of_node_labels(graphs: list[Any], labels: tuple[Any, ...], split: int | None) -> None:
+    """Warns of nodes that lack a label by mistake, and of labels of different types on two sides.
+
+    `labels` has each graph's labels, with None for a node that has none. The first `split` graphs
+    are queries, and the rest are what they are compared with. None means that there is one side.
+    """
+    kinds = [_kinds(own) for own in labels]
+    unlabelled = [i for i, own in enumerate(kinds) if "None" in own]
+    names = {
+        name
+        for graph in filter(is_networkx, (graphs[i] for i in unlabelled))
+        for _, attributes in graph.nodes(data=True)
+        if attributes.get("label") is None
+        for name in attributes
+        if name != "label"
+    }
+    left, right = set().union(*kinds[:split]), set().union(*kinds[split:])
+    if names:
+        message = (
+            f"Nodes with the attributes {_listed(names)} have no 'label', and count as unlabelled. "
+            "Graph kernels read only 'label': copy the labels there with "
+            "networkx.set_node_attributes."
+        )
+    elif unlabelled and left | right != {"None"}:
+        first = unlabelled[0]
+        which = f"graph {first}" if split is None or first < split else "the training graphs"
+        message = (
+            f"Some nodes have a label and others, as in {which}, have none. An unlabelled node "
+            "matches no labelled one. In NetworkX, give each node the attribute 'label'."
+        )
+    elif left and right and left.isdisjoint(right):
+        message = (
+            f"The node labels of the queries are {' and '.join(sorted(left))}, but those of the "
+            f"training graphs are {' and '.join(sorted(right))}, so none of them match."
+        )
+    else:
+        return
+    warnings.warn(message, stacklevel=2)
+
+
+def _kinds(labels: Any) -> set[str]:
+    """The kinds of label in a graph. Labels of different kinds are never equal."""
+    if isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf":
+        return {"numbers"} if len(labels) else set()
+    return set(map(_kind, set(map(type, labels))))
+
+
+@functools.lru_cache(maxsize=64)
+def _kind(label_type: type) -> str:
+    if issubclass(label_type, Number | np.bool_):
+        return "numbers"
+    if issubclass(label_type, str):
+        return "strings"
+    if issubclass(label_type, tuple):
+        return "tuples"
+    return "None" if label_type is type(None) else "objects"
+
+
+def _is_one(weight: Any) -> bool:
+    return isinstance(weight, (int, float, np.generic)) and bool(weight == 1)
+
+
+def _listed(names: Iterable[Any]) -> str:
+    return ", ".join(sorted(map(repr, names)))
