@@ -13,6 +13,7 @@ from kernelcore._types import Array
 from kernelcore.io._atomic import write_atomically
 from kernelcore.io._libsvm_text import ModelText, format_model, parse_model
 from kernelcore.kernels import RBF, Linear, Polynomial, Sigmoid
+from kernelcore.kernels._functions import Precomputed
 from kernelcore.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM, _pairs
 
 _MACHINES = {
@@ -22,7 +23,16 @@ _MACHINES = {
     "epsilon_svr": SVR,
     "nu_svr": NuSVR,
 }
-_KERNELS = {"linear": Linear, "polynomial": Polynomial, "rbf": RBF, "sigmoid": Sigmoid}
+_KERNELS = {
+    "linear": Linear,
+    "polynomial": Polynomial,
+    "rbf": RBF,
+    "sigmoid": Sigmoid,
+    "precomputed": Precomputed,
+}
+_SERIALS_START_AT_ONE = (
+    "zero_based=True does not apply to a precomputed kernel, whose samples LIBSVM numbers from 1."
+)
 
 
 def read_libsvm_model(
@@ -33,25 +43,18 @@ def read_libsvm_model(
     The file does not say how many features there are, so without `n_features` the model takes rows
     of any length. Feature numbers start at 1, unless `zero_based` is True, or is "auto" and the
     file has a feature 0. C, nu and epsilon are not in the file, and keep their defaults.
+
+    A model with a precomputed kernel needs `n_features`, the number of training samples. It takes
+    kernel values against all of those, without the serial numbers of LIBSVM's data files.
     """
     if zero_based != "auto":
         check.flag("zero_based", zero_based)
     text = parse_model(Path(path))
-    vectors = text.vectors
-    if zero_based != "auto" and not zero_based and (vectors.indices == 0).any():
-        raise ValueError(f"{path} has a feature 0, but zero_based is False.")
-    first = 0 if (zero_based != "auto" and zero_based) or (vectors.indices == 0).any() else 1
-    width = max(vectors.shape[1] - first, 1)
-    if n_features is not None:
-        width = check.whole("n_features", n_features, at_least=width)
-    vectors = sp.csr_array(
-        (vectors.data, vectors.indices - first, vectors.indptr), (vectors.shape[0], width)
-    )
 
     name = "poly" if text.kernel_type == "polynomial" else text.kernel_type
     model = _MACHINES[text.svm_type](kernel=name, **text.constants)
-    support, sizes = np.arange(vectors.shape[0]), text.sizes
-    lines, intercepts = text.lines, -text.rho
+    support, sizes = np.arange(text.vectors.shape[0]), text.sizes
+    lines, intercepts = text.lines, -_finite_rho(path, text)
     if text.labels is not None:
         order = np.argsort(text.labels)
         moved = _pairs.Reordering(order)
@@ -63,12 +66,69 @@ def read_libsvm_model(
         model.probB_ = np.empty(0) if text.probB is None else moved.signed(text.probB)
         if (order != np.arange(len(order))).any():
             model._tie_order = np.argsort(order)
-    model._set_expansion(support, vectors[support], sizes, lines, intercepts)
+    if text.kernel_type == "precomputed":
+        support = _training_positions(path, text, n_features, zero_based)[support]
+        vectors, model.shape_fit_ = np.empty((0, 0)), (n_features, n_features)
+    else:
+        vectors = _numbered_from_zero(path, text.vectors, n_features, zero_based)[support]
+        model.shape_fit_ = vectors.shape
+    model._set_expansion(support, vectors, sizes, lines, intercepts)
     if n_features is not None:
         model.n_features_in_ = n_features
-    model.shape_fit_, model.fit_status_ = vectors.shape, 0
+    model.fit_status_ = 0
     model.kernel_ = _KERNELS[text.kernel_type](**text.constants)
     return model
+
+
+def _numbered_from_zero(
+    path: object, vectors: sp.csr_array, n_features: int | None, zero_based: bool | str
+) -> sp.csr_array:
+    has_zero = (vectors.indices == 0).any()
+    if zero_based != "auto" and not zero_based and has_zero:
+        raise ValueError(f"{path} has a feature 0, but zero_based is False.")
+    first = 0 if (zero_based != "auto" and zero_based) or has_zero else 1
+    width = max(vectors.shape[1] - first, 1)
+    if n_features is not None:
+        width = check.whole("n_features", n_features, at_least=width)
+    return sp.csr_array(
+        (vectors.data, vectors.indices - first, vectors.indptr), (vectors.shape[0], width)
+    )
+
+
+def _training_positions(
+    path: object, text: ModelText, n_features: int | None, zero_based: bool | str
+) -> Array:
+    """The columns of a precomputed matrix that the support vectors stand for."""
+    if n_features is None:
+        # Only the width can show that queries still have the serial numbers in their first column.
+        raise ValueError(
+            f"{path} has a precomputed kernel, which is supported only with n_features. Pass the "
+            "number of training samples, and predict from that many columns of kernel values: "
+            "drop the column of serial numbers that LIBSVM's data files begin with."
+        )
+    if zero_based != "auto" and zero_based:
+        raise ValueError(_SERIALS_START_AT_ONE)
+    serials = text.vectors.data.astype(np.intp)
+    check.whole("n_features", n_features, at_least=int(serials.max(initial=1)))
+    return serials - 1
+
+
+def _finite_rho(path: object, text: ModelText) -> Array:
+    """An infinite rho fixes a decision's sign, and so does any that the sum can never reach."""
+    infinite = np.isinf(text.rho)
+    if not infinite.any():
+        return text.rho
+    magnitudes = np.abs(text.lines)
+    by_pair = magnitudes if text.labels is None else _pairs.by_pair(magnitudes, text.sizes)
+    reach = by_pair.sum(axis=1)
+    is_bounded = text.kernel_type in ("rbf", "sigmoid") or not reach[infinite].any()
+    if text.svm_type.endswith("svr") or not is_bounded:
+        raise ValueError(
+            f"{path} has an infinite rho, which is not supported in a {text.svm_type} model with "
+            f"the {text.kernel_type} kernel. Such a model gives one answer to every query; "
+            "svm-train writes it for nu = 1, so train again with a smaller nu."
+        )
+    return np.where(infinite, np.copysign(reach + 1, text.rho), text.rho)
 
 
 def write_libsvm_model(
@@ -76,7 +136,8 @@ def write_libsvm_model(
 ) -> None:
     """Write a fitted machine, atomically, as a file that `svm-predict` reads.
 
-    LIBSVM has only the linear, polynomial, RBF and sigmoid kernels, and whole numbers for labels.
+    LIBSVM has only the linear, polynomial, RBF, sigmoid and precomputed kernels, and whole numbers
+    for labels.
     """
     model = getattr(model, "best_estimator_", model)
     svm_type = next((name for name, kind in _MACHINES.items() if isinstance(model, kind)), None)
@@ -84,12 +145,7 @@ def write_libsvm_model(
         raise ValueError(f"LIBSVM's files hold kernelcore's five SVMs; got {type(model).__name__}.")
     check_is_fitted(model)
     kernel_type, constants = _kernel_of(model)
-    vectors = sp.csr_array(model.support_vectors_, dtype=np.float64)
-    first = 0 if check.flag("zero_based", zero_based) else 1
-    vectors = sp.csr_array(
-        (vectors.data, vectors.indices + first, vectors.indptr),
-        (vectors.shape[0], vectors.shape[1] + first),
-    )
+    vectors = _vectors_of(model, zero_based=check.flag("zero_based", zero_based))
     if not hasattr(model, "classes_"):
         text = ModelText(
             svm_type,
@@ -116,11 +172,28 @@ def write_libsvm_model(
             moved.unsigned(model.probA_) if calibrated else None,
             moved.signed(model.probB_) if calibrated else None,
         )
-    write_atomically(path, (f"{line}\n".encode() for line in format_model(text)))
+    content = format_model(text, zero_based=zero_based)
+    write_atomically(path, (f"{line}\n".encode() for line in content))
+
+
+def _vectors_of(model: Any, *, zero_based: bool) -> sp.csr_array:
+    """The support vectors, with features numbered as in the file."""
+    if isinstance(model.kernel_, Precomputed):
+        if zero_based:
+            raise ValueError(_SERIALS_START_AT_ONE)
+        return sp.csr_array(model.support_[:, None] + 1)
+    vectors = sp.csr_array(model.support_vectors_, dtype=np.float64)
+    first = 0 if zero_based else 1
+    return sp.csr_array(
+        (vectors.data, vectors.indices + first, vectors.indptr),
+        (vectors.shape[0], vectors.shape[1] + first),
+    )
 
 
 def _kernel_of(model: Any) -> tuple[str, dict[str, float]]:
     kernel = model.kernel_
+    if isinstance(kernel, Precomputed):
+        return "precomputed", {}
     for name, kind in _KERNELS.items():
         if type(kernel) is kind:
             formula = kernel._formula(model.support_vectors_.shape[1])

@@ -18,6 +18,7 @@ _CONSTANTS = {
     "polynomial": ("degree", "gamma", "coef0"),
     "rbf": ("gamma",),
     "sigmoid": ("gamma", "coef0"),
+    "precomputed": (),
 }
 _KEYS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
@@ -27,7 +28,10 @@ _KEYS = {
 
 @dataclass(frozen=True)
 class ModelText:
-    """A file's content, in its own order of classes and numbering of features."""
+    """A file's content, in its own order of classes and numbering of features.
+
+    With a precomputed kernel, a vector's only feature is 0, and holds its sample's serial number.
+    """
 
     svm_type: str
     kernel_type: str
@@ -41,7 +45,7 @@ class ModelText:
     probB: Array | None = None
 
 
-def format_model(text: ModelText) -> Iterator[str]:
+def format_model(text: ModelText, *, zero_based: bool) -> Iterator[str]:
     yield f"svm_type {text.svm_type}"
     yield f"kernel_type {text.kernel_type}"
     for key in _CONSTANTS[text.kernel_type]:
@@ -61,9 +65,14 @@ def format_model(text: ModelText) -> Iterator[str]:
             yield " ".join([key, *map(repr, values.tolist())])
     yield "SV"
     starts, features, entries = text.vectors.indptr, text.vectors.indices, text.vectors.data
+    # Only a feature 0 shows that the numbering starts there, so one is written even if it is zero.
+    extra = [(0, 0.0)] if zero_based and not (features == 0).any() else []
     for coefficients, i, j in zip(text.lines.T.tolist(), starts, starts[1:], strict=False):
-        pairs = zip(features[i:j].tolist(), entries[i:j].tolist(), strict=True)
-        yield " ".join([*map(repr, coefficients), *(f"{k}:{value!r}" for k, value in pairs)])
+        pairs = [*extra, *zip(features[i:j].tolist(), entries[i:j].tolist(), strict=True)]
+        fields = [*map(repr, coefficients), *(f"{k}:{value!r}" for k, value in pairs)]
+        # As in LIBSVM's own files, a space follows the last number, and shows that it is whole.
+        yield " ".join(fields) + " "
+        extra = []
 
 
 def parse_model(path: Path) -> ModelText:
@@ -77,15 +86,23 @@ def parse_model(path: Path) -> ModelText:
         ).item()
         for key in _CONSTANTS[kernel_type]
     }
-    classes, total = (
-        header.numbers("nr_class", int, 1, 2).item(),
-        header.numbers("total_sv", int, 1, 0).item(),
-    )
+    classes = header.numbers("nr_class", int, 1, 1).item()
+    total = header.numbers("total_sv", int, 1, 0).item()
     if svm_type in _OTHERS and classes != 2:
         raise header.line("nr_class").error(f"{svm_type} needs nr_class 2")
+    if classes == 1:
+        raise header.line("nr_class").error(
+            "a classifier of one class is not supported (svm-train writes one when all its "
+            "training labels are equal, and it always predicts that label)"
+        )
     pairs = math.comb(classes, 2)
-    rho = header.numbers("rho", float, pairs)
-    vectors, coefficients = _support_vectors(header, lines[len(header.lines) :], total, classes - 1)
+    rho = _rho(header, pairs)
+    body = lines[len(header.lines) :]
+    vectors, coefficients = _support_vectors(header, body, total, classes - 1)
+    if kernel_type == "precomputed":
+        _check_serial_numbers(header, body, vectors)
+    if body and _may_be_cut(body[-1], vectors):
+        body[-1].warn_of_cut()
     if svm_type in _OTHERS:
         return ModelText(
             svm_type, kernel_type, constants, vectors, coefficients, rho, np.array([total])
@@ -97,6 +114,11 @@ def parse_model(path: Path) -> ModelText:
     if sizes.sum() != total:
         raise header.line("nr_sv").error(f"these do not add up to total_sv, {total}")
     calibrated = "probA" in header.lines or "probB" in header.lines
+    if calibrated and np.isinf(rho).any():
+        raise header.line("rho").error(
+            "probabilities with an infinite rho are undefined, and not supported (remove the lines "
+            "probA and probB, or train with no class weight of zero)"
+        )
     A, B = (header.numbers(key, float, pairs) if calibrated else None for key in ("probA", "probB"))
     return ModelText(
         svm_type, kernel_type, constants, vectors, coefficients, rho, sizes, labels, A, B
@@ -140,6 +162,21 @@ class _Header:
         return np.array(values, kind)
 
 
+def _rho(header: _Header, pairs: int) -> Array:
+    """svm-train writes an infinite rho for a class of weight 0, and for one class with nu = 1."""
+    line = header.line("rho")
+    fields = line.text.split()[1:]
+    if len(fields) != pairs:
+        raise line.error(f"expected {pairs} value{'s' * (pairs > 1)}")
+    if any("nan" in field.lower() for field in fields):
+        raise line.error(
+            "a rho of NaN is not supported (svm-train writes one when nu-SVC finds no margin, and "
+            "its decision values are then NaN too; train again with another nu)"
+        )
+    infinite = {"inf": math.inf, "-inf": -math.inf}
+    return np.array([infinite.get(field) or _numbers(line, [field], float)[0] for field in fields])
+
+
 def _numbers(line: Line, fields: list[str], kind: type) -> list[Any]:
     try:
         values = [kind(field) for field in fields]
@@ -175,3 +212,28 @@ def _support_vectors(
     shape = total, max(features, default=0) + 1
     vectors = sp.csr_array((np.array(entries, float), np.array(features, int), starts), shape)
     return vectors, np.array(coefficients).reshape(total, count).T.copy()
+
+
+def _check_serial_numbers(header: _Header, lines: list[Line], vectors: sp.csr_array) -> None:
+    for line, start, end in zip(lines, vectors.indptr, vectors.indptr[1:], strict=False):
+        serial = vectors.data[start] if end == start + 1 and vectors.indices[start] == 0 else 0.0
+        if not (1 <= serial < 2**31 and serial.is_integer()):
+            raise header.line("kernel_type").error(
+                f"with this kernel, line {line.number} must end with 0:n for a serial number n"
+            )
+
+
+def _may_be_cut(last: Line, vectors: sp.csr_array) -> bool:
+    """Whether the last support vector could have lost some features, or some digits.
+
+    Without a newline, it has all its features if every vector ends with the same one. Its last
+    number is whole if a space follows, or if the file has no values but 1 and -1.
+    """
+    if last.ending == "\n":
+        return False
+    if vectors.shape[0] < 2 or not np.diff(vectors.indptr).all():
+        return True
+    final_features = vectors.indices[vectors.indptr[1:] - 1]
+    has_all_features = (final_features == final_features[0]).all()
+    has_all_digits = bool(last.ending) or (np.abs(vectors.data) == 1).all()
+    return not (has_all_features and has_all_digits)

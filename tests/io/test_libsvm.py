@@ -2,12 +2,15 @@
 
 import shutil
 import subprocess
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs
 from sklearn.datasets import dump_svmlight_file
+from sklearn.metrics.pairwise import rbf_kernel
 
 import kernelcore as kc
 from kernelcore.io import read_libsvm_model, write_libsvm_model
@@ -35,8 +38,8 @@ def svm_train(folder, X, y, *options):
     return read_libsvm_model(folder / "model")
 
 
-def svm_predict(folder, model="model", probability=0):
-    dump_svmlight_file(QUERIES, np.zeros(len(QUERIES)), str(folder / "test"), zero_based=False)
+def svm_predict(folder, model="model", probability=0, queries=QUERIES, zero_based=False):
+    dump_svmlight_file(queries, np.zeros(len(queries)), str(folder / "test"), zero_based=zero_based)
     run(folder, "svm-predict", "-b", probability, "test", model, "out")
     if not probability:
         return np.loadtxt(folder / "out")
@@ -71,6 +74,87 @@ def test_probabilities_go_both_ways(tmp_path, classes):
     ours = kc.SVC(probability=True, random_state=0).fit(X, y)
     write_libsvm_model(ours, tmp_path / "ours")
     assert_allclose(ours.predict_proba(QUERIES), svm_predict(tmp_path, "ours", 1), atol=5e-3)
+
+
+@needs_libsvm
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_a_zero_based_model_whose_first_column_is_zero_reads_back_the_same(tmp_path, form):
+    X, y = problem(3)
+    X[:, 0] = 0
+    model = kc.SVC(gamma=0.2).fit(form(X), y)
+    write_libsvm_model(model, tmp_path / "model", zero_based=True)
+    again = read_libsvm_model(tmp_path / "model")
+    assert_allclose(again.decision_function(QUERIES), model.decision_function(QUERIES))
+    assert_array_equal(svm_predict(tmp_path, zero_based=True), model.predict(QUERIES))
+
+
+def with_serial_numbers(K):
+    return np.column_stack([np.arange(len(K)) + 1, K])
+
+
+@needs_libsvm
+@pytest.mark.parametrize(("machine", "classes"), [(0, 2), (1, 4), (2, 2), (3, 2)])
+def test_precomputed_kernels_go_both_ways(tmp_path, machine, classes):
+    X, y = problem(classes)
+    K, block = rbf_kernel(X), rbf_kernel(QUERIES[:100], X)
+    queries = {"queries": with_serial_numbers(block), "zero_based": True}
+    dump_svmlight_file(with_serial_numbers(K), y, str(tmp_path / "train"))
+    run(tmp_path, "svm-train", "-s", machine, "-t", 4, "train", "model")
+    with pytest.raises(ValueError, match="precomputed kernel, which is supported only with n_feat"):
+        read_libsvm_model(tmp_path / "model")
+    kc.save(read_libsvm_model(tmp_path / "model", n_features=len(X)), tmp_path / "saved")
+    theirs = kc.load(tmp_path / "saved")
+    assert_allclose(theirs.predict(block), svm_predict(tmp_path, **queries), atol=1e-9)
+    with pytest.raises(ValueError, match=f"expecting {len(X)} features"):
+        theirs.predict(with_serial_numbers(block))
+
+    ours = MACHINES[machine](kernel="precomputed").fit(K, y)
+    write_libsvm_model(ours, tmp_path / "ours")
+    assert_allclose(svm_predict(tmp_path, "ours", **queries), ours.predict(block), atol=1e-9)
+
+
+@needs_libsvm
+@pytest.mark.parametrize(
+    ("classes", "options"),
+    [(2, "-s 2 -n 1"), (2, "-w7 0"), (2, "-w-2 0 -t 0"), (4, "-w-2 0"), (4, "-w30 0 -t 1")],
+)
+def test_a_model_with_an_infinite_rho_predicts_as_libsvm_does(tmp_path, classes, options):
+    kc.save(svm_train(tmp_path, *problem(classes), *options.split()), tmp_path / "saved")
+    assert "inf" in (tmp_path / "model").read_text()
+    assert_array_equal(kc.load(tmp_path / "saved").predict(QUERIES), svm_predict(tmp_path))
+
+
+@needs_libsvm
+@pytest.mark.parametrize(
+    ("classes", "options", "cause"),
+    [
+        (1, "", "one class"),
+        (2, "-s 1 -n 1", "NaN"),
+        (2, "-s 2 -n 1 -t 0", "infinite rho"),
+        (2, "-w7 0 -b 1", "probabilities"),
+    ],
+)
+def test_a_degenerate_model_is_called_unsupported(tmp_path, classes, options, cause):
+    with pytest.raises(ValueError, match=f"{cause}.* not supported"):
+        svm_train(tmp_path, *problem(classes), *options.split())
+
+
+@needs_libsvm
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("writer", ["svm-train", "kernelcore"])
+def test_a_file_that_is_cut_inside_its_last_line_never_loads_in_silence(tmp_path, writer, sparse):
+    X, y = blobs(12, 4)
+    model = svm_train(tmp_path, X.clip(min=0) if sparse else X, y)
+    if writer == "kernelcore":
+        write_libsvm_model(model, tmp_path / "model")
+    text = (tmp_path / "model").read_text()
+    # The settings of pytest turn a warning into an exception.
+    for end in range(text.rindex("\n", 0, -1), len(text.rstrip())):
+        with pytest.raises((ValueError, UserWarning), match="model, line"):
+            read(tmp_path, text[:end])
+    with pytest.warns(UserWarning, match="add the newline") if sparse else nullcontext():
+        stripped = read(tmp_path, text.removesuffix("\n"))
+    assert_array_equal(stripped.decision_function(X), model.decision_function(X))
 
 
 TEXT = """svm_type c_svc
