@@ -3,14 +3,16 @@
 import itertools
 import math
 import os
+import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._types import Array
 from kernelcore.io._lines import Line, read_lines
+from kernelcore.io._tu_truncation import may_lack_digits, sign_of_lost_edges
 
 
 def read_tu(folder: str | os.PathLike[str]) -> tuple[list[tuple[sp.csr_array, Array]], Array]:
@@ -19,7 +21,9 @@ def read_tu(folder: str | os.PathLike[str]) -> tuple[list[tuple[sp.csr_array, Ar
     It reads NAME_A.txt (an edge "i, j" a line, nodes numbered from 1), NAME_graph_indicator.txt
     (each node's graph), NAME_node_labels.txt (without it, all labels are 0) and
     NAME_graph_labels.txt or, for regression, NAME_graph_attributes.txt. Edges are undirected. Other
-    files are not read.
+    files, such as edge labels, are not used. Node labels of several columns become tuples.
+
+    A file that is damaged gives a `ValueError`, and one that looks cut short gives a warning.
     """
     folder = Path(folder)
     found = [path.name for path in folder.iterdir() if path.name.endswith("_A.txt")]
@@ -31,12 +35,25 @@ def read_tu(folder: str | os.PathLike[str]) -> tuple[list[tuple[sp.csr_array, Ar
         return folder / f"{found[0].removesuffix('A.txt')}{kind}.txt"
 
     if path_of("graph_attributes").exists() and not path_of("graph_labels").exists():
-        y = _table(path_of("graph_attributes"), float, None)[0]
+        targets = _table(path_of("graph_attributes"), float, None)
     else:
-        y = _table(path_of("graph_labels"), int, 1)[0]
-    owner = _owners(path_of("graph_indicator"), len(y))
-    labels = _labels(path_of("node_labels"), len(owner))
-    edges = _edges(path_of("A"), owner)
+        targets = _table(path_of("graph_labels"), int, 1)
+    indicator = _table(path_of("graph_indicator"), int, 1)
+    y, owner = targets.values, _owners(indicator, targets)
+    labels, files = np.zeros(len(owner), np.int64), [targets.lines]
+    if path_of("node_labels").exists():
+        node_labels = _table(path_of("node_labels"), int, None)
+        labels = _labels(node_labels, indicator)
+        files.append(node_labels.lines)
+    edges = _edges(_table(path_of("A"), int, 2), indicator)
+
+    # A program that leaves out the final newline does so in every file.
+    if indicator.lines[-1].ending == "\n":
+        for lines in filter(may_lack_digits, files):
+            lines[-1].warn_of_cut()
+    companions = [path_of("edge_labels"), path_of("edge_attributes")]
+    if sign := sign_of_lost_edges(edges, owner, companions):
+        warnings.warn(f"{path_of('A')} may be cut short: {sign}.", stacklevel=2)
 
     order = np.argsort(owner, kind="stable")
     ends = np.argsort(order)[np.concatenate([edges, edges[:, ::-1]])]
@@ -47,7 +64,13 @@ def read_tu(folder: str | os.PathLike[str]) -> tuple[list[tuple[sp.csr_array, Ar
     return graphs, y[:, 0] if y.shape[1] == 1 else y
 
 
-def _table(path: Path, kind: type, width: int | None) -> tuple[Array, list[Line]]:
+class _Table(NamedTuple):
+    path: Path
+    lines: list[Line]
+    values: Array
+
+
+def _table(path: Path, kind: type, width: int | None) -> _Table:
     """Lines of `width` numbers; if that is None, of as many as the first has."""
     if not path.is_file():
         raise ValueError(f"{path} is missing.")
@@ -64,7 +87,7 @@ def _table(path: Path, kind: type, width: int | None) -> tuple[Array, list[Line]
                 f"expected {width} {'whole ' * (kind is int)}number{'s' * (width > 1)}"
             )
         rows.append(row)
-    return np.array(rows, kind).reshape(len(rows), width or 1), lines
+    return _Table(path, lines, np.array(rows, kind).reshape(len(rows), width or 1))
 
 
 def _is_whole(value: float) -> bool:
@@ -77,44 +100,47 @@ def _require(good: Any, lines: list[Line], problem: str) -> None:
         raise lines[good.argmin()].error(problem)
 
 
-def _owners(path: Path, graphs: int) -> Array:
-    table, lines = _table(path, int, 1)
-    owner = table[:, 0] - 1
+def _owners(indicator: _Table, targets: _Table) -> Array:
+    """The graph that each node belongs to, numbered from 0."""
+    owner, graphs, lines = indicator.values[:, 0] - 1, len(targets.lines), indicator.lines
     _require(
         (owner >= 0) & (owner < graphs),
         lines,
-        f"expected one of the {graphs} graphs that have a target",
+        f"expected one of the {graphs} graphs that have a target in {targets.path.name}",
     )
     if not lines or owner.max() != graphs - 1:
         last = lines[-1].number if lines else 1
         raise ValueError(
-            f"{path}, line {last}: the file ends with no node of graph {graphs}, which has a "
-            "target."
+            f"{indicator.path}, line {last}: the file ends with no node of graph {graphs}, which "
+            f"has a target in {targets.path.name}."
         )
     return owner
 
 
-def _labels(path: Path, nodes: int) -> Array:
-    if not path.exists():
-        return np.zeros(nodes, np.int64)
-    table, lines = _table(path, int, None)
+def _labels(labels: _Table, indicator: _Table) -> Array:
+    lines, nodes = labels.lines, len(indicator.lines)
     if len(lines) != nodes:
         last = lines[min(nodes, len(lines) - 1)].number if lines else 1
-        raise ValueError(f"{path}, line {last}: there are {len(lines)} labels for {nodes} nodes.")
-    return (
-        table[:, 0]
-        if table.shape[1] == 1
-        else np.unique(table, axis=0, return_inverse=True)[1].ravel()
-    )
+        raise ValueError(
+            f"{labels.path}, line {last}: there are {len(lines)} labels for {nodes} nodes in "
+            f"{indicator.path.name}."
+        )
+    if labels.values.shape[1] == 1:
+        return labels.values[:, 0]
+    # Numbering the distinct rows would give the same number to unlike labels in two folders.
+    return np.fromiter(map(tuple, labels.values.tolist()), object, nodes)
 
 
-def _edges(path: Path, owner: Array) -> Array:
-    table, lines = _table(path, int, 2)
-    edges = table - 1
+def _edges(table: _Table, indicator: _Table) -> Array:
+    edges, owner, source = table.values - 1, indicator.values[:, 0], indicator.path.name
     _require(
         ((edges >= 0) & (edges < len(owner))).all(axis=1),
-        lines,
-        f"expected nodes from 1 to {len(owner)}",
+        table.lines,
+        f"expected nodes from 1 to {len(owner)}, which is how many {source} has",
     )
-    _require(owner[edges[:, 0]] == owner[edges[:, 1]], lines, "the edge joins two different graphs")
+    _require(
+        owner[edges[:, 0]] == owner[edges[:, 1]],
+        table.lines,
+        f"the edge joins two different graphs of {source}",
+    )
     return edges

@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
 
+import kernelcore as kc
 from kernelcore.io import read_tu
+from kernelcore.kernels import ShortestPath, WeisfeilerLehman
 
 FILES = {
     "A": "1, 2\n2, 1\n3, 4\n4, 3\n4, 5\n5, 4\n",
@@ -56,6 +59,70 @@ def test_labels_are_optional_and_targets_may_be_numbers(tmp_path):
 def test_damage_is_reported_with_file_and_line(tmp_path, files, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, **files)
+
+
+def rings(both_ways=True):
+    """The files of 24 rings of five nodes."""
+    edges = [(5 * g + i + 1, 5 * g + (i + 1) % 5 + 1) for g in range(24) for i in range(5)]
+    lines = [f"{i}, {j}\n" + f"{j}, {i}\n" * both_ways for i, j in edges]
+    return {
+        "A": "".join(lines),
+        "graph_indicator": "".join(f"{node // 5 + 1}\n" for node in range(120)),
+        "graph_labels": "".join(f"{graph}\n" for graph in range(24)),
+        "node_labels": "".join(f"{node % 15}\n" for node in range(120)),
+    }
+
+
+@pytest.mark.parametrize("kind", FILES)
+@pytest.mark.parametrize("both_ways", [True, False])
+def test_a_file_that_is_cut_short_is_named(tmp_path, kind, both_ways):
+    """The settings of pytest turn a warning into an exception."""
+    files = rings(both_ways)
+    text = files[kind]
+    half = text.index("\n", len(text) // 2) + 1
+    lines = text.splitlines(keepends=True)
+    ends = [0, half, half + 1, len("".join(lines[: -4 if both_ways else -2])), len(text) - 2]
+    for end in ends:
+        with pytest.raises((ValueError, UserWarning), match=f"TOY_{kind}.txt"):
+            read(tmp_path, **files | {kind: text[:end]})
+    assert read(tmp_path, **files | {kind: text.rstrip()}) == read(tmp_path, **rings())
+
+
+def test_shuffled_edges_that_are_cut_in_half_give_a_warning(tmp_path):
+    lines = np.random.default_rng(0).permutation(rings()["A"].splitlines(keepends=True))
+    with pytest.warns(UserWarning, match="TOY_A.txt may be cut short.*in one only"):
+        read(tmp_path, **rings() | {"A": "".join(lines[:120])})
+
+
+def test_edge_labels_show_how_many_edges_there_should_be(tmp_path):
+    with pytest.warns(UserWarning, match="3 lines, but TOY_edge_labels.txt has 4"):
+        read(tmp_path, A="1, 2\n3, 4\n4, 5\n", edge_labels="0\n" * 4)
+
+
+@pytest.mark.parametrize(
+    ("A", "graph_indicator", "edges"),
+    [
+        ("", "1\n2\n3\n", [0, 0, 0]),
+        ("1, 2\n4, 5\n", "1\n1\n2\n3\n3\n3\n", [2, 0, 2]),
+        ("3, 4\n", "1\n1\n2\n2\n3\n3\n", [0, 2, 0]),
+    ],
+)
+def test_nodes_without_edges_are_ordinary(tmp_path, A, graph_indicator, edges):
+    graphs, _ = read(tmp_path, A=A, graph_indicator=graph_indicator, node_labels=None)
+    assert [np.sum(adjacency) for adjacency, _ in graphs] == edges
+
+
+def test_labels_of_two_columns_match_across_folders_only_if_they_are_equal(tmp_path):
+    read(tmp_path, node_labels="0, 1\n0, 1\n0, 2\n0, 2\n0, 2\n1, 0\n")
+    first, y = read_tu(tmp_path)
+    read(tmp_path, node_labels="0, 2\n0, 2\n1, 0\n1, 0\n1, 0\n5, 5\n")
+    second, _ = read_tu(tmp_path)
+    assert WeisfeilerLehman(0)(first, second).tolist() == [[0, 0, 0], [6, 0, 0], [0, 3, 0]]
+    assert ShortestPath()(first, second).tolist() == [[0, 0, 0], [8, 0, 0], [0, 0, 0]]
+    model = kc.SVC(kernel=WeisfeilerLehman()).fit(first, y)
+    kc.save(model, tmp_path / "model")
+    scores = kc.load(tmp_path / "model").decision_function(second)
+    assert scores.tolist() == model.decision_function(second).tolist()
 
 
 def test_mutag_has_its_published_size(data_folder):
