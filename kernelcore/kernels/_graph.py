@@ -10,7 +10,6 @@ import math
 from abc import abstractmethod
 
 import numpy as np
-import scipy.sparse as sp
 
 from kernelcore import _parameters as check
 from kernelcore._native import core
@@ -18,7 +17,7 @@ from kernelcore._samples import as_objects
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._graphs import Graphs
-from kernelcore.kernels._rows import bind_features, count_rows
+from kernelcore.kernels._rows import bind_features, count_rows, sorted_rows
 
 MOST_DEPTH = 1000
 # decay times the squared spectral radius. At this value the series needs 20,000 terms.
@@ -63,10 +62,7 @@ class ShortestPath(_GraphKernel):
     """The dot product of counts of (label, label, distance) over ordered pairs of nodes."""
 
     def _features(self, graphs: Graphs) -> Samples:
-        counts, features, starts = core.shortest_path_counts(graphs)
-        distinct, columns = np.unique(features, return_inverse=True)
-        shape = len(starts) - 1, max(len(distinct), 1)
-        return sp.csr_array((counts.astype(np.float64), columns, starts), shape).sorted_indices()
+        return sorted_rows(*core.shortest_path_counts(graphs))
 
 
 class RandomWalk(_GraphKernel):

@@ -1,5 +1,6 @@
 """A formula on rows of numbers, dense or sparse, as an operator of the core."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from kernelcore._types import Array, Samples
 _MOST_DENSE_FEATURES = 4096
 # Rows enough to estimate how many features two of them share.
 _OVERLAP_SAMPLE = 256
+# Ctrl-C cannot interrupt a sort in NumPy or SciPy. This many entries take under 0.1 s.
+_SORT_PIECE = 2**18
 
 
 class Formula(NamedTuple):
@@ -58,3 +61,31 @@ def count_rows(features: Array, starts: Array, bound: int) -> sp.csr_array:
     rows = sp.csr_array((np.ones(len(features)), features.copy(), starts.copy()), shape)
     rows.sum_duplicates()
     return rows
+
+
+def sorted_rows(values: Array, features: Array, starts: Array) -> sp.csr_array:
+    """Row i has the values of the features[starts[i] : starts[i + 1]], which are in any order.
+
+    If the distinct features are few enough for dense rows, they are renumbered from 0.
+    """
+    distinct = _few_distinct(features)
+    width = int(features.max()) + 1 if distinct is None else max(len(distinct), 1)
+    cuts = np.searchsorted(starts, np.arange(0, len(features), _SORT_PIECE))
+    sorted_values, sorted_columns = np.empty(len(values)), np.empty_like(features)
+    for first, last in itertools.pairwise(sorted({0, *cuts.tolist(), len(starts) - 1})):
+        piece = slice(starts[first], starts[last])
+        columns = features[piece] if distinct is None else distinct.searchsorted(features[piece])
+        entries = values[piece], columns, starts[first : last + 1] - piece.start
+        block = sp.csr_array(entries, (last - first, width)).sorted_indices()
+        sorted_values[piece], sorted_columns[piece] = block.data, block.indices
+    return sp.csr_array((sorted_values, sorted_columns, starts), (len(starts) - 1, width))
+
+
+def _few_distinct(features: Array) -> Array | None:
+    """The distinct features in rising order, or None if they are too many for dense rows."""
+    distinct = features[:0]
+    for start in range(0, len(features), _SORT_PIECE):
+        distinct = np.union1d(distinct, features[start : start + _SORT_PIECE])
+        if len(distinct) > _MOST_DENSE_FEATURES:
+            return None
+    return distinct

@@ -55,6 +55,17 @@ def test_shortest_path_counts_triples(X, directed):
     assert_array_equal(ShortestPath()(X), dot_products([features(*graph) for graph in X]))
 
 
+@pytest.mark.parametrize("alphabet", [50, 400])
+def test_shortest_path_on_many_features(alphabet):
+    """In a complete graph, labels with counts a and b make a b pairs; one label, a (a - 1)."""
+    labels = np.random.default_rng(0).integers(0, alphabet, (130, 100))
+    counts = np.array([np.bincount(own, minlength=alphabet) for own in labels], float)
+    squares = counts**2
+    pairs = squares - counts
+    expected = (counts @ counts.T) ** 2 - squares @ squares.T + pairs @ pairs.T
+    assert_array_equal(ShortestPath()([(1 - np.eye(100), own) for own in labels]), expected)
+
+
 @given(graphs(), st.sampled_from([0, 0.01, 0.039]))
 def test_random_walk_inverts_the_product_graph(X, decay):
     expected = [
