@@ -1,5 +1,6 @@
 """Each row of docs/limits.md, just past its limit."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ def distinct_nodes(count):
 
 
 COMPLETE = [(1 - np.eye(5), None)]
+# Each entry has calls that go past a limit, and how the error must state that limit.
 REFUSALS = {
     "samples in an SVM": [
         (lambda: kc.OneClassSVM().fit(np.broadcast_to(1.0, (2**31, 1))), r"2\^31 - 1")
@@ -72,9 +74,25 @@ REFUSALS = {
 }
 
 
-def test_every_row_of_the_table_is_tried():
+def numbers_in(text):
+    """The values of numbers written as 6,000, 0.998, 2e+08, 2^62 or 2^31 - 1."""
+    found = re.findall(r"(\d+(?:\.\d+)?(?:e\+?\d+)?)(?:\^(\d+)( - 1)?)?", text.replace(",", ""))
+    return {
+        int(base) ** int(power) - bool(less) if power else float(base)
+        for base, power, less in found
+    }
+
+
+def test_the_manual_states_the_limits_that_are_tried_here_and_no_others():
+    """Only the numbers are compared, so the table's words and order are free to change."""
     lines = (Path(__file__).parents[1] / "docs" / "limits.md").read_text().splitlines()
-    assert [line.split(" | ")[0][2:] for line in lines if line.startswith("| ")][1:] == [*REFUSALS]
+    cells = [line.split("|")[2] for line in lines if line.startswith("|")]
+    documented = [numbers_in(re.sub(r"float\d+", "", cell)) for cell in cells]
+    tried = [
+        numbers_in(" ".join(re.sub(r"\\|float\d+", "", limit) for _, limit in refusals))
+        for refusals in REFUSALS.values()
+    ]
+    assert sorted(map(sorted, filter(None, documented))) == sorted(map(sorted, filter(None, tried)))
 
 
 @pytest.mark.parametrize("subject", REFUSALS)
