@@ -26,13 +26,16 @@ def read_tu(folder: str | os.PathLike[str]) -> tuple[list[tuple[sp.csr_array, Ar
     A file that is damaged gives a `ValueError`, and one that looks cut short gives a warning.
     """
     folder = Path(folder)
-    found = [path.name for path in folder.iterdir() if path.name.endswith("_A.txt")]
-    found = [name for name in found if not name.startswith(".")]
+    # Case is ignored, as on Windows. Otherwise NAME_node_labels.TXT would be missed in silence.
+    names = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+    paths = {name.lower(): folder / name for name in names}
+    found = [name for name in names if name.endswith(("_A.txt", "_A.TXT"))]
     if len(found) != 1:
         raise ValueError(f"{folder} must hold one file named NAME_A.txt; it has {len(found)}.")
 
     def path_of(kind: str) -> Path:
-        return folder / f"{found[0].removesuffix('A.txt')}{kind}.txt"
+        path = folder / f"{found[0][: -len('A.txt')]}{kind}.txt"
+        return path if path.exists() else paths.get(path.name.lower(), path)
 
     if path_of("graph_attributes").exists() and not path_of("graph_labels").exists():
         targets = _table(path_of("graph_attributes"), float, None)

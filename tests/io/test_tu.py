@@ -37,6 +37,13 @@ def test_a_folder_reads_the_same_however_it_was_saved(tmp_path, change):
     assert read(tmp_path, change) == (graphs, [1, -1, 1])
 
 
+@pytest.mark.parametrize("kind", FILES)
+def test_a_file_is_found_with_its_extension_in_upper_case(tmp_path, kind):
+    (tmp_path / f"TOY_{kind}.TXT").write_text(FILES[kind])
+    graphs, y = read(tmp_path, **{kind: None})
+    assert (graphs[0], y) == (([[0, 1], [1, 0]], [0, 7]), [1, -1, 1])
+
+
 def test_labels_are_optional_and_targets_may_be_numbers(tmp_path):
     graphs, y = read(tmp_path, node_labels=None, graph_labels=None, graph_attributes="0.5\n1\n2\n")
     assert (graphs[0][1], y) == ([0, 0], [0.5, 1, 2])
