@@ -73,6 +73,7 @@ CASES = {
     "neighbors_scaled": (kc.KernelNeighborsRegressor(3, kernel=2 * k.Linear()), X + 3, y),
     "k_means_linear": (kc.KernelKMeans(3, kernel=k.Linear(), random_state=0), X + 3, y),
     "k_means_scaled": (kc.KernelKMeans(3, kernel=2 * k.Linear(), random_state=0), X + 3, y),
+    "pca_far_from_origin": (kc.KernelPCA(2), np.c_[X, 1.7e9 + y], y),
 }
 
 # Near the origin each class wins one pair, and LIBSVM gives the tie to the first label in the file.

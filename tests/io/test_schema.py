@@ -68,13 +68,23 @@ def test_a_frozen_model_loads_whole(path):
     assert results(model.fit(data, targets), data, targets).keys() == found.keys()
 
 
-def test_every_case_is_frozen_in_every_version():
-    assert {path.name for path in FROZEN} == {
-        f"v{version}_{name}.{suffix}"
-        for version in [1]
+def test_every_case_is_frozen_in_this_version_and_every_estimator_in_the_first():
+    assert {path.name for path in FROZEN} >= {
+        f"v{_migrations.VERSION}_{name}.{suffix}"
         for name in NAMES
         for suffix in (["kc"] if name in NOT_PICKLED else ["kc", "pickle"])
     }
+    for suffix in ("kc", "pickle"):
+        assert len({type(load(path)) for path in FIXTURES.glob(f"v1_*.{suffix}")}) == 20
+
+
+@pytest.mark.parametrize(
+    "name", ["svc", "nusvc_sparse", "svc_networkx", "svc_table", "svc_precomputed", "svrcv"]
+)
+def test_frozen_signatures_still_recognise_training_samples(name):
+    data, targets = data_of(name)
+    with pytest.raises(ValueError, match="are the model's training data"):
+        certify(kc.load(FIXTURES / f"v2_{name}.kc"), data, targets, held_out=True)
 
 
 @pytest.mark.parametrize("suffix", ["kc", "pickle"])
