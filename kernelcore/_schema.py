@@ -78,7 +78,10 @@ def _was_trained_on_rows(state: State) -> bool:
 
 def _has_reordered_classes(state: State) -> bool:
     """Whether a LIBSVM file listed its classes out of order, which moved its support vectors."""
-    return not was_trained(state) and bool((np.diff(state.get("support_", [])) < 0).any())
+    # With a precomputed kernel there are no vectors, and support_ holds the file's serial numbers.
+    if was_trained(state) or np.shape(state.get("support_vectors_", ())) == (0, 0):
+        return False
+    return bool((np.diff(state.get("support_", [])) < 0).any())
 
 
 def _kernel(location: str, parameters: str = "") -> Schema:

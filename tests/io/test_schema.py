@@ -201,6 +201,17 @@ def test_attributes_that_a_user_added_come_back(tmp_path):
         assert vars(other).keys() == vars(model).keys()
 
 
+def test_an_imported_precomputed_model_needs_no_tie_order(tmp_path):
+    (tmp_path / "text").write_text(
+        "svm_type c_svc\nkernel_type precomputed\nnr_class 2\ntotal_sv 2\nrho 0\nlabel 0 1\n"
+        "nr_sv 1 1\nSV\n1 0:2\n-1 0:1\n"
+    )
+    model = kc.io.read_libsvm_model(tmp_path / "text", n_features=2)
+    kc.save(model, tmp_path / "model")
+    for other in [kc.load(tmp_path / "model"), *copies(model, tmp_path)]:
+        assert other.predict(np.eye(2)).tolist() == [1, 0]
+
+
 def test_a_model_whose_refit_failed_can_be_copied(tmp_path):
     model = kc.SVC().fit(X, y)
     with pytest.raises(ValueError, match="1 class"):
