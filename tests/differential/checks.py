@@ -6,8 +6,12 @@ import warnings
 from contextlib import contextmanager
 
 import numpy as np
+from differential.rounding import EPS, EPS32
 from numpy.testing import assert_array_equal
 from reference import dense
+
+# A result that is less than this many times its rounding may be called unreliable.
+FEW_DIGITS = 1e5
 
 
 def at_most(value, bound, what):
@@ -58,11 +62,23 @@ def fitting(problem, model, *arguments, **options):
     complaints.messages += [f"{each.category.__name__}: {each.message}" for each in caught]
     for now, earlier in zip(given, before, strict=True):
         assert_array_equal(dense(now), dense(earlier), "fit changed its input")
+    if complaints.take("differences are lost to rounding"):
+        check_that_digits_are_lost(problem)
     try:
         yield complaints
     finally:
         assert not (complaints.refused and complaints.messages), complaints.messages
     assert not complaints.messages, f"nothing justifies {complaints.messages}"
+
+
+def check_that_digits_are_lost(problem):
+    """Most squared distances in feature space are within a few digits of the kernel's rounding."""
+    assert problem.precomputed or np.ptp(problem.X, axis=0).any(), "equal rows lose no digits"
+    K, errors = problem.gram.values, problem.gram.errors
+    sizes = K.diagonal()[:, None] + K.diagonal()
+    precision = EPS32 if problem.precomputed and problem.dtype == "float32" else EPS
+    lost = np.abs(sizes - 2 * K) <= FEW_DIGITS * precision * np.abs(sizes) + 4 * errors
+    assert lost.mean() > 0.5, f"only {lost.mean():.0%} of the distances are lost to rounding"
 
 
 def answers(problem, method, tolerance=0.0):

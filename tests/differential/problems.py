@@ -108,8 +108,10 @@ class Problem:
         """The same problem for a learner that ignores translations, with less rounding."""
         if not self.linear:
             return self
-        centre = np.median(self.X, axis=0)
-        return replace(self, X=self.X - centre, queries=self.queries - centre)
+        return self.translated(np.median(self.X, axis=0))
+
+    def translated(self, origin):
+        return replace(self, X=self.X - origin, queries=self.queries - origin)
 
     def training_input(self):
         return self._as_input(self.gram.values if self.precomputed else self.X)

@@ -85,12 +85,27 @@ def check_ridge(name, rng, problem):
         check_solution(model, problem, model.alpha, complaints)
 
 
+def as_fitted(problem, model):
+    """With an intercept, `kernel_` may have moved the origin of a linear term into the data.
+
+    The coefficients then refer to that origin. No other term that is drawn depends on it.
+    """
+    for term in [model.kernel_, *model.kernel_.get_params().values()]:
+        if hasattr(term, "origin"):
+            assert model.fit_intercept, "without an intercept, the origin matters"
+            origin = np.zeros(problem.X.shape[1])
+            origin[term.columns] = term.origin
+            return problem.translated(origin)
+    return problem
+
+
 def check_solution(model, problem, alpha, complaints):
+    predicted = answers(problem, model.predict)
+    problem = as_fitted(problem, model)
     system = System.of(problem, problem.weights, model.fit_intercept)
     a, length = model.dual_coef_, np.linalg.norm(system.right)
     assert not a[problem.weights == 0].any(), "a row of zero weight has a coefficient"
     sums, errors = problem.query_gram.times(a)
-    predicted = answers(problem, model.predict)
     close(predicted, sums + model.intercept_, errors + EPS * np.abs(predicted), "f(x)")
 
     x = a[system.rows] / system.roots
@@ -174,12 +189,13 @@ def check_landmark_ridge(name, rng, problem):
     )
     with fitting(problem, model, problem.targets) as complaints:
         assert not complaints.refused
+    predicted = answers(problem, model.predict)
+    problem = as_fitted(problem, model)
     landmarks, y, weights = model.component_indices_, problem.targets, problem.weights
     inner = problem.gram.block(landmarks, landmarks)
     outer = problem.gram.block(np.arange(len(y)), landmarks)
     queries = problem.query_gram.block(np.arange(len(problem.queries)), landmarks)
     sums, errors = queries.times(model.dual_coef_)
-    predicted = answers(problem, model.predict)
     close(predicted, sums + model.intercept_, errors + EPS * np.abs(predicted), "f(x)")
 
     def objective(a, intercept):
