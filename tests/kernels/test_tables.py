@@ -87,7 +87,6 @@ def test_a_function_gets_arrays_whose_names_do_not_outlive_a_change(table):
         RBF().on("a").compose(lambda A: A[:, ::-1])(table(NUMBERS))
 
 
-@pytest.mark.filterwarnings("ignore:X does not have valid feature names, but SV[CR] ")
 @pytest.mark.parametrize("table", [pl.DataFrame, pa.table], ids=["polars", "arrow"])
 @pytest.mark.parametrize("learner", LEARNERS, ids=lambda learner: type(learner).__name__)
 def test_every_learner_takes_a_table_and_can_be_kept(table, learner, tmp_path):
