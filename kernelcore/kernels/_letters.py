@@ -79,7 +79,8 @@ def _in_other_case(letters: Array, known: Array) -> Array:
     """Which letters are unknown as they stand, but known in the other case."""
     known_set = set(_distinct(known))
     unknown = set(_distinct(letters)) - known_set
-    return np.isin(letters, [letter for letter in unknown if _swapped(letter) in known_set])
+    wrong = [letter for letter in unknown if _swapped(letter) in known_set]
+    return np.isin(letters, wrong) if wrong else np.zeros(len(letters), bool)
 
 
 def _case_counts(texts: Texts) -> tuple[Array, Array]:

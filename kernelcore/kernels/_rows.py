@@ -85,7 +85,9 @@ def _few_distinct(features: Array) -> Array | None:
     """The distinct features in rising order, or None if they are too many for dense rows."""
     distinct = features[:0]
     for start in range(0, len(features), _SORT_PIECE):
-        distinct = np.union1d(distinct, features[start : start + _SORT_PIECE])
+        # Sorting is several times faster here than the hash table of np.unique.
+        merged = np.sort(np.concatenate([distinct, features[start : start + _SORT_PIECE]]))
+        distinct = merged[np.diff(merged, prepend=-1) > 0]
         if len(distinct) > _MOST_DENSE_FEATURES:
             return None
     return distinct
