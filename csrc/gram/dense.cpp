@@ -28,7 +28,8 @@ class DenseGram final : public Gram<T> {
     const double error = kRoundoff * (4 + std::sqrt(left.features));
     const double far = is_gaussian(formula) ? kAccuracy<T> / (2 * std::numbers::ln2 * error) - 1
                                             : std::numeric_limits<double>::infinity();
-    kernel_ = {formula, left.features, frame_.scales.data(), T(std::max(far, 0.0)), T(error)};
+    kernel_ = {formula, left.features, frame_.run, frame_.scales.data(), T(std::max(far, 0.0)),
+               T(error)};
   }
 
   Traits traits() const override {

@@ -29,9 +29,10 @@ DensePacked<T>::DensePacked(const DenseMatrix& data, Indices samples, const Fram
   std::fill_n(values_.data() + groups * stride_, spare * stride_, T{0});
   std::fill_n(half_norms_.data() + count, spare, T{0});
   parallel_ranges(count, 10 + 0.5 * data.features, kPanelColumns, [&](Range part) {
-    (width == 1 ? pack.rows : pack.panels)(
-        {data, frame.centre.data(), frame.scales.data(), &samples[part.begin], part.size(),
-         values_.data() + part.begin / width * stride_, stride_, half_norms_.data() + part.begin});
+    (width == 1 ? pack.rows : pack.panels)({data, frame.centre.data(), frame.scales.data(),
+                                            frame.run, &samples[part.begin], part.size(),
+                                            values_.data() + part.begin / width * stride_, stride_,
+                                            half_norms_.data() + part.begin});
   });
   const bool all_near = std::all_of(half_norms_.data(), half_norms_.data() + count,
                                     [&](T half_norm) { return half_norm <= kernel.far; });

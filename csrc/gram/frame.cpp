@@ -13,6 +13,9 @@ constexpr Index kCentreSample = 128;
 constexpr double kListedCost = 3;
 // With fewer features the scalar map takes most of the time; with more, a panel does not fit in L2.
 constexpr Index kLeastListedFeatures = 24, kMostListedFeatures = 4096;
+// Ending a run costs as much as one or two features. Narrow rows are a single run, and rows that
+// skip their zeros get long ones.
+constexpr Index kRun = 32, kLongestSingleRun = 64, kListedRun = 128;
 
 struct Survey {
   std::vector<double> means, densities;  // by feature
@@ -35,17 +38,25 @@ Survey survey(const DenseMatrix& data) {
 
 }  // namespace
 
+double Frame::roundings() const {
+  const Index features = std::ssize(scales), runs = ceil_div(features, run);
+  return std::min(features, run) + std::min(runs - 1, kRunsPerGroup + 1);
+}
+
 Frame take_frame(Formula& formula, const DenseMatrix& data) {
   const Index features = data.features;
   Frame frame{std::vector<double>(features, 0), std::vector<double>(features, 1)};
+  frame.run = features <= kLongestSingleRun ? kLongestSingleRun : kRun;
   const bool gaussian = formula.form == Form::gaussian;
   if (!gaussian && metric_of(formula.form) != Metric::dot) {
     // A power of two brings the distances that matter near 1, whatever the data's units.
     int exponent = 0;
     formula.gamma = std::frexp(formula.gamma, &exponent);
     frame.scales.assign(features, std::ldexp(1.0, exponent));
-    for (Index k = 0; formula.gammas && k < features; ++k)
-      frame.scales[k] *= std::sqrt(formula.gammas[k]);
+    if (formula.gammas == nullptr) return frame;
+    // Other scales round the values, which would lose the digits of a feature with an offset.
+    frame.centre = survey(data).means;
+    for (Index k = 0; k < features; ++k) frame.scales[k] *= std::sqrt(formula.gammas[k]);
     return frame;
   }
   const Survey found = survey(data);
@@ -53,6 +64,7 @@ Frame take_frame(Formula& formula, const DenseMatrix& data) {
       std::accumulate(found.densities.begin(), found.densities.end(), 0.0) / features;
   if (features >= kLeastListedFeatures && features <= kMostListedFeatures)
     frame.work = std::min(1.0, kListedCost * density);
+  if (frame.lists_nonzeros()) frame.run = kListedRun;
   for (Index k = 0; gaussian && k < features; ++k) {
     // Centring would fill in the zeros, and a feature that is often zero has no great offset.
     if (!frame.lists_nonzeros() || found.densities[k] > 0.9) frame.centre[k] = found.means[k];

@@ -18,8 +18,12 @@ struct Frame {
   std::vector<double> centre, scales;
   // A tile's time over that of a full one. It is less where rows list their few non-zero values.
   double work = 1;
+  // A metric is summed in runs of this many features, which is a multiple of 16.
+  Index run = 0;
 
   bool lists_nonzeros() const { return work < 1; }
+  // How often a term of the metric's sum can be rounded, counting its own product.
+  double roundings() const;
 };
 
 // Moves as much of the formula into the packed data as is exact, or as the Gaussian can repair.

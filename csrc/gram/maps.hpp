@@ -9,6 +9,7 @@ namespace {
 
 // The map receives x.z.
 struct DotProduct {
+  using Metric = DotProduct;
   static constexpr bool kIsProduct = true;  // so a feature that is zero adds nothing
   static constexpr bool kExpandsDistance = false;
   template <class V>
@@ -28,6 +29,7 @@ struct DirectDistance {
 };
 
 struct SquaredDistance : DirectDistance {
+  using Metric = SquaredDistance;
   template <class V>
   KC_INLINE static V add(V sum, V x, V z) {
     return fma(x - z, x - z, sum);
@@ -35,6 +37,7 @@ struct SquaredDistance : DirectDistance {
 };
 
 struct ManhattanDistance : DirectDistance {
+  using Metric = ManhattanDistance;
   template <class V>
   KC_INLINE static V add(V sum, V x, V z) {
     return sum + abs(x - z);
@@ -42,6 +45,7 @@ struct ManhattanDistance : DirectDistance {
 };
 
 struct ChiSquaredDistance : DirectDistance {
+  using Metric = ChiSquaredDistance;
   template <class V>
   KC_INLINE static V add(V sum, V x, V z) {
     constexpr Lane<V> kLeast = kIsSingle<V> ? __FLT_MIN__ : __DBL_MIN__;  // makes 0 / 0 zero

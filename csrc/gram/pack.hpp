@@ -6,6 +6,11 @@
 
 namespace kc {
 
+// A plain sum of d terms can be wrong by d roundings, and nearly is where the terms are equal. So
+// a sum over the features has three levels: the terms of a run of features; then this many runs,
+// still in the tiles' precision; then those groups of runs, in double precision.
+constexpr Index kRunsPerGroup = 32;
+
 // A row-major matrix that someone else owns.
 struct DenseMatrix {
   const void* values;
@@ -18,6 +23,7 @@ template <class T>
 struct PackJob {
   DenseMatrix data;
   const double *centre, *scales;
+  Index run;
   const Index* samples;
   Index count;
   // The layout is that of TileSamples. Half norms are summed as a tile sums, and written up to the

@@ -1,6 +1,6 @@
 #include "gram/pack.hpp"
 
-#include "gram/tile_shape.hpp"
+#include "gram/feature_sums.hpp"
 
 namespace kc {
 namespace {
@@ -41,8 +41,7 @@ void pack_from(const PackJob<T> job) {
       x[i] = static_cast<const Source*>(job.data.values) +
              job.samples[lesser(first + i, job.count - 1)] * features;
     }
-    Vector<T> norms{};
-    const auto square = [&](Index k, Index count) KC_INLINE_LAMBDA {
+    const auto square = [&](Index k, Index count, Vector<T>& norms) KC_INLINE_LAMBDA {
       Vector<T> lines[kSide];
       KC_UNROLL for (int i = 0; i < kSide; ++i) {
         lines[i] = framed(job, x[i], k, count);
@@ -59,10 +58,12 @@ void pack_from(const PackJob<T> job) {
         }
       }
     };
-    Index k = 0;
-    for (; k + kSide <= features; k += kSide) square(k, kSide);
-    if (k < features) square(k, features - k);
-    store(job.half_norms + first, norms / 2);
+    alignas(64) T norms[kSide];
+    sum_in_runs<1>(features, job.run, norms, [&](Index k, Index last, auto& sums) KC_INLINE_LAMBDA {
+      for (; k + kSide <= last; k += kSide) square(k, kSide, sums[0]);
+      if (k < last) square(k, last - k, sums[0]);
+    });
+    store(job.half_norms + first, load(norms) / 2);
   }
 }
 

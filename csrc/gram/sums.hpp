@@ -6,9 +6,12 @@
 
 namespace kc {
 
-// Weighted rows are added in the tiles' precision in runs of this many, and the runs in double
-// precision. Every path keeps that order, so a cached row gives the same bits as a fresh one.
+// Weighted rows are added in three levels: the rows of one tile; then the tiles of a run of this
+// many rows, still in the tiles' precision; then the runs, in double precision. Every path keeps
+// that order, so a cached row gives the same bits as a fresh one.
 constexpr Index kSumRun = 96;
+// So a term is rounded at most this often on any target, counting the rounding of its weight.
+constexpr int kSumRoundings = 22;
 
 // A block times several vectors, and its transpose times others. Each vector's values follow the
 // last one's at `step`. The block and the column sums are padded with zeros to multiples of 16

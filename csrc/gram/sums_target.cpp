@@ -1,21 +1,27 @@
 #include "gram/sums.hpp"
 
-#include "simd/vector.hpp"
+#include "gram/tile_shape.hpp"
 
 namespace kc {
 namespace {
+
+static_assert(kTileRows + kSumRun / kTileRows <= kSumRoundings);
 
 // Columns [at, at + width) of one run. Only the last vector may be partial.
 template <int Vectors, class T>
 KC_INLINE void combine_band(const T* const* rows, const T* weights, Index count, Index at,
                             Index width, double* out) {
   Vector<T> sums[Vectors] = {};
-  for (Index i = 0; i < count; ++i) {
-    const Vector<T> weight = splat(weights[i]);
-    KC_UNROLL for (int j = 0; j < Vectors; ++j) {
-      sums[j] =
-          fma(weight, load_first(rows[i] + at + j * kLanes<T>, width - j * kLanes<T>), sums[j]);
+  for (Index first = 0; first < count; first += kTileRows) {
+    Vector<T> step[Vectors] = {};
+    for (Index i = first; i < lesser(first + kTileRows, count); ++i) {
+      const Vector<T> weight = splat(weights[i]);
+      KC_UNROLL for (int j = 0; j < Vectors; ++j) {
+        step[j] =
+            fma(weight, load_first(rows[i] + at + j * kLanes<T>, width - j * kLanes<T>), step[j]);
+      }
     }
+    KC_UNROLL for (int j = 0; j < Vectors; ++j) sums[j] += step[j];
   }
   KC_UNROLL for (int j = 0; j < Vectors; ++j) {
     add_first(out + at + j * kLanes<T>, sums[j], width - j * kLanes<T>);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "gram/formula.hpp"
+#include "gram/pack.hpp"
 #include "gram/sums.hpp"
 
 namespace kc {
@@ -40,7 +41,7 @@ struct TileSamples {
 template <class T>
 struct TileKernel {
   Formula formula;
-  Index features;
+  Index features, run;   // the metric is summed in runs of this many features
   const double* scales;  // packed = (original - centre) scale, by feature
   T far;                 // the half norm beyond which a sample is far
   T expansion_error;     // the expansion's error over the sum of the two half norms

@@ -1,7 +1,7 @@
 #include "gram/tiles.hpp"
 
+#include "gram/feature_sums.hpp"
 #include "gram/maps.hpp"
-#include "gram/tile_shape.hpp"
 
 namespace kc {
 namespace {
@@ -13,40 +13,13 @@ struct Tiler {
   const TileSamples<T> rows, columns;
   const Map map;
 
-  // Where vector j lies, counted from a panel's first and going on into the next panels.
-  KC_INLINE Index offset_of(int j) const {
-    return j / kTileVectors * columns.stride + j % kTileVectors * kLanes<T>;
-  }
-
   // The metric of rows `row` + i against vectors j of the panel.
   template <int Rows, int Vectors>
   KC_INLINE void measure(Index row, Index panel, V (&sums)[Rows][Vectors]) const {
-    const T* z = columns.values + panel * columns.stride;
-    if (Map::kIsProduct && rows.nonzeros != nullptr) {
-      KC_UNROLL for (int i = 0; i < Rows; ++i) {
-        const Nonzero<T>* end = rows.nonzeros + rows.nonzero_starts[row + i + 1];
-        for (const Nonzero<T>* x = rows.nonzeros + rows.nonzero_starts[row + i]; x != end; ++x) {
-          KC_UNROLL for (int j = 0; j < Vectors; ++j) {
-            sums[i][j] = Map::add(sums[i][j], splat(x->value),
-                                  load(z + x->feature * kWidth<T> + offset_of(j)));
-          }
-        }
-      }
-    } else {
-      const T* x = rows.values + row * rows.stride;
-      Index k = 0;
-      do {
-        V column[Vectors];
-        KC_UNROLL for (int j = 0; j < Vectors; ++j) column[j] = load(z + offset_of(j));
-        KC_UNROLL for (int i = 0; i < Rows; ++i) {
-          const V value = splat(x[i * rows.stride]);
-          KC_UNROLL for (int j = 0; j < Vectors; ++j) {
-            sums[i][j] = Map::add(sums[i][j], value, column[j]);
-          }
-        }
-        ++x, z += kWidth<T>;
-      } while (++k < kernel.features);
-    }
+    V found[Rows * Vectors] = {};
+    FeatureSums<T, typename Map::Metric, Rows, Vectors>(rows, row, columns, panel)
+        .find(kernel.features, kernel.run, found);
+    KC_UNROLL for (int k = 0; k < Rows * Vectors; ++k) sums[k / Vectors][k % Vectors] = found[k];
     if constexpr (Map::kExpandsDistance) {
       KC_UNROLL for (int i = 0; i < Rows; ++i) {
         KC_UNROLL for (int j = 0; j < Vectors; ++j) {
@@ -134,7 +107,7 @@ struct Tiler {
   // Calls sink(i, j, kernel values), by rising i.
   template <int Rows, int Vectors = kTileVectors, class Sink>
   KC_INLINE void tile(Index row, Index panel, Sink sink) const {
-    V sums[Rows][Vectors] = {};
+    V sums[Rows][Vectors];
     measure(row, panel, sums);
     if constexpr (Map::kExpandsDistance) {
       if (has_far_pair<Rows>(row, panel)) repair_if_doubtful(row, panel, sums);
@@ -159,7 +132,7 @@ struct Tiler {
     if (Map::kExpandsDistance && rows.originals[row] != nullptr) return 0;
     Index first = 0;
     for (; first + kVectors * kLanes<T> <= columns.count; first += kVectors * kLanes<T>) {
-      V sums[1][kVectors] = {};
+      V sums[1][kVectors];
       measure(row, first / kWidth<T>, sums);
       map_all(sums[0]);
       KC_UNROLL for (int j = 0; j < kVectors; ++j) store(out + first + j * kLanes<T>, sums[0][j]);
@@ -207,13 +180,19 @@ struct Tiler {
       for (Index row = 0; row < self.rows.count;) {
         const Index end = lesser(row + kSumRun, self.rows.count);
         V sums[Vectors] = {};
-        const auto weigh = [&](int i, int j, V values) KC_INLINE_LAMBDA {
-          sums[j] = fma(splat(weights[row + i]), values, sums[j]);
-        };
-        for (; row + kTileRows <= end; row += kTileRows) {
-          self.template tile<kTileRows, Vectors>(row, first / kWidth<T>, weigh);
+        while (row < end) {
+          V step[Vectors] = {};
+          const auto weigh = [&](int i, int j, V values) KC_INLINE_LAMBDA {
+            step[j] = fma(splat(weights[row + i]), values, step[j]);
+          };
+          if (row + kTileRows <= end) [[likely]] {
+            self.template tile<kTileRows, Vectors>(row, first / kWidth<T>, weigh);
+            row += kTileRows;
+          } else {
+            for (; row < end; ++row) self.template tile<1, Vectors>(row, first / kWidth<T>, weigh);
+          }
+          KC_UNROLL for (int j = 0; j < Vectors; ++j) sums[j] += step[j];
         }
-        for (; row < end; ++row) self.template tile<1, Vectors>(row, first / kWidth<T>, weigh);
         KC_UNROLL for (int j = 0; j < Vectors; ++j) {
           const Index at = first + j * kLanes<T>;
           if (at < self.columns.count) add_first(out + at, sums[j], self.columns.count - at);

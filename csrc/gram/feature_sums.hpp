@@ -1,0 +1,125 @@
+// A metric's sum over the features, in the order that pack.hpp describes. For *_target.cpp files
+// only.
+#pragma once
+
+#include "gram/tile_shape.hpp"
+#include "gram/tiles.hpp"
+
+namespace kc {
+namespace {
+
+// Writes `Count` vectors of sums to `out`. add_run(begin, end, sums) adds the terms of those
+// features to an array of `Count` vectors. Tiles and norms both use this, so they round alike.
+template <int Count, class T, class AddRun>
+KC_INLINE void sum_in_runs(Index features, Index run, T* out, AddRun add_run) {
+  const auto sum_group = [&](Index first, Index last) KC_INLINE_LAMBDA {
+    KC_UNROLL for (int k = 0; k < Count; ++k) store(out + k * kLanes<T>, Vector<T>{});
+    for (Index begin = first; begin < last; begin += run) {
+      Vector<T> sums[Count] = {};
+      add_run(begin, lesser(begin + run, last), sums);
+      KC_UNROLL for (int k = 0; k < Count; ++k) {
+        store(out + k * kLanes<T>, load(out + k * kLanes<T>) + sums[k]);
+      }
+    }
+  };
+  const Index group = run * kRunsPerGroup;
+  if (features <= group) return sum_group(0, features);
+  constexpr int kValues = Count * kLanes<T>;
+  double totals[kValues] = {};
+  for (Index first = 0; first < features; first += group) {
+    sum_group(first, lesser(first + group, features));
+    for (int k = 0; k < kValues; ++k) totals[k] += out[k];
+  }
+  for (int k = 0; k < kValues; ++k) out[k] = static_cast<T>(totals[k]);
+}
+
+// Sums a metric for `Rows` consecutive rows against `Vectors` vectors of columns. The sum of row i
+// and vector j is number i Vectors + j.
+template <class T, class Metric, int Rows, int Vectors>
+struct FeatureSums {
+  using V = Vector<T>;
+  const T *x, *z;  // the first row, and the first panel
+  Index row_stride, panel_stride;
+  const Nonzero<T>* nonzeros;   // null unless the rows list their non-zero values
+  const Index* nonzero_starts;  // those of the first row
+
+  KC_INLINE FeatureSums(const TileSamples<T>& rows, Index row, const TileSamples<T>& columns,
+                        Index panel)
+      : x(rows.values + row * rows.stride),
+        z(columns.values + panel * columns.stride),
+        row_stride(rows.stride),
+        panel_stride(columns.stride),
+        nonzeros(rows.nonzeros),
+        nonzero_starts(is_listed() ? rows.nonzero_starts + row : nullptr) {}
+
+  // The sums must start at zero.
+  KC_INLINE void find(Index features, Index run, V (&sums)[Rows * Vectors]) const {
+    if (features > run) {
+      alignas(64) T wide[Rows * Vectors * kLanes<T>];
+      find_in_runs(*this, features, run, wide);
+      KC_UNROLL for (int k = 0; k < Rows * Vectors; ++k) sums[k] = load(wide + k * kLanes<T>);
+    } else if (is_listed()) {
+      KC_UNROLL for (int i = 0; i < Rows; ++i) {
+        for (const Nonzero<T>* value = listed(i); value != listed(i + 1); ++value) {
+          add_listed(*value, sums + i * Vectors);
+        }
+      }
+    } else {
+      add_features(0, features, sums);
+    }
+  }
+
+ private:
+  KC_INLINE bool is_listed() const { return Metric::kIsProduct && nonzeros != nullptr; }
+  KC_INLINE const Nonzero<T>* listed(int i) const { return nonzeros + nonzero_starts[i]; }
+
+  // Where vector j lies, counted from a panel's first and going on into the next panels.
+  KC_INLINE Index offset_of(int j) const {
+    return j / kTileVectors * panel_stride + j % kTileVectors * kLanes<T>;
+  }
+
+  KC_INLINE void add_listed(Nonzero<T> listed, V* sums) const {
+    KC_UNROLL for (int j = 0; j < Vectors; ++j) {
+      sums[j] = Metric::add(sums[j], splat(listed.value),
+                            load(z + listed.feature * kWidth<T> + offset_of(j)));
+    }
+  }
+
+  KC_INLINE void add_features(Index begin, Index end, V (&sums)[Rows * Vectors]) const {
+    const T *left = x + begin, *right = z + begin * kWidth<T>;
+    do {
+      V column[Vectors];
+      KC_UNROLL for (int j = 0; j < Vectors; ++j) column[j] = load(right + offset_of(j));
+      KC_UNROLL for (int i = 0; i < Rows; ++i) {
+        const V value = splat(left[i * row_stride]);
+        KC_UNROLL for (int j = 0; j < Vectors; ++j) {
+          sums[i * Vectors + j] = Metric::add(sums[i * Vectors + j], value, column[j]);
+        }
+      }
+      ++left, right += kWidth<T>;
+    } while (++begin < end);
+  }
+
+  // This is not inlined, so that all the scalar maps of one metric share it.
+  [[gnu::noinline]] static void find_in_runs(const FeatureSums self, Index features, Index run,
+                                             T* out) {
+    if (!self.is_listed()) {
+      return sum_in_runs<Rows * Vectors>(features, run, out,
+                                         [&](Index begin, Index end, auto& sums) KC_INLINE_LAMBDA {
+                                           self.add_features(begin, end, sums);
+                                         });
+    }
+    for (int i = 0; i < Rows; ++i) {
+      const Nonzero<T>*value = self.listed(i), *const last = self.listed(i + 1);
+      sum_in_runs<Vectors>(features, run, out + i * Vectors * kLanes<T>,
+                           [&](Index, Index end, auto& sums) KC_INLINE_LAMBDA {
+                             for (; value != last && value->feature < end; ++value) {
+                               self.add_listed(*value, sums);
+                             }
+                           });
+    }
+  }
+};
+
+}  // namespace
+}  // namespace kc
