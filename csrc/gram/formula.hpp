@@ -30,8 +30,8 @@ enum class Metric { dot, squared, manhattan, chi_squared };
 struct Formula {
   Form form;
   double gamma, coef0, degree;
-  const double* gammas =
-      nullptr;  // for gaussian and minus_squared: a factor on each feature's square
+  // For the squared metric: a factor on each feature's square.
+  const double* gammas = nullptr;
 };
 
 }  // namespace kc

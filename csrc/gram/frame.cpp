@@ -1,6 +1,7 @@
 #include "gram/frame.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -36,6 +37,20 @@ Survey survey(const DenseMatrix& data) {
   return found;
 }
 
+// Of a few rows, by feature. An outlier does not move them.
+std::vector<double> medians(const DenseMatrix& data) {
+  std::vector<double> found(data.features);
+  std::array<double, 9> column;
+  with_values(data, [&](const auto* values) {
+    for (Index k = 0; data.rows > 0 && k < data.features; ++k) {
+      for (Index i = 0; i < 9; ++i) column[i] = values[i * data.rows / 9 * data.features + k];
+      std::ranges::nth_element(column, column.begin() + 4);
+      found[k] = column[4];
+    }
+  });
+  return found;
+}
+
 }  // namespace
 
 double Frame::roundings() const {
@@ -55,7 +70,7 @@ Frame take_frame(Formula& formula, const DenseMatrix& data) {
     frame.scales.assign(features, std::ldexp(1.0, exponent));
     if (formula.gammas == nullptr) return frame;
     // Other scales round the values, which would lose the digits of a feature with an offset.
-    frame.centre = survey(data).means;
+    frame.centre = medians(data);
     for (Index k = 0; k < features; ++k) frame.scales[k] *= std::sqrt(formula.gammas[k]);
     return frame;
   }
