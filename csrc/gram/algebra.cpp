@@ -1,8 +1,6 @@
 #include "gram/algebra.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
 #include "gram/blend.hpp"
 #include "gram/tiles.hpp"
@@ -13,8 +11,6 @@ namespace {
 
 template <class T>
 using Term = std::shared_ptr<const Gram<T>>;
-template <class T>
-constexpr double kEpsilon = std::numeric_limits<T>::epsilon();
 // Cycles for one pass over an entry.
 template <class T>
 constexpr double kPassCost = sizeof(T) / 32.0;
@@ -52,6 +48,13 @@ class Binary : public Gram<T> {
     join({out, 1, samples.size(), 0}, other.data());
   }
 
+  EntryBounds bounds(Selection samples) const override {
+    EntryBounds found = first_->bounds(samples);
+    const EntryBounds other = second_->bounds(samples);
+    for (Index i = 0; i < samples.size(); ++i) found[i] = joined_bound(found[i], other[i]);
+    return found;
+  }
+
  protected:
   struct Pair : Packed {
     std::unique_ptr<Packed> first, second;
@@ -61,15 +64,7 @@ class Binary : public Gram<T> {
   static const Pair& pair(const Packed& packed) { return static_cast<const Pair&>(packed); }
 
   virtual void join(Block<T> block, const T* other) const = 0;
-
-  template <class Join>
-  Rounding joined_rounding(Selection samples, Join join_sizes) const {
-    Rounding a = first_->rounding(samples);
-    const Rounding b = second_->rounding(samples);
-    std::transform(a.sizes.begin(), a.sizes.end(), b.sizes.begin(), a.sizes.begin(), join_sizes);
-    a.relative += b.relative + kEpsilon<T>;
-    return a;
-  }
+  virtual EntryBound joined_bound(EntryBound first, EntryBound second) const = 0;
 
   const BlendRoutines<T>& blend_ = routines<BlendRoutines<T>>();
   const Term<T> first_, second_;
@@ -91,14 +86,12 @@ class Sum final : public Binary<T> {
     for (Index j = 0; j < c.size(); ++j) out[j] += a_ * sums[j] + b_ * sums[c.size() + j];
   }
 
-  Rounding rounding(Selection samples) const override {
-    return this->joined_rounding(
-        samples, [&](double s, double t) { return std::sqrt(a_ * s * s + b_ * t * t); });
-  }
-
  private:
   void join(Block<T> block, const T* other) const override {
     this->blend_.add(block, a_, b_, other);
+  }
+  EntryBound joined_bound(EntryBound first, EntryBound second) const override {
+    return weighted_sum(a_, first, b_, second);
   }
 
   const double a_, b_;
@@ -108,12 +101,12 @@ template <class T>
 class Product final : public Binary<T> {
  public:
   using Binary<T>::Binary;
-  Rounding rounding(Selection samples) const override {
-    return this->joined_rounding(samples, std::multiplies());
-  }
 
  private:
   void join(Block<T> block, const T* other) const override { this->blend_.multiply(block, other); }
+  EntryBound joined_bound(EntryBound first, EntryBound second) const override {
+    return product(first, second);
+  }
 };
 
 // Changes each entry of one term, perhaps using a number of each of its two samples.
@@ -150,19 +143,18 @@ class Unary : public Gram<T> {
     for (Index i = 0; i < samples.size(); ++i) change({out + i, 1, 1, 0}, &numbers[i], &numbers[i]);
   }
 
-  Rounding rounding(Selection samples) const override {
-    Rounding result = inner_->rounding(samples);
-    const std::vector<T> numbers = numbers_of(samples);
-    for (Index i = 0; i < samples.size(); ++i)
-      result.sizes[i] = size_after(result.sizes[i], numbers[i]);
-    result.relative = amplification() * (result.relative + 2 * kEpsilon<T>);
-    return result;
+  EntryBounds bounds(Selection samples) const override {
+    EntryBounds found = inner_->bounds(samples);
+    const double* numbers = all_numbers(samples.side);
+    for (Index i = 0; i < samples.size(); ++i) {
+      found[i] = changed_bound(found[i], numbers ? numbers[samples.samples[i]] : 0);
+    }
+    return found;
   }
 
  protected:
   virtual void change(Block<T> block, const T* down, const T* across) const = 0;
-  virtual double size_after(double size, double number) const = 0;
-  virtual double amplification() const { return 1; }
+  virtual EntryBound changed_bound(EntryBound inner, double number) const = 0;
 
   const Term<T> inner_;
   const BlendRoutines<T>& blend_ = routines<BlendRoutines<T>>();
@@ -175,9 +167,13 @@ class Unary : public Gram<T> {
         : inner(std::move(packed)), numbers(std::move(values)) {}
   };
 
+  const double* all_numbers(Side side) const {
+    return side == Side::left ? numbers_.left : numbers_.right;
+  }
+
   std::vector<T> numbers_of(Selection selection) const {
     std::vector<T> numbers(selection.size());
-    if (const double* all = selection.side == Side::left ? numbers_.left : numbers_.right) {
+    if (const double* all = all_numbers(selection.side)) {
       for (Index i = 0; i < selection.size(); ++i)
         numbers[i] = static_cast<T>(all[selection.samples[i]]);
     }
@@ -200,10 +196,9 @@ class Power final : public Unary<T> {
     for (Index i = 0; i < block.height; ++i)
       map_(formula_, block.values + i * block.stride, block.width);
   }
-  double size_after(double size, double) const override {
-    return std::pow(std::sqrt(formula_.gamma) * size, formula_.degree);
+  EntryBound changed_bound(EntryBound inner, double) const override {
+    return power(affine(inner, formula_.gamma, 0), formula_.degree);
   }
-  double amplification() const override { return std::max(formula_.degree, 1.0); }
 
   const Formula formula_;
   const decltype(TileRoutines<T>::map) map_ = routines<TileRoutines<T>>().map;
@@ -218,7 +213,9 @@ class Rescaled final : public Unary<T> {
   void change(Block<T> block, const T* down, const T* across) const override {
     this->blend_.rescale(block, down, across);
   }
-  double size_after(double size, double factor) const override { return size * std::abs(factor); }
+  EntryBound changed_bound(EntryBound inner, double factor) const override {
+    return rescaled(inner, factor);
+  }
 };
 
 template <class T>
@@ -230,10 +227,8 @@ class Exponential final : public Unary<T> {
   void change(Block<T> block, const T* down, const T* across) const override {
     this->blend_.exponentiate(block, down, across);
   }
-  // s_i s_j <= (s_i^2 + s_j^2) / 2 bounds the value, and an error in the exponent is relative to
-  // it.
-  double size_after(double size, double shift) const override {
-    return std::exp(size * size / 2 - shift) * std::max(size, 1.0);
+  EntryBound changed_bound(EntryBound inner, double shift) const override {
+    return exponential(inner, shift);
   }
 };
 

@@ -23,13 +23,10 @@ class DenseGram final : public Gram<T> {
  public:
   DenseGram(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right, Frame frame)
       : left_(left), right_(right), frame_(std::move(frame)) {
-    // Rounding errors in a sum of d products behave as a random walk (Higham and Mary, 2019). This
-    // is several standard deviations of it, and covers the rounding of the packed values.
-    const double error = kRoundoff * (4 + std::sqrt(left.features));
-    const double far = is_gaussian(formula) ? kAccuracy<T> / (2 * std::numbers::ln2 * error) - 1
-                                            : std::numeric_limits<double>::infinity();
-    kernel_ = {formula, left.features, frame_.run, frame_.scales.data(), T(std::max(far, 0.0)),
-               T(error)};
+    const double far =
+        formula.form == Form::gaussian ? far_half_norm() : std::numeric_limits<double>::infinity();
+    const double error = expansion_error(frame_.roundings()) * (kRoundoff / 0x1p-24);
+    kernel_ = {formula, left.features, frame_.run, frame_.scales.data(), T(far), T(error)};
   }
 
   Traits traits() const override {
@@ -78,21 +75,31 @@ class DenseGram final : public Gram<T> {
     tiles_.map(kernel_.formula, out, samples.size());
   }
 
-  Rounding rounding(Selection samples) const override {
-    const Formula formula = kernel_.formula;
-    Rounding result{std::vector<double>(samples.size()), kernel_.expansion_error};
-    for_half_norms(samples, [&](Index i, T half_norm) { result.sizes[i] = size_of(half_norm); });
-    if (formula.form == Form::polynomial) result.relative *= std::max(formula.degree, 1.0);
-    if (is_gaussian(formula)) result.relative *= 2 * std::numbers::ln2;
-    // A gamma this large goes with dot products that single precision would flush to zero.
-    if (sizeof(T) == 4 && !is_gaussian(formula) && formula.gamma > 1e20) result.relative = 1;
-    return result;
+  EntryBounds bounds(Selection samples) const override {
+    const Summation sum{1.0 * kernel_.features, frame_.roundings(), kernel_.far};
+    // The norms are themselves rounded, and a dot product can overflow once one of them is near to.
+    const double allowance = 1 + roundoff(sum.roundings + 2);
+    constexpr T kNearOverflow = std::numeric_limits<T>::max() / 8;
+    EntryBounds found(samples.size());
+    for_half_norms(samples, [&](Index i, T half_norm) {
+      const double squared_norm = half_norm < kNearOverflow
+                                      ? 2 * allowance * half_norm + kUnderflow
+                                      : std::numeric_limits<double>::infinity();
+      found[i] = bound_of(kernel_.formula, sum, squared_norm);
+    });
+    return found;
   }
 
  private:
   static constexpr double kRoundoff = std::numeric_limits<T>::epsilon() / 2;
 
-  static bool is_gaussian(const Formula& formula) { return formula.form == Form::gaussian; }
+  // The half norm from which the expansion could miss kAccuracy. Sums of equal terms are the worst
+  // that data produce, and gather up to a third of their roundings; zeros gather none. This only
+  // decides which entries are computed again: `bounds` holds whatever it is.
+  double far_half_norm() const {
+    const double error = kRoundoff * (4 + frame_.work * frame_.roundings() / 3);
+    return kAccuracy<T> / (2 * std::numbers::ln2 * error) - 1;
+  }
 
   static TileSamples<T> view(const Packed& packed, Range part) {
     return static_cast<const DensePacked<T>&>(packed).view(part);
@@ -119,31 +126,6 @@ class DenseGram final : public Gram<T> {
         for (Index i = 0; i < part.size(); ++i) use(part.begin + i, half_norms[i]);
       }
     });
-  }
-
-  // A sample's size in the sense of Rounding, by Cauchy-Schwarz.
-  double size_of(double half_norm) const {
-    const Formula& formula = kernel_.formula;
-    const double argument = 2 * half_norm * std::abs(formula.gamma) + std::abs(formula.coef0);
-    switch (formula.form) {
-      case Form::linear:
-        return std::sqrt(2 * half_norm);
-      case Form::polynomial:
-        return std::pow(argument, formula.degree / 2);
-      case Form::sigmoid:
-        return std::sqrt(argument);
-      case Form::gaussian:
-        // A value is negligible unless both half norms are alike, so the lesser one sets the error.
-        return std::sqrt(std::min<double>(half_norm, kernel_.far) + 1);
-      default:
-        // Rounding the samples moves a distance in proportion to their own 1-norms. The values of
-        // a bare distance are as large as their sum, and the others fall where those differ.
-        const double size = 1 + std::sqrt(2 * half_norm * kernel_.features);
-        const bool falls = formula.form != Form::additive_chi2 &&
-                           formula.form != Form::minus_manhattan &&
-                           formula.form != Form::minus_squared;
-        return falls ? std::sqrt(size) : 2 * size;
-    }
   }
 
   const TileRoutines<T>& tiles_ = routines<TileRoutines<T>>();

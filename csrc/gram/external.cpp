@@ -79,9 +79,6 @@ class FunctionGram final : public IndexedGram {
         function_.diagonal(function_.context, samples.side == Side::left, samples.samples, out));
   }
 
-  // Nothing is known of its errors.
-  Rounding rounding(Selection samples) const override { return {Gram::rounding(samples).sizes, 1}; }
-
  private:
   static void require(int status) {
     if (status != 0) throw Cancelled();

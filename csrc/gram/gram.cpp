@@ -1,6 +1,6 @@
 #include "gram/gram.hpp"
 
-#include <cmath>
+#include <algorithm>
 #include <limits>
 
 #include "runtime/buffer.hpp"
@@ -31,17 +31,9 @@ void Gram<T>::accumulate(const Packed& rows, Range r, const Packed& columns, Ran
 }
 
 template <class T>
-Rounding Gram<T>::rounding(Selection samples) const {
-  std::vector<T> values(samples.size());
-  diagonal(samples, values.data());
-  return rounding_of<T>(values);
-}
-
-template <class T>
-Rounding rounding_of(std::span<const T> diagonal) {
-  Rounding result{{diagonal.begin(), diagonal.end()}, 4 * std::numeric_limits<T>::epsilon()};
-  for (double& size : result.sizes) size = std::sqrt(std::abs(size));
-  return result;
+EntryBounds Gram<T>::bounds(Selection samples) const {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  return EntryBounds(samples.size(), {kInfinity, kInfinity});
 }
 
 template <class T>
@@ -53,8 +45,6 @@ void require_finite(const T* values, Index count) {
 
 template class Gram<float>;
 template class Gram<double>;
-template Rounding rounding_of(std::span<const float>);
-template Rounding rounding_of(std::span<const double>);
 template void require_finite(const float*, Index);
 template void require_finite(const double*, Index);
 

@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "gram/rounding.hpp"
 #include "gram/sums.hpp"
 
 namespace kc {
@@ -46,16 +47,6 @@ struct Traits {
   bool mirrors_exactly = false;
 };
 
-// |K(i, j)| <= s_i s_j and |error(i, j)| <= relative s_i s_j, with s the two sides' sizes.
-struct Rounding {
-  std::vector<double> sizes;
-  double relative;
-};
-
-// That of a positive definite kernel with this diagonal, computed to the last few bits.
-template <class T>
-Rounding rounding_of(std::span<const T> diagonal);
-
 template <class T>
 class Gram {
  public:
@@ -73,8 +64,9 @@ class Gram {
                           const T* weights, double* out) const;
   // out[i] = K(x_i, x_i), by the arithmetic of `fill`.
   virtual void diagonal(Selection samples, T* out) const = 0;
-  // By default, rounding_of its diagonal.
-  virtual Rounding rounding(Selection samples) const;
+  // How large each sample's entries can be, and how far single precision can be from double. By
+  // default nothing is known, so that single precision never stands in for this Gram.
+  virtual EntryBounds bounds(Selection samples) const;
 };
 
 // A Gram in double precision, and its twin in single precision, which can be twice as fast. Whoever

@@ -1,7 +1,6 @@
 #include "gram/indexed.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "runtime/buffer.hpp"
 
@@ -34,10 +33,11 @@ class RoundedGram final : public Gram<float> {
     std::copy(values.begin(), values.end(), out);
   }
 
-  Rounding rounding(Selection samples) const override {
-    Rounding result = exact_->rounding(samples);
-    result.relative += std::numeric_limits<float>::epsilon();
-    return result;
+  // Its only error is that of rounding the double-precision value.
+  EntryBounds bounds(Selection samples) const override {
+    EntryBounds found = exact_->bounds(samples);
+    for (EntryBound& bound : found) bound = rounded({bound.magnitude, 0}, 1);
+    return found;
   }
 
  private:

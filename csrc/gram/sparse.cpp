@@ -100,6 +100,22 @@ class SparseGram final : public Gram<double> {
     map(out, samples.size());
   }
 
+  // These rows are always summed in double precision, so only the magnitudes matter.
+  EntryBounds bounds(Selection samples) const override {
+    const SparseMatrix& data = side(samples.side);
+    EntryBounds found;
+    for (Index sample : samples.samples) {
+      const Range row{data.starts[sample], data.starts[sample + 1]};
+      double squared_norm = 0;
+      for (Index at = row.begin; at < row.end; ++at) {
+        squared_norm += std::pow(data.values[at] * scale_of(formula_.gammas, data.features[at]), 2);
+      }
+      const Summation sum{.features = 1.0 * row.size(), .roundings = 1, .far = 0};
+      found.push_back({bound_of(formula_, sum, squared_norm).magnitude, 0});
+    }
+    return found;
+  }
+
  private:
   const SparseMatrix& side(Side which) const { return which == Side::left ? left_ : right_; }
 

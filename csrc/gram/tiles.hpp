@@ -44,7 +44,7 @@ struct TileKernel {
   Index features, run;   // the metric is summed in runs of this many features
   const double* scales;  // packed = (original - centre) scale, by feature
   T far;                 // the half norm beyond which a sample is far
-  T expansion_error;     // the expansion's error over the sum of the two half norms
+  T expansion_error;     // the expansion's greatest error over the sum of the half norms
 };
 
 template <class T>

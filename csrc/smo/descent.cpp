@@ -55,19 +55,11 @@ Index size_to_hold_free(const Variables& variables, Indices live) {
 
 }  // namespace
 
-double weight_of(const Changes& changes, const Rounding& rounding) {
-  double sum = 0;
-  for (std::size_t k = 0; k < changes.samples.size(); ++k) {
-    sum += std::abs(changes.amounts[k]) * rounding.sizes[changes.samples[k]];
-  }
-  return sum;
-}
-
 template <class T>
 Descent<T>::Descent(const Arithmetic<T>& arithmetic, Budget& budget, const Variables& variables,
                     const Changes& start)
     : arithmetic_(arithmetic), budget_(budget), subproblem_(arithmetic.diagonal.data()) {
-  const auto& sizes = arithmetic.rounding.sizes;
+  const auto& sizes = arithmetic.factors.sizes;
   for (Index sample : variables.samples) typical_size_ += sizes[sample];
   typical_size_ /= std::max<Index>(variables.size(), 1);
   for (std::size_t k = 0; k < start.samples.size(); ++k) {
@@ -140,7 +132,7 @@ bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns
   const auto result = subproblem_.solve(variables, levels, columns, set, goal);
   double energy = energy_;
   for (std::size_t k = 0; k < set.size(); ++k) {
-    const double size = arithmetic_.rounding.sizes[variables.samples[set[k]]];
+    const double size = arithmetic_.factors.sizes[variables.samples[set[k]]];
     energy += std::pow(result.a[k] * size, 2) - std::pow(variables.a[set[k]] * size, 2);
   }
   // Single precision must not wander off to where its error exceeds the gap that it is closing.
@@ -154,7 +146,7 @@ bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns
   std::vector<double> update =
       whole ? subproblem_.product(variables.a, result) : std::vector<double>();
   const Changes changes = assign(variables, set, result.a);
-  travelled_ += weight_of(changes, arithmetic_.rounding);
+  travelled_ += weight_of(changes, arithmetic_.factors.updates);
   if (!whole) update = columns.product(changes);
   for (Index i = 0; i < variables.size(); ++i) variables.gradient[i] += update[i];
   return !changes.samples.empty() && is_finite(update);

@@ -5,6 +5,7 @@
 // problem of their own; then the stuck ones are updated once, and checked again.
 #pragma once
 
+#include "smo/gradient_error.hpp"
 #include "smo/subproblem.hpp"
 
 namespace kc {
@@ -15,7 +16,7 @@ struct Arithmetic {
   const Gram<T>& gram;
   RowCache* cache;
   std::vector<T> diagonal;
-  Rounding rounding;
+  ErrorFactors factors;
 };
 
 struct Budget {
@@ -25,9 +26,6 @@ struct Budget {
   bool dragging = false;  // SMO has proved slow on this problem
   bool is_spent() const { return steps_taken >= step_limit; }
 };
-
-// The sum over the changes of |amount| times the sample's size.
-double weight_of(const Changes& changes, const Rounding& rounding);
 
 template <class T>
 class Descent {
@@ -40,7 +38,7 @@ class Descent {
   // of `tol` by its expected error. An overflow ends it, and shows in the gradient.
   void run(Variables& variables, const Columns<T>& columns, double tol);
 
-  // The weight of all changes so far, which bounds the error gathered by the updates.
+  // The weight of all changes so far, by the factors for updates, which bounds their drift.
   double travelled() const { return travelled_; }
 
  private:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace kc {
 namespace {
@@ -36,13 +35,12 @@ void descend_exactly(Variables& variables, const Workspace<double>& exact,
   };
   double largest = 0;
   for (Index sample : variables.samples)
-    largest = std::max(largest, exact.arithmetic.rounding.sizes[sample]);
+    largest = std::max(largest, exact.arithmetic.factors.updates[sample]);
   for (int refreshes = 0; refreshes < kMostRefreshes; ++refreshes) {
     Descent<double> descent(exact.arithmetic, budget, variables, whole_support());
     descent.run(variables, exact.columns, kAim * tol);
     require_finite(variables.gradient.data(), variables.size());
-    const double drift = std::numeric_limits<double>::epsilon() * descent.travelled() * largest;
-    if (drift <= kDriftShare * tol) return;
+    if (descent.travelled() * largest <= kDriftShare * tol) return;
     variables.gradient = base;
     add_to(variables.gradient, exact.columns.product(whole_support()));
   }
@@ -64,9 +62,8 @@ class Polisher {
     Levels levels = variables_.levels();
     for (bool solved = false;;) {
       const Changes all = support(variables_);
-      const double bound = error_bound(all);
-      if (solved && doubtful(levels, bound, 0).empty()) return outcome_of(variables_, budget);
-      make_exact(doubtful(levels, bound, tol), all, bound);
+      if (solved && doubtful(levels, all, 0).empty()) return outcome_of(variables_, budget);
+      make_exact(doubtful(levels, all, tol), all);
       Variables part = variables_.subset(near_);
       if (part.levels().gap() > (1 + kAim) / 2 * tol) descend(part, tol, budget);
       levels = part.levels();
@@ -75,25 +72,20 @@ class Polisher {
   }
 
  private:
-  // A single-precision gradient is within this, times its sample's size, of the true one.
-  double error_bound(const Changes& all) const {
-    if (!trusted_) return std::numeric_limits<double>::infinity();
-    const Rounding& rounding = coarse_.arithmetic.rounding;
-    return rounding.relative * weight_of(all, rounding) +
-           std::numeric_limits<float>::epsilon() * travelled_;
-  }
-
-  double size_of(Index i) const { return coarse_.arithmetic.rounding.sizes[variables_.samples[i]]; }
-
   // The variables, not yet exact, that could come within `slack` of a violation.
-  std::vector<Index> doubtful(const Levels& levels, double bound, double slack) const {
+  std::vector<Index> doubtful(const Levels& levels, const Changes& all, double slack) const {
+    const ErrorFactors& factors = coarse_.arithmetic.factors;
+    const double support_weight = weight_of(all, factors.entries);
     std::vector<Index> found;
     for (int which : {0, 1}) {
       const auto [low, top] = levels.groups[which];
       const double above = std::max(low, top) + slack, below = std::min(low, top) - slack;
       for (Index i = variables_.group(which).begin, end = variables_.group(which).end; i < end;
            ++i) {
-        const double error = bound * size_of(i), g = variables_.gradient[i];
+        const Index sample = variables_.samples[i];
+        const double g = variables_.gradient[i];
+        const double error =
+            factors.entries[sample] * support_weight + factors.updates[sample] * travelled_;
         const bool safe =
             (g + variables_.rise[i] - error >= above) & (g + variables_.fall[i] + error <= below);
         if (!safe && !is_near_[i]) found.push_back(i);
@@ -102,19 +94,14 @@ class Polisher {
     return found;
   }
 
-  void make_exact(const std::vector<Index>& positions, const Changes& all, double bound) {
+  void make_exact(const std::vector<Index>& positions, const Changes& all) {
     const Columns<double> columns(exact_.arithmetic.gram, nullptr,
                                   gather(variables_.samples, positions));
     const std::vector<double> sums = columns.product(all);
     require_finite(sums.data(), std::ssize(sums));
     for (std::size_t k = 0; k < positions.size(); ++k) {
       const Index i = positions[k];
-      const double gradient = p_[i] + sums[k];
-      // The bound is statistical. Should it ever fail where it can be seen, nothing relies on it.
-      if (std::abs(gradient - variables_.gradient[i]) >
-          bound * size_of(i) + 1e-15 * std::abs(gradient))
-        trusted_ = false;
-      variables_.gradient[i] = gradient;
+      variables_.gradient[i] = p_[i] + sums[k];
       is_near_[i] = true;
     }
     const auto middle = near_.insert(near_.end(), positions.begin(), positions.end());
@@ -129,7 +116,7 @@ class Polisher {
                     budget);
     const Changes changes = assign(variables_, near_, part.a);
     for (Index k = 0; k < part.size(); ++k) variables_.gradient[near_[k]] = part.gradient[k];
-    travelled_ += weight_of(changes, coarse_.arithmetic.rounding);
+    travelled_ += weight_of(changes, coarse_.arithmetic.factors.updates);
     const std::vector<double> update = coarse_.columns.product_at(rest, changes);
     for (std::size_t k = 0; k < rest.size(); ++k) variables_.gradient[rest[k]] += update[k];
   }
@@ -139,7 +126,6 @@ class Polisher {
   const Workspace<double>& exact_;
   const Workspace<float>& coarse_;
   double travelled_;
-  bool trusted_ = true;
   std::vector<Index> near_;  // the variables whose gradients are exact, rising
   std::vector<char> is_near_;
 };
@@ -156,7 +142,8 @@ Outcome solve(Variables& variables, const Workspace<double>& exact, const Worksp
     Descent<float> descent(coarse->arithmetic, budget, variables, start);
     descent.run(variables, coarse->columns, kAim * tol);
     if (is_finite(variables.gradient)) {
-      const double travelled = descent.travelled() + weight_of(start, coarse->arithmetic.rounding);
+      const double travelled =
+          descent.travelled() + weight_of(start, coarse->arithmetic.factors.updates);
       return Polisher(variables, p, exact, *coarse, travelled).run(tol, budget);
     }
     assign(variables, first_indices(variables.size()), first_a);

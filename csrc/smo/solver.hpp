@@ -1,8 +1,9 @@
 // Solves one problem to a gap that holds in double precision.
 //
 // Most of the work is done in single precision, where the operator has it. Then the gradients that
-// lie within their error bound of the threshold are computed afresh in double precision, and the
-// descent goes on there if it must. The other variables are stuck whatever their error.
+// lie within their worst-case error (gradient_error.hpp) of the threshold are computed afresh in
+// double precision, and the descent goes on there if it must. The other variables are stuck
+// whatever their error.
 #pragma once
 
 #include "smo/descent.hpp"

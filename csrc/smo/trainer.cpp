@@ -15,7 +15,7 @@ constexpr double kCacheAboveCost = 2.5;
 // Below this cost, a fit spends as long reading cached rows as making them, so short ones pay.
 constexpr double kMemoryBoundCost = 100;
 // Single precision is left out where it keeps fewer than three digits, or is near its range's end.
-constexpr double kCoarsestRounding = 1e-3, kLeastSize = 1e-12, kGreatestSize = 1e15;
+constexpr double kGreatestRelativeError = 1e-3, kGreatestMagnitude = 1e30;
 // A smaller problem is solved sooner in double precision than it is checked there.
 constexpr Index kLeastForCoarse = 200;
 // Without max_iter, a problem gets this many steps, and more for each variable.
@@ -27,12 +27,13 @@ Index page_bytes_for(Indices segment_starts) {
   return sizeof(float) * 192 * std::clamp<Index>(mean / (4 * 192), 1, 8);
 }
 
-bool is_usable(const Rounding& rounding) {
-  const auto& sizes = rounding.sizes;
-  return rounding.relative < kCoarsestRounding &&
-         std::all_of(sizes.begin(), sizes.end(),
-                     [](double size) { return size < kGreatestSize; }) &&
-         std::any_of(sizes.begin(), sizes.end(), [](double size) { return size > kLeastSize; });
+bool is_usable(const EntryBounds& bounds) {
+  double magnitudes = 0, errors = 0;
+  for (const EntryBound bound : bounds) {
+    if (!(bound.magnitude < kGreatestMagnitude)) return false;
+    magnitudes += bound.magnitude, errors += bound.error;
+  }
+  return errors < kGreatestRelativeError * magnitudes;
 }
 
 }  // namespace
@@ -42,13 +43,12 @@ struct Trainer::Shared {
   Arithmetic<T> arithmetic;
   typename Columns<T>::Segments segments;
 
-  Shared(const Gram<T>& gram, RowCache& cache, Selection all, Rounding rounding, Indices samples,
-         Indices starts)
-      : arithmetic{gram, gram.traits().cost > kCacheAboveCost * sizeof(T) ? &cache : nullptr,
-                   std::vector<T>(all.size()), std::move(rounding)} {
+  Shared(const Gram<T>& gram, RowCache& cache, Selection all, Indices samples, Indices starts)
+      : arithmetic{gram,
+                   gram.traits().cost > kCacheAboveCost * sizeof(T) ? &cache : nullptr,
+                   std::vector<T>(all.size()),
+                   {}} {
     gram.diagonal(all, arithmetic.diagonal.data());
-    if (arithmetic.rounding.sizes.empty())
-      arithmetic.rounding = rounding_of<T>(arithmetic.diagonal);
     for (std::size_t s = 0; s + 1 < starts.size(); ++s) {
       const Indices members = slice(samples, {starts[s], starts[s + 1]});
       segments.push_back(std::make_shared<Segment<T>>(gram, arithmetic.cache,
@@ -70,14 +70,14 @@ Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cac
   const Selection all{Side::left, every};
   const Traits traits = operator_.exact->traits();
   if (operator_.is_coarse_faster() || (traits.symmetric && traits.cost < kMemoryBoundCost)) {
-    if (Rounding rounding = operator_.coarse->rounding(all); is_usable(rounding)) {
-      coarse_ = std::make_unique<Shared<float>>(*operator_.coarse, cache_, all, std::move(rounding),
-                                                samples, segment_starts);
+    if (const EntryBounds bounds = operator_.coarse->bounds(all); is_usable(bounds)) {
+      coarse_ =
+          std::make_unique<Shared<float>>(*operator_.coarse, cache_, all, samples, segment_starts);
+      coarse_->arithmetic.factors = single_precision_factors(bounds, traits);
     }
   }
-  // In double precision the sizes only tell when to give up, so they are typical ones, not bounds.
-  exact_ = std::make_unique<Shared<double>>(*operator_.exact, cache_, all, Rounding{}, samples,
-                                            segment_starts);
+  exact_ = std::make_unique<Shared<double>>(*operator_.exact, cache_, all, samples, segment_starts);
+  exact_->arithmetic.factors = double_precision_factors(exact_->arithmetic.diagonal);
   require_finite(exact_->arithmetic.diagonal.data(), all.size());
 }
 

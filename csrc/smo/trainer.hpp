@@ -43,8 +43,8 @@ class Trainer {
 
   const Operator operator_;
   RowCache cache_;
-  std::unique_ptr<const Shared<double>> exact_;
-  std::unique_ptr<const Shared<float>> coarse_;
+  std::unique_ptr<Shared<double>> exact_;
+  std::unique_ptr<Shared<float>> coarse_;
 };
 
 }  // namespace kc

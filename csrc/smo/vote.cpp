@@ -1,8 +1,8 @@
 #include "smo/vote.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
+
+#include "gram/sum_error.hpp"
 
 namespace kc {
 namespace {
@@ -10,6 +10,8 @@ namespace {
 constexpr Index kUndecided = -1;
 // With fewer queries, a second pass over the support vectors costs more than the first one saves.
 constexpr Index kLeastToScreen = 256;
+// Decision values are 1 on the margin, so with a greater error too few queries would be settled.
+constexpr double kGreatestUsefulError = 1;
 
 // Finds the winners among `width` queries, given sums[pair width + query]. A decision value within
 // bounds[pair] sizes[query] of zero could go either way. With no bounds, the values are exact.
@@ -44,25 +46,26 @@ void tally(const double* sums, Index width, Index classes, const double* interce
   }
 }
 
-}  // namespace
-
-std::vector<double> error_bounds(const Rounding& support, const Coefficients& coefficients) {
-  const double relative = support.relative + 2 * std::numeric_limits<float>::epsilon();
-  const Index count = std::ssize(support.sizes);
-  std::vector<double> bounds(coefficients.outputs);
-  for (Index s = 0; s + 1 < std::ssize(coefficients.segment_starts); ++s) {
-    for (Index line = 0; line < coefficients.lines; ++line) {
-      double weight = 0;
-      for (Index i = coefficients.segment_starts[s]; i < coefficients.segment_starts[s + 1]; ++i) {
-        weight += std::abs(coefficients.values[line * count + i]) * support.sizes[i];
-      }
-      bounds[coefficients.targets[s * coefficients.lines + line]] += relative * weight;
-    }
-  }
-  // What underflows in single precision is lost whole.
-  for (double& bound : bounds) bound += 1e-15;
-  return bounds;
+double mean_of(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / std::ssize(values);
 }
+
+// Finds the winners that single precision is sure of, and leaves the others as they are.
+void screen(const Gram<float>& gram, Selection support, Selection queries,
+            const Coefficients& coefficients, const double* intercepts, Index* winners) {
+  const std::vector<double> of_support = factors_of(gram.bounds(support), sum_factor);
+  const std::vector<double> errors = output_errors(of_support, coefficients);
+  if (!(mean_of(errors) * mean_of(of_support) < kGreatestUsefulError)) return;
+  const std::vector<double> of_queries = factors_of(gram.bounds(queries), sum_factor);
+  const Index classes = std::ssize(coefficients.segment_starts) - 1;
+  for_sums(gram, support, queries, coefficients, [&](Range part, const double* sums) {
+    if (!is_finite({sums, sums + coefficients.outputs * part.size()})) return;
+    tally(sums, part.size(), classes, intercepts, errors.data(), &of_queries[part.begin],
+          winners + part.begin);
+  });
+}
+
+}  // namespace
 
 void vote(const Operator& op, Indices support, Index queries, const Coefficients& coefficients,
           const double* intercepts, Index* winners) {
@@ -70,17 +73,8 @@ void vote(const Operator& op, Indices support, Index queries, const Coefficients
   const Selection rows{Side::right, support};
   std::vector<Index> open = first_indices(queries);
   if (op.is_coarse_faster() && queries >= kLeastToScreen) {
-    const Selection all{Side::left, open};
-    const std::vector<double> bounds = error_bounds(op.coarse->rounding(rows), coefficients);
-    const std::vector<double> sizes = op.coarse->rounding(all).sizes;
-    for_sums(*op.coarse, rows, all, coefficients, [&](Range part, const double* sums) {
-      if (is_finite({sums, sums + coefficients.outputs * part.size()})) {
-        tally(sums, part.size(), classes, intercepts, bounds.data(), &sizes[part.begin],
-              winners + part.begin);
-      } else {
-        std::fill_n(winners + part.begin, part.size(), kUndecided);
-      }
-    });
+    std::fill_n(winners, queries, kUndecided);
+    screen(*op.coarse, rows, {Side::left, open}, coefficients, intercepts, winners);
     std::erase_if(open, [&](Index query) { return winners[query] != kUndecided; });
   }
   if (open.empty()) return;

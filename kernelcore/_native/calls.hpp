@@ -8,6 +8,7 @@
 #include "gram/apply.hpp"
 #include "gram/block.hpp"
 #include "gram/indexed.hpp"
+#include "gram/sum_error.hpp"
 #include "smo/trainer.hpp"
 #include "smo/vote.hpp"
 
@@ -105,9 +106,11 @@ inline Index swap_medoids(const Operator& op, Index samples, Index* medoids, Ind
 
 inline void single_errors(const Operator& op, Indices support, Indices queries,
                           const Coefficients& coefficients, double* bounds, double* sizes) {
-  std::ranges::copy(error_bounds(op.coarse->rounding({Side::right, support}), coefficients),
-                    bounds);
-  std::ranges::copy(op.coarse->rounding({Side::left, queries}).sizes, sizes);
+  const auto factors = [&](Selection samples) {
+    return factors_of(op.coarse->bounds(samples), sum_factor);
+  };
+  std::ranges::copy(output_errors(factors({Side::right, support}), coefficients), bounds);
+  std::ranges::copy(factors({Side::left, queries}), sizes);
 }
 
 }  // namespace kc::calls

@@ -1,0 +1,136 @@
+#include "gram/rounding.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace kc {
+namespace {
+
+// The error of 2^t and of tanh in simd/math.hpp, as numbers of roundings.
+constexpr double kExp2Roundings = 8, kTanhRoundings = 20;
+// What a kernel of a distance rounds besides the distance's sum: each term, a root, the constants,
+// Matern's polynomial and 2^t.
+constexpr double kDistanceRoundings = 32;
+
+EntryBound with_error(EntryBound value, double error) {
+  return {value.magnitude + error, value.error + error};
+}
+
+// Multiplying by a constant that underflows loses up to 2^-126 times the value.
+double lost_to_underflow(EntryBound value) { return kUnderflow * value.magnitude; }
+
+// The terms of x.z add up to at most |x| |z| in size. Packing rounds each of their two factors.
+EntryBound dot_product(const Summation& sum, double squared_norm) {
+  const EntryBound exact{squared_norm, 0};
+  return with_error(rounded(exact, sum.roundings + 2), lost_to_underflow(exact));
+}
+
+// Let h <= h' be the half norms, and y = (sqrt h' - sqrt h)^2. The value is at most 2^-y, so an
+// error of e (h + h') in its exponent changes it by ln 2 e (h + h') 2^-y, and (h + h') 2^-y is at
+// most 2 h + 0.8. Where both samples are far, DensePacked::find_doubts keeps the error to that of
+// h = far + 1. The terms of second order are within the margin of `roundoff`, since e far is tiny.
+EntryBound gaussian(const Summation& sum, double half_norm) {
+  const double effective = half_norm <= sum.far ? half_norm : sum.far + 1;
+  const double error = std::numbers::ln2 * expansion_error(sum.roundings) * (2 * effective + 0.8);
+  return {1, error + roundoff(kExp2Roundings + 2)};
+}
+
+// A sample's distance from zero, which for the chi-squared distance is its 1-norm too.
+double length_of(Metric metric, const Summation& sum, double squared_norm) {
+  return std::sqrt(metric == Metric::squared ? squared_norm : sum.features * squared_norm);
+}
+
+// The value is f(r) for r = gamma distance, where |f'(r)| <= 1 and r |f'(r)| <= 1. So a relative
+// error in r changes it by no more than that. Rounding the samples as they are packed moves the
+// distance by 2 u times the shorter one's length (4 u for chi-squared), and by a relative error.
+EntryBound falling(double gamma, const Summation& sum, double length) {
+  return {1, roundoff(sum.roundings + kDistanceRoundings) + roundoff(5) * gamma * length};
+}
+
+// A distance is at most the sum of the two lengths, and L + L' <= sqrt((1 + L^2) (1 + L'^2)).
+EntryBound bare_distance(double gamma, const Summation& sum, double length, double exponent) {
+  const double magnitude = std::pow(gamma * (1 + length * length), exponent);
+  return rounded({magnitude, 0}, sum.roundings + kDistanceRoundings);
+}
+
+}  // namespace
+
+EntryBound rounded(EntryBound value, double roundings) {
+  return with_error(value, roundoff(roundings) * value.magnitude + kUnderflow);
+}
+
+// The constants are rounded too, and the product and the sum may not be fused.
+EntryBound affine(EntryBound value, double factor, double constant) {
+  const EntryBound exact{std::abs(factor) * value.magnitude + std::abs(constant),
+                         std::abs(factor) * value.error};
+  return with_error(rounded(exact, 3), lost_to_underflow(value));
+}
+
+EntryBound weighted_sum(double a, EntryBound first, double b, EntryBound second) {
+  const EntryBound left = affine(first, a, 0), right = affine(second, b, 0);
+  return {left.magnitude + right.magnitude, left.error + right.error};
+}
+
+EntryBound product(EntryBound first, EntryBound second) {
+  const double error = first.error * second.magnitude + first.magnitude * second.error;
+  return rounded({first.magnitude * second.magnitude, error}, 1);
+}
+
+// By the mean value theorem; below 1, |a^p - b^p| <= |a - b|^p. Repeated squaring gathers p - 1
+// roundings, and the library's pow one.
+EntryBound power(EntryBound value, double exponent) {
+  if (exponent == 0) return {1, 0};
+  if (exponent == 1) return value;
+  const double magnitude = std::pow(value.magnitude, exponent);
+  const double error = exponent > 1 ? exponent * value.error * (magnitude / value.magnitude)
+                                    : std::pow(value.error, exponent);
+  return rounded({magnitude, error}, std::ceil(exponent));
+}
+
+// The two factors are rounded, then their product, then the result. Any of these may underflow.
+EntryBound rescaled(EntryBound value, double factor) {
+  const double square = factor * factor;
+  const EntryBound exact{square * value.magnitude, square * value.error};
+  return with_error(rounded(exact, 4), (1 + square) * lost_to_underflow(value));
+}
+
+// A geometric mean is at most the arithmetic one, so exp(K) is at most the geometric mean of the
+// samples' exp(magnitude). An error in the exponent is relative to that. The shifts' roundings are
+// in proportion to |s| + |s'| <= sqrt((1 + s^2) (1 + s'^2)).
+EntryBound exponential(EntryBound value, double shift) {
+  const double slip = roundoff(5) * (value.magnitude + 1 + shift * shift);
+  const double magnitude = std::exp(value.magnitude + slip - 2 * shift);
+  return rounded({magnitude, magnitude * (value.error + slip)}, kExp2Roundings);
+}
+
+EntryBound bound_of(const Formula& formula, const Summation& sum, double squared_norm) {
+  const auto argument = [&] {
+    return affine(dot_product(sum, squared_norm), formula.gamma, formula.coef0);
+  };
+  const auto length = [&] { return length_of(metric_of(formula.form), sum, squared_norm); };
+  switch (formula.form) {
+    case Form::linear:
+      return dot_product(sum, squared_norm);
+    case Form::polynomial:
+      return power(argument(), formula.degree);
+    case Form::sigmoid:  // tanh has a slope of at most 1
+      return rounded({1, argument().error}, kTanhRoundings);
+    case Form::gaussian:
+      return gaussian(sum, squared_norm / 2);
+    case Form::matern12:
+    case Form::matern32:
+    case Form::matern52:
+    case Form::laplacian:
+    case Form::chi2:
+      return falling(formula.gamma, sum, length());
+    case Form::minus_manhattan:
+    case Form::additive_chi2:
+      return bare_distance(formula.gamma, sum, length(), 1);
+    case Form::minus_squared:
+      return bare_distance(formula.gamma, sum, length(), 2);
+  }
+  __builtin_unreachable();
+}
+
+}  // namespace kc

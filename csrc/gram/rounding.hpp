@@ -1,0 +1,69 @@
+// Worst-case bounds on how far a single-precision kernel value is from the double-precision one.
+// Nothing here assumes that rounding errors cancel: equal terms round alike, and do not.
+//
+// A bound on entry (i, j) is the geometric mean of two numbers, one for each sample. By the
+// Cauchy-Schwarz inequality, sums, products and power series with coefficients >= 0 of such bounds
+// are bounded by the same expression in each sample's own numbers. So the usual rules for the error
+// of one number, applied sample by sample, hold for all entries.
+//
+// A bound may be infinite or NaN, which promises nothing. Nor is anything promised of a value that
+// has overflowed, so callers check that their results are finite.
+#pragma once
+
+#include <limits>
+#include <vector>
+
+#include "gram/formula.hpp"
+
+namespace kc {
+
+// For two samples with the bounds a and b, the kernel's value in either precision is at most
+// sqrt(a.magnitude b.magnitude) in size, and the two differ by at most sqrt(a.error b.error).
+struct EntryBound {
+  double magnitude, error;
+};
+using EntryBounds = std::vector<EntryBound>;
+
+// The relative error of this many roundings, (1 + u)^count - 1, with the unit roundoff u = 2^-24.
+// The margin of 1% covers double precision's own roundings, in the kernel and in these bounds.
+constexpr double roundoff(double count) {
+  const double first_order = 1.01 * count * 0x1p-24;
+  return first_order < 1 ? first_order / (1 - first_order)
+                         : std::numeric_limits<double>::infinity();
+}
+
+// What underflows is lost whole, which is below 2^-126 each time. Every step is charged this far
+// greater absolute error, which covers any number of underflows and is a floor on magnitudes.
+constexpr double kUnderflow = 0x1p-50;
+
+// The value after this many more roundings.
+EntryBound rounded(EntryBound value, double roundings);
+// factor K + constant
+EntryBound affine(EntryBound value, double factor, double constant);
+// a K1 + b K2, for a, b >= 0
+EntryBound weighted_sum(double a, EntryBound first, double b, EntryBound second);
+// K1 K2
+EntryBound product(EntryBound first, EntryBound second);
+// K^exponent, for an exponent >= 0
+EntryBound power(EntryBound value, double exponent);
+// f(x) K(x, z) f(z), where this sample's f is `factor`
+EntryBound rescaled(EntryBound value, double factor);
+// exp(K(x, z) - s(x) - s(z)), where this sample's s is `shift`
+EntryBound exponential(EntryBound value, double shift);
+
+// How a formula's metric is summed over the features.
+struct Summation {
+  double features;
+  double roundings;  // that one term can go through
+  double far;        // the half norm beyond which the Gaussian takes direct differences
+};
+
+// For a sample with this squared norm, as it is after the shift and scaling of packing.
+EntryBound bound_of(const Formula& formula, const Summation& sum, double squared_norm);
+
+// The Gaussian's exponent x.z - h - h', for the half norms h and h', is wrong by at most this times
+// h + h'. The dot product and the norms each take `roundings` and two more for the packed values,
+// and |x.z| <= h + h'. Adding the norms takes one rounding, and the subtraction counts as two.
+constexpr double expansion_error(double roundings) { return roundoff(2 * roundings + 7); }
+
+}  // namespace kc

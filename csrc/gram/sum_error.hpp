@@ -1,0 +1,35 @@
+// Worst-case bounds on the single-precision error of sum_j w_j K(i, j), as `accumulate` and
+// `for_sums` compute it. The error is at most factor_i sum_j weight_bound(w_j) factor_j.
+#pragma once
+
+#include <cmath>
+
+#include "gram/apply.hpp"
+
+namespace kc {
+
+// The factors for the errors of the entries, for those of adding them up, and for both together.
+inline double entry_factor(EntryBound bound) { return std::sqrt(bound.error); }
+inline double addition_factor(EntryBound bound) {
+  return std::sqrt(roundoff(kSumRoundings) * bound.magnitude);
+}
+inline double sum_factor(EntryBound bound) {
+  return std::sqrt(bound.error + roundoff(kSumRoundings) * bound.magnitude);
+}
+
+// A weight, its product or the sum may underflow, which loses 3 2^-126 of a term at most. Since
+// magnitudes are at least kUnderflow, that is less than the roundings of a weight of 2^-54.
+inline double weight_bound(double weight) { return std::abs(weight) + 0x1p-54; }
+
+template <class Factor>
+std::vector<double> factors_of(const EntryBounds& bounds, Factor factor) {
+  std::vector<double> factors(bounds.size());
+  for (std::size_t i = 0; i < bounds.size(); ++i) factors[i] = factor(bounds[i]);
+  return factors;
+}
+
+// For each output, the error of a column whose sum_factor is 1. `factors` are those of the rows.
+std::vector<double> output_errors(std::span<const double> factors,
+                                  const Coefficients& coefficients);
+
+}  // namespace kc

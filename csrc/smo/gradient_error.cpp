@@ -1,0 +1,36 @@
+#include "smo/gradient_error.hpp"
+
+#include <limits>
+
+#include "gram/sum_error.hpp"
+
+namespace kc {
+
+ErrorFactors single_precision_factors(const EntryBounds& bounds, const Traits& traits) {
+  auto sizes = factors_of(bounds, [](EntryBound bound) { return std::sqrt(bound.magnitude); });
+  if (!traits.mirrors_exactly) {
+    // An expression may add up its terms one by one, or whole entries, which round differently.
+    return {std::move(sizes), std::vector<double>(bounds.size()), factors_of(bounds, sum_factor)};
+  }
+  return {std::move(sizes), factors_of(bounds, entry_factor), factors_of(bounds, addition_factor)};
+}
+
+ErrorFactors double_precision_factors(std::span<const double> diagonal) {
+  ErrorFactors factors;
+  for (double value : diagonal) {
+    factors.sizes.push_back(std::sqrt(std::abs(value)));
+    factors.updates.push_back(std::sqrt(std::numeric_limits<double>::epsilon()) *
+                              factors.sizes.back());
+  }
+  return factors;
+}
+
+double weight_of(const Changes& changes, const std::vector<double>& factors) {
+  double sum = 0;
+  for (std::size_t k = 0; k < changes.samples.size(); ++k) {
+    sum += weight_bound(changes.amounts[k]) * factors[changes.samples[k]];
+  }
+  return sum;
+}
+
+}  // namespace kc

@@ -1,0 +1,30 @@
+// How wrong a gradient can be that was kept up to date by adding products with changes.
+//
+// Where an entry has the same bits however it is computed, the errors of the entries cancel as a
+// coefficient goes up and down again, and only those of the additions drift. So the gradient of
+// sample i is wrong by at most
+//
+//     entries[i] weight_of(the support, entries) + updates[i] weight_of(all changes, updates).
+#pragma once
+
+#include "gram/gram.hpp"
+#include "smo/variables.hpp"
+
+namespace kc {
+
+// Each has a number for each sample.
+struct ErrorFactors {
+  std::vector<double> sizes;  // entry (i, j) is at most about sizes[i] sizes[j]
+  std::vector<double> entries, updates;
+};
+
+// In single precision they are worst-case bounds.
+ErrorFactors single_precision_factors(const EntryBounds& bounds, const Traits& traits);
+// Double precision is the reference, so its entries have no error. Its drift is an estimate, which
+// tells when to compute the gradients afresh.
+ErrorFactors double_precision_factors(std::span<const double> diagonal);
+
+// The sum over the changes of the amount's size times the sample's factor.
+double weight_of(const Changes& changes, const std::vector<double>& factors);
+
+}  // namespace kc
