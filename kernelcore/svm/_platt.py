@@ -3,14 +3,11 @@
 As in LIBSVM, a pair's first class has the probability 1 / (1 + exp(A f + B)).
 """
 
-import contextlib
-
 import numpy as np
 from scipy.special import expit
 
 from kernelcore._native import core
 from kernelcore._types import Array
-from kernelcore.exceptions import KernelOverflowError
 from kernelcore.svm import _pairs
 from kernelcore.svm._base import Fitted
 from kernelcore.svm._dual import Layout
@@ -22,7 +19,6 @@ _FEW_SAMPLES = 100
 _LEAST_PROBABILITY = 1e-7
 # Entries of the temporary arrays, whatever the numbers of samples and classes.
 _BATCH_ENTRIES = 2**21
-_SPOT_CHECKS = 48
 
 
 def deal_folds(layout: Layout, random: np.random.RandomState) -> Array:
@@ -59,7 +55,11 @@ def calibrate(
 
 
 def _decide(operator: core.Operator, model: Fitted, positions: Array, values: Array) -> None:
-    """values[line, position] = the model's decision value in that sample's pair of that line."""
+    """values[line, position] = the model's decision value in that sample's pair of that line.
+
+    They are found in float64: with many support vectors, float32's worst-case error is as large as
+    the margin.
+    """
     used = np.flatnonzero(model.lines.any(axis=0))
     coefficients = _pairs.coefficients(
         model.lines[:, used], np.diff(np.searchsorted(used, model.starts))
@@ -67,23 +67,9 @@ def _decide(operator: core.Operator, model: Fitted, positions: Array, values: Ar
     pairs = _pairs.pair_of_line(len(model.starts) - 1)
     step = max(1, _BATCH_ENTRIES // len(model.intercepts))
     for batch in (positions[i : i + step] for i in range(0, len(positions), step)):
-        sums = _sums(operator, coefficients, model.samples[batch], model.samples[used])
+        sums = operator.apply(coefficients, model.samples[batch], model.samples[used])
         own = pairs[np.searchsorted(model.starts, batch, side="right") - 1]
         values[:, batch] = (np.take_along_axis(sums, own, axis=1) + model.intercepts[own]).T
-
-
-def _sums(
-    operator: core.Operator, coefficients: core.Coefficients, queries: Array, support: Array
-) -> Array:
-    """In float32 where a sample shows that its error is far below the default tol."""
-    if len(queries) > 20 * _SPOT_CHECKS:
-        step = len(queries) // _SPOT_CHECKS + 1
-        exact = operator.apply(coefficients, queries[::step], support)
-        with contextlib.suppress(KernelOverflowError):
-            sums = operator.apply(coefficients, queries, support, single=True)
-            if np.abs(sums[::step] - exact).max() < 2e-4:
-                return sums
-    return operator.apply(coefficients, queries, support)
 
 
 def _fit_sigmoids(values: Array, sizes: Array, weights: Array) -> tuple[Array, Array]:
