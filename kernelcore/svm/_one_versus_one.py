@@ -170,7 +170,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             self._fitted(layout, solution),
             models,
             folds,
-            self._weights_in(task, layout),
+            # Class weights move the boundary. They do not change how common the classes are.
+            task.weights[layout.samples],
         )
 
     def _fold_dual(self, task: Task, layout: Layout) -> Dual:
