@@ -146,7 +146,7 @@ bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns
   std::vector<double> update =
       whole ? subproblem_.product(variables.a, result) : std::vector<double>();
   const Changes changes = assign(variables, set, result.a);
-  travelled_ += weight_of(changes, arithmetic_.factors.updates);
+  travelled_ += weight_of<T>(changes, arithmetic_.factors.updates);
   if (!whole) update = columns.product(changes);
   for (Index i = 0; i < variables.size(); ++i) variables.gradient[i] += update[i];
   return !changes.samples.empty() && is_finite(update);

@@ -25,12 +25,17 @@ ErrorFactors double_precision_factors(std::span<const double> diagonal) {
   return factors;
 }
 
+template <class T>
 double weight_of(const Changes& changes, const std::vector<double>& factors) {
   double sum = 0;
   for (std::size_t k = 0; k < changes.samples.size(); ++k) {
-    sum += weight_bound(changes.amounts[k]) * factors[changes.samples[k]];
+    const double amount = changes.amounts[k];
+    sum += (sizeof(T) == 4 ? weight_bound(amount) : std::abs(amount)) * factors[changes.samples[k]];
   }
   return sum;
 }
+
+template double weight_of<float>(const Changes&, const std::vector<double>&);
+template double weight_of<double>(const Changes&, const std::vector<double>&);
 
 }  // namespace kc

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace kc {
 namespace {
@@ -11,15 +12,41 @@ constexpr double kAim = 0.95;
 // Gradients are computed afresh when their updates may have gathered this share of `tol` in error.
 constexpr double kDriftShare = 0.02;
 constexpr int kMostRefreshes = 4;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 void add_to(std::vector<double>& sums, const std::vector<double>& terms) {
   for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += terms[i];
 }
 
-Outcome outcome_of(const Variables& variables, const Budget& budget) {
-  return {std::max(variables.levels().gap(), 0.0),
-          {variables.level(0), variables.level(1)},
-          budget.steps_taken};
+// What rounding could add to the gap, where a gradient's error is `weight` times its sample's
+// factor. So a far outlier counts only if it is near a violation.
+double hidden_gap(const Variables& variables, const std::vector<double>& factors, double weight,
+                  double gap) {
+  double hidden = 0;
+  for (int which : {0, 1}) {
+    double low = kInfinity, top = -kInfinity;
+    for (Index i = variables.group(which).begin; i < variables.group(which).end; ++i) {
+      const double error = weight * factors[variables.samples[i]];
+      low = std::min(low, variables.gradient[i] + variables.rise[i] - error);
+      top = std::max(top, variables.gradient[i] + variables.fall[i] + error);
+    }
+    hidden = std::max(hidden, top - low - gap);
+  }
+  return hidden;
+}
+
+// The terms of a gradient can cancel, but their roundings of half an epsilon each do not.
+Outcome outcome_of(const Variables& variables, const ErrorFactors& factors, const Budget& budget) {
+  const Levels levels = variables.levels();
+  const double gap = std::max(levels.gap(), 0.0);
+  const double weight = weight_of<double>(support(variables), factors.updates);
+  double total = 0;
+  for (double value : variables.a) total += std::abs(value);
+  return {.gap = std::max(gap, hidden_gap(variables, factors.updates, weight / 2, gap)),
+          .noise = total > 0 ? weight / 2 * (weight / total) : 0,
+          .levels = {variables.level(0), variables.level(1)},
+          .lowest = levels.groups[0].low,
+          .steps = budget.steps_taken};
 }
 
 // Descends in double precision from exact gradients. `base` is p; `others` is the support outside
@@ -62,7 +89,8 @@ class Polisher {
     Levels levels = variables_.levels();
     for (bool solved = false;;) {
       const Changes all = support(variables_);
-      if (solved && doubtful(levels, all, 0).empty()) return outcome_of(variables_, budget);
+      if (solved && doubtful(levels, all, 0).empty())
+        return outcome_of(variables_, exact_.arithmetic.factors, budget);
       make_exact(doubtful(levels, all, tol), all);
       Variables part = variables_.subset(near_);
       if (part.levels().gap() > (1 + kAim) / 2 * tol) descend(part, tol, budget);
@@ -75,7 +103,7 @@ class Polisher {
   // The variables, not yet exact, that could come within `slack` of a violation.
   std::vector<Index> doubtful(const Levels& levels, const Changes& all, double slack) const {
     const ErrorFactors& factors = coarse_.arithmetic.factors;
-    const double support_weight = weight_of(all, factors.entries);
+    const double support_weight = weight_of<float>(all, factors.entries);
     std::vector<Index> found;
     for (int which : {0, 1}) {
       const auto [low, top] = levels.groups[which];
@@ -116,7 +144,7 @@ class Polisher {
                     budget);
     const Changes changes = assign(variables_, near_, part.a);
     for (Index k = 0; k < part.size(); ++k) variables_.gradient[near_[k]] = part.gradient[k];
-    travelled_ += weight_of(changes, coarse_.arithmetic.factors.updates);
+    travelled_ += weight_of<float>(changes, coarse_.arithmetic.factors.updates);
     const std::vector<double> update = coarse_.columns.product_at(rest, changes);
     for (std::size_t k = 0; k < rest.size(); ++k) variables_.gradient[rest[k]] += update[k];
   }
@@ -143,7 +171,7 @@ Outcome solve(Variables& variables, const Workspace<double>& exact, const Worksp
     descent.run(variables, coarse->columns, kAim * tol);
     if (is_finite(variables.gradient)) {
       const double travelled =
-          descent.travelled() + weight_of(start, coarse->arithmetic.factors.updates);
+          descent.travelled() + weight_of<float>(start, coarse->arithmetic.factors.updates);
       return Polisher(variables, p, exact, *coarse, travelled).run(tol, budget);
     }
     assign(variables, first_indices(variables.size()), first_a);
@@ -151,7 +179,7 @@ Outcome solve(Variables& variables, const Workspace<double>& exact, const Worksp
   }
   add_to(variables.gradient, exact.columns.product(start));
   descend_exactly(variables, exact, p, {}, tol, budget);
-  return outcome_of(variables, budget);
+  return outcome_of(variables, exact.arithmetic.factors, budget);
 }
 
 }  // namespace kc

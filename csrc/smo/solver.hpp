@@ -11,8 +11,11 @@
 namespace kc {
 
 struct Outcome {
+  // The KKT gap, or what double precision's rounding could add to it, if that is greater.
   double gap;
+  double noise;                  // the rounding error in a typical support vector's gradient
   std::array<double, 2> levels;  // by group
+  double lowest;                 // the least slope in the first group of a variable that can rise
   Index steps;
 };
 

@@ -75,7 +75,7 @@ inline bool all_finite(const void* values, bool single, Index count) {
 }
 
 // `parts` has three indices for each of a problem's two parts. `out` gets a line for each problem:
-// the gap, two levels and the steps.
+// the fields of its Outcome, in their order.
 inline void solve(const Trainer& trainer, const Index* parts, Index count, Problems problems,
                   double* out) {
   std::vector<std::array<Part, 2>> pairs(count);
@@ -85,8 +85,10 @@ inline void solve(const Trainer& trainer, const Index* parts, Index count, Probl
   problems.parts = pairs;
   for (const Outcome& outcome : trainer.solve(problems)) {
     *out++ = outcome.gap;
+    *out++ = outcome.noise;
     *out++ = outcome.levels[0];
     *out++ = outcome.levels[1];
+    *out++ = outcome.lowest;
     *out++ = static_cast<double>(outcome.steps);
   }
 }

@@ -61,13 +61,13 @@ cdef class Trainer:
         problems.a, problems.tols = doubles(a), doubles(tols)
         problems.epsilon, problems.grouped = epsilon, grouped
         problems.step_limit, problems.shrinking = step_limit, shrinking
-        out = np.empty((len(parts), 4))
+        out = np.empty((len(parts), 6))
         cdef double* to = doubles(out)
         cdef const Index* layout = <Index*>address(parts, np.intp)
         cdef Index count = len(parts)
         with Watch(progress), nogil:
             solve(self.core.get()[0], layout, count, problems, to)
-        return out[:, 0], out[:, 1:3], out[:, 3].astype(np.int64)
+        return out[:, 0], out[:, 1], out[:, 2:4], out[:, 4], out[:, 5].astype(np.int64)
 
 
 def vote(Operator operator not None, Coefficients coefficients not None, intercepts):

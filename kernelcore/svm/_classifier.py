@@ -20,6 +20,8 @@ from kernelcore.svm._solver import Solution, Solver
 # NuSVC divides its solution by the margin, and the gap with it. The gap must be below this share.
 _GAP_OVER_MARGIN = 0.02
 _MOST_REFINEMENTS = 6
+# A margin below this many times a gradient's rounding error may be nothing but that.
+_NOISE_FACTOR = 16
 
 
 class SVC(BaseSVC):
@@ -152,12 +154,13 @@ class NuSVC(BaseSVC):
         self, solver: Solver, duals: list[Dual], starts: list[Array], report: Report | None = None
     ) -> list[Solution]:
         solutions = super()._solve(solver, duals, starts, report)
-        greatest = np.abs(solver.operator.diagonal()[solver.layout.samples]).max()
-        return [_refined(solver, *each, greatest) for each in zip(duals, solutions, strict=True)]
+        return [_refined(solver, *each) for each in zip(duals, solutions, strict=True)]
 
     def _marginless(self, layout: Layout, solution: Solution) -> Array:
         """The pairs whose solution is w = 0. A fit that max_iter cut short is not judged."""
-        unresolved = _margins(solution) <= solution.gaps + solution.floors
+        # A gap above tol may be the rounding of one far outlier, which says nothing of the margin.
+        gaps = np.minimum(solution.gaps, solution.tols)
+        unresolved = _margins(solution) <= gaps + _resolution(solution)
         return _trained(layout) & unresolved & ~solution.cut_short
 
     def _fitted(self, layout: Layout, solution: Solution) -> Fitted:
@@ -179,7 +182,8 @@ class NuSVC(BaseSVC):
     def _finish(self, task: Task, kernel: Kernel, solver: Solver, solution: Solution) -> None:
         if lost := self._marginless(solver.layout, solution).sum():
             cause = (
-                f"nu={self.nu:g} leaves no margin, as the classes overlap by more than that share"
+                f"nu={self.nu:g} leaves no margin, as the classes overlap by more than that share "
+                "(or the kernel's values differ too little for float64 to show one)"
             )
             if lost == _trained(solver.layout).sum():
                 raise ValueError(f"{cause}: there is no solution. Raise nu, or use SVC.")
@@ -202,14 +206,17 @@ def _trained(layout: Layout) -> Array:
     return (layout.sizes[first] > 0) & (layout.sizes[second] > 0)
 
 
-def _refined(solver: Solver, dual: Dual, last: Solution, greatest: float) -> Solution:
-    """Go on where the gap is not yet small beside the margin. `greatest` is that of k(x, x)."""
-    assert dual.totals is not None
-    # The terms of a gradient can cancel, as they do when w = 0, but their roundings add up.
-    noise = 1e-14 * greatest * np.sqrt(2 * dual.totals * np.minimum(dual.high.max(), dual.totals))
-    floors = np.maximum(noise, 1e-13 * np.abs(last.levels).max(axis=1))
+def _resolution(solution: Solution) -> Array:
+    """The least margin that can be told from rounding."""
+    return np.maximum(_NOISE_FACTOR * solution.noise, 1e-13 * np.abs(solution.levels).max(axis=1))
+
+
+def _refined(solver: Solver, dual: Dual, last: Solution) -> Solution:
+    """Go on where the gap is not yet small beside the margin."""
     for _ in range(_MOST_REFINEMENTS):
-        wanted = np.maximum(_GAP_OVER_MARGIN * np.maximum(_margins(last), last.gaps), floors)
+        wanted = np.maximum(
+            _GAP_OVER_MARGIN * np.maximum(_margins(last), last.gaps), _resolution(last)
+        )
         rough = (last.gaps > wanted) & (last.gaps <= last.tols) & ~last.cut_short
         if not rough.any():
             break
@@ -221,4 +228,4 @@ def _refined(solver: Solver, dual: Dual, last: Solution, greatest: float) -> Sol
             tols=last.tols,
             cut_short=better.cut_short | last.cut_short,
         )
-    return dataclasses.replace(last, floors=floors)
+    return last

@@ -28,12 +28,13 @@ class Solution:
     """`a` is laid out as the start was. The rest have one entry for each problem."""
 
     a: Array
-    gaps: Array
+    gaps: Array  # never less than what float64's rounding could hide
+    noise: Array  # the rounding error in a typical support vector's gradient
     levels: Array  # the slope that each of the two groups' free variables share
+    lowest: Array  # the least slope in the first group of a variable that can rise
     steps: Array
     tols: Array
     cut_short: Array  # by max_iter
-    floors: Array | float = 0.0  # what rounding leaves of a gap or a margin, where that matters
 
 
 class Solver:
@@ -84,9 +85,10 @@ class Solver:
             shrinking=self._shrinking,
             progress=report,
         )
-        gaps, levels, steps = (np.split(values, count) for values in outcome)
-        cut = (outcome[2] >= limit) & (limit >= 0) & (outcome[0] > np.concatenate(tols))
-        return list(map(Solution, a, gaps, levels, steps, tols, np.split(cut, count)))
+        gaps, steps = outcome[0], outcome[-1]
+        cut = (steps >= limit) & (limit >= 0) & (gaps > np.concatenate(tols))
+        fields = (np.split(values, count) for values in outcome)
+        return list(map(Solution, a, *fields, tols, np.split(cut, count)))
 
     def cache_info(self) -> CacheInfo:
         return CacheInfo(**self._trainer.cache_counts())
