@@ -1,5 +1,6 @@
 """Support vector regressors."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from kernelcore import _parameters as check
+from kernelcore._progress import Report
 from kernelcore._samples import count_of
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Array, Samples
@@ -134,6 +136,12 @@ class NuSVR(BaseSVR):
             totals=np.array([nu * room.sum() / 2]),
         )
 
+    def _solve(
+        self, solver: Solver, duals: list[Dual], starts: list[Array], report: Report | None = None
+    ) -> list[Solution]:
+        solutions = super()._solve(solver, duals, starts, report)
+        return [_without_tube(solver, *each) for each in zip(duals, solutions, strict=True)]
+
     def _fitted(self, layout: Layout, solution: Solution) -> Fitted:
         half = layout.starts[1]
         lines = solution.a[:, :half] + solution.a[:, half:]
@@ -149,3 +157,24 @@ class NuSVR(BaseSVR):
         if not hasattr(self, "_half_width"):
             raise ValueError("A LIBSVM file does not hold the width of the tube.")
         return self._half_width
+
+
+def _without_tube(solver: Solver, dual: Dual, found: Solution) -> Solution:
+    """Finish a NuSVR whose tube has no width as the SVR with epsilon = 0 that it then is.
+
+    Its coefficients add up to less than nu allows, so samples have both a positive variable and a
+    negative one. With a large C these cancel, and take the coefficient's digits with them.
+    """
+    assert dual.totals is not None
+    half = solver.layout.starts[1]
+    positive, negative = found.a[0, :half], found.a[0, half:]
+    if not ((positive > 0) & (negative < 0)).any():
+        return found
+    plain = Dual(WHOLE_SEGMENT, dual.p[:half], dual.low[half:], dual.high[:half])
+    start = plain.start(solver.layout, np.r_[positive + negative, np.zeros(half)][None])
+    (better,) = solver.solve([plain], [start], [found.tols], spent=int(found.steps[0]))
+    if np.abs(better.a).sum() > 2 * dual.totals[0]:
+        return found
+    return dataclasses.replace(
+        better, levels=better.levels[:, [0, 0]], steps=better.steps + found.steps
+    )
