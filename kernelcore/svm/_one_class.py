@@ -10,8 +10,9 @@ from kernelcore import _parameters as check
 from kernelcore._samples import count_of
 from kernelcore._targets import as_weights
 from kernelcore._types import Array, Samples
-from kernelcore.svm._base import BaseSVM, Task
+from kernelcore.svm._base import BaseSVM, Fitted, Task
 from kernelcore.svm._dual import WHOLE_SEGMENT, Dual, Layout
+from kernelcore.svm._solver import Solution
 
 
 class OneClassSVM(OutlierMixin, BaseSVM):
@@ -81,6 +82,19 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         room = task.weights[layout.samples]
         none = np.zeros(len(room))
         return Dual(WHOLE_SEGMENT, none, none, room, totals=np.array([nu * room.sum()]))
+
+    def _fitted(self, layout: Layout, solution: Solution) -> Fitted:
+        """A row within the solver's tolerance of the boundary is inside.
+
+        So a converged fit rejects only rows at their upper bound, a share nu at most.
+        """
+        levels = solution.levels[:, 0]
+        offsets = levels - solution.tols
+        # A narrow kernel's scores can be as small as the tolerance. The offset then stays above
+        # zero, which is the score of samples far from all others.
+        least = np.minimum(levels, solution.lowest)
+        offsets = np.where(least > 0, np.maximum(offsets, least / 2), offsets)
+        return Fitted(layout.samples, layout.starts, solution.a, -offsets)
 
     def _tols(self, dual: Dual) -> Array:
         """A tiny nu shrinks every gradient, so the goal shrinks with it."""
