@@ -175,4 +175,4 @@ def _finished_directly(
     better = direct.residuals < iterated.residuals[rows]
     x, residuals = iterated.x.copy(), iterated.residuals.copy()
     x[rows[better]], residuals[rows[better]] = direct.x[better], direct.residuals[better]
-    return Solved(x, "cholesky" if better.all() else "cg", residuals, iterated.iterations)
+    return Solved(x, "cholesky" if better.any() else "cg", residuals, iterated.iterations)
