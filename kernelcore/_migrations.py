@@ -65,6 +65,12 @@ def _search_from_1(state: State) -> None:
         best._record_search(len(results["params"]), gamma_from_data=default_gammas)
 
 
+def _ridge_from_1(state: State) -> None:
+    """Version 1 never moved the origin."""
+    if "dual_coef_" in state:
+        state.setdefault("_recentred", None)
+
+
 def _k_means_from_1(state: State) -> None:
     """In version 1, each centre was the mean of the samples with its label."""
     if "labels_" in state:
@@ -81,6 +87,8 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "OneClassSVM": _svm_from_1,
         "SVCCV": _search_from_1,
         "SVRCV": _search_from_1,
+        "KernelRidge": _ridge_from_1,
+        "KernelRidgeCV": _ridge_from_1,
         "KernelKMeans": _k_means_from_1,
     },
 }

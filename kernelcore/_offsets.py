@@ -47,6 +47,30 @@ def as_given(kernel: Kernel) -> Kernel:
     return restored
 
 
+def origin_term(kernel: Kernel, X: Samples, lines: Array) -> Array:
+    """What to add to the intercepts of expansions in a recentred kernel, for the kernel as given.
+
+    Each line c of coefficients adds up to zero, so sum_i c_i (x - o).(x_i - o) - sum_i c_i x.x_i is
+    the same for every x. At x = 0, the second sum vanishes.
+    """
+    if isinstance(kernel, Translated):
+        zero = sp.csr_array((1, as_vectors(X).shape[1]))
+        return kernel._bind(zero, X).apply(core.Coefficients(lines))[0]
+    total, terms = np.zeros(len(lines)), _additive_terms(kernel).values()
+    if isinstance(kernel, _Mapped):
+        X = kernel._both(X, None)[0]
+    for term in filter(is_recentred, terms):
+        total += origin_term(term, X, lines)
+    if isinstance(kernel, Product):
+        return total * next(term.value for term in terms if isinstance(term, Constant))
+    return total * kernel.coefficient if isinstance(kernel, Scaled) else total
+
+
+def is_recentred(kernel: Kernel) -> bool:
+    terms = _additive_terms(kernel).values()
+    return isinstance(kernel, Translated) or any(map(is_recentred, terms))
+
+
 def _spread_over(positions: Array) -> Array:
     return positions[:: -(-len(positions) // _SURVEYED_ROWS)]
 
@@ -96,7 +120,7 @@ def _far_origin(rows: Samples) -> tuple[Array, Array]:
         offset = np.abs(medians) > 10 * spreads
         # A column that is mostly one value, such as a flag, has a spread only at its extremes.
         spreads = np.sort(np.where(spreads > 0, spreads, ranges)[ranges > 0])
-        typical = spreads[(len(spreads) - 1) // 2] if len(spreads) else 0
+        typical = spreads[(len(spreads) - 1) // 2] if len(spreads) else np.inf
         offset &= np.abs(medians[offset]).max(initial=0) > _FAR * typical
     return columns[offset].astype(np.intp), medians[offset]
 

@@ -150,13 +150,13 @@ SCHEMAS: dict[str, Schema] = {
     "KernelRidge": _learner(
         "ridge._exact.KernelRidge",
         "alpha kernel_params fit_intercept tol",
-        Keys("dual_coef_ intercept_ solver_ residual_ n_iter_"),
+        Keys("dual_coef_ intercept_ solver_ residual_ n_iter_ _recentred"),
         *_samples("X_fit_"),
     ),
     "KernelRidgeCV": _learner(
         "ridge._search.KernelRidgeCV",
         "alphas cv kernel_params fit_intercept tol",
-        Keys("dual_coef_ intercept_ alpha_ cv_errors_ best_score_"),
+        Keys("dual_coef_ intercept_ alpha_ cv_errors_ best_score_ _recentred"),
         *_samples("X_fit_"),
     ),
     "NystroemRidge": _learner(

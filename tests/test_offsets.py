@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from reference import plain_gram
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.decomposition import PCA
@@ -90,8 +91,18 @@ def test_the_inverse_transform_keeps_the_kernel_as_it_was_given():
 def test_linear_ridge_with_an_intercept_is_ordinary_ridge(ours, theirs):
     expected = theirs.fit(NEAR, y).predict(NEAR)
     assert_allclose(ours.fit(FAR, y).predict(FAR), expected, atol=1e-8)
-    expansion = ours.kernel_(FAR, ours.X_fit_) @ ours.dual_coef_ + ours.intercept_
-    assert_allclose(expansion, expected, atol=1e-8)
+    if not isinstance(ours, kc.NystroemRidge):
+        assert ours.intercept_ == pytest.approx(theirs.intercept_ - theirs.coef_ @ OFFSET)
+
+
+@pytest.mark.parametrize("kernel", EXPRESSIONS, ids=repr)
+def test_the_coefficients_and_intercepts_are_for_the_kernel_as_given(kernel):
+    X = NEAR + 1e5 * (OFFSET > 0)
+    model = kc.KernelRidge(1e3, kernel=kernel, fit_intercept=True).fit(X, np.c_[y, -y])
+    assert model._recentred is not None
+    assert repr(model.kernel_) == repr(kernel)
+    expansion = plain_gram(kernel, X) @ model.dual_coef_ + model.intercept_
+    assert_allclose(expansion, model.predict(X), atol=1e-3)
 
 
 def test_rows_of_zero_weight_do_not_choose_the_origin():
@@ -115,7 +126,7 @@ def test_wide_sparse_rows_keep_their_neighbours(kernel):
 
 
 def test_data_near_the_origin_keep_their_kernel():
-    model = kc.KernelRidge(fit_intercept=True).fit(NEAR + 2000, y)
+    model = kc.KernelPCA(2).fit(NEAR + 2000)
     assert type(model.kernel_) is Linear
 
 

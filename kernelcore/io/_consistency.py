@@ -129,6 +129,12 @@ def _check_ridge(state: _State) -> None:
     else:
         intercept = state.model.intercept_
         state.require("intercept_", type(intercept) is float and math.isfinite(intercept), "finite")
+    match state.model._recentred:
+        case (Kernel(), np.ndarray() as intercepts):
+            fits = intercepts.shape == (math.prod(targets),) and intercepts.dtype.kind == "f"
+            state.require("_recentred", fits and np.isfinite(intercepts).all(), "finite")
+        case other:
+            state.require("_recentred", other is None, "a kernel and its intercepts")
     if isinstance(state.model, NystroemRidge):
         state.positions("component_indices_", count)
 

@@ -9,7 +9,13 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from kernelcore import _parameters as check
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
-from kernelcore._offsets import recentred, warn_if_digits_are_lost
+from kernelcore._offsets import (
+    as_given,
+    is_recentred,
+    origin_term,
+    recentred,
+    warn_if_digits_are_lost,
+)
 from kernelcore._types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
@@ -22,13 +28,17 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     fit_intercept: bool
     verbose: bool | int
     X_fit_: Samples
+    # For data far from the origin: a kernel and intercepts that give the same f, and round less.
+    _recentred: tuple[Kernel, Array] | None = None
 
     def predict(self, X: Samples) -> Array:
         """f(x) for each sample."""
-        operator = self._against(self._queries(X), self.X_fit_, self._positions())
+        X = self._queries(X)
+        kernel, intercept = self._recentred or (self.kernel_, self.intercept_)
+        operator = kernel._bind(X, self._references(X, self.X_fit_, self._positions()))
         lines = self.dual_coef_.reshape(len(self.dual_coef_), -1).T
         sums = operator.apply(core.Coefficients(lines))
-        return sums.reshape(-1, *self.dual_coef_.shape[1:]) + self.intercept_
+        return sums.reshape(-1, *self.dual_coef_.shape[1:]) + intercept
 
     def _positions(self) -> Array | None:
         """Those of `X_fit_` among the training samples; None for all."""
@@ -43,6 +53,17 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         system = RidgeSystem(kernel._bind(X, None), y, weights, intercept=intercept)
         warn_if_digits_are_lost(kernel, X, system.matrix.operator, system.matrix.kernel_diagonal)
         return kernel, system
+
+    def _finish_exact(
+        self, kernel: Kernel, lines: Array, intercepts: Array, target_shape: tuple[int, ...]
+    ) -> None:
+        """As `_finish`, but `kernel_` and `intercept_` are for the kernel as it was given."""
+        self._recentred = None
+        if is_recentred(kernel):
+            self._recentred = kernel, intercepts
+            intercepts = intercepts + origin_term(kernel, self.X_fit_, lines)
+            kernel = as_given(kernel)
+        self._finish(kernel, lines, intercepts, target_shape)
 
     def _finish(
         self, kernel: Kernel, lines: Array, intercepts: Array, target_shape: tuple[int, ...]

@@ -63,6 +63,6 @@ class KernelRidge(BaseRidge):
             solved.iterations,
         )
         self.X_fit_ = self._kept(X, np.arange(len(y)))
-        self._finish(kernel, *system.model(solved.x), y.shape[1:])
+        self._finish_exact(kernel, *system.model(solved.x), y.shape[1:])
         warn_if_inexact(solved, tol)
         return self

@@ -116,7 +116,7 @@ class KernelRidgeCV(BaseRidge):
             -float(errors.min()),
         )
         self.X_fit_ = self._kept(X, np.arange(len(y)))
-        self._finish(kernel, *system.model(x), y.shape[1:])
+        self._finish_exact(kernel, *system.model(x), y.shape[1:])
         return self
 
     def get_metadata_routing(self) -> Any:
