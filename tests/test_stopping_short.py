@@ -132,17 +132,19 @@ def test_every_estimator_is_covered_or_has_a_reason():
 
 @pytest.mark.parametrize("kind", ITERATING)
 def test_stopping_short_warns_with_the_true_figure_and_more_is_never_worse(kind, monkeypatch):
-    if kind is kc.NuSVR:
-        pytest.xfail("its gap counts two variables for a sample, where dual_coef_ has their sum")
     fit, budgets = ITERATING[kind]
     objectives = []
     for budget in budgets:
         with pytest.warns(ConvergenceWarning) as caught:
             outcome = fit(kind, budget, monkeypatch)
         stated = re.search(r"(?:gap|residual|inertia) of ([-+.e\d]*\d)", str(caught[-1].message))
-        assert float(stated[1]) == pytest.approx(outcome.true, rel=5e-3)
-        if outcome.reported is not None:
-            assert outcome.reported == pytest.approx(outcome.true, rel=1e-7)
+        figure = outcome.true if outcome.reported is None else outcome.reported
+        assert float(stated[1]) == pytest.approx(figure, rel=5e-3)
+        if kind is kc.NuSVR:
+            # Its gap is over two variables for each sample, of which dual_coef_ has only the sum.
+            assert figure >= outcome.true * (1 - 1e-7)
+        else:
+            assert figure == pytest.approx(outcome.true, rel=1e-7)
         objectives.append(outcome.objective)
     assert (np.diff(objectives) <= 0).all()
     assert objectives[-1] < objectives[0]
