@@ -1,36 +1,20 @@
-"""What learners share: from `kernel=`, `gamma=` and X to a kernel object bound to checked data."""
+"""What learners share: checking their samples, and binding their kernel to them."""
 
-from copy import copy, deepcopy
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kernelcore import _parameters as check
+from kernelcore._ignored import warn_if_set
+from kernelcore._kernel_choice import ignored_by_kernel, make_kernel, warn_of_ignored_options
 from kernelcore._native import core
 from kernelcore._samples import as_collection, as_vectors, take
 from kernelcore._state import DeclaredState
 from kernelcore._types import Array, Samples
-from kernelcore._variance import variance
-from kernelcore.kernels import RBF, Chi2, Custom, Kernel, Laplacian, Linear, Polynomial, Sigmoid
-from kernelcore.kernels._functions import Pairwise, Precomputed
-from kernelcore.kernels._vector import AdditiveChi2
-
-# scikit-learn's names, each with its kernel and the learner's parameters that it takes.
-_NAMED: dict[str, tuple[Any, tuple[str, ...]]] = {
-    "linear": (Linear, ()),
-    "poly": (Polynomial, ("degree", "gamma", "coef0")),
-    "polynomial": (Polynomial, ("degree", "gamma", "coef0")),
-    "rbf": (RBF, ("gamma",)),
-    "sigmoid": (Sigmoid, ("gamma", "coef0")),
-    "laplacian": (Laplacian, ("gamma",)),
-    "chi2": (Chi2, ("gamma",)),
-    "additive_chi2": (AdditiveChi2, ()),
-    "cosine": (lambda: Linear().normalized(), ()),
-    "precomputed": (Precomputed, ()),
-}
+from kernelcore.kernels import Kernel
+from kernelcore.kernels._functions import Precomputed
 
 
 class KernelLearner(DeclaredState, BaseEstimator):
@@ -45,6 +29,8 @@ class KernelLearner(DeclaredState, BaseEstimator):
     degree: Any
     coef0: Any
     kernel_: Kernel
+    # Whether kernel_params also reach a kernel that is given by name, as in Nystroem.
+    _names_take_kernel_params = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -62,7 +48,13 @@ class KernelLearner(DeclaredState, BaseEstimator):
         """Starts a fit. Until it sets `kernel_`, the learner counts as not fitted."""
         for stale in ("kernel_", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
+        warn_if_set(self, self._ignored_parameters())
+        warn_of_ignored_options(self)
         return self._checked(X, self.kernel, reset=True)
+
+    def _ignored_parameters(self) -> dict[str, str]:
+        """Those that have no effect beside the others, whatever the data, with the reasons."""
+        return ignored_by_kernel(self)
 
     def _queries(self, X: Samples) -> Samples:
         if not self.__sklearn_is_fitted__():
@@ -90,34 +82,7 @@ class KernelLearner(DeclaredState, BaseEstimator):
 
     def _make_kernel(self, X: Samples, weights: Array) -> Kernel:
         """A private copy of the kernel, with gamma worked out for these samples."""
-        constants = {"degree": self.degree, "coef0": self.coef0, "gamma": self.gamma}
-        if self.degree is not None:
-            check.real("degree", self.degree, at_least=0)
-        if self.coef0 is not None:
-            check.real("coef0", self.coef0)
-        if isinstance(self.gamma, str):
-            check.choice("gamma", self.gamma, ("scale", "auto"))
-        elif self.gamma is not None:
-            check.real("gamma", self.gamma, at_least=0)
-        if isinstance(self.kernel, Kernel):
-            return clone(self.kernel)
-        if isinstance(self.kernel, type):
-            raise ValueError(
-                f"kernel must be an object, not a class: write {self.kernel.__name__}()."
-            )
-        if callable(self.kernel):
-            # A later set_params(kernel__name=...) must not reach the fitted kernel.
-            function = deepcopy(self.kernel) if hasattr(self.kernel, "set_params") else self.kernel
-            if hasattr(self, "kernel_params"):
-                return Pairwise(function, copy(self.kernel_params))
-            return Custom(function)
-        kind, names = _NAMED[check.choice("kernel", self.kernel, _NAMED)]
-        if "gamma" in names and (
-            isinstance(self.gamma, str) or (self.gamma is None and kind is not Chi2)
-        ):
-            spread = variance(X, weights) if self.gamma == "scale" else 1.0
-            constants["gamma"] = 1 / (X.shape[1] * spread) if spread else 1.0
-        return kind(**{name: constants[name] for name in names if constants[name] is not None})
+        return make_kernel(self, X, weights)
 
     def _kept(self, X: Samples, positions: Array) -> Samples:
         """A copy of the training samples that predictions need. Kernel values are not samples."""

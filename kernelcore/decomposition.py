@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
+from kernelcore._ignored import OWN_THREADS
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
 from kernelcore._offsets import as_given, recentred, warn_if_digits_are_lost
@@ -140,6 +141,22 @@ class KernelPCA(FeatureTransformer, KernelLearner):
             check.choice("iterated_power", self.iterated_power, ["auto"])
         else:
             check.whole("iterated_power", self.iterated_power, at_least=0)
+
+    def _ignored_parameters(self) -> dict[str, str]:
+        reasons = super()._ignored_parameters()
+        if isinstance(self.kernel, str):  # scikit-learn documents that these kernels ignore it
+            del reasons["kernel_params"]
+        reasons["n_jobs"] = OWN_THREADS
+        reasons["copy_X"] = "here: X is always copied"
+        reasons["iterated_power"] = "here: Lanczos goes on until it meets tol"
+        if not self.fit_inverse_transform:
+            reasons["alpha"] = "without fit_inverse_transform=True"
+        if self.n_components is None:
+            direct = "with n_components=None: all components are found directly"
+            reasons |= dict.fromkeys(("tol", "max_iter"), direct)
+            if self.eigen_solver != "dense":
+                reasons["eigen_solver"] = direct
+        return reasons
 
     def _coordinates(self) -> Array:
         return self.eigenvectors_ * np.sqrt(self.eigenvalues_)

@@ -1,6 +1,6 @@
 """The library's own exceptions and warnings."""
 
-__all__ = ["KernelOverflowError"]
+__all__ = ["IgnoredParameterWarning", "KernelOverflowError"]
 
 
 class KernelOverflowError(ValueError):
@@ -8,4 +8,12 @@ class KernelOverflowError(ValueError):
 
     It is also raised for values that are undefined, such as a fractional power of a negative
     number. Scaling the data usually cures it.
+    """
+
+
+class IgnoredParameterWarning(UserWarning):
+    """A parameter is set, and the estimator's other parameters leave it without effect.
+
+    An example is `gamma` beside a kernel object, which has a gamma of its own. The warning comes at
+    the fit, and names the parameter.
     """

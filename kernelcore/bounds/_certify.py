@@ -147,7 +147,7 @@ def _rule(machine: Any) -> str:
     rule = (
         "the sign of decision_function" if len(machine.classes_) == 2 else "the one-versus-one vote"
     )
-    if machine.probability and len(machine.probA_):
+    if machine._wants_probabilities() and len(machine.probA_):
         return f"{rule}; not predict, which follows predict_proba when probability=True"
     return f"{rule}, which predict follows"
 

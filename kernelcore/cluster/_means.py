@@ -111,6 +111,12 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         squares = (own_values(self.kernel_, operator) + scores.min(axis=1)).clip(min=0)
         return -float(squares @ as_weights(sample_weight, len(squares)))
 
+    def _ignored_parameters(self) -> dict[str, str]:
+        reasons = super()._ignored_parameters()
+        if not isinstance(self.init, str) and self.n_init != 1:
+            reasons["n_init"] = "where init gives the start: there is one run"
+        return reasons
+
     def _scores(self, X: Samples) -> tuple[Array, core.Operator]:
         """Squared distances to the centres, less k(x, x)."""
         X = self._queries(X)

@@ -92,6 +92,14 @@ class Autoencoder(Layer):
         self.validation_curve_, self.loss_curve_ = trained.validation_losses, trained.losses
         return self
 
+    def _ignored_parameters(self) -> dict[str, str]:
+        reasons = {}
+        if self.sparsity is None:
+            reasons["sparsity_weight"] = "without sparsity"
+        if self.noise is None:
+            reasons["noise_level"] = "without noise"
+        return reasons
+
     def _output_for(self, X: Array) -> str:
         output, within = (
             check.choice("output", self.output, ("auto", "linear", "sigmoid")),

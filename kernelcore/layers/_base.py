@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from kernelcore._ignored import warn_if_set
 from kernelcore._state import DeclaredState
 from kernelcore._transformer import FeatureTransformer
 from kernelcore._types import Array, Samples
@@ -43,6 +44,7 @@ class Layer(FeatureTransformer, DeclaredState, BaseEstimator, ABC):
         """With `reset`, it starts a fit; until that sets `loss_curve_`, the layer is not fitted."""
         if reset:
             self.__dict__.pop("loss_curve_", None)
+            warn_if_set(self, self._ignored_parameters())
         else:
             check_is_fitted(self)
         X = validate_data(self, X, dtype=_DTYPES, order="C", reset=reset)
@@ -53,6 +55,10 @@ class Layer(FeatureTransformer, DeclaredState, BaseEstimator, ABC):
                 "RBM(visible='gaussian')."
             )
         return X
+
+    def _ignored_parameters(self) -> dict[str, str]:
+        """Those that have no effect beside the others, whatever the data, with the reasons."""
+        return {}
 
     def _needs_unit_range(self) -> bool:
         return False

@@ -70,6 +70,12 @@ class Stack(Layer):
         self.loss_curve_ = losses
         return self
 
+    def _ignored_parameters(self) -> dict[str, str]:
+        if self.fine_tune:
+            return {}
+        tuning = ("learning_rate", "weight_decay", "batch_size", "n_epochs", "early_stopping")
+        return dict.fromkeys(tuning, "without fine_tune=True. Each layer has its own")
+
     def _needs_unit_range(self) -> bool:
         return bool(self.layers_) and self.layers_[0]._needs_unit_range()
 

@@ -24,6 +24,8 @@ class NystroemRidge(BaseRidge):
     `component_indices_`.
     """
 
+    _names_take_kernel_params = True
+
     def __init__(
         self,
         alpha: Any = 1,

@@ -6,6 +6,7 @@ import numpy as np
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
+from kernelcore._ignored import OWN_THREADS
 from kernelcore._learner import KernelLearner
 from kernelcore._samples import are_single, count_of, in_precision, take
 from kernelcore._transformer import FeatureTransformer
@@ -20,6 +21,8 @@ class Nystroem(FeatureTransformer, KernelLearner):
     `landmarks="pivoted"` draws each landmark where the earlier ones leave the most unexplained,
     which suits uneven data. `n_jobs` is not used: the core has its own threads.
     """
+
+    _names_take_kernel_params = True
 
     def __init__(
         self,
@@ -57,6 +60,9 @@ class Nystroem(FeatureTransformer, KernelLearner):
         self._n_features_out = len(landmarks.positions)
         self.kernel_ = landmarks.kernel
         return self
+
+    def _ignored_parameters(self) -> dict[str, str]:
+        return super()._ignored_parameters() | {"n_jobs": OWN_THREADS}
 
     def transform(self, X: Samples) -> Array:
         """The features of each sample."""

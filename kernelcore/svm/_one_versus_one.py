@@ -30,7 +30,7 @@ MOST_COEFFICIENTS = 10**9
 
 
 def _has_probabilities(model: Any) -> bool:
-    if not model.probability:
+    if not model._wants_probabilities():
         raise AttributeError("predict_proba is not available when probability=False")
     return True
 
@@ -39,7 +39,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     """Within a pair the first class is positive, except that with two classes it is the second."""
 
     class_weight: Any
-    probability: bool
+    probability: bool | str
     decision_function_shape: str
     break_ties: bool
     random_state: Any
@@ -61,7 +61,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             check_is_fitted(self)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self.probability and len(self.probA_):
+        if self._wants_probabilities() and len(self.probA_):
             winners = self.predict_proba(X).argmax(axis=1)
         else:
             winners = self._winners(X)
@@ -92,13 +92,24 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         """The logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))
 
+    def _wants_probabilities(self) -> bool:
+        """scikit-learn's default is the text "deprecated", which means False."""
+        return bool(self.probability) and self.probability != "deprecated"
+
+    def _ignored_parameters(self) -> dict[str, str]:
+        reasons = super()._ignored_parameters()
+        if self._wants_probabilities():
+            reasons["break_ties"] = "with probability=True: predict gives the likeliest class"
+        return reasons
+
     def _sign(self) -> int:
         return -1 if len(self.classes_) == 2 else 1
 
     def _task(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> Task:
         check.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
         check.flag("break_ties", self.break_ties)
-        check.flag("probability", self.probability)
+        if not (isinstance(self.probability, str) and self.probability == "deprecated"):
+            check.flag("probability", self.probability)
         check.seed(self.random_state)
         classes, labels = encode_labels(y, count_of(X))
         if len(classes) > MOST_CLASSES or (len(classes) - 1) * len(labels) > MOST_COEFFICIENTS:
@@ -145,7 +156,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self.__dict__.pop("_tie_order", None)
         self.classes_, self.class_weight_ = task.classes, self._class_weights(task)
         self.probA_ = self.probB_ = np.empty(0)
-        if self.probability:
+        if self._wants_probabilities():
             self.probA_, self.probB_ = self._calibrate(task, solver, solution)
         super()._finish(task, kernel, solver, solution)
 

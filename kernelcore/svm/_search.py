@@ -13,6 +13,8 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._ignored import warn_if_set
+from kernelcore._kernel_choice import reads_gamma
 from kernelcore._samples import count_of
 from kernelcore._state import DeclaredState
 from kernelcore._targets import as_weights
@@ -89,6 +91,8 @@ class BaseSearch(DeclaredState, BaseEstimator):
         if scoring.has_several:
             deciding_metric(scoring.scorers, self.refit)  # refuses a bad refit before the work
         grid = Grid.of(machine, task, self.Cs, self.gammas)
+        if not reads_gamma(self.kernel):
+            warn_if_set(self, {"gammas": f"with kernel={self.kernel!r}, which takes no gamma"})
         results = cross_validate(machine, task, grid, splits, scoring, scored)
 
         ranks = [key for key in results if key.startswith("rank_test_")]
@@ -174,7 +178,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
         degree: int = 3,
         coef0: float = 0.0,
         shrinking: bool = True,
-        probability: bool = False,
+        probability: bool | str = False,
         tol: float = 1e-3,
         cache_size: float = 200,
         class_weight: dict[Any, float] | str | None = None,
