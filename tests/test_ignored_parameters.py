@@ -16,7 +16,7 @@ from kernelcore.exceptions import IgnoredParameterWarning
 from kernelcore.kernels import RBF, Linear, Polynomial
 from kernelcore.layers import RBM, Autoencoder, Stack
 
-X, y = blobs(130, 3, 4)
+X, y = blobs(130, 3, 4, spread=2)
 X = (X - X.min()) / np.ptp(X)
 QUERIES = np.random.default_rng(0).random((1500, 3))
 KINDS = [getattr(kc, name) for name in kc.__all__ if hasattr(getattr(kc, name), "fit")]
@@ -24,7 +24,7 @@ KINDS += [RBM, Autoencoder, Stack]
 
 # A value other than the default, for every parameter of every estimator.
 OTHER = {
-    **{"C": 30, "nu": 0.95, "epsilon": 0.7, "tol": 0.3, "max_iter": 1, "class_weight": {0: 1.2}},
+    **{"C": 30, "nu": 0.8, "epsilon": 0.7, "tol": 0.3, "max_iter": 1, "class_weight": {0: 1.2}},
     **{"kernel": "laplacian", "gamma": 7, "degree": 2, "coef0": 2, "kernel_params": {"gamma": 7}},
     **{"probability": True, "decision_function_shape": "ovo", "break_ties": True},
     **{"Cs": [3], "gammas": [7], "cv": 3, "scoring": "neg_max_error", "refit": False},
@@ -33,8 +33,9 @@ OTHER = {
     **{"copy_X": False, "n_clusters": 5, "n_init": 40, "n_neighbors": 2, "weights": "distance"},
     **{"visible": "gaussian", "persistent": True, "n_gibbs": 3, "learning_rate": 0.02},
     **{"batch_size": 7, "n_epochs": 3, "activation": "linear", "output": "linear"},
-    **{"noise": "masking", "sparsity": 0.2, "sparsity_weight": 1, "noise_level": 0.1, "weight_decay": 1},
-    **{"early_stopping": False, "fine_tune": True, "layers": [RBM(3, n_epochs=1)], "init": X[:8]},
+    **{"noise": "masking", "sparsity": 0.2, "sparsity_weight": 1, "noise_level": 0.1},
+    **{"weight_decay": 1, "early_stopping": False, "fine_tune": True, "layers": [RBM(3, n_epochs=1)]},
+    **{"init": X[:8]},
 }  # fmt: skip
 # These ask for the same model by other means, or for what a fit may give anyway.
 ALWAYS_HONOURED = {
@@ -92,8 +93,6 @@ def test_defaults_never_warn(kind):
 def test_a_parameter_that_is_set_has_an_effect_or_warns(kind, kernel):
     names = parameters_of(kind).keys() - ALWAYS_HONOURED - ON_LARGE_DATA.get(kind, set())
     context = {"kernel": kernel} if "kernel" in names else {}
-    if kind is kc.NuSVC:
-        context["nu"] = 0.9  # at which some votes are tied
     if isinstance(kernel, str):
         names -= {"kernel_params"} if kind is kc.KernelPCA else set()  # documented as ignored
     else:  # only the kernel's constants depend on its form

@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
+from kernelcore._ignored import warn_if_set
 from kernelcore._samples import count_of, take
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Array, Samples
@@ -60,6 +61,7 @@ class NystroemRidge(BaseRidge):
             check.verbosity(self.verbose),
         )
         if distributed := _dask.is_dask(X):
+            warn_if_set(self, {"verbose": "on a Dask array. Dask has progress bars of its own"})
             X = _dask.whole_rows(X)
             self._training_samples(np.zeros((1, X.shape[1])))
             y = _dask.alongside(X, y, "y")
