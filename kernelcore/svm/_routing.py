@@ -87,7 +87,7 @@ def _accepts_weights(scorer: Any) -> bool:
     """scikit-learn's scorers take any keyword, but know whether their metric takes weights."""
     if hasattr(scorer, "_accept_sample_weight"):
         return bool(scorer._accept_sample_weight())
-    return _WEIGHTS in inspect.signature(scorer).parameters
+    return not {_WEIGHTS, "kwargs"}.isdisjoint(inspect.signature(scorer).parameters)
 
 
 def _scorer_requests(search: Any, scoring: Scoring) -> dict[str, Any]:

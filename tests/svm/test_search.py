@@ -189,3 +189,12 @@ def test_the_default_grid_follows_the_scale_of_the_data():
 def test_a_bad_search_is_refused(options, cause):
     with pytest.raises(ValueError, match=cause):
         kc.SVCCV(**options).fit(*blobs())
+
+
+def test_a_scoring_function_with_kwargs_gets_the_weights():
+    def total_weight(model, X, y, **kwargs):
+        return kwargs["sample_weight"].sum()
+
+    X, y = blobs(40)
+    search = kc.SVCCV(Cs=[1], gammas=[1], cv=2, scoring=total_weight).fit(X, y, np.full(40, 3))
+    assert search.best_score_ == 60
