@@ -45,6 +45,8 @@ def search(kind, budget, monkeypatch):
 
 def _judge_machine(model):
     name, nu = type(model).__name__, getattr(model, "nu", None)
+    if name == "NuSVR" and np.abs(model.dual_coef_).sum() < 0.999 * nu * len(X):
+        nu, model.epsilon = None, 0  # nu does not bind, so the tube has no width
     if "SVC" in name:
         dual = duals.classification(name, ROWS, 2.0 * labels - 1, ONES, nu)
     elif "SVR" in name:
@@ -140,11 +142,7 @@ def test_stopping_short_warns_with_the_true_figure_and_more_is_never_worse(kind,
         stated = re.search(r"(?:gap|residual|inertia) of ([-+.e\d]*\d)", str(caught[-1].message))
         figure = outcome.true if outcome.reported is None else outcome.reported
         assert float(stated[1]) == pytest.approx(figure, rel=5e-3)
-        if kind is kc.NuSVR:
-            # Its gap is over two variables for each sample, of which dual_coef_ has only the sum.
-            assert figure >= outcome.true * (1 - 1e-7)
-        else:
-            assert figure == pytest.approx(outcome.true, rel=1e-7)
+        assert figure == pytest.approx(outcome.true, rel=1e-7)
         objectives.append(outcome.objective)
     assert (np.diff(objectives) <= 0).all()
     assert objectives[-1] < objectives[0]

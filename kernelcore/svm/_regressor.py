@@ -139,6 +139,10 @@ class NuSVR(BaseSVR):
     def _solve(
         self, solver: Solver, duals: list[Dual], starts: list[Array], report: Report | None = None
     ) -> list[Solution]:
+        rows = solver.layout.samples[: solver.layout.starts[1]]
+        order = np.argsort(np.abs(solver.operator.diagonal()[rows]), kind="stable")
+        for dual, start in zip(duals, starts, strict=True):
+            _move_overlap(start[0], dual.high[: len(rows)], order)
         solutions = super()._solve(solver, duals, starts, report)
         return [_without_tube(solver, *each) for each in zip(duals, solutions, strict=True)]
 
@@ -157,6 +161,21 @@ class NuSVR(BaseSVR):
         if not hasattr(self, "_half_width"):
             raise ValueError("A LIBSVM file does not hold the width of the tube.")
         return self._half_width
+
+
+def _move_overlap(a: Array, upper_bounds: Array, order: Array) -> None:
+    """Move what a start's positive and negative variables cancel to the first samples in `order`.
+
+    That changes no coefficient. A far outlier needs a tiny one, which would be lost in the
+    difference of two large variables.
+    """
+    positive, negative = np.split(a, 2)
+    overlap, net = np.minimum(positive, -negative).sum(), positive + negative
+    spare = (upper_bounds - np.abs(net))[order]
+    shared = np.zeros(len(net))
+    shared[order] = (overlap - (np.cumsum(spare) - spare)).clip(0, spare)
+    positive[:] = np.minimum(net.clip(min=0) + shared, upper_bounds)
+    negative[:] = np.maximum(net.clip(max=0) - shared, -upper_bounds)
 
 
 def _without_tube(solver: Solver, dual: Dual, found: Solution) -> Solution:

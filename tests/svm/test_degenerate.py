@@ -41,6 +41,14 @@ def test_a_nu_regressor_whose_tube_has_no_width_interpolates_with_a_huge_c():
     assert model.predict(X) == pytest.approx(y, abs=1e-3)
 
 
+def test_a_far_outlier_among_the_first_rows_does_not_stall_a_nu_regressor():
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    y = X[:, 1].copy()
+    X[0] *= 1e3
+    model = kc.NuSVR(kernel="poly", gamma=0.3, coef0=1, max_iter=300_000).fit(X, y)
+    assert gap_of_nu_regressor(model, X, y) <= model.tol
+
+
 def separable_with_outlier(count, distance):
     y = np.arange(count) % 2
     X = 0.4 * np.random.default_rng(0).normal(size=(count, 3))
