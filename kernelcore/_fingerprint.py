@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._tables import is_pandas
 from kernelcore._types import Samples
 
 # Beyond this, squares could overflow their sum. Such a value counts as 1, and so does a missing
@@ -17,7 +18,7 @@ _GREATEST = 1e140
 
 def fingerprint(X: Samples) -> float:
     """A cheap sum that tells one data set from another, whatever their order and form."""
-    if hasattr(X, "iloc") or getattr(X, "dtype", None) == np.dtype(object):
+    if is_pandas(X) or getattr(X, "dtype", None) == np.dtype(object):
         return sum(fingerprint(column.tolist()) for column in np.asarray(X).reshape(len(X), -1).T)
     if isinstance(X, list) or X.dtype.kind not in "biuf":
         return math.fsum(map(_item_print, X))

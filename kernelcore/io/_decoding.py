@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._state import attributes_of, saved_class
+from kernelcore._tables import NamedArray
 from kernelcore._types import Array
 from kernelcore.io._consistency import check_model
 from kernelcore.io._encoding import RECORDS, SPLITTERS, is_model
@@ -82,6 +83,8 @@ def _built(tag: str, content: Any) -> Any:
             if _count(shape) != len(items):
                 raise ValueError(f"an array of shape {shape} has {len(items)} items.")
             return np.fromiter(items, object, len(items)).reshape(shape)
+        case "named", [np.ndarray() as values, list(names)] if values.shape[1:] == (len(names),):
+            return NamedArray.of(values, names)
         case "masked", [np.ndarray() as values, np.ndarray() as mask]:
             return np.ma.masked_array(values, mask.reshape(values.shape))
         case "csr_array" | "csr_matrix", [*arrays, (int(), int()) as shape] if _are_flat(arrays):

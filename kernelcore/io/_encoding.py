@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from sklearn import model_selection
 
 from kernelcore._state import saved_name, state_of
+from kernelcore._tables import NamedArray, is_pandas
 from kernelcore.kernels._graphs import is_networkx, read_graph
 from kernelcore.svm import CacheInfo
 
@@ -48,6 +49,8 @@ class Encoder:
                 if name != "_metadata_request"
             }
             return {"model": [saved_name(type(value)), state]}
+        if isinstance(value, NamedArray):
+            return {"named": self.encode([np.asarray(value), list(value.column_names)], where)}
         if isinstance(value, np.ndarray) and not isinstance(value, np.ma.MaskedArray):
             return self._array(value, where)
         tag, content = _as_plainer(value, where)
@@ -75,7 +78,7 @@ def _as_plainer(value: Any, where: str) -> tuple[str, list[Any]]:
     if sp.issparse(value):
         rows = value.tocsr()
         return type(rows).__name__, [rows.data, rows.indices, rows.indptr, rows.shape]
-    if hasattr(value, "iloc") and value.ndim == 2:
+    if is_pandas(value) and value.ndim == 2:
         columns = [value.iloc[:, i].to_numpy() for i in range(value.shape[1])]
         return "table", [list(value.columns), columns]
     if hasattr(value, "to_numpy") and getattr(value, "ndim", 0) == 1:

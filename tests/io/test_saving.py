@@ -134,3 +134,10 @@ def test_a_value_that_would_not_come_back_is_refused_when_saving(tmp_path):
     table = pd.DataFrame({"a": [0.0, 1.0], "t": pd.date_range("2020", periods=2, tz="UTC")})
     with pytest.raises(ValueError, match="holds a Timestamp"):
         kc.save(kc.SVC(kernel=kc.kernels.RBF().on(["a"])).fit(table, [0, 1]), tmp_path / "model")
+
+
+def test_a_polars_table_keeps_the_names_of_its_columns(tmp_path):
+    table = pytest.importorskip("polars").DataFrame({"a": X[:, 0], "b": X[:, 1]})
+    model = kc.KernelNeighborsRegressor(kernel=kc.kernels.RBF().on(["b"])).fit(table, y)
+    kc.save(model, tmp_path / "model")
+    assert_array_equal(kc.load(tmp_path / "model").kneighbors(), model.kneighbors())
