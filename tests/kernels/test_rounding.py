@@ -223,3 +223,11 @@ def test_the_vote_on_padded_rows_is_that_of_float64_in_any_batch(target, kernel,
     votes = np.eye(classes)[np.where(decisions > 0, first, second)].sum(axis=1)
     assert np.array_equal(model.predict(X), votes.argmax(axis=1))
     assert np.array_equal(model.predict(X[:200]), votes[:200].argmax(axis=1))
+
+
+@pytest.mark.parametrize(("dtype", "offset", "accuracy"), [("f4", 1e4, 1e-5), ("f8", 1e9, 1e-12)])
+def test_a_length_scale_for_each_feature_keeps_its_digits_beside_an_offset(dtype, offset, accuracy):
+    X = (np.random.default_rng(0).normal(size=(40, 3)) + offset).astype(dtype)
+    X[0], kernel = 0, k.Matern([0.7, 3, 1.1])
+    expected = plain_gram(kernel, X[1:].astype(float) - offset)
+    assert np.abs(kernel(X)[1:, 1:] - expected).max() < accuracy
