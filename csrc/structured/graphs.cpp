@@ -81,10 +81,16 @@ Counts shortest_path_counts(const Graphs& graphs) {
         {}, {found.features.keys().begin(), found.features.keys().end()}, std::move(found.counts)};
   });
   Counts all{{0}, {}, {}};
-  for (const Counts& row : rows) {
+  std::size_t total = 0;
+  for (const Counts& row : rows) total += row.counts.size();
+  all.features.reserve(total);
+  all.counts.reserve(total);
+  for (Counts& row : rows) {
+    checkpoint();
     all.features.insert(all.features.end(), row.features.begin(), row.features.end());
     all.counts.insert(all.counts.end(), row.counts.begin(), row.counts.end());
     all.starts.push_back(std::ssize(all.counts));
+    row = {};
   }
   return all;
 }

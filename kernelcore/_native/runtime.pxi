@@ -114,8 +114,11 @@ cdef cbool is_single(array) except *:
 
 cdef object array_of(Indices indices):
     array = np.empty(indices.size(), np.intp)
-    if indices.size():
-        memcpy(address(array, np.intp), indices.data(), indices.size() * sizeof(Index))
+    cdef Index* to = <Index*>address(array, np.intp)
+    cdef Index first, count = indices.size()
+    for first in range(0, count, 1 << 20):  # in pieces, so that Ctrl-C need not wait
+        PyErr_CheckSignals()
+        memcpy(to + first, indices.data() + first, min(count - first, 1 << 20) * sizeof(Index))
     return array
 
 
