@@ -34,8 +34,8 @@ OTHER = {
     **{"visible": "gaussian", "persistent": True, "n_gibbs": 3, "learning_rate": 0.02},
     **{"batch_size": 7, "n_epochs": 3, "activation": "linear", "output": "linear"},
     **{"noise": "masking", "sparsity": 0.2, "sparsity_weight": 1, "noise_level": 0.1},
-    **{"weight_decay": 1, "early_stopping": False, "fine_tune": True, "layers": [RBM(3, n_epochs=1)]},
-    **{"init": X[:8]},
+    **{"weight_decay": 1, "early_stopping": False, "fine_tune": True},
+    **{"layers": [RBM(3, n_epochs=1)], "init": X[:8]},
 }  # fmt: skip
 # These ask for the same model by other means, or for what a fit may give anyway.
 ALWAYS_HONOURED = {
@@ -51,7 +51,7 @@ QUICK = {"random_state": 0, "Cs": [1], "cv": 2, "n_epochs": 2, "layers": [RBM(2,
 
 
 def scaled_dot(A, B, gamma=1):
-    return gamma * A @ B.T
+    return gamma * A.dot(B.T)
 
 
 def parameters_of(kind):

@@ -17,10 +17,9 @@ def check_pca(name, rng, problem):
     n = len(problem.X)
     # Lanczos takes over below a fifth of all components.
     counts = [1, 2, 3, 3, 10, n // 5 + 1, None] + [max(1, (n - 1) // 5)] * (n < 1000)
+    count, solver = pick(rng, counts), pick(rng, ["auto", "auto", "dense", "arpack"])
     model = kc.KernelPCA(
-        pick(rng, counts),
-        eigen_solver=pick(rng, ["auto", "auto", "dense", "arpack"]),
-        **problem.kernel_parameters,
+        count, eigen_solver=solver if count else "auto", **problem.kernel_parameters
     )
     exact = problem.centred
     K, noise = exact.gram.values, exact.gram.noise()

@@ -112,15 +112,10 @@ def test_denoising_beats_the_plain_autoencoder_on_noisy_input(noise):
         if noise == "masking"
         else test + 0.25 * rng.normal(size=test.shape)
     )
+    corruption = {"noise": noise, "noise_level": 0.5 if noise == "masking" else 1}
     plain, denoising = (
-        Autoencoder(
-            48,
-            noise=kind,
-            noise_level=0.5 if noise == "masking" else 1,
-            n_epochs=60,
-            random_state=0,
-        ).fit(train)
-        for kind in (None, noise)
+        Autoencoder(48, n_epochs=60, random_state=0, **settings).fit(train)
+        for settings in ({}, corruption)
     )
     assert error(denoising, noisy, test) < 0.8 * error(plain, noisy, test)
 
@@ -141,7 +136,8 @@ def test_early_stopping_ends_on_data_that_can_only_be_memorised():
 def test_a_stack_chains_its_layers_and_fine_tuning_helps():
     layers = [RBM(64, n_epochs=30), Autoencoder(8, n_epochs=30)]
     plain, tuned = (
-        Stack(layers, fine_tune=t, n_epochs=40, random_state=0).fit(DIGITS) for t in (False, True)
+        Stack(layers, random_state=0, **settings).fit(DIGITS)
+        for settings in ({}, {"fine_tune": True, "n_epochs": 40})
     )
     assert not hasattr(layers[0], "components_")
     assert_array_equal(
