@@ -47,7 +47,9 @@ def exceptions(estimator):
     if getattr(estimator, "probability", False):
         return dict.fromkeys(
             weights, "copies of a row fall into different folds; a weighted row cannot"
-        )
+        ) | {
+            "check_class_weight_classifiers": "predict follows probabilities, which class weights do not reweight"
+        }
     if isinstance(estimator, kc.OneClassSVM):
         return dict.fromkeys(
             weights, "free support vectors lie on the boundary, where rounding decides"

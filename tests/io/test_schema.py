@@ -59,7 +59,10 @@ def test_a_frozen_model_loads_whole(path):
     found = results(model, data, targets)
     for key, recorded in json.loads(path.with_suffix(".json").read_text()).items():
         if np.asarray(recorded).dtype.kind == "f":
-            assert_allclose(found[key], recorded, rtol=1e-6, atol=1e-6, err_msg=key)
+            # The PAC-Bayes bound takes far margins from float32, less their error bound.
+            assert_allclose(
+                found[key], recorded, rtol=1e-4 if key == "bounds" else 1e-6, atol=1e-6, err_msg=key
+            )
         else:
             assert found[key] == recorded, key
     if path.with_suffix(".npy").exists():

@@ -201,7 +201,8 @@ def test_matrices_have_their_documented_accuracy(target, make, data):
     if isinstance(kernel, k.Polynomial):
         kernel.gamma = 1 / (X.astype(float) ** 2).sum(axis=1).max()
     exact = plain_gram(kernel, X)
-    accuracy = 1e-5 if X.dtype == np.float32 else 1e-12
+    # The reference's own plain sums can be wrong by a rounding for each feature.
+    accuracy = 1e-5 if X.dtype == np.float32 else max(1e-12, X.shape[1] * 2.0**-53)
     assert np.abs(kernel(X) - exact).max() <= accuracy * exact.diagonal().max()
 
 
