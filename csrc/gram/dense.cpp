@@ -25,7 +25,7 @@ class DenseGram final : public Gram<T> {
       : left_(left), right_(right), frame_(std::move(frame)) {
     const double far =
         formula.form == Form::gaussian ? far_half_norm() : std::numeric_limits<double>::infinity();
-    const double error = expansion_error(frame_.roundings()) * (kRoundoff / 0x1p-24);
+    const double error = expansion_error(frame_.roundings(left.features)) * (kRoundoff / 0x1p-24);
     kernel_ = {formula, left.features, frame_.run, frame_.scales.data(), T(far), T(error)};
   }
 
@@ -70,22 +70,23 @@ class DenseGram final : public Gram<T> {
   void diagonal(Selection samples, T* out) const override {
     std::fill_n(out, samples.size(), T{0});
     if (metric_of(kernel_.formula.form) == Metric::dot) {
-      for_half_norms(samples, [&](Index i, T half_norm) { out[i] = 2 * half_norm; });
+      for_half_norms(samples, [&](Index i, T half_norm, Index) { out[i] = 2 * half_norm; });
     }
     tiles_.map(kernel_.formula, out, samples.size());
   }
 
   EntryBounds bounds(Selection samples) const override {
-    const Summation sum{1.0 * kernel_.features, frame_.roundings(), kernel_.far};
+    const Summation sum{1.0 * kernel_.features, frame_.roundings(kernel_.features),
+                        frame_.usual_roundings(), kernel_.far};
     // The norms are themselves rounded, and a dot product can overflow once one of them is near to.
     const double allowance = 1 + roundoff(sum.roundings + 2);
     constexpr T kNearOverflow = std::numeric_limits<T>::max() / 8;
     EntryBounds found(samples.size());
-    for_half_norms(samples, [&](Index i, T half_norm) {
+    for_half_norms(samples, [&](Index i, T half_norm, Index nonzeros) {
       const double squared_norm = half_norm < kNearOverflow
                                       ? 2 * allowance * half_norm + kUnderflow
                                       : std::numeric_limits<double>::infinity();
-      found[i] = bound_of(kernel_.formula, sum, squared_norm);
+      found[i] = bound_of(kernel_.formula, sum, {squared_norm, frame_.roundings(nonzeros)});
     });
     return found;
   }
@@ -97,7 +98,7 @@ class DenseGram final : public Gram<T> {
   // that data produce, and gather up to a third of their roundings; zeros gather none. This only
   // decides which entries are computed again: `bounds` holds whatever it is.
   double far_half_norm() const {
-    const double error = kRoundoff * (4 + frame_.work * frame_.roundings() / 3);
+    const double error = kRoundoff * (4 + frame_.work * frame_.roundings(left_.features) / 3);
     return kAccuracy<T> / (2 * std::numbers::ln2 * error) - 1;
   }
 
@@ -115,6 +116,7 @@ class DenseGram final : public Gram<T> {
     return unit * std::max<Index>(1, kResidentBytes / (unit * (kernel_.features + 1) * sizeof(T)));
   }
 
+  // Calls use(position, half norm, the most values of the sample that are not zero).
   template <class Use>
   void for_half_norms(Selection samples, Use use) const {
     parallel_ranges(samples.size(), 20 + 2.0 * kernel_.features, 1, [&](Range task) {
@@ -122,8 +124,12 @@ class DenseGram final : public Gram<T> {
       for (Index j = 0; j < ceil_div(task.size(), step); ++j) {
         const Range part = piece(task, step, j);
         const auto packed = pack({samples.side, slice(samples.samples, part)}, 1);
-        const T* half_norms = view(*packed, {0, part.size()}).half_norms;
-        for (Index i = 0; i < part.size(); ++i) use(part.begin + i, half_norms[i]);
+        const TileSamples<T> rows = view(*packed, {0, part.size()});
+        for (Index i = 0; i < part.size(); ++i) {
+          const Index* starts = rows.nonzero_starts;
+          use(part.begin + i, rows.half_norms[i],
+              starts ? starts[i + 1] - starts[i] : kernel_.features);
+        }
       }
     });
   }

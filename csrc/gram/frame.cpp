@@ -53,9 +53,14 @@ std::vector<double> medians(const DenseMatrix& data) {
 
 }  // namespace
 
-double Frame::roundings() const {
-  const Index features = std::ssize(scales), runs = ceil_div(features, run);
-  return std::min(features, run) + std::min(runs - 1, kRunsPerGroup + 1);
+double Frame::roundings(Index nonzeros) const {
+  const Index runs = ceil_div(std::ssize(scales), run);
+  return std::clamp<Index>(nonzeros, 1, run) + std::min(runs - 1, kRunsPerGroup + 1);
+}
+
+double Frame::usual_roundings() const {
+  const double share = lists_nonzeros() ? 1.5 * work / kListedCost : 1;
+  return roundings(static_cast<Index>(share * std::ssize(scales)));
 }
 
 Frame take_frame(Formula& formula, const DenseMatrix& data) {

@@ -22,8 +22,11 @@ struct Frame {
   Index run = 0;
 
   bool lists_nonzeros() const { return work < 1; }
-  // How often a term of the metric's sum can be rounded, counting its own product.
-  double roundings() const;
+  // How often a term of the metric's sum can be rounded, counting its own product, where this many
+  // terms are not zero.
+  double roundings(Index nonzeros) const;
+  // The same for a row with half as many values again as the mean.
+  double usual_roundings() const;
 };
 
 // Moves as much of the formula into the packed data as is exact, or as the Gaussian can repair.

@@ -21,19 +21,28 @@ EntryBound with_error(EntryBound value, double error) {
 double lost_to_underflow(EntryBound value) { return kUnderflow * value.magnitude; }
 
 // The terms of x.z add up to at most |x| |z| in size. Packing rounds each of their two factors.
-EntryBound dot_product(const Summation& sum, double squared_norm) {
-  const EntryBound exact{squared_norm, 0};
-  return with_error(rounded(exact, sum.roundings + 2), lost_to_underflow(exact));
+// The lesser of the two samples' roundings applies, which is at most their geometric mean.
+EntryBound dot_product(SampleSize sample) {
+  const EntryBound exact{sample.squared_norm, 0};
+  return with_error(rounded(exact, sample.roundings + 2), lost_to_underflow(exact));
 }
 
 // Let h <= h' be the half norms, and y = (sqrt h' - sqrt h)^2. The value is at most 2^-y, so an
 // error of e (h + h') in its exponent changes it by ln 2 e (h + h') 2^-y, and (h + h') 2^-y is at
 // most 2 h + 0.8. Where both samples are far, DensePacked::find_doubts keeps the error to that of
 // h = far + 1. The terms of second order are within the margin of `roundoff`, since e far is tiny.
-EntryBound gaussian(const Summation& sum, double half_norm) {
+//
+// In e are the roundings of the dot product, those of the norms, and one for adding the norms. For
+// the norms the greater of the two samples' counts applies, and max(r, r') is at most the geometric
+// mean of max(c, r^2 / c) and max(c, r'^2 / c) for any c. Packing moves the distance D by at most
+// u (|x| + |z|), and so the exponent by u (h + h' + D^2): one more rounding in e, and one of the
+// value. The last subtraction is one more of the value.
+EntryBound gaussian(const Summation& sum, SampleSize sample) {
+  const double half_norm = sample.squared_norm / 2;
   const double effective = half_norm <= sum.far ? half_norm : sum.far + 1;
-  const double error = std::numbers::ln2 * expansion_error(sum.roundings) * (2 * effective + 0.8);
-  return {1, error + roundoff(kExp2Roundings + 2)};
+  const double of_norms = std::max(sum.usual, sample.roundings * sample.roundings / sum.usual);
+  const double e = roundoff(sample.roundings + of_norms + 2);
+  return {1, std::numbers::ln2 * e * (2 * effective + 0.8) + roundoff(kExp2Roundings + 2)};
 }
 
 // A sample's distance from zero, which for the chi-squared distance is its 1-norm too.
@@ -104,20 +113,18 @@ EntryBound exponential(EntryBound value, double shift) {
   return rounded({magnitude, magnitude * (value.error + slip)}, kExp2Roundings);
 }
 
-EntryBound bound_of(const Formula& formula, const Summation& sum, double squared_norm) {
-  const auto argument = [&] {
-    return affine(dot_product(sum, squared_norm), formula.gamma, formula.coef0);
-  };
-  const auto length = [&] { return length_of(metric_of(formula.form), sum, squared_norm); };
+EntryBound bound_of(const Formula& formula, const Summation& sum, SampleSize sample) {
+  const auto argument = [&] { return affine(dot_product(sample), formula.gamma, formula.coef0); };
+  const auto length = [&] { return length_of(metric_of(formula.form), sum, sample.squared_norm); };
   switch (formula.form) {
     case Form::linear:
-      return dot_product(sum, squared_norm);
+      return dot_product(sample);
     case Form::polynomial:
       return power(argument(), formula.degree);
     case Form::sigmoid:  // tanh has a slope of at most 1
       return rounded({1, argument().error}, kTanhRoundings);
     case Form::gaussian:
-      return gaussian(sum, squared_norm / 2);
+      return gaussian(sum, sample);
     case Form::matern12:
     case Form::matern32:
     case Form::matern52:

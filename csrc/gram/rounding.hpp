@@ -55,11 +55,17 @@ EntryBound exponential(EntryBound value, double shift);
 struct Summation {
   double features;
   double roundings;  // that one term can go through
+  double usual;      // the same for a usual sample, since a zero is added without rounding
   double far;        // the half norm beyond which the Gaussian takes direct differences
 };
 
-// For a sample with this squared norm, as it is after the shift and scaling of packing.
-EntryBound bound_of(const Formula& formula, const Summation& sum, double squared_norm);
+// A sample after the shift and scaling of packing.
+struct SampleSize {
+  double squared_norm;
+  double roundings;  // that one term of its products can go through
+};
+
+EntryBound bound_of(const Formula& formula, const Summation& sum, SampleSize sample);
 
 // The Gaussian's exponent x.z - h - h', for the half norms h and h', is wrong by at most this times
 // h + h'. The dot product and the norms each take `roundings` and two more for the packed values,

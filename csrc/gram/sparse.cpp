@@ -110,8 +110,8 @@ class SparseGram final : public Gram<double> {
       for (Index at = row.begin; at < row.end; ++at) {
         squared_norm += std::pow(data.values[at] * scale_of(formula_.gammas, data.features[at]), 2);
       }
-      const Summation sum{.features = 1.0 * row.size(), .roundings = 1, .far = 0};
-      found.push_back({bound_of(formula_, sum, squared_norm).magnitude, 0});
+      const Summation sum{.features = 1.0 * row.size(), .roundings = 1, .usual = 1, .far = 0};
+      found.push_back({bound_of(formula_, sum, {squared_norm, 1}).magnitude, 0});
     }
     return found;
   }

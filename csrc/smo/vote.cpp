@@ -10,8 +10,9 @@ namespace {
 constexpr Index kUndecided = -1;
 // With fewer queries, a second pass over the support vectors costs more than the first one saves.
 constexpr Index kLeastToScreen = 256;
-// Decision values are 1 on the margin, so with a greater error too few queries would be settled.
-constexpr double kGreatestUsefulError = 1;
+// Decision values are 1 on the margin. At this error, half of the queries of a noisy problem were
+// left open, which is where screening stops paying.
+constexpr double kGreatestUsefulError = 0.75;
 
 // Finds the winners among `width` queries, given sums[pair width + query]. A decision value within
 // bounds[pair] sizes[query] of zero could go either way. With no bounds, the values are exact.
