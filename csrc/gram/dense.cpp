@@ -17,6 +17,9 @@ constexpr Index kResidentBytes = 320 << 10;
 // The error that a Gaussian value may have.
 template <class T>
 constexpr double kAccuracy = sizeof(T) == 4 ? 1e-5 : 5e-13;
+// Unless all data are float32, no user sees a single-precision value. Direct differences then only
+// keep the error bound of a far sample useful, and fewer of them pay.
+constexpr double kFarForScreening = 24;
 
 template <class T>
 class DenseGram final : public Gram<T> {
@@ -98,6 +101,7 @@ class DenseGram final : public Gram<T> {
   // that data produce, and gather up to a third of their roundings; zeros gather none. This only
   // decides which entries are computed again: `bounds` holds whatever it is.
   double far_half_norm() const {
+    if (sizeof(T) == 4 && !(left_.single && right_.single)) return kFarForScreening;
     const double error = kRoundoff * (4 + frame_.work * frame_.roundings(left_.features) / 3);
     return kAccuracy<T> / (2 * std::numbers::ln2 * error) - 1;
   }
