@@ -91,7 +91,10 @@ EntryBound product(EntryBound first, EntryBound second) {
 EntryBound power(EntryBound value, double exponent) {
   if (exponent == 0) return {1, 0};
   if (exponent == 1) return value;
-  const double magnitude = std::pow(value.magnitude, exponent);
+  const double square = value.magnitude * value.magnitude;  // std::pow would slow a prediction
+  const double magnitude = exponent == 2   ? square
+                           : exponent == 3 ? square * value.magnitude
+                                           : std::pow(value.magnitude, exponent);
   const double error = exponent > 1 ? exponent * value.error * (magnitude / value.magnitude)
                                     : std::pow(value.error, exponent);
   return rounded({magnitude, error}, std::ceil(exponent));

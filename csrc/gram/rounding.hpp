@@ -24,12 +24,12 @@ struct EntryBound {
 };
 using EntryBounds = std::vector<EntryBound>;
 
-// The relative error of this many roundings, (1 + u)^count - 1, with the unit roundoff u = 2^-24.
+// A bound on the relative error of this many roundings, (1 + u)^count - 1, where u = 2^-24.
 // The margin of 1% covers double precision's own roundings, in the kernel and in these bounds.
 constexpr double roundoff(double count) {
   const double first_order = 1.01 * count * 0x1p-24;
-  return first_order < 1 ? first_order / (1 - first_order)
-                         : std::numeric_limits<double>::infinity();
+  return first_order < 0.5 ? first_order * (1 + 2 * first_order)
+                           : std::numeric_limits<double>::infinity();
 }
 
 // What underflows is lost whole, which is below 2^-126 each time. Every step is charged this far
