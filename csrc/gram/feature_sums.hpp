@@ -8,19 +8,20 @@
 namespace kc {
 namespace {
 
-// Writes `Count` vectors of sums to `out`. add_run(begin, end, sums) adds the terms of those
-// features to an array of `Count` vectors. Tiles and norms both use this, so they round alike.
+template <class T, int Count>
+KC_INLINE void add_to(T* out, const Vector<T> (&sums)[Count]) {
+  KC_UNROLL for (int k = 0; k < Count; ++k) {
+    store(out + k * kLanes<T>, load(out + k * kLanes<T>) + sums[k]);
+  }
+}
+
+// Writes `Count` vectors of sums to `out`. add_run(begin, end) sums the terms of those features
+// from zero, and adds the result to `out`. Tiles and norms both use this, so they round alike.
 template <int Count, class T, class AddRun>
 KC_INLINE void sum_in_runs(Index features, Index run, T* out, AddRun add_run) {
   const auto sum_group = [&](Index first, Index last) KC_INLINE_LAMBDA {
     KC_UNROLL for (int k = 0; k < Count; ++k) store(out + k * kLanes<T>, Vector<T>{});
-    for (Index begin = first; begin < last; begin += run) {
-      Vector<T> sums[Count] = {};
-      add_run(begin, lesser(begin + run, last), sums);
-      KC_UNROLL for (int k = 0; k < Count; ++k) {
-        store(out + k * kLanes<T>, load(out + k * kLanes<T>) + sums[k]);
-      }
-    }
+    for (Index begin = first; begin < last; begin += run) add_run(begin, lesser(begin + run, last));
   };
   const Index group = run * kRunsPerGroup;
   if (features <= group) return sum_group(0, features);
@@ -87,6 +88,7 @@ struct FeatureSums {
 
   KC_INLINE void add_features(Index begin, Index end, V (&sums)[Rows * Vectors]) const {
     const T *left = x + begin, *right = z + begin * kWidth<T>;
+    const T* const stop = x + end;
     do {
       V column[Vectors];
       KC_UNROLL for (int j = 0; j < Vectors; ++j) column[j] = load(right + offset_of(j));
@@ -96,8 +98,15 @@ struct FeatureSums {
           sums[i * Vectors + j] = Metric::add(sums[i * Vectors + j], value, column[j]);
         }
       }
-      ++left, right += kWidth<T>;
-    } while (++begin < end);
+      right += kWidth<T>;
+    } while (++left != stop);
+  }
+
+  // Inlined among the loops over runs, its own loop would be short of registers.
+  [[gnu::noinline]] void add_run(Index begin, Index end, T* out) const {
+    V sums[Rows * Vectors] = {};
+    add_features(begin, end, sums);
+    add_to(out, sums);
   }
 
   // This is not inlined, so that all the scalar maps of one metric share it.
@@ -105,18 +114,17 @@ struct FeatureSums {
                                              T* out) {
     if (!self.is_listed()) {
       return sum_in_runs<Rows * Vectors>(features, run, out,
-                                         [&](Index begin, Index end, auto& sums) KC_INLINE_LAMBDA {
-                                           self.add_features(begin, end, sums);
-                                         });
+                                         [&](Index begin, Index end)
+                                             KC_INLINE_LAMBDA { self.add_run(begin, end, out); });
     }
     for (int i = 0; i < Rows; ++i) {
       const Nonzero<T>*value = self.listed(i), *const last = self.listed(i + 1);
-      sum_in_runs<Vectors>(features, run, out + i * Vectors * kLanes<T>,
-                           [&](Index, Index end, auto& sums) KC_INLINE_LAMBDA {
-                             for (; value != last && value->feature < end; ++value) {
-                               self.add_listed(*value, sums);
-                             }
-                           });
+      T* const line = out + i * Vectors * kLanes<T>;
+      sum_in_runs<Vectors>(features, run, line, [&](Index, Index end) KC_INLINE_LAMBDA {
+        V sums[Vectors] = {};
+        for (; value != last && value->feature < end; ++value) self.add_listed(*value, sums);
+        add_to(line, sums);
+      });
     }
   }
 };

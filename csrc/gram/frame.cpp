@@ -14,9 +14,9 @@ constexpr Index kCentreSample = 128;
 constexpr double kListedCost = 3;
 // With fewer features the scalar map takes most of the time; with more, a panel does not fit in L2.
 constexpr Index kLeastListedFeatures = 24, kMostListedFeatures = 4096;
-// Ending a run costs as much as one or two features. Narrow rows are a single run, and rows that
-// skip their zeros get long ones.
-constexpr Index kRun = 32, kLongestSingleRun = 64, kListedRun = 128;
+// Ending a run costs as much as three features: runs of 32 made wide rows a tenth slower. Rows that
+// skip their zeros get longer ones.
+constexpr Index kRun = 64, kListedRun = 128;
 
 struct Survey {
   std::vector<double> means, densities;  // by feature
@@ -66,7 +66,7 @@ double Frame::usual_roundings() const {
 Frame take_frame(Formula& formula, const DenseMatrix& data) {
   const Index features = data.features;
   Frame frame{std::vector<double>(features, 0), std::vector<double>(features, 1)};
-  frame.run = features <= kLongestSingleRun ? kLongestSingleRun : kRun;
+  frame.run = kRun;
   const bool gaussian = formula.form == Form::gaussian;
   if (!gaussian && metric_of(formula.form) != Metric::dot) {
     // A power of two brings the distances that matter near 1, whatever the data's units.

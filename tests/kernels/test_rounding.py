@@ -14,7 +14,7 @@ from kernelcore.kernels._rows import Formula
 from kernelcore.kernels._vector import AdditiveChi2
 
 # Both sides of each change in how features are summed or listed, and the widest that is promised.
-WIDTHS = st.sampled_from([1, 3, 8, 24, 33, 64, 65, 128, 129, 300, 1024, 1025, 4096, 20_000, 50_000])
+WIDTHS = st.sampled_from([1, 3, 8, 24, 33, 64, 65, 128, 129, 300, 2048, 2049, 4096, 20_000, 50_000])
 SHAPES = ["noise", "constant", "padded", "repeated", "offset", "bits", "outlier", "dominant"]
 
 
@@ -93,7 +93,7 @@ def test_every_form_is_within_its_bound(target, form, data, sharpness, coef0, de
     if variant == "scaled features" and form in ("gaussian", "minus_squared", "matern32"):
         squared = formula.gamma if form == "gaussian" else formula.gamma**2
         formula = Formula(form, gammas=squared * np.linspace(0, 2, X.shape[1]))
-    if variant == "sparse" and X.shape[1] <= 1025:
+    if variant == "sparse" and X.shape[1] <= 2049:
         assert_bounded(core.sparse(formula, sp.csr_array(X), sp.csr_array(Y), 1))
     else:
         assert_bounded(core.dense(formula, X, Y))
