@@ -76,25 +76,44 @@ double plain_form(Form form, const double* x, const double* z, Index features) {
     chi += difference == 0 ? 0 : difference * difference / (x[k] + z[k]);
   }
   const double r = std::sqrt(squares) / 2;
-  const double by_form[] = {dot,
-                            std::pow(dot / 2 + 1, 4),
-                            std::tanh(dot / 2 + 1),
-                            std::exp(-squares / 2),
-                            std::exp(-r),
-                            (1 + r) * std::exp(-r),
-                            (1 + r + r * r / 3) * std::exp(-r),
-                            -squares / 4,
-                            -manhattan / 2,
-                            std::exp(-manhattan / 2),
-                            std::exp(-chi / 2),
-                            -chi / 2};
-  return by_form[static_cast<int>(form)];
+  switch (form) {  // without a default, so that a new form is a compile error here
+    case Form::linear:
+      return dot;
+    case Form::polynomial:
+      return std::pow(dot / 2 + 1, 4);
+    case Form::sigmoid:
+      return std::tanh(dot / 2 + 1);
+    case Form::gaussian:
+      return std::exp(-squares / 2);
+    case Form::matern12:
+      return std::exp(-r);
+    case Form::matern32:
+      return (1 + r) * std::exp(-r);
+    case Form::matern52:
+      return (1 + r + r * r / 3) * std::exp(-r);
+    case Form::minus_squared:
+      return -squares / 4;
+    case Form::minus_manhattan:
+      return -manhattan / 2;
+    case Form::laplacian:
+      return std::exp(-manhattan / 2);
+    case Form::chi2:
+      return std::exp(-chi / 2);
+    case Form::additive_chi2:
+      return -chi / 2;
+  }
+  return NAN;
+}
+
+bool is_form(int number) {
+  const double x = 1;
+  return !std::isnan(plain_form(static_cast<Form>(number), &x, &x, 1));
 }
 
 }  // namespace
 
 TEST_CASE("every form follows its formula, on dense and on sparse rows") {
-  for (int number = 0; number <= static_cast<int>(Form::additive_chi2); ++number) {
+  for (int number = 0; is_form(number); ++number) {
     const Formula formula{static_cast<Form>(number), 0.5, 1, 4};
     Points X(formula.form == Form::gaussian ? 801 : 101, 13);  // 801 spans two sparse panels
     std::vector<Index> starts{0}, features;
