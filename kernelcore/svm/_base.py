@@ -188,7 +188,9 @@ class BaseSVM(KernelExpansion, ABC):
         if self.fit_status_:
             self._warn_unconverged(solution)
 
-    def _warn_unconverged(self, solution: Solution) -> None:
+    def _warn_unconverged(
+        self, solution: Solution, subject: str = "Solver", stacklevel: int = 4
+    ) -> None:
         worst = np.argmax(solution.gaps - solution.tols)
         if solution.cut_short[worst]:
             cause, remedy = f"terminated early (max_iter={self.max_iter})", "raise max_iter"
@@ -198,11 +200,11 @@ class BaseSVM(KernelExpansion, ABC):
                 f"{'raise nu' if hasattr(self, 'nu') else 'lower C'} or raise tol",
             )
         warnings.warn(
-            f"Solver {cause} at a KKT gap of {solution.gaps[worst]:.3g}, above the goal of "
+            f"{subject} {cause} at a KKT gap of {solution.gaps[worst]:.3g}, above the goal of "
             f"{solution.tols[worst]:.3g}. Scale the data (with StandardScaler, for example), or "
             f"{remedy}.",
             ConvergenceWarning,
-            stacklevel=4,
+            stacklevel=stacklevel,
         )
 
 

@@ -175,6 +175,11 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             )
             if report:
                 report(total, 0)
+        short = [each for each in solutions if (each.gaps > each.tols).any()]
+        if short and (solution.gaps <= solution.tols).all():  # else the fit itself warns
+            self._warn_unconverged(
+                short[0], "Solver, in a fold for the probabilities,", stacklevel=5
+            )
         models = [self._fitted(layout, each) for each in solutions]
         return _platt.calibrate(
             solver.operator,

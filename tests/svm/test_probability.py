@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs
 from scipy.special import expit, logit
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import kernelcore as kc
 from kernelcore.svm._platt import couple
@@ -62,3 +62,11 @@ def test_probabilities_need_asking_for_before_the_fit():
     assert not hasattr(model, "predict_proba")
     with pytest.raises(NotFittedError, match="probability=False"):
         model.set_params(probability=True).predict_proba(blobs()[0])
+
+
+def test_a_fold_that_stops_short_warns_though_the_fit_itself_converged():
+    X, y = blobs(200)
+    model = kc.SVC(warm_start=True).fit(X, y).set_params(probability=True, max_iter=1)
+    with pytest.warns(ConvergenceWarning, match="in a fold for the probabilities.*max_iter=1"):
+        model.fit(X, y)
+    assert model.fit_status_ == 0
