@@ -131,13 +131,12 @@ def test_values_past_the_range_of_float64_suggest_scaling():
         kc.SVC(kernel="poly", degree=10, gamma=1).fit(X * 1e20, y)
 
 
-def test_huge_kernel_values_end_with_a_warning_and_a_gap_that_is_not_understated():
+def test_huge_kernel_values_do_not_make_the_solver_swing_for_ever():
     X, y = blobs(30, 2)
     rows = (X + 100).astype("f4")
-    with pytest.warns(ConvergenceWarning):
-        model = kc.SVC(kernel="poly", gamma=4000).fit(rows, y)
+    model = kc.SVC(kernel="poly", gamma=4000).fit(rows, y)
     K = (4000 * rows.astype(np.longdouble) @ rows.T) ** 3
-    assert model.tol < kkt_gap(model, K, y) <= 3 * model.kkt_gap_
+    assert kkt_gap(model, K, y) <= model.tol
     assert np.isfinite(model.decision_function(X + 100)).all()
 
 
