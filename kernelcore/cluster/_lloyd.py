@@ -15,6 +15,9 @@ from kernelcore._types import Array
 _NO_CENTRE = np.finfo(np.float64).max
 # Differences below this share of the values that they come from may be rounding.
 _ROUNDING = 1e-12
+# An outlier that passes through a cluster leaves its rounding in the updated sums. So they are
+# computed afresh once a cluster's total has shrunk by this factor.
+_MAX_SHRINKAGE = 1e6
 
 
 @dataclass(frozen=True)
@@ -47,16 +50,19 @@ def lloyd(
     count, everyone = scores.shape[1], np.arange(len(weights))
     members = _refilled(scores.argmin(axis=1), scores, operator, diagonal, weights)
     # sums[i, c] is the weighted sum of k(x_i, z) over cluster c. Only moves change it.
-    sums = operator.apply(core.Coefficients(_by_cluster(members, weights, count)))
+    sums, totals = _cluster_sums(operator, members, weights, count)
+    peaks = np.abs(totals)
     for iteration in range(1, max_iter + 1):
         mass = np.bincount(members, weights, count)
         divisors = np.where(mass > 0, mass, np.inf)
-        norms = np.bincount(members, weights * sums[everyone, members], count) / divisors**2
-        rounding = _ROUNDING * np.abs(norms).max()
+        norms = totals / divisors**2
+        # Each centre has its own rounding, so that a far outlier's hides no other move.
+        roundings = _ROUNDING * np.abs(norms)
         norms[mass == 0] = _NO_CENTRE
         scores = norms - sums * (2 / divisors)
         best = scores.argmin(axis=1)
         least = scores[everyone, best]
+        rounding = roundings[members] + roundings[best] + _ROUNDING * np.abs(least)
         # A gain within rounding moves nothing, or samples could trade places for ever.
         gains = scores[everyone, members] > least + rounding
         fresh = _refilled(np.where(gains, best, members), scores, operator, diagonal, weights)
@@ -67,16 +73,29 @@ def lloyd(
         change -= _by_cluster(members[moved], weights[moved], count)
         sums += operator.apply(core.Coefficients(change), None, moved)
         members = fresh
+        totals = np.bincount(members, weights * sums[everyone, members], count)
+        peaks = np.maximum(peaks, np.abs(totals))
+        if (peaks > _MAX_SHRINKAGE * np.abs(totals)).any():
+            sums, totals = _cluster_sums(operator, members, weights, count)
+            peaks = np.abs(totals)
 
     centres = Centres(members, weights / divisors[members], norms)
     # The updated sums round differently from those of `predict`, so its own settle near ties.
-    near = least + 1e3 * (rounding + _ROUNDING * np.abs(least))
+    near = least + 1e3 * rounding
     tied = np.flatnonzero((scores <= near[:, None]).sum(axis=1) > 1)
     if len(tied):
         best[tied] = centres.scores(operator, tied).argmin(axis=1)
     # Not a dot product, which would leave BLAS's threads spinning through the next run.
     inertia = float((weights * (diagonal + least).clip(min=0)).sum())
     return Run(centres, best, inertia, iteration, len(moved))
+
+
+def _cluster_sums(
+    operator: core.Operator, members: Array, weights: Array, count: int
+) -> tuple[Array, Array]:
+    """The weighted sums of k(x_i, z) over each cluster, and their weighted totals over it."""
+    sums = operator.apply(core.Coefficients(_by_cluster(members, weights, count)))
+    return sums, np.bincount(members, weights * sums[np.arange(len(members)), members], count)
 
 
 def _by_cluster(labels: Array, values: Array, count: int) -> Array:

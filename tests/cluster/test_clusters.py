@@ -113,3 +113,13 @@ def test_too_many_clusters_are_refused_and_too_few_iterations_warn(learner):
         learner().fit(np.eye(3))
     with pytest.warns(ConvergenceWarning, match="max_iter=1"):
         learner(max_iter=1, random_state=0).fit(blobs(300)[0])
+
+
+@pytest.mark.parametrize("factor", [1e3, 1e6])
+def test_a_far_outlier_does_not_stop_k_means_early(factor):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    X[0] *= factor
+    model = kc.KernelKMeans(6, kernel="poly", init=X[:6]).fit(X)
+    without = kc.KernelKMeans(5, kernel="poly", init=X[1:6]).fit(X[1:])
+    assert without.n_iter_ > 1
+    assert model.labels_.tolist() == [0, *(without.labels_ + 1)]
