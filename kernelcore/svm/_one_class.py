@@ -7,12 +7,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
 from kernelcore import _parameters as check
+from kernelcore._progress import Report
 from kernelcore._samples import count_of
 from kernelcore._targets import as_weights
 from kernelcore._types import Array, Samples
 from kernelcore.svm._base import BaseSVM, Fitted, Task
 from kernelcore.svm._dual import WHOLE_SEGMENT, Dual, Layout
-from kernelcore.svm._solver import Solution
+from kernelcore.svm._solver import Solution, Solver
+
+# Squared distances in feature space are near 1 for a well-scaled kernel. Below this, tol shrinks.
+_LEAST_USUAL_DISTANCE = 0.1
+_SURVEYED_ROWS = 24
 
 
 class OneClassSVM(OutlierMixin, BaseSVM):
@@ -83,6 +88,13 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         none = np.zeros(len(room))
         return Dual(WHOLE_SEGMENT, none, none, room, totals=np.array([nu * room.sum()]))
 
+    def _solve(
+        self, solver: Solver, duals: list[Dual], starts: list[Array], report: Report | None = None
+    ) -> list[Solution]:
+        """A flat kernel shrinks the differences between scores, so the goal shrinks with it."""
+        flatness = min(1, _typical_squared_distance(solver) / _LEAST_USUAL_DISTANCE)
+        return solver.solve(duals, starts, [flatness * self._tols(dual) for dual in duals], report)
+
     def _fitted(self, layout: Layout, solution: Solution) -> Fitted:
         """A row within the solver's tolerance of the boundary is inside.
 
@@ -100,3 +112,13 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """A tiny nu shrinks every gradient, so the goal shrinks with it."""
         assert dual.totals is not None
         return self.tol * np.minimum(1, dual.totals)
+
+
+def _typical_squared_distance(solver: Solver) -> float:
+    """The median in feature space, among a few samples that differ; infinite if none do."""
+    samples = solver.layout.samples
+    rows = samples[:: -(-len(samples) // _SURVEYED_ROWS)]
+    K = solver.operator.block(rows, rows)
+    halves = K.diagonal()[:, None] / 2 + K.diagonal() / 2
+    distinct = np.abs(halves - K) > 1e-14 * np.abs(halves)
+    return 2 * float(np.median(np.abs(halves - K)[distinct])) if distinct.any() else np.inf

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from reference import blobs, plain_gram
+from scipy.stats import chi2
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
@@ -79,6 +80,16 @@ def test_one_class_rejects_at_most_nu_of_tied_rows(kernel, nu, seed):
     X = np.random.default_rng(seed).integers(2, size=(200, 4))
     model = kc.OneClassSVM(nu=nu, kernel=kernel).fit(X)
     assert (model.predict(X) == -1).mean() <= nu
+
+
+@pytest.mark.parametrize(("scale", "gamma"), [(1e-3, "auto"), (1, 1e-6)])
+def test_one_class_finds_outliers_under_a_flat_kernel(scale, gamma):
+    """Such a kernel describes a ball around the data, which holds 90% of a standard normal."""
+    X, far = np.random.default_rng(0).normal(size=(2, 1000, 3)) * [[[scale]], [[3 * scale]]]
+    model = kc.OneClassSVM(nu=0.1, gamma=gamma).fit(X)
+    outside = (far**2).sum(axis=1) > chi2(3).ppf(0.9) * scale**2
+    assert ((model.predict(far) < 0) == outside).mean() > 0.97
+    assert 0.09 < (model.predict(X) < 0).mean() <= 0.1
 
 
 def test_one_class_rejects_far_samples_where_scores_are_as_small_as_tol():
