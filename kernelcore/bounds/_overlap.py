@@ -11,8 +11,11 @@ from typing import Any
 import numpy as np
 from scipy.stats import binom
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
 
+from kernelcore._learner import KernelLearner
 from kernelcore._signatures import random_subset, signatures
 from kernelcore._types import Array, Samples
 from kernelcore.bounds._evidence import is_training_data
@@ -27,6 +30,10 @@ _FALSE_REFUSAL = 5e-5
 # Real splits are not quite random, so the odds of a row being in both sets must also be this many
 # times the expected odds.
 _MIN_ODDS_RATIO = 1.25
+# Two independent sets have equal counts of each value with a chance of about a half at most.
+_MIN_DISTINCT = 20
+# A training set without duplicates may be what is left of this many times as many draws.
+_MAX_DEDUPLICATION = 4
 _ALL_SEEN = "These are the model's training data, so held_out=True would not be valid."
 
 
@@ -38,6 +45,12 @@ def require_unseen(model: Any, X: Samples) -> None:
         require_unseen(model.estimator, X)
     elif hasattr(model, "best_estimator_"):
         require_unseen(model.best_estimator_, X)
+    elif isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        require_unseen(getattr(model, "estimator_", model.estimator), X)
+    elif hasattr(model, "estimators_features_") and _is_ours(model.estimator_):  # bagging
+        rows = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+        for member, features in zip(model.estimators_, model.estimators_features_, strict=True):
+            require_unseen(member, rows[:, features])
     elif hasattr(model, "calibrated_classifiers_"):
         for calibrated in model.calibrated_classifiers_:
             require_unseen(calibrated.estimator, X)
@@ -54,6 +67,10 @@ def require_unseen(model: Any, X: Samples) -> None:
         # A model of format version 1 knows only its whole training set.
         elif is_training_data(model, X):
             raise ValueError(_ALL_SEEN)
+
+
+def _is_ours(model: Any) -> bool:
+    return isinstance(model[-1] if isinstance(model, Pipeline) else model, KernelLearner)
 
 
 def _passes_samples_on(ensemble: Any) -> bool:
@@ -84,13 +101,18 @@ def _require_independent(training: Array, n_training: int, held_out: Array) -> N
     if len(held_out) == n_training:
         chosen = held_out[random_subset(n_training, len(training))]
         tolerance = max(_RESOLUTIONS) * min(scale, np.ptp(pooled))
-        if np.abs(np.sort(chosen) - np.sort(training)).max() <= tolerance:
+        compared = [chosen, training]
+        if len(np.unique(training)) >= _MIN_DISTINCT:  # else honest sets can be equal by chance
+            compared = [np.sort(chosen), np.sort(training)]
+        if np.abs(compared[0] - compared[1]).max() <= tolerance:
             raise ValueError(_ALL_SEEN)
 
+    n_repeated = _repeated_beside_distinct(training, held_out)
     for resolution in _RESOLUTIONS:
         cells = np.round(pooled / scale / resolution)
         shared, expected, candidates = _overlap(cells, len(training))
-        if _is_far_beyond(shared, expected, candidates):
+        explained = n_repeated > 0 and _fits_deduplication(cells, len(training), n_repeated)
+        if _is_far_beyond(shared, expected, candidates) and not explained:
             raise ValueError(
                 "These samples overlap the model's training data far more than the data's own rate "
                 f"of duplicates explains: of {len(training)} training rows compared, {shared} are "
@@ -112,6 +134,26 @@ def _overlap(values: Array, n_training: int) -> tuple[int, float, int]:
     telling = (copies > 1) & (chances < 0.8)
     in_both = (in_training > 0) & (in_training < copies)
     return int((in_both & telling).sum()), float(chances[telling].sum()), int(telling.sum())
+
+
+def _repeated_beside_distinct(training: Array, held_out: Array) -> int:
+    """How many values are repeated among the held-out ones, if no training value is; else 0."""
+    if len(np.unique(training)) < len(training):
+        return 0
+    return int((np.unique(held_out, return_counts=True)[1] > 1).sum())
+
+
+def _fits_deduplication(values: Array, n_training: int, n_repeated: int) -> bool:
+    """Whether the overlap is what the held-out set's own duplicates imply.
+
+    Where duplicates were dropped from the training set, only the held-out set shows their rate. By
+    Good and Turing's estimate, a value that it has once is among n other draws with a chance of at
+    most n / m times 2 N2 / N1, where N1 and N2 of its m values occur once and twice.
+    """
+    distinct, copies = np.unique(values[n_training:], return_counts=True)
+    shared = np.isin(distinct[copies == 1], values[:n_training]).sum()
+    draws = _MAX_DEDUPLICATION * n_training
+    return bool(shared <= 2 * n_repeated * draws / (len(values) - n_training))
 
 
 def _is_far_beyond(shared: int, expected: float, candidates: int) -> bool:

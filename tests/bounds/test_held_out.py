@@ -7,9 +7,9 @@ import pytest
 import scipy.sparse as sp
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
-from sklearn.ensemble import VotingClassifier
+from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
@@ -144,3 +144,36 @@ def test_objects_that_cannot_be_told_apart_are_accepted():
     kernel = Custom(lambda A, B: np.outer([a["value"] for a in A], [b["value"] for b in B]))
     model = kc.SVC(kernel=kernel).fit(items[:20], y[:20])
     assert certify(model, items[20:40], y[20:40], held_out=True).n_samples == 20
+
+
+@pytest.mark.parametrize("wrapper", [FixedThresholdClassifier, BaggingClassifier])
+def test_training_rows_are_found_through_thresholds_and_bagging(wrapper):
+    model = wrapper(kc.SVC(gamma=100)).fit(X[TRAINING], y[TRAINING])
+    assert certify(model, X[FRESH], y[FRESH], held_out=True).error_bound > 0.4
+    with pytest.raises(ValueError, match="training data"):
+        certify(model, X[TRAINING], y[TRAINING], held_out=True)
+
+
+@pytest.mark.parametrize("features", [6, 10, 12, 14])
+def test_a_training_set_without_its_duplicates_does_not_make_honest_data_suspect(features):
+    rows = np.random.default_rng(features).integers(2, size=(1500, features))
+    training = np.unique(rows[:1000], axis=0)
+    model = kc.SVC().fit(training, training[:, 0])
+    assert certify(model, rows[1000:], rows[1000:, 0], held_out=True).error_bound < 0.01
+    with pytest.raises(ValueError, match="training data"):
+        certify(model, training[::2], training[::2, 0], held_out=True)
+
+
+def test_one_duplicate_does_not_excuse_training_rows():
+    rows = np.r_[TRAINING[::2], FRESH, FRESH[0]]
+    with pytest.raises(ValueError, match="training data"):
+        certify(kc.SVC().fit(X[TRAINING], y[TRAINING]), X[rows], y[rows], held_out=True)
+
+
+def test_equal_counts_of_a_few_values_are_not_taken_for_the_training_set():
+    training = np.arange(50)[:, None] % 2
+    fresh = np.random.default_rng(0).permutation(training)
+    model = kc.SVC().fit(training, training[:, 0])
+    assert certify(model, fresh, fresh[:, 0], held_out=True).training_error == 0
+    with pytest.raises(ValueError, match="training data"):
+        certify(model, training, training[:, 0], held_out=True)
