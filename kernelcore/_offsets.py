@@ -27,6 +27,8 @@ _SURVEYED_ROWS = 31
 _FAR = 1e4
 # Two samples are lost to rounding if their squared distance has fewer digits than this.
 _LEAST_DIGITS = 4
+# A Gram matrix squares this ratio of two columns' spreads, and keeps about 13 digits.
+_LEAST_RELATIVE_SPREAD = 1e-6
 
 
 def recentred(kernel: Kernel, X: Samples, weights: Array | None = None) -> Kernel:
@@ -147,6 +149,26 @@ def warn_if_digits_are_lost(
             "their differences are lost to rounding, so the result is unreliable. The usual cause "
             "is a column with a large offset, such as a timestamp, or else a tiny gamma. Centre "
             "and scale the data before the kernel is computed (with StandardScaler, for example).",
+            stacklevel=3,
+        )
+
+
+def warn_if_components_are_lost(X: Samples, found: int, wanted: int) -> None:
+    """Warn if principal components are missing where the columns' scales would explain it."""
+    if found >= wanted or not (sp.issparse(X) or getattr(X, "dtype", np.dtype("O")).kind == "f"):
+        return
+    rows = take(X, _spread_over(np.arange(count_of(X))))
+    values = rows[:, np.unique(rows.indices)].toarray() if sp.issparse(rows) else rows
+    spreads = np.ptp(values.astype(np.float64) / 2, axis=0).ravel()
+    # A column that varies by only its own rounding is constant.
+    spreads = spreads[
+        spreads > 16 * np.finfo(values.dtype).eps * np.abs(values).max(axis=0).ravel()
+    ]
+    if found < len(spreads) and spreads.min() < _LEAST_RELATIVE_SPREAD * spreads.max():
+        warnings.warn(
+            f"Only {found} of the components stand out from rounding, because the spreads of the "
+            f"columns differ by a factor of {spreads.max() / spreads.min():.1g}. The others are "
+            "lost. Scale the data (with StandardScaler, for example).",
             stacklevel=3,
         )
 

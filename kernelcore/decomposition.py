@@ -9,10 +9,15 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
-from kernelcore._ignored import OWN_THREADS
+from kernelcore._ignored import OWN_THREADS, warn_if_set
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
-from kernelcore._offsets import as_given, recentred, warn_if_digits_are_lost
+from kernelcore._offsets import (
+    as_given,
+    recentred,
+    warn_if_components_are_lost,
+    warn_if_digits_are_lost,
+)
 from kernelcore._samples import are_single, as_vectors, count_of, in_precision
 from kernelcore._transformer import FeatureTransformer
 from kernelcore._types import Array, Samples
@@ -96,6 +101,9 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         matrix = GramMatrix(kernel._bind(X, None), weights, centred=True)
         warn_if_digits_are_lost(kernel, X, matrix.operator, matrix.kernel_diagonal)
         self.eigenvalues_, vectors = self._components(self._eigenpairs(kernel, matrix), matrix)
+        wanted = min(self.n_components or matrix.size, matrix.size - 1)
+        if not self._is_precomputed():
+            warn_if_components_are_lost(X, int(np.count_nonzero(self.eigenvalues_)), wanted)
         self.eigenvectors_ = np.ascontiguousarray(vectors.T)
         # A component is orthogonal to the constant, so of centring only the samples' mean is left.
         # einsum leaves BLAS's threads asleep for a transform that follows.
@@ -183,6 +191,8 @@ class KernelPCA(FeatureTransformer, KernelLearner):
                 and (solver != "dense" or size > MOST_FOR_EIGENVECTORS)
             ):
                 return leading_eigenpairs(matrix, count, tol=tol, most_passes=passes, report=report)
+            if solver == "dense" and given is not None:
+                warn_if_set(self, dict.fromkeys(("tol", "max_iter"), 'with eigen_solver="dense"'))
             values, vectors = _all_eigenpairs(matrix, low_rank_first=kernel.is_pds)
             if report:
                 report(0, 0)

@@ -117,6 +117,7 @@ def test_a_kernel_given_by_name_passes_over_other_kernels_constants_quietly(kind
         (kc.KernelRidge(kernel=gp.RBF(), degree=2), "degree=2.*has no degree"),
         (kc.SVC(probability=True, break_ties=True), "break_ties"),
         (kc.SVCCV(kernel="linear", Cs=[1], gammas=[1, 2]), "gammas"),
+        (kc.KernelPCA(2, eigen_solver="dense", tol=0.1), "tol=0.1"),
         (kc.KernelKMeans(2, init=X[:2], n_init=3), "n_init"),
         (kc.Nystroem(kernel_params={"gama": 1}), r"kernel_params\['gama'\]"),
         (kc.Nystroem(gamma=2, kernel_params={"gamma": 1}), "gamma itself is set"),

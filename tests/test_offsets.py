@@ -152,3 +152,11 @@ def test_a_learner_that_depends_on_the_origin_reports_the_loss(learner):
 def test_equal_rows_are_not_taken_for_lost_digits(others):
     X = np.r_[np.ones((100, 6)), NEAR[:others]]
     assert kc.KernelPCA(1, kernel="poly").fit(X).eigenvalues_.any() == bool(others)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_components_that_a_column_of_a_far_greater_spread_drowns_are_reported(form):
+    X = np.random.default_rng(0).normal(size=(500, 6)) * [1, 1, 1, 1, 1, 3e7] + OFFSET
+    assert kc.KernelPCA(1).fit(form(X)).eigenvalues_ == pytest.approx(500 * X[:, 5].var())
+    with pytest.warns(UserWarning, match="Only 1 of the components.*Scale the data"):
+        kc.KernelPCA(3).fit(form(X))
