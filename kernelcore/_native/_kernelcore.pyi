@@ -58,6 +58,7 @@ class Operator:
     single_is_faster: bool
     cost: float  # cycles for one entry
     symmetric: bool  # whether K(x, z) = K(z, x) by construction
+    def greatest_single_error(self) -> float: ...
     def block(
         self,
         rows: ArrayLike | None = None,

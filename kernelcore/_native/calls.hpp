@@ -106,6 +106,16 @@ inline Index swap_medoids(const Operator& op, Index samples, Index* medoids, Ind
   return kc::swap_medoids(*op.exact, samples, {medoids, medoids + count});
 }
 
+// The worst-case error of single precision among the right side's samples; infinite if unknown.
+inline double greatest_single_error(const Operator& op, Indices samples) {
+  double greatest = 0;
+  for (const EntryBound bound : op.coarse->bounds({Side::right, samples})) {
+    if (std::isnan(bound.error)) return INFINITY;
+    greatest = std::max(greatest, bound.error);
+  }
+  return greatest;
+}
+
 inline void single_errors(const Operator& op, Indices support, Indices queries,
                           const Coefficients& coefficients, double* bounds, double* sizes) {
   const auto factors = [&](Selection samples) {

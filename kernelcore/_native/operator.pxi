@@ -13,6 +13,7 @@ cdef extern from "calls.hpp" namespace "kc" nogil:
 
 cdef extern from "calls.hpp" namespace "kc::calls" nogil:
     Traits traits(const COperator&)
+    double greatest_single_error(const COperator&, Indices) except +translate
     void block(const COperator&, cbool, Indices, Indices, cbool, void*) except +translate
     void diagonal(const COperator&, cbool, cbool, Indices, void*) except +translate
     void apply(const COperator&, cbool, Indices, Indices, cbool, const CCoefficients&, double*) except +translate
@@ -73,6 +74,13 @@ cdef class Operator:
     @property
     def symmetric(self):
         return traits(self.core).symmetric
+
+    def greatest_single_error(self):
+        cdef IndexArray samples = IndexArray(None, self.columns)
+        cdef double error
+        with Watch(), nogil:
+            error = greatest_single_error(self.core, samples.span)
+        return error
 
     def block(self, rows=None, columns=None, *, bint single=False, bint mirrored=False):
         cdef IndexArray down = IndexArray(rows, self.rows)

@@ -19,7 +19,7 @@ from kernelcore._types import Array, Samples
 from kernelcore.kernels._columns import pick_columns
 from kernelcore.kernels._configurable import Configurable
 from kernelcore.kernels._nearness import Nearness
-from kernelcore.kernels._operator import GramOperator
+from kernelcore.kernels._operator import GramOperator, with_accurate_float32
 from kernelcore.kernels._printing import ATOM, POWER, PRODUCT, SUM, as_call, as_text
 from kernelcore.kernels._rows import Formula
 from kernelcore.kernels._unit import Unit
@@ -39,7 +39,7 @@ class Kernel(Configurable, ABC):
 
     def __call__(self, X: Samples, Y: Samples | None = None) -> Array:
         """The Gram matrix K[i, j] = k(X[i], Y[j]), where Y defaults to X."""
-        native = self._bind(X, Y)
+        native = self._bind_accurately(X, Y)
         return native.block(single=native.single, mirrored=Y is None)
 
     def diag(self, X: Samples) -> Array:
@@ -48,7 +48,7 @@ class Kernel(Configurable, ABC):
 
     def operator(self, X: Samples, Y: Samples | None = None) -> GramOperator:
         """The Gram matrix as a SciPy `LinearOperator` that is never stored."""
-        return GramOperator(self._bind(X, Y), square=Y is None)
+        return GramOperator(self._bind_accurately(X, Y), square=Y is None)
 
     @property
     def is_pds(self) -> bool:
@@ -103,6 +103,10 @@ class Kernel(Configurable, ABC):
 
         Row i of the result must depend on X[i] and Y alone, since X holds a model's queries.
         """
+
+    def _bind_accurately(self, X: Samples, Y: Samples | None) -> core.Operator:
+        """The same, for a user who will see its float32 entries."""
+        return with_accurate_float32(self._bind(X, Y))
 
     def _unit(self, X: Samples, Y: Samples | None) -> Unit:
         """The same, normalised. A kernel whose values can overflow finds this another way."""

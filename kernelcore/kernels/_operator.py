@@ -8,6 +8,26 @@ from kernelcore._native import core
 from kernelcore._samples import in_precision
 from kernelcore._types import Array
 
+# The documented error of float32 entries, relative to the largest diagonal value.
+_FLOAT32_ACCURACY = 1e-5
+
+
+def with_accurate_float32(native: core.Operator) -> core.Operator:
+    """The operator, computed in float64 and then rounded unless its error bound is small enough.
+
+    Powers, exponentials and cancellation can magnify the error of float32. The right side alone
+    decides, so that a row does not depend on its batch.
+    """
+    if not native.single:
+        return native
+    error = native.greatest_single_error()
+    if (
+        np.isfinite(error)
+        and error <= _FLOAT32_ACCURACY * np.abs(native.diagonal(right=True)).max()
+    ):
+        return native
+    return core.in_double(native)
+
 
 class GramOperator(LinearOperator):
     """K[i, j] = k(X[i], Y[j]), as a SciPy `LinearOperator`. Made by `Kernel.operator`.

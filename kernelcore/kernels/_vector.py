@@ -153,6 +153,10 @@ class RBF(_ExponentialKernel):
             )
         return Formula("gaussian", gammas=gammas)
 
+    def _bind_accurately(self, X: Samples, Y: Samples | None) -> core.Operator:
+        """The core itself computes again the entries whose error could show."""
+        return self._bind(X, Y)
+
 
 class Sigmoid(VectorKernel):
     """k(x, z) = tanh(gamma x.z + coef0)

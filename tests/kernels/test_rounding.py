@@ -232,3 +232,23 @@ def test_a_length_scale_for_each_feature_keeps_its_digits_beside_an_offset(dtype
     X[0], kernel = 0, k.Matern([0.7, 3, 1.1])
     expected = plain_gram(kernel, X[1:].astype(float) - offset)
     assert np.abs(kernel(X)[1:, 1:] - expected).max() < accuracy
+
+
+@pytest.mark.parametrize(
+    ("kernel", "scale"),
+    [
+        (k.Polynomial(10).normalized(), 1),
+        (k.RBF(1e-4) ** 20, 1),
+        (k.Linear().normalized() ** 50, 1),
+        ((k.Linear() * (1 / 3000)).exp(), 1),
+        (k.Sigmoid(1 / 25 / 3000, -1), 1),
+        (k.Polynomial(3, 1e37), 1e-21),
+    ],
+    ids=repr,
+)
+def test_kernels_that_magnify_rounding_have_the_documented_accuracy_too(kernel, scale):
+    X = (scale * rows_of("padded", 40, 3000, np.random.default_rng(0))).astype("f4")
+    exact = plain_gram(kernel, X)
+    for found in (kernel(X), kernel.operator(X).block(None, None)):
+        assert found.dtype == np.float32
+        assert np.abs(found - exact).max() <= 1e-5 * np.abs(exact.diagonal()).max()
