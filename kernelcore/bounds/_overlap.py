@@ -151,6 +151,9 @@ def _fits_deduplication(values: Array, n_training: int, n_repeated: int) -> bool
     most n / m times 2 N2 / N1, where N1 and N2 of its m values occur once and twice.
     """
     distinct, copies = np.unique(values[n_training:], return_counts=True)
+    # Random draws do not repeat most of their values equally often. Copies of one set do.
+    if np.bincount(copies)[2:].max(initial=0) > len(distinct) / 2:
+        return False
     shared = np.isin(distinct[copies == 1], values[:n_training]).sum()
     draws = _MAX_DEDUPLICATION * n_training
     return bool(shared <= 2 * n_repeated * draws / (len(values) - n_training))
