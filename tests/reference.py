@@ -33,7 +33,8 @@ def plain_gram(kernel, X, Y=None):
         case kernels.Laplacian():
             return np.exp(-gamma * cdist(X, Y, "cityblock"))
         case kernels.Matern():
-            return Matern(kernel.length_scale, nu=kernel.nu)(X, Y)
+            centre = np.median(Y, axis=0)  # scikit-learn divides first, which rounds an offset
+            return Matern(kernel.length_scale, nu=kernel.nu)(X - centre, Y - centre)
         case kernels.Chi2():
             return chi2_kernel(X.copy(), Y.copy(), gamma)
         case kernels.Constant():

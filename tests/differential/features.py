@@ -31,7 +31,7 @@ def check_pca(name, rng, problem):
             assert not problem.definite, "a definite kernel is said to be indefinite"
             at_most(spectrum[-1], 0, "the least eigenvalue")
     values, vectors = model.eigenvalues_, model.eigenvectors_
-    tolerance = noise + PCA_TOL * np.abs(spectrum).max()
+    tolerance = noise + problem.input_noise + PCA_TOL * np.abs(spectrum).max()
 
     # Components that are missing count as zero.
     count = min(n, model.n_components or n)

@@ -191,7 +191,7 @@ def check_optimality(model, problem, dual, line, intercept):
     drift = (len(a) + np.max(model.n_iter_)) * slack.max()
     for group, total in zip(dual.groups, dual.totals, strict=True):
         close(a[group].sum(), total, drift + FEASIBILITY * abs(total), "the coefficients' sum")
-    a = dual.snapped(a, np.minimum(slack, 4 * EPS * np.abs(a)))
+    published, a = a, dual.snapped(a, np.minimum(slack, 4 * EPS * np.abs(a)))
 
     gradient, errors = dual.gradient(problem.gram, a)
     if dual.machine == "NuSVC":  # The margin was recovered from a sum of the coefficients.
@@ -214,7 +214,7 @@ def check_optimality(model, problem, dual, line, intercept):
         clear = errors < DRIFT * goal
         share = dual.high[rejected & clear].sum() / dual.high.sum()
         at_most(share, model.nu * (1 + FEASIBILITY), "the share of rejected training rows")
-    return dual.gap(a, gradient, errors), errors.max()
+    return max(dual.gap(each, gradient, errors) for each in (a, published)), errors.max()
 
 
 def check_intercept(model, dual, a, gradient, errors, intercept, scale):

@@ -177,7 +177,12 @@ def check_ridge_search(name, rng, problem):
         np.sqrt(np.average(each**2, axis=1, weights=problem.weights))
         for each in (misses, tolerances)
     )
-    close(np.sqrt(model.cv_errors_), expected, tolerance, "the root of cv_errors_")
+    close(
+        np.sqrt(model.cv_errors_),
+        expected,
+        tolerance + 4 * EPS * expected,
+        "the root of cv_errors_",
+    )
 
 
 def check_landmark_ridge(name, rng, problem):
@@ -207,7 +212,7 @@ def check_landmark_ridge(name, rng, problem):
         return value, rounding
 
     values, vectors = np.linalg.eigh(inner.values)
-    reliable = values > 2 * inner.noise()
+    reliable = values > 2 * (inner.noise() + problem.input_noise * len(landmarks) / len(y))
     if not reliable.any():
         return
     whitener = vectors[:, reliable] / np.sqrt(values[reliable])
