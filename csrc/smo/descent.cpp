@@ -44,6 +44,8 @@ constexpr Index kDraggingSteps = 4, kDraggingTotal = 16, kMostFreeToHold = 1500;
 // Newton's method gains many digits at once, so single precision hands a dragging problem over at
 // this many times its noise, if it could not finish anyway.
 constexpr double kHandOverNoise = 10;
+// The typical size of a sample is the mean, up to this many times the median.
+constexpr double kMostSkew = 100;
 
 // Zero if they do not fit.
 Index size_to_hold_free(const Variables& variables, Indices live) {
@@ -60,8 +62,13 @@ Descent<T>::Descent(const Arithmetic<T>& arithmetic, Budget& budget, const Varia
                     const Changes& start)
     : arithmetic_(arithmetic), budget_(budget), subproblem_(arithmetic.diagonal.data()) {
   const auto& sizes = arithmetic.factors.sizes;
-  for (Index sample : variables.samples) typical_size_ += sizes[sample];
-  typical_size_ /= std::max<Index>(variables.size(), 1);
+  // A mean would follow one far outlier, and end the descent while the others can still gain.
+  std::vector<double> own = gather(sizes, variables.samples);
+  const auto middle = own.begin() + own.size() / 2;
+  std::nth_element(own.begin(), middle, own.end());
+  double mean = 0;
+  for (double size : own) mean += size / std::ssize(own);
+  if (!own.empty()) typical_size_ = *middle > 0 ? std::min(mean, kMostSkew * *middle) : mean;
   for (std::size_t k = 0; k < start.samples.size(); ++k) {
     energy_ += std::pow(start.amounts[k] * sizes[start.samples[k]], 2);
   }
