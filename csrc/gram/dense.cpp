@@ -73,7 +73,7 @@ class DenseGram final : public Gram<T> {
   void diagonal(Selection samples, T* out) const override {
     std::fill_n(out, samples.size(), T{0});
     if (metric_of(kernel_.formula.form) == Metric::dot) {
-      for_half_norms(samples, [&](Index i, T half_norm, Index) { out[i] = 2 * half_norm; });
+      for_half_norms(samples, [&](Index i, T half_norm) { out[i] = 2 * half_norm; });
     }
     tiles_.map(kernel_.formula, out, samples.size());
   }
@@ -81,15 +81,18 @@ class DenseGram final : public Gram<T> {
   EntryBounds bounds(Selection samples) const override {
     const Summation sum{1.0 * kernel_.features, frame_.roundings(kernel_.features),
                         frame_.usual_roundings(), kernel_.far};
-    // The norms are themselves rounded, and a dot product can overflow once one of them is near to.
-    const double allowance = 1 + roundoff(sum.roundings + 2);
-    constexpr T kNearOverflow = std::numeric_limits<T>::max() / 8;
+    const std::vector<double> roundings = frame_.roundings_by_feature();
     EntryBounds found(samples.size());
-    for_half_norms(samples, [&](Index i, T half_norm, Index nonzeros) {
-      const double squared_norm = half_norm < kNearOverflow
-                                      ? 2 * allowance * half_norm + kUnderflow
-                                      : std::numeric_limits<double>::infinity();
-      found[i] = bound_of(kernel_.formula, sum, {squared_norm, frame_.roundings(nonzeros)});
+    parallel_ranges(samples.size(), 60 + 0.5 * kernel_.features, 1, [&](Range task) {
+      PackJob<T> job{};
+      job.data = samples.side == Side::left ? left_ : right_;
+      job.centre = frame_.centre.data(), job.scales = frame_.scales.data();
+      job.samples = &samples.samples[task.begin], job.count = task.size();
+      std::vector<RowSums> rows(task.size());
+      packing_.sums(job, roundings.data(), rows.data());
+      for (Index i = 0; i < task.size(); ++i) {
+        found[task.begin + i] = bound_of(kernel_.formula, sum, size_of(rows[i], sum));
+      }
     });
     return found;
   }
@@ -106,6 +109,17 @@ class DenseGram final : public Gram<T> {
     return kAccuracy<T> / (2 * std::numbers::ln2 * error) - 1;
   }
 
+  SampleSize size_of(RowSums row, const Summation& sum) const {
+    // A dot product can overflow once a norm is near to that.
+    if (!(row.squares < std::numeric_limits<T>::max() / 4)) {
+      return {std::numeric_limits<double>::infinity(), sum.roundings};
+    }
+    const double most = frame_.roundings(static_cast<Index>(row.nonzeros));
+    // The tiles' own norm, which decides whether the sample is far, is rounded.
+    return {(1 + roundoff(sum.roundings + 2)) * row.squares + kUnderflow,
+            row.weighted_squares < most * row.squares ? row.weighted_squares / row.squares : most};
+  }
+
   static TileSamples<T> view(const Packed& packed, Range part) {
     return static_cast<const DensePacked<T>&>(packed).view(part);
   }
@@ -120,7 +134,6 @@ class DenseGram final : public Gram<T> {
     return unit * std::max<Index>(1, kResidentBytes / (unit * (kernel_.features + 1) * sizeof(T)));
   }
 
-  // Calls use(position, half norm, the most values of the sample that are not zero).
   template <class Use>
   void for_half_norms(Selection samples, Use use) const {
     parallel_ranges(samples.size(), 20 + 2.0 * kernel_.features, 1, [&](Range task) {
@@ -128,12 +141,8 @@ class DenseGram final : public Gram<T> {
       for (Index j = 0; j < ceil_div(task.size(), step); ++j) {
         const Range part = piece(task, step, j);
         const auto packed = pack({samples.side, slice(samples.samples, part)}, 1);
-        const TileSamples<T> rows = view(*packed, {0, part.size()});
-        for (Index i = 0; i < part.size(); ++i) {
-          const Index* starts = rows.nonzero_starts;
-          use(part.begin + i, rows.half_norms[i],
-              starts ? starts[i + 1] - starts[i] : kernel_.features);
-        }
+        const T* half_norms = view(*packed, {0, part.size()}).half_norms;
+        for (Index i = 0; i < part.size(); ++i) use(part.begin + i, half_norms[i]);
       }
     });
   }

@@ -58,9 +58,19 @@ double Frame::roundings(Index nonzeros) const {
   return std::clamp<Index>(nonzeros, 1, run) + std::min(runs - 1, kRunsPerGroup + 1);
 }
 
+std::vector<double> Frame::roundings_by_feature() const {
+  std::vector<double> counts(scales.size());
+  for (Index k = 0; k < std::ssize(counts); ++k) {
+    const Range own = piece({0, std::ssize(counts)}, run, k / run);
+    counts[k] = roundings(std::min(own.size(), own.end - k + 1));
+  }
+  return counts;
+}
+
 double Frame::usual_roundings() const {
-  const double share = lists_nonzeros() ? 1.5 * work / kListedCost : 1;
-  return roundings(static_cast<Index>(share * std::ssize(scales)));
+  const Index features = std::ssize(scales), half_run = std::min(features, run) / 2 + 2;
+  const Index listed = static_cast<Index>(1.5 * work / kListedCost * features);
+  return roundings(lists_nonzeros() ? std::min(listed, half_run) : half_run);
 }
 
 Frame take_frame(Formula& formula, const DenseMatrix& data) {

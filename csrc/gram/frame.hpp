@@ -25,7 +25,9 @@ struct Frame {
   // How often a term of the metric's sum can be rounded, counting its own product, where this many
   // terms are not zero.
   double roundings(Index nonzeros) const;
-  // The same for a row with half as many values again as the mean.
+  // The same for each feature's term in a full row. Those late in a run are rounded less often.
+  std::vector<double> roundings_by_feature() const;
+  // Somewhat more than a usual row's mean.
   double usual_roundings() const;
 };
 

@@ -33,11 +33,18 @@ struct PackJob {
   T* half_norms;
 };
 
+// Sums over the values of one sample as they would be packed, in double precision.
+struct RowSums {
+  double squares, weighted_squares, nonzeros;
+};
+
 template <class T>
 struct PackRoutines {
   Index panel_width;
   void (*rows)(const PackJob<T>& job);
   void (*panels)(const PackJob<T>& job);
+  // Packs nothing, and so reads only the job's samples and their shift and scaling.
+  void (*sums)(const PackJob<T>& job, const double* weights, RowSums* out);
 };
 
 KC_DECLARE_ROUTINES(PackRoutines<float>);

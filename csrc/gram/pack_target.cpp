@@ -76,8 +76,33 @@ void pack(const PackJob<T>& job) {
   pack_from<T, double, kPanels>(job);
 }
 
+template <class T, class Source>
+void sum_rows_from(const PackJob<T> job, const double* weights, RowSums* out) {
+  using V = Vector<double>;
+  const Index features = job.data.features;
+  for (Index i = 0; i < job.count; ++i) {
+    const Source* x = static_cast<const Source*>(job.data.values) + job.samples[i] * features;
+    V squares{}, weighted{}, nonzeros{};
+    for (Index k = 0; k < features; k += kLanes<double>) {
+      const Index lanes = features - k;
+      const V values = (load_doubles(x + k, lanes) - load_first(job.centre + k, lanes)) *
+                       load_first(job.scales + k, lanes);
+      squares += values * values;
+      weighted += values * values * load_first(weights + k, lanes);
+      nonzeros += values == 0 ? V{} : splat(1.0);
+    }
+    out[i] = {total(squares), total(weighted), total(nonzeros)};
+  }
+}
+
 template <class T>
-constexpr PackRoutines<T> kTable = {kWidth<T>, pack<T, false>, pack<T, true>};
+void sum_rows(const PackJob<T>& job, const double* weights, RowSums* out) {
+  if (job.data.single) return sum_rows_from<T, float>(job, weights, out);
+  sum_rows_from<T, double>(job, weights, out);
+}
+
+template <class T>
+constexpr PackRoutines<T> kTable = {kWidth<T>, pack<T, false>, pack<T, true>, sum_rows<T>};
 
 }  // namespace
 

@@ -21,7 +21,6 @@ EntryBound with_error(EntryBound value, double error) {
 double lost_to_underflow(EntryBound value) { return kUnderflow * value.magnitude; }
 
 // The terms of x.z add up to at most |x| |z| in size. Packing rounds each of their two factors.
-// The lesser of the two samples' roundings applies, which is at most their geometric mean.
 EntryBound dot_product(SampleSize sample) {
   const EntryBound exact{sample.squared_norm, 0};
   return with_error(rounded(exact, sample.roundings + 2), lost_to_underflow(exact));

@@ -55,14 +55,16 @@ EntryBound exponential(EntryBound value, double shift);
 struct Summation {
   double features;
   double roundings;  // that one term can go through
-  double usual;      // the same for a usual sample, since a zero is added without rounding
+  double usual;      // the mean for a usual sample
   double far;        // the half norm beyond which the Gaussian takes direct differences
 };
 
 // A sample after the shift and scaling of packing.
 struct SampleSize {
   double squared_norm;
-  double roundings;  // that one term of its products can go through
+  // The mean of its terms' numbers of roundings, weighted by their squares. By the Cauchy-Schwarz
+  // inequality, x.z then has the geometric mean of the two samples' numbers.
+  double roundings;
 };
 
 EntryBound bound_of(const Formula& formula, const Summation& sum, SampleSize sample);
