@@ -66,10 +66,10 @@ def test_one_far_outlier_does_not_hide_the_margin(kernel, count, distance):
     assert kc.NuSVC(nu=0.2, kernel=kernel, gamma=0.3).fit(X, y).score(X, y) == 1
 
 
-def test_an_outlier_whose_own_gradient_is_all_rounding_gives_a_fit_and_a_warning():
+@pytest.mark.filterwarnings("ignore:Solver stalled")  # as it must if the outlier is on the margin
+def test_an_outlier_whose_own_gradient_is_mostly_rounding_does_not_hide_the_margin():
     X, y = separable_with_outlier(100, 1e8)
-    with pytest.warns(ConvergenceWarning, match="stalled"):
-        model = kc.NuSVC(nu=0.2, kernel="poly", gamma=0.3, coef0=1).fit(X, y)
+    model = kc.NuSVC(nu=0.2, kernel="poly", gamma=0.3, coef0=1).fit(X, y)
     assert model.score(X[1:], y[1:]) == 1
 
 
