@@ -59,12 +59,14 @@ void pack_from(const PackJob<T> job) {
       }
     };
     alignas(64) T norms[kSide];
-    sum_in_runs<1>(features, job.run, norms, [&](Index k, Index last) KC_INLINE_LAMBDA {
-      Vector<T> sums[1] = {};
-      for (; k + kSide <= last; k += kSide) square(k, kSide, sums[0]);
-      if (k < last) square(k, last - k, sums[0]);
-      add_to(norms, sums);
-    });
+    // Inlined into the loops over runs, this took Clang's sanitizer builds ten minutes to compile.
+    sum_in_runs<1>(
+        features, job.run, norms, [&](Index k, Index last) __attribute__((noinline)) {
+          Vector<T> sums[1] = {};
+          for (; k + kSide <= last; k += kSide) square(k, kSide, sums[0]);
+          if (k < last) square(k, last - k, sums[0]);
+          add_to(norms, sums);
+        });
     store(job.half_norms + first, load(norms) / 2);
   }
 }
