@@ -85,7 +85,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
                 "predict_proba is not available when fitted with probability=False"
             )
         logits = -(self._sign() * self._decisions(X) * self.probA_ + self.probB_)
-        return _platt.couple(logits, len(self.classes_))
+        return _pairs.couple(logits, len(self.classes_))
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Samples) -> Array:

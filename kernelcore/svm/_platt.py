@@ -1,10 +1,9 @@
-"""Probabilities: a sigmoid for each pair of classes (Platt, 1999), and the coupling of the pairs.
+"""Probabilities: a sigmoid for each pair of classes (Platt, 1999).
 
 As in LIBSVM, a pair's first class has the probability 1 / (1 + exp(A f + B)).
 """
 
 import numpy as np
-from scipy.special import expit
 
 from kernelcore._native import core
 from kernelcore._types import Array
@@ -15,8 +14,6 @@ from kernelcore.svm._dual import Layout
 FOLDS = 5
 # In a pair of fewer samples, leaving some out can disturb the intercept enough to hide the signal.
 _FEW_SAMPLES = 100
-# No pair is surer than this, as in LIBSVM.
-_LEAST_PROBABILITY = 1e-7
 # Entries of the temporary arrays, whatever the numbers of samples and classes.
 _BATCH_ENTRIES = 2**21
 
@@ -121,25 +118,3 @@ def _fit_sigmoids(values: Array, sizes: Array, weights: Array) -> tuple[Array, A
             step[:, worse] /= 2
         slope, shift, loss = slope - step[0], shift - step[1], trial
     return -slope / scale, -shift
-
-
-def couple(logits: Array, classes: int) -> Array:
-    """The class probabilities p that best agree with the pairs' (Wu, Lin and Weng, 2004, method 2).
-
-    They minimise the sum of (r_ji p_i - r_ij p_j)^2 with sum(p) = 1, which is a linear system.
-    """
-    r = expit(logits).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    if classes == 2:
-        return np.hstack([r, 1 - r])
-    first, second = _pairs.pair_classes(classes)
-    result, step = np.empty((len(r), classes)), max(1, _BATCH_ENTRIES // classes**2)
-    for at in range(0, len(r), step):
-        batch = r[at : at + step]
-        wins = np.zeros((len(batch), classes, classes))
-        wins[:, first, second], wins[:, second, first] = batch, 1 - batch
-        # Adding 1 to every entry adds the constant sum(p)^2, and makes the matrix definite.
-        Q = 1 - wins * wins.transpose(0, 2, 1)
-        Q[:, range(classes), range(classes)] += (wins**2).sum(axis=1)
-        p = np.linalg.solve(Q, np.ones((len(batch), classes, 1)))[:, :, 0].clip(min=1e-300)
-        result[at : at + step] = p / p.sum(axis=1, keepdims=True)
-    return result

@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import kernelcore as kc
-from kernelcore.svm._platt import couple
+from kernelcore.svm._pairs import couple
 
 
 @pytest.mark.parametrize("machine", [kc.SVC, kc.NuSVC])
