@@ -6,8 +6,6 @@
 
 namespace kc {
 
-constexpr Index kLineUnit = 16;
-
 template <class T>
 struct Block {
   T* values;
@@ -20,8 +18,6 @@ template <class T>
 struct BlendRoutines {
   // block = a block + b other
   void (*add)(Block<T> block, T a, T b, const T* other);
-  // sums += factor line, unfused. Both have room for a multiple of kLineUnit values.
-  void (*add_line)(T factor, const T* line, Index width, T* sums);
   // block = block other
   void (*multiply)(Block<T> block, const T* other);
   // block = block (down across)

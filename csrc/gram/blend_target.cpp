@@ -28,15 +28,6 @@ void add(Block<T> block, T a, T b, const T* other) {
 }
 
 template <class T>
-void add_line(T factor, const T* line, Index width, T* sums) {
-  for (Index first = 0; first < width; first += kLineUnit) {
-    KC_UNROLL for (Index at = 0; at < kLineUnit; at += kLanes<T>) {
-      store(sums + first + at, load(sums + first + at) + factor * load(line + first + at));
-    }
-  }
-}
-
-template <class T>
 void multiply(Block<T> block, const T* other) {
   transform(block, other, block.width, [](auto x, Index, auto y) { return x * y; });
 }
@@ -53,7 +44,7 @@ void exponentiate(Block<T> block, const T* down, const T* across) {
 }
 
 template <class T>
-constexpr BlendRoutines<T> kTable = {add<T>, add_line<T>, multiply<T>, rescale<T>, exponentiate<T>};
+constexpr BlendRoutines<T> kTable = {add<T>, multiply<T>, rescale<T>, exponentiate<T>};
 
 }  // namespace
 

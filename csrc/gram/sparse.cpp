@@ -1,62 +1,41 @@
 #include "gram/sparse.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numbers>
 
 #include "gram/indexed.hpp"
 #include "gram/inverted.hpp"
+#include "gram/sparse_metrics.hpp"
+#include "gram/sparse_offsets.hpp"
 #include "gram/tiles.hpp"
 #include "runtime/pool.hpp"
 
 namespace kc {
 namespace {
 
-// A distance below this share of its two samples' own terms has lost digits, and is found again.
-constexpr double kCancellation = 1.0 / 64;
-
-// A metric is the sum of term(x_k, z_k). Over the features that both samples have, it is the sum of
-// shared(x, z) = term(x, z) - term(x, 0) - term(0, z); add each sample's sum of term(x, 0) to that.
-// Where that is linear in z, a popular feature can be added as a dense line, with the same bits.
-struct Dot {
-  static constexpr bool kIsLinear = true;
-  static constexpr bool kIsDistance = false;
-  static double term(double x, double z) { return x * z; }
-  static double shared(double x, double z) { return x * z; }
-};
-struct Squared {
-  static constexpr bool kIsLinear = true;
-  static constexpr bool kIsDistance = true;
-  static double term(double x, double z) { return (x - z) * (x - z); }
-  static double shared(double x, double z) { return -2 * x * z; }
-};
-struct Manhattan {
-  static constexpr bool kIsLinear = false;
-  static constexpr bool kIsDistance = true;
-  static double term(double x, double z) { return std::abs(x - z); }
-  static double shared(double x, double z) { return std::abs(x - z) - (std::abs(x) + std::abs(z)); }
-};
-struct ChiSquared {
-  static constexpr bool kIsLinear = false;
-  static constexpr bool kIsDistance = true;
-  static double term(double x, double z) { return x == z ? 0 : (x - z) * ((x - z) / (x + z)); }
-  static double shared(double x, double z) { return term(x, z) - (x + z); }
-};
-
 struct SparsePacked : PackedSelection {
   using PackedSelection::PackedSelection;
-  std::vector<double> own;  // each sample's distance from zero
+  // For distances only. The padding of `from_zero` is 1, so that it seldom seems to cancel.
+  std::vector<double> from_zero, offsets;
   std::vector<InvertedPanel> panels;
+
+  DistanceTerms terms_from(Index first) const {
+    return {&from_zero[first], offsets.empty() ? nullptr : &offsets[first], std::ssize(from_zero)};
+  }
 };
 
-template <class Metric>
 class SparseGram final : public Gram<double> {
  public:
   SparseGram(const Formula& formula, const SparseMatrix& left, const SparseMatrix& right,
              double overlap)
-      : formula_(formula), left_(left), right_(right), overlap_(overlap) {
+      : formula_(formula),
+        left_(left),
+        right_(right),
+        overlap_(overlap),
+        offset_features_(offset_features(formula, right)) {
     if (formula.gammas != nullptr) formula_.gamma = 1;
+    for (Index feature : offset_features_) offset_weights_.push_back(weight_of(feature));
   }
 
   Traits traits() const override {
@@ -71,7 +50,7 @@ class SparseGram final : public Gram<double> {
     parallel_for(std::ssize(packed->panels), [&](Index p) {
       const Indices samples = slice(columns.samples, piece({0, columns.size()}, kSparsePanel, p));
       packed->panels[p] =
-          InvertedPanel(side(columns.side), samples, formula_.gammas, Metric::kIsLinear);
+          InvertedPanel(side(columns.side), samples, formula_.gammas, offset_features_);
     });
     return packed;
   }
@@ -83,12 +62,23 @@ class SparseGram final : public Gram<double> {
     alignas(64) double sums[kSparsePanel];
     for (Index p = 0; p < ceil_div(c.size(), kSparsePanel); ++p) {
       const Range across = piece(c, kSparsePanel, p);
-      for (Index i = r.begin; i < r.end; ++i) {
-        columns.panels[across.begin / kSparsePanel].template sum_shared<Metric>(
-            side(rows.side), rows.samples[i], sums);
-        if constexpr (Metric::kIsDistance) finish_distances(rows, i, columns, across, sums);
-        map(sums, across.size());
-        std::copy_n(sums, across.size(), out + (i - r.begin) * stride + (across.begin - c.begin));
+      const InvertedPanel& panel = columns.panels[across.begin / kSparsePanel];
+      // The rows of a narrow block are mapped several at a time.
+      const Index line = round_up(across.size(), kLineUnit);
+      const Index group = (kSparsePanel - panel.line_size()) / line + 1;
+      for (Index g = 0; g < ceil_div(r.size(), group); ++g) {
+        const Range down = piece(r, group, g);
+        for (Index i = 0; i < down.size(); ++i) {
+          panel.sum_shared(loops_, metric_, side(rows.side), rows.samples[down.begin + i],
+                           sums + i * line);
+          if (metric_ != Metric::dot)
+            finish_distances(rows, down.begin + i, columns, across, sums + i * line);
+        }
+        map(sums, down.size() * line);
+        for (Index i = 0; i < down.size(); ++i) {
+          std::copy_n(sums + i * line, across.size(),
+                      out + (down.begin + i - r.begin) * stride + (across.begin - c.begin));
+        }
       }
     }
   }
@@ -119,39 +109,50 @@ class SparseGram final : public Gram<double> {
  private:
   const SparseMatrix& side(Side which) const { return which == Side::left ? left_ : right_; }
 
+  double weight_of(Index feature) const { return formula_.gammas ? formula_.gammas[feature] : 1; }
+
   void map(double* values, Index count) const {
-    if (formula_.form == Form::gaussian) {
-      const double factor = -formula_.gamma * std::numbers::log2e;
-      for (Index j = 0; j < count; ++j) values[j] *= factor;
-    }
+    if (formula_.form == Form::gaussian)
+      loops_.scale(-formula_.gamma * std::numbers::log2e, count, values);
     if (formula_.form != Form::linear) tiles_.map(formula_, values, count);
   }
 
   std::unique_ptr<SparsePacked> pack(Selection selection) const {
     auto packed = std::make_unique<SparsePacked>(selection);
-    if constexpr (Metric::kIsDistance) {
-      const SparseMatrix& data = side(selection.side);
-      for (Index sample : selection.samples) {
+    if (metric_ == Metric::dot) return packed;
+    const SparseMatrix& data = side(selection.side);
+    const Index stride = round_up(selection.size(), kLineUnit);
+    const Index offset_count = std::ssize(offset_features_);
+    packed->from_zero.assign(stride, 1);
+    packed->offsets.resize(offset_count * stride);
+    with_sparse_metric(metric_, [&]<class M>(M) {
+      for (Index i = 0; i < selection.size(); ++i) {
+        const Range row{data.starts[selection.samples[i]], data.starts[selection.samples[i] + 1]};
         double sum = 0;
-        for (Index at = data.starts[sample]; at < data.starts[sample + 1]; ++at) {
-          sum += Metric::term(data.values[at] * scale_of(formula_.gammas, data.features[at]), 0);
+        for (Index at = row.begin, k = 0; at < row.end; ++at) {
+          const Index feature = data.features[at];
+          while (k < offset_count && offset_features_[k] < feature) ++k;
+          if (k < offset_count && offset_features_[k] == feature) {
+            packed->offsets[k * stride + i] = data.values[at];
+          } else {
+            sum += M::term(data.values[at] * scale_of(formula_.gammas, feature), 0.0);
+          }
         }
-        packed->own.push_back(sum);
+        packed->from_zero[i] = sum;
       }
-    }
+    });
     return packed;
   }
 
+  // A distance that has lost digits is found again from its definition.
   void finish_distances(const SparsePacked& rows, Index i, const SparsePacked& columns,
                         Range across, double* sums) const {
-    const double mine = rows.own[i], *theirs = &columns.own[across.begin];
-    Index spoilt = 0;  // this loop vectorises, and the next one seldom runs
+    const bool any_cancelled = loops_.finish_distances(
+        metric_, rows.terms_from(i), columns.terms_from(across.begin), offset_weights_.data(),
+        std::ssize(offset_weights_), across.size(), sums);
+    if (!any_cancelled) return;
     for (Index j = 0; j < across.size(); ++j) {
-      sums[j] += mine + theirs[j];
-      spoilt |= std::bit_cast<Index>(sums[j] > kCancellation * (mine + theirs[j]) ? 0.0 : 1.0);
-    }
-    for (Index j = 0; spoilt && j < across.size(); ++j) {
-      if (sums[j] > kCancellation * (mine + theirs[j])) continue;
+      if (sums[j] >= 0) continue;
       sums[j] = merged(side(rows.side), rows.samples[i], side(columns.side),
                        columns.samples[across.begin + j]);
     }
@@ -159,42 +160,32 @@ class SparseGram final : public Gram<double> {
 
   // The metric from its definition, walking both rows.
   double merged(const SparseMatrix& a, Index i, const SparseMatrix& b, Index j) const {
-    double sum = 0;
-    for (Index p = a.starts[i], q = b.starts[j]; p < a.starts[i + 1] || q < b.starts[j + 1];) {
-      const bool in_a =
-          p < a.starts[i + 1] && (q == b.starts[j + 1] || a.features[p] <= b.features[q]);
-      const bool in_b =
-          q < b.starts[j + 1] && (p == a.starts[i + 1] || b.features[q] <= a.features[p]);
-      const Index feature = in_a ? a.features[p] : b.features[q];
-      const double term = Metric::term(in_a ? a.values[p++] : 0, in_b ? b.values[q++] : 0);
-      sum += formula_.gammas ? formula_.gammas[feature] * term : term;
-    }
-    return sum;
+    return with_sparse_metric(metric_, [&]<class M>(M) {
+      double sum = 0;
+      merge_rows(a, i, b, j, [&](Index feature, double x, double z) {
+        sum += weight_of(feature) * M::term(x, z);
+        return true;
+      });
+      return sum;
+    });
   }
 
   const TileRoutines<double>& tiles_ = routines<TileRoutines<double>>();
+  const PostingRoutines& loops_ = routines<PostingRoutines>();
   Formula formula_;
+  const Metric metric_ = metric_of(formula_.form);
   const SparseMatrix left_, right_;
   const double overlap_;
+  // The right side alone decides these, so an entry does not depend on its batch.
+  const std::vector<Index> offset_features_;
+  std::vector<double> offset_weights_;
 };
 
 }  // namespace
 
 Operator sparse_operator(const Formula& formula, const SparseMatrix& left,
                          const SparseMatrix& right, double overlap) {
-  const auto with = [&]<class M>(M) {
-    return with_rounded_twin(std::make_shared<SparseGram<M>>(formula, left, right, overlap));
-  };
-  switch (metric_of(formula.form)) {
-    case Metric::squared:
-      return with(Squared{});
-    case Metric::manhattan:
-      return with(Manhattan{});
-    case Metric::chi_squared:
-      return with(ChiSquared{});
-    default:
-      return with(Dot{});
-  }
+  return with_rounded_twin(std::make_shared<SparseGram>(formula, left, right, overlap));
 }
 
 }  // namespace kc

@@ -81,3 +81,25 @@ def test_a_trillion_columns_are_never_made_dense():
     model = kc.SVC(C=5).fit(X, y)
     assert kkt_gap(model, RBF(model.kernel_.gamma)(narrow.toarray()), y) <= 1e-3
     assert_array_equal(model.decision_function(X[5:6]), model.decision_function(X)[5:6])
+
+
+def with_offsets(n, seed):
+    """A year, a time stamp, and a large value that some rows lack, among ordinary features."""
+    rng = np.random.default_rng(seed)
+    X = rows(n, 300, seed=seed).toarray()
+    X[:, 0] = rng.integers(2019, 2022, n)
+    X[:, 150] = 1.7e9 + rng.random(n)
+    X[:, 299] = (5e4 + rng.random(n)) * (rng.random(n) < 0.7)
+    return sp.csr_array(X)
+
+
+@pytest.mark.parametrize(
+    "kernel", [RBF(0.5), RBF(np.linspace(1, 0.1, 300)), Matern(nu=0.5), Laplacian(1), Chi2()]
+)
+def test_offset_columns_keep_their_digits_in_any_batch(kernel):
+    X, Y = with_offsets(30, 0), with_offsets(800, 1)
+    K = kernel(X, Y)
+    assert_allclose(K, plain_gram(kernel, X.toarray(), Y.toarray()), rtol=0, atol=1e-12)
+    assert_array_equal(kernel(X[7:8], Y), K[7:8])
+    square = kernel(Y.copy(), Y)
+    assert_array_equal(square, square.T)

@@ -1,0 +1,47 @@
+// The metrics as the sparse engine sums them, for numbers and for vectors of numbers. Everything
+// here has internal linkage, so that *_target.cpp files may use it too.
+//
+// A metric is the sum of term(x_k, z_k). Over the features that both samples have, it is the sum of
+// shared(x, z) = term(x, z) - term(x, 0) - term(0, z); add each sample's sum of term(x, 0) to that.
+// shared(x, 0) is exactly zero, so adding it for a column that lacks the feature changes no bit.
+#pragma once
+
+#include "gram/formula.hpp"
+
+namespace kc {
+namespace {
+
+struct DotMetric {
+  static auto term(auto x, auto z) { return x * z; }
+  static auto shared(auto x, auto z) { return x * z; }
+};
+struct SquaredMetric {
+  static auto term(auto x, auto z) { return (x - z) * (x - z); }
+  static auto shared(auto x, auto z) { return -2.0 * x * z; }
+};
+struct ManhattanMetric {
+  static auto absolute(auto x) { return x > -x ? x : -x; }
+  static auto term(auto x, auto z) { return absolute(x - z); }
+  static auto shared(auto x, auto z) { return term(x, z) - (absolute(x) + absolute(z)); }
+};
+struct ChiSquaredMetric {
+  static auto term(auto x, auto z) { return x == z ? x - z : (x - z) * ((x - z) / (x + z)); }
+  static auto shared(auto x, auto z) { return term(x, z) - (x + z); }
+};
+
+template <class Use>
+auto with_sparse_metric(Metric metric, Use use) {
+  switch (metric) {
+    case Metric::squared:
+      return use(SquaredMetric{});
+    case Metric::manhattan:
+      return use(ManhattanMetric{});
+    case Metric::chi_squared:
+      return use(ChiSquaredMetric{});
+    default:
+      return use(DotMetric{});
+  }
+}
+
+}  // namespace
+}  // namespace kc

@@ -1,0 +1,86 @@
+// The sparse engine's choice of offset features, and its blocks of every width.
+#include <doctest/doctest.h>
+
+#include <random>
+
+#include "gram/block.hpp"
+#include "gram/sparse_offsets.hpp"
+#include "tests/fixtures.hpp"
+
+namespace kc {
+namespace {
+
+constexpr Index kRows = 900, kFeatures = 400;
+
+// Rows of small values, whose first features are popular. change(i, k, value) may replace any.
+struct Rows {
+  std::vector<Index> starts{0}, features;
+  std::vector<double> values;
+
+  explicit Rows(const std::function<double(Index, Index, double)>& change, Index spacing = 1) {
+    std::mt19937 random(1);
+    const auto uniform = [&] { return (random() + 1.0) / 0x1p32; };
+    for (Index i = 0; i < kRows; ++i) {
+      for (Index k = 0; k < kFeatures; ++k) {
+        const double value = change(i, k, uniform() < 4.0 / (k + 5) ? uniform() : 0);
+        if (value != 0) features.push_back(k * spacing), values.push_back(value);
+      }
+      starts.push_back(std::ssize(values));
+    }
+  }
+  SparseMatrix matrix() const { return {starts.data(), features.data(), values.data(), kRows}; }
+};
+
+double unchanged(Index, Index, double value) { return value; }
+
+// A year; a larger offset that a third of the rows lack; and a large value that one row has.
+double with_offsets(Index i, Index k, double value) {
+  if (k == 7) return 2000 + i % 5;
+  if (k == 399) return i % 3 == 0 ? 0 : 1e6 + value;
+  return k == 50 && i == 3 ? 1e6 : value;
+}
+
+constexpr Form kDistanceForms[] = {Form::gaussian, Form::laplacian, Form::chi2};
+
+}  // namespace
+
+TEST_CASE("the features whose offsets would cancel are found, and no others") {
+  const Rows plain(unchanged), offset(with_offsets);
+  const Rows many([](Index, Index k, double value) { return k >= 380 ? 1e4 + value : value; });
+  for (Form form : kDistanceForms) {
+    const Formula formula{form, 0.5, 0, 1};
+    CHECK(offset_features(formula, plain.matrix()).empty());
+    CHECK(offset_features(formula, offset.matrix()) == std::vector<Index>{7, 399});
+    const auto found = offset_features(formula, many.matrix());
+    REQUIRE(found.size() == 20);
+    CHECK(found.front() == 380);
+  }
+  CHECK(offset_features({Form::linear, 1, 0, 1}, offset.matrix()).empty());
+}
+
+TEST_CASE("a sparse entry has the same bits in a block of any width, however features are found") {
+  const Rows near(with_offsets), far(with_offsets, Index{1} << 40);
+  const auto all = first_indices(kRows);
+  const Indices rows = slice(all, {0, 120});
+  on_every_target([&] {
+    for (Form form : {Form::linear, Form::gaussian, Form::laplacian, Form::chi2}) {
+      const Formula formula{form, 0.1, 0, 1};
+      std::vector<double> whole(rows.size() * kRows);
+      block(*sparse_operator(formula, near.matrix(), near.matrix(), 1).exact, rows, all,
+            whole.data());
+      for (const Rows* data : {&near, &far}) {
+        const Operator op = sparse_operator(formula, data->matrix(), data->matrix(), 1);
+        for (Index width : {1, 7, 17, 100, 769}) {
+          std::vector<double> part(rows.size() * width);
+          block(*op.exact, rows, slice(all, {40, 40 + width}), part.data());
+          Index different = 0;
+          for (Index at = 0; at < std::ssize(part); ++at)
+            different += part[at] != whole[at / width * kRows + 40 + at % width];
+          CHECK(different == 0);
+        }
+      }
+    }
+  });
+}
+
+}  // namespace kc
