@@ -8,6 +8,13 @@ cdef extern from "structured/subsequence.hpp" namespace "kc" nogil:
         Index count
     COperator subsequence_operator(Index, double, const Texts&, const Texts&) except +
 
+cdef extern from "structured/mismatch.hpp" nogil:
+    cdef struct Mismatch "kc::Mismatch":
+        Index k, m, base
+    vector[Index] c_mismatch_counts "kc::mismatch_counts"(
+        const Mismatch&, Indices, Indices, Indices, Index*, double*
+    ) except +
+
 cdef extern from "structured/graphs.hpp" nogil:
     cdef cppclass CGraphs "kc::Graphs":
         Indices graph_starts, edge_starts, neighbours, labels
@@ -56,6 +63,29 @@ cdef class CheckedGraphs:
 
 cdef object array_of_vector(const vector[Index]& values):
     return array_of(Indices(values.data(), values.size()))
+
+
+def mismatch_counts(Index k, Index m, Index base, codes, starts, most):
+    """Compressed rows (counts, features, starts); string i has at most most[i] distinct features."""
+    codes, room = plain(codes, np.intp), np.concatenate([[0], np.cumsum(most)])
+    if not (0 <= m <= k <= 62 and k > 0 and 1 <= pow(<object>base, <object>k) <= 2**62 and base > 0):
+        raise ValueError("The words cannot be numbered.")
+    if codes.size and not -1 <= codes.min() <= codes.max() < base:
+        raise ValueError(f"A letter is outside [-1, {base}).")
+    cdef IndexArray bounds = offsets(starts, codes.size), places = offsets(room, room[room.size - 1])
+    if bounds.size != places.size:
+        raise ValueError("Each string needs one bound on its features.")
+    features, counts = np.empty(room[room.size - 1], np.intp), np.empty(room[room.size - 1])
+    cdef Indices letters = Indices(<Index*>address(codes, np.intp), codes.size)
+    cdef Index* feature_values = <Index*>address(features, np.intp)
+    cdef double* count_values = doubles(counts)
+    cdef Mismatch kernel = Mismatch(k, m, base)
+    cdef vector[Index] ends
+    with Watch(), nogil:
+        ends = c_mismatch_counts(kernel, letters, bounds.span, places.span, feature_values, count_values)
+    for array in (features, counts):
+        array.resize(ends.back(), refcheck=False)
+    return counts, features, array_of_vector(ends)
 
 
 def refined_labels(graphs):

@@ -1,6 +1,5 @@
 """Kernels on sequences of `str`. A letter is a Unicode code point."""
 
-import itertools
 import math
 from abc import abstractmethod
 
@@ -70,28 +69,22 @@ class Mismatch(_WordCounts):
         if not isinstance(self.alphabet, str) or not self.alphabet:
             raise ValueError(f"alphabet must be a str of letters; got {self.alphabet!r}.")
         alphabet = np.unique(code_points(self.alphabet))
-        base, (positions, bounds) = len(alphabet), texts.word_starts(k)
+        base, words = len(alphabet), np.maximum(texts.lengths - k + 1, 0)
         neighbours = sum(math.comb(k, j) * max(base - 1, 1) ** j for j in range(m + 1))
         if (
             neighbours > MOST_NEIGHBOURS
-            or neighbours * len(positions) > MOST_MISMATCH_FEATURES
+            or neighbours * int(words.sum()) > MOST_MISMATCH_FEATURES
             or base**k > 2**62
         ):
             raise ValueError(
-                f"{self!r} gives each of {len(positions)} words {neighbours} neighbours. The "
+                f"{self!r} gives each of {words.sum()} words {neighbours} neighbours. The "
                 f"limit is {MOST_NEIGHBOURS} for a word, {MOST_MISMATCH_FEATURES:.0e} in all, and "
                 "len(alphabet)^k <= 2^62. Lower m or k."
             )
         codes = self._codes(texts.letters, alphabet)
-        pieces = np.array_split(np.arange(len(bounds)), 1 + neighbours * len(positions) // 2**22)
-        blocks = []
-        for piece in filter(len, pieces):
-            part = bounds[piece[0] : piece[-1] + 2]
-            words = codes[positions[part[0] : part[-1], None] + np.arange(k)]
-            numbers, sizes = _neighbourhoods(words, base, m)
-            ends = np.concatenate([[0], np.cumsum(sizes)])[part - part[0]]
-            blocks.append(count_rows(numbers, ends, base**k))
-        return sp.vstack(blocks, format="csr")
+        most = np.minimum(neighbours * words, base**k)
+        rows = core.mismatch_counts(k, m, base, codes, texts.starts, most)
+        return sp.csr_array(rows, (len(words), base**k))
 
     def _codes(self, letters: Array, alphabet: Array) -> Array:
         """Each letter's position in the alphabet, or -1."""
@@ -102,23 +95,6 @@ class Mismatch(_WordCounts):
         alphabet = code_points(self.alphabet)
         if not any(warn_of_alphabet(side, alphabet, self.k) for side in sides):
             super()._check_letters(sides)
-
-
-def _neighbourhoods(words: Array, base: int, m: int) -> tuple[Array, Array]:
-    """The numbers of the alphabet's words within m substitutions, word after word; and how many."""
-    places = base ** np.arange(words.shape[1])
-    digits = words.clip(min=0) * places
-    whole, foreign = digits.sum(axis=1), (words < 0).sum(axis=1)
-    numbers, valid = [], []
-    for count in range(m + 1):
-        letters = np.array(list(itertools.product(range(base), repeat=count)), np.intp)
-        for changed in map(list, itertools.combinations(range(len(places)), count)):
-            rest = whole - digits[:, changed].sum(axis=1)
-            numbers.append(rest[:, None] + letters @ places[changed])
-            covered = (words[:, changed] < 0).sum(axis=1) == foreign
-            valid.append(covered[:, None] & (words[:, None, changed] != letters).all(axis=2))
-    kept = np.hstack(valid)
-    return np.hstack(numbers)[kept], kept.sum(axis=1)
 
 
 class Subsequence(Kernel):
