@@ -9,6 +9,11 @@ namespace {
 
 // An array of list numbers may take the memory of a hash table, or a part of L1.
 constexpr Index kNumbersPerValue = 16, kNumbersInL1 = 4096;
+// The lists of one range of features share L2 with the sums of the rows. Each range reads those
+// sums again, so it must add a few terms to each.
+constexpr double kRangeBytes = 256 << 10, kTermsPerRange = 4;
+// The features of a row that are looked up together.
+constexpr Index kBatch = 64;
 
 }  // namespace
 
@@ -16,7 +21,7 @@ InvertedPanel::InvertedPanel(const SparseMatrix& data, Indices samples, const do
                              Indices left_out)
     : gammas_(gammas), width_(std::ssize(samples)), first_list_(std::ssize(left_out)) {
   const Buffer<Index> numbers = number_features(data, samples, left_out);
-  lay_out_lists();
+  cut_features(data, samples, lay_out_lists());
   const Index* number = numbers.data();
   for (Index column = 0; column < width_; ++column) {
     const Range row{data.starts[samples[column]], data.starts[samples[column] + 1]};
@@ -67,12 +72,16 @@ Buffer<Index> InvertedPanel::number_features(const SparseMatrix& data, Indices s
   return numbers;
 }
 
-void InvertedPanel::lay_out_lists() {
+Index InvertedPanel::lay_out_lists() {
   // A feature that one column in eight has is faster to add as a dense line, unless its list is so
   // short that it takes a single step.
   const Index popular = std::max(ceil_div(width_, 8), kPostingsOverrun + 1);
   Index listed = 0;
-  for (const PostingList& list : lists_) listed += list.count < popular ? list.count : 0;
+  Index terms = 0;  // in the square block of these samples
+  for (const PostingList& list : lists_) {
+    listed += list.count < popular ? list.count : 0;
+    terms += list.count * (list.count - 1);
+  }
   const Index first_line = round_up(listed + kPostingsOverrun, kLineUnit);
   Index next_list = 0, next_line = first_line;
   for (PostingList& list : lists_) {
@@ -87,42 +96,69 @@ void InvertedPanel::lay_out_lists() {
   columns_ = Buffer<std::uint16_t>(first_line);
   std::fill(values_.data() + listed, values_.data() + next_line, 0.0);
   std::fill(columns_.data() + listed, columns_.data() + first_line, 0);
+  return static_cast<Index>(std::min(next_line * sizeof(double) / kRangeBytes,
+                                     terms / (kTermsPerRange * width_ * width_)));
 }
 
-// A panel is seldom in L2, and a feature takes three loads that each wait for the last. So each
-// stage runs for a batch of features, whose loads overlap.
+// The features of the longest row stand for those of all.
+void InvertedPanel::cut_features(const SparseMatrix& data, Indices samples, Index ranges) {
+  if (ranges < 2) return;
+  const auto length = [&](Index sample) { return data.starts[sample + 1] - data.starts[sample]; };
+  const Index longest = *std::max_element(samples.begin(), samples.end(),
+                                          [&](Index a, Index b) { return length(a) < length(b); });
+  for (Index range = 1; range < ranges; ++range)
+    cuts_.push_back(data.features[data.starts[longest] + range * length(longest) / ranges]);
+}
+
+// A feature takes three loads that each wait for the last, and seldom find their data in L1. So
+// each stage runs for the whole batch, whose loads overlap.
+Index InvertedPanel::find_matches(const SparseMatrix& data, Range values, Match* matches) const {
+  Index numbers[kBatch], places[kBatch], count = 0;
+  const auto look_up = [&](auto find) {
+    for (Index at = values.begin; at < values.end; ++at) {
+      const Index number = find(data.features[at]);
+      numbers[count] = number, places[count] = at;
+      count += number >= first_list_;
+    }
+  };
+  if (hashed_numbers_) {
+    for (Index at = values.begin; at < values.end; ++at)
+      hashed_numbers_->prefetch(data.features[at]);
+    look_up([&](Index feature) { return hashed_numbers_->find(feature); });
+  } else {
+    look_up([&](Index feature) { return numbers_[std::min(feature, std::ssize(numbers_) - 1)]; });
+  }
+  for (Index k = 0; k < count; ++k) {
+    const PostingList list = lists_[numbers[k]];
+    matches[k] = {data.values[places[k]] * scale_of(gammas_, data.features[places[k]]), list};
+    __builtin_prefetch(&values_[list.first]);
+    __builtin_prefetch(&values_[list.first + list.count]);
+    __builtin_prefetch(&columns_[list.count == PostingList::kDenseLine ? 0 : list.first]);
+  }
+  return count;
+}
+
 void InvertedPanel::sum_shared(const PostingRoutines& loops, Metric metric,
-                               const SparseMatrix& data, Index sample, double* sums) const {
-  constexpr Index kBatch = 64;
-  std::fill_n(sums, line_size(), 0.0);
-  const Range row{data.starts[sample], data.starts[sample + 1]};
-  for (Index b = 0; b < ceil_div(row.size(), kBatch); ++b) {
-    const Range batch = piece(row, kBatch, b);
-    Index numbers[kBatch], places[kBatch], count = 0;
-    const auto look_up = [&](auto find) {
-      for (Index at = batch.begin; at < batch.end; ++at) {
-        const Index number = find(data.features[at]);
-        numbers[count] = number, places[count] = at;
-        count += number >= first_list_;
+                               const SparseMatrix& data, Indices rows, Index width,
+                               double* sums) const {
+  const Postings postings{values_.data(), columns_.data(), width};
+  std::fill_n(sums, std::ssize(rows) * line_size(), 0.0);
+  Index next[kSparsePanel / kLineUnit];  // each row's first value that is still to be added
+  static_assert(kSweptRows <= std::size(next));
+  for (Index i = 0; i < std::ssize(rows); ++i) next[i] = data.starts[rows[i]];
+  for (Index range = 0; range <= std::ssize(cuts_); ++range) {
+    for (Index i = 0; i < std::ssize(rows); ++i) {
+      Range values{next[i], data.starts[rows[i] + 1]};
+      if (range < std::ssize(cuts_)) {
+        while (next[i] < values.end && data.features[next[i]] < cuts_[range]) ++next[i];
+        values.end = next[i];
       }
-    };
-    if (hashed_numbers_) {
-      for (Index at = batch.begin; at < batch.end; ++at)
-        hashed_numbers_->prefetch(data.features[at]);
-      look_up([&](Index feature) { return hashed_numbers_->find(feature); });
-    } else {
-      look_up([&](Index feature) { return numbers_[std::min(feature, std::ssize(numbers_) - 1)]; });
+      for (Index b = 0; b < ceil_div(values.size(), kBatch); ++b) {
+        Match matches[kBatch];
+        const Index count = find_matches(data, piece(values, kBatch, b), matches);
+        if (count > 0) loops.add_shared(metric, postings, matches, count, sums + i * line_size());
+      }
     }
-    Match matches[kBatch];
-    for (Index k = 0; k < count; ++k) {
-      const PostingList list = lists_[numbers[k]];
-      matches[k] = {data.values[places[k]] * scale_of(gammas_, data.features[places[k]]), list};
-      __builtin_prefetch(&values_[list.first]);
-      __builtin_prefetch(&values_[list.first + list.count]);
-      __builtin_prefetch(&columns_[list.count == PostingList::kDenseLine ? 0 : list.first]);
-    }
-    if (count > 0)
-      loops.add_shared(metric, {values_.data(), columns_.data(), width_}, matches, count, sums);
   }
 }
 

@@ -25,17 +25,27 @@ class InvertedPanel {
   InvertedPanel(const SparseMatrix& data, Indices samples, const double* gammas, Indices left_out);
 
   Index line_size() const { return round_up(width_, kLineUnit); }
+  // The most rows that `sum_shared` takes, and the best number to give it.
+  Index rows_at_once() const { return cuts_.empty() ? kSparsePanel / line_size() : kSweptRows; }
 
-  // sums[j] = the sum of shared(x_k, z_k) over the features of both x and column j, in their order.
-  // There must be room for line_size() sums.
+  // sums[i line_size() + j] = the sum of shared(x_k, z_k) over the features that row i and column j
+  // both have, in their order. Only the first `width` sums of each row are meaningful.
   void sum_shared(const PostingRoutines& loops, Metric metric, const SparseMatrix& data,
-                  Index sample, double* sums) const;
+                  Indices rows, Index width, double* sums) const;
 
  private:
+  // A panel that outgrows L2 is swept in ranges of features, each for this many rows, so that a
+  // list comes from memory once for all the rows that have its feature.
+  static constexpr Index kSweptRows = kSumRun;
+
   // The number of each value's list, sample after sample. It counts the lists' lengths too.
   Buffer<Index> number_features(const SparseMatrix& data, Indices samples, Indices left_out);
-  // Decides which lists are dense lines, and where each begins. It leaves the others empty.
-  void lay_out_lists();
+  // Decides which lists are dense lines, and where each begins. It leaves the others empty, and
+  // returns how many ranges of features the panel is best swept in.
+  Index lay_out_lists();
+  void cut_features(const SparseMatrix& data, Indices samples, Index ranges);
+  // Writes a match for each of at most kBatch values whose feature has a list; returns how many.
+  Index find_matches(const SparseMatrix& data, Range values, Match* matches) const;
 
   const double* gammas_ = nullptr;
   Index width_ = 0;
@@ -45,6 +55,7 @@ class InvertedPanel {
   std::vector<std::int32_t> numbers_;
   std::optional<KeyTable> hashed_numbers_;
   std::vector<PostingList> lists_;
+  std::vector<Index> cuts_;  // the feature at which each range but the first begins
   Buffer<double> values_;
   Buffer<std::uint16_t> columns_;
 };

@@ -31,7 +31,7 @@ struct PostingList {
 struct Postings {
   const double* values;
   const std::uint16_t* columns;  // dense lines lie after the lists, and have none
-  Index width;
+  Index width;                   // of a dense line, only so many columns are added
 };
 
 // A feature that the row and the panel both have, with the row's value.

@@ -59,22 +59,20 @@ class SparseGram final : public Gram<double> {
             Index stride) const override {
     const auto& rows = static_cast<const SparsePacked&>(packed_rows);
     const auto& columns = static_cast<const SparsePacked&>(packed_columns);
-    alignas(64) double sums[kSparsePanel];
+    Buffer<double> buffer;
     for (Index p = 0; p < ceil_div(c.size(), kSparsePanel); ++p) {
       const Range across = piece(c, kSparsePanel, p);
       const InvertedPanel& panel = columns.panels[across.begin / kSparsePanel];
-      // The rows of a narrow block are mapped several at a time.
-      const Index line = round_up(across.size(), kLineUnit);
-      const Index group = (kSparsePanel - panel.line_size()) / line + 1;
+      const Index line = panel.line_size(), group = panel.rows_at_once();
+      buffer.reserve(std::min(group, r.size()) * line);
+      double* sums = buffer.data();
       for (Index g = 0; g < ceil_div(r.size(), group); ++g) {
         const Range down = piece(r, group, g);
-        for (Index i = 0; i < down.size(); ++i) {
-          panel.sum_shared(loops_, metric_, side(rows.side), rows.samples[down.begin + i],
-                           sums + i * line);
-          if (metric_ != Metric::dot)
-            finish_distances(rows, down.begin + i, columns, across, sums + i * line);
-        }
-        map(sums, down.size() * line);
+        panel.sum_shared(loops_, metric_, side(rows.side), slice(rows.samples, down), across.size(),
+                         sums);
+        for (Index i = 0; metric_ != Metric::dot && i < down.size(); ++i)
+          finish_distances(rows, down.begin + i, columns, across, sums + i * line);
+        map(sums, (down.size() - 1) * line + across.size());
         for (Index i = 0; i < down.size(); ++i) {
           std::copy_n(sums + i * line, across.size(),
                       out + (down.begin + i - r.begin) * stride + (across.begin - c.begin));

@@ -83,4 +83,21 @@ TEST_CASE("a sparse entry has the same bits in a block of any width, however fea
   });
 }
 
+TEST_CASE("a sparse panel that is swept in ranges of features gives the same bits as a small one") {
+  const Rows full([](Index i, Index k, double value) {
+    return (i * i + 3 * k) % 7 < 2 && k % 2 == 0 ? 1.0 / (1 + i + k) : value;
+  });
+  const auto all = first_indices(kRows);
+  for (Form form : {Form::linear, Form::laplacian}) {
+    const Operator op = sparse_operator({form, 0.1, 0, 1}, full.matrix(), full.matrix(), 1);
+    std::vector<double> whole(kRows * kRows), part(kRows * 9);
+    symmetric_block(*op.exact, all, whole.data());
+    block(*op.exact, all, slice(all, {40, 49}), part.data());
+    Index different = 0;
+    for (Index at = 0; at < std::ssize(part); ++at)
+      different += part[at] != whole[at / 9 * kRows + 40 + at % 9];
+    CHECK(different == 0);
+  }
+}
+
 }  // namespace kc
