@@ -64,7 +64,9 @@ struct Trainer::Shared {
 };
 
 Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cache_bytes)
-    : operator_(std::move(op)), cache_(cache_bytes, page_bytes_for(segment_starts)) {
+    : operator_(std::move(op)),
+      layout_{{samples.begin(), samples.end()}, {segment_starts.begin(), segment_starts.end()}},
+      cache_(cache_bytes, page_bytes_for(segment_starts)) {
   const std::vector<Index> every =
       first_indices(*std::max_element(samples.begin(), samples.end()) + 1);
   const Selection all{Side::left, every};
@@ -94,38 +96,17 @@ std::vector<Outcome> Trainer::solve(const Problems& problems) const {
 }
 
 Outcome Trainer::solve_one(const Problems& problems, Index which) const {
-  const std::span<const Part> parts(problems.parts[which].data(),
-                                    problems.parts[which][1].segment < 0 ? 1 : 2);
-  const auto samples_of = [&](const Part& part) {
-    return exact_->segments[part.segment]->samples();
-  };
-  Index count = 0;
-  for (const Part& part : parts) count += std::ssize(samples_of(part));
-  const auto joined = [&]<class V>(std::vector<V>& into, auto first_of) {
-    into.reserve(count);
-    for (const Part& part : parts)
-      into.insert(into.end(), first_of(part), first_of(part) + samples_of(part).size());
-  };
-  Variables variables;
-  joined(variables.samples, [&](const Part& part) { return samples_of(part).data(); });
-  joined(variables.a, [&](const Part& part) { return problems.a + part.coefficients; });
-  joined(variables.low, [&](const Part& part) { return problems.low + part.terms; });
-  joined(variables.high, [&](const Part& part) { return problems.high + part.terms; });
-  joined(variables.gradient, [&](const Part& part) { return problems.p + part.terms; });
-  variables.split = problems.grouped ? std::ssize(samples_of(parts[0])) : count;
-  variables.epsilon = problems.epsilon;
-  variables.rise.resize(count);
-  variables.fall.resize(count);
-  for (Index i = 0; i < count; ++i) variables.set(i, variables.a[i]);
-
+  const std::span<const Part> parts = problems.parts_of(which);
+  Variables variables = problems.variables_of(which, layout_);
+  const Index count = variables.size();
   const Index limit =
       problems.step_limit < 0 ? kStepsForAny + kStepsPerVariable * count : problems.step_limit;
   const Outcome outcome =
       solve_movable(variables, parts, problems.tols[which], {count, limit, problems.shrinking});
   const double* solution = variables.a.data();
   for (const Part& part : parts) {
-    std::copy_n(solution, samples_of(part).size(), problems.a + part.coefficients);
-    solution += samples_of(part).size();
+    std::copy_n(solution, layout_.size(part.segment), problems.a + part.coefficients);
+    solution += layout_.size(part.segment);
   }
   return outcome;
 }

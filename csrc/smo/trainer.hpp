@@ -2,27 +2,10 @@
 // packed samples and cached rows.
 #pragma once
 
+#include "smo/problems.hpp"
 #include "smo/solver.hpp"
 
 namespace kc {
-
-// One segment's variables within a problem.
-struct Part {
-  Index segment;       // -1: the problem has no second part
-  Index terms;         // where its p, low and high begin
-  Index coefficients;  // where its a begin
-};
-
-struct Problems {
-  std::span<const std::array<Part, 2>> parts;
-  const double *p, *low, *high;
-  double* a;  // a feasible start, replaced by the solution
-  double epsilon;
-  bool grouped;        // whether each part keeps its own sum
-  const double* tols;  // by problem
-  Index step_limit;    // for each problem; negative: a generous one, so that every fit ends
-  bool shrinking;
-};
 
 class Trainer {
  public:
@@ -42,6 +25,7 @@ class Trainer {
                         Budget budget) const;
 
   const Operator operator_;
+  const Layout layout_;
   RowCache cache_;
   std::unique_ptr<Shared<double>> exact_;
   std::unique_ptr<Shared<float>> coarse_;

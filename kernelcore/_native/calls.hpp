@@ -74,14 +74,26 @@ inline bool all_finite(const void* values, bool single, Index count) {
   return routines<SumRoutines<float>>().all_finite(static_cast<const float*>(values), count);
 }
 
-// `parts` has three indices for each of a problem's two parts. `out` gets a line for each problem:
-// the fields of its Outcome, in their order.
-inline void solve(const Trainer& trainer, const Index* parts, Index count, Problems problems,
-                  double* out) {
+// `parts` has three indices for each of a problem's two parts.
+inline std::vector<std::array<Part, 2>> parts_from(const Index* parts, Index count) {
   std::vector<std::array<Part, 2>> pairs(count);
   for (auto& pair : pairs) {
     for (Part& part : pair) part = {parts[0], parts[1], parts[2]}, parts += 3;
   }
+  return pairs;
+}
+
+inline void make_feasible(const Index* parts, Index count, Problems problems, Indices starts,
+                          const double* totals) {
+  const auto pairs = parts_from(parts, count);
+  problems.parts = pairs;
+  kc::make_feasible(problems, starts, totals);
+}
+
+// `out` gets a line for each problem: the fields of its Outcome, in their order.
+inline void solve(const Trainer& trainer, const Index* parts, Index count, Problems problems,
+                  double* out) {
+  const auto pairs = parts_from(parts, count);
   problems.parts = pairs;
   for (const Outcome& outcome : trainer.solve(problems)) {
     *out++ = outcome.gap;

@@ -22,10 +22,45 @@ cdef extern from "smo/vote.hpp" nogil:
     ) except +translate
 
 cdef extern from "calls.hpp" namespace "kc::calls" nogil:
+    void c_make_feasible "kc::calls::make_feasible"(
+        const Index*, Index, Problems, Indices, const double*
+    ) except +translate
     void solve(const CTrainer&, const Index*, Index, Problems, double*) except +translate
     void c_single_errors "kc::calls::single_errors"(
         const COperator&, Indices, Indices, const CCoefficients&, double*, double*
     ) except +translate
+
+
+cdef checked_parts(parts, sizes, Index terms, Index coefficients):
+    parts = plain(parts, np.intp).reshape(-1, 2, 3)
+    cdef const Index* part = <Index*>address(parts, np.intp)
+    cdef const Index* size = <Index*>address(sizes, np.intp)
+    cdef Index k, segments = len(sizes)
+    for k in range(2 * len(parts)):
+        if (part[0] >= 0 or k % 2 == 0) and not (
+            0 <= part[0] < segments
+            and 0 <= part[1] <= terms - size[part[0]]
+            and 0 <= part[2] <= coefficients - size[part[0]]
+        ):
+            raise ValueError("A problem's variables lie outside its arrays.")
+        part += 3
+    return parts
+
+
+def make_feasible(parts, starts, low, high, a, totals=None):
+    cdef IndexArray bounds = offsets(starts, starts[len(starts) - 1])
+    low, high = plain(low, np.float64), plain(high, np.float64)
+    parts = checked_parts(parts, np.diff(bounds.array), min(low.size, high.size), a.size)
+    cdef const double* sums = NULL
+    if totals is not None:
+        totals = plain(np.broadcast_to(totals, len(parts)), np.float64)
+        sums = doubles(totals)
+    cdef Problems problems
+    problems.low, problems.high, problems.a = doubles(low), doubles(high), doubles(a)
+    cdef const Index* layout = <Index*>address(parts, np.intp)
+    cdef Index count = len(parts)
+    with Watch(), nogil:
+        c_make_feasible(layout, count, problems, bounds.span, sums)
 
 
 cdef class Trainer:
@@ -47,14 +82,9 @@ cdef class Trainer:
 
     def solve(self, parts, p, low, high, a, tols, *, double epsilon, bint grouped,
               Index step_limit, bint shrinking, progress=None):
-        parts = plain(parts, np.intp).reshape(-1, 2, 3)
         p, low, high = plain(p, np.float64), plain(low, np.float64), plain(high, np.float64)
+        parts = checked_parts(parts, self.sizes, min(p.size, low.size, high.size), a.size)
         tols = plain(np.broadcast_to(tols, len(parts)), np.float64)
-        used = parts[parts[:, :, 0] >= 0]
-        ends = used[:, 1:] + self.sizes[used[:, :1]]
-        limits = min(p.size, low.size, high.size), a.size
-        if (parts[:, 0, 0] < 0).any() or (used < 0).any() or (ends > limits).any():
-            raise ValueError("A problem's variables lie outside its arrays.")
 
         cdef Problems problems
         problems.p, problems.low, problems.high = doubles(p), doubles(low), doubles(high)

@@ -1,0 +1,92 @@
+#include "smo/problems.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/pool.hpp"
+
+namespace kc {
+namespace {
+
+// What differs from a bound, or from a sum, by less than this share is rounding.
+constexpr double kRounding = 1e-12;
+
+double sum_of(std::span<const double> values) {
+  return std::accumulate(values.begin(), values.end(), 0.0);
+}
+
+// Adds `amount` to the sum by moving the first values, each to limit_of(its position).
+template <class Limit>
+void shift(std::span<double> values, double amount, Limit limit_of) {
+  double size = 0;
+  for (double value : values) size += std::abs(value);
+  if (std::abs(amount) <= kRounding * size) return;
+  const double slack = kRounding * std::abs(amount);
+  double rest = std::abs(amount);
+  for (std::size_t i = 0; i < values.size() && rest > slack; ++i) {
+    const double limit = limit_of(i), room = std::abs(limit - values[i]);
+    values[i] = room <= rest + slack ? limit : values[i] + std::copysign(rest, amount);
+    rest -= room;
+  }
+}
+
+void make_one_feasible(const Problems& problems, Index which, Indices starts,
+                       const double* totals) {
+  const std::span<const Part> parts = problems.parts_of(which);
+  std::array<std::span<double>, 2> values;
+  for (std::size_t k = 0; k < parts.size(); ++k) {
+    const auto [segment, terms, first] = parts[k];
+    const std::span a(problems.a + first,
+                      problems.a + first + starts[segment + 1] - starts[segment]);
+    const double *low = problems.low + terms, *high = problems.high + terms;
+    for (std::size_t i = 0; i < a.size(); ++i) {
+      a[i] = a[i] >= high[i] * (1 - kRounding) ? high[i] : a[i];
+      a[i] = a[i] <= low[i] * (1 - kRounding) ? low[i] : a[i];
+    }
+    values[k] = a;
+    if (totals == nullptr) continue;
+    const double lack = (k == 0 ? totals[which] : -totals[which]) - sum_of(a);
+    shift(a, lack, [&](Index i) { return lack > 0 ? high[i] : low[i]; });
+  }
+  if (totals != nullptr) return;
+  // Values move toward zero only, which makes no new support vectors.
+  for (const std::span<double> a : values) {
+    const double lack = -sum_of(values[0]) - sum_of(values[1]);
+    shift(a, lack, [&](Index i) { return lack > 0 ? std::max(a[i], 0.0) : std::min(a[i], 0.0); });
+  }
+}
+
+}  // namespace
+
+Variables Problems::variables_of(Index which, const Layout& layout) const {
+  const std::span<const Part> own = parts_of(which);
+  Index count = 0;
+  for (const Part& part : own) count += layout.size(part.segment);
+  const auto joined = [&]<class V>(std::vector<V>& into, auto first_of) {
+    into.reserve(count);
+    for (const Part& part : own)
+      into.insert(into.end(), first_of(part), first_of(part) + layout.size(part.segment));
+  };
+  Variables variables;
+  joined(variables.samples, [&](const Part& part) { return layout.of(part.segment).data(); });
+  joined(variables.a, [&](const Part& part) { return a + part.coefficients; });
+  joined(variables.low, [&](const Part& part) { return low + part.terms; });
+  joined(variables.high, [&](const Part& part) { return high + part.terms; });
+  joined(variables.gradient, [&](const Part& part) { return p + part.terms; });
+  variables.split = grouped ? layout.size(own[0].segment) : count;
+  variables.epsilon = epsilon;
+  variables.rise.resize(count);
+  variables.fall.resize(count);
+  for (Index i = 0; i < count; ++i) variables.set(i, variables.a[i]);
+  return variables;
+}
+
+void make_feasible(const Problems& problems, Indices segment_starts, const double* totals) {
+  const double mean_size = 1.0 * segment_starts.back() / (std::ssize(segment_starts) - 1);
+  parallel_ranges(std::ssize(problems.parts), 50 + 40 * mean_size, 1, [&](Range task) {
+    for (Index which = task.begin; which < task.end; ++which)
+      make_one_feasible(problems, which, segment_starts, totals);
+  });
+}
+
+}  // namespace kc
