@@ -18,6 +18,7 @@ class Columns {
   Columns(const Gram<T>& gram, RowCache* cache, std::vector<Index> samples);
 
   const Gram<T>& gram() const { return gram_; }
+  RowCache* cache() const { return cache_; }
   bool is_cached() const { return cache_ != nullptr; }
 
   // K(all variables, changed samples) times the changes.

@@ -10,11 +10,9 @@
 
 namespace kc {
 
-// A Gram in one precision, with what all problems of a fit need to know of it, by sample.
+// What all problems of a fit need to know of a Gram in one precision, by sample.
 template <class T>
 struct Arithmetic {
-  const Gram<T>& gram;
-  RowCache* cache;
   std::vector<T> diagonal;
   ErrorFactors factors;
 };

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
+#include <optional>
 
 namespace kc {
 namespace {
@@ -12,6 +14,8 @@ constexpr double kAim = 0.95;
 // Gradients are computed afresh when their updates may have gathered this share of `tol` in error.
 constexpr double kDriftShare = 0.02;
 constexpr int kMostRefreshes = 4;
+// Without max_iter, a problem gets this many steps, and more for each variable.
+constexpr Index kStepsForAny = 30'000'000, kStepsPerVariable = 500;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 void add_to(std::vector<double>& sums, const std::vector<double>& terms) {
@@ -123,7 +127,7 @@ class Polisher {
   }
 
   void make_exact(const std::vector<Index>& positions, const Changes& all) {
-    const Columns<double> columns(exact_.arithmetic.gram, nullptr,
+    const Columns<double> columns(exact_.columns.gram(), nullptr,
                                   gather(variables_.samples, positions));
     const std::vector<double> sums = columns.product(all);
     require_finite(sums.data(), std::ssize(sums));
@@ -139,7 +143,7 @@ class Polisher {
   void descend(Variables& part, double tol, Budget& budget) {
     const std::vector<Index> rest = complement(near_, variables_.size());
     const Workspace<double> workspace{
-        exact_.arithmetic, {exact_.arithmetic.gram, exact_.arithmetic.cache, part.samples}};
+        exact_.arithmetic, {exact_.columns.gram(), exact_.columns.cache(), part.samples}};
     descend_exactly(part, workspace, gather(p_, near_), support(variables_.subset(rest)), tol,
                     budget);
     const Changes changes = assign(variables_, near_, part.a);
@@ -158,8 +162,7 @@ class Polisher {
   std::vector<char> is_near_;
 };
 
-}  // namespace
-
+// On entry `variables` hold a feasible start, with p for the gradient; on return, the solution.
 Outcome solve(Variables& variables, const Workspace<double>& exact, const Workspace<float>* coarse,
               double tol, Budget budget) {
   const std::vector<double> p = variables.gradient;
@@ -180,6 +183,45 @@ Outcome solve(Variables& variables, const Workspace<double>& exact, const Worksp
   add_to(variables.gradient, exact.columns.product(start));
   descend_exactly(variables, exact, p, {}, tol, budget);
   return outcome_of(variables, exact.arithmetic.factors, budget);
+}
+
+// A fold's held-out samples cannot move. They stay only where cached rows include them anyway.
+Outcome solve_movable(Variables& variables, const Workspace<double>& exact,
+                      const Workspace<float>* coarse, double tol, Budget budget) {
+  const Index fixed =
+      std::inner_product(variables.low.begin(), variables.low.end(), variables.high.begin(),
+                         Index{0}, std::plus(), std::equal_to());
+  if (fixed == 0 || fixed == variables.size() || exact.columns.is_cached())
+    return solve(variables, exact, coarse, tol, budget);
+  std::vector<Index> movable = first_indices(variables.size());
+  std::erase_if(movable, [&](Index i) { return variables.low[i] == variables.high[i]; });
+  const auto narrowed = [&]<class T>(const Workspace<T>& whole) {
+    return Workspace<T>{whole.arithmetic, whole.columns.subset(movable)};
+  };
+  const auto coarse_part = coarse ? std::optional(narrowed(*coarse)) : std::nullopt;
+  Variables part = variables.subset(movable);
+  const Outcome outcome =
+      solve(part, narrowed(exact), coarse ? &*coarse_part : nullptr, tol, budget);
+  assign(variables, movable, part.a);
+  return outcome;
+}
+
+}  // namespace
+
+Outcome solve_problem(const Problems& problems, Index which, const Layout& layout,
+                      Variables& variables, const Workspace<double>& exact,
+                      const Workspace<float>* coarse) {
+  const Index count = variables.size();
+  const Index limit =
+      problems.step_limit < 0 ? kStepsForAny + kStepsPerVariable * count : problems.step_limit;
+  const Outcome outcome = solve_movable(variables, exact, coarse, problems.tols[which],
+                                        {count, limit, problems.shrinking});
+  const double* solution = variables.a.data();
+  for (const Part& part : problems.parts_of(which)) {
+    std::copy_n(solution, layout.size(part.segment), problems.a + part.coefficients);
+    solution += layout.size(part.segment);
+  }
+  return outcome;
 }
 
 }  // namespace kc

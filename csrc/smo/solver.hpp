@@ -7,6 +7,7 @@
 #pragma once
 
 #include "smo/descent.hpp"
+#include "smo/problems.hpp"
 
 namespace kc {
 
@@ -26,9 +27,10 @@ struct Workspace {
   Columns<T> columns;
 };
 
-// On entry `variables` hold a feasible start, with p for the gradient; on return, the solution.
-// The outcome's gap exceeds `tol` if the budget ran out or rounding left no way to go on.
-Outcome solve(Variables& variables, const Workspace<double>& exact, const Workspace<float>* coarse,
-              double tol, Budget budget);
+// Solves problem `which` from its `variables`, and stores the solution in `problems.a`. The
+// outcome's gap exceeds its tolerance if the steps ran out or rounding left no way to go on.
+Outcome solve_problem(const Problems& problems, Index which, const Layout& layout,
+                      Variables& variables, const Workspace<double>& exact,
+                      const Workspace<float>* coarse);
 
 }  // namespace kc

@@ -16,15 +16,18 @@ constexpr double kCacheAboveCost = 2.5;
 constexpr double kMemoryBoundCost = 100;
 // Single precision is left out where it keeps fewer than three digits, or is near its range's end.
 constexpr double kGreatestRelativeError = 1e-3, kGreatestMagnitude = 1e30;
-// A smaller problem is solved sooner in double precision than it is checked there.
-constexpr Index kLeastForCoarse = 200;
-// Without max_iter, a problem gets this many steps, and more for each variable.
-constexpr Index kStepsForAny = 30'000'000, kStepsPerVariable = 500;
 
 // Pages are short enough that a segment's last one wastes little.
 Index page_bytes_for(Indices segment_starts) {
   const Index mean = segment_starts.back() / (std::ssize(segment_starts) - 1);
   return sizeof(float) * 192 * std::clamp<Index>(mean / (4 * 192), 1, 8);
+}
+
+// Where there are large segments too, the small ones get half of the memory at most.
+Index block_bytes_for(const BlockPlan& plan, Index cache_bytes) {
+  const double samples = plan.small.samples.size();
+  if (plan.covers_all()) return cache_bytes;
+  return static_cast<Index>(std::min(cache_bytes / 2.0, sizeof(double) * samples * samples));
 }
 
 bool is_usable(const EntryBounds& bounds) {
@@ -40,96 +43,90 @@ bool is_usable(const EntryBounds& bounds) {
 
 template <class T>
 struct Trainer::Shared {
+  const Gram<T>& gram;
+  RowCache* const cache;
   Arithmetic<T> arithmetic;
   typename Columns<T>::Segments segments;
 
-  Shared(const Gram<T>& gram, RowCache& cache, Selection all, Indices samples, Indices starts)
-      : arithmetic{gram,
-                   gram.traits().cost > kCacheAboveCost * sizeof(T) ? &cache : nullptr,
-                   std::vector<T>(all.size()),
-                   {}} {
+  Shared(const Gram<T>& source, RowCache& rows, Selection all, const Layout& layout)
+      : gram(source),
+        cache(gram.traits().cost > kCacheAboveCost * sizeof(T) ? &rows : nullptr),
+        arithmetic{std::vector<T>(all.size()), {}} {
     gram.diagonal(all, arithmetic.diagonal.data());
-    for (std::size_t s = 0; s + 1 < starts.size(); ++s) {
-      const Indices members = slice(samples, {starts[s], starts[s + 1]});
-      segments.push_back(std::make_shared<Segment<T>>(gram, arithmetic.cache,
-                                                      std::vector(members.begin(), members.end())));
+    for (Index segment = 0; segment < layout.segments(); ++segment) {
+      const Indices members = layout.of(segment);
+      segments.push_back(
+          std::make_shared<Segment<T>>(gram, cache, std::vector(members.begin(), members.end())));
     }
   }
 
   Workspace<T> workspace(std::span<const Part> parts) const {
     typename Columns<T>::Segments chosen;
     for (const Part& part : parts) chosen.push_back(segments[part.segment]);
-    return {arithmetic, {arithmetic.gram, arithmetic.cache, std::move(chosen)}};
+    return {arithmetic, {gram, cache, std::move(chosen)}};
   }
 };
 
-Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cache_bytes)
+Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cache_bytes,
+                 bool reused)
     : operator_(std::move(op)),
       layout_{{samples.begin(), samples.end()}, {segment_starts.begin(), segment_starts.end()}},
-      cache_(cache_bytes, page_bytes_for(segment_starts)) {
-  const std::vector<Index> every =
-      first_indices(*std::max_element(samples.begin(), samples.end()) + 1);
+      plan_(layout_),
+      block_bytes_(block_bytes_for(plan_, cache_bytes)),
+      cache_(cache_bytes - block_bytes_, page_bytes_for(segment_starts)) {
+  const std::vector<Index> every = first_indices(std::ssize(plan_.places));
   const Selection all{Side::left, every};
   const Traits traits = operator_.exact->traits();
-  if (operator_.is_coarse_faster() || (traits.symmetric && traits.cost < kMemoryBoundCost)) {
+  const bool coarse_bands = plan_.prefers_coarse(operator_);
+  const bool coarse_rows =
+      !plan_.covers_all() &&
+      (operator_.is_coarse_faster() || (traits.symmetric && traits.cost < kMemoryBoundCost));
+  if (coarse_bands || coarse_rows) {
     if (const EntryBounds bounds = operator_.coarse->bounds(all); is_usable(bounds)) {
-      coarse_ =
-          std::make_unique<Shared<float>>(*operator_.coarse, cache_, all, samples, segment_starts);
+      coarse_ = std::make_unique<Shared<float>>(*operator_.coarse, cache_, all, layout_);
       coarse_->arithmetic.factors = single_precision_factors(bounds, traits);
     }
   }
-  exact_ = std::make_unique<Shared<double>>(*operator_.exact, cache_, all, samples, segment_starts);
+  exact_ = std::make_unique<Shared<double>>(*operator_.exact, cache_, all, layout_);
   exact_->arithmetic.factors = double_precision_factors(exact_->arithmetic.diagonal);
   require_finite(exact_->arithmetic.diagonal.data(), all.size());
+
+  const auto make_bands = [&]<class T>(const Arithmetic<T>& arithmetic) {
+    bands_ = std::make_unique<BandSolver<T>>(operator_, layout_, plan_, exact_->arithmetic,
+                                             arithmetic, block_bytes_, reused);
+  };
+  coarse_bands&& coarse_ ? make_bands(coarse_->arithmetic) : make_bands(exact_->arithmetic);
 }
 
 Trainer::~Trainer() = default;
 
-std::vector<Outcome> Trainer::solve(const Problems& problems) const {
+std::vector<Outcome> Trainer::solve(const Problems& problems) {
   std::vector<Outcome> outcomes(problems.parts.size());
-  const auto one = [&](Index which) {
-    outcomes[which] = solve_one(problems, which);
+  std::vector<Index> small, large;
+  for (Index which = 0; which < std::ssize(outcomes); ++which)
+    (plan_.covers(problems.parts_of(which)) ? small : large).push_back(which);
+  const auto one = [&](Index k) {
+    outcomes[large[k]] = solve_by_rows(problems, large[k]);
     report_done();
   };
-  parallel_for(std::ssize(outcomes), one, operator_.exact->traits().threaded);
+  parallel_for(std::ssize(large), one, operator_.exact->traits().threaded);
+  std::visit([&](auto& bands) { bands->solve(problems, small, outcomes.data()); }, bands_);
   return outcomes;
 }
 
-Outcome Trainer::solve_one(const Problems& problems, Index which) const {
-  const std::span<const Part> parts = problems.parts_of(which);
-  Variables variables = problems.variables_of(which, layout_);
-  const Index count = variables.size();
-  const Index limit =
-      problems.step_limit < 0 ? kStepsForAny + kStepsPerVariable * count : problems.step_limit;
-  const Outcome outcome =
-      solve_movable(variables, parts, problems.tols[which], {count, limit, problems.shrinking});
-  const double* solution = variables.a.data();
-  for (const Part& part : parts) {
-    std::copy_n(solution, layout_.size(part.segment), problems.a + part.coefficients);
-    solution += layout_.size(part.segment);
-  }
-  return outcome;
+CacheCounts Trainer::cache_counts() const {
+  const CacheCounts rows = cache_.counts();
+  const CacheCounts blocks = std::visit([](auto& bands) { return bands->counts(); }, bands_);
+  return {rows.hits + blocks.hits, rows.misses + blocks.misses, rows.evictions + blocks.evictions,
+          rows.peak_bytes + blocks.peak_bytes};
 }
 
-// A fold's held-out samples cannot move. They stay only where cached rows include them anyway.
-Outcome Trainer::solve_movable(Variables& variables, std::span<const Part> parts, double tol,
-                               Budget budget) const {
-  std::vector<Index> movable = first_indices(variables.size());
-  std::erase_if(movable, [&](Index i) { return variables.low[i] == variables.high[i]; });
-  const bool compact = std::ssize(movable) < variables.size() && !movable.empty() &&
-                       exact_->arithmetic.cache == nullptr;
-  const auto workspace = [&](const auto& shared) {
-    const auto whole = shared.workspace(parts);
-    return compact ? decltype(whole){whole.arithmetic, whole.columns.subset(movable)} : whole;
-  };
-  const auto coarse = coarse_ && variables.size() >= kLeastForCoarse
-                          ? std::optional(workspace(*coarse_))
-                          : std::nullopt;
-  Variables part = compact ? variables.subset(movable) : Variables{};
-  const Outcome outcome = kc::solve(compact ? part : variables, workspace(*exact_),
-                                    coarse ? &*coarse : nullptr, tol, budget);
-  if (compact) assign(variables, movable, part.a);
-  return outcome;
+Outcome Trainer::solve_by_rows(const Problems& problems, Index which) const {
+  const std::span<const Part> parts = problems.parts_of(which);
+  Variables variables = problems.variables_of(which, layout_);
+  const auto coarse = coarse_ ? std::optional(coarse_->workspace(parts)) : std::nullopt;
+  return solve_problem(problems, which, layout_, variables, exact_->workspace(parts),
+                       coarse ? &*coarse : nullptr);
 }
 
 }  // namespace kc

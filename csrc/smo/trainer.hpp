@@ -1,34 +1,39 @@
 // All the problems of one fit: class pairs, folds, values of C. They run side by side, and share
-// packed samples and cached rows.
+// packed samples and either stored blocks (bands.hpp) or cached rows.
 #pragma once
 
-#include "smo/problems.hpp"
-#include "smo/solver.hpp"
+#include <variant>
+
+#include "smo/bands.hpp"
 
 namespace kc {
 
 class Trainer {
  public:
-  // `samples` lists those of the operator by segment. A sample may be in several.
-  Trainer(Operator op, Indices samples, Indices segment_starts, Index cache_bytes);
+  // `samples` lists those of the operator by segment. A sample may be in several. If the trainer is
+  // `reused` for several calls of `solve`, it keeps more of what it has computed.
+  Trainer(Operator op, Indices samples, Indices segment_starts, Index cache_bytes,
+          bool reused = false);
   ~Trainer();
 
-  std::vector<Outcome> solve(const Problems& problems) const;
-  CacheCounts cache_counts() const { return cache_.counts(); }
+  // Calls must not overlap.
+  std::vector<Outcome> solve(const Problems& problems);
+  CacheCounts cache_counts() const;
 
  private:
   template <class T>
   struct Shared;
 
-  Outcome solve_one(const Problems& problems, Index which) const;
-  Outcome solve_movable(Variables& variables, std::span<const Part> parts, double tol,
-                        Budget budget) const;
+  Outcome solve_by_rows(const Problems& problems, Index which) const;
 
   const Operator operator_;
   const Layout layout_;
+  const BlockPlan plan_;
+  const Index block_bytes_;
   RowCache cache_;
   std::unique_ptr<Shared<double>> exact_;
   std::unique_ptr<Shared<float>> coarse_;
+  std::variant<std::unique_ptr<BandSolver<float>>, std::unique_ptr<BandSolver<double>>> bands_;
 };
 
 }  // namespace kc

@@ -31,8 +31,7 @@ std::vector<double> classify(const Points& X, double gamma, Index cache_bytes, d
   }
   std::vector<std::array<Part, 2>> parts;
   for (Index k = 0; k < copies; ++k) parts.push_back({{{0, 0, k * n}, {-1, 0, 0}}});
-  const Trainer trainer(gaussian(gamma, X, X), first_indices(n), std::vector<Index>{0, n},
-                        cache_bytes);
+  Trainer trainer(gaussian(gamma, X, X), first_indices(n), std::vector<Index>{0, n}, cache_bytes);
   const Outcome outcome = trainer.solve(
       {parts, p.data(), low.data(), high.data(), all.data(), 0, false, tols.data(), -1, true})[0];
   const std::vector<double> a(all.begin(), all.begin() + n);

@@ -109,7 +109,12 @@ def make_feasible(
 
 class Trainer:
     def __init__(
-        self, operator: Operator, samples: ArrayLike, starts: ArrayLike, cache_bytes: int
+        self,
+        operator: Operator,
+        samples: ArrayLike,
+        starts: ArrayLike,
+        cache_bytes: int,
+        reused: bool,
     ) -> None: ...
     def cache_counts(self) -> dict[str, int]: ...
     def solve(

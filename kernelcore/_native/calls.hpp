@@ -91,7 +91,7 @@ inline void make_feasible(const Index* parts, Index count, Problems problems, In
 }
 
 // `out` gets a line for each problem: the fields of its Outcome, in their order.
-inline void solve(const Trainer& trainer, const Index* parts, Index count, Problems problems,
+inline void solve(Trainer& trainer, const Index* parts, Index count, Problems problems,
                   double* out) {
   const auto pairs = parts_from(parts, count);
   problems.parts = pairs;

@@ -13,7 +13,7 @@ cdef extern from "smo/trainer.hpp" namespace "kc" nogil:
         Index step_limit
         cbool grouped, shrinking
     cdef cppclass CTrainer "kc::Trainer":
-        CTrainer(COperator, Indices, Indices, Index) except +translate
+        CTrainer(COperator, Indices, Indices, Index, cbool) except +translate
         CacheCounts cache_counts()
 
 cdef extern from "smo/vote.hpp" nogil:
@@ -25,7 +25,7 @@ cdef extern from "calls.hpp" namespace "kc::calls" nogil:
     void c_make_feasible "kc::calls::make_feasible"(
         const Index*, Index, Problems, Indices, const double*
     ) except +translate
-    void solve(const CTrainer&, const Index*, Index, Problems, double*) except +translate
+    void solve(CTrainer&, const Index*, Index, Problems, double*) except +translate
     void c_single_errors "kc::calls::single_errors"(
         const COperator&, Indices, Indices, const CCoefficients&, double*, double*
     ) except +translate
@@ -68,14 +68,17 @@ cdef class Trainer:
     cdef Operator operator
     cdef object sizes
 
-    def __init__(self, Operator operator not None, samples, starts, Index cache_bytes):
+    def __init__(self, Operator operator not None, samples, starts, Index cache_bytes,
+                 bint reused):
         cdef IndexArray members = IndexArray(samples, min(operator.rows, operator.columns))
         cdef IndexArray bounds = offsets(starts, members.size)
         if members.size == 0:
             raise ValueError("There are no samples to train on.")
         self.operator, self.sizes = operator, np.diff(bounds.array)
         with Watch(), nogil:
-            self.core.reset(new CTrainer(operator.core, members.span, bounds.span, cache_bytes))
+            self.core.reset(
+                new CTrainer(operator.core, members.span, bounds.span, cache_bytes, reused)
+            )
 
     def cache_counts(self):
         return self.core.get().cache_counts()

@@ -65,7 +65,7 @@ class BaseSVM(KernelExpansion, ABC):
         layout = self._layout(task)
         dual = self._dual(task, layout)
         start = dual.start(layout, self._guess(earlier, task, layout) if earlier else None)
-        solver = self._solver(kernel, task.X, layout)
+        solver = self._solver(kernel, task.X, layout, reused=self._wants_probabilities())
         pairs = len(dual.parts)
         with (
             _progress.counting(self.verbose, self, pairs, "pair")
@@ -107,6 +107,9 @@ class BaseSVM(KernelExpansion, ABC):
     @abstractmethod
     def _dual(self, task: Task, layout: Layout) -> Dual: ...
 
+    def _wants_probabilities(self) -> bool:
+        return False
+
     def _layout(self, task: Task) -> Layout:
         return Layout.of(np.flatnonzero(task.weights))
 
@@ -124,7 +127,7 @@ class BaseSVM(KernelExpansion, ABC):
                 self._capacity(), weights, out=np.zeros(len(weights)), where=weights > 0
             )
 
-    def _solver(self, kernel: Kernel, X: Samples, layout: Layout) -> Solver:
+    def _solver(self, kernel: Kernel, X: Samples, layout: Layout, *, reused: bool) -> Solver:
         check.real("tol", self.tol, above=0)
         check.whole("degree", self.degree, at_least=0)
         check.verbosity(self.verbose)
@@ -134,6 +137,7 @@ class BaseSVM(KernelExpansion, ABC):
             cache_size=check.real("cache_size", self.cache_size, above=0),
             max_iter=check.whole("max_iter", self.max_iter, at_least=-1),
             shrinking=check.flag("shrinking", self.shrinking),
+            reused=reused,
         )
 
     def _solve(

@@ -32,7 +32,7 @@ class Path:
         """Solve by rising C, each from the last. The models are made as they are asked for."""
         start, machine, task = time.perf_counter(), self.machine, self.task
         kernel, layout = machine._make_kernel(task.X, self.folds[0].weights), machine._layout(task)
-        solver = machine._solver(kernel, task.X, layout)
+        solver = machine._solver(kernel, task.X, layout, reused=True)
         steps: list[tuple[int, list[Solution], float]] = []
         for c in np.argsort(self.Cs):
             guesses: list[Any] = [None] * len(self.folds)

@@ -38,7 +38,10 @@ class Solution:
 
 
 class Solver:
-    """Solves problems on one operator and layout. They share one cache."""
+    """Solves problems on one operator and layout. They share one cache.
+
+    One that is `reused` for several calls keeps more of the matrix that it has computed.
+    """
 
     def __init__(
         self,
@@ -48,10 +51,11 @@ class Solver:
         cache_size: float,
         max_iter: int,
         shrinking: bool,
+        reused: bool,
     ) -> None:
         cache_bytes = int(min(cache_size * 2**20, 2**60))
         self.operator, self.layout = operator, layout
-        self._trainer = core.Trainer(operator, layout.samples, layout.starts, cache_bytes)
+        self._trainer = core.Trainer(operator, layout.samples, layout.starts, cache_bytes, reused)
         self._max_iter, self._shrinking = max_iter, shrinking
 
     def solve(

@@ -72,8 +72,9 @@ def test_models_have_the_same_bits_with_any_threads_and_cache(d, classes, sparse
             assert_array_equal(ours, first)
 
 
-def test_the_cache_keeps_to_its_size_and_reports():
-    X, y = blobs(1500, 200, 3)
+@pytest.mark.parametrize(("n", "classes"), [(2400, 3), (3000, 30)])
+def test_the_cache_keeps_to_its_size_and_reports(n, classes):
+    X, y = blobs(n, 200, classes)
     roomy, tight = (kc.SVC(cache_size=size).fit(X, y).cache_info_ for size in (200, 1))
     assert roomy.hits > 0
     assert roomy.evictions == 0 < tight.evictions

@@ -1,0 +1,65 @@
+#include "smo/block_plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace kc {
+namespace {
+
+// In larger classes so few samples become support vectors that their rows alone cost less.
+constexpr Index kLargestSmall = 512;
+// A class has about this many times the root of its size as support vectors in a pair.
+constexpr double kSupportFactor = 4;
+// A check costs this many cycles, and packs each sample at the cost of this many entries.
+constexpr double kCheckCycles = 20'000, kPackingEntries = 16;
+
+}  // namespace
+
+BlockPlan::BlockPlan(const Layout& layout)
+    : small{{}, {0}},
+      numbers(layout.segments(), -1),
+      places(*std::ranges::max_element(layout.samples) + 1) {
+  for (Index segment = 0; segment < layout.segments(); ++segment) {
+    const Indices samples = layout.of(segment);
+    if (std::ssize(samples) > kLargestSmall) continue;
+    if (segment > 0 && std::ranges::equal(samples, layout.of(segment - 1))) {
+      numbers[segment] = numbers[segment - 1];
+    } else if (std::ranges::all_of(samples, [&](Index i) { return places[i].segment < 0; })) {
+      numbers[segment] = small.segments();
+      for (Index k = 0; k < std::ssize(samples); ++k) places[samples[k]] = {numbers[segment], k};
+      small.samples.insert(small.samples.end(), samples.begin(), samples.end());
+      small.starts.push_back(std::ssize(small.samples));
+    }
+  }
+}
+
+bool BlockPlan::prefers_coarse(const Operator& op) const {
+  const double count = small.segments(), samples = small.samples.size();
+  double own = 0, support = 0;
+  for (Index segment = 0; segment < small.segments(); ++segment) {
+    const double size = small.size(segment);
+    own += size * size, support += std::min(size, kSupportFactor * std::sqrt(size)) / count;
+  }
+  const double cross = (samples * samples - own) / 2;
+  const double exact = op.exact->traits().cost, coarse = op.coarse->traits().cost;
+  const double check = kCheckCycles + support * (support + 2 * kPackingEntries) * exact;
+  return (own + cross) * coarse + count * (count - 1) / 2 * check < cross * exact;
+}
+
+bool BlockPlan::covers(std::span<const Part> parts) const {
+  const Index first = numbers[parts.front().segment];
+  return first >= 0 && numbers[parts.back().segment] >= first;
+}
+
+bool BlockPlan::covers_all() const { return std::ranges::count(numbers, -1) == 0; }
+
+Partition::Partition(Indices ends, Index most) {
+  for (Index item = 0; item + 1 < std::ssize(ends); ++item) {
+    if (runs.empty() || ends[item + 1] - ends[runs.back().begin] > most)
+      runs.push_back({item, item});
+    ++runs.back().end;
+    run_of.push_back(std::ssize(runs) - 1);
+  }
+}
+
+}  // namespace kc

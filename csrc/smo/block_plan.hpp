@@ -1,0 +1,36 @@
+// Which segments are small enough that their blocks of the Gram matrix are computed whole.
+#pragma once
+
+#include "gram/gram.hpp"
+#include "smo/problems.hpp"
+
+namespace kc {
+
+struct Place {
+  Index segment = -1, offset = 0;
+};
+
+struct BlockPlan {
+  explicit BlockPlan(const Layout& layout);
+
+  // Whether blocks in single precision, with the check that follows, cost less than in double.
+  bool prefers_coarse(const Operator& op) const;
+  bool covers(std::span<const Part> parts) const;
+  bool covers_all() const;
+
+  // The small segments. They share no samples: one that repeats the last is listed once.
+  Layout small;
+  std::vector<Index> numbers;  // each segment's number among the small ones, or -1
+  std::vector<Place> places;   // each sample's place among the small segments
+};
+
+// Consecutive items, cut into runs that have at most a given size or just one item.
+struct Partition {
+  // Item k has the size ends[k + 1] - ends[k].
+  Partition(Indices ends, Index most);
+
+  std::vector<Range> runs;
+  std::vector<Index> run_of;  // by item
+};
+
+}  // namespace kc

@@ -1,0 +1,119 @@
+#include "smo/pair_gram.hpp"
+
+#include <algorithm>
+
+#include "gram/block.hpp"
+#include "runtime/pool.hpp"
+
+namespace kc {
+namespace {
+
+// Samples by their positions in the two segments, one after the other.
+struct Positions : Packed {
+  std::vector<Index> positions;
+  Index in_first = 0;
+};
+
+}  // namespace
+
+template <class T>
+DiagonalBlocks<T>::DiagonalBlocks(const Gram<T>& gram, const Layout& layout, Range segments)
+    : segments_(segments) {
+  for (Index segment = segments.begin; segment < segments.end; ++segment)
+    starts_.push_back(starts_.back() + layout.size(segment) * layout.size(segment));
+  values_ = Buffer<T>(starts_.back());
+  const auto compute = [&](Range task) {
+    for (Index k = task.begin; k < task.end; ++k)
+      symmetric_block(gram, layout.of(segments.begin + k), values_.data() + starts_[k]);
+  };
+  const Traits traits = gram.traits();
+  const double entries = 1000 + 1.0 * starts_.back() / std::max<Index>(segments.size(), 1);
+  parallel_ranges(segments.size(), entries * traits.cost, 1, compute, traits.threaded);
+}
+
+template <class T>
+PairGram<T>::PairGram(const Gram<T>& source, const BlockPlan& plan, const PairBlocks<T>& blocks)
+    : source_(source),
+      plan_(plan),
+      blocks_(blocks),
+      sizes_{plan.small.size(blocks.segments[0]), plan.small.size(blocks.segments[1])} {
+  if (blocks.cross == nullptr && blocks.segments[0] != blocks.segments[1])
+    slots_.assign(sizes_[0] + sizes_[1], -1);
+}
+
+template <class T>
+Traits PairGram<T>::traits() const {
+  return {.cost = 1, .block_columns = 4 * kPanelColumns, .threaded = false};
+}
+
+template <class T>
+std::unique_ptr<Packed> PairGram<T>::pack_rows(Selection rows) const {
+  auto packed = std::make_unique<Positions>();
+  packed->positions.resize(rows.size());
+  for (Index k = 0; k < rows.size(); ++k) {
+    const auto [segment, offset] = plan_.places[rows.samples[k]];
+    const bool in_first = segment == blocks_.segments[0];
+    packed->positions[k] = offset + (in_first ? 0 : sizes_[0]);
+    packed->in_first += in_first;
+  }
+  return packed;
+}
+
+template <class T>
+void PairGram<T>::fill(const Packed& rows, Range r, const Packed& columns, Range c, T* out,
+                       Index stride) const {
+  const auto& down = static_cast<const Positions&>(rows).positions;
+  const auto& across = static_cast<const Positions&>(columns);
+  const Index* const at = across.positions.data();
+  const Index split = std::clamp(across.in_first, c.begin, c.end);
+  const std::array<Range, 2> parts{{{c.begin, split}, {split, c.end}}};
+  const std::array<Index, 2> firsts{0, sizes_[0]};
+  const auto is_known = [&](Index position) { return slots_[position] >= 0; };
+  if (!slots_.empty() && !(std::ranges::all_of(slice(down, r), is_known) &&
+                           std::ranges::all_of(slice(across.positions, c), is_known)))
+    compute_cross(down, across.positions);
+
+  for (Index i = r.begin; i < r.end; ++i, out += stride) {
+    const int side = down[i] >= sizes_[0];
+    const auto copy = [&](Range part, auto entry) {
+      for (Index j = part.begin; j < part.end; ++j) out[j - c.begin] = entry(at[j]);
+    };
+    const Index offset = down[i] - firsts[side];
+    const T* own = blocks_.diagonal[side] + offset * sizes_[side];
+    copy(parts[side], [&](Index position) { return own[position - firsts[side]]; });
+    if (parts[1 - side].size() == 0) continue;
+    const Index pitch = slots_.empty() ? blocks_.stride : partial_stride_;
+    const Index mine = side == 0 ? pitch : 1, theirs = side == 0 ? 1 : pitch;
+    if (slots_.empty()) {
+      const T* line = blocks_.cross + offset * mine;
+      copy(parts[1 - side], [&](Index other) { return line[(other - firsts[1 - side]) * theirs]; });
+    } else {
+      const T* line = partial_.data() + slots_[down[i]] * mine;
+      copy(parts[1 - side], [&](Index other) { return line[slots_[other] * theirs]; });
+    }
+  }
+}
+
+template <class T>
+void PairGram<T>::compute_cross(Indices rows, Indices columns) const {
+  std::ranges::fill(slots_, -1);
+  std::array<std::vector<Index>, 2> samples;
+  for (const Indices positions : {rows, columns}) {
+    for (Index position : positions) {
+      if (slots_[position] >= 0) continue;
+      const int side = position >= sizes_[0];
+      slots_[position] = std::ssize(samples[side]);
+      samples[side].push_back(plan_.small.of(blocks_.segments[side])[position - side * sizes_[0]]);
+    }
+  }
+  partial_stride_ = std::ssize(samples[1]);
+  partial_.reserve(std::ssize(samples[0]) * partial_stride_);
+  block(source_, samples[0], samples[1], partial_.data());
+}
+
+template class DiagonalBlocks<float>;
+template class DiagonalBlocks<double>;
+template class PairGram<float>;
+template class PairGram<double>;
+
+}  // namespace kc
