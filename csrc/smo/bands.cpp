@@ -92,7 +92,8 @@ void BandSolver<T>::solve(const Problems& problems, Indices chosen, Outcome* out
     const auto runs = split_by(turn, &Job::run);
     for (const Jobs some : runs) {
       const Range run = runs_.runs[some.front().run];
-      if (!is_in_turn(run)) counts_.misses += plan_.small.starts[run.end] - plan_.small.starts[run.begin];
+      if (!is_in_turn(run))
+        counts_.misses += plan_.small.starts[run.end] - plan_.small.starts[run.begin];
     }
     parallel_for(
         std::ssize(runs), [&](Index k) { solve_run(problems, runs[k], outcomes); },

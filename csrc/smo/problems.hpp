@@ -30,6 +30,10 @@ struct Problems {
   const double* tols;  // by problem
   Index step_limit;    // for each problem; negative: a generous one, so that every fit ends
   bool shrinking;
+  // Unless it is null, `scored` has a flag for each term. Where it is set, the solution's (K a)_i
+  // goes to `sums`, which is laid out as `a`. It is wrong by the problem's tolerance at most.
+  const bool* scored = nullptr;
+  double* sums = nullptr;
 
   std::span<const Part> parts_of(Index which) const {
     return std::span(parts[which]).first(parts[which][1].segment < 0 ? 1 : 2);

@@ -206,6 +206,30 @@ Outcome solve_movable(Variables& variables, const Workspace<double>& exact,
   return outcome;
 }
 
+// (K a)_i at `positions`, in single precision if its worst-case error is within `tol`.
+std::vector<double> sums_at(Indices positions, const Variables& variables,
+                            const Workspace<double>& exact, const Workspace<float>* coarse,
+                            double tol) {
+  const Changes all = support(variables);
+  std::vector<Index> samples = gather(variables.samples, positions);
+  if (coarse != nullptr) {
+    const ErrorFactors& factors = coarse->arithmetic.factors;
+    const double entries = weight_of<float>(all, factors.entries);
+    const double updates = weight_of<float>(all, factors.updates);
+    const auto is_sure = [&](Index i) {
+      return factors.entries[i] * entries + factors.updates[i] * updates <= tol;
+    };
+    if (std::ranges::all_of(samples, is_sure)) {
+      std::vector<double> sums = coarse->columns.product_at(positions, all);
+      if (is_finite(sums)) return sums;
+    }
+  }
+  std::vector<double> sums =
+      Columns<double>(exact.columns.gram(), nullptr, std::move(samples)).product(all);
+  require_finite(sums.data(), std::ssize(sums));
+  return sums;
+}
+
 }  // namespace
 
 Outcome solve_problem(const Problems& problems, Index which, const Layout& layout,
@@ -216,11 +240,21 @@ Outcome solve_problem(const Problems& problems, Index which, const Layout& layou
       problems.step_limit < 0 ? kStepsForAny + kStepsPerVariable * count : problems.step_limit;
   const Outcome outcome = solve_movable(variables, exact, coarse, problems.tols[which],
                                         {count, limit, problems.shrinking});
-  const double* solution = variables.a.data();
+  std::vector<Index> scored, places;
+  Index first = 0;
   for (const Part& part : problems.parts_of(which)) {
-    std::copy_n(solution, layout.size(part.segment), problems.a + part.coefficients);
-    solution += layout.size(part.segment);
+    const Index size = layout.size(part.segment);
+    std::copy_n(variables.a.data() + first, size, problems.a + part.coefficients);
+    for (Index i = 0; problems.scored != nullptr && i < size; ++i) {
+      if (!problems.scored[part.terms + i]) continue;
+      scored.push_back(first + i);
+      places.push_back(part.coefficients + i);
+    }
+    first += size;
   }
+  if (scored.empty()) return outcome;
+  const std::vector<double> sums = sums_at(scored, variables, exact, coarse, problems.tols[which]);
+  for (std::size_t k = 0; k < sums.size(); ++k) problems.sums[places[k]] = sums[k];
   return outcome;
 }
 

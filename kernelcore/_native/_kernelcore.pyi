@@ -106,6 +106,9 @@ def shortest_path_counts(graphs: _Graphs) -> tuple[Array, Array, Array]: ...
 def make_feasible(
     parts: Array, starts: Array, low: Array, high: Array, a: Array, totals: Array | None = None
 ) -> None: ...
+def fit_sigmoids(
+    values: Array, weights: Array, starts: Array, first: Array, second: Array
+) -> tuple[Array, Array]: ...
 
 class Trainer:
     def __init__(
@@ -130,6 +133,8 @@ class Trainer:
         grouped: bool,
         step_limit: int,
         shrinking: bool,
+        scored: Array | None = None,
+        sums: Array | None = None,
         progress: Callable[[int, float], None] | None = None,
     ) -> tuple[Array, Array, Array, Array, Array]: ...
 

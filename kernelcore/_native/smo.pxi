@@ -9,6 +9,8 @@ cdef extern from "smo/trainer.hpp" namespace "kc" nogil:
         const double* high
         const double* tols
         double* a
+        double* sums
+        const cbool* scored
         double epsilon
         Index step_limit
         cbool grouped, shrinking
@@ -19,6 +21,15 @@ cdef extern from "smo/trainer.hpp" namespace "kc" nogil:
 cdef extern from "smo/vote.hpp" nogil:
     void c_vote "kc::vote"(
         const COperator&, Indices, Index, const CCoefficients&, const double*, Index*
+    ) except +translate
+
+cdef extern from "smo/sigmoid.hpp" namespace "kc" nogil:
+    cdef cppclass PairValues:
+        const double* values
+        const double* weights
+        Indices class_starts
+    void c_fit_sigmoids "kc::fit_sigmoids"(
+        const PairValues&, Indices, Indices, double*
     ) except +translate
 
 cdef extern from "calls.hpp" namespace "kc::calls" nogil:
@@ -63,6 +74,24 @@ def make_feasible(parts, starts, low, high, a, totals=None):
         c_make_feasible(layout, count, problems, bounds.span, sums)
 
 
+def fit_sigmoids(values, weights, starts, first, second):
+    values, weights = plain(values, np.float64), plain(weights, np.float64)
+    cdef IndexArray bounds = offsets(starts, weights.size)
+    cdef IndexArray lower = IndexArray(first, bounds.size - 1)
+    cdef IndexArray upper = IndexArray(second, bounds.size - 1)
+    if values.shape != (bounds.size - 2, weights.size):
+        raise ValueError("The values need one line less than there are classes.")
+    if lower.size != upper.size or (lower.array >= upper.array).any():
+        raise ValueError("A pair's first class must come before its second.")
+    cdef PairValues data
+    data.values, data.weights, data.class_starts = doubles(values), doubles(weights), bounds.span
+    out = np.empty((lower.size, 2))
+    cdef double* to = doubles(out)
+    with Watch(), nogil:
+        c_fit_sigmoids(data, lower.span, upper.span, to)
+    return out[:, 0].copy(), out[:, 1].copy()
+
+
 cdef class Trainer:
     cdef unique_ptr[CTrainer] core
     cdef Operator operator
@@ -84,7 +113,7 @@ cdef class Trainer:
         return self.core.get().cache_counts()
 
     def solve(self, parts, p, low, high, a, tols, *, double epsilon, bint grouped,
-              Index step_limit, bint shrinking, progress=None):
+              Index step_limit, bint shrinking, scored=None, sums=None, progress=None):
         p, low, high = plain(p, np.float64), plain(low, np.float64), plain(high, np.float64)
         parts = checked_parts(parts, self.sizes, min(p.size, low.size, high.size), a.size)
         tols = plain(np.broadcast_to(tols, len(parts)), np.float64)
@@ -94,6 +123,11 @@ cdef class Trainer:
         problems.a, problems.tols = doubles(a), doubles(tols)
         problems.epsilon, problems.grouped = epsilon, grouped
         problems.step_limit, problems.shrinking = step_limit, shrinking
+        problems.scored = NULL
+        if scored is not None:
+            if scored.size != p.size or sums.size != a.size:
+                raise ValueError("There must be a flag for each term, and a sum for each variable.")
+            problems.scored, problems.sums = <cbool*>address(scored, np.bool_), doubles(sums)
         out = np.empty((len(parts), 6))
         cdef double* to = doubles(out)
         cdef const Index* layout = <Index*>address(parts, np.intp)

@@ -40,6 +40,8 @@ class Dual:
 
     Without `totals`, a problem's variables add up to zero. With them, each part is a group: the
     first adds up to the problem's total, and the second to minus that.
+
+    `scored` flags the terms for whose variables the solution also gives K a.
     """
 
     parts: Array
@@ -49,6 +51,7 @@ class Dual:
     lines: int = 1
     epsilon: float = 0.0
     totals: Array | None = None
+    scored: Array | None = None
 
     def start(self, layout: Layout, guess: Array | None = None) -> Array:
         """A feasible point that keeps as much of `guess` as it can."""

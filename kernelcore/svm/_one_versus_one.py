@@ -150,6 +150,9 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             low=np.concatenate([none, -room]),
             high=np.concatenate([room, none]),
             lines=len(layout.starts) - 2,
+            scored=np.tile(_platt.may_lack_folds(layout), 2)
+            if self._wants_probabilities()
+            else None,
         )
 
     def _finish(self, task: Task, kernel: Kernel, solver: Solver, solution: Solution) -> None:
@@ -167,7 +170,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         for fold in range(_platt.FOLDS):
             weights = task.weights.copy()
             weights[layout.samples[folds == fold]] = 0
-            duals.append(self._fold_dual(dataclasses.replace(task, weights=weights), layout))
+            dual = self._fold_dual(dataclasses.replace(task, weights=weights), layout)
+            duals.append(dataclasses.replace(dual, scored=np.tile(folds == fold, 2)))
         total = len(duals) * len(solution.gaps)
         with _progress.counting(self.verbose, "Probabilities", total, "fit") as report:
             solutions = self._solve(
@@ -180,15 +184,13 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             self._warn_unconverged(
                 short[0], "Solver, in a fold for the probabilities,", stacklevel=5
             )
-        models = [self._fitted(layout, each) for each in solutions]
-        return _platt.calibrate(
-            solver.operator,
-            self._fitted(layout, solution),
-            models,
-            folds,
-            # Class weights move the boundary. They do not change how common the classes are.
-            task.weights[layout.samples],
+        # A machine scales the sums as it would the coefficients.
+        whole, *parts = (
+            self._fitted(layout, dataclasses.replace(each, a=each.sums))
+            for each in (solution, *solutions)
         )
+        # Class weights move the boundary. They do not change how common the classes are.
+        return _platt.calibrate(whole, parts, folds, task.weights[layout.samples])
 
     def _fold_dual(self, task: Task, layout: Layout) -> Dual:
         return self._dual(task, layout)

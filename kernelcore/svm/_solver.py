@@ -25,9 +25,10 @@ class CacheInfo:
 
 @dataclass(frozen=True)
 class Solution:
-    """`a` is laid out as the start was. The rest have one entry for each problem."""
+    """`a` and `sums` are laid out as the start was. The rest have an entry for each problem."""
 
     a: Array
+    sums: Array  # K a, within tol, for the variables that the dual has scored; empty if none
     gaps: Array  # never less than what float64's rounding could hide
     noise: Array  # the rounding error in a typical support vector's gradient
     levels: Array  # the slope that each of the two groups' free variables share
@@ -76,6 +77,8 @@ class Solver:
         offsets = np.arange(count)[:, None, None, None] * [0, len(first.p), a[0].size]
         terms = ([getattr(dual, name) for dual in duals] for name in ("p", "low", "high"))
         p, low, high = (arrays[0] if count == 1 else np.concatenate(arrays) for arrays in terms)
+        flags = [dual.scored for dual in duals if dual.scored is not None]
+        sums = np.zeros(a.shape if flags else (count, 0))
         outcome = self._trainer.solve(
             first.parts + offsets,
             p,
@@ -87,12 +90,14 @@ class Solver:
             grouped=first.totals is not None,
             step_limit=limit,
             shrinking=self._shrinking,
+            scored=np.concatenate(flags) if flags else None,
+            sums=sums,
             progress=report,
         )
         gaps, steps = outcome[0], outcome[-1]
         cut = (steps >= limit) & (limit >= 0) & (gaps > np.concatenate(tols))
-        fields = (np.split(values, count) for values in outcome)
-        return list(map(Solution, a, *fields, tols, np.split(cut, count)))
+        fields = (values.reshape(count, -1, *values.shape[1:]) for values in outcome)
+        return list(map(Solution, a, sums, *fields, tols, cut.reshape(count, -1)))
 
     def cache_info(self) -> CacheInfo:
         return CacheInfo(**self._trainer.cache_counts())

@@ -36,6 +36,20 @@ def test_every_fit_meets_tol_in_float64(target, kernel, n, d, classes, C, tol, d
     assert model.kkt_gap_ == pytest.approx(max(gap, 0), abs=1e-9)
 
 
+@pytest.mark.parametrize("d", [4, 600])
+@pytest.mark.parametrize("cache_size", [200, 0.5])
+@pytest.mark.parametrize("kernel", [RBF(), Linear(), RBF() + 0.01 * Polynomial(2)])
+def test_every_pair_of_uneven_classes_meets_tol(kernel, cache_size, d):
+    sizes = [90, 1, 600, 150, 2, 200, 170, 33, 160, 180, 140, 190, 5]
+    rng = np.random.default_rng(d)
+    y = rng.permutation(np.repeat(range(len(sizes)), sizes))
+    X = (rng.normal(size=(len(y), d)) + 4 * rng.normal(size=(len(sizes), d))[y] / d**0.5) / d**0.5
+    model = kc.SVC(kernel=kernel, tol=1e-5, cache_size=cache_size).fit(X, y)
+    gap = kkt_gap(model, plain_gram(model.kernel_, X), y)
+    assert gap <= 1e-5
+    assert model.kkt_gap_ == pytest.approx(gap, abs=1e-9)
+
+
 @pytest.mark.parametrize("kernel", [RBF(), Polynomial(2)])
 def test_heavy_tails_do_not_hide_a_violation(kernel):
     rng = np.random.default_rng(0)
@@ -55,6 +69,9 @@ def test_heavy_tails_do_not_hide_a_violation(kernel):
         (300, 4, False),
         (400, 3, True),
         (6, 0, False),
+        (6, 40, False),
+        (500, 12, False),
+        (400, 30, True),
     ],
 )
 def test_models_have_the_same_bits_with_any_threads_and_cache(d, classes, sparse):
