@@ -100,14 +100,20 @@ void symmetric_block(const Gram<T>& gram, Indices samples, T* out) {
   // A band fills up to its own last row. Its square on the diagonal is mirrored last, since several
   // tasks may be filling it.
   for_patches(traits, n, n, [&](Range r, Range c) {
-    if (c.begin >= r.end) return;
-    fill_checked(gram, *rows, r, *columns, {c.begin, std::min(c.end, r.end)}, out, n);
+    // Where the diagonal crosses a patch, thin layers each stop at their own last row.
+    const Range crossed{std::clamp(c.begin, r.begin, r.end), std::clamp(c.end, r.begin, r.end)};
+    for (Index i = 0; i < ceil_div(crossed.size(), kPanelColumns); ++i) {
+      const Range layer = piece(crossed, kPanelColumns, i);
+      fill_checked(gram, *rows, layer, *columns, {c.begin, layer.end}, out, n);
+    }
+    if (crossed.end < r.end) fill_checked(gram, *rows, {crossed.end, r.end}, *columns, c, out, n);
+    if (c.begin >= r.begin) return;
     mirror(r, {c.begin, std::min(c.end, r.begin)}, out, n);
   });
-  for (Index band = 0; band < ceil_div(n, band_height(traits)); ++band) {
+  parallel_for(ceil_div(n, band_height(traits)), [&](Index band) {
     const Range square = piece({0, n}, band_height(traits), band);
     mirror(square, square, out, n);
-  }
+  });
 }
 
 template <class T>
