@@ -6,6 +6,7 @@ cdef extern from "gram/external.hpp" namespace "kc" nogil:
         int (*diagonal)(void*, cbool, Indices, double*) except -1 nogil
         void* context
     COperator precomputed_operator(const DenseMatrix&, Indices) except +
+    COperator stored_operator(const COperator&, const double*, Index) except +
     COperator function_operator(const BlockFunction&) except +
 
 
@@ -13,6 +14,18 @@ def precomputed(matrix, columns):
     cdef IndexArray picked = IndexArray(columns, matrix.shape[1])
     core = precomputed_operator(matrix_of(matrix), picked.span)
     return Operator.wrap(core, len(matrix), picked.size, is_single(matrix), (matrix, picked))
+
+
+def stored(Operator source not None, matrix, *, bint mirrored):
+    matrix = plain(matrix, np.float64)
+    if not matrix.shape == (source.rows, source.rows) == (source.columns, source.columns):
+        raise ValueError(f"Expected the operator's square matrix; got shape {matrix.shape}.")
+    cdef IndexArray every = IndexArray(None, source.rows)
+    if mirrored:
+        core = stored_operator(source.core, doubles(matrix), source.rows)
+    else:
+        core = precomputed_operator(matrix_of(matrix), every.span)
+    return Operator.wrap(core, source.rows, source.rows, source.single, (matrix, every))
 
 
 cdef int copy_out(values, size_t count, double* out) except -1:
