@@ -23,19 +23,22 @@ class Cholesky:
 
     def __init__(self, columns: Callable[[int, int], Array], size: int, floor: float) -> None:
         # BLAS wants Fortran order, so each panel is held transposed: U[j:k, j:] with U = L'.
-        self._panels: list[Array] = []
-        for first in range(0, size, _PANEL):
-            panel = columns(first, min(first + _PANEL, size)).T
+        # All are made before BLAS starts, whose spinning threads would slow the core's.
+        starts = range(0, size, _PANEL)
+        self._panels = [columns(first, min(first + _PANEL, size)).T for first in starts]
+        for done, (first, panel) in enumerate(zip(starts, self._panels, strict=True)):
             width = len(panel)
-            for earlier in self._panels:
-                rest = earlier[:, first - size :]
-                blas.dgemm(-1, rest[:, :width], rest, 1, panel, trans_a=True, overwrite_c=True)
-            corner, failed = lapack.dpotrf(panel[:, :width], overwrite_a=True)
+            square, beside = panel[:, :width], panel[:, width:]
+            for earlier in self._panels[:done]:
+                above, rest = np.hsplit(earlier[:, first - size :], [width])
+                blas.dsyrk(-1, above, 1, square, trans=True, overwrite_c=True)
+                if beside.size:
+                    blas.dgemm(-1, above, rest, 1, beside, trans_a=True, overwrite_c=True)
+            corner, failed = lapack.dpotrf(square, clean=False, overwrite_a=True)
             if failed or (corner.diagonal() ** 2 <= floor).any():
                 raise np.linalg.LinAlgError("The matrix is not positive definite.")
-            if panel.shape[1] > width:
-                blas.dtrsm(1, corner, panel[:, width:], trans_a=True, overwrite_b=True)
-            self._panels.append(panel)
+            if beside.size:
+                blas.dtrsm(1, corner, beside, trans_a=True, overwrite_b=True)
 
     def solve(self, right: Array) -> Array:
         """x with A x = right, for a matrix of right sides."""
