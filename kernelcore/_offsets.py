@@ -18,7 +18,7 @@ from kernelcore.kernels import Constant, Kernel, Linear, Polynomial
 from kernelcore.kernels._algebra import Power, Product, Scaled, Sum, _Mapped
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._translated import Translated
-from kernelcore.linalg._matrix import precision_of
+from kernelcore.linalg._stored import precision_of
 
 # Any point amid the data serves as the origin, so a few rows find one.
 _SURVEYED_ROWS = 31

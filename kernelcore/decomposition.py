@@ -22,24 +22,24 @@ from kernelcore._samples import are_single, as_vectors, count_of, in_precision
 from kernelcore._transformer import FeatureTransformer
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.linalg._lanczos import Eigenpairs, leading_eigenpairs
+from kernelcore.linalg._eigenpairs import Eigenpairs
+from kernelcore.linalg._factored import gram_matrix
+from kernelcore.linalg._leading import leading_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._pivoted import eigenpairs_of, pivoted_cholesky
-from kernelcore.linalg._shifted import MOST_FOR_EIGENVECTORS, solve_shifted, warn_if_inexact
+from kernelcore.linalg._shifted import solve_shifted, warn_if_inexact
 
 __all__ = ["KernelPCA"]
 
-# Up to this many samples, all eigenvectors take less time than iterating for a few.
-_ALWAYS_DENSE = 400
 _DEFAULT_TOL, _DEFAULT_PASSES = 1e-8, 1000
 
 
 class KernelPCA(FeatureTransformer, KernelLearner):
-    """The leading eigenvectors of the centred Gram matrix, which is not stored unless it is small.
+    """The leading eigenvectors of the centred Gram matrix.
 
     The parameters and attributes are those of scikit-learn's `KernelPCA`; `kernel` may also be a
-    kernel object. "arpack" and "randomized" both mean block Lanczos, which goes on until the
-    residual is `tol` (0 means 1e-8) times the greatest eigenvalue, and less for far smaller ones.
+    kernel object. "auto", "arpack" and "randomized" all mean the cheaper of a direct method and
+    block Lanczos, which goes on until the residual is `tol` (0 means 1e-8) times the greatest
+    eigenvalue, and less for far smaller ones.
     The result does not depend on `random_state`, `iterated_power`, `copy_X` or `n_jobs`.
 
     A component's largest entry is positive. One that would be rounding noise is all zeros, or is
@@ -98,7 +98,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         weights = np.ones(count_of(X))
         given = self._make_kernel(X, weights)
         kernel = recentred(given, X)
-        matrix = GramMatrix(kernel._bind(X, None), weights, centred=True)
+        matrix = gram_matrix(kernel, X, weights, centred=True)
         warn_if_digits_are_lost(kernel, X, matrix.operator, matrix.kernel_diagonal)
         self.eigenvalues_, vectors = self._components(self._eigenpairs(kernel, matrix), matrix)
         wanted = min(self.n_components or matrix.size, matrix.size - 1)
@@ -185,20 +185,23 @@ class KernelPCA(FeatureTransformer, KernelLearner):
             "max_iter", _DEFAULT_PASSES if self.max_iter is None else self.max_iter, at_least=1
         )
         with _progress.closing(check.verbosity(self.verbose), self, "residual", tol) as report:
-            if (
-                size > _ALWAYS_DENSE
-                and 5 * count < size
-                and (solver != "dense" or size > MOST_FOR_EIGENVECTORS)
-            ):
-                return leading_eigenpairs(matrix, count, tol=tol, most_passes=passes, report=report)
-            if solver == "dense" and given is not None:
-                warn_if_set(self, dict.fromkeys(("tol", "max_iter"), 'with eigen_solver="dense"'))
-            values, vectors = _all_eigenpairs(matrix, low_rank_first=kernel.is_pds)
+            found, direct = leading_eigenpairs(
+                matrix,
+                count,
+                tol=tol,
+                most_passes=passes,
+                prefer_direct=solver == "dense",
+                definite=kernel.is_pds,
+                report=report,
+            )
             if report:
-                report(0, 0)
-        missing = max(0, count - len(values)) if given else 0
-        values, vectors = np.pad(values, (0, missing)), np.pad(vectors, [(0, missing), (0, 0)])
-        return Eigenpairs(values[:count], vectors[:count], values.min(initial=0))
+                report(0, found.residual)
+        if direct and solver == "dense" and given is not None:
+            warn_if_set(self, dict.fromkeys(("tol", "max_iter"), 'with eigen_solver="dense"'))
+        if given and (missing := count - len(found.values)):
+            values = np.pad(found.values, (0, missing))
+            return Eigenpairs(values, np.pad(found.vectors, [(0, missing), (0, 0)]), found.least)
+        return found
 
     def _components(self, found: Eigenpairs, matrix: GramMatrix) -> tuple[Array, Array]:
         if not found.converged:
@@ -231,25 +234,8 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         if sp.issparse(X):
             raise NotImplementedError("Inverse transform not implemented for sparse matrices!")
         self.X_transformed_fit_ = self._coordinates()
-        matrix = GramMatrix(
-            kernel._bind(self.X_transformed_fit_, None), np.ones(len(X)), centred=False
-        )
+        matrix = gram_matrix(kernel, self.X_transformed_fit_, np.ones(len(X)), centred=False)
         alphas = np.full(X.shape[1], float(self.alpha))
         solved = solve_shifted(matrix, alphas, X.T.astype(np.float64), 1e-6)
         warn_if_inexact(solved, 1e-6)
         self.dual_coef_ = np.ascontiguousarray(solved.x.T)
-
-
-def _all_eigenpairs(matrix: GramMatrix, *, low_rank_first: bool) -> tuple[Array, Array]:
-    """Those that are left out are zero."""
-    if low_rank_first and matrix.size > 5 * _ALWAYS_DENSE:
-        rank = min(matrix.size // 8, 2048, 10**8 // matrix.size)
-        if (low_rank := pivoted_cholesky(matrix, rank, np.random.default_rng(0))).exhausted:
-            return eigenpairs_of(low_rank)
-    if matrix.size > MOST_FOR_EIGENVECTORS:
-        raise ValueError(
-            f"All components of {matrix.size} samples would need their whole matrix; the limit "
-            f"for that is {MOST_FOR_EIGENVECTORS} samples. Set n_components below "
-            f"{matrix.size // 5}."
-        )
-    return matrix.eigenpairs()

@@ -21,6 +21,10 @@ from kernelcore._types import Array, Samples
 from kernelcore.cluster._lloyd import Centres, lloyd
 from kernelcore.cluster._seeding import cluster_count, spread_seeds, warn_if_empty
 from kernelcore.kernels import Kernel
+from kernelcore.linalg._stored import stored_for
+
+# The first sums take one pass over the matrix, and the moves of samples about half of one.
+_PASSES_PER_RUN = 1.5
 
 
 class KernelKMeans(ClusterMixin, KernelLearner):
@@ -69,10 +73,10 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         check.seed(self.random_state)
         random = check_random_state(self.random_state)
         kernel = recentred(self._make_kernel(X, weights), X, weights)
-        operator = kernel._for_distances(X, None)
+        runs = runs if isinstance(self.init, str) else 1
+        operator = stored_for(kernel._for_distances(X, None), _PASSES_PER_RUN * runs)
         diagonal, best = operator.diagonal(), None
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
-        runs = runs if isinstance(self.init, str) else 1
         with _progress.counting(check.verbosity(self.verbose), self, runs, "run") as report:
             for done in range(1, runs + 1):
                 if isinstance(self.init, str):

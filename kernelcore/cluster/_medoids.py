@@ -17,6 +17,10 @@ from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._samples import count_of
 from kernelcore._types import Array, Samples
 from kernelcore.cluster._seeding import cluster_count, spread_seeds, warn_if_empty
+from kernelcore.linalg._stored import stored_for
+
+# The swap search usually takes this many passes over the matrix.
+_PASSES = 3
 
 
 class KernelKMedoids(ClusterMixin, KernelLearner):
@@ -60,7 +64,7 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
         )
         check.seed(self.random_state)
         kernel = recentred(self._make_kernel(X, weights), X)
-        operator = kernel._for_distances(X, None)
+        operator = stored_for(kernel._for_distances(X, None), 1 if count == 1 else _PASSES)
         diagonal = operator.diagonal()
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
         medoids = spread_seeds(

@@ -25,6 +25,8 @@ MOST_ITERATIONS = 2000
 # Each time the residual falls by this factor, and after this many iterations at the latest, it is
 # computed afresh in float64, which both corrects it and shows whether float32 still works.
 _REFRESH, _MOST_UNVERIFIED = 0.02, 50
+# Fewer iterations say little of the rate, however cheap the direct solve.
+_LEAST_FOR_RATE = 6
 
 
 class Preconditioner:
@@ -65,8 +67,9 @@ def conjugate_gradients(
 ) -> Iterated:
     """The best x for each row of `right`, which has length 1 or 0.
 
-    `direct_cost` is what a direct solve for one alpha would cost, in iterations. Once as many are
-    spent, rows that would need as many again are given up.
+    `direct_cost` is what a direct solve for one alpha would cost, in iterations. Once a quarter
+    as many are spent, rows that would still need as many are given up; sooner, if they would need
+    several times as many.
 
     Raises `numpy.linalg.LinAlgError` on meeting a direction of no positive curvature.
     """
@@ -76,8 +79,10 @@ def conjugate_gradients(
         iteration += 1
         norms = state.step(rows)
         patience = direct_cost * len(np.unique(alphas[rows]))
-        # At its mean rate so far, a residual r falls to r^(1 + patience / iteration) in that time.
-        slow = (iteration >= patience) & (norms.clip(max=1) ** (1 + patience / iteration) > tol)
+        allowed = patience * max(1, patience / 4 / iteration)
+        # At its mean rate so far, a residual r falls to r^(1 + allowed / iteration) in that time.
+        slow = norms.clip(max=1) ** (1 + allowed / iteration) > tol
+        slow &= iteration >= max(patience / 10, _LEAST_FOR_RATE)
         due = norms <= np.maximum(_REFRESH * state.least[rows] * state.single, 0.9 * tol)
         overdue = iteration % _MOST_UNVERIFIED == 0 or iteration == MOST_ITERATIONS
         if due.any() or slow.any() or overdue:
@@ -96,7 +101,7 @@ class _Iterates:
     ) -> None:
         self._matrix, self._alphas, self._right = matrix, alphas, right
         self._precondition = precondition
-        self.single = matrix.operator.symmetric and matrix.operator.single_is_faster
+        self.single = matrix.has_faster_single
         self._x, self._residual = np.zeros_like(right), right.copy()
         self._smooth_x, self._smooth_residual = np.zeros_like(right), right.copy()
         self._direction, self._last_inner = np.zeros_like(right), np.ones(len(right))

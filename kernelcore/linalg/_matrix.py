@@ -1,17 +1,22 @@
-"""A Gram matrix with weights and centring, never stored."""
+"""A Gram matrix with weights and centring, which is stored only where that saves time."""
 
+import bisect
 import functools
+import math
+import warnings
 
 import numpy as np
 
 from kernelcore._native import core
 from kernelcore._types import Array
-from kernelcore.linalg._blas import serial_blas
+from kernelcore.linalg import _costs as costs
+from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
+from kernelcore.linalg._stored import can_store, precision_of, stored
 
-
-def precision_of(operator: core.Operator) -> float:
-    """The core computes its own kernels in float64; the user's values are as they came."""
-    return float(np.finfo(np.float32 if operator.single and not operator.symmetric else float).eps)
+# A low-rank factor has at most this many entries: 800 MB.
+_MOST_FACTOR_ENTRIES = 10**8
+# A user's matrix may differ from its transpose by this share of its largest entry.
+_ASYMMETRY = 1e-4
 
 
 class GramMatrix:
@@ -22,17 +27,57 @@ class GramMatrix:
     Vectors are rows, here and in all of this package.
     """
 
-    @serial_blas()
     def __init__(self, operator: core.Operator, weights: Array, *, centred: bool) -> None:
         self.operator, self.samples = operator, np.flatnonzero(weights)
-        self.size, self.roots = len(self.samples), np.sqrt(weights[self.samples])
+        self._weights = weights[self.samples]
+        self.size, self.roots = len(self.samples), np.sqrt(self._weights)
         self._weighted = bool((self.roots != 1).any())
-        self.kernel_diagonal = operator.diagonal()
-        self._diagonal = self.kernel_diagonal[self.samples] * weights[self.samples]
-        # Rounding can move an eigenvalue by about this much.
-        self.noise = 8 * precision_of(operator) * float(np.abs(self._diagonal).sum())
-        self.u: Array | None = self.roots / np.linalg.norm(self.roots) if centred else None
+        self.u: Array | None = self.roots / math.sqrt(self._weights.sum()) if centred else None
         self._image_of_u: Array | None = None
+
+    def reweighted(self, weights: Array) -> "GramMatrix":
+        return GramMatrix(self.operator, weights, centred=self.u is not None)
+
+    @functools.cached_property
+    def kernel_diagonal(self) -> Array:
+        return self.operator.diagonal()
+
+    @functools.cached_property
+    def _diagonal(self) -> Array:
+        return self.kernel_diagonal[self.samples] * self._weights
+
+    @functools.cached_property
+    def noise(self) -> float:
+        """Rounding can move an eigenvalue by about this much."""
+        return 8 * precision_of(self.operator) * float(np.abs(self._diagonal).sum())
+
+    @property
+    def has_faster_single(self) -> bool:
+        """Whether products in float32 save time."""
+        return self.operator.symmetric and self.operator.single_is_faster
+
+    def product_cost(self, vectors: int, *, single: bool = False) -> float:
+        return costs.product(self.operator, self.size, vectors, single=single)
+
+    def cost_of_products(self, passes: float, vectors: int, *, single: bool = False) -> float:
+        """That of so many products, after `prepare_products`."""
+        computed = passes * self.product_cost(vectors, single=single)
+        if not can_store(self.operator):
+            return computed
+        read = costs.storing(self.operator) + passes * costs.stored_product(self.size, vectors)
+        return min(computed, read)
+
+    def prepare_products(self, passes: float, vectors: int, *, single: bool = False) -> None:
+        """Store the kernel's matrix if so many products would repay that."""
+        computed = passes * self.product_cost(vectors, single=single)
+        if self.cost_of_products(passes, vectors, single=single) < computed:
+            self.operator = stored(self.operator)
+
+    def affordable_rank(self, budget: float, most: int) -> int:
+        """The rank of the largest pivoted Cholesky factor that costs no more, and fits."""
+        ranks = range(1, 1 + min(most, _MOST_FACTOR_ENTRIES // self.size))
+        size, entry = self.size, self.operator.cost
+        return bisect.bisect(ranks, budget, key=lambda r: costs.pivoted_cholesky(size, r, entry))
 
     @property
     def image_of_u(self) -> Array:
@@ -65,12 +110,12 @@ class GramMatrix:
         return self.project(images[1:])
 
     def _uncentred_product(self, vectors: Array, *, single: bool) -> Array:
-        coefficients = core.Coefficients(vectors * self.roots)
+        coefficients = core.Coefficients(vectors * self.roots if self._weighted else vectors)
         if self.operator.symmetric:
             sums = self.operator.apply_symmetric(coefficients, self.samples, single=single)
         else:
             sums = self.operator.apply(coefficients, self.samples, self.samples)
-        return sums.T * self.roots
+        return sums.T * self.roots if self._weighted else sums.T
 
     def diagonal(self) -> Array:
         return self._diagonal - (0 if self.u is None else 2 * self.u * self._v)
@@ -93,13 +138,27 @@ class GramMatrix:
             )
         return values
 
-    def eigenpairs(self) -> tuple[Array, Array]:
-        """All of them, the greatest first, from the stored matrix."""
-        stored, weights = self.operator.block(self.samples, self.samples), self.roots**2
+    def eigenpairs_cost(self, count: int) -> float:
+        if self.size > costs.MOST_FOR_EIGENVECTORS:
+            return math.inf
+        entries = self.size**2 * (self.operator.cost / 2 + 2 * costs.WRITE)
+        return entries + costs.eigenpairs(self.size, count)
+
+    def eigenpairs(self, count: int) -> Eigenpairs:
+        """The leading ones, by a direct method. Some whose eigenvalue is zero may be left out."""
+        symmetric = self.operator.symmetric
+        whole = self.operator.block(self.samples, self.samples, mirrored=symmetric)
+        if not symmetric and np.abs(whole - whole.T).max() > _ASYMMETRY * np.abs(whole).max():
+            message = "The kernel's matrix is not symmetric. Only its lower triangle is used."
+            warnings.warn(message, stacklevel=2)
         if self.u is not None:  # by means, which lose fewer digits than the terms in u and v
-            stored -= weights @ stored / weights.sum()
-            stored -= (stored @ weights / weights.sum())[:, None]
-        stored *= self.roots
-        stored *= self.roots[:, None]
-        values, vectors = np.linalg.eigh(stored)
-        return values[::-1], vectors.T[::-1]
+            shares = self._weights / self._weights.sum()
+            # einsum leaves NumPy's BLAS threads asleep while SciPy's work.
+            means = np.einsum("i,ij", shares, whole)
+            self._image_of_u = self.roots * means * math.sqrt(self._weights.sum())
+            whole -= means
+            whole -= np.einsum("ij,j", whole, shares)[:, None]
+        if self._weighted:
+            whole *= self.roots
+            whole *= self.roots[:, None]
+        return dense_eigenpairs(whole.T if symmetric else whole, count)

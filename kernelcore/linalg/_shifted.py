@@ -10,21 +10,26 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore._progress import Report
 from kernelcore._types import Array
+from kernelcore.linalg import _costs as costs
+from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._cholesky import Cholesky
 from kernelcore.linalg._conjugate import Preconditioner, conjugate_gradients
+from kernelcore.linalg._factored import FactoredMatrix
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import eigenpairs_of, pivoted_cholesky
 
-# Cholesky is the faster up to the first size. Up to the second, where its triangle takes 580 MB, it
-# is also used if about 30 products would cost more.
-_ALWAYS_DIRECT, _EVER_DIRECT = 4000, 12_000
-# Up to this size, where its triangle takes 2.3 GB, it takes over from conjugate gradients that are
-# too slow or have stalled, unless their residual is as small as its own would be.
-_MOST_FOR_HANDOVER, _DIRECT_RESIDUAL = 24_000, 1e-12
-# All eigenvectors of a matrix this large take 900 MB and half a minute.
-MOST_FOR_EIGENVECTORS = 6000
-# The preconditioner's factor has at most this many entries: 800 MB.
-_MOST_FACTOR_ENTRIES = 10**8
+# Cholesky is used up to this size, where its triangle takes 2.3 GB. It takes over from conjugate
+# gradients that are too slow or have stalled, unless their residual is as small as its own.
+_MOST_FOR_CHOLESKY, _DIRECT_RESIDUAL = 24_000, 1e-12
+# Conjugate gradients usually take this many iterations, and their preconditioner may cost as much.
+_ITERATIONS = 30
+# Nor may it cost more than this share of the direct solve, since a handover wastes it.
+_PRECONDITIONER_SHARE = 0.15
+# A small problem gets an answer as exact as a direct solve's, whichever method is the faster. Its
+# goal eases to `tol` between these sizes, slowly enough that a larger problem is never quicker.
+_SMALL_GOAL, _SMALL_SIZES = 1e-10, (4000, 6000)
+# Steps of iterative refinement after a solve in the space of features.
+_MOST_REFINEMENTS = 4
 
 
 @dataclass(frozen=True)
@@ -47,22 +52,50 @@ def solve_shifted(
     lengths = np.hypot.reduce(right, axis=1, keepdims=True, initial=0)
     unit = right / np.where(lengths > 0, lengths, 1)
     try:
-        if _prefers_direct(matrix, alphas):
-            solved = _checked(matrix, alphas, unit, _by_cholesky(matrix, alphas, unit), "cholesky")
-        else:
-            solved = _on_the_operator(matrix, alphas, unit, tol, report)
+        solved = _by_cheapest(matrix, alphas, unit, tol, report)
     except np.linalg.LinAlgError:
-        if matrix.size > MOST_FOR_EIGENVECTORS:
+        if matrix.eigenpairs_cost(matrix.size) == math.inf:
             raise ValueError(
                 "K + alpha I is not positive definite: the kernel is indefinite, or alpha is too "
-                f"small. That is solved for at most {MOST_FOR_EIGENVECTORS} samples. Raise alpha, "
-                "or use a positive definite kernel."
+                f"small. That is solved for at most {costs.MOST_FOR_EIGENVECTORS} samples. Raise "
+                "alpha, or use a positive definite kernel."
             ) from None
-        x, singular = by_eigenpairs(matrix, *matrix.eigenpairs(), alphas, unit)
+        pairs = matrix.eigenpairs(matrix.size)
+        x, singular = by_eigenpairs(matrix, pairs.values, pairs.vectors, alphas, unit)
         solved = replace(_checked(matrix, alphas, unit, x, "eigen"), singular=singular)
     return replace(solved, x=solved.x * lengths)
 
 
+def _by_cheapest(
+    matrix: GramMatrix, alphas: Array, right: Array, tol: float, report: Report | None
+) -> Solved:
+    direct_cost, iterative_cost = _direct_cost(matrix, alphas), _iterative_cost(matrix, alphas)
+    # Iterations on a low rank with a small alpha often run over their estimate.
+    others = min(direct_cost, 3 * iterative_cost)
+    if isinstance(matrix, FactoredMatrix) and _primal_cost(matrix, alphas) < others:
+        if alphas.min() <= _least_pivot(matrix):
+            raise np.linalg.LinAlgError("The matrix is singular.")
+        solved = _by_primal_cholesky(matrix, alphas, right)
+        if (
+            solved.residuals <= _rounding(matrix, solved.x).clip(min=_goal(matrix.size, tol))
+        ).all():
+            return solved
+    if direct_cost <= iterative_cost:
+        return _checked(matrix, alphas, right, _by_cholesky(matrix, alphas, right), "cholesky")
+    return _on_the_operator(matrix, alphas, right, tol, report)
+
+
+def _least_pivot(matrix: GramMatrix) -> float:
+    """A pivot of Cholesky's that is no greater may be all rounding."""
+    return matrix.noise / math.sqrt(matrix.size)
+
+
+def _rounding(matrix: GramMatrix, x: Array) -> Array:
+    """The residual that rounding in the product alone can leave: eps trace(A) |x|."""
+    return matrix.noise / 8 * np.hypot.reduce(x, axis=1)
+
+
+@serial_blas()
 def _checked(matrix: GramMatrix, alphas: Array, right: Array, x: Array, method: str) -> Solved:
     x = matrix.project(x)
     misses = right - matrix.multiply(x) - alphas[:, None] * x
@@ -101,14 +134,85 @@ def by_eigenpairs(
 
 
 def _direct_cost(matrix: GramMatrix, alphas: Array) -> float:
-    """One factorisation, in products with a vector for each of `alphas`."""
-    # Cycles for each entry: a factorisation takes 2 n / 3 operations, at about 12 a cycle.
-    return (matrix.size / 18 + matrix.operator.cost) / (matrix.operator.cost + len(alphas) / 4)
+    """A factorisation for each distinct alpha, and the product that checks the solution."""
+    if matrix.size > _MOST_FOR_CHOLESKY:
+        return math.inf
+    each = costs.cholesky(matrix.size) + matrix.size**2 * (matrix.operator.cost + costs.WRITE) / 2
+    return len(np.unique(alphas)) * each + matrix.product_cost(len(alphas))
 
 
-def _prefers_direct(matrix: GramMatrix, alphas: Array) -> bool:
-    cheaper = len(np.unique(alphas)) * _direct_cost(matrix, alphas) < 30
-    return matrix.size <= _ALWAYS_DIRECT or (matrix.size <= _EVER_DIRECT and cheaper)
+def _primal_cost(matrix: FactoredMatrix, alphas: Array) -> float:
+    if matrix.features >= matrix.size or matrix.features > costs.MOST_FOR_EIGENVECTORS:
+        return math.inf
+    each = costs.cholesky(matrix.features) + costs.WRITE * matrix.features**2
+    products = 4 * matrix.product_cost(len(alphas))
+    return matrix.inner_cost() + len(np.unique(alphas)) * each + products
+
+
+def _rank(matrix: GramMatrix, alphas: Array) -> int:
+    """That of the preconditioner."""
+    iterations = _ITERATIONS * matrix.product_cost(len(alphas))
+    budget = min(iterations, _PRECONDITIONER_SHARE * _direct_cost(matrix, alphas))
+    return max(1, matrix.affordable_rank(budget, matrix.size // 3))
+
+
+def _step_cost(matrix: GramMatrix, alphas: Array, rank: int) -> float:
+    """An iteration without its product."""
+    with_factor = matrix.size * rank * costs.READ + costs.matmul(matrix.size, rank, len(alphas))
+    return costs.STEP + 2 * costs.SERIAL * with_factor
+
+
+def _goal(size: int, tol: float) -> float:
+    """The residual at which conjugate gradients stop."""
+    if size >= _SMALL_SIZES[1] or tol <= _SMALL_GOAL:
+        return tol
+    return math.exp(np.interp(size, _SMALL_SIZES, np.log([_SMALL_GOAL, tol])))
+
+
+def _iterative_cost(matrix: GramMatrix, alphas: Array) -> float:
+    rank = _rank(matrix, alphas)
+    return (
+        costs.pivoted_cholesky(matrix.size, rank, matrix.operator.cost)
+        + matrix.cost_of_products(1.2 * _ITERATIONS, len(alphas), single=True)
+        + _ITERATIONS * _step_cost(matrix, alphas, rank)
+    )
+
+
+def _by_primal_cholesky(matrix: FactoredMatrix, alphas: Array, right: Array) -> Solved:
+    """By the Woodbury identity, x = (b - F (F' F + alpha I)^-1 F' b) / alpha.
+
+    The difference cancels where alpha is small, so x is refined while its residual falls.
+    """
+    inner, x, residuals = matrix.inner(), np.empty_like(right), np.empty(len(right))
+    for alpha in np.unique(alphas):
+
+        def columns(first: int, last: int, alpha: float = alpha) -> Array:
+            panel = np.array(inner[first:, first:last], order="C")
+            panel[np.diag_indices(last - first)] += alpha
+            return panel
+
+        rows = alphas == alpha
+        factor = Cholesky(columns, matrix.features, 0)
+        x[rows], residuals[rows] = _refined(matrix, factor, alpha, right[rows])
+    return Solved(x, "cholesky", residuals)
+
+
+@serial_blas()
+def _refined(
+    matrix: FactoredMatrix, factor: Cholesky, alpha: float, right: Array
+) -> tuple[Array, Array]:
+    x, misses, least = np.zeros_like(right), right, np.full(len(right), np.inf)
+    for _ in range(1 + _MOST_REFINEMENTS):
+        weights = factor.solve(matrix.to_features(matrix.project(misses)).T).T
+        fresh = matrix.project(x + (misses - matrix.to_samples(weights)) / alpha)
+        fresh_misses = right - matrix.multiply(fresh) - alpha * fresh
+        norms = np.linalg.norm(fresh_misses, axis=1)
+        better, halved = (norms < least)[:, None], norms < least / 2
+        x, misses = np.where(better, fresh, x), np.where(better, fresh_misses, misses)
+        least = np.fmin(norms, least)
+        if not (halved & (least > _DIRECT_RESIDUAL)).any():
+            break
+    return x, least
 
 
 def _by_cholesky(matrix: GramMatrix, alphas: Array, right: Array) -> Array:
@@ -122,7 +226,7 @@ def _by_cholesky(matrix: GramMatrix, alphas: Array, right: Array) -> Array:
                 panel += np.outer(matrix.diagonal().mean() * matrix.u[first:], matrix.u[first:last])
             return panel
 
-        floor = matrix.noise / math.sqrt(matrix.size)
+        floor = _least_pivot(matrix)
         x[alphas == alpha] = Cholesky(columns, matrix.size, floor).solve(right[alphas == alpha].T).T
     return x
 
@@ -130,35 +234,34 @@ def _by_cholesky(matrix: GramMatrix, alphas: Array, right: Array) -> Array:
 def _on_the_operator(
     matrix: GramMatrix, alphas: Array, right: Array, tol: float, report: Report | None
 ) -> Solved:
-    # At this rank, making the factor takes as long as about 25 products. It stops sooner if the
-    # trace that is left bounds the condition number by a few hundred.
-    rank = min(
-        int(8 * math.sqrt(matrix.size * matrix.operator.cost)),
-        matrix.size // 3,
-        _MOST_FACTOR_ENTRIES // matrix.size,
-    )
+    matrix.prepare_products(1.2 * _ITERATIONS, len(alphas), single=True)
+    # The factor stops short if the trace that is left bounds the condition number by a few hundred.
+    rank = _rank(matrix, alphas)
     low_rank = pivoted_cholesky(matrix, rank, np.random.default_rng(0), enough=200 * alphas.min())
     if low_rank.exhausted and alphas.min() <= matrix.noise:
         x, singular = by_eigenpairs(matrix, *eigenpairs_of(low_rank), alphas, right)
         return replace(_checked(matrix, alphas, right, x, "eigen"), singular=singular)
-    if alphas.min() <= matrix.noise and matrix.size <= MOST_FOR_EIGENVECTORS:
+    if alphas.min() <= matrix.noise and matrix.size <= costs.MOST_FOR_EIGENVECTORS:
         return _checked(matrix, alphas, right, _by_cholesky(matrix, alphas, right), "cholesky")
     explained = np.einsum("ij,ij", low_rank.factor, low_rank.factor)
     left = (matrix.diagonal().sum() - explained) / matrix.size
     precondition = Preconditioner(low_rank.factor, alphas, max(left, 100 * matrix.noise, 1e-300))
 
+    goal = _goal(matrix.size, tol)
+
     def iterate(direct_cost: float) -> Solved:
-        found = conjugate_gradients(matrix, alphas, right, precondition, tol, report, direct_cost)
+        found = conjugate_gradients(matrix, alphas, right, precondition, goal, report, direct_cost)
         return Solved(found.x, "cg", found.residuals, found.iterations)
 
-    if matrix.size > _MOST_FOR_HANDOVER:
+    if matrix.size > _MOST_FOR_CHOLESKY:
         return iterate(math.inf)
-    # A few iterations say little of the rate, however cheap the direct solve.
-    iterated = iterate(max(_direct_cost(matrix, alphas), 10))
+    step_cost = _step_cost(matrix, alphas, len(low_rank.factor))
+    step_cost += matrix.product_cost(len(alphas), single=True)
+    iterated = iterate(_direct_cost(matrix, alphas[:1]) / step_cost)
     try:
         return _finished_directly(matrix, alphas, right, tol, iterated)
     except (MemoryError, np.linalg.LinAlgError) as error:
-        if isinstance(error, np.linalg.LinAlgError) and matrix.size <= MOST_FOR_EIGENVECTORS:
+        if isinstance(error, np.linalg.LinAlgError) and matrix.size <= costs.MOST_FOR_EIGENVECTORS:
             raise
     return min(iterate(math.inf), iterated, key=lambda solved: solved.residual)
 
@@ -166,8 +269,9 @@ def _on_the_operator(
 def _finished_directly(
     matrix: GramMatrix, alphas: Array, right: Array, tol: float, iterated: Solved
 ) -> Solved:
-    """Cholesky solves the rows that conjugate gradients left above `tol`, where it does better."""
-    rows = np.flatnonzero(iterated.residuals > max(tol, _DIRECT_RESIDUAL))
+    """Cholesky solves the rows that conjugate gradients left short, where it does better."""
+    enough = _rounding(matrix, iterated.x).clip(_goal(matrix.size, tol), tol)
+    rows = np.flatnonzero(iterated.residuals > enough.clip(min=_DIRECT_RESIDUAL))
     if len(rows) == 0:
         return iterated
     x = _by_cholesky(matrix, alphas[rows], right[rows])

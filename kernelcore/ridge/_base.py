@@ -19,6 +19,7 @@ from kernelcore._offsets import (
 from kernelcore._types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
+from kernelcore.linalg._factored import gram_matrix
 from kernelcore.ridge._system import RidgeSystem
 
 
@@ -50,7 +51,7 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         kernel = self._make_kernel(X, weights)
         if intercept:
             kernel = recentred(kernel, X, weights)
-        system = RidgeSystem(kernel._bind(X, None), y, weights, intercept=intercept)
+        system = RidgeSystem(gram_matrix(kernel, X, weights, centred=intercept), y, weights)
         warn_if_digits_are_lost(kernel, X, system.matrix.operator, system.matrix.kernel_diagonal)
         return kernel, system
 

@@ -18,8 +18,8 @@ class KernelRidge(BaseRidge):
     """Least squares in feature space with the penalty alpha |w|^2: (K + alpha I) dual_coef_ = y.
 
     The parameters are those of scikit-learn's `KernelRidge`; `kernel` may also be a kernel object.
-    `fit_intercept` adds an unpenalised constant. Small problems are solved by Cholesky, and large
-    ones by conjugate gradients, with no matrix, to the relative residual `tol`. A fitted model
+    `fit_intercept` adds an unpenalised constant. The system is solved by Cholesky or, where that is
+    expected to cost less, by conjugate gradients to the relative residual `tol`. A fitted model
     reports `solver_`, `n_iter_` and the `residual_` that it reached.
     """
 

@@ -14,8 +14,9 @@ from kernelcore._native import core
 from kernelcore._samples import count_of
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Array, Samples
+from kernelcore.linalg._costs import MOST_FOR_EIGENVECTORS
+from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._shifted import (
-    MOST_FOR_EIGENVECTORS,
     by_eigenpairs,
     solve_shifted,
     warn_if_inexact,
@@ -23,6 +24,9 @@ from kernelcore.linalg._shifted import (
 )
 from kernelcore.ridge._base import BaseRidge
 from kernelcore.ridge._system import RidgeSystem
+
+# A fold's solve takes about as long as this many products with the whole matrix.
+_PASSES_PER_FOLD = 20
 
 
 class KernelRidgeCV(BaseRidge):
@@ -94,10 +98,11 @@ class KernelRidgeCV(BaseRidge):
             check.verbosity(self.verbose), self, len(splits) + 1, "fit"
         ) as report:
             if exact:
-                values, vectors = matrix.eigenpairs()
+                pairs = matrix.eigenpairs(matrix.size)
+                values, vectors = pairs.values, pairs.vectors
                 errors = _leave_one_out(system, values, vectors, alphas)
             else:
-                errors = self._by_folds(matrix.operator, y, weights, alphas, splits, report)
+                errors = self._by_folds(matrix, y, weights, alphas, splits, report)
             best = np.full(len(system.right), alphas[np.argmin(errors)])
             if exact:
                 x, singular = by_eigenpairs(matrix, values, vectors, best, system.right)
@@ -129,7 +134,7 @@ class KernelRidgeCV(BaseRidge):
 
     def _by_folds(
         self,
-        operator: core.Operator,
+        matrix: GramMatrix,
         y: Array,
         weights: Array,
         alphas: Array,
@@ -139,14 +144,15 @@ class KernelRidgeCV(BaseRidge):
         """All alphas of a fold share each pass over the operator."""
         everyone, targets = np.arange(len(y)), y.reshape(len(y), -1)
         sums, mass = np.zeros(len(alphas)), 0.0
+        matrix.prepare_products(_PASSES_PER_FOLD * len(splits), len(alphas), single=True)
         for done, (train, test) in enumerate(splits, 1):
             own = as_weights(weights * np.bincount(everyone[train], minlength=len(y)), len(y))
-            system = RidgeSystem(operator, y, own, intercept=self.fit_intercept)
+            system = RidgeSystem(matrix.reweighted(own), y, own)
             right = np.tile(system.right, (len(alphas), 1))
             solved = solve_shifted(system.matrix, alphas.repeat(targets.shape[1]), right, self.tol)
             warn_if_inexact(solved, self.tol)
             lines, intercepts = system.model(solved.x)
-            predicted = operator.apply(core.Coefficients(lines), everyone[test]) + intercepts
+            predicted = matrix.operator.apply(core.Coefficients(lines), everyone[test]) + intercepts
             misses = predicted.reshape(len(predicted), len(alphas), -1) - targets[test][:, None]
             sums += weights[test] @ (misses**2).mean(axis=2)
             mass += weights[test].sum()
@@ -158,13 +164,26 @@ class KernelRidgeCV(BaseRidge):
 
 
 def _leave_one_out(system: RidgeSystem, values: Array, vectors: Array, alphas: Array) -> Array:
-    """With G = P (A + alpha I)^-1 P, sample i's weighted held-out residual is (G b)_i / G_ii."""
-    vectors = system.matrix.project(vectors)
-    parts = system.right @ vectors.T
+    """With G = P (A + alpha I)^-1 P, sample i's weighted held-out residual is (G b)_i / G_ii.
+
+    Eigenvalues that are not given are zero.
+    """
+    matrix = system.matrix
+    vectors = matrix.project(vectors)
+    parts, squares = system.right @ vectors.T, vectors**2
+    # What P and b have in the null space that is left out.
+    null_diagonal, null_parts = np.zeros(matrix.size), np.zeros_like(system.right)
+    if len(values) < matrix.size:
+        null_diagonal = 1 - squares.sum(axis=0) - (0 if matrix.u is None else matrix.u**2)
+        null_parts = system.right - parts @ vectors
     with np.errstate(divide="ignore", invalid="ignore"):  # an indefinite kernel can cancel an alpha
-        inverses = 1 / (values + alphas[:, None])
-        diagonals = inverses @ vectors**2
-        errors = sum(((inverses * part @ vectors / diagonals) ** 2).sum(axis=1) for part in parts)
+        # Both sides of the ratio are multiplied by alpha.
+        inverses = alphas[:, None] / (values + alphas[:, None])
+        diagonals = inverses @ squares + null_diagonal
+        errors = sum(
+            (((inverses * part @ vectors + null_part) / diagonals) ** 2).sum(axis=1)
+            for part, null_part in zip(parts, null_parts, strict=True)
+        )
     return np.nan_to_num(
         errors / len(parts) / (system.matrix.roots**2).sum(), nan=np.inf, posinf=np.inf
     )

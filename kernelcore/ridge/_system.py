@@ -6,18 +6,18 @@ intercept makes them add up to zero, which is what P does.
 
 import numpy as np
 
-from kernelcore._native import core
 from kernelcore._types import Array
 from kernelcore.linalg._matrix import GramMatrix
 
 
 class RidgeSystem:
-    def __init__(
-        self, operator: core.Operator, y: Array, weights: Array, *, intercept: bool
-    ) -> None:
-        self.matrix = GramMatrix(operator, weights, centred=intercept)
-        targets = y.reshape(len(y), -1)[self.matrix.samples].T
-        self._means = np.average(targets, 1, weights[self.matrix.samples]) * intercept
+    def __init__(self, matrix: GramMatrix, y: Array, weights: Array) -> None:
+        """`matrix` has these weights, and is centred if there is an intercept."""
+        self.matrix = matrix
+        targets = y.reshape(len(y), -1)[matrix.samples].T
+        self._means = np.zeros(len(targets))
+        if matrix.u is not None:
+            self._means = np.average(targets, 1, weights[matrix.samples])
         self.right = (targets - self._means[:, None]) * self.matrix.roots
 
     def model(self, x: Array) -> tuple[Array, Array]:

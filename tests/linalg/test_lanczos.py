@@ -1,108 +1,84 @@
-"""Block Lanczos against dense eigenvalues, with a float32 that is honest, poor or misleading."""
+"""Block Lanczos in float64, the direct method, and the choice between them."""
+
+import math
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from reference import plain_gram
 
-from kernelcore.kernels import RBF, Linear, Polynomial, Sigmoid
-from kernelcore.linalg._lanczos import leading_eigenpairs
+import kernelcore as kc
+from kernelcore._native import core
+from kernelcore.kernels import RBF, Polynomial, Sigmoid
+from kernelcore.linalg import _leading
+from kernelcore.linalg._eigenpairs import dense_eigenpairs
+from kernelcore.linalg._lanczos import lanczos, lanczos_cost
 from kernelcore.linalg._matrix import GramMatrix
 
-SIZE = 450
+SIZE = 400
 X = np.random.default_rng(0).normal(size=(SIZE, 8))
 
 
-class Faulty(GramMatrix):
-    """Its products in float32 are those of the matrix plus `fault`. It counts its passes."""
-
-    def __init__(self, kernel, X, fault=None):
-        super().__init__(kernel._bind(X, None), np.ones(len(X)), centred=True)
-        self.fault, self.passes = fault, []
-
-    def _uncentred_product(self, vectors, *, single):
-        self.passes.append(single)
-        images = super()._uncentred_product(vectors, single=single)
-        return images + vectors @ self.fault if single and self.fault is not None else images
+def with_spectrum(values):
+    basis = np.linalg.qr(np.random.default_rng(1).normal(size=(SIZE, SIZE)))[0]
+    A = basis * values @ basis.T
+    return (A + A.T) / 2
 
 
-def centred(K):
-    K = K - K.mean(axis=0)
-    return K - K.mean(axis=1, keepdims=True)
+MATRICES = {
+    "decaying": plain_gram(RBF(), X),
+    "flat": with_spectrum(np.linspace(2, 1, SIZE)),
+    "low rank": plain_gram(Polynomial(2), X[:, :2]),
+    "indefinite": plain_gram(Sigmoid(1), X),
+    "identity": np.eye(SIZE),
+    "zero": np.zeros((SIZE, SIZE)),
+    "repeated": with_spectrum(np.r_[9, [5] * 12, 0.5 ** np.arange(SIZE - 13)]),
+    "tiny": 1e-200 * plain_gram(RBF(), X),
+    "huge": 1e200 * plain_gram(RBF(), X),
+}
 
 
-def true_residual(A, found):
-    misses = found.vectors @ A - found.values[:, None] * found.vectors
-    return np.linalg.norm(misses / found.values[0], axis=1).max()
-
-
-def assert_leading(A, found, tol=1e-8):
+def assert_leading(A, found, count):
+    values, size = np.linalg.eigvalsh(A)[::-1], max(np.abs(A).max() * 10, 1e-300)
     assert found.converged
-    assert_allclose(found.values, np.linalg.eigvalsh(A)[::-1][: len(found.values)], rtol=1e-7)
-    assert_allclose(found.vectors @ found.vectors.T, np.eye(len(found.values)), atol=1e-12)
-    assert found.residual <= tol
-    assert found.residual == pytest.approx(true_residual(A, found), rel=1e-3, abs=1e-10)
+    assert_allclose(found.values / size, values[:count] / size, atol=1e-8)
+    assert_allclose(found.vectors @ found.vectors.T, np.eye(count), atol=1e-11)
+    misses = (found.vectors @ A - found.values[:, None] * found.vectors) / size
+    assert np.linalg.norm(misses, axis=1).max() <= 1e-8 * np.abs(values).max() / size
+    assert found.least >= values[-1] - 1e-10 * size
 
 
-@pytest.mark.parametrize("count", [1, 5, 40])
-@pytest.mark.parametrize("kernel", [RBF(), RBF(1), Polynomial(2)], ids=repr)
-def test_ordinary_problems_take_few_passes_in_float64(kernel, count):
-    matrix = Faulty(kernel, X)
-    found = leading_eigenpairs(matrix, count, tol=1e-8, most_passes=200)
-    assert_leading(centred(plain_gram(kernel, X)), found)
-    assert matrix.passes[-1] is False
-    assert matrix.passes.count(False) <= 2 + matrix.passes.count(True) // 16
+@pytest.mark.parametrize(("count", "width"), [(1, 4), (15, 4), (70, 8)])
+@pytest.mark.parametrize("name", MATRICES)
+def test_lanczos_finds_the_leading_eigenpairs(name, count, width):
+    A = MATRICES[name]
+    matrix = GramMatrix(core.precomputed(A, None), np.ones(SIZE), centred=False)
+    assert_leading(A, lanczos(matrix, count, width, tol=1e-8, most_vectors=4000), count)
 
 
-@pytest.mark.parametrize(
-    ("kernel", "data"),
-    [(Linear(), X * 1e-25), (Polynomial(), X * 1e8), (RBF(1e-6), X)],
-    ids=["underflows", "overflows", "cancels"],
-)
-def test_no_pass_is_spent_on_a_useless_float32(kernel, data):
-    matrix = Faulty(kernel, data)
-    found = leading_eigenpairs(matrix, 3, tol=1e-8, most_passes=200)
-    assert_leading(centred(plain_gram(kernel, data)), found)
-    assert True not in matrix.passes
+@pytest.mark.parametrize("count", [1, 15, SIZE - 1])
+@pytest.mark.parametrize("name", MATRICES)
+def test_the_direct_method_finds_them_and_the_least_eigenvalue(name, count):
+    A = MATRICES[name]
+    found = dense_eigenpairs(np.asfortranarray(np.tril(A)), count)
+    assert_leading(A, found, count)
+    assert abs(found.least - np.linalg.eigvalsh(A)[0]) <= 1e-10 * np.abs(A).max()
 
 
-@pytest.mark.parametrize("size", [1e-7, 1e-5, 1e-3, 1])
-def test_the_result_holds_however_large_the_error_of_float32(size):
-    A = centred(plain_gram(RBF(), X))
-    fault = size * np.random.default_rng(1).normal(size=A.shape)
-    found = leading_eigenpairs(Faulty(RBF(), X, fault), 4, tol=1e-8, most_passes=200)
-    assert_leading(A, found)
-
-
-@pytest.mark.parametrize("lost", [0, 3])
-def test_an_eigenvalue_that_float32_loses_is_found(lost):
-    """All other eigenpairs are exact in float32, so no residual shows the loss."""
-    A = centred(plain_gram(RBF(), X))
-    values, vectors = np.linalg.eigh(A)
-    fault = -values[-1 - lost] * np.outer(vectors[:, -1 - lost], vectors[:, -1 - lost])
-    assert_leading(
-        A, leading_eigenpairs(Faulty(RBF(), X, fault), 4, tol=1e-4, most_passes=99), 1e-4
+def test_lanczos_hands_over_once_it_has_cost_as_much_as_the_direct_method(monkeypatch):
+    A, products = MATRICES["flat"], []
+    multiply = GramMatrix.multiply
+    monkeypatch.setattr(_leading, "lanczos_cost", lambda matrix, count: (0, 4))
+    monkeypatch.setattr(
+        GramMatrix, "multiply", lambda self, vectors: products.append(1) or multiply(self, vectors)
     )
+    model = kc.KernelPCA(3, kernel="precomputed").fit(A)
+    P = np.eye(SIZE) - 1 / SIZE
+    assert_allclose(model.eigenvalues_, np.linalg.eigvalsh(P @ A @ P)[:-4:-1], rtol=1e-12)
+    assert 0 < len(products) < 30
 
 
-@pytest.mark.parametrize("passes", [1, 4, 200])
-def test_a_negative_eigenvalue_of_float32_alone_is_not_reported(passes):
-    direction = np.random.default_rng(1).normal(size=SIZE)
-    matrix = Faulty(RBF(), X, -np.outer(direction, direction))
-    assert leading_eigenpairs(matrix, 4, tol=1e-8, most_passes=passes).least > -1e-12
-
-
-def test_a_true_negative_eigenvalue_is_reported_and_not_overstated():
-    least = np.linalg.eigvalsh(centred(plain_gram(Sigmoid(1), X)))[0]
-    found = leading_eigenpairs(Faulty(Sigmoid(1), X), 4, tol=1e-8, most_passes=200)
-    assert least * (1 + 1e-12) <= found.least < least / 2
-
-
-@pytest.mark.parametrize("passes", [1, 3, 6])
-def test_a_search_that_is_cut_short_reports_float64_figures(passes):
-    A = centred(plain_gram(RBF(1), X))
-    fault = 1e-4 * np.random.default_rng(1).normal(size=A.shape)
-    found = leading_eigenpairs(Faulty(RBF(1), X, fault), 4, tol=1e-8, most_passes=passes)
-    assert not found.converged
-    assert found.residual == pytest.approx(true_residual(A, found), rel=1e-8)
-    assert_allclose(found.values, np.diag(found.vectors @ A @ found.vectors.T), rtol=1e-12)
+def test_many_components_of_a_small_matrix_are_found_without_iterating():
+    matrix = GramMatrix(RBF()._bind(np.zeros((2000, 256)), None), np.ones(2000), centred=True)
+    assert lanczos_cost(matrix, 2)[0] < matrix.eigenpairs_cost(2) / 5
+    assert matrix.eigenpairs_cost(399) < lanczos_cost(matrix, 399)[0] < math.inf

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from reference import plain_gram, wave
 
 from kernelcore.kernels import RBF, Linear, Polynomial
-from kernelcore.linalg import _conjugate, _shifted
+from kernelcore.linalg import _conjugate, _costs, _shifted
 from kernelcore.linalg._cholesky import Cholesky
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import pivoted_cholesky
@@ -43,7 +43,7 @@ def test_the_implicit_matrix_equals_the_stored_one(centred, product_first):
         assert_allclose(matrix.multiply(np.eye(len(A))[:3]), A[:3], atol=1e-12)
     assert_allclose(matrix.block(slice(5, 50), slice(None)), A[5:50], atol=1e-12)
     assert_allclose(matrix.diagonal(), A.diagonal(), atol=1e-12)
-    assert_allclose(matrix.eigenpairs()[0], np.linalg.eigvalsh(A)[::-1], atol=1e-11)
+    assert_allclose(matrix.eigenpairs(SIZE).values, np.linalg.eigvalsh(A)[::-1], atol=1e-11)
 
 
 @pytest.mark.parametrize("size", [1, 512, 513, 1100])
@@ -92,7 +92,9 @@ def test_more_iterations_never_give_a_greater_residual(monkeypatch):
 @pytest.fixture
 def iterative(monkeypatch):
     """Small problems start with conjugate gradients."""
-    monkeypatch.setattr(_shifted, "_prefers_direct", lambda matrix, alphas: False)
+    monkeypatch.setattr(_shifted, "_iterative_cost", lambda matrix, alphas: 0)
+    monkeypatch.setattr(_shifted, "_rank", lambda matrix, alphas: SIZE // 3)
+    monkeypatch.setattr(_shifted, "_goal", lambda size, tol: tol)
 
 
 def solve(alphas):
@@ -106,7 +108,7 @@ def solve(alphas):
     ("alphas", "method"), [([1], "cg"), ([1e-8], "cholesky"), ([1, 1e-8, 1e-7], "cholesky")]
 )
 def test_slow_iterations_hand_over_to_cholesky(alphas, method, eigenvectors, monkeypatch):
-    monkeypatch.setattr(_shifted, "MOST_FOR_EIGENVECTORS", eigenvectors)
+    monkeypatch.setattr(_costs, "MOST_FOR_EIGENVECTORS", eigenvectors)
     solved = solve(alphas)
     assert solved.method == method
     assert 0 < solved.iterations < 50
@@ -120,8 +122,8 @@ def test_the_iteration_goes_on_where_cholesky_cannot_take_over(obstacle, monkeyp
         raise AssertionError if obstacle == "size" else obstacle
 
     monkeypatch.setattr(_shifted, "Cholesky", failing)
-    monkeypatch.setattr(_shifted, "MOST_FOR_EIGENVECTORS", SIZE - 1)
-    monkeypatch.setattr(_shifted, "_MOST_FOR_HANDOVER", SIZE - (obstacle == "size"))
+    monkeypatch.setattr(_costs, "MOST_FOR_EIGENVECTORS", SIZE - 1)
+    monkeypatch.setattr(_shifted, "_MOST_FOR_CHOLESKY", SIZE - (obstacle == "size"))
     solved = solve([1e-5])
     assert solved.method == "cg"
     assert residuals(RBF(), 1e-5, solved.x) <= 1e-6

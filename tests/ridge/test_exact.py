@@ -12,8 +12,9 @@ from sklearn.model_selection import GroupKFold, KFold, cross_validate
 
 import kernelcore as kc
 from kernelcore.kernels import RBF, Polynomial, Sigmoid, Spectrum, WeisfeilerLehman
+from kernelcore.linalg import _shifted
 
-LARGE = 4300  # past the size up to which Cholesky is always used
+LARGE = 6000  # where conjugate gradients cost far less than Cholesky, and stop at tol
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "laplacian", "cosine"])
@@ -29,7 +30,7 @@ def test_it_equals_scikit_learn(kernel, n):
     assert_allclose(ours.predict(X + 0.1), theirs.predict(X + 0.1), atol=1e-8)
 
 
-@pytest.mark.parametrize("n", [100, LARGE + 2000])
+@pytest.mark.parametrize("n", [100, LARGE + 300])
 @pytest.mark.parametrize("degree", [1, 3])
 @pytest.mark.parametrize("intercept", [False, True])
 def test_it_equals_primal_ridge_on_explicit_features(n, degree, intercept):
@@ -45,7 +46,7 @@ def test_it_equals_primal_ridge_on_explicit_features(n, degree, intercept):
     )
 
 
-@pytest.mark.parametrize(("alpha", "tol"), [([0.01, 1], 1e-6), (1e-4, 1e-6), (0.1, 1e-11)])
+@pytest.mark.parametrize(("alpha", "tol"), [([0.01, 1], 1e-6), (1e-3, 1e-6), (0.1, 1e-11)])
 def test_conjugate_gradients_reach_and_report_their_residual(alpha, tol):
     X, y = wave(LARGE, 5)
     targets = np.c_[y, 1e6 * X[:, 1]]
@@ -55,17 +56,20 @@ def test_conjugate_gradients_reach_and_report_their_residual(alpha, tol):
     tracemalloc.stop()
     misses = plain_gram(RBF(), X) @ model.dual_coef_ + alpha * model.dual_coef_ - targets
     residual = (np.linalg.norm(misses, axis=0) / np.linalg.norm(targets, axis=0)).max()
+    assert model.solver_ == "cg"
     assert residual <= tol
     assert model.residual_ == pytest.approx(residual, rel=0.2)
     assert peak < 8 * LARGE**2 / 2
 
 
-def test_a_tiny_alpha_is_solved_as_well_above_the_size_for_cholesky_as_below():
-    X, y = wave(4001, 5)
-    below, above = (kc.KernelRidge(1e-9, kernel="rbf").fit(X[:n], y[:n]) for n in (4000, 4001))
-    assert above.n_iter_ > 0
-    assert above.residual_ < 2 * below.residual_
-    assert above.score(X, y) == pytest.approx(below.score(X[:4000], y[:4000]), abs=1e-3)
+def test_a_tiny_alpha_is_solved_as_well_after_a_handover_as_directly(monkeypatch):
+    X, y = wave(3000, 5)
+    handed_over = kc.KernelRidge(1e-9, kernel="rbf").fit(X, y)
+    monkeypatch.setattr(_shifted, "_iterative_cost", lambda matrix, alphas: np.inf)
+    direct = kc.KernelRidge(1e-9, kernel="rbf").fit(X, y)
+    assert handed_over.n_iter_ > direct.n_iter_ == 0
+    assert handed_over.residual_ < 2 * direct.residual_
+    assert handed_over.score(X, y) == pytest.approx(direct.score(X, y), abs=1e-3)
 
 
 def test_a_tolerance_below_rounding_warns():

@@ -1,0 +1,91 @@
+"""A Gram matrix that is expensive to compute is computed once, half of it."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import blobs
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import rbf_kernel
+
+import kernelcore as kc
+from kernelcore._native import core
+from kernelcore.kernels import RBF, Custom
+from kernelcore.linalg import _costs
+from kernelcore.linalg._stored import stored, stored_for
+
+SIZE = 1000
+X, y = blobs(SIZE)
+
+
+def counting(asked):
+    def function(A, B):
+        asked.append(len(A) * len(B))
+        return rbf_kernel(A, B, gamma=0.3)
+
+    return Custom(function)
+
+
+@pytest.mark.parametrize(
+    ("learner", "result"),
+    [
+        (kc.KernelPCA(3), "eigenvalues_"),
+        (kc.KernelPCA(300), "eigenvalues_"),
+        (kc.KernelKMeans(4, random_state=0), "inertia_"),
+        (kc.KernelKMedoids(4, random_state=0), "inertia_"),
+        (kc.KernelRidge(0.1), "dual_coef_"),
+        (kc.KernelRidgeCV([0.1, 1]), "cv_errors_"),
+        (kc.KernelRidgeCV([0.1, 1], cv=3), "cv_errors_"),
+    ],
+    ids=str,
+)
+def test_a_python_kernel_is_asked_for_about_half_of_its_matrix(learner, result):
+    asked = []
+    found = clone(learner).set_params(kernel=counting(asked)).fit(X, y)
+    expected = clone(learner).set_params(kernel=RBF(0.3)).fit(X, y)
+    assert sum(asked) < 0.6 * SIZE**2
+    assert_allclose(getattr(found, result), getattr(expected, result), atol=1e-8)
+
+
+def test_a_matrix_that_does_not_fit_or_is_cheap_is_not_stored(monkeypatch):
+    cheap, expensive = RBF()._bind(X, None), counting([])._bind(X, None)
+    assert stored_for(cheap, 100) is cheap
+    assert stored_for(expensive, 100) is not expensive
+    monkeypatch.setattr(_costs, "MOST_STORED_BYTES", 8 * SIZE**2 - 1)
+    assert stored_for(expensive, 100) is expensive
+
+
+@pytest.mark.parametrize("size", [1, 47, 400, 1000])
+def test_stored_entries_and_sums_have_the_bits_of_computed_ones(size):
+    random = np.random.default_rng(0)
+    computed = RBF()._bind(random.normal(size=(size, 70)), None)
+    read, picked = stored(computed), random.integers(size, size=size)
+    lines = core.Coefficients(random.normal(size=(3, size)).clip(min=0))
+    assert_array_equal(read.block(), computed.block())
+    assert_array_equal(read.block(picked, picked[::2]), computed.block(picked, picked[::2]))
+    assert_array_equal(read.diagonal(), computed.diagonal())
+    assert_array_equal(read.apply(lines, picked), computed.apply(lines, picked))
+    assert_array_equal(read.apply_symmetric(lines), computed.apply_symmetric(lines))
+
+
+ASYMMETRIC = {
+    "everywhere": lambda A, B: 1e-9 * (A - B.T),
+    "in one sample": lambda A, B: 1e-3 * (A == 77) + 0 * B.T,
+    "far from the diagonal": lambda A, B: 1e-3 * (B.T - A > 150),
+}
+
+
+@pytest.mark.parametrize("name", ASYMMETRIC)
+def test_a_function_that_is_not_symmetric_is_stored_as_it_is(name):
+    numbers = np.arange(300.0)[:, None]
+    kernel = Custom(lambda A, B: rbf_kernel(A, B) + ASYMMETRIC[name](A, B))
+    assert_allclose(stored(kernel._bind(numbers, None)).block(), kernel(numbers), atol=1e-13)
+
+
+def test_learners_warn_of_a_function_that_is_not_symmetric():
+    kernel = Custom(lambda A, B: rbf_kernel(A, B) * (1 + 0.01 * np.tanh(A[:, :1] - B[:, 0])))
+    with pytest.warns(ConvergenceWarning, match="residual"):
+        kc.KernelRidge(kernel=kernel).fit(X[:200], y[:200])
+    with pytest.warns(UserWarning, match="not symmetric|negative eigenvalues") as caught:
+        kc.KernelPCA(2, kernel=kernel).fit(X[:200])
+    assert "not symmetric" in str(caught[0].message)
