@@ -12,6 +12,10 @@ constexpr Index kNumbersPerValue = 16, kNumbersInL1 = 4096;
 // The lists of one range of features share L2 with the sums of the rows. Each range reads those
 // sums again, so it must add a few terms to each.
 constexpr double kRangeBytes = 256 << 10, kTermsPerRange = 4;
+// Adding one posting takes about as long as adding this many places of a dense line.
+constexpr Index kPlacesPerPosting = 12;
+// A small panel of nothing but lines may have this many places for each value.
+constexpr Index kPlacesPerValue = 16;
 // The features of a row that are looked up together.
 constexpr Index kBatch = 64;
 
@@ -72,10 +76,18 @@ Buffer<Index> InvertedPanel::number_features(const SparseMatrix& data, Indices s
   return numbers;
 }
 
+// Changing between lists and lines mispredicts a branch. So a short list is never a line on its own
+// account, but a small panel that is full enough has nothing but lines.
+Index InvertedPanel::least_for_line() const {
+  Index values = 0;
+  for (const PostingList& list : lists_) values += list.count;
+  const Index as_lines = std::ssize(lists_) * line_size();
+  if (as_lines <= kPlacesPerValue * values && as_lines * sizeof(double) <= kRangeBytes) return 0;
+  return std::max(ceil_div(width_, kPlacesPerPosting), kPostingsOverrun + 1);
+}
+
 Index InvertedPanel::lay_out_lists() {
-  // A feature that one column in eight has is faster to add as a dense line, unless its list is so
-  // short that it takes a single step.
-  const Index popular = std::max(ceil_div(width_, 8), kPostingsOverrun + 1);
+  const Index popular = least_for_line();
   Index listed = 0;
   Index terms = 0;  // in the square block of these samples
   for (const PostingList& list : lists_) {

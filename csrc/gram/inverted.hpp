@@ -40,6 +40,8 @@ class InvertedPanel {
 
   // The number of each value's list, sample after sample. It counts the lists' lengths too.
   Buffer<Index> number_features(const SparseMatrix& data, Indices samples, Indices left_out);
+  // From how many columns on a feature is kept as a dense line.
+  Index least_for_line() const;
   // Decides which lists are dense lines, and where each begins. It leaves the others empty, and
   // returns how many ranges of features the panel is best swept in.
   Index lay_out_lists();
