@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from kernelcore import _parameters as check
 from kernelcore import _progress
 from kernelcore._fingerprint import fingerprint
+from kernelcore._native import core
 from kernelcore._samples import count_of
 from kernelcore._signatures import sampled_signatures
 from kernelcore._types import Array, Samples
@@ -55,6 +56,8 @@ class BaseSVM(KernelExpansion, ABC):
     shrinking: bool
     verbose: bool | int
     warm_start: bool
+    # A search leaves its stored Gram matrix here for the one fit that follows.
+    _next_operator: core.Operator | None
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the samples X. An integer weight equals repeating a sample; zero, dropping it."""
@@ -132,7 +135,7 @@ class BaseSVM(KernelExpansion, ABC):
         check.whole("degree", self.degree, at_least=0)
         check.verbosity(self.verbose)
         return Solver(
-            kernel._bind(X, None),
+            self.__dict__.pop("_next_operator", None) or kernel._bind(X, None),
             layout,
             cache_size=check.real("cache_size", self.cache_size, above=0),
             max_iter=check.whole("max_iter", self.max_iter, at_least=-1),

@@ -51,6 +51,7 @@ class Scoring:
         if not self.has_several:
             scoring = {"score": scoring}
         named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+        self.is_by_name = not any(map(callable, named.values()))
         self.scorers = {name: check_scoring(machine, each) for name, each in named.items()}
         self._is_accuracy = self.is_default and is_classifier(machine)
 

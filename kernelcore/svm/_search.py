@@ -25,6 +25,7 @@ from kernelcore.svm._grid import Grid, cross_validate
 from kernelcore.svm._regressor import SVR
 from kernelcore.svm._routing import route, router_of
 from kernelcore.svm._scoring import ScoredData, Scoring, deciding_metric
+from kernelcore.svm._stored_search import as_precomputed, stored_python_kernel
 
 
 def _best_has(method: str) -> Callable[[Any], bool]:
@@ -93,7 +94,12 @@ class BaseSearch(DeclaredState, BaseEstimator):
         grid = Grid.of(machine, task, self.Cs, self.gammas)
         if not reads_gamma(self.kernel):
             warn_if_set(self, {"gammas": f"with kernel={self.kernel!r}, which takes no gamma"})
-        results = cross_validate(machine, task, grid, splits, scoring, scored)
+        # A user's own scorer must see the samples and the kernel as they were given.
+        may_store = scoring.is_by_name and not grid.gamma_name
+        operator, searched = stored_python_kernel(machine, task) if may_store else None, machine
+        if operator is not None:
+            searched, task, scored = as_precomputed(operator, machine, task, scored)
+        results = cross_validate(searched, task, grid, splits, scoring, scored)
 
         ranks = [key for key in results if key.startswith("rank_test_")]
         metric = deciding_metric([key.removeprefix("rank_test_") for key in ranks], self.refit)
@@ -105,9 +111,9 @@ class BaseSearch(DeclaredState, BaseEstimator):
         if hasattr(self, "best_index_"):
             self.best_params_ = results["params"][self.best_index_]
         if self.refit:
-            self.best_estimator_ = grid.machine_at(machine, self.best_params_).fit(
-                X, targets, routed.sample_weight
-            )
+            best = grid.machine_at(machine, self.best_params_)
+            best._next_operator = operator
+            self.best_estimator_ = best.fit(X, targets, routed.sample_weight)
             self.best_estimator_._record_search(
                 len(results["params"]),
                 gamma_from_data=self.gammas is None and grid.gamma_name is not None,

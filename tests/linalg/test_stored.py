@@ -47,6 +47,18 @@ def test_a_python_kernel_is_asked_for_about_half_of_its_matrix(learner, result):
     assert_allclose(getattr(found, result), getattr(expected, result), atol=1e-8)
 
 
+@pytest.mark.parametrize("search", [kc.SVCCV(), kc.SVCCV(scoring="roc_auc"), kc.SVRCV()], ids=str)
+def test_a_search_asks_for_half_of_the_matrix_for_its_folds_scores_and_refit(search):
+    asked, search = [], clone(search).set_params(Cs=[0.1, 1, 10], tol=1e-6)
+    found = clone(search).set_params(kernel=counting(asked)).fit(X, y)
+    assert sum(asked) < 0.6 * SIZE**2
+    expected = search.set_params(kernel=RBF(0.3)).fit(X, y)
+    scores = (each.cv_results_["mean_test_score"] for each in (found, expected))
+    assert_allclose(*scores, atol=1e-4)
+    assert_allclose(found.predict(X + 0.1), expected.predict(X + 0.1), atol=1e-4)
+    assert vars(found.best_estimator_).keys() == vars(expected.best_estimator_).keys()
+
+
 def test_a_matrix_that_does_not_fit_or_is_cheap_is_not_stored(monkeypatch):
     cheap, expensive = RBF()._bind(X, None), counting([])._bind(X, None)
     assert stored_for(cheap, 100) is cheap
