@@ -38,8 +38,11 @@ class SparseGram final : public Gram<double> {
     for (Index feature : offset_features_) offset_weights_.push_back(weight_of(feature));
   }
 
+  // An entry of a full panel costs about 11 + overlap, and one of 16 columns three times as much.
   Traits traits() const override {
-    return {.cost = 21 + overlap_, .block_columns = kSparsePanel, .mirrors_exactly = true};
+    return {.cost = 21 + overlap_ + kDifferenceCost * std::ssize(offset_features_),
+            .block_columns = kSparsePanel,
+            .mirrors_exactly = true};
   }
 
   std::unique_ptr<Packed> pack_rows(Selection rows) const override { return pack(rows); }

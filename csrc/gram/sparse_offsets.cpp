@@ -11,8 +11,8 @@ namespace {
 
 // Each sampled row is paired with a few others: enough pairs to see a cancellation in one of 300.
 constexpr Index kSampledRows = 256, kPartners = 4;
-// Cycles to merge one value of a row, and to add one feature's direct difference to an entry.
-constexpr double kMergeCost = 8, kDifferenceCost = 0.4;
+// Cycles to merge one value of a row.
+constexpr double kMergeCost = 8;
 // What is left of a pair without its offsets must be this much further from cancelling than the
 // check asks, so that closer pairs pass too.
 constexpr double kMargin = 4;

@@ -7,6 +7,9 @@
 
 namespace kc {
 
+// Cycles to add one offset feature's difference to an entry.
+constexpr double kDifferenceCost = 0.4;
+
 // Calls visit(feature, x, z) for each feature that either row has, in rising order, for as long as
 // it returns true.
 template <class Visit>
