@@ -7,9 +7,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from kernelcore import _kept
 from kernelcore._ignored import warn_if_set
 from kernelcore._kernel_choice import ignored_by_kernel, make_kernel, warn_of_ignored_options
 from kernelcore._native import core
+from kernelcore._predictor import Functions, Predictor
 from kernelcore._samples import as_collection, as_vectors, take
 from kernelcore._state import DeclaredState
 from kernelcore._types import Array, Samples
@@ -31,6 +33,13 @@ class KernelLearner(DeclaredState, BaseEstimator):
     kernel_: Kernel
     # Whether kernel_params also reach a kernel that is given by name, as in Nystroem.
     _names_take_kernel_params = False
+    # The fitted attributes that `_make_predictor` reads, besides `kernel_`.
+    _predicts_from: tuple[str, ...] = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in vars(cls).get("_predicts_from", ()):
+            setattr(cls, name, _kept.Watched(name))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -46,6 +55,7 @@ class KernelLearner(DeclaredState, BaseEstimator):
 
     def _training_samples(self, X: Samples) -> Samples:
         """Starts a fit. Until it sets `kernel_`, the learner counts as not fitted."""
+        _kept.drop(self)
         for stale in ("kernel_", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
         warn_if_set(self, self._ignored_parameters())
@@ -65,7 +75,7 @@ class KernelLearner(DeclaredState, BaseEstimator):
         named = hasattr(X, "columns")
         if named:
             validate_data(self, X, skip_check_array=True, reset=reset)
-        if isinstance(kernel, Precomputed) or (reset and self._is_precomputed()):
+        if type(kernel) is Precomputed or (reset and self._is_precomputed()):
             X = as_vectors(X, sparse=False)
         elif not callable(kernel) or getattr(kernel, "_takes_vectors", False):
             X = as_vectors(X)
@@ -96,3 +106,18 @@ class KernelLearner(DeclaredState, BaseEstimator):
 
     def _against(self, queries: Samples, kept: Samples, positions: Array | None) -> core.Operator:
         return self.kernel_._bind(queries, self._references(queries, kept, positions))
+
+    def _predictor(self) -> Predictor:
+        """It is made on first use, and kept until the model changes."""
+        return _kept.kept(self, self._predicts_from, None, self._make_predictor)
+
+    def _make_predictor(self) -> Predictor:
+        raise NotImplementedError
+
+    def _predictor_of(
+        self, kernel: Kernel, kept: Samples, positions: Array | None, functions: Functions
+    ) -> Predictor:
+        """For kept samples that were at `positions` among the training samples (None: all)."""
+        if isinstance(kernel, Precomputed):
+            kept = np.arange(self.n_features_in_) if positions is None else positions
+        return Predictor(kernel, kept, functions)

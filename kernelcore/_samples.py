@@ -9,17 +9,20 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from kernelcore._native import core
+from kernelcore._references import samples_of
 from kernelcore._tables import NamedArray, as_named_array, is_columnar, is_pandas
 from kernelcore._types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+
 
 def as_vectors(X: Samples, name: str = "X", *, sparse: bool = True) -> Samples:
     """Finite rows of float32 or float64: contiguous and aligned, or CSR with rising indices."""
-    if _is_ready(X):
+    if _is_ready(X := samples_of(X)):
         return X
     if sp.issparse(X) and sparse:
-        return _as_csr(X, name)
+        return X if _is_ready_csr(X) else _as_csr(X, name)
     _refuse_objects(X, name)
     X = check_array(X, dtype=[np.float64, np.float32], order="C", input_name=name)
     return np.require(X, requirements=["A", "E"])
@@ -31,17 +34,24 @@ def _is_ready(X: Samples) -> bool:
         type(X) is np.ndarray
         and X.ndim == 2
         and X.size > 0
-        and X.dtype in (np.float32, np.float64)
+        and X.dtype in _FLOATS
         and X.flags.c_contiguous
         and X.flags.aligned
         and core.all_finite(X)
     )
 
 
+def _is_ready_csr(X: Samples) -> bool:
+    return X.format == "csr" and len(X.shape) == 2 and 0 not in X.shape and core.is_canonical(X)
+
+
 def _as_csr(X: Samples, name: str) -> Samples:
     X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], input_name=name)
     view = type(X)((X.data, X.indices, X.indptr), X.shape)  # with no stale flags
     view.check_format()
+    view.data, view.indices, view.indptr = (
+        np.require(part, requirements=["C", "A"]) for part in (view.data, view.indices, view.indptr)
+    )
     if view.has_canonical_format:
         return view
     canonical = view.copy()
@@ -70,7 +80,7 @@ def is_networkx(sample: object) -> bool:
 
 def as_collection(X: Samples, name: str = "X") -> Samples:
     """Samples of any kind that `take` can pick from: an array, CSR, a DataFrame or a list."""
-    if sp.issparse(X):
+    if sp.issparse(X := samples_of(X)):
         X = X.tocsr()
     elif is_pandas(X):
         X = X if X.ndim == 2 else X.tolist()
@@ -130,6 +140,7 @@ def are_single(*collections: Samples | None) -> bool:
 
 
 def _dtypes(X: Samples) -> Any:
+    X = samples_of(X)
     return X.dtypes if is_pandas(X) and X.ndim == 2 else [getattr(X, "dtype", None)]
 
 

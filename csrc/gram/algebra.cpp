@@ -22,9 +22,12 @@ class Binary : public Gram<T> {
 
   Traits traits() const override {
     const Traits a = first_->traits(), b = second_->traits();
-    return {a.cost + b.cost + kPassCost<T>, std::max(a.block_rows, b.block_rows),
-            std::max(a.block_columns, b.block_columns), a.threaded && b.threaded,
-            a.symmetric && b.symmetric};
+    return {.cost = a.cost + b.cost + kPassCost<T>,
+            .block_rows = std::max(a.block_rows, b.block_rows),
+            .block_columns = std::max(a.block_columns, b.block_columns),
+            .threaded = a.threaded && b.threaded,
+            .symmetric = a.symmetric && b.symmetric,
+            .keeps_columns = a.keeps_columns && b.keeps_columns};
   }
   std::unique_ptr<Packed> pack_rows(Selection rows) const override {
     return std::make_unique<Pair>(first_->pack_rows(rows), second_->pack_rows(rows));

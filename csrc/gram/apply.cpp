@@ -14,44 +14,6 @@ constexpr Index kTaskSums = 32 << 10, kMostTaskColumns = 1536;
 // The side of a square in the symmetric product, and the rows of it that are in cache at a time.
 constexpr Index kSquare = 384, kStripRows = 24;
 
-// The non-zero coefficients, sorted by block of rows and then by output.
-template <class T>
-struct Terms {
-  struct Run {
-    Index output, first, count;
-  };
-  std::vector<Index> block_starts{0};  // into runs
-  std::vector<Run> runs;
-  std::vector<Index> rows;  // within the block
-  std::vector<T> weights;
-
-  Terms(const Coefficients& from, Index height, Index block_rows) {
-    Index segment = 0;
-    for (Index block = 0; block < ceil_div(height, block_rows); ++block) {
-      const Range down = piece({0, height}, block_rows, block);
-      for (Index begin = down.begin, end; begin < down.end; begin = end) {
-        while (from.segment_starts[segment + 1] <= begin) ++segment;
-        end = std::min(down.end, from.segment_starts[segment + 1]);
-        for (Index line = 0; line < from.lines; ++line) {
-          add_run(from.targets[segment * from.lines + line],
-                  from.values + line * height + down.begin, {begin - down.begin, end - down.begin});
-        }
-      }
-      block_starts.push_back(std::ssize(runs));
-    }
-  }
-
-  void add_run(Index output, const double* values, Range within) {
-    const Index first = std::ssize(rows);
-    for (Index i = within.begin; i < within.end; ++i) {
-      if (values[i] == 0) continue;
-      rows.push_back(i);
-      weights.push_back(static_cast<T>(values[i]));
-    }
-    if (std::ssize(rows) > first) runs.push_back({output, first, std::ssize(rows) - first});
-  }
-};
-
 template <class T>
 void add_terms(const Gram<T>& gram, const Packed& rows, Index height, const Packed& columns,
                Index width, const Terms<T>& terms, double* sums) {
@@ -60,9 +22,8 @@ void add_terms(const Gram<T>& gram, const Packed& rows, Index height, const Pack
   const Buffer<T> block(std::min(height, traits.block_rows) * stride);
   const auto combine = routines<SumRoutines<T>>().combine;
   std::vector<const T*> lines;
-  for (Index i = 0; i + 1 < std::ssize(terms.block_starts); ++i) {
-    const std::span runs(terms.runs.data() + terms.block_starts[i],
-                         terms.runs.data() + terms.block_starts[i + 1]);
+  for (Index i = 0; i < terms.blocks(); ++i) {
+    const auto runs = terms.runs_of(i);
     if (runs.empty()) continue;
     checkpoint();
     const Index first = runs.front().first;
@@ -113,14 +74,13 @@ void add_square(const Gram<T>& gram, const Packed& rows, Range down, const Packe
 }  // namespace
 
 template <class T>
-void for_sums(const Gram<T>& gram, Selection rows, Selection columns,
-              const Coefficients& coefficients, const SumsConsumer& consume) {
+void for_sums(const Gram<T>& gram, Selection rows, Selection columns, const Terms<T>& terms,
+              const SumsConsumer& consume) {
   const Traits traits = gram.traits();
-  const Index height = rows.size(), outputs = coefficients.outputs;
+  const Index height = rows.size(), outputs = terms.outputs;
   const auto packed_rows = gram.pack_rows(rows);
-  const bool fused = outputs == 1 && coefficients.lines == 1;
-  const std::vector<T> weights(coefficients.values, coefficients.values + (fused ? height : 0));
-  const Terms<T> terms(coefficients, fused ? 0 : height, traits.block_rows);
+  // A sum of kernels accumulates term by term, which `add_runs` could not repeat bit for bit.
+  const bool fused = terms.is_one_vector && (traits.mirrors_exactly || !traits.keeps_columns);
 
   // Rows come from memory once for each task, so tasks are wide when there are columns enough.
   const Index share = ceil_div(columns.size(), 8 * thread_count());
@@ -135,8 +95,8 @@ void for_sums(const Gram<T>& gram, Selection rows, Selection columns,
         const auto packed = gram.pack_columns({columns.side, slice(columns.samples, across)});
         std::vector<double> sums(outputs * across.size());
         if (fused) {
-          gram.accumulate(*packed_rows, {0, height}, *packed, {0, across.size()}, weights.data(),
-                          sums.data());
+          gram.accumulate(*packed_rows, {0, height}, *packed, {0, across.size()},
+                          terms.weights.data(), sums.data());
         } else {
           add_terms(gram, *packed_rows, height, *packed, across.size(), terms, sums.data());
         }
@@ -149,7 +109,8 @@ template <class T>
 void apply(const Gram<T>& gram, Selection rows, Selection columns, const Coefficients& coefficients,
            double* out) {
   const Index outputs = coefficients.outputs;
-  for_sums(gram, rows, columns, coefficients, [&](Range across, const double* sums) {
+  const Terms<T> terms(coefficients, gram.traits().block_rows);
+  for_sums(gram, rows, columns, terms, [&](Range across, const double* sums) {
     require_finite(sums, outputs * across.size());
     for (Index j = 0; j < across.size(); ++j) {
       double* line = out + (across.begin + j) * outputs;
@@ -185,7 +146,7 @@ void apply_symmetric(const Gram<T>& gram, Indices samples, const double* vectors
 }
 
 #define KC_INSTANTIATE(T)                                                                  \
-  template void for_sums(const Gram<T>&, Selection, Selection, const Coefficients&,        \
+  template void for_sums(const Gram<T>&, Selection, Selection, const Terms<T>&,            \
                          const SumsConsumer&);                                             \
   template void apply(const Gram<T>&, Selection, Selection, const Coefficients&, double*); \
   template void apply_symmetric(const Gram<T>&, Indices, const double*, Index, double*);

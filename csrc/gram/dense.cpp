@@ -24,10 +24,11 @@ constexpr double kFarForScreening = 24;
 template <class T>
 class DenseGram final : public Gram<T> {
  public:
-  DenseGram(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right, Frame frame)
-      : left_(left), right_(right), frame_(std::move(frame)) {
-    const double far =
-        formula.form == Form::gaussian ? far_half_norm() : std::numeric_limits<double>::infinity();
+  DenseGram(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right,
+            std::shared_ptr<const Frame> frame, bool shows_single)
+      : left_(left), right_(right), shared_frame_(std::move(frame)) {
+    const double far = formula.form == Form::gaussian ? far_half_norm(shows_single)
+                                                      : std::numeric_limits<double>::infinity();
     const double error = expansion_error(frame_.roundings(left.features)) * (kRoundoff / 0x1p-24);
     kernel_ = {formula, left.features, frame_.run, frame_.scales.data(), T(far), T(error)};
   }
@@ -103,8 +104,8 @@ class DenseGram final : public Gram<T> {
   // The half norm from which the expansion could miss kAccuracy. Sums of equal terms are the worst
   // that data produce, and gather up to a third of their roundings; zeros gather none. This only
   // decides which entries are computed again: `bounds` holds whatever it is.
-  double far_half_norm() const {
-    if (sizeof(T) == 4 && !(left_.single && right_.single)) return kFarForScreening;
+  double far_half_norm(bool shows_single) const {
+    if (sizeof(T) == 4 && !shows_single) return kFarForScreening;
     const double error = kRoundoff * (4 + frame_.work * frame_.roundings(left_.features) / 3);
     return kAccuracy<T> / (2 * std::numbers::ln2 * error) - 1;
   }
@@ -150,19 +151,28 @@ class DenseGram final : public Gram<T> {
   const TileRoutines<T>& tiles_ = routines<TileRoutines<T>>();
   const PackRoutines<T>& packing_ = routines<PackRoutines<T>>();
   const DenseMatrix left_, right_;
-  const Frame frame_;
+  const std::shared_ptr<const Frame> shared_frame_;
+  const Frame& frame_ = *shared_frame_;
   TileKernel<T> kernel_;
 };
 
 }  // namespace
 
-Operator dense_operator(Formula formula, const DenseMatrix& left, const DenseMatrix& right) {
-  if (left.features != right.features || left.features < 1) {
+DenseSide::DenseSide(const Formula& formula, const DenseMatrix& right)
+    : formula_(formula),
+      right_(right),
+      frame_(std::make_shared<Frame>(take_frame(formula_, right))) {}
+
+Operator DenseSide::against(const DenseMatrix& left, bool shows_single) const {
+  if (left.features != right_.features || left.features < 1) {
     throw std::invalid_argument("Both sides need the same, positive number of features.");
   }
-  const Frame frame = take_frame(formula, right);
-  return {std::make_shared<DenseGram<double>>(formula, left, right, frame),
-          std::make_shared<DenseGram<float>>(formula, left, right, frame)};
+  return {std::make_shared<DenseGram<double>>(formula_, left, right_, frame_, shows_single),
+          std::make_shared<DenseGram<float>>(formula_, left, right_, frame_, shows_single)};
+}
+
+Operator dense_operator(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right) {
+  return DenseSide(formula, right).against(left, left.single && right.single);
 }
 
 }  // namespace kc

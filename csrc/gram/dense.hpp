@@ -4,7 +4,21 @@
 
 namespace kc {
 
+// A right side with its frame, which is found once for any number of left sides.
+class DenseSide {
+ public:
+  DenseSide(const Formula& formula, const DenseMatrix& right);
+  // `shows_single` says whether a user may see single-precision values. Operators that agree in
+  // that pack the right side alike.
+  Operator against(const DenseMatrix& left, bool shows_single) const;
+
+ private:
+  Formula formula_;
+  DenseMatrix right_;
+  std::shared_ptr<const Frame> frame_;
+};
+
 // A formula on dense rows of either precision. The matrices must outlive the operator.
-Operator dense_operator(Formula formula, const DenseMatrix& left, const DenseMatrix& right);
+Operator dense_operator(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right);
 
 }  // namespace kc

@@ -45,6 +45,9 @@ struct Traits {
   bool symmetric = true;
   // True if they also round alike, so that one can stand for the other without changing a bit.
   bool mirrors_exactly = false;
+  // True if the right side stays packed between calls (kept.hpp), and an entry has the same bits
+  // whichever side forms the columns.
+  bool keeps_columns = false;
 };
 
 template <class T>

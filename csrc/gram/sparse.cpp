@@ -28,12 +28,12 @@ struct SparsePacked : PackedSelection {
 class SparseGram final : public Gram<double> {
  public:
   SparseGram(const Formula& formula, const SparseMatrix& left, const SparseMatrix& right,
-             double overlap)
+             double overlap, std::vector<Index> offset_features)
       : formula_(formula),
         left_(left),
         right_(right),
         overlap_(overlap),
-        offset_features_(offset_features(formula, right)) {
+        offset_features_(std::move(offset_features)) {
     if (formula.gammas != nullptr) formula_.gamma = 1;
     for (Index feature : offset_features_) offset_weights_.push_back(weight_of(feature));
   }
@@ -184,9 +184,20 @@ class SparseGram final : public Gram<double> {
 
 }  // namespace
 
+SparseSide::SparseSide(const Formula& formula, const SparseMatrix& right, double overlap)
+    : formula_(formula),
+      right_(right),
+      overlap_(overlap),
+      offset_features_(offset_features(formula, right)) {}
+
+Operator SparseSide::against(const SparseMatrix& left) const {
+  return with_rounded_twin(
+      std::make_shared<SparseGram>(formula_, left, right_, overlap_, offset_features_));
+}
+
 Operator sparse_operator(const Formula& formula, const SparseMatrix& left,
                          const SparseMatrix& right, double overlap) {
-  return with_rounded_twin(std::make_shared<SparseGram>(formula, left, right, overlap));
+  return SparseSide(formula, right, overlap).against(left);
 }
 
 }  // namespace kc

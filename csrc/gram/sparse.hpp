@@ -14,7 +14,20 @@ struct SparseMatrix {
   Index rows;
 };
 
-// `overlap` is how many features two samples share on average.
+// A right side that is surveyed once for any number of left sides.
+class SparseSide {
+ public:
+  // `overlap` is how many features two samples share on average.
+  SparseSide(const Formula& formula, const SparseMatrix& right, double overlap);
+  Operator against(const SparseMatrix& left) const;
+
+ private:
+  Formula formula_;
+  SparseMatrix right_;
+  double overlap_;
+  std::vector<Index> offset_features_;
+};
+
 Operator sparse_operator(const Formula& formula, const SparseMatrix& left,
                          const SparseMatrix& right, double overlap);
 

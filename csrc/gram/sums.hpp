@@ -27,10 +27,18 @@ struct BothWays {
   T* column_sums;  // += row_weights block; both have the step `stride`
 };
 
+// Terms [first, first + count) of some list, which all add to one output.
+struct TermRun {
+  Index output, first, count;
+};
+
 template <class T>
 struct SumRoutines {
   // out[j] += sum_i weights[i] rows[i][j], for j < width
   void (*combine)(const T* const* rows, const T* weights, Index count, Index width, double* out);
+  // For each run, out[output] += sum_k weights[k] column[rows[k]], rounded as in `combine`.
+  void (*add_runs)(const T* column, const TermRun* runs, Index count, const int* rows,
+                   const T* weights, double* out);
   void (*both_ways)(const BothWays<T>& job);
   bool (*all_finite)(const T* values, Index count);
 };

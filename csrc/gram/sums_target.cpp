@@ -48,6 +48,30 @@ void combine(const T* const* rows, const T* weights, Index count, Index width, d
   }
 }
 
+template <class T>
+KC_INLINE T sum_of_step(const T* column, const int* rows, const T* weights, Index count) {
+  Vector<T> step{};
+  for (Index k = 0; k < count; ++k) step = fma(splat(weights[k]), splat(column[rows[k]]), step);
+  return step[0];
+}
+
+template <class T>
+void add_runs(const T* column, const TermRun* runs, Index count, const int* rows, const T* weights,
+              double* out) {
+  [[maybe_unused]] const FlushToZero flush;
+  for (const TermRun* run = runs; run != runs + count; ++run) {
+    for (Index at = run->first, last = at + run->count; at < last;) {
+      const Index end = lesser(at + kSumRun, last);
+      T sum = 0;
+      for (; at + kTileRows <= end; at += kTileRows) {
+        sum += sum_of_step(column, rows + at, weights + at, kTileRows);
+      }
+      out[run->output] += sum + sum_of_step(column, rows + at, weights + at, end - at);
+      at = end;
+    }
+  }
+}
+
 // Each entry is loaded once for 2 Vectors products.
 template <int Rows, int Vectors, class T>
 KC_INLINE void both_ways_strip(const BothWays<T> job, Index row, Index vector) {
@@ -100,7 +124,7 @@ bool all_finite(const T* values, Index count) {
 }
 
 template <class T>
-constexpr SumRoutines<T> kTable = {combine<T>, both_ways<T>, all_finite<T>};
+constexpr SumRoutines<T> kTable = {combine<T>, add_runs<T>, both_ways<T>, all_finite<T>};
 
 }  // namespace
 

@@ -1,90 +1,81 @@
 #include "smo/vote.hpp"
 
 #include <algorithm>
-
-#include "gram/sum_error.hpp"
+#include <cmath>
 
 namespace kc {
 namespace {
 
-constexpr Index kUndecided = -1;
-// With fewer queries, a second pass over the support vectors costs more than the first one saves.
-constexpr Index kLeastToScreen = 256;
-// Decision values are 1 on the margin. At this error, half of the queries of a noisy problem were
-// left open, which is where screening stops paying.
-constexpr double kGreatestUsefulError = 0.75;
-
-// Finds the winners among `width` queries, given sums[pair width + query]. A decision value within
-// bounds[pair] sizes[query] of zero could go either way. With no bounds, the values are exact.
-void tally(const double* sums, Index width, Index classes, const double* intercepts,
-           const double* bounds, const double* sizes, Index* winners) {
-  std::vector<double> sure(classes * width), possible(classes * width, classes - 1);
-  const std::vector<double> zeros(bounds ? 0 : width);
-  if (!bounds) sizes = zeros.data();
-  for (Index i = 0, pair = 0; i < classes; ++i) {
-    for (Index j = i + 1; j < classes; ++j, ++pair, sums += width) {
-      const double intercept = intercepts[pair], bound = bounds ? bounds[pair] : 0;
-      double* __restrict sure_i = &sure[i * width], * __restrict possible_i = &possible[i * width];
-      double* __restrict sure_j = &sure[j * width], * __restrict possible_j = &possible[j * width];
-      for (Index q = 0; q < width; ++q) {
-        const double value = sums[q] + intercept, error = bound * sizes[q];
-        const double for_i = value > error ? 1 : 0, for_j = value <= -error ? 1 : 0;
-        sure_i[q] += for_i, possible_j[q] -= for_i;
-        sure_j[q] += for_j, possible_i[q] -= for_j;
-      }
+// Counts the pairs that each class wins. first_wins(i, j, pair) decides a pair. The
+// inner loop has no branch, and vectorises.
+template <class FirstWins>
+void count_wins(Index classes, int* __restrict wins, FirstWins first_wins) {
+  std::fill_n(wins, classes, 0);
+  for (Index i = 0, pair = 0; i < classes; pair += classes - ++i) {
+    int own = 0;
+    for (Index j = i + 1; j < classes; ++j) {
+      const int won = static_cast<int>(first_wins(i, j, pair + (j - i - 1)) ? 1.0 : 0.0);
+      own += won;
+      wins[j] += 1 - won;
     }
+    wins[i] += own;
   }
-  for (Index q = 0; q < width; ++q) {
-    Index best = 0;
-    for (Index c = 1; c < classes; ++c) {
-      if (sure[c * width + q] > sure[best * width + q]) best = c;
-    }
-    bool settled = true;
-    for (Index c = 0; c < classes; ++c) {
-      settled &= c == best || possible[c * width + q] + (c < best) <= sure[best * width + q];
-    }
-    winners[q] = settled ? best : kUndecided;
-  }
-}
-
-double mean_of(const std::vector<double>& values) {
-  return std::accumulate(values.begin(), values.end(), 0.0) / std::ssize(values);
-}
-
-// Finds the winners that single precision is sure of, and leaves the others as they are.
-void screen(const Gram<float>& gram, Selection support, Selection queries,
-            const Coefficients& coefficients, const double* intercepts, Index* winners) {
-  const std::vector<double> of_support = factors_of(gram.bounds(support), sum_factor);
-  const std::vector<double> errors = output_errors(of_support, coefficients);
-  if (!(mean_of(errors) * mean_of(of_support) < kGreatestUsefulError)) return;
-  const std::vector<double> of_queries = factors_of(gram.bounds(queries), sum_factor);
-  const Index classes = std::ssize(coefficients.segment_starts) - 1;
-  for_sums(gram, support, queries, coefficients, [&](Range part, const double* sums) {
-    if (!is_finite({sums, sums + coefficients.outputs * part.size()})) return;
-    tally(sums, part.size(), classes, intercepts, errors.data(), &of_queries[part.begin],
-          winners + part.begin);
-  });
 }
 
 }  // namespace
 
-void vote(const Operator& op, Indices support, Index queries, const Coefficients& coefficients,
-          const double* intercepts, Index* winners) {
-  const Index classes = std::ssize(coefficients.segment_starts) - 1;
-  const Selection rows{Side::right, support};
-  std::vector<Index> open = first_indices(queries);
-  if (op.is_coarse_faster() && queries >= kLeastToScreen) {
-    std::fill_n(winners, queries, kUndecided);
-    screen(*op.coarse, rows, {Side::left, open}, coefficients, intercepts, winners);
-    std::erase_if(open, [&](Index query) { return winners[query] != kUndecided; });
+Index Ballot::leader() const {
+  Index best = 0;
+  for (Index c = 1; c < classes_; ++c) {
+    if (wins_[c] > wins_[best] || (wins_[c] == wins_[best] && precedes(c, best))) best = c;
   }
-  if (open.empty()) return;
-  for_sums(*op.exact, rows, {Side::left, open}, coefficients, [&](Range part, const double* sums) {
-    require_finite(sums, coefficients.outputs * part.size());
-    std::vector<Index> found(part.size());
-    tally(sums, part.size(), classes, intercepts, nullptr, nullptr, found.data());
-    for (Index q = 0; q < part.size(); ++q) winners[open[part.begin + q]] = found[q];
-  });
+  return best;
+}
+
+Index Ballot::count_votes(const double* values) {
+  if (ranks_ == nullptr) {
+    count_wins(classes_, wins_.data(), [=](Index, Index, Index pair) { return values[pair] > 0; });
+  } else {
+    count_wins(classes_, wins_.data(), [&](Index i, Index j, Index pair) {
+      return values[pair] > 0 || (values[pair] == 0 && precedes(j, i));
+    });
+  }
+  return leader();
+}
+
+// The leader by the given values is the winner if it stays ahead when it loses all its doubtful
+// pairs and a rival wins all of its own.
+Index Ballot::sure_winner(const double* values, const double* errors, double scale) {
+  const Index best = winner(values);
+  if (classes_ == 2) return std::abs(values[0]) > errors[0] * scale ? best : kUndecided;
+  const auto sure_pairs = [&](Index own, double outcome) {
+    Index count = 0;
+    for (Index other = 0; other < classes_; ++other) {
+      if (other == own) continue;
+      const Index i = std::min(own, other), j = std::max(own, other);
+      const Index pair = i * (2 * classes_ - i - 1) / 2 + (j - i - 1);
+      count += (own == i ? outcome : -outcome) * values[pair] > errors[pair] * scale;
+    }
+    return count;
+  };
+  const Index least = sure_pairs(best, 1);
+  if (least == classes_ - 1) return best;
+  for (Index rival = 0; rival < classes_; ++rival) {
+    if (rival == best) continue;
+    const Index most = classes_ - 1 - sure_pairs(rival, -1);
+    if (most + precedes(rival, best) > least) return kUndecided;
+  }
+  return best;
+}
+
+void Ballot::one_versus_rest(const double* values, double* out) {
+  count_wins(classes_, wins_.data(), [=](Index, Index, Index pair) { return values[pair] >= 0; });
+  std::fill_n(out, classes_, 0.0);
+  for (Index i = 0; i < classes_; ++i) {
+    double margin = out[i];
+    for (Index j = i + 1; j < classes_; ++j, ++values) margin += *values, out[j] -= *values;
+    out[i] = wins_[i] + margin / (3 * (std::abs(margin) + 1));
+  }
 }
 
 }  // namespace kc

@@ -1,17 +1,41 @@
-// One-versus-one voting.
+// One-versus-one voting. Decision values come in the lexical order of the pairs (i, j), i < j.
 #pragma once
 
-#include "gram/apply.hpp"
+#include <vector>
+
+#include "runtime/index.hpp"
 
 namespace kc {
 
-// Pair (i, j), i < j, votes for i if its decision value is positive, and otherwise for j. The first
-// class with the most votes wins. The coefficients' segments are the classes and their outputs the
-// pairs, in lexical order; `support` is on the right side and the queries are on the left.
-//
-// The result is that of double precision. Single precision settles the queries whose winner its
-// worst-case error (gram/sum_error.hpp) cannot change, which is nearly all.
-void vote(const Operator& op, Indices support, Index queries, const Coefficients& coefficients,
-          const double* intercepts, Index* winners);
+constexpr Index kUndecided = -1;
+
+// Counts the votes of one query after another.
+class Ballot {
+ public:
+  // `ranks` has each class's place in the order of voting. If null, that is their own order.
+  Ballot(Index classes, const Index* ranks) : classes_(classes), ranks_(ranks), wins_(classes) {}
+
+  // Pair (i, j) votes for i if its value is positive and for j if it is negative; at zero, for the
+  // later of the two. The earliest class with the most votes wins.
+  Index winner(const double* values) {
+    return classes_ == 2 && ranks_ == nullptr ? values[0] <= 0 : count_votes(values);
+  }
+
+  // The same, where a value may be wrong by errors[pair] scale: kUndecided if that could matter.
+  Index sure_winner(const double* values, const double* errors, double scale);
+
+  // Each class's votes, plus its summed values squeezed into (-1/3, 1/3). As in scikit-learn, a
+  // value of zero here votes for i.
+  void one_versus_rest(const double* values, double* out);
+
+ private:
+  Index count_votes(const double* values);
+  bool precedes(Index a, Index b) const { return ranks_ ? ranks_[a] < ranks_[b] : a < b; }
+  Index leader() const;
+
+  const Index classes_;
+  const Index* const ranks_;
+  std::vector<int> wins_;
+};
 
 }  // namespace kc

@@ -16,6 +16,20 @@ Indices neighbours_of(const Graphs& graphs, Index node) {
   return slice(graphs.neighbours, {graphs.edge_starts[node], graphs.edge_starts[node + 1]});
 }
 
+// number(a node's label, its neighbours' labels in rising order), for each node.
+template <class Number>
+std::vector<Index> by_signature(const Graphs& graphs, Indices labels, Number number) {
+  std::vector<Index> numbers(labels.size()), around;
+  for (Index node = 0; node < std::ssize(labels); ++node) {
+    if (node % kNodesPerCheck == 0) checkpoint();
+    around.clear();
+    for (Index neighbour : neighbours_of(graphs, node)) around.push_back(labels[neighbour]);
+    std::sort(around.begin(), around.end());
+    numbers[node] = number(labels[node], around);
+  }
+  return numbers;
+}
+
 struct PathCounts {
   KeyTable features;
   std::vector<Index> counts;
@@ -51,20 +65,25 @@ PathCounts count_paths(const Graphs& graphs, Range nodes, Index labels) {
 }  // namespace
 
 // A signature is spelt out label by label, in a trie whose edges are (prefix, label).
-std::vector<Index> refined_labels(const Graphs& graphs) {
-  const Index nodes = std::ssize(graphs.labels);
-  KeyTable trie, signatures;
-  std::vector<Index> refined(nodes), around;
-  for (Index node = 0; node < nodes; ++node) {
-    if (node % kNodesPerCheck == 0) checkpoint();
-    around.clear();
-    for (Index neighbour : neighbours_of(graphs, node)) around.push_back(graphs.labels[neighbour]);
-    std::sort(around.begin(), around.end());
-    Index prefix = graphs.labels[node];
-    for (Index label : around) prefix = nodes + trie.insert(prefix * nodes + label);
-    refined[node] = signatures.insert(prefix);
-  }
-  return refined;
+std::vector<Index> Refinement::refine(const Graphs& graphs) {
+  nodes_ = std::ssize(graphs.labels);
+  return by_signature(graphs, graphs.labels, [&](Index prefix, Indices around) {
+    for (Index label : around) prefix = nodes_ + trie_.insert(prefix * nodes_ + label);
+    return signatures_.insert(prefix);
+  });
+}
+
+std::vector<Index> Refinement::recognise(const Graphs& graphs, Indices labels) const {
+  const auto is_known = [&](Index label) { return label >= 0 && label < nodes_; };
+  return by_signature(graphs, labels, [&](Index prefix, Indices around) {
+    if (!is_known(prefix) || !std::ranges::all_of(around, is_known)) return KeyTable::kAbsent;
+    for (Index label : around) {
+      const Index edge = trie_.find(prefix * nodes_ + label);
+      if (edge == KeyTable::kAbsent) return edge;
+      prefix = nodes_ + edge;
+    }
+    return signatures_.find(prefix);
+  });
 }
 
 Counts shortest_path_counts(const Graphs& graphs) {

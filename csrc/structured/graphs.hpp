@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/index.hpp"
+#include "runtime/key_table.hpp"
 
 namespace kc {
 
@@ -15,7 +16,18 @@ struct Graphs {
 
 // One Weisfeiler-Lehman round: nodes get the same new label if they have the same label and the
 // same multiset of neighbours' labels.
-std::vector<Index> refined_labels(const Graphs& graphs);
+class Refinement {
+ public:
+  // The new labels, from 0. Call this once.
+  std::vector<Index> refine(const Graphs& graphs);
+  // The labels that `refine` gave to such nodes as those of other graphs, or -1 where it met none.
+  // `labels` stands in for the graphs' own: it has the numbers that `refine` was given, or -1.
+  std::vector<Index> recognise(const Graphs& graphs, Indices labels) const;
+
+ private:
+  Index nodes_ = 0;
+  KeyTable trie_, signatures_;
+};
 
 // Compressed rows of counts.
 struct Counts {

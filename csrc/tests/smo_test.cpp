@@ -4,9 +4,9 @@
 #include <array>
 
 #include "runtime/monitor.hpp"
+#include "smo/prediction.hpp"
 #include "smo/selection.hpp"
 #include "smo/trainer.hpp"
-#include "smo/vote.hpp"
 #include "tests/fixtures.hpp"
 
 namespace kc {
@@ -126,8 +126,9 @@ TEST_CASE("the vote of two classes is the sign of the decision value") {
   const double intercept = 0.1;
   on_every_target([&] {
     std::vector<Index> winners(333);
-    vote(gaussian(0.2, queries, support), first_indices(101), 333, {a[0], 1, starts, targets, 1},
-         &intercept, winners.data());
+    const Expansion expansion({a[0], 1, starts, targets, 1});
+    predict(expansion, gaussian(0.2, queries, support), 333,
+            {Answer::winner, 1, 2, &intercept, 1, nullptr, {}, winners.data()});
     for (Index i = 0; i < 333; ++i) {
       double value = intercept;
       for (Index j = 0; j < 101; ++j)

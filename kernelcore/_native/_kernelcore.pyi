@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Protocol
+from typing import Literal, Protocol
 
 from numpy.typing import ArrayLike
 
@@ -104,7 +104,15 @@ def subsequence(
 def mismatch_counts(
     k: int, m: int, base: int, codes: Array, starts: Array, most: Array
 ) -> tuple[Array, Array, Array]: ...
-def refined_labels(graphs: _Graphs) -> Array: ...
+
+class Refinement:
+    """One Weisfeiler-Lehman round, which can be repeated on other graphs."""
+
+    labels: Array
+    def __init__(self, graphs: _Graphs) -> None: ...
+    def recognise(self, graphs: _Graphs, labels: Array) -> Array:
+        """The new labels, given the old ones as this round knew them. -1 stands for any other."""
+
 def shortest_path_counts(graphs: _Graphs) -> tuple[Array, Array, Array]: ...
 def make_feasible(
     parts: Array, starts: Array, low: Array, high: Array, a: Array, totals: Array | None = None
@@ -141,7 +149,42 @@ class Trainer:
         progress: Callable[[int, float], None] | None = None,
     ) -> tuple[Array, Array, Array, Array, Array]: ...
 
-def vote(operator: Operator, coefficients: Coefficients, intercepts: ArrayLike) -> Array: ...
+class DenseSide:
+    """A right side that is packed once, for the operators of any number of left sides."""
+
+    def __init__(self, formula: _Formula, right: Array) -> None: ...
+    def against(self, left: Array) -> Operator: ...
+
+class SparseSide:
+    def __init__(self, formula: _Formula, right: Samples, overlap: float) -> None: ...
+    def against(self, left: Samples) -> Operator: ...
+
+class Readout:
+    """What to make of a query's sums. The decision values are sign (sum + intercept)."""
+
+    def __init__(
+        self,
+        answer: Literal["values", "winner", "one_versus_rest", "probabilities"] = "values",
+        intercepts: ArrayLike | None = None,
+        classes: int = 0,
+        sign: float = 1,
+        ranks: Array | None = None,
+        sigmoids: tuple[Array, Array] | None = None,
+    ) -> None: ...
+
+class Expansion:
+    def __init__(self, coefficients: Coefficients) -> None: ...
+    def predict(self, operator: Operator, readout: Readout) -> Array: ...
+
+class Weights:
+    """A matrix with a row for each feature. Sparse queries may have more features, or fewer."""
+
+    def __init__(self, values: Array) -> None: ...
+    def predict(self, queries: Samples, readout: Readout) -> Array: ...
+
+def is_canonical(rows: Samples) -> bool:
+    """Whether CSR rows are well formed and finite, with rising indices, in types the core reads."""
+
 def nearest(
     operator: Operator,
     offsets: Array,

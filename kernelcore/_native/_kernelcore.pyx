@@ -1,6 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False
 """The binding: convert, release the GIL, call. Its types are in _kernelcore.pyi."""
 
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
@@ -19,4 +20,5 @@ include "external.pxi"
 include "algebra.pxi"
 include "structured.pxi"
 include "smo.pxi"
+include "prediction.pxi"
 include "distance.pxi"

@@ -10,7 +10,6 @@
 #include "gram/indexed.hpp"
 #include "gram/sum_error.hpp"
 #include "smo/trainer.hpp"
-#include "smo/vote.hpp"
 
 namespace kc::calls {
 

@@ -96,20 +96,30 @@ cdef object plain(values, dtype):
     return array if array.flags.aligned else array.copy()
 
 
+# Comparing with a dtype is several times faster than with a type such as np.float64.
+cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64)
+
+
 cdef void* address(array, dtype) except? NULL:
-    if array.dtype != dtype or not (array.flags.c_contiguous and array.flags.aligned):
+    flags = array.flags
+    if array.dtype != dtype or not (flags.c_contiguous and flags.aligned):
         raise TypeError(f"The core needs a contiguous, aligned array of {np.dtype(dtype)}.")
-    return <void*><size_t>array.__array_interface__["data"][0]
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef void* start = view.buf
+    PyBuffer_Release(&view)
+    return start
 
 
 cdef double* doubles(array) except? NULL:
-    return <double*>address(array, np.float64)
+    return <double*>address(array, FLOAT64)
 
 
 cdef cbool is_single(array) except *:
-    if array.dtype != np.float32 and array.dtype != np.float64:
-        raise TypeError(f"The core needs float32 or float64, not {array.dtype}.")
-    return array.dtype == np.float32
+    dtype = array.dtype
+    if dtype != FLOAT64 and dtype != FLOAT32:
+        raise TypeError(f"The core needs float32 or float64, not {dtype}.")
+    return dtype == FLOAT32
 
 
 cdef object array_of(Indices indices):

@@ -1,4 +1,4 @@
-# The solver and the vote.
+# The solver.
 
 cdef extern from "smo/trainer.hpp" namespace "kc" nogil:
     cdef struct CacheCounts:
@@ -17,11 +17,6 @@ cdef extern from "smo/trainer.hpp" namespace "kc" nogil:
     cdef cppclass CTrainer "kc::Trainer":
         CTrainer(COperator, Indices, Indices, Index, cbool) except +translate
         CacheCounts cache_counts()
-
-cdef extern from "smo/vote.hpp" nogil:
-    void c_vote "kc::vote"(
-        const COperator&, Indices, Index, const CCoefficients&, const double*, Index*
-    ) except +translate
 
 cdef extern from "smo/sigmoid.hpp" namespace "kc" nogil:
     cdef cppclass PairValues:
@@ -135,20 +130,6 @@ cdef class Trainer:
         with Watch(progress), nogil:
             solve(self.core.get()[0], layout, count, problems, to)
         return out[:, 0], out[:, 1], out[:, 2:4], out[:, 4], out[:, 5].astype(np.int64)
-
-
-def vote(Operator operator not None, Coefficients coefficients not None, intercepts):
-    cdef IndexArray support = coefficients.rows(None, operator.columns)
-    intercepts = plain(intercepts, np.float64)
-    classes = coefficients.starts.size - 1
-    if not intercepts.size == coefficients.core.outputs == classes * (classes - 1) // 2:
-        raise ValueError("Each pair of classes needs one output and one intercept.")
-    winners = np.empty(operator.rows, np.intp)
-    cdef Index* to = <Index*>address(winners, np.intp)
-    cdef const double* biases = doubles(intercepts)
-    with Watch(), nogil:
-        c_vote(operator.core, support.span, operator.rows, coefficients.core, biases, to)
-    return winners
 
 
 def single_errors(Operator operator not None, Coefficients coefficients not None):

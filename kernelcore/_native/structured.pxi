@@ -20,7 +20,9 @@ cdef extern from "structured/graphs.hpp" nogil:
         Indices graph_starts, edge_starts, neighbours, labels
     cdef cppclass Counts "kc::Counts":
         vector[Index] starts, features, counts
-    vector[Index] c_refined_labels "kc::refined_labels"(const CGraphs&) except +
+    cdef cppclass CRefinement "kc::Refinement":
+        vector[Index] refine(const CGraphs&) except +
+        vector[Index] recognise(const CGraphs&, Indices) except +
     Counts c_shortest_path_counts "kc::shortest_path_counts"(const CGraphs&) except +
 
 
@@ -88,12 +90,27 @@ def mismatch_counts(Index k, Index m, Index base, codes, starts, most):
     return counts, features, array_of_vector(ends)
 
 
-def refined_labels(graphs):
-    cdef CheckedGraphs checked = CheckedGraphs(graphs)
-    cdef vector[Index] labels
-    with Watch(), nogil:
-        labels = c_refined_labels(checked.core)
-    return array_of_vector(labels)
+cdef class Refinement:
+    cdef CRefinement core
+    cdef readonly object labels
+
+    def __init__(self, graphs):
+        cdef CheckedGraphs checked = CheckedGraphs(graphs)
+        cdef vector[Index] labels
+        with Watch(), nogil:
+            labels = self.core.refine(checked.core)
+        self.labels = array_of_vector(labels)
+
+    def recognise(self, graphs, labels):
+        cdef CheckedGraphs checked = CheckedGraphs(graphs)
+        labels = plain(labels, np.intp)
+        if labels.size != checked.labels.size:
+            raise ValueError("Each node needs one label.")
+        cdef Indices given = Indices(<Index*>address(labels, np.intp), checked.labels.size)
+        cdef vector[Index] found
+        with Watch(), nogil:
+            found = self.core.recognise(checked.core, given)
+        return array_of_vector(found)
 
 
 def shortest_path_counts(graphs):

@@ -12,6 +12,9 @@ cdef extern from "gram/dense.hpp" namespace "kc" nogil:
         const void* values
         cbool single
         Index rows, features
+    cdef cppclass CDenseSide "kc::DenseSide":
+        CDenseSide(const Formula&, const DenseMatrix&) except +
+        COperator against(const DenseMatrix&, cbool) except +
     COperator dense_operator(const Formula&, const DenseMatrix&, const DenseMatrix&) except +
 
 cdef extern from "gram/sparse.hpp" namespace "kc" nogil:
@@ -20,7 +23,15 @@ cdef extern from "gram/sparse.hpp" namespace "kc" nogil:
         const Index* features
         const double* values
         Index rows
+    cdef cppclass CSparseSide "kc::SparseSide":
+        CSparseSide(const Formula&, const SparseMatrix&, double) except +
+        COperator against(const SparseMatrix&) except +
     COperator sparse_operator(const Formula&, const SparseMatrix&, const SparseMatrix&, double) except +
+
+cdef extern from "gram/kept.hpp" namespace "kc" nogil:
+    cdef cppclass KeptSide:
+        KeptSide(Index) except +
+        COperator share_with(const COperator&) except +
 
 FORMS = {
     "linear": <int>Form.linear,
@@ -80,3 +91,37 @@ def sparse(formula, left, right, double overlap):
     core = sparse_operator(formula_of(formula, features), first.core, second.core, overlap)
     single = is_single(left) and is_single(right)
     return Operator.wrap(core, first.core.rows, second.core.rows, single, (formula, first, second))
+
+
+cdef class DenseSide:
+    cdef unique_ptr[CDenseSide] core
+    cdef unique_ptr[KeptSide] kept
+    cdef object formula, right
+
+    def __init__(self, formula, right):
+        self.formula, self.right = formula, right
+        self.core.reset(new CDenseSide(formula_of(formula, right.shape[1]), matrix_of(right)))
+        self.kept.reset(new KeptSide(len(right)))
+
+    def against(self, left):
+        core = self.kept.get().share_with(self.core.get().against(matrix_of(left), False))
+        return Operator.wrap(core, len(left), len(self.right), False, (self, left))
+
+
+cdef class SparseSide:
+    cdef unique_ptr[CSparseSide] core
+    cdef unique_ptr[KeptSide] kept
+    cdef SparseRows right
+    cdef object formula
+    cdef Index features
+
+    def __init__(self, formula, right, double overlap):
+        self.formula, self.features = formula, right.shape[1]
+        self.right = SparseRows(right, self.features)
+        self.core.reset(new CSparseSide(formula_of(formula, self.features), self.right.core, overlap))
+        self.kept.reset(new KeptSide(self.right.core.rows))
+
+    def against(self, left):
+        cdef SparseRows first = SparseRows(left, self.features)
+        core = self.kept.get().share_with(self.core.get().against(first.core))
+        return Operator.wrap(core, first.core.rows, self.right.core.rows, False, (self, first))

@@ -78,7 +78,8 @@ def pair_margins(model: BaseSVC, X: Samples, labels: Array, *, rough: bool = Fal
     """[sample, line]: y f(x) in the sample's pair of that line. If `rough`, a quick lower bound."""
     classes = len(model.classes_)
     values, pairs = np.empty((len(labels), classes - 1)), _pairs.pair_of_line(classes)
-    coefficients, step = model._coefficients(), max(1, _BATCH_ENTRIES // len(model.intercept_))
+    coefficients = model._functions().coefficients
+    step = max(1, _BATCH_ENTRIES // len(model.intercept_))
     for first in range(0, len(labels), step):
         own = labels[first : first + step]
         batch = X if len(own) == len(labels) else take(X, first + np.arange(len(own)))

@@ -14,15 +14,17 @@ import numpy as np
 
 from kernelcore import _parameters as check
 from kernelcore._native import core
+from kernelcore._references import References
 from kernelcore._samples import are_single, as_collection, count_of
+from kernelcore._tables import column_names
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._columns import pick_columns
 from kernelcore.kernels._configurable import Configurable
 from kernelcore.kernels._nearness import Nearness
 from kernelcore.kernels._operator import GramOperator, with_accurate_float32
 from kernelcore.kernels._printing import ATOM, POWER, PRODUCT, SUM, as_call, as_text
-from kernelcore.kernels._rows import Formula
-from kernelcore.kernels._unit import Unit
+from kernelcore.kernels._rows import Formula, RowsSide
+from kernelcore.kernels._unit import Unit, diagonals
 
 
 class Kernel(Configurable, ABC):
@@ -101,7 +103,8 @@ class Kernel(Configurable, ABC):
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         """Check the parameters and the data, and hand them to the core.
 
-        Row i of the result must depend on X[i] and Y alone, since X holds a model's queries.
+        Row i of the result must depend on X[i] and Y alone, since X holds a model's queries. Y
+        may be `References`, which `as_vectors` and `as_collection` read as their samples.
         """
 
     def _bind_accurately(self, X: Samples, Y: Samples | None) -> core.Operator:
@@ -110,7 +113,8 @@ class Kernel(Configurable, ABC):
 
     def _unit(self, X: Samples, Y: Samples | None) -> Unit:
         """The same, normalised. A kernel whose values can overflow finds this another way."""
-        return Unit.of(self._bind(X, Y), square=Y is None)
+        operator = self._bind(X, Y)
+        return Unit.of(operator, diagonals(self, operator, Y))
 
     def _ceiling(self) -> float | None:
         """What k(x, x) cannot exceed anywhere, if that is known, for a positive definite kernel."""
@@ -149,14 +153,18 @@ class Constant(Kernel):
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         formula = Formula("polynomial", 0, check.real("value", self.value, at_least=0))
+        if isinstance(Y, References):
+            side = Y.derived(self, lambda own: RowsSide(formula, _zeros_for(own, np.float64)))
+            return side.against(_zeros_for(X, np.float64))
         dtype = np.float32 if are_single(X, Y) else np.float64
-        sides = (X, X if Y is None else Y)
-        return core.dense(
-            formula, *(np.zeros((count_of(as_collection(s)), 1), dtype) for s in sides)
-        )
+        return core.dense(formula, _zeros_for(X, dtype), _zeros_for(X if Y is None else Y, dtype))
 
     def _ceiling(self) -> float | None:
         return self.value
+
+
+def _zeros_for(X: Samples, dtype: type) -> Array:
+    return np.zeros((count_of(as_collection(X)), 1), dtype)
 
 
 class _Pair(Kernel):
@@ -311,7 +319,8 @@ class Exp(_Wrapper):
         return core.exponential(inner, np.zeros(inner.rows), np.zeros(inner.columns))
 
     def _unit(self, X: Samples, Y: Samples | None) -> Unit:
-        return Unit.of_exponential(self._inner._bind(X, Y), square=Y is None)
+        operator = self._inner._bind(X, Y)
+        return Unit.of_exponential(operator, diagonals(self, operator, Y))
 
     def _ceiling(self) -> float | None:
         return None if (inner := self._inner._ceiling()) is None else math.exp(inner)
@@ -345,6 +354,10 @@ class _Mapped(_Wrapper):
         X = as_collection(X)
         if Y is None:
             return self._map(X, None), None
+        if isinstance(Y, References):
+            right = Y.derived((self, "given"), as_collection)
+            key = self, "mapped", *column_names(X)
+            return self._map(X, right), Y.derived(key, lambda _: References(self._map(right, X)))
         Y = as_collection(Y)
         return self._map(X, Y), self._map(Y, X)
 

@@ -8,20 +8,37 @@ weights are not used. In a directed graph, a node's neighbours are those that it
 import dataclasses
 import math
 from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from kernelcore import _parameters as check
 from kernelcore._native import core
+from kernelcore._references import References
 from kernelcore._samples import as_objects
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._graphs import Graphs
-from kernelcore.kernels._rows import bind_features, count_rows, sorted_rows
+from kernelcore.kernels._rows import (
+    FeatureSide,
+    bind_features,
+    count_rows,
+    positions_in,
+    sorted_rows,
+)
 
 MOST_DEPTH = 1000
 # decay times the squared spectral radius. At this value the series needs 20,000 terms.
 MOST_WALK_RATIO = 0.998
+# The kernel is at least 1, so terms below 1e-19 and falling do not change its bits. Both factors of
+# a term are below the first number where the two sides are counted together; else one is below the
+# second, and the other at most a graph's number of nodes.
+_NEGLIGIBLE_WALKS, _NEGLIGIBLE_WALKS_ALONE = 3e-10, 1e-24
+
+# The features of queries, given the references' number for each of the queries' labels, or -1.
+_QueryFeatures = Callable[[Graphs, Array], sp.csr_array]
 
 
 class _GraphKernel(Kernel):
@@ -30,7 +47,29 @@ class _GraphKernel(Kernel):
     @abstractmethod
     def _features(self, graphs: Graphs) -> Samples: ...
 
+    @abstractmethod
+    def _reference_features(self, references: Graphs) -> tuple[sp.csr_array, _QueryFeatures]:
+        """Their features, and a way to find those of queries, as `FeatureSide` takes them."""
+
+    def _binder(self, Y: Samples) -> Callable[[list[Any]], core.Operator]:
+        references = Graphs.of(as_objects(Y), 0, uses_labels=self._uses_labels)
+        rows, features_of = self._reference_features(references)
+        side = FeatureSide(rows)
+        numbers = {name: number for number, name in enumerate(references.label_names)}
+        examples = list({type(name): name for name in numbers}.values())
+
+        def bind(samples: list[Any]) -> core.Operator:
+            queries = Graphs.of(
+                samples, len(samples), uses_labels=self._uses_labels, other_labels=examples
+            )
+            known = np.array([numbers.get(name, -1) for name in queries.label_names], np.intp)
+            return side.against(features_of(queries, known))
+
+        return bind
+
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
+        if isinstance(Y, References):
+            return Y.derived(self, self._binder)(as_objects(X))
         samples, split = as_objects(X), None
         if Y is not None:
             samples, split = samples + as_objects(Y), len(samples)
@@ -48,14 +87,42 @@ class WeisfeilerLehman(_GraphKernel):
         self.depth = depth
 
     def _features(self, graphs: Graphs) -> Samples:
-        depth = check.whole("depth", self.depth, at_least=0, at_most=MOST_DEPTH)
-        rounds, bound = [], 0
-        for done in range(depth + 1):
-            if done:
-                graphs = dataclasses.replace(graphs, labels=core.refined_labels(graphs))
-            rounds.append(graphs.labels + bound)
-            bound += int(graphs.labels.max(initial=-1)) + 1
-        return count_rows(np.column_stack(rounds).ravel(), graphs.graph_starts * len(rounds), bound)
+        rounds = [graphs.labels, *(each.labels for each in self._refinements(graphs))]
+        return _label_counts(graphs, rounds)
+
+    def _refinements(self, graphs: Graphs) -> Iterator[core.Refinement]:
+        for _ in range(check.whole("depth", self.depth, at_least=0, at_most=MOST_DEPTH)):
+            yield (refinement := core.Refinement(graphs))
+            graphs = dataclasses.replace(graphs, labels=refinement.labels)
+
+    def _reference_features(self, references: Graphs) -> tuple[sp.csr_array, _QueryFeatures]:
+        refinements = list(self._refinements(references))
+        rounds = [references.labels, *(each.labels for each in refinements)]
+        rows, firsts = _label_counts(references, rounds), _first_features(rounds)
+        width = rows.shape[1]
+
+        def features_of(queries: Graphs, known: Array) -> sp.csr_array:
+            own = [queries.labels, *(each.labels for each in self._refinements(queries))]
+            recognised = [known[queries.labels]]
+            for refinement in refinements:
+                recognised.append(refinement.recognise(queries, recognised[-1]))
+            theirs, new = np.column_stack(recognised), width + _first_features(own)
+            features = np.where(theirs < 0, np.column_stack(own) + new[:-1], theirs + firsts[:-1])
+            return count_rows(features.ravel(), queries.graph_starts * len(own), int(new[-1]))
+
+        return rows, features_of
+
+
+def _first_features(rounds: list[Array]) -> Array:
+    """The feature of each round's label 0, and then the number of features."""
+    return np.cumsum([0, *(labels.max(initial=-1) + 1 for labels in rounds)])
+
+
+def _label_counts(graphs: Graphs, rounds: list[Array]) -> sp.csr_array:
+    firsts = _first_features(rounds)
+    features = np.column_stack(rounds)
+    features += firsts[:-1]
+    return count_rows(features.ravel(), graphs.graph_starts * len(rounds), int(firsts[-1]))
 
 
 class ShortestPath(_GraphKernel):
@@ -63,6 +130,30 @@ class ShortestPath(_GraphKernel):
 
     def _features(self, graphs: Graphs) -> Samples:
         return sorted_rows(*core.shortest_path_counts(graphs))
+
+    def _reference_features(self, references: Graphs) -> tuple[sp.csr_array, _QueryFeatures]:
+        """The core numbers a triple ((distance - 1) labels + first) labels + second."""
+        counts, triples, starts = core.shortest_path_counts(references)
+        distinct, features = np.unique(triples, return_inverse=True)
+        width, labels = max(len(distinct), 1), len(references.label_names)
+
+        def features_of(queries: Graphs, known: Array) -> sp.csr_array:
+            counts, triples, starts = core.shortest_path_counts(queries)
+            rest, second = np.divmod(triples, len(known))
+            steps, first = np.divmod(rest, len(known))
+            first, second = known[first], known[second]
+            features = positions_in(distinct, (steps * labels + first) * labels + second)
+            new = (features < 0) | (first < 0) | (second < 0)
+            features[new] = width + np.arange(np.count_nonzero(new))
+            return _rows_of(counts, features, starts, width + len(features))
+
+        return _rows_of(counts, features, starts, width), features_of
+
+
+def _rows_of(counts: Array, features: Array, starts: Array, width: int) -> sp.csr_array:
+    rows = sp.csr_array((counts.astype(np.float64), features, starts), (len(starts) - 1, width))
+    rows.sort_indices()
+    return rows
 
 
 class RandomWalk(_GraphKernel):
@@ -78,6 +169,15 @@ class RandomWalk(_GraphKernel):
         self.decay = decay
 
     def _features(self, graphs: Graphs) -> Samples:
+        return self._walk_counts(graphs, _NEGLIGIBLE_WALKS)
+
+    def _reference_features(self, references: Graphs) -> tuple[sp.csr_array, _QueryFeatures]:
+        def features_of(graphs: Graphs, _: Array | None = None) -> sp.csr_array:
+            return sp.csr_array(self._walk_counts(graphs, _NEGLIGIBLE_WALKS_ALONE))
+
+        return features_of(references), features_of
+
+    def _walk_counts(self, graphs: Graphs, negligible: float) -> Array:
         """Feature t is decay^(t / 2) times the number of walks of length t."""
         decay = check.real("decay", self.decay, at_least=0)
         adjacency, count = graphs.adjacency(), len(graphs.graph_starts) - 1
@@ -90,8 +190,7 @@ class RandomWalk(_GraphKernel):
 
         walks = np.ones(len(owner))
         features, energy = [by_graph(walks)], by_graph(walks)
-        # The kernel is at least 1, so later terms, below 1e-19 and falling, do not change its bits.
-        while features[-1].max() > 3e-10:
+        while features[-1].max() > negligible:
             walks = adjacency @ walks
             # For a symmetric matrix, this ratio rises to the squared spectral radius.
             growth = by_graph(walks**2) / np.maximum(energy, 1e-200)

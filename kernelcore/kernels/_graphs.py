@@ -1,5 +1,6 @@
 """Users' graphs as flat arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,15 +22,26 @@ class Graphs:
     edge_starts: Array
     neighbours: Array
     labels: Array
+    label_names: Sequence[Any]  # by number
 
     @classmethod
-    def of(cls, graphs: list[Any], split: int | None, *, uses_labels: bool) -> "Graphs":
-        """The first `split` graphs are queries; None means that all are compared with all."""
+    def of(
+        cls,
+        graphs: list[Any],
+        split: int | None,
+        *,
+        uses_labels: bool,
+        other_labels: Sequence[Any] = (),
+    ) -> "Graphs":
+        """The first `split` graphs are queries; None means that all are compared with all.
+
+        `other_labels` has examples of the labels in any further graphs that the queries meet.
+        """
         starts, neighbours, labels = zip(*map(read_graph, graphs, range(len(graphs))), strict=True)
-        numbers = _numbered(labels)
+        names, numbers = _numbered(labels)
         warn_of_edge_data(graphs, uses_labels=uses_labels)
         if uses_labels:
-            warn_of_node_labels(graphs, labels, split)
+            warn_of_node_labels([*graphs, None], (*labels, other_labels), split)
         graph_starts = np.cumsum([0, *map(len, labels)])
         edge_counts = list(map(len, neighbours))
         shifts = np.repeat(np.cumsum([0, *edge_counts[:-1]]), np.diff(graph_starts))
@@ -39,6 +51,7 @@ class Graphs:
             np.concatenate([[0], ends, ends[-1:] if len(ends) else [0]]),
             np.concatenate(neighbours) + np.repeat(graph_starts[:-1], edge_counts),
             numbers,
+            names,
         )
 
     def adjacency(self) -> sp.csr_array:
@@ -93,9 +106,11 @@ def _edges(adjacency: Any, number: int) -> tuple[Array, Array]:
     return starts, neighbours
 
 
-def _numbered(labels: tuple[Any, ...]) -> Array:
+def _numbered(labels: tuple[Any, ...]) -> tuple[list[Any], Array]:
+    """The distinct labels, and each node's position among them."""
     if all(type(own) is np.ndarray and own.ndim == 1 and own.dtype.kind == "i" for own in labels):
-        return np.unique(np.concatenate(labels), return_inverse=True)[1]
+        distinct, positions = np.unique(np.concatenate(labels), return_inverse=True)
+        return distinct.tolist(), positions
     numbers: dict[Any, int] = {}
     try:
         found = [numbers.setdefault(label, len(numbers)) for own in labels for label in own]
@@ -105,4 +120,4 @@ def _numbered(labels: tuple[Any, ...]) -> Array:
         ) from None
     if any(label != label for label in numbers):
         raise ValueError("A node label is NaN.")
-    return np.array(found, np.intp)
+    return list(numbers), np.array(found, np.intp)

@@ -21,7 +21,7 @@ _FOREIGN_FRACTION = 0.25
 
 def warn_of_case(queries: Texts, references: Texts) -> None:
     """Warns if the references are written in one case, and some query in the other."""
-    wrong = _in_other_case(queries.letters, references.letters)
+    wrong = _in_other_case(queries.letters, references.alphabet)
     if not wrong.any():
         return
     totals = [own.sum() for own in _case_counts(references)]

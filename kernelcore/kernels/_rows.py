@@ -10,7 +10,7 @@ from kernelcore._native import core
 from kernelcore._types import Array, Samples
 
 # Rows with more features than this are never made dense.
-_MOST_DENSE_FEATURES = 4096
+MOST_DENSE_FEATURES = 4096
 # Rows enough to estimate how many features two of them share.
 _OVERLAP_SAMPLE = 256
 # Ctrl-C cannot interrupt a sort in NumPy or SciPy. This many entries take under 0.1 s.
@@ -29,17 +29,55 @@ class Formula(NamedTuple):
 
 def bind_rows(formula: Formula, X: Samples, Y: Samples) -> core.Operator:
     """Y alone decides which engine runs, so that a row's result does not depend on its batch."""
-    features = Y.shape[1]
     if not sp.issparse(X) and not sp.issparse(Y):
         return core.dense(formula, X, Y)
-    overlap = _overlap(Y) if sp.issparse(Y) else features
-    # Cycles for an entry in either engine, the dense one at mixed precision.
-    if features <= _MOST_DENSE_FEATURES and (features + 12) / 12 < 4 + 2 * overlap:
+    overlap = _overlap(Y)
+    if _is_dense_faster(Y.shape[1], overlap):
         left = X.toarray() if sp.issparse(X) else X
         right = left if Y is X else Y.toarray() if sp.issparse(Y) else Y
         return core.dense(formula, left, right)
     left = X if sp.issparse(X) else sp.csr_array(X)
     return core.sparse(formula, left, Y if sp.issparse(Y) else sp.csr_array(Y), overlap)
+
+
+def _is_dense_faster(features: int, overlap: float) -> bool:
+    """Compares the cycles for an entry in either engine, the dense one at mixed precision."""
+    return features <= MOST_DENSE_FEATURES and (features + 12) / 12 < 4 + 2 * overlap
+
+
+class _Compressed(NamedTuple):
+    """The arrays of a CSR matrix. SciPy's constructor takes longer than a small prediction."""
+
+    data: Array
+    indices: Array
+    indptr: Array
+
+    @classmethod
+    def of(cls, rows: Array) -> "_Compressed":
+        row, column = np.nonzero(rows != 0)
+        return cls(rows[row, column], column, row.searchsorted(np.arange(len(rows) + 1)))
+
+
+class RowsSide:
+    """As `bind_rows`, for one Y and many X. Y is converted, surveyed and packed only once."""
+
+    def __init__(self, formula: Formula, Y: Samples) -> None:
+        self.features = Y.shape[1]
+        self._formula, self._Y, self._overlap = formula, Y, _overlap(Y)
+        self._dense: core.DenseSide | None = None
+        self._sparse: core.SparseSide | None = None
+        self._always_dense = _is_dense_faster(self.features, self._overlap)
+
+    def against(self, X: Samples) -> core.Operator:
+        Y, is_dense = self._Y, isinstance(X, np.ndarray)
+        if self._always_dense or (is_dense and isinstance(Y, np.ndarray)):
+            if self._dense is None:
+                self._dense = core.DenseSide(self._formula, Y.toarray() if sp.issparse(Y) else Y)
+            return self._dense.against(X if is_dense else X.toarray())
+        if self._sparse is None:
+            right = Y if sp.issparse(Y) else sp.csr_array(Y)
+            self._sparse = core.SparseSide(self._formula, right, self._overlap)
+        return self._sparse.against(_Compressed.of(X) if is_dense else X)
 
 
 def bind_features(features: Samples, left_count: int | None) -> core.Operator:
@@ -49,10 +87,45 @@ def bind_features(features: Samples, left_count: int | None) -> core.Operator:
     return bind_rows(Formula("linear"), features[:left_count], features[left_count:])
 
 
-def _overlap(rows: sp.csr_array) -> float:
+class FeatureSide:
+    """Dot products with fixed CSR rows of features, for queries that may have others too."""
+
+    def __init__(self, rows: sp.csr_array) -> None:
+        self.width = rows.shape[1]
+        wider = sp.csr_array(
+            (rows.data, rows.indices, rows.indptr), (rows.shape[0], self.width + 1)
+        )
+        self._side = RowsSide(Formula("linear"), wider)
+
+    def against(self, rows: sp.csr_array) -> core.Operator:
+        """Features from `width` on are new. They count only in a query's own norm, so one feature
+        that the fixed rows lack stands for them all.
+        """
+        count, values, features, starts = rows.shape[0], rows.data, rows.indices, rows.indptr
+        if (new := features >= self.width).any():
+            owners = np.repeat(np.arange(count), np.diff(starts))[new]
+            norms = np.sqrt(np.bincount(owners, values[new] ** 2, count))
+            ends = starts[1:] - np.cumsum(np.bincount(owners, minlength=count))
+            values = np.insert(values[~new], ends, norms)
+            features = np.insert(features[~new], ends, self.width)
+            starts = np.concatenate([[0], ends]) + np.arange(count + 1)
+        return self._side.against(sp.csr_array((values, features, starts), (count, self.width + 1)))
+
+
+def _overlap(rows: Samples) -> float:
+    if not sp.issparse(rows):
+        return float(rows.shape[1])
     sample = rows[:: -(-rows.shape[0] // _OVERLAP_SAMPLE)]
     counts, count = np.unique(sample.indices, return_counts=True)[1], sample.shape[0]
     return float((counts * (counts - 1)).sum() / max(1, count * (count - 1)))
+
+
+def positions_in(distinct: Array, values: Array) -> Array:
+    """Each value's position in a rising array, or -1."""
+    if len(distinct) == 0:
+        return np.full(len(values), -1)
+    positions = np.searchsorted(distinct, values).clip(max=len(distinct) - 1)
+    return np.where(distinct[positions] == values, positions, -1)
 
 
 def count_rows(features: Array, starts: Array, bound: int) -> sp.csr_array:
@@ -88,6 +161,6 @@ def _few_distinct(features: Array) -> Array | None:
         # Sorting is several times faster here than the hash table of np.unique.
         merged = np.sort(np.concatenate([distinct, features[start : start + _SORT_PIECE]]))
         distinct = merged[np.diff(merged, prepend=-1) > 0]
-        if len(distinct) > _MOST_DENSE_FEATURES:
+        if len(distinct) > MOST_DENSE_FEATURES:
             return None
     return distinct

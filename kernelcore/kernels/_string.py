@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,16 +10,30 @@ from scipy.special import gammaln
 
 from kernelcore import _parameters as check
 from kernelcore._native import core
+from kernelcore._references import References
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._letters import warn_of_alphabet, warn_of_case
-from kernelcore.kernels._rows import bind_features, count_rows
-from kernelcore.kernels._texts import Texts, as_strings, code_points, word_numbers
-from kernelcore.kernels._unit import Unit
+from kernelcore.kernels._rows import (
+    FeatureSide,
+    Formula,
+    RowsSide,
+    bind_features,
+    count_rows,
+    positions_in,
+)
+from kernelcore.kernels._texts import Texts, Vocabulary, as_strings, code_points
+from kernelcore.kernels._unit import Unit, diagonals
 
 MOST_NEIGHBOURS = 10**5
 MOST_MISMATCH_FEATURES = 2 * 10**8
 MOST_SUBSEQUENCE_LENGTH = 100
+
+
+def _texts_of(Y: Samples, kernel: Kernel) -> Texts:
+    if isinstance(Y, References):
+        return Y.derived(Texts, lambda own: _texts_of(own, kernel))
+    return Texts.of(as_strings(Y, kernel))
 
 
 class _WordCounts(Kernel):
@@ -27,15 +42,26 @@ class _WordCounts(Kernel):
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         left = as_strings(X, self)
+        if isinstance(Y, References):
+            queries, references = Texts.of(left), _texts_of(Y, self)
+            operator = Y.derived(self, lambda _: self._binder(references))(queries)
+            self._check_letters((queries,), references)
+            return operator
         texts = Texts.of(left if Y is None else left + as_strings(Y, self))
         counts = self._counts(texts)
-        self._check_letters((texts,) if Y is None else texts.split(len(left)))
+        sides = (texts,) if Y is None else texts.split(len(left))
+        self._check_letters(sides, None if Y is None else sides[-1])
         return bind_features(counts, None if Y is None else len(left))
 
-    def _check_letters(self, sides: tuple[Texts, ...]) -> None:
-        """Warns of letters that match nothing. Of two sides, the first holds the queries."""
-        if len(sides) == 2:
-            warn_of_case(*sides)
+    def _binder(self, references: Texts) -> Callable[[Texts], core.Operator]:
+        """Counts the references once. By default a word's feature is the same in any batch."""
+        side = RowsSide(Formula("linear"), self._counts(references))
+        return lambda queries: side.against(self._counts(queries))
+
+    def _check_letters(self, sides: tuple[Texts, ...], references: Texts | None) -> None:
+        """Warns of letters in `sides` that match nothing. The first side holds the queries."""
+        if references is not None:
+            warn_of_case(sides[0], references)
 
 
 class Spectrum(_WordCounts):
@@ -45,10 +71,30 @@ class Spectrum(_WordCounts):
         self.k = k
 
     def _counts(self, texts: Texts) -> sp.csr_array:
-        k = check.whole("k", self.k, at_least=1)
-        positions, bounds = texts.word_starts(k)
-        numbers, bound = word_numbers(texts.letters, k) if len(positions) else (positions, 1)
-        return count_rows(numbers[positions], bounds, bound)
+        return self._counts_and_vocabulary(texts)[0]
+
+    def _counts_and_vocabulary(self, texts: Texts) -> tuple[sp.csr_array, Vocabulary | None]:
+        positions, bounds = texts.word_starts(check.whole("k", self.k, at_least=1))
+        if len(positions) == 0:
+            return count_rows(positions, bounds, 1), None
+        words = Vocabulary(texts.letters, int(self.k))
+        return count_rows(words.numbers[positions], bounds, words.bound), words
+
+    def _binder(self, references: Texts) -> Callable[[Texts], core.Operator]:
+        counts, words = self._counts_and_vocabulary(references)
+        side, k = FeatureSide(counts), int(self.k)
+
+        def bind(queries: Texts) -> core.Operator:
+            positions, bounds = queries.word_starts(k)
+            numbers = np.full(len(positions), -1)
+            if words and len(positions):
+                numbers = words.find(queries.letters)[positions]
+            if (new := numbers < 0).any():
+                own = Vocabulary(queries.letters, k).numbers[positions[new]]
+                numbers[new] = side.width + np.unique(own, return_inverse=True)[1]
+            return side.against(count_rows(numbers, bounds, side.width + len(numbers)))
+
+        return bind
 
 
 class Mismatch(_WordCounts):
@@ -81,20 +127,15 @@ class Mismatch(_WordCounts):
                 f"limit is {MOST_NEIGHBOURS} for a word, {MOST_MISMATCH_FEATURES:.0e} in all, and "
                 "len(alphabet)^k <= 2^62. Lower m or k."
             )
-        codes = self._codes(texts.letters, alphabet)
+        codes = positions_in(alphabet, texts.letters)
         most = np.minimum(neighbours * words, base**k)
         rows = core.mismatch_counts(k, m, base, codes, texts.starts, most)
         return sp.csr_array(rows, (len(words), base**k))
 
-    def _codes(self, letters: Array, alphabet: Array) -> Array:
-        """Each letter's position in the alphabet, or -1."""
-        codes = np.searchsorted(alphabet, letters).clip(max=len(alphabet) - 1)
-        return np.where(alphabet[codes] == letters, codes, -1)
-
-    def _check_letters(self, sides: tuple[Texts, ...]) -> None:
+    def _check_letters(self, sides: tuple[Texts, ...], references: Texts | None) -> None:
         alphabet = code_points(self.alphabet)
         if not any(warn_of_alphabet(side, alphabet, self.k) for side in sides):
-            super()._check_letters(sides)
+            super()._check_letters(sides, references)
 
 
 class Subsequence(Kernel):
@@ -115,7 +156,9 @@ class Subsequence(Kernel):
 
     def _unit(self, X: Samples, Y: Samples | None) -> Unit:
         operator, left, right = self._scaled(X, Y)
-        return Unit.of(operator, square=Y is None).grown(left * math.log(2), right * math.log(2))
+        return Unit.of(operator, diagonals(self, operator, Y)).grown(
+            left * math.log(2), right * math.log(2)
+        )
 
     def _scaled(self, X: Samples, Y: Samples | None) -> tuple[core.Operator, Array, Array]:
         """The kernel with each string's features divided by 2^scale, and both sides' scales."""
@@ -136,7 +179,7 @@ class Subsequence(Kernel):
         queries = Texts.of(as_strings(X, self))
         left = right = side(queries)
         if Y is not None:
-            references = Texts.of(as_strings(Y, self))
+            references = _texts_of(Y, self)
             warn_of_case(queries, references)
             right = side(references)
         return core.subsequence(length, decay, left[0], right[0]), left[1], right[1]

@@ -1,11 +1,13 @@
 """Strings as arrays of code points, and their words."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from kernelcore._samples import as_objects
 from kernelcore._types import Array, Samples
+from kernelcore.kernels._rows import positions_in
 
 
 def code_points(text: str) -> Array:
@@ -26,6 +28,11 @@ class Texts:
     @property
     def lengths(self) -> Array:
         return np.diff(self.starts)
+
+    @functools.cached_property
+    def alphabet(self) -> Array:
+        """The distinct letters."""
+        return np.flatnonzero(np.bincount(self.letters))
 
     def split(self, count: int) -> tuple["Texts", "Texts"]:
         """The first `count` strings, and the rest."""
@@ -55,26 +62,36 @@ def as_strings(X: Samples, kernel: object) -> list[str]:
     return strings
 
 
-def word_numbers(letters: Array, k: int) -> tuple[Array, int]:
-    """A number for the k letters from each position on, unique to that word; and its bound."""
-    present = np.bincount(letters) > 0
-    numbers, bound, length = (np.cumsum(present) - 1)[letters], int(present.sum()), 1
-    single, base = numbers, bound
-    # By the binary digits of k: double the words, then perhaps add a letter.
-    for digit in bin(k)[3:]:
-        numbers, bound = _ranked(numbers, bound, bound)
-        numbers, bound = numbers[:-length] * bound + numbers[length:], bound * bound
-        length *= 2
-        if digit == "1":
-            numbers, bound = _ranked(numbers, bound, base)
-            numbers, bound = numbers[:-1] * base + single[length:], bound * base
-            length += 1
-    return numbers, bound
+class Vocabulary:
+    """A number below `bound` for the k letters from each position on, unique to that word."""
 
+    def __init__(self, letters: Array, k: int) -> None:
+        present = np.bincount(letters) > 0
+        self._k, self._alphabet = k, np.flatnonzero(present)
+        # By the words' length: the numbers that there were where they had to be ranked.
+        self._ranked: dict[int, Array] = {}
+        self.numbers, self.bound = self._spell((np.cumsum(present) - 1)[letters], own=True)
 
-def _ranked(numbers: Array, bound: int, growth: int) -> tuple[Array, int]:
-    """Renumbered from 0 if the next step could overflow."""
-    if bound * growth < 2**62:
+    def find(self, letters: Array) -> Array:
+        """The numbers of the words in other letters. A word that has none gets a negative one."""
+        return self._spell(positions_in(self._alphabet, letters), own=False)[0]
+
+    def _spell(self, single: Array, *, own: bool) -> tuple[Array, int]:
+        """By the binary digits of k: double the words, then perhaps add a letter."""
+        base = len(self._alphabet)
+        numbers, bound, length = single, base, 1
+        steps = [step for digit in bin(self._k)[3:] for step in (True, False)[: 1 + int(digit)]]
+        for doubles in steps:
+            if bound * (bound if doubles else base) >= 2**62:
+                if own:
+                    self._ranked[length], numbers = np.unique(numbers, return_inverse=True)
+                else:
+                    numbers = positions_in(self._ranked[length], numbers)
+                bound = len(self._ranked[length])
+            tails, growth, added = (numbers, bound, length) if doubles else (single, base, 1)
+            heads, tails = numbers[:-added], tails[length:]
+            numbers = heads * growth + tails
+            if not own:
+                numbers[(heads < 0) | (tails < 0)] = -1
+            bound, length = bound * growth, length + added
         return numbers, bound
-    distinct, ranks = np.unique(numbers, return_inverse=True)
-    return ranks, len(distinct)

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._native import core
+from kernelcore._references import References
 from kernelcore._samples import as_vectors
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel, _Wrapper
@@ -28,6 +29,9 @@ class Translated(_Wrapper):
         return self._inner._for_distances(*self._both(X, Y))
 
     def _both(self, X: Samples, Y: Samples | None) -> tuple[Samples, Samples | None]:
+        if isinstance(Y, References):
+            right = Y.derived(self, lambda own: References(self._translated(own, "Y")))
+            return self._translated(X, "X"), right
         return self._translated(X, "X"), None if Y is None else self._translated(Y, "Y")
 
     def _translated(self, X: Samples, name: str) -> Samples:
@@ -35,7 +39,7 @@ class Translated(_Wrapper):
         columns, (rows, features) = np.asarray(self.columns), X.shape
         if columns.dtype.kind != "i" or not ((columns >= 0) & (columns < features)).all():
             raise ValueError(f"{name} has {features} features, but {self!r} needs others.")
-        origin = sp.csr_array((self.origin, columns, [0, columns.size]), (1, features), np.float64)
         if sp.issparse(X):
-            return X - origin[np.zeros(rows, int)]
-        return X - origin.toarray()
+            row = sp.csr_array((self.origin, columns, [0, columns.size]), (1, features), np.float64)
+            return X - row[np.zeros(rows, int)]
+        return X - np.bincount(columns, self.origin, features)

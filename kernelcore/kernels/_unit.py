@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelcore._native import core
-from kernelcore._types import Array
+from kernelcore._references import References
+from kernelcore._types import Array, Samples
 
 # Diagonal values outside this range could overflow or vanish in float32.
 _SINGLE_RANGE = 1e-25, 1e25
@@ -22,8 +23,7 @@ class Unit(NamedTuple):
     right: Array
 
     @classmethod
-    def of(cls, operator: core.Operator, *, square: bool) -> "Unit":
-        sides = _diagonals(operator, square)
+    def of(cls, operator: core.Operator, sides: tuple[Array, Array]) -> "Unit":
         if (least := min(side.min() for side in sides)) < 0:
             raise ValueError(f"normalized() needs k(x, x) >= 0 for every sample; got {least:g}.")
         roots = [np.sqrt(side) for side in sides]
@@ -36,8 +36,8 @@ class Unit(NamedTuple):
             return cls(unit, np.log(roots[0]), np.log(roots[1]))
 
     @classmethod
-    def of_exponential(cls, operator: core.Operator, *, square: bool) -> "Unit":
-        left, right = (side / 2 for side in _diagonals(operator, square))
+    def of_exponential(cls, operator: core.Operator, sides: tuple[Array, Array]) -> "Unit":
+        left, right = (side / 2 for side in sides)
         return cls(core.exponential(operator, left, right), left, right)
 
     def plus(self, other: "Unit") -> "Unit":
@@ -63,9 +63,12 @@ class Unit(NamedTuple):
         return Unit(self.operator, self.left + left, self.right + right)
 
 
-def _diagonals(operator: core.Operator, square: bool) -> tuple[Array, Array]:
+def diagonals(kernel: object, operator: core.Operator, Y: Samples | None) -> tuple[Array, Array]:
+    """Those of both sides of an operator that this kernel made with Y on the right."""
     left = operator.diagonal()
-    return left, left if square else operator.diagonal(right=True)
+    if isinstance(Y, References):
+        return left, Y.derived((kernel, "diagonal"), lambda _: operator.diagonal(right=True))
+    return left, left if Y is None else operator.diagonal(right=True)
 
 
 def _share(log_part: Array, log_whole: Array) -> Array:

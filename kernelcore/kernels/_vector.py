@@ -12,12 +12,13 @@ from sklearn.utils import check_array
 
 from kernelcore import _parameters as check
 from kernelcore._native import core
+from kernelcore._references import References
 from kernelcore._samples import as_vectors
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._monomials import monomials
 from kernelcore.kernels._nearness import Nearness
-from kernelcore.kernels._rows import Formula, bind_rows
+from kernelcore.kernels._rows import Formula, RowsSide, bind_rows
 from kernelcore.kernels._unit import Unit
 
 
@@ -32,16 +33,28 @@ class VectorKernel(Kernel):
         return as_vectors(X, name)
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        return self._bind_as(self._formula, X, Y)
+        if not isinstance(Y, References):
+            return self._bind_as(self._formula, X, Y)
+        X, side = self._rows(X, "X"), Y.derived(self, self._side)
+        _require_same_width(X.shape[1], side.features)
+        return side.against(X)
+
+    def _side(self, Y: Samples) -> RowsSide:
+        Y = self._rows(Y, "Y")
+        return RowsSide(self._formula(Y.shape[1]), Y)
 
     def _bind_as(
         self, formula: Callable[[int], Formula], X: Samples, Y: Samples | None
     ) -> core.Operator:
         X = self._rows(X, "X")
         Y = X if Y is None else self._rows(Y, "Y")
-        if X.shape[1] != Y.shape[1]:
-            raise ValueError(f"X has {X.shape[1]} features, but Y has {Y.shape[1]}.")
+        _require_same_width(X.shape[1], Y.shape[1])
         return bind_rows(formula(X.shape[1]), X, Y)
+
+
+def _require_same_width(left: int, right: int) -> None:
+    if left != right:
+        raise ValueError(f"X has {left} features, but Y has {right}.")
 
 
 class _ExponentialKernel(VectorKernel):
@@ -130,7 +143,10 @@ class Polynomial(VectorKernel):
     def _unit(self, X: Samples, Y: Samples | None) -> Unit:
         if not self.is_pds or self.degree <= 1:
             return super()._unit(X, Y)
-        return Polynomial(1, self.gamma, self.coef0)._unit(X, Y).power(self.degree)
+        base = Polynomial(1, self.gamma, self.coef0)
+        if isinstance(Y, References):  # which know a kernel by its identity
+            base = Y.derived((self, "base"), lambda _: base)
+        return base._unit(X, Y).power(self.degree)
 
 
 class RBF(_ExponentialKernel):

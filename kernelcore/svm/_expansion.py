@@ -6,15 +6,19 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._kept import kept
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
-from kernelcore._samples import count_of
+from kernelcore._predictor import Functions, Predictor
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Linear
+from kernelcore.kernels._rows import MOST_DENSE_FEATURES
 
 
 class KernelExpansion(KernelLearner):
     """f(x) = sum_i dual_coef_[i] k(support_vectors_[i], x) + intercept_"""
+
+    _predicts_from = ("support_", "support_vectors_", "n_support_", "dual_coef_")
 
     def _set_expansion(
         self, support: Array, vectors: Samples, sizes: Array, lines: Array, intercepts: Array
@@ -28,25 +32,37 @@ class KernelExpansion(KernelLearner):
     def _lines(self) -> Array:
         return self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
 
-    def _coefficients(self) -> core.Coefficients:
-        return core.Coefficients(self._lines())
+    def _functions(self) -> Functions:
+        return Functions.of(self._lines())
+
+    def _make_predictor(self, width: int | None = None) -> Predictor:
+        vectors = self.support_vectors_
+        if width is not None:
+            vectors = _widened(vectors, width)
+        return self._predictor_of(self.kernel_, vectors, self.support_, self._functions())
+
+    def _predictor_for(self, queries: Samples) -> tuple[Predictor, Samples]:
+        """The predictor, and the queries as it takes them."""
+        vectors = vars(self)["support_vectors_"]  # which, unlike the attribute, drops nothing
+        if "n_features_in_" in vars(self) or not sp.issparse(vectors):
+            return self._predictor(), queries
+        # A LIBSVM file does not say how many features there are; those not listed are zero.
+        width = max(queries.shape[1], vectors.shape[1])
+        predictor = kept(self, self._predicts_from, width, lambda: self._make_predictor(width))
+        return predictor, _widened(queries, width)
 
     def _operator(self, queries: Samples) -> core.Operator:
-        vectors = self.support_vectors_
-        if sp.issparse(vectors) and not hasattr(self, "n_features_in_"):
-            # A LIBSVM file does not say how many features there are; those not listed are zero.
-            width = max(queries.shape[1], vectors.shape[1])
-            queries, vectors = (_widened(sp.csr_array(rows), width) for rows in (queries, vectors))
-        return self._against(queries, vectors, self.support_)
+        predictor, queries = self._predictor_for(queries)
+        return predictor.operator(queries)
+
+    def _answers(self, queries: Samples, readout: core.Readout) -> Array:
+        predictor, queries = self._predictor_for(queries)
+        return predictor(queries, readout)
 
     def _decisions(self, X: Samples, *, checked: bool = False) -> Array:
         """f(x) for each query and each of the model's functions."""
         X = X if checked else self._queries(X)
-        if len(self.support_) == 0:
-            return np.tile(self.intercept_, (count_of(X), 1))
-        sums = self._operator(X).apply(self._coefficients())
-        sums += self.intercept_
-        return sums
+        return self._answers(X, core.Readout("values", self.intercept_))
 
     def _weights_in_input_space(self) -> Any:
         return self.dual_coef_ @ self.support_vectors_
@@ -66,8 +82,17 @@ class KernelExpansion(KernelLearner):
         return weights
 
 
-def _widened(rows: sp.csr_array, width: int) -> sp.csr_array:
-    return sp.csr_array((rows.data, rows.indices, rows.indptr), (rows.shape[0], width))
+def _widened(rows: Samples, width: int) -> Samples:
+    """With more features, which are zero."""
+    if rows.shape[1] == width:
+        return rows
+    if sp.issparse(rows):
+        return sp.csr_array((rows.data, rows.indices, rows.indptr), (rows.shape[0], width))
+    if width > MOST_DENSE_FEATURES:
+        return _widened(sp.csr_array(rows), width)
+    padded = np.zeros((len(rows), width), rows.dtype)
+    padded[:, : rows.shape[1]] = rows
+    return padded
 
 
 def _in_format_of(vectors: Samples, lines: Array) -> Any:

@@ -1,7 +1,8 @@
 """What the two classifiers share: classes, votes and probabilities."""
 
 import dataclasses
-from typing import Any
+import math
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +16,7 @@ from kernelcore import _parameters as check
 from kernelcore import _progress
 from kernelcore._labels import class_weights, encode_labels
 from kernelcore._native import core
+from kernelcore._predictor import Functions
 from kernelcore._samples import count_of
 from kernelcore._targets import as_weights
 from kernelcore._types import Array, Samples
@@ -48,12 +50,12 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     def decision_function(self, X: Samples) -> Array:
         """f(x) for two classes. For more, one value for each class ("ovr") or pair ("ovo")."""
-        decisions = self._decisions(X)
+        X = self._queries(X)
         if len(self.classes_) == 2:
-            return decisions[:, 0]
+            return self._decisions(X, checked=True)[:, 0]
         if self.decision_function_shape == "ovr":
-            return _pairs.one_versus_rest(decisions, len(self.classes_))
-        return decisions
+            return self._answers(X, self._readout("one_versus_rest"))
+        return self._decisions(X, checked=True)
 
     def predict(self, X: Samples) -> Array:
         """The class with the most votes or, with `probability=True`, the likeliest."""
@@ -68,24 +70,28 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return self.classes_.take(winners)
 
     def _winners(self, X: Samples, *, checked: bool = False) -> Array:
-        X, classes, sign = X if checked else self._queries(X), len(self.classes_), self._sign()
-        if self.break_ties and classes > 2:
-            return _pairs.one_versus_rest(self._decisions(X, checked=True), classes).argmax(axis=1)
-        if self._tie_order is not None or len(self.support_) == 0:
-            order = np.arange(classes) if self._tie_order is None else self._tie_order
-            return _pairs.winners(sign * self._decisions(X, checked=True), order)
-        return core.vote(self._operator(X), self._coefficients(sign), sign * self.intercept_)
+        X = X if checked else self._queries(X)
+        if self.break_ties and len(self.classes_) > 2:
+            return self._answers(X, self._readout("one_versus_rest")).argmax(axis=1)
+        ranks = None if self._tie_order is None else self._tie_order.argsort()
+        return self._answers(X, self._readout("winner", ranks=ranks))
+
+    def _readout(
+        self, answer: Literal["winner", "one_versus_rest", "probabilities"], **options: Any
+    ) -> core.Readout:
+        return core.Readout(answer, self.intercept_, len(self.classes_), self._sign(), **options)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Samples) -> Array:
         """Each class's probability, in the order of `classes_`."""
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         if len(self.probA_) == 0:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        logits = -(self._sign() * self._decisions(X) * self.probA_ + self.probB_)
-        return _pairs.couple(logits, len(self.classes_))
+        readout = self._readout("probabilities", sigmoids=(self.probA_, self.probB_))
+        return self._answers(self._queries(X), readout)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Samples) -> Array:
@@ -205,8 +211,14 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _last_solution(self) -> Array:
         return self._sign() * self._lines()
 
-    def _coefficients(self, sign: int = 1) -> core.Coefficients:
-        return _pairs.coefficients(self._lines() if sign > 0 else -self._lines(), self.n_support_)
+    def _functions(self) -> Functions:
+        lines, sizes = self._lines(), self.n_support_
+        return Functions(
+            _pairs.coefficients(lines, sizes),
+            math.comb(len(sizes), 2),
+            int(np.count_nonzero(lines)),
+            lambda: _pairs.by_pair(lines, sizes),
+        )
 
     def _weights_in_input_space(self) -> Any:
         return _pairs.by_pair(self._lines(), self.n_support_) @ self.support_vectors_

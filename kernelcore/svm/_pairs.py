@@ -10,14 +10,9 @@ import math
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit
 
 from kernelcore._native import core
 from kernelcore._types import Array
-
-# No pair is surer than this, as in LIBSVM.
-_LEAST_PROBABILITY = 1e-7
-_BATCH_ENTRIES = 2**21
 
 
 def pair_classes(classes: int) -> tuple[Array, Array]:
@@ -63,28 +58,6 @@ def by_pair(lines: Array, sizes: Array) -> sp.csr_array:
     return sp.csr_array((lines[line, sample], (pairs[line, sample], sample)), shape)
 
 
-def one_versus_rest(decisions: Array, classes: int) -> Array:
-    """Each class's votes, plus its summed decision values squeezed into (-1/3, 1/3)."""
-    votes, margins = np.zeros((2, classes, len(decisions)))
-    for values, i, j in zip(decisions.T.copy(), *pair_classes(classes), strict=True):
-        votes[i] += values >= 0
-        votes[j] += values < 0
-        margins[i] += values
-        margins[j] -= values
-    return np.ascontiguousarray((votes + margins / (3 * (np.abs(margins) + 1))).T)
-
-
-def winners(decisions: Array, order: Array) -> Array:
-    """The class with the most votes, as LIBSVM finds it when it lists the classes in this order."""
-    votes = np.zeros((len(order), len(decisions)))
-    for values, i, j in zip(
-        Reordering(order).signed(decisions.T), *pair_classes(len(order)), strict=True
-    ):
-        votes[i] += values > 0
-        votes[j] += values <= 0
-    return order[votes.argmax(axis=0)]
-
-
 class Reordering:
     """The same model with its classes in a new order: new class c is old class order[c]."""
 
@@ -116,25 +89,3 @@ class Reordering:
             sizes,
             np.hstack(blocks) * by_coefficient(self._signs, sizes),
         )
-
-
-def couple(logits: Array, classes: int) -> Array:
-    """The class probabilities p that best agree with the pairs' (Wu, Lin and Weng, 2004, method 2).
-
-    They minimise the sum of (r_ji p_i - r_ij p_j)^2 with sum(p) = 1, which is a linear system.
-    """
-    r = expit(logits).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    if classes == 2:
-        return np.hstack([r, 1 - r])
-    first, second = pair_classes(classes)
-    result, step = np.empty((len(r), classes)), max(1, _BATCH_ENTRIES // classes**2)
-    for at in range(0, len(r), step):
-        batch = r[at : at + step]
-        wins = np.zeros((len(batch), classes, classes))
-        wins[:, first, second], wins[:, second, first] = batch, 1 - batch
-        # Adding 1 to every entry adds the constant sum(p)^2, and makes the matrix definite.
-        Q = 1 - wins * wins.transpose(0, 2, 1)
-        Q[:, range(classes), range(classes)] += (wins**2).sum(axis=1)
-        p = np.linalg.solve(Q, np.ones((len(batch), classes, 1)))[:, :, 0].clip(min=1e-300)
-        result[at : at + step] = p / p.sum(axis=1, keepdims=True)
-    return result

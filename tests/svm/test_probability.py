@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import kernelcore as kc
-from kernelcore.svm._pairs import couple
+from kernelcore._native import core
 
 
 @pytest.mark.parametrize("machine", [kc.SVC, kc.NuSVC])
@@ -51,10 +51,13 @@ def test_many_classes_are_reproducible_and_agree_with_predict():
     assert_array_equal(first.predict(X), p.argmax(axis=1))
 
 
-def test_coupling_recovers_probabilities_that_the_pairs_agree_on():
-    p = np.random.default_rng(0).dirichlet(np.ones(6), 20)
-    i, j = np.triu_indices(6, 1)
-    assert_allclose(couple(logit(p[:, i] / (p[:, i] + p[:, j])), 6), p, atol=1e-10)
+@pytest.mark.parametrize("classes", [2, 3, 6, 9, 41])
+def test_coupling_recovers_probabilities_that_the_pairs_agree_on(classes):
+    p = np.random.default_rng(0).dirichlet(np.ones(classes), 20)
+    i, j = np.triu_indices(classes, 1)
+    readout = core.Readout("probabilities", classes=classes, sigmoids=(-np.ones(len(i)), 0.0 * i))
+    logits = np.ascontiguousarray(logit(p[:, i] / (p[:, i] + p[:, j])))
+    assert_allclose(core.Weights(np.eye(len(i))).predict(logits, readout), p, atol=1e-10)
 
 
 def test_probabilities_need_asking_for_before_the_fit():

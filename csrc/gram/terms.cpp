@@ -1,0 +1,45 @@
+#include "gram/terms.hpp"
+
+#include <algorithm>
+
+namespace kc {
+
+template <class T>
+Terms<T>::Terms(const Coefficients& from, Index block_rows)
+    : block_rows(block_rows), outputs(from.outputs), is_one_vector(from.is_one_vector()) {
+  const Index height = from.rows();
+  Index segment = 0;
+  for (Index block = 0; block < ceil_div(height, block_rows); ++block) {
+    const Range down = piece({0, height}, block_rows, block);
+    for (Index begin = down.begin, end; begin < down.end; begin = end) {
+      while (from.segment_starts[segment + 1] <= begin) ++segment;
+      end = is_one_vector ? down.end : std::min(down.end, from.segment_starts[segment + 1]);
+      for (Index line = 0; line < from.lines; ++line) {
+        add_run(from.targets[segment * from.lines + line], from.values + line * height + down.begin,
+                {begin - down.begin, end - down.begin});
+      }
+    }
+    block_starts.push_back(std::ssize(runs));
+  }
+}
+
+template <class T>
+void Terms<T>::add_run(Index output, const double* values, Range within) {
+  const Index first = std::ssize(rows);
+  rows.resize(first + within.size());
+  weights.resize(first + within.size());
+  Index end = first;
+  for (Index i = within.begin; i < within.end; ++i) {
+    rows[end] = static_cast<int>(i);
+    weights[end] = static_cast<T>(values[i]);
+    end += is_one_vector || values[i] != 0;
+  }
+  rows.resize(end);
+  weights.resize(end);
+  if (end > first) runs.push_back({output, first, end - first});
+}
+
+template struct Terms<float>;
+template struct Terms<double>;
+
+}  // namespace kc

@@ -1,0 +1,46 @@
+// Coefficients, as a caller gives them and as the sums read them.
+#pragma once
+
+#include <vector>
+
+#include "gram/sums.hpp"
+
+namespace kc {
+
+// Vectors of coefficients over the rows, in the layout of a one-versus-one model: the rows form
+// segments, and within a segment each line of coefficients adds to one output. Plain vectors are
+// the case of one segment.
+struct Coefficients {
+  const double* values;  // lines x rows
+  Index lines;
+  Indices segment_starts;  // one more than there are segments
+  Indices targets;         // segments x lines: the output that the line adds to
+  Index outputs;
+
+  Index rows() const { return segment_starts.back(); }
+  bool is_one_vector() const { return outputs == 1 && lines == 1; }
+};
+
+// The non-zero coefficients, sorted by block of rows and then by output. A lone vector keeps its
+// zeros, so that its weights also serve Gram::accumulate and give the same bits there.
+template <class T>
+struct Terms {
+  Terms(const Coefficients& from, Index block_rows);
+
+  Index block_rows, outputs;
+  bool is_one_vector;
+  std::vector<Index> block_starts{0};  // into runs
+  std::vector<TermRun> runs;
+  std::vector<int> rows;  // within the block
+  std::vector<T> weights;
+
+  Index blocks() const { return std::ssize(block_starts) - 1; }
+  std::span<const TermRun> runs_of(Index block) const {
+    return {runs.data() + block_starts[block], runs.data() + block_starts[block + 1]};
+  }
+
+ private:
+  void add_run(Index output, const double* values, Range within);
+};
+
+}  // namespace kc

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+namespace kc {
+
+// A value that is made on first use and then shared by all threads. Threads that find none each
+// make their own, and the first to finish wins: nobody waits, so a cancelled call or a fork cannot
+// leave it locked.
+template <class Value>
+class Lazy {
+ public:
+  Lazy() = default;
+  Lazy(const Lazy&) = delete;
+  Lazy& operator=(const Lazy&) = delete;
+  ~Lazy() { delete value_.load(); }
+
+  // `make` returns a std::unique_ptr<Value>.
+  template <class Make>
+  const Value& get(Make make) const {
+    Value* known = value_.load();
+    if (known != nullptr) return *known;
+    std::unique_ptr<Value> made = make();
+    return value_.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+  }
+
+ private:
+  mutable std::atomic<Value*> value_{nullptr};
+};
+
+}  // namespace kc

@@ -1,0 +1,103 @@
+#include "smo/coupling.hpp"
+
+#include "simd/math.hpp"
+
+namespace kc {
+namespace {
+
+using V = Vector<double>;
+constexpr Index kSide = kLanes<double>;
+// No pair is surer than this, as in LIBSVM.
+constexpr double kLeastProbability = 1e-7;
+// Pivots that are eliminated in one pass over the rows below them.
+constexpr int kPivots = 4;
+
+void apply_sigmoids(double* values, Sigmoids sigmoids, Index count) {
+  for (Index at = 0; at < count; at += kSide) {
+    const auto read = [&](const double* from) { return load_first(from + at, count - at); };
+    const V z =
+        min(max(read(values) * read(sigmoids.A) + read(sigmoids.B), splat(-40.0)), splat(40.0));
+    const V r = 1 / (1 + exp2(z * kLog2E));
+    store_first(values + at, min(max(r, splat(kLeastProbability)), splat(1 - kLeastProbability)),
+                count - at);
+  }
+}
+
+// The upper triangle of the quadratic form, and a last column of ones. Adding 1 to every entry adds
+// the constant sum(p)^2, and makes the matrix definite.
+void state_system(const double* r, Index classes, double* __restrict Q, double* __restrict losses) {
+  for (Index i = 0; i < classes; ++i) losses[i] = 0;
+  for (Index i = 0; i < classes; r += classes - ++i) {
+    double* row = Q + i * (classes + 1);
+    V own{};
+    for (Index j = i + 1; j < classes; j += kSide) {
+      const Index lanes = classes - j;
+      const V wins = load_first(r + (j - i - 1), lanes), lost = wins > 0 ? 1 - wins : V{};
+      store_first(row + j, 1 - wins * lost, lanes);
+      store_first(losses + j, fma(wins, wins, load_first(losses + j, lanes)), lanes);
+      own = fma(lost, lost, own);
+    }
+    row[i] = 1 + (losses[i] + total(own));
+    row[classes] = 1;
+  }
+}
+
+// Subtracts from rows [begin, end) of the upper triangle their multiples of `Count` pivot rows.
+template <int Count>
+KC_INLINE void eliminate(double* Q, Index stride, Index pivot, Index begin, Index end) {
+  const double* pivots = Q + pivot * stride;
+  double inverses[Count];
+  KC_UNROLL for (int k = 0; k < Count; ++k) inverses[k] = -1 / pivots[k * stride + pivot + k];
+  for (Index i = begin; i < end; ++i) {
+    V factors[Count];
+    KC_UNROLL for (int k = 0; k < Count; ++k) {
+      factors[k] = splat(pivots[k * stride + i] * inverses[k]);
+    }
+    for (Index j = i; j < stride; j += kSide) {
+      V row = load_first(Q + i * stride + j, stride - j);
+      KC_UNROLL for (int k = 0; k < Count; ++k) {
+        row = fma(factors[k], load_first(pivots + k * stride + j, stride - j), row);
+      }
+      store_first(Q + i * stride + j, row, stride - j);
+    }
+  }
+}
+
+// Gaussian elimination, which needs no pivoting on a definite matrix.
+void solve(double* Q, Index classes, double* p) {
+  const Index stride = classes + 1;
+  for (Index first = 0; first < classes; first += kPivots) {
+    const Index end = lesser(first + kPivots, classes);
+    for (Index pivot = first; pivot + 1 < end; ++pivot) {
+      eliminate<1>(Q, stride, pivot, pivot + 1, end);
+    }
+    if (end < classes) eliminate<kPivots>(Q, stride, first, end, classes);
+  }
+  for (Index i = classes - 1; i >= 0; --i) {
+    const double* row = Q + i * stride;
+    double rest = row[classes];
+    for (Index j = classes - 1; j > i; --j) rest -= row[j] * p[j];
+    p[i] = rest / row[i];
+  }
+}
+
+void couple(double* decisions, Sigmoids sigmoids, Index classes, double* work, double* p) {
+  apply_sigmoids(decisions, sigmoids, classes * (classes - 1) / 2);
+  if (classes == 2) {
+    p[0] = decisions[0], p[1] = 1 - decisions[0];
+    return;
+  }
+  state_system(decisions, classes, work, p);
+  solve(work, classes, p);
+  double sum = 0;
+  for (Index i = 0; i < classes; ++i) sum += p[i] = p[i] < 1e-300 ? 1e-300 : p[i];
+  for (Index i = 0; i < classes; ++i) p[i] /= sum;
+}
+
+constexpr CouplingRoutines kTable = {couple};
+
+}  // namespace
+
+KC_DEFINE_ROUTINES(CouplingRoutines, kTable)
+
+}  // namespace kc

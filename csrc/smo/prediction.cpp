@@ -1,0 +1,133 @@
+#include "smo/prediction.hpp"
+
+#include <algorithm>
+
+#include "gram/sum_error.hpp"
+#include "runtime/buffer.hpp"
+#include "runtime/monitor.hpp"
+#include "runtime/pool.hpp"
+#include "smo/vote.hpp"
+
+namespace kc {
+namespace {
+
+// With fewer queries, a second pass over the support vectors costs more than the first one saves.
+constexpr Index kLeastToScreen = 256;
+// Decision values are 1 on the margin. At this error, half of the queries of a noisy problem were
+// left open, which is where screening stops paying.
+constexpr double kGreatestUsefulError = 0.75;
+// The sums that a linear model's task holds at a time stay in L2.
+constexpr Index kResidentSums = 32 << 10;
+// Rows that share the loading of the weights: a multiple of every target's tile.
+constexpr Index kLeastRows = 24;
+
+void add_intercepts(const Readout& readout, Index queries, double* __restrict sums) {
+  if (readout.intercepts == nullptr) return;
+  const double sign = readout.sign, *intercepts = readout.intercepts;
+  if (readout.outputs == 1) {
+    for (Index q = 0; q < queries; ++q) sums[q] = sign * (sums[q] + intercepts[0]);
+    return;
+  }
+  for (Index q = 0; q < queries; ++q, sums += readout.outputs) {
+    for (Index k = 0; k < readout.outputs; ++k) sums[k] = sign * (sums[k] + intercepts[k]);
+  }
+}
+
+double mean_of(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / std::ssize(values);
+}
+
+// Finds the winners that single precision is sure of, and removes their queries from `open`.
+void screen(const Expansion& expansion, const Gram<float>& gram, const Readout& readout,
+            std::vector<Index>& open) {
+  const std::vector<double> of_support = factors_of(gram.bounds(expansion.support()), sum_factor);
+  const std::vector<double> errors = output_errors(of_support, expansion.coefficients());
+  if (!(mean_of(errors) * mean_of(of_support) < kGreatestUsefulError)) return;
+  const std::vector<double> of_queries = factors_of(gram.bounds({Side::left, open}), sum_factor);
+  Index* const winners = static_cast<Index*>(readout.out);
+  for (Index query : open) winners[query] = kUndecided;
+  expansion.for_queries(gram, open, [&](Range part, double* sums) {
+    if (!is_finite({sums, sums + readout.outputs * part.size()})) return;
+    add_intercepts(readout, part.size(), sums);
+    Ballot ballot(readout.classes, readout.ranks);
+    for (Index q = part.begin; q < part.end; ++q, sums += readout.outputs) {
+      winners[open[q]] = ballot.sure_winner(sums, errors.data(), of_queries[q]);
+    }
+  });
+  std::erase_if(open, [&](Index query) { return winners[query] != kUndecided; });
+}
+
+// multiply(part, sums) finds the sums of some queries, from `entries` values of each.
+template <class Multiply>
+void predict_linear(Index queries, double entries, const Readout& readout, Multiply multiply) {
+  const Index outputs = std::max<Index>(readout.outputs, 1);
+  const double cost = 10 + entries * ceil_div(outputs, 8) +
+                      outputs * (readout.answer == Answer::probabilities ? 20 : 2);
+  const Index step = round_up(ceil_div(kResidentSums, outputs), kLeastRows);
+  parallel_ranges(queries, cost, kLeastRows, [&](Range task) {
+    const Buffer<double> sums(std::min(step, task.size()) * outputs);
+    for (Index i = 0; i < ceil_div(task.size(), step); ++i) {
+      multiply(piece(task, step, i), sums.data());
+      readout.write(piece(task, step, i), sums.data());
+    }
+  });
+}
+
+}  // namespace
+
+void Readout::write(Range queries, double* sums) const {
+  require_finite(sums, queries.size() * outputs);
+  add_intercepts(*this, queries.size(), sums);
+  double* const lines = static_cast<double*>(out);
+  if (answer == Answer::values) {
+    std::copy_n(sums, queries.size() * outputs, lines + queries.begin * outputs);
+  } else if (answer == Answer::probabilities) {
+    const Buffer<double> work(classes * (classes + 1));
+    const auto couple = routines<CouplingRoutines>().couple;
+    for (Index q = queries.begin; q < queries.end; ++q, sums += outputs) {
+      if (classes > 100) checkpoint();  // a query takes classes^3 / 6 products
+      couple(sums, sigmoids, classes, work.data(), lines + q * classes);
+    }
+  } else {
+    Ballot ballot(classes, ranks);
+    for (Index q = queries.begin; q < queries.end; ++q, sums += outputs) {
+      if (answer == Answer::winner) {
+        static_cast<Index*>(out)[q] = ballot.winner(sums);
+      } else {
+        ballot.one_versus_rest(sums, lines + q * classes);
+      }
+    }
+  }
+}
+
+void predict(const Expansion& expansion, const Operator& op, Index queries,
+             const Readout& readout) {
+  std::vector<Index> open = first_indices(queries);
+  if (readout.answer == Answer::winner && queries >= kLeastToScreen && op.is_coarse_faster()) {
+    screen(expansion, *op.coarse, readout, open);
+  }
+  if (open.empty()) return;
+  expansion.for_queries(*op.exact, open, [&](Range part, double* sums) {
+    // Open queries that follow each other are written together.
+    for (Index begin = part.begin, end; begin < part.end; begin = end) {
+      for (end = begin + 1; end < part.end && open[end] == open[end - 1] + 1;) ++end;
+      readout.write({open[begin], open[end - 1] + 1},
+                    sums + (begin - part.begin) * readout.outputs);
+    }
+  });
+}
+
+void predict(const Weights& weights, const DenseMatrix& queries, const Readout& readout) {
+  predict_linear(queries.rows, 0.5 * queries.features, readout, [&](Range part, double* sums) {
+    routines<WeightRoutines>().dense(weights, queries, part, sums);
+  });
+}
+
+void predict(const Weights& weights, const CompressedRows& queries, const Readout& readout) {
+  const double entries = 2.0 * queries.entries / std::max<Index>(queries.rows, 1);
+  predict_linear(queries.rows, entries, readout, [&](Range part, double* sums) {
+    routines<WeightRoutines>().sparse(weights, queries, part, sums);
+  });
+}
+
+}  // namespace kc

@@ -1,0 +1,110 @@
+"""The sums of a fitted model, in the form that answers queries fastest."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from kernelcore._native import core
+from kernelcore._references import References
+from kernelcore._samples import as_vectors, count_of
+from kernelcore._types import Array, Samples
+from kernelcore.kernels import Kernel, Linear
+from kernelcore.kernels._functions import Precomputed
+from kernelcore.kernels._rows import MOST_DENSE_FEATURES
+from kernelcore.kernels._translated import Translated
+
+SUMS = core.Readout()
+# Sparse queries may be made dense, and so go in chunks of this many entries, zeros included.
+_CHUNK_ENTRIES = 2**22
+# Weights of sparse samples may have this many entries, or as many times those of the model.
+_FEW_WEIGHTS, _WEIGHTS_PER_ENTRY = 2**22, 4
+# The sparse engine takes as long for an entry as the dense one does for this many features.
+_SPARSE_ENTRY_FEATURES = 50
+
+
+@dataclass(frozen=True)
+class Functions:
+    """The coefficients of `count` functions over the same samples."""
+
+    coefficients: core.Coefficients
+    count: int
+    nonzeros: int
+    # The matrix with a row for each function, dense or CSR.
+    matrix: Callable[[], Any]
+
+    @classmethod
+    def of(cls, lines: Array) -> "Functions":
+        return cls(core.Coefficients(lines), len(lines), lines.size, lambda: lines)
+
+
+class Predictor:
+    """f(x) = sum_i c_i k(x, z_i), for several functions at once.
+
+    The samples z_i are packed on first use. Under the linear kernel the sums are x.w instead, where
+    that is cheaper. The model alone decides, so that a row does not depend on its batch. With a
+    precomputed kernel, the z_i are positions among the training samples.
+    """
+
+    def __init__(self, kernel: Kernel, samples: Samples, functions: Functions) -> None:
+        self._kernel, self._functions, self._is_empty = kernel, functions, count_of(samples) == 0
+        self._references = samples if isinstance(kernel, Precomputed) else References(samples)
+        self._expansion = core.Expansion(functions.coefficients)
+        self._weights = None
+        if self._is_empty:
+            self._weights = core.Weights(np.zeros((1, functions.count)))
+        elif type(kernel._inner if isinstance(kernel, Translated) else kernel) is Linear:
+            self._weights = _weights_if_cheaper(self._rows(as_vectors(samples, "Y")), functions)
+
+    def __call__(self, X: Samples, readout: core.Readout = SUMS) -> Array:
+        """The answers to queries that the learner has checked."""
+        if self._weights is not None:
+            return self._weights.predict(self._rows(X), readout)
+        predict = functools.partial(self._expansion.predict, readout=readout)
+        if sp.issparse(X) and 0 < X.shape[1] <= MOST_DENSE_FEATURES:
+            count, step = X.shape[0], _CHUNK_ENTRIES // X.shape[1]
+            if count > step:
+                chunks = (X[first : first + step] for first in range(0, count, step))
+                return np.concatenate([predict(self.operator(chunk)) for chunk in chunks])
+        return predict(self.operator(X))
+
+    def operator(self, X: Samples) -> core.Operator:
+        """K(queries, samples)"""
+        return self._kernel._bind(X, self._references)
+
+    def _rows(self, X: Samples) -> Samples:
+        """What the weights multiply."""
+        if self._is_empty:
+            return np.zeros((count_of(X), 1))
+        if isinstance(self._kernel, Translated):
+            return as_vectors(self._kernel._translated(X, "X"))
+        return X
+
+
+def _weights_if_cheaper(samples: Samples, functions: Functions) -> core.Weights | None:
+    """w = sum_i c_i z_i. Its rounding changes x.w by no more than that of the x.z_i would."""
+    count, features = samples.shape
+    if sp.issparse(samples):
+        most = max(_FEW_WEIGHTS, _WEIGHTS_PER_ENTRY * (samples.nnz + functions.nonzeros))
+        if features * functions.count > most:
+            return None
+        by_weights = functions.count * samples.nnz / count
+        by_samples = count * min(features, _SPARSE_ENTRY_FEATURES + samples.nnz / count)
+    else:
+        by_weights, by_samples = functions.count * features, count * features
+    if by_weights > by_samples + functions.nonzeros:
+        return None
+    matrix = functions.matrix()
+    if matrix.shape[1] != count:
+        raise ValueError(f"There are {matrix.shape[1]} coefficients for {count} samples.")
+    # Neither product uses BLAS, whose sums depend on its number of threads.
+    if sp.issparse(samples):
+        weights = samples.astype(np.float64).T @ matrix.T
+        weights = weights.toarray() if sp.issparse(weights) else weights
+    else:
+        matrix = matrix if sp.issparse(matrix) else np.require(matrix, np.float64, ["C", "A"])
+        weights = core.Weights(samples).predict(matrix, SUMS).T
+    return core.Weights(weights)
