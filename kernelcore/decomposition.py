@@ -18,6 +18,7 @@ from kernelcore._offsets import (
     warn_if_components_are_lost,
     warn_if_digits_are_lost,
 )
+from kernelcore._predictor import Functions, Predictor
 from kernelcore._samples import are_single, as_vectors, count_of, in_precision
 from kernelcore._transformer import FeatureTransformer
 from kernelcore._types import Array, Samples
@@ -46,6 +47,8 @@ class KernelPCA(FeatureTransformer, KernelLearner):
     left out if `remove_zero_eig` or if `n_components` is None. Negative ones are left out, with a
     warning.
     """
+
+    _predicts_from = ("X_fit_", "eigenvectors_", "eigenvalues_")
 
     def __init__(
         self,
@@ -124,8 +127,11 @@ class KernelPCA(FeatureTransformer, KernelLearner):
     def transform(self, X: Samples) -> Array:
         """Each sample's coordinates along the components."""
         X = self._queries(X)
-        sums = self._against(X, self.X_fit_, None).apply(core.Coefficients(self._lines()))
-        return in_precision(sums - self._shift, single=are_single(X))
+        sums = self._predictor()(X, core.Readout("values", -self._shift))
+        return in_precision(sums, single=are_single(X))
+
+    def _make_predictor(self) -> Predictor:
+        return self._predictor_of(self.kernel_, self.X_fit_, None, Functions.of(self._lines()))
 
     def inverse_transform(self, X: Samples) -> Array:
         """Inputs for these coordinates, by ridge regression with the same kernel."""
@@ -136,7 +142,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.eigenvalues_)
+        return len(self._shift)
 
     def _check_parameters(self) -> None:
         """Those that a fit may never read."""

@@ -8,7 +8,6 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from kernelcore import _parameters as check
 from kernelcore._learner import KernelLearner
-from kernelcore._native import core
 from kernelcore._offsets import (
     as_given,
     is_recentred,
@@ -16,6 +15,7 @@ from kernelcore._offsets import (
     recentred,
     warn_if_digits_are_lost,
 )
+from kernelcore._predictor import Functions, Predictor
 from kernelcore._types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
@@ -31,15 +31,20 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     X_fit_: Samples
     # For data far from the origin: a kernel and intercepts that give the same f, and round less.
     _recentred: tuple[Kernel, Array] | None = None
+    _predicts_from = ("X_fit_", "dual_coef_")
 
     def predict(self, X: Samples) -> Array:
         """f(x) for each sample."""
         X = self._queries(X)
-        kernel, intercept = self._recentred or (self.kernel_, self.intercept_)
-        operator = kernel._bind(X, self._references(X, self.X_fit_, self._positions()))
-        lines = self.dual_coef_.reshape(len(self.dual_coef_), -1).T
-        sums = operator.apply(core.Coefficients(lines))
-        return sums.reshape(-1, *self.dual_coef_.shape[1:]) + intercept
+        sums = self._predictor()(X)
+        sums += self._recentred[1] if self._recentred else self.intercept_
+        # Read as an attribute, dual_coef_ would drop the predictor.
+        return sums.reshape(-1, *vars(self)["dual_coef_"].shape[1:])
+
+    def _make_predictor(self) -> Predictor:
+        kernel = self._recentred[0] if self._recentred else self.kernel_
+        functions = Functions.of(self.dual_coef_.reshape(len(self.dual_coef_), -1).T)
+        return self._predictor_of(kernel, self.X_fit_, self._positions(), functions)
 
     def _positions(self) -> Array | None:
         """Those of `X_fit_` among the training samples; None for all."""
