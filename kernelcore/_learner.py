@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -86,7 +87,9 @@ class KernelLearner(DeclaredState, BaseEstimator):
             usual = X.shape[1] == vars(self).get("n_features_in_") and not hasattr(
                 self, "feature_names_in_"
             )
-            if not usual:
+            if reset and (type(X) is np.ndarray or sp.issparse(X)):
+                self.n_features_in_ = X.shape[1]
+            elif not usual:
                 validate_data(self, X, skip_check_array=True, reset=reset)
         return X
 

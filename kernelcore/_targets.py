@@ -29,6 +29,9 @@ def as_targets(y: ArrayLike | None, count: int, *, numeric: bool, many: bool = F
     """One finite target for each sample, or with `many` one line of them."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    # check_array takes as long as a small fit, so a plain finite vector goes around it.
+    if type(y) is np.ndarray and y.shape == (count,) and y.dtype == float and np.isfinite(y).all():
+        return y
     targets: Array = check_array(
         y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y"
     )

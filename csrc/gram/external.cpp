@@ -1,7 +1,5 @@
 #include "gram/external.hpp"
 
-#include <algorithm>
-
 #include "gram/dense_packing.hpp"
 #include "gram/indexed.hpp"
 #include "runtime/monitor.hpp"
@@ -45,48 +43,6 @@ class PrecomputedGram final : public IndexedGram {
  private:
   const DenseMatrix matrix_;
   const Indices columns_;
-};
-
-// The matrix is symmetric, so either side's samples are read as rows.
-class StoredGram final : public IndexedGram {
- public:
-  StoredGram(const Traits& source, const double* matrix, Index size)
-      : source_(source), matrix_(matrix), size_(size) {}
-
-  // Blocks have the source's height, so that sums over rows round as they do there.
-  Traits traits() const override {
-    return {.cost = 2,
-            .block_rows = source_.block_rows,
-            .block_columns = 8 * kPanelColumns,
-            .symmetric = source_.symmetric,
-            .mirrors_exactly = true};
-  }
-
-  void fill(const Packed& rows, Range r, const Packed& columns, Range c, double* out,
-            Index stride) const override {
-    if (c.size() == 0) return;
-    const Indices across = PackedSelection::part(columns, c).samples;
-    const auto is_gap = [](Index a, Index b) { return b != a + 1; };
-    const bool consecutive = std::ranges::adjacent_find(across, is_gap) == across.end();
-    for (Index row : PackedSelection::part(rows, r).samples) {
-      const double* line = matrix_ + row * size_;
-      if (consecutive) {
-        std::copy_n(line + across[0], c.size(), out);
-      } else {
-        for (Index j = 0; j < c.size(); ++j) out[j] = line[across[j]];
-      }
-      out += stride;
-    }
-  }
-
-  void diagonal(Selection samples, double* out) const override {
-    for (Index i : samples.samples) *out++ = matrix_[i * size_ + i];
-  }
-
- private:
-  const Traits source_;
-  const double* const matrix_;
-  const Index size_;
 };
 
 class FunctionGram final : public IndexedGram {
@@ -135,10 +91,6 @@ class FunctionGram final : public IndexedGram {
 
 Operator precomputed_operator(const DenseMatrix& matrix, Indices columns) {
   return with_rounded_twin(std::make_shared<PrecomputedGram>(matrix, columns));
-}
-
-Operator stored_operator(const Operator& source, const double* matrix, Index size) {
-  return with_rounded_twin(std::make_shared<StoredGram>(source.exact->traits(), matrix, size));
 }
 
 Operator function_operator(const BlockFunction& function) {

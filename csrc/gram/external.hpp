@@ -9,10 +9,6 @@ namespace kc {
 // K(i, j) = matrix[i, columns[j]]. The matrix and the columns must outlive the operator.
 Operator precomputed_operator(const DenseMatrix& matrix, Indices columns);
 
-// The same values as `source`, read from a matrix of size x size that equals its transpose. The
-// matrix must outlive the operator.
-Operator stored_operator(const Operator& source, const double* matrix, Index size);
-
 struct BlockFunction {
   // Each returns non-zero to cancel the work. They run on the thread that entered the core.
   // out[i right.size() + j] = K(left[i], right[j])
