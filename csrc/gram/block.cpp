@@ -13,6 +13,8 @@ namespace {
 constexpr double kMirrorCost = 3;
 // Rows of a task: enough that reading the columns from memory once is a small part of it.
 constexpr Index kBandRows = 384;
+// Rows of a layer where the diagonal crosses a band: a whole number of tiles on every target.
+constexpr Index kDiagonalRows = 24;
 // From this many cycles for an entry, reading costs nothing, and thin bands waste less on the
 // diagonal.
 constexpr double kVeryDear = 1000;
@@ -102,8 +104,8 @@ void symmetric_block(const Gram<T>& gram, Indices samples, T* out) {
   for_patches(traits, n, n, [&](Range r, Range c) {
     // Where the diagonal crosses a patch, thin layers each stop at their own last row.
     const Range crossed{std::clamp(c.begin, r.begin, r.end), std::clamp(c.end, r.begin, r.end)};
-    for (Index i = 0; i < ceil_div(crossed.size(), kPanelColumns); ++i) {
-      const Range layer = piece(crossed, kPanelColumns, i);
+    for (Index i = 0; i < ceil_div(crossed.size(), kDiagonalRows); ++i) {
+      const Range layer = piece(crossed, kDiagonalRows, i);
       fill_checked(gram, *rows, layer, *columns, {c.begin, layer.end}, out, n);
     }
     if (crossed.end < r.end) fill_checked(gram, *rows, {crossed.end, r.end}, *columns, c, out, n);

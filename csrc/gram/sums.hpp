@@ -25,6 +25,8 @@ struct BothWays {
   Index row_step;
   const T* column_weights;
   T* column_sums;  // += row_weights block; both have the step `stride`
+  // For a block that is part of a larger matrix: its columns, and the step between its rows.
+  Index width = stride, block_stride = stride;
 };
 
 // Terms [first, first + count) of some list, which all add to one output.

@@ -76,11 +76,11 @@ void add_runs(const T* column, const TermRun* runs, Index count, const int* rows
 template <int Rows, int Vectors, class T>
 KC_INLINE void both_ways_strip(const BothWays<T> job, Index row, Index vector) {
   Vector<T> row_sums[Rows][Vectors] = {};
-  const T* block = job.block + row * job.stride;
+  const T* block = job.block + row * job.block_stride;
   const T* row_weights = job.row_weights + vector * job.row_step + row;
-  for (Index at = 0; at < job.stride; at += kLanes<T>) {
+  for (Index at = 0; at < job.width; at += kLanes<T>) {
     Vector<T> entries[Rows];
-    KC_UNROLL for (int i = 0; i < Rows; ++i) entries[i] = load(block + i * job.stride + at);
+    KC_UNROLL for (int i = 0; i < Rows; ++i) entries[i] = load(block + i * job.block_stride + at);
     KC_UNROLL for (int v = 0; v < Vectors; ++v) {
       const Index place = (vector + v) * job.stride + at;
       const Vector<T> weights = load(job.column_weights + place);

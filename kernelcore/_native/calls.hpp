@@ -8,6 +8,7 @@
 #include "gram/apply.hpp"
 #include "gram/block.hpp"
 #include "gram/indexed.hpp"
+#include "gram/stored.hpp"
 #include "gram/sum_error.hpp"
 #include "smo/trainer.hpp"
 
@@ -58,6 +59,8 @@ inline void apply(const Operator& op, bool single, Indices outer, Indices summed
 
 inline void apply_symmetric(const Operator& op, bool single, Indices samples, const double* vectors,
                             Index count, double* out) {
+  if (const auto* stored = dynamic_cast<const StoredGram*>(op.exact.get()))
+    return stored->multiply(samples, vectors, count, out);
   in_precision(op, single, [&](const auto& gram, auto) {
     kc::apply_symmetric(gram, samples, vectors, count, out);
   });

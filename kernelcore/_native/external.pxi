@@ -6,8 +6,10 @@ cdef extern from "gram/external.hpp" namespace "kc" nogil:
         int (*diagonal)(void*, cbool, Indices, double*) except -1 nogil
         void* context
     COperator precomputed_operator(const DenseMatrix&, Indices) except +
-    COperator stored_operator(const COperator&, const double*, Index) except +
     COperator function_operator(const BlockFunction&) except +
+
+cdef extern from "gram/stored.hpp" namespace "kc" nogil:
+    COperator stored_operator(const COperator&, const double*, Index) except +
 
 
 def precomputed(matrix, columns):

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import blobs
+from reference import blobs, plain_gram
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
+from threadpoolctl import threadpool_limits
 
 import kernelcore as kc
 from kernelcore._native import core
@@ -77,7 +78,20 @@ def test_stored_entries_and_sums_have_the_bits_of_computed_ones(size):
     assert_array_equal(read.block(picked, picked[::2]), computed.block(picked, picked[::2]))
     assert_array_equal(read.diagonal(), computed.diagonal())
     assert_array_equal(read.apply(lines, picked), computed.apply(lines, picked))
-    assert_array_equal(read.apply_symmetric(lines), computed.apply_symmetric(lines))
+
+
+@pytest.mark.parametrize("count", [0, 1, 3, 40])
+@pytest.mark.parametrize("size", [1, 47, 49, 500, 1001])
+def test_a_stored_product_is_right_and_the_same_on_any_number_of_threads(size, count):
+    random = np.random.default_rng(0)
+    data = random.normal(size=(size, 5))
+    read, K = stored(RBF()._bind(data, None)), plain_gram(RBF(), data)
+    for samples in (np.arange(size), random.integers(size, size=size), np.arange(0, size, 3)):
+        vectors = random.normal(size=(count, len(samples)))
+        product = read.apply_symmetric(core.Coefficients(vectors), samples)
+        assert_allclose(product, K[np.ix_(samples, samples)] @ vectors.T, atol=1e-11)
+        with threadpool_limits(1):
+            assert_array_equal(read.apply_symmetric(core.Coefficients(vectors), samples), product)
 
 
 ASYMMETRIC = {
