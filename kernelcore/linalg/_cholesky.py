@@ -15,6 +15,11 @@ from kernelcore._types import Array
 _PANEL = 512
 
 
+def entries_for_cholesky(size: int) -> float:
+    """Those that it asks for: the triangle, and above it the squares of all panels but the last."""
+    return (size**2 + (size - 1) // _PANEL * _PANEL**2) / 2
+
+
 class Cholesky:
     """A = L L', where `columns(j, k)` gives a new C-ordered float64 array holding A[j:, j:k].
 

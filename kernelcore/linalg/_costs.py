@@ -19,7 +19,7 @@ _PER_VECTOR = 0.4
 # For one stored value and one vector of a product in SciPy's sparse formats.
 SPARSE_TERM = 5.0
 # The interpreter's share of one step of an iteration.
-STEP = 1e6
+STEP = 8e5
 # Iterations run BLAS on one thread.
 SERIAL = 2
 
@@ -33,12 +33,13 @@ def cholesky(size: int) -> float:
 
 
 def all_eigenpairs(size: int) -> float:
-    return 0.42 * size**3 + 200 * size**2
+    return 0.42 * size**3 + 200 * size**2 + 3e4 * size
 
 
 def some_eigenpairs(size: int, count: int) -> float:
     """Reduction to tridiagonal form, its eigenvectors, and their transformation back."""
-    return 0.14 * size**3 + 80 * size**2 + count * (1500 * size + 2 * matmul(size, size, 1))
+    reduction = 0.14 * size**3 + 50 * size**2 + 3e4 * size
+    return reduction + count * (1000 * size + 2 * matmul(size, size, 1))
 
 
 def eigenpairs(size: int, count: int) -> float:

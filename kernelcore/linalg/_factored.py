@@ -49,6 +49,12 @@ class FactoredMatrix(GramMatrix):
     def reweighted(self, weights: Array) -> GramMatrix:
         return FactoredMatrix(self.operator, self._X, weights, centred=self.u is not None)
 
+    @functools.cached_property
+    def kernel_diagonal(self) -> Array:
+        if sp.issparse(self._X):
+            return self.operator.diagonal()
+        return _finite(np.einsum("ij,ij->i", self._X, self._X, dtype=np.float64))
+
     def _factor_product_cost(self, vectors: int) -> float:
         if sp.issparse(self._rows):
             return self._rows.nnz * costs.SPARSE_TERM * (2 + vectors)

@@ -23,7 +23,7 @@ _SAME = 100
 
 
 def expected_steps(count: int, width: int) -> float:
-    return 3 * count / width + 10
+    return 3 * count / width + 8
 
 
 def lanczos_cost(matrix: GramMatrix, count: int) -> tuple[float, int]:

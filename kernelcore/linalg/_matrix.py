@@ -11,7 +11,7 @@ from kernelcore._native import core
 from kernelcore._types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
-from kernelcore.linalg._stored import can_store, precision_of, stored
+from kernelcore.linalg._stored import can_store, precision_of, stored, stored_for
 
 # A low-rank factor has at most this many entries: 800 MB.
 _MOST_FACTOR_ENTRIES = 10**8
@@ -73,6 +73,10 @@ class GramMatrix:
         if self.cost_of_products(passes, vectors, single=single) < computed:
             self.operator = stored(self.operator)
 
+    def prepare_entries(self, count: float) -> None:
+        """Store the kernel's matrix if a caller will ask for so many entries that it repays."""
+        self.operator = stored_for(self.operator, count / self.operator.rows**2)
+
     def affordable_rank(self, budget: float, most: int) -> int:
         """The rank of the largest pivoted Cholesky factor that costs no more, and fits."""
         ranks = range(1, 1 + min(most, _MOST_FACTOR_ENTRIES // self.size))
@@ -94,11 +98,9 @@ class GramMatrix:
         return self.image_of_u - (self.u * self.image_of_u).sum() * self.u / 2
 
     def project(self, vectors: Array) -> Array:
-        return (
-            vectors
-            if self.u is None
-            else vectors - np.outer(np.einsum("ij,j", vectors, self.u), self.u)
-        )
+        if self.u is None:
+            return vectors
+        return vectors - np.einsum("ij,j", vectors, self.u)[:, None] * self.u
 
     def multiply(self, vectors: Array, *, single: bool = False) -> Array:
         """One pass over the matrix. With `single`, the caller must verify its result in float64."""
@@ -124,7 +126,9 @@ class GramMatrix:
         self, rows: Array | slice, columns: Array | slice, *, single: bool = False
     ) -> Array:
         """Entries of R K R."""
-        values = self.operator.block(self.samples[rows], self.samples[columns], single=single)
+        down, across = self.samples[rows], self.samples[columns]
+        mirrored = self.operator.symmetric and np.array_equal(down, across)
+        values = self.operator.block(down, across, single=single, mirrored=mirrored)
         if self._weighted:
             values *= self.roots[rows, None]
             values *= self.roots[columns]

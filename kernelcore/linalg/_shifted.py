@@ -12,7 +12,7 @@ from kernelcore._progress import Report
 from kernelcore._types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas
-from kernelcore.linalg._cholesky import Cholesky
+from kernelcore.linalg._cholesky import Cholesky, entries_for_cholesky
 from kernelcore.linalg._conjugate import Preconditioner, conjugate_gradients
 from kernelcore.linalg._factored import FactoredMatrix
 from kernelcore.linalg._matrix import GramMatrix
@@ -25,6 +25,8 @@ _MOST_FOR_CHOLESKY, _DIRECT_RESIDUAL = 24_000, 1e-12
 _ITERATIONS = 30
 # Nor may it cost more than this share of the direct solve, since a handover wastes it.
 _PRECONDITIONER_SHARE = 0.15
+# How often conjugate gradients turn out too slow, over a wide range of kernels and alphas.
+_CHANCE_OF_HANDOVER = 0.35
 # A small problem gets an answer as exact as a direct solve's, whichever method is the faster. Its
 # goal eases to `tol` between these sizes, slowly enough that a larger problem is never quicker.
 _SMALL_GOAL, _SMALL_SIZES = 1e-10, (4000, 6000)
@@ -80,7 +82,7 @@ def _by_cheapest(
             solved.residuals <= _rounding(matrix, solved.x).clip(min=_goal(matrix.size, tol))
         ).all():
             return solved
-    if direct_cost <= iterative_cost:
+    if (1 - _CHANCE_OF_HANDOVER) * direct_cost <= iterative_cost:
         return _checked(matrix, alphas, right, _by_cholesky(matrix, alphas, right), "cholesky")
     return _on_the_operator(matrix, alphas, right, tol, report)
 
@@ -216,8 +218,9 @@ def _refined(
 
 
 def _by_cholesky(matrix: GramMatrix, alphas: Array, right: Array) -> Array:
-    x = np.empty_like(right)
-    for alpha in np.unique(alphas):
+    x, distinct = np.empty_like(right), np.unique(alphas)
+    matrix.prepare_entries(len(distinct) * entries_for_cholesky(matrix.size))
+    for alpha in distinct:
 
         def columns(first: int, last: int, alpha: float = alpha) -> Array:
             panel = matrix.block(slice(first, None), slice(first, last))
