@@ -11,7 +11,8 @@ rows = [line.strip("| ").split(" | ") for line in table.splitlines()[2:]]
 names = [row[0].rsplit(", ", 1)[0].replace("`", "") for row in rows]
 places = np.arange(len(rows))
 
-figure, panels = plt.subplots(1, 2, figsize=(9, 4.6), sharey=True, layout="constrained")
+size = 9, 1 + 0.3 * len(rows)
+figure, panels = plt.subplots(1, 2, figsize=size, sharey=True, layout="constrained")
 for panel, title, column in zip(panels, ("Fit", "Predict"), (2, 5), strict=True):
     for offset, (label, colour) in enumerate({"float64": "#0072B2", "float32": "#E69F00"}.items()):
         ratios = [float(row[column + offset]) for row in rows]

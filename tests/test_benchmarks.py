@@ -1,30 +1,91 @@
 """The benchmarks run, on tiny data. Their times are not judged."""
 
+import importlib
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from reference import blobs, wave
+from sklearn import svm
+from sklearn.base import clone
+from sklearn.decomposition import KernelPCA
 
 import kernelcore as kc
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 
 
-def rows_of(script, *arguments):
+def run(script, *arguments):
     command = [sys.executable, BENCHMARKS / script, *arguments]
-    printed = subprocess.check_output(command, text=True)
+    return subprocess.check_output(command, text=True)
+
+
+def rows_of(script, *arguments):
+    printed = run(script, *arguments)
     return [line.split(" | ") for line in printed.splitlines() if line.startswith("| ")][1:]
 
 
-def test_the_comparison_reads_a_folder_and_agrees_with_scikit_learn(tmp_path):
-    for name, (X, y) in {"blobs": blobs(classes=3), "wave": wave()}.items():
+@pytest.fixture
+def checks(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    return importlib.import_module("checks")
+
+
+def test_the_race_runs_every_group_without_files(tmp_path):
+    run("race.py", "--rows", "80", "--ours", "--json", tmp_path / "race.json")
+    records = json.loads((tmp_path / "race.json").read_text())
+    groups = ["svm", "sparse", "classes", "linear", "gram", "ridge", "search", "structured"]
+    assert list(dict.fromkeys(record["group"] for record in records)) == groups
+    assert all(record["correct"] and not record["peer_seconds"] for record in records)
+
+
+def test_the_race_takes_the_sets_that_a_folder_has_and_its_tables_can_be_printed_again(tmp_path):
+    for name, (X, y) in {"letter": blobs(classes=3), "casp": wave()}.items():
         np.savez(tmp_path / name, X=X, y=y)
-    assert [(row[0], row[-1]) for row in rows_of("compare.py", "--data", tmp_path)] == [
-        ("| blobs, 96 x 4", "0.00% |"),
-        ("| wave, 96 x 3", "0.00% |"),
-    ]
+    saved = tmp_path / "race.json"
+    options = "--data", tmp_path, "--dtype", "both", "--rows", "100", "--json", saved
+    rows = rows_of("race.py", "letter", "casp", "spam", *options)
+    assert [row[0] for row in rows[:2]] == ["| letter, 96 x 4", "| casp (`SVR`), 96 x 3"]
+    assert all(float(row[column]) > 0 for row in rows[:2] for column in (2, 3, 5))
+    assert rows_of("report.py", saved) == rows
+
+
+def test_the_sweep_judges_every_learner():
+    rows = rows_of("sweep.py", "--count", "10", "--rows", "60")[:10]
+    assert len({row[1].split("(")[0] for row in rows}) == 5
+    assert {row[-1] for row in rows} == {"right |"}
+
+
+@pytest.mark.parametrize(
+    ("model", "data"),
+    [
+        (svm.SVC(gamma=0.3), blobs()),
+        (svm.SVC(gamma=0.3), blobs(n=600, classes=4)),
+        (svm.SVR(gamma=0.3), wave()),
+        (svm.OneClassSVM(gamma=0.3), wave()),
+    ],
+)
+def test_the_checks_pass_a_peers_svm_and_fail_a_wrong_one(checks, model, data):
+    X, y = data
+    answers = model.fit(X, y).predict(X)
+    assert checks.svm_fit(model, X, y).passed
+    assert checks.svm_answers(model, X, X, answers).passed
+    assert not checks.svm_answers(model, X, X, answers[::-1]).passed
+    assert not checks.svm_fit(clone(model).set_params(tol=0.1).fit(X, y), X, y).passed
+    model.intercept_ = model.intercept_ + 0.01
+    assert not checks.svm_fit(model, X, y).passed
+
+
+def test_the_checks_notice_a_missing_component(checks):
+    X, _ = wave()
+    model = KernelPCA(4, kernel="rbf", gamma=0.3).fit(X)
+    assert checks.pca_fit(model, X, 1e-8).passed
+    assert checks.pca_answers(model, X, X + 1, model.transform(X + 1), 1e-8).passed
+    model.eigenvalues_, model.eigenvectors_ = model.eigenvalues_[1:], model.eigenvectors_[:, 1:]
+    assert not checks.pca_fit(model, X, 1e-8).passed
 
 
 def test_scaling_gives_time_and_memory_at_both_sizes():

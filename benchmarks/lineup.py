@@ -1,0 +1,140 @@
+"""The rows of the race: which contest runs on which data."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import kernel_contests as matrices
+import problems
+from contest import Rules, Stage
+from learner_contests import (
+    grid_search,
+    kernel_svm,
+    linear_svm,
+    pca,
+    probabilities,
+    ridge,
+    ridge_path,
+)
+from real_data import Folder
+
+Load = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Row:
+    group: str
+    name: str  # on the command line
+    title: str  # in the tables
+    contest: Callable[[Rules, Any], Iterator[Stage]]
+    load: Load
+
+
+_svc = partial(kernel_svm, C=10)
+_tight_svc = partial(kernel_svm, C=100)
+_polynomial_svc = partial(kernel_svm, C=1, kernel="poly", degree=3, coef0=1)
+_text_svc = partial(kernel_svm, C=10, gamma=1.0)
+_svr = partial(kernel_svm, learner="SVR", C=1)
+
+
+def _gram_rows(load: Load) -> list[Row]:
+    return [
+        *(
+            Row("gram", f"gram{d}", "RBF matrix", matrices.rbf_matrix, partial(int, d))
+            for d in (16, 128, 784)
+        ),
+        Row("gram", "product", "RBF matrix times a vector", matrices.rbf_product, load),
+    ]
+
+
+def _structured_rows(strings: Load, graphs: Load) -> list[Row]:
+    return [
+        Row("structured", "spectrum", "`Spectrum`", matrices.spectrum, strings),
+        Row("structured", "subsequence", "`Subsequence`", matrices.subsequence, strings),
+        Row("structured", "wl", "`WeisfeilerLehman`", matrices.weisfeiler_lehman, graphs),
+        Row("structured", "shortest-path", "`ShortestPath`", matrices.shortest_paths, graphs),
+    ]
+
+
+def real_rows(folder: Folder) -> list[Row]:
+    def labels(name: str) -> Load:
+        return partial(folder.classification, name)
+
+    def values(name: str) -> Load:
+        return partial(folder.regression, name)
+
+    magic, cod_rna, california = labels("magic"), labels("cod_rna_std"), values("california")
+    banking = partial(folder.plain, "banking77")
+    adult_svc = partial(kernel_svm, C=1, gamma=0.05)
+    return [
+        *(
+            Row("svm", name, name, _svc, labels(name))
+            for name in ("spam", "satellite", "magic", "letter", "shuttle", "usps")
+        ),
+        Row("svm", "cod-rna", "cod-rna", _svc, cod_rna),
+        Row("svm", "casp", "casp (`SVR`)", _svr, values("casp")),
+        Row("svm", "magic-poly", "magic (polynomial)", _polynomial_svc, magic),
+        Row("svm", "fashion10k", "Fashion-MNIST", _svc, folder.fashion),
+        Row("svm", "splice", "splice", _svc, folder.one_hot_dna),
+        Row("svm", "higgs", "higgs (C = 100)", _tight_svc, labels("higgs7500")),
+        Row("svm", "flights", "flights (C = 100)", _tight_svc, folder.late_flights),
+        Row("sparse", "a9a", "a9a (sparse)", adult_svc, folder.adult),
+        Row("sparse", "r8", "Reuters R8 (sparse)", _text_svc, folder.reuters),
+        Row("classes", "banking77", "banking77 (77 classes)", _svc, banking),
+        Row("classes", "banking77-p", "banking77 (probabilities)", probabilities, banking),
+        Row("linear", "a9a-linear", "a9a (linear)", linear_svm, folder.adult),
+        Row("linear", "r8-linear", "Reuters R8 (linear)", linear_svm, folder.reuters),
+        Row("linear", "cod-linear", "cod-rna (linear)", linear_svm, cod_rna),
+        *_gram_rows(values("kin40k")),
+        Row(
+            "ridge",
+            "california",
+            "`KernelRidge` on california",
+            partial(ridge, alpha=0.1),
+            california,
+        ),
+        Row(
+            "ridge",
+            "kin40k",
+            "`KernelRidge` on kin40k",
+            partial(ridge, alpha=0.01),
+            values("kin40k"),
+        ),
+        Row("ridge", "ridge-path", "`KernelRidgeCV` of 20 alphas", ridge_path, california),
+        Row("ridge", "pca", "`KernelPCA` on letter", pca, labels("letter")),
+        Row("search", "grid", "`SVCCV` of 25 candidates", grid_search, magic),
+        *_structured_rows(folder.dna, folder.molecules),
+    ]
+
+
+def generated_rows() -> list[Row]:
+    cancer, digits = (partial(problems.bundled, name) for name in ("breast_cancer", "digits"))
+    two = partial(problems.classification, 20_000)
+    ten = partial(problems.classification, 8000, 200, 10)
+    friedman = partial(problems.regression, 15_000)
+    return [
+        Row("svm", "cancer", "breast cancer", _svc, cancer),
+        Row("svm", "digits", "digits", _svc, digits),
+        Row("svm", "two", "two classes", _svc, two),
+        Row("svm", "two-poly", "two classes (polynomial)", _polynomial_svc, two),
+        Row("svm", "ten", "ten classes", _svc, ten),
+        Row("svm", "friedman", "Friedman 1 (`SVR`)", _svr, friedman),
+        Row("sparse", "documents", "documents (sparse)", _text_svc, problems.documents),
+        Row("classes", "embeddings", "embeddings (60 classes)", _svc, problems.embeddings),
+        Row(
+            "classes",
+            "embeddings-p",
+            "embeddings (probabilities)",
+            probabilities,
+            problems.embeddings,
+        ),
+        Row("linear", "two-linear", "two classes (linear)", linear_svm, two),
+        Row("linear", "documents-linear", "documents (linear)", linear_svm, problems.documents),
+        *_gram_rows(friedman),
+        Row("ridge", "friedman-ridge", "`KernelRidge`", partial(ridge, alpha=0.1), friedman),
+        Row("ridge", "ridge-path", "`KernelRidgeCV` of 20 alphas", ridge_path, friedman),
+        Row("ridge", "pca", "`KernelPCA`", pca, two),
+        Row("search", "grid", "`SVCCV` of 25 candidates", grid_search, two),
+        *_structured_rows(problems.dna, problems.trees),
+    ]

@@ -1,0 +1,92 @@
+"""Time kernelcore beside its peers, check every answer in float64, and print Markdown tables.
+
+The groups are svm, sparse, classes, linear, gram, ridge, search and structured. Every entrant gets
+the same arrays and all cores, and a ratio is the fastest peer's time over ours. The optional peers
+are scikit-learn-intelex, strkernels and GraKeL. The exit status is 1 if an answer is wrong.
+"""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import report
+from contest import Rules
+from lineup import Row, generated_rows, real_rows
+from real_data import Folder
+from report import Record
+from timing import ONCE, Stopwatch
+
+import kernelcore as kc
+
+STOPWATCH = Stopwatch(runs=5, seconds=4, pause=0.3)
+
+
+def measure(row: Row, rules: Rules) -> Iterator[Record]:
+    try:
+        data = row.load()
+    except FileNotFoundError as error:
+        print(f"{row.name} is left out, for lack of {error.filename}", file=sys.stderr)
+        return
+    for stage in row.contest(rules, data):
+        record = Record(
+            group=row.group,
+            name=row.name,
+            title=f"{row.title}, {stage.size}",
+            stage=stage.name,
+            dtype=rules.dtype,
+            seconds=stage.heat.seconds,
+            peer_seconds=stage.heat.peer_seconds,
+            correct=stage.check.passed,
+            note=stage.check.note,
+        )
+        print(progress(record), file=sys.stderr, flush=True)
+        yield record
+
+
+def progress(record: Record) -> str:
+    times = {"kernelcore": record.seconds, **record.peer_seconds}
+    parts = [", ".join(f"{name} {seconds:.3g} s" for name, seconds in times.items()), record.note]
+    if record.ratio is not None:
+        parts.insert(0, f"{record.ratio:.1f}x")
+    verdict = "" if record.correct else " WRONG"
+    return f"{record.name} {record.stage} {record.dtype}{verdict}: {'; '.join(parts)}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", help="groups or rows; all when none is named")
+    add("--data", type=Path, help="a folder as real_data.py describes; else data are generated")
+    add("--dtype", choices=("float64", "float32", "both"), default="float64")
+    add("--ours", action="store_true", help="leave out all peers")
+    add("--json", type=Path, help="a file for the measurements, which report.py reads")
+    add("--rows", type=int, help="a trial: at most this many samples, and one run of each call")
+    arguments = parser.parse_args()
+    if arguments.data and not arguments.data.is_dir():
+        parser.error(f"{arguments.data} is not a folder")
+    rows = real_rows(Folder(arguments.data)) if arguments.data else generated_rows()
+    known = dict.fromkeys(name for row in rows for name in (row.group, row.name))
+    if unknown := [name for name in arguments.names if name not in known]:
+        parser.error(f"no group or row {', '.join(unknown)}; there are {', '.join(known)}")
+    rows = [row for row in rows if {row.group, row.name} & set(arguments.names or known)]
+    dtypes = ["float64", "float32"] if arguments.dtype == "both" else [arguments.dtype]
+    stopwatch = ONCE if arguments.rows else STOPWATCH
+
+    kc.show_config()
+    warnings.simplefilter("ignore")  # the checks judge convergence
+    records: list[Record] = []
+    for row in rows:
+        for dtype in dtypes:
+            records += measure(row, Rules(dtype, arguments.rows, not arguments.ours, stopwatch))
+            if arguments.json:
+                report.save(records, arguments.json)
+    if not records:
+        sys.exit(f"{arguments.data} has none of the data sets.")
+    print(*report.markdown(records), sep="\n")
+    sys.exit(not all(record.correct for record in records))
+
+
+if __name__ == "__main__":
+    main()
