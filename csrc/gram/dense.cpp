@@ -6,6 +6,7 @@
 #include <numbers>
 #include <stdexcept>
 
+#include "gram/factor.hpp"
 #include "runtime/monitor.hpp"
 #include "runtime/pool.hpp"
 
@@ -172,7 +173,10 @@ Operator DenseSide::against(const DenseMatrix& left, bool shows_single) const {
 }
 
 Operator dense_operator(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right) {
-  return DenseSide(formula, right).against(left, left.single && right.single);
+  Operator op = DenseSide(formula, right).against(left, left.single && right.single);
+  if (formula.form == Form::linear)
+    op.make_factor = [right] { return std::make_shared<Factor>(right); };
+  return op;
 }
 
 }  // namespace kc

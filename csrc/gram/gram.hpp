@@ -6,6 +6,7 @@
 // go on the left, and a prediction does not depend on its batch.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <vector>
@@ -72,11 +73,15 @@ class Gram {
   virtual EntryBounds bounds(Selection samples) const;
 };
 
+class Factor;
+
 // A Gram in double precision, and its twin in single precision, which can be twice as fast. Whoever
 // uses the twin for a double-precision answer checks that answer.
 struct Operator {
   std::shared_ptr<const Gram<double>> exact;
   std::shared_ptr<const Gram<float>> coarse;
+  // Set for the linear kernel alone. It makes the factor of the right side against itself.
+  std::function<std::shared_ptr<const Factor>()> make_factor = nullptr;
 
   // Whether the twin saves more than checking its answers costs.
   bool is_coarse_faster() const { return coarse->traits().cost < 0.75 * exact->traits().cost; }

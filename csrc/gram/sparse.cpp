@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "gram/factor.hpp"
 #include "gram/indexed.hpp"
 #include "gram/inverted.hpp"
 #include "gram/sparse_metrics.hpp"
@@ -197,7 +198,10 @@ Operator SparseSide::against(const SparseMatrix& left) const {
 
 Operator sparse_operator(const Formula& formula, const SparseMatrix& left,
                          const SparseMatrix& right, double overlap) {
-  return SparseSide(formula, right, overlap).against(left);
+  Operator op = SparseSide(formula, right, overlap).against(left);
+  if (formula.form == Form::linear)
+    op.make_factor = [right] { return std::make_shared<Factor>(right); };
+  return op;
 }
 
 }  // namespace kc

@@ -13,13 +13,16 @@ constexpr double kRowReuse = 4;
 }  // namespace
 
 template <class T>
-Columns<T>::Columns(const Gram<T>& gram, RowCache* cache, Segments segments)
-    : gram_(gram), cache_(cache), segments_(std::move(segments)) {}
+Columns<T>::Columns(Source<T> source, Segments segments)
+    : gram_(source.gram),
+      cache_(source.cache),
+      factor_(source.factor),
+      segments_(std::move(segments)) {}
 
 template <class T>
-Columns<T>::Columns(const Gram<T>& gram, RowCache* cache, std::vector<Index> samples)
-    : Columns(gram, cache,
-              Segments{std::make_shared<Segment<T>>(gram, cache, std::move(samples))}) {}
+Columns<T>::Columns(Source<T> source, std::vector<Index> samples)
+    : Columns(source, Segments{std::make_shared<Segment<T>>(source.gram, source.cache,
+                                                            std::move(samples))}) {}
 
 template <class T>
 std::vector<double> Columns<T>::product(const Changes& changes) const {
@@ -32,12 +35,13 @@ template <class T>
 std::vector<double> Columns<T>::product_at(Indices positions, const Changes& changes) const {
   const Index rows = std::ssize(changes.samples), width = std::ssize(positions);
   if (rows == 0 || width == 0) return std::vector<double>(width);
+  if (factor_) return Columns(source().uncached(), samples_at(positions)).product(changes);
   const bool use_stored = is_cached()
                               ? fits_in_cache(rows) && stored_width() * sizeof(T) * kReadCost <
                                                            width * gram_.traits().cost
                               : stored_width() * rows < width * (rows + kPackingRows);
   if (use_stored) return gather(stored_product(changes), stored_positions(positions));
-  Columns once(gram_, nullptr, samples_at(positions));
+  Columns once(source().uncached(), samples_at(positions));
   once.as_if_cached_ = is_cached();
   return once.product(changes);
 }
@@ -48,11 +52,11 @@ Columns<T> Columns<T>::subset(Indices positions) const {
   // A row that ends up changed is needed at full width anyway, for the variables left behind.
   if (is_cached() && fits_in_cache(width) &&
       kRowReuse * stored_width() * sizeof(T) * kReadCost < width * gram_.traits().cost) {
-    Columns borrower(gram_, cache_, segments_);
+    Columns borrower(source(), segments_);
     borrower.borrowed_ = stored_positions(positions);
     return borrower;
   }
-  return Columns(gram_, cache_, samples_at(positions));
+  return Columns(source(), samples_at(positions));
 }
 
 template <class T>
@@ -128,10 +132,19 @@ std::vector<double> Columns<T>::stored_product(const Changes& changes) const {
   std::vector<double> sums(stored_width());
   const Index count = std::ssize(changes.samples);
   if (count == 0) return sums;
+  double* out = sums.data();
+  if (factor_ && !is_cached()) {
+    const std::vector<double> w =
+        factor_->transposed_product(changes.samples, changes.amounts.data());
+    for (const auto& segment : segments_) {
+      factor_->product(segment->samples(), w, out);
+      out += segment->size();
+    }
+    return sums;
+  }
   const std::vector<T> weights(changes.amounts.begin(), changes.amounts.end());
   const Traits traits = gram_.traits();
   const auto rows = is_cached() ? nullptr : gram_.pack_rows({Side::left, changes.samples});
-  double* out = sums.data();
   for (const auto& segment : segments_) {
     if (is_cached()) {
       segment->add_cached(changes.samples, weights.data(), out);

@@ -1,12 +1,24 @@
 // The columns of the Gram matrix that belong to a problem's variables: what stands between the
 // solver and the operator. It chooses between computing rows, reading them from the cache, and
 // borrowing the wider rows of the problem that it was shrunk from. All three give the same bits.
+// The linear kernel's products go through its factor instead, unless its rows are cached.
 #pragma once
 
+#include "gram/factor.hpp"
 #include "smo/segment.hpp"
 #include "smo/variables.hpp"
 
 namespace kc {
+
+// Where entries and products come from.
+template <class T>
+struct Source {
+  const Gram<T>& gram;
+  RowCache* cache = nullptr;
+  const Factor* factor = nullptr;  // if the kernel is linear
+
+  Source uncached() const { return {gram, nullptr, factor}; }
+};
 
 template <class T>
 class Columns {
@@ -14,11 +26,11 @@ class Columns {
   using Segments = std::vector<std::shared_ptr<const Segment<T>>>;
 
   // The variables are the segments' samples, in order.
-  Columns(const Gram<T>& gram, RowCache* cache, Segments segments);
-  Columns(const Gram<T>& gram, RowCache* cache, std::vector<Index> samples);
+  Columns(Source<T> source, Segments segments);
+  Columns(Source<T> source, std::vector<Index> samples);
 
   const Gram<T>& gram() const { return gram_; }
-  RowCache* cache() const { return cache_; }
+  Source<T> source() const { return {gram_, cache_, factor_}; }
   bool is_cached() const { return cache_ != nullptr; }
 
   // K(all variables, changed samples) times the changes.
@@ -41,6 +53,7 @@ class Columns {
 
   const Gram<T>& gram_;
   RowCache* cache_;
+  const Factor* factor_;
   Segments segments_;
   // When borrowing, the variables' positions among the segments' samples. Otherwise empty.
   std::vector<Index> borrowed_;

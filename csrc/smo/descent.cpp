@@ -24,6 +24,9 @@ constexpr Index kRoundSteps = 200'000;
 constexpr double kShrinkShare = 0.5, kLateShrinkShare = 0.85;
 constexpr Index kLeastToShrink = 128, kLateRounds = 8;
 
+// Cycles of a round for each variable, and of its steps for each entry of its set's block.
+constexpr double kScanCost = 30, kStepCost = 0.8;
+
 // A step costs in proportion to the set, and a round to the problem: the square root balances them.
 // A dear kernel gets small sets, which touch fewer rows. A small problem is one set, and keeps its
 // rows.
@@ -31,6 +34,12 @@ template <class T>
 Index set_size(Index variables, const Columns<T>& columns) {
   if (variables <= (columns.is_cached() ? 300 : 600)) return variables;
   const double root = std::sqrt(variables);
+  if (const Factor* factor = columns.source().factor; factor && !columns.is_cached()) {
+    // The set's block and steps then cost as much as the round's pass over all variables.
+    const double size =
+        root * std::sqrt((factor->cost() + kScanCost) / (columns.gram().traits().cost + kStepCost));
+    return round_up(static_cast<Index>(std::clamp(size, 96.0, 1200.0)), kPanelColumns);
+  }
   const double size = columns.is_cached()
                           ? std::max(2.5 * root, 144.0)
                           : std::min((makes_rows_lazily(columns.gram()) ? 10 : 7) * root, 1200.0);

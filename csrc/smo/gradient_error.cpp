@@ -6,10 +6,11 @@
 
 namespace kc {
 
-ErrorFactors single_precision_factors(const EntryBounds& bounds, const Traits& traits) {
+ErrorFactors single_precision_factors(const EntryBounds& bounds, bool same_bits) {
   auto sizes = factors_of(bounds, [](EntryBound bound) { return std::sqrt(bound.magnitude); });
-  if (!traits.mirrors_exactly) {
-    // An expression may add up its terms one by one, or whole entries, which round differently.
+  if (!same_bits) {
+    // An expression may add up its terms one by one, or whole entries, which round differently. So
+    // may the linear kernel's factor.
     return {std::move(sizes), std::vector<double>(bounds.size()), factors_of(bounds, sum_factor)};
   }
   return {std::move(sizes), factors_of(bounds, entry_factor), factors_of(bounds, addition_factor)};

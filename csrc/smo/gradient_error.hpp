@@ -18,8 +18,9 @@ struct ErrorFactors {
   std::vector<double> entries, updates;
 };
 
-// In single precision they are worst-case bounds.
-ErrorFactors single_precision_factors(const EntryBounds& bounds, const Traits& traits);
+// In single precision they are worst-case bounds. `same_bits` says that every product is a sum of
+// the same entries.
+ErrorFactors single_precision_factors(const EntryBounds& bounds, bool same_bits);
 // Double precision is the reference, so its entries have no error. Its drift is an estimate, which
 // tells when to compute the gradients afresh.
 ErrorFactors double_precision_factors(std::span<const double> diagonal);

@@ -127,7 +127,7 @@ class Polisher {
   }
 
   void make_exact(const std::vector<Index>& positions, const Changes& all) {
-    const Columns<double> columns(exact_.columns.gram(), nullptr,
+    const Columns<double> columns(exact_.columns.source().uncached(),
                                   gather(variables_.samples, positions));
     const std::vector<double> sums = columns.product(all);
     require_finite(sums.data(), std::ssize(sums));
@@ -142,8 +142,7 @@ class Polisher {
 
   void descend(Variables& part, double tol, Budget& budget) {
     const std::vector<Index> rest = complement(near_, variables_.size());
-    const Workspace<double> workspace{
-        exact_.arithmetic, {exact_.columns.gram(), exact_.columns.cache(), part.samples}};
+    const Workspace<double> workspace{exact_.arithmetic, {exact_.columns.source(), part.samples}};
     descend_exactly(part, workspace, gather(p_, near_), support(variables_.subset(rest)), tol,
                     budget);
     const Changes changes = assign(variables_, near_, part.a);
@@ -225,7 +224,7 @@ std::vector<double> sums_at(Indices positions, const Variables& variables,
     }
   }
   std::vector<double> sums =
-      Columns<double>(exact.columns.gram(), nullptr, std::move(samples)).product(all);
+      Columns<double>(exact.columns.source().uncached(), std::move(samples)).product(all);
   require_finite(sums.data(), std::ssize(sums));
   return sums;
 }

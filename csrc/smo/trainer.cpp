@@ -1,6 +1,7 @@
 #include "smo/trainer.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "runtime/monitor.hpp"
@@ -12,6 +13,7 @@ namespace {
 // Rows are cached when an entry costs more cycles than this for each of its bytes: from 150 dense
 // features on. At 123 features, computing rows again took 0.6 of the time; at 256, caching won.
 constexpr double kCacheAboveCost = 2.5;
+constexpr double kPassesPerRoot = 2;
 // Below this cost, a fit spends as long reading cached rows as making them, so short ones pay.
 constexpr double kMemoryBoundCost = 100;
 // Single precision is left out where it keeps fewer than three digits, or is near its range's end.
@@ -30,6 +32,16 @@ Index block_bytes_for(const BlockPlan& plan, Index cache_bytes) {
   return static_cast<Index>(std::min(cache_bytes / 2.0, sizeof(double) * samples * samples));
 }
 
+template <class T>
+bool caches_rows(const Gram<T>& gram, const Factor* factor, const Layout& layout) {
+  const double cost = gram.traits().cost;
+  if (cost <= kCacheAboveCost * sizeof(T)) return false;
+  // A problem of n variables computes about n / 4 rows, or else takes about c sqrt(n) passes.
+  const double variables = std::min(2.0 / layout.segments(), 1.0) * std::ssize(layout.samples);
+  return factor == nullptr ||
+         variables / 4 * cost < kPassesPerRoot * std::sqrt(variables) * factor->cost();
+}
+
 bool is_usable(const EntryBounds& bounds) {
   double magnitudes = 0, errors = 0;
   for (const EntryBound bound : bounds) {
@@ -43,27 +55,26 @@ bool is_usable(const EntryBounds& bounds) {
 
 template <class T>
 struct Trainer::Shared {
-  const Gram<T>& gram;
-  RowCache* const cache;
+  const Source<T> source;
   Arithmetic<T> arithmetic;
   typename Columns<T>::Segments segments;
 
-  Shared(const Gram<T>& source, RowCache& rows, Selection all, const Layout& layout)
-      : gram(source),
-        cache(gram.traits().cost > kCacheAboveCost * sizeof(T) ? &rows : nullptr),
+  Shared(const Gram<T>& gram, RowCache& cache, const Factor* factor, Selection all,
+         const Layout& layout)
+      : source{gram, caches_rows(gram, factor, layout) ? &cache : nullptr, factor},
         arithmetic{std::vector<T>(all.size()), {}} {
     gram.diagonal(all, arithmetic.diagonal.data());
     for (Index segment = 0; segment < layout.segments(); ++segment) {
       const Indices members = layout.of(segment);
-      segments.push_back(
-          std::make_shared<Segment<T>>(gram, cache, std::vector(members.begin(), members.end())));
+      segments.push_back(std::make_shared<Segment<T>>(gram, source.cache,
+                                                      std::vector(members.begin(), members.end())));
     }
   }
 
   Workspace<T> workspace(std::span<const Part> parts) const {
     typename Columns<T>::Segments chosen;
     for (const Part& part : parts) chosen.push_back(segments[part.segment]);
-    return {arithmetic, {gram, cache, std::move(chosen)}};
+    return {arithmetic, {source, std::move(chosen)}};
   }
 };
 
@@ -72,6 +83,7 @@ Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cac
     : operator_(std::move(op)),
       layout_{{samples.begin(), samples.end()}, {segment_starts.begin(), segment_starts.end()}},
       plan_(layout_),
+      factor_(operator_.make_factor && !plan_.covers_all() ? operator_.make_factor() : nullptr),
       block_bytes_(block_bytes_for(plan_, cache_bytes)),
       cache_(cache_bytes - block_bytes_, page_bytes_for(segment_starts)) {
   const std::vector<Index> every = first_indices(std::ssize(plan_.places));
@@ -83,11 +95,13 @@ Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cac
       (operator_.is_coarse_faster() || (traits.symmetric && traits.cost < kMemoryBoundCost));
   if (coarse_bands || coarse_rows) {
     if (const EntryBounds bounds = operator_.coarse->bounds(all); is_usable(bounds)) {
-      coarse_ = std::make_unique<Shared<float>>(*operator_.coarse, cache_, all, layout_);
-      coarse_->arithmetic.factors = single_precision_factors(bounds, traits);
+      coarse_ =
+          std::make_unique<Shared<float>>(*operator_.coarse, cache_, factor_.get(), all, layout_);
+      coarse_->arithmetic.factors =
+          single_precision_factors(bounds, traits.mirrors_exactly && !factor_);
     }
   }
-  exact_ = std::make_unique<Shared<double>>(*operator_.exact, cache_, all, layout_);
+  exact_ = std::make_unique<Shared<double>>(*operator_.exact, cache_, factor_.get(), all, layout_);
   exact_->arithmetic.factors = double_precision_factors(exact_->arithmetic.diagonal);
   require_finite(exact_->arithmetic.diagonal.data(), all.size());
 

@@ -29,6 +29,7 @@ class Trainer {
   const Operator operator_;
   const Layout layout_;
   const BlockPlan plan_;
+  const std::shared_ptr<const Factor> factor_;
   const Index block_bytes_;
   RowCache cache_;
   std::unique_ptr<Shared<double>> exact_;

@@ -196,3 +196,20 @@ def test_a_rank_above_the_size_of_a_working_set_does_not_stall_a_large_C(machine
     X, y = rng.normal(size=(700, 200)), rng.integers(2, size=700)
     model = machine(kernel="linear", C=1000, max_iter=3_000_000).fit(X, y)
     assert kkt_gap(model, X @ X.T, y) <= 1e-3
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("d", "density", "sparse"),
+    [(5, 1, False), (203, 1, False), (150, 0.02, False), (9000, 0.002, True)],
+)
+@pytest.mark.parametrize("machine", [kc.SVC, kc.SVR])
+def test_linear_fits_through_the_factor_meet_tol(target, machine, d, density, sparse, dtype):
+    rng = np.random.default_rng(d)
+    X = sp.random_array((1400, d), density=density, rng=rng, dtype=dtype, format="csr")
+    y = X @ rng.normal(size=d) + 0.3 * rng.normal(size=X.shape[0])
+    y = y > np.median(y) if machine is kc.SVC else y
+    model = machine(kernel="linear", tol=1e-4).fit(X if sparse else X.toarray(), y)
+    gap = kkt_gap(model, (X.astype(float) @ X.astype(float).T).toarray(), y)
+    assert gap <= 1e-4
+    assert model.kkt_gap_ == pytest.approx(gap, abs=1e-9)
