@@ -241,7 +241,7 @@ Outcome BandSolver<T>::solve_job(const Problems& problems, const Job& job, const
                           job.first == job.second ? nullptr : band.values + row * stride + column,
                           stride});
   Variables variables = problems.variables_of(job.which, layout_);
-  const Workspace<T> workspace{arithmetic_, {{gram}, variables.samples}};
+  const Workspace<T> workspace{arithmetic_, {{.gram = gram, .is_stored = true}, variables.samples}};
   if constexpr (sizeof(T) == 8) {
     return solve_problem(problems, job.which, layout_, variables, workspace, nullptr);
   } else {
@@ -249,7 +249,8 @@ Outcome BandSolver<T>::solve_job(const Problems& problems, const Job& job, const
         exact_gram_, plan_,
         {segments, {first.exact->of(job.first), diagonal_->exact->of(job.second)}, nullptr, 0});
     return solve_problem(problems, job.which, layout_, variables,
-                         {exact_, {{exact}, variables.samples}}, &workspace);
+                         {exact_, {{.gram = exact, .is_stored = true}, variables.samples}},
+                         &workspace);
   }
 }
 

@@ -14,10 +14,7 @@ constexpr double kRowReuse = 4;
 
 template <class T>
 Columns<T>::Columns(Source<T> source, Segments segments)
-    : gram_(source.gram),
-      cache_(source.cache),
-      factor_(source.factor),
-      segments_(std::move(segments)) {}
+    : source_(source), segments_(std::move(segments)) {}
 
 template <class T>
 Columns<T>::Columns(Source<T> source, std::vector<Index> samples)
@@ -35,13 +32,13 @@ template <class T>
 std::vector<double> Columns<T>::product_at(Indices positions, const Changes& changes) const {
   const Index rows = std::ssize(changes.samples), width = std::ssize(positions);
   if (rows == 0 || width == 0) return std::vector<double>(width);
-  if (factor_) return Columns(source().uncached(), samples_at(positions)).product(changes);
+  if (source_.factor) return Columns(source_.uncached(), samples_at(positions)).product(changes);
   const bool use_stored = is_cached()
                               ? fits_in_cache(rows) && stored_width() * sizeof(T) * kReadCost <
-                                                           width * gram_.traits().cost
+                                                           width * gram().traits().cost
                               : stored_width() * rows < width * (rows + kPackingRows);
   if (use_stored) return gather(stored_product(changes), stored_positions(positions));
-  Columns once(source().uncached(), samples_at(positions));
+  Columns once(source_.uncached(), samples_at(positions));
   once.as_if_cached_ = is_cached();
   return once.product(changes);
 }
@@ -51,12 +48,12 @@ Columns<T> Columns<T>::subset(Indices positions) const {
   const Index width = std::ssize(positions);
   // A row that ends up changed is needed at full width anyway, for the variables left behind.
   if (is_cached() && fits_in_cache(width) &&
-      kRowReuse * stored_width() * sizeof(T) * kReadCost < width * gram_.traits().cost) {
-    Columns borrower(source(), segments_);
+      kRowReuse * stored_width() * sizeof(T) * kReadCost < width * gram().traits().cost) {
+    Columns borrower(source_, segments_);
     borrower.borrowed_ = stored_positions(positions);
     return borrower;
   }
-  return Columns(source(), samples_at(positions));
+  return Columns(source_, samples_at(positions));
 }
 
 template <class T>
@@ -64,7 +61,7 @@ std::vector<Index> Columns<T>::recall(Indices positions, T* block) const {
   const Index count = std::ssize(positions);
   const std::vector<Index> stored = stored_positions(positions), samples = samples_at(positions);
   // Where a small block costs as much as a wide one, most of these rows are worth having whole.
-  const Index wide = gram_.traits().block_columns;
+  const Index wide = gram().traits().block_columns;
   const bool whole_rows = wide > count && stored_width() <= 8 * wide && fits_in_cache(count);
   std::vector<char> absent(count);
   std::vector<Index> pages(count), offsets(count);
@@ -106,7 +103,7 @@ Index Columns<T>::stored_width() const {
 
 template <class T>
 bool Columns<T>::fits_in_cache(Index rows) const {
-  return 1.0 * rows * stored_width() * sizeof(T) <= cache_->capacity_bytes();
+  return 1.0 * rows * stored_width() * sizeof(T) <= source_.cache->capacity_bytes();
 }
 
 template <class T>
@@ -133,18 +130,18 @@ std::vector<double> Columns<T>::stored_product(const Changes& changes) const {
   const Index count = std::ssize(changes.samples);
   if (count == 0) return sums;
   double* out = sums.data();
-  if (factor_ && !is_cached()) {
+  if (source_.factor && !is_cached()) {
     const std::vector<double> w =
-        factor_->transposed_product(changes.samples, changes.amounts.data());
+        source_.factor->transposed_product(changes.samples, changes.amounts.data());
     for (const auto& segment : segments_) {
-      factor_->product(segment->samples(), w, out);
+      source_.factor->product(segment->samples(), w, out);
       out += segment->size();
     }
     return sums;
   }
   const std::vector<T> weights(changes.amounts.begin(), changes.amounts.end());
-  const Traits traits = gram_.traits();
-  const auto rows = is_cached() ? nullptr : gram_.pack_rows({Side::left, changes.samples});
+  const Traits traits = gram().traits();
+  const auto rows = is_cached() ? nullptr : gram().pack_rows({Side::left, changes.samples});
   for (const auto& segment : segments_) {
     if (is_cached()) {
       segment->add_cached(changes.samples, weights.data(), out);
@@ -152,9 +149,9 @@ std::vector<double> Columns<T>::stored_product(const Changes& changes) const {
       const Packed& columns = segment->packed();
       const auto add = [&](Range across) {
         if (as_if_cached_)
-          return gram_.Gram<T>::accumulate(*rows, {0, count}, columns, across, weights.data(),
-                                           out + across.begin);
-        gram_.accumulate(*rows, {0, count}, columns, across, weights.data(), out + across.begin);
+          return gram().Gram<T>::accumulate(*rows, {0, count}, columns, across, weights.data(),
+                                            out + across.begin);
+        gram().accumulate(*rows, {0, count}, columns, across, weights.data(), out + across.begin);
       };
       parallel_ranges(segment->size(), count * traits.cost, traits.block_columns, add,
                       traits.threaded);

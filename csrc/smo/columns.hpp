@@ -16,8 +16,9 @@ struct Source {
   const Gram<T>& gram;
   RowCache* cache = nullptr;
   const Factor* factor = nullptr;  // if the kernel is linear
+  bool is_stored = false;          // whether the Gram only reads its entries from memory
 
-  Source uncached() const { return {gram, nullptr, factor}; }
+  Source uncached() const { return {gram, nullptr, factor, is_stored}; }
 };
 
 template <class T>
@@ -29,9 +30,9 @@ class Columns {
   Columns(Source<T> source, Segments segments);
   Columns(Source<T> source, std::vector<Index> samples);
 
-  const Gram<T>& gram() const { return gram_; }
-  Source<T> source() const { return {gram_, cache_, factor_}; }
-  bool is_cached() const { return cache_ != nullptr; }
+  const Gram<T>& gram() const { return source_.gram; }
+  const Source<T>& source() const { return source_; }
+  bool is_cached() const { return source_.cache != nullptr; }
 
   // K(all variables, changed samples) times the changes.
   std::vector<double> product(const Changes& changes) const;
@@ -51,9 +52,7 @@ class Columns {
   std::vector<Index> samples_at(Indices positions) const;
   std::vector<double> stored_product(const Changes& changes) const;
 
-  const Gram<T>& gram_;
-  RowCache* cache_;
-  const Factor* factor_;
+  Source<T> source_;
   Segments segments_;
   // When borrowing, the variables' positions among the segments' samples. Otherwise empty.
   std::vector<Index> borrowed_;

@@ -17,6 +17,12 @@ namespace {
 // part of the problem stops sooner, since the next ones will undo its finer work.
 constexpr double kSetProgress = 0.15, kSmallSetProgress = 0.3;
 constexpr Index kSmallSetShare = 8;
+// A small problem starts with rounds of this many steps for each variable in all, which go as deep
+// as the digits of SMO's scores allow.
+constexpr Index kFirstSteps = 2;
+template <class T>
+constexpr double kDeepestProgress = sizeof(T) == 4 ? 4e-3 : 1e-6;
+constexpr double kFinish = 0.9;
 // A round ends after this many steps, so that shrinking gets its turn.
 constexpr Index kRoundSteps = 200'000;
 // Shrinking starts when fewer than this share of the variables are live.
@@ -32,7 +38,8 @@ constexpr double kScanCost = 30, kStepCost = 0.8;
 // rows.
 template <class T>
 Index set_size(Index variables, const Columns<T>& columns) {
-  if (variables <= (columns.is_cached() ? 300 : 600)) return variables;
+  if (columns.source().is_stored || variables <= (columns.is_cached() ? 300 : 600))
+    return variables;
   const double root = std::sqrt(variables);
   if (const Factor* factor = columns.source().factor; factor && !columns.is_cached()) {
     // The set's block and steps then cost as much as the round's pass over all variables.
@@ -118,9 +125,18 @@ void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
     const double gap = levels.gap(), goal = target(levels);
     if (gap <= goal) return;
     report_error(gap);
-    const std::vector<Index> live = live_variables(variables, levels);
     const bool late =
         (budget_.dragging || rounds >= kLateRounds) && variables.size() <= kLargestSet;
+    // Most small problems end within a few steps for each variable, in one or two rounds.
+    const Index first_steps =
+        variables.size() <= size ? kFirstSteps * budget_.variables - budget_.steps_taken : 0;
+    if (first_steps > 0 && variables.size() == budget_.variables) {
+      stalled_ = !round(variables, levels, columns, first_indices(variables.size()),
+                        {std::max(goal * kFinish, kDeepestProgress<T> * gap),
+                         std::min(first_steps, budget_.step_limit - budget_.steps_taken), false});
+      continue;
+    }
+    const std::vector<Index> live = live_variables(variables, levels);
     if (budget_.shrinking && rounds > 0 && variables.size() > kLeastToShrink &&
         std::ssize(live) < (late ? kLateShrinkShare : kShrinkShare) * variables.size()) {
       shrink(variables, columns, live);

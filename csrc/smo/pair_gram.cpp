@@ -12,6 +12,7 @@ namespace {
 struct Positions : Packed {
   std::vector<Index> positions;
   Index in_first = 0;
+  Index in_order = 0;  // the first so many are 0, 1, 2...
 };
 
 }  // namespace
@@ -56,6 +57,8 @@ std::unique_ptr<Packed> PairGram<T>::pack_rows(Selection rows) const {
     packed->positions[k] = offset + (in_first ? 0 : sizes_[0]);
     packed->in_first += in_first;
   }
+  while (packed->in_order < rows.size() && packed->positions[packed->in_order] == packed->in_order)
+    ++packed->in_order;
   return packed;
 }
 
@@ -67,7 +70,6 @@ void PairGram<T>::fill(const Packed& rows, Range r, const Packed& columns, Range
   const Index* const at = across.positions.data();
   const Index split = std::clamp(across.in_first, c.begin, c.end);
   const std::array<Range, 2> parts{{{c.begin, split}, {split, c.end}}};
-  const std::array<Index, 2> firsts{0, sizes_[0]};
   const auto is_known = [&](Index position) { return slots_[position] >= 0; };
   if (!slots_.empty() && !(std::ranges::all_of(slice(down, r), is_known) &&
                            std::ranges::all_of(slice(across.positions, c), is_known)))
@@ -76,20 +78,24 @@ void PairGram<T>::fill(const Packed& rows, Range r, const Packed& columns, Range
   for (Index i = r.begin; i < r.end; ++i, out += stride) {
     const int side = down[i] >= sizes_[0];
     const auto copy = [&](Range part, auto entry) {
-      for (Index j = part.begin; j < part.end; ++j) out[j - c.begin] = entry(at[j]);
+      const Index middle = std::clamp(across.in_order, part.begin, part.end);
+      for (Index j = part.begin; j < middle; ++j) out[j - c.begin] = entry(j);
+      for (Index j = middle; j < part.end; ++j) out[j - c.begin] = entry(at[j]);
     };
-    const Index offset = down[i] - firsts[side];
+    const Index second = sizes_[0], offset = down[i] - side * second;
     const T* own = blocks_.diagonal[side] + offset * sizes_[side];
-    copy(parts[side], [&](Index position) { return own[position - firsts[side]]; });
+    copy(parts[side], [=](Index position) { return own[position - side * second]; });
     if (parts[1 - side].size() == 0) continue;
-    const Index pitch = slots_.empty() ? blocks_.stride : partial_stride_;
-    const Index mine = side == 0 ? pitch : 1, theirs = side == 0 ? 1 : pitch;
-    if (slots_.empty()) {
-      const T* line = blocks_.cross + offset * mine;
-      copy(parts[1 - side], [&](Index other) { return line[(other - firsts[1 - side]) * theirs]; });
-    } else {
+    if (!slots_.empty()) {
+      const Index mine = side == 0 ? partial_stride_ : 1, theirs = side == 0 ? 1 : partial_stride_;
       const T* line = partial_.data() + slots_[down[i]] * mine;
       copy(parts[1 - side], [&](Index other) { return line[slots_[other] * theirs]; });
+    } else if (const Index pitch = blocks_.stride; side == 0) {
+      const T* row = blocks_.cross + offset * pitch;
+      copy(parts[1], [=](Index other) { return row[other - second]; });
+    } else {
+      const T* column = blocks_.cross + offset;
+      copy(parts[0], [=](Index other) { return column[other * pitch]; });
     }
   }
 }

@@ -184,13 +184,14 @@ Outcome solve(Variables& variables, const Workspace<double>& exact, const Worksp
   return outcome_of(variables, exact.arithmetic.factors, budget);
 }
 
-// A fold's held-out samples cannot move. They stay only where cached rows include them anyway.
+// A fold's held-out samples cannot move. They stay only where rows in memory include them anyway.
 Outcome solve_movable(Variables& variables, const Workspace<double>& exact,
                       const Workspace<float>* coarse, double tol, Budget budget) {
   const Index fixed =
       std::inner_product(variables.low.begin(), variables.low.end(), variables.high.begin(),
                          Index{0}, std::plus(), std::equal_to());
-  if (fixed == 0 || fixed == variables.size() || exact.columns.is_cached())
+  if (fixed == 0 || fixed == variables.size() || exact.columns.is_cached() ||
+      exact.columns.source().is_stored)
     return solve(variables, exact, coarse, tol, budget);
   std::vector<Index> movable = first_indices(variables.size());
   std::erase_if(movable, [&](Index i) { return variables.low[i] == variables.high[i]; });

@@ -7,6 +7,19 @@
 namespace kc {
 namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// It has no branch on the data, which would be mispredicted.
+Changes nonzero(std::vector<Index> samples, std::vector<double> amounts) {
+  std::size_t count = 0;
+  for (std::size_t k = 0; k < amounts.size(); ++k) {
+    const double amount = amounts[k];
+    samples[count] = samples[k], amounts[count] = amount;
+    count += amount != 0;
+  }
+  samples.resize(count), amounts.resize(count);
+  return {std::move(samples), std::move(amounts)};
+}
+
 }  // namespace
 
 double Levels::gap() const {
@@ -62,24 +75,16 @@ Variables Variables::subset(Indices positions) const {
           epsilon};
 }
 
-Changes support(const Variables& variables) {
-  Changes changes;
-  for (Index i = 0; i < variables.size(); ++i) {
-    if (variables.a[i] == 0) continue;
-    changes.samples.push_back(variables.samples[i]);
-    changes.amounts.push_back(variables.a[i]);
-  }
-  return changes;
-}
+Changes support(const Variables& variables) { return nonzero(variables.samples, variables.a); }
 
 Changes assign(Variables& variables, Indices positions, std::span<const double> values) {
-  Changes changes;
-  for (Index k = 0; k < std::ssize(positions); ++k) {
-    const Index i = positions[k];
-    if (values[k] == variables.a[i]) continue;
-    changes.samples.push_back(variables.samples[i]);
-    changes.amounts.push_back(values[k] - variables.a[i]);
-    variables.set(i, values[k]);
+  std::vector<double> amounts(positions.size());
+  for (std::size_t k = 0; k < positions.size(); ++k)
+    amounts[k] = values[k] - variables.a[positions[k]];
+  Changes changes = nonzero(first_indices(std::ssize(positions)), std::move(amounts));
+  for (Index& entry : changes.samples) {
+    variables.set(positions[entry], values[entry]);
+    entry = variables.samples[positions[entry]];
   }
   return changes;
 }
