@@ -16,6 +16,16 @@ CacheCounts RowCache::counts() const {
   return counts_;
 }
 
+std::shared_ptr<void> RowCache::claim(Index bytes) {
+  std::lock_guard lock(mutex_);
+  if (bytes > capacity_bytes_ - claimed_bytes_) return nullptr;
+  claimed_bytes_ += bytes;
+  return {this, [bytes](RowCache* self) {
+            std::lock_guard later(self->mutex_);
+            self->claimed_bytes_ -= bytes;
+          }};
+}
+
 Index RowCache::new_segment() {
   std::lock_guard lock(mutex_);
   return next_segment_++;

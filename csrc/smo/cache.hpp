@@ -33,6 +33,10 @@ class RowCache {
   Index page_bytes() const { return page_bytes_; }
   CacheCounts counts() const;
 
+  // Promises a user of cheap rows this much room, until the result is destroyed. It is null if the
+  // room is promised to others: such rows only pay if they are never evicted.
+  std::shared_ptr<void> claim(Index bytes);
+
   // A key for a new segment.
   Index new_segment();
   // Frees a segment's rows, which nobody will ask for again.
@@ -64,7 +68,7 @@ class RowCache {
   Index pages_ = 0;
   Order order_;  // the most recently used first
   std::unordered_map<Index, std::unordered_map<Index, Order::iterator>> segments_;
-  Index stored_bytes_ = 0, next_segment_ = 0;
+  Index stored_bytes_ = 0, claimed_bytes_ = 0, next_segment_ = 0;
   CacheCounts counts_;
 };
 

@@ -10,6 +10,8 @@ namespace {
 constexpr double kPackingRows = 40;
 // A shrunk problem reads a cached row about this many times.
 constexpr double kRowReuse = 4;
+// Cycles to store a byte in fresh memory, and to enter a row in the cache.
+constexpr double kStoreCost = 0.5, kRowOverhead = 600;
 }  // namespace
 
 template <class T>
@@ -18,7 +20,7 @@ Columns<T>::Columns(Source<T> source, Segments segments)
 
 template <class T>
 Columns<T>::Columns(Source<T> source, std::vector<Index> samples)
-    : Columns(source, Segments{std::make_shared<Segment<T>>(source.gram, source.cache,
+    : Columns(source, Segments{std::make_shared<Segment<T>>(source.gram, source.any_cache(),
                                                             std::move(samples))}) {}
 
 template <class T>
@@ -124,6 +126,23 @@ std::vector<Index> Columns<T>::samples_at(Indices positions) const {
   return samples;
 }
 
+// Rows are kept from the time when computing them again has cost as much as storing them would.
+template <class T>
+bool Columns<T>::repeats_rows(Indices rows) const {
+  if (claim_ || source_.spare_cache == nullptr) return claim_ != nullptr;
+  const double saving = gram().traits().cost - kReadCost * sizeof(T);
+  if (saving <= 0) return false;
+  if (!distinct_rows_) distinct_rows_.emplace();
+  for (Index row : rows) distinct_rows_->insert(row);
+  rows_asked_ += std::ssize(rows);
+  const Index distinct = distinct_rows_->size(), width = stored_width();
+  const double row_cycles = kStoreCost * sizeof(T) * width + kRowOverhead;
+  if ((rows_asked_ - distinct) * (saving * width - kRowOverhead / 2) < distinct * row_cycles)
+    return false;
+  claim_ = source_.spare_cache->claim(std::min(5 * distinct / 4, width) * width * sizeof(T));
+  return claim_ != nullptr;
+}
+
 template <class T>
 std::vector<double> Columns<T>::stored_product(const Changes& changes) const {
   std::vector<double> sums(stored_width());
@@ -141,9 +160,10 @@ std::vector<double> Columns<T>::stored_product(const Changes& changes) const {
   }
   const std::vector<T> weights(changes.amounts.begin(), changes.amounts.end());
   const Traits traits = gram().traits();
-  const auto rows = is_cached() ? nullptr : gram().pack_rows({Side::left, changes.samples});
+  const bool reads = is_cached() || repeats_rows(changes.samples);
+  const auto rows = reads ? nullptr : gram().pack_rows({Side::left, changes.samples});
   for (const auto& segment : segments_) {
-    if (is_cached()) {
+    if (reads) {
       segment->add_cached(changes.samples, weights.data(), out);
     } else {
       const Packed& columns = segment->packed();

@@ -4,7 +4,10 @@
 // The linear kernel's products go through its factor instead, unless its rows are cached.
 #pragma once
 
+#include <optional>
+
 #include "gram/factor.hpp"
+#include "runtime/key_table.hpp"
 #include "smo/segment.hpp"
 #include "smo/variables.hpp"
 
@@ -18,7 +21,12 @@ struct Source {
   const Factor* factor = nullptr;  // if the kernel is linear
   bool is_stored = false;          // whether the Gram only reads its entries from memory
 
+  // In place of `cache` where rows are cheap. It is used once a problem asks for the same rows
+  // often.
+  RowCache* spare_cache = nullptr;
+
   Source uncached() const { return {gram, nullptr, factor, is_stored}; }
+  RowCache* any_cache() const { return cache ? cache : spare_cache; }
 };
 
 template <class T>
@@ -50,6 +58,7 @@ class Columns {
   bool fits_in_cache(Index rows) const;
   std::vector<Index> stored_positions(Indices positions) const;
   std::vector<Index> samples_at(Indices positions) const;
+  bool repeats_rows(Indices rows) const;
   std::vector<double> stored_product(const Changes& changes) const;
 
   Source<T> source_;
@@ -58,6 +67,10 @@ class Columns {
   std::vector<Index> borrowed_;
   // Sums whole entries, as the cache does, where the Gram might sum its terms one by one.
   bool as_if_cached_ = false;
+  // The rows of all products so far, and the room in the spare cache once they have earned it.
+  mutable Index rows_asked_ = 0;
+  mutable std::optional<KeyTable> distinct_rows_;
+  mutable std::shared_ptr<void> claim_;
 };
 
 }  // namespace kc

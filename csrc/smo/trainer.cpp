@@ -42,6 +42,15 @@ bool caches_rows(const Gram<T>& gram, const Factor* factor, const Layout& layout
          variables / 4 * cost < kPassesPerRoot * std::sqrt(variables) * factor->cost();
 }
 
+template <class T>
+Source<T> source_of(const Gram<T>& gram, RowCache& cache, const Factor* factor,
+                    const Layout& layout) {
+  if (caches_rows(gram, factor, layout)) return {gram, &cache, factor};
+  // Whether the spare cache is used depends on its size, so it must not change a bit.
+  const bool spare = factor == nullptr && gram.traits().mirrors_exactly;
+  return {.gram = gram, .factor = factor, .spare_cache = spare ? &cache : nullptr};
+}
+
 bool is_usable(const EntryBounds& bounds) {
   double magnitudes = 0, errors = 0;
   for (const EntryBound bound : bounds) {
@@ -61,12 +70,11 @@ struct Trainer::Shared {
 
   Shared(const Gram<T>& gram, RowCache& cache, const Factor* factor, Selection all,
          const Layout& layout)
-      : source{gram, caches_rows(gram, factor, layout) ? &cache : nullptr, factor},
-        arithmetic{std::vector<T>(all.size()), {}} {
+      : source(source_of(gram, cache, factor, layout)), arithmetic{std::vector<T>(all.size()), {}} {
     gram.diagonal(all, arithmetic.diagonal.data());
     for (Index segment = 0; segment < layout.segments(); ++segment) {
       const Indices members = layout.of(segment);
-      segments.push_back(std::make_shared<Segment<T>>(gram, source.cache,
+      segments.push_back(std::make_shared<Segment<T>>(gram, source.any_cache(),
                                                       std::vector(members.begin(), members.end())));
     }
   }
