@@ -19,7 +19,7 @@ struct Arithmetic {
 
 struct Budget {
   Index variables, step_limit;  // of the whole problem
-  bool shrinking;
+  bool shrinking, exact_outcome;
   Index steps_taken = 0;
   bool dragging = false;  // SMO has proved slow on this problem
   bool is_spent() const { return steps_taken >= step_limit; }

@@ -34,6 +34,8 @@ struct Problems {
   // goes to `sums`, which is laid out as `a`. It is wrong by the problem's tolerance at most.
   const bool* scored = nullptr;
   double* sums = nullptr;
+  // If not, an outcome may come from single precision, and its gap be a worst-case bound.
+  bool exact_outcomes = true;
 
   std::span<const Part> parts_of(Index which) const {
     return std::span(parts[which]).first(parts[which][1].segment < 0 ? 1 : 2);

@@ -14,6 +14,8 @@ constexpr double kAim = 0.95;
 // Gradients are computed afresh when their updates may have gathered this share of `tol` in error.
 constexpr double kDriftShare = 0.02;
 constexpr int kMostRefreshes = 4;
+// A worst-case error beyond this share of `tol` leaves too little of it to aim for.
+constexpr double kMostHiddenShare = 0.9;
 // Without max_iter, a problem gets this many steps, and more for each variable.
 constexpr Index kStepsForAny = 30'000'000, kStepsPerVariable = 500;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -22,15 +24,15 @@ void add_to(std::vector<double>& sums, const std::vector<double>& terms) {
   for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += terms[i];
 }
 
-// What rounding could add to the gap, where a gradient's error is `weight` times its sample's
-// factor. So a far outlier counts only if it is near a violation.
-double hidden_gap(const Variables& variables, const std::vector<double>& factors, double weight,
-                  double gap) {
+// What rounding could add to the gap, where error_of(sample) bounds a gradient's error. So a far
+// outlier counts only if it is near a violation.
+template <class Error>
+double hidden_gap(const Variables& variables, Error error_of, double gap) {
   double hidden = 0;
   for (int which : {0, 1}) {
     double low = kInfinity, top = -kInfinity;
     for (Index i = variables.group(which).begin; i < variables.group(which).end; ++i) {
-      const double error = weight * factors[variables.samples[i]];
+      const double error = error_of(variables.samples[i]);
       low = std::min(low, variables.gradient[i] + variables.rise[i] - error);
       top = std::max(top, variables.gradient[i] + variables.fall[i] + error);
     }
@@ -44,13 +46,24 @@ Outcome outcome_of(const Variables& variables, const ErrorFactors& factors, cons
   const Levels levels = variables.levels();
   const double gap = std::max(levels.gap(), 0.0);
   const double weight = weight_of<double>(support(variables), factors.updates);
+  const auto error_of = [&](Index sample) { return weight / 2 * factors.updates[sample]; };
   double total = 0;
   for (double value : variables.a) total += std::abs(value);
-  return {.gap = std::max(gap, hidden_gap(variables, factors.updates, weight / 2, gap)),
+  return {.gap = std::max(gap, hidden_gap(variables, error_of, gap)),
           .noise = total > 0 ? weight / 2 * (weight / total) : 0,
           .levels = {variables.level(0), variables.level(1)},
           .lowest = levels.groups[0].low,
           .steps = budget.steps_taken};
+}
+
+// The most that the single-precision errors of the gradients can add to `gap`.
+double coarse_hidden_gap(const Variables& variables, const ErrorFactors& factors, double travelled,
+                         double gap) {
+  const double weight = weight_of<float>(support(variables), factors.entries);
+  const auto error_of = [&](Index i) {
+    return factors.entries[i] * weight + factors.updates[i] * travelled;
+  };
+  return hidden_gap(variables, error_of, gap);
 }
 
 // Descends in double precision from exact gradients. `base` is p; `others` is the support outside
@@ -171,11 +184,24 @@ Outcome solve(Variables& variables, const Workspace<double>& exact, const Worksp
     if (!start.samples.empty()) add_to(variables.gradient, coarse->columns.product(start));
     Descent<float> descent(coarse->arithmetic, budget, variables, start);
     descent.run(variables, coarse->columns, kAim * tol);
-    if (is_finite(variables.gradient)) {
-      const double travelled =
-          descent.travelled() + weight_of<float>(start, coarse->arithmetic.factors.updates);
-      return Polisher(variables, p, exact, *coarse, travelled).run(tol, budget);
+    const ErrorFactors& factors = coarse->arithmetic.factors;
+    const auto travelled = [&, first = weight_of<float>(start, factors.updates)] {
+      return first + descent.travelled();
+    };
+    // A little more descent can leave room for the worst error, which saves the check.
+    for (int tries = 0; !budget.exact_outcome && is_finite(variables.gradient); ++tries) {
+      const double gap = std::max(variables.levels().gap(), 0.0);
+      const double hidden = coarse_hidden_gap(variables, factors, travelled(), gap);
+      if (gap + hidden <= tol) {
+        Outcome outcome = outcome_of(variables, exact.arithmetic.factors, budget);
+        outcome.gap = gap + hidden;
+        return outcome;
+      }
+      if (tries > 0 || !(hidden < kMostHiddenShare * tol)) break;
+      descent.run(variables, coarse->columns, (tol - hidden) / 2);
     }
+    if (is_finite(variables.gradient))
+      return Polisher(variables, p, exact, *coarse, travelled()).run(tol, budget);
     assign(variables, first_indices(variables.size()), first_a);
     variables.gradient = p;
   }
@@ -238,8 +264,9 @@ Outcome solve_problem(const Problems& problems, Index which, const Layout& layou
   const Index count = variables.size();
   const Index limit =
       problems.step_limit < 0 ? kStepsForAny + kStepsPerVariable * count : problems.step_limit;
-  const Outcome outcome = solve_movable(variables, exact, coarse, problems.tols[which],
-                                        {count, limit, problems.shrinking});
+  const Outcome outcome =
+      solve_movable(variables, exact, coarse, problems.tols[which],
+                    {count, limit, problems.shrinking, problems.exact_outcomes});
   std::vector<Index> scored, places;
   Index first = 0;
   for (const Part& part : problems.parts_of(which)) {

@@ -144,6 +144,7 @@ class Trainer:
         grouped: bool,
         step_limit: int,
         shrinking: bool,
+        exact_outcomes: bool,
         scored: Array | None = None,
         sums: Array | None = None,
         progress: Callable[[int, float], None] | None = None,

@@ -13,7 +13,7 @@ cdef extern from "smo/trainer.hpp" namespace "kc" nogil:
         const cbool* scored
         double epsilon
         Index step_limit
-        cbool grouped, shrinking
+        cbool grouped, shrinking, exact_outcomes
     cdef cppclass CTrainer "kc::Trainer":
         CTrainer(COperator, Indices, Indices, Index, cbool) except +translate
         CacheCounts cache_counts()
@@ -108,7 +108,8 @@ cdef class Trainer:
         return self.core.get().cache_counts()
 
     def solve(self, parts, p, low, high, a, tols, *, double epsilon, bint grouped,
-              Index step_limit, bint shrinking, scored=None, sums=None, progress=None):
+              Index step_limit, bint shrinking, bint exact_outcomes, scored=None, sums=None,
+              progress=None):
         p, low, high = plain(p, np.float64), plain(low, np.float64), plain(high, np.float64)
         parts = checked_parts(parts, self.sizes, min(p.size, low.size, high.size), a.size)
         tols = plain(np.broadcast_to(tols, len(parts)), np.float64)
@@ -118,6 +119,7 @@ cdef class Trainer:
         problems.a, problems.tols = doubles(a), doubles(tols)
         problems.epsilon, problems.grouped = epsilon, grouped
         problems.step_limit, problems.shrinking = step_limit, shrinking
+        problems.exact_outcomes = exact_outcomes
         problems.scored = NULL
         if scored is not None:
             if scored.size != p.size or sums.size != a.size:

@@ -41,7 +41,8 @@ class Dual:
     Without `totals`, a problem's variables add up to zero. With them, each part is a group: the
     first adds up to the problem's total, and the second to minus that.
 
-    `scored` flags the terms for whose variables the solution also gives K a.
+    `scored` flags the terms for whose variables the solution also gives K a. A solution that is
+    not `reported` to the user meets tol too, but its gap may be a bound and its levels float32's.
     """
 
     parts: Array
@@ -52,6 +53,7 @@ class Dual:
     epsilon: float = 0.0
     totals: Array | None = None
     scored: Array | None = None
+    reported: bool = True
 
     def start(self, layout: Layout, guess: Array | None = None) -> Array:
         """A feasible point that keeps as much of `guess` as it can."""

@@ -177,7 +177,9 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             weights = task.weights.copy()
             weights[layout.samples[folds == fold]] = 0
             dual = self._fold_dual(dataclasses.replace(task, weights=weights), layout)
-            duals.append(dataclasses.replace(dual, scored=np.tile(folds == fold, 2)))
+            duals.append(
+                dataclasses.replace(dual, scored=np.tile(folds == fold, 2), reported=False)
+            )
         total = len(duals) * len(solution.gaps)
         with _progress.counting(self.verbose, "Probabilities", total, "fit") as report:
             solutions = self._solve(

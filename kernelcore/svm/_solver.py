@@ -90,6 +90,7 @@ class Solver:
             grouped=first.totals is not None,
             step_limit=limit,
             shrinking=self._shrinking,
+            exact_outcomes=first.reported,
             scored=np.concatenate(flags) if flags else None,
             sums=sums,
             progress=report,
