@@ -1,6 +1,7 @@
 """A formula on rows of numbers, dense or sparse, as an operator of the core."""
 
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,9 @@ from kernelcore._types import Array, Samples
 
 # Rows with more features than this are never made dense.
 MOST_DENSE_FEATURES = 4096
+# Rows with this share of non-zeros overlap in its square, or more, of their features. From there on
+# the dense engine is faster at any width, and its rows take about as much memory as sparse ones.
+_FULL_SHARE = 0.3
 # Rows enough to estimate how many features two of them share.
 _OVERLAP_SAMPLE = 256
 # Ctrl-C cannot interrupt a sort in NumPy or SciPy. This many entries take under 0.1 s.
@@ -83,6 +87,9 @@ class RowsSide:
 def bind_features(features: Samples, left_count: int | None) -> core.Operator:
     """Dot products of the first `left_count` rows with the rest; if None, of all with all."""
     if left_count is None:
+        # Sums of counts are exact in either engine, so here the choice may depend on both sides.
+        if sp.issparse(features) and features.nnz > _FULL_SHARE * math.prod(features.shape):
+            features = features.toarray()
         return bind_rows(Formula("linear"), features, features)
     return bind_rows(Formula("linear"), features[:left_count], features[left_count:])
 

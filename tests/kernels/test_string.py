@@ -51,6 +51,14 @@ def test_mismatch_counts_neighbours(X, k, m):
     assert_array_equal(Mismatch(k, m, "cab")(X), gram(features, X))
 
 
+def test_mismatch_takes_the_cheaper_engine_for_full_rows_of_any_width():
+    rng = np.random.default_rng(0)
+    X = ["".join(rng.choice(list("ACGT"), 200)) for _ in range(8)]
+    kernel = Mismatch(7, 2)
+    assert kernel._bind(X, None).cost < kernel._bind(X, X).cost / 4
+    assert_array_equal(kernel(X), kernel(X, list(X)))
+
+
 @given(strings("ab😀", 8), st.integers(1, 4), st.sampled_from([0.01, 0.6, 1]))
 def test_subsequence_weighs_occurrences(target, X, length, decay):
     def features(text):
