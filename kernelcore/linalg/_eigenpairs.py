@@ -11,6 +11,8 @@ from kernelcore.linalg import _costs as costs
 # `tol` is a share of the greatest eigenvalue, which would let a small one be wholly wrong. So a
 # residual is also at most this times `tol` times its own eigenvalue.
 _SMALL_SLACK = 1e5
+# A negative eigenvalue that is a smaller share of the greatest is not looked for.
+_NEGLIGIBLE = 1e-10
 # LAPACK's blocked routines want workspace for this many columns.
 _WORK_COLUMNS = 64
 
@@ -40,20 +42,22 @@ def dense_eigenpairs(lower: Array, count: int) -> Eigenpairs:
 
 
 def _by_tridiagonal_form(lower: Array, count: int) -> Eigenpairs:
-    """The steps of `scipy.linalg.eigh` on a subset, which would not give the least eigenvalue."""
+    """The steps of `scipy.linalg.eigh` on a subset, which would miss a negative eigenvalue."""
     size = len(lower)
     reflectors, diagonal, beside, factors, _ = lapack.dsytrd(
         lower, lower=True, lwork=_WORK_COLUMNS * size, overwrite_a=True
     )
     scale = max(np.abs(diagonal).max(), np.abs(beside).max(), 1e-300)
     form = diagonal / scale, beside / scale
-    least = eigvalsh_tridiagonal(*form, "i", (0, 0))[0]
     try:
         wanted = size - count, size - 1
-        values, vectors = eigh_tridiagonal(*form, False, "i", wanted, lapack_driver="stemr")
+        values, vectors = eigh_tridiagonal(*form, False, "i", wanted, False, lapack_driver="stemr")
     except np.linalg.LinAlgError:  # MRRR can fail on tight clusters
         values, vectors = eigh(np.diag(form[0]) + np.diag(form[1], -1), driver="evd")
     values, vectors = values[::-1][:count], np.asfortranarray(vectors[:, ::-1][:, :count])
+    # A factorisation shows that no eigenvalue is below rounding, sooner than the least is found.
+    indefinite = lapack.dpttrf(form[0] + _NEGLIGIBLE, form[1])[-1]
+    least = eigvalsh_tridiagonal(*form, "i", (0, 0))[0] if indefinite else values[-1]
     # The reflectors are those of a QR factorisation of the matrix without its first row.
     shifted = reflectors.ravel("F")[1 : 1 + size * (size - 1)].reshape((size, size - 1), order="F")
     work = _WORK_COLUMNS * (count + 2 * _WORK_COLUMNS)

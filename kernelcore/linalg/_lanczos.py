@@ -45,7 +45,8 @@ def _step_cost(size: int, basis: float, width: int) -> float:
 
 
 def _check_cost(basis: int) -> float:
-    return costs.STEP / 2 + costs.SERIAL * costs.all_eigenpairs(basis)
+    """All eigenpairs of the projection, on one thread."""
+    return costs.STEP / 2 + 0.6 * basis**3 + 500 * basis**2
 
 
 @serial_blas()
@@ -59,16 +60,17 @@ def lanczos(
     budget: float = math.inf,
     report: Report | None = None,
 ) -> Eigenpairs | None:
-    """For a `count` below a fifth of the size. None if it would cost more than `budget`.
+    """For a `count` below a fifth of the size.
 
-    It stops short after products with `most_vectors` vectors beyond the first `count`.
+    It stops short after products with `most_vectors` vectors beyond the first `count`. It gives
+    None once it has cost `budget` and would need as much again, or has cost twice that.
     """
     size, rng = matrix.size, np.random.default_rng(0)
     most_basis = min(size - width, 4 * count + max(2 * width, min(40 * width, 480)))
     space = KrylovSpace(matrix.multiply, size, most_basis + width, rng)
     fresh = matrix.project(rng.standard_normal((width, size)))
     steps, spent, unchecked, least = 0, 0.0, 0.0, math.inf
-    while spent <= budget:
+    while spent <= 2 * budget:
         space.grow(fresh)
         fresh, basis, steps = space.next_block(width), len(space.basis), steps + 1
         step_cost = matrix.product_cost(width) + _step_cost(size, basis, width)
@@ -99,11 +101,14 @@ def lanczos(
                     count,
                     tol=tol,
                     most_vectors=most_vectors,
-                    budget=budget - spent,
+                    budget=budget,
                     report=report,
                 )
             if converged or last:
                 return Eigenpairs(values, vectors, least, errors.max(), converged)
+        # At its mean rate so far, a residual r falls to r^(1 + budget / spent) within the budget.
+        if spent > budget and (errors.clip(max=1) ** (1 + budget / spent) > goals).any():
+            break
         if basis > most_basis:
             space.restart(mixes[: (count + most_basis) // 2 - width // 2])
     return None

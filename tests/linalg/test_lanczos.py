@@ -58,11 +58,11 @@ def test_lanczos_finds_the_leading_eigenpairs(name, count, width):
 
 @pytest.mark.parametrize("count", [1, 15, SIZE - 1])
 @pytest.mark.parametrize("name", MATRICES)
-def test_the_direct_method_finds_them_and_the_least_eigenvalue(name, count):
+def test_the_direct_method_finds_them_and_a_negative_eigenvalue(name, count):
     A = MATRICES[name]
     found = dense_eigenpairs(np.asfortranarray(np.tril(A)), count)
     assert_leading(A, found, count)
-    assert abs(found.least - np.linalg.eigvalsh(A)[0]) <= 1e-10 * np.abs(A).max()
+    assert abs(min(found.least, 0) - min(np.linalg.eigvalsh(A)[0], 0)) <= 1e-10 * np.abs(A).max()
 
 
 def test_lanczos_hands_over_once_it_has_cost_as_much_as_the_direct_method(monkeypatch):
@@ -75,7 +75,7 @@ def test_lanczos_hands_over_once_it_has_cost_as_much_as_the_direct_method(monkey
     model = kc.KernelPCA(3, kernel="precomputed").fit(A)
     P = np.eye(SIZE) - 1 / SIZE
     assert_allclose(model.eigenvalues_, np.linalg.eigvalsh(P @ A @ P)[:-4:-1], rtol=1e-12)
-    assert 0 < len(products) < 30
+    assert 0 < len(products) < 40
 
 
 def test_many_components_of_a_small_matrix_are_found_without_iterating():
