@@ -33,7 +33,7 @@ class Preconditioner:
     """(F' F + alpha I)^-1, up to a factor, by the Woodbury identity; each row has its own alpha."""
 
     def __init__(self, factor: Array, alphas: Array, least: float) -> None:
-        inner, self._factor = factor @ factor.T, factor
+        inner, self._factor = (factor @ factor.T).astype(np.float64, copy=False), factor
         # A shift far below what the factor leaves out would only add rounding.
         self._shifts = np.maximum(alphas, least)
         self._roots = {
@@ -42,7 +42,7 @@ class Preconditioner:
         }
 
     def __call__(self, vectors: Array, rows: Array) -> Array:
-        small = vectors @ self._factor.T
+        small = vectors.astype(self._factor.dtype, copy=False) @ self._factor.T
         for line, shift in zip(small, self._shifts[rows].tolist(), strict=True):
             line[:] = cho_solve((self._roots[shift], False), line, check_finite=False)
         return vectors - small @ self._factor

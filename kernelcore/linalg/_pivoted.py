@@ -9,6 +9,7 @@ from kernelcore.linalg._matrix import GramMatrix
 
 # Pivots drawn at once can repeat each other's work; fewer than this make slow matrix products.
 _BLOCK = 128
+SINGLE_EPS = float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True)
@@ -26,24 +27,32 @@ def pivoted_cholesky(
     rng: np.random.Generator,
     enough: float = 0.0,
     block: int = _BLOCK,
+    *,
+    single: bool = False,
 ) -> LowRank:
-    """Draws pivots in proportion to the diagonal that is left, until its sum is `enough`."""
-    factor, rank = np.empty((most_rank, matrix.size)), 0
+    """Draws pivots in proportion to the diagonal that is left, until its sum is `enough`.
+
+    With `single` the factor is made in float32, which serves only to precondition.
+    """
+    factor, rank = np.empty((most_rank, matrix.size), np.float32 if single else np.float64), 0
     left, pivots = matrix.diagonal().clip(min=0), np.empty(0, np.intp)
-    floor = matrix.noise / matrix.size * 8
+    floor, weakest = matrix.noise / matrix.size * 8, 1e-6
+    if single:
+        floor, weakest = max(floor, 64 * SINGLE_EPS * left.mean()), 1e-5
     while len(pivots) < most_rank and left.sum() > enough and (left > floor).any():
         chances = np.where(left > floor, left, 0)
         count = min(block, most_rank - len(pivots), int(np.count_nonzero(chances)))
         # The least of exponentials over their weights are a weighted draw without replacement.
         with np.errstate(divide="ignore"):
             drawn = np.argpartition(rng.exponential(size=len(left)) / chances, count - 1)[:count]
-        rows = matrix.block(drawn, slice(None))
+        rows = matrix.block(drawn, slice(None)).astype(factor.dtype, copy=False)
         rows -= factor[:rank, drawn].T @ factor[:rank]
-        values, vectors = np.linalg.eigh(rows[:, drawn])
+        values, vectors = np.linalg.eigh(rows[:, drawn].astype(np.float64))
         # A weak direction would magnify rounding. It stays in `left`, for a later draw.
-        kept = values > max(floor, 1e-6 * values[-1])
+        kept = values > max(floor, weakest * values[-1])
         fresh = factor[rank : rank + kept.sum()]
-        np.matmul((vectors[:, kept] / np.sqrt(values[kept])).T, rows, out=fresh)
+        mixes = (vectors[:, kept] / np.sqrt(values[kept])).T.astype(factor.dtype)
+        np.matmul(mixes, rows, out=fresh)
         left = (left - np.einsum("ij,ij->j", fresh, fresh)).clip(min=0)
         rank, pivots = rank + len(fresh), np.concatenate([pivots, drawn])
     return LowRank(factor[:rank], pivots, not (left > floor).any())

@@ -16,7 +16,7 @@ from kernelcore.linalg._cholesky import Cholesky, entries_for_cholesky
 from kernelcore.linalg._conjugate import Preconditioner, conjugate_gradients
 from kernelcore.linalg._factored import FactoredMatrix
 from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._pivoted import eigenpairs_of, pivoted_cholesky
+from kernelcore.linalg._pivoted import SINGLE_EPS, eigenpairs_of, pivoted_cholesky
 
 # Cholesky is used up to this size, where its triangle takes 2.3 GB. It takes over from conjugate
 # gradients that are too slow or have stalled, unless their residual is as small as its own.
@@ -240,14 +240,18 @@ def _on_the_operator(
     matrix.prepare_products(1.2 * _ITERATIONS, len(alphas), single=True)
     # The factor stops short if the trace that is left bounds the condition number by a few hundred.
     rank = _rank(matrix, alphas)
-    low_rank = pivoted_cholesky(matrix, rank, np.random.default_rng(0), enough=200 * alphas.min())
+    trace, least = matrix.diagonal().sum(), alphas.min()
+    # The Woodbury identity cancels to alpha / |A| of a vector, which float32 must still resolve.
+    single = 1e-12 < 4 * max(SINGLE_EPS * trace, matrix.noise) < least < 1e12
+    rng = np.random.default_rng(0)
+    low_rank = pivoted_cholesky(matrix, rank, rng, enough=200 * least, single=single)
     if low_rank.exhausted and alphas.min() <= matrix.noise:
         x, singular = by_eigenpairs(matrix, *eigenpairs_of(low_rank), alphas, right)
         return replace(_checked(matrix, alphas, right, x, "eigen"), singular=singular)
     if alphas.min() <= matrix.noise and matrix.size <= costs.MOST_FOR_EIGENVECTORS:
         return _checked(matrix, alphas, right, _by_cholesky(matrix, alphas, right), "cholesky")
-    explained = np.einsum("ij,ij", low_rank.factor, low_rank.factor)
-    left = (matrix.diagonal().sum() - explained) / matrix.size
+    explained = np.einsum("ij,ij->j", low_rank.factor, low_rank.factor).sum(dtype=np.float64)
+    left = (trace - explained) / matrix.size
     precondition = Preconditioner(low_rank.factor, alphas, max(left, 100 * matrix.noise, 1e-300))
 
     goal = _goal(matrix.size, tol)
