@@ -64,6 +64,8 @@ def conjugate_gradients(
     tol: float,
     report: Report | None = None,
     direct_cost: float = math.inf,
+    *,
+    single: bool = True,
 ) -> Iterated:
     """The best x for each row of `right`, which has length 1 or 0.
 
@@ -71,10 +73,13 @@ def conjugate_gradients(
     as many are spent, rows that would still need as many are given up; sooner, if they would need
     several times as many.
 
+    Without `single`, all products are in float64.
+
     Raises `numpy.linalg.LinAlgError` on meeting a direction of no positive curvature.
     """
     state, iteration = _Iterates(matrix, alphas, right, precondition), 0
-    rows = np.flatnonzero(state.least > tol)
+    state.single &= single
+    rows, first_judged = np.flatnonzero(state.least > tol), _LEAST_FOR_RATE
     while len(rows) and iteration < MOST_ITERATIONS:
         iteration += 1
         norms = state.step(rows)
@@ -82,11 +87,14 @@ def conjugate_gradients(
         allowed = patience * max(1, patience / 4 / iteration)
         # At its mean rate so far, a residual r falls to r^(1 + allowed / iteration) in that time.
         slow = norms.clip(max=1) ** (1 + allowed / iteration) > tol
-        slow &= iteration >= max(patience / 10, _LEAST_FOR_RATE)
+        slow &= iteration >= max(patience / 10, first_judged)
         due = norms <= np.maximum(_REFRESH * state.least[rows] * state.single, 0.9 * tol)
         overdue = iteration % _MOST_UNVERIFIED == 0 or iteration == MOST_ITERATIONS
         if due.any() or slow.any() or overdue:
+            was_single = state.single
             stuck = state.verify(rows)
+            if was_single and not state.single:  # float32 was to blame, so the rate says nothing
+                slow[:], first_judged = False, iteration + _LEAST_FOR_RATE
             rows = rows[(state.least[rows] > tol) & ~stuck & ~slow]
         if report:
             report(iteration, float(norms.max()))

@@ -20,6 +20,8 @@ _PER_VECTOR = 0.4
 SPARSE_TERM = 5.0
 # The interpreter's share of one step of an iteration.
 STEP = 8e5
+# A search for a low rank may cost this share of the direct method that it would save.
+LOW_RANK_SHARE = 0.03
 # Iterations run BLAS on one thread.
 SERIAL = 2
 

@@ -144,5 +144,5 @@ class FactoredMatrix(GramMatrix):
 
 def _finite(values: Array) -> Array:
     if not np.isfinite(values).all():
-        raise KernelOverflowError("The kernel's values overflow float64 or are undefined.")
+        raise KernelOverflowError("The kernel's values overflow float64. Scale the data.")
     return values

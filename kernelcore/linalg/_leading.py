@@ -17,9 +17,6 @@ from kernelcore.linalg._mixed_lanczos import (
 )
 from kernelcore.linalg._pivoted import eigenpairs_of, pivoted_cholesky
 
-# A search for a low rank may cost this share of the direct method that it would save.
-_LOW_RANK_SHARE = 0.03
-
 
 def leading_eigenpairs(
     matrix: GramMatrix,
@@ -74,7 +71,7 @@ def _iterated(
 
 
 def _of_low_rank(matrix: GramMatrix, count: int, direct_cost: float) -> Eigenpairs | None:
-    rank = matrix.affordable_rank(_LOW_RANK_SHARE * direct_cost, min(matrix.size // 8, 2048))
+    rank = matrix.affordable_rank(costs.LOW_RANK_SHARE * direct_cost, min(matrix.size // 8, 2048))
     if rank == 0:
         return None
     low_rank = pivoted_cholesky(matrix, rank, np.random.default_rng(0))

@@ -47,9 +47,14 @@ class GramMatrix:
         return self.kernel_diagonal[self.samples] * self._weights
 
     @functools.cached_property
+    def trace(self) -> float:
+        """That of R K R, in absolute values. It bounds the norm of A if the kernel is definite."""
+        return float(np.abs(self._diagonal).sum())
+
+    @property
     def noise(self) -> float:
         """Rounding can move an eigenvalue by about this much."""
-        return 8 * precision_of(self.operator) * float(np.abs(self._diagonal).sum())
+        return 8 * precision_of(self.operator) * self.trace
 
     @property
     def has_faster_single(self) -> bool:

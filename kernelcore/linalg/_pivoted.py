@@ -19,6 +19,7 @@ class LowRank:
     factor: Array
     pivots: Array
     exhausted: bool
+    trace_left: float
 
 
 def pivoted_cholesky(
@@ -55,7 +56,7 @@ def pivoted_cholesky(
         np.matmul(mixes, rows, out=fresh)
         left = (left - np.einsum("ij,ij->j", fresh, fresh)).clip(min=0)
         rank, pivots = rank + len(fresh), np.concatenate([pivots, drawn])
-    return LowRank(factor[:rank], pivots, not (left > floor).any())
+    return LowRank(factor[:rank], pivots, not (left > floor).any(), float(left.sum()))
 
 
 def eigenpairs_of(low_rank: LowRank) -> tuple[Array, Array]:

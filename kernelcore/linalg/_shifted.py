@@ -16,22 +16,25 @@ from kernelcore.linalg._cholesky import Cholesky, entries_for_cholesky
 from kernelcore.linalg._conjugate import Preconditioner, conjugate_gradients
 from kernelcore.linalg._factored import FactoredMatrix
 from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._pivoted import SINGLE_EPS, eigenpairs_of, pivoted_cholesky
+from kernelcore.linalg._pivoted import SINGLE_EPS, LowRank, eigenpairs_of, pivoted_cholesky
+from kernelcore.linalg._primal import primal_cost, solve_primal
 
 # Cholesky is used up to this size, where its triangle takes 2.3 GB. It takes over from conjugate
 # gradients that are too slow or have stalled, unless their residual is as small as its own.
 _MOST_FOR_CHOLESKY, _DIRECT_RESIDUAL = 24_000, 1e-12
-# Conjugate gradients usually take this many iterations, and their preconditioner may cost as much.
-_ITERATIONS = 30
-# Nor may it cost more than this share of the direct solve, since a handover wastes it.
+# A preconditioner may cost as much as this many products.
+_PRECONDITIONER_PASSES = 30
+# But it may not cost more than this share of the direct solve, since a handover wastes it.
 _PRECONDITIONER_SHARE = 0.15
-# How often conjugate gradients turn out too slow, over a wide range of kernels and alphas.
-_CHANCE_OF_HANDOVER = 0.35
+# It is good enough once the trace that is left is this many times alpha, which bounds the condition
+# number. Conjugate gradients then take about this many iterations.
+_ENOUGH, _FEW_ITERATIONS = 200, 8
+# Where the logarithm of trace(A) / alpha has these values, conjugate gradients took about so many
+# iterations, and were too slow so often, on random problems with RBF and polynomial kernels.
+_DIGITS, _ITERATIONS, _CHANCE_OF_HANDOVER = (3, 6, 7), (12, 30, 30), (0, 0.15, 0.45)
 # A small problem gets an answer as exact as a direct solve's, whichever method is the faster. Its
 # goal eases to `tol` between these sizes, slowly enough that a larger problem is never quicker.
 _SMALL_GOAL, _SMALL_SIZES = 1e-10, (4000, 6000)
-# Steps of iterative refinement after a solve in the space of features.
-_MOST_REFINEMENTS = 4
 
 
 @dataclass(frozen=True)
@@ -74,17 +77,27 @@ def _by_cheapest(
     direct_cost, iterative_cost = _direct_cost(matrix, alphas), _iterative_cost(matrix, alphas)
     # Iterations on a low rank with a small alpha often run over their estimate.
     others = min(direct_cost, 3 * iterative_cost)
-    if isinstance(matrix, FactoredMatrix) and _primal_cost(matrix, alphas) < others:
+    if isinstance(matrix, FactoredMatrix) and primal_cost(matrix, alphas) < others:
         if alphas.min() <= _least_pivot(matrix):
             raise np.linalg.LinAlgError("The matrix is singular.")
-        solved = _by_primal_cholesky(matrix, alphas, right)
+        x, residuals = solve_primal(matrix, alphas, right)
+        solved = Solved(x, "cholesky", residuals)
         if (
             solved.residuals <= _rounding(matrix, solved.x).clip(min=_goal(matrix.size, tol))
         ).all():
             return solved
-    if (1 - _CHANCE_OF_HANDOVER) * direct_cost <= iterative_cost:
-        return _checked(matrix, alphas, right, _by_cholesky(matrix, alphas, right), "cholesky")
-    return _on_the_operator(matrix, alphas, right, tol, report)
+    if iterative_cost < direct_cost:
+        matrix.prepare_products(_outlook(matrix, alphas)[0], len(alphas), single=True)
+        low_rank = _factor(matrix, alphas, _rank(matrix, alphas))
+        return _on_the_operator(matrix, alphas, right, low_rank, tol, report)
+    # A matrix of low rank is solved in a few iterations, and a small factor shows if this is one.
+    few = _FEW_ITERATIONS * (matrix.product_cost(len(alphas)) + costs.STEP)
+    rank = matrix.affordable_rank(costs.LOW_RANK_SHARE * direct_cost, matrix.size // 8)
+    if rank and few < direct_cost / 2:
+        low_rank = _factor(matrix, alphas, rank)
+        if low_rank.exhausted or low_rank.trace_left <= _ENOUGH * alphas.min():
+            return _on_the_operator(matrix, alphas, right, low_rank, tol, report)
+    return _checked(matrix, alphas, right, _by_cholesky(matrix, alphas, right), "cholesky")
 
 
 def _least_pivot(matrix: GramMatrix) -> float:
@@ -143,17 +156,9 @@ def _direct_cost(matrix: GramMatrix, alphas: Array) -> float:
     return len(np.unique(alphas)) * each + matrix.product_cost(len(alphas))
 
 
-def _primal_cost(matrix: FactoredMatrix, alphas: Array) -> float:
-    if matrix.features >= matrix.size or matrix.features > costs.MOST_FOR_EIGENVECTORS:
-        return math.inf
-    each = costs.cholesky(matrix.features) + costs.WRITE * matrix.features**2
-    products = 4 * matrix.product_cost(len(alphas))
-    return matrix.inner_cost() + len(np.unique(alphas)) * each + products
-
-
 def _rank(matrix: GramMatrix, alphas: Array) -> int:
     """That of the preconditioner."""
-    iterations = _ITERATIONS * matrix.product_cost(len(alphas))
+    iterations = _PRECONDITIONER_PASSES * matrix.product_cost(len(alphas))
     budget = min(iterations, _PRECONDITIONER_SHARE * _direct_cost(matrix, alphas))
     return max(1, matrix.affordable_rank(budget, matrix.size // 3))
 
@@ -171,50 +176,22 @@ def _goal(size: int, tol: float) -> float:
     return math.exp(np.interp(size, _SMALL_SIZES, np.log([_SMALL_GOAL, tol])))
 
 
+def _outlook(matrix: GramMatrix, alphas: Array) -> tuple[float, float]:
+    """The expected number of iterations, and the chance that Cholesky must take over."""
+    digits = math.log10(max(matrix.trace, 1e-300)) - math.log10(max(alphas.min(), 1e-300))
+    iterations, chance = (np.interp(digits, _DIGITS, y) for y in (_ITERATIONS, _CHANCE_OF_HANDOVER))
+    return float(iterations), float(chance)
+
+
 def _iterative_cost(matrix: GramMatrix, alphas: Array) -> float:
-    rank = _rank(matrix, alphas)
+    direct_cost = _direct_cost(matrix, alphas)
+    rank, (iterations, chance) = _rank(matrix, alphas), _outlook(matrix, alphas)
     return (
         costs.pivoted_cholesky(matrix.size, rank, matrix.operator.cost)
-        + matrix.cost_of_products(1.2 * _ITERATIONS, len(alphas), single=True)
-        + _ITERATIONS * _step_cost(matrix, alphas, rank)
+        + matrix.cost_of_products(iterations + 2, len(alphas), single=True)
+        + iterations * _step_cost(matrix, alphas, rank)
+        + (chance * direct_cost if direct_cost < math.inf else 0)
     )
-
-
-def _by_primal_cholesky(matrix: FactoredMatrix, alphas: Array, right: Array) -> Solved:
-    """By the Woodbury identity, x = (b - F (F' F + alpha I)^-1 F' b) / alpha.
-
-    The difference cancels where alpha is small, so x is refined while its residual falls.
-    """
-    inner, x, residuals = matrix.inner(), np.empty_like(right), np.empty(len(right))
-    for alpha in np.unique(alphas):
-
-        def columns(first: int, last: int, alpha: float = alpha) -> Array:
-            panel = np.array(inner[first:, first:last], order="C")
-            panel[np.diag_indices(last - first)] += alpha
-            return panel
-
-        rows = alphas == alpha
-        factor = Cholesky(columns, matrix.features, 0)
-        x[rows], residuals[rows] = _refined(matrix, factor, alpha, right[rows])
-    return Solved(x, "cholesky", residuals)
-
-
-@serial_blas()
-def _refined(
-    matrix: FactoredMatrix, factor: Cholesky, alpha: float, right: Array
-) -> tuple[Array, Array]:
-    x, misses, least = np.zeros_like(right), right, np.full(len(right), np.inf)
-    for _ in range(1 + _MOST_REFINEMENTS):
-        weights = factor.solve(matrix.to_features(matrix.project(misses)).T).T
-        fresh = matrix.project(x + (misses - matrix.to_samples(weights)) / alpha)
-        fresh_misses = right - matrix.multiply(fresh) - alpha * fresh
-        norms = np.linalg.norm(fresh_misses, axis=1)
-        better, halved = (norms < least)[:, None], norms < least / 2
-        x, misses = np.where(better, fresh, x), np.where(better, fresh_misses, misses)
-        least = np.fmin(norms, least)
-        if not (halved & (least > _DIRECT_RESIDUAL)).any():
-            break
-    return x, least
 
 
 def _by_cholesky(matrix: GramMatrix, alphas: Array, right: Array) -> Array:
@@ -234,36 +211,46 @@ def _by_cholesky(matrix: GramMatrix, alphas: Array, right: Array) -> Array:
     return x
 
 
-def _on_the_operator(
-    matrix: GramMatrix, alphas: Array, right: Array, tol: float, report: Report | None
-) -> Solved:
-    matrix.prepare_products(1.2 * _ITERATIONS, len(alphas), single=True)
-    # The factor stops short if the trace that is left bounds the condition number by a few hundred.
-    rank = _rank(matrix, alphas)
-    trace, least = matrix.diagonal().sum(), alphas.min()
+def _factor(matrix: GramMatrix, alphas: Array, rank: int) -> LowRank:
+    """That of the preconditioner."""
+    least = alphas.min()
     # The Woodbury identity cancels to alpha / |A| of a vector, which float32 must still resolve.
-    single = 1e-12 < 4 * max(SINGLE_EPS * trace, matrix.noise) < least < 1e12
+    single = 1e-12 < 4 * max(SINGLE_EPS * matrix.trace, matrix.noise) < least < 1e12
     rng = np.random.default_rng(0)
-    low_rank = pivoted_cholesky(matrix, rank, rng, enough=200 * least, single=single)
+    return pivoted_cholesky(matrix, rank, rng, enough=_ENOUGH * least, single=single)
+
+
+def _on_the_operator(
+    matrix: GramMatrix,
+    alphas: Array,
+    right: Array,
+    low_rank: LowRank,
+    tol: float,
+    report: Report | None,
+) -> Solved:
     if low_rank.exhausted and alphas.min() <= matrix.noise:
         x, singular = by_eigenpairs(matrix, *eigenpairs_of(low_rank), alphas, right)
         return replace(_checked(matrix, alphas, right, x, "eigen"), singular=singular)
     if alphas.min() <= matrix.noise and matrix.size <= costs.MOST_FOR_EIGENVECTORS:
         return _checked(matrix, alphas, right, _by_cholesky(matrix, alphas, right), "cholesky")
-    explained = np.einsum("ij,ij->j", low_rank.factor, low_rank.factor).sum(dtype=np.float64)
-    left = (trace - explained) / matrix.size
+    left = low_rank.trace_left / matrix.size
     precondition = Preconditioner(low_rank.factor, alphas, max(left, 100 * matrix.noise, 1e-300))
 
     goal = _goal(matrix.size, tol)
 
+    # A nearly exact preconditioner leaves too few iterations for float32 to repay its checks.
+    single = low_rank.trace_left > alphas.min()
+
     def iterate(direct_cost: float) -> Solved:
-        found = conjugate_gradients(matrix, alphas, right, precondition, goal, report, direct_cost)
+        found = conjugate_gradients(
+            matrix, alphas, right, precondition, goal, report, direct_cost, single=single
+        )
         return Solved(found.x, "cg", found.residuals, found.iterations)
 
     if matrix.size > _MOST_FOR_CHOLESKY:
         return iterate(math.inf)
     step_cost = _step_cost(matrix, alphas, len(low_rank.factor))
-    step_cost += matrix.product_cost(len(alphas), single=True)
+    step_cost += matrix.product_cost(len(alphas), single=single)
     iterated = iterate(_direct_cost(matrix, alphas[:1]) / step_cost)
     try:
         return _finished_directly(matrix, alphas, right, tol, iterated)

@@ -64,12 +64,22 @@ def test_conjugate_gradients_reach_and_report_their_residual(alpha, tol):
 
 def test_a_tiny_alpha_is_solved_as_well_after_a_handover_as_directly(monkeypatch):
     X, y = wave(3000, 5)
+    monkeypatch.setattr(_shifted, "_iterative_cost", lambda matrix, alphas: 0)
     handed_over = kc.KernelRidge(1e-9, kernel="rbf").fit(X, y)
     monkeypatch.setattr(_shifted, "_iterative_cost", lambda matrix, alphas: np.inf)
     direct = kc.KernelRidge(1e-9, kernel="rbf").fit(X, y)
     assert handed_over.n_iter_ > direct.n_iter_ == 0
     assert handed_over.residual_ < 2 * direct.residual_
     assert handed_over.score(X, y) == pytest.approx(direct.score(X, y), abs=1e-3)
+
+
+def test_a_matrix_of_low_rank_is_solved_in_a_few_iterations_however_small_alpha():
+    X, y = wave(2500, 3)
+    model = kc.KernelRidge(1e-4, kernel=Polynomial(2)).fit(X, y)
+    assert model.solver_ == "cg"
+    assert model.n_iter_ < 8
+    misses = plain_gram(model.kernel, X) @ model.dual_coef_ + 1e-4 * model.dual_coef_ - y
+    assert np.linalg.norm(misses) < 1e-7 * np.linalg.norm(y)
 
 
 def test_a_tolerance_below_rounding_warns():
