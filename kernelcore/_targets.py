@@ -30,8 +30,10 @@ def as_targets(y: ArrayLike | None, count: int, *, numeric: bool, many: bool = F
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     # check_array takes as long as a small fit, so a plain finite vector goes around it.
-    if type(y) is np.ndarray and y.shape == (count,) and y.dtype == float and np.isfinite(y).all():
-        return y
+    if type(y) is np.ndarray and y.shape == (count,) and y.dtype.kind in "biuf":
+        plain = y.astype(np.float64, copy=False) if numeric else y
+        if y.dtype.kind != "f" or np.isfinite(plain).all():
+            return plain
     targets: Array = check_array(
         y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y"
     )

@@ -122,8 +122,11 @@ class FeatureSide:
 def _overlap(rows: Samples) -> float:
     if not sp.issparse(rows):
         return float(rows.shape[1])
-    sample = rows[:: -(-rows.shape[0] // _OVERLAP_SAMPLE)]
-    counts, count = np.unique(sample.indices, return_counts=True)[1], sample.shape[0]
+    # SciPy's own slicing takes as long as a small fit.
+    step = -(-rows.shape[0] // _OVERLAP_SAMPLE)
+    firsts, sizes = rows.indptr[:-1:step], np.diff(rows.indptr)[::step]
+    entries = np.arange(sizes.sum()) + np.repeat(firsts - (sizes.cumsum() - sizes), sizes)
+    counts, count = np.unique(rows.indices[entries], return_counts=True)[1], len(sizes)
     return float((counts * (counts - 1)).sum() / max(1, count * (count - 1)))
 
 
