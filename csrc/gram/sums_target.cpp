@@ -6,6 +6,7 @@ namespace kc {
 namespace {
 
 static_assert(kTileRows + kSumRun / kTileRows <= kSumRoundings);
+constexpr std::size_t kLeastStreamBytes = 3 << 10, kStreamBytes = 6 << 10;
 
 // Columns [at, at + width) of one run. Only the last vector may be partial.
 template <int Vectors, class T>
@@ -28,12 +29,45 @@ KC_INLINE void combine_band(const T* const* rows, const T* weights, Index count,
   }
 }
 
+// The same sums, for whole vectors of rows that come from memory. It reads one tile's rows at a
+// time, which are few and long enough for the processor to fetch them ahead.
+template <class T>
+KC_INLINE void combine_streams(const T* const* rows, const T* weights, Index count, Index at,
+                               Index width, double* out) {
+  alignas(64) T sums[kStreamBytes / sizeof(T)];
+  for (Index j = 0; j < width; j += kLanes<T>) store(sums + j, Vector<T>{});
+  for (Index first = 0; first < count; first += kTileRows) {
+    const Index height = lesser<Index>(kTileRows, count - first);
+    const T* lines[kTileRows];
+    const T* next[kTileRows];
+    Vector<T> factors[kTileRows];
+    KC_UNROLL for (int i = 0; i < kTileRows; ++i) {
+      lines[i] = rows[lesser(first + i, count - 1)] + at;
+      next[i] = rows[lesser(first + kTileRows + i, count - 1)] + at;
+      factors[i] = splat(weights[lesser(first + i, count - 1)]);
+    }
+    for (Index j = 0; j < width; j += kLanes<T>) {
+      Vector<T> step{};
+      KC_UNROLL for (int i = 0; i < kTileRows; ++i) {
+        if (i < height) step = fma(factors[i], load(lines[i] + j), step);
+        if (j * sizeof(T) % 64 == 0) __builtin_prefetch(next[i] + j, 0, 2);
+      }
+      store(sums + j, load(sums + j) + step);
+    }
+  }
+  for (Index j = 0; j < width; j += kLanes<T>) add_first(out + at + j, load(sums + j), kLanes<T>);
+}
+
 template <class T>
 void combine(const T* const* rows, const T* weights, Index count, Index width, double* out) {
   [[maybe_unused]] const FlushToZero flush;
   for (Index first = 0; first < count; first += kSumRun) {
     const Index run = lesser(kSumRun, count - first);
     Index at = 0;
+    for (Index length; (width - at) * sizeof(T) >= kLeastStreamBytes; at += length) {
+      length = lesser<Index>(width - at, kStreamBytes / sizeof(T)) / kLanes<T> * kLanes<T>;
+      combine_streams(rows + first, weights + first, run, at, length, out);
+    }
     const auto bands = [&]<int Vectors>() KC_INLINE_LAMBDA {
       for (; at + Vectors * kLanes<T> <= width; at += Vectors * kLanes<T>) {
         combine_band<Vectors>(rows + first, weights + first, run, at, Vectors * kLanes<T>, out);
