@@ -180,7 +180,7 @@ bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns
   const Changes changes = assign(variables, set, result.a);
   travelled_ += weight_of<T>(changes, arithmetic_.factors.updates);
   if (!whole) update = columns.product(changes);
-  for (Index i = 0; i < variables.size(); ++i) variables.gradient[i] += update[i];
+  variables.add_to_gradient(update);
   return !changes.samples.empty() && is_finite(update);
 }
 

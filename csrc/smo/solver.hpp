@@ -6,26 +6,10 @@
 // whatever their error.
 #pragma once
 
-#include "smo/descent.hpp"
+#include "smo/polish.hpp"
 #include "smo/problems.hpp"
 
 namespace kc {
-
-struct Outcome {
-  // The KKT gap, or what double precision's rounding could add to it, if that is greater.
-  double gap;
-  double noise;                  // the rounding error in a typical support vector's gradient
-  std::array<double, 2> levels;  // by group
-  double lowest;                 // the least slope in the first group of a variable that can rise
-  Index steps;
-};
-
-// An arithmetic, with a problem's columns in it.
-template <class T>
-struct Workspace {
-  const Arithmetic<T>& arithmetic;
-  Columns<T> columns;
-};
 
 // Solves problem `which` from its `variables`, and stores the solution in `problems.a`. The
 // outcome's gap exceeds its tolerance if the steps ran out or rounding left no way to go on.

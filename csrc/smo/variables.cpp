@@ -32,6 +32,10 @@ void Variables::set(Index i, double value) {
   fall[i] = value > low[i] ? (value > 0 ? epsilon : -epsilon) : -kInfinity;
 }
 
+void Variables::add_to_gradient(std::span<const double> terms) {
+  for (Index i = 0; i < size(); ++i) gradient[i] += terms[i];
+}
+
 Levels Variables::levels() const {
   Levels result;
   for (int which : {0, 1}) {

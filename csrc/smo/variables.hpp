@@ -32,6 +32,7 @@ struct Variables {
 
   // Sets a_i, with its rise and fall.
   void set(Index i, double value);
+  void add_to_gradient(std::span<const double> terms);
   Levels levels() const;
   // The slope that a group's free variables share or, with none, the middle of what KKT allows.
   double level(int which) const;

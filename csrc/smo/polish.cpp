@@ -1,0 +1,124 @@
+#include "smo/polish.hpp"
+
+#include <algorithm>
+
+namespace kc {
+namespace {
+
+// Gradients are computed afresh when their updates may have gathered this share of `tol` in error.
+constexpr double kDriftShare = 0.02;
+constexpr int kMostRefreshes = 4;
+
+class Polisher {
+ public:
+  Polisher(Variables& variables, const std::vector<double>& p, const Workspace<double>& exact,
+           const Workspace<float>& coarse, double travelled)
+      : variables_(variables),
+        p_(p),
+        exact_(exact),
+        coarse_(coarse),
+        travelled_(travelled),
+        is_near_(variables.size()) {}
+
+  Outcome run(double tol, Budget& budget) {
+    Levels levels = variables_.levels();
+    for (bool solved = false;;) {
+      const Changes all = support(variables_);
+      if (solved && doubtful(levels, all, 0).empty())
+        return outcome_of(variables_, exact_.arithmetic.factors, budget.steps_taken);
+      make_exact(doubtful(levels, all, tol), all);
+      Variables part = variables_.subset(near_);
+      if (part.levels().gap() > (1 + kAim) / 2 * tol) descend(part, tol, budget);
+      levels = part.levels();
+      solved = true;
+    }
+  }
+
+ private:
+  // The variables, not yet exact, that could come within `slack` of a violation.
+  std::vector<Index> doubtful(const Levels& levels, const Changes& all, double slack) const {
+    const ErrorFactors& factors = coarse_.arithmetic.factors;
+    const double support_weight = weight_of<float>(all, factors.entries);
+    std::vector<Index> found;
+    for (int which : {0, 1}) {
+      const auto [low, top] = levels.groups[which];
+      const double above = std::max(low, top) + slack, below = std::min(low, top) - slack;
+      for (Index i = variables_.group(which).begin, end = variables_.group(which).end; i < end;
+           ++i) {
+        const Index sample = variables_.samples[i];
+        const double g = variables_.gradient[i];
+        const double error =
+            factors.entries[sample] * support_weight + factors.updates[sample] * travelled_;
+        const bool safe =
+            (g + variables_.rise[i] - error >= above) & (g + variables_.fall[i] + error <= below);
+        if (!safe && !is_near_[i]) found.push_back(i);
+      }
+    }
+    return found;
+  }
+
+  void make_exact(const std::vector<Index>& positions, const Changes& all) {
+    const Columns<double> columns(exact_.columns.source().uncached(),
+                                  gather(variables_.samples, positions));
+    const std::vector<double> sums = columns.product(all);
+    require_finite(sums.data(), std::ssize(sums));
+    for (std::size_t k = 0; k < positions.size(); ++k) {
+      const Index i = positions[k];
+      variables_.gradient[i] = p_[i] + sums[k];
+      is_near_[i] = true;
+    }
+    const auto middle = near_.insert(near_.end(), positions.begin(), positions.end());
+    std::inplace_merge(near_.begin(), middle, near_.end());
+  }
+
+  void descend(Variables& part, double tol, Budget& budget) {
+    const std::vector<Index> rest = complement(near_, variables_.size());
+    const Workspace<double> workspace{exact_.arithmetic, {exact_.columns.source(), part.samples}};
+    descend_exactly(part, workspace, gather(p_, near_), support(variables_.subset(rest)), tol,
+                    budget);
+    const Changes changes = assign(variables_, near_, part.a);
+    for (Index k = 0; k < part.size(); ++k) variables_.gradient[near_[k]] = part.gradient[k];
+    travelled_ += weight_of<float>(changes, coarse_.arithmetic.factors.updates);
+    const std::vector<double> update = coarse_.columns.product_at(rest, changes);
+    for (std::size_t k = 0; k < rest.size(); ++k) variables_.gradient[rest[k]] += update[k];
+  }
+
+  Variables& variables_;
+  const std::vector<double>& p_;
+  const Workspace<double>& exact_;
+  const Workspace<float>& coarse_;
+  double travelled_;
+  std::vector<Index> near_;  // the variables whose gradients are exact, rising
+  std::vector<char> is_near_;
+};
+
+}  // namespace
+
+void descend_exactly(Variables& variables, const Workspace<double>& exact,
+                     const std::vector<double>& base, const Changes& others, double tol,
+                     Budget& budget) {
+  const auto whole_support = [&] {
+    Changes all = support(variables);
+    all.samples.insert(all.samples.end(), others.samples.begin(), others.samples.end());
+    all.amounts.insert(all.amounts.end(), others.amounts.begin(), others.amounts.end());
+    return all;
+  };
+  double largest = 0;
+  for (Index sample : variables.samples)
+    largest = std::max(largest, exact.arithmetic.factors.updates[sample]);
+  for (int refreshes = 0; refreshes < kMostRefreshes; ++refreshes) {
+    Descent<double> descent(exact.arithmetic, budget, variables, whole_support());
+    descent.run(variables, exact.columns, kAim * tol);
+    require_finite(variables.gradient.data(), variables.size());
+    if (descent.travelled() * largest <= kDriftShare * tol) return;
+    variables.gradient = base;
+    variables.add_to_gradient(exact.columns.product(whole_support()));
+  }
+}
+
+Outcome polish(Variables& variables, const std::vector<double>& p, const Workspace<double>& exact,
+               const Workspace<float>& coarse, double travelled, double tol, Budget& budget) {
+  return Polisher(variables, p, exact, coarse, travelled).run(tol, budget);
+}
+
+}  // namespace kc
