@@ -2,12 +2,50 @@
 
 #include <algorithm>
 
+#include "gram/apply.hpp"
+
 namespace kc {
 namespace {
 
 // Gradients are computed afresh when their updates may have gathered this share of `tol` in error.
 constexpr double kDriftShare = 0.02;
 constexpr int kMostRefreshes = 4;
+// A symmetric product computes this many entries of a row beyond the diagonal, and takes this many
+// cycles to use an entry twice.
+constexpr double kHalfSquare = 250, kMirrorCost = 2;
+
+// Whether the block among this many support vectors is better computed as a triangle.
+bool mirrors(const Source<double>& source, Index count) {
+  const Traits traits = source.gram.traits();
+  if (source.factor || source.is_stored || !traits.symmetric) return false;
+  const double share = 0.5 + kHalfSquare / std::max<Index>(count, 1);
+  return share * (traits.cost + kMirrorCost) < traits.cost;
+}
+
+// (K a)_i at `positions`, which rise. `all` is the support.
+std::vector<double> exact_sums(const Source<double>& source, const Variables& variables,
+                               Indices positions, const Changes& all) {
+  const auto product = [&](Indices at, const Changes& changes) {
+    return Columns<double>(source, gather(variables.samples, at)).product(changes);
+  };
+  std::vector<Index> inside, outside;  // the support
+  for (Index i : positions) (variables.a[i] != 0 ? inside : outside).push_back(i);
+  if (!mirrors(source, std::ssize(inside))) return product(positions, all);
+
+  std::vector<double> mutual(inside.size());
+  apply_symmetric(source.gram, gather(variables.samples, inside),
+                  gather(variables.a, inside).data(), 1, mutual.data());
+  const std::vector<double> rest =
+      product(inside, support(variables.subset(complement(inside, variables.size()))));
+  const std::vector<double> others = product(outside, all);
+  std::vector<double> sums;
+  for (std::size_t in = 0, out = 0; Index i : positions) {
+    const bool is_inside = variables.a[i] != 0;
+    sums.push_back(is_inside ? mutual[in] + rest[in] : others[out]);
+    ++(is_inside ? in : out);
+  }
+  return sums;
+}
 
 class Polisher {
  public:
@@ -58,9 +96,8 @@ class Polisher {
   }
 
   void make_exact(const std::vector<Index>& positions, const Changes& all) {
-    const Columns<double> columns(exact_.columns.source().uncached(),
-                                  gather(variables_.samples, positions));
-    const std::vector<double> sums = columns.product(all);
+    const std::vector<double> sums =
+        exact_sums(exact_.columns.source().uncached(), variables_, positions, all);
     require_finite(sums.data(), std::ssize(sums));
     for (std::size_t k = 0; k < positions.size(); ++k) {
       const Index i = positions[k];
