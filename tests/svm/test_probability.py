@@ -2,11 +2,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs
+from scipy.optimize import minimize
 from scipy.special import expit, logit
+from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import kernelcore as kc
 from kernelcore._native import core
+from kernelcore.svm._dual import Layout
+from kernelcore.svm._platt import deal_folds
 
 
 @pytest.mark.parametrize("machine", [kc.SVC, kc.NuSVC])
@@ -18,6 +23,32 @@ def test_probabilities_are_close_to_the_true_ones(machine):
         X, rng.random(6000) < truth
     )
     assert np.abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.02
+
+
+def plain_sigmoid(f, positive):
+    targets = np.where(positive, 1 - 1 / (positive.sum() + 2), 1 / ((~positive).sum() + 2))
+
+    def loss(point):
+        z = -(point[0] * f + point[1])
+        return (np.logaddexp(0, z) - targets * z).sum()
+
+    return minimize(loss, [-1, 0], method="Nelder-Mead", tol=1e-8).x
+
+
+@pytest.mark.parametrize(("size", "d", "classes"), [(60, 4, 3), (700, 4, 3), (150, 500, 12)])
+def test_sigmoids_are_those_of_five_separate_fits(size, d, classes):
+    y = np.repeat(range(classes), size)
+    X = np.random.default_rng(0).normal(size=(len(y), d)) + 3 * np.eye(d)[y]
+    params = {"C": 2, "gamma": 1 / d}
+    model = kc.SVC(probability=True, random_state=0, **params).fit(X, y)
+    folds = deal_folds(Layout.of(*np.split(np.arange(len(y)), classes)), np.random.RandomState(0))
+    for pair, second in enumerate((1, 2)):
+        rows = (y == 0) | (y == second)
+        split = PredefinedSplit(folds[rows])
+        theirs = svm.SVC(tol=1e-6, **params)
+        f = cross_val_predict(theirs, X[rows], y[rows] == 0, cv=split, method="decision_function")
+        expected = plain_sigmoid(f, y[rows] == 0)
+        assert_allclose([model.probA_[pair], model.probB_[pair]], expected, rtol=3e-3, atol=3e-3)
 
 
 def test_they_come_from_held_out_values():
