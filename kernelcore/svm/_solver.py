@@ -12,9 +12,10 @@ from kernelcore.svm._dual import Dual, Layout
 
 @dataclass(frozen=True)
 class CacheInfo:
-    """What the kernel-row cache did during a fit. A row is one sample against one class.
+    """What a fit did with the kernel rows that it kept, in its cache or as blocks of small classes.
 
-    All are zero where the kernel is so cheap that computing a row beats reading it.
+    A row is one sample against one class. All are zero where the kernel is so cheap that computing
+    a row beats reading it.
     """
 
     hits: int
