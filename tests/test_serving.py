@@ -73,6 +73,21 @@ def test_a_row_has_the_same_bits_alone_and_in_any_batch(target, kernel, form, fe
         assert_allclose(whole, (model.dual_coef_ @ K.T)[0] + model.intercept_, atol=1e-10)
 
 
+@pytest.mark.parametrize("C", [1, 1000])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_queries_on_a_boundary_get_the_vote_of_float64(target, classes, C):
+    X, y, Q = problem(classes, features=30)
+    model = kc.SVC(C=C, decision_function_shape="ovo").fit(X / 3 + X[::-1], y)
+    inside, outside = Q, np.roll(Q, 1, axis=0)
+    labels = model.predict(inside)
+    for _ in range(35):
+        middle = (inside + outside) / 2
+        found = model.predict(middle)
+        assert_array_equal(found, vote(model.decision_function(middle), classes))
+        same = (found == labels)[:, None]
+        inside, outside = np.where(same, middle, inside), np.where(same, outside, middle)
+
+
 @pytest.mark.parametrize("outputs", [1, 2, 7, 8, 9, 17, 25, 33, 50])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_weights_multiply_dense_and_sparse_rows_alike(target, outputs, dtype):

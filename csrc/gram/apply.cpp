@@ -80,7 +80,7 @@ void for_sums(const Gram<T>& gram, Selection rows, Selection columns, const Term
   const Index height = rows.size(), outputs = terms.outputs;
   const auto packed_rows = gram.pack_rows(rows);
   // A sum of kernels accumulates term by term, which `add_runs` could not repeat bit for bit.
-  const bool fused = terms.is_one_vector && (traits.mirrors_exactly || !traits.keeps_columns);
+  const bool fused = !terms.stretches.empty() && (traits.mirrors_exactly || !traits.keeps_columns);
 
   // Rows come from memory once for each task, so tasks are wide when there are columns enough.
   const Index share = ceil_div(columns.size(), 8 * thread_count());
@@ -95,8 +95,11 @@ void for_sums(const Gram<T>& gram, Selection rows, Selection columns, const Term
         const auto packed = gram.pack_columns({columns.side, slice(columns.samples, across)});
         std::vector<double> sums(outputs * across.size());
         if (fused) {
-          gram.accumulate(*packed_rows, {0, height}, *packed, {0, across.size()},
-                          terms.weights.data(), sums.data());
+          for (const TermRun& own : terms.stretches) {
+            gram.accumulate(*packed_rows, {own.first, own.first + own.count}, *packed,
+                            {0, across.size()}, terms.weights.data() + own.first,
+                            sums.data() + own.output * across.size());
+          }
         } else {
           add_terms(gram, *packed_rows, height, *packed, across.size(), terms, sums.data());
         }

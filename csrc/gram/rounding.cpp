@@ -26,6 +26,14 @@ EntryBound dot_product(SampleSize sample) {
   return with_error(rounded(exact, sample.roundings + 2), lost_to_underflow(exact));
 }
 
+// An error of d in the exponent is a factor of 2^d, and 2^d - 1 < 1.01 ln 2 d for d <= 0.02. Each
+// of the two samples answers for its own half norm, and for half of the error of 2^t.
+double relative_to_gaussian(const Summation& sum, double half_norm) {
+  const double slip = expansion_error(sum.roundings) * half_norm;
+  if (!(slip <= 0.01)) return std::numeric_limits<double>::infinity();
+  return 1.01 * (std::numbers::ln2 * slip + roundoff(kExp2Roundings + 2) / 2);
+}
+
 // Let h <= h' be the half norms, and y = (sqrt h' - sqrt h)^2. The value is at most 2^-y, so an
 // error of e (h + h') in its exponent changes it by ln 2 e (h + h') 2^-y, and (h + h') 2^-y is at
 // most 2 h + 0.8. Where both samples are far, DensePacked::find_doubts keeps the error to that of
@@ -41,7 +49,8 @@ EntryBound gaussian(const Summation& sum, SampleSize sample) {
   const double effective = half_norm <= sum.far ? half_norm : sum.far + 1;
   const double of_norms = std::max(sum.usual, sample.roundings * sample.roundings / sum.usual);
   const double e = roundoff(sample.roundings + of_norms + 2);
-  return {1, std::numbers::ln2 * e * (2 * effective + 0.8) + roundoff(kExp2Roundings + 2)};
+  return {1, std::numbers::ln2 * e * (2 * effective + 0.8) + roundoff(kExp2Roundings + 2),
+          relative_to_gaussian(sum, half_norm)};
 }
 
 // A sample's distance from zero, which for the chi-squared distance is its 1-norm too.

@@ -21,6 +21,9 @@ namespace kc {
 // sqrt(a.magnitude b.magnitude) in size, and the two differ by at most sqrt(a.error b.error).
 struct EntryBound {
   double magnitude, error;
+  // Where both samples have this, the single-precision value v is in [0, 1], and is wrong by at
+  // most (a.relative + b.relative) v + kUnderflow. No expression passes it on.
+  double relative = std::numeric_limits<double>::infinity();
 };
 using EntryBounds = std::vector<EntryBound>;
 

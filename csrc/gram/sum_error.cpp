@@ -1,5 +1,7 @@
 #include "gram/sum_error.hpp"
 
+#include <algorithm>
+
 namespace kc {
 
 std::vector<double> output_errors(std::span<const double> factors,
@@ -16,6 +18,29 @@ std::vector<double> output_errors(std::span<const double> factors,
     }
   }
   return errors;
+}
+
+RelativeSumError::RelativeSumError(const EntryBounds& rows, const double* weights) {
+  double mean = 0;
+  for (const EntryBound& row : rows) mean += row.relative / std::ssize(rows);
+  thresholds_ = {mean, 1.5 * mean, 2.5 * mean};
+  for (Index i = 0; is_known() && i < std::ssize(rows); ++i) {
+    for (std::size_t k = 0; k < thresholds_.size(); ++k) {
+      const double excess = std::max(rows[i].relative - thresholds_[k], 0.0);
+      excesses_[k] += weight_bound(weights[i]) * (excess + kUnderflow);
+    }
+  }
+}
+
+// The size is itself a rounded sum, which the margin of `roundoff` allows for.
+double RelativeSumError::operator()(EntryBound column, double size) const {
+  if (!std::isfinite(column.relative)) return column.relative;
+  double least = std::numeric_limits<double>::infinity();
+  for (std::size_t k = 0; k < thresholds_.size(); ++k) {
+    const double relative = thresholds_[k] + column.relative + roundoff(kSumRoundings);
+    least = std::min(least, relative * size + excesses_[k]);
+  }
+  return least;
 }
 
 }  // namespace kc

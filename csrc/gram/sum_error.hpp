@@ -2,6 +2,7 @@
 // `for_sums` compute it. The error is at most factor_i sum_j weight_bound(w_j) factor_j.
 #pragma once
 
+#include <array>
 #include <cmath>
 
 #include "gram/apply.hpp"
@@ -31,5 +32,20 @@ std::vector<double> factors_of(const EntryBounds& bounds, Factor factor) {
 // For each output, the error of a column whose sum_factor is 1. `factors` are those of the rows.
 std::vector<double> output_errors(std::span<const double> factors,
                                   const Coefficients& coefficients);
+
+// A bound for one vector of weights that shrinks with the entries, from EntryBound::relative. With
+// r_i for that of row i, sum_i |w_i| r_i K_i <= t sum_i |w_i| K_i + sum_i |w_i| max(r_i - t, 0) for
+// any threshold t, since K_i <= 1. A few thresholds are tried.
+class RelativeSumError {
+ public:
+  RelativeSumError(const EntryBounds& rows, const double* weights);
+
+  bool is_known() const { return std::isfinite(thresholds_[0]); }
+  // `size` is sum_i |w_i| K_i for this column, as single precision found it.
+  double operator()(EntryBound column, double size) const;
+
+ private:
+  std::array<double, 3> thresholds_, excesses_{};
+};
 
 }  // namespace kc

@@ -6,14 +6,22 @@ namespace kc {
 
 template <class T>
 Terms<T>::Terms(const Coefficients& from, Index block_rows)
-    : block_rows(block_rows), outputs(from.outputs), is_one_vector(from.is_one_vector()) {
+    : block_rows(block_rows), outputs(from.outputs) {
   const Index height = from.rows();
+  if (from.is_one_vector()) {
+    stretches = {{0, 0, height}};
+  } else if (from.lines == 1) {
+    for (Index s = 0; s < std::ssize(from.targets); ++s) {
+      const Index first = from.segment_starts[s];
+      stretches.push_back({from.targets[s], first, from.segment_starts[s + 1] - first});
+    }
+  }
   Index segment = 0;
   for (Index block = 0; block < ceil_div(height, block_rows); ++block) {
     const Range down = piece({0, height}, block_rows, block);
     for (Index begin = down.begin, end; begin < down.end; begin = end) {
       while (from.segment_starts[segment + 1] <= begin) ++segment;
-      end = is_one_vector ? down.end : std::min(down.end, from.segment_starts[segment + 1]);
+      end = from.is_one_vector() ? down.end : std::min(down.end, from.segment_starts[segment + 1]);
       for (Index line = 0; line < from.lines; ++line) {
         add_run(from.targets[segment * from.lines + line], from.values + line * height + down.begin,
                 {begin - down.begin, end - down.begin});
@@ -32,7 +40,7 @@ void Terms<T>::add_run(Index output, const double* values, Range within) {
   for (Index i = within.begin; i < within.end; ++i) {
     rows[end] = static_cast<int>(i);
     weights[end] = static_cast<T>(values[i]);
-    end += is_one_vector || values[i] != 0;
+    end += !stretches.empty() || values[i] != 0;
   }
   rows.resize(end);
   weights.resize(end);

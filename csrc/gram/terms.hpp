@@ -21,14 +21,16 @@ struct Coefficients {
   bool is_one_vector() const { return outputs == 1 && lines == 1; }
 };
 
-// The non-zero coefficients, sorted by block of rows and then by output. A lone vector keeps its
-// zeros, so that its weights also serve Gram::accumulate and give the same bits there.
+// The non-zero coefficients, sorted by block of rows and then by output. A lone line keeps its
+// zeros, so that its weights also serve Gram::accumulate. If it has one output, the bits are the
+// same either way.
 template <class T>
 struct Terms {
   Terms(const Coefficients& from, Index block_rows);
 
   Index block_rows, outputs;
-  bool is_one_vector;
+  // For a lone line, the rows that add to each output, whatever their blocks. Else empty.
+  std::vector<TermRun> stretches;
   std::vector<Index> block_starts{0};  // into runs
   std::vector<TermRun> runs;
   std::vector<int> rows;  // within the block

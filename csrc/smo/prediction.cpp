@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "gram/sum_error.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/monitor.hpp"
 #include "runtime/pool.hpp"
+#include "smo/screening.hpp"
 #include "smo/vote.hpp"
 
 namespace kc {
@@ -13,49 +13,10 @@ namespace {
 
 // With fewer queries, a second pass over the support vectors costs more than the first one saves.
 constexpr Index kLeastToScreen = 256;
-// Decision values are 1 on the margin. At this error, half of the queries of a noisy problem were
-// left open, which is where screening stops paying.
-constexpr double kGreatestUsefulError = 0.75;
 // The sums that a linear model's task holds at a time stay in L2.
 constexpr Index kResidentSums = 32 << 10;
 // Rows that share the loading of the weights: a multiple of every target's tile.
 constexpr Index kLeastRows = 24;
-
-void add_intercepts(const Readout& readout, Index queries, double* __restrict sums) {
-  if (readout.intercepts == nullptr) return;
-  const double sign = readout.sign, *intercepts = readout.intercepts;
-  if (readout.outputs == 1) {
-    for (Index q = 0; q < queries; ++q) sums[q] = sign * (sums[q] + intercepts[0]);
-    return;
-  }
-  for (Index q = 0; q < queries; ++q, sums += readout.outputs) {
-    for (Index k = 0; k < readout.outputs; ++k) sums[k] = sign * (sums[k] + intercepts[k]);
-  }
-}
-
-double mean_of(const std::vector<double>& values) {
-  return std::accumulate(values.begin(), values.end(), 0.0) / std::ssize(values);
-}
-
-// Finds the winners that single precision is sure of, and removes their queries from `open`.
-void screen(const Expansion& expansion, const Gram<float>& gram, const Readout& readout,
-            std::vector<Index>& open) {
-  const std::vector<double> of_support = factors_of(gram.bounds(expansion.support()), sum_factor);
-  const std::vector<double> errors = output_errors(of_support, expansion.coefficients());
-  if (!(mean_of(errors) * mean_of(of_support) < kGreatestUsefulError)) return;
-  const std::vector<double> of_queries = factors_of(gram.bounds({Side::left, open}), sum_factor);
-  Index* const winners = static_cast<Index*>(readout.out);
-  for (Index query : open) winners[query] = kUndecided;
-  expansion.for_queries(gram, open, [&](Range part, double* sums) {
-    if (!is_finite({sums, sums + readout.outputs * part.size()})) return;
-    add_intercepts(readout, part.size(), sums);
-    Ballot ballot(readout.classes, readout.ranks);
-    for (Index q = part.begin; q < part.end; ++q, sums += readout.outputs) {
-      winners[open[q]] = ballot.sure_winner(sums, errors.data(), of_queries[q]);
-    }
-  });
-  std::erase_if(open, [&](Index query) { return winners[query] != kUndecided; });
-}
 
 // multiply(part, sums) finds the sums of some queries, from `entries` values of each.
 template <class Multiply>
@@ -75,9 +36,20 @@ void predict_linear(Index queries, double entries, const Readout& readout, Multi
 
 }  // namespace
 
+void Readout::add_intercepts(Index queries, double* __restrict sums) const {
+  if (intercepts == nullptr) return;
+  if (outputs == 1) {
+    for (Index q = 0; q < queries; ++q) sums[q] = sign * (sums[q] + intercepts[0]);
+    return;
+  }
+  for (Index q = 0; q < queries; ++q, sums += outputs) {
+    for (Index k = 0; k < outputs; ++k) sums[k] = sign * (sums[k] + intercepts[k]);
+  }
+}
+
 void Readout::write(Range queries, double* sums) const {
   require_finite(sums, queries.size() * outputs);
-  add_intercepts(*this, queries.size(), sums);
+  add_intercepts(queries.size(), sums);
   double* const lines = static_cast<double*>(out);
   if (answer == Answer::values) {
     std::copy_n(sums, queries.size() * outputs, lines + queries.begin * outputs);
@@ -102,10 +74,10 @@ void Readout::write(Range queries, double* sums) const {
 
 void predict(const Expansion& expansion, const Operator& op, Index queries,
              const Readout& readout) {
-  std::vector<Index> open = first_indices(queries);
-  if (readout.answer == Answer::winner && queries >= kLeastToScreen && op.is_coarse_faster()) {
-    screen(expansion, *op.coarse, readout, open);
-  }
+  const bool screens =
+      readout.answer == Answer::winner && queries >= kLeastToScreen && op.is_coarse_faster();
+  const std::vector<Index> open =
+      screens ? screen(expansion, *op.coarse, queries, readout) : first_indices(queries);
   if (open.empty()) return;
   expansion.for_queries(*op.exact, open, [&](Range part, double* sums) {
     // Open queries that follow each other are written together.

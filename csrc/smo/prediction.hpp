@@ -21,6 +21,8 @@ struct Readout {
   Sigmoids sigmoids;
   void* out;  // an Index for each query if the answer is the winner; else a line of doubles
 
+  // Turns the sums of this many queries into their decision values.
+  void add_intercepts(Index queries, double* sums) const;
   // Checks the sums of these queries, writes their answers, and spoils the sums.
   void write(Range queries, double* sums) const;
 };

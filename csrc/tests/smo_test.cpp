@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "gram/sum_error.hpp"
 #include "runtime/monitor.hpp"
-#include "smo/prediction.hpp"
+#include "smo/screening.hpp"
 #include "smo/selection.hpp"
 #include "smo/trainer.hpp"
 #include "tests/fixtures.hpp"
@@ -117,6 +118,38 @@ TEST_CASE("a cancelled fit unwinds on every thread") {
   const Threads threads(4);
   const Monitor monitor([](void*, double, double) { return -1; }, nullptr);
   CHECK_THROWS_AS(classify(Points(4000, 160), 0.001, 1 << 22, 1e-9, 1e9, 8), Cancelled);
+}
+
+TEST_CASE("the relative bound holds, and is tighter where the kernel's values are small") {
+  for (const Index features : {1, 8, 28, 300}) {
+    // Equal features round alike, which is the worst case.
+    for (const bool equal : {false, true}) {
+      Points support(203, features, 1), queries(50, features, 2);
+      for (Points* points : {&support, &queries}) {
+        for (Index k = 0; equal && k < std::ssize(points->values); ++k)
+          points->values[k] = points->values[k / features * features];
+      }
+      const std::vector<double> a(203, 0.7);
+      const std::vector<Index> rows = first_indices(203), columns = first_indices(50);
+      const Index starts[] = {0, 203}, targets[] = {0};
+      const Coefficients coefficients{a.data(), 1, starts, targets, 1};
+      on_every_target([&] {
+        const Operator op = gaussian(1.0 / features, queries, support);
+        double exact[50], coarse[50];
+        apply(*op.exact, {Side::right, rows}, {Side::left, columns}, coefficients, exact);
+        apply(*op.coarse, {Side::right, rows}, {Side::left, columns}, coefficients, coarse);
+        const EntryBounds of_rows = op.coarse->bounds({Side::right, rows});
+        const EntryBounds of_columns = op.coarse->bounds({Side::left, columns});
+        const RelativeSumError relative(of_rows, a.data());
+        const double absolute = output_errors(factors_of(of_rows, sum_factor), coefficients)[0];
+        for (Index j = 0; j < 50; ++j) {
+          const double bound = relative(of_columns[j], coarse[j]);
+          REQUIRE(std::abs(coarse[j] - exact[j]) <= bound);
+          if (!equal && features > 8) REQUIRE(bound < 0.6 * absolute * sum_factor(of_columns[j]));
+        }
+      });
+    }
+  }
 }
 
 TEST_CASE("the vote of two classes is the sign of the decision value") {

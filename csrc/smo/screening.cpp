@@ -1,0 +1,124 @@
+#include "smo/screening.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "gram/sum_error.hpp"
+#include "smo/vote.hpp"
+
+namespace kc {
+namespace {
+
+// Decision values are 1 on the margin. At this error, half of the queries of a noisy problem were
+// left open, which is where screening stops paying.
+constexpr double kGreatestUsefulError = 0.75;
+// A relative bound is seldom more times tighter than this. Whether it is tight enough depends on
+// the kernel's values, and is tried on a few queries.
+constexpr double kGreatestTightening = 6;
+constexpr Index kTrialQueries = 4 * kPanelColumns;
+
+double mean_of(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / std::ssize(values);
+}
+
+// Whether there are two classes, with the coefficients of one >= 0 and those of the other <= 0.
+bool has_sign_by_class(const Coefficients& coefficients) {
+  if (!coefficients.is_one_vector() || coefficients.segment_starts.size() != 3) return false;
+  const auto has_one_sign = [&](Index segment) {
+    const std::span own(coefficients.values + coefficients.segment_starts[segment],
+                        coefficients.values + coefficients.segment_starts[segment + 1]);
+    return std::ranges::all_of(own, [](double a) { return a >= 0; }) ||
+           std::ranges::all_of(own, [](double a) { return a <= 0; });
+  };
+  return has_one_sign(0) && has_one_sign(1);
+}
+
+class Screen {
+ public:
+  Screen(const Expansion& expansion, const Gram<float>& gram, const Readout& readout)
+      : expansion_(expansion), gram_(gram), readout_(readout) {
+    const Coefficients& coefficients = expansion.coefficients();
+    const EntryBounds bounds = gram.bounds(expansion.support());
+    const std::vector<double> factors = factors_of(bounds, sum_factor);
+    errors_ = output_errors(factors, coefficients);
+    usual_error_ = mean_of(errors_) * mean_of(factors);
+    if (!has_sign_by_class(coefficients)) return;
+    if (RelativeSumError found(bounds, coefficients.values); found.is_known()) relative_ = found;
+  }
+
+  bool surely_pays() const { return usual_error_ < kGreatestUsefulError; }
+  bool may_pay() const {
+    return relative_ && usual_error_ < kGreatestTightening * kGreatestUsefulError;
+  }
+
+  // Writes each query's winner if that is sure.
+  void settle(Indices queries) const {
+    const EntryBounds bounds = gram_.bounds({Side::left, queries});
+    relative_ ? settle_by_class(queries, bounds) : settle_by_pair(queries, bounds);
+  }
+
+ private:
+  void decide(Ballot& ballot, Index query, double* sums, const double* errors, double scale) const {
+    readout_.add_intercepts(1, sums);
+    static_cast<Index*>(readout_.out)[query] = ballot.sure_winner(sums, errors, scale);
+  }
+
+  void settle_by_pair(Indices queries, const EntryBounds& bounds) const {
+    expansion_.for_queries(gram_, queries, [&](Range part, double* sums) {
+      if (!is_finite({sums, sums + readout_.outputs * part.size()})) return;
+      Ballot ballot(readout_.classes, readout_.ranks);
+      for (Index q = part.begin; q < part.end; ++q, sums += readout_.outputs) {
+        decide(ballot, queries[q], sums, errors_.data(), sum_factor(bounds[q]));
+      }
+    });
+  }
+
+  // Summing each class on its own gives the sum of the terms' sizes too, at no cost.
+  void settle_by_class(Indices queries, const EntryBounds& bounds) const {
+    constexpr Index kOwnOutputs[] = {0, 1};
+    Coefficients by_class = expansion_.coefficients();
+    by_class.targets = kOwnOutputs, by_class.outputs = 2;
+    const Terms<float> terms(by_class, gram_.traits().block_rows);
+    const auto consume = [&](Range part, const double* sums) {
+      if (!is_finite({sums, sums + 2 * part.size()})) return;
+      Ballot ballot(2, readout_.ranks);
+      for (Index q = part.begin; q < part.end; ++q, ++sums) {
+        const double first = sums[0], second = sums[part.size()];
+        const double error = std::min(errors_[0] * sum_factor(bounds[q]),
+                                      (*relative_)(bounds[q], std::abs(first) + std::abs(second)));
+        double sum = first + second;
+        decide(ballot, queries[q], &sum, &error, 1);
+      }
+    };
+    for_sums(gram_, expansion_.support(), {Side::left, queries}, terms, consume);
+  }
+
+  const Expansion& expansion_;
+  const Gram<float>& gram_;
+  const Readout& readout_;
+  std::vector<double> errors_;  // by pair, for a query whose sum_factor is 1
+  double usual_error_;
+  std::optional<RelativeSumError> relative_;
+};
+
+}  // namespace
+
+std::vector<Index> screen(const Expansion& expansion, const Gram<float>& gram, Index queries,
+                          const Readout& readout) {
+  std::vector<Index> open = first_indices(queries);
+  Index* const winners = static_cast<Index*>(readout.out);
+  std::fill_n(winners, queries, kUndecided);
+  const Screen screen(expansion, gram, readout);
+  if (screen.surely_pays()) {
+    screen.settle(open);
+  } else if (screen.may_pay() && queries > kTrialQueries) {
+    screen.settle(slice(open, {0, kTrialQueries}));
+    if (2 * std::count(winners, winners + kTrialQueries, kUndecided) < kTrialQueries) {
+      screen.settle(slice(open, {kTrialQueries, queries}));
+    }
+  }
+  std::erase_if(open, [&](Index query) { return winners[query] != kUndecided; });
+  return open;
+}
+
+}  // namespace kc
