@@ -14,6 +14,19 @@ constexpr Index kTaskSums = 32 << 10, kMostTaskColumns = 1536;
 // The side of a square in the symmetric product, and the rows of it that are in cache at a time.
 constexpr Index kSquare = 384, kStripRows = 24;
 
+// Rows come from memory once for each task, so tasks are wide when there are columns enough.
+Index task_columns(const Traits& traits, Index height, Index width, Index outputs) {
+  const Index share = ceil_div(width, 8 * thread_count());
+  const Index wanted = std::max(share, task_size(width, 20 + height * traits.cost));
+  const Index most =
+      std::clamp<Index>(kTaskSums / std::max<Index>(outputs, 1), 1, kMostTaskColumns);
+  const Index step = round_up(std::min(wanted, most), traits.block_columns);
+  if (!traits.threaded || width <= step) return step;
+  // Wide blocks make few tasks. Narrowing them, by half at most, gives each thread as many.
+  const Index tasks = round_up(ceil_div(width, step), thread_count());
+  return round_up(std::max(ceil_div(width, tasks), step / 2), kPanelColumns);
+}
+
 template <class T>
 void add_terms(const Gram<T>& gram, const Packed& rows, Index height, const Packed& columns,
                Index width, const Terms<T>& terms, double* sums) {
@@ -82,12 +95,7 @@ void for_sums(const Gram<T>& gram, Selection rows, Selection columns, const Term
   // A sum of kernels accumulates term by term, which `add_runs` could not repeat bit for bit.
   const bool fused = !terms.stretches.empty() && (traits.mirrors_exactly || !traits.keeps_columns);
 
-  // Rows come from memory once for each task, so tasks are wide when there are columns enough.
-  const Index share = ceil_div(columns.size(), 8 * thread_count());
-  const Index wanted = std::max(share, task_size(columns.size(), 20 + height * traits.cost));
-  const Index most =
-      std::clamp<Index>(kTaskSums / std::max<Index>(outputs, 1), 1, kMostTaskColumns);
-  const Index step = round_up(std::min(wanted, most), traits.block_columns);
+  const Index step = task_columns(traits, height, columns.size(), outputs);
   parallel_for(
       ceil_div(columns.size(), step),
       [&](Index task) {
