@@ -41,7 +41,7 @@ def all_eigenpairs(size: int) -> float:
 def some_eigenpairs(size: int, count: int) -> float:
     """Reduction to tridiagonal form, its eigenvectors, and their transformation back."""
     reduction = 0.14 * size**3 + 50 * size**2 + 3e4 * size
-    return reduction + count * (1000 * size + 2 * matmul(size, size, 1))
+    return 2 * STEP + reduction + count * (1000 * size + 2 * matmul(size, size, 1))
 
 
 def eigenpairs(size: int, count: int) -> float:

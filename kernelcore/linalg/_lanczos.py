@@ -13,7 +13,7 @@ from kernelcore._progress import Report
 from kernelcore._types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas
-from kernelcore.linalg._eigenpairs import Eigenpairs, residual_goals
+from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs, residual_goals
 from kernelcore.linalg._krylov import KrylovSpace
 from kernelcore.linalg._matrix import GramMatrix
 
@@ -23,7 +23,8 @@ _SAME = 100
 
 
 def expected_steps(count: int, width: int) -> float:
-    return 3 * count / width + 8
+    """Later eigenvalues lie closer together, so each takes more vectors."""
+    return min(3 + count / 100, 5) * count / width + 8
 
 
 def lanczos_cost(matrix: GramMatrix, count: int) -> tuple[float, int]:
@@ -33,7 +34,8 @@ def lanczos_cost(matrix: GramMatrix, count: int) -> tuple[float, int]:
         steps = expected_steps(count, width)
         basis = int(steps * width)
         products = matrix.cost_of_products(steps, width)
-        return products + steps * _step_cost(matrix.size, basis / 2, width) + 3 * _check_cost(basis)
+        checks = 3 * _check_cost(basis, count)
+        return products + steps * _step_cost(matrix.size, basis / 2, width) + checks
 
     return min((cost(width), width) for width in _WIDTHS)
 
@@ -44,9 +46,10 @@ def _step_cost(size: int, basis: float, width: int) -> float:
     return costs.STEP + costs.SERIAL * (3 * with_basis + 10 * costs.matmul(size, width, width))
 
 
-def _check_cost(basis: int) -> float:
-    """All eigenpairs of the projection, on one thread."""
-    return costs.STEP / 2 + 0.6 * basis**3 + 500 * basis**2
+def _check_cost(basis: int, count: int) -> float:
+    """The leading eigenpairs of the projection, on one thread."""
+    whole = costs.STEP / 2 + 0.6 * basis**3 + 500 * basis**2
+    return min(whole, 1.5 * costs.some_eigenpairs(basis, count))
 
 
 @serial_blas()
@@ -66,7 +69,7 @@ def lanczos(
     None once it has cost `budget` and would need as much again, or has cost twice that.
     """
     size, rng = matrix.size, np.random.default_rng(0)
-    most_basis = min(size - width, 4 * count + max(2 * width, min(40 * width, 480)))
+    most_basis = min(size - width, 5 * count + max(2 * width, min(40 * width, 480)))
     space = KrylovSpace(matrix.multiply, size, most_basis + width, rng)
     fresh = matrix.project(rng.standard_normal((width, size)))
     steps, spent, unchecked, least = 0, 0.0, 0.0, math.inf
@@ -77,12 +80,13 @@ def lanczos(
         spent, unchecked = spent + step_cost, unchecked + step_cost
         last = steps * width >= count + max(most_vectors, width)
         # Looking at the Ritz pairs takes at most a third of the time.
-        due = basis >= 1.5 * count + 2 * width and unchecked >= 2 * _check_cost(basis)
+        due = basis >= 1.5 * count + 2 * width and unchecked >= 2 * _check_cost(basis, count)
         if not (due or last or basis > most_basis):
             continue
-        spent, unchecked = spent + _check_cost(basis), 0.0
-        values, mixes = np.linalg.eigh(space.projection)
-        least, values, mixes = min(least, values[0]), values[::-1][:count], mixes.T[::-1]
+        spent, unchecked = spent + _check_cost(basis, count), 0.0
+        kept = (count + most_basis - width) // 2 if basis > most_basis else count
+        ritz = dense_eigenpairs(space.projection.copy("F"), kept)
+        least, values, mixes = min(least, ritz.least), ritz.values[:count], ritz.vectors
         scale = max(values[0], -least, 1e-300)
         goals = residual_goals(values, scale, tol, matrix.noise)
         # In exact arithmetic, only the last block's images reach out of the space.
@@ -110,7 +114,7 @@ def lanczos(
         if spent > budget and (errors.clip(max=1) ** (1 + budget / spent) > goals).any():
             break
         if basis > most_basis:
-            space.restart(mixes[: (count + most_basis) // 2 - width // 2])
+            space.restart(mixes)
     return None
 
 
