@@ -46,7 +46,9 @@ def pivoted_cholesky(
         # The least of exponentials over their weights are a weighted draw without replacement.
         with np.errstate(divide="ignore"):
             drawn = np.argpartition(rng.exponential(size=len(left)) / chances, count - 1)[:count]
-        rows = matrix.block(drawn, slice(None)).astype(factor.dtype, copy=False)
+        rows = matrix.block(drawn, slice(None))
+        if single:  # a term far below rounding keeps subnormal numbers, which are slow, out of BLAS
+            rows = np.add(rows, 1e-7 * floor, dtype=np.float32)
         rows -= factor[:rank, drawn].T @ factor[:rank]
         values, vectors = np.linalg.eigh(rows[:, drawn].astype(np.float64))
         # A weak direction would magnify rounding. It stays in `left`, for a later draw.
