@@ -1,6 +1,7 @@
 """The sums of a fitted model, in the form that answers queries fastest."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -85,7 +86,7 @@ class Predictor:
 
 
 def _weights_if_cheaper(samples: Samples, functions: Functions) -> core.Weights | None:
-    """w = sum_i c_i z_i. Its rounding changes x.w by no more than that of the x.z_i would."""
+    """w = sum_i c_i z_i, unless the sums over the samples take less time or far less memory."""
     count, features = samples.shape
     if sp.issparse(samples):
         most = max(_FEW_WEIGHTS, _WEIGHTS_PER_ENTRY * (samples.nnz + functions.nonzeros))
@@ -100,11 +101,30 @@ def _weights_if_cheaper(samples: Samples, functions: Functions) -> core.Weights 
     matrix = functions.matrix()
     if matrix.shape[1] != count:
         raise ValueError(f"There are {matrix.shape[1]} coefficients for {count} samples.")
-    # Neither product uses BLAS, whose sums depend on its number of threads.
-    if sp.issparse(samples):
-        weights = samples.astype(np.float64).T @ matrix.T
-        weights = weights.toarray() if sp.issparse(weights) else weights
-    else:
-        matrix = matrix if sp.issparse(matrix) else np.require(matrix, np.float64, ["C", "A"])
-        weights = core.Weights(samples).predict(matrix, SUMS).T
+    weights = _combined(matrix, samples)
+    if len(columns := _offset_columns(samples)):
+        # The terms c_i z_i would cancel. With o = z_0, w = sum_i c_i (z_i - o) + o sum_i c_i.
+        values = samples[:, columns].astype(np.float64)
+        values = values.toarray() if sp.issparse(values) else values
+        lines = np.split(matrix.data, matrix.indptr[1:-1]) if sp.issparse(matrix) else matrix
+        totals = [math.fsum(line.tolist()) for line in lines]
+        weights[columns] = _combined(matrix, values - values[0]) + np.outer(values[0], totals)
     return core.Weights(weights)
+
+
+def _combined(matrix: Any, samples: Samples) -> Array:
+    """(matrix samples)', without BLAS, whose sums depend on its number of threads."""
+    if sp.issparse(samples):
+        product = samples.astype(np.float64).T @ matrix.T
+        return product.toarray() if sp.issparse(product) else product
+    matrix = matrix if sp.issparse(matrix) else np.require(matrix, np.float64, ["C", "A"])
+    return core.Weights(samples).predict(matrix, SUMS).T
+
+
+def _offset_columns(samples: Samples) -> Array:
+    """Those whose values are within a factor of two, so that their differences are exact."""
+    if sp.issparse(samples):
+        full = np.flatnonzero(np.bincount(samples.indices) == samples.shape[0])
+        return full[_offset_columns(samples[:, full].toarray())]
+    low, high = samples.min(axis=0), samples.max(axis=0)
+    return np.flatnonzero(((low > 0) & (high / 2 <= low)) | ((high < 0) & (low / 2 >= high)))

@@ -6,6 +6,7 @@ import pickle
 import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -165,6 +166,18 @@ def test_a_linear_model_predicts_without_its_samples(monkeypatch, name, form):
     expected = asker(by_samples)(Q)
     monkeypatch.setattr(Linear, "_bind", None)
     assert_allclose(asker(model)(Q), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_weights_keep_their_digits_on_a_column_with_an_offset(form):
+    X, y, _ = problem(2)
+    model = kc.SVC(kernel="linear").fit(X, y)
+    vectors, query = model.support_vectors_ + 1e7 * np.eye(7)[2], X[:1] + 1e7 * np.eye(7)[2]
+    exact = np.vectorize(Fraction, otypes=[object])
+    expected = exact(model.dual_coef_[0]) @ exact(vectors) @ exact(query[0])
+    model.support_vectors_ = form(vectors)
+    found = model.decision_function(form(query)) - model.intercept_
+    assert_allclose(found, float(expected), rtol=0, atol=1e-6)
 
 
 def test_wide_sparse_rows_of_many_classes_get_no_weights():
