@@ -34,6 +34,8 @@ _FIRST_GOAL, _MOST_UNVERIFIED = 3e-5, 16
 _PROBES, _PROBE_FACTOR = 3, 10 * math.sqrt(2 / math.pi)
 # Starting from this many rows saved one or two passes in ten; twice as many saved no time.
 _START_ROWS = 128
+# They are fewer beyond this many entries, on which NumPy would keep Ctrl-C waiting.
+_MOST_START_ENTRIES = 2**23
 # This many of them are also computed in float32, so that no pass is spent where it is useless.
 _SCREENED_ROWS = 16
 # A search usually takes this many passes in float32, and this many in float64.
@@ -100,7 +102,8 @@ class _Search:
         self._space = KrylovSpace(
             self._multiply, matrix.size, self._most_basis + self._block, self._rng
         )
-        drawn = self._rng.permutation(matrix.size)[: max(_START_ROWS, self._width)]
+        start_rows = min(_START_ROWS, _MOST_START_ENTRIES // matrix.size)
+        drawn = self._rng.permutation(matrix.size)[: max(start_rows, self._width + 1)]
         rows = matrix.uncentred_block(drawn, slice(None))
         self._start = _start_from(_variation(matrix, rows), self._width, self._rng)
         self._single = _is_single_promising(matrix, drawn, rows)
