@@ -48,7 +48,7 @@ def _step_cost(size: int, basis: float, width: int) -> float:
 
 def _check_cost(basis: int, count: int) -> float:
     """The leading eigenpairs of the projection, on one thread."""
-    whole = costs.STEP / 2 + 0.6 * basis**3 + 500 * basis**2
+    whole = 1.5 * costs.STEP + 0.6 * basis**3 + 500 * basis**2
     return min(whole, 1.5 * costs.some_eigenpairs(basis, count))
 
 
