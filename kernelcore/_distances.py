@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from kernelcore._chunks import query_chunks
 from kernelcore._native import core
-from kernelcore._progress import Report
+from kernelcore._progress import Report, shifted
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._functions import Precomputed
@@ -34,6 +35,25 @@ def nearest(
     `diagonal` is that of `kernel._for_distances` on the references. No queries means the
     references.
     """
+    positions, lengths = zip(
+        *(
+            _nearest(kernel, chunk, references, diagonal, count, distances, shifted(report, first))
+            for first, chunk in query_chunks(queries)
+        ),
+        strict=True,
+    )
+    return np.concatenate(positions), np.concatenate(lengths) if distances else None
+
+
+def _nearest(
+    kernel: Kernel,
+    queries: Samples | None,
+    references: Samples,
+    diagonal: Array,
+    count: int,
+    distances: bool,
+    report: Report | None,
+) -> tuple[Array, Array | None]:
     sides = (references, None) if queries is None else (queries, references)
     if (nearness := kernel._nearness(*sides)) is not None:
         positions, values = core.nearest(nearness.operator, np.zeros(len(diagonal)), count, report)

@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kernelcore import _kept
 from kernelcore._ignored import warn_if_set
 from kernelcore._kernel_choice import ignored_by_kernel, make_kernel, warn_of_ignored_options
-from kernelcore._native import core
 from kernelcore._predictor import Functions, Predictor
 from kernelcore._samples import as_collection, as_vectors, take
 from kernelcore._state import DeclaredState
@@ -106,9 +105,6 @@ class KernelLearner(DeclaredState, BaseEstimator):
         if not isinstance(self.kernel_, Precomputed):
             return kept
         return np.arange(queries.shape[1]) if positions is None else positions
-
-    def _against(self, queries: Samples, kept: Samples, positions: Array | None) -> core.Operator:
-        return self.kernel_._bind(queries, self._references(queries, kept, positions))
 
     def _predictor(self) -> Predictor:
         """It is made on first use, and kept until the model changes."""

@@ -1,6 +1,5 @@
 """The sums of a fitted model, in the form that answers queries fastest."""
 
-import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,18 +8,16 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._chunks import query_chunks
 from kernelcore._native import core
 from kernelcore._references import References
 from kernelcore._samples import as_vectors, count_of
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Kernel, Linear
 from kernelcore.kernels._functions import Precomputed
-from kernelcore.kernels._rows import MOST_DENSE_FEATURES
 from kernelcore.kernels._translated import Translated
 
 SUMS = core.Readout()
-# Sparse queries may be made dense, and so go in chunks of this many entries, zeros included.
-_CHUNK_ENTRIES = 2**22
 # Weights of sparse samples may have this many entries, or as many times those of the model.
 _FEW_WEIGHTS, _WEIGHTS_PER_ENTRY = 2**22, 4
 # The sparse engine takes as long for an entry as the dense one does for this many features.
@@ -64,13 +61,8 @@ class Predictor:
         """The answers to queries that the learner has checked."""
         if self._weights is not None:
             return self._weights.predict(self._rows(X), readout)
-        predict = functools.partial(self._expansion.predict, readout=readout)
-        if sp.issparse(X) and 0 < X.shape[1] <= MOST_DENSE_FEATURES:
-            count, step = X.shape[0], _CHUNK_ENTRIES // X.shape[1]
-            if count > step:
-                chunks = (X[first : first + step] for first in range(0, count, step))
-                return np.concatenate([predict(self.operator(chunk)) for chunk in chunks])
-        return predict(self.operator(X))
+        parts = [self._expansion.predict(self.operator(Q), readout) for _, Q in query_chunks(X)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def operator(self, X: Samples) -> core.Operator:
         """K(queries, samples)"""

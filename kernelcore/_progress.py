@@ -50,5 +50,10 @@ def closing(verbose: object, title: object, quantity: str, tol: float) -> Iterat
         yield report
 
 
+def shifted(report: Report | None, earlier: int) -> Report | None:
+    """The report for a part of the work that comes after so many units."""
+    return None if report is None else lambda done, error: report(earlier + done, error)
+
+
 def _name(title: Any) -> str:
     return title if isinstance(title, str) else type(title).__name__

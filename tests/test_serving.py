@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 
 import kernelcore as kc
@@ -259,12 +260,31 @@ def peak_bytes(call):
         tracemalloc.stop()
 
 
-def test_sparse_queries_are_made_dense_a_chunk_at_a_time():
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [
+        (kc.SVR(), "predict"),
+        (kc.Nystroem(n_components=20), "transform"),
+        (kc.KernelKMeans(3, random_state=0), "predict"),
+        (kc.KernelKMedoids(3, random_state=0), "predict"),
+        (kc.NearestMedoid(), "predict"),
+        (kc.KernelNeighborsRegressor(weights="distance"), "predict"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
+)
+def test_sparse_queries_are_made_dense_a_chunk_at_a_time(model, method):
     X = sp.random_array((20, 4000), density=0.25, format="csr", rng=0)
-    Q = sp.random_array((6000, 4000), density=0.002, format="csr", rng=1)
-    model, found = kc.SVR().fit(X, np.arange(20)), []
-    assert peak_bytes(lambda: found.append(model.predict(Q))) < 50e6  # of 192 MB
-    assert_array_equal(found[0][-3:], model.predict(Q[-3:]))
+    Q = sp.vstack([sp.random_array((6000, 4000), density=0.002, rng=1), X], format="csr")
+    answer, found = getattr(clone(model).fit(X, np.arange(20) % 4), method), []
+    assert peak_bytes(lambda: found.append(answer(Q))) < 80e6  # of 192 MB
+    assert_allclose(found[0][-20:], answer(X), atol=1e-12)
+
+
+def test_landmark_ridge_adds_up_its_chunks_of_sparse_rows():
+    X = sp.random_array((2500, 4000), density=0.15, format="csr", rng=0)
+    y = np.random.default_rng(0).normal(size=2500)
+    model = kc.NystroemRidge(n_components=20, gamma=0.005, random_state=0)
+    assert_allclose(clone(model).fit(X, y).dual_coef_, model.fit(X.toarray(), y).dual_coef_)
 
 
 @pytest.mark.parametrize("width", [5, 7, 9])

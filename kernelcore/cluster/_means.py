@@ -1,6 +1,7 @@
 """k-means in feature space."""
 
 import warnings
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils import check_random_state
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
+from kernelcore._chunks import query_chunks
 from kernelcore._distances import own_values
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
@@ -107,12 +109,15 @@ class KernelKMeans(ClusterMixin, KernelLearner):
 
     def predict(self, X: Samples) -> Array:
         """The cluster with the nearest centre."""
-        return self._scores(X)[0].argmin(axis=1)
+        return np.concatenate([scores.argmin(axis=1) for scores, _ in self._scores(X)])
 
     def score(self, X: Samples, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centres."""
-        scores, operator = self._scores(X)
-        squares = (own_values(self.kernel_, operator) + scores.min(axis=1)).clip(min=0)
+        parts = [
+            own_values(self.kernel_, operator) + scores.min(axis=1)
+            for scores, operator in self._scores(X)
+        ]
+        squares = np.concatenate(parts).clip(min=0)
         return -float(squares @ as_weights(sample_weight, len(squares)))
 
     def _ignored_parameters(self) -> dict[str, str]:
@@ -121,11 +126,14 @@ class KernelKMeans(ClusterMixin, KernelLearner):
             reasons["n_init"] = "where init gives the start: there is one run"
         return reasons
 
-    def _scores(self, X: Samples) -> tuple[Array, core.Operator]:
-        """Squared distances to the centres, less k(x, x)."""
+    def _scores(self, X: Samples) -> Iterator[tuple[Array, core.Operator]]:
+        """Squared distances to the centres, less k(x, x), for each chunk of the queries."""
         X = self._queries(X)
-        operator = self.kernel_._for_distances(X, self._references(X, self.X_fit_, None))
-        return Centres(self._members, self._shares, self._norms).scores(operator), operator
+        references = self._references(X, self.X_fit_, None)
+        centres = Centres(self._members, self._shares, self._norms)
+        for _, chunk in query_chunks(X):
+            operator = self.kernel_._for_distances(chunk, references)
+            yield centres.scores(operator), operator
 
     def _scores_of_init(self, kernel: Kernel, X: Samples, count: int) -> Array:
         if self._is_precomputed():

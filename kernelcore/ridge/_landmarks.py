@@ -1,7 +1,7 @@
 """Landmarks: a few samples whose span in feature space stands for that of all."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +10,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
 from kernelcore import _parameters as check
+from kernelcore._chunks import query_chunks
 from kernelcore._offsets import recentred, warn_if_digits_are_lost
-from kernelcore._samples import count_of, take
+from kernelcore._samples import take
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._functions import Precomputed
@@ -97,7 +98,10 @@ def choose_landmarks(
     return Landmarks(kernel, positions[chosen], samples, values[kept], vectors.T[kept])
 
 
-def chunks_of(X: Samples, landmarks: int) -> list[Array]:
-    """Positions of as many rows at a time as make a chunk of kernel values."""
-    count = count_of(X)
-    return np.array_split(np.arange(count), -(-count * landmarks // _CHUNK_ENTRIES))
+def kernel_blocks(kernel: Kernel, X: Samples, landmarks: Samples) -> Iterator[tuple[Array, Array]]:
+    """The positions of some rows of X, and their kernel values with the landmarks, in turn."""
+    for first, chunk in query_chunks(X):
+        operator = kernel._bind(chunk, landmarks)
+        pieces = -(-operator.rows * operator.columns // _CHUNK_ENTRIES)
+        for rows in np.array_split(np.arange(operator.rows), pieces):
+            yield first + rows, operator.block(rows)

@@ -6,7 +6,7 @@ import numpy as np
 
 from kernelcore._progress import Report
 from kernelcore._types import Array, Samples
-from kernelcore.ridge._landmarks import Landmarks, chunks_of
+from kernelcore.ridge._landmarks import Landmarks, kernel_blocks
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,9 @@ class Plan:
     def moments(
         self, X: Samples, y: Array, weights: Array, report: Report | None = None
     ) -> Moments:
-        operator = self.landmarks.kernel._bind(X, self.landmarks.references)
         total = None
-        for rows in chunks_of(X, operator.columns):
-            c = operator.block(rows)
-            c = c @ self.whitener if self.whiten_rows else c
+        for rows, block in kernel_blocks(self.landmarks.kernel, X, self.landmarks.references):
+            c = block @ self.whitener if self.whiten_rows else block
             roots = np.sqrt(weights[rows])
             if (roots != 1).any():
                 c *= roots[:, None]

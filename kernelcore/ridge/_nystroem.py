@@ -11,7 +11,7 @@ from kernelcore._learner import KernelLearner
 from kernelcore._samples import are_single, count_of, in_precision, take
 from kernelcore._transformer import FeatureTransformer
 from kernelcore._types import Array, Samples
-from kernelcore.ridge._landmarks import choose_landmarks, chunks_of
+from kernelcore.ridge._landmarks import choose_landmarks, kernel_blocks
 
 
 class Nystroem(FeatureTransformer, KernelLearner):
@@ -67,15 +67,12 @@ class Nystroem(FeatureTransformer, KernelLearner):
     def transform(self, X: Samples) -> Array:
         """The features of each sample."""
         X = self._queries(X)
-        operator = self._against(X, self.components_, self.component_indices_)
-        features = np.empty(
-            (operator.rows, operator.columns), np.float32 if are_single(X) else np.float64
-        )
-        with _progress.counting(self.verbose, self, operator.rows, "row") as report:
-            for rows in chunks_of(X, operator.columns):
-                features[rows] = in_precision(
-                    operator.block(rows) @ self.normalization_, single=are_single(X)
-                )
+        landmarks = self._references(X, self.components_, self.component_indices_)
+        shape, single = (count_of(X), len(self.component_indices_)), are_single(X)
+        features = np.empty(shape, np.float32 if single else np.float64)
+        with _progress.counting(self.verbose, self, len(features), "row") as report:
+            for rows, block in kernel_blocks(self.kernel_, X, landmarks):
+                features[rows] = in_precision(block @ self.normalization_, single=single)
                 if report:
                     report(rows[-1] + 1, 0)
         return features
