@@ -42,7 +42,9 @@ def test_ridge_solves_the_dual_system_without_its_matrix(name, alpha, intercept,
     forbid_the_gram_matrix(monkeypatch)
     model = kc.KernelRidge(alpha, fit_intercept=intercept).fit(X, y, weights)
     assert model.residual_ <= max(1e-11, 2 * expected.residual_)
-    assert_allclose(model.dual_coef_ * alpha, expected.dual_coef_ * alpha, atol=1e-5)
+    # No eigenvalue is below alpha, so the residuals bound the errors of alpha times the solutions.
+    allowed = 1e-9 + 2 * (model.residual_ + expected.residual_) * np.linalg.norm(y)
+    assert_allclose(model.dual_coef_ * alpha, expected.dual_coef_ * alpha, atol=allowed)
     assert_allclose(model.intercept_, expected.intercept_, atol=1e-4)
 
 
