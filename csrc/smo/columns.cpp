@@ -149,7 +149,7 @@ std::vector<double> Columns<T>::stored_product(const Changes& changes) const {
   const Index count = std::ssize(changes.samples);
   if (count == 0) return sums;
   double* out = sums.data();
-  if (source_.factor && !is_cached()) {
+  if (source_.factor) {
     const std::vector<double> w =
         source_.factor->transposed_product(changes.samples, changes.amounts.data());
     for (const auto& segment : segments_) {

@@ -1,7 +1,7 @@
 // The columns of the Gram matrix that belong to a problem's variables: what stands between the
 // solver and the operator. It chooses between computing rows, reading them from the cache, and
 // borrowing the wider rows of the problem that it was shrunk from. All three give the same bits.
-// The linear kernel's products go through its factor instead, unless its rows are cached.
+// The linear kernel's products go through its factor instead.
 #pragma once
 
 #include <optional>

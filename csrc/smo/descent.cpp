@@ -41,7 +41,7 @@ Index set_size(Index variables, const Columns<T>& columns) {
   if (columns.source().is_stored || variables <= (columns.is_cached() ? 300 : 600))
     return variables;
   const double root = std::sqrt(variables);
-  if (const Factor* factor = columns.source().factor; factor && !columns.is_cached()) {
+  if (const Factor* factor = columns.source().factor) {
     // The set's block and steps then cost as much as the round's pass over all variables.
     const double size =
         root * std::sqrt((factor->cost() + kScanCost) / (columns.gram().traits().cost + kStepCost));

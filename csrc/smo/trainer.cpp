@@ -13,7 +13,6 @@ namespace {
 // Rows are cached when an entry costs more cycles than this for each of its bytes: from 150 dense
 // features on. At 123 features, computing rows again took 0.6 of the time; at 256, caching won.
 constexpr double kCacheAboveCost = 2.5;
-constexpr double kPassesPerRoot = 2;
 // Below this cost, a fit spends as long reading cached rows as making them, so short ones pay.
 constexpr double kMemoryBoundCost = 100;
 // Single precision is left out where it keeps fewer than three digits, or is near its range's end.
@@ -33,22 +32,12 @@ Index block_bytes_for(const BlockPlan& plan, Index cache_bytes) {
 }
 
 template <class T>
-bool caches_rows(const Gram<T>& gram, const Factor* factor, const Layout& layout) {
-  const double cost = gram.traits().cost;
-  if (cost <= kCacheAboveCost * sizeof(T)) return false;
-  // A problem of n variables computes about n / 4 rows, or else takes about c sqrt(n) passes.
-  const double variables = std::min(2.0 / layout.segments(), 1.0) * std::ssize(layout.samples);
-  return factor == nullptr ||
-         variables / 4 * cost < kPassesPerRoot * std::sqrt(variables) * factor->cost();
-}
-
-template <class T>
-Source<T> source_of(const Gram<T>& gram, RowCache& cache, const Factor* factor,
-                    const Layout& layout) {
-  if (caches_rows(gram, factor, layout)) return {gram, &cache, factor};
+Source<T> source_of(const Gram<T>& gram, RowCache& cache, const Factor* factor) {
+  const Traits traits = gram.traits();
+  if (factor != nullptr) return {.gram = gram, .factor = factor};
+  if (traits.cost > kCacheAboveCost * sizeof(T)) return {.gram = gram, .cache = &cache};
   // Whether the spare cache is used depends on its size, so it must not change a bit.
-  const bool spare = factor == nullptr && gram.traits().mirrors_exactly;
-  return {.gram = gram, .factor = factor, .spare_cache = spare ? &cache : nullptr};
+  return {.gram = gram, .spare_cache = traits.mirrors_exactly ? &cache : nullptr};
 }
 
 bool is_usable(const EntryBounds& bounds) {
@@ -70,7 +59,7 @@ struct Trainer::Shared {
 
   Shared(const Gram<T>& gram, RowCache& cache, const Factor* factor, Selection all,
          const Layout& layout)
-      : source(source_of(gram, cache, factor, layout)), arithmetic{std::vector<T>(all.size()), {}} {
+      : source(source_of(gram, cache, factor)), arithmetic{std::vector<T>(all.size()), {}} {
     gram.diagonal(all, arithmetic.diagonal.data());
     for (Index segment = 0; segment < layout.segments(); ++segment) {
       const Indices members = layout.of(segment);
