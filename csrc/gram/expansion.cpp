@@ -16,11 +16,11 @@ namespace {
 constexpr Index kGroup = 16;
 // Cycles to add one term, and to begin a run of terms, for one query or one vector of queries.
 constexpr double kTermCost = 1, kRunCost = 10;
-// A lone row waits for its columns to be loaded, and takes this many times as long for an entry.
-constexpr double kLoneRowSlowdown = 4;
+// Each group waits for the columns to be loaded, for as long as this many more rows would take.
+constexpr double kLoadingRows = 3;
 
 double row_cost(const Traits& traits, Index queries) {
-  return traits.cost * std::max<double>(queries, kLoneRowSlowdown);
+  return traits.cost * (queries + kLoadingRows * ceil_div(queries, kGroup));
 }
 
 template <class T>
