@@ -10,13 +10,15 @@ namespace {
 
 // Any point amid the data serves as the centre, so a few rows find one.
 constexpr Index kCentreSample = 128;
-// A listed value costs as much as this many in a full tile, so rows are listed below its inverse.
-constexpr double kListedCost = 3;
 // With fewer features the scalar map takes most of the time; with more, a panel does not fit in L2.
 constexpr Index kLeastListedFeatures = 24, kMostListedFeatures = 4096;
 // Ending a run costs as much as three features: runs of 32 made wide rows a tenth slower. Rows that
 // skip their zeros get longer ones.
 constexpr Index kRun = 64, kListedRun = 128;
+
+// A listed value costs as much as this many in a full tile, so rows are listed below its inverse.
+// It loads a line of the panel for one row alone, which takes longer once the panel outgrows L1.
+double listed_cost(Index features) { return 3 + std::min(features / 500.0, 1.5); }
 
 struct Survey {
   std::vector<double> means, densities;  // by feature
@@ -69,7 +71,7 @@ std::vector<double> Frame::roundings_by_feature() const {
 
 double Frame::usual_roundings() const {
   const Index features = std::ssize(scales), half_run = std::min(features, run) / 2 + 2;
-  const Index listed = static_cast<Index>(1.5 * work / kListedCost * features);
+  const Index listed = static_cast<Index>(1.5 * work / listed_cost(features) * features);
   return roundings(lists_nonzeros() ? std::min(listed, half_run) : half_run);
 }
 
@@ -93,7 +95,7 @@ Frame take_frame(Formula& formula, const DenseMatrix& data) {
   const double density =
       std::accumulate(found.densities.begin(), found.densities.end(), 0.0) / features;
   if (features >= kLeastListedFeatures && features <= kMostListedFeatures)
-    frame.work = std::min(1.0, kListedCost * density);
+    frame.work = std::min(1.0, listed_cost(features) * density);
   if (frame.lists_nonzeros()) frame.run = kListedRun;
   for (Index k = 0; gaussian && k < features; ++k) {
     // Centring would fill in the zeros, and a feature that is often zero has no great offset.
