@@ -11,8 +11,14 @@ namespace {
 
 // A task's packed columns and sums stay near the size of L2.
 constexpr Index kTaskSums = 32 << 10, kMostTaskColumns = 1536;
-// The side of a square in the symmetric product, and the rows of it that are in cache at a time.
-constexpr Index kSquare = 384, kStripRows = 24;
+// The sides of a square in the symmetric product, and the rows of it that are in cache at a time.
+constexpr Index kLeastSquare = 96, kLargestSquare = 384, kStripRows = 24;
+
+// The squares on the diagonal are computed whole, so a small matrix gets eight to a side.
+Index square_side(const Traits& traits, Index n) {
+  const Index side = std::clamp(round_up(n / 8, kPanelColumns), kLeastSquare, kLargestSquare);
+  return round_up(side, traits.block_columns);
+}
 
 // Rows come from memory once for each task, so tasks are wide when there are columns enough.
 Index task_columns(const Traits& traits, Index height, Index width, Index outputs) {
@@ -130,11 +136,15 @@ void apply(const Gram<T>& gram, Selection rows, Selection columns, const Coeffic
   });
 }
 
+double symmetric_share(const Traits& traits, Index samples) {
+  return 0.5 + 0.5 * square_side(traits, samples) / std::max<Index>(samples, 1);
+}
+
 template <class T>
 void apply_symmetric(const Gram<T>& gram, Indices samples, const double* vectors, Index count,
                      double* out) {
   const Traits traits = gram.traits();
-  const Index n = std::ssize(samples), side = std::max(kSquare, traits.block_columns);
+  const Index n = std::ssize(samples), side = square_side(traits, n);
   const auto rows = gram.pack_rows({Side::left, samples});
   const auto columns = gram.pack_columns({Side::right, samples});
   const std::vector<T> weights(vectors, vectors + count * n);

@@ -28,4 +28,7 @@ template <class T>
 void apply_symmetric(const Gram<T>& gram, Indices samples, const double* vectors, Index count,
                      double* out);
 
+// The share of the entries among so many samples that `apply_symmetric` computes, at most.
+double symmetric_share(const Traits& traits, Index samples);
+
 }  // namespace kc

@@ -10,16 +10,14 @@ namespace {
 // Gradients are computed afresh when their updates may have gathered this share of `tol` in error.
 constexpr double kDriftShare = 0.02;
 constexpr int kMostRefreshes = 4;
-// A symmetric product computes this many entries of a row beyond the diagonal, and takes this many
-// cycles to use an entry twice.
-constexpr double kHalfSquare = 250, kMirrorCost = 2;
+// A symmetric product takes this many cycles to use an entry twice.
+constexpr double kMirrorCost = 2;
 
 // Whether the block among this many support vectors is better computed as a triangle.
 bool mirrors(const Source<double>& source, Index count) {
   const Traits traits = source.gram.traits();
   if (source.factor || source.is_stored || !traits.symmetric) return false;
-  const double share = 0.5 + kHalfSquare / std::max<Index>(count, 1);
-  return share * (traits.cost + kMirrorCost) < traits.cost;
+  return symmetric_share(traits, count) * (traits.cost + kMirrorCost) < traits.cost;
 }
 
 // (K a)_i at `positions`, which rise. `all` is the support.
