@@ -6,22 +6,33 @@
 namespace kc {
 namespace {
 
-// In larger classes so few samples become support vectors that their rows alone cost less.
-constexpr Index kLargestSmall = 512;
+// An entry of fewer cycles is computed again sooner than it is stored and read.
+constexpr double kCheapEntry = 20;
 // A class has about this many times the root of its size as support vectors in a pair.
 constexpr double kSupportFactor = 4;
 // A check costs this many cycles, and packs each sample at the cost of this many entries.
 constexpr double kCheckCycles = 20'000, kPackingEntries = 16;
 
+// In larger classes so few samples become support vectors that their rows alone cost less. These
+// are the sizes where both ways took as long on random problems. Among many classes, a costly block
+// also serves many pairs.
+Index largest_small(const Layout& layout, double entry_cost) {
+  const bool cheap = entry_cost < kCheapEntry;
+  const Index variables = cheap ? 384 : 512;
+  if (layout.segments() == 1 || (layout.segments() > 2 && !cheap)) return variables;
+  return variables / 2;
+}
+
 }  // namespace
 
-BlockPlan::BlockPlan(const Layout& layout)
+BlockPlan::BlockPlan(const Layout& layout, double entry_cost)
     : small{{}, {0}},
       numbers(layout.segments(), -1),
       places(*std::ranges::max_element(layout.samples) + 1) {
+  const Index largest = largest_small(layout, entry_cost);
   for (Index segment = 0; segment < layout.segments(); ++segment) {
     const Indices samples = layout.of(segment);
-    if (std::ssize(samples) > kLargestSmall) continue;
+    if (std::ssize(samples) > largest) continue;
     if (segment > 0 && std::ranges::equal(samples, layout.of(segment - 1))) {
       numbers[segment] = numbers[segment - 1];
     } else if (std::ranges::all_of(samples, [&](Index i) { return places[i].segment < 0; })) {

@@ -11,7 +11,7 @@ struct Place {
 };
 
 struct BlockPlan {
-  explicit BlockPlan(const Layout& layout);
+  BlockPlan(const Layout& layout, double entry_cost);
 
   // Whether blocks in single precision, with the check that follows, cost less than in double.
   bool prefers_coarse(const Operator& op) const;

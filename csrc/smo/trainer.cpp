@@ -79,7 +79,7 @@ Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cac
                  bool reused)
     : operator_(std::move(op)),
       layout_{{samples.begin(), samples.end()}, {segment_starts.begin(), segment_starts.end()}},
-      plan_(layout_),
+      plan_(layout_, operator_.exact->traits().cost),
       factor_(operator_.make_factor && !plan_.covers_all() ? operator_.make_factor() : nullptr),
       block_bytes_(block_bytes_for(plan_, cache_bytes)),
       cache_(cache_bytes - block_bytes_, page_bytes_for(segment_starts)) {
