@@ -60,8 +60,15 @@ constexpr Index kDraggingSteps = 4, kDraggingTotal = 16, kMostFreeToHold = 1500;
 // Newton's method gains many digits at once, so single precision hands a dragging problem over at
 // this many times its noise, if it could not finish anyway.
 constexpr double kHandOverNoise = 10;
+// Rounding makes a singular matrix indefinite, and SMO then wanders at a gap of up to this many
+// times the noise. There a round in single precision is kept short, and if the gap has grown by its
+// end, double precision takes over.
+constexpr double kWanderingNoise = 200;
 // The typical size of a sample is the mean, up to this many times the median.
 constexpr double kMostSkew = 100;
+
+// Steps enough to show that a problem drags, and to pay for a turn of Newton's method.
+Index short_round(Index set) { return kDraggingSteps * set + set * set / 64; }
 
 // Zero if they do not fit.
 Index size_to_hold_free(const Variables& variables, Indices live) {
@@ -150,10 +157,15 @@ void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
     const double progress =
         variables.size() > kSmallSetShare * size ? kSmallSetProgress : kSetProgress;
     const bool holds_all_free = roomy > 0 || variables.size() <= size;
-    stalled_ = !round(variables, levels, columns, set,
-                      {std::max(goal / 2, progress * gap),
-                       std::min(kRoundSteps, budget_.step_limit - budget_.steps_taken),
-                       budget_.dragging && holds_all_free});
+    const bool may_wander = sizeof(T) == 4 && gap < kWanderingNoise * noise(energy_);
+    const Index before = budget_.steps_taken;
+    const Index most = may_wander ? short_round(std::ssize(set)) : kRoundSteps;
+    stalled_ =
+        !round(variables, levels, columns, set,
+               {std::max(goal / 2, progress * gap), std::min(most, budget_.step_limit - before),
+                budget_.dragging && holds_all_free});
+    const bool used_up = may_wander && budget_.steps_taken - before >= most;
+    stalled_ |= used_up && variables.levels().gap() > gap;
   }
 }
 
