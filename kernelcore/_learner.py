@@ -83,12 +83,10 @@ class KernelLearner(DeclaredState, BaseEstimator):
             X = as_collection(X)
         if not named and getattr(X, "ndim", 1) == 2:
             # validate_data takes as long as a small prediction, so it runs only if it has work.
-            usual = X.shape[1] == vars(self).get("n_features_in_") and not hasattr(
-                self, "feature_names_in_"
-            )
+            width = vars(self).get("n_features_in_", X.shape[1])  # a LIBSVM model has none
             if reset and (type(X) is np.ndarray or sp.issparse(X)):
                 self.n_features_in_ = X.shape[1]
-            elif not usual:
+            elif reset or X.shape[1] != width or hasattr(self, "feature_names_in_"):
                 validate_data(self, X, skip_check_array=True, reset=reset)
         return X
 
