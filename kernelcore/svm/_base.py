@@ -19,6 +19,7 @@ from kernelcore._signatures import sampled_signatures
 from kernelcore._types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
+from kernelcore.linalg._stored import can_store, stored
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._expansion import KernelExpansion
 from kernelcore.svm._solver import Solution, Solver
@@ -134,10 +135,15 @@ class BaseSVM(KernelExpansion, ABC):
         check.real("tol", self.tol, above=0)
         check.whole("degree", self.degree, at_least=0)
         check.verbosity(self.verbose)
+        cache_size = check.real("cache_size", self.cache_size, above=0)
+        operator = self.__dict__.pop("_next_operator", None) or kernel._bind(X, None)
+        # Half of a Python kernel's matrix, in a few calls, costs less than its rows in many.
+        if not operator.symmetric and can_store(operator, cache_size * 2**20 / 2):
+            operator, cache_size = stored(operator), cache_size / 2
         return Solver(
-            self.__dict__.pop("_next_operator", None) or kernel._bind(X, None),
+            operator,
             layout,
-            cache_size=check.real("cache_size", self.cache_size, above=0),
+            cache_size=cache_size,
             max_iter=check.whole("max_iter", self.max_iter, at_least=-1),
             shrinking=check.flag("shrinking", self.shrinking),
             reused=reused,

@@ -47,8 +47,23 @@ def test_fifty_thousand_rows_train_from_small_blocks_on_the_calling_thread():
     assert threads == {threading.get_ident()}
 
 
-@pytest.mark.parametrize("calls", [0, 8, 10])
-def test_a_callables_exception_reaches_the_caller_unchanged(calls):
+@pytest.mark.parametrize("machine", [kc.SVC, kc.SVR, kc.NuSVC])
+def test_an_svm_asks_a_callable_for_about_half_of_a_matrix_that_fits_its_cache(machine):
+    X, y = blobs(1500, 4, 2)
+    sizes = []
+
+    def gaussian(A, B):
+        sizes.append(len(A) * len(B))
+        return RBF(gamma=0.5)(A, B)
+
+    model = machine(kernel=gaussian, tol=1e-8).fit(X, y)
+    assert sum(sizes) < 0.65 * 1500**2
+    assert len(sizes) < 60
+    assert_allclose(model.dual_coef_, machine(gamma=0.5, tol=1e-8).fit(X, y).dual_coef_, atol=1e-3)
+
+
+@pytest.mark.parametrize(("calls", "cache_size"), [(0, 200), (3, 200), (8, 0.1), (10, 0.1)])
+def test_a_callables_exception_reaches_the_caller_unchanged(calls, cache_size):
     error, left = KeyError("mine"), iter(range(calls))
 
     def failing(A, B):
@@ -57,7 +72,7 @@ def test_a_callables_exception_reaches_the_caller_unchanged(calls):
         return A @ B.T
 
     with pytest.raises(KeyError) as caught:
-        kc.SVC(kernel=failing).fit(*blobs(200, 4, 3))
+        kc.SVC(kernel=failing, cache_size=cache_size).fit(*blobs(200, 4, 3))
     assert caught.value is error
 
 
