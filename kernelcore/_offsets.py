@@ -22,6 +22,8 @@ from kernelcore.linalg._stored import precision_of
 
 # Any point amid the data serves as the origin, so a few rows find one.
 _SURVEYED_ROWS = 31
+# Rows enough to tell whether nearly all of them are lost to rounding.
+_COMPARED_ROWS = 127
 # The origin moves once it is this many times a typical column's spread from the data, where dot
 # products would lose half of their digits. Nearer data are left as they are, bit for bit.
 _FAR = 1e4
@@ -73,8 +75,8 @@ def is_recentred(kernel: Kernel) -> bool:
     return isinstance(kernel, Translated) or any(map(is_recentred, terms))
 
 
-def _spread_over(positions: Array) -> Array:
-    return positions[:: -(-len(positions) // _SURVEYED_ROWS)]
+def _spread_over(positions: Array, most: int = _SURVEYED_ROWS) -> Array:
+    return positions[:: -(-len(positions) // most)]
 
 
 def _is_linear(kernel: Kernel) -> bool:
@@ -132,18 +134,19 @@ def warn_if_digits_are_lost(
 ) -> None:
     """Warn if nearly all samples differ from the first by little more than the kernel's rounding.
 
-    `operator` is the kernel on X, with this diagonal. One row of it is computed.
+    `operator` is the kernel on X, with this diagonal. Part of one row of it is computed.
     """
     if operator.rows < 2 or isinstance(X, list):  # strings and graphs have no offset
         return
-    halves = diagonal[0] / 2 + diagonal / 2
+    others = _spread_over(np.arange(operator.rows), _COMPARED_ROWS)
+    halves = diagonal[0] / 2 + diagonal[others] / 2
     rounding = precision_of(operator) * np.abs(halves)
-    lost = np.abs(halves - operator.block(np.array([0]))[0]) < 10**_LEAST_DIGITS * rounding
+    lost = np.abs(halves - operator.block(others[:1], others)[0]) < 10**_LEAST_DIGITS * rounding
     if lost.mean() < 0.9:
         return
     # Equal samples lose nothing, but a constant matrix does not say whether its samples are equal.
     unknown = isinstance(kernel, Precomputed) and lost.all()
-    if unknown or _differ(take(as_collection(X), _spread_over(np.flatnonzero(lost)))):
+    if unknown or _differ(take(as_collection(X), _spread_over(others[lost]))):
         warnings.warn(
             f"The kernel's values are near {diagonal[0]:.3g} for nearly all pairs of samples, and "
             "their differences are lost to rounding, so the result is unreliable. The usual cause "

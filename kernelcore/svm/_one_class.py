@@ -120,5 +120,6 @@ def _typical_squared_distance(solver: Solver) -> float:
     rows = samples[:: -(-len(samples) // _SURVEYED_ROWS)]
     K = solver.operator.block(rows, rows)
     halves = K.diagonal()[:, None] / 2 + K.diagonal() / 2
-    distinct = np.abs(halves - K) > 1e-14 * np.abs(halves)
-    return 2 * float(np.median(np.abs(halves - K)[distinct])) if distinct.any() else np.inf
+    distances = np.abs(halves - K)
+    distinct = np.sort(distances[distances > 1e-14 * np.abs(halves)])
+    return 2 * float(distinct[len(distinct) // 2]) if len(distinct) else np.inf
