@@ -6,7 +6,7 @@ import scipy.sparse as sp
 
 # The sizes lie on both sides of those at which the library changes its method.
 # Rows: working sets come in units of 16 and panels in 48, shrinking starts at 128, float32 at 200,
-# bands and squares have 384 rows, PCA iterates above 400, and a Cholesky panel has 512.
+# bands and squares have up to 384 rows, PCA iterates above 400, and a Cholesky panel has 512.
 FEW_ROWS = [4, 7, 15, 16, 17, 47, 48, 49]
 ROWS = [*FEW_ROWS, 96, 127, 128, 129, 199, 200, 201, 257, 300, 384, 385, 400, 401, 450, 513]
 # Platt's folds use float32 above 960 rows each, an inverted index has 768 columns, a task 1,536,
