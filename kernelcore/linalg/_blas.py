@@ -3,10 +3,12 @@
 import functools
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import threadpoolctl
+
+from kernelcore.linalg import _costs as costs
 
 _lock = threading.Lock()
 _limits: list[Any] = []
@@ -32,3 +34,11 @@ def serial_blas() -> Iterator[None]:
     finally:
         with _lock:
             _limits.pop().restore_original_limits()
+
+
+def serial_blas_if_brief(cost: float) -> AbstractContextManager[None]:
+    """For NumPy's products of this cost, where more threads would save less than they then waste.
+
+    They spin beside the core's threads, and beside SciPy's, whose wheel has an OpenBLAS of its own.
+    """
+    return serial_blas() if cost < costs.SPINNING else nullcontext()

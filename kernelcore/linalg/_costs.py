@@ -24,6 +24,8 @@ STEP = 8e5
 LOW_RANK_SHARE = 0.03
 # Iterations run BLAS on one thread.
 SERIAL = 2
+# What the next step loses to BLAS's threads, which spin for a tenth of a second after a call.
+SPINNING = 1.5e8
 
 
 def matmul(rows: float, inner: float, columns: float) -> float:

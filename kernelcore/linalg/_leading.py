@@ -6,6 +6,7 @@ import numpy as np
 
 from kernelcore._progress import Report
 from kernelcore.linalg import _costs as costs
+from kernelcore.linalg._blas import serial_blas_if_brief
 from kernelcore.linalg._eigenpairs import Eigenpairs
 from kernelcore.linalg._lanczos import expected_steps, lanczos, lanczos_cost
 from kernelcore.linalg._matrix import GramMatrix
@@ -74,7 +75,8 @@ def _of_low_rank(matrix: GramMatrix, count: int, direct_cost: float) -> Eigenpai
     rank = matrix.affordable_rank(costs.LOW_RANK_SHARE * direct_cost, min(matrix.size // 8, 2048))
     if rank == 0:
         return None
-    low_rank = pivoted_cholesky(matrix, rank, np.random.default_rng(0))
+    with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
+        low_rank = pivoted_cholesky(matrix, rank, np.random.default_rng(0))
     if not low_rank.exhausted:
         return None
     values, vectors = eigenpairs_of(low_rank)

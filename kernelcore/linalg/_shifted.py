@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from kernelcore._progress import Report
 from kernelcore._types import Array
 from kernelcore.linalg import _costs as costs
-from kernelcore.linalg._blas import serial_blas
+from kernelcore.linalg._blas import serial_blas, serial_blas_if_brief
 from kernelcore.linalg._cholesky import Cholesky, entries_for_cholesky
 from kernelcore.linalg._conjugate import Preconditioner, conjugate_gradients
 from kernelcore.linalg._factored import FactoredMatrix
@@ -217,7 +217,8 @@ def _factor(matrix: GramMatrix, alphas: Array, rank: int) -> LowRank:
     # The Woodbury identity cancels to alpha / |A| of a vector, which float32 must still resolve.
     single = 1e-12 < 4 * max(SINGLE_EPS * matrix.trace, matrix.noise) < least < 1e12
     rng = np.random.default_rng(0)
-    return pivoted_cholesky(matrix, rank, rng, enough=_ENOUGH * least, single=single)
+    with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
+        return pivoted_cholesky(matrix, rank, rng, enough=_ENOUGH * least, single=single)
 
 
 def _on_the_operator(
@@ -234,7 +235,9 @@ def _on_the_operator(
     if alphas.min() <= matrix.noise and matrix.size <= costs.MOST_FOR_EIGENVECTORS:
         return _checked(matrix, alphas, right, _by_cholesky(matrix, alphas, right), "cholesky")
     left = low_rank.trace_left / matrix.size
-    precondition = Preconditioner(low_rank.factor, alphas, max(left, 100 * matrix.noise, 1e-300))
+    least, rank = max(left, 100 * matrix.noise, 1e-300), len(low_rank.factor)
+    with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
+        precondition = Preconditioner(low_rank.factor, alphas, least)
 
     goal = _goal(matrix.size, tol)
 
@@ -249,7 +252,7 @@ def _on_the_operator(
 
     if matrix.size > _MOST_FOR_CHOLESKY:
         return iterate(math.inf)
-    step_cost = _step_cost(matrix, alphas, len(low_rank.factor))
+    step_cost = _step_cost(matrix, alphas, rank)
     step_cost += matrix.product_cost(len(alphas), single=single)
     iterated = iterate(_direct_cost(matrix, alphas[:1]) / step_cost)
     try:
