@@ -61,7 +61,38 @@ class BaseSVM(KernelExpansion, ABC):
     _next_operator: core.Operator | None
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to the samples X. An integer weight equals repeating a sample; zero, dropping it."""
+        """Fit the model by solving its dual problem.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix.
+        y : array-like of shape (n_samples,)
+            The class labels for a classifier, or the targets for a regressor.
+        sample_weight : array-like of shape (n_samples,) or None, default=None
+            A weight for each sample, which must not be negative. An integer weight equals repeating
+            the sample, and zero equals dropping it.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, for example if they hold NaN.
+        KernelOverflowError
+            If the kernel values or the coefficients overflow float64.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the solver stops before it meets `tol`.
+        IgnoredParameterWarning
+            If a parameter is set that the others leave without effect.
+        """
         warm = check.flag("warm_start", self.warm_start) and hasattr(self, "_last_C")
         earlier = dict(vars(self)) if warm and self.__sklearn_is_fitted__() else None
         task = self._task(self._training_samples(X), y, sample_weight)

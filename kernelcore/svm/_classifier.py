@@ -8,11 +8,13 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore import _parameters as check
+from kernelcore._docstrings import with_descriptions
 from kernelcore._progress import Report
 from kernelcore._types import Array
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs
 from kernelcore.svm._base import Fitted, Task
+from kernelcore.svm._docstrings import CLASSIFIER_DESCRIPTIONS
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._one_versus_one import BaseSVC
 from kernelcore.svm._solver import Solution, Solver
@@ -24,12 +26,114 @@ _MOST_REFINEMENTS = 6
 _NOISE_FACTOR = 16
 
 
+@with_descriptions(CLASSIFIER_DESCRIPTIONS)
 class SVC(BaseSVC):
-    """C-support vector classification; one-versus-one for more than two classes.
+    """C-support vector classification.
 
-    The parameters and attributes are those of scikit-learn's `SVC`. `kernel` may also be a kernel
-    object, and with `warm_start=True` a fit starts from the last one. A fitted model also has
-    `kkt_gap_`, `cache_info_` and `kernel_`.
+    For two classes with labels `y_i` of -1 and 1, the fit solves the dual problem ::
+
+        minimise    1/2 sum_ij alpha_i alpha_j y_i y_j k(x_i, x_j) - sum_i alpha_i
+        subject to  0 <= alpha_i <= C * w_i  and  sum_i y_i alpha_i = 0,
+
+    where `w_i` is the sample's weight times its class's weight. The predicted class is the sign of
+    `f(x) = sum_i y_i alpha_i k(x_i, x) + b`. With more classes there is one such problem for each
+    of the `n_pairs = n_classes * (n_classes - 1) / 2` pairs of classes, and the pairs vote.
+
+    Most kernels need features on a common scale, as `StandardScaler` gives them.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        {C}
+    kernel : str, Kernel or callable, default="rbf"
+        {kernel}
+    degree : int, default=3
+        {degree}
+    gamma : float, "scale" or "auto", default="scale"
+        {gamma}
+    coef0 : float, default=0.0
+        {coef0}
+    shrinking : bool, default=True
+        {shrinking}
+    probability : bool, default=False
+        {probability}
+    tol : float, default=1e-3
+        {tol}
+    cache_size : float, default=200
+        {cache_size}
+    class_weight : dict, "balanced" or None, default=None
+        {class_weight}
+    verbose : bool, default=False
+        {verbose}
+    max_iter : int, default=-1
+        {max_iter}
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        {decision_function_shape}
+    break_ties : bool, default=False
+        {break_ties}
+    random_state : int, RandomState or None, default=None
+        {random_state}
+    warm_start : bool, default=False
+        {warm_start}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        {classes_}
+    class_weight_ : ndarray of shape (n_classes,)
+        {class_weight_}
+    support_ : ndarray of shape (n_SV,)
+        {support_}
+    support_vectors_ : ndarray, sparse matrix or list of n_SV samples
+        {support_vectors_}
+    n_support_ : ndarray of shape (n_classes,)
+        {n_support_}
+    dual_coef_ : ndarray or sparse matrix of shape (n_classes - 1, n_SV)
+        {dual_coef_}
+    intercept_ : ndarray of shape (n_pairs,)
+        {intercept_}
+    coef_ : ndarray or sparse matrix of shape (n_pairs, n_features)
+        {coef_}
+    kernel_ : Kernel
+        {kernel_}
+    n_iter_ : ndarray of shape (n_pairs,)
+        {n_iter_}
+    kkt_gap_ : float
+        {kkt_gap_}
+    fit_status_ : int
+        {fit_status_}
+    cache_info_ : CacheInfo
+        {cache_info_}
+    shape_fit_ : tuple of int
+        {shape_fit_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+    probA_ : ndarray of shape (n_pairs,)
+        {probA_}
+    probB_ : ndarray of shape (n_pairs,)
+        {probB_}
+
+    See Also
+    --------
+    NuSVC : The same classifier, controlled by the fraction of margin errors.
+    SVCCV : Chooses `C` and `gamma` by cross-validation.
+
+    Examples
+    --------
+    >>> from kernelcore import SVC
+    >>> X = [[0, 0], [1, 1], [0, 1], [1, 0]]
+    >>> model = SVC(C=10, gamma=1).fit(X, ["even", "even", "odd", "odd"])
+    >>> model.predict([[0.1, 0.9], [0.9, 0.9]]).tolist()
+    ['odd', 'even']
+
+    With a kernel object, the samples can be strings or graphs.
+
+    >>> from kernelcore.kernels import Spectrum
+    >>> model = SVC(kernel=Spectrum(2)).fit(["ATATAT", "TATATA", "GCGCGC", "CGCGCG"], [0, 0, 1, 1])
+    >>> model.predict(["GCGCAT"]).tolist()
+    [1]
     """
 
     def __init__(
@@ -73,13 +177,109 @@ class SVC(BaseSVC):
         return self._signed_boxes(task, layout, margin=1.0)
 
 
+@with_descriptions(CLASSIFIER_DESCRIPTIONS)
 class NuSVC(BaseSVC):
-    """Classification where `nu` bounds the share of margin errors from above, and that of support
-    vectors from below.
+    """Nu-support vector classification, which fixes the fraction of margin errors in place of C.
 
-    The parameters and attributes are those of scikit-learn's `NuSVC`. `kernel` may also be a kernel
-    object, and with `warm_start=True` a fit starts from the last one. A fitted model also has
-    `kkt_gap_`, `cache_info_` and `kernel_`.
+    For two classes with labels `y_i` of -1 and 1, the fit solves the dual problem ::
+
+        minimise    1/2 sum_ij alpha_i alpha_j y_i y_j k(x_i, x_j)
+        subject to  0 <= alpha_i <= w_i,  sum_i y_i alpha_i = 0  and  sum_i alpha_i = nu sum_i w_i,
+
+    where `w_i` is the sample's weight times its class's weight. The solution is then divided by
+    its margin, so that the decision function `f(x) = sum_i y_i alpha_i k(x_i, x) + b` is 1 or -1
+    on the margin, as in `SVC`. With more classes there is one such problem for each of the
+    `n_pairs = n_classes * (n_classes - 1) / 2` pairs of classes, and the pairs vote.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        An upper bound on the fraction of margin errors, and a lower bound on the fraction of
+        support vectors, in (0, 1]. `fit` raises a `ValueError` if it exceeds twice the smaller
+        class's fraction of the weight in some pair of classes, or if it is so small that the
+        overlap of the classes leaves no margin.
+    kernel : str, Kernel or callable, default="rbf"
+        {kernel}
+    degree : int, default=3
+        {degree}
+    gamma : float, "scale" or "auto", default="scale"
+        {gamma}
+    coef0 : float, default=0.0
+        {coef0}
+    shrinking : bool, default=True
+        {shrinking}
+    probability : bool, default=False
+        {probability}
+    tol : float, default=1e-3
+        {tol}
+    cache_size : float, default=200
+        {cache_size}
+    class_weight : dict, "balanced" or None, default=None
+        {class_weight}
+    verbose : bool, default=False
+        {verbose}
+    max_iter : int, default=-1
+        {max_iter}
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        {decision_function_shape}
+    break_ties : bool, default=False
+        {break_ties}
+    random_state : int, RandomState or None, default=None
+        {random_state}
+    warm_start : bool, default=False
+        {warm_start}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        {classes_}
+    class_weight_ : ndarray of shape (n_classes,)
+        {class_weight_}
+    support_ : ndarray of shape (n_SV,)
+        {support_}
+    support_vectors_ : ndarray, sparse matrix or list of n_SV samples
+        {support_vectors_}
+    n_support_ : ndarray of shape (n_classes,)
+        {n_support_}
+    dual_coef_ : ndarray or sparse matrix of shape (n_classes - 1, n_SV)
+        {dual_coef_}
+    intercept_ : ndarray of shape (n_pairs,)
+        {intercept_}
+    coef_ : ndarray or sparse matrix of shape (n_pairs, n_features)
+        {coef_}
+    kernel_ : Kernel
+        {kernel_}
+    n_iter_ : ndarray of shape (n_pairs,)
+        {n_iter_}
+    kkt_gap_ : float
+        {kkt_gap_}
+    fit_status_ : int
+        {fit_status_}
+    cache_info_ : CacheInfo
+        {cache_info_}
+    shape_fit_ : tuple of int
+        {shape_fit_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+    probA_ : ndarray of shape (n_pairs,)
+        {probA_}
+    probB_ : ndarray of shape (n_pairs,)
+        {probB_}
+
+    See Also
+    --------
+    SVC : The same classifier, controlled by the penalty `C`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kernelcore import NuSVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = NuSVC(nu=0.2).fit(X, y)
+    >>> model.predict(X[[0, 60, 120]]).tolist()
+    [0, 1, 2]
     """
 
     def __init__(

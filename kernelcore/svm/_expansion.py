@@ -69,7 +69,7 @@ class KernelExpansion(KernelLearner):
 
     @property
     def coef_(self) -> Any:
-        """w in f(x) = w.x + b. Only a model with the linear kernel has it."""
+        """The weights `w` in `f(x) = w.x + b`, which only a model with the linear kernel has."""
         check_is_fitted(self)
         if not isinstance(self.kernel_, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")

@@ -7,11 +7,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
 from kernelcore import _parameters as check
+from kernelcore._docstrings import with_descriptions
 from kernelcore._progress import Report
 from kernelcore._samples import count_of
 from kernelcore._targets import as_weights
 from kernelcore._types import Array, Samples
 from kernelcore.svm._base import BaseSVM, Fitted, Task
+from kernelcore.svm._docstrings import SVM_DESCRIPTIONS
 from kernelcore.svm._dual import WHOLE_SEGMENT, Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
 
@@ -20,12 +22,86 @@ _LEAST_USUAL_DISTANCE = 0.1
 _SURVEYED_ROWS = 24
 
 
+@with_descriptions(SVM_DESCRIPTIONS)
 class OneClassSVM(OutlierMixin, BaseSVM):
-    """A region that holds all but a share `nu` of the samples.
+    """Novelty detection by a region that holds all but a fraction nu of the training samples.
 
-    The parameters and attributes are those of scikit-learn's `OneClassSVM`. `kernel` may also be a
-    kernel object, and with `warm_start=True` a fit starts from the last one. A fitted model also
-    has `kkt_gap_`, `cache_info_` and `kernel_`.
+    The fit solves the dual problem ::
+
+        minimise    1/2 sum_ij alpha_i alpha_j k(x_i, x_j)
+        subject to  0 <= alpha_i <= w_i  and  sum_i alpha_i = nu sum_i w_i,
+
+    where `w_i` is the sample's weight. A sample is inside the region if its decision value
+    `f(x) = sum_i alpha_i k(x_i, x) - rho` is not negative. Samples within the solver's tolerance of
+    the boundary count as inside.
+
+    Parameters
+    ----------
+    kernel : str, Kernel or callable, default="rbf"
+        {kernel}
+    degree : int, default=3
+        {degree}
+    gamma : float, "scale" or "auto", default="scale"
+        {gamma}
+    coef0 : float, default=0.0
+        {coef0}
+    tol : float, default=1e-3
+        {tol}
+    nu : float, default=0.5
+        An upper bound on the fraction of training samples outside the region, and a lower bound on
+        the fraction of support vectors, in (0, 1].
+    shrinking : bool, default=True
+        {shrinking}
+    cache_size : float, default=200
+        {cache_size}
+    verbose : bool, default=False
+        {verbose}
+    max_iter : int, default=-1
+        {max_iter}
+    warm_start : bool, default=False
+        {warm_start}
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_SV,)
+        {support_}
+    support_vectors_ : ndarray, sparse matrix or list of n_SV samples
+        {support_vectors_}
+    n_support_ : ndarray of shape (1,)
+        {n_support_}
+    dual_coef_ : ndarray or sparse matrix of shape (1, n_SV)
+        {dual_coef_}
+    intercept_ : ndarray of shape (1,)
+        {intercept_}
+    offset_ : ndarray of shape (1,)
+        The threshold `rho` on `score_samples`, which equals `-intercept_`.
+    coef_ : ndarray or sparse matrix of shape (1, n_features)
+        {coef_}
+    kernel_ : Kernel
+        {kernel_}
+    n_iter_ : int
+        {n_iter_}
+    kkt_gap_ : float
+        {kkt_gap_}
+    fit_status_ : int
+        {fit_status_}
+    cache_info_ : CacheInfo
+        {cache_info_}
+    shape_fit_ : tuple of int
+        {shape_fit_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kernelcore import OneClassSVM
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> model = OneClassSVM(nu=0.1, gamma=0.1).fit(X)
+    >>> model.predict([[0, 0], [6, 6]]).tolist()
+    [1, -1]
     """
 
     def __init__(
@@ -56,24 +132,112 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         self.warm_start = warm_start
 
     def fit(self, X: Samples, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to the samples X; y is not used."""
+        """Find the region that holds the training samples.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix.
+        y : object, default=None
+            Not used. It is accepted so that the estimator fits into a pipeline.
+        sample_weight : array-like of shape (n_samples,) or None, default=None
+            A weight for each sample, which must not be negative. An integer weight equals repeating
+            the sample, and zero equals dropping it.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, for example if they hold NaN.
+        KernelOverflowError
+            If the kernel values or the coefficients overflow float64.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the solver stops before it meets `tol`.
+        IgnoredParameterWarning
+            If a parameter is set that the others leave without effect.
+        """
         return super().fit(X, y, sample_weight)
 
     def decision_function(self, X: Samples) -> Array:
-        """Positive inside the region, and negative outside."""
+        """Compute the decision value of each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+            `f(x)`, which is positive inside the region and negative outside it.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         return self._decisions(X)[:, 0]
 
     def score_samples(self, X: Samples) -> Array:
-        """The decision function without its offset."""
+        """Score how typical each sample is.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+            `sum_i alpha_i k(x_i, x)`, which is the decision value plus `offset_`.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         return self.decision_function(X) + self.offset_
 
     def predict(self, X: Samples) -> Array:
-        """1 inside the region or on its boundary, and -1 outside."""
+        """Tell inliers from outliers.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+            1 inside the region or on its boundary, and -1 outside it.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
     @property
     def offset_(self) -> Array:
-        """Minus the intercept."""
+        """The threshold on `score_samples`, which equals `-intercept_`."""
         return -self.intercept_
 
     def _capacity(self) -> float:

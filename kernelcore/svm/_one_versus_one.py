@@ -49,7 +49,29 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     _tie_order: Array | None = None
 
     def decision_function(self, X: Samples) -> Array:
-        """f(x) for two classes. For more, one value for each class ("ovr") or pair ("ovo")."""
+        """Compute the decision values of each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,), (n_queries, n_classes) or (n_queries, n_pairs)
+            With two classes, `f(x)`, which is positive for `classes_[1]`. With more classes and
+            `decision_function_shape="ovr"`, each class's votes plus a term between -1/3 and 1/3
+            that grows with its decision values. With "ovo", each pair's `f(x)`, which is positive
+            for the pair's first class.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         X = self._queries(X)
         if len(self.classes_) == 2:
             return self._decisions(X, checked=True)[:, 0]
@@ -58,7 +80,26 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return self._decisions(X, checked=True)
 
     def predict(self, X: Samples) -> Array:
-        """The class with the most votes or, with `probability=True`, the likeliest."""
+        """Predict the class of each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+            The class with the most votes or, with `probability=True`, the likeliest class.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         if self.break_ties and self.decision_function_shape == "ovo":
@@ -83,7 +124,29 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Samples) -> Array:
-        """Each class's probability, in the order of `classes_`."""
+        """Estimate the probability of each class for each sample.
+
+        This method exists only with `probability=True`. Each pair's sigmoid turns its decision
+        value into a probability, and these are coupled by Wu, Lin and Weng's second method.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+            The probabilities, in the order of `classes_`. Each row sums to 1.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         if len(self.probA_) == 0:
@@ -95,7 +158,28 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Samples) -> Array:
-        """The logarithm of `predict_proba`."""
+        """Estimate the logarithm of each class's probability for each sample.
+
+        This method exists only with `probability=True`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+            The natural logarithm of `predict_proba`.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         return np.log(self.predict_proba(X))
 
     def _wants_probabilities(self) -> bool:

@@ -8,19 +8,40 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from kernelcore import _parameters as check
+from kernelcore._docstrings import with_descriptions
 from kernelcore._progress import Report
 from kernelcore._samples import count_of
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.svm._base import BaseSVM, Fitted, Task
+from kernelcore.svm._docstrings import SVM_DESCRIPTIONS
 from kernelcore.svm._dual import WHOLE_SEGMENT, Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
 
 
 class BaseSVR(RegressorMixin, BaseSVM):
     def predict(self, X: Samples) -> Array:
-        """f(x) for each sample."""
+        """Predict the target of each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+            `f(x)` for each sample, in float64.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         return self._decisions(X)[:, 0]
 
     def _task(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> Task:
@@ -28,12 +49,94 @@ class BaseSVR(RegressorMixin, BaseSVM):
         return Task(X, as_targets(y, count, numeric=True), as_weights(sample_weight, count))
 
 
+@with_descriptions(SVM_DESCRIPTIONS)
 class SVR(BaseSVR):
-    """Regression that ignores errors below `epsilon`.
+    """Epsilon-support vector regression, which ignores errors below epsilon.
 
-    The parameters and attributes are those of scikit-learn's `SVR`. `kernel` may also be a kernel
-    object, and with `warm_start=True` a fit starts from the last one. A fitted model also has
-    `kkt_gap_`, `cache_info_` and `kernel_`.
+    The fit solves the dual problem ::
+
+        minimise    1/2 sum_ij a_i a_j k(x_i, x_j) - sum_i y_i a_i + epsilon sum_i |a_i|
+        subject to  -C * w_i <= a_i <= C * w_i  and  sum_i a_i = 0,
+
+    where `w_i` is the sample's weight. The prediction is `f(x) = sum_i a_i k(x_i, x) + b`. Only
+    samples whose error is `epsilon` or more become support vectors.
+
+    `C`, `epsilon` and `tol` are in the units of the targets, so their defaults suit targets with a
+    spread near 1.
+
+    Parameters
+    ----------
+    kernel : str, Kernel or callable, default="rbf"
+        {kernel}
+    degree : int, default=3
+        {degree}
+    gamma : float, "scale" or "auto", default="scale"
+        {gamma}
+    coef0 : float, default=0.0
+        {coef0}
+    tol : float, default=1e-3
+        {tol}
+    C : float, default=1.0
+        {C}
+    epsilon : float, default=0.1
+        The half-width of the tube around the function within which an error costs nothing. A
+        greater value gives fewer support vectors. It must not be negative.
+    shrinking : bool, default=True
+        {shrinking}
+    cache_size : float, default=200
+        {cache_size}
+    verbose : bool, default=False
+        {verbose}
+    max_iter : int, default=-1
+        {max_iter}
+    warm_start : bool, default=False
+        {warm_start}
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_SV,)
+        {support_}
+    support_vectors_ : ndarray, sparse matrix or list of n_SV samples
+        {support_vectors_}
+    n_support_ : ndarray of shape (1,)
+        {n_support_}
+    dual_coef_ : ndarray or sparse matrix of shape (1, n_SV)
+        {dual_coef_}
+    intercept_ : ndarray of shape (1,)
+        {intercept_}
+    coef_ : ndarray or sparse matrix of shape (1, n_features)
+        {coef_}
+    kernel_ : Kernel
+        {kernel_}
+    n_iter_ : int
+        {n_iter_}
+    kkt_gap_ : float
+        {kkt_gap_}
+    fit_status_ : int
+        {fit_status_}
+    cache_info_ : CacheInfo
+        {cache_info_}
+    shape_fit_ : tuple of int
+        {shape_fit_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    NuSVR : Finds `epsilon` from the fraction of errors that may exceed it.
+    SVRCV : Chooses `C` and `gamma` by cross-validation.
+    kernelcore.ridge.KernelRidge : Regression with the squared error.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kernelcore import SVR
+    >>> X = np.linspace(0, 6, 50)[:, None]
+    >>> model = SVR(C=10, epsilon=0.01).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 2], [7 * np.pi / 6]]).round(1).tolist()
+    [1.0, -0.5]
     """
 
     def __init__(
@@ -79,12 +182,91 @@ class SVR(BaseSVR):
         return getattr(self, "_half_width", self.epsilon)
 
 
+@with_descriptions(SVM_DESCRIPTIONS)
 class NuSVR(BaseSVR):
-    """Regression whose tube adapts, so that at most a share `nu` of the targets lie outside it.
+    """Nu-support vector regression, which finds the width of its tube from the data.
 
-    The parameters and attributes are those of scikit-learn's `NuSVR`. `kernel` may also be a kernel
-    object, and with `warm_start=True` a fit starts from the last one. A fitted model also has
-    `kkt_gap_`, `cache_info_` and `kernel_`.
+    The fit solves the dual problem ::
+
+        minimise    1/2 sum_ij a_i a_j k(x_i, x_j) - sum_i y_i a_i
+        subject to  -C * w_i <= a_i <= C * w_i,  sum_i a_i = 0  and  sum_i |a_i| <= C nu sum_i w_i,
+
+    where `w_i` is the sample's weight. The prediction is `f(x) = sum_i a_i k(x_i, x) + b`. This is
+    the solution of `SVR` for the `epsilon` at which a fraction of about `nu` of the targets lie
+    outside the tube.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        An upper bound on the fraction of targets outside the tube, in (0, 1]. While the tube has a
+        width, it is also a lower bound on the fraction of support vectors.
+    C : float, default=1.0
+        {C}
+    kernel : str, Kernel or callable, default="rbf"
+        {kernel}
+    degree : int, default=3
+        {degree}
+    gamma : float, "scale" or "auto", default="scale"
+        {gamma}
+    coef0 : float, default=0.0
+        {coef0}
+    shrinking : bool, default=True
+        {shrinking}
+    tol : float, default=1e-3
+        {tol}
+    cache_size : float, default=200
+        {cache_size}
+    verbose : bool, default=False
+        {verbose}
+    max_iter : int, default=-1
+        {max_iter}
+    warm_start : bool, default=False
+        {warm_start}
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_SV,)
+        {support_}
+    support_vectors_ : ndarray, sparse matrix or list of n_SV samples
+        {support_vectors_}
+    n_support_ : ndarray of shape (1,)
+        {n_support_}
+    dual_coef_ : ndarray or sparse matrix of shape (1, n_SV)
+        {dual_coef_}
+    intercept_ : ndarray of shape (1,)
+        {intercept_}
+    coef_ : ndarray or sparse matrix of shape (1, n_features)
+        {coef_}
+    kernel_ : Kernel
+        {kernel_}
+    n_iter_ : int
+        {n_iter_}
+    kkt_gap_ : float
+        {kkt_gap_}
+    fit_status_ : int
+        {fit_status_}
+    cache_info_ : CacheInfo
+        {cache_info_}
+    shape_fit_ : tuple of int
+        {shape_fit_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    SVR : The same regressor, with a tube of fixed width.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kernelcore import NuSVR
+    >>> X = np.linspace(0, 6, 200)[:, None]
+    >>> y = np.sin(X[:, 0]) + np.random.default_rng(0).normal(scale=0.1, size=200)
+    >>> model = NuSVR(nu=0.3).fit(X, y)
+    >>> round(len(model.support_) / len(X), 1)
+    0.3
     """
 
     def __init__(

@@ -13,6 +13,7 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._docstrings import with_descriptions
 from kernelcore._ignored import warn_if_set
 from kernelcore._kernel_choice import reads_gamma
 from kernelcore._samples import count_of
@@ -21,6 +22,7 @@ from kernelcore._targets import as_weights
 from kernelcore._types import Array, Samples
 from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._classifier import SVC
+from kernelcore.svm._docstrings import SEARCH_DESCRIPTIONS
 from kernelcore.svm._grid import Grid, cross_validate
 from kernelcore.svm._regressor import SVR
 from kernelcore.svm._routing import route, router_of
@@ -65,10 +67,40 @@ class BaseSearch(DeclaredState, BaseEstimator):
         groups: ArrayLike | None = None,
         **metadata: Any,
     ) -> Self:
-        """Score every candidate on every fold, then refit the best.
+        """Score every candidate on every fold, and then refit the best one.
 
-        `sample_weight` goes to the fits and the scorers, and `groups` to the splitter. With
-        scikit-learn's metadata routing on, these and other `metadata` go where they are requested.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix.
+        y : array-like of shape (n_samples,)
+            The class labels for a classifier, or the targets for a regressor.
+        sample_weight : array-like of shape (n_samples,) or None, default=None
+            A weight for each sample, which counts in the fits and in the scores.
+        groups : array-like of shape (n_samples,) or None, default=None
+            A group label for each sample, for a splitter such as `GroupKFold`.
+        **metadata : dict
+            Further arguments for the splitter and the scorers. They need scikit-learn's metadata
+            routing to be enabled, and go where they are requested.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, or a candidate cannot be fitted on some fold.
+            A failed fit is never scored as NaN.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the solver stops before it meets `tol`.
+        IgnoredParameterWarning
+            If a parameter is set that the others leave without effect.
         """
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
@@ -135,39 +167,165 @@ class BaseSearch(DeclaredState, BaseEstimator):
 
     @property
     def n_iter_(self) -> Any:
-        """That of `best_estimator_`."""
+        """The number of steps that the solver took for `best_estimator_`."""
         return self._best().n_iter_
 
     @available_if(_best_has("predict"))
     def predict(self, X: Samples) -> Array:
-        """That of `best_estimator_`."""
+        """Predict with `best_estimator_`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+            The predicted classes or targets.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         return self._best().predict(X)
 
     def score(
         self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **metadata: Any
     ) -> float:
-        """The score of `best_estimator_`, by the measure that chose it."""
+        """Score `best_estimator_` by the measure that chose it.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+        y : array-like of shape (n_queries,)
+            The true class labels or targets.
+        sample_weight : array-like of shape (n_queries,) or None, default=None
+            A weight for each sample in the score.
+        **metadata : dict
+            Further arguments for the scorers of the search. They need scikit-learn's metadata
+            routing to be enabled, and go where they are requested.
+
+        Returns
+        -------
+        float
+            The score, where greater is better. By default it is the accuracy of a classifier, and
+            the coefficient of determination of a regressor.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         scoring = Scoring(self._best(), self._scoring)
         routed = route(self, scoring, "score", metadata | {"sample_weight": sample_weight})
         scores = scoring(self._best(), ScoredData(X, y, routed.scorers))
         return scores[self._metric or next(iter(scores))]
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """What the search, its splitter and its scorers request, for scikit-learn's routing."""
+        """Describe which metadata the search, its splitter and its scorers request.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRouter
+            The requests, for scikit-learn's metadata routing.
+        """
         return router_of(self, Scoring(self._machine(), self.scoring))
 
 
+@with_descriptions(SEARCH_DESCRIPTIONS)
 class SVCCV(ClassifierMixin, BaseSearch):
-    """An `SVC` whose C and gamma are chosen from a grid, as `GridSearchCV` would choose them.
+    """Support vector classification with C and gamma chosen by cross-validation.
 
-    Folds and values of C share packed samples and cached kernel rows, and each C starts from the
-    solution for the one below it.
+    It scores an `SVC` for every pair of values from `Cs` and `gammas` on every fold, and refits the
+    one with the best mean score. The results are those of `GridSearchCV`, but come sooner: the
+    folds and the values of C share kernel values, and each C starts from the solution for the one
+    below it.
 
-    `Cs` defaults to 0.1, 1, ..., 1000. For a named kernel, `gammas` defaults to gamma="scale" times
-    1/64, 1/16, ..., 4. A kernel object keeps its own gamma unless `gammas` is given. `cv`,
-    `scoring` and `refit` are those of `GridSearchCV`, and the other parameters those of `SVC`. A
-    fitted search has `cv_results_`, `best_params_`, `best_score_`, `best_index_`, `best_estimator_`
-    and `n_splits_`.
+    Parameters
+    ----------
+    Cs : list of float or None, default=None
+        The values of the penalty C to try. None means 0.1, 1, 10, 100 and 1000.
+    gammas : list or None, default=None
+        {gammas}
+    cv : int, splitter, iterable or None, default=None
+        {cv}
+    scoring : str, callable, list, dict or None, default=None
+        {scoring}
+    refit : bool, str or callable, default=True
+        {refit}
+    kernel : str, Kernel or callable, default="rbf"
+        {kernel}
+    degree : int, default=3
+        {degree}
+    coef0 : float, default=0.0
+        {coef0}
+    shrinking : bool, default=True
+        {shrinking}
+    probability : bool, default=False
+        {probability}
+    tol : float, default=1e-3
+        {tol}
+    cache_size : float, default=200
+        {cache_size}
+    class_weight : dict, "balanced" or None, default=None
+        {class_weight}
+    verbose : bool, default=False
+        {verbose}
+    max_iter : int, default=-1
+        {max_iter}
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        {decision_function_shape}
+    break_ties : bool, default=False
+        {break_ties}
+    random_state : int, RandomState or None, default=None
+        {random_state}
+
+    Attributes
+    ----------
+    best_estimator_ : SVC
+        {best_estimator_}
+    best_params_ : dict
+        {best_params_}
+    best_score_ : float
+        {best_score_}
+    best_index_ : int
+        {best_index_}
+    cv_results_ : dict
+        {cv_results_}
+    n_splits_ : int
+        {n_splits_}
+    n_iter_ : ndarray of shape (n_pairs,)
+        {n_iter_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+    classes_ : ndarray of shape (n_classes,)
+        {classes_}
+
+    See Also
+    --------
+    SVC : The classifier whose parameters are searched.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from kernelcore import SVCCV
+    >>> X, y = load_iris(return_X_y=True)
+    >>> search = SVCCV(Cs=[0.01, 10], gammas=[0.1, 100], cv=3).fit(X, y)
+    >>> search.best_params_
+    {'C': 10, 'gamma': 0.1}
+    >>> search.predict(X[[0, 60, 120]]).tolist()
+    [0, 1, 2]
     """
 
     _kind = SVC
@@ -217,24 +375,151 @@ class SVCCV(ClassifierMixin, BaseSearch):
 
     @available_if(_best_has("decision_function"))
     def decision_function(self, X: Samples) -> Array:
-        """That of `best_estimator_`."""
+        """Compute the decision values of `best_estimator_`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,), (n_queries, n_classes) or (n_queries, n_pairs)
+            The values that `SVC.decision_function` describes.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         return self._best().decision_function(X)
 
     @available_if(_best_has("predict_proba"))
     def predict_proba(self, X: Samples) -> Array:
-        """That of `best_estimator_`."""
+        """Estimate class probabilities with `best_estimator_`, given `probability=True`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+            The probabilities, in the order of `classes_`. Each row sums to 1.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         return self._best().predict_proba(X)
 
     @available_if(_best_has("predict_log_proba"))
     def predict_log_proba(self, X: Samples) -> Array:
-        """That of `best_estimator_`."""
+        """Estimate log-probabilities with `best_estimator_`, given `probability=True`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+            The natural logarithm of `predict_proba`.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         return self._best().predict_log_proba(X)
 
 
+@with_descriptions(SEARCH_DESCRIPTIONS)
 class SVRCV(RegressorMixin, BaseSearch):
-    """An `SVR` whose C and gamma are chosen from a grid.
+    """Support vector regression with C and gamma chosen by cross-validation.
 
-    It is as `SVCCV`, except that `Cs` defaults to 0.1, 1, 10 and 100.
+    It scores an `SVR` for every pair of values from `Cs` and `gammas` on every fold, and refits the
+    one with the best mean score. The results are those of `GridSearchCV`, but come sooner: the
+    folds and the values of C share kernel values, and each C starts from the solution for the one
+    below it.
+
+    Parameters
+    ----------
+    Cs : list of float or None, default=None
+        The values of the penalty C to try. None means 0.1, 1, 10 and 100.
+    gammas : list or None, default=None
+        {gammas}
+    cv : int, splitter, iterable or None, default=None
+        {cv}
+    scoring : str, callable, list, dict or None, default=None
+        {scoring}
+    refit : bool, str or callable, default=True
+        {refit}
+    kernel : str, Kernel or callable, default="rbf"
+        {kernel}
+    degree : int, default=3
+        {degree}
+    coef0 : float, default=0.0
+        {coef0}
+    tol : float, default=1e-3
+        {tol}
+    epsilon : float, default=0.1
+        The half-width of the tube within which an error costs nothing, in the units of the targets.
+        It is the same for all candidates.
+    shrinking : bool, default=True
+        {shrinking}
+    cache_size : float, default=200
+        {cache_size}
+    verbose : bool, default=False
+        {verbose}
+    max_iter : int, default=-1
+        {max_iter}
+
+    Attributes
+    ----------
+    best_estimator_ : SVR
+        {best_estimator_}
+    best_params_ : dict
+        {best_params_}
+    best_score_ : float
+        {best_score_}
+    best_index_ : int
+        {best_index_}
+    cv_results_ : dict
+        {cv_results_}
+    n_splits_ : int
+        {n_splits_}
+    n_iter_ : int
+        {n_iter_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    SVR : The regressor whose parameters are searched.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kernelcore import SVRCV
+    >>> X = np.random.default_rng(0).uniform(0, 6, size=(100, 1))
+    >>> search = SVRCV(Cs=[0.01, 10], gammas=[0.001, 1]).fit(X, np.sin(X[:, 0]))
+    >>> search.best_params_
+    {'C': 10, 'gamma': 1}
     """
 
     _kind = SVR

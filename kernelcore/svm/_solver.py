@@ -12,10 +12,23 @@ from kernelcore.svm._dual import Dual, Layout
 
 @dataclass(frozen=True)
 class CacheInfo:
-    """What a fit did with the kernel rows that it kept, in its cache or as blocks of small classes.
+    """Statistics of the kernel cache during one SVM fit.
 
-    A row is one sample against one class. All are zero where the kernel is so cheap that computing
-    a row beats reading it.
+    A row holds the kernel values of one sample against one class. The counts cover the row cache
+    and the stored blocks of small classes. All are zero where the kernel is so cheap that the
+    solver computes rows again and keeps none.
+
+    Attributes
+    ----------
+    hits : int
+        The number of times that a row was read from memory.
+    misses : int
+        The number of times that a row had to be computed.
+    evictions : int
+        The number of rows that were dropped to make room for others. If there are many, a greater
+        `cache_size` may speed up the fit.
+    peak_bytes : int
+        The most memory that the kept rows took at one time.
     """
 
     hits: int

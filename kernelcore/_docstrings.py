@@ -1,0 +1,71 @@
+"""Descriptions that several estimators' docstrings share, so that each is written once.
+
+A docstring lists every parameter and attribute itself, with its type and default. Where the
+description is a line such as `{gamma}`, the decorator `with_descriptions` puts in the shared text.
+"""
+
+import inspect
+import re
+import textwrap
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+_Class = TypeVar("_Class", bound=type)
+
+_KERNEL_NAMES = """
+    The kernel: an object from `kernelcore.kernels`, or one of the names "linear", "poly" (or
+    "polynomial"), "rbf", "sigmoid", "laplacian", "chi2", "additive_chi2" and "cosine". With
+    "precomputed", `fit` takes the Gram matrix of the training samples, and the other methods
+    take the kernel values between new samples (rows) and all training samples (columns)."""
+
+# For any estimator that takes a kernel.
+LEARNER_DESCRIPTIONS = {
+    "kernel": _KERNEL_NAMES
+    + """
+    A function `f(X, Y)` must return the matrix of kernel values between two batches of samples.
+    """,
+    "pairwise_kernel": _KERNEL_NAMES
+    + """
+    A function `f(x, z, **kernel_params)` must return the kernel value of two single samples.
+    """,
+    "degree": """
+    The degree of the kernel "poly", which is `(gamma * x.z + coef0) ** degree`.
+    """,
+    "gamma": """
+    The scale of the kernels "rbf", "poly", "sigmoid", "laplacian" and "chi2". A greater value
+    gives a narrower kernel and so a more flexible model. "scale" means
+    `1 / (n_features * X.var())`. "auto" and None mean `1 / n_features`, except that None means 1
+    for "chi2". A kernel object has a gamma of its own, such as `kernel__gamma`.
+    """,
+    "coef0": """
+    The constant term of the kernels "poly" and "sigmoid".
+    """,
+    "verbose": """
+    Whether `fit` shows a progress bar on standard error.
+    """,
+    "kernel_": """
+    The kernel object that the fit used: a copy of `kernel`, or the kernel of that name with
+    `gamma` worked out as a number.
+    """,
+    "n_features_in_": """
+    The number of features seen in `fit`. It is absent for samples that are not rows of a table,
+    such as strings and graphs.
+    """,
+    "feature_names_in_": """
+    The names of the features. It is present only if `X` had column names that are all strings.
+    """,
+}
+
+
+def with_descriptions(descriptions: Mapping[str, str]) -> Callable[[_Class], _Class]:
+    """Make a class decorator that replaces each docstring line `{name}` by its description."""
+
+    def description(line: re.Match[str]) -> str:
+        return textwrap.indent(inspect.cleandoc(descriptions[line["name"]]).strip(), line["indent"])
+
+    def decorate(cls: _Class) -> _Class:
+        if cls.__doc__:  # `python -OO` removes docstrings.
+            cls.__doc__ = re.sub(r"(?m)^(?P<indent> *)\{(?P<name>\w+)\}$", description, cls.__doc__)
+        return cls
+
+    return decorate
