@@ -18,6 +18,10 @@ _KERNEL_NAMES = """
     "precomputed", `fit` takes the Gram matrix of the training samples, and the other methods
     take the kernel values between new samples (rows) and all training samples (columns)."""
 
+_FITTED_KERNEL = """
+    The kernel object that the fit used: a copy of `kernel`, or the kernel of that name with
+    `gamma` worked out as a number."""
+
 # For any estimator that takes a kernel.
 LEARNER_DESCRIPTIONS = {
     "kernel": _KERNEL_NAMES
@@ -40,12 +44,26 @@ LEARNER_DESCRIPTIONS = {
     "coef0": """
     The constant term of the kernels "poly" and "sigmoid".
     """,
+    "kernel_params": """
+    Keyword arguments for a `kernel` that is a function. They have no effect on a kernel object or
+    on a kernel that is given by name.
+    """,
+    "n_jobs": """
+    It has no effect, and setting it gives an `IgnoredParameterWarning`. The compiled core has its
+    own threads, which `threadpoolctl` can limit.
+    """,
     "verbose": """
     Whether `fit` shows a progress bar on standard error.
     """,
-    "kernel_": """
-    The kernel object that the fit used: a copy of `kernel`, or the kernel of that name with
-    `gamma` worked out as a number.
+    "kernel_": _FITTED_KERNEL,
+    "translated_kernel_": _FITTED_KERNEL
+    + """
+    If the data lie far from zero, a linear kernel has its origin moved into the data, which
+    avoids rounding errors and does not otherwise change the results.
+    """,
+    "X_fit_": """
+    A copy of the training samples, in their own form: rows, strings or graphs. It is empty with a
+    precomputed kernel.
     """,
     "n_features_in_": """
     The number of features seen in `fit`. It is absent for samples that are not rows of a table,

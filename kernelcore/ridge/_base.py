@@ -34,7 +34,26 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     _predicts_from = ("X_fit_", "dual_coef_")
 
     def predict(self, X: Samples) -> Array:
-        """f(x) for each sample."""
+        """Predict the targets of each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,) or (n_queries, n_targets)
+            The values `f(x)`, with a column for each target if `y` had two dimensions.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         X = self._queries(X)
         sums = self._predictor()(X)
         sums += self._recentred[1] if self._recentred else self.intercept_

@@ -7,20 +7,94 @@ from numpy.typing import ArrayLike
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
+from kernelcore._docstrings import with_descriptions
 from kernelcore._samples import count_of
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Samples
 from kernelcore.linalg._shifted import solve_shifted, warn_if_inexact
 from kernelcore.ridge._base import BaseRidge, alphas_for
+from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
 
 
+@with_descriptions(RIDGE_DESCRIPTIONS)
 class KernelRidge(BaseRidge):
-    """Least squares in feature space with the penalty alpha |w|^2: (K + alpha I) dual_coef_ = y.
+    """Kernel ridge regression: least squares in feature space with a squared-norm penalty.
 
-    The parameters are those of scikit-learn's `KernelRidge`; `kernel` may also be a kernel object.
-    `fit_intercept` adds an unpenalised constant. The system is solved by Cholesky or, where that is
-    expected to cost less, by conjugate gradients to the relative residual `tol`. A fitted model
-    reports `solver_`, `n_iter_` and the `residual_` that it reached.
+    The model is `f(x) = sum_i c_i k(x_i, x) + b`. With the Gram matrix `K` of the training samples
+    and the sample weights `w_i`, the fit solves ::
+
+        minimise    sum_i w_i (y_i - f(x_i))^2 + alpha c' K c,
+
+    where `c' K c` is the squared norm of the weight vector in feature space. Without weights or an
+    intercept, this is the linear system `(K + alpha I) c = y`. Each target is a separate problem.
+
+    The system is solved by a Cholesky factorisation or, where that is expected to cost less, by
+    preconditioned conjugate gradients, which do not need to store `K`. Each of their iterations
+    takes time proportional to `n_samples ** 2`. Above 24,000 samples there is no full factorisation
+    of `K` to fall back on if they stall.
+
+    The estimator accepts all parameters of scikit-learn's `KernelRidge`.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_targets,), default=1
+        {alpha}
+    kernel : str, Kernel or callable, default="linear"
+        {pairwise_kernel}
+    gamma : float, "scale", "auto" or None, default=None
+        {gamma}
+    degree : float, default=3
+        {degree}
+    coef0 : float, default=1
+        {coef0}
+    kernel_params : dict or None, default=None
+        {kernel_params}
+    fit_intercept : bool, default=False
+        {fit_intercept}
+    tol : float, default=1e-6
+        {tol}
+    verbose : bool, default=False
+        {verbose}
+
+    Attributes
+    ----------
+    dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        {dual_coef_}
+    intercept_ : float or ndarray of shape (n_targets,)
+        {intercept_}
+    X_fit_ : ndarray, sparse matrix or list of n_samples samples
+        {X_fit_}
+    kernel_ : Kernel
+        {kernel_}
+    solver_ : {"cholesky", "cg", "eigen"}
+        The method that gave the solution: a Cholesky factorisation, conjugate gradients, or an
+        eigendecomposition, which is used if `K + alpha I` is singular or indefinite.
+    n_iter_ : int
+        The number of iterations of conjugate gradients, including those before a Cholesky
+        factorisation took over. It is 0 if the solve was direct from the start.
+    residual_ : float
+        The relative residual of the linear system at the solution, computed in float64. Without
+        weights or an intercept it is `norm(y - (K + alpha I) c) / norm(y)`. With several targets
+        it is the greatest of theirs.
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    KernelRidgeCV : Chooses `alpha` by cross-validation.
+    NystroemRidge : An approximation whose time is linear in the number of samples.
+    kernelcore.svm.SVR : Kernel regression whose model keeps only some of the samples.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kernelcore import KernelRidge
+    >>> X = np.linspace(0, 6, 50)[:, None]
+    >>> model = KernelRidge(alpha=1e-3, kernel="rbf", gamma=0.5).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 6], [3 * np.pi / 2]]).round(2).tolist()
+    [0.5, -1.0]
     """
 
     def __init__(
@@ -47,7 +121,45 @@ class KernelRidge(BaseRidge):
         self.verbose = verbose
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to one target or to a column for each, with one alpha or one for each."""
+        """Fit the model by solving its linear system.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The target values, with a column for each target if there are several.
+        sample_weight : array-like of shape (n_samples,) or None, default=None
+            A weight for each sample, which must not be negative. An integer weight equals repeating
+            the sample, and zero equals dropping it.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, for example if they hold NaN.
+            Also if `K + alpha I` proves not to be positive definite and there are more than 6,000
+            samples, which is the limit for an eigendecomposition.
+        KernelOverflowError
+            If the kernel values or the coefficients overflow float64.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If conjugate gradients end at a relative residual above `tol`, or a direct solve at one
+            above both `tol` and 1e-3.
+        LinAlgWarning
+            If `K + alpha I` is singular. The result is then the least-squares solution.
+        IgnoredParameterWarning
+            If a parameter is set that the others leave without effect.
+        UserWarning
+            If the differences between the kernel values are lost to rounding.
+        """
         X = self._training_samples(X)
         y = as_targets(y, count_of(X), numeric=True, many=True)
         weights = as_weights(sample_weight, len(y))

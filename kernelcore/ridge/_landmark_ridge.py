@@ -7,22 +7,93 @@ import numpy as np
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
+from kernelcore._docstrings import with_descriptions
 from kernelcore._ignored import warn_if_set
 from kernelcore._samples import count_of, take
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Array, Samples
 from kernelcore.ridge import _dask
 from kernelcore.ridge._base import BaseRidge, alphas_for
+from kernelcore.ridge._docstrings import NYSTROEM_DESCRIPTIONS
 from kernelcore.ridge._landmarks import choose_landmarks
 from kernelcore.ridge._moments import Plan
 
 
+@with_descriptions(NYSTROEM_DESCRIPTIONS)
 class NystroemRidge(BaseRidge):
-    """The model of `Nystroem` followed by scikit-learn's `Ridge`, without storing the features.
+    """Kernel ridge regression with the Nystroem approximation, for very many samples.
 
-    Time grows with the rows, and memory with `n_components` squared. `fit` and `predict` also take
-    Dask arrays. A fitted model has its landmarks in `X_fit_` and their rows in
-    `component_indices_`.
+    The fit chooses `n_components` training samples `z_j`, the landmarks, and restricts the model to
+    `f(x) = sum_j c_j k(z_j, x) + b`. With the landmarks' Gram matrix `L` and the sample weights
+    `w_i`, it solves ::
+
+        minimise    sum_i w_i (y_i - f(x_i))^2 + alpha c' L c
+
+    over all training samples. This is the model of `Nystroem` followed by scikit-learn's `Ridge`,
+    but it is computed in one pass over chunks of rows, without storing the features. The time is
+    linear in the number of samples, and the memory grows as `n_components ** 2`.
+
+    `fit` and `predict` also take Dask arrays, whose chunks may be dense or SciPy sparse matrices.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_targets,), default=1
+        {alpha}
+    kernel : str, Kernel or callable, default="rbf"
+        {pairwise_kernel}
+    gamma : float, "scale", "auto" or None, default=None
+        {gamma}
+    degree : float, default=3
+        {degree}
+    coef0 : float, default=1
+        {coef0}
+    kernel_params : dict or None, default=None
+        {kernel_params}
+    n_components : int, default=100
+        {n_components}
+    landmarks : {"uniform", "pivoted"}, default="uniform"
+        {landmarks}
+    random_state : int, RandomState or None, default=None
+        {random_state}
+    fit_intercept : bool, default=True
+        {fit_intercept}
+    verbose : bool, default=False
+        {verbose}
+        It has no effect on a Dask array, for which Dask has progress bars of its own.
+
+    Attributes
+    ----------
+    dual_coef_ : ndarray of shape (n_landmarks,) or (n_landmarks, n_targets)
+        The coefficients `c_j` of the `n_landmarks = min(n_components, n_samples)` landmarks.
+    intercept_ : float or ndarray of shape (n_targets,)
+        {intercept_}
+    X_fit_ : ndarray, sparse matrix or list of n_landmarks samples
+        {landmark_samples}
+    component_indices_ : ndarray of shape (n_landmarks,)
+        {component_indices_}
+    kernel_ : Kernel
+        {translated_kernel_}
+        The origin is moved only with `fit_intercept=True`.
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    KernelRidge : The exact model, which has a coefficient for every sample.
+    Nystroem : The approximate features themselves, for use with any linear model.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kernelcore import NystroemRidge
+    >>> X = np.linspace(0, 6, 10_000)[:, None]
+    >>> model = NystroemRidge(alpha=1e-3, n_components=30, random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> model.dual_coef_.shape
+    (30,)
+    >>> model.predict([[np.pi / 6], [3 * np.pi / 2]]).round(2).tolist()
+    [0.5, -1.0]
     """
 
     _names_take_kernel_params = True
@@ -55,7 +126,42 @@ class NystroemRidge(BaseRidge):
         self.verbose = verbose
 
     def fit(self, X: Samples, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to one target or to a column for each, with one alpha or one for each."""
+        """Choose the landmarks, and fit the model in one pass over the samples.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, Dask array or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix. For a Dask array, the landmarks
+            are fetched first, each worker then sums over its own chunks, and `fit` waits for them.
+        y : array-like or Dask array of shape (n_samples,) or (n_samples, n_targets)
+            The target values, with a column for each target if there are several.
+        sample_weight : array-like or Dask array of shape (n_samples,) or None, default=None
+            The weight of each sample's squared error, which must not be negative. The weights
+            affect neither the choice of landmarks nor `gamma="scale"`.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, for example if they hold NaN.
+            Also if there would be more than 10,000 landmarks.
+        KernelOverflowError
+            If the kernel values or the coefficients overflow float64.
+
+        Warns
+        -----
+        IgnoredParameterWarning
+            If a parameter is set that the others leave without effect.
+        UserWarning
+            If `n_components` exceeds the number of samples, if the landmarks' Gram matrix has
+            significant negative eigenvalues, or if the differences between the kernel values are
+            lost to rounding.
+        """
         intercept, verbose = (
             check.flag("fit_intercept", self.fit_intercept),
             check.verbosity(self.verbose),
@@ -90,7 +196,27 @@ class NystroemRidge(BaseRidge):
         return self
 
     def predict(self, X: Samples) -> Any:
-        """f(x) for each sample; for a Dask array, as a Dask array."""
+        """Predict the targets of each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, Dask array or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples, and not only against the landmarks.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_queries,) or (n_queries, n_targets)
+            The values `f(x)`, with a column for each target if `y` had two dimensions. If `X` is a
+            Dask array, so is the result, and nothing is predicted until it is computed.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         if not _dask.is_dask(X):
             return super().predict(X)
         X = _dask.whole_rows(X)

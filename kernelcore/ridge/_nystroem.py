@@ -6,20 +6,88 @@ import numpy as np
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
+from kernelcore._docstrings import with_descriptions
 from kernelcore._ignored import OWN_THREADS
 from kernelcore._learner import KernelLearner
 from kernelcore._samples import are_single, count_of, in_precision, take
 from kernelcore._transformer import FeatureTransformer
 from kernelcore._types import Array, Samples
+from kernelcore.ridge._docstrings import NYSTROEM_DESCRIPTIONS
 from kernelcore.ridge._landmarks import choose_landmarks, kernel_blocks
 
 
+@with_descriptions(NYSTROEM_DESCRIPTIONS)
 class Nystroem(FeatureTransformer, KernelLearner):
-    """x -> k(x, components_) normalization_, where that is the inverse root of their Gram matrix.
+    """The Nystroem approximation: explicit features whose dot products approximate a kernel.
 
-    The parameters are those of scikit-learn's `Nystroem`; `kernel` may also be a kernel object.
-    `landmarks="pivoted"` draws each landmark where the earlier ones leave the most unexplained,
-    which suits uneven data. `n_jobs` is not used: the core has its own threads.
+    The fit chooses `n_components` training samples `z_1, ..., z_m`, the landmarks. With their Gram
+    matrix `L`, the features of a sample are ::
+
+        phi(x) = (k(x, z_1), ..., k(x, z_m)) L^(-1/2).
+
+    For a positive definite kernel, `phi(x).phi(z)` approximates `k(x, z)`, and equals it if either
+    sample is a landmark. A linear model on these features therefore approximates a kernel model.
+    Eigenvalues of `L` that are negative or mere rounding noise are left out of `L^(-1/2)`.
+
+    The estimator accepts all parameters of scikit-learn's `Nystroem`.
+
+    Parameters
+    ----------
+    kernel : str, Kernel or callable, default="rbf"
+        {pairwise_kernel}
+    gamma : float, "scale", "auto" or None, default=None
+        {gamma}
+    coef0 : float or None, default=None
+        {coef0}
+        None means 1.
+    degree : float or None, default=None
+        {degree}
+        None means 3.
+    kernel_params : dict or None, default=None
+        {kernel_params}
+    n_components : int, default=100
+        {n_components}
+    landmarks : {"uniform", "pivoted"}, default="uniform"
+        {landmarks}
+    random_state : int, RandomState or None, default=None
+        {random_state}
+    n_jobs : int or None, default=None
+        {n_jobs}
+    verbose : bool, default=False
+        Whether `transform` shows a progress bar on standard error.
+
+    Attributes
+    ----------
+    components_ : ndarray, sparse matrix or list of n_landmarks samples
+        {landmark_samples}
+        There are `n_landmarks = min(n_components, n_samples)` landmarks.
+    component_indices_ : ndarray of shape (n_landmarks,)
+        {component_indices_}
+    normalization_ : ndarray of shape (n_landmarks, n_landmarks)
+        The inverse square root `L^(-1/2)` of the landmarks' Gram matrix.
+    kernel_ : Kernel
+        {kernel_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    NystroemRidge : Ridge regression on these features, without storing them.
+    kernelcore.decomposition.KernelPCA : Features along the directions of greatest variance.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kernelcore import Nystroem
+    >>> from kernelcore.kernels import RBF
+    >>> X = np.linspace(0, 3, 200)[:, None]
+    >>> features = Nystroem(RBF(gamma=0.5), n_components=20, random_state=0).fit_transform(X)
+    >>> features.shape
+    (200, 20)
+    >>> np.allclose(features @ features.T, RBF(gamma=0.5)(X), atol=1e-3)
+    True
     """
 
     _names_take_kernel_params = True
@@ -50,7 +118,38 @@ class Nystroem(FeatureTransformer, KernelLearner):
         self.verbose = verbose
 
     def fit(self, X: Samples, y: Any = None) -> Self:
-        """Choose the landmarks; y is not used."""
+        """Choose the landmarks, and compute the inverse square root of their Gram matrix.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix.
+        y : object, default=None
+            It is ignored, and is accepted so that the estimator fits into a pipeline.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, for example if they hold NaN.
+            Also if there would be more than 10,000 landmarks.
+        KernelOverflowError
+            If the kernel values overflow float64.
+
+        Warns
+        -----
+        IgnoredParameterWarning
+            If a parameter is set that the others leave without effect.
+        UserWarning
+            If `n_components` exceeds the number of samples, if the landmarks' Gram matrix has
+            significant negative eigenvalues, or if the differences between the kernel values are
+            lost to rounding.
+        """
         check.verbosity(self.verbose)
         check.jobs(self.n_jobs)
         X = self._training_samples(X)
@@ -65,7 +164,26 @@ class Nystroem(FeatureTransformer, KernelLearner):
         return super()._ignored_parameters() | {"n_jobs": OWN_THREADS}
 
     def transform(self, X: Samples) -> Array:
-        """The features of each sample."""
+        """Compute the approximate features of each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples, and not only against the landmarks.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_landmarks)
+            The features `phi(x)`. They are float32 if `X` is, and otherwise float64.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         X = self._queries(X)
         landmarks = self._references(X, self.components_, self.component_indices_)
         shape, single = (count_of(X), len(self.component_indices_)), are_single(X)

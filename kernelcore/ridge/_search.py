@@ -10,6 +10,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
+from kernelcore._docstrings import with_descriptions
 from kernelcore._native import core
 from kernelcore._samples import count_of
 from kernelcore._targets import as_targets, as_weights
@@ -23,22 +24,92 @@ from kernelcore.linalg._shifted import (
     warn_singular,
 )
 from kernelcore.ridge._base import BaseRidge
+from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
 from kernelcore.ridge._system import RidgeSystem
 
 # A fold's solve takes about as long as this many products with the whole matrix.
 _PASSES_PER_FOLD = 20
 
 
+@with_descriptions(RIDGE_DESCRIPTIONS)
 class KernelRidgeCV(BaseRidge):
-    """A `KernelRidge` with the one of `alphas` whose held-out squared error is least.
+    """Kernel ridge regression that chooses `alpha` by cross-validation.
 
-    With `cv=None` that is the exact leave-one-out error, for all alphas from one
-    eigendecomposition; above 6,000 samples it is that of five shuffled folds, solved on the
-    operator. Any other `cv` is a number of folds or a splitter. `alphas` defaults to 13 values from
-    1e-4 to 100.
+    The model is that of `KernelRidge`: `f(x) = sum_i c_i k(x_i, x) + b`, which minimises
+    `sum_i w_i (y_i - f(x_i))^2 + alpha c' K c` for the Gram matrix `K` and the sample weights
+    `w_i`. For each value in `alphas`, the fit computes the held-out mean squared error ::
 
-    A fitted model has `alpha_`, `cv_errors_` (the mean squared error of each alpha) and
-    `best_score_` (minus the least of them).
+        sum_i w_i (y_i - g_i(x_i))^2 / sum_i w_i,
+
+    where the sums run over the held-out samples of all folds, and `g_i` is the model fitted without
+    the fold that holds sample `i`. It then fits all the data with the value whose error is least.
+    Several targets share one `alpha`, and their errors are averaged. The kernel is not searched.
+
+    Parameters
+    ----------
+    alphas : array-like of shape (n_alphas,) or None, default=None
+        The strengths of the penalty to try, which must be positive. None means 13 values from 1e-4
+        to 100, evenly spaced on a logarithmic scale.
+    cv : int, splitter, iterable or None, default=None
+        None means exact leave-one-out cross-validation, for which one eigendecomposition serves all
+        of `alphas`. Above 6,000 samples of non-zero weight, None means 5 folds, shuffled with a
+        fixed seed. Otherwise give a number of folds (which are not shuffled), a scikit-learn
+        splitter, or pairs of training and test positions. Folds are solved as in `KernelRidge`.
+    kernel : str, Kernel or callable, default="linear"
+        {pairwise_kernel}
+    gamma : float, "scale", "auto" or None, default=None
+        {gamma}
+    degree : float, default=3
+        {degree}
+    coef0 : float, default=1
+        {coef0}
+    kernel_params : dict or None, default=None
+        {kernel_params}
+    fit_intercept : bool, default=False
+        {fit_intercept}
+    tol : float, default=1e-6
+        {tol}
+        It has no effect on a fit by the leave-one-out error, which is direct.
+    verbose : bool, default=False
+        {verbose}
+
+    Attributes
+    ----------
+    alpha_ : float
+        The value of `alphas` with the least error; the first of them if several are equal.
+    cv_errors_ : ndarray of shape (n_alphas,)
+        The held-out mean squared error of each value, in the order of `alphas`.
+    best_score_ : float
+        Minus the least of `cv_errors_`. It is not on the scale of `score`, which returns R^2.
+    dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        {dual_coef_}
+    intercept_ : float or ndarray of shape (n_targets,)
+        {intercept_}
+    X_fit_ : ndarray, sparse matrix or list of n_samples samples
+        {X_fit_}
+    kernel_ : Kernel
+        {kernel_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    KernelRidge : The same model with a given `alpha`.
+
+    Examples
+    --------
+    These targets have no noise, so the weakest penalty predicts them best.
+
+    >>> import numpy as np
+    >>> from kernelcore import KernelRidgeCV
+    >>> X = np.linspace(0, 6, 50)[:, None]
+    >>> model = KernelRidgeCV([0.001, 0.1, 10], kernel="rbf").fit(X, np.sin(X[:, 0]))
+    >>> model.alpha_
+    0.001
+    >>> model.predict([[np.pi / 2]]).round(2).tolist()
+    [1.0]
     """
 
     def __init__(
@@ -73,7 +144,48 @@ class KernelRidgeCV(BaseRidge):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Choose alpha, one for all targets, and fit with it. `groups` go to the splitter."""
+        """Choose `alpha` by cross-validation, and fit all the data with it.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The target values, with a column for each target if there are several.
+        sample_weight : array-like of shape (n_samples,) or None, default=None
+            A weight for each sample, which must not be negative. It applies both to the fits and to
+            the held-out errors. A sample is held out with all of its weight.
+        groups : array-like of shape (n_samples,) or None, default=None
+            The group of each sample, which is passed to a splitter such as `cv=GroupKFold()`.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, for example if they hold NaN.
+            Also if fewer than 2 samples have a non-zero weight, if `cv` holds out no such sample,
+            or if `K + alpha I` proves not to be positive definite for more than 6,000 samples.
+        KernelOverflowError
+            If the kernel values or the coefficients overflow float64.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If conjugate gradients end at a relative residual above `tol`, or a direct solve at one
+            above both `tol` and 1e-3.
+        LinAlgWarning
+            If `K + alpha I` is singular. The result is then the least-squares solution.
+        IgnoredParameterWarning
+            If a parameter is set that the others leave without effect.
+        UserWarning
+            If `groups` is given and `cv` is not a splitter, or if the differences between the
+            kernel values are lost to rounding.
+        """
         given = np.logspace(-4, 2, 13) if self.alphas is None else np.array(self.alphas, object)
         alphas = np.array(
             [check.real("Each of alphas", a, above=0) for a in given.ravel().tolist() or [None]]
@@ -125,7 +237,16 @@ class KernelRidgeCV(BaseRidge):
         return self
 
     def get_metadata_routing(self) -> Any:
-        """Under metadata routing, `fit` asks for `groups` if its splitter does."""
+        """Say which metadata the methods request under scikit-learn's metadata routing.
+
+        `fit` requests `groups` if the splitter in `cv` does, unless `set_fit_request` has said
+        otherwise.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+            The requests of each method.
+        """
         request = super().get_metadata_routing()
         if request.fit.requests.get("groups") is None:
             of_splitter = get_routing_for_object(self.cv).split.requests
