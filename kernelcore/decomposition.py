@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
+from kernelcore._docstrings import LEARNER_DESCRIPTIONS, with_descriptions
 from kernelcore._ignored import OWN_THREADS, warn_if_set
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
@@ -34,18 +35,118 @@ __all__ = ["KernelPCA"]
 _DEFAULT_TOL, _DEFAULT_PASSES = 1e-8, 1000
 
 
+@with_descriptions(LEARNER_DESCRIPTIONS)
 class KernelPCA(FeatureTransformer, KernelLearner):
-    """The leading eigenvectors of the centred Gram matrix.
+    """Kernel principal component analysis: the directions of greatest variance in feature space.
 
-    The parameters and attributes are those of scikit-learn's `KernelPCA`; `kernel` may also be a
-    kernel object. "auto", "arpack" and "randomized" all mean the cheaper of a direct method and
-    block Lanczos, which goes on until the residual is `tol` (0 means 1e-8) times the greatest
-    eigenvalue, and less for far smaller ones.
-    The result does not depend on `random_state`, `iterated_power`, `copy_X` or `n_jobs`.
+    The fit finds the greatest eigenvalues `lambda_j`, and their unit eigenvectors `v_j`, of the
+    centred Gram matrix `H K H`, where `H = I - 1 1' / n_samples`. The coordinate of a sample along
+    component `j` is ::
 
-    A component's largest entry is positive. One that would be rounding noise is all zeros, or is
-    left out if `remove_zero_eig` or if `n_components` is None. Negative ones are left out, with a
-    warning.
+        t_j(x) = sum_i v_ij (k(x_i, x) - m_i) / sqrt(lambda_j),
+
+    where `m_i` is the mean of row `i` of `K`. For the training sample `x_i`, this equals
+    `sqrt(lambda_j) * v_ij`. With the linear kernel the result is that of ordinary PCA.
+
+    Each eigenvector's sign makes its entry of greatest absolute value positive. A component that
+    would be rounding noise, such as one whose eigenvalue is below 1e-13 of the greatest, is all
+    zeros, or is left out if `remove_zero_eig=True` or `n_components=None`. If the fit finds
+    significant negative eigenvalues, it warns and keeps only the positive components.
+
+    The estimator has all parameters and attributes of scikit-learn's `KernelPCA`.
+
+    Parameters
+    ----------
+    n_components : int or None, default=None
+        The number of components to keep; at most `n_samples` are kept. None means all whose
+        eigenvalue is positive. Above 6,000 samples it must be a number below a fifth of
+        `n_samples`, unless the Gram matrix has a low rank.
+    kernel : str, Kernel or callable, default="linear"
+        {pairwise_kernel}
+    gamma : float, "scale", "auto" or None, default=None
+        {gamma}
+    degree : float, default=3
+        {degree}
+    coef0 : float, default=1
+        {coef0}
+    kernel_params : dict or None, default=None
+        {kernel_params}
+    alpha : float, default=1.0
+        The penalty of the ridge regression behind `inverse_transform`, which must not be negative.
+        It has no effect without `fit_inverse_transform=True`.
+    fit_inverse_transform : bool, default=False
+        Whether `fit` also learns the map for `inverse_transform`. That needs dense rows of
+        features, and a kernel that also accepts the coordinates as samples. "precomputed" and
+        "chi2" do not, nor in general does a kernel with a scale for each feature.
+    eigen_solver : {"auto", "dense", "arpack", "randomized"}, default="auto"
+        "auto", "arpack" and "randomized" all mean the method that is expected to cost less: a
+        direct eigendecomposition, or block Lanczos iteration, which does not need to store `K`.
+        "dense" means the direct method, unless the matrix is too large for it (above 6,000 samples,
+        for most kernels). With `n_components=None` the method is always direct.
+    tol : float, default=0
+        Lanczos iteration stops when the residual of each eigenpair is at most `tol` times the
+        greatest eigenvalue; far smaller eigenvalues are held to a smaller residual. 0 means 1e-8.
+        It has no effect on the direct method.
+    max_iter : int or None, default=None
+        The limit on the passes of Lanczos iteration over the Gram matrix. None means 1,000. A fit
+        that reaches the limit gives a `ConvergenceWarning`. It has no effect on the direct method.
+    iterated_power : int or "auto", default="auto"
+        It has no effect, and setting it gives an `IgnoredParameterWarning`.
+    remove_zero_eig : bool, default=False
+        Whether to leave out the components whose eigenvalue is zero to within rounding, so that
+        there may be fewer than `n_components`. With `n_components=None` they are always left out.
+    random_state : int, RandomState or None, default=None
+        It has no effect, because the fit gives the same result every time.
+    copy_X : bool, default=True
+        It has no effect, because `X` is always copied. False gives an `IgnoredParameterWarning`.
+    n_jobs : int or None, default=None
+        {n_jobs}
+    verbose : bool, default=False
+        {verbose}
+
+    Attributes
+    ----------
+    eigenvalues_ : ndarray of shape (n_kept,)
+        The eigenvalues `lambda_j` of the `n_kept` components that were kept, the greatest first.
+        Divided by `n_samples`, they are the variances of the training samples' coordinates.
+    eigenvectors_ : ndarray of shape (n_samples, n_kept)
+        The eigenvectors `v_j` as columns, in float64.
+    X_fit_ : ndarray, sparse matrix or list of n_samples samples
+        {X_fit_}
+    dual_coef_ : ndarray of shape (n_samples, n_features)
+        The coefficients of the ridge regression behind `inverse_transform`. It is present only with
+        `fit_inverse_transform=True`.
+    X_transformed_fit_ : ndarray of shape (n_samples, n_kept)
+        The coordinates of the training samples. It is present only with
+        `fit_inverse_transform=True`.
+    gamma_ : float, array-like, str or None
+        The kernel's gamma, with "scale", "auto" and None worked out if the kernel was given by
+        name. If the kernel has no gamma set, it is the parameter `gamma`, or `1 / n_features` in
+        place of None; for strings and graphs it is then None.
+    kernel_ : Kernel
+        {translated_kernel_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    kernelcore.ridge.Nystroem : Features that approximate a kernel, in time linear in `n_samples`.
+
+    Examples
+    --------
+    The first component of the RBF kernel separates two concentric circles.
+
+    >>> from sklearn.datasets import make_circles
+    >>> from kernelcore import KernelPCA
+    >>> X, y = make_circles(100, factor=0.3, shuffle=False)
+    >>> coordinates = KernelPCA(2, kernel="rbf", gamma=2).fit_transform(X)
+    >>> coordinates.shape
+    (100, 2)
+    >>> outer, inner = coordinates[y == 0, 0], coordinates[y == 1, 0]
+    >>> bool(outer.min() > 0 > inner.max())
+    True
     """
 
     _predicts_from = ("X_fit_", "eigenvectors_", "eigenvalues_")
@@ -90,7 +191,46 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         self.verbose = verbose
 
     def fit(self, X: Samples, y: Any = None) -> Self:
-        """Find the components; y is not used."""
+        """Find the principal components of the samples in feature space.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix.
+        y : object, default=None
+            It is ignored, and is accepted so that the estimator fits into a pipeline.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, for example if they hold NaN.
+            Also if `n_components` is too great for more than 6,000 samples, and, with a precomputed
+            kernel, if `fit_inverse_transform=True` or if the leading `n_components` eigenvalues
+            include significantly negative ones.
+        KernelOverflowError
+            If the kernel values overflow float64.
+        NotImplementedError
+            If `X` is sparse and `fit_inverse_transform=True`.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If Lanczos iteration reaches `max_iter` before it meets `tol`, or if the ridge
+            regression for `inverse_transform` is not solved accurately.
+        LinAlgWarning
+            If the linear system of that ridge regression is singular.
+        IgnoredParameterWarning
+            If a parameter is set that the others leave without effect.
+        UserWarning
+            If there are significant negative eigenvalues, or if components or the differences
+            between the kernel values are lost to rounding.
+        """
         inverse = check.flag("fit_inverse_transform", self.fit_inverse_transform)
         if inverse and self._is_precomputed():
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
@@ -121,11 +261,49 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         return self
 
     def fit_transform(self, X: Samples, y: Any = None) -> Array:
-        """Fit, and give the samples' coordinates without another pass over the kernel."""
+        """Find the principal components, and return the coordinates of the training samples.
+
+        The result equals that of `fit(X).transform(X)` to within the accuracy of the eigenvectors,
+        but it needs no further pass over the Gram matrix. Errors and warnings are those of `fit`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix.
+        y : object, default=None
+            It is ignored, and is accepted so that the estimator fits into a pipeline.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_kept)
+            The coordinates `eigenvectors_ * sqrt(eigenvalues_)`. They are float32 if `X` is, and
+            otherwise float64.
+        """
         return in_precision(self.fit(X)._coordinates(), single=self._single)
 
     def transform(self, X: Samples) -> Array:
-        """Each sample's coordinates along the components."""
+        """Project each sample onto the principal components.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples, which need not be centred.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_kept)
+            The coordinates `t_j(x)`, with a column for each of `eigenvalues_`. They are float32 if
+            `X` is, and otherwise float64.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         X = self._queries(X)
         sums = self._predictor()(X, core.Readout("values", -self._shift))
         return in_precision(sums, single=are_single(X))
@@ -134,7 +312,29 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         return self._predictor_of(self.kernel_, self.X_fit_, None, Functions.of(self._lines()))
 
     def inverse_transform(self, X: Samples) -> Array:
-        """Inputs for these coordinates, by ridge regression with the same kernel."""
+        """Map coordinates back to approximate samples (pre-images) in the input space.
+
+        The map is a kernel ridge regression from the training samples' coordinates to the samples
+        themselves, with the same kernel, the penalty `alpha` and no intercept. It is not an exact
+        inverse, and with the linear kernel it does not restore the mean of the data.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_kept)
+            Coordinates along the components, such as `transform` returns.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_features)
+            The reconstructed samples, in float64.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted with `fit_inverse_transform=True`.
+        ValueError
+            If `X` is invalid or does not have one column for each component.
+        """
         if not hasattr(self, "dual_coef_"):
             raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
         operator = as_given(self.kernel_)._bind(X, self.X_transformed_fit_)
