@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from kernelcore import _parameters as check
 from kernelcore import _progress
 from kernelcore._distances import nearest
+from kernelcore._docstrings import LEARNER_DESCRIPTIONS, with_descriptions
 from kernelcore._labels import encode_labels
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
@@ -19,11 +20,90 @@ from kernelcore._types import Array, Samples
 
 __all__ = ["KernelNeighborsClassifier", "KernelNeighborsRegressor", "NearestMedoid"]
 
+_NEIGHBOR_DESCRIPTIONS = LEARNER_DESCRIPTIONS | {
+    "search": """
+    The search is exact, and compares each query with every training sample. With the kernel "rbf"
+    the neighbours are those by Euclidean distance for any positive `gamma`, which then matters only
+    with `weights="distance"`.
+    """,
+    "n_neighbors": """
+    The number of neighbours, which must not exceed the number of training samples. A greater value
+    gives smoother predictions. It can be changed without fitting again.
+    """,
+    "weights": """
+    The weight `w_i` of each neighbour: 1 with "uniform", and `1 / d(x, x_i)` with "distance". In
+    the second case, if some neighbours are at distance zero, they alone count, and equally.
+    "distance" cannot predict from a precomputed matrix, which lacks `k(x, x)` of the queries. The
+    parameter can be changed without fitting again.
+    """,
+    "verbose": """
+    Whether `kneighbors` and the predictions show a progress bar on standard error.
+    """,
+    "X_fit_": """
+    A copy of the training samples, in their own form: rows, strings or graphs. With a precomputed
+    kernel it is their Gram matrix.
+    """,
+    "n_samples_fit_": """
+    The number of training samples.
+    """,
+}
 
+
+@with_descriptions(LEARNER_DESCRIPTIONS)
 class NearestMedoid(ClassifierMixin, KernelLearner):
-    """Each class is stood for by its medoid: the member with the least total distance to the rest.
+    """A classifier that predicts the class whose medoid is nearest in feature space.
 
-    A fitted model has `medoid_indices_` and `medoids_`, in the order of `classes_`.
+    The medoid of a class is the member `m` with the least total distance to the class's other
+    members `x_i`, so it solves ::
+
+        minimise    sum_i d(x_i, m),  where  d(x, z)^2 = k(x, x) + k(z, z) - 2 k(x, z).
+
+    The time of a fit grows as the square of each class's size. The model keeps only the medoids,
+    so a prediction compares a sample with just one sample of each class.
+
+    Parameters
+    ----------
+    kernel : str, Kernel or callable, default="rbf"
+        {kernel}
+    gamma : float, "scale", "auto" or None, default=None
+        {gamma}
+    degree : float, default=3
+        {degree}
+    coef0 : float, default=1
+        {coef0}
+    verbose : bool, default=False
+        {verbose}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    medoid_indices_ : ndarray of shape (n_classes,)
+        The positions of the medoids in the training data, in the order of `classes_`.
+    medoids_ : ndarray, sparse matrix or list of n_classes samples
+        The medoids, in the order of `classes_` and in the form of the training samples: rows,
+        strings or graphs. It is empty with a precomputed kernel.
+    kernel_ : Kernel
+        {translated_kernel_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    KernelNeighborsClassifier : A vote among the nearest of all training samples.
+    kernelcore.cluster.KernelKMedoids : Finds medoids without class labels.
+
+    Examples
+    --------
+    >>> from kernelcore import NearestMedoid
+    >>> X = [[0], [1], [2], [10], [11], [12]]
+    >>> model = NearestMedoid(gamma=0.1).fit(X, ["low"] * 3 + ["high"] * 3)
+    >>> model.classes_.tolist(), model.medoids_.tolist()
+    (['high', 'low'], [[11.0], [1.0]])
+    >>> model.predict([[3], [9]]).tolist()
+    ['low', 'high']
     """
 
     def __init__(
@@ -42,7 +122,35 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         self.verbose = verbose
 
     def fit(self, X: Samples, y: ArrayLike) -> Self:
-        """Find each class's medoid."""
+        """Find the medoid of each class.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix.
+        y : array-like of shape (n_samples,)
+            The class labels.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, for example if they hold NaN.
+        KernelOverflowError
+            If the kernel values overflow float64.
+
+        Warns
+        -----
+        IgnoredParameterWarning
+            If a parameter is set that the others leave without effect.
+        UserWarning
+            If the differences between the kernel values are lost to rounding.
+        """
         X = self._training_samples(X)
         self.classes_, labels = encode_labels(y, count_of(X))
         kernel = recentred(self._make_kernel(X, np.ones(len(labels))), X)
@@ -65,7 +173,26 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         return self
 
     def predict(self, X: Samples) -> Array:
-        """The class of the nearest medoid."""
+        """Predict the class of each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+            The class of the nearest medoid.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         X = self._queries(X)
         references = self._references(X, self.medoids_, self.medoid_indices_)
         return self.classes_[
@@ -96,9 +223,39 @@ class _Neighbors(KernelLearner):
     def kneighbors(
         self, X: Samples | None = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
-        """(distances, positions) of each query's nearest training samples, the nearest first.
+        """Find the nearest training samples of each query, by distance in feature space.
 
-        Without X, the queries are the training samples, and none is its own neighbour.
+        For `RBF`, `Laplacian`, `Matern` and `Chi2`, neighbours are ranked by the metric underlying
+        the kernel, so that their order stays right where the kernel values underflow.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, sequence of n_queries samples or None, default=None
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples. None means the training samples, each of which is
+            then left out of its own neighbours.
+        n_neighbors : int or None, default=None
+            The number of neighbours to find. None means the estimator's `n_neighbors`.
+        return_distance : bool, default=True
+            Whether to return the distances as well. It must be False for a precomputed `X`, which
+            lacks the `k(x, x)` that distances need.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_neighbors)
+            The distances `sqrt(k(x, x) + k(z, z) - 2 k(x, z))` from each query `x` to its
+            neighbours `z`. With `return_distance=False`, only `positions` is returned.
+        positions : ndarray of shape (n_queries, n_neighbors)
+            The positions of the neighbours in the training data, the nearest first.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data, if distances are
+            requested for a precomputed `X`, or if `n_neighbors` is not between 1 and the number of
+            training samples (one fewer with `X=None`).
         """
         queries = None if X is None and self.__sklearn_is_fitted__() else self._queries(X)
         own, available = queries is None, self.n_samples_fit_ - (queries is None)
@@ -158,40 +315,278 @@ class _Neighbors(KernelLearner):
         return positions, weights / weights.sum(axis=1, keepdims=True)
 
 
+@with_descriptions(_NEIGHBOR_DESCRIPTIONS)
 class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
-    """A vote of the `n_neighbors` nearest samples: "uniform", or by inverse "distance"."""
+    """Classification by a vote of the nearest training samples in feature space.
+
+    The neighbours of a sample `x` are the `n_neighbors` training samples `x_i` with the least
+    distance `d(x, x_i)`. They give each class `c` a share of the vote, and the greatest share
+    wins ::
+
+        d(x, z)^2 = k(x, x) + k(z, z) - 2 k(x, z)
+        p(c | x)  = sum_i w_i [y_i = c] / sum_i w_i
+
+    The sums run over the neighbours, and `weights` defines `w_i`.
+
+    {search}
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        {n_neighbors}
+    weights : {"uniform", "distance"}, default="uniform"
+        {weights}
+    kernel : str, Kernel or callable, default="rbf"
+        {kernel}
+    gamma : float, "scale", "auto" or None, default=None
+        {gamma}
+    degree : float, default=3
+        {degree}
+    coef0 : float, default=1
+        {coef0}
+    verbose : bool, default=False
+        {verbose}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    X_fit_ : ndarray, sparse matrix or list of n_samples samples
+        {X_fit_}
+    n_samples_fit_ : int
+        {n_samples_fit_}
+    kernel_ : Kernel
+        {translated_kernel_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    KernelNeighborsRegressor : The same method for numerical targets.
+    NearestMedoid : Keeps only one sample of each class.
+
+    Examples
+    --------
+    >>> from kernelcore import KernelNeighborsClassifier
+    >>> from kernelcore.kernels import Spectrum
+    >>> X = ["ATATAT", "TATATA", "ATATTA", "GCGCGC", "CGCGCG", "GCGCCG"]
+    >>> model = KernelNeighborsClassifier(3, kernel=Spectrum(2)).fit(X, ["AT"] * 3 + ["GC"] * 3)
+    >>> model.predict(["TATAAT", "GCGCAT"]).tolist()
+    ['AT', 'GC']
+    """
 
     def fit(self, X: Samples, y: ArrayLike) -> Self:
-        """Remember the samples."""
+        """Store the training samples and their labels.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix.
+        y : array-like of shape (n_samples,)
+            The class labels.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, for example if they hold NaN.
+        KernelOverflowError
+            If the kernel values overflow float64.
+
+        Warns
+        -----
+        IgnoredParameterWarning
+            If a parameter is set that the others leave without effect.
+        UserWarning
+            If the differences between the kernel values are lost to rounding.
+        """
         X = self._training_samples(X)
         self.classes_, self._labels = encode_labels(y, count_of(X))
         self._remember(X)
         return self
 
     def predict_proba(self, X: Samples | None) -> Array:
-        """Each class's share of the vote, in the order of `classes_`."""
+        """Estimate the probability of each class as its share of the neighbours' vote.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, sequence of n_queries samples or None
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples. None means the training samples, each of which is
+            then left out of its own neighbours.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+            The shares, in the order of `classes_`. Each row sums to 1.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data, or if `n_neighbors`
+            exceeds the number of training samples available. Also with `weights="distance"` and a
+            precomputed `X`, which lacks the `k(x, x)` that distances need.
+        """
         positions, shares = self._shares(X)
         votes = np.zeros((len(positions), len(self.classes_)))
         np.add.at(votes, (np.arange(len(votes))[:, None], self._labels[positions]), shares)
         return votes
 
     def predict(self, X: Samples | None) -> Array:
-        """The class with the greatest share; among equals, the first."""
+        """Predict the class of each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, sequence of n_queries samples or None
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples. None means the training samples, each of which is
+            then left out of its own neighbours.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+            The class with the greatest share of the vote. A tie goes to the first in `classes_`.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data, or if `n_neighbors`
+            exceeds the number of training samples available. Also with `weights="distance"` and a
+            precomputed `X`, which lacks the `k(x, x)` that distances need.
+        """
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
 
+@with_descriptions(_NEIGHBOR_DESCRIPTIONS)
 class KernelNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
-    """The mean target of the `n_neighbors` nearest samples: "uniform", or by inverse "distance"."""
+    """Regression by the mean target of the nearest training samples in feature space.
+
+    The neighbours of a sample `x` are the `n_neighbors` training samples `x_i` with the least
+    distance `d(x, x_i)`. The prediction `f(x)` is the weighted mean of their targets ::
+
+        d(x, z)^2 = k(x, x) + k(z, z) - 2 k(x, z)
+        f(x)      = sum_i w_i y_i / sum_i w_i
+
+    The sums run over the neighbours, and `weights` defines `w_i`.
+
+    {search}
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        {n_neighbors}
+    weights : {"uniform", "distance"}, default="uniform"
+        {weights}
+    kernel : str, Kernel or callable, default="rbf"
+        {kernel}
+    gamma : float, "scale", "auto" or None, default=None
+        {gamma}
+    degree : float, default=3
+        {degree}
+    coef0 : float, default=1
+        {coef0}
+    verbose : bool, default=False
+        {verbose}
+
+    Attributes
+    ----------
+    X_fit_ : ndarray, sparse matrix or list of n_samples samples
+        {X_fit_}
+    n_samples_fit_ : int
+        {n_samples_fit_}
+    kernel_ : Kernel
+        {translated_kernel_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    KernelNeighborsClassifier : The same method for class labels.
+    kernelcore.ridge.KernelRidge : Kernel regression by penalised least squares.
+
+    Examples
+    --------
+    >>> from kernelcore import KernelNeighborsRegressor
+    >>> model = KernelNeighborsRegressor(2).fit([[0], [1], [2], [3]], [0, 10, 20, 30])
+    >>> model.kneighbors([[1.2]], return_distance=False).tolist()
+    [[1, 2]]
+    >>> model.predict([[1.2]]).tolist()
+    [15.0]
+    """
 
     def fit(self, X: Samples, y: ArrayLike) -> Self:
-        """Remember the samples."""
+        """Store the training samples and their targets.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The target values, with a column for each target if there are several.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, for example if they hold NaN.
+        KernelOverflowError
+            If the kernel values overflow float64.
+
+        Warns
+        -----
+        IgnoredParameterWarning
+            If a parameter is set that the others leave without effect.
+        UserWarning
+            If the differences between the kernel values are lost to rounding.
+        """
         X = self._training_samples(X)
         self._targets = as_targets(y, count_of(X), numeric=True, many=True).copy()
         self._remember(X)
         return self
 
     def predict(self, X: Samples | None) -> Array:
-        """The neighbours' weighted mean."""
+        """Predict the targets of each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, sequence of n_queries samples or None
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples. None means the training samples, each of which is
+            then left out of its own neighbours.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,) or (n_queries, n_targets)
+            The weighted mean of the neighbours' targets, with a column for each target if `y` had
+            two dimensions.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data, or if `n_neighbors`
+            exceeds the number of training samples available. Also with `weights="distance"` and a
+            precomputed `X`, which lacks the `k(x, x)` that distances need.
+        """
         positions, shares = self._shares(X)
         return np.einsum("ij,ij...->i...", shares, self._targets[positions])

@@ -14,12 +14,14 @@ from kernelcore import _parameters as check
 from kernelcore import _progress
 from kernelcore._chunks import query_chunks
 from kernelcore._distances import own_values
+from kernelcore._docstrings import with_descriptions
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
 from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._samples import count_of
 from kernelcore._targets import as_weights
 from kernelcore._types import Array, Samples
+from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
 from kernelcore.cluster._lloyd import Centres, lloyd
 from kernelcore.cluster._seeding import cluster_count, spread_seeds, warn_if_empty
 from kernelcore.kernels import Kernel
@@ -29,13 +31,83 @@ from kernelcore.linalg._stored import stored_for
 _PASSES_PER_RUN = 1.5
 
 
+@with_descriptions(CLUSTER_DESCRIPTIONS)
 class KernelKMeans(ClusterMixin, KernelLearner):
-    """Lloyd's algorithm, with each centre the mean of its samples in feature space.
+    """K-means clustering in the feature space of a kernel.
 
-    It runs `n_init` times from a k-means++ start and keeps the best; `init` may instead be
-    `n_clusters` samples to start from. A fitted model has `labels_` (which equal `predict(X)`),
-    `inertia_` (the weighted sum of squared distances to the centres) and `n_iter_`. With fewer
-    distinct samples than clusters, the other clusters stay empty, with a warning.
+    The fit looks for the clusters that minimise the inertia `sum_i w_i d(x_i, C_i)^2`, where `w_i`
+    is the sample's weight and `C_i` is its cluster. The centre of a cluster `C` is the weighted
+    mean of its samples in feature space, and the squared distance to it is ::
+
+        d(x, C)^2 = k(x, x) - 2 sum_j s_j k(x, x_j) + sum_jl s_j s_l k(x_j, x_l),
+
+    where `j` and `l` run over `C`, and `s_j` is `w_j` divided by the total weight of `C`. A centre
+    is in general not the image of any sample, so the model has no `cluster_centers_`.
+
+    Lloyd's algorithm assigns each sample to its nearest centre and updates the centres, until no
+    sample moves. That gives a local minimum, so the fit keeps the best of `n_init` runs. The time
+    grows as `n_samples ** 2`. Equal samples always share a cluster. If there are fewer distinct
+    samples than clusters, the other clusters stay empty, and the fit warns.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        {n_clusters}
+        Samples of zero weight are not counted.
+    kernel : str, Kernel or callable, default="rbf"
+        {kernel}
+    gamma : float, "scale", "auto" or None, default=None
+        {gamma}
+    degree : float, default=3
+        {degree}
+    coef0 : float, default=1
+        {coef0}
+    init : "k-means++" or n_clusters samples, default="k-means++"
+        The first centres. "k-means++" draws training samples that are far apart in feature space.
+        Otherwise give samples of the same kind as `X`, which is not possible with a precomputed
+        kernel. There is then a single run.
+    n_init : int, default=5
+        The number of runs, each from its own k-means++ initialisation. The run with the least
+        inertia is kept. It has no effect if `init` gives the first centres.
+    max_iter : int, default=1000
+        The greatest number of iterations in a run. If the best run stops at this limit while
+        samples are still moving, the fit gives a `ConvergenceWarning`.
+    random_state : int, RandomState or None, default=None
+        {random_state}
+    verbose : bool, default=False
+        {verbose}
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each training sample, from 0 to `n_clusters - 1`. It equals `predict(X)`,
+        even if `max_iter` cut the fit short.
+    inertia_ : float
+        The weighted sum of the training samples' squared distances to their centres.
+    n_iter_ : int
+        The number of iterations in the run that was kept.
+    X_fit_ : ndarray, sparse matrix or list of n_samples samples
+        {X_fit_}
+    kernel_ : Kernel
+        {translated_kernel_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    KernelKMedoids : Clustering in which each centre is one of the samples.
+
+    Examples
+    --------
+    >>> from kernelcore import KernelKMeans
+    >>> X = [[0, 0], [0, 1], [1, 0], [5, 5], [5, 6], [6, 5]]
+    >>> model = KernelKMeans(2, gamma=0.1, init=[[0, 0], [5, 5]]).fit(X)
+    >>> model.labels_.tolist()
+    [0, 0, 0, 1, 1, 1]
+    >>> model.predict([[6, 6], [1, 1]]).tolist()
+    [1, 0]
     """
 
     def __init__(
@@ -64,7 +136,41 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         self.verbose = verbose
 
     def fit(self, X: Samples, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Find the clusters; y is not used."""
+        """Cluster the samples by Lloyd's algorithm.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix.
+        y : object, default=None
+            It is ignored, and is accepted so that the estimator fits into a pipeline.
+        sample_weight : array-like of shape (n_samples,) or None, default=None
+            A weight for each sample, which must not be negative. A sample of zero weight gets a
+            label, but has no influence on the centres.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, for example if they hold NaN.
+            Also if fewer than `n_clusters` samples have a non-zero weight.
+        KernelOverflowError
+            If the kernel values overflow float64.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If samples are still moving after `max_iter` iterations, or if some clusters stay empty.
+        IgnoredParameterWarning
+            If a parameter is set that the others leave without effect.
+        UserWarning
+            If the differences between the kernel values are lost to rounding.
+        """
         X = self._training_samples(X)
         weights = as_weights(sample_weight, count_of(X))
         count = cluster_count(self.n_clusters, int(np.count_nonzero(weights)))
@@ -108,11 +214,56 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         return self
 
     def predict(self, X: Samples) -> Array:
-        """The cluster with the nearest centre."""
+        """Assign each sample to the cluster with the nearest centre.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+            The cluster of each sample, numbered as in `labels_`.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         return np.concatenate([scores.argmin(axis=1) for scores, _ in self._scores(X)])
 
     def score(self, X: Samples, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
-        """Minus the weighted sum of squared distances to the nearest centres."""
+        """Compute minus the inertia of the samples, so that a greater score is better.
+
+        Scores of models with different kernels are not comparable, since each kernel has its own
+        distance.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given.
+        y : object, default=None
+            It is ignored, and is accepted so that the estimator fits into a pipeline.
+        sample_weight : array-like of shape (n_queries,) or None, default=None
+            A weight for each sample, which must not be negative. None means 1 for each.
+
+        Returns
+        -------
+        float
+            Minus the weighted sum of the squared distances to the nearest centres.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` or `sample_weight` is invalid, or `X` has other features than the training data.
+            Also with a precomputed kernel, whose matrix lacks the `k(x, x)` that distances need.
+        """
         parts = [
             own_values(self.kernel_, operator) + scores.min(axis=1)
             for scores, operator in self._scores(X)

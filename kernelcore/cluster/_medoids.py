@@ -11,11 +11,13 @@ from sklearn.utils import check_random_state
 from kernelcore import _parameters as check
 from kernelcore import _progress
 from kernelcore._distances import nearest
+from kernelcore._docstrings import with_descriptions
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
 from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._samples import count_of
 from kernelcore._types import Array, Samples
+from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
 from kernelcore.cluster._seeding import cluster_count, spread_seeds, warn_if_empty
 from kernelcore.linalg._stored import stored_for
 
@@ -23,14 +25,78 @@ from kernelcore.linalg._stored import stored_for
 _PASSES = 3
 
 
+@with_descriptions(CLUSTER_DESCRIPTIONS)
 class KernelKMedoids(ClusterMixin, KernelLearner):
-    """The samples whose clusters have the least total distance in feature space.
+    """K-medoids clustering in the feature space of a kernel.
 
-    From a k-means++ start, it makes passes of FasterPAM's swap search until no swap of a medoid
-    with another sample helps. A fitted model has `medoid_indices_` (always distinct),
-    `cluster_centers_` (those samples), `labels_`, `inertia_` (the sum of distances) and `n_iter_`.
-    With fewer distinct samples than clusters, the first of equal medoids takes their samples, with
-    a warning.
+    The fit looks for `n_clusters` training samples `m_c`, the medoids, that solve ::
+
+        minimise    sum_i min_c d(x_i, m_c),  where  d(x, z)^2 = k(x, x) + k(z, z) - 2 k(x, z).
+
+    Each sample belongs to the cluster of its nearest medoid. The distances are not squared, so
+    outliers count for less than in k-means, and each centre is a real sample, even for strings and
+    graphs.
+
+    From a k-means++ initialisation, the fit makes passes of the FasterPAM swap search, until no
+    exchange of a medoid for another sample lowers the sum. That gives a local minimum. The time of
+    a pass grows as `n_samples ** 2`. If there are fewer distinct samples than clusters, the first
+    of several equal medoids takes all their samples, and the fit warns.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        {n_clusters}
+    kernel : str, Kernel or callable, default="rbf"
+        {kernel}
+    gamma : float, "scale", "auto" or None, default=None
+        {gamma}
+    degree : float, default=3
+        {degree}
+    coef0 : float, default=1
+        {coef0}
+    max_iter : int, default=100
+        The greatest number of passes over the samples. If the last pass still made a swap, the fit
+        gives a `ConvergenceWarning`.
+    random_state : int, RandomState or None, default=None
+        {random_state}
+    verbose : bool, default=False
+        {verbose}
+
+    Attributes
+    ----------
+    medoid_indices_ : ndarray of shape (n_clusters,)
+        The positions of the medoids in the training data. They are distinct and in increasing
+        order, and the clusters are numbered in that order.
+    cluster_centers_ : ndarray, sparse matrix or list of n_clusters samples
+        The medoids, in the form of the training samples: rows, strings or graphs. It is empty with
+        a precomputed kernel.
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each training sample, from 0 to `n_clusters - 1`. It equals `predict(X)`.
+    inertia_ : float
+        The sum of the training samples' distances (not squared) to their medoids.
+    n_iter_ : int
+        The number of passes that the swap search made.
+    kernel_ : Kernel
+        {translated_kernel_}
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    KernelKMeans : Clustering in which each centre is a mean in feature space.
+    kernelcore.neighbors.NearestMedoid : A classifier with one medoid for each class.
+
+    Examples
+    --------
+    >>> from kernelcore import KernelKMedoids
+    >>> X = [[0], [1], [2], [10], [11], [12]]
+    >>> model = KernelKMedoids(2, kernel="linear", random_state=0).fit(X)
+    >>> model.cluster_centers_.tolist()
+    [[1.0], [11.0]]
+    >>> model.predict([[3], [9]]).tolist()
+    [0, 1]
     """
 
     def __init__(
@@ -55,7 +121,38 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
         self.verbose = verbose
 
     def fit(self, X: Samples, y: Any = None) -> Self:
-        """Find the medoids; y is not used."""
+        """Find the medoids, and assign each sample to the nearest of them.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            The training samples: rows of features, or whatever the kernel takes, such as strings or
+            graphs. With `kernel="precomputed"`, their Gram matrix.
+        y : object, default=None
+            It is ignored, and is accepted so that the estimator fits into a pipeline.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, for example if they hold NaN.
+            Also if there are fewer than `n_clusters` samples.
+        KernelOverflowError
+            If the kernel values overflow float64.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If pass number `max_iter` still made a swap, or if some clusters stay empty.
+        IgnoredParameterWarning
+            If a parameter is set that the others leave without effect.
+        UserWarning
+            If the differences between the kernel values are lost to rounding.
+        """
         X = self._training_samples(X)
         weights = np.ones(count_of(X))
         count, max_iter = (
@@ -102,7 +199,26 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
         return self
 
     def predict(self, X: Samples) -> Array:
-        """The cluster with the nearest medoid."""
+        """Assign each sample to the cluster with the nearest medoid.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_queries samples
+            Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel
+            values against all training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+            The cluster of each sample, as a position in `medoid_indices_`.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or has other features than the training data.
+        """
         return self._nearest(self._queries(X))
 
     def _nearest(self, X: Samples) -> Array:
