@@ -1,6 +1,17 @@
 """Kernels on vectors, strings and graphs, and their algebra."""
 
-from kernelcore.kernels._algebra import Constant, Kernel
+from kernelcore.kernels._algebra import (
+    Composed,
+    Constant,
+    Exp,
+    Kernel,
+    Normalized,
+    OnColumns,
+    Power,
+    Product,
+    Scaled,
+    Sum,
+)
 from kernelcore.kernels._functions import Custom, Outer
 from kernelcore.kernels._graph import RandomWalk, ShortestPath, WeisfeilerLehman
 from kernelcore.kernels._operator import GramOperator
@@ -10,20 +21,28 @@ from kernelcore.kernels._vector import RBF, Chi2, Laplacian, Linear, Matern, Pol
 __all__ = [
     "RBF",
     "Chi2",
+    "Composed",
     "Constant",
     "Custom",
+    "Exp",
     "GramOperator",
     "Kernel",
     "Laplacian",
     "Linear",
     "Matern",
     "Mismatch",
+    "Normalized",
+    "OnColumns",
     "Outer",
     "Polynomial",
+    "Power",
+    "Product",
     "RandomWalk",
+    "Scaled",
     "ShortestPath",
     "Sigmoid",
     "Spectrum",
     "Subsequence",
+    "Sum",
     "WeisfeilerLehman",
 ]
