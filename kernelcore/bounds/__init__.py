@@ -1,4 +1,10 @@
-"""Bounds on the error of kernel machines: calculators, and certificates for fitted models."""
+"""Generalisation bounds for kernel machines, and certificates for fitted models.
+
+`certify` bounds the error of a fitted model on new data, and is the place to start. The other
+functions evaluate one theorem each, or compute the margins and norms that the theorems use. All
+bounds on an error assume that the samples and new data are independent draws from one
+distribution.
+"""
 
 from kernelcore.bounds._certificate import Bound, Certificate
 from kernelcore.bounds._certify import certify

@@ -8,7 +8,33 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Bound:
-    """One theorem's value, the part of delta that it was given, and its terms."""
+    """The bound that one theorem gives, as a part of a `Certificate`.
+
+    Attributes
+    ----------
+    name : str
+        The theorem: "sample compression", "PAC-Bayes", "margin, radius form",
+        "margin, trace form" or "held-out data".
+    value : float
+        The upper bound on the probability of the certificate's event. It can exceed 1.
+    delta : float
+        The probability with which this bound may fail: its part of the certificate's `delta`.
+    terms : dict of str to float
+        The quantities from which `value` was computed. The keys depend on the theorem.
+
+        - Sample compression has "k", the size of the compression set, and "m", the number of
+          samples.
+        - PAC-Bayes has "Gibbs loss", the training error of the Gibbs classifier; "Gibbs bound",
+          the bound on its true error, which is half of `value`; "mu", the norm of the posterior's
+          mean; and "c", the constant feature that stands for the intercept.
+        - The margin bounds have "loss", "complexity" and "confidence", which add up to `value`;
+          "rho", the margin at which the loss was measured; and "c", as above.
+        - Held-out data has "errors", the number of errors, and "m", the number of samples.
+
+    See Also
+    --------
+    Certificate : Holds one `Bound` for each theorem that applies.
+    """
 
     name: str
     value: float
@@ -18,12 +44,43 @@ class Bound:
 
 @dataclass(frozen=True)
 class Certificate:
-    """With probability 1 - `delta` over the samples, `event` has a chance of at most `error_bound`.
+    """A bound on a fitted model's error, with the theorems and assumptions behind it.
 
-    Attributes:
-        bounds: The candidates. Their deltas, times `n_candidates`, add up to `delta`.
-        training_error: How often the event happened on the samples, held out or not.
-        rule: The decision rule that the bound covers.
+    `certify` returns it. With probability at least `1 - delta` over the draw of the samples,
+    `event` on new data is at most `error_bound`. The property `best` gives the theorem behind that
+    number, and `is_vacuous` tells whether it is of any use. `print` shows a summary, a table of
+    the bounds and the assumptions; a notebook shows the same as HTML.
+
+    Attributes
+    ----------
+    bounds : tuple of Bound
+        One bound for each theorem that applies. The sum of their deltas, times `n_candidates`, is
+        `delta`, so that they all hold at once.
+    delta : float
+        The probability with which the certificate may fail.
+    n_candidates : int
+        The number of models among which this one was chosen. On training data, it includes the
+        size of a search's grid as a factor.
+    n_samples : int
+        The number of samples that `certify` was given.
+    training_error : float
+        The fraction of those samples that are misclassified or, for a regressor, outside the
+        tube. If `held_out` is True, this is the error on the held-out samples.
+    held_out : bool
+        Whether the samples were held out, and not the training data.
+    event : str
+        What is bounded: "the error" or "the share of targets outside the tube".
+    rule : str
+        The decision rule that the bound covers, in words. It is not always `predict`.
+    classes : tuple
+        The class labels. It is empty for a regressor, and for a model without `classes_`.
+    assumptions : tuple of str
+        The conditions under which the bound holds, one sentence each.
+
+    See Also
+    --------
+    certify : Computes a certificate.
+    kernelcore.plot.certificate : Draws one as a bar chart.
     """
 
     bounds: tuple[Bound, ...]
@@ -39,17 +96,21 @@ class Certificate:
 
     @property
     def best(self) -> Bound:
-        """The least of the candidates."""
+        """The `Bound` in `bounds` that has the least value."""
         return min(self.bounds, key=lambda bound: bound.value)
 
     @property
     def error_bound(self) -> float:
-        """Its value, or 1 if that is less."""
+        """The certified bound, as a float: `best.value`, or 1 if that is less."""
         return min(self.best.value, 1.0)
 
     @property
     def is_vacuous(self) -> bool:
-        """Whether it promises nothing, or for a classifier no more than a random guess does."""
+        """Whether the bound promises nothing, or for a classifier no more than a random guess.
+
+        It is True if `error_bound` is at least `1 - 1 / len(classes)` or, with fewer than two
+        `classes`, if it is 1.
+        """
         return self._is_vacuous(self.error_bound)
 
     def __str__(self) -> str:

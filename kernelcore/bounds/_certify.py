@@ -35,14 +35,104 @@ def certify(
     n_candidates: int = 1,
     held_out: bool = False,
 ) -> Certificate:
-    """A bound on the model's error on new data, which holds with probability 1 - delta.
+    """Bound a fitted model's error on new data, with probability at least `1 - delta`.
 
-    X and y are the training data of an `SVC`, an `SVR` or their searches; for `SVR`, the bound is
-    on the chance that a target falls outside the tube. With `held_out=True` they are data that
-    played no part in making the model, which may then be any classifier.
+    For a classifier, the bound is on the probability of a wrong class. For an `SVR`, it is on the
+    probability that a target falls outside the tube, `|y - f(x)| > epsilon`. The theorems depend
+    on the model and the data:
 
-    If you chose the model among several by looking at X and y, `n_candidates` is how many there
-    were. A search, or its `best_estimator_`, multiplies that by the size of its own grid.
+    - A two-class `SVC` with its training data gets the sample compression bound, with 80% of
+      `delta`, and the PAC-Bayes and margin bounds, with 10% each. The least of them counts.
+    - An `SVC` of more classes, or an `SVR`, with its training data gets the compression bound.
+    - Any classifier, or an `SVR`, with held-out data gets the Clopper-Pearson limit, which is
+      usually far tighter.
+
+    All assume that the samples and new data are independent draws from one distribution. The
+    bounds from training data also assume that `C`, the kernel and any scaling of the data were
+    fixed before the samples were seen, or chosen among `n_candidates` settings that were.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `SVC`, `SVR`, `SVCCV` or `SVRCV` of this library. With `held_out=True`, it may
+        also be any classifier whose `predict` gives one label for each sample, such as a pipeline.
+    X : array-like, sparse matrix or sequence of n_samples samples
+        The model's training samples, in the order of the fit. With `held_out=True`, samples that
+        played no part in making the model.
+    y : array-like of shape (n_samples,)
+        Their class labels or targets.
+    delta : float, default=0.05
+        The probability with which the bound may fail, in (0, 1). A smaller value gives a greater
+        bound.
+    n_candidates : int, default=1
+        The number of models among which you chose this one by looking at `X` and `y`. `delta` is
+        divided by it. On training data, an `SVCCV` or `SVRCV` multiplies it by the size of its own
+        grid, and so does its `best_estimator_` until that is fitted again.
+    held_out : bool, default=False
+        Whether `X` and `y` are held-out data, and not the training data.
+
+    Returns
+    -------
+    Certificate
+        The bound, in `error_bound`, with each theorem's value and the assumptions. It prints as a
+        short report.
+
+    Raises
+    ------
+    NotFittedError
+        If the model has not been fitted.
+    ValueError
+        If an argument is invalid, or the model is not of a kind named above. On training data,
+        also if `X` and `y` are not those of the fit; if the kernel is not known to be positive
+        definite, as a precomputed one is not; if the fit did not converge or its KKT gap exceeds
+        0.01; if it had sample weights or a class weight of zero; or if the model was read from a
+        LIBSVM file. With `held_out=True`, also if the samples overlap the training data far more
+        than the data's own rate of duplicates explains.
+
+    See Also
+    --------
+    compression_bound : The sample compression theorem.
+    pac_bayes_bound : The PAC-Bayes theorem.
+    margin_bound : The margin theorem.
+    holdout_bound : The Clopper-Pearson limit.
+    kernelcore.plot.certificate : Draws the result.
+
+    Notes
+    -----
+    The compression set holds every sample with `y f(x) <= 1 + tol` in any of its pairs of classes
+    or, for an `SVR`, with `|y - f(x)| >= epsilon - tol`. If no support vector is free, the samples
+    that fix the intercept count too. The theorem is about the exact optimum, for which the fit is
+    assumed to stand.
+
+    The PAC-Bayes and margin bounds treat the intercept `b` as the weight of a constant feature
+    `c`, which gives the kernel `k + c^2` and the squared norm `|w|^2 + b^2 / c^2`. They are union
+    bounds over 5 fixed values of `c` and, for the margin bound, 40 of `norm / rho`. A kernel with
+    no known bound on `k(x, x)` gets the trace form of the margin bound.
+
+    `gamma="scale"` and `class_weight="balanced"` depend on the samples but are treated as fixed,
+    which the result's `assumptions` then say. With `probability=True`, a bound from training data
+    covers the sign of the decision function or the vote, and not `predict`.
+
+    The check for overlap guards against mistakes, and is no proof. It covers this library's SVMs
+    (except those from LIBSVM files) and `KernelNeighborsClassifier`, also within scikit-learn's
+    pipelines, searches and common ensembles.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from kernelcore import SVC
+    >>> from kernelcore.bounds import certify
+    >>> X, y = make_blobs(1000, centers=[[-3, 0], [3, 0]], cluster_std=0.5, random_state=0)
+    >>> model = SVC(gamma=0.1).fit(X[:500], y[:500])
+    >>> certificate = certify(model, X[:500], y[:500])
+    >>> certificate.best.name, certificate.error_bound < 0.1
+    ('sample compression', True)
+
+    The other half of the data gives a tighter bound.
+
+    >>> certificate = certify(model, X[500:], y[500:], held_out=True)
+    >>> certificate.best.terms, round(certificate.error_bound, 3)
+    ({'errors': 0, 'm': 500}, 0.006)
     """
     delta, candidates = as_delta(delta), check.whole("n_candidates", n_candidates, at_least=1)
     machine = model._best() if isinstance(model, SVCCV | SVRCV) else model

@@ -20,11 +20,54 @@ _BATCH_ENTRIES = 2**22
 
 
 def margins(model: Any, X: Samples, y: ArrayLike | None = None) -> Array:
-    """How far each sample is on the right side, in units of the decision function.
+    """Compute the functional margin of each sample under a fitted SVM.
 
-    For two classes that is y f(x), with y = -1 or 1; for more, the least over the pairs of the
-    sample's own class. For a regressor it is the tube's half width less |y - f(x)|, and for the
-    one-class machine f(x). Divide by `weight_norm` for a distance in feature space.
+    A margin is positive for a sample on the correct side, and is in the units of the decision
+    function `f`:
+
+    - With two classes it is `y f(x)`, where `y` is 1 for `classes_[1]` and -1 for `classes_[0]`.
+      Divide it by `weight_norm` for the distance from the boundary in feature space.
+    - With more classes it is the least such value over the pairs that include the sample's class.
+    - For a regressor it is `epsilon - |y - f(x)|`, where `epsilon` is the tube's half width.
+    - For a `OneClassSVM` it is `f(x)`.
+
+    Parameters
+    ----------
+    model : SVC, NuSVC, SVR, NuSVR or OneClassSVM
+        A fitted SVM of this library, or a fitted search whose `best_estimator_` is one.
+    X : array-like, sparse matrix or sequence of n_samples samples
+        Samples of the kind that the model takes. They need not be its training samples.
+    y : array-like of shape (n_samples,) or None, default=None
+        Their class labels or targets. Only a `OneClassSVM` does not need them, and ignores them.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        The margins.
+
+    Raises
+    ------
+    NotFittedError
+        If the model has not been fitted.
+    ValueError
+        If the model is not one of this library's SVMs, if `X` or `y` is invalid or missing, or if
+        `y` has a label that the model does not know. Also for a `NuSVR` from a LIBSVM file, which
+        does not hold the width of the tube.
+
+    See Also
+    --------
+    weight_norm : The norm of the weight vector.
+    kernelcore.plot.margins : Draws a histogram of the margins.
+
+    Examples
+    --------
+    The decision function here is `f(x) = x`, so the last sample is on the wrong side.
+
+    >>> from kernelcore import SVC
+    >>> from kernelcore.bounds import margins
+    >>> model = SVC(kernel="linear").fit([[-1], [1]], ["no", "yes"])
+    >>> margins(model, [[-1], [3], [0.5]], ["no", "yes", "no"]).round(2).tolist()
+    [1.0, 3.0, -0.5]
     """
     model = machine_of(model)
     if isinstance(model, OneClassSVM):
@@ -37,7 +80,47 @@ def margins(model: Any, X: Samples, y: ArrayLike | None = None) -> Array:
 
 
 def weight_norm(model: Any) -> Any:
-    """|w| = sqrt(a'Ka), without the intercept; with more than two classes, one for each pair."""
+    """Compute the norm of a fitted SVM's weight vector in feature space.
+
+    For the decision function `f(x) = sum_i a_i k(x_i, x) + b`, it is ::
+
+        |w| = sqrt(sum_ij a_i a_j k(x_i, x_j)).
+
+    The intercept `b` is not included. A classifier's geometric margin is `1 / |w|`. This norm
+    depends on the training data, so it is not a valid `norm` for `margin_bound`; use `certify`.
+
+    Parameters
+    ----------
+    model : SVC, NuSVC, SVR, NuSVR or OneClassSVM
+        A fitted SVM of this library, or a fitted search whose `best_estimator_` is one.
+
+    Returns
+    -------
+    float or ndarray of shape (n_pairs,)
+        The norm. With more than two classes there is one for each pair of classes, in the order
+        (0, 1), (0, 2), ..., (1, 2), ...
+
+    Raises
+    ------
+    NotFittedError
+        If the model has not been fitted.
+    ValueError
+        If the model is not one of this library's SVMs, or its kernel is not known to be positive
+        definite, as a precomputed one is not.
+
+    See Also
+    --------
+    margins : The functional margin of each sample.
+
+    Examples
+    --------
+    Both samples are at a distance of 2 from the boundary.
+
+    >>> from kernelcore import SVC
+    >>> from kernelcore.bounds import weight_norm
+    >>> round(weight_norm(SVC(kernel="linear").fit([[-2], [2]], [0, 1])), 2)
+    0.5
+    """
     model = machine_of(model)
     require_pds(model.kernel_)
     lines, squares = model._lines(), np.zeros(len(model.intercept_))

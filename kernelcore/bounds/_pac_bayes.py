@@ -11,10 +11,53 @@ from kernelcore.bounds._arguments import as_delta, as_margins
 
 
 def pac_bayes_bound(margins: ArrayLike, delta: float = 0.05) -> float:
-    """Twice the bound on the error of a Gaussian posterior around mu w / |w|, at the best mu.
+    """Bound the error of a two-class kernel classifier by the PAC-Bayes margin theorem.
 
-    `margins` are y w.phi(x) / (|w| |phi(x)|), between -1 and 1. The bound holds for all w and mu at
-    once, so w may be fitted to the samples; an intercept must be a feature of phi.
+    This is the bound of Langford and Shawe-Taylor (2002) for the sign of `w.phi(x)`, where `phi` is
+    the kernel's feature map. The prior is the standard Gaussian, and the posterior is the same
+    Gaussian centred at `mu w / |w|`. With probability at least `1 - delta` over the `m` samples,
+    the error of the Gibbs classifier, which draws its weights from the posterior, is at most the
+    greatest `q` with ::
+
+        kl(mean_i Q(mu margins_i), q) <= (mu^2 / 2 + log((m + 1) / delta)) / m.
+
+    Here `Q` is the upper tail of the standard normal distribution, and `kl` is the Kullback-Leibler
+    divergence between two Bernoulli distributions. The error of `w` itself is at most `2 q`.
+
+    The samples and new data must be independent draws from one distribution, and the kernel must
+    be fixed before the samples are seen. The bound holds for all `w` and `mu` at once, so `w` may
+    be fitted to the samples. An intercept must be the weight of a constant feature of `phi`.
+
+    Parameters
+    ----------
+    margins : array-like of shape (m,)
+        The normalised margins `y_i w.phi(x_i) / (|w| |phi(x_i)|)`, for labels `y_i` of -1 and 1.
+        They lie in [-1, 1].
+    delta : float, default=0.05
+        The probability with which the bound may fail, in (0, 1). A smaller value gives a greater
+        bound.
+
+    Returns
+    -------
+    float
+        The least `2 q` over 64 values of `mu`, spaced geometrically from `sqrt(m) / 128` to
+        `2 sqrt(m)`. A value of 1 or more is vacuous.
+
+    Raises
+    ------
+    ValueError
+        If `margins` is empty, is not one-dimensional or holds a value outside [-1, 1], or if
+        `delta` is outside its range.
+
+    See Also
+    --------
+    certify : Applies this theorem to a fitted model, with its intercept.
+
+    Examples
+    --------
+    >>> from kernelcore.bounds import pac_bayes_bound
+    >>> round(pac_bayes_bound([0.5] * 1000), 2)
+    0.07
     """
     values = as_margins(margins)
     if np.abs(values).max() > 1 + 1e-9:
