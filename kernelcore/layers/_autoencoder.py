@@ -7,28 +7,107 @@ from typing import Any, Self
 import numpy as np
 
 from kernelcore import _parameters as check
+from kernelcore._docstrings import with_descriptions
 from kernelcore._types import Array, Samples
 from kernelcore.layers._base import Layer
+from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
 from kernelcore.layers._network import ACTIVATIONS, Dense, Sparsity
 from kernelcore.layers._training import generator, reconstruct, standardising
 
 
+@with_descriptions(LAYER_DESCRIPTIONS)
 class Autoencoder(Layer):
-    """h = activation(x W + b), trained by Adam so that output(h V + c) gives x back.
+    """An autoencoder with one hidden layer, which can be sparse or denoising.
 
-    `output` is "linear" or "sigmoid". "auto" takes the sigmoid for data in [0, 1], unless
-    `activation` is linear: with linear outputs alone, no stack can reconstruct better than PCA.
+    `transform` computes the code `h = activation(x W + b)`, and `inverse_transform` computes the
+    reconstruction `r = output(h V + c)`. The fit uses Adam on minibatches, in float32, to minimise
+    the loss ::
 
-    `sparsity` is a target for each sigmoid unit's mean activation. `noise` corrupts the input
-    during training: "masking" sets a share `noise_level` of its values to zero, and "gaussian" adds
-    that many standard deviations. `batch_size` and `n_epochs` follow the size of the data unless
-    given. `early_stopping` holds out a tenth of the rows, if there are 200, and keeps the best
-    epoch.
-    `weight_decay` shrinks the weights at each step, by that times the learning rate.
+        mean((r - x)^2) / s^2 + sparsity_weight * mean_j KL(sparsity, q_j).
 
-    A fitted one has `components_` (one filter a row), `intercept_hidden_`, `decoder_`,
-    `intercept_visible_`, and for each epoch `loss_curve_` and `validation_curve_`, in units of the
-    data's variance.
+    The first mean is over samples and features, and `s^2` is the mean variance of the features, so
+    that always returning the mean sample costs 1. The second term is present only if `sparsity` is
+    given. There `q_j` is the mean activation of unit `j` in the minibatch, and `KL` is the
+    Kullback-Leibler divergence between two Bernoulli distributions.
+
+    The fit centres the features and divides them all by `s`. The fitted weights include that step,
+    and so apply to the data as they are.
+
+    Parameters
+    ----------
+    n_components : int, default=32
+        {n_components}
+    activation : {"sigmoid", "tanh", "relu", "linear"}, default="sigmoid"
+        The activation function of the hidden units.
+    output : {"auto", "linear", "sigmoid"}, default="auto"
+        The activation function of the reconstruction. "sigmoid" needs training data in [0, 1].
+        "auto" chooses it for such data, unless `activation` is "linear", and otherwise chooses
+        "linear". If all outputs are linear, neither a layer nor a stack can reconstruct better
+        than PCA with as many components.
+    sparsity : float or None, default=None
+        The target for each hidden unit's mean activation, in (0, 1). It needs
+        `activation="sigmoid"`. None means no sparsity penalty.
+    sparsity_weight : float, default=30.0
+        The weight of the sparsity penalty, which must not be negative. It needs `sparsity`.
+    noise : {"masking", "gaussian"} or None, default=None
+        How the input is corrupted during training, while the target stays clean. "masking" sets
+        random values to zero, and "gaussian" adds normal noise. None leaves the input as it is.
+    noise_level : float, default=0.3
+        For "masking", the probability that a value is set to zero, in [0, 1). For "gaussian", the
+        standard deviation of the noise as a multiple of `s`. It needs `noise`.
+    learning_rate : float, default=0.003
+        {learning_rate}
+    weight_decay : float, default=0.0
+        {weight_decay}
+    batch_size : int or None, default=None
+        {batch_size}
+    n_epochs : int or None, default=None
+        {n_epochs}
+    early_stopping : bool, default=True
+        {early_stopping}
+    random_state : int, RandomState or None, default=None
+        The seed of the initial weights, the held-out samples, the order of the samples and the
+        noise. An integer makes the fit repeatable.
+    verbose : bool, default=False
+        {verbose}
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The weights of the encoder, with a row for each hidden unit: the transpose of `W`.
+    intercept_hidden_ : ndarray of shape (n_components,)
+        The biases `b` of the encoder.
+    decoder_ : ndarray of shape (n_components, n_features)
+        The weights `V` of the decoder. They are not tied to those of the encoder.
+    intercept_visible_ : ndarray of shape (n_features,)
+        The biases `c` of the decoder.
+    loss_curve_ : list of float
+        The mean loss over the minibatches of each epoch, in units of the data's variance `s^2`.
+    validation_curve_ : list of float
+        The loss on the held-out samples after each epoch, in the same units. It is empty if no
+        samples were held out for `early_stopping`.
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    RBM : A layer that models the distribution of the data.
+    Stack : Trains several layers in turn.
+
+    Examples
+    --------
+    Two hidden units are enough to reconstruct these two patterns.
+
+    >>> from kernelcore.layers import Autoencoder
+    >>> X = [[1, 1, 0, 0], [0, 0, 1, 1]] * 50
+    >>> autoencoder = Autoencoder(2, random_state=0).fit(X)
+    >>> codes = autoencoder.transform(X[:2])
+    >>> codes.shape
+    (2, 2)
+    >>> autoencoder.inverse_transform(codes).round().tolist()
+    [[1.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 1.0]]
     """
 
     def __init__(
@@ -65,7 +144,33 @@ class Autoencoder(Layer):
         self.verbose = verbose
 
     def fit(self, X: Samples, y: Any = None) -> Self:
-        """Learn the filters; y is not used."""
+        """Learn the encoder and the decoder by minimising the loss of reconstruction.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training samples. With `output="sigmoid"`, their values must be in [0, 1].
+        y : object, default=None
+            It is not used, and is accepted so that pipelines can pass it.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, or if the training diverges, which a lower
+            `learning_rate` cures.
+        TypeError
+            If `X` is sparse.
+
+        Warns
+        -----
+        IgnoredParameterWarning
+            If `sparsity_weight` is set without `sparsity`, or `noise_level` without `noise`.
+        """
         units = check.whole("n_components", self.n_components, at_least=1)
         activation = check.choice("activation", self.activation, ACTIVATIONS)
         X, rng, sparsity = (

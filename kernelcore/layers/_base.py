@@ -21,12 +21,55 @@ class Layer(FeatureTransformer, DeclaredState, BaseEstimator, ABC):
         return hasattr(self, "loss_curve_")
 
     def transform(self, X: Samples) -> Array:
-        """The hidden units' activations."""
+        """Compute the activations of the hidden units for each sample.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The samples, on the scale of the training data.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            The activations; for a `Stack`, those of its last layer. An `RBM` gives the probability
+            that each hidden unit is 1. They are float32 if `X` is, and otherwise float64.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid, has other features than the training data, or has a value outside
+            [0, 1] for an `RBM`'s Bernoulli units.
+        TypeError
+            If `X` is sparse.
+        """
         X = self._checked(X, reset=False)
         return run(self._encoder(), X)
 
     def inverse_transform(self, X: Samples) -> Array:
-        """The inputs that these activations stand for."""
+        """Reconstruct samples from the activations of the hidden units.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            Activations, such as `transform` returns.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The reconstructions, on the scale of the training data. An `RBM` gives the means of its
+            visible units. They are float32 if `X` is, and otherwise float64.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid or does not have one column for each hidden unit.
+        TypeError
+            If `X` is sparse.
+        """
         check_is_fitted(self)
         codes = check_array(X, dtype=_DTYPES)
         if codes.shape[1] != self._n_features_out:

@@ -8,8 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelcore import _parameters as check
 from kernelcore import _progress
+from kernelcore._docstrings import with_descriptions
 from kernelcore._types import Array, Samples
 from kernelcore.layers._base import Layer
+from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
 from kernelcore.layers._network import Dense, sigmoid
 from kernelcore.layers._training import Schedule, diverged, generator, standardising
 
@@ -69,16 +71,84 @@ class _Chain:
         self.hidden += h.sum(axis=0)
 
 
+@with_descriptions(LAYER_DESCRIPTIONS)
 class RBM(Layer):
-    """Binary hidden units h over visible units v, with p(v, h) proportional to exp(-E(v, h)).
+    """A restricted Boltzmann machine with Bernoulli or Gaussian visible units.
 
-    For `visible="bernoulli"`, on values in [0, 1], E = -h'Wv - b'v - c'h. For "gaussian", v is
-    first standardised by `mean_` and `scale_`, and E = |v - b|^2 / 2 - h'Wv - c'h.
+    It models visible units `v`, the features, together with binary hidden units `h`. The
+    probability `p(v, h)` is proportional to `exp(-E(v, h))`, with the energy ::
 
-    Training is contrastive divergence with `n_gibbs` steps, in float32; if `persistent`, the chains
-    run on between updates. `learning_rate`, `batch_size` and `n_epochs` follow the data unless
-    given. A fitted one has `components_` (W), `intercept_visible_` (b), `intercept_hidden_` (c) and
-    `loss_curve_`: each epoch's mean squared error of reconstruction, on its first batch.
+        E(v, h) = -h'Wv - b'v - c'h              for visible="bernoulli",
+        E(v, h) = |v - b|^2 / 2 - h'Wv - c'h     for visible="gaussian".
+
+    For Gaussian units, `v` is the standardised sample `(x - mean_) / scale_`. `transform` returns
+    `p(h = 1 | v) = sigmoid(Wv + c)`. Training is by contrastive divergence on minibatches, in
+    float32.
+
+    Parameters
+    ----------
+    n_components : int, default=256
+        {n_components}
+    visible : {"bernoulli", "gaussian"}, default="bernoulli"
+        The kind of visible unit. Bernoulli units take values in [0, 1]. Gaussian units take any
+        real values, and standardise them.
+    persistent : bool, default=False
+        Whether the Gibbs chains run on from one update to the next, which is persistent
+        contrastive divergence. Otherwise they start from each minibatch.
+    n_gibbs : int, default=1
+        The number of Gibbs steps for each update. More steps reduce the bias of the gradient, and
+        take longer.
+    learning_rate : float or None, default=None
+        The step size, which must be positive. None means 0.1 for Bernoulli units and 0.005 for
+        Gaussian ones. It falls linearly to zero over the second half of the epochs.
+    batch_size : int or None, default=None
+        {batch_size}
+    n_epochs : int or None, default=None
+        {n_epochs}
+    random_state : int, RandomState or None, default=None
+        The seed of the initial weights, the order of the samples and the Gibbs chains in `fit`. An
+        integer makes the fit repeatable.
+    verbose : bool, default=False
+        {verbose}
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The weights `W`, with a row for each hidden unit.
+    intercept_visible_ : ndarray of shape (n_features,)
+        The biases `b` of the visible units.
+    intercept_hidden_ : ndarray of shape (n_components,)
+        The biases `c` of the hidden units.
+    mean_ : ndarray of shape (n_features,)
+        For Gaussian units, the mean of each feature. For Bernoulli units, zeros.
+    scale_ : float
+        For Gaussian units, one scale for all features: the square root of their mean variance, or
+        1 if that is zero. For Bernoulli units, 1.
+    loss_curve_ : list of float
+        For each epoch, the mean squared error with which `v` is reconstructed in the first
+        minibatch. It shows progress, but is not what the training minimises.
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    Autoencoder : A layer that is trained to minimise the error of reconstruction.
+    Stack : Trains several layers in turn.
+
+    Examples
+    --------
+    After training on two patterns, the machine finds one of them likelier than a new pattern.
+
+    >>> from kernelcore.layers import RBM
+    >>> X = [[1, 1, 0, 0], [0, 0, 1, 1]] * 50
+    >>> rbm = RBM(8, random_state=0).fit(X)
+    >>> rbm.transform(X).shape
+    (100, 8)
+    >>> seen, unseen = rbm.free_energy([[1, 1, 0, 0], [1, 0, 1, 0]])
+    >>> bool(seen < unseen)
+    True
     """
 
     mean_: Array
@@ -107,7 +177,28 @@ class RBM(Layer):
         self.verbose = verbose
 
     def fit(self, X: Samples, y: Any = None) -> Self:
-        """Learn the filters; y is not used."""
+        """Learn the weights and biases by contrastive divergence.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training samples. Bernoulli units need values in [0, 1].
+        y : object, default=None
+            It is not used, and is accepted so that pipelines can pass it.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data are invalid, or if the training diverges, which a lower
+            `learning_rate` cures.
+        TypeError
+            If `X` is sparse.
+        """
         units, steps = (
             check.whole("n_components", self.n_components, at_least=1),
             check.whole("n_gibbs", self.n_gibbs, at_least=1),
@@ -164,7 +255,31 @@ class RBM(Layer):
         return self
 
     def free_energy(self, X: Samples) -> Array:
-        """-log sum_h exp(-E(v, h)) for each sample: the lower, the likelier."""
+        """Compute the free energy of each sample, which is lower for likelier samples.
+
+        The free energy is `F(v) = -log sum_h exp(-E(v, h))`. It equals `-log p(v)` up to a constant
+        that depends on the weights, so values can be compared only within one fitted model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The samples, on the scale of the training data.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The free energies.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `X` is invalid, has other features than the training data, or has a value outside
+            [0, 1] for an `RBM`'s Bernoulli units.
+        TypeError
+            If `X` is sparse.
+        """
         v = self._standard(self._checked(X, reset=False))
         own = (
             ((v - self.intercept_visible_) ** 2).sum(axis=1) / 2
@@ -174,7 +289,34 @@ class RBM(Layer):
         return own - np.logaddexp(0, v @ self.components_.T + self.intercept_hidden_).sum(axis=1)
 
     def sample(self, n_samples: int = 1, n_steps: int = 1000, random_state: Any = None) -> Array:
-        """Visible units of `n_samples` independent Gibbs chains, after `n_steps`."""
+        """Draw samples from the model by Gibbs sampling.
+
+        Each sample is the last state of the visible units in an independent chain, which starts
+        from hidden units that are 0 or 1 with equal probability.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of samples.
+        n_steps : int, default=1000
+            The number of Gibbs steps in each chain. More steps bring the samples closer to the
+            model's distribution.
+        random_state : int, RandomState or None, default=None
+            The seed of the chains. The estimator's own `random_state` is not used.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            Zeros and ones for Bernoulli units, and values on the scale of the training data for
+            Gaussian units. They have the floating-point type of `components_`.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If `n_samples` or `n_steps` is not a positive integer, or `random_state` is invalid.
+        """
         check_is_fitted(self)
         chain = _Chain(
             self.components_,

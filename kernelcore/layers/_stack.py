@@ -5,19 +5,83 @@ from typing import Any, Self
 from sklearn.base import clone
 
 from kernelcore import _parameters as check
+from kernelcore._docstrings import with_descriptions
 from kernelcore._types import Samples
 from kernelcore.layers._base import Layer
+from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
 from kernelcore.layers._network import Dense, run
 from kernelcore.layers._training import generator, reconstruct
 
 
+@with_descriptions(LAYER_DESCRIPTIONS)
 class Stack(Layer):
-    """Trains copies of `layers` in turn, each on the output of the last; they end up in `layers_`.
+    """A stack of layers that are trained one by one, each on the output of the one before.
 
-    With `fine_tune=True` the whole is then unrolled into one autoencoder and trained for
-    reconstruction, by the remaining parameters, which are those of `Autoencoder`. That changes
-    `transform` and `inverse_transform` and fills `loss_curve_`; `layers_` stay as they were.
-    `random_state` and `verbose` also serve the layers that have none of their own.
+    `transform` applies the layers' encoders in order, and `inverse_transform` applies their
+    decoders in reverse order.
+
+    With `fine_tune=True`, the encoders and decoders are then joined into one deep autoencoder,
+    which Adam trains to minimise the mean squared error of reconstruction, with no noise and no
+    sparsity penalty. `learning_rate`, `weight_decay`, `batch_size`, `n_epochs` and `early_stopping`
+    apply only to this fine-tuning; each layer has its own parameters for its own training.
+
+    Parameters
+    ----------
+    layers : list of RBM, Autoencoder or Stack
+        At least one layer, starting at the input. Copies are trained, and these objects are left
+        as they are. An `RBM` with Bernoulli units needs input in [0, 1], as sigmoid units give it.
+    fine_tune : bool, default=False
+        Whether to train the whole stack for reconstruction after the layers. That changes
+        `transform` and `inverse_transform`, but not `layers_`.
+    learning_rate : float, default=0.001
+        {learning_rate}
+    weight_decay : float, default=0.0
+        {weight_decay}
+    batch_size : int or None, default=None
+        {batch_size}
+    n_epochs : int or None, default=None
+        {n_epochs}
+    early_stopping : bool, default=True
+        {early_stopping}
+    random_state : int, RandomState or None, default=None
+        The seed of the fine-tuning, and of each layer whose own `random_state` is None. An integer
+        makes the fit repeatable.
+    verbose : bool, default=False
+        Whether `fit` shows a progress bar on standard error for each layer and for the
+        fine-tuning. A layer whose own `verbose` is set shows one either way.
+
+    Attributes
+    ----------
+    layers_ : list of RBM, Autoencoder or Stack
+        The fitted copies of `layers`, as they were before any fine-tuning.
+    loss_curve_ : list of float
+        The mean squared error in each epoch of the fine-tuning, divided by the mean variance of
+        the features. It is empty without `fine_tune=True`.
+    n_features_in_ : int
+        {n_features_in_}
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        {feature_names_in_}
+
+    See Also
+    --------
+    RBM : A layer that is trained by contrastive divergence.
+    Autoencoder : A layer that is trained to minimise the error of reconstruction.
+
+    Examples
+    --------
+    >>> from kernelcore.layers import RBM, Autoencoder, Stack
+    >>> X = [[1, 1, 0, 0], [0, 0, 1, 1]] * 50
+    >>> stack = Stack([RBM(8), Autoencoder(2)], random_state=0).fit(X)
+    >>> stack.transform(X).shape
+    (100, 2)
+
+    With a kernel on the learned features, an SVM can use them.
+
+    >>> from kernelcore import SVC
+    >>> from kernelcore.kernels import RBF
+    >>> model = SVC(kernel=RBF().compose(stack.transform)).fit(X[:2], ["left", "right"])
+    >>> model.predict([[0.9, 0.8, 0.1, 0.0]]).tolist()
+    ['left']
     """
 
     def __init__(
@@ -44,7 +108,33 @@ class Stack(Layer):
         self.verbose = verbose
 
     def fit(self, X: Samples, y: Any = None) -> Self:
-        """Learn the layers; y is not used."""
+        """Train the layers in turn and then, with `fine_tune=True`, the whole stack.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training samples of the first layer.
+        y : object, default=None
+            It is not used, and is accepted so that pipelines can pass it.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If `layers` is not a list of at least one layer, if a parameter or a layer's input is
+            invalid, or if the training diverges, which a lower learning rate cures.
+        TypeError
+            If `X` is sparse.
+
+        Warns
+        -----
+        IgnoredParameterWarning
+            If a parameter of the fine-tuning is set without `fine_tune=True`.
+        """
         if not (
             isinstance(self.layers, list | tuple)
             and self.layers
