@@ -1,8 +1,9 @@
-"""Pictures of kernels and fitted models. They need Matplotlib: pip install ".[plot]" in a clone.
+"""Pictures of kernels and fitted models.
 
-A function that draws one panel takes `ax` and returns its Axes; one that draws several returns the
-Figure. Classes differ by shape as well as by Okabe and Ito's colours, which colour-blind readers
-can tell apart.
+They need Matplotlib, which `pip install ".[plot]"` installs in a clone. A function that draws one
+panel takes `ax` and returns its Axes; one that draws several returns the Figure. To see a picture,
+call `matplotlib.pyplot.show()` or the figure's `savefig`. Classes differ by shape as well as by
+Okabe and Ito's colours, which colour-blind readers can tell apart.
 """
 
 import itertools
@@ -41,9 +42,55 @@ _GRID = 200
 def decision_boundary(
     model: Any, X: Samples, y: ArrayLike, *, ax: Any = None, legend: bool = True
 ) -> Any:
-    """A fitted classifier's regions over samples of two features.
+    """Draw a fitted classifier's decision regions, with samples of two features on top.
 
-    An SVM's support vectors are ringed, and with two classes its margins f = -1 and 1 are dashed.
+    The regions are the predictions on a grid of 200 by 200 points that extends a little beyond the
+    samples. An SVM's support vectors are ringed. With two classes, its boundary `f(x) = 0` is a
+    solid line, and its margins `f(x) = -1` and `f(x) = 1` are dashed.
+
+    Parameters
+    ----------
+    model : classifier
+        Any classifier that was fitted on two dense features, or a search with such a
+        `best_estimator_`. For an SVM within a pipeline, only the regions and samples are drawn.
+    X : array-like of shape (n_samples, 2)
+        The samples to draw. The column names of a DataFrame label the axes.
+    y : array-like of shape (n_samples,)
+        Their class labels. Only the regions of classes that occur here are shaded.
+    ax : matplotlib.axes.Axes or None, default=None
+        The axes to draw on. None makes a new figure.
+    legend : bool, default=True
+        Whether to add a legend of the classes and the support vectors.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    NotFittedError
+        If the model has not been fitted.
+    ValueError
+        If `X` does not have two features, or `X` or `y` is invalid.
+    TypeError
+        If `X` is sparse.
+    ImportError
+        If Matplotlib is not installed.
+
+    See Also
+    --------
+    sweep : One such picture for each value of a parameter.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from kernelcore import SVC, plot
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], ["even", "even", "odd", "odd"]
+    >>> ax = plot.decision_boundary(SVC(C=10, gamma=1).fit(X, y), X, y)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['even', 'odd', 'support vector']
+    >>> plt.close(ax.figure)
     """
     points, names = as_vectors(X, sparse=False), [str(name) for name in getattr(X, "columns", ())]
     if points.shape[1] != 2:
@@ -89,7 +136,50 @@ def decision_boundary(
 
 
 def sweep(model: Any, parameter: str, values: Sequence[Any], X: Samples, y: ArrayLike) -> Any:
-    """A decision boundary for each value of one parameter, each from a fresh fit to X and y."""
+    """Draw a classifier's decision regions for each of several values of one parameter.
+
+    For each value, a copy of the model is fitted to `X` and `y`, and drawn by `decision_boundary`.
+
+    Parameters
+    ----------
+    model : classifier
+        A scikit-learn classifier, which need not be fitted and is left as it is.
+    parameter : str
+        The name of the parameter, as `set_params` takes it, such as "C" or "kernel__gamma".
+    values : sequence
+        The values of the parameter, at least one.
+    X : array-like of shape (n_samples, 2)
+        The training samples, which must be dense.
+    y : array-like of shape (n_samples,)
+        Their class labels.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure with a panel for each value, at most four in a row.
+
+    Raises
+    ------
+    ValueError
+        If `values` is empty, if the model has no such parameter or refuses a value, if `X` does
+        not have two features, or if `X` or `y` is invalid.
+    ImportError
+        If Matplotlib is not installed.
+
+    See Also
+    --------
+    decision_boundary : The picture in each panel.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from kernelcore import SVC, plot
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]
+    >>> figure = plot.sweep(SVC(C=10), "gamma", [1, 10], X, y)
+    >>> [ax.get_title() for ax in figure.axes]
+    ['gamma = 1', 'gamma = 10']
+    >>> plt.close(figure)
+    """
     figure, axes = _canvas.panels(len(values), columns=4, inches=2.6, sharex=True, sharey=True)
     for value, ax in zip(values, axes, strict=True):
         decision_boundary(
@@ -107,7 +197,46 @@ def sweep(model: Any, parameter: str, values: Sequence[Any], X: Samples, y: Arra
 
 
 def gram_matrix(kernel: Kernel, X: Samples, y: ArrayLike | None = None, *, ax: Any = None) -> Any:
-    """The Gram matrix, with the samples ordered by class if y is given."""
+    """Draw the Gram matrix `K_ij = k(x_i, x_j)` as an image with a colour bar.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        An object from `kernelcore.kernels`.
+    X : array-like, sparse matrix or sequence of n_samples samples
+        At most 3,000 samples, of a kind that the kernel takes.
+    y : array-like of shape (n_samples,) or None, default=None
+        Class labels, by which the samples are then ordered, with white lines between the classes.
+        None keeps the order of `X`.
+    ax : matplotlib.axes.Axes or None, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    ValueError
+        If there are more than 3,000 samples, or `X` or `y` is invalid.
+    ImportError
+        If Matplotlib is not installed.
+
+    See Also
+    --------
+    spectrum : The eigenvalues of the same matrix.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from kernelcore import plot
+    >>> from kernelcore.kernels import RBF
+    >>> ax = plot.gram_matrix(RBF(), [[0], [5], [1], [6]], ["low", "high", "low", "high"])
+    >>> [label.get_text() for label in ax.get_xticklabels()]
+    ['high', 'low']
+    >>> plt.close(ax.figure)
+    """
     X = _few(X)
     classes, labels = (
         (np.empty(0), np.zeros(count_of(X), int)) if y is None else encode_labels(y, count_of(X))
@@ -126,7 +255,48 @@ def gram_matrix(kernel: Kernel, X: Samples, y: ArrayLike | None = None, *, ax: A
 
 
 def spectrum(kernel: Kernel, X: Samples, *, ax: Any = None) -> Any:
-    """The sizes of the Gram matrix's eigenvalues, down to rounding; negative ones are marked."""
+    """Draw the absolute values of the Gram matrix's eigenvalues, from greatest to least.
+
+    The scale is logarithmic. Negative eigenvalues, which show that the kernel is not positive
+    definite, have their own colour and marker. Eigenvalues that could be rounding errors are left
+    out: those whose absolute value is at most `1000 * eps` times the greatest, where `eps` is the
+    machine epsilon of the matrix's type.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        An object from `kernelcore.kernels`.
+    X : array-like, sparse matrix or sequence of n_samples samples
+        At most 3,000 samples, of a kind that the kernel takes.
+    ax : matplotlib.axes.Axes or None, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    ValueError
+        If there are more than 3,000 samples, or `X` is invalid.
+    ImportError
+        If Matplotlib is not installed.
+
+    See Also
+    --------
+    gram_matrix : The matrix itself.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from kernelcore import plot
+    >>> from kernelcore.kernels import Linear
+    >>> ax = plot.spectrum(Linear(), [[1, 0], [0, 2], [0, 0]])
+    >>> ax.lines[0].get_ydata().round(3).tolist()
+    [4.0, 1.0]
+    >>> plt.close(ax.figure)
+    """
     K = kernel(_few(X))
     values = np.linalg.eigvalsh(K)
     values = values[np.argsort(-np.abs(values))]
@@ -144,7 +314,53 @@ def spectrum(kernel: Kernel, X: Samples, *, ax: Any = None) -> Any:
 
 
 def margins(model: Any, X: Samples, y: ArrayLike | None = None, *, ax: Any = None) -> Any:
-    """A histogram of a fitted machine's `bounds.margins` on these samples."""
+    """Draw a histogram of the samples' functional margins under a fitted SVM.
+
+    For two classes, a sample's margin is `y f(x)`, with `y` of -1 or 1;
+    `kernelcore.bounds.margins` defines it for the other SVMs. A solid line marks 0, and samples to
+    its left are on the wrong side of a boundary or outside a regressor's tube. For a classifier, a
+    dashed line marks the margin of 1.
+
+    Parameters
+    ----------
+    model : SVC, NuSVC, SVR, NuSVR or OneClassSVM
+        A fitted SVM of this library, or a fitted search whose `best_estimator_` is one.
+    X : array-like, sparse matrix or sequence of n_samples samples
+        Samples of the kind that the model takes. They need not be its training samples.
+    y : array-like of shape (n_samples,) or None, default=None
+        Their class labels or targets. Only a `OneClassSVM` does not need them, and ignores them.
+    ax : matplotlib.axes.Axes or None, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    NotFittedError
+        If the model has not been fitted.
+    ValueError
+        If the model is not one of this library's SVMs, if `X` or `y` is invalid or missing, or if
+        `y` has a label that the model does not know.
+    ImportError
+        If Matplotlib is not installed.
+
+    See Also
+    --------
+    kernelcore.bounds.margins : The margins as an array.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from kernelcore import SVC, plot
+    >>> X, y = [[-3], [-1], [1], [2]], [0, 0, 1, 1]
+    >>> ax = plot.margins(SVC(kernel="linear").fit(X, y), X, y)
+    >>> int(sum(bar.get_height() for bar in ax.patches))
+    4
+    >>> plt.close(ax.figure)
+    """
     values, ax = bounds.margins(model, X, y), _canvas.panel(ax)
     ax.hist(values, bins=40, color=_COLOURS[0])
     ax.axvline(0, color="k", label="boundary")
@@ -158,7 +374,45 @@ def margins(model: Any, X: Samples, y: ArrayLike | None = None, *, ax: Any = Non
 def certificate(
     result: bounds.Certificate, test_error: float | None = None, *, ax: Any = None
 ) -> Any:
-    """A certificate's candidate bounds, beside the errors that were observed."""
+    """Draw a certificate's bounds as bars, beside the errors that were observed.
+
+    The observed errors are hatched. A bound of 1 or more is cut at 1, and labelled "over 1".
+
+    Parameters
+    ----------
+    result : Certificate
+        What `kernelcore.bounds.certify` returned. Its training or held-out error is always drawn.
+    test_error : float or None, default=None
+        An error that you measured on test data, in [0, 1], which gets a bar of its own.
+    ax : matplotlib.axes.Axes or None, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    ValueError
+        If `test_error` is not a number in [0, 1].
+    ImportError
+        If Matplotlib is not installed.
+
+    See Also
+    --------
+    kernelcore.bounds.certify : Computes a certificate.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from kernelcore import SVC, bounds, plot
+    >>> X, y = [[-3], [-1], [1], [2]], [0, 0, 1, 1]
+    >>> ax = plot.certificate(bounds.certify(SVC(gamma=1).fit(X, y), X, y))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['training error', 'sample compression', 'PAC-Bayes', 'margin, radius form']
+    >>> plt.close(ax.figure)
+    """
     observed = {"held-out error" if result.held_out else "training error": result.training_error}
     if test_error is not None:
         observed["test error"] = check.real("test_error", test_error, at_least=0, at_most=1)
@@ -182,7 +436,48 @@ def certificate(
 
 
 def score_map(search: Any, *, ax: Any = None) -> Any:
-    """The mean test score of a fitted `SVCCV` or `SVRCV`, by C and gamma; the best is boxed."""
+    """Draw a search's mean cross-validation scores as a heat map over `C` and `gamma`.
+
+    There is a row for each `C` and a column for each `gamma`, or a single column if `gamma` was
+    not searched. The best candidate is boxed. With at most 64 candidates, each cell shows its
+    score.
+
+    Parameters
+    ----------
+    search : SVCCV or SVRCV
+        A fitted search. If it has several scorers, the one that `refit` names is drawn.
+    ax : matplotlib.axes.Axes or None, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    ValueError
+        If the search has not been fitted, or has chosen no best candidate, as with several scorers
+        and `refit=False`.
+    ImportError
+        If Matplotlib is not installed.
+
+    See Also
+    --------
+    kernelcore.svm.SVCCV : The search for a classifier.
+    kernelcore.svm.SVRCV : The search for a regressor.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from sklearn.datasets import load_iris
+    >>> from kernelcore import SVCCV, plot
+    >>> search = SVCCV(Cs=[1, 10], gammas=[0.01, 0.1, 1]).fit(*load_iris(return_X_y=True))
+    >>> ax = plot.score_map(search)
+    >>> [label.get_text() for label in ax.get_xticklabels()]
+    ['0.01', '0.1', '1']
+    >>> plt.close(ax.figure)
+    """
     if not hasattr(search, "best_index_"):
         raise ValueError(
             "score_map needs a fitted SVCCV or SVRCV that has chosen its best parameters."
@@ -219,10 +514,48 @@ def score_map(search: Any, *, ax: Any = None) -> Any:
 def filters(
     layer: Any, shape: tuple[int, int] | None = None, *, count: int = 64, ax: Any = None
 ) -> Any:
-    """The weights of a layer's first `count` units, or a stack's first layer's, as images.
+    """Draw the weights of a layer's hidden units as a grid of images.
 
-    Each is scaled by itself: grey is zero, white positive and black negative. The default shape is
-    square.
+    Each unit's weights are divided by their greatest absolute value. Grey is zero, white is
+    positive and black is negative.
+
+    Parameters
+    ----------
+    layer : RBM, Autoencoder or Stack
+        A fitted layer. For a stack, the weights of its first layer are drawn, after any
+        fine-tuning.
+    shape : tuple of (int, int) or None, default=None
+        The height and width of an image, which the features fill row by row. Their product must be
+        the number of features. None means a square.
+    count : int, default=64
+        The greatest number of units to draw, starting with the first.
+    ax : matplotlib.axes.Axes or None, default=None
+        The axes to draw on. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    ValueError
+        If `layer` is not fitted, if `count` is not a positive integer, or if `shape` does not match
+        the number of features. With `shape=None`, that number must be a square.
+    ImportError
+        If Matplotlib is not installed.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from sklearn.datasets import load_digits
+    >>> from kernelcore import plot
+    >>> from kernelcore.layers import RBM
+    >>> rbm = RBM(6, n_epochs=2, random_state=0).fit(load_digits().data / 16)
+    >>> ax = plot.filters(rbm, shape=(8, 8))
+    >>> len(ax.get_yticks()), len(ax.get_xticks())
+    (2, 3)
+    >>> plt.close(ax.figure)
     """
     if not hasattr(layer, "loss_curve_"):
         raise ValueError(f"filters needs a fitted RBM, Autoencoder or Stack; got {layer!r}.")

@@ -1,4 +1,8 @@
-"""Reading and writing files."""
+"""Reading and writing files.
+
+`save` and `load` use the library's own format for estimators and kernels. `read_libsvm_model` and
+`write_libsvm_model` exchange SVMs with LIBSVM, and `read_tu` reads collections of graphs.
+"""
 
 from kernelcore.io._libsvm import read_libsvm_model, write_libsvm_model
 from kernelcore.io._saving import load, save

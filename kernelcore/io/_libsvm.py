@@ -38,14 +38,67 @@ _SERIALS_START_AT_ONE = (
 def read_libsvm_model(
     path: str | os.PathLike[str], *, n_features: int | None = None, zero_based: bool | str = "auto"
 ) -> Any:
-    """A fitted machine from a file that `svm-train` wrote.
+    """Read a fitted SVM from a LIBSVM model file, such as `svm-train` writes.
 
-    The file does not say how many features there are, so without `n_features` the model takes rows
-    of any length. Feature numbers start at 1, unless `zero_based` is True, or is "auto" and the
-    file has a feature 0. C, nu and epsilon are not in the file, and keep their defaults.
+    The file may hold any of LIBSVM's five kinds of SVM, with the linear, polynomial, RBF, sigmoid
+    or precomputed kernel. For LIBSVM's data files, use `sklearn.datasets.load_svmlight_file`.
 
-    A model with a precomputed kernel needs `n_features`, the number of training samples. It takes
-    kernel values against all of those, without the serial numbers of LIBSVM's data files.
+    Parameters
+    ----------
+    path : str or path-like
+        The model file.
+    n_features : int or None, default=None
+        The number of features, which the file does not state. With None, the model takes rows of
+        any length. A precomputed kernel needs it, and there it is the number of training samples:
+        the model takes that many columns of kernel values, without the serial numbers that
+        LIBSVM's data files begin with.
+    zero_based : bool or "auto", default="auto"
+        Whether the file numbers its features from 0, and not from 1. "auto" means from 0 if the
+        file has a feature 0. It must not be True for a precomputed kernel.
+
+    Returns
+    -------
+    SVC, NuSVC, SVR, NuSVR or OneClassSVM
+        The fitted model, with sparse support vectors. `C`, `nu` and `epsilon` are not in the file,
+        and keep their defaults. Nor are `n_iter_`, `kkt_gap_` and `cache_info_`, which are absent.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, in which case the message gives the line; if `n_features` is too
+        small, or is missing for a precomputed kernel; if `zero_based` contradicts the file; or if
+        the model is one of the unsupported ones in the notes.
+    OSError
+        If the file cannot be read.
+
+    Warns
+    -----
+    UserWarning
+        If the file ends without a newline, and its last line could have been cut short.
+
+    See Also
+    --------
+    write_libsvm_model : Writes such a file.
+
+    Notes
+    -----
+    As in LIBSVM, a tied vote goes to the label that the file lists first. A classifier with
+    probabilities predicts as `svm-predict -b 1` does; set `probability=False` for the vote. A
+    regressor's noise scale and a one-class model's density marks are not read.
+
+    A classifier of one class, and a `rho` of NaN, are not supported. An infinite `rho` becomes a
+    finite intercept that gives the same predictions. It is not supported in a regressor, with
+    probabilities, or where the sum of kernel values is unbounded, as for a one-class model with
+    the linear or polynomial kernel.
+
+    Examples
+    --------
+    >>> from kernelcore import SVC
+    >>> from kernelcore.io import read_libsvm_model, write_libsvm_model
+    >>> write_libsvm_model(SVC().fit([[0, 0], [1, 1]], [-1, 1]), "model.txt")
+    >>> model = read_libsvm_model("model.txt", n_features=2)
+    >>> model.predict([[0.1, 0.2], [0.9, 0.8]]).tolist()
+    [-1, 1]
     """
     if zero_based != "auto":
         check.flag("zero_based", zero_based)
@@ -134,10 +187,49 @@ def _finite_rho(path: object, text: ModelText) -> Array:
 def write_libsvm_model(
     model: Any, path: str | os.PathLike[str], *, zero_based: bool = False
 ) -> None:
-    """Write a fitted machine, atomically, as a file that `svm-predict` reads.
+    """Write a fitted SVM as a LIBSVM model file, which `svm-predict` can read.
 
-    LIBSVM has only the linear, polynomial, RBF, sigmoid and precomputed kernels, and whole numbers
-    for labels.
+    The file holds the kernel, the support vectors, their coefficients, the intercepts and, for a
+    classifier, the labels and any sigmoids for probabilities. It does not hold `C`, `nu`,
+    `epsilon` or the number of features.
+
+    Parameters
+    ----------
+    model : SVC, NuSVC, SVR, NuSVR or OneClassSVM
+        A fitted SVM of this library, or a fitted search whose `best_estimator_` is one. Its kernel
+        must be linear, polynomial with a whole degree, RBF with a single gamma, sigmoid or
+        precomputed. Class labels must be whole numbers that fit in 32 bits.
+    path : str or path-like
+        The file to write. An existing file is replaced atomically, so that it holds either its old
+        content or all of the new. A pipe or a device is written to directly.
+    zero_based : bool, default=False
+        Whether to number the features from 0, and not from 1. It must match the data files that
+        `svm-predict` will be given. With True, the file always has a feature 0, so that
+        `read_libsvm_model` detects the numbering. It must be False for a precomputed kernel.
+
+    Raises
+    ------
+    NotFittedError
+        If the model has not been fitted.
+    ValueError
+        If the model is not one of this library's SVMs, if the format cannot hold its kernel or its
+        labels, or if `zero_based` is invalid.
+    OSError
+        If the file cannot be written.
+
+    See Also
+    --------
+    read_libsvm_model : Reads such a file.
+    save : Writes any estimator or kernel of this library.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from kernelcore import SVC
+    >>> from kernelcore.io import write_libsvm_model
+    >>> write_libsvm_model(SVC(gamma=0.5).fit([[0], [1]], [-1, 1]), "model.txt")
+    >>> Path("model.txt").read_text().splitlines()[:3]
+    ['svm_type c_svc', 'kernel_type rbf', 'gamma 0.5']
     """
     model = getattr(model, "best_estimator_", model)
     svm_type = next((name for name, kind in _MACHINES.items() if isinstance(model, kind)), None)

@@ -23,10 +23,46 @@ _CHECKSUM = struct.Struct("<I")
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a kernelcore estimator or kernel, fitted or not, to one file, atomically.
+    """Write an estimator or a kernel of this library to one file.
 
-    The file holds arrays and JSON, and no code. So a model that holds a Python function is refused,
-    unless that is the `transform` of a fitted kernelcore estimator.
+    The file holds arrays and JSON, with a format version and a checksum, and no code. `load` gives
+    back a model with the same predictions, in this and every later version of kernelcore.
+
+    Parameters
+    ----------
+    model : estimator or Kernel
+        An estimator, fitted or not, or a kernel of this library. It must hold no Python function,
+        except the `transform` method of a fitted kernelcore estimator. For other models, such as
+        pipelines and your own subclasses, use pickle or joblib.
+    path : str or path-like
+        The file to write. An existing file is replaced atomically, so that it holds either its old
+        content or all of the new. A pipe or a device is written to directly.
+
+    Raises
+    ------
+    ValueError
+        If `model` is not of one of this library's classes, or holds a Python function or another
+        object that the format cannot store.
+    OSError
+        If the file cannot be written.
+
+    See Also
+    --------
+    load : Reads the file.
+    write_libsvm_model : Writes an SVM in LIBSVM's format.
+
+    Notes
+    -----
+    Some values within a model come back in another form: a NetworkX graph as a pair
+    `(adjacency, labels)`, a `range` as a list, and a DataFrame without its index. Requests for
+    scikit-learn's metadata routing are not saved.
+
+    Examples
+    --------
+    >>> import kernelcore as kc
+    >>> kc.save(kc.SVC().fit([[0], [1]], ["no", "yes"]), "model.kc")
+    >>> kc.load("model.kc").predict([[1]]).tolist()
+    ['yes']
     """
     if not is_model(model):
         raise ValueError(
@@ -48,9 +84,42 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote. It runs no code, and needs memory in proportion to the file.
+    """Read an estimator or a kernel from a file that `save` wrote.
 
-    A file that is damaged, or whose arrays do not fit together, gives a `ValueError`.
+    Unlike unpickling, this runs no code from the file, and it needs memory only in proportion to
+    the file's size. Files from all earlier versions of kernelcore can be read.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file to read.
+
+    Returns
+    -------
+    estimator or Kernel
+        The saved object, which is fitted if it was fitted when it was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file was not written by `save`, is truncated or otherwise damaged, holds arrays that
+        do not fit together, or has the format of a newer kernelcore.
+    OSError
+        If the file cannot be read.
+    ModuleNotFoundError
+        If the model holds a DataFrame and pandas is not installed.
+
+    See Also
+    --------
+    save : Writes the file.
+    read_libsvm_model : Reads an SVM in LIBSVM's format.
+
+    Examples
+    --------
+    >>> import kernelcore as kc
+    >>> kc.save(kc.kernels.RBF(gamma=0.5), "kernel.kc")
+    >>> kc.load("kernel.kc")
+    RBF(gamma=0.5)
     """
     with Path(path).open("rb") as file:
         header = file.read(_HEADER.size)

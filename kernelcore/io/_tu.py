@@ -16,14 +16,72 @@ from kernelcore.io._tu_truncation import may_lack_digits, sign_of_lost_edges
 
 
 def read_tu(folder: str | os.PathLike[str]) -> tuple[list[tuple[sp.csr_array, Array]], Array]:
-    """The graphs of a folder, as pairs (adjacency, labels), and their targets.
+    """Read a collection of graphs, and their targets, in the TU Dortmund format.
 
-    It reads NAME_A.txt (an edge "i, j" a line, nodes numbered from 1), NAME_graph_indicator.txt
-    (each node's graph), NAME_node_labels.txt (without it, all labels are 0) and
-    NAME_graph_labels.txt or, for regression, NAME_graph_attributes.txt. Edges are undirected. Other
-    files, such as edge labels, are not used. Node labels of several columns become tuples.
+    The nodes of the whole collection are numbered from 1, and so are the graphs. These files are
+    read, where `NAME` is the name of the collection:
 
-    A file that is damaged gives a `ValueError`, and one that looks cut short gives a warning.
+    - `NAME_A.txt` has an edge `i, j` on each line. Edges are undirected, and may be listed in one
+      direction or in both.
+    - `NAME_graph_indicator.txt` has a line for each node, with the number of its graph.
+    - `NAME_node_labels.txt` has a line for each node, with its integer label. Without this file,
+      all labels are 0. Labels of several columns become tuples.
+    - `NAME_graph_labels.txt` has a line for each graph, with its integer class. Without this file,
+      `NAME_graph_attributes.txt` gives real targets for regression.
+
+    Edge labels, edge attributes and node attributes are not returned.
+
+    Parameters
+    ----------
+    folder : str or path-like
+        The folder that holds the files of one collection.
+
+    Returns
+    -------
+    graphs : list of tuple
+        A pair `(adjacency, labels)` for each graph, as the graph kernels take it. `adjacency` is a
+        symmetric `scipy.sparse.csr_array` of zeros and ones, and `labels` is an array with a label
+        for each node.
+    y : ndarray of shape (n_graphs,) or (n_graphs, n_targets)
+        The classes or the targets. It has two dimensions only if a graph has several attributes.
+
+    Raises
+    ------
+    ValueError
+        If the folder does not hold exactly one `NAME_A.txt`, if another file that is needed is
+        missing, or if a file is damaged or contradicts another, in which case the message gives
+        the file and the line.
+    OSError
+        If the folder or a file cannot be read.
+
+    Warns
+    -----
+    UserWarning
+        If a file looks cut short: for example, if the last graphs have no edges, or if many edges
+        but not all are listed in both directions. The format states no counts, so not every cut
+        can be detected.
+
+    See Also
+    --------
+    kernelcore.kernels.WeisfeilerLehman : A kernel on such graphs.
+
+    Examples
+    --------
+    This collection has a path of three nodes and a single edge.
+
+    >>> from pathlib import Path
+    >>> from kernelcore.io import read_tu
+    >>> folder = Path("TOY")
+    >>> folder.mkdir()
+    >>> _ = (folder / "TOY_A.txt").write_text("1, 2\\n2, 3\\n4, 5\\n")
+    >>> _ = (folder / "TOY_graph_indicator.txt").write_text("1\\n1\\n1\\n2\\n2\\n")
+    >>> _ = (folder / "TOY_graph_labels.txt").write_text("1\\n-1\\n")
+    >>> graphs, y = read_tu(folder)
+    >>> adjacency, labels = graphs[0]
+    >>> adjacency.toarray().tolist(), labels.tolist()
+    ([[0, 1, 0], [1, 0, 1], [0, 1, 0]], [0, 0, 0])
+    >>> y.tolist()
+    [1, -1]
     """
     folder = Path(folder)
     # Case is ignored, as on Windows. Otherwise NAME_node_labels.TXT would be missed in silence.
