@@ -88,7 +88,7 @@ class Autoencoder(Layer):
         samples were held out for `early_stopping`.
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also

@@ -129,7 +129,7 @@ class RBM(Layer):
         minibatch. It shows progress, but is not what the training minimises.
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also

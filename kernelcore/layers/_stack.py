@@ -59,7 +59,7 @@ class Stack(Layer):
         the features. It is empty without `fine_tune=True`.
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also
