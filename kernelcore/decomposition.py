@@ -127,7 +127,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         {translated_kernel_}
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also

@@ -87,7 +87,7 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         {translated_kernel_}
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also
@@ -359,7 +359,7 @@ class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
         {translated_kernel_}
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also
@@ -510,7 +510,7 @@ class KernelNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
         {translated_kernel_}
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also

@@ -80,7 +80,7 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
         {translated_kernel_}
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also

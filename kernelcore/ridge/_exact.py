@@ -78,7 +78,7 @@ class KernelRidge(BaseRidge):
         it is the greatest of theirs.
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also

@@ -76,7 +76,7 @@ class NystroemRidge(BaseRidge):
         The origin is moved only with `fit_intercept=True`.
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also

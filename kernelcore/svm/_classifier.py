@@ -108,7 +108,7 @@ class SVC(BaseSVC):
         {shape_fit_}
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
     probA_ : ndarray of shape (n_pairs,)
         {probA_}
@@ -261,7 +261,7 @@ class NuSVC(BaseSVC):
         {shape_fit_}
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
     probA_ : ndarray of shape (n_pairs,)
         {probA_}

@@ -91,7 +91,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         {shape_fit_}
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     Examples

@@ -120,7 +120,7 @@ class SVR(BaseSVR):
         {shape_fit_}
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also
@@ -251,7 +251,7 @@ class NuSVR(BaseSVR):
         {shape_fit_}
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also

@@ -307,7 +307,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
         {n_iter_}
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
     classes_ : ndarray of shape (n_classes,)
         {classes_}
@@ -505,7 +505,7 @@ class SVRCV(RegressorMixin, BaseSearch):
         {n_iter_}
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also
