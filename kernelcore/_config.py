@@ -32,7 +32,12 @@ core.set_thread_count(min(core.thread_count(), joblib.cpu_count()))
 
 
 def show_config() -> None:
-    """Print the version, the SIMD target and the number of threads in use."""
+    """Print the version, the SIMD target and the number of threads in use.
+
+    The SIMD target is the instruction set that the core runs on. It is the best one that the
+    processor has, unless the environment variable `KERNELCORE_TARGET` names another. The number of
+    threads can be limited with `threadpoolctl.threadpool_limits`.
+    """
     print(f"kernelcore {__version__}")
     print(f"SIMD target: {core.active_target()} (available: {', '.join(core.supported_targets())})")
     print(f"threads: {core.thread_count()}")
