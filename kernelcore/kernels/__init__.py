@@ -1,4 +1,15 @@
-"""Kernels on vectors, strings and graphs, and their algebra."""
+"""Kernels on vectors, strings and graphs, and their algebra.
+
+A kernel object `k` can be the `kernel` of any learner, and `k(X, Y)` returns its Gram matrix.
+`Kernel` describes what all kernels have in common.
+
+- On rows of numbers: `Linear`, `Polynomial`, `RBF`, `Laplacian`, `Matern`, `Chi2` and `Sigmoid`.
+- On strings: `Spectrum`, `Mismatch` and `Subsequence`.
+- On graphs: `WeisfeilerLehman`, `ShortestPath` and `RandomWalk`.
+- On samples of any kind: `Constant`, and `Custom` and `Outer`, which take a function of yours.
+- Built from other kernels by operators and methods: `Sum`, `Product`, `Scaled`, `Power`, `Exp`,
+  `Normalized`, `Composed` and `OnColumns`.
+"""
 
 from kernelcore.kernels._algebra import (
     Composed,

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from kernelcore import _parameters as check
+from kernelcore._docstrings import with_descriptions
 from kernelcore._native import core
 from kernelcore._references import References
 from kernelcore._samples import are_single, as_collection, count_of
@@ -20,6 +21,7 @@ from kernelcore._tables import column_names
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._columns import pick_columns
 from kernelcore.kernels._configurable import Configurable
+from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._nearness import Nearness
 from kernelcore.kernels._operator import GramOperator, with_accurate_float32
 from kernelcore.kernels._printing import ATOM, POWER, PRODUCT, SUM, as_call, as_text
@@ -28,10 +30,49 @@ from kernelcore.kernels._unit import Unit, diagonals
 
 
 class Kernel(Configurable, ABC):
-    """A function k(x, z) of two samples. Results are float32 if all the data are, else float64.
+    """Base class of all kernels, which are functions `k(x, z)` of two samples.
 
-    Kernels combine as `k1 + k2`, `k1 * k2`, `a * k`, `k + a` and `k ** n`, for numbers a >= 0 and
-    whole n >= 0.
+    Calling a kernel on batches of samples returns their Gram matrix. `diag` returns only the
+    diagonal, and `operator` multiplies by the matrix without storing it. Results are float32 if all
+    the data are, and otherwise float64. Any learner takes a kernel object as its `kernel`.
+
+    This class is abstract. To use a formula of your own, wrap a function in `Custom`, or combine
+    existing kernels. For numbers `a >= 0` and integers `n >= 0`, each of these expressions is a
+    kernel, and is positive definite if its parts are ::
+
+        expression        class        parameters
+        k1 + k2           Sum          k1, k2
+        k + a             Sum          k1, k2 (which is Constant(a))
+        k1 * k2           Product      k1, k2
+        a * k             Scaled       coefficient, kernel
+        k ** n            Power        kernel, exponent
+        k.exp()           Exp          kernel
+        k.normalized()    Normalized   kernel
+        k.compose(phi)    Composed     kernel, phi
+        k.on(columns)     OnColumns    kernel, columns
+
+    An `a` or `n` outside its range raises a `ValueError` at once. Kernels cannot be subtracted or
+    divided. The parameters of a constructor are checked later, when the kernel is evaluated.
+
+    A parameter inside an expression is named by the path to it, joined by two underscores, and
+    `get_params` lists all such names. A learner puts `kernel__` before them. So in a
+    `GridSearchCV` of `SVC(kernel=RBF() + 0.5 * Linear())`, the gamma is `kernel__k1__gamma` and the
+    factor 0.5 is `kernel__k2__coefficient`.
+
+    See Also
+    --------
+    Custom : A kernel from a function of two batches.
+    kernelcore.mercer.check : Tests whether a kernel's Gram matrix is positive semi-definite.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Linear
+    >>> k = (Linear() + 1) ** 2
+    >>> k([[1, 0], [1, 2]])
+    array([[ 4.,  4.],
+           [ 4., 36.]])
+    >>> list(k.get_params())
+    ['kernel', 'kernel__k1', 'kernel__k2', 'kernel__k2__value', 'exponent']
     """
 
     __array_ufunc__ = None  # so that a NumPy number times a kernel comes to __rmul__
@@ -40,37 +81,167 @@ class Kernel(Configurable, ABC):
     _takes_vectors = False
 
     def __call__(self, X: Samples, Y: Samples | None = None) -> Array:
-        """The Gram matrix K[i, j] = k(X[i], Y[j]), where Y defaults to X."""
+        """Compute the Gram matrix `K[i, j] = k(X[i], Y[j])`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_X samples
+            At least one sample of the kind that the kernel takes: rows of numbers, strings or
+            graphs. A single sample must be put in a list.
+        Y : array-like, sparse matrix or sequence of n_Y samples, default=None
+            Samples of the same kind, with as many features if they are rows. None means `X`.
+
+        Returns
+        -------
+        ndarray of shape (n_X, n_Y)
+            The kernel values, as a dense array even for sparse samples. They are float32 if all
+            the samples are, and otherwise float64.
+
+        Raises
+        ------
+        ValueError
+            If a parameter of the kernel is invalid, or the samples are empty, are of the wrong
+            kind, contain NaN or infinity, or differ in their number of features.
+        KernelOverflowError
+            If a value is undefined, or too large for the type of the result.
+
+        Examples
+        --------
+        >>> from kernelcore.kernels import Linear
+        >>> Linear()([[1, 2], [3, 4]], [[1, 0], [0, 1], [1, 1]])
+        array([[1., 2., 3.],
+               [3., 4., 7.]])
+        """
         native = self._bind_accurately(X, Y)
         return native.block(single=native.single, mirrored=Y is None)
 
     def diag(self, X: Samples) -> Array:
-        """k(x, x) for each sample."""
+        """Compute `k(x, x)` for each sample, without forming the Gram matrix.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_samples samples
+            At least one sample of the kind that the kernel takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The diagonal of `k(X)`. It is float32 if the samples are, and otherwise float64.
+
+        Raises
+        ------
+        ValueError
+            If the samples or a parameter of the kernel are invalid.
+        KernelOverflowError
+            If a value is undefined, or too large for the type of the result.
+
+        Examples
+        --------
+        >>> from kernelcore.kernels import Linear
+        >>> Linear().diag([[1, 2], [3, 4]])
+        array([ 5., 25.])
+        """
         return self.operator(X).diagonal()
 
     def operator(self, X: Samples, Y: Samples | None = None) -> GramOperator:
-        """The Gram matrix as a SciPy `LinearOperator` that is never stored."""
+        """Return the Gram matrix as a SciPy `LinearOperator` that is never stored.
+
+        Use it when the matrix is too large for memory. Every product computes the entries again.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_X samples
+            At least one sample of the kind that the kernel takes. The operator reads the samples
+            in place, so leave them unchanged while it is in use.
+        Y : array-like, sparse matrix or sequence of n_Y samples, default=None
+            Samples of the same kind, with as many features if they are rows. None means `X`.
+
+        Returns
+        -------
+        GramOperator
+            The matrix `K[i, j] = k(X[i], Y[j])`, of shape `(n_X, n_Y)`.
+
+        Raises
+        ------
+        ValueError
+            If the samples or a parameter of the kernel are invalid.
+
+        Examples
+        --------
+        >>> from kernelcore.kernels import Linear
+        >>> Linear().operator([[1], [2], [3]]) @ [1, 1, 1]
+        array([ 6., 12., 18.])
+        """
         return GramOperator(self._bind_accurately(X, Y), square=Y is None)
 
     @property
     def is_pds(self) -> bool:
-        """Whether its construction proves it positive definite symmetric."""
+        """Whether the kernel's construction proves it positive definite symmetric.
+
+        If True, every Gram matrix `k(X)` is symmetric and, up to rounding, has no negative
+        eigenvalue. False means only that there is no such proof: `kernelcore.mercer.check` tests
+        a kernel on given samples.
+        """
         return True
 
     def exp(self) -> "Kernel":
-        """exp(k(x, z))"""
+        """Return the kernel `exp(k(x, z))`.
+
+        Returns
+        -------
+        Exp
+            The exponential of each value of this kernel. Its values overflow easily, unless it is
+            `normalized()` in turn.
+        """
         return Exp(self)
 
     def normalized(self) -> "Kernel":
-        """k(x, z) / sqrt(k(x, x) k(z, z)), and 0 where k(x, x) or k(z, z) is 0."""
+        """Return the kernel `k(x, z) / sqrt(k(x, x) k(z, z))`.
+
+        Returns
+        -------
+        Normalized
+            The cosine of the angle between two samples in this kernel's feature space. Its value
+            is 0 where `k(x, x)` or `k(z, z)` is 0.
+        """
         return Normalized(self)
 
     def compose(self, phi: Callable[[Samples], Samples]) -> "Kernel":
-        """k(phi(x), phi(z)), where `phi` maps a batch of samples to as many."""
+        """Return the kernel `k(phi(x), phi(z))`.
+
+        Parameters
+        ----------
+        phi : callable
+            A function from a batch of samples to a batch of as many samples, of the kind that this
+            kernel takes. It must map each sample independently of the others in the batch.
+
+        Returns
+        -------
+        Composed
+            This kernel on the mapped samples.
+
+        Raises
+        ------
+        ValueError
+            If `phi` is not callable.
+        """
         return Composed(self, check.function("phi", phi))
 
     def on(self, columns: Any) -> "Kernel":
-        """The kernel on some columns: one or a list, by position or by name, or a slice."""
+        """Return the kernel that applies this one to some columns of a table.
+
+        Parameters
+        ----------
+        columns : int, str, list of int or str, or slice
+            One column or a list of columns, by position or by name, or a slice of positions.
+            Names need a table of pandas, polars or pyarrow. The columns are checked when the
+            kernel is evaluated.
+
+        Returns
+        -------
+        OnColumns
+            A kernel that takes the whole table and reads only these columns.
+        """
         return OnColumns(self, columns)
 
     def __add__(self, other: "Kernel | float") -> "Kernel":
@@ -143,8 +314,33 @@ def _term(name: str, value: object) -> Kernel:
     return value
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Constant(Kernel):
-    """k(x, z) = value, for a value >= 0 and any kind of sample."""
+    """The constant kernel, `k(x, z) = value`.
+
+    Added to another kernel, it gives the feature space a constant feature, which acts as a
+    regularised intercept. `k + a` is short for `k + Constant(a)`. The samples may be of any kind,
+    since only their number is used.
+
+    {evaluation}
+
+    Parameters
+    ----------
+    value : float, default=1.0
+        The value for every pair of samples, at least 0. In the kernel `k + a` it is addressed as
+        `k2__value`.
+
+    See Also
+    --------
+    Scaled : A kernel multiplied by a constant.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Constant
+    >>> Constant(2.5)(["any", "samples"])
+    array([[2.5, 2.5],
+           [2.5, 2.5]])
+    """
 
     _takes_vectors = True
 
@@ -178,6 +374,7 @@ class _Pair(Kernel):
 
     @property
     def is_pds(self) -> bool:
+        """Whether both `k1` and `k2` are known to be positive definite symmetric."""
         return all(term.is_pds for term in self._terms)
 
     @property
@@ -185,8 +382,44 @@ class _Pair(Kernel):
         return all(term._takes_vectors for term in self._terms)
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Sum(_Pair):
-    """`k1 + k2`"""
+    """The sum of two kernels, `k(x, z) = k1(x, z) + k2(x, z)`.
+
+    The expression `k1 + k2` builds it, and so does `k1 + a` for a number `a >= 0`, with
+    `Constant(a)` as `k2`. Its feature space is the concatenation of the two feature spaces, and it
+    is positive definite if both terms are. Both terms receive the same samples, in any form that
+    both accept. Use `on` to give each term its own columns.
+
+    {evaluation}
+
+    Parameters
+    ----------
+    k1 : Kernel
+        The left term. Its parameters are addressed as `k1__gamma` and so on, or as
+        `kernel__k1__gamma` in a search over a learner. Longer sums nest to the left: in
+        `a + b + c`, the term `a` is `k1__k1`, `b` is `k1__k2` and `c` is `k2`.
+    k2 : Kernel
+        The right term. Its parameters are addressed as `k2__gamma` and so on.
+
+    See Also
+    --------
+    Product : The product of two kernels.
+    Scaled : Gives a term a weight.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import RBF, Linear
+    >>> (Linear() + 10)([[1], [2]])
+    array([[11., 12.],
+           [12., 14.]])
+
+    A learner takes the same names that a parameter grid would have.
+
+    >>> from kernelcore import SVC
+    >>> SVC(kernel=RBF() + Linear()).set_params(kernel__k1__gamma=0.5).kernel
+    RBF(gamma=0.5) + Linear()
+    """
 
     _precedence = SUM
 
@@ -208,8 +441,39 @@ class Sum(_Pair):
         return None if first is None or second is None else first + second
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Product(_Pair):
-    """`k1 * k2`"""
+    """The product of two kernels, `k(x, z) = k1(x, z) * k2(x, z)`.
+
+    The expression `k1 * k2` builds it. The Gram matrices are multiplied entry by entry, so the
+    features are all products of a feature of `k1` with a feature of `k2`. It is positive definite
+    if both factors are. Both factors receive the same samples, in any form that both accept. Use
+    `on` to give each factor its own columns.
+
+    {evaluation}
+
+    Parameters
+    ----------
+    k1 : Kernel
+        The left factor. Its parameters are addressed as `k1__gamma` and so on, or as
+        `kernel__k1__gamma` in a search over a learner. Longer products nest to the left: in
+        `a * b * c`, the factor `a` is `k1__k1`, `b` is `k1__k2` and `c` is `k2`.
+    k2 : Kernel
+        The right factor. Its parameters are addressed as `k2__gamma` and so on.
+
+    See Also
+    --------
+    Sum : The sum of two kernels.
+    Scaled : The product of a kernel and a number.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import RBF, Linear
+    >>> (Linear().on(0) * Linear().on(1))([[1, 2]], [[3, 4]])  # (1 * 3) * (2 * 4)
+    array([[24.]])
+    >>> (Linear() * RBF()).set_params(k2__gamma=0.5)
+    Linear() * RBF(gamma=0.5)
+    """
 
     _precedence = PRODUCT
 
@@ -243,6 +507,7 @@ class _Wrapper(Kernel):
 
     @property
     def is_pds(self) -> bool:
+        """Whether the inner `kernel` is known to be positive definite symmetric."""
         return self._inner.is_pds
 
     @property
@@ -250,8 +515,37 @@ class _Wrapper(Kernel):
         return self._inner._takes_vectors
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Scaled(_Wrapper):
-    """`coefficient * kernel`"""
+    """A kernel multiplied by a number, `k(x, z) = coefficient * kernel(x, z)`.
+
+    The expressions `a * kernel` and `kernel * a` build it, usually to weight the terms of a sum. It
+    takes the samples that `kernel` takes, and is positive definite if `kernel` is.
+
+    {evaluation}
+
+    Parameters
+    ----------
+    coefficient : float
+        The factor, at least 0. A search over a learner addresses it as `kernel__coefficient`, or
+        as `kernel__k2__coefficient` if this is the right term of a sum.
+    kernel : Kernel
+        The inner kernel. Its parameters are addressed as `kernel__gamma` and so on, or as
+        `kernel__kernel__gamma` in a search over a learner.
+
+    See Also
+    --------
+    Product : The product of two kernels.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import RBF, Linear
+    >>> (3 * Linear())([[1], [2]])
+    array([[ 3.,  6.],
+           [ 6., 12.]])
+    >>> (3 * RBF()).set_params(coefficient=2, kernel__gamma=0.5)
+    2 * RBF(gamma=0.5)
+    """
 
     _precedence = PRODUCT
 
@@ -279,8 +573,38 @@ class Scaled(_Wrapper):
         return None if (inner := self._inner._ceiling()) is None else self.coefficient * inner
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Power(_Wrapper):
-    """`kernel ** exponent`"""
+    """A kernel raised to an integer power, `k(x, z) = kernel(x, z)^exponent`.
+
+    The expression `kernel ** exponent` builds it. Each entry of the Gram matrix is raised to the
+    power. It takes the samples that `kernel` takes, and is positive definite if `kernel` is.
+
+    {evaluation}
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The inner kernel. Its parameters are addressed as `kernel__gamma` and so on, or as
+        `kernel__kernel__gamma` in a search over a learner.
+    exponent : int
+        The power, at least 0. With 0, every value is 1. A search over a learner addresses it as
+        `kernel__exponent`.
+
+    See Also
+    --------
+    Polynomial : A power of the scaled and shifted dot product.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Linear
+    >>> k = Linear() ** 2
+    >>> k([[1], [2]])
+    array([[ 1.,  4.],
+           [ 4., 16.]])
+    >>> k.set_params(exponent=3)
+    Linear() ** 3
+    """
 
     _precedence = POWER
 
@@ -308,8 +632,33 @@ class Power(_Wrapper):
         return None if (inner := self._inner._ceiling()) is None else inner**self.exponent
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Exp(_Wrapper):
-    """`kernel.exp()`"""
+    """The exponential of a kernel, `k(x, z) = exp(kernel(x, z))`.
+
+    `kernel.exp()` builds it. The exponential is taken of each entry of the Gram matrix. It takes
+    the samples that `kernel` takes, and is positive definite if `kernel` is. It overflows where the
+    inner kernel exceeds about 709, or about 88 in float32, but `kernel.exp().normalized()` is
+    computed without forming those values.
+
+    {evaluation}
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The inner kernel. Its parameters are addressed as `kernel__gamma` and so on, or as
+        `kernel__kernel__gamma` in a search over a learner.
+
+    See Also
+    --------
+    RBF : Equals `(2 * gamma * Linear()).exp().normalized()`.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Linear
+    >>> Linear().exp()([[1]], [[0], [1], [2]]).round(4)  # 1, e and e^2
+    array([[1.    , 2.7183, 7.3891]])
+    """
 
     def __repr__(self) -> str:
         return f"{self.kernel._operand(ATOM)}.exp()"
@@ -326,8 +675,39 @@ class Exp(_Wrapper):
         return None if (inner := self._inner._ceiling()) is None else math.exp(inner)
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Normalized(_Wrapper):
-    """`kernel.normalized()`"""
+    """A kernel scaled so that every sample has unit length in its feature space.
+
+    `kernel.normalized()` builds it. Its value is the cosine of the angle between two samples in
+    feature space ::
+
+        k(x, z) = kernel(x, z) / sqrt(kernel(x, x) kernel(z, z)),
+
+    and 0 where `kernel(x, x)` or `kernel(z, z)` is 0. It takes the samples that `kernel` takes. If
+    `kernel` is positive definite, so is this kernel, and its values lie in [-1, 1]. On strings and
+    graphs, it keeps large samples from dominating.
+
+    The normalisation is carried out inside the powers, exponentials, sums and products of positive
+    definite kernels, so it works even where `kernel` itself would overflow.
+
+    {evaluation}
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The inner kernel. A sample with `kernel(x, x) < 0` raises a `ValueError`. Its parameters
+        are addressed as `kernel__gamma` and so on, or as `kernel__kernel__gamma` in a search over
+        a learner.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Linear, Spectrum
+    >>> Linear().normalized()([[3, 4]], [[1, 0], [6, 8], [0, 0]])
+    array([[0.6, 1. , 0. ]])
+    >>> Spectrum().normalized().set_params(kernel__k=2)
+    Spectrum(k=2).normalized()
+    """
 
     def __repr__(self) -> str:
         return f"{self.kernel._operand(ATOM)}.normalized()"
@@ -377,8 +757,41 @@ class _Mapped(_Wrapper):
         return self._inner._ceiling()
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Composed(_Mapped):
-    """`kernel.compose(phi)`"""
+    """A kernel on transformed samples, `k(x, z) = kernel(phi(x), phi(z))`.
+
+    `kernel.compose(phi)` builds it. It takes any samples that `phi` takes, and is positive definite
+    if `kernel` is. `kernelcore.save` refuses a model that holds a function, so use pickle for it.
+
+    {evaluation}
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The inner kernel. Its parameters are addressed as `kernel__gamma` and so on, or as
+        `kernel__kernel__gamma` in a search over a learner.
+    phi : callable
+        A function from a batch of samples to a batch of as many samples, of the kind that `kernel`
+        takes. It receives rows of numbers as an array, a CSR matrix or a pandas DataFrame, and
+        other samples as a list or in the array or DataFrame that held them. It must map each
+        sample independently of the others in the batch. A search over a learner addresses it as
+        `kernel__phi`.
+
+    See Also
+    --------
+    OnColumns : A kernel on some columns of a table.
+    Outer : The kernel of a single feature.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Linear
+    >>> def letter_counts(strings):
+    ...     return [[s.count("A"), s.count("C")] for s in strings]
+    >>> Linear().compose(letter_counts)(["AAC", "CCC"])  # The rows are [2, 1] and [0, 3].
+    array([[5., 3.],
+           [3., 9.]])
+    """
 
     def __init__(self, kernel: Kernel, phi: Callable[[Samples], Samples]) -> None:
         self.kernel = kernel
@@ -397,8 +810,51 @@ class Composed(_Mapped):
         return mapped
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class OnColumns(_Mapped):
-    """`kernel.on(columns)`"""
+    """A kernel on some columns of a table, `k(x, z) = kernel(x[columns], z[columns])`.
+
+    `kernel.on(columns)` builds it, and it is positive definite if `kernel` is. A sum or product of
+    such kernels lets one model use several kinds of data, such as strings beside measurements.
+
+    The samples are the rows of a table: a 2-D array, a list of rows, a sparse matrix, or a table of
+    pandas, polars or pyarrow. If only one of `X` and `Y` has column names and both have equally
+    many columns, the names apply to both. So a model that was fitted on a DataFrame also predicts
+    arrays.
+
+    {evaluation}
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The inner kernel. Its parameters are addressed as `kernel__gamma` and so on, or as
+        `kernel__kernel__gamma` in a search over a learner. A default gamma of `1 / n_features`
+        counts only the chosen columns.
+    columns : int, str, list of int or str, or slice
+        One column or a non-empty list of columns, by position or by name, or a slice of positions.
+        Negative positions count from the end, and boolean masks are not accepted. A name must
+        occur exactly once in the table. A single column of strings or graphs, if it is not given
+        in a list, reaches `kernel` as a list of them. A search over a learner addresses this
+        parameter as `kernel__columns`.
+
+    See Also
+    --------
+    Composed : A kernel on any transformation of the samples.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Linear, Spectrum
+    >>> Linear().on([0, 2])([[1, 100, 2]], [[3, 100, 4]])  # 1 * 3 + 2 * 4
+    array([[11.]])
+
+    Here the first column holds strings and the second numbers.
+
+    >>> k = Spectrum(k=2).on(0) + Linear().on(1)
+    >>> k([["ACAC", 3]], [["ACGT", 10]])  # 2 * 1 for the word AC, plus 3 * 10
+    array([[32.]])
+    >>> k.set_params(k1__kernel__k=3)
+    Spectrum().on(0) + Linear().on(1)
+    """
 
     def __init__(self, kernel: Kernel, columns: Any) -> None:
         self.kernel = kernel

@@ -12,7 +12,26 @@ from kernelcore._state import DeclaredState
 
 class Configurable(DeclaredState):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments; if `deep`, also those of its terms, as `term__name`."""
+        """Return the kernel's parameters by name.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to include the parameters of the kernels inside an expression. Their names are
+            joined by two underscores, as in `k1__gamma`.
+
+        Returns
+        -------
+        dict of str to object
+            The arguments of the constructor and, if `deep`, those of the inner kernels. The values
+            are not copied.
+
+        Examples
+        --------
+        >>> from kernelcore.kernels import RBF, Linear
+        >>> (RBF(gamma=2) + Linear()).get_params()
+        {'k1': RBF(gamma=2), 'k1__gamma': 2, 'k2': Linear()}
+        """
         params = {}
         for name in inspect.signature(type(self)).parameters:
             params[name] = value = getattr(self, name)
@@ -21,7 +40,34 @@ class Configurable(DeclaredState):
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Change parameters, by the names of `get_params`."""
+        """Change the kernel's parameters in place.
+
+        An expression holds the kernel objects that it was built from, not copies, so a change
+        to an inner kernel shows wherever else that object is used.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values, under the names that `get_params` gives. An inner kernel is replaced
+            before its own parameters are set. The values are not checked until the kernel is
+            evaluated.
+
+        Returns
+        -------
+        Kernel
+            This kernel.
+
+        Raises
+        ------
+        ValueError
+            If a name is not one of the kernel's parameters.
+
+        Examples
+        --------
+        >>> from kernelcore.kernels import RBF, Linear
+        >>> (RBF() + 2 * Linear()).set_params(k1__gamma=0.5, k2__coefficient=3)
+        RBF(gamma=0.5) + 3 * Linear()
+        """
         for key in sorted(params, key=lambda key: key.count("__")):
             if key not in self.get_params():
                 raise ValueError(

@@ -8,11 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore import _parameters as check
+from kernelcore._docstrings import with_descriptions
 from kernelcore._native import core
 from kernelcore._samples import are_single, as_collection, as_vectors, count_of, take
 from kernelcore._tables import is_pandas
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
+from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._printing import as_text
 from kernelcore.kernels._rows import Formula
 
@@ -20,8 +22,39 @@ from kernelcore.kernels._rows import Formula
 _DIAGONAL_SQUARE = 32
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Outer(Kernel):
-    """k(x, z) = psi(x) psi(z), where `psi` maps a batch of samples to one number for each."""
+    """The kernel of a single feature, `k(x, z) = psi(x) psi(z)`.
+
+    Its Gram matrix is an outer product, so the kernel is positive definite whatever `psi` is.
+    Multiplying another kernel by it rescales each sample in that kernel's feature space. It takes
+    any samples that `psi` takes. `kernelcore.save` refuses a model that holds a function, so use
+    pickle for it.
+
+    {evaluation}
+
+    Parameters
+    ----------
+    psi : callable
+        A function from a batch of `n` samples to one finite real number for each, in shape `(n,)`
+        or `(n, 1)`. Any other result raises a `ValueError`. It receives rows of numbers as an
+        array, a CSR matrix or a pandas DataFrame, and other samples as a list or in the array or
+        DataFrame that held them. A sample's number must not depend on the others in the batch.
+
+    See Also
+    --------
+    Composed : Any kernel on transformed samples.
+    Custom : A kernel from a function of two batches.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Outer
+    >>> def lengths(strings):
+    ...     return [len(s) for s in strings]
+    >>> Outer(lengths)(["AC", "ACG"])
+    array([[4., 6.],
+           [6., 9.]])
+    """
 
     def __init__(self, psi: Callable[[Samples], Any]) -> None:
         self.psi = psi
@@ -38,12 +71,44 @@ class Outer(Kernel):
         return column.astype(np.float32 if are_single(X) else np.float64)
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Custom(Kernel):
-    """k(X, Y) = function(X, Y), for a function from two batches of samples to their block.
+    """A kernel whose values come from a function of yours, `k(X, Y) = function(X, Y)`.
 
-    Learners ask it for blocks of moderate size, never for the whole matrix, and only from the
-    thread that called them. Nothing is known of its values, so `is_pds` is False; see
-    `mercer.check`.
+    It works in every learner and in expressions with other kernels, and takes any samples that the
+    function takes. Learners ask the function for blocks of moderate size, never for the whole of a
+    large matrix, and only from the thread that called them. Its exceptions reach you unchanged.
+
+    Nothing is known of the function's values, so `is_pds` is False. `kernelcore.save` refuses a
+    model that holds a function, so use pickle for it.
+
+    {evaluation}
+
+    Parameters
+    ----------
+    function : callable
+        A function `function(A, B)` from two batches of samples to the matrix of their kernel
+        values, dense or sparse, of shape `(n_A, n_B)`. Another shape, or a value that is not a
+        finite real number, raises a `ValueError`. It receives rows of numbers as an array, a CSR
+        matrix or a pandas DataFrame, and other samples as a list or in the array or DataFrame that
+        held them. A value must depend only on its two samples, not on the rest of the batches.
+
+    See Also
+    --------
+    kernelcore.mercer.check : Tests a kernel for positive semi-definiteness on given samples.
+    kernelcore.testing.check_kernel : Searches for samples on which a function is not a kernel.
+
+    Examples
+    --------
+    This is the histogram intersection kernel, `sum_i min(x_i, z_i)`.
+
+    >>> import numpy as np
+    >>> from kernelcore.kernels import Custom
+    >>> def intersection(A, B):
+    ...     return np.minimum(A[:, None], B[None]).sum(axis=2)
+    >>> Custom(intersection)([[1, 3], [2, 1]])
+    array([[4., 2.],
+           [2., 3.]])
     """
 
     def __init__(self, function: Callable[[Samples, Samples], Any]) -> None:
@@ -51,6 +116,7 @@ class Custom(Kernel):
 
     @property
     def is_pds(self) -> bool:
+        """False, because nothing is known of the function's values."""
         return False
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:

@@ -30,10 +30,35 @@ def with_accurate_float32(native: core.Operator) -> core.Operator:
 
 
 class GramOperator(LinearOperator):
-    """K[i, j] = k(X[i], Y[j]), as a SciPy `LinearOperator`. Made by `Kernel.operator`.
+    """The Gram matrix `K[i, j] = k(X[i], Y[j])` as a SciPy `LinearOperator` that is never stored.
 
-    A product with it computes the entries tile by tile, in memory that grows with the data and not
-    with the matrix. It reads the data in place, so leave them unchanged while it is in use.
+    `Kernel.operator` makes it; do not call the constructor. `K @ v` and `K.T @ v` multiply by a
+    vector or by a dense matrix, real or complex, and the iterative solvers of
+    `scipy.sparse.linalg` accept it. A product raises a `ValueError` if `v` has the wrong shape or
+    contains NaN or infinity, and a `KernelOverflowError` if the result overflows.
+
+    A product computes the entries tile by tile, in memory that grows with the data and not with the
+    matrix. The operator reads the data in place, so leave them unchanged while it is in use.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        The numbers of samples in `X` and in `Y`.
+    dtype : numpy.dtype
+        The type of the entries: float32 if all the samples are, and otherwise float64.
+
+    See Also
+    --------
+    Kernel.operator : Makes the operator for a kernel and its samples.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Linear
+    >>> K = Linear().operator([[1], [2], [3]])
+    >>> K.shape
+    (3, 3)
+    >>> K @ [1, 0, 1]
+    array([ 4.,  8., 12.])
     """
 
     def __init__(self, native: core.Operator, *, square: bool) -> None:
@@ -42,7 +67,35 @@ class GramOperator(LinearOperator):
         self._square = square
 
     def block(self, rows: ArrayLike | slice | None, columns: ArrayLike | slice | None) -> Array:
-        """The entries at these rows and columns: positions, a mask, a slice, or None for all."""
+        """Compute the submatrix at some rows and columns.
+
+        Parameters
+        ----------
+        rows : array-like of int or bool, slice or None
+            The samples of `X`, as positions, a boolean mask or a slice. None means all of them.
+            Positions may repeat, and negative ones count from the end.
+        columns : array-like of int or bool, slice or None
+            The samples of `Y`, in the same forms.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_columns)
+            The kernel value of each chosen row with each chosen column, in the operator's `dtype`.
+
+        Raises
+        ------
+        ValueError
+            If a position is out of range or not an integer, or a mask has the wrong length.
+        KernelOverflowError
+            If a value is undefined, or too large for `dtype`.
+
+        Examples
+        --------
+        >>> from kernelcore.kernels import Linear
+        >>> Linear().operator([[1], [2], [3]]).block([0, 2], None)
+        array([[1., 2., 3.],
+               [3., 6., 9.]])
+        """
         return self._native.block(
             _positions("rows", rows, self.shape[0]),
             _positions("columns", columns, self.shape[1]),
@@ -50,7 +103,24 @@ class GramOperator(LinearOperator):
         )
 
     def diagonal(self) -> Array:
-        """K[i, i]."""
+        """Compute the diagonal entries `K[i, i] = k(X[i], Y[i])`.
+
+        Returns
+        -------
+        ndarray of shape (min(n_X, n_Y),)
+            The diagonal, in the operator's `dtype`. The matrix need not be square.
+
+        Raises
+        ------
+        KernelOverflowError
+            If a value is undefined, or too large for `dtype`.
+
+        Examples
+        --------
+        >>> from kernelcore.kernels import Linear
+        >>> Linear().operator([[1], [2], [3]], [[10], [100]]).diagonal()
+        array([ 10., 200.])
+        """
         if self._square:
             return self._native.diagonal(single=self._native.single)
         count = min(self.shape)
