@@ -15,11 +15,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore import _parameters as check
+from kernelcore._docstrings import with_descriptions
 from kernelcore._native import core
 from kernelcore._references import References
 from kernelcore._samples import as_objects
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
+from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._graphs import Graphs
 from kernelcore.kernels._rows import (
     FeatureSide,
@@ -77,10 +79,45 @@ class _GraphKernel(Kernel):
         return bind_features(self._features(graphs), split)
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class WeisfeilerLehman(_GraphKernel):
-    """The sum over rounds 0 to `depth` of the dot product of label counts.
+    """The Weisfeiler-Lehman subtree kernel, which compares graphs by their nodes' neighbourhoods.
 
-    Each round gives a node a new label for its label together with its neighbours' labels.
+    In round 0, the nodes have their given labels. Each further round gives a node a new label that
+    stands for its label together with the multiset of its neighbours' labels. The kernel is ::
+
+        k(G, H) = sum over rounds r = 0, ..., depth and labels l of count(r, l, G) count(r, l, H),
+
+    where `count(r, l, G)` is the number of nodes of `G` that have the label `l` in round `r`. It is
+    positive definite. In a directed graph, a node's neighbours are those that its edges lead to.
+
+    {graphs}
+
+    {graph_warnings}
+
+    {evaluation}
+
+    Parameters
+    ----------
+    depth : int, default=3
+        The number of rounds of relabelling, from 0 to 1,000. A label of round `r` describes the
+        graph up to `r` edges from its node. With 0, only the counts of the given labels matter.
+
+    See Also
+    --------
+    ShortestPath : Compares the distances between labelled nodes.
+    kernelcore.io.read_tu : Reads graphs in the TU Dortmund format.
+
+    Examples
+    --------
+    For the paths C-O and C-O-C, round 0 gives `1 * 2` for C and `1 * 1` for O. In round 1, they
+    share only the label of a C next to an O, which gives `1 * 2`.
+
+    >>> from kernelcore.kernels import WeisfeilerLehman
+    >>> short = ([[0, 1], [1, 0]], ["C", "O"])
+    >>> long = ([[0, 1, 0], [1, 0, 1], [0, 1, 0]], ["C", "O", "C"])
+    >>> WeisfeilerLehman(depth=1)([short], [long])
+    array([[5.]])
     """
 
     def __init__(self, depth: int = 3) -> None:
@@ -125,8 +162,44 @@ def _label_counts(graphs: Graphs, rounds: list[Array]) -> sp.csr_array:
     return count_rows(features.ravel(), graphs.graph_starts * len(rounds), int(firsts[-1]))
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class ShortestPath(_GraphKernel):
-    """The dot product of counts of (label, label, distance) over ordered pairs of nodes."""
+    """The shortest-path kernel, which compares graphs by the distances between labelled nodes.
+
+    With `count(a, b, d, G)` as the number of ordered pairs of distinct nodes of `G` that have the
+    labels `a` and `b` and a shortest path of `d` edges from the first to the second, it is ::
+
+        k(G, H) = sum over all a, b and d of count(a, b, d, G) count(a, b, d, H).
+
+    Pairs that no path connects are not counted, and in a directed graph a path follows the edges'
+    direction. The kernel has no parameters and is positive definite. It visits all pairs of nodes
+    in a graph, so it suits small graphs.
+
+    {graphs}
+
+    {graph_warnings}
+
+    `k(X, Y)` returns the Gram matrix, and `k(X)` means `k(X, X)`. Invalid graphs raise a
+    `ValueError`. So does a batch in which the squared number of distinct labels, times the total
+    number of nodes, exceeds `2^62`.
+
+    See Also
+    --------
+    WeisfeilerLehman : Compares the neighbourhoods of nodes, and suits larger graphs.
+    kernelcore.io.read_tu : Reads graphs in the TU Dortmund format.
+
+    Examples
+    --------
+    A path of three nodes has 4 ordered pairs at distance 1, and 2 at distance 2. A triangle has 6
+    at distance 1.
+
+    >>> from kernelcore.kernels import ShortestPath
+    >>> path = ([[0, 1, 0], [1, 0, 1], [0, 1, 0]], None)
+    >>> triangle = ([[0, 1, 1], [1, 0, 1], [1, 1, 0]], None)
+    >>> ShortestPath()([path, triangle])
+    array([[20., 24.],
+           [24., 36.]])
+    """
 
     def _features(self, graphs: Graphs) -> Samples:
         return sorted_rows(*core.shortest_path_counts(graphs))
@@ -156,11 +229,45 @@ def _rows_of(counts: Array, features: Array, starts: Array, width: int) -> sp.cs
     return rows
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class RandomWalk(_GraphKernel):
-    """The sum of all entries of (I - decay A)^-1, where A is the product graph's adjacency matrix.
+    """The geometric random walk kernel, which counts pairs of walks of equal length in two graphs.
 
-    It counts pairs of walks of equal length t, weighted by decay^t; labels are not used. The graphs
-    must be undirected, and for each, decay times its squared spectral radius must be below 0.998.
+    With `walks(t, G)` as the number of walks of `t` edges in `G`, it is ::
+
+        k(G, H) = sum over t = 0, 1, 2, ... of decay^t walks(t, G) walks(t, H).
+
+    This equals the sum of all entries of `(I - decay A)^-1`, where `A` is the adjacency matrix of
+    the direct product of the two graphs. The kernel is positive definite. It does not use the
+    nodes' labels. The graphs must be undirected: an adjacency matrix that is not symmetric raises a
+    `ValueError`. The kernel warns of NetworkX edges that are parallel or have a "weight" other
+    than 1.
+
+    {graphs}
+
+    {evaluation}
+
+    Parameters
+    ----------
+    decay : float, default=0.01
+        The factor for each step of a walk, at least 0. A greater value gives long walks more
+        weight. For the series to converge, `decay` times each graph's squared spectral radius must
+        be below 0.998, or a `ValueError` is raised. The spectral radius is at most the largest
+        degree, so the default is safe for degrees up to 9.
+
+    See Also
+    --------
+    WeisfeilerLehman : A graph kernel that uses the nodes' labels.
+    kernelcore.io.read_tu : Reads graphs in the TU Dortmund format.
+
+    Examples
+    --------
+    A single edge has 2 walks of every length, so its value with itself is `2 * 2 / (1 - decay)`.
+
+    >>> from kernelcore.kernels import RandomWalk
+    >>> edge = ([[0, 1], [1, 0]], None)
+    >>> RandomWalk(decay=0.5)([edge]).round(6)
+    array([[8.]])
     """
 
     _uses_labels = False

@@ -9,10 +9,12 @@ import scipy.sparse as sp
 from scipy.special import gammaln
 
 from kernelcore import _parameters as check
+from kernelcore._docstrings import with_descriptions
 from kernelcore._native import core
 from kernelcore._references import References
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
+from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._letters import warn_of_alphabet, warn_of_case
 from kernelcore.kernels._rows import (
     FeatureSide,
@@ -64,8 +66,41 @@ class _WordCounts(Kernel):
             warn_of_case(sides[0], references)
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Spectrum(_WordCounts):
-    """k(s, t) = sum over words w of k letters of (count of w in s) (count of w in t)"""
+    """The spectrum kernel, which compares strings by their substrings of `k` letters.
+
+    With `count(w, s)` as the number of times that the word (k-mer) `w` occurs in the string `s`,
+    overlapping occurrences included, the kernel is ::
+
+        K(s, t) = sum over all words w of k letters of count(w, s) count(w, t).
+
+    It is positive definite. A string of fewer than `k` letters has the value 0 with every string.
+
+    {strings}
+
+    {evaluation}
+
+    Parameters
+    ----------
+    k : int, default=3
+        The length of the words, at least 1. Longer words are more specific, and fewer of them are
+        shared between strings.
+
+    See Also
+    --------
+    Mismatch : Also matches words that differ in a few letters.
+    Subsequence : Also matches words with gaps.
+
+    Examples
+    --------
+    "ACAC" contains AC twice and CA once. "ACGT" contains AC, CG and GT once each.
+
+    >>> from kernelcore.kernels import Spectrum
+    >>> Spectrum(k=2)(["ACAC", "ACGT"])
+    array([[5., 2.],
+           [2., 3.]])
+    """
 
     def __init__(self, k: int = 3) -> None:
         self.k = k
@@ -97,11 +132,50 @@ class Spectrum(_WordCounts):
         return bind
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Mismatch(_WordCounts):
-    """The spectrum kernel, with a word counting for all words of `alphabet` within m substitutions.
+    """The mismatch kernel, a spectrum kernel that allows up to `m` substitutions in a word.
 
-    The alphabet is a parameter so that a value never depends on the other strings. A letter outside
-    it, such as N in DNA, matches nothing and so takes one of the m substitutions.
+    Each substring of `k` letters counts for every word over `alphabet` that differs from it in at
+    most `m` positions. These words are its neighbours. The kernel is ::
+
+        K(s, t) = sum over all words w of k letters of the alphabet of count(w, s) count(w, t),
+
+    where `count(w, s)` is the number of substrings of `s` that have `w` as a neighbour. It is
+    positive definite. A string of fewer than `k` letters has the value 0 with every string.
+
+    {strings}
+
+    {evaluation}
+
+    Parameters
+    ----------
+    k : int, default=5
+        The length of the words, from 1 to 62. `len(alphabet)^k` must be at most `2^62`.
+    m : int, default=1
+        The greatest number of substitutions, at least 0. A value above `k` acts as `k`. With 0,
+        this is the spectrum kernel on the words of the alphabet. Time and memory grow with the
+        number of neighbours of a word, `sum_j comb(k, j) (len(alphabet) - 1)^j` for `j` from 0 to
+        `m`. That number must be at most 100,000, and at most 2e8 when summed over all the words in
+        the strings.
+    alphabet : str, default="ACGT"
+        The letters, at least one, in any order. The alphabet is a parameter so that a value never
+        depends on the other strings. A letter outside it, such as N in DNA, matches nothing and so
+        takes one of the `m` substitutions. The kernel warns if over a quarter of a batch's letters
+        are outside the alphabet, or over a quarter of any string is in the wrong case for it.
+
+    See Also
+    --------
+    Spectrum : Matches words exactly, and needs no alphabet.
+
+    Examples
+    --------
+    AA has 7 neighbours, itself included. It shares AA, AC, AG and AT with AC, and shares AC and CA
+    with CC.
+
+    >>> from kernelcore.kernels import Mismatch
+    >>> Mismatch(k=2, m=1)(["AA"], ["AA", "AC", "CC"])
+    array([[7., 4., 2.]])
     """
 
     def __init__(self, k: int = 5, m: int = 1, alphabet: str = "ACGT") -> None:
@@ -138,11 +212,45 @@ class Mismatch(_WordCounts):
             super()._check_letters(sides, references)
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Subsequence(Kernel):
-    """The features are the subsequences of exactly `length` letters, gaps allowed.
+    """The gap-weighted subsequence kernel, which compares strings by words that may have gaps.
 
-    An occurrence weighs decay^(letters that it spans), for 0 < decay <= 1. One value takes time in
-    proportion to `length` and the lengths of both strings.
+    The features are the subsequences of exactly `length` letters, which appear in order but need
+    not be adjacent. The span of an occurrence is the number of letters from its first to its last,
+    both included. The kernel is ::
+
+        K(s, t) = sum over all words u of that length of phi(u, s) phi(u, t),
+        phi(u, s) = sum over the occurrences of u in s of decay^span.
+
+    It is positive definite. A string of fewer than `length` letters has the value 0 with every
+    string. One value takes time in proportion to `length * len(s) * len(t)`, so the kernel suits
+    short strings.
+
+    {strings}
+
+    {evaluation}
+
+    Parameters
+    ----------
+    length : int, default=3
+        The number of letters in a subsequence, from 1 to 100.
+    decay : float, default=0.5
+        The factor for each letter that an occurrence spans, in (0, 1]. A smaller value penalises
+        gaps more. With 1, all occurrences count equally.
+
+    See Also
+    --------
+    Spectrum : Matches words without gaps, and is much faster.
+
+    Examples
+    --------
+    "cat" shares only "ca" with "car". It spans 2 letters in each, which gives `0.5^2 * 0.5^2`. With
+    "cut" it shares only "ct", which spans 3 letters in each and gives `0.5^3 * 0.5^3`.
+
+    >>> from kernelcore.kernels import Subsequence
+    >>> Subsequence(length=2, decay=0.5)(["cat"], ["car", "cut"])
+    array([[0.0625  , 0.015625]])
     """
 
     def __init__(self, length: int = 3, decay: float = 0.5) -> None:

@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from kernelcore import _parameters as check
+from kernelcore._docstrings import with_descriptions
 from kernelcore._native import core
 from kernelcore._references import References
 from kernelcore._samples import as_vectors
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
+from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._monomials import monomials
 from kernelcore.kernels._nearness import Nearness
 from kernelcore.kernels._rows import Formula, RowsSide, bind_rows
@@ -91,8 +93,29 @@ def _gamma(gamma: object, features: int) -> float:
     return 1 / features if gamma is None else check.real("gamma", gamma, at_least=0)
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Linear(VectorKernel):
-    """k(x, z) = x.z"""
+    """The linear kernel, which is the dot product `k(x, z) = x.z`.
+
+    It has no parameters and is positive definite. It suits data with more features than samples,
+    such as TF-IDF weights of text.
+
+    {vectors}
+
+    `k(X, Y)` returns the Gram matrix `X @ Y.T`, and `k(X)` means `k(X, X)`. Invalid samples raise a
+    `ValueError`, and values that overflow raise its subclass `KernelOverflowError`.
+
+    See Also
+    --------
+    Polynomial : Adds products of the features.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Linear
+    >>> Linear()([[1, 2], [3, 4]])
+    array([[ 5., 11.],
+           [11., 25.]])
+    """
 
     def _formula(self, features: int) -> Formula:
         return Formula("linear")
@@ -102,10 +125,38 @@ class Linear(VectorKernel):
         return core.power(self._bind_as(lambda _: Formula("minus_squared"), X, Y), 0.5, 1)
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Polynomial(VectorKernel):
-    """k(x, z) = (gamma x.z + coef0)^degree
+    """The polynomial kernel, `k(x, z) = (gamma x.z + coef0)^degree`.
 
-    It is positive definite for a whole degree and coef0 >= 0. A gamma of None is 1 / n_features.
+    It is positive definite for an integer `degree` and `coef0 >= 0`. Its feature space then
+    consists of the monomials of the input features up to that degree, which `features` computes.
+
+    {vectors}
+
+    {evaluation}
+
+    Parameters
+    ----------
+    degree : float, default=3
+        The exponent, at least 0. Degrees above 3 make problems that are hard to solve. With a
+        fractional degree, a negative `gamma x.z + coef0` raises a `KernelOverflowError`.
+    gamma : float or None, default=None
+        The factor on the dot product, at least 0. None means `1 / n_features`.
+    coef0 : float, default=1.0
+        The constant term, which may be any finite number. A greater value gives more weight to the
+        monomials of low degree. With 0, only those of exactly `degree` remain.
+
+    See Also
+    --------
+    Linear : The dot product itself.
+    Power : An integer power of any kernel.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Polynomial
+    >>> Polynomial(degree=2, gamma=1, coef0=1)([[1, 2]], [[3, 4]])  # (11 + 1)^2
+    array([[144.]])
     """
 
     def __init__(self, degree: float = 3, gamma: float | None = None, coef0: float = 1.0) -> None:
@@ -115,14 +166,47 @@ class Polynomial(VectorKernel):
 
     @property
     def is_pds(self) -> bool:
+        """Whether `degree` is an integer and `coef0 >= 0`, which make the kernel positive definite.
+
+        Reading it raises a `ValueError` if a parameter is invalid.
+        """
         formula = self._formula(1)
         return formula.coef0 >= 0 and formula.degree.is_integer()
 
     def features(self, X: Samples) -> Array:
-        """The explicit feature map: `features(X) @ features(Y).T` equals `k(X, Y)`.
+        """Compute the explicit feature map, so that `features(X) @ features(Y).T` is `k(X, Y)`.
 
-        There is a column for each monomial of the features and sqrt(coef0), weighted by the root of
-        its multinomial coefficient. With coef0 = 0, those that would be zero are left out.
+        There is a column for each monomial of exactly `degree` in the entries of the vector
+        `(sqrt(gamma) x, sqrt(coef0))`, weighted by the square root of its multinomial coefficient.
+        With `coef0 = 0`, the columns that would be zero are left out.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows of finite numbers.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_monomials)
+            The features, as a dense array that is float32 if `X` is, and otherwise float64.
+            `n_monomials` is `math.comb(n_features + degree, degree)` or, with `coef0 = 0`,
+            `math.comb(n_features + degree - 1, degree)`.
+
+        Raises
+        ------
+        ValueError
+            If `X` or a parameter is invalid, if `degree` is fractional or above 200, if `coef0` is
+            negative, or if the result would have more than 2e8 entries.
+        KernelOverflowError
+            If a feature is too large for the type of the result.
+
+        Examples
+        --------
+        The features of `(x z + 1)^2` are `x^2`, `sqrt(2) x` and 1.
+
+        >>> from kernelcore.kernels import Polynomial
+        >>> Polynomial(degree=2, gamma=1, coef0=1).features([[3]]).round(4)
+        array([[9.    , 4.2426, 1.    ]])
         """
         if not self.is_pds:
             raise ValueError(
@@ -149,11 +233,46 @@ class Polynomial(VectorKernel):
         return base._unit(X, Y).power(self.degree)
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class RBF(_ExponentialKernel):
-    """k(x, z) = exp(-gamma |x - z|^2), the Gaussian kernel of width sigma = 1 / sqrt(2 gamma).
+    """The Gaussian radial basis function kernel, `k(x, z) = exp(-gamma |x - z|^2)`.
 
-    A gamma of None is 1 / n_features. With one for each feature, the exponent is
-    -sum_k gamma_k (x_k - z_k)^2.
+    Here `|x - z|` is the Euclidean distance, and the Gaussian has the width
+    `sigma = 1 / sqrt(2 gamma)`. With a gamma for each feature, the kernel is ::
+
+        k(x, z) = exp(-sum_i gamma_i (x_i - z_i)^2).
+
+    It is positive definite, and the usual first choice for measurements. Put the features on a
+    common scale first, because each counts in the distance according to its spread.
+
+    {vectors}
+
+    {evaluation}
+
+    Parameters
+    ----------
+    gamma : float, array-like of shape (n_features,) or None, default=None
+        The factor on the squared distance, or one factor for each feature, each at least 0. None
+        means `1 / n_features`. A greater value gives a narrower kernel and so a more flexible
+        model. If it is too large the Gram matrix is nearly diagonal, and if it is too small the
+        matrix is nearly constant.
+
+    See Also
+    --------
+    Laplacian : The exponential of the Manhattan distance.
+    Matern : A kernel of the Euclidean distance for less smooth functions.
+    kernelcore.SVCCV : Chooses `gamma` by cross-validation.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import RBF
+    >>> RBF(gamma=0.5)([[0, 0]], [[0, 0], [1, 1], [2, 0]]).round(4)  # exp(0), exp(-1), exp(-2)
+    array([[1.    , 0.3679, 0.1353]])
+
+    A gamma of 0 makes the kernel ignore a feature.
+
+    >>> RBF(gamma=[1, 0])([[0, 0]], [[1, 50]]).round(4)
+    array([[0.3679]])
     """
 
     def __init__(self, gamma: float | ArrayLike | None = None) -> None:
@@ -174,11 +293,35 @@ class RBF(_ExponentialKernel):
         return self._bind(X, Y)
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Sigmoid(VectorKernel):
-    """k(x, z) = tanh(gamma x.z + coef0)
+    """The sigmoid kernel, `k(x, z) = tanh(gamma x.z + coef0)`.
 
-    It is not positive definite, whatever its parameters: learners accept it, bounds refuse it.
-    A gamma of None is 1 / n_features.
+    It is not positive definite: its Gram matrices can have negative eigenvalues, and `is_pds` is
+    False whatever the parameters. Learners accept it, but the generalisation bounds of
+    `kernelcore.bounds` refuse it.
+
+    {vectors}
+
+    {evaluation}
+
+    Parameters
+    ----------
+    gamma : float or None, default=None
+        The factor on the dot product, at least 0. None means `1 / n_features`. A greater value
+        drives more of the kernel's values towards -1 or 1.
+    coef0 : float, default=1.0
+        The constant that is added before `tanh` is applied. It may be any finite number.
+
+    See Also
+    --------
+    kernelcore.mercer.check : Finds the least eigenvalue of a Gram matrix.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Sigmoid
+    >>> Sigmoid(gamma=1, coef0=0)([[1]], [[-1], [0], [1]]).round(4)  # tanh(-1), tanh(0), tanh(1)
+    array([[-0.7616,  0.    ,  0.7616]])
     """
 
     def __init__(self, gamma: float | None = None, coef0: float = 1.0) -> None:
@@ -187,16 +330,40 @@ class Sigmoid(VectorKernel):
 
     @property
     def is_pds(self) -> bool:
+        """False, because the sigmoid kernel's Gram matrices can have negative eigenvalues."""
         return False
 
     def _formula(self, features: int) -> Formula:
         return Formula("sigmoid", _gamma(self.gamma, features), check.real("coef0", self.coef0))
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Laplacian(_ExponentialKernel):
-    """k(x, z) = exp(-gamma |x - z|_1)
+    """The Laplacian kernel, `k(x, z) = exp(-gamma sum_i |x_i - z_i|)`.
 
-    A gamma of None is 1 / n_features.
+    The sum is the Manhattan (L1) distance. The kernel is positive definite, and suits rougher
+    targets than `RBF` does. Put the features on a common scale first.
+
+    {vectors}
+
+    {evaluation}
+
+    Parameters
+    ----------
+    gamma : float or None, default=None
+        The factor on the distance: a single number, at least 0. None means `1 / n_features`. A
+        greater value gives a narrower kernel and so a more flexible model.
+
+    See Also
+    --------
+    RBF : The exponential of the squared Euclidean distance.
+    Matern : With `nu=0.5`, the exponential of the Euclidean distance.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Laplacian
+    >>> Laplacian(gamma=0.5)([[0, 0]], [[1, 1], [1, -3]]).round(4)  # exp(-1), exp(-2)
+    array([[0.3679, 0.1353]])
     """
 
     def __init__(self, gamma: float | None = None) -> None:
@@ -206,11 +373,44 @@ class Laplacian(_ExponentialKernel):
         return Formula("laplacian", _gamma(self.gamma, features))
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Matern(VectorKernel):
-    """k(x, z) = p(r) exp(-r), with r = sqrt(2 nu) |x - z| / length_scale.
+    """The Matérn kernel, a function of the Euclidean distance whose smoothness can be chosen.
 
-    p is 1 for nu = 0.5, 1 + r for nu = 1.5, and 1 + r + r^2 / 3 for nu = 2.5. With a
-    length scale for each feature, each difference x_k - z_k is divided by its own.
+    With the scaled distance `r = sqrt(2 nu) |x - z| / length_scale`, it is ::
+
+        k(x, z) = exp(-r)                       for nu = 0.5,
+        k(x, z) = (1 + r) exp(-r)               for nu = 1.5,
+        k(x, z) = (1 + r + r^2 / 3) exp(-r)     for nu = 2.5.
+
+    It is positive definite, and suits rougher targets than `RBF` does.
+
+    {vectors}
+
+    {evaluation}
+
+    Parameters
+    ----------
+    length_scale : float or array-like of shape (n_features,), default=1.0
+        The unit in which distances are measured, above 0. A greater value gives a wider kernel and
+        so a less flexible model. With one scale for each feature, each difference `x_i - z_i` is
+        divided by its own, which must be at least 1e-150. A sequence of one scale applies to all
+        features.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness. The sample paths of a Gaussian process with this kernel are continuous for
+        0.5, once differentiable for 1.5, and twice differentiable for 2.5.
+
+    See Also
+    --------
+    RBF : The limit as `nu` grows, with `gamma = 1 / (2 length_scale^2)`.
+
+    Examples
+    --------
+    These two points are 5 apart, so that `r` is 1.
+
+    >>> from kernelcore.kernels import Matern
+    >>> Matern(length_scale=5, nu=0.5)([[0, 0]], [[3, 4]]).round(4)  # exp(-1)
+    array([[0.3679]])
     """
 
     def __init__(self, length_scale: float | ArrayLike = 1.0, nu: float = 1.5) -> None:
@@ -257,8 +457,40 @@ class _HistogramKernel(VectorKernel):
         return X
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
 class Chi2(_HistogramKernel, _ExponentialKernel):
-    """k(x, z) = exp(-gamma sum_k (x_k - z_k)^2 / (x_k + z_k)), for values >= 0."""
+    """The exponential chi-squared kernel, for histograms and counts.
+
+    For rows of values that are at least 0, it is ::
+
+        k(x, z) = exp(-gamma sum_i (x_i - z_i)^2 / (x_i + z_i)),
+
+    where a feature that is 0 in both rows adds nothing to the sum. It is positive definite. A
+    negative value in the samples raises a `ValueError`. The rows are used as they are given, so
+    divide histograms by their totals first if those should not matter.
+
+    {vectors}
+
+    {evaluation}
+
+    Parameters
+    ----------
+    gamma : float, default=1.0
+        The factor on the chi-squared distance, at least 0. A greater value gives a narrower kernel
+        and so a more flexible model.
+
+    See Also
+    --------
+    Laplacian : Another kernel for histograms, which also takes negative values.
+
+    Examples
+    --------
+    Only the first feature differs, and it adds `(1 - 3)^2 / (1 + 3) = 1`.
+
+    >>> from kernelcore.kernels import Chi2
+    >>> Chi2()([[1, 2, 0]], [[3, 2, 0]]).round(4)  # exp(-1)
+    array([[0.3679]])
+    """
 
     def __init__(self, gamma: float = 1.0) -> None:
         self.gamma = gamma
