@@ -1,4 +1,8 @@
-"""Mercer's condition: every Gram matrix is symmetric and has no negative eigenvalue."""
+"""Mercer's condition: every Gram matrix is symmetric and has no negative eigenvalue.
+
+`check` tests the condition on one Gram matrix, and `nearest_psd` repairs a matrix that fails it.
+To search many data sets for a counter-example, use `kernelcore.testing.check_kernel`.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,15 +30,45 @@ _ENTRY_ERROR = {False: 2e-13, True: 4e-6}
 
 @dataclass(frozen=True)
 class MercerResult:
-    """The verdict on one Gram matrix K. A failure refutes the kernel; a pass speaks for K alone.
+    """The result of testing one Gram matrix `K` for symmetry and negative eigenvalues.
 
-    Attributes:
-        is_psd: Whether K is symmetric with no eigenvalue below `-tolerance`.
-        is_symmetric: Whether K equals its transpose, within the tolerance.
-        min_eigenvalue: The least eigenvalue of (K + K') / 2; if not `exhaustive`, the least found.
-        tolerance: What rounding could explain. It scales with the matrix.
-        witness: A unit vector v with v'Kv = `min_eigenvalue` < `-tolerance`, or else None.
-        exhaustive: False for a large matrix, where a tiny negative eigenvalue can go unseen.
+    `check` returns it. A failure proves that the kernel is not positive definite symmetric, but a
+    pass holds only for `K`. The result is immutable, its truth value is `is_psd`, and printing it
+    gives a summary of one line.
+
+    Attributes
+    ----------
+    is_psd : bool
+        Whether `K` is symmetric and no eigenvalue below `-tolerance` was found.
+    is_symmetric : bool
+        Whether `K` equals its transpose, within `tolerance`.
+    min_eigenvalue : float
+        The least eigenvalue of `(K + K.T) / 2`. If the test was not `exhaustive`, it is the least
+        value of `v @ K @ v` found for a unit vector `v`, and so an upper bound on that eigenvalue.
+    tolerance : float
+        How large an error the rounding of the entries could explain. It is 2e-13 times the
+        Frobenius norm of `K`, or 4e-6 times that norm for a float32 matrix and for a kernel that
+        gets its values from your function of two float32 batches. If the test was not
+        `exhaustive`, the norm is that of the projection or submatrix that was tested.
+    witness : ndarray of shape (n_samples,) or None
+        A unit vector `v` for which `v @ K @ v` equals `min_eigenvalue`, if that is below
+        `-tolerance`. Otherwise it is None, even if `K` is not symmetric.
+    exhaustive : bool
+        Whether the whole matrix was tested, as it is up to 3,000 rows. If False, a tiny negative
+        eigenvalue can go unseen.
+
+    See Also
+    --------
+    check : Tests a kernel or a matrix.
+
+    Examples
+    --------
+    >>> from kernelcore import mercer
+    >>> result = mercer.check([[1, 2], [2, 1]])  # The eigenvalues are 3 and -1.
+    >>> bool(result), result.is_symmetric
+    (False, True)
+    >>> print(result)
+    NOT positive semi-definite: the least eigenvalue is -1 (tolerance 6e-13)
     """
 
     is_psd: bool
@@ -57,10 +91,56 @@ class MercerResult:
 
 
 def check(kernel_or_matrix: Any, X: Samples | None = None) -> MercerResult:
-    """Test a kernel on the samples X, or a matrix, for symmetry and negative eigenvalues.
+    """Test whether a Gram matrix is symmetric and positive semi-definite.
 
-    The kernel may be a kernel object or a function of two batches. Above 3,000 rows no matrix is
-    stored: the search is by products with the operator, and among a sample of the rows.
+    Give either a kernel and the samples `X`, or a matrix alone. The matrix `K` passes if it equals
+    its transpose and `v @ K @ v >= 0` for every vector `v`, both up to rounding.
+
+    Up to 3,000 rows, the test covers all eigenvalues. Above that, no Gram matrix is stored: the
+    test searches a Krylov subspace by products with the operator, and then the submatrix of 1,500
+    sampled rows and the row with the least diagonal value. A failure is then still a proof, but a
+    tiny negative eigenvalue can go unseen. The search is the same on every run.
+
+    Parameters
+    ----------
+    kernel_or_matrix : Kernel, callable, or array-like or sparse matrix of shape (n, n)
+        A kernel object, a function from two batches of samples to the matrix of their kernel
+        values, or the Gram matrix itself. A sparse matrix is made dense.
+    X : array-like, sparse matrix or sequence of n samples, default=None
+        Samples of the kind that the kernel takes: rows of numbers, strings or graphs. They are
+        required with a kernel or a function, and must be None with a matrix.
+
+    Returns
+    -------
+    MercerResult
+        The outcome, which is true if the matrix passes. It holds the least eigenvalue and, if that
+        is negative, a vector that proves it.
+
+    Raises
+    ------
+    ValueError
+        If a kernel comes without `X` or a matrix with it, if the matrix is not square or contains
+        NaN or infinity, or if the samples or the kernel's parameters are invalid.
+    KernelOverflowError
+        If a kernel value overflows or is undefined.
+
+    See Also
+    --------
+    nearest_psd : Repairs a matrix that fails.
+    kernelcore.testing.check_kernel : Searches many batches of samples for a failure.
+
+    Examples
+    --------
+    >>> from kernelcore import mercer
+    >>> from kernelcore.kernels import RBF
+    >>> mercer.check(RBF(), [[0], [1], [2]]).is_psd
+    True
+
+    A distance is not a kernel. Here its matrix is `[[0, 1], [1, 0]]`, with eigenvalues 1 and -1.
+
+    >>> result = mercer.check(lambda A, B: abs(A - B.T), [[0], [1]])
+    >>> result.is_psd, round(result.min_eigenvalue, 6)
+    (False, -1.0)
     """
     if callable(kernel_or_matrix) == (X is None):
         raise ValueError("check takes either a kernel and samples X, or a matrix alone.")
@@ -98,9 +178,42 @@ def check(kernel_or_matrix: Any, X: Samples | None = None) -> MercerResult:
 
 
 def nearest_psd(K: ArrayLike) -> Array:
-    """The positive semi-definite matrix nearest to K in the Frobenius norm.
+    """Compute the positive semi-definite matrix that is nearest to `K` in the Frobenius norm.
 
-    It is (K + K') / 2 with its negative eigenvalues set to zero (Higham, 1988).
+    It is the symmetric part of `K` with its negative eigenvalues set to zero (Higham, 1988) ::
+
+        (K + K.T) / 2 = V diag(w) V.T,    nearest = V diag(max(w, 0)) V.T.
+
+    The eigendecomposition is dense, and takes time in proportion to `n^3`.
+
+    Parameters
+    ----------
+    K : array-like or sparse matrix of shape (n, n)
+        A square matrix of finite numbers, which need not be symmetric. It is not changed.
+
+    Returns
+    -------
+    ndarray of shape (n, n)
+        The nearest symmetric positive semi-definite matrix. It is float32 if `K` is, and otherwise
+        float64. Its diagonal can differ from that of `K`.
+
+    Raises
+    ------
+    ValueError
+        If `K` is empty, is not a square matrix, or contains NaN or infinity.
+
+    See Also
+    --------
+    check : Tests whether a matrix is positive semi-definite.
+
+    Examples
+    --------
+    This matrix has the eigenvalue 3 along `(1, 1)`, which is kept, and -1 along `(1, -1)`.
+
+    >>> from kernelcore import mercer
+    >>> mercer.nearest_psd([[1, 2], [2, 1]])
+    array([[1.5, 1.5],
+           [1.5, 1.5]])
     """
     matrix = _square(K)
     values, vectors = scipy.linalg.eigh(

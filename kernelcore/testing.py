@@ -1,7 +1,13 @@
-"""Property tests for your own kernel. This module needs Hypothesis.
+"""Property-based tests for your own kernel.
 
-def test_my_kernel():
-    check_kernel(my_function, vectors())
+This module needs Hypothesis, which the package's `testing` extra installs, and must be imported by
+name. `check_kernel` searches for samples on which a function does not behave as a kernel. It draws
+them from a strategy such as `vectors`, `strings` or `graphs` ::
+
+    from kernelcore.testing import check_kernel, vectors
+
+    def test_my_kernel():
+        check_kernel(my_function, vectors())
 """
 
 from typing import Any
@@ -24,7 +30,36 @@ _BATCH = 12
 def vectors(
     features: int | None = None, low: float = -3, high: float = 3
 ) -> st.SearchStrategy[Array]:
-    """Batches of rows with values in [low, high]; of 1 to 5 features, unless that is given."""
+    """Make a Hypothesis strategy for batches of rows of numbers.
+
+    Hypothesis checks the arguments when the strategy is first drawn from, and raises its
+    `InvalidArgument` if, for example, `low` exceeds `high`.
+
+    Parameters
+    ----------
+    features : int or None, default=None
+        The number of columns, at least 1. With None, each batch has from 1 to 5.
+    low : float, default=-3
+        The least value, a finite number. Use 0 for a kernel on histograms.
+    high : float, default=3
+        The greatest value, a finite number that is at least `low`.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy
+        A strategy for float64 arrays of 1 to 12 rows. The values are rounded to six decimals, so
+        that tiny ones do not cause underflow, and lie in `[low, high]`.
+
+    See Also
+    --------
+    check_kernel : Tests a kernel on the batches of a strategy.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Chi2
+    >>> from kernelcore.testing import check_kernel, vectors
+    >>> check_kernel(Chi2(), vectors(features=4, low=0), max_examples=20)
+    """
     width = st.integers(1, 5) if features is None else st.just(features)
     # Tiny values would test underflow, not the kernel.
     values = st.floats(low, high).map(lambda x: min(max(round(x, 6), low), high))
@@ -34,12 +69,60 @@ def vectors(
 
 
 def strings(alphabet: str = "ACGT", max_length: int = 12) -> st.SearchStrategy[list[str]]:
-    """Batches of strings, empty ones included."""
+    """Make a Hypothesis strategy for batches of strings.
+
+    Parameters
+    ----------
+    alphabet : str, default="ACGT"
+        The letters that the strings are made of.
+    max_length : int, default=12
+        The greatest number of letters in a string, at least 0.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy
+        A strategy for lists of 1 to 12 strings, empty strings included.
+
+    See Also
+    --------
+    check_kernel : Tests a kernel on the batches of a strategy.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Spectrum
+    >>> from kernelcore.testing import check_kernel, strings
+    >>> check_kernel(Spectrum(k=2), strings("ab", max_length=8), max_examples=20)
+    """
     return st.lists(st.text(alphabet, max_size=max_length), min_size=1, max_size=_BATCH)
 
 
 def graphs(max_nodes: int = 6, labels: int = 3) -> st.SearchStrategy[list[tuple[Array, Array]]]:
-    """Batches of undirected graphs, as pairs (adjacency, labels)."""
+    """Make a Hypothesis strategy for batches of undirected graphs with labelled nodes.
+
+    Parameters
+    ----------
+    max_nodes : int, default=6
+        The greatest number of nodes in a graph, at least 1. Every graph has a node.
+    labels : int, default=3
+        The number of possible labels, at least 1. They are the integers from 0 to `labels - 1`.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy
+        A strategy for lists of 1 to 6 pairs `(adjacency, labels)` of integer arrays. An adjacency
+        matrix is symmetric, holds 0 and 1, and has zeros on its diagonal. The graphs need not be
+        connected.
+
+    See Also
+    --------
+    check_kernel : Tests a kernel on the batches of a strategy.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import ShortestPath
+    >>> from kernelcore.testing import check_kernel, graphs
+    >>> check_kernel(ShortestPath(), graphs(max_nodes=4), max_examples=20)
+    """
 
     def with_nodes(n: int) -> st.SearchStrategy[tuple[Array, Array]]:
         edges = arrays(np.int64, (n, n), elements=st.integers(0, 1), fill=st.nothing())
@@ -54,10 +137,51 @@ def graphs(max_nodes: int = 6, labels: int = 3) -> st.SearchStrategy[list[tuple[
 def check_kernel(
     kernel: Any, samples: st.SearchStrategy[Any] | None = None, *, max_examples: int = 100
 ) -> None:
-    """Search for a batch on which `assert_conforms` fails, and raise its AssertionError.
+    """Search for a batch of samples on which a kernel fails `assert_conforms`.
 
-    `samples` is a strategy for batches, `vectors()` by default. The search is the same on every
-    run.
+    Hypothesis draws the batches, and reduces one that fails to a small counter-example. The search
+    is the same on every run. If it finds no failure the function returns None, which is evidence
+    for the kernel but not a proof. Exceptions that the kernel raises reach you unchanged.
+
+    Parameters
+    ----------
+    kernel : Kernel or callable
+        A kernel object, or a function from two batches of samples to the matrix of their kernel
+        values.
+    samples : hypothesis.strategies.SearchStrategy or None, default=None
+        A strategy for non-empty batches of samples that the kernel takes, such as `strings()` or
+        `graphs()`. None means `vectors()`, which includes negative values.
+    max_examples : int, default=100
+        The greatest number of batches to try before the kernel passes, at least 1.
+
+    Raises
+    ------
+    AssertionError
+        If a batch fails. The message says which property does not hold, and a note on the
+        exception shows the batch.
+    ValueError
+        If the kernel refuses a batch or its own parameters, or if a function returns the wrong
+        shape or values that are not finite real numbers.
+
+    See Also
+    --------
+    assert_conforms : The test that each batch must pass.
+    kernelcore.mercer.check : Tests one Gram matrix, and returns the outcome.
+
+    Examples
+    --------
+    The histogram intersection is a kernel on values that are at least 0, but not on negative ones.
+
+    >>> import numpy as np
+    >>> from kernelcore.testing import check_kernel, vectors
+    >>> def intersection(A, B):
+    ...     return np.minimum(A[:, None], B[None]).sum(axis=2)
+    >>> check_kernel(intersection, vectors(low=0))
+    >>> try:
+    ...     check_kernel(intersection, vectors(low=-3))
+    ... except AssertionError as error:
+    ...     print(str(error).partition(":")[0])
+    The Gram matrix is NOT positive semi-definite
     """
 
     @settings(
@@ -76,10 +200,51 @@ def check_kernel(
 
 
 def assert_conforms(kernel: Any, X: Samples) -> None:
-    """Assert that a kernel object, or a function of two batches, behaves as a kernel on X.
+    """Assert that a kernel object, or a function of two batches, behaves as a kernel on `X`.
 
-    Its Gram matrix must be symmetric and positive semi-definite; its diagonal, blocks and products
-    must agree with that matrix; and a value must not depend on the other samples in a batch.
+    The Gram matrix `K = k(X)` must be symmetric and positive semi-definite, as
+    `kernelcore.mercer.check` tests it. The diagonal `k.diag(X)`, a block of `k.operator(X)` and a
+    product with that operator must agree with `K`. So must the kernel on two parts of `X`, because
+    a value must not depend on the other samples in a batch.
+
+    Values agree if they differ by at most `1e-11 * n_samples * abs(K).max()`. For float32, the
+    factor is 1e-4 in place of 1e-11.
+
+    Parameters
+    ----------
+    kernel : Kernel or callable
+        A kernel object, or a function from two batches of samples to the matrix of their kernel
+        values.
+    X : array-like, sparse matrix or sequence of n_samples samples
+        At least one sample of the kind that the kernel takes: rows of numbers, strings or graphs.
+        The whole Gram matrix is stored, so keep the batch small.
+
+    Raises
+    ------
+    AssertionError
+        If one of the properties does not hold. The message says which.
+    ValueError
+        If the samples or the kernel's parameters are invalid, or if a function returns the wrong
+        shape or values that are not finite real numbers.
+
+    See Also
+    --------
+    check_kernel : Runs this test on many generated batches.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import RBF
+    >>> from kernelcore.testing import assert_conforms
+    >>> assert_conforms(RBF(), [[0], [1], [2]])
+
+    A function that centres each batch is not a kernel, since its values depend on the batch.
+
+    >>> def centred(A, B):
+    ...     return (A - A.mean(axis=0)) @ (B - B.mean(axis=0)).T
+    >>> assert_conforms(centred, [[0], [1], [2]])
+    Traceback (most recent call last):
+        ...
+    AssertionError: a block of the operator differs from k(X) by 0.75.
     """
     k = kernel if isinstance(kernel, Kernel) else Custom(kernel)
     X = as_collection(X)
