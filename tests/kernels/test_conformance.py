@@ -48,6 +48,14 @@ CASES = [
     (k.WeisfeilerLehman(), testing.graphs()),
     (k.ShortestPath(), testing.graphs()),
     (k.RandomWalk(), testing.graphs()),
+    (k.Sum(k.RBF(), k.Linear()), testing.vectors()),
+    (k.Product(k.RBF(), k.Linear()), testing.vectors()),
+    (k.Scaled(2, k.Laplacian()), testing.vectors()),
+    (k.Power(k.Linear(), 2), testing.vectors()),
+    (k.Exp(k.RBF()), testing.vectors()),
+    (k.Normalized(k.Polynomial(2)), testing.vectors()),
+    (k.Composed(k.RBF(), np.tanh), testing.vectors()),
+    (k.OnColumns(k.RBF(), [0, -1]), testing.vectors()),
 ]
 
 expressions = st.recursive(
