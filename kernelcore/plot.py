@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
@@ -51,8 +52,8 @@ def decision_boundary(
     Parameters
     ----------
     model : classifier
-        Any classifier that was fitted on two dense features, or a search with such a
-        `best_estimator_`. For an SVM within a pipeline, only the regions and samples are drawn.
+        Any classifier that was fitted on two features, or a search with such a `best_estimator_`.
+        For an SVM within a pipeline, only the regions and samples are drawn.
     X : array-like of shape (n_samples, 2)
         The samples to draw. The column names of a DataFrame label the axes.
     y : array-like of shape (n_samples,)
@@ -125,7 +126,7 @@ def decision_boundary(
                 linestyles=["--", "-", "--"],
                 linewidths=[0.7, 1.3, 0.7],
             )
-        vectors = np.asarray(machine.support_vectors_).reshape(-1, 2)
+        vectors = _as_points(machine.support_vectors_)
         handles.append(
             ax.scatter(*vectors.T, s=48, facecolors="none", edgecolors="0.25", linewidths=0.5)
         )
@@ -237,7 +238,7 @@ def gram_matrix(kernel: Kernel, X: Samples, y: ArrayLike | None = None, *, ax: A
     ['high', 'low']
     >>> plt.close(ax.figure)
     """
-    X = _few(X)
+    kernel, X = _checked_kernel(kernel), _few(X)
     classes, labels = (
         (np.empty(0), np.zeros(count_of(X), int)) if y is None else encode_labels(y, count_of(X))
     )
@@ -297,7 +298,7 @@ def spectrum(kernel: Kernel, X: Samples, *, ax: Any = None) -> Any:
     [4.0, 1.0]
     >>> plt.close(ax.figure)
     """
-    K = kernel(_few(X))
+    K = _checked_kernel(kernel)(_few(X))
     values = np.linalg.eigvalsh(K)
     values = values[np.argsort(-np.abs(values))]
     ranks, ax = np.arange(1, len(values) + 1), _canvas.panel(ax)
@@ -457,8 +458,7 @@ def score_map(search: Any, *, ax: Any = None) -> Any:
     Raises
     ------
     ValueError
-        If the search has not been fitted, or has chosen no best candidate, as with several scorers
-        and `refit=False`.
+        If the search has not been fitted, or has several scorers and `refit` named none of them.
     ImportError
         If Matplotlib is not installed.
 
@@ -483,12 +483,13 @@ def score_map(search: Any, *, ax: Any = None) -> Any:
             "score_map needs a fitted SVCCV or SVRCV that has chosen its best parameters."
         )
     params = search.cv_results_["params"]
-    name = (
-        search.refit
-        if isinstance(search.refit, str) and f"mean_test_{search.refit}" in search.cv_results_
-        else "score"
-    )
-    columns = len({str(each.get("gamma")) for each in params})
+    name = "score" if "mean_test_score" in search.cv_results_ else search.refit
+    name = getattr(search, "_metric", name)  # That of the fit, whatever `refit` is by now.
+    if f"mean_test_{name}" not in search.cv_results_:
+        raise ValueError("With several scorers, score_map needs refit to name the one to draw.")
+    # Each C is listed once for every gamma, and either list may repeat a value.
+    runs = itertools.groupby(each["C"] for each in params)
+    columns = math.gcd(*(len(list(run)) for _, run in runs))
     scores, ax = search.cv_results_[f"mean_test_{name}"].reshape(-1, columns), _canvas.panel(ax)
     image = ax.imshow(scores, cmap="cividis", origin="lower", aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="mean test score")
@@ -580,6 +581,21 @@ def filters(
         np.arange(rows) * (height + 1) + (height - 1) / 2, range(0, rows * columns, columns)
     )
     return _canvas.labelled(ax, "unit within the row", "first unit of the row")
+
+
+def _as_points(rows: Samples) -> Array:
+    """Return dense rows of two features. A model from a LIBSVM file omits columns of zeros."""
+    if not sp.issparse(rows):
+        return np.asarray(rows).reshape(-1, 2)
+    if rows.shape[1] > 2:
+        raise ValueError(f"decision_boundary draws 2 features; the model has {rows.shape[1]}.")
+    return np.pad(rows.toarray(), [(0, 0), (0, 2 - rows.shape[1])])
+
+
+def _checked_kernel(kernel: Kernel) -> Kernel:
+    if not callable(kernel):
+        raise ValueError(f"kernel must be a kernel object, such as RBF(); got {kernel!r}.")
+    return kernel
 
 
 def _few(X: Samples) -> Samples:

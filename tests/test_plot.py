@@ -4,6 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, run_python
 
@@ -76,3 +77,33 @@ def test_what_cannot_be_drawn_is_refused():
         plot.decision_boundary(MODEL, np.ones((60, 3)), y)
     with pytest.raises(ValueError, match="at most 3000"):
         plot.gram_matrix(RBF(), np.ones((3001, 1)))
+
+
+@pytest.mark.parametrize("draw", [plot.gram_matrix, plot.spectrum])
+def test_the_name_of_a_kernel_is_refused(draw):
+    with pytest.raises(ValueError, match="must be a kernel object"):
+        draw("rbf", X)
+
+
+@pytest.mark.parametrize("points", [X, X * [1, 0]], ids=["two features", "one that is all zeros"])
+def test_sparse_support_vectors_are_drawn(points, tmp_path):
+    fitted = kc.SVC().fit(sp.csr_array(points), y)
+    kc.io.write_libsvm_model(fitted, tmp_path / "model")
+    for model in (fitted, kc.io.read_libsvm_model(tmp_path / "model")):
+        rings = plot.decision_boundary(model, points, y).collections[-1].get_offsets()
+        assert_allclose(rings, points[fitted.support_], rtol=1e-7)
+
+
+@pytest.mark.parametrize(("Cs", "gammas"), [([1, 2], [1, 1, 2]), ([1, 1, 2], [1, 2])])
+def test_a_score_map_keeps_its_grid_when_a_value_is_repeated(Cs, gammas):
+    ax = plot.score_map(kc.SVCCV(Cs=Cs, gammas=gammas).fit(X, y))
+    assert [int(label.get_text()) for label in ax.get_yticklabels()] == Cs
+    assert [int(label.get_text()) for label in ax.get_xticklabels()] == gammas
+
+
+def test_a_score_map_of_several_scorers_shows_the_one_that_decided():
+    search = kc.SVCCV(Cs=[1, 2], scoring=["accuracy", "roc_auc"], refit="roc_auc").fit(X, y)
+    drawn = plot.score_map(search.set_params(refit="accuracy")).images[0].get_array()
+    assert_array_equal(drawn.ravel(), search.cv_results_["mean_test_roc_auc"])
+    with pytest.raises(ValueError, match="needs refit to name"):
+        plot.score_map(search.set_params(refit=lambda results: 0).fit(X, y))
