@@ -141,6 +141,8 @@ def weight_norm(model: Any) -> Any:
 def machine_of(model: Any) -> Any:
     machine = getattr(model, "best_estimator_", model)
     check_is_fitted(machine)
+    if hasattr(machine, "cv_results_") and not getattr(machine, "refit", True):
+        raise ValueError("This search holds no fitted SVM, since it was run with refit=False.")
     if not isinstance(machine, BaseSVM):
         raise ValueError(
             f"Expected one of kernelcore's support vector machines; got {type(model).__name__}."

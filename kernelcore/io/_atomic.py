@@ -43,5 +43,9 @@ def _replace(target: Path, pieces: Iterable[bytes | memoryview]) -> None:
         if target.is_file():
             shutil.copymode(target, draft)
         draft.replace(target)
+    except OSError as error:
+        if error.filename != str(draft):
+            raise
+        raise OSError(error.errno, error.strerror, str(target)) from None
     finally:
         draft.unlink(missing_ok=True)

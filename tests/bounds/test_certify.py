@@ -189,3 +189,9 @@ def test_a_missing_value_in_a_column_that_the_kernel_leaves_out_does_not_matter(
     assert certify(model, table, y).error_bound == pytest.approx(plain.error_bound)
     with pytest.raises(ValueError, match="not the training data"):
         certify(model, 2 * table, y)
+
+
+def test_a_search_without_a_refitted_model_is_refused_for_that_reason():
+    search = kc.SVCCV(Cs=[1], cv=2, refit=False).fit(*blobs(40, 2))
+    with pytest.raises(ValueError, match="refit=False"):
+        bounds.weight_norm(search)

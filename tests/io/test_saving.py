@@ -141,3 +141,10 @@ def test_a_polars_table_keeps_the_names_of_its_columns(tmp_path):
     model = kc.KernelNeighborsRegressor(kernel=kc.kernels.RBF().on(["b"])).fit(table, y)
     kc.save(model, tmp_path / "model")
     assert_array_equal(kc.load(tmp_path / "model").kneighbors(), model.kneighbors())
+
+
+def test_an_error_of_the_system_names_the_users_path(tmp_path):
+    path = tmp_path / "missing" / "model.kc"
+    with pytest.raises(FileNotFoundError) as caught:
+        kc.save(kc.SVC(), path)
+    assert caught.value.filename == str(path)
