@@ -113,4 +113,4 @@ try-sources: dist
 	PYTHON=$(PYTHON) tools/try_install.sh git+file://$(CURDIR)
 
 clean:
-	rm -rf build dist $(VENV)
+	rm -rf build dist docs/api $(VENV)
