@@ -14,7 +14,7 @@ from kernelcore import (
     ridge,
     svm,
 )
-from kernelcore._config import __version__, show_config
+from kernelcore._runtime.config import __version__, show_config
 from kernelcore.cluster import KernelKMeans, KernelKMedoids
 from kernelcore.decomposition import KernelPCA
 from kernelcore.exceptions import KernelOverflowError

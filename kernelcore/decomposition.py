@@ -8,8 +8,7 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from kernelcore import _parameters as check
-from kernelcore import _progress
-from kernelcore._docstrings import LEARNER_DESCRIPTIONS, with_descriptions
+from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 from kernelcore._ignored import OWN_THREADS, warn_if_set
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
@@ -20,6 +19,8 @@ from kernelcore._offsets import (
     warn_if_digits_are_lost,
 )
 from kernelcore._predictor import Functions, Predictor
+from kernelcore._runtime import progress
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._samples import are_single, as_vectors, count_of, in_precision
 from kernelcore._transformer import FeatureTransformer
 from kernelcore._types import Array, Samples
@@ -390,7 +391,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         passes = check.whole(
             "max_iter", _DEFAULT_PASSES if self.max_iter is None else self.max_iter, at_least=1
         )
-        with _progress.closing(check.verbosity(self.verbose), self, "residual", tol) as report:
+        with progress.closing(check.verbosity(self.verbose), self, "residual", tol) as report:
             found, direct = leading_eigenpairs(
                 matrix,
                 count,

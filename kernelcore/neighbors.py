@@ -7,13 +7,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from kernelcore import _parameters as check
-from kernelcore import _progress
+from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 from kernelcore._distances import nearest
-from kernelcore._docstrings import LEARNER_DESCRIPTIONS, with_descriptions
 from kernelcore._labels import encode_labels
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
 from kernelcore._offsets import recentred, warn_if_digits_are_lost
+from kernelcore._runtime import progress
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._samples import count_of, take
 from kernelcore._targets import as_targets
 from kernelcore._types import Array, Samples
@@ -157,7 +158,7 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         operator, medoids = kernel._for_distances(X, None), []
         diagonal = operator.diagonal()
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
-        with _progress.counting(
+        with progress.counting(
             check.verbosity(self.verbose), self, len(self.classes_), "class"
         ) as report:
             for label in range(len(self.classes_)):
@@ -269,7 +270,7 @@ class _Neighbors(KernelLearner):
             )
         references = self.X_fit_ if own else self._references(queries, self.X_fit_, None)
         total = self.n_samples_fit_ if own else count_of(queries)
-        with _progress.counting(self.verbose, self, total, "row") as report:
+        with progress.counting(self.verbose, self, total, "row") as report:
             positions, distances = nearest(
                 self.kernel_,
                 queries,

@@ -1,6 +1,6 @@
 """Descriptions of the parameters that the two clusterers share."""
 
-from kernelcore._docstrings import LEARNER_DESCRIPTIONS
+from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 
 CLUSTER_DESCRIPTIONS = LEARNER_DESCRIPTIONS | {
     "n_clusters": """

@@ -11,13 +11,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from kernelcore import _parameters as check
-from kernelcore import _progress
 from kernelcore._chunks import query_chunks
 from kernelcore._distances import own_values
-from kernelcore._docstrings import with_descriptions
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
 from kernelcore._offsets import recentred, warn_if_digits_are_lost
+from kernelcore._runtime import progress
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._samples import count_of
 from kernelcore._targets import as_weights
 from kernelcore._types import Array, Samples
@@ -185,7 +185,7 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         operator = stored_for(kernel._for_distances(X, None), _PASSES_PER_RUN * runs)
         diagonal, best = operator.diagonal(), None
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
-        with _progress.counting(check.verbosity(self.verbose), self, runs, "run") as report:
+        with progress.counting(check.verbosity(self.verbose), self, runs, "run") as report:
             for done in range(1, runs + 1):
                 if isinstance(self.init, str):
                     check.choice("init", self.init, ["k-means++"])

@@ -9,12 +9,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from kernelcore import _parameters as check
-from kernelcore import _progress
 from kernelcore._distances import nearest
-from kernelcore._docstrings import with_descriptions
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
 from kernelcore._offsets import recentred, warn_if_digits_are_lost
+from kernelcore._runtime import progress
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._samples import count_of
 from kernelcore._types import Array, Samples
 from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
@@ -167,7 +167,7 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
         medoids = spread_seeds(
             operator, diagonal, weights, count, check_random_state(self.random_state)
         )
-        with _progress.counting(check.verbosity(self.verbose), self, None, "pass") as report:
+        with progress.counting(check.verbosity(self.verbose), self, None, "pass") as report:
             for passes in range(1, max_iter + 1):
                 if count == 1:
                     medoids, swaps = np.array([core.best_medoid(operator, None)]), 0

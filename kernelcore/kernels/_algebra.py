@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from kernelcore import _parameters as check
-from kernelcore._docstrings import with_descriptions
 from kernelcore._native import core
 from kernelcore._references import References
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._samples import are_single, as_collection, count_of
 from kernelcore._tables import column_names
 from kernelcore._types import Array, Samples

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore import _parameters as check
-from kernelcore._docstrings import with_descriptions
 from kernelcore._native import core
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._samples import are_single, as_collection, as_vectors, count_of, take
 from kernelcore._tables import is_pandas
 from kernelcore._types import Array, Samples

@@ -15,9 +15,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore import _parameters as check
-from kernelcore._docstrings import with_descriptions
 from kernelcore._native import core
 from kernelcore._references import References
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._samples import as_objects
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel

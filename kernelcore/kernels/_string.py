@@ -9,9 +9,9 @@ import scipy.sparse as sp
 from scipy.special import gammaln
 
 from kernelcore import _parameters as check
-from kernelcore._docstrings import with_descriptions
 from kernelcore._native import core
 from kernelcore._references import References
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from kernelcore import _parameters as check
-from kernelcore._docstrings import with_descriptions
 from kernelcore._native import core
 from kernelcore._references import References
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._samples import as_vectors
 from kernelcore._types import Array, Samples
 from kernelcore.kernels._algebra import Kernel

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from kernelcore import _parameters as check
-from kernelcore._docstrings import with_descriptions
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._types import Array, Samples
 from kernelcore.layers._base import Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS

@@ -1,6 +1,6 @@
 """Descriptions of the parameters and attributes that several layers share."""
 
-from kernelcore._docstrings import LEARNER_DESCRIPTIONS
+from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 
 LAYER_DESCRIPTIONS = LEARNER_DESCRIPTIONS | {
     "n_components": """

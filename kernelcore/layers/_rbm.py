@@ -7,8 +7,8 @@ from scipy.linalg.blas import sgemm
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore import _parameters as check
-from kernelcore import _progress
-from kernelcore._docstrings import with_descriptions
+from kernelcore._runtime import progress
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._types import Array, Samples
 from kernelcore.layers._base import Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
@@ -227,7 +227,7 @@ class RBM(Layer):
 
         losses, fantasy = [], None
         with (
-            _progress.counting(
+            progress.counting(
                 check.verbosity(self.verbose), self, schedule.epochs, "epoch"
             ) as report,
             np.errstate(over="ignore", invalid="ignore"),

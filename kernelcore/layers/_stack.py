@@ -5,7 +5,7 @@ from typing import Any, Self
 from sklearn.base import clone
 
 from kernelcore import _parameters as check
-from kernelcore._docstrings import with_descriptions
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._types import Samples
 from kernelcore.layers._base import Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from kernelcore import _parameters as check
-from kernelcore import _progress
+from kernelcore._runtime import progress
 from kernelcore._types import Array
 from kernelcore.layers._network import Dense, Sparsity, loss_and_gradients, run
 
@@ -138,7 +138,7 @@ def reconstruct(
     losses: list[float] = []
     checks: list[float] = []
     with (
-        _progress.counting(
+        progress.counting(
             check.verbosity(learner.verbose), learner, schedule.epochs, "epoch"
         ) as report,
         np.errstate(over="ignore", invalid="ignore"),

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_solve
 
-from kernelcore._progress import Report
+from kernelcore._runtime.progress import Report
 from kernelcore._types import Array
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.linalg._blas import serial_blas

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from kernelcore._progress import Report
+from kernelcore._runtime.progress import Report
 from kernelcore._types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas

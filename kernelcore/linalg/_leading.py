@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from kernelcore._progress import Report
+from kernelcore._runtime.progress import Report
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas_if_brief
 from kernelcore.linalg._eigenpairs import Eigenpairs

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
-from kernelcore._progress import Report
+from kernelcore._runtime.progress import Report
 from kernelcore._types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas, serial_blas_if_brief

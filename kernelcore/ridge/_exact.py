@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelcore import _parameters as check
-from kernelcore import _progress
-from kernelcore._docstrings import with_descriptions
+from kernelcore._runtime import progress
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._samples import count_of
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Samples
@@ -165,7 +165,7 @@ class KernelRidge(BaseRidge):
         weights = as_weights(sample_weight, len(y))
         alphas, tol = alphas_for(self.alpha, y[0].size), check.real("tol", self.tol, above=0)
         kernel, system = self._system(X, y, weights)
-        with _progress.closing(check.verbosity(self.verbose), self, "residual", tol) as report:
+        with progress.closing(check.verbosity(self.verbose), self, "residual", tol) as report:
             solved = solve_shifted(system.matrix, alphas, system.right, tol, report)
             if report:
                 report(0, solved.residual)

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from kernelcore import _parameters as check
-from kernelcore import _progress
-from kernelcore._docstrings import with_descriptions
 from kernelcore._ignored import warn_if_set
+from kernelcore._runtime import progress
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._samples import count_of, take
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Array, Samples
@@ -183,7 +183,7 @@ class NystroemRidge(BaseRidge):
         )
         mass = len(y) if sample_weight is None else float(weights.sum())
         plan = Plan.of(landmarks, len(y), mass, alphas.min())
-        with _progress.counting(verbose and not distributed, self, len(y), "row") as report:
+        with progress.counting(verbose and not distributed, self, len(y), "row") as report:
             moments = (
                 _dask.moments(plan, X, y, weights)
                 if distributed

@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 
 from kernelcore import _parameters as check
-from kernelcore import _progress
-from kernelcore._docstrings import with_descriptions
 from kernelcore._ignored import OWN_THREADS
 from kernelcore._learner import KernelLearner
+from kernelcore._runtime import progress
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._samples import are_single, count_of, in_precision, take
 from kernelcore._transformer import FeatureTransformer
 from kernelcore._types import Array, Samples
@@ -188,7 +188,7 @@ class Nystroem(FeatureTransformer, KernelLearner):
         landmarks = self._references(X, self.components_, self.component_indices_)
         shape, single = (count_of(X), len(self.component_indices_)), are_single(X)
         features = np.empty(shape, np.float32 if single else np.float64)
-        with _progress.counting(self.verbose, self, len(features), "row") as report:
+        with progress.counting(self.verbose, self, len(features), "row") as report:
             for rows, block in kernel_blocks(self.kernel_, X, landmarks):
                 features[rows] = in_precision(block @ self.normalization_, single=single)
                 if report:

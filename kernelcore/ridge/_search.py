@@ -9,9 +9,9 @@ from sklearn.model_selection import KFold, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from kernelcore import _parameters as check
-from kernelcore import _progress
-from kernelcore._docstrings import with_descriptions
 from kernelcore._native import core
+from kernelcore._runtime import progress
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._samples import count_of
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Array, Samples
@@ -206,7 +206,7 @@ class KernelRidgeCV(BaseRidge):
             groups = None
         splitter = KFold(5, shuffle=True, random_state=0) if self.cv is None else check_cv(self.cv)
         splits = [] if exact else list(splitter.split(X, y, groups))
-        with _progress.counting(
+        with progress.counting(
             check.verbosity(self.verbose), self, len(splits) + 1, "fit"
         ) as report:
             if exact:
@@ -260,7 +260,7 @@ class KernelRidgeCV(BaseRidge):
         weights: Array,
         alphas: Array,
         splits: list[tuple[Array, Array]],
-        report: _progress.Report | None,
+        report: progress.Report | None,
     ) -> Array:
         """All alphas of a fold share each pass over the operator."""
         everyone, targets = np.arange(len(y)), y.reshape(len(y), -1)

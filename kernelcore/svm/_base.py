@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore import _parameters as check
-from kernelcore import _progress
 from kernelcore._fingerprint import fingerprint
 from kernelcore._native import core
+from kernelcore._runtime import progress
 from kernelcore._samples import count_of
 from kernelcore._signatures import sampled_signatures
 from kernelcore._types import Array, Samples
@@ -103,9 +103,9 @@ class BaseSVM(KernelExpansion, ABC):
         solver = self._solver(kernel, task.X, layout, reused=self._wants_probabilities())
         pairs = len(dual.parts)
         with (
-            _progress.counting(self.verbose, self, pairs, "pair")
+            progress.counting(self.verbose, self, pairs, "pair")
             if pairs > 1
-            else _progress.closing(self.verbose, self, "KKT gap", self.tol)
+            else progress.closing(self.verbose, self, "KKT gap", self.tol)
         ) as report:
             (solution,) = self._solve(solver, [dual], [start], report)
             if report:
@@ -185,7 +185,7 @@ class BaseSVM(KernelExpansion, ABC):
         solver: Solver,
         duals: list[Dual],
         starts: list[Array],
-        report: _progress.Report | None = None,
+        report: progress.Report | None = None,
     ) -> list[Solution]:
         return solver.solve(duals, starts, [self._tols(dual) for dual in duals], report)
 

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore import _parameters as check
-from kernelcore._docstrings import with_descriptions
-from kernelcore._progress import Report
+from kernelcore._runtime.docstrings import with_descriptions
+from kernelcore._runtime.progress import Report
 from kernelcore._types import Array
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs

@@ -1,6 +1,6 @@
 """Descriptions of the parameters and attributes that several SVMs share."""
 
-from kernelcore._docstrings import LEARNER_DESCRIPTIONS
+from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 
 _PARAMETERS = {
     "C": """

@@ -15,7 +15,7 @@ from scipy.stats import rankdata
 from sklearn.base import clone
 
 from kernelcore import _parameters as check
-from kernelcore import _progress
+from kernelcore._runtime import progress
 from kernelcore._types import Array
 from kernelcore.kernels import Kernel
 from kernelcore.svm._base import BaseSVM, Task
@@ -113,7 +113,7 @@ def cross_validate(
     seen = {name: value for name, value in vars(machine).items() if name.endswith("_in_")}
     done = 0
     with (
-        _progress.counting(machine.verbose, "Search", int(np.prod(shape)), "fit") as report,
+        progress.counting(machine.verbose, "Search", int(np.prod(shape)), "fit") as report,
         solving([path for _, _, path in paths]) as solved,
     ):
         for (g, group, _), fits in zip(paths, solved, strict=True):

@@ -13,10 +13,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore import _parameters as check
-from kernelcore import _progress
 from kernelcore._labels import class_weights, encode_labels
 from kernelcore._native import core
 from kernelcore._predictor import Functions
+from kernelcore._runtime import progress
 from kernelcore._samples import count_of
 from kernelcore._targets import as_weights
 from kernelcore._types import Array, Samples
@@ -265,7 +265,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
                 dataclasses.replace(dual, scored=np.tile(folds == fold, 2), reported=False)
             )
         total = len(duals) * len(solution.gaps)
-        with _progress.counting(self.verbose, "Probabilities", total, "fit") as report:
+        with progress.counting(self.verbose, "Probabilities", total, "fit") as report:
             solutions = self._solve(
                 solver, duals, [dual.start(layout, solution.a.copy()) for dual in duals], report
             )

@@ -13,7 +13,7 @@ import numpy as np
 
 from kernelcore import _parameters as check
 from kernelcore._native import core
-from kernelcore._progress import Report
+from kernelcore._runtime.progress import Report
 from kernelcore.svm._base import BaseSVM, Task, rescaled_guess
 from kernelcore.svm._solver import Solution
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from kernelcore import _parameters as check
-from kernelcore._docstrings import with_descriptions
-from kernelcore._progress import Report
+from kernelcore._runtime.docstrings import with_descriptions
+from kernelcore._runtime.progress import Report
 from kernelcore._samples import count_of
 from kernelcore._targets import as_targets, as_weights
 from kernelcore._types import Array, Samples

@@ -13,9 +13,9 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._docstrings import with_descriptions
 from kernelcore._ignored import warn_if_set
 from kernelcore._kernel_choice import reads_gamma
+from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._samples import count_of
 from kernelcore._state import DeclaredState
 from kernelcore._targets import as_weights

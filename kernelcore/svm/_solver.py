@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelcore._native import core
-from kernelcore._progress import Report
+from kernelcore._runtime.progress import Report
 from kernelcore._types import Array
 from kernelcore.svm._dual import Dual, Layout
 

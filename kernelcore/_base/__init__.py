@@ -1,0 +1,1 @@
+"""What all learners share: validation, the choice of kernel, and prediction."""

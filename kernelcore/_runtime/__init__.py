@@ -1,0 +1,1 @@
+"""Process-wide services: configuration, progress bars and docstring templates."""
