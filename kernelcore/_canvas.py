@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from kernelcore import _parameters as check
+from kernelcore._validation import parameters as check
 
 # Users' text is drawn as it is, dollar signs included.
 PLAIN: dict[str, Any] = {"parse_math": False}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import scipy.sparse as sp
 
-from kernelcore._types import Samples
+from kernelcore._validation.types import Samples
 from kernelcore.kernels._rows import MOST_DENSE_FEATURES
 
 # A chunk has this many entries, zeros included: 32 MB.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._tables import is_pandas
-from kernelcore._types import Samples
+from kernelcore._validation.tables import is_pandas
+from kernelcore._validation.types import Samples
 
 # Beyond this, squares could overflow their sum. Such a value counts as 1, and so does a missing
 # one.

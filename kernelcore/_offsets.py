@@ -12,8 +12,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._native import core
-from kernelcore._samples import as_collection, as_vectors, count_of, take
-from kernelcore._types import Array, Samples
+from kernelcore._validation.samples import as_collection, as_vectors, count_of, take
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Constant, Kernel, Linear, Polynomial
 from kernelcore.kernels._algebra import Power, Product, Scaled, Sum, _Mapped
 from kernelcore.kernels._functions import Precomputed

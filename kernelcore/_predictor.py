@@ -10,9 +10,9 @@ import scipy.sparse as sp
 
 from kernelcore._chunks import query_chunks
 from kernelcore._native import core
-from kernelcore._references import References
-from kernelcore._samples import as_vectors, count_of
-from kernelcore._types import Array, Samples
+from kernelcore._validation.references import References
+from kernelcore._validation.samples import as_vectors, count_of
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel, Linear
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._translated import Translated

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._samples import count_of, take
-from kernelcore._types import Array, Samples
+from kernelcore._validation.samples import count_of, take
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._graphs import read_graph
 
 # A model keeps this many signatures (32 kB), or this many for each support vector if that is more.

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._types import Array, Samples
+from kernelcore._validation.types import Array, Samples
 
 
 def variance(X: Samples, weights: Array) -> float:

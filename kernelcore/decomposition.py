@@ -7,9 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from kernelcore import _parameters as check
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
-from kernelcore._ignored import OWN_THREADS, warn_if_set
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
 from kernelcore._offsets import (
@@ -21,9 +19,11 @@ from kernelcore._offsets import (
 from kernelcore._predictor import Functions, Predictor
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._samples import are_single, as_vectors, count_of, in_precision
 from kernelcore._transformer import FeatureTransformer
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import OWN_THREADS, warn_if_set
+from kernelcore._validation.samples import are_single, as_vectors, count_of, in_precision
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.linalg._eigenpairs import Eigenpairs
 from kernelcore.linalg._factored import gram_matrix

@@ -13,8 +13,8 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from kernelcore._native import core
-from kernelcore._samples import as_vectors
-from kernelcore._types import Array, Samples
+from kernelcore._validation.samples import as_vectors
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Custom, Kernel
 from kernelcore.linalg._krylov import KrylovSpace
 

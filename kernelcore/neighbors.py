@@ -6,18 +6,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
-from kernelcore import _parameters as check
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 from kernelcore._distances import nearest
-from kernelcore._labels import encode_labels
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
 from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._samples import count_of, take
-from kernelcore._targets import as_targets
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.labels import encode_labels
+from kernelcore._validation.samples import count_of, take
+from kernelcore._validation.targets import as_targets
+from kernelcore._validation.types import Array, Samples
 
 __all__ = ["KernelNeighborsClassifier", "KernelNeighborsRegressor", "NearestMedoid"]
 

@@ -17,10 +17,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from kernelcore import _canvas, bounds
-from kernelcore import _parameters as check
-from kernelcore._labels import encode_labels
-from kernelcore._samples import as_collection, as_vectors, count_of, take
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.labels import encode_labels
+from kernelcore._validation.samples import as_collection, as_vectors, count_of, take
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 
 __all__ = [

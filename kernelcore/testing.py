@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from kernelcore import mercer
-from kernelcore._samples import as_collection, count_of, take
-from kernelcore._types import Array, Samples
+from kernelcore._validation.samples import as_collection, count_of, take
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Custom, Kernel
 
 __all__ = ["assert_conforms", "check_kernel", "graphs", "strings", "vectors"]

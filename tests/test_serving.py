@@ -17,7 +17,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import kernelcore as kc
 from kernelcore._native import core
-from kernelcore._references import References
+from kernelcore._validation.references import References
 from kernelcore.kernels import (
     RBF,
     Laplacian,

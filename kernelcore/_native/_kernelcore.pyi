@@ -3,7 +3,7 @@ from typing import Literal, Protocol
 
 from numpy.typing import ArrayLike
 
-from kernelcore._types import Array, Samples
+from kernelcore._validation.types import Array, Samples
 
 class _Formula(Protocol):
     @property

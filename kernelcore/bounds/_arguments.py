@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from kernelcore import _parameters as check
-from kernelcore._types import Array
+from kernelcore._validation import parameters as check
+from kernelcore._validation.types import Array
 from kernelcore.kernels import Kernel
 
 

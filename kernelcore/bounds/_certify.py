@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore import _parameters as check
-from kernelcore._targets import as_targets
-from kernelcore._types import Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.targets import as_targets
+from kernelcore._validation.types import Samples
 from kernelcore.bounds._arguments import as_delta, require_pds
 from kernelcore.bounds._certificate import Bound, Certificate
 from kernelcore.bounds._counting import compression_bound, holdout_bound

@@ -5,7 +5,7 @@ import math
 from scipy.optimize import brentq
 from scipy.special import betainc, betainccinv, betaln
 
-from kernelcore import _parameters as check
+from kernelcore._validation import parameters as check
 from kernelcore.bounds._arguments import as_delta
 
 

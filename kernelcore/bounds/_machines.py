@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._native import core
-from kernelcore._samples import count_of, take
-from kernelcore._targets import as_targets
-from kernelcore._types import Array, Samples
+from kernelcore._validation.samples import count_of, take
+from kernelcore._validation.targets import as_targets
+from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._arguments import require_pds
 from kernelcore.svm import OneClassSVM, _pairs
 from kernelcore.svm._base import BaseSVM

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelcore import _parameters as check
+from kernelcore._validation import parameters as check
 from kernelcore.bounds._arguments import as_delta, as_margins
 
 

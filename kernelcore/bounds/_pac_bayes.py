@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, rel_entr
 
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.bounds._arguments import as_delta, as_margins
 
 

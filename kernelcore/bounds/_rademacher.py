@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import stdtrit
 from sklearn.utils import check_random_state
 
-from kernelcore import _parameters as check
 from kernelcore._native import core
-from kernelcore._types import Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.types import Samples
 from kernelcore.bounds._arguments import require_pds
 from kernelcore.kernels import Kernel
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.bounds._certificate import Bound
 from kernelcore.bounds._margin import radius_terms, ramp_loss, trace_terms
 from kernelcore.bounds._pac_bayes import gibbs_bounds, scales_for

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelcore._native import core
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 
 # A cluster without members has this squared norm, so that it is never the nearest.
 _NO_CENTRE = np.finfo(np.float64).max

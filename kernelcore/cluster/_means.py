@@ -10,7 +10,6 @@ from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from kernelcore import _parameters as check
 from kernelcore._chunks import query_chunks
 from kernelcore._distances import own_values
 from kernelcore._learner import KernelLearner
@@ -18,9 +17,10 @@ from kernelcore._native import core
 from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._samples import count_of
-from kernelcore._targets import as_weights
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.samples import count_of
+from kernelcore._validation.targets import as_weights
+from kernelcore._validation.types import Array, Samples
 from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
 from kernelcore.cluster._lloyd import Centres, lloyd
 from kernelcore.cluster._seeding import cluster_count, spread_seeds, warn_if_empty

@@ -8,15 +8,15 @@ from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from kernelcore import _parameters as check
 from kernelcore._distances import nearest
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
 from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._samples import count_of
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.samples import count_of
+from kernelcore._validation.types import Array, Samples
 from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
 from kernelcore.cluster._seeding import cluster_count, spread_seeds, warn_if_empty
 from kernelcore.linalg._stored import stored_for

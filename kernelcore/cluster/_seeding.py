@@ -6,9 +6,9 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from kernelcore import _parameters as check
 from kernelcore._native import core
-from kernelcore._types import Array
+from kernelcore._validation import parameters as check
+from kernelcore._validation.types import Array
 
 # A table of distances from every sample to every cluster takes 8 GB at this size.
 MOST_DISTANCES = 10**9

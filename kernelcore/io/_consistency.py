@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._learner import KernelLearner
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.cluster import KernelKMeans, KernelKMedoids
 from kernelcore.decomposition import KernelPCA
 from kernelcore.kernels import Kernel

@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._state import attributes_of, saved_class
-from kernelcore._tables import NamedArray
-from kernelcore._types import Array
+from kernelcore._validation.tables import NamedArray
+from kernelcore._validation.types import Array
 from kernelcore.io._consistency import check_model
 from kernelcore.io._encoding import RECORDS, SPLITTERS, is_model
 

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore import _parameters as check
-from kernelcore._types import Array
+from kernelcore._validation import parameters as check
+from kernelcore._validation.types import Array
 from kernelcore.io._atomic import write_atomically
 from kernelcore.io._libsvm_text import ModelText, format_model, parse_model
 from kernelcore.kernels import RBF, Linear, Polynomial, Sigmoid

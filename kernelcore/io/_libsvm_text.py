@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.io._lines import Line, read_lines
 
 _CLASSIFIERS, _OTHERS = ("c_svc", "nu_svc"), ("one_class", "epsilon_svr", "nu_svr")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.io._lines import Line, read_lines
 from kernelcore.io._tu_truncation import may_lack_digits, sign_of_lost_edges
 

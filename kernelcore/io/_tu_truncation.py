@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.io._lines import Line, read_lines
 
 # Among this many nodes that all have edges, it is no chance that the very last one has none.

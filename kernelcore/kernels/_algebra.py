@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from kernelcore import _parameters as check
 from kernelcore._native import core
-from kernelcore._references import References
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._samples import are_single, as_collection, count_of
-from kernelcore._tables import column_names
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.references import References
+from kernelcore._validation.samples import are_single, as_collection, count_of
+from kernelcore._validation.tables import column_names
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._columns import pick_columns
 from kernelcore.kernels._configurable import Configurable
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS

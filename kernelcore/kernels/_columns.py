@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._samples import as_objects
-from kernelcore._tables import NamedArray, column_names, is_pandas
-from kernelcore._types import Samples
+from kernelcore._validation.samples import as_objects
+from kernelcore._validation.tables import NamedArray, column_names, is_pandas
+from kernelcore._validation.types import Samples
 
 
 def pick_columns(X: Samples, columns: Any, other: Samples | None) -> Samples:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore import _parameters as check
 from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._samples import are_single, as_collection, as_vectors, count_of, take
-from kernelcore._tables import is_pandas
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.samples import are_single, as_collection, as_vectors, count_of, take
+from kernelcore._validation.tables import is_pandas
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._printing import as_text

@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore import _parameters as check
 from kernelcore._native import core
-from kernelcore._references import References
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._samples import as_objects
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.references import References
+from kernelcore._validation.samples import as_objects
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._graphs import Graphs

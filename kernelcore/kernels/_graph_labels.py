@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelcore._samples import is_networkx
+from kernelcore._validation.samples import is_networkx
 
 
 def warn_of_edge_data(graphs: list[Any], *, uses_labels: bool) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._samples import is_networkx as is_networkx
-from kernelcore._types import Array
+from kernelcore._validation.samples import is_networkx as is_networkx
+from kernelcore._validation.types import Array
 from kernelcore.kernels._graph_labels import warn_of_edge_data, warn_of_node_labels
 
 _EXPECTED = "a NetworkX graph or a pair (adjacency, labels)"

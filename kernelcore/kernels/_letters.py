@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.kernels._texts import Texts
 
 # Fewer letters than this, as in "OK" or "USA", are ordinary in either case.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._types import Array, Samples
+from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 
 MOST_ENTRIES = 2 * 10**8

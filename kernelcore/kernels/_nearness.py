@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelcore._native import core
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 
 
 class Nearness(NamedTuple):

@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
 from kernelcore._native import core
-from kernelcore._samples import in_precision
-from kernelcore._types import Array
+from kernelcore._validation.samples import in_precision
+from kernelcore._validation.types import Array
 
 # The documented error of float32 entries, relative to the largest diagonal value.
 _FLOAT32_ACCURACY = 1e-5

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._native import core
-from kernelcore._types import Array, Samples
+from kernelcore._validation.types import Array, Samples
 
 # Rows with more features than this are never made dense.
 MOST_DENSE_FEATURES = 4096

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelcore._samples import as_objects
-from kernelcore._types import Array, Samples
+from kernelcore._validation.samples import as_objects
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._rows import positions_in
 
 

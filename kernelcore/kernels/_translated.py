@@ -4,9 +4,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._native import core
-from kernelcore._references import References
-from kernelcore._samples import as_vectors
-from kernelcore._types import Array, Samples
+from kernelcore._validation.references import References
+from kernelcore._validation.samples import as_vectors
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel, _Wrapper
 
 

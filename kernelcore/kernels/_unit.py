@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelcore._native import core
-from kernelcore._references import References
-from kernelcore._types import Array, Samples
+from kernelcore._validation.references import References
+from kernelcore._validation.types import Array, Samples
 
 # Diagonal values outside this range could overflow or vanish in float32.
 _SINGLE_RANGE = 1e-25, 1e25

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from kernelcore import _parameters as check
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.types import Array, Samples
 from kernelcore.layers._base import Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
 from kernelcore.layers._network import ACTIVATIONS, Dense, Sparsity

@@ -7,10 +7,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kernelcore._ignored import warn_if_set
 from kernelcore._state import DeclaredState
 from kernelcore._transformer import FeatureTransformer
-from kernelcore._types import Array, Samples
+from kernelcore._validation.ignored import warn_if_set
+from kernelcore._validation.types import Array, Samples
 from kernelcore.layers._network import Dense, run
 
 _DTYPES = [np.float64, np.float32]

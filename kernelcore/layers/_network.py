@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 
 ACTIVATIONS = ("sigmoid", "tanh", "relu", "linear")
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.linalg.blas import sgemm
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore import _parameters as check
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.types import Array, Samples
 from kernelcore.layers._base import Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
 from kernelcore.layers._network import Dense, sigmoid

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 from sklearn.base import clone
 
-from kernelcore import _parameters as check
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._types import Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.types import Samples
 from kernelcore.layers._base import Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
 from kernelcore.layers._network import Dense, run

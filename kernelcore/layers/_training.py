@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from kernelcore import _parameters as check
 from kernelcore._runtime import progress
-from kernelcore._types import Array
+from kernelcore._validation import parameters as check
+from kernelcore._validation.types import Array
 from kernelcore.layers._network import Dense, Sparsity, loss_and_gradients, run
 
 # By default there are epochs for about this many updates, so small data get more than large.

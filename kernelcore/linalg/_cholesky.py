@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 
 # Wide enough for the matrix products to run at full speed.
 _PANEL = 512

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import cho_solve
 
 from kernelcore._runtime.progress import Report
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._matrix import GramMatrix

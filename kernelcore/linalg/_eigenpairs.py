@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh, eigh_tridiagonal, eigvalsh_tridiagonal, lapack
 
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 
 # `tol` is a share of the greatest eigenvalue, which would let a small one be wholly wrong. So a

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy.linalg import blas, qr
 
 from kernelcore._native import core
-from kernelcore._types import Array, Samples
+from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel, Linear
 from kernelcore.kernels._translated import Translated

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 
 # A vector that keeps less than this share of its length is orthogonalised again.
 _LEAST_SHARE = 0.01

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from kernelcore._runtime.progress import Report
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs, residual_goals

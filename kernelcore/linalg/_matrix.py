@@ -8,7 +8,7 @@ import warnings
 import numpy as np
 
 from kernelcore._native import core
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
 from kernelcore.linalg._stored import can_store, precision_of, stored, stored_for

@@ -18,7 +18,7 @@ from dataclasses import replace
 import numpy as np
 
 from kernelcore._runtime.progress import Report
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.linalg._matrix import GramMatrix
 
 # Pivots drawn at once can repeat each other's work; fewer than this make slow matrix products.

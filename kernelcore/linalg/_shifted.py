@@ -9,7 +9,7 @@ from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore._runtime.progress import Report
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas, serial_blas_if_brief
 from kernelcore.linalg._cholesky import Cholesky, entries_for_cholesky

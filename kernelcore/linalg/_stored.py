@@ -3,7 +3,7 @@
 import numpy as np
 
 from kernelcore._native import core
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 
 # A Python kernel's triangle is asked for in at least this many bands of rows. Each overshoots the

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from kernelcore import _parameters as check
 from kernelcore._learner import KernelLearner
 from kernelcore._offsets import (
     as_given,
@@ -16,7 +15,8 @@ from kernelcore._offsets import (
     warn_if_digits_are_lost,
 )
 from kernelcore._predictor import Functions, Predictor
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
 from kernelcore.linalg._factored import gram_matrix

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._samples import as_vectors, count_of, take
-from kernelcore._targets import as_targets, as_weights
-from kernelcore._types import Array, Samples
+from kernelcore._validation.samples import as_vectors, count_of, take
+from kernelcore._validation.targets import as_targets, as_weights
+from kernelcore._validation.types import Array, Samples
 from kernelcore.ridge._moments import Moments, Plan
 
 # Sums are added up in a tree with this many branches.

@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelcore import _parameters as check
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._samples import count_of
-from kernelcore._targets import as_targets, as_weights
-from kernelcore._types import Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.samples import count_of
+from kernelcore._validation.targets import as_targets, as_weights
+from kernelcore._validation.types import Samples
 from kernelcore.linalg._shifted import solve_shifted, warn_if_inexact
 from kernelcore.ridge._base import BaseRidge, alphas_for
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS

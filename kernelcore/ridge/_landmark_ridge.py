@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from kernelcore import _parameters as check
-from kernelcore._ignored import warn_if_set
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._samples import count_of, take
-from kernelcore._targets import as_targets, as_weights
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_if_set
+from kernelcore._validation.samples import count_of, take
+from kernelcore._validation.targets import as_targets, as_weights
+from kernelcore._validation.types import Array, Samples
 from kernelcore.ridge import _dask
 from kernelcore.ridge._base import BaseRidge, alphas_for
 from kernelcore.ridge._docstrings import NYSTROEM_DESCRIPTIONS

@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
-from kernelcore import _parameters as check
 from kernelcore._chunks import query_chunks
 from kernelcore._offsets import recentred, warn_if_digits_are_lost
-from kernelcore._samples import take
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.samples import take
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.linalg._matrix import GramMatrix

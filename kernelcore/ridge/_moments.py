@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from kernelcore._runtime.progress import Report
-from kernelcore._types import Array, Samples
+from kernelcore._validation.types import Array, Samples
 from kernelcore.ridge._landmarks import Landmarks, kernel_blocks
 
 

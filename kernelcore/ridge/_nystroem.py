@@ -4,14 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from kernelcore import _parameters as check
-from kernelcore._ignored import OWN_THREADS
 from kernelcore._learner import KernelLearner
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._samples import are_single, count_of, in_precision, take
 from kernelcore._transformer import FeatureTransformer
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import OWN_THREADS
+from kernelcore._validation.samples import are_single, count_of, in_precision, take
+from kernelcore._validation.types import Array, Samples
 from kernelcore.ridge._docstrings import NYSTROEM_DESCRIPTIONS
 from kernelcore.ridge._landmarks import choose_landmarks, kernel_blocks
 

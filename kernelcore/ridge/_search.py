@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import KFold, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from kernelcore import _parameters as check
 from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._samples import count_of
-from kernelcore._targets import as_targets, as_weights
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.samples import count_of
+from kernelcore._validation.targets import as_targets, as_weights
+from kernelcore._validation.types import Array, Samples
 from kernelcore.linalg._costs import MOST_FOR_EIGENVECTORS
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._shifted import (

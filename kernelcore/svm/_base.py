@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from kernelcore import _parameters as check
 from kernelcore._fingerprint import fingerprint
 from kernelcore._native import core
 from kernelcore._runtime import progress
-from kernelcore._samples import count_of
 from kernelcore._signatures import sampled_signatures
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.samples import count_of
+from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
 from kernelcore.linalg._stored import can_store, stored

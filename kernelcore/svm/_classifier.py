@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from kernelcore import _parameters as check
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._runtime.progress import Report
-from kernelcore._types import Array
+from kernelcore._validation import parameters as check
+from kernelcore._validation.types import Array
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs
 from kernelcore.svm._base import Fitted, Task

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelcore._native import core
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 
 # One problem on the first segment.
 WHOLE_SEGMENT = np.array([[[0, 0, 0], [-1, 0, 0]]])

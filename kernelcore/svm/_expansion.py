@@ -10,7 +10,7 @@ from kernelcore._kept import kept
 from kernelcore._learner import KernelLearner
 from kernelcore._native import core
 from kernelcore._predictor import Functions, Predictor
-from kernelcore._types import Array, Samples
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Linear
 from kernelcore.kernels._rows import MOST_DENSE_FEATURES
 

@@ -14,9 +14,9 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.base import clone
 
-from kernelcore import _parameters as check
 from kernelcore._runtime import progress
-from kernelcore._types import Array
+from kernelcore._validation import parameters as check
+from kernelcore._validation.types import Array
 from kernelcore.kernels import Kernel
 from kernelcore.svm._base import BaseSVM, Task
 from kernelcore.svm._path import Path, solving

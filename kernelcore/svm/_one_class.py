@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
-from kernelcore import _parameters as check
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._runtime.progress import Report
-from kernelcore._samples import count_of
-from kernelcore._targets import as_weights
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.samples import count_of
+from kernelcore._validation.targets import as_weights
+from kernelcore._validation.types import Array, Samples
 from kernelcore.svm._base import BaseSVM, Fitted, Task
 from kernelcore.svm._docstrings import SVM_DESCRIPTIONS
 from kernelcore.svm._dual import WHOLE_SEGMENT, Dual, Layout

@@ -12,14 +12,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore import _parameters as check
-from kernelcore._labels import class_weights, encode_labels
 from kernelcore._native import core
 from kernelcore._predictor import Functions
 from kernelcore._runtime import progress
-from kernelcore._samples import count_of
-from kernelcore._targets import as_weights
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.labels import class_weights, encode_labels
+from kernelcore._validation.samples import count_of
+from kernelcore._validation.targets import as_weights
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs, _platt
 from kernelcore.svm._base import BaseSVM, Task

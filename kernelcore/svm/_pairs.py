@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._native import core
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 
 
 def pair_classes(classes: int) -> tuple[Array, Array]:

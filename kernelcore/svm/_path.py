@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from kernelcore import _parameters as check
 from kernelcore._native import core
 from kernelcore._runtime.progress import Report
+from kernelcore._validation import parameters as check
 from kernelcore.svm._base import BaseSVM, Task, rescaled_guess
 from kernelcore.svm._solver import Solution
 

@@ -6,7 +6,7 @@ As in LIBSVM, a pair's first class has the probability 1 / (1 + exp(A f + B)).
 import numpy as np
 
 from kernelcore._native import core
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.svm import _pairs
 from kernelcore.svm._base import Fitted
 from kernelcore.svm._dual import Layout

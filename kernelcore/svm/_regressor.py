@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from kernelcore import _parameters as check
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._runtime.progress import Report
-from kernelcore._samples import count_of
-from kernelcore._targets import as_targets, as_weights
-from kernelcore._types import Array, Samples
+from kernelcore._validation import parameters as check
+from kernelcore._validation.samples import count_of
+from kernelcore._validation.targets import as_targets, as_weights
+from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.svm._base import BaseSVM, Fitted, Task
 from kernelcore.svm._docstrings import SVM_DESCRIPTIONS

@@ -9,8 +9,8 @@ from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing
 
-from kernelcore._samples import count_of, take
-from kernelcore._types import Array, Samples
+from kernelcore._validation.samples import count_of, take
+from kernelcore._validation.types import Array, Samples
 from kernelcore.svm._base import BaseSVM
 
 # For each scorer's name, its keyword arguments.

@@ -13,13 +13,13 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._ignored import warn_if_set
 from kernelcore._kernel_choice import reads_gamma
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._samples import count_of
 from kernelcore._state import DeclaredState
-from kernelcore._targets import as_weights
-from kernelcore._types import Array, Samples
+from kernelcore._validation.ignored import warn_if_set
+from kernelcore._validation.samples import count_of
+from kernelcore._validation.targets import as_weights
+from kernelcore._validation.types import Array, Samples
 from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._classifier import SVC
 from kernelcore.svm._docstrings import SEARCH_DESCRIPTIONS

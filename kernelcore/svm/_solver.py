@@ -6,7 +6,7 @@ import numpy as np
 
 from kernelcore._native import core
 from kernelcore._runtime.progress import Report
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 from kernelcore.svm._dual import Dual, Layout
 
 

@@ -4,8 +4,8 @@ import dataclasses
 
 from sklearn.base import clone
 
-from kernelcore import _parameters as check
 from kernelcore._native import core
+from kernelcore._validation import parameters as check
 from kernelcore.linalg._stored import can_store, stored
 from kernelcore.svm._base import BaseSVM, Task
 from kernelcore.svm._scoring import ScoredData

@@ -9,9 +9,9 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from kernelcore._native import core
-from kernelcore._references import samples_of
-from kernelcore._tables import NamedArray, as_named_array, is_columnar, is_pandas
-from kernelcore._types import Array, Samples
+from kernelcore._validation.references import samples_of
+from kernelcore._validation.tables import NamedArray, as_named_array, is_columnar, is_pandas
+from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)

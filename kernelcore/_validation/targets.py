@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, column_or_1d
 
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 
 
 def as_weights(sample_weight: ArrayLike | None, count: int) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from kernelcore._types import Samples
+from kernelcore._validation.types import Samples
 
 _Value = TypeVar("_Value")
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.multiclass import check_classification_targets
 
-from kernelcore import _parameters as check
-from kernelcore._targets import as_targets
-from kernelcore._types import Array
+from kernelcore._validation import parameters as check
+from kernelcore._validation.targets import as_targets
+from kernelcore._validation.types import Array
 
 
 def encode_labels(y: ArrayLike | None, count: int) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from kernelcore._types import Array
+from kernelcore._validation.types import Array
 
 
 class NamedArray(np.ndarray[Any, Any]):

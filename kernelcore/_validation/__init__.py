@@ -1,0 +1,1 @@
+"""Checks and conversions of what users pass in: parameters, samples, targets and labels."""
