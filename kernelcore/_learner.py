@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelcore import _kept
 from kernelcore._kernel_choice import ignored_by_kernel, make_kernel, warn_of_ignored_options
+from kernelcore._persistence.state import DeclaredState
 from kernelcore._predictor import Functions, Predictor
-from kernelcore._state import DeclaredState
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import as_collection, as_vectors, take
 from kernelcore._validation.types import Array, Samples

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator
 
 import kernelcore as kc
 import kernelcore.testing
-from kernelcore._schema import SCHEMAS
+from kernelcore._persistence.schema import SCHEMAS
 
 MODULES = [kc, kc.testing, *filter(inspect.ismodule, (getattr(kc, name) for name in kc.__all__))]
 EXPORTS = {

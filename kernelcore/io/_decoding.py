@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._state import attributes_of, saved_class
+from kernelcore._persistence.state import attributes_of, saved_class
 from kernelcore._validation.tables import NamedArray
 from kernelcore._validation.types import Array
 from kernelcore.io._consistency import check_model

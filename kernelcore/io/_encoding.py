@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn import model_selection
 
-from kernelcore._state import saved_name, state_of
+from kernelcore._persistence.state import saved_name, state_of
 from kernelcore._validation.tables import NamedArray, is_pandas
 from kernelcore.kernels._graphs import is_networkx, read_graph
 from kernelcore.svm import CacheInfo

@@ -10,8 +10,8 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from kernelcore._migrations import VERSION
-from kernelcore._state import require_readable
+from kernelcore._persistence.migrations import VERSION
+from kernelcore._persistence.state import require_readable
 from kernelcore.io._atomic import write_atomically
 from kernelcore.io._decoding import Decoder
 from kernelcore.io._encoding import Encoder, is_model

@@ -7,7 +7,7 @@ as nested constructor calls, and not as its expression.
 import inspect
 from typing import Any, Self
 
-from kernelcore._state import DeclaredState
+from kernelcore._persistence.state import DeclaredState
 
 
 class Configurable(DeclaredState):

@@ -14,8 +14,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._kernel_choice import reads_gamma
+from kernelcore._persistence.state import DeclaredState
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._state import DeclaredState
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import count_of
 from kernelcore._validation.targets import as_weights

@@ -11,7 +11,7 @@ from saved_models import CASES, FIXTURES, NAMES, X, answers, data_of, file_of, r
 from sklearn.base import clone
 
 import kernelcore as kc
-from kernelcore._migrations import VERSION
+from kernelcore._persistence.migrations import VERSION
 
 
 def test_every_estimator_has_a_case():

@@ -29,9 +29,9 @@ from saved_models import (
 from sklearn.base import BaseEstimator, clone
 
 import kernelcore as kc
-from kernelcore import _migrations
-from kernelcore._schema import SCHEMAS
-from kernelcore._state import saved_class, saved_name, state_of
+from kernelcore._persistence import migrations
+from kernelcore._persistence.schema import SCHEMAS
+from kernelcore._persistence.state import saved_class, saved_name, state_of
 from kernelcore.bounds import certify
 from kernelcore.kernels import RBF, Kernel
 
@@ -73,7 +73,7 @@ def test_a_frozen_model_loads_whole(path):
 
 def test_every_case_is_frozen_in_this_version_and_every_estimator_in_the_first():
     assert {path.name for path in FROZEN} >= {
-        f"v{_migrations.VERSION}_{name}.{suffix}"
+        f"v{migrations.VERSION}_{name}.{suffix}"
         for name in NAMES
         for suffix in (["kc"] if name in NOT_PICKLED else ["kc", "pickle"])
     }
@@ -169,7 +169,7 @@ def test_a_pickle_that_lacks_a_key_is_refused():
 @pytest.mark.parametrize("thing", [kc.SVC(), RBF(), kc.SVRCV(), kc.layers.RBM()], ids=repr)
 def test_a_pickle_from_a_newer_version_says_so(thing, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("kernelcore._state.VERSION", _migrations.VERSION + 1)
+        patch.setattr("kernelcore._persistence.state.VERSION", migrations.VERSION + 1)
         content = pickle.dumps(thing)
     with pytest.raises(ValueError, match=r"newer kernelcore.*Upgrade"):
         pickle.loads(content)

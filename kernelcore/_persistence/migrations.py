@@ -8,7 +8,7 @@ need not have every key.
 from collections.abc import Callable
 from typing import Any
 
-from kernelcore._schema import State, was_trained
+from kernelcore._persistence.schema import State, was_trained
 
 VERSION = 2
 

@@ -3,8 +3,8 @@
 import importlib
 from typing import Any
 
-from kernelcore._migrations import VERSION, migrate
-from kernelcore._schema import SCHEMAS, State
+from kernelcore._persistence.migrations import VERSION, migrate
+from kernelcore._persistence.schema import SCHEMAS, State
 
 _NAMES = {f"kernelcore.{schema.location}": name for name, schema in SCHEMAS.items()}
 # A pickled state holds its format version under this key. Version 1 had no such key.
