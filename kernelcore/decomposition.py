@@ -8,18 +8,18 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
-from kernelcore._learner import KernelLearner
-from kernelcore._native import core
-from kernelcore._offsets import (
+from kernelcore._base.learner import KernelLearner
+from kernelcore._base.offsets import (
     as_given,
     recentred,
     warn_if_components_are_lost,
     warn_if_digits_are_lost,
 )
-from kernelcore._predictor import Functions, Predictor
+from kernelcore._base.predictor import Functions, Predictor
+from kernelcore._base.transformer import FeatureTransformer
+from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._transformer import FeatureTransformer
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import OWN_THREADS, warn_if_set
 from kernelcore._validation.samples import are_single, as_vectors, count_of, in_precision

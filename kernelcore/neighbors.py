@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
+from kernelcore._base.learner import KernelLearner
+from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._distances import nearest
-from kernelcore._learner import KernelLearner
 from kernelcore._native import core
-from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check

@@ -15,7 +15,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
-from kernelcore._learner import KernelLearner
+from kernelcore._base.learner import KernelLearner
 from kernelcore._signatures import random_subset, signatures
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._evidence import is_training_data

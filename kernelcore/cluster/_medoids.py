@@ -8,10 +8,10 @@ from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from kernelcore._base.learner import KernelLearner
+from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._distances import nearest
-from kernelcore._learner import KernelLearner
 from kernelcore._native import core
-from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._learner import KernelLearner
+from kernelcore._base.learner import KernelLearner
 from kernelcore._validation.types import Array
 from kernelcore.cluster import KernelKMeans, KernelKMedoids
 from kernelcore.decomposition import KernelPCA

@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from kernelcore._base.transformer import FeatureTransformer
 from kernelcore._persistence.state import DeclaredState
-from kernelcore._transformer import FeatureTransformer
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.types import Array, Samples
 from kernelcore.layers._network import Dense, run

@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from kernelcore._learner import KernelLearner
-from kernelcore._offsets import (
+from kernelcore._base.learner import KernelLearner
+from kernelcore._base.offsets import (
     as_given,
     is_recentred,
     origin_term,
     recentred,
     warn_if_digits_are_lost,
 )
-from kernelcore._predictor import Functions, Predictor
+from kernelcore._base.predictor import Functions, Predictor
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
+from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._chunks import query_chunks
-from kernelcore._offsets import recentred, warn_if_digits_are_lost
 from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import take
 from kernelcore._validation.types import Array, Samples

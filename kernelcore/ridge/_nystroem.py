@@ -4,10 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from kernelcore._learner import KernelLearner
+from kernelcore._base.learner import KernelLearner
+from kernelcore._base.transformer import FeatureTransformer
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._transformer import FeatureTransformer
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import OWN_THREADS
 from kernelcore._validation.samples import are_single, count_of, in_precision, take

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._kept import kept
-from kernelcore._learner import KernelLearner
+from kernelcore._base.learner import KernelLearner
+from kernelcore._base.prediction_cache import kept
+from kernelcore._base.predictor import Functions, Predictor
 from kernelcore._native import core
-from kernelcore._predictor import Functions, Predictor
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Linear
 from kernelcore.kernels._rows import MOST_DENSE_FEATURES

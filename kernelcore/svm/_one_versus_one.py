@@ -12,8 +12,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._base.predictor import Functions
 from kernelcore._native import core
-from kernelcore._predictor import Functions
 from kernelcore._runtime import progress
 from kernelcore._validation import parameters as check
 from kernelcore._validation.labels import class_weights, encode_labels

@@ -13,7 +13,7 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._kernel_choice import reads_gamma
+from kernelcore._base.kernel_factory import reads_gamma
 from kernelcore._persistence.state import DeclaredState
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation.ignored import warn_if_set

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kernelcore import _kept
-from kernelcore._kernel_choice import ignored_by_kernel, make_kernel, warn_of_ignored_options
+from kernelcore._base import prediction_cache
+from kernelcore._base.kernel_factory import ignored_by_kernel, make_kernel, warn_of_ignored_options
+from kernelcore._base.predictor import Functions, Predictor
 from kernelcore._persistence.state import DeclaredState
-from kernelcore._predictor import Functions, Predictor
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import as_collection, as_vectors, take
 from kernelcore._validation.types import Array, Samples
@@ -39,7 +39,7 @@ class KernelLearner(DeclaredState, BaseEstimator):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         for name in vars(cls).get("_predicts_from", ()):
-            setattr(cls, name, _kept.Watched(name))
+            setattr(cls, name, prediction_cache.Watched(name))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -55,7 +55,7 @@ class KernelLearner(DeclaredState, BaseEstimator):
 
     def _training_samples(self, X: Samples) -> Samples:
         """Starts a fit. Until it sets `kernel_`, the learner counts as not fitted."""
-        _kept.drop(self)
+        prediction_cache.drop(self)
         for stale in ("kernel_", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
         warn_if_set(self, self._ignored_parameters())
@@ -106,7 +106,7 @@ class KernelLearner(DeclaredState, BaseEstimator):
 
     def _predictor(self) -> Predictor:
         """It is made on first use, and kept until the model changes."""
-        return _kept.kept(self, self._predicts_from, None, self._make_predictor)
+        return prediction_cache.kept(self, self._predicts_from, None, self._make_predictor)
 
     def _make_predictor(self) -> Predictor:
         raise NotImplementedError

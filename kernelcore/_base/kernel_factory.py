@@ -6,10 +6,10 @@ from typing import Any
 
 from sklearn.base import clone
 
+from kernelcore._base.variance import variance
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import is_set, warn_ignored
 from kernelcore._validation.types import Array, Samples
-from kernelcore._variance import variance
 from kernelcore.kernels import RBF, Chi2, Custom, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 from kernelcore.kernels._functions import Pairwise, Precomputed
 from kernelcore.kernels._vector import AdditiveChi2
