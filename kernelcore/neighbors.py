@@ -9,7 +9,6 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 from kernelcore._base.learner import KernelLearner
 from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
-from kernelcore._distances import nearest
 from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
@@ -18,6 +17,7 @@ from kernelcore._validation.labels import encode_labels
 from kernelcore._validation.samples import count_of, take
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
+from kernelcore.kernels._distances import nearest
 
 __all__ = ["KernelNeighborsClassifier", "KernelNeighborsRegressor", "NearestMedoid"]
 

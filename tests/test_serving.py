@@ -29,8 +29,8 @@ from kernelcore.kernels import (
     Spectrum,
     WeisfeilerLehman,
 )
-from kernelcore.kernels._graphs import Graphs
-from kernelcore.kernels._texts import Texts
+from kernelcore.kernels._graph_input import Graphs
+from kernelcore.kernels._string_input import Texts
 
 
 def problem(classes=3, rows=330, features=7, form="dense"):

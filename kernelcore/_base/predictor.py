@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._chunks import query_chunks
 from kernelcore._native import core
 from kernelcore._validation.references import References
 from kernelcore._validation.samples import as_vectors, count_of
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel, Linear
+from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._translated import Translated
 

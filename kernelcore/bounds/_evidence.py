@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelcore._fingerprint import fingerprint
 from kernelcore._validation.samples import count_of, take
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._machines import class_positions, pair_margins
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.svm import SVC, SVR, _pairs
+from kernelcore.svm._fingerprint import fingerprint
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
 from kernelcore._base.learner import KernelLearner
-from kernelcore._signatures import random_subset, signatures
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._evidence import is_training_data
 from kernelcore.neighbors import KernelNeighborsClassifier
 from kernelcore.svm._base import BaseSVM
+from kernelcore.svm._signatures import random_subset, signatures
 
 # Signatures count as equal within these shares of their median size: one for the order of a sum,
 # and one for rows that were rounded to float32 before a scaler.

@@ -12,8 +12,6 @@ from sklearn.utils import check_random_state
 
 from kernelcore._base.learner import KernelLearner
 from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
-from kernelcore._chunks import query_chunks
-from kernelcore._distances import own_values
 from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
@@ -25,6 +23,8 @@ from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
 from kernelcore.cluster._lloyd import Centres, lloyd
 from kernelcore.cluster._seeding import cluster_count, spread_seeds, warn_if_empty
 from kernelcore.kernels import Kernel
+from kernelcore.kernels._chunks import query_chunks
+from kernelcore.kernels._distances import own_values
 from kernelcore.linalg._stored import stored_for
 
 # The first sums take one pass over the matrix, and the moves of samples about half of one.

@@ -10,7 +10,6 @@ from sklearn.utils import check_random_state
 
 from kernelcore._base.learner import KernelLearner
 from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
-from kernelcore._distances import nearest
 from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
@@ -19,6 +18,7 @@ from kernelcore._validation.samples import count_of
 from kernelcore._validation.types import Array, Samples
 from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
 from kernelcore.cluster._seeding import cluster_count, spread_seeds, warn_if_empty
+from kernelcore.kernels._distances import nearest
 from kernelcore.linalg._stored import stored_for
 
 # The swap search usually takes this many passes over the matrix.

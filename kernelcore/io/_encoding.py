@@ -11,7 +11,7 @@ from sklearn import model_selection
 
 from kernelcore._persistence.state import saved_name, state_of
 from kernelcore._validation.tables import NamedArray, is_pandas
-from kernelcore.kernels._graphs import is_networkx, read_graph
+from kernelcore.kernels._graph_input import is_networkx, read_graph
 from kernelcore.svm import CacheInfo
 
 SPLITTERS = {

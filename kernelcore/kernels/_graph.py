@@ -22,7 +22,7 @@ from kernelcore._validation.samples import as_objects
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
-from kernelcore.kernels._graphs import Graphs
+from kernelcore.kernels._graph_input import Graphs
 from kernelcore.kernels._rows import (
     FeatureSide,
     bind_features,

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from kernelcore._validation.types import Array
-from kernelcore.kernels._texts import Texts
+from kernelcore.kernels._string_input import Texts
 
 # Fewer letters than this, as in "OK" or "USA", are ordinary in either case.
 _MIN_LETTERS = 4

@@ -24,7 +24,7 @@ from kernelcore.kernels._rows import (
     count_rows,
     positions_in,
 )
-from kernelcore.kernels._texts import Texts, Vocabulary, as_strings, code_points
+from kernelcore.kernels._string_input import Texts, Vocabulary, as_strings, code_points
 from kernelcore.kernels._unit import Unit, diagonals
 
 MOST_NEIGHBOURS = 10**5

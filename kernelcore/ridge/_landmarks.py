@@ -10,11 +10,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
 from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
-from kernelcore._chunks import query_chunks
 from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
+from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import pivoted_cholesky

@@ -10,10 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from kernelcore._fingerprint import fingerprint
 from kernelcore._native import core
 from kernelcore._runtime import progress
-from kernelcore._signatures import sampled_signatures
 from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import count_of
 from kernelcore._validation.types import Array, Samples
@@ -22,6 +20,8 @@ from kernelcore.kernels import Kernel
 from kernelcore.linalg._stored import can_store, stored
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._expansion import KernelExpansion
+from kernelcore.svm._fingerprint import fingerprint
+from kernelcore.svm._signatures import sampled_signatures
 from kernelcore.svm._solver import Solution, Solver
 
 # `support_` is int32, as in scikit-learn, and the solver's selection keeps positions in 32 bits.

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 
 from kernelcore._validation.samples import count_of, take
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._graphs import read_graph
+from kernelcore.kernels._graph_input import read_graph
 
 # A model keeps this many signatures (32 kB), or this many for each support vector if that is more.
 _USUAL_SIGNATURES, _PER_SUPPORT_VECTOR = 4096, 4

@@ -16,12 +16,13 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from kernelcore import _canvas, bounds
+from kernelcore import bounds
 from kernelcore._validation import parameters as check
 from kernelcore._validation.labels import encode_labels
 from kernelcore._validation.samples import as_collection, as_vectors, count_of, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
+from kernelcore.plot import _canvas
 
 __all__ = [
     "certificate",

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from kernelcore._chunks import query_chunks
 from kernelcore._native import core
 from kernelcore._runtime.progress import Report, shifted
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels import Kernel
+from kernelcore.kernels._algebra import Kernel
+from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._functions import Precomputed
 
 
