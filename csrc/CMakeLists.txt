@@ -13,8 +13,8 @@ if(KERNELCORE_SANITIZE)
   add_link_options(-fsanitize=${KERNELCORE_SANITIZE})
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS runtime/*.cpp simd/*.cpp gram/*.cpp structured/*.cpp smo/*.cpp
-     distance/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS runtime/*.cpp simd/*.cpp gram/*.cpp structured/*.cpp
+     smo/*.cpp distance/*.cpp)
 set(target_sources ${sources})
 list(FILTER sources EXCLUDE REGEX "_target\\.cpp$")
 list(FILTER target_sources INCLUDE REGEX "_target\\.cpp$")

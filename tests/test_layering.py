@@ -39,7 +39,7 @@ def cpp_includes():
         path.relative_to(ROOT / "csrc").as_posix(): set(
             re.findall(r'#include "(.*)"', path.read_text())
         )
-        for path in ROOT.glob("csrc/*/*.[ch]pp")
+        for path in ROOT.glob("csrc/**/*.[ch]pp")
     }
 
 

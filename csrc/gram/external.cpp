@@ -1,6 +1,6 @@
 #include "gram/external.hpp"
 
-#include "gram/dense_packing.hpp"
+#include "gram/dense/dense_packing.hpp"
 #include "gram/indexed.hpp"
 #include "runtime/monitor.hpp"
 

@@ -1,8 +1,8 @@
 // Kernel values that the core does not compute: a stored matrix, or a function outside it.
 #pragma once
 
+#include "gram/dense/pack.hpp"
 #include "gram/gram.hpp"
-#include "gram/pack.hpp"
 
 namespace kc {
 

@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "gram/factor.hpp"
+#include "gram/linear/factor.hpp"
 #include "runtime/key_table.hpp"
 #include "smo/segment.hpp"
 #include "smo/variables.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gram/expansion.hpp"
-#include "gram/weights.hpp"
+#include "gram/linear/weights.hpp"
 #include "smo/coupling.hpp"
 
 namespace kc {

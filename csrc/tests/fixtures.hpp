@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "gram/dense.hpp"
+#include "gram/dense/dense.hpp"
 #include "runtime/pool.hpp"
 
 namespace kc {

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <string>
 
-#include "gram/algebra.hpp"
 #include "gram/apply.hpp"
 #include "gram/block.hpp"
+#include "gram/expression/algebra.hpp"
 #include "gram/external.hpp"
-#include "gram/sparse.hpp"
+#include "gram/sparse/sparse.hpp"
 #include "structured/graphs.hpp"
 #include "structured/subsequence.hpp"
 #include "tests/fixtures.hpp"

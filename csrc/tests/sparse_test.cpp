@@ -4,7 +4,7 @@
 #include <random>
 
 #include "gram/block.hpp"
-#include "gram/sparse_offsets.hpp"
+#include "gram/sparse/sparse_offsets.hpp"
 #include "tests/fixtures.hpp"
 
 namespace kc {

@@ -1,6 +1,6 @@
 # Operators made of operators.
 
-cdef extern from "gram/algebra.hpp" nogil:
+cdef extern from "gram/expression/algebra.hpp" nogil:
     cdef struct BySample "kc::BySample":
         const double* left
         const double* right

@@ -1,6 +1,6 @@
 # Formulas on dense and sparse rows.
 
-cdef extern from "gram/dense.hpp" namespace "kc" nogil:
+cdef extern from "gram/dense/dense.hpp" namespace "kc" nogil:
     cdef enum class Form:
         linear, polynomial, sigmoid, gaussian, matern12, matern32, matern52, laplacian, chi2
         additive_chi2, minus_squared, minus_manhattan
@@ -17,7 +17,7 @@ cdef extern from "gram/dense.hpp" namespace "kc" nogil:
         COperator against(const DenseMatrix&, cbool) except +
     COperator dense_operator(const Formula&, const DenseMatrix&, const DenseMatrix&) except +
 
-cdef extern from "gram/sparse.hpp" namespace "kc" nogil:
+cdef extern from "gram/sparse/sparse.hpp" namespace "kc" nogil:
     cdef struct SparseMatrix:
         const Index* starts
         const Index* features

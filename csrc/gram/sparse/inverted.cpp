@@ -1,4 +1,4 @@
-#include "gram/inverted.hpp"
+#include "gram/sparse/inverted.hpp"
 
 #include <algorithm>
 #include <limits>

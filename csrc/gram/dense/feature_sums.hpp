@@ -2,8 +2,8 @@
 // only.
 #pragma once
 
+#include "gram/dense/tiles.hpp"
 #include "gram/tile_shape.hpp"
-#include "gram/tiles.hpp"
 
 namespace kc {
 namespace {

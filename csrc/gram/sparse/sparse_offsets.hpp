@@ -3,7 +3,7 @@
 // cancel. Such features are better taken out of it, and their differences added directly.
 #pragma once
 
-#include "gram/sparse.hpp"
+#include "gram/sparse/sparse.hpp"
 
 namespace kc {
 

@@ -1,6 +1,6 @@
-#include "gram/pack.hpp"
+#include "gram/dense/pack.hpp"
 
-#include "gram/feature_sums.hpp"
+#include "gram/dense/feature_sums.hpp"
 
 namespace kc {
 namespace {

@@ -1,8 +1,8 @@
 // How dense samples are shifted and scaled as they are packed. The right side alone decides.
 #pragma once
 
+#include "gram/dense/pack.hpp"
 #include "gram/formula.hpp"
-#include "gram/pack.hpp"
 
 namespace kc {
 
@@ -14,7 +14,7 @@ void with_values(const DenseMatrix& data, Use use) {
 }
 
 // packed = (original - centre) scale, by feature, computed in double precision.
-struct Frame {
+struct FeatureScaling {
   std::vector<double> centre, scales;
   // A tile's time over that of a full one. It is less where rows list their few non-zero values.
   double work = 1;
@@ -32,6 +32,6 @@ struct Frame {
 };
 
 // Moves as much of the formula into the packed data as is exact, or as the Gaussian can repair.
-Frame take_frame(Formula& formula, const DenseMatrix& data);
+FeatureScaling choose_scaling(Formula& formula, const DenseMatrix& data);
 
 }  // namespace kc

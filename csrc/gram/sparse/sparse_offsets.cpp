@@ -1,10 +1,10 @@
-#include "gram/sparse_offsets.hpp"
+#include "gram/sparse/sparse_offsets.hpp"
 
 #include <algorithm>
 #include <map>
 
-#include "gram/postings.hpp"
-#include "gram/sparse_metrics.hpp"
+#include "gram/sparse/postings.hpp"
+#include "gram/sparse/sparse_metrics.hpp"
 
 namespace kc {
 namespace {

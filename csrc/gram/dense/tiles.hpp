@@ -5,8 +5,8 @@
 // on its two samples alone: not on its place in a tile, nor on which of the two is the row.
 #pragma once
 
+#include "gram/dense/pack.hpp"
 #include "gram/formula.hpp"
-#include "gram/pack.hpp"
 #include "gram/sums.hpp"
 
 namespace kc {

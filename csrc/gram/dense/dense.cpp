@@ -1,4 +1,4 @@
-#include "gram/dense.hpp"
+#include "gram/dense/dense.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <numbers>
 #include <stdexcept>
 
-#include "gram/factor.hpp"
+#include "gram/linear/factor.hpp"
 #include "runtime/monitor.hpp"
 #include "runtime/pool.hpp"
 
@@ -26,19 +26,19 @@ template <class T>
 class DenseGram final : public Gram<T> {
  public:
   DenseGram(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right,
-            std::shared_ptr<const Frame> frame, bool shows_single)
-      : left_(left), right_(right), shared_frame_(std::move(frame)) {
+            std::shared_ptr<const FeatureScaling> scaling, bool shows_single)
+      : left_(left), right_(right), shared_scaling_(std::move(scaling)) {
     const double far = formula.form == Form::gaussian ? far_half_norm(shows_single)
                                                       : std::numeric_limits<double>::infinity();
-    const double error = expansion_error(frame_.roundings(left.features)) * (kRoundoff / 0x1p-24);
-    kernel_ = {formula, left.features, frame_.run, frame_.scales.data(), T(far), T(error)};
+    const double error = expansion_error(scaling_.roundings(left.features)) * (kRoundoff / 0x1p-24);
+    kernel_ = {formula, left.features, scaling_.run, scaling_.scales.data(), T(far), T(error)};
   }
 
   Traits traits() const override {
     constexpr double kFeatureCost[] = {1, 2, 2, 8};  // by metric
     const Form form = kernel_.formula.form;
     const double feature_cost =
-        (form == Form::gaussian ? 1 : kFeatureCost[int(metric_of(form))]) * frame_.work;
+        (form == Form::gaussian ? 1 : kFeatureCost[int(metric_of(form))]) * scaling_.work;
     return {.cost = (kernel_.features * feature_cost + (form == Form::linear ? 1 : 12)) *
                     sizeof(T) / 64,
             .mirrors_exactly = true};
@@ -81,14 +81,14 @@ class DenseGram final : public Gram<T> {
   }
 
   EntryBounds bounds(Selection samples) const override {
-    const Summation sum{1.0 * kernel_.features, frame_.roundings(kernel_.features),
-                        frame_.usual_roundings(), kernel_.far};
-    const std::vector<double> roundings = frame_.roundings_by_feature();
+    const Summation sum{1.0 * kernel_.features, scaling_.roundings(kernel_.features),
+                        scaling_.usual_roundings(), kernel_.far};
+    const std::vector<double> roundings = scaling_.roundings_by_feature();
     EntryBounds found(samples.size());
     parallel_ranges(samples.size(), 60 + 0.5 * kernel_.features, 1, [&](Range task) {
       PackJob<T> job{};
       job.data = samples.side == Side::left ? left_ : right_;
-      job.centre = frame_.centre.data(), job.scales = frame_.scales.data();
+      job.centre = scaling_.centre.data(), job.scales = scaling_.scales.data();
       job.samples = &samples.samples[task.begin], job.count = task.size();
       std::vector<RowSums> rows(task.size());
       packing_.sums(job, roundings.data(), rows.data());
@@ -107,7 +107,7 @@ class DenseGram final : public Gram<T> {
   // decides which entries are computed again: `bounds` holds whatever it is.
   double far_half_norm(bool shows_single) const {
     if (sizeof(T) == 4 && !shows_single) return kFarForScreening;
-    const double error = kRoundoff * (4 + frame_.work * frame_.roundings(left_.features) / 3);
+    const double error = kRoundoff * (4 + scaling_.work * scaling_.roundings(left_.features) / 3);
     return kAccuracy<T> / (2 * std::numbers::ln2 * error) - 1;
   }
 
@@ -116,7 +116,7 @@ class DenseGram final : public Gram<T> {
     if (!(row.squares < std::numeric_limits<T>::max() / 4)) {
       return {std::numeric_limits<double>::infinity(), sum.roundings};
     }
-    const double most = frame_.roundings(static_cast<Index>(row.nonzeros));
+    const double most = scaling_.roundings(static_cast<Index>(row.nonzeros));
     // The tiles' own norm, which decides whether the sample is far, is rounded.
     return {(1 + roundoff(sum.roundings + 2)) * row.squares + kUnderflow,
             row.weighted_squares < most * row.squares ? row.weighted_squares / row.squares : most};
@@ -128,7 +128,7 @@ class DenseGram final : public Gram<T> {
 
   std::unique_ptr<Packed> pack(Selection selection, Index width) const {
     return std::make_unique<DensePacked<T>>(selection.side == Side::left ? left_ : right_,
-                                            selection.samples, frame_, kernel_, width, packing_);
+                                            selection.samples, scaling_, kernel_, width, packing_);
   }
 
   // How many samples fit in L2, as a multiple of `unit`.
@@ -152,8 +152,8 @@ class DenseGram final : public Gram<T> {
   const TileRoutines<T>& tiles_ = routines<TileRoutines<T>>();
   const PackRoutines<T>& packing_ = routines<PackRoutines<T>>();
   const DenseMatrix left_, right_;
-  const std::shared_ptr<const Frame> shared_frame_;
-  const Frame& frame_ = *shared_frame_;
+  const std::shared_ptr<const FeatureScaling> shared_scaling_;
+  const FeatureScaling& scaling_ = *shared_scaling_;
   TileKernel<T> kernel_;
 };
 
@@ -162,14 +162,14 @@ class DenseGram final : public Gram<T> {
 DenseSide::DenseSide(const Formula& formula, const DenseMatrix& right)
     : formula_(formula),
       right_(right),
-      frame_(std::make_shared<Frame>(take_frame(formula_, right))) {}
+      scaling_(std::make_shared<FeatureScaling>(choose_scaling(formula_, right))) {}
 
 Operator DenseSide::against(const DenseMatrix& left, bool shows_single) const {
   if (left.features != right_.features || left.features < 1) {
     throw std::invalid_argument("Both sides need the same, positive number of features.");
   }
-  return {std::make_shared<DenseGram<double>>(formula_, left, right_, frame_, shows_single),
-          std::make_shared<DenseGram<float>>(formula_, left, right_, frame_, shows_single)};
+  return {std::make_shared<DenseGram<double>>(formula_, left, right_, scaling_, shows_single),
+          std::make_shared<DenseGram<float>>(formula_, left, right_, scaling_, shows_single)};
 }
 
 Operator dense_operator(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right) {

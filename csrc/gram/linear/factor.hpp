@@ -2,8 +2,8 @@
 // rows of X, in double precision, and no entry of the matrix.
 #pragma once
 
-#include "gram/factor_rows.hpp"
-#include "gram/sparse.hpp"
+#include "gram/linear/factor_rows.hpp"
+#include "gram/sparse/sparse.hpp"
 
 namespace kc {
 

@@ -1,9 +1,9 @@
 // Copies dense samples into the layouts that the tiles read.
 #pragma once
 
-#include "gram/frame.hpp"
+#include "gram/dense/feature_scaling.hpp"
+#include "gram/dense/tiles.hpp"
 #include "gram/gram.hpp"
-#include "gram/tiles.hpp"
 #include "runtime/buffer.hpp"
 
 namespace kc {
@@ -12,7 +12,7 @@ template <class T>
 class DensePacked final : public Packed {
  public:
   // `width` is 1 for rows and the panel width for columns.
-  DensePacked(const DenseMatrix& data, Indices samples, const Frame& frame,
+  DensePacked(const DenseMatrix& data, Indices samples, const FeatureScaling& scaling,
               const TileKernel<T>& kernel, Index width, const PackRoutines<T>& pack);
 
   // `part` begins at a multiple of the width.

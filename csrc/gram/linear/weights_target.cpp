@@ -1,4 +1,4 @@
-#include "gram/weights.hpp"
+#include "gram/linear/weights.hpp"
 
 #include "gram/tile_shape.hpp"
 

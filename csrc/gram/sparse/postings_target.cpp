@@ -1,6 +1,6 @@
-#include "gram/postings.hpp"
+#include "gram/sparse/postings.hpp"
 
-#include "gram/sparse_metrics.hpp"
+#include "gram/sparse/sparse_metrics.hpp"
 #include "simd/vector.hpp"
 
 namespace kc {

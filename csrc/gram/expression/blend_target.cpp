@@ -1,4 +1,4 @@
-#include "gram/blend.hpp"
+#include "gram/expression/blend.hpp"
 
 #include "simd/math.hpp"
 

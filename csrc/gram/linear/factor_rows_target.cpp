@@ -1,4 +1,4 @@
-#include "gram/factor_rows.hpp"
+#include "gram/linear/factor_rows.hpp"
 
 #include "simd/vector.hpp"
 

@@ -1,9 +1,9 @@
-#include "gram/algebra.hpp"
+#include "gram/expression/algebra.hpp"
 
 #include <algorithm>
 
-#include "gram/blend.hpp"
-#include "gram/tiles.hpp"
+#include "gram/dense/tiles.hpp"
+#include "gram/expression/blend.hpp"
 #include "runtime/buffer.hpp"
 
 namespace kc {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gram/dense_packing.hpp"
+#include "gram/dense/dense_packing.hpp"
 
 namespace kc {
 
@@ -15,7 +15,7 @@ class DenseSide {
  private:
   Formula formula_;
   DenseMatrix right_;
-  std::shared_ptr<const Frame> frame_;
+  std::shared_ptr<const FeatureScaling> scaling_;
 };
 
 // A formula on dense rows of either precision. The matrices must outlive the operator.

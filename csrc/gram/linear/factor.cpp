@@ -1,10 +1,10 @@
-#include "gram/factor.hpp"
+#include "gram/linear/factor.hpp"
 
 #include <algorithm>
 #include <limits>
 #include <stdexcept>
 
-#include "gram/frame.hpp"
+#include "gram/dense/feature_scaling.hpp"
 #include "runtime/key_table.hpp"
 #include "runtime/monitor.hpp"
 #include "runtime/pool.hpp"

@@ -1,15 +1,15 @@
-#include "gram/sparse.hpp"
+#include "gram/sparse/sparse.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "gram/factor.hpp"
+#include "gram/dense/tiles.hpp"
 #include "gram/indexed.hpp"
-#include "gram/inverted.hpp"
-#include "gram/sparse_metrics.hpp"
-#include "gram/sparse_offsets.hpp"
-#include "gram/tiles.hpp"
+#include "gram/linear/factor.hpp"
+#include "gram/sparse/inverted.hpp"
+#include "gram/sparse/sparse_metrics.hpp"
+#include "gram/sparse/sparse_offsets.hpp"
 #include "runtime/pool.hpp"
 
 namespace kc {

@@ -4,7 +4,7 @@
 // batch.
 #pragma once
 
-#include "gram/pack.hpp"
+#include "gram/dense/pack.hpp"
 
 namespace kc {
 

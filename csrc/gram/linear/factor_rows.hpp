@@ -1,7 +1,7 @@
 // The two passes over rows that a Factor makes, as each target exports them.
 #pragma once
 
-#include "gram/pack.hpp"
+#include "gram/dense/pack.hpp"
 
 namespace kc {
 

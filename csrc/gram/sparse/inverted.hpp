@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "gram/postings.hpp"
-#include "gram/sparse.hpp"
+#include "gram/sparse/postings.hpp"
+#include "gram/sparse/sparse.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/key_table.hpp"
 

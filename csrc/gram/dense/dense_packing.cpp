@@ -1,4 +1,4 @@
-#include "gram/dense_packing.hpp"
+#include "gram/dense/dense_packing.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -18,7 +18,7 @@ Index row_stride(Index features) {
 }  // namespace
 
 template <class T>
-DensePacked<T>::DensePacked(const DenseMatrix& data, Indices samples, const Frame& frame,
+DensePacked<T>::DensePacked(const DenseMatrix& data, Indices samples, const FeatureScaling& scaling,
                             const TileKernel<T>& kernel, Index width, const PackRoutines<T>& pack)
     : width_(width), stride_(width == 1 ? row_stride<T>(data.features) : width * data.features) {
   const Index count = std::ssize(samples), groups = ceil_div(count, width),
@@ -29,8 +29,8 @@ DensePacked<T>::DensePacked(const DenseMatrix& data, Indices samples, const Fram
   std::fill_n(values_.data() + groups * stride_, spare * stride_, T{0});
   std::fill_n(half_norms_.data() + count, spare, T{0});
   parallel_ranges(count, 10 + 0.5 * data.features, kPanelColumns, [&](Range part) {
-    (width == 1 ? pack.rows : pack.panels)({data, frame.centre.data(), frame.scales.data(),
-                                            frame.run, &samples[part.begin], part.size(),
+    (width == 1 ? pack.rows : pack.panels)({data, scaling.centre.data(), scaling.scales.data(),
+                                            scaling.run, &samples[part.begin], part.size(),
                                             values_.data() + part.begin / width * stride_, stride_,
                                             half_norms_.data() + part.begin});
   });
@@ -41,7 +41,7 @@ DensePacked<T>::DensePacked(const DenseMatrix& data, Indices samples, const Fram
     keep_far_originals(data, samples, kernel.far);
     find_doubts(count, kernel);
   }
-  if (width == 1 && frame.lists_nonzeros()) list_nonzeros(count, data.features);
+  if (width == 1 && scaling.lists_nonzeros()) list_nonzeros(count, data.features);
 }
 
 // The error of a value 2^t is in proportion to 2^t (h + h'), for half norms h and h'. That sum is

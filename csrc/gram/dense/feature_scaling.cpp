@@ -1,4 +1,4 @@
-#include "gram/frame.hpp"
+#include "gram/dense/feature_scaling.hpp"
 
 #include <algorithm>
 #include <array>
@@ -55,12 +55,12 @@ std::vector<double> medians(const DenseMatrix& data) {
 
 }  // namespace
 
-double Frame::roundings(Index nonzeros) const {
+double FeatureScaling::roundings(Index nonzeros) const {
   const Index runs = ceil_div(std::ssize(scales), run);
   return std::clamp<Index>(nonzeros, 1, run) + std::min(runs - 1, kRunsPerGroup + 1);
 }
 
-std::vector<double> Frame::roundings_by_feature() const {
+std::vector<double> FeatureScaling::roundings_by_feature() const {
   std::vector<double> counts(scales.size());
   for (Index k = 0; k < std::ssize(counts); ++k) {
     const Range own = piece({0, std::ssize(counts)}, run, k / run);
@@ -69,41 +69,41 @@ std::vector<double> Frame::roundings_by_feature() const {
   return counts;
 }
 
-double Frame::usual_roundings() const {
+double FeatureScaling::usual_roundings() const {
   const Index features = std::ssize(scales), half_run = std::min(features, run) / 2 + 2;
   const Index listed = static_cast<Index>(1.5 * work / listed_cost(features) * features);
   return roundings(lists_nonzeros() ? std::min(listed, half_run) : half_run);
 }
 
-Frame take_frame(Formula& formula, const DenseMatrix& data) {
+FeatureScaling choose_scaling(Formula& formula, const DenseMatrix& data) {
   const Index features = data.features;
-  Frame frame{std::vector<double>(features, 0), std::vector<double>(features, 1)};
-  frame.run = kRun;
+  FeatureScaling scaling{std::vector<double>(features, 0), std::vector<double>(features, 1)};
+  scaling.run = kRun;
   const bool gaussian = formula.form == Form::gaussian;
   if (!gaussian && metric_of(formula.form) != Metric::dot) {
     // A power of two brings the distances that matter near 1, whatever the data's units.
     int exponent = 0;
     formula.gamma = std::frexp(formula.gamma, &exponent);
-    frame.scales.assign(features, std::ldexp(1.0, exponent));
-    if (formula.gammas == nullptr) return frame;
+    scaling.scales.assign(features, std::ldexp(1.0, exponent));
+    if (formula.gammas == nullptr) return scaling;
     // Other scales round the values, which would lose the digits of a feature with an offset.
-    frame.centre = medians(data);
-    for (Index k = 0; k < features; ++k) frame.scales[k] *= std::sqrt(formula.gammas[k]);
-    return frame;
+    scaling.centre = medians(data);
+    for (Index k = 0; k < features; ++k) scaling.scales[k] *= std::sqrt(formula.gammas[k]);
+    return scaling;
   }
   const Survey found = survey(data);
   const double density =
       std::accumulate(found.densities.begin(), found.densities.end(), 0.0) / features;
   if (features >= kLeastListedFeatures && features <= kMostListedFeatures)
-    frame.work = std::min(1.0, listed_cost(features) * density);
-  if (frame.lists_nonzeros()) frame.run = kListedRun;
+    scaling.work = std::min(1.0, listed_cost(features) * density);
+  if (scaling.lists_nonzeros()) scaling.run = kListedRun;
   for (Index k = 0; gaussian && k < features; ++k) {
     // Centring would fill in the zeros, and a feature that is often zero has no great offset.
-    if (!frame.lists_nonzeros() || found.densities[k] > 0.9) frame.centre[k] = found.means[k];
-    frame.scales[k] = std::sqrt(formula.gammas ? formula.gammas[k] : formula.gamma) *
-                      std::sqrt(2 * std::numbers::log2e);
+    if (!scaling.lists_nonzeros() || found.densities[k] > 0.9) scaling.centre[k] = found.means[k];
+    scaling.scales[k] = std::sqrt(formula.gammas ? formula.gammas[k] : formula.gamma) *
+                        std::sqrt(2 * std::numbers::log2e);
   }
-  return frame;
+  return scaling;
 }
 
 }  // namespace kc

@@ -1,6 +1,6 @@
-#include "gram/tiles.hpp"
+#include "gram/dense/tiles.hpp"
 
-#include "gram/feature_sums.hpp"
+#include "gram/dense/feature_sums.hpp"
 #include "gram/maps.hpp"
 
 namespace kc {
