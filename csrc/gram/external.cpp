@@ -90,11 +90,11 @@ class FunctionGram final : public IndexedGram {
 }  // namespace
 
 Operator precomputed_operator(const DenseMatrix& matrix, Indices columns) {
-  return with_rounded_twin(std::make_shared<PrecomputedGram>(matrix, columns));
+  return with_rounded_f32(std::make_shared<PrecomputedGram>(matrix, columns));
 }
 
 Operator function_operator(const BlockFunction& function) {
-  return with_rounded_twin(std::make_shared<FunctionGram>(function));
+  return with_rounded_f32(std::make_shared<FunctionGram>(function));
 }
 
 }  // namespace kc

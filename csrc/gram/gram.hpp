@@ -78,13 +78,13 @@ class Factor;
 // A Gram in double precision, and its twin in single precision, which can be twice as fast. Whoever
 // uses the twin for a double-precision answer checks that answer.
 struct Operator {
-  std::shared_ptr<const Gram<double>> exact;
-  std::shared_ptr<const Gram<float>> coarse;
+  std::shared_ptr<const Gram<double>> f64;
+  std::shared_ptr<const Gram<float>> f32;
   // Set for the linear kernel alone. It makes the factor of the right side against itself.
   std::function<std::shared_ptr<const Factor>()> make_factor = nullptr;
 
   // Whether the twin saves more than checking its answers costs.
-  bool is_coarse_faster() const { return coarse->traits().cost < 0.75 * exact->traits().cost; }
+  bool is_f32_faster() const { return f32->traits().cost < 0.75 * f64->traits().cost; }
 };
 
 inline bool is_finite(std::span<const double> values) {

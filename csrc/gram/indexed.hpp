@@ -29,6 +29,6 @@ class IndexedGram : public Gram<double> {
 };
 
 // Pairs a Gram with a twin that rounds its values to single precision, and so is no faster.
-Operator with_rounded_twin(std::shared_ptr<const Gram<double>> exact);
+Operator with_rounded_f32(std::shared_ptr<const Gram<double>> f64);
 
 }  // namespace kc

@@ -81,12 +81,12 @@ class KeptGram final : public Gram<T> {
 }  // namespace
 
 KeptSide::KeptSide(Index samples)
-    : exact_(std::make_shared<KeptForms<double>>(samples)),
-      coarse_(std::make_shared<KeptForms<float>>(samples)) {}
+    : f64_(std::make_shared<KeptForms<double>>(samples)),
+      f32_(std::make_shared<KeptForms<float>>(samples)) {}
 
 Operator KeptSide::share_with(const Operator& op) const {
-  return {std::make_shared<KeptGram<double>>(op.exact, exact_),
-          std::make_shared<KeptGram<float>>(op.coarse, coarse_)};
+  return {std::make_shared<KeptGram<double>>(op.f64, f64_),
+          std::make_shared<KeptGram<float>>(op.f32, f32_)};
 }
 
 }  // namespace kc

@@ -18,8 +18,8 @@ class KeptSide {
   Operator share_with(const Operator& op) const;
 
  private:
-  std::shared_ptr<const KeptForms<double>> exact_;
-  std::shared_ptr<const KeptForms<float>> coarse_;
+  std::shared_ptr<const KeptForms<double>> f64_;
+  std::shared_ptr<const KeptForms<float>> f32_;
 };
 
 }  // namespace kc

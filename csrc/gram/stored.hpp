@@ -29,7 +29,7 @@ class StoredGram final : public IndexedGram {
 };
 
 inline Operator stored_operator(const Operator& source, const double* matrix, Index size) {
-  return with_rounded_twin(std::make_shared<StoredGram>(source.exact->traits(), matrix, size));
+  return with_rounded_f32(std::make_shared<StoredGram>(source.f64->traits(), matrix, size));
 }
 
 }  // namespace kc

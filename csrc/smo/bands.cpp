@@ -17,9 +17,9 @@ constexpr double kKeepAboveCost = 1;
 template <class T>
 const Gram<T>& gram_of(const Operator& op) {
   if constexpr (sizeof(T) == 4) {
-    return *op.coarse;
+    return *op.f32;
   } else {
-    return *op.exact;
+    return *op.f64;
   }
 }
 
@@ -58,13 +58,13 @@ struct BandSolver<T>::Band {
 
 template <class T>
 BandSolver<T>::BandSolver(const Operator& op, const Layout& layout, const BlockPlan& plan,
-                          const Arithmetic<double>& exact, const Arithmetic<T>& arithmetic,
+                          const Arithmetic<double>& f64, const Arithmetic<T>& arithmetic,
                           Index bytes, bool keeps_bands)
     : gram_(gram_of<T>(op)),
-      exact_gram_(*op.exact),
+      f64_gram_(*op.f64),
       layout_(layout),
       plan_(plan),
-      exact_(exact),
+      f64_(f64),
       arithmetic_(arithmetic),
       bytes_(bytes),
       wants_bands_(keeps_bands && gram_.traits().cost > kKeepAboveCost * sizeof(T)),
@@ -104,7 +104,7 @@ void BandSolver<T>::solve(const Problems& problems, Indices chosen, Outcome* out
 template <class T>
 typename BandSolver<T>::Diagonal BandSolver<T>::diagonal_of(Range segments) const {
   Diagonal diagonal{{gram_, plan_.small, segments}, {}};
-  if (sizeof(T) == 4) diagonal.exact.emplace(exact_gram_, plan_.small, segments);
+  if (sizeof(T) == 4) diagonal.f64.emplace(f64_gram_, plan_.small, segments);
   return diagonal;
 }
 
@@ -245,12 +245,11 @@ Outcome BandSolver<T>::solve_job(const Problems& problems, const Job& job, const
   if constexpr (sizeof(T) == 8) {
     return solve_problem(problems, job.which, layout_, variables, workspace, nullptr);
   } else {
-    const PairGram<double> exact(
-        exact_gram_, plan_,
-        {segments, {first.exact->of(job.first), diagonal_->exact->of(job.second)}, nullptr, 0});
+    const PairGram<double> f64(
+        f64_gram_, plan_,
+        {segments, {first.f64->of(job.first), diagonal_->f64->of(job.second)}, nullptr, 0});
     return solve_problem(problems, job.which, layout_, variables,
-                         {exact_, {{.gram = exact, .is_stored = true}, variables.samples}},
-                         &workspace);
+                         {f64_, {{.gram = f64, .is_stored = true}, variables.samples}}, &workspace);
   }
 }
 

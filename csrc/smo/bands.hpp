@@ -19,7 +19,7 @@ class BandSolver {
  public:
   // With `keeps_bands`, those that fit in `bytes` stay for later calls.
   BandSolver(const Operator& op, const Layout& layout, const BlockPlan& plan,
-             const Arithmetic<double>& exact, const Arithmetic<T>& arithmetic, Index bytes,
+             const Arithmetic<double>& f64, const Arithmetic<T>& arithmetic, Index bytes,
              bool keeps_bands);
 
   // Sets outcomes[which] for each of `chosen`, which the plan must cover.
@@ -33,7 +33,7 @@ class BandSolver {
   // Own blocks in both precisions.
   struct Diagonal {
     DiagonalBlocks<T> blocks;
-    std::optional<DiagonalBlocks<double>> exact;
+    std::optional<DiagonalBlocks<double>> f64;
   };
   struct Kept {
     Index start;
@@ -58,10 +58,10 @@ class BandSolver {
                     const Band& band) const;
 
   const Gram<T>& gram_;
-  const Gram<double>& exact_gram_;
+  const Gram<double>& f64_gram_;
   const Layout& layout_;
   const BlockPlan& plan_;
-  const Arithmetic<double>& exact_;
+  const Arithmetic<double>& f64_;
   const Arithmetic<T>& arithmetic_;
   const Index bytes_;
   bool wants_bands_;

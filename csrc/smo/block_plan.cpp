@@ -44,7 +44,7 @@ BlockPlan::BlockPlan(const Layout& layout, double entry_cost)
   }
 }
 
-bool BlockPlan::prefers_coarse(const Operator& op) const {
+bool BlockPlan::prefers_f32(const Operator& op) const {
   const double count = small.segments(), samples = small.samples.size();
   double own = 0, support = 0;
   for (Index segment = 0; segment < small.segments(); ++segment) {
@@ -52,9 +52,9 @@ bool BlockPlan::prefers_coarse(const Operator& op) const {
     own += size * size, support += std::min(size, kSupportFactor * std::sqrt(size)) / count;
   }
   const double cross = (samples * samples - own) / 2;
-  const double exact = op.exact->traits().cost, coarse = op.coarse->traits().cost;
-  const double check = kCheckCycles + support * (support + 2 * kPackingEntries) * exact;
-  return (own + cross) * coarse + count * (count - 1) / 2 * check < cross * exact;
+  const double f64 = op.f64->traits().cost, f32 = op.f32->traits().cost;
+  const double check = kCheckCycles + support * (support + 2 * kPackingEntries) * f64;
+  return (own + cross) * f32 + count * (count - 1) / 2 * check < cross * f64;
 }
 
 bool BlockPlan::covers(std::span<const Part> parts) const {

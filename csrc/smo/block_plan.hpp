@@ -14,7 +14,7 @@ struct BlockPlan {
   BlockPlan(const Layout& layout, double entry_cost);
 
   // Whether blocks in single precision, with the check that follows, cost less than in double.
-  bool prefers_coarse(const Operator& op) const;
+  bool prefers_f32(const Operator& op) const;
   bool covers(std::span<const Part> parts) const;
   bool covers_all() const;
 

@@ -43,8 +43,8 @@ Outcome outcome_of(const Variables& variables, const ErrorFactors& factors, Inde
           .steps = steps};
 }
 
-double coarse_hidden_gap(const Variables& variables, const ErrorFactors& factors, double travelled,
-                         double gap) {
+double f32_hidden_gap(const Variables& variables, const ErrorFactors& factors, double travelled,
+                      double gap) {
   const double weight = weight_of<float>(support(variables), factors.entries);
   const auto error_of = [&](Index i) {
     return factors.entries[i] * weight + factors.updates[i] * travelled;

@@ -18,7 +18,7 @@ struct Outcome {
 Outcome outcome_of(const Variables& variables, const ErrorFactors& factors, Index steps);
 
 // The most that the single-precision errors of the gradients can add to `gap`.
-double coarse_hidden_gap(const Variables& variables, const ErrorFactors& factors, double travelled,
-                         double gap);
+double f32_hidden_gap(const Variables& variables, const ErrorFactors& factors, double travelled,
+                      double gap);
 
 }  // namespace kc

@@ -47,12 +47,12 @@ std::vector<double> exact_sums(const Source<double>& source, const Variables& va
 
 class Polisher {
  public:
-  Polisher(Variables& variables, const std::vector<double>& p, const Workspace<double>& exact,
-           const Workspace<float>& coarse, double travelled)
+  Polisher(Variables& variables, const std::vector<double>& p, const Workspace<double>& f64,
+           const Workspace<float>& f32, double travelled)
       : variables_(variables),
         p_(p),
-        exact_(exact),
-        coarse_(coarse),
+        f64_(f64),
+        f32_(f32),
         travelled_(travelled),
         is_near_(variables.size()) {}
 
@@ -61,7 +61,7 @@ class Polisher {
     for (bool solved = false;;) {
       const Changes all = support(variables_);
       if (solved && doubtful(levels, all, 0).empty())
-        return outcome_of(variables_, exact_.arithmetic.factors, budget.steps_taken);
+        return outcome_of(variables_, f64_.arithmetic.factors, budget.steps_taken);
       make_exact(doubtful(levels, all, tol), all);
       Variables part = variables_.subset(near_);
       if (part.levels().gap() > (1 + kAim) / 2 * tol) descend(part, tol, budget);
@@ -73,7 +73,7 @@ class Polisher {
  private:
   // The variables, not yet exact, that could come within `slack` of a violation.
   std::vector<Index> doubtful(const Levels& levels, const Changes& all, double slack) const {
-    const ErrorFactors& factors = coarse_.arithmetic.factors;
+    const ErrorFactors& factors = f32_.arithmetic.factors;
     const double support_weight = weight_of<float>(all, factors.entries);
     std::vector<Index> found;
     for (int which : {0, 1}) {
@@ -95,7 +95,7 @@ class Polisher {
 
   void make_exact(const std::vector<Index>& positions, const Changes& all) {
     const std::vector<double> sums =
-        exact_sums(exact_.columns.source().uncached(), variables_, positions, all);
+        exact_sums(f64_.columns.source().uncached(), variables_, positions, all);
     require_finite(sums.data(), std::ssize(sums));
     for (std::size_t k = 0; k < positions.size(); ++k) {
       const Index i = positions[k];
@@ -108,20 +108,20 @@ class Polisher {
 
   void descend(Variables& part, double tol, Budget& budget) {
     const std::vector<Index> rest = complement(near_, variables_.size());
-    const Workspace<double> workspace{exact_.arithmetic, {exact_.columns.source(), part.samples}};
+    const Workspace<double> workspace{f64_.arithmetic, {f64_.columns.source(), part.samples}};
     descend_exactly(part, workspace, gather(p_, near_), support(variables_.subset(rest)), tol,
                     budget);
     const Changes changes = assign(variables_, near_, part.a);
     for (Index k = 0; k < part.size(); ++k) variables_.gradient[near_[k]] = part.gradient[k];
-    travelled_ += weight_of<float>(changes, coarse_.arithmetic.factors.updates);
-    const std::vector<double> update = coarse_.columns.product_at(rest, changes);
+    travelled_ += weight_of<float>(changes, f32_.arithmetic.factors.updates);
+    const std::vector<double> update = f32_.columns.product_at(rest, changes);
     for (std::size_t k = 0; k < rest.size(); ++k) variables_.gradient[rest[k]] += update[k];
   }
 
   Variables& variables_;
   const std::vector<double>& p_;
-  const Workspace<double>& exact_;
-  const Workspace<float>& coarse_;
+  const Workspace<double>& f64_;
+  const Workspace<float>& f32_;
   double travelled_;
   std::vector<Index> near_;  // the variables whose gradients are exact, rising
   std::vector<char> is_near_;
@@ -129,7 +129,7 @@ class Polisher {
 
 }  // namespace
 
-void descend_exactly(Variables& variables, const Workspace<double>& exact,
+void descend_exactly(Variables& variables, const Workspace<double>& f64,
                      const std::vector<double>& base, const Changes& others, double tol,
                      Budget& budget) {
   const auto whole_support = [&] {
@@ -140,20 +140,20 @@ void descend_exactly(Variables& variables, const Workspace<double>& exact,
   };
   double largest = 0;
   for (Index sample : variables.samples)
-    largest = std::max(largest, exact.arithmetic.factors.updates[sample]);
+    largest = std::max(largest, f64.arithmetic.factors.updates[sample]);
   for (int refreshes = 0; refreshes < kMostRefreshes; ++refreshes) {
-    Descent<double> descent(exact.arithmetic, budget, variables, whole_support());
-    descent.run(variables, exact.columns, kAim * tol);
+    Descent<double> descent(f64.arithmetic, budget, variables, whole_support());
+    descent.run(variables, f64.columns, kAim * tol);
     require_finite(variables.gradient.data(), variables.size());
     if (descent.travelled() * largest <= kDriftShare * tol) return;
     variables.gradient = base;
-    variables.add_to_gradient(exact.columns.product(whole_support()));
+    variables.add_to_gradient(f64.columns.product(whole_support()));
   }
 }
 
-Outcome polish(Variables& variables, const std::vector<double>& p, const Workspace<double>& exact,
-               const Workspace<float>& coarse, double travelled, double tol, Budget& budget) {
-  return Polisher(variables, p, exact, coarse, travelled).run(tol, budget);
+Outcome polish(Variables& variables, const std::vector<double>& p, const Workspace<double>& f64,
+               const Workspace<float>& f32, double travelled, double tol, Budget& budget) {
+  return Polisher(variables, p, f64, f32, travelled).run(tol, budget);
 }
 
 }  // namespace kc

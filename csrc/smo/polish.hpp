@@ -18,13 +18,13 @@ struct Workspace {
 
 // Descends in double precision from exact gradients. `base` is p; `others` is the support outside
 // `variables`, which stays as it is.
-void descend_exactly(Variables& variables, const Workspace<double>& exact,
+void descend_exactly(Variables& variables, const Workspace<double>& f64,
                      const std::vector<double>& base, const Changes& others, double tol,
                      Budget& budget);
 
 // Turns a single-precision solution into one that holds in double precision. `travelled` is the
 // weight of all its changes (gradient_error.hpp).
-Outcome polish(Variables& variables, const std::vector<double>& p, const Workspace<double>& exact,
-               const Workspace<float>& coarse, double travelled, double tol, Budget& budget);
+Outcome polish(Variables& variables, const std::vector<double>& p, const Workspace<double>& f64,
+               const Workspace<float>& f32, double travelled, double tol, Budget& budget);
 
 }  // namespace kc

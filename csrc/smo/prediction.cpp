@@ -75,11 +75,11 @@ void Readout::write(Range queries, double* sums) const {
 void predict(const Expansion& expansion, const Operator& op, Index queries,
              const Readout& readout) {
   const bool screens =
-      readout.answer == Answer::winner && queries >= kLeastToScreen && op.is_coarse_faster();
+      readout.answer == Answer::winner && queries >= kLeastToScreen && op.is_f32_faster();
   const std::vector<Index> open =
-      screens ? screen(expansion, *op.coarse, queries, readout) : first_indices(queries);
+      screens ? screen(expansion, *op.f32, queries, readout) : first_indices(queries);
   if (open.empty()) return;
-  expansion.for_queries(*op.exact, open, [&](Range part, double* sums) {
+  expansion.for_queries(*op.f64, open, [&](Range part, double* sums) {
     // Open queries that follow each other are written together.
     for (Index begin = part.begin, end; begin < part.end; begin = end) {
       for (end = begin + 1; end < part.end && open[end] == open[end - 1] + 1;) ++end;

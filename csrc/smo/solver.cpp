@@ -13,83 +13,81 @@ constexpr double kMostHiddenShare = 0.9;
 constexpr Index kStepsForAny = 30'000'000, kStepsPerVariable = 500;
 
 // On entry `variables` hold a feasible start, with p for the gradient; on return, the solution.
-Outcome solve(Variables& variables, const Workspace<double>& exact, const Workspace<float>* coarse,
+Outcome solve(Variables& variables, const Workspace<double>& f64, const Workspace<float>* f32,
               double tol, Budget budget) {
   const std::vector<double> p = variables.gradient;
   const Changes start = support(variables);
-  if (coarse != nullptr) {
+  if (f32 != nullptr) {
     const std::vector<double> first_a = variables.a;
-    if (!start.samples.empty()) variables.add_to_gradient(coarse->columns.product(start));
-    Descent<float> descent(coarse->arithmetic, budget, variables, start);
-    descent.run(variables, coarse->columns, kAim * tol);
-    const ErrorFactors& factors = coarse->arithmetic.factors;
+    if (!start.samples.empty()) variables.add_to_gradient(f32->columns.product(start));
+    Descent<float> descent(f32->arithmetic, budget, variables, start);
+    descent.run(variables, f32->columns, kAim * tol);
+    const ErrorFactors& factors = f32->arithmetic.factors;
     const auto travelled = [&, first = weight_of<float>(start, factors.updates)] {
       return first + descent.travelled();
     };
     // A little more descent can leave room for the worst error, which saves the check.
     for (int tries = 0; !budget.exact_outcome && is_finite(variables.gradient); ++tries) {
       const double gap = std::max(variables.levels().gap(), 0.0);
-      const double hidden = coarse_hidden_gap(variables, factors, travelled(), gap);
+      const double hidden = f32_hidden_gap(variables, factors, travelled(), gap);
       if (gap + hidden <= tol) {
-        Outcome outcome = outcome_of(variables, exact.arithmetic.factors, budget.steps_taken);
+        Outcome outcome = outcome_of(variables, f64.arithmetic.factors, budget.steps_taken);
         outcome.gap = gap + hidden;
         return outcome;
       }
       if (tries > 0 || !(hidden < kMostHiddenShare * tol)) break;
-      descent.run(variables, coarse->columns, (tol - hidden) / 2);
+      descent.run(variables, f32->columns, (tol - hidden) / 2);
     }
     if (is_finite(variables.gradient))
-      return polish(variables, p, exact, *coarse, travelled(), tol, budget);
+      return polish(variables, p, f64, *f32, travelled(), tol, budget);
     assign(variables, first_indices(variables.size()), first_a);
     variables.gradient = p;
   }
-  variables.add_to_gradient(exact.columns.product(start));
-  descend_exactly(variables, exact, p, {}, tol, budget);
-  return outcome_of(variables, exact.arithmetic.factors, budget.steps_taken);
+  variables.add_to_gradient(f64.columns.product(start));
+  descend_exactly(variables, f64, p, {}, tol, budget);
+  return outcome_of(variables, f64.arithmetic.factors, budget.steps_taken);
 }
 
 // A fold's held-out samples cannot move. They stay only where rows in memory include them anyway.
-Outcome solve_movable(Variables& variables, const Workspace<double>& exact,
-                      const Workspace<float>* coarse, double tol, Budget budget) {
+Outcome solve_movable(Variables& variables, const Workspace<double>& f64,
+                      const Workspace<float>* f32, double tol, Budget budget) {
   const Index fixed =
       std::inner_product(variables.low.begin(), variables.low.end(), variables.high.begin(),
                          Index{0}, std::plus(), std::equal_to());
-  if (fixed == 0 || fixed == variables.size() || exact.columns.is_cached() ||
-      exact.columns.source().is_stored)
-    return solve(variables, exact, coarse, tol, budget);
+  if (fixed == 0 || fixed == variables.size() || f64.columns.is_cached() ||
+      f64.columns.source().is_stored)
+    return solve(variables, f64, f32, tol, budget);
   std::vector<Index> movable = first_indices(variables.size());
   std::erase_if(movable, [&](Index i) { return variables.low[i] == variables.high[i]; });
   const auto narrowed = [&]<class T>(const Workspace<T>& whole) {
     return Workspace<T>{whole.arithmetic, whole.columns.subset(movable)};
   };
-  const auto coarse_part = coarse ? std::optional(narrowed(*coarse)) : std::nullopt;
+  const auto f32_part = f32 ? std::optional(narrowed(*f32)) : std::nullopt;
   Variables part = variables.subset(movable);
-  const Outcome outcome =
-      solve(part, narrowed(exact), coarse ? &*coarse_part : nullptr, tol, budget);
+  const Outcome outcome = solve(part, narrowed(f64), f32 ? &*f32_part : nullptr, tol, budget);
   assign(variables, movable, part.a);
   return outcome;
 }
 
 // (K a)_i at `positions`, in single precision if its worst-case error is within `tol`.
 std::vector<double> sums_at(Indices positions, const Variables& variables,
-                            const Workspace<double>& exact, const Workspace<float>* coarse,
-                            double tol) {
+                            const Workspace<double>& f64, const Workspace<float>* f32, double tol) {
   const Changes all = support(variables);
   std::vector<Index> samples = gather(variables.samples, positions);
-  if (coarse != nullptr) {
-    const ErrorFactors& factors = coarse->arithmetic.factors;
+  if (f32 != nullptr) {
+    const ErrorFactors& factors = f32->arithmetic.factors;
     const double entries = weight_of<float>(all, factors.entries);
     const double updates = weight_of<float>(all, factors.updates);
     const auto is_sure = [&](Index i) {
       return factors.entries[i] * entries + factors.updates[i] * updates <= tol;
     };
     if (std::ranges::all_of(samples, is_sure)) {
-      std::vector<double> sums = coarse->columns.product_at(positions, all);
+      std::vector<double> sums = f32->columns.product_at(positions, all);
       if (is_finite(sums)) return sums;
     }
   }
   std::vector<double> sums =
-      Columns<double>(exact.columns.source().uncached(), std::move(samples)).product(all);
+      Columns<double>(f64.columns.source().uncached(), std::move(samples)).product(all);
   require_finite(sums.data(), std::ssize(sums));
   return sums;
 }
@@ -97,13 +95,13 @@ std::vector<double> sums_at(Indices positions, const Variables& variables,
 }  // namespace
 
 Outcome solve_problem(const Problems& problems, Index which, const Layout& layout,
-                      Variables& variables, const Workspace<double>& exact,
-                      const Workspace<float>* coarse) {
+                      Variables& variables, const Workspace<double>& f64,
+                      const Workspace<float>* f32) {
   const Index count = variables.size();
   const Index limit =
       problems.step_limit < 0 ? kStepsForAny + kStepsPerVariable * count : problems.step_limit;
   const Outcome outcome =
-      solve_movable(variables, exact, coarse, problems.tols[which],
+      solve_movable(variables, f64, f32, problems.tols[which],
                     {count, limit, problems.shrinking, problems.exact_outcomes});
   std::vector<Index> scored, places;
   Index first = 0;
@@ -118,7 +116,7 @@ Outcome solve_problem(const Problems& problems, Index which, const Layout& layou
     first += size;
   }
   if (scored.empty()) return outcome;
-  const std::vector<double> sums = sums_at(scored, variables, exact, coarse, problems.tols[which]);
+  const std::vector<double> sums = sums_at(scored, variables, f64, f32, problems.tols[which]);
   for (std::size_t k = 0; k < sums.size(); ++k) problems.sums[places[k]] = sums[k];
   return outcome;
 }

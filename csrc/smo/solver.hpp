@@ -14,7 +14,7 @@ namespace kc {
 // Solves problem `which` from its `variables`, and stores the solution in `problems.a`. The
 // outcome's gap exceeds its tolerance if the steps ran out or rounding left no way to go on.
 Outcome solve_problem(const Problems& problems, Index which, const Layout& layout,
-                      Variables& variables, const Workspace<double>& exact,
-                      const Workspace<float>* coarse);
+                      Variables& variables, const Workspace<double>& f64,
+                      const Workspace<float>* f32);
 
 }  // namespace kc

@@ -79,34 +79,33 @@ Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cac
                  bool reused)
     : operator_(std::move(op)),
       layout_{{samples.begin(), samples.end()}, {segment_starts.begin(), segment_starts.end()}},
-      plan_(layout_, operator_.exact->traits().cost),
+      plan_(layout_, operator_.f64->traits().cost),
       factor_(operator_.make_factor && !plan_.covers_all() ? operator_.make_factor() : nullptr),
       block_bytes_(block_bytes_for(plan_, cache_bytes)),
       cache_(cache_bytes - block_bytes_, page_bytes_for(segment_starts)) {
   const std::vector<Index> every = first_indices(std::ssize(plan_.places));
   const Selection all{Side::left, every};
-  const Traits traits = operator_.exact->traits();
-  const bool coarse_bands = plan_.prefers_coarse(operator_);
-  const bool coarse_rows =
+  const Traits traits = operator_.f64->traits();
+  const bool f32_bands = plan_.prefers_f32(operator_);
+  const bool f32_rows =
       !plan_.covers_all() &&
-      (operator_.is_coarse_faster() || (traits.symmetric && traits.cost < kMemoryBoundCost));
-  if (coarse_bands || coarse_rows) {
-    if (const EntryBounds bounds = operator_.coarse->bounds(all); is_usable(bounds)) {
-      coarse_ =
-          std::make_unique<Shared<float>>(*operator_.coarse, cache_, factor_.get(), all, layout_);
-      coarse_->arithmetic.factors =
+      (operator_.is_f32_faster() || (traits.symmetric && traits.cost < kMemoryBoundCost));
+  if (f32_bands || f32_rows) {
+    if (const EntryBounds bounds = operator_.f32->bounds(all); is_usable(bounds)) {
+      f32_ = std::make_unique<Shared<float>>(*operator_.f32, cache_, factor_.get(), all, layout_);
+      f32_->arithmetic.factors =
           single_precision_factors(bounds, traits.mirrors_exactly && !factor_);
     }
   }
-  exact_ = std::make_unique<Shared<double>>(*operator_.exact, cache_, factor_.get(), all, layout_);
-  exact_->arithmetic.factors = double_precision_factors(exact_->arithmetic.diagonal);
-  require_finite(exact_->arithmetic.diagonal.data(), all.size());
+  f64_ = std::make_unique<Shared<double>>(*operator_.f64, cache_, factor_.get(), all, layout_);
+  f64_->arithmetic.factors = double_precision_factors(f64_->arithmetic.diagonal);
+  require_finite(f64_->arithmetic.diagonal.data(), all.size());
 
   const auto make_bands = [&]<class T>(const Arithmetic<T>& arithmetic) {
-    bands_ = std::make_unique<BandSolver<T>>(operator_, layout_, plan_, exact_->arithmetic,
+    bands_ = std::make_unique<BandSolver<T>>(operator_, layout_, plan_, f64_->arithmetic,
                                              arithmetic, block_bytes_, reused);
   };
-  coarse_bands&& coarse_ ? make_bands(coarse_->arithmetic) : make_bands(exact_->arithmetic);
+  f32_bands&& f32_ ? make_bands(f32_->arithmetic) : make_bands(f64_->arithmetic);
 }
 
 Trainer::~Trainer() = default;
@@ -120,7 +119,7 @@ std::vector<Outcome> Trainer::solve(const Problems& problems) {
     outcomes[large[k]] = solve_by_rows(problems, large[k]);
     report_done();
   };
-  parallel_for(std::ssize(large), one, operator_.exact->traits().threaded);
+  parallel_for(std::ssize(large), one, operator_.f64->traits().threaded);
   std::visit([&](auto& bands) { bands->solve(problems, small, outcomes.data()); }, bands_);
   return outcomes;
 }
@@ -135,9 +134,9 @@ CacheCounts Trainer::cache_counts() const {
 Outcome Trainer::solve_by_rows(const Problems& problems, Index which) const {
   const std::span<const Part> parts = problems.parts_of(which);
   Variables variables = problems.variables_of(which, layout_);
-  const auto coarse = coarse_ ? std::optional(coarse_->workspace(parts)) : std::nullopt;
-  return solve_problem(problems, which, layout_, variables, exact_->workspace(parts),
-                       coarse ? &*coarse : nullptr);
+  const auto f32 = f32_ ? std::optional(f32_->workspace(parts)) : std::nullopt;
+  return solve_problem(problems, which, layout_, variables, f64_->workspace(parts),
+                       f32 ? &*f32 : nullptr);
 }
 
 }  // namespace kc

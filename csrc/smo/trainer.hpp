@@ -32,8 +32,8 @@ class Trainer {
   const std::shared_ptr<const Factor> factor_;
   const Index block_bytes_;
   RowCache cache_;
-  std::unique_ptr<Shared<double>> exact_;
-  std::unique_ptr<Shared<float>> coarse_;
+  std::unique_ptr<Shared<double>> f64_;
+  std::unique_ptr<Shared<float>> f32_;
   std::variant<std::unique_ptr<BandSolver<float>>, std::unique_ptr<BandSolver<double>>> bands_;
 };
 

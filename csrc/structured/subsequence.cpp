@@ -119,7 +119,7 @@ class SubsequenceGram final : public IndexedGram {
 }  // namespace
 
 Operator subsequence_operator(Index length, double decay, const Texts& left, const Texts& right) {
-  return with_rounded_twin(std::make_shared<SubsequenceGram>(length, decay, left, right));
+  return with_rounded_f32(std::make_shared<SubsequenceGram>(length, decay, left, right));
 }
 
 }  // namespace kc

@@ -26,7 +26,7 @@ TEST_CASE("the nearest samples are those that sorting finds") {
   const Points queries(211, 4, 1), X(307, 4, 2);
   std::vector<Index> found(211 * 5), order = first_indices(307);
   std::vector<double> scores(211 * 5), values(307);
-  nearest(*gaussian(0.2, queries, X).exact, 211, std::vector<double>(307), 5, found.data(),
+  nearest(*gaussian(0.2, queries, X).f64, 211, std::vector<double>(307), 5, found.data(),
           scores.data());
   for (Index i = 0; i < 211; ++i) {
     for (Index j = 0; j < 307; ++j) values[j] = plain_gaussian(0.2, queries[i], X[j], 4);
@@ -39,9 +39,9 @@ TEST_CASE("no swap improves the medoids that the search ends with") {
   const Threads threads(3);
   const Points X(150, 2);
   const Operator op = gaussian(0.2, X, X);
-  const std::vector<Index> one{best_medoid(*op.exact, first_indices(150))};
+  const std::vector<Index> one{best_medoid(*op.f64, first_indices(150))};
   std::vector<Index> three{0, 1, 2};
-  while (swap_medoids(*op.exact, 150, three) > 0) continue;
+  while (swap_medoids(*op.f64, 150, three) > 0) continue;
   for (const auto& medoids : {one, three}) {
     const double least = total_distance(X, medoids);
     for (Index at = 0; at < 150 * std::ssize(medoids); ++at) {

@@ -35,9 +35,9 @@ inline Operator gaussian(double gamma, const Points& left, const Points& right) 
 template <class T>
 const Gram<T>& gram_of(const Operator& op) {
   if constexpr (sizeof(T) == 4)
-    return *op.coarse;
+    return *op.f32;
   else
-    return *op.exact;
+    return *op.f64;
 }
 
 // The widest target comes last, and so stays selected.

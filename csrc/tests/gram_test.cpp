@@ -75,7 +75,7 @@ TEST_CASE("the symmetric product equals the plain sum") {
   const Index n = 1300;
   const Points X(n, 3), vectors(2, n, 5);
   std::vector<double> product(2 * n);
-  apply_symmetric(*gaussian(0.5, X, X).exact, first_indices(n), vectors[0], 2, product.data());
+  apply_symmetric(*gaussian(0.5, X, X).f64, first_indices(n), vectors[0], 2, product.data());
   for (Index at = 0; at < 2 * n; at += 13) {
     double sum = 0;
     for (Index j = 0; j < n; ++j)

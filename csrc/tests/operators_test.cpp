@@ -62,8 +62,8 @@ void check_operator(Make make, Index n, const Entry& expected) {
   const Threads threads(3);
   on_every_target([&] {
     const Operator op = make();
-    check_gram(*op.exact, n, expected);
-    check_gram(*op.coarse, n, expected);
+    check_gram(*op.f64, n, expected);
+    check_gram(*op.f32, n, expected);
   });
 }
 

@@ -135,16 +135,16 @@ TEST_CASE("the relative bound holds, and is tighter where the kernel's values ar
       const Coefficients coefficients{a.data(), 1, starts, targets, 1};
       on_every_target([&] {
         const Operator op = gaussian(1.0 / features, queries, support);
-        double exact[50], coarse[50];
-        apply(*op.exact, {Side::right, rows}, {Side::left, columns}, coefficients, exact);
-        apply(*op.coarse, {Side::right, rows}, {Side::left, columns}, coefficients, coarse);
-        const EntryBounds of_rows = op.coarse->bounds({Side::right, rows});
-        const EntryBounds of_columns = op.coarse->bounds({Side::left, columns});
+        double f64[50], f32[50];
+        apply(*op.f64, {Side::right, rows}, {Side::left, columns}, coefficients, f64);
+        apply(*op.f32, {Side::right, rows}, {Side::left, columns}, coefficients, f32);
+        const EntryBounds of_rows = op.f32->bounds({Side::right, rows});
+        const EntryBounds of_columns = op.f32->bounds({Side::left, columns});
         const RelativeSumError relative(of_rows, a.data());
         const double absolute = output_errors(factors_of(of_rows, sum_factor), coefficients)[0];
         for (Index j = 0; j < 50; ++j) {
-          const double bound = relative(of_columns[j], coarse[j]);
-          REQUIRE(std::abs(coarse[j] - exact[j]) <= bound);
+          const double bound = relative(of_columns[j], f32[j]);
+          REQUIRE(std::abs(f32[j] - f64[j]) <= bound);
           if (!equal && features > 8) REQUIRE(bound < 0.6 * absolute * sum_factor(of_columns[j]));
         }
       });

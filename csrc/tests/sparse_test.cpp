@@ -66,13 +66,13 @@ TEST_CASE("a sparse entry has the same bits in a block of any width, however fea
     for (Form form : {Form::linear, Form::gaussian, Form::laplacian, Form::chi2}) {
       const Formula formula{form, 0.1, 0, 1};
       std::vector<double> whole(rows.size() * kRows);
-      block(*sparse_operator(formula, near.matrix(), near.matrix(), 1).exact, rows, all,
+      block(*sparse_operator(formula, near.matrix(), near.matrix(), 1).f64, rows, all,
             whole.data());
       for (const Rows* data : {&near, &far}) {
         const Operator op = sparse_operator(formula, data->matrix(), data->matrix(), 1);
         for (Index width : {1, 7, 17, 100, 769}) {
           std::vector<double> part(rows.size() * width);
-          block(*op.exact, rows, slice(all, {40, 40 + width}), part.data());
+          block(*op.f64, rows, slice(all, {40, 40 + width}), part.data());
           Index different = 0;
           for (Index at = 0; at < std::ssize(part); ++at)
             different += part[at] != whole[at / width * kRows + 40 + at % width];
@@ -91,8 +91,8 @@ TEST_CASE("a sparse panel that is swept in ranges of features gives the same bit
   for (Form form : {Form::linear, Form::laplacian}) {
     const Operator op = sparse_operator({form, 0.1, 0, 1}, full.matrix(), full.matrix(), 1);
     std::vector<double> whole(kRows * kRows), part(kRows * 9);
-    symmetric_block(*op.exact, all, whole.data());
-    block(*op.exact, all, slice(all, {40, 49}), part.data());
+    symmetric_block(*op.f64, all, whole.data());
+    block(*op.f64, all, slice(all, {40, 49}), part.data());
     Index different = 0;
     for (Index at = 0; at < std::ssize(part); ++at)
       different += part[at] != whole[at / 9 * kRows + 40 + at % 9];

@@ -30,8 +30,8 @@ inline void rethrow() { throw; }
 // Runs `use` on the Gram of the wanted precision.
 template <class Use>
 void in_precision(const Operator& op, bool single, Use use) {
-  if (single) return use(*op.coarse, float{});
-  use(*op.exact, double{});
+  if (single) return use(*op.f32, float{});
+  use(*op.f64, double{});
 }
 
 inline void block(const Operator& op, bool single, Indices rows, Indices columns, bool mirrored,
@@ -59,16 +59,16 @@ inline void apply(const Operator& op, bool single, Indices outer, Indices summed
 
 inline void apply_symmetric(const Operator& op, bool single, Indices samples, const double* vectors,
                             Index count, double* out) {
-  if (const auto* stored = dynamic_cast<const StoredGram*>(op.exact.get()))
+  if (const auto* stored = dynamic_cast<const StoredGram*>(op.f64.get()))
     return stored->multiply(samples, vectors, count, out);
   in_precision(op, single, [&](const auto& gram, auto) {
     kc::apply_symmetric(gram, samples, vectors, count, out);
   });
 }
 
-inline Traits traits(const Operator& op) { return op.exact->traits(); }
+inline Traits traits(const Operator& op) { return op.f64->traits(); }
 
-inline Operator in_double(const Operator& op) { return with_rounded_twin(op.exact); }
+inline Operator in_double(const Operator& op) { return with_rounded_f32(op.f64); }
 
 inline bool all_finite(const void* values, bool single, Index count) {
   if (!single)
@@ -109,21 +109,21 @@ inline void solve(Trainer& trainer, const Index* parts, Index count, Problems pr
 
 inline void nearest(const Operator& op, Index queries, const double* offsets, Index width,
                     Index count, Index* positions, double* scores) {
-  kc::nearest(*op.exact, queries, {offsets, offsets + width}, count, positions, scores);
+  kc::nearest(*op.f64, queries, {offsets, offsets + width}, count, positions, scores);
 }
 
 inline Index best_medoid(const Operator& op, Indices samples) {
-  return kc::best_medoid(*op.exact, samples);
+  return kc::best_medoid(*op.f64, samples);
 }
 
 inline Index swap_medoids(const Operator& op, Index samples, Index* medoids, Index count) {
-  return kc::swap_medoids(*op.exact, samples, {medoids, medoids + count});
+  return kc::swap_medoids(*op.f64, samples, {medoids, medoids + count});
 }
 
 // The worst-case error of single precision among the right side's samples; infinite if unknown.
 inline double greatest_single_error(const Operator& op, Indices samples) {
   double greatest = 0;
-  for (const EntryBound bound : op.coarse->bounds({Side::right, samples})) {
+  for (const EntryBound bound : op.f32->bounds({Side::right, samples})) {
     if (std::isnan(bound.error)) return INFINITY;
     greatest = std::max(greatest, bound.error);
   }
@@ -133,7 +133,7 @@ inline double greatest_single_error(const Operator& op, Indices samples) {
 inline void single_errors(const Operator& op, Indices support, Indices queries,
                           const Coefficients& coefficients, double* bounds, double* sizes) {
   const auto factors = [&](Selection samples) {
-    return factors_of(op.coarse->bounds(samples), sum_factor);
+    return factors_of(op.f32->bounds(samples), sum_factor);
   };
   std::ranges::copy(output_errors(factors({Side::right, support}), coefficients), bounds);
   std::ranges::copy(factors({Side::left, queries}), sizes);

@@ -2,7 +2,7 @@
 
 cdef extern from "calls.hpp" namespace "kc" nogil:
     cdef cppclass COperator "kc::Operator":
-        cbool is_coarse_faster()
+        cbool is_f32_faster()
     cdef cppclass Traits:
         double cost
         cbool symmetric
@@ -69,7 +69,7 @@ cdef class Operator:
 
     @property
     def single_is_faster(self):
-        return self.core.is_coarse_faster()
+        return self.core.is_f32_faster()
 
     @property
     def symmetric(self):

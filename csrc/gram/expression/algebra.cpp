@@ -237,20 +237,20 @@ class Exponential final : public Unary<T> {
 
 template <template <class> class Node, class... Arguments>
 Operator unary(const Operator& inner, Arguments... arguments) {
-  return {std::make_shared<Node<double>>(inner.exact, arguments...),
-          std::make_shared<Node<float>>(inner.coarse, arguments...)};
+  return {std::make_shared<Node<double>>(inner.f64, arguments...),
+          std::make_shared<Node<float>>(inner.f32, arguments...)};
 }
 
 }  // namespace
 
 Operator weighted_sum(double a, const Operator& first, double b, const Operator& second) {
-  return {std::make_shared<Sum<double>>(first.exact, second.exact, a, b),
-          std::make_shared<Sum<float>>(first.coarse, second.coarse, a, b)};
+  return {std::make_shared<Sum<double>>(first.f64, second.f64, a, b),
+          std::make_shared<Sum<float>>(first.f32, second.f32, a, b)};
 }
 
 Operator product(const Operator& first, const Operator& second) {
-  return {std::make_shared<Product<double>>(first.exact, second.exact),
-          std::make_shared<Product<float>>(first.coarse, second.coarse)};
+  return {std::make_shared<Product<double>>(first.f64, second.f64),
+          std::make_shared<Product<float>>(first.f32, second.f32)};
 }
 
 Operator power(const Operator& inner, double factor, double exponent) {

@@ -192,7 +192,7 @@ SparseSide::SparseSide(const Formula& formula, const SparseMatrix& right, double
       offset_features_(offset_features(formula, right)) {}
 
 Operator SparseSide::against(const SparseMatrix& left) const {
-  return with_rounded_twin(
+  return with_rounded_f32(
       std::make_shared<SparseGram>(formula_, left, right_, overlap_, offset_features_));
 }
 
