@@ -42,8 +42,8 @@ def run(library: Any, problem: Problem, stopwatch: Stopwatch) -> Run:
     else:
         answer = model.predict_proba if "probability" in problem.parameters else model.predict
     batch, answers = stopwatch(partial(answer, data.X_test))
-    single, _ = stopwatch(partial(answer, data.X_test[:1]))
-    return Run([fit, batch, single], model, answers)
+    float32, _ = stopwatch(partial(answer, data.X_test[:1]))
+    return Run([fit, batch, float32], model, answers)
 
 
 def judge(problem: Problem, ours: Run, theirs: Run) -> Check:

@@ -22,7 +22,7 @@ from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import OWN_THREADS, warn_if_set
-from kernelcore._validation.samples import are_single, as_vectors, count_of, in_precision
+from kernelcore._validation.samples import are_float32, as_vectors, count_of, in_precision
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.linalg._eigenpairs import Eigenpairs
@@ -252,7 +252,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         # A component is orthogonal to the constant, so of centring only the samples' mean is left.
         # einsum leaves BLAS's threads asleep for a transform that follows.
         self._shift = np.einsum("ij,j", self._lines(), matrix.image_of_u) / np.sqrt(matrix.size)
-        self.X_fit_, self._single = self._kept(X, np.arange(matrix.size)), are_single(X)
+        self.X_fit_, self._single = self._kept(X, np.arange(matrix.size)), are_float32(X)
         self.gamma_ = getattr(given, "gamma", None)
         if self.gamma_ is None and getattr(X, "ndim", 1) == 2:
             self.gamma_ = 1 / X.shape[1] if self.gamma is None else self.gamma
@@ -281,7 +281,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
             The coordinates `eigenvectors_ * sqrt(eigenvalues_)`. They are float32 if `X` is, and
             otherwise float64.
         """
-        return in_precision(self.fit(X)._coordinates(), single=self._single)
+        return in_precision(self.fit(X)._coordinates(), float32=self._single)
 
     def transform(self, X: Samples) -> Array:
         """Project each sample onto the principal components.
@@ -307,7 +307,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         """
         X = self._queries(X)
         sums = self._predictor()(X, core.Readout("values", -self._shift))
-        return in_precision(sums, single=are_single(X))
+        return in_precision(sums, float32=are_float32(X))
 
     def _make_predictor(self) -> Predictor:
         return self._predictor_of(self.kernel_, self.X_fit_, None, Functions.of(self._lines()))

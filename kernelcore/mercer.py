@@ -150,7 +150,7 @@ def check(kernel_or_matrix: Any, X: Samples | None = None) -> MercerResult:
         is_object = isinstance(kernel_or_matrix, Kernel)
         operator = (kernel_or_matrix if is_object else Custom(kernel_or_matrix))._bind(X, None)
     # The core computes its own kernels in float64; the user's values are as precise as they came.
-    error = _ENTRY_ERROR[operator.single and not operator.symmetric]
+    error = _ENTRY_ERROR[operator.float32 and not operator.symmetric]
     if operator.rows <= _MOST_EXHAUSTIVE:
         return _verdict(operator.block(), None, error)
 

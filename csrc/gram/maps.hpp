@@ -48,7 +48,7 @@ struct ChiSquaredDistance : DirectDistance {
   using Metric = ChiSquaredDistance;
   template <class V>
   KC_INLINE static V add(V sum, V x, V z) {
-    constexpr Lane<V> kLeast = kIsSingle<V> ? __FLT_MIN__ : __DBL_MIN__;  // makes 0 / 0 zero
+    constexpr Lane<V> kLeast = kIsFloat32<V> ? __FLT_MIN__ : __DBL_MIN__;  // makes 0 / 0 zero
     return fma(x - z, (x - z) / max(x + z, splat(kLeast)), sum);
   }
 };

@@ -24,16 +24,16 @@ KC_INLINE void horner(const V (&r)[Count], const double (&coefficients)[N], V (&
 // (2^r - 1) / r for |r| <= 1/2. The fits leave 2^r a relative error of 9e-8 and 8e-18.
 template <class V, int Count>
 KC_INLINE void exp2_slopes(const V (&r)[Count], V (&slopes)[Count]) {
-  constexpr double kSingle[] = {0.001326472909560551, 0.00967151263983727, 0.05550733737247343,
-                                0.24022242085495424, 0.6931469776025198};
-  constexpr double kDouble[] = {
+  constexpr double kFloat32[] = {0.001326472909560551, 0.00967151263983727, 0.05550733737247343,
+                                 0.24022242085495424, 0.6931469776025198};
+  constexpr double kFloat64[] = {
       4.4549605981865186e-10, 7.072585949269223e-09, 1.0178062445845774e-07, 1.321544258792169e-06,
       1.525273382983612e-05,  0.0001540353044173605, 0.0013333558146416936,  0.009618129107606888,
       0.0555041086648216,     0.24022650695910097,   0.6931471805599453};
-  if constexpr (kIsSingle<V>)
-    horner(r, kSingle, slopes);
+  if constexpr (kIsFloat32<V>)
+    horner(r, kFloat32, slopes);
   else
-    horner(r, kDouble, slopes);
+    horner(r, kFloat64, slopes);
 }
 
 template <class V>
@@ -44,14 +44,14 @@ KC_INLINE V exp2_slope(V r) {
 }
 
 template <class V>
-constexpr Lane<V> kBias = kIsSingle<V> ? 127 : 1023;
+constexpr Lane<V> kBias = kIsFloat32<V> ? 127 : 1023;
 
 // Returns 2^n and sets r, where t = n + r with n whole and t <= kBias + 1. At the ends of the
 // exponent's range 2^n is 0 or inf.
 template <class V>
 KC_INLINE V split_exponent(V t, V& r) {
   using T = Lane<V>;
-  constexpr int kMantissa = kIsSingle<V> ? 23 : 52;
+  constexpr int kMantissa = kIsFloat32<V> ? 23 : 52;
   // Adding this rounds t, and leaves the biased exponent in the lowest bits.
   constexpr T kShifter = T(1.5) * T(Bit<V>{1} << kMantissa) + kBias<V>;
   t = max(splat<T>(-kBias<V>), t);
@@ -64,7 +64,7 @@ template <class V>
 KC_INLINE V exp2(V t) {
   const V one = splat<Lane<V>>(1);
 #ifdef __AVX512F__
-  if constexpr (kIsSingle<V>) {
+  if constexpr (kIsFloat32<V>) {
     const V r = _mm512_reduce_ps(t, _MM_FROUND_NO_EXC);
     return _mm512_scalef_ps(fma(exp2_slope(r), r, one), t - r);
   } else {

@@ -51,10 +51,10 @@ constexpr int kLanes = kVectorBytes / sizeof(T);
 template <class V>
 using Lane = std::remove_cvref_t<decltype(V{}[0])>;
 template <class V>
-constexpr bool kIsSingle = sizeof(Lane<V>) == 4;
+constexpr bool kIsFloat32 = sizeof(Lane<V>) == 4;
 // The integer vector with V's lanes, and its lane.
 template <class V>
-using Bit = std::conditional_t<kIsSingle<V>, std::uint32_t, std::uint64_t>;
+using Bit = std::conditional_t<kIsFloat32<V>, std::uint32_t, std::uint64_t>;
 template <class V>
 using Bits = Vector<Bit<V>>;
 
@@ -170,12 +170,12 @@ KC_INLINE void transpose(V (&lines)[Side]) {
 template <class V>
 KC_INLINE V fma(V a, V b, V c) {
 #ifdef __FMA__
-  if constexpr (kIsSingle<V>)
+  if constexpr (kIsFloat32<V>)
     return KC_X86(fmadd_ps)(a, b, c);
   else
     return KC_X86(fmadd_pd)(a, b, c);
 #elif defined(__aarch64__)
-  if constexpr (kIsSingle<V>)
+  if constexpr (kIsFloat32<V>)
     return vfmaq_f32(c, a, b);
   else
     return vfmaq_f64(c, a, b);
@@ -188,7 +188,7 @@ KC_INLINE V fma(V a, V b, V c) {
 template <class V>
 KC_INLINE V min(V a, V b) {
 #ifdef __x86_64__
-  if constexpr (sizeof(V) == kVectorBytes && kIsSingle<V>)
+  if constexpr (sizeof(V) == kVectorBytes && kIsFloat32<V>)
     return KC_X86(min_ps)(a, b);
   else if constexpr (sizeof(V) == kVectorBytes)
     return KC_X86(min_pd)(a, b);
@@ -200,7 +200,7 @@ KC_INLINE V min(V a, V b) {
 template <class V>
 KC_INLINE V max(V a, V b) {
 #ifdef __x86_64__
-  if constexpr (sizeof(V) == kVectorBytes && kIsSingle<V>)
+  if constexpr (sizeof(V) == kVectorBytes && kIsFloat32<V>)
     return KC_X86(max_ps)(a, b);
   else if constexpr (sizeof(V) == kVectorBytes)
     return KC_X86(max_pd)(a, b);
@@ -217,7 +217,7 @@ KC_INLINE V abs(V v) {
 template <class V>
 KC_INLINE V sqrt(V v) {
 #ifdef __x86_64__
-  if constexpr (kIsSingle<V>)
+  if constexpr (kIsFloat32<V>)
     return KC_X86(sqrt_ps)(v);
   else
     return KC_X86(sqrt_pd)(v);
@@ -231,7 +231,7 @@ KC_INLINE V sqrt(V v) {
 template <class V>
 KC_INLINE V rough_quotient(V a, V b) {
 #ifdef __AVX512F__
-  if constexpr (kIsSingle<V>)
+  if constexpr (kIsFloat32<V>)
     return a * _mm512_rcp14_ps(b);
   else
     return a * _mm512_rcp14_pd(b);

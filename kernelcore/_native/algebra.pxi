@@ -17,11 +17,11 @@ cdef extern from "calls.hpp" nogil:
 cdef Operator joined(COperator core, Operator first, Operator second):
     if first.rows != second.rows or first.columns != second.columns:
         raise ValueError("The terms of a kernel expression have different numbers of samples.")
-    return Operator.wrap(core, first.rows, first.columns, first.single and second.single, (first, second))
+    return Operator.wrap(core, first.rows, first.columns, first.float32 and second.float32, (first, second))
 
 
 cdef Operator changed(COperator core, Operator inner, numbers):
-    return Operator.wrap(core, inner.rows, inner.columns, inner.single, (inner, numbers))
+    return Operator.wrap(core, inner.rows, inner.columns, inner.float32, (inner, numbers))
 
 
 cdef BySample by_sample(Operator inner, left, right) except *:
@@ -50,5 +50,5 @@ def exponential(Operator inner not None, left, right):
     return changed(c_exponential(inner.core, by_sample(inner, left, right)), inner, (left, right))
 
 
-def in_double(Operator inner not None):
+def in_float64(Operator inner not None):
     return changed(c_in_double(inner.core), inner, None)

@@ -29,49 +29,49 @@ inline void rethrow() { throw; }
 
 // Runs `use` on the Gram of the wanted precision.
 template <class Use>
-void in_precision(const Operator& op, bool single, Use use) {
-  if (single) return use(*op.f32, float{});
+void in_precision(const Operator& op, bool float32, Use use) {
+  if (float32) return use(*op.f32, float{});
   use(*op.f64, double{});
 }
 
-inline void block(const Operator& op, bool single, Indices rows, Indices columns, bool mirrored,
+inline void block(const Operator& op, bool float32, Indices rows, Indices columns, bool mirrored,
                   void* out) {
-  in_precision(op, single, [&]<class T>(const Gram<T>& gram, T) {
+  in_precision(op, float32, [&]<class T>(const Gram<T>& gram, T) {
     if (mirrored) return symmetric_block(gram, rows, static_cast<T*>(out));
     kc::block(gram, rows, columns, static_cast<T*>(out));
   });
 }
 
-inline void diagonal(const Operator& op, bool single, bool right, Indices samples, void* out) {
-  in_precision(op, single, [&]<class T>(const Gram<T>& gram, T) {
+inline void diagonal(const Operator& op, bool float32, bool right, Indices samples, void* out) {
+  in_precision(op, float32, [&]<class T>(const Gram<T>& gram, T) {
     gram.diagonal({right ? Side::right : Side::left, samples}, static_cast<T*>(out));
     require_finite(static_cast<T*>(out), std::ssize(samples));
   });
 }
 
-inline void apply(const Operator& op, bool single, Indices outer, Indices summed, bool transposed,
+inline void apply(const Operator& op, bool float32, Indices outer, Indices summed, bool transposed,
                   const Coefficients& coefficients, double* out) {
   const Selection rows{transposed ? Side::left : Side::right, summed};
   const Selection columns{transposed ? Side::right : Side::left, outer};
-  in_precision(op, single,
+  in_precision(op, float32,
                [&](const auto& gram, auto) { kc::apply(gram, rows, columns, coefficients, out); });
 }
 
-inline void apply_symmetric(const Operator& op, bool single, Indices samples, const double* vectors,
-                            Index count, double* out) {
+inline void apply_symmetric(const Operator& op, bool float32, Indices samples,
+                            const double* vectors, Index count, double* out) {
   if (const auto* stored = dynamic_cast<const StoredGram*>(op.f64.get()))
     return stored->multiply(samples, vectors, count, out);
-  in_precision(op, single, [&](const auto& gram, auto) {
+  in_precision(op, float32, [&](const auto& gram, auto) {
     kc::apply_symmetric(gram, samples, vectors, count, out);
   });
 }
 
 inline Traits traits(const Operator& op) { return op.f64->traits(); }
 
-inline Operator in_double(const Operator& op) { return with_rounded_f32(op.f64); }
+inline Operator in_float64(const Operator& op) { return with_rounded_f32(op.f64); }
 
-inline bool all_finite(const void* values, bool single, Index count) {
-  if (!single)
+inline bool all_finite(const void* values, bool float32, Index count) {
+  if (!float32)
     return routines<SumRoutines<double>>().all_finite(static_cast<const double*>(values), count);
   return routines<SumRoutines<float>>().all_finite(static_cast<const float*>(values), count);
 }
@@ -121,7 +121,7 @@ inline Index swap_medoids(const Operator& op, Index samples, Index* medoids, Ind
 }
 
 // The worst-case error of single precision among the right side's samples; infinite if unknown.
-inline double greatest_single_error(const Operator& op, Indices samples) {
+inline double max_float32_error(const Operator& op, Indices samples) {
   double greatest = 0;
   for (const EntryBound bound : op.f32->bounds({Side::right, samples})) {
     if (std::isnan(bound.error)) return INFINITY;
@@ -130,8 +130,8 @@ inline double greatest_single_error(const Operator& op, Indices samples) {
   return greatest;
 }
 
-inline void single_errors(const Operator& op, Indices support, Indices queries,
-                          const Coefficients& coefficients, double* bounds, double* sizes) {
+inline void float32_errors(const Operator& op, Indices support, Indices queries,
+                           const Coefficients& coefficients, double* bounds, double* sizes) {
   const auto factors = [&](Selection samples) {
     return factors_of(op.f32->bounds(samples), sum_factor);
   };

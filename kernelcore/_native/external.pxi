@@ -15,7 +15,7 @@ cdef extern from "gram/stored.hpp" namespace "kc" nogil:
 def precomputed(matrix, columns):
     cdef IndexArray picked = IndexArray(columns, matrix.shape[1])
     core = precomputed_operator(matrix_of(matrix), picked.span)
-    return Operator.wrap(core, len(matrix), picked.size, is_single(matrix), (matrix, picked))
+    return Operator.wrap(core, len(matrix), picked.size, is_float32(matrix), (matrix, picked))
 
 
 def stored(Operator source not None, matrix, *, bint mirrored):
@@ -27,7 +27,7 @@ def stored(Operator source not None, matrix, *, bint mirrored):
         core = stored_operator(source.core, doubles(matrix), source.rows)
     else:
         core = precomputed_operator(matrix_of(matrix), every.span)
-    return Operator.wrap(core, source.rows, source.rows, source.single, (matrix, every))
+    return Operator.wrap(core, source.rows, source.rows, source.float32, (matrix, every))
 
 
 cdef int copy_out(values, size_t count, double* out) except -1:
@@ -49,6 +49,6 @@ cdef int call_diagonal(void* source, cbool on_the_left, Indices samples, double*
     return copy_out(values, samples.size(), out)
 
 
-def function(source, Index rows, Index columns, bint single):
+def function(source, Index rows, Index columns, bint float32):
     core = function_operator(BlockFunction(call_block, call_diagonal, <void*>source))
-    return Operator.wrap(core, rows, columns, single, source)
+    return Operator.wrap(core, rows, columns, float32, source)

@@ -13,7 +13,7 @@ cdef extern from "calls.hpp" namespace "kc" nogil:
 
 cdef extern from "calls.hpp" namespace "kc::calls" nogil:
     Traits traits(const COperator&)
-    double greatest_single_error(const COperator&, Indices) except +translate
+    double max_float32_error(const COperator&, Indices) except +translate
     void block(const COperator&, cbool, Indices, Indices, cbool, void*) except +translate
     void diagonal(const COperator&, cbool, cbool, Indices, void*) except +translate
     void apply(const COperator&, cbool, Indices, Indices, cbool, const CCoefficients&, double*) except +translate
@@ -51,16 +51,16 @@ cdef class Operator:
     cdef COperator core
     cdef object owners  # of the memory that the core reads
     cdef readonly Index rows, columns
-    cdef readonly bint single
+    cdef readonly bint float32
 
     def __init__(self):
         raise TypeError("Operators come from the functions of this module.")
 
     @staticmethod
-    cdef Operator wrap(COperator core, Index rows, Index columns, bint single, owners):
+    cdef Operator wrap(COperator core, Index rows, Index columns, bint float32, owners):
         cdef Operator self = Operator.__new__(Operator)
         self.core, self.rows, self.columns, self.owners = core, rows, columns, owners
-        self.single = single
+        self.float32 = float32
         return self
 
     @property
@@ -68,51 +68,51 @@ cdef class Operator:
         return traits(self.core).cost
 
     @property
-    def single_is_faster(self):
+    def float32_is_faster(self):
         return self.core.is_f32_faster()
 
     @property
     def symmetric(self):
         return traits(self.core).symmetric
 
-    def greatest_single_error(self):
+    def max_float32_error(self):
         cdef IndexArray samples = IndexArray(None, self.columns)
         cdef double error
         with Watch(), nogil:
-            error = greatest_single_error(self.core, samples.span)
+            error = max_float32_error(self.core, samples.span)
         return error
 
-    def block(self, rows=None, columns=None, *, bint single=False, bint mirrored=False):
+    def block(self, rows=None, columns=None, *, bint float32=False, bint mirrored=False):
         cdef IndexArray down = IndexArray(rows, self.rows)
         cdef IndexArray across = IndexArray(rows if mirrored else columns, self.columns)
-        out = np.empty((down.size, across.size), np.float32 if single else np.float64)
+        out = np.empty((down.size, across.size), np.float32 if float32 else np.float64)
         cdef void* to = address(out, out.dtype)
         with Watch(), nogil:
-            block(self.core, single, down.span, across.span, mirrored, to)
+            block(self.core, float32, down.span, across.span, mirrored, to)
         return out
 
-    def diagonal(self, *, bint single=False, bint right=False):
+    def diagonal(self, *, bint float32=False, bint right=False):
         cdef IndexArray samples = IndexArray(None, self.columns if right else self.rows)
-        out = np.empty(samples.size, np.float32 if single else np.float64)
+        out = np.empty(samples.size, np.float32 if float32 else np.float64)
         cdef void* to = address(out, out.dtype)
         with Watch(), nogil:
-            diagonal(self.core, single, right, samples.span, to)
+            diagonal(self.core, float32, right, samples.span, to)
         return out
 
     def apply(self, Coefficients coefficients not None, outer=None, summed=None, *,
-              bint single=False, bint transposed=False):
+              bint float32=False, bint transposed=False):
         cdef IndexArray kept = IndexArray(outer, self.columns if transposed else self.rows)
         cdef IndexArray terms = coefficients.rows(summed, self.rows if transposed else self.columns)
         out = np.empty((kept.size, coefficients.core.outputs))
         cdef double* to = doubles(out)
         with Watch(), nogil:
-            apply(self.core, single, kept.span, terms.span, transposed, coefficients.core, to)
+            apply(self.core, float32, kept.span, terms.span, transposed, coefficients.core, to)
         return out
 
-    def apply_symmetric(self, Coefficients vectors not None, samples=None, *, bint single=False):
+    def apply_symmetric(self, Coefficients vectors not None, samples=None, *, bint float32=False):
         cdef IndexArray terms = vectors.rows(samples, min(self.rows, self.columns))
         out = np.empty((vectors.core.lines, terms.size))
         cdef double* to = doubles(out)
         with Watch(), nogil:
-            apply_symmetric(self.core, single, terms.span, vectors.core.values, vectors.core.lines, to)
+            apply_symmetric(self.core, float32, terms.span, vectors.core.values, vectors.core.lines, to)
         return out.T

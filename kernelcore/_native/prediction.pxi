@@ -23,7 +23,7 @@ cdef extern from "smo/prediction.hpp" namespace "kc" nogil:
         const void* starts
         const void* features
         const void* values
-        cbool long_indices, single
+        cbool long_indices, float32
         Index rows, entries
     cdef cppclass WeightRoutines:
         cbool is_canonical(const CompressedRows&, Index)
@@ -110,7 +110,7 @@ cdef CompressedRows compressed(matrix) except *:
         raise TypeError("The arrays of the sparse matrix do not match its shape.")
     return CompressedRows(
         address(starts, integer), address(features, integer), address(values, values.dtype),
-        integer is INT64, is_single(values), len(starts) - 1, len(values),
+        integer is INT64, is_float32(values), len(starts) - 1, len(values),
     )
 
 
@@ -121,7 +121,7 @@ def is_canonical(matrix):
     except TypeError:
         return False
     return weight_routines().is_canonical(rows, matrix.shape[1]) and c_all_finite(
-        rows.values, rows.single, rows.entries
+        rows.values, rows.float32, rows.entries
     )
 
 

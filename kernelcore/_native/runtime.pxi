@@ -63,7 +63,7 @@ def select_target(str name):
 
 
 def all_finite(values):
-    return c_all_finite(address(values, values.dtype), is_single(values), values.size)
+    return c_all_finite(address(values, values.dtype), is_float32(values), values.size)
 
 
 cdef int poll(void* progress, double done, double error) except -1 with gil:
@@ -115,7 +115,7 @@ cdef double* doubles(array) except? NULL:
     return <double*>address(array, FLOAT64)
 
 
-cdef cbool is_single(array) except *:
+cdef cbool is_float32(array) except *:
     dtype = array.dtype
     if dtype != FLOAT64 and dtype != FLOAT32:
         raise TypeError(f"The core needs float32 or float64, not {dtype}.")

@@ -32,7 +32,7 @@ cdef extern from "calls.hpp" namespace "kc::calls" nogil:
         const Index*, Index, Problems, Indices, const double*
     ) except +translate
     void solve(CTrainer&, const Index*, Index, Problems, double*) except +translate
-    void c_single_errors "kc::calls::single_errors"(
+    void c_float32_errors "kc::calls::single_errors"(
         const COperator&, Indices, Indices, const CCoefficients&, double*, double*
     ) except +translate
 
@@ -134,12 +134,12 @@ cdef class Trainer:
         return out[:, 0], out[:, 1], out[:, 2:4], out[:, 4], out[:, 5].astype(np.int64)
 
 
-def single_errors(Operator operator not None, Coefficients coefficients not None):
+def float32_errors(Operator operator not None, Coefficients coefficients not None):
     cdef IndexArray support = coefficients.rows(None, operator.columns)
     cdef IndexArray queries = IndexArray(None, operator.rows)
     bounds, sizes = np.empty(coefficients.core.outputs), np.empty(operator.rows)
     cdef double* by_output = doubles(bounds)
     cdef double* by_query = doubles(sizes)
     with Watch(), nogil:
-        c_single_errors(operator.core, support.span, queries.span, coefficients.core, by_output, by_query)
+        c_float32_errors(operator.core, support.span, queries.span, coefficients.core, by_output, by_query)
     return bounds, sizes

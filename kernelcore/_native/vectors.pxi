@@ -10,7 +10,7 @@ cdef extern from "gram/dense/dense.hpp" namespace "kc" nogil:
         const double* gammas
     cdef struct DenseMatrix:
         const void* values
-        cbool single
+        cbool float32
         Index rows, features
     cdef cppclass CDenseSide "kc::DenseSide":
         CDenseSide(const Formula&, const DenseMatrix&) except +
@@ -60,13 +60,13 @@ cdef Formula formula_of(formula, Index features) except *:
 
 cdef DenseMatrix matrix_of(array) except *:
     rows, features = array.shape
-    return DenseMatrix(address(array, array.dtype), is_single(array), rows, features)
+    return DenseMatrix(address(array, array.dtype), is_float32(array), rows, features)
 
 
 def dense(formula, left, right):
     core = dense_operator(formula_of(formula, left.shape[1]), matrix_of(left), matrix_of(right))
-    single = is_single(left) and is_single(right)
-    return Operator.wrap(core, len(left), len(right), single, (formula, left, right))
+    float32 = is_float32(left) and is_float32(right)
+    return Operator.wrap(core, len(left), len(right), float32, (formula, left, right))
 
 
 cdef class SparseRows:
@@ -89,8 +89,8 @@ def sparse(formula, left, right, double overlap):
     cdef SparseRows first = SparseRows(left, features)
     cdef SparseRows second = first if right is left else SparseRows(right, features)
     core = sparse_operator(formula_of(formula, features), first.core, second.core, overlap)
-    single = is_single(left) and is_single(right)
-    return Operator.wrap(core, first.core.rows, second.core.rows, single, (formula, first, second))
+    float32 = is_float32(left) and is_float32(right)
+    return Operator.wrap(core, first.core.rows, second.core.rows, float32, (formula, first, second))
 
 
 cdef class DenseSide:

@@ -134,7 +134,7 @@ def take(X: Samples, positions: Array) -> Samples:
     return X.take(positions, axis=0) if not sp.issparse(X) else X[positions]
 
 
-def are_single(*collections: Samples | None) -> bool:
+def are_float32(*collections: Samples | None) -> bool:
     """Whether all that are not None hold float32 alone."""
     return all(dtype == np.float32 for X in collections if X is not None for dtype in _dtypes(X))
 
@@ -144,10 +144,10 @@ def _dtypes(X: Samples) -> Any:
     return X.dtypes if is_pandas(X) and X.ndim == 2 else [getattr(X, "dtype", None)]
 
 
-def in_precision(values: Array, *, single: bool) -> Array:
-    """Results that were found in float64, as float32 if `single`."""
-    if single and np.abs(values).max(initial=0) > np.finfo(np.float32).max:
+def in_precision(values: Array, *, float32: bool) -> Array:
+    """Results that were found in float64, as float32 if `float32`."""
+    if float32 and np.abs(values).max(initial=0) > np.finfo(np.float32).max:
         raise KernelOverflowError(
             "The result overflows float32. Scale the data, or pass them as float64."
         )
-    return values.astype(np.float32 if single else np.float64, copy=False)
+    return values.astype(np.float32 if float32 else np.float64, copy=False)

@@ -48,7 +48,7 @@ def classifier_evidence(model: SVC, X: Samples, y: ArrayLike) -> Evidence:
 
     # Most samples are far from every margin, and float32 with its error bound can show that.
     margins, others = np.zeros(alphas.shape), np.flatnonzero(~alphas.any(axis=1))
-    if pinned.all() and len(others) and model._operator(take(X, others[:1])).single_is_faster:
+    if pinned.all() and len(others) and model._operator(take(X, others[:1])).float32_is_faster:
         with contextlib.suppress(KernelOverflowError):
             margins[others] = pair_margins(model, take(X, others), labels[others], rough=True)
     near = np.flatnonzero(~(margins > 1 + _slack(model)).all(axis=1))

@@ -171,8 +171,8 @@ def pair_margins(model: BaseSVC, X: Samples, labels: Array, *, rough: bool = Fal
         errors: Any = 0
         if rough:
             operator = model._operator(batch)
-            sums = operator.apply(coefficients, single=True) + model.intercept_
-            bounds, sizes = core.single_errors(operator, coefficients)
+            sums = operator.apply(coefficients, float32=True) + model.intercept_
+            bounds, sizes = core.float32_errors(operator, coefficients)
             errors = bounds[pairs[own]] * sizes[:, None]
         else:
             sums = model._decisions(batch, checked=True)

@@ -16,7 +16,7 @@ from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.references import References
-from kernelcore._validation.samples import are_single, as_collection, count_of
+from kernelcore._validation.samples import are_float32, as_collection, count_of
 from kernelcore._validation.tables import column_names
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._columns import pick_columns
@@ -113,7 +113,7 @@ class Kernel(Configurable, ABC):
                [3., 4., 7.]])
         """
         native = self._bind_accurately(X, Y)
-        return native.block(single=native.single, mirrored=Y is None)
+        return native.block(float32=native.float32, mirrored=Y is None)
 
     def diag(self, X: Samples) -> Array:
         """Compute `k(x, x)` for each sample, without forming the Gram matrix.
@@ -352,7 +352,7 @@ class Constant(Kernel):
         if isinstance(Y, References):
             side = Y.derived(self, lambda own: RowsSide(formula, _zeros_for(own, np.float64)))
             return side.against(_zeros_for(X, np.float64))
-        dtype = np.float32 if are_single(X, Y) else np.float64
+        dtype = np.float32 if are_float32(X, Y) else np.float64
         return core.dense(formula, _zeros_for(X, dtype), _zeros_for(X if Y is None else Y, dtype))
 
     def _ceiling(self) -> float | None:

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.samples import are_single, as_collection, as_vectors, count_of, take
+from kernelcore._validation.samples import are_float32, as_collection, as_vectors, count_of, take
 from kernelcore._validation.tables import is_pandas
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
@@ -68,7 +68,7 @@ class Outer(Kernel):
         values = np.asarray(check.function("psi", self.psi)(X))
         values = values[:, 0] if values.shape[1:] == (1,) else values
         column = _checked(values, (count_of(X),), self.psi, "one number for each sample")[:, None]
-        return column.astype(np.float32 if are_single(X) else np.float64)
+        return column.astype(np.float32 if are_float32(X) else np.float64)
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -123,7 +123,7 @@ class Custom(Kernel):
         check.function("function", self.function)
         X = as_collection(X)
         Y = X if Y is None else as_collection(Y, "Y")
-        return core.function(_Source(self, X, Y), count_of(X), count_of(Y), are_single(X, Y))
+        return core.function(_Source(self, X, Y), count_of(X), count_of(Y), are_float32(X, Y))
 
     def _block(self, X: Samples, Y: Samples) -> Array:
         shape = count_of(X), count_of(Y)

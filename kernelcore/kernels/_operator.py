@@ -18,15 +18,15 @@ def with_accurate_float32(native: core.Operator) -> core.Operator:
     Powers, exponentials and cancellation can magnify the error of float32. The right side alone
     decides, so that a row does not depend on its batch.
     """
-    if not native.single:
+    if not native.float32:
         return native
-    error = native.greatest_single_error()
+    error = native.max_float32_error()
     if (
         np.isfinite(error)
         and error <= _FLOAT32_ACCURACY * np.abs(native.diagonal(right=True)).max()
     ):
         return native
-    return core.in_double(native)
+    return core.in_float64(native)
 
 
 class GramOperator(LinearOperator):
@@ -62,7 +62,9 @@ class GramOperator(LinearOperator):
     """
 
     def __init__(self, native: core.Operator, *, square: bool) -> None:
-        super().__init__(np.float32 if native.single else np.float64, (native.rows, native.columns))
+        super().__init__(
+            np.float32 if native.float32 else np.float64, (native.rows, native.columns)
+        )
         self._native = native
         self._square = square
 
@@ -99,7 +101,7 @@ class GramOperator(LinearOperator):
         return self._native.block(
             _positions("rows", rows, self.shape[0]),
             _positions("columns", columns, self.shape[1]),
-            single=self._native.single,
+            float32=self._native.float32,
         )
 
     def diagonal(self) -> Array:
@@ -122,7 +124,7 @@ class GramOperator(LinearOperator):
         array([ 10., 200.])
         """
         if self._square:
-            return self._native.diagonal(single=self._native.single)
+            return self._native.diagonal(float32=self._native.float32)
         count = min(self.shape)
         parts = np.array_split(np.arange(count), -(-count // 96))
         return np.concatenate([self.block(part, part).diagonal() for part in parts])
@@ -146,12 +148,12 @@ class GramOperator(LinearOperator):
         if not np.isfinite(vectors).all():
             raise ValueError("The vector to multiply by contains NaN or infinity.")
         dtype = np.result_type(self.dtype, vectors.dtype)
-        single, coefficients = dtype == np.float32, core.Coefficients(vectors.T)
+        float32, coefficients = dtype == np.float32, core.Coefficients(vectors.T)
         if self._square and self._native.symmetric:
-            product = self._native.apply_symmetric(coefficients, single=single)
+            product = self._native.apply_symmetric(coefficients, float32=float32)
         else:
-            product = self._native.apply(coefficients, single=single, transposed=transposed)
-        return in_precision(product, single=single)
+            product = self._native.apply(coefficients, float32=float32, transposed=transposed)
+        return in_precision(product, float32=float32)
 
 
 def _positions(name: str, index: ArrayLike | slice | None, count: int) -> Array | None:

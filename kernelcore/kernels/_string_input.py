@@ -76,10 +76,10 @@ class Vocabulary:
         """The numbers of the words in other letters. A word that has none gets a negative one."""
         return self._spell(positions_in(self._alphabet, letters), own=False)[0]
 
-    def _spell(self, single: Array, *, own: bool) -> tuple[Array, int]:
+    def _spell(self, float32: Array, *, own: bool) -> tuple[Array, int]:
         """By the binary digits of k: double the words, then perhaps add a letter."""
         base = len(self._alphabet)
-        numbers, bound, length = single, base, 1
+        numbers, bound, length = float32, base, 1
         steps = [step for digit in bin(self._k)[3:] for step in (True, False)[: 1 + int(digit)]]
         for doubles in steps:
             if bound * (bound if doubles else base) >= 2**62:
@@ -88,7 +88,7 @@ class Vocabulary:
                 else:
                     numbers = positions_in(self._ranked[length], numbers)
                 bound = len(self._ranked[length])
-            tails, growth, added = (numbers, bound, length) if doubles else (single, base, 1)
+            tails, growth, added = (numbers, bound, length) if doubles else (float32, base, 1)
             heads, tails = numbers[:-added], tails[length:]
             numbers = heads * growth + tails
             if not own:

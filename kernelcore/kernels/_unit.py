@@ -14,7 +14,7 @@ from kernelcore._validation.references import References
 from kernelcore._validation.types import Array, Samples
 
 # Diagonal values outside this range could overflow or vanish in float32.
-_SINGLE_RANGE = 1e-25, 1e25
+_FLOAT32_RANGE = 1e-25, 1e25
 
 
 class Unit(NamedTuple):
@@ -29,9 +29,9 @@ class Unit(NamedTuple):
         roots = [np.sqrt(side) for side in sides]
         factors = [np.divide(1, root, out=np.zeros(len(root)), where=root > 0) for root in roots]
         unit = core.rescaled(operator, *factors)
-        low, high = _SINGLE_RANGE
+        low, high = _FLOAT32_RANGE
         if any(((side > high) | ((side > 0) & (side < low))).any() for side in sides):
-            unit = core.in_double(unit)
+            unit = core.in_float64(unit)
         with np.errstate(divide="ignore"):
             return cls(unit, np.log(roots[0]), np.log(roots[1]))
 

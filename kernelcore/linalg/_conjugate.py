@@ -65,7 +65,7 @@ def conjugate_gradients(
     report: Report | None = None,
     direct_cost: float = math.inf,
     *,
-    single: bool = True,
+    float32: bool = True,
 ) -> Iterated:
     """The best x for each row of `right`, which has length 1 or 0.
 
@@ -73,12 +73,12 @@ def conjugate_gradients(
     as many are spent, rows that would still need as many are given up; sooner, if they would need
     several times as many.
 
-    Without `single`, all products are in float64.
+    Without `float32`, all products are in float64.
 
     Raises `numpy.linalg.LinAlgError` on meeting a direction of no positive curvature.
     """
     state, iteration = _Iterates(matrix, alphas, right, precondition), 0
-    state.single &= single
+    state.float32 &= float32
     rows, first_judged = np.flatnonzero(state.least > tol), _LEAST_FOR_RATE
     while len(rows) and iteration < MOST_ITERATIONS:
         iteration += 1
@@ -88,12 +88,12 @@ def conjugate_gradients(
         # At its mean rate so far, a residual r falls to r^(1 + allowed / iteration) in that time.
         slow = norms.clip(max=1) ** (1 + allowed / iteration) > tol
         slow &= iteration >= max(patience / 10, first_judged)
-        due = norms <= np.maximum(_REFRESH * state.least[rows] * state.single, 0.9 * tol)
+        due = norms <= np.maximum(_REFRESH * state.least[rows] * state.float32, 0.9 * tol)
         overdue = iteration % _MOST_UNVERIFIED == 0 or iteration == MOST_ITERATIONS
         if due.any() or slow.any() or overdue:
-            was_single = state.single
+            was_float32 = state.float32
             stuck = state.verify(rows)
-            if was_single and not state.single:  # float32 was to blame, so the rate says nothing
+            if was_float32 and not state.float32:  # float32 was to blame, so the rate says nothing
                 slow[:], first_judged = False, iteration + _LEAST_FOR_RATE
             rows = rows[(state.least[rows] > tol) & ~stuck & ~slow]
         if report:
@@ -109,7 +109,7 @@ class _Iterates:
     ) -> None:
         self._matrix, self._alphas, self._right = matrix, alphas, right
         self._precondition = precondition
-        self.single = matrix.has_faster_single
+        self.float32 = matrix.has_faster_float32
         self._x, self._residual = np.zeros_like(right), right.copy()
         self._smooth_x, self._smooth_residual = np.zeros_like(right), right.copy()
         self._direction, self._last_inner = np.zeros_like(right), np.ones(len(right))
@@ -122,9 +122,9 @@ class _Iterates:
         p = z + (inner / self._last_inner[rows])[:, None] * self._direction[rows]
         self._direction[rows], self._last_inner[rows] = p, inner
         try:
-            image = _shifted_product(self._matrix, self._alphas[rows], p, self.single)
+            image = _shifted_product(self._matrix, self._alphas[rows], p, self.float32)
         except KernelOverflowError:
-            if not self.single:
+            if not self.float32:
                 raise
             image = np.zeros_like(p)
         curvature = _dots(p, image)
@@ -132,7 +132,7 @@ class _Iterates:
             self._x[rows] += (inner / curvature)[:, None] * p
             self._residual[rows] -= (inner / curvature)[:, None] * image
             self._smooth(rows)
-        elif self.single:
+        elif self.float32:
             self._start_in_float64(rows)
         else:
             raise np.linalg.LinAlgError("The matrix is not positive definite.")
@@ -142,7 +142,7 @@ class _Iterates:
         """Compute both residuals in one float64 pass. It tells which rows rounding has stalled."""
         both = np.concatenate([rows, rows])
         iterates = self._matrix.project(np.vstack([self._x[rows], self._smooth_x[rows]]))
-        images = _shifted_product(self._matrix, self._alphas[both], iterates, single=False)
+        images = _shifted_product(self._matrix, self._alphas[both], iterates, float32=False)
         true, smooth_true = np.split(self._right[both] - images, 2)
         drifted = _norms(true - self._residual[rows]) > 0.5 * _norms(self._residual[rows])
         self._residual[rows], self._smooth_residual[rows] = true, smooth_true
@@ -151,9 +151,9 @@ class _Iterates:
         self.best[rows[better]] = iterates[len(rows) :][better]
         self.least[rows[better]] = norms[better]
         # In float64, a residual that has drifted and is no better than before is all rounding.
-        stuck = drifted & (norms > 0.5 * before) & (not self.single)
+        stuck = drifted & (norms > 0.5 * before) & (not self.float32)
         self._direction[rows[drifted]] = 0
-        self.single = self.single and not drifted.any()
+        self.float32 = self.float32 and not drifted.any()
         return stuck
 
     def _smooth(self, rows: Array) -> None:
@@ -166,13 +166,13 @@ class _Iterates:
 
     def _start_in_float64(self, rows: Array) -> None:
         """Float32 overflowed or lost the curvature, so what it led to is dropped."""
-        self.single = False
+        self.float32 = False
         self._x[rows] = self._smooth_x[rows] = self._direction[rows] = 0
         self._residual[rows] = self._smooth_residual[rows] = self._right[rows]
 
 
-def _shifted_product(matrix: GramMatrix, alphas: Array, vectors: Array, single: bool) -> Array:
-    return matrix.multiply(vectors, single=single) + alphas[:, None] * vectors
+def _shifted_product(matrix: GramMatrix, alphas: Array, vectors: Array, float32: bool) -> Array:
+    return matrix.multiply(vectors, float32=float32) + alphas[:, None] * vectors
 
 
 def _dots(a: Array, b: Array) -> Array:

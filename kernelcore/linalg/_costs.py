@@ -61,9 +61,9 @@ def storing(operator: core.Operator) -> float:
     return operator.rows**2 * (operator.cost / 2 + WRITE)
 
 
-def product(operator: core.Operator, size: int, vectors: int, *, single: bool = False) -> float:
-    """One pass over a square of the operator; with `single`, in float32 if that is faster."""
-    share = 0.25 if single and operator.single_is_faster else 0.5
+def product(operator: core.Operator, size: int, vectors: int, *, float32: bool = False) -> float:
+    """One pass over a square of the operator; with `float32`, in float32 if that is faster."""
+    share = 0.25 if float32 and operator.float32_is_faster else 0.5
     return size**2 * (operator.cost + _PER_VECTOR * vectors) * (share if operator.symmetric else 1)
 
 

@@ -61,16 +61,16 @@ class FactoredMatrix(GramMatrix):
         each = self._rows.size * costs.READ + costs.matmul(self.size, self.features, vectors)
         return 2 * costs.SERIAL * each
 
-    def product_cost(self, vectors: int, *, single: bool = False) -> float:
+    def product_cost(self, vectors: int, *, float32: bool = False) -> float:
         return min(self._factor_product_cost(vectors), super().product_cost(vectors))
 
     @property
-    def has_faster_single(self) -> bool:
+    def has_faster_float32(self) -> bool:
         return False
 
-    def _uncentred_product(self, vectors: Array, *, single: bool) -> Array:
+    def _uncentred_product(self, vectors: Array, *, float32: bool) -> Array:
         if self._factor_product_cost(len(vectors)) > super().product_cost(len(vectors)):
-            return super()._uncentred_product(vectors, single=single)
+            return super()._uncentred_product(vectors, float32=float32)
         with np.errstate(over="ignore", invalid="ignore"):
             return _finite((self._rows @ (vectors @ self._rows).T).T)
 

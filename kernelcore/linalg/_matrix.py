@@ -57,25 +57,25 @@ class GramMatrix:
         return 8 * precision_of(self.operator) * self.trace
 
     @property
-    def has_faster_single(self) -> bool:
+    def has_faster_float32(self) -> bool:
         """Whether products in float32 save time."""
-        return self.operator.symmetric and self.operator.single_is_faster
+        return self.operator.symmetric and self.operator.float32_is_faster
 
-    def product_cost(self, vectors: int, *, single: bool = False) -> float:
-        return costs.product(self.operator, self.size, vectors, single=single)
+    def product_cost(self, vectors: int, *, float32: bool = False) -> float:
+        return costs.product(self.operator, self.size, vectors, float32=float32)
 
-    def cost_of_products(self, passes: float, vectors: int, *, single: bool = False) -> float:
+    def cost_of_products(self, passes: float, vectors: int, *, float32: bool = False) -> float:
         """That of so many products, after `prepare_products`."""
-        computed = passes * self.product_cost(vectors, single=single)
+        computed = passes * self.product_cost(vectors, float32=float32)
         if not can_store(self.operator):
             return computed
         read = costs.storing(self.operator) + passes * costs.stored_product(self.size, vectors)
         return min(computed, read)
 
-    def prepare_products(self, passes: float, vectors: int, *, single: bool = False) -> None:
+    def prepare_products(self, passes: float, vectors: int, *, float32: bool = False) -> None:
         """Store the kernel's matrix if so many products would repay that."""
-        computed = passes * self.product_cost(vectors, single=single)
-        if self.cost_of_products(passes, vectors, single=single) < computed:
+        computed = passes * self.product_cost(vectors, float32=float32)
+        if self.cost_of_products(passes, vectors, float32=float32) < computed:
             self.operator = stored(self.operator)
 
     def prepare_entries(self, count: float) -> None:
@@ -107,19 +107,19 @@ class GramMatrix:
             return vectors
         return vectors - np.einsum("ij,j", vectors, self.u)[:, None] * self.u
 
-    def multiply(self, vectors: Array, *, single: bool = False) -> Array:
-        """One pass over the matrix. With `single`, the caller must verify its result in float64."""
+    def multiply(self, vectors: Array, *, float32: bool = False) -> Array:
+        """One pass over the matrix. With `float32`, the caller must verify its result in float64."""
         vectors = self.project(vectors)
-        if self.u is None or single or self._image_of_u is not None:
-            return self.project(self._uncentred_product(vectors, single=single))
-        images = self._uncentred_product(np.vstack([self.u, vectors]), single=False)
+        if self.u is None or float32 or self._image_of_u is not None:
+            return self.project(self._uncentred_product(vectors, float32=float32))
+        images = self._uncentred_product(np.vstack([self.u, vectors]), float32=False)
         self._image_of_u = images[0].copy()
         return self.project(images[1:])
 
-    def _uncentred_product(self, vectors: Array, *, single: bool) -> Array:
+    def _uncentred_product(self, vectors: Array, *, float32: bool) -> Array:
         coefficients = core.Coefficients(vectors * self.roots if self._weighted else vectors)
         if self.operator.symmetric:
-            sums = self.operator.apply_symmetric(coefficients, self.samples, single=single)
+            sums = self.operator.apply_symmetric(coefficients, self.samples, float32=float32)
         else:
             sums = self.operator.apply(coefficients, self.samples, self.samples)
         return sums.T * self.roots if self._weighted else sums.T
@@ -128,12 +128,12 @@ class GramMatrix:
         return self._diagonal - (0 if self.u is None else 2 * self.u * self._v)
 
     def uncentred_block(
-        self, rows: Array | slice, columns: Array | slice, *, single: bool = False
+        self, rows: Array | slice, columns: Array | slice, *, float32: bool = False
     ) -> Array:
         """Entries of R K R."""
         down, across = self.samples[rows], self.samples[columns]
         mirrored = self.operator.symmetric and np.array_equal(down, across)
-        values = self.operator.block(down, across, single=single, mirrored=mirrored)
+        values = self.operator.block(down, across, float32=float32, mirrored=mirrored)
         if self._weighted:
             values *= self.roots[rows, None]
             values *= self.roots[columns]

@@ -39,7 +39,7 @@ _MOST_START_ENTRIES = 2**23
 # This many of them are also computed in float32, so that no pass is spent where it is useless.
 _SCREENED_ROWS = 16
 # A search usually takes this many passes in float32, and this many in float64.
-_SINGLE_PASSES, _DOUBLE_PASSES = 12, 2
+_FLOAT32_PASSES, _DOUBLE_PASSES = 12, 2
 
 
 def block_width(count: int) -> int:
@@ -51,14 +51,14 @@ def mixed_pass_cost(matrix: GramMatrix, count: int) -> float:
     width = block_width(count)
     basis = 2 * count + 5 * width
     ritz = costs.all_eigenpairs(basis) + 10 * matrix.size * basis * (costs.READ + count / 8)
-    return matrix.product_cost(width, single=True) + 3 * costs.STEP + costs.SERIAL * ritz
+    return matrix.product_cost(width, float32=True) + 3 * costs.STEP + costs.SERIAL * ritz
 
 
 def mixed_lanczos_cost(matrix: GramMatrix, count: int) -> float:
-    if not matrix.has_faster_single:
+    if not matrix.has_faster_float32:
         return math.inf
     start = costs.pivoted_cholesky(matrix.size, _START_ROWS, matrix.operator.cost)
-    passes = _SINGLE_PASSES * max(1, count / block_width(count))
+    passes = _FLOAT32_PASSES * max(1, count / block_width(count))
     verified = _DOUBLE_PASSES * matrix.product_cost(count + _PROBES)
     return start + passes * mixed_pass_cost(matrix, count) + verified
 
@@ -106,11 +106,11 @@ class _Search:
         drawn = self._rng.permutation(matrix.size)[: max(start_rows, self._width + 1)]
         rows = matrix.uncentred_block(drawn, slice(None))
         self._start = _start_from(_variation(matrix, rows), self._width, self._rng)
-        self._single = _is_single_promising(matrix, drawn, rows)
+        self._single = _is_float32_promising(matrix, drawn, rows)
         self.float32_failed = False
         self._probes = matrix.project(self._rng.standard_normal((_PROBES, matrix.size)))
         self._single_probe_images: Array | None = None
-        self._single_error: float | None = None
+        self._float32_error: float | None = None
         self._unverified_passes, self._last_excess = 0, math.inf
         # The least float64 Rayleigh quotient, and the vector with the least one in float32.
         self._least = math.inf
@@ -133,7 +133,7 @@ class _Search:
             return True
         if not self._single or self._unverified_passes == 0:
             return False
-        if self._single_error is None and errors.max() <= _FIRST_GOAL:
+        if self._float32_error is None and errors.max() <= _FIRST_GOAL:
             return True
         # Without rounding, a residual is orthogonal to the space.
         rounding = self._lengths(self._residuals[: self._count] @ self._space.basis.T)
@@ -156,7 +156,7 @@ class _Search:
             met = (self.errors <= self._goals)[: self._count].all()
             return Eigenpairs(values, rotated, self._least, errors.max(), bool(met))
 
-        trusted = self._is_single_trusted(values[-1])
+        trusted = self._is_float32_trusted(values[-1])
         self.float32_failed = not trusted or excess > self._last_excess / 2
         self._unverified_passes, self._last_excess = 0, excess
         converged = trusted and bool(excess <= 1)
@@ -203,7 +203,7 @@ class _Search:
         first = self._single_probe_images is None
         batch = np.vstack([vectors, self._probes]) if first else vectors
         try:
-            images = self._matrix.multiply(batch, single=True)
+            images = self._matrix.multiply(batch, float32=True)
         except KernelOverflowError:
             images = self._matrix.multiply(batch)
             self._single = not first
@@ -213,22 +213,22 @@ class _Search:
 
     def _float64_images(self, vectors: Array) -> Array:
         """The lowest vector shares each pass in float64, and the probes share the first."""
-        probes = self._probes[: _PROBES if self._single_error is None else 0]
+        probes = self._probes[: _PROBES if self._float32_error is None else 0]
         images = self._matrix.multiply(np.vstack([vectors, self._lowest_vector, probes]))
         self._least = min(self._least, self._lowest_vector @ images[len(vectors)])
         if len(probes):
             misses = images[-_PROBES:] - self._single_probe_images
-            self._single_error = _PROBE_FACTOR * np.hypot.reduce(misses, axis=1).max()
+            self._float32_error = _PROBE_FACTOR * np.hypot.reduce(misses, axis=1).max()
         return images[: len(vectors)]
 
-    def _is_single_trusted(self, last_value: float) -> bool:
+    def _is_float32_trusted(self, last_value: float) -> bool:
         """Whether float32 is too exact to have swapped a wanted eigenvalue with an unwanted one.
 
         By Weyl's inequality, it moves no eigenvalue by more than the norm of its error.
         """
-        assert self._single_error is not None
+        assert self._float32_error is not None
         next_value = self._values[min(self._count, len(self._values) - 1)]
-        return bool(2 * self._single_error < last_value - next_value)
+        return bool(2 * self._float32_error < last_value - next_value)
 
     def _lengths(self, vectors: Array) -> Array:
         with np.errstate(over="ignore"):  # where float32 underflows, the scale is far too small
@@ -250,12 +250,12 @@ def _start_from(rows: Array, count: int, rng: np.random.Generator) -> Array:
     return leading + 0.01 * leading.std(axis=1, keepdims=True) * rng.standard_normal(leading.shape)
 
 
-def _is_single_promising(matrix: GramMatrix, drawn: Array, rows: Array) -> bool:
+def _is_float32_promising(matrix: GramMatrix, drawn: Array, rows: Array) -> bool:
     """Whether float32 is faster, and gets three digits of the variation within these rows."""
-    if not matrix.has_faster_single:
+    if not matrix.has_faster_float32:
         return False
     try:
-        rounded = matrix.uncentred_block(drawn[:_SCREENED_ROWS], slice(None), single=True)
+        rounded = matrix.uncentred_block(drawn[:_SCREENED_ROWS], slice(None), float32=True)
     except KernelOverflowError:
         return False
     rows = rows[:_SCREENED_ROWS]

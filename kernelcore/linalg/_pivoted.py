@@ -9,7 +9,7 @@ from kernelcore.linalg._matrix import GramMatrix
 
 # Pivots drawn at once can repeat each other's work; fewer than this make slow matrix products.
 _BLOCK = 128
-SINGLE_EPS = float(np.finfo(np.float32).eps)
+FLOAT32_EPS = float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True)
@@ -29,17 +29,17 @@ def pivoted_cholesky(
     enough: float = 0.0,
     block: int = _BLOCK,
     *,
-    single: bool = False,
+    float32: bool = False,
 ) -> LowRank:
     """Draws pivots in proportion to the diagonal that is left, until its sum is `enough`.
 
-    With `single` the factor is made in float32, which serves only to precondition.
+    With `float32` the factor is made in float32, which serves only to precondition.
     """
-    factor, rank = np.empty((most_rank, matrix.size), np.float32 if single else np.float64), 0
+    factor, rank = np.empty((most_rank, matrix.size), np.float32 if float32 else np.float64), 0
     left, pivots = matrix.diagonal().clip(min=0), np.empty(0, np.intp)
     floor, weakest = matrix.noise / matrix.size * 8, 1e-6
-    if single:
-        floor, weakest = max(floor, 64 * SINGLE_EPS * left.mean()), 1e-5
+    if float32:
+        floor, weakest = max(floor, 64 * FLOAT32_EPS * left.mean()), 1e-5
     while len(pivots) < most_rank and left.sum() > enough and (left > floor).any():
         chances = np.where(left > floor, left, 0)
         count = min(block, most_rank - len(pivots), int(np.count_nonzero(chances)))
@@ -47,7 +47,9 @@ def pivoted_cholesky(
         with np.errstate(divide="ignore"):
             drawn = np.argpartition(rng.exponential(size=len(left)) / chances, count - 1)[:count]
         rows = matrix.block(drawn, slice(None))
-        if single:  # a term far below rounding keeps subnormal numbers, which are slow, out of BLAS
+        if (
+            float32
+        ):  # a term far below rounding keeps subnormal numbers, which are slow, out of BLAS
             rows = np.add(rows, 1e-7 * floor, dtype=np.float32)
         rows -= factor[:rank, drawn].T @ factor[:rank]
         values, vectors = np.linalg.eigh(rows[:, drawn].astype(np.float64))

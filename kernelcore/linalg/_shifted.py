@@ -16,7 +16,7 @@ from kernelcore.linalg._cholesky import Cholesky, entries_for_cholesky
 from kernelcore.linalg._conjugate import Preconditioner, conjugate_gradients
 from kernelcore.linalg._factored import FactoredMatrix
 from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._pivoted import SINGLE_EPS, LowRank, eigenpairs_of, pivoted_cholesky
+from kernelcore.linalg._pivoted import FLOAT32_EPS, LowRank, eigenpairs_of, pivoted_cholesky
 from kernelcore.linalg._primal import primal_cost, solve_primal
 
 # Cholesky is used up to this size, where its triangle takes 2.3 GB. It takes over from conjugate
@@ -87,7 +87,7 @@ def _by_cheapest(
         ).all():
             return solved
     if iterative_cost < direct_cost:
-        matrix.prepare_products(_outlook(matrix, alphas)[0], len(alphas), single=True)
+        matrix.prepare_products(_outlook(matrix, alphas)[0], len(alphas), float32=True)
         low_rank = _factor(matrix, alphas, _rank(matrix, alphas))
         return _on_the_operator(matrix, alphas, right, low_rank, tol, report)
     # A matrix of low rank is solved in a few iterations, and a small factor shows if this is one.
@@ -188,7 +188,7 @@ def _iterative_cost(matrix: GramMatrix, alphas: Array) -> float:
     rank, (iterations, chance) = _rank(matrix, alphas), _outlook(matrix, alphas)
     return (
         costs.pivoted_cholesky(matrix.size, rank, matrix.operator.cost)
-        + matrix.cost_of_products(iterations + 2, len(alphas), single=True)
+        + matrix.cost_of_products(iterations + 2, len(alphas), float32=True)
         + iterations * _step_cost(matrix, alphas, rank)
         + (chance * direct_cost if direct_cost < math.inf else 0)
     )
@@ -215,10 +215,10 @@ def _factor(matrix: GramMatrix, alphas: Array, rank: int) -> LowRank:
     """That of the preconditioner."""
     least = alphas.min()
     # The Woodbury identity cancels to alpha / |A| of a vector, which float32 must still resolve.
-    single = 1e-12 < 4 * max(SINGLE_EPS * matrix.trace, matrix.noise) < least < 1e12
+    float32 = 1e-12 < 4 * max(FLOAT32_EPS * matrix.trace, matrix.noise) < least < 1e12
     rng = np.random.default_rng(0)
     with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
-        return pivoted_cholesky(matrix, rank, rng, enough=_ENOUGH * least, single=single)
+        return pivoted_cholesky(matrix, rank, rng, enough=_ENOUGH * least, float32=float32)
 
 
 def _on_the_operator(
@@ -242,18 +242,18 @@ def _on_the_operator(
     goal = _goal(matrix.size, tol)
 
     # A nearly exact preconditioner leaves too few iterations for float32 to repay its checks.
-    single = low_rank.trace_left > alphas.min()
+    float32 = low_rank.trace_left > alphas.min()
 
     def iterate(direct_cost: float) -> Solved:
         found = conjugate_gradients(
-            matrix, alphas, right, precondition, goal, report, direct_cost, single=single
+            matrix, alphas, right, precondition, goal, report, direct_cost, float32=float32
         )
         return Solved(found.x, "cg", found.residuals, found.iterations)
 
     if matrix.size > _MOST_FOR_CHOLESKY:
         return iterate(math.inf)
     step_cost = _step_cost(matrix, alphas, rank)
-    step_cost += matrix.product_cost(len(alphas), single=single)
+    step_cost += matrix.product_cost(len(alphas), float32=float32)
     iterated = iterate(_direct_cost(matrix, alphas[:1]) / step_cost)
     try:
         return _finished_directly(matrix, alphas, right, tol, iterated)

@@ -17,7 +17,7 @@ _ROUNDINGS = 256
 
 def precision_of(operator: core.Operator) -> float:
     """The core computes its own kernels in float64; the user's values are as they came."""
-    return float(np.finfo(np.float32 if operator.single and not operator.symmetric else float).eps)
+    return float(np.finfo(np.float32 if operator.float32 and not operator.symmetric else float).eps)
 
 
 def can_store(operator: core.Operator, most_bytes: float | None = None) -> bool:

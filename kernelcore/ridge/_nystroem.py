@@ -10,7 +10,7 @@ from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import OWN_THREADS
-from kernelcore._validation.samples import are_single, count_of, in_precision, take
+from kernelcore._validation.samples import are_float32, count_of, in_precision, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.ridge._docstrings import NYSTROEM_DESCRIPTIONS
 from kernelcore.ridge._landmarks import choose_landmarks, kernel_blocks
@@ -186,11 +186,11 @@ class Nystroem(FeatureTransformer, KernelLearner):
         """
         X = self._queries(X)
         landmarks = self._references(X, self.components_, self.component_indices_)
-        shape, single = (count_of(X), len(self.component_indices_)), are_single(X)
-        features = np.empty(shape, np.float32 if single else np.float64)
+        shape, float32 = (count_of(X), len(self.component_indices_)), are_float32(X)
+        features = np.empty(shape, np.float32 if float32 else np.float64)
         with progress.counting(self.verbose, self, len(features), "row") as report:
             for rows, block in kernel_blocks(self.kernel_, X, landmarks):
-                features[rows] = in_precision(block @ self.normalization_, single=single)
+                features[rows] = in_precision(block @ self.normalization_, float32=float32)
                 if report:
                     report(rows[-1] + 1, 0)
         return features

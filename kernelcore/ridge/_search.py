@@ -265,7 +265,7 @@ class KernelRidgeCV(BaseRidge):
         """All alphas of a fold share each pass over the operator."""
         everyone, targets = np.arange(len(y)), y.reshape(len(y), -1)
         sums, mass = np.zeros(len(alphas)), 0.0
-        matrix.prepare_products(_PASSES_PER_FOLD * len(splits), len(alphas), single=True)
+        matrix.prepare_products(_PASSES_PER_FOLD * len(splits), len(alphas), float32=True)
         for done, (train, test) in enumerate(splits, 1):
             own = as_weights(weights * np.bincount(everyone[train], minlength=len(y)), len(y))
             system = RidgeSystem(matrix.reweighted(own), y, own)

@@ -260,8 +260,8 @@ def compare_with_scikit_learn(model, problem, dual, line, values, gap):
 
     (ours, our_errors), (theirs, their_errors) = (dual.gradient(problem.gram, c) for c in (a, b))
     K, count = problem.gram.values, len(line)
-    single = EPS32 * (np.abs(K) @ np.abs(dual.line(b, count)))[dual.rows]
-    peer_gap = peer.tol + 2 * (single + their_errors).max()
+    float32 = EPS32 * (np.abs(K) @ np.abs(dual.line(b, count)))[dual.rows]
+    peer_gap = peer.tol + 2 * (float32 + their_errors).max()
     moved = np.abs(a - b).sum() / 2
     # f(a) - f(b) is the mean of the two gradients times a - b. The sums are not exactly equal.
     difference = (ours + theirs) @ (a - b) / 2

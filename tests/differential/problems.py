@@ -113,8 +113,8 @@ class Problem:
     @property
     def input_noise(self):
         """What a user's float32 kernel, computed to a few units, can do to an eigenvalue."""
-        single = self.precomputed and self.dtype == "float32"
-        return 8 * EPS32 * np.abs(self.gram.values.diagonal()).sum() * single
+        float32 = self.precomputed and self.dtype == "float32"
+        return 8 * EPS32 * np.abs(self.gram.values.diagonal()).sum() * float32
 
     def translated(self, origin):
         return replace(self, X=self.X - origin, queries=self.queries - origin)

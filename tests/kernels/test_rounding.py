@@ -52,10 +52,10 @@ def samples(draw, scales=(1e-25, 1e-4, 1, 1, 1, 1e6, 1e17)):
 def entries_and_bounds(operator):
     """Entries that overflow are detected where they are used, and are left out here."""
     try:
-        exact, rounded = operator.block(), operator.block(single=True)
+        exact, rounded = operator.block(), operator.block(float32=True)
     except kc.KernelOverflowError:
         reject()
-    by_column, by_row = core.single_errors(operator, core.Coefficients(np.eye(operator.columns)))
+    by_column, by_row = core.float32_errors(operator, core.Coefficients(np.eye(operator.columns)))
     with np.errstate(invalid="ignore", over="ignore"):
         return np.abs(rounded - exact), np.outer(by_row, by_column)
 
@@ -149,10 +149,10 @@ def test_a_weighted_sum_is_within_its_bound(
     operator = kernel._bind(X, np.repeat(X[:1], count, axis=0))
     coefficients = core.Coefficients(scale * lines)
     try:
-        errors = np.abs(operator.apply(coefficients, single=True) - operator.apply(coefficients))
+        errors = np.abs(operator.apply(coefficients, float32=True) - operator.apply(coefficients))
     except kc.KernelOverflowError:
         reject()
-    by_output, by_row = core.single_errors(operator, coefficients)
+    by_output, by_row = core.float32_errors(operator, coefficients)
     assert (errors <= np.outer(by_row, by_output)).all()
 
 

@@ -20,10 +20,10 @@ class Faulty(GramMatrix):
         super().__init__(kernel._bind(X, None), np.ones(len(X)), centred=True)
         self.fault, self.passes = fault, []
 
-    def _uncentred_product(self, vectors, *, single):
-        self.passes.append(single)
-        images = super()._uncentred_product(vectors, single=single)
-        return images + vectors @ self.fault if single and self.fault is not None else images
+    def _uncentred_product(self, vectors, *, float32):
+        self.passes.append(float32)
+        images = super()._uncentred_product(vectors, float32=float32)
+        return images + vectors @ self.fault if float32 and self.fault is not None else images
 
 
 def centred(K):

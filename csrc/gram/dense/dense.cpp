@@ -26,9 +26,9 @@ template <class T>
 class DenseGram final : public Gram<T> {
  public:
   DenseGram(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right,
-            std::shared_ptr<const FeatureScaling> scaling, bool shows_single)
+            std::shared_ptr<const FeatureScaling> scaling, bool shows_float32)
       : left_(left), right_(right), shared_scaling_(std::move(scaling)) {
-    const double far = formula.form == Form::gaussian ? far_half_norm(shows_single)
+    const double far = formula.form == Form::gaussian ? far_half_norm(shows_float32)
                                                       : std::numeric_limits<double>::infinity();
     const double error = expansion_error(scaling_.roundings(left.features)) * (kRoundoff / 0x1p-24);
     kernel_ = {formula, left.features, scaling_.run, scaling_.scales.data(), T(far), T(error)};
@@ -105,8 +105,8 @@ class DenseGram final : public Gram<T> {
   // The half norm from which the expansion could miss kAccuracy. Sums of equal terms are the worst
   // that data produce, and gather up to a third of their roundings; zeros gather none. This only
   // decides which entries are computed again: `bounds` holds whatever it is.
-  double far_half_norm(bool shows_single) const {
-    if (sizeof(T) == 4 && !shows_single) return kFarForScreening;
+  double far_half_norm(bool shows_float32) const {
+    if (sizeof(T) == 4 && !shows_float32) return kFarForScreening;
     const double error = kRoundoff * (4 + scaling_.work * scaling_.roundings(left_.features) / 3);
     return kAccuracy<T> / (2 * std::numbers::ln2 * error) - 1;
   }
@@ -164,16 +164,16 @@ DenseSide::DenseSide(const Formula& formula, const DenseMatrix& right)
       right_(right),
       scaling_(std::make_shared<FeatureScaling>(choose_scaling(formula_, right))) {}
 
-Operator DenseSide::against(const DenseMatrix& left, bool shows_single) const {
+Operator DenseSide::against(const DenseMatrix& left, bool shows_float32) const {
   if (left.features != right_.features || left.features < 1) {
     throw std::invalid_argument("Both sides need the same, positive number of features.");
   }
-  return {std::make_shared<DenseGram<double>>(formula_, left, right_, scaling_, shows_single),
-          std::make_shared<DenseGram<float>>(formula_, left, right_, scaling_, shows_single)};
+  return {std::make_shared<DenseGram<double>>(formula_, left, right_, scaling_, shows_float32),
+          std::make_shared<DenseGram<float>>(formula_, left, right_, scaling_, shows_float32)};
 }
 
 Operator dense_operator(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right) {
-  Operator op = DenseSide(formula, right).against(left, left.single && right.single);
+  Operator op = DenseSide(formula, right).against(left, left.float32 && right.float32);
   if (formula.form == Form::linear)
     op.make_factor = [right] { return std::make_shared<Factor>(right); };
   return op;

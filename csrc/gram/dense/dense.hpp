@@ -8,9 +8,9 @@ namespace kc {
 class DenseSide {
  public:
   DenseSide(const Formula& formula, const DenseMatrix& right);
-  // `shows_single` says whether a user may see single-precision values. Operators that agree in
+  // `shows_float32` says whether a user may see single-precision values. Operators that agree in
   // that pack the right side alike.
-  Operator against(const DenseMatrix& left, bool shows_single) const;
+  Operator against(const DenseMatrix& left, bool shows_float32) const;
 
  private:
   Formula formula_;

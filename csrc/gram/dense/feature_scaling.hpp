@@ -9,7 +9,7 @@ namespace kc {
 // Calls use(values), with a pointer of the matrix's own type.
 template <class Use>
 void with_values(const DenseMatrix& data, Use use) {
-  if (data.single) return use(static_cast<const float*>(data.values));
+  if (data.float32) return use(static_cast<const float*>(data.values));
   use(static_cast<const double*>(data.values));
 }
 

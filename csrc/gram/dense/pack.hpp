@@ -14,7 +14,7 @@ constexpr Index kRunsPerGroup = 32;
 // A row-major matrix that someone else owns.
 struct DenseMatrix {
   const void* values;
-  bool single;  // float, or else double
+  bool float32;  // float, or else double
   Index rows, features;
 };
 

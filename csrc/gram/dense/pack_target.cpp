@@ -74,7 +74,7 @@ void pack_from(const PackJob<T> job) {
 template <class T, bool kPanels>
 void pack(const PackJob<T>& job) {
   [[maybe_unused]] const FlushToZero flush;
-  if (job.data.single) return pack_from<T, float, kPanels>(job);
+  if (job.data.float32) return pack_from<T, float, kPanels>(job);
   pack_from<T, double, kPanels>(job);
 }
 
@@ -99,7 +99,7 @@ void sum_rows_from(const PackJob<T> job, const double* weights, RowSums* out) {
 
 template <class T>
 void sum_rows(const PackJob<T>& job, const double* weights, RowSums* out) {
-  if (job.data.single) return sum_rows_from<T, float>(job, weights, out);
+  if (job.data.float32) return sum_rows_from<T, float>(job, weights, out);
   sum_rows_from<T, double>(job, weights, out);
 }
 

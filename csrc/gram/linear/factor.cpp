@@ -34,7 +34,7 @@ double mean_nonzeros(const DenseMatrix& data) {
 }  // namespace
 
 Factor::Factor(const DenseMatrix& rows)
-    : width_(rows.features), cost_(kRowCost + kByteCost * width_ * (rows.single ? 4 : 8)) {
+    : width_(rows.features), cost_(kRowCost + kByteCost * width_ * (rows.float32 ? 4 : 8)) {
   if (kRowCost + kListedCost * mean_nonzeros(rows) > cost_ / 2 ||
       width_ > std::numeric_limits<int>::max()) {
     rows_.dense = rows;

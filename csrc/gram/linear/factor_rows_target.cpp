@@ -69,9 +69,9 @@ void dense_dots(const Source* values, Index width, const Index* samples, Index c
 
 void add_rows(const FactorRows& rows, const Index* samples, const double* weights, Index count,
               double* w) {
-  const auto [values, single, height, width] = rows.dense;
+  const auto [values, float32, height, width] = rows.dense;
   if (values != nullptr) {
-    if (single)
+    if (float32)
       return add_dense(static_cast<const float*>(values), width, samples, weights, count, w);
     return add_dense(static_cast<const double*>(values), width, samples, weights, count, w);
   }
@@ -83,9 +83,10 @@ void add_rows(const FactorRows& rows, const Index* samples, const double* weight
 }
 
 void dots(const FactorRows& rows, const Index* samples, Index count, const double* w, double* out) {
-  const auto [values, single, height, width] = rows.dense;
+  const auto [values, float32, height, width] = rows.dense;
   if (values != nullptr) {
-    if (single) return dense_dots(static_cast<const float*>(values), width, samples, count, w, out);
+    if (float32)
+      return dense_dots(static_cast<const float*>(values), width, samples, count, w, out);
     return dense_dots(static_cast<const double*>(values), width, samples, count, w, out);
   }
   for (Index j = 0; j < count; ++j) {

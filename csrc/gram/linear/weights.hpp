@@ -12,7 +12,7 @@ namespace kc {
 struct CompressedRows {
   const void *starts, *features, *values;
   bool long_indices;  // 64 bits, or else 32
-  bool single;        // float, or else double
+  bool float32;       // float, or else double
   Index rows, entries;
 };
 

@@ -77,7 +77,7 @@ void dense_from(const Weights weights, const Source* x, Index rows, double* out)
 
 void dense(const Weights& weights, const DenseMatrix& rows, Range part, double* out) {
   const Index first = part.begin * rows.features, count = part.end - part.begin;
-  if (rows.single) {
+  if (rows.float32) {
     return dense_from(weights, static_cast<const float*>(rows.values) + first, count, out);
   }
   dense_from(weights, static_cast<const double*>(rows.values) + first, count, out);
@@ -111,8 +111,8 @@ void sparse_from(const Weights weights, const CompressedRows rows, Range part, d
 void sparse(const Weights& weights, const CompressedRows& rows, Range part, double* out) {
   const auto run =
       rows.long_indices
-          ? (rows.single ? sparse_from<float, std::int64_t> : sparse_from<double, std::int64_t>)
-          : (rows.single ? sparse_from<float, std::int32_t> : sparse_from<double, std::int32_t>);
+          ? (rows.float32 ? sparse_from<float, std::int64_t> : sparse_from<double, std::int64_t>)
+          : (rows.float32 ? sparse_from<float, std::int32_t> : sparse_from<double, std::int32_t>);
   run(weights, rows, part, out);
 }
 
