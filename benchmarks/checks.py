@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import pairwise_kernels
 
 # Twice the solvers' default tolerance.
-MOST_KKT_GAP = 2e-3
+MAX_KKT_GAP = 2e-3
 # A decision value this near zero may fall on either side.
 TIE = 1e-7
 BLOCK_ROWS = 500
@@ -101,7 +101,7 @@ def _optimality(
     too_high, too_low = np.full((2, len(sums)), -np.inf)
     np.maximum.at(too_high, problem[share > 1e-12], slope[share > 1e-12])
     np.maximum.at(too_low, problem[share < 1 - 1e-12], -slope[share < 1 - 1e-12])
-    return at_most("KKT gap", np.max([too_high + too_low, too_high, too_low]), MOST_KKT_GAP)
+    return at_most("KKT gap", np.max([too_high + too_low, too_high, too_low]), MAX_KKT_GAP)
 
 
 def _classifier_fit(model: Any, X: Matrix, y: NDArray) -> Check:

@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 import kernelcore as kc
 
 # Solvers stop within their tolerance of the optimum, so a few rows near a boundary may differ.
-MOST_DIFFERENT = 0.002
+MAX_DIFFERENT = 0.002
 PEER_CACHE_MEGABYTES = 2000
 
 
@@ -51,7 +51,7 @@ def kernel_svm(
     if rules.with_peers:
         differences = answers.result.astype(float) - answers.peer_results["scikit-learn"]
         share = np.mean(abs(differences) > 0.01)
-        check &= checks.at_most("share unlike scikit-learn's", share, MOST_DIFFERENT)
+        check &= checks.at_most("share unlike scikit-learn's", share, MAX_DIFFERENT)
     yield Stage("predict", data.shape, answers, check)
 
 

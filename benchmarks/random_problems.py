@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 ROWS, FEATURES, QUERIES = (200, 7000), (3, 3000), 1000
 # Rows squared times features, so that scikit-learn takes seconds and not minutes.
-MOST_WORK = 6e9
+MAX_WORK = 6e9
 LATENT_DIMENSIONS = 12
 NON_ZEROS = 30  # in a sparse row
 SVMS = ("SVC", "SVR", "OneClassSVM")
@@ -85,7 +85,7 @@ def draw(seed: int, dtype: str | None = None, most_rows: int | None = None) -> P
     rng = np.random.default_rng(seed)
     learner = _one_of(rng, "SVC", "SVC", *SVMS, "KernelRidge", "KernelPCA")
     width = _log_uniform(rng, *FEATURES)
-    rows = min(_log_uniform(rng, *ROWS), math.isqrt(int(MOST_WORK / width)), most_rows or ROWS[1])
+    rows = min(_log_uniform(rng, *ROWS), math.isqrt(int(MAX_WORK / width)), most_rows or ROWS[1])
     kind = _one_of(rng, "normal", "unit", "binary", "sparse", "padded")
     drawn_dtype = _one_of(rng, "float64", "float32")
     dtype = (dtype or drawn_dtype) if learner in SVMS else "float64"

@@ -391,7 +391,9 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         passes = check.whole(
             "max_iter", _DEFAULT_PASSES if self.max_iter is None else self.max_iter, at_least=1
         )
-        with progress.closing(check.verbosity(self.verbose), self, "residual", tol) as report:
+        with progress.convergence_bar(
+            check.verbosity(self.verbose), self, "residual", tol
+        ) as report:
             found, direct = leading_eigenpairs(
                 matrix,
                 count,

@@ -21,7 +21,7 @@ from kernelcore.linalg._krylov import KrylovSpace
 __all__ = ["MercerResult", "check", "nearest_psd"]
 
 # Up to this many rows, all eigenvalues are found.
-_MOST_EXHAUSTIVE = 3000
+_MAX_EXHAUSTIVE = 3000
 # Beyond that: a Krylov space of this many blocks, and all eigenvalues of this many of the rows.
 _BLOCK, _PASSES, _SAMPLED_ROWS = 8, 24, 1500
 # Entries with this relative error move an eigenvalue by at most as much times the Frobenius norm.
@@ -151,7 +151,7 @@ def check(kernel_or_matrix: Any, X: Samples | None = None) -> MercerResult:
         operator = (kernel_or_matrix if is_object else Custom(kernel_or_matrix))._bind(X, None)
     # The core computes its own kernels in float64; the user's values are as precise as they came.
     error = _ENTRY_ERROR[operator.float32 and not operator.symmetric]
-    if operator.rows <= _MOST_EXHAUSTIVE:
+    if operator.rows <= _MAX_EXHAUSTIVE:
         return _verdict(operator.block(), None, error)
 
     rng = np.random.default_rng(0)

@@ -158,7 +158,7 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         operator, medoids = kernel._for_distances(X, None), []
         diagonal = operator.diagonal()
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
-        with progress.counting(
+        with progress.progress_bar(
             check.verbosity(self.verbose), self, len(self.classes_), "class"
         ) as report:
             for label in range(len(self.classes_)):
@@ -270,7 +270,7 @@ class _Neighbors(KernelLearner):
             )
         references = self.X_fit_ if own else self._references(queries, self.X_fit_, None)
         total = self.n_samples_fit_ if own else count_of(queries)
-        with progress.counting(self.verbose, self, total, "row") as report:
+        with progress.progress_bar(self.verbose, self, total, "row") as report:
             positions, distances = nearest(
                 self.kernel_,
                 queries,

@@ -62,8 +62,8 @@ def _judge_machine(model):
 def ridge(kind, budget, monkeypatch):
     """As on a problem too large for Cholesky. The budget is not a parameter."""
     monkeypatch.setattr(_shifted, "_iterative_cost", lambda matrix, alphas: 0)
-    monkeypatch.setattr(_shifted, "_MOST_FOR_CHOLESKY", 0)
-    monkeypatch.setattr(_conjugate, "MOST_ITERATIONS", budget)
+    monkeypatch.setattr(_shifted, "_MAX_FOR_CHOLESKY", 0)
+    monkeypatch.setattr(_conjugate, "MAX_ITERATIONS", budget)
     alpha, options = 1e-7, {"cv": 2} if kind is kc.KernelRidgeCV else {}
     model = kind([alpha], kernel=KERNEL, **options).fit(X, targets)
     misses = K @ model.dual_coef_ + alpha * model.dual_coef_ - targets

@@ -15,7 +15,7 @@ namespace {
 constexpr Index kCandidates = 48;
 constexpr double kCyclesPerDistance = 5;
 // A swap must lower the total by this share of it, or rounding could swap for ever.
-constexpr double kLeastGain = 1e-12;
+constexpr double kMinGain = 1e-12;
 
 class Distances {
  public:
@@ -138,7 +138,7 @@ Index swap_medoids(const Gram<double>& gram, Index count, std::span<Index> medoi
   const std::vector<Index> all = first_indices(count);
   const Distances distances(gram, all);
   Assignment assignment(distances, medoids);
-  const double needed = -kLeastGain * assignment.total();
+  const double needed = -kMinGain * assignment.total();
   Index swaps = 0;
   distances.for_candidates([&](Range part, const double* lines) {
     // Candidates are tried side by side. The best one swaps; those that would have, try again.

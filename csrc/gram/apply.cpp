@@ -10,13 +10,13 @@ namespace kc {
 namespace {
 
 // A task's packed columns and sums stay near the size of L2.
-constexpr Index kTaskSums = 32 << 10, kMostTaskColumns = 1536;
+constexpr Index kTaskSums = 32 << 10, kMaxTaskColumns = 1536;
 // The sides of a square in the symmetric product, and the rows of it that are in cache at a time.
-constexpr Index kLeastSquare = 96, kLargestSquare = 384, kStripRows = 24;
+constexpr Index kMinSquare = 96, kLargestSquare = 384, kStripRows = 24;
 
 // The squares on the diagonal are computed whole, so a small matrix gets eight to a side.
 Index square_side(const Traits& traits, Index n) {
-  const Index side = std::clamp(round_up(n / 8, kPanelColumns), kLeastSquare, kLargestSquare);
+  const Index side = std::clamp(round_up(n / 8, kPanelColumns), kMinSquare, kLargestSquare);
   return round_up(side, traits.block_columns);
 }
 
@@ -24,8 +24,7 @@ Index square_side(const Traits& traits, Index n) {
 Index task_columns(const Traits& traits, Index height, Index width, Index outputs) {
   const Index share = ceil_div(width, 8 * thread_count());
   const Index wanted = std::max(share, task_size(width, 20 + height * traits.cost));
-  const Index most =
-      std::clamp<Index>(kTaskSums / std::max<Index>(outputs, 1), 1, kMostTaskColumns);
+  const Index most = std::clamp<Index>(kTaskSums / std::max<Index>(outputs, 1), 1, kMaxTaskColumns);
   const Index step = round_up(std::min(wanted, most), traits.block_columns);
   if (!traits.threaded || width <= step) return step;
   // Wide blocks make few tasks. Narrowing them, by half at most, gives each thread as many.

@@ -16,7 +16,7 @@ constexpr Index kBandRows = 48;
 constexpr Index kResidentValues = 16 << 10;
 // Bands are dealt to tasks with sums of their own. The number of tasks depends on the size alone,
 // so the order of additions is the same on any number of threads.
-constexpr Index kRowsPerTask = 160, kMostTasks = 32;
+constexpr Index kRowsPerTask = 160, kMaxTasks = 32;
 
 }  // namespace
 
@@ -59,7 +59,7 @@ void StoredGram::multiply(Indices samples, const double* vectors, Index count, d
   for (Index v = 0; v < count; ++v) {
     for (Index i = 0; i < n; ++i) spread[v * step + samples[i]] += vectors[v * n + i];
   }
-  const Index most_tasks = std::clamp<Index>(size_ / (4 * count), 1, kMostTasks);
+  const Index most_tasks = std::clamp<Index>(size_ / (4 * count), 1, kMaxTasks);
   const Index tasks = std::clamp<Index>(size_ / kRowsPerTask, 1, most_tasks);
   const Buffer<double> sums(tasks * count * step);
   parallel_for(tasks, [&](Index task) {

@@ -6,7 +6,7 @@ namespace kc {
 namespace {
 
 static_assert(kTileRows + kSumRun / kTileRows <= kSumRoundings);
-constexpr std::size_t kLeastStreamBytes = 3 << 10, kStreamBytes = 6 << 10;
+constexpr std::size_t kMinStreamBytes = 3 << 10, kStreamBytes = 6 << 10;
 
 // Columns [at, at + width) of one run. Only the last vector may be partial.
 template <int Vectors, class T>
@@ -64,7 +64,7 @@ void combine(const T* const* rows, const T* weights, Index count, Index width, d
   for (Index first = 0; first < count; first += kSumRun) {
     const Index run = lesser(kSumRun, count - first);
     Index at = 0;
-    for (Index length; (width - at) * sizeof(T) >= kLeastStreamBytes; at += length) {
+    for (Index length; (width - at) * sizeof(T) >= kMinStreamBytes; at += length) {
       length = lesser<Index>(width - at, kStreamBytes / sizeof(T)) / kLanes<T> * kLanes<T>;
       combine_streams(rows + first, weights + first, run, at, length, out);
     }

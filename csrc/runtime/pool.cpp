@@ -21,9 +21,9 @@ using Clock = std::chrono::steady_clock;
 // working set's time. It yields meanwhile, which keeps an oversubscribed machine moving.
 constexpr auto kStayAwake = std::chrono::microseconds(1500);
 constexpr auto kNap = std::chrono::microseconds(100);
-constexpr int kMostThreads = 1024;
+constexpr int kMaxThreads = 1024;
 // A task repays its hand-over from a few microseconds, and ends soon enough for Ctrl-C.
-constexpr double kLeastTaskCycles = 2e4, kMostTaskCycles = 5e7;
+constexpr double kMinTaskCycles = 2e4, kMaxTaskCycles = 5e7;
 constexpr Index kTasksPerThread = 8;
 
 struct Loop {
@@ -175,7 +175,7 @@ std::atomic<int>& thread_limit() {
 
 int thread_count() { return thread_limit().load(std::memory_order_relaxed); }
 
-void set_thread_count(int count) { thread_limit() = std::clamp(count, 1, kMostThreads); }
+void set_thread_count(int count) { thread_limit() = std::clamp(count, 1, kMaxThreads); }
 
 void parallel_for(Index count, const std::function<void(Index)>& task, bool threaded) {
   if (threaded && count > 1 && thread_count() > 1) {
@@ -191,7 +191,7 @@ void parallel_for(Index count, const std::function<void(Index)>& task, bool thre
 Index task_size(Index items, double cycles_per_item, Index unit) {
   const double cost = std::max(cycles_per_item, 1e-3);
   const double share = static_cast<double>(items) / (kTasksPerThread * thread_count());
-  const double size = std::clamp(share, kLeastTaskCycles / cost, kMostTaskCycles / cost);
+  const double size = std::clamp(share, kMinTaskCycles / cost, kMaxTaskCycles / cost);
   return round_up(std::max<Index>(1, static_cast<Index>(size)), unit);
 }
 

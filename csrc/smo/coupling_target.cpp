@@ -8,7 +8,7 @@ namespace {
 using V = Vector<double>;
 constexpr Index kSide = kLanes<double>;
 // No pair is surer than this, as in LIBSVM.
-constexpr double kLeastProbability = 1e-7;
+constexpr double kMinProbability = 1e-7;
 // Pivots that are eliminated in one pass over the rows below them.
 constexpr int kPivots = 4;
 
@@ -18,7 +18,7 @@ void apply_sigmoids(double* values, Sigmoids sigmoids, Index count) {
     const V z =
         min(max(read(values) * read(sigmoids.A) + read(sigmoids.B), splat(-40.0)), splat(40.0));
     const V r = 1 / (1 + exp2(z * kLog2E));
-    store_first(values + at, min(max(r, splat(kLeastProbability)), splat(1 - kLeastProbability)),
+    store_first(values + at, min(max(r, splat(kMinProbability)), splat(1 - kMinProbability)),
                 count - at);
   }
 }

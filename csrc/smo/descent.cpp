@@ -28,7 +28,7 @@ constexpr Index kRoundSteps = 200'000;
 // Shrinking starts when fewer than this share of the variables are live.
 // A small problem that drags on shrinks sooner, since each of its many steps scans it all.
 constexpr double kShrinkShare = 0.5, kLateShrinkShare = 0.85;
-constexpr Index kLeastToShrink = 128, kLateRounds = 8;
+constexpr Index kMinToShrink = 128, kLateRounds = 8;
 
 // Cycles of a round for each variable, and of its steps for each entry of its set's block.
 constexpr double kScanCost = 30, kStepCost = 0.8;
@@ -56,7 +56,7 @@ Index set_size(Index variables, const Columns<T>& columns) {
 // A problem drags, as with a large C, once one round or all of them take this many steps for each
 // variable. (Sets smaller than the kernel's rank are quick, and get nowhere.) It then needs all its
 // free variables in one set, if they fit, where Newton's method can end it.
-constexpr Index kDraggingSteps = 4, kDraggingTotal = 16, kMostFreeToHold = 1500;
+constexpr Index kDraggingSteps = 4, kDraggingTotal = 16, kMaxFreeToHold = 1500;
 // Newton's method gains many digits at once, so single precision hands a dragging problem over at
 // this many times its noise, if it could not finish anyway.
 constexpr double kHandOverNoise = 10;
@@ -65,7 +65,7 @@ constexpr double kHandOverNoise = 10;
 // end, double precision takes over.
 constexpr double kWanderingNoise = 200;
 // The typical size of a sample is the mean, up to this many times the median.
-constexpr double kMostSkew = 100;
+constexpr double kMaxSkew = 100;
 
 // Steps enough to show that a problem drags, and to pay for a turn of Newton's method.
 Index short_round(Index set) { return kDraggingSteps * set + set * set / 64; }
@@ -74,7 +74,7 @@ Index short_round(Index set) { return kDraggingSteps * set + set * set / 64; }
 Index size_to_hold_free(const Variables& variables, Indices live) {
   const Index free =
       std::count_if(live.begin(), live.end(), [&](Index i) { return variables.is_free(i); });
-  if (free > kMostFreeToHold) return 0;
+  if (free > kMaxFreeToHold) return 0;
   return std::min(round_up(7 * free / 5, kPanelColumns), kLargestSet - 2 * kSetUnit);
 }
 
@@ -91,7 +91,7 @@ Descent<T>::Descent(const Arithmetic<T>& arithmetic, Budget& budget, const Varia
   std::nth_element(own.begin(), middle, own.end());
   double mean = 0;
   for (double size : own) mean += size / std::ssize(own);
-  if (!own.empty()) typical_size_ = *middle > 0 ? std::min(mean, kMostSkew * *middle) : mean;
+  if (!own.empty()) typical_size_ = *middle > 0 ? std::min(mean, kMaxSkew * *middle) : mean;
   for (std::size_t k = 0; k < start.samples.size(); ++k) {
     energy_ += std::pow(start.amounts[k] * sizes[start.samples[k]], 2);
   }
@@ -144,7 +144,7 @@ void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
       continue;
     }
     const std::vector<Index> live = live_variables(variables, levels);
-    if (budget_.shrinking && rounds > 0 && variables.size() > kLeastToShrink &&
+    if (budget_.shrinking && rounds > 0 && variables.size() > kMinToShrink &&
         std::ssize(live) < (late ? kLateShrinkShare : kShrinkShare) * variables.size()) {
       shrink(variables, columns, live);
       continue;

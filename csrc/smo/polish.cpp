@@ -9,7 +9,7 @@ namespace {
 
 // Gradients are computed afresh when their updates may have gathered this share of `tol` in error.
 constexpr double kDriftShare = 0.02;
-constexpr int kMostRefreshes = 4;
+constexpr int kMaxRefreshes = 4;
 // A symmetric product takes this many cycles to use an entry twice.
 constexpr double kMirrorCost = 2;
 
@@ -141,7 +141,7 @@ void descend_exactly(Variables& variables, const Workspace<double>& f64,
   double largest = 0;
   for (Index sample : variables.samples)
     largest = std::max(largest, f64.arithmetic.factors.updates[sample]);
-  for (int refreshes = 0; refreshes < kMostRefreshes; ++refreshes) {
+  for (int refreshes = 0; refreshes < kMaxRefreshes; ++refreshes) {
     Descent<double> descent(f64.arithmetic, budget, variables, whole_support());
     descent.run(variables, f64.columns, kAim * tol);
     require_finite(variables.gradient.data(), variables.size());

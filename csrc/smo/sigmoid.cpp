@@ -10,9 +10,9 @@
 namespace kc {
 namespace {
 
-constexpr int kMostSteps = 100, kMostHalvings = 60;
+constexpr int kMaxSteps = 100, kMaxHalvings = 60;
 // Newton's method ends when a step would gain less than this for each unit of weight.
-constexpr double kLeastGain = 1e-10;
+constexpr double kMinGain = 1e-10;
 
 // One class's samples in a pair.
 struct ClassValues {
@@ -61,19 +61,19 @@ void fit_sigmoid(std::array<ClassValues, 2> classes, double* out) {
 
   double slope = 0, shift = std::log((masses[0] + 1) / (masses[1] + 1));
   Derivatives at = derivatives_at(classes, per_scale, slope, shift);
-  for (int steps = 0; steps < kMostSteps; ++steps) {
+  for (int steps = 0; steps < kMaxSteps; ++steps) {
     checkpoint();
     const double h11 = at.slope_slope / mass + 1e-12, h22 = at.shift_shift / mass + 1e-12;
     const double h12 = at.slope_shift / mass, g1 = at.slope / mass, g2 = at.shift / mass;
     const double determinant = std::max(h11 * h22 - h12 * h12, 1e-300);
     double d1 = (h12 * g2 - h22 * g1) / determinant, d2 = (h12 * g1 - h11 * g2) / determinant;
-    if (!(-(d1 * g1 + d2 * g2) > kLeastGain)) break;
+    if (!(-(d1 * g1 + d2 * g2) > kMinGain)) break;
     // The loss has fallen if it is still falling at the step's end, since it is convex. It has also
     // if no logit moves by more than 1, since its curvature then grows by a factor of e at most.
     for (int halvings = 0;; ++halvings, d1 /= 2, d2 /= 2) {
       at = derivatives_at(classes, per_scale, slope + d1, shift + d2);
       const double reach = std::abs(d1) * largest * per_scale + std::abs(d2);
-      if (d1 * at.slope + d2 * at.shift <= 0 || reach <= 1 || halvings == kMostHalvings) break;
+      if (d1 * at.slope + d2 * at.shift <= 0 || reach <= 1 || halvings == kMaxHalvings) break;
     }
     slope += d1, shift += d2;
   }

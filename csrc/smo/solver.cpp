@@ -8,7 +8,7 @@ namespace kc {
 namespace {
 
 // A worst-case error beyond this share of `tol` leaves too little of it to aim for.
-constexpr double kMostHiddenShare = 0.9;
+constexpr double kMaxHiddenShare = 0.9;
 // Without max_iter, a problem gets this many steps, and more for each variable.
 constexpr Index kStepsForAny = 30'000'000, kStepsPerVariable = 500;
 
@@ -35,7 +35,7 @@ Outcome solve(Variables& variables, const Workspace<double>& f64, const Workspac
         outcome.gap = gap + hidden;
         return outcome;
       }
-      if (tries > 0 || !(hidden < kMostHiddenShare * tol)) break;
+      if (tries > 0 || !(hidden < kMaxHiddenShare * tol)) break;
       descent.run(variables, f32->columns, (tol - hidden) / 2);
     }
     if (is_finite(variables.gradient))

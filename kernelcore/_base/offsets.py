@@ -28,9 +28,9 @@ _COMPARED_ROWS = 127
 # products would lose half of their digits. Nearer data are left as they are, bit for bit.
 _FAR = 1e4
 # Two samples are lost to rounding if their squared distance has fewer digits than this.
-_LEAST_DIGITS = 4
+_MIN_DIGITS = 4
 # A Gram matrix squares this ratio of two columns' spreads, and keeps about 13 digits.
-_LEAST_RELATIVE_SPREAD = 1e-6
+_MIN_RELATIVE_SPREAD = 1e-6
 
 
 def recentred(kernel: Kernel, X: Samples, weights: Array | None = None) -> Kernel:
@@ -141,7 +141,7 @@ def warn_if_digits_are_lost(
     others = _spread_over(np.arange(operator.rows), _COMPARED_ROWS)
     halves = diagonal[0] / 2 + diagonal[others] / 2
     rounding = precision_of(operator) * np.abs(halves)
-    lost = np.abs(halves - operator.block(others[:1], others)[0]) < 10**_LEAST_DIGITS * rounding
+    lost = np.abs(halves - operator.block(others[:1], others)[0]) < 10**_MIN_DIGITS * rounding
     if lost.mean() < 0.9:
         return
     # Equal samples lose nothing, but a constant matrix does not say whether its samples are equal.
@@ -167,7 +167,7 @@ def warn_if_components_are_lost(X: Samples, found: int, wanted: int) -> None:
     spreads = spreads[
         spreads > 16 * np.finfo(values.dtype).eps * np.abs(values).max(axis=0).ravel()
     ]
-    if found < len(spreads) and spreads.min() < _LEAST_RELATIVE_SPREAD * spreads.max():
+    if found < len(spreads) and spreads.min() < _MIN_RELATIVE_SPREAD * spreads.max():
         warnings.warn(
             f"Only {found} of the components stand out from rounding, because the spreads of the "
             f"columns differ by a factor of {spreads.max() / spreads.min():.1g}. The others are "

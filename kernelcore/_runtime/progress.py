@@ -18,7 +18,7 @@ Report = Callable[[int, float], None]
 
 
 @contextmanager
-def counting(
+def progress_bar(
     verbose: object, title: object, total: int | None, unit: str
 ) -> Iterator[Report | None]:
     """A bar of units done."""
@@ -30,7 +30,9 @@ def counting(
 
 
 @contextmanager
-def closing(verbose: object, title: object, quantity: str, tol: float) -> Iterator[Report | None]:
+def convergence_bar(
+    verbose: object, title: object, quantity: str, tol: float
+) -> Iterator[Report | None]:
     """A bar for an error that falls to `tol`, on a logarithmic scale."""
     if not verbose:
         yield None

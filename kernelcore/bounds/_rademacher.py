@@ -14,7 +14,7 @@ from kernelcore._validation.types import Samples
 from kernelcore.bounds._arguments import require_pds
 from kernelcore.kernels import Kernel
 
-MOST_SIGNS = 3 * 10**8
+MAX_SIGNS = 3 * 10**8
 
 
 @dataclass(frozen=True)
@@ -204,8 +204,8 @@ def empirical_rademacher(
     confidence = check.real("confidence", confidence, above=0, below=1)
     require_pds(kernel)
     operator = kernel._bind(X, None)
-    if draws * operator.rows > MOST_SIGNS:
-        raise ValueError(f"n_draws times the number of samples must be at most {MOST_SIGNS:.0e}.")
+    if draws * operator.rows > MAX_SIGNS:
+        raise ValueError(f"n_draws times the number of samples must be at most {MAX_SIGNS:.0e}.")
     signs = (
         2.0 * check_random_state(random_state).randint(2, size=(draws, operator.rows), dtype=bool)
         - 1

@@ -185,7 +185,7 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         operator = stored_for(kernel._for_distances(X, None), _PASSES_PER_RUN * runs)
         diagonal, best = operator.diagonal(), None
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
-        with progress.counting(check.verbosity(self.verbose), self, runs, "run") as report:
+        with progress.progress_bar(check.verbosity(self.verbose), self, runs, "run") as report:
             for done in range(1, runs + 1):
                 if isinstance(self.init, str):
                     check.choice("init", self.init, ["k-means++"])

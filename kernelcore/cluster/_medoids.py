@@ -167,7 +167,7 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
         medoids = spread_seeds(
             operator, diagonal, weights, count, check_random_state(self.random_state)
         )
-        with progress.counting(check.verbosity(self.verbose), self, None, "pass") as report:
+        with progress.progress_bar(check.verbosity(self.verbose), self, None, "pass") as report:
             for passes in range(1, max_iter + 1):
                 if count == 1:
                     medoids, swaps = np.array([core.best_medoid(operator, None)]), 0

@@ -11,15 +11,15 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
 
 # A table of distances from every sample to every cluster takes 8 GB at this size.
-MOST_DISTANCES = 10**9
+MAX_DISTANCES = 10**9
 
 
 def cluster_count(n_clusters: object, samples: int) -> int:
     count = check.whole("n_clusters", n_clusters, at_least=1)
     if count > samples:
         raise ValueError(f"n_samples={samples} should be >= n_clusters={count}.")
-    if count * samples > MOST_DISTANCES:
-        raise ValueError(f"n_clusters times n_samples must be at most {MOST_DISTANCES:.0e}.")
+    if count * samples > MAX_DISTANCES:
+        raise ValueError(f"n_clusters times n_samples must be at most {MAX_DISTANCES:.0e}.")
     return count
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import scipy.sparse as sp
 
 from kernelcore._validation.types import Samples
-from kernelcore.kernels._rows import MOST_DENSE_FEATURES
+from kernelcore.kernels._rows import MAX_DENSE_FEATURES
 
 # A chunk has this many entries, zeros included: 32 MB.
 _CHUNK_ENTRIES = 2**22
@@ -13,7 +13,7 @@ _CHUNK_ENTRIES = 2**22
 
 def query_chunks(X: Samples) -> Iterator[tuple[int, Samples]]:
     """Each chunk, after the position of its first row. Only sparse rows are ever divided."""
-    may_be_made_dense = sp.issparse(X) and 0 < X.shape[1] <= MOST_DENSE_FEATURES
+    may_be_made_dense = sp.issparse(X) and 0 < X.shape[1] <= MAX_DENSE_FEATURES
     if not may_be_made_dense or X.shape[0] <= (step := _CHUNK_ENTRIES // X.shape[1]):
         yield 0, X
         return

@@ -31,9 +31,9 @@ from kernelcore.kernels._rows import (
     sorted_rows,
 )
 
-MOST_DEPTH = 1000
+MAX_DEPTH = 1000
 # decay times the squared spectral radius. At this value the series needs 20,000 terms.
-MOST_WALK_RATIO = 0.998
+MAX_WALK_RATIO = 0.998
 # The kernel is at least 1, so terms below 1e-19 and falling do not change its bits. Both factors of
 # a term are below the first number where the two sides are counted together; else one is below the
 # second, and the other at most a graph's number of nodes.
@@ -128,7 +128,7 @@ class WeisfeilerLehman(_GraphKernel):
         return _label_counts(graphs, rounds)
 
     def _refinements(self, graphs: Graphs) -> Iterator[core.Refinement]:
-        for _ in range(check.whole("depth", self.depth, at_least=0, at_most=MOST_DEPTH)):
+        for _ in range(check.whole("depth", self.depth, at_least=0, at_most=MAX_DEPTH)):
             yield (refinement := core.Refinement(graphs))
             graphs = dataclasses.replace(graphs, labels=refinement.labels)
 
@@ -301,10 +301,10 @@ class RandomWalk(_GraphKernel):
             walks = adjacency @ walks
             # For a symmetric matrix, this ratio rises to the squared spectral radius.
             growth = by_graph(walks**2) / np.maximum(energy, 1e-200)
-            if decay * growth.max() >= MOST_WALK_RATIO:
+            if decay * growth.max() >= MAX_WALK_RATIO:
                 raise ValueError(
                     f"decay={decay:g} is too large: the walks of graph {growth.argmax()} do not "
-                    f"converge. It must be below {MOST_WALK_RATIO} over the squared spectral "
+                    f"converge. It must be below {MAX_WALK_RATIO} over the squared spectral "
                     f"radius, which is at least {growth.max():.4g} and at most the largest degree "
                     "squared."
                 )

@@ -8,20 +8,20 @@ import scipy.sparse as sp
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 
-MOST_ENTRIES = 2 * 10**8
-MOST_DEGREE = 200
+MAX_ENTRIES = 2 * 10**8
+MAX_DEGREE = 200
 
 
 def monomials(X: Samples, degree: int, gamma: float, coef0: float) -> Array:
     """phi with phi(x).phi(z) = (u.v)^degree, where u = (sqrt(gamma) x, sqrt(coef0))."""
     count, width = X.shape[0], X.shape[1] + (coef0 > 0)
     if (
-        degree > MOST_DEGREE
-        or count * max(width, math.comb(width + degree - 1, degree)) > MOST_ENTRIES
+        degree > MAX_DEGREE
+        or count * max(width, math.comb(width + degree - 1, degree)) > MAX_ENTRIES
     ):
         raise ValueError(
             f"The features of degree {degree} for {count} rows of {X.shape[1]} would pass the "
-            f"limit of {MOST_ENTRIES:.0e} entries or degree {MOST_DEGREE}. Use the kernel itself."
+            f"limit of {MAX_ENTRIES:.0e} entries or degree {MAX_DEGREE}. Use the kernel itself."
         )
     factors = np.full((count, width), math.sqrt(coef0))
     factors[:, : X.shape[1]] = X.toarray() if sp.issparse(X) else X

@@ -11,7 +11,7 @@ from kernelcore._native import core
 from kernelcore._validation.types import Array, Samples
 
 # Rows with more features than this are never made dense.
-MOST_DENSE_FEATURES = 4096
+MAX_DENSE_FEATURES = 4096
 # Rows with this share of non-zeros overlap in its square, or more, of their features. From there on
 # the dense engine is faster at any width, and its rows take about as much memory as sparse ones.
 _FULL_SHARE = 0.3
@@ -46,7 +46,7 @@ def bind_rows(formula: Formula, X: Samples, Y: Samples) -> core.Operator:
 
 def _is_dense_faster(features: int, overlap: float) -> bool:
     """Compares the cycles for an entry in either engine, the dense one at mixed precision."""
-    return features <= MOST_DENSE_FEATURES and (features + 12) / 12 < 4 + 2 * overlap
+    return features <= MAX_DENSE_FEATURES and (features + 12) / 12 < 4 + 2 * overlap
 
 
 class _Compressed(NamedTuple):
@@ -171,6 +171,6 @@ def _few_distinct(features: Array) -> Array | None:
         # Sorting is several times faster here than the hash table of np.unique.
         merged = np.sort(np.concatenate([distinct, features[start : start + _SORT_PIECE]]))
         distinct = merged[np.diff(merged, prepend=-1) > 0]
-        if len(distinct) > MOST_DENSE_FEATURES:
+        if len(distinct) > MAX_DENSE_FEATURES:
             return None
     return distinct

@@ -27,9 +27,9 @@ from kernelcore.kernels._rows import (
 from kernelcore.kernels._string_input import Texts, Vocabulary, as_strings, code_points
 from kernelcore.kernels._unit import Unit, diagonals
 
-MOST_NEIGHBOURS = 10**5
-MOST_MISMATCH_FEATURES = 2 * 10**8
-MOST_SUBSEQUENCE_LENGTH = 100
+MAX_NEIGHBOURS = 10**5
+MAX_MISMATCH_FEATURES = 2 * 10**8
+MAX_SUBSEQUENCE_LENGTH = 100
 
 
 def _texts_of(Y: Samples, kernel: Kernel) -> Texts:
@@ -192,13 +192,13 @@ class Mismatch(_WordCounts):
         base, words = len(alphabet), np.maximum(texts.lengths - k + 1, 0)
         neighbours = sum(math.comb(k, j) * max(base - 1, 1) ** j for j in range(m + 1))
         if (
-            neighbours > MOST_NEIGHBOURS
-            or neighbours * int(words.sum()) > MOST_MISMATCH_FEATURES
+            neighbours > MAX_NEIGHBOURS
+            or neighbours * int(words.sum()) > MAX_MISMATCH_FEATURES
             or base**k > 2**62
         ):
             raise ValueError(
                 f"{self!r} gives each of {words.sum()} words {neighbours} neighbours. The "
-                f"limit is {MOST_NEIGHBOURS} for a word, {MOST_MISMATCH_FEATURES:.0e} in all, and "
+                f"limit is {MAX_NEIGHBOURS} for a word, {MAX_MISMATCH_FEATURES:.0e} in all, and "
                 "len(alphabet)^k <= 2^62. Lower m or k."
             )
         codes = positions_in(alphabet, texts.letters)
@@ -270,7 +270,7 @@ class Subsequence(Kernel):
 
     def _scaled(self, X: Samples, Y: Samples | None) -> tuple[core.Operator, Array, Array]:
         """The kernel with each string's features divided by 2^scale, and both sides' scales."""
-        length = check.whole("length", self.length, at_least=1, at_most=MOST_SUBSEQUENCE_LENGTH)
+        length = check.whole("length", self.length, at_least=1, at_most=MAX_SUBSEQUENCE_LENGTH)
         decay = check.real("decay", self.decay, above=0, at_most=1)
 
         def side(texts: Texts) -> tuple[core.WeightedTexts, Array]:

@@ -227,7 +227,7 @@ class RBM(Layer):
 
         losses, fantasy = [], None
         with (
-            progress.counting(
+            progress.progress_bar(
                 check.verbosity(self.verbose), self, schedule.epochs, "epoch"
             ) as report,
             np.errstate(over="ignore", invalid="ignore"),

@@ -14,9 +14,9 @@ from kernelcore._validation.types import Array
 from kernelcore.layers._network import Dense, Sparsity, loss_and_gradients, run
 
 # By default there are epochs for about this many updates, so small data get more than large.
-_UPDATES, _LEAST_EPOCHS, _MOST_EPOCHS = 8000, 5, 200
+_UPDATES, _MIN_EPOCHS, _MAX_EPOCHS = 8000, 5, 200
 # Early stopping holds out a tenth of the rows, if there are this many, and waits this many epochs.
-_LEAST_TO_HOLD_OUT, _PATIENCE = 200, 15
+_MIN_TO_HOLD_OUT, _PATIENCE = 200, 15
 
 
 def generator(random_state: Any) -> np.random.Generator:
@@ -46,7 +46,7 @@ class Schedule:
             else check.whole("batch_size", size, at_least=1)
         )
         if epochs is None:
-            epochs = min(max(_UPDATES * size // rows, _LEAST_EPOCHS), _MOST_EPOCHS)
+            epochs = min(max(_UPDATES * size // rows, _MIN_EPOCHS), _MAX_EPOCHS)
         return cls(rows, min(size, rows), check.whole("n_epochs", epochs, at_least=1))
 
     def batches(self, epoch: int, rng: np.random.Generator) -> Iterator[tuple[Array, float]]:
@@ -129,7 +129,7 @@ def reconstruct(
         layers[-1] = layers[-1].before(1 / scale, -mean / scale)
     layers = _converted(layers, np.float32)
 
-    stopping = check.flag("early_stopping", learner.early_stopping) and len(X) >= _LEAST_TO_HOLD_OUT
+    stopping = check.flag("early_stopping", learner.early_stopping) and len(X) >= _MIN_TO_HOLD_OUT
     held, used = np.split(rng.permutation(len(X)), [len(X) // 10 * stopping])
     corrupt = corrupt or (lambda rows, zero: rows)
     held_inputs, schedule = corrupt(inputs[held], zero), Schedule.of(learner, len(used))
@@ -138,7 +138,7 @@ def reconstruct(
     losses: list[float] = []
     checks: list[float] = []
     with (
-        progress.counting(
+        progress.progress_bar(
             check.verbosity(learner.verbose), learner, schedule.epochs, "epoch"
         ) as report,
         np.errstate(over="ignore", invalid="ignore"),

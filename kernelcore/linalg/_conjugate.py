@@ -21,12 +21,12 @@ from kernelcore.exceptions import KernelOverflowError
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._matrix import GramMatrix
 
-MOST_ITERATIONS = 2000
+MAX_ITERATIONS = 2000
 # Each time the residual falls by this factor, and after this many iterations at the latest, it is
 # computed afresh in float64, which both corrects it and shows whether float32 still works.
-_REFRESH, _MOST_UNVERIFIED = 0.02, 50
+_REFRESH, _MAX_UNVERIFIED = 0.02, 50
 # Fewer iterations say little of the rate, however cheap the direct solve.
-_LEAST_FOR_RATE = 6
+_MIN_FOR_RATE = 6
 
 
 class Preconditioner:
@@ -79,8 +79,8 @@ def conjugate_gradients(
     """
     state, iteration = _Iterates(matrix, alphas, right, precondition), 0
     state.float32 &= float32
-    rows, first_judged = np.flatnonzero(state.least > tol), _LEAST_FOR_RATE
-    while len(rows) and iteration < MOST_ITERATIONS:
+    rows, first_judged = np.flatnonzero(state.least > tol), _MIN_FOR_RATE
+    while len(rows) and iteration < MAX_ITERATIONS:
         iteration += 1
         norms = state.step(rows)
         patience = direct_cost * len(np.unique(alphas[rows]))
@@ -89,12 +89,12 @@ def conjugate_gradients(
         slow = norms.clip(max=1) ** (1 + allowed / iteration) > tol
         slow &= iteration >= max(patience / 10, first_judged)
         due = norms <= np.maximum(_REFRESH * state.least[rows] * state.float32, 0.9 * tol)
-        overdue = iteration % _MOST_UNVERIFIED == 0 or iteration == MOST_ITERATIONS
+        overdue = iteration % _MAX_UNVERIFIED == 0 or iteration == MAX_ITERATIONS
         if due.any() or slow.any() or overdue:
             was_float32 = state.float32
             stuck = state.verify(rows)
             if was_float32 and not state.float32:  # float32 was to blame, so the rate says nothing
-                slow[:], first_judged = False, iteration + _LEAST_FOR_RATE
+                slow[:], first_judged = False, iteration + _MIN_FOR_RATE
             rows = rows[(state.least[rows] > tol) & ~stuck & ~slow]
         if report:
             report(iteration, float(norms.max()))

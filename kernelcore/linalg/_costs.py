@@ -9,9 +9,9 @@ need only be right to a factor of two.
 from kernelcore._native import core
 
 # A stored Gram matrix takes at most this much memory, which holds 11,585 samples.
-MOST_STORED_BYTES = 2**30
+MAX_STORED_BYTES = 2**30
 # All eigenvectors of a matrix this large take 900 MB and half a minute.
-MOST_FOR_EIGENVECTORS = 6000
+MAX_FOR_EIGENVECTORS = 6000
 # For one float64 entry: reading it from memory, and writing it to fresh memory.
 READ, WRITE = 2.0, 8.0
 # For one computed entry and one vector of a product.

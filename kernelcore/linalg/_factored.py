@@ -19,7 +19,7 @@ from kernelcore.linalg._matrix import GramMatrix
 
 # Eigenvectors F w lose orthogonality as eps times the ratio of the eigenvalues. Past this ratio it
 # is restored.
-_MOST_SPREAD = 1e3
+_MAX_SPREAD = 1e3
 
 
 def gram_matrix(kernel: Kernel, X: Samples, weights: Array, *, centred: bool) -> GramMatrix:
@@ -93,7 +93,7 @@ class FactoredMatrix(GramMatrix):
         """F = rows - u means'. Dense rows are centred outright, which loses fewer digits."""
         rows, means = self._rows, np.zeros(self.features)
         if sp.issparse(rows):
-            fits = 8 * self.size * self.features <= costs.MOST_STORED_BYTES
+            fits = 8 * self.size * self.features <= costs.MAX_STORED_BYTES
             if not (fits and self._dense_inner_cost() < self._sparse_inner_cost()):
                 return rows, means if self.u is None else self.u @ rows
             rows = rows.toarray()
@@ -119,7 +119,7 @@ class FactoredMatrix(GramMatrix):
         return self.project((self._factor[0] @ vectors.T).T)
 
     def _inner_eigenpairs_cost(self, count: int) -> float:
-        if self.features > costs.MOST_FOR_EIGENVECTORS or self.features >= self.size:
+        if self.features > costs.MAX_FOR_EIGENVECTORS or self.features >= self.size:
             return math.inf
         count = min(count, self.features)
         mapping = costs.matmul(self.size, self.features, count)
@@ -137,7 +137,7 @@ class FactoredMatrix(GramMatrix):
         values = inner.values[kept]
         with serial_blas():
             vectors = self.to_samples(inner.vectors[kept]) / np.sqrt(values)[:, None]
-        if len(values) and values[0] > _MOST_SPREAD * values[-1]:
+        if len(values) and values[0] > _MAX_SPREAD * values[-1]:
             vectors = qr(vectors.T, overwrite_a=True, mode="economic", check_finite=False)[0].T
         return Eigenpairs(values, vectors, 0.0)
 

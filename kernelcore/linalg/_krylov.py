@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 from kernelcore._validation.types import Array
 
 # A vector that keeps less than this share of its length is orthogonalised again.
-_LEAST_SHARE = 0.01
+_MIN_SHARE = 0.01
 
 
 class KrylovSpace:
@@ -42,7 +42,7 @@ class KrylovSpace:
             reflectors, factors, _, _ = lapack.dgeqrf(fresh.T, overwrite_a=True)
             shares = np.abs(reflectors.diagonal()) / lengths
             fresh = lapack.dorgqr(reflectors, factors, overwrite_a=True)[0].T
-            if shares.min() > max(_LEAST_SHARE, 10 * np.abs(known).max(initial=0) / lengths.min()):
+            if shares.min() > max(_MIN_SHARE, 10 * np.abs(known).max(initial=0) / lengths.min()):
                 break
             lost = shares < 1e-14
             fresh[lost] = self._rng.standard_normal((lost.sum(), fresh.shape[1]))

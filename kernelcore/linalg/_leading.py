@@ -42,7 +42,7 @@ def leading_eigenpairs(
     if direct_cost == math.inf:
         raise ValueError(
             f"All components of {matrix.size} samples would need their whole matrix; the limit "
-            f"for that is {costs.MOST_FOR_EIGENVECTORS} samples. Set n_components below "
+            f"for that is {costs.MAX_FOR_EIGENVECTORS} samples. Set n_components below "
             f"{matrix.size // 5}."
         )
     return matrix.eigenpairs(count), True

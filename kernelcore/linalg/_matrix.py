@@ -14,7 +14,7 @@ from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
 from kernelcore.linalg._stored import can_store, precision_of, stored, stored_for
 
 # A low-rank factor has at most this many entries: 800 MB.
-_MOST_FACTOR_ENTRIES = 10**8
+_MAX_FACTOR_ENTRIES = 10**8
 # A user's matrix may differ from its transpose by this share of its largest entry.
 _ASYMMETRY = 1e-4
 
@@ -84,7 +84,7 @@ class GramMatrix:
 
     def affordable_rank(self, budget: float, most: int) -> int:
         """The rank of the largest pivoted Cholesky factor that costs no more, and fits."""
-        ranks = range(1, 1 + min(most, _MOST_FACTOR_ENTRIES // self.size))
+        ranks = range(1, 1 + min(most, _MAX_FACTOR_ENTRIES // self.size))
         size, entry = self.size, self.operator.cost
         return bisect.bisect(ranks, budget, key=lambda r: costs.pivoted_cholesky(size, r, entry))
 
@@ -148,7 +148,7 @@ class GramMatrix:
         return values
 
     def eigenpairs_cost(self, count: int) -> float:
-        if self.size > costs.MOST_FOR_EIGENVECTORS:
+        if self.size > costs.MAX_FOR_EIGENVECTORS:
             return math.inf
         entries = self.size**2 * (self.operator.cost / 2 + 2 * costs.WRITE)
         return entries + costs.eigenpairs(self.size, count)

@@ -28,14 +28,14 @@ from kernelcore.linalg._matrix import GramMatrix
 
 # The first verification is due at this relative residual, which float32 usually reaches with ease,
 # and any is due after this many passes. Both affect only the time.
-_FIRST_GOAL, _MOST_UNVERIFIED = 3e-5, 16
+_FIRST_GOAL, _MAX_UNVERIFIED = 3e-5, 16
 # For r standard normal vectors g, |E| <= 10 sqrt(2 / pi) max |E g| with probability 1 - 10^-r
 # (Halko, Martinsson and Tropp's estimate of a norm).
 _PROBES, _PROBE_FACTOR = 3, 10 * math.sqrt(2 / math.pi)
 # Starting from this many rows saved one or two passes in ten; twice as many saved no time.
 _START_ROWS = 128
 # They are fewer beyond this many entries, on which NumPy would keep Ctrl-C waiting.
-_MOST_START_ENTRIES = 2**23
+_MAX_START_ENTRIES = 2**23
 # This many of them are also computed in float32, so that no pass is spent where it is useless.
 _SCREENED_ROWS = 16
 # A search usually takes this many passes in float32, and this many in float64.
@@ -102,7 +102,7 @@ class _Search:
         self._space = KrylovSpace(
             self._multiply, matrix.size, self._most_basis + self._block, self._rng
         )
-        start_rows = min(_START_ROWS, _MOST_START_ENTRIES // matrix.size)
+        start_rows = min(_START_ROWS, _MAX_START_ENTRIES // matrix.size)
         drawn = self._rng.permutation(matrix.size)[: max(start_rows, self._width + 1)]
         rows = matrix.uncentred_block(drawn, slice(None))
         self._start = _start_from(_variation(matrix, rows), self._width, self._rng)
@@ -137,7 +137,7 @@ class _Search:
             return True
         # Without rounding, a residual is orthogonal to the space.
         rounding = self._lengths(self._residuals[: self._count] @ self._space.basis.T)
-        return rounding.max() > errors.max() / 2 or self._unverified_passes >= _MOST_UNVERIFIED
+        return rounding.max() > errors.max() / 2 or self._unverified_passes >= _MAX_UNVERIFIED
 
     def verify(self) -> Eigenpairs:
         """The wanted pairs, with values and residuals from their float64 images."""

@@ -11,11 +11,11 @@ from kernelcore.linalg._cholesky import Cholesky
 from kernelcore.linalg._factored import FactoredMatrix
 
 # Iterative refinement takes at most this many steps, and stops at this relative residual.
-_MOST_REFINEMENTS, _EXACT = 4, 1e-12
+_MAX_REFINEMENTS, _EXACT = 4, 1e-12
 
 
 def primal_cost(matrix: FactoredMatrix, alphas: Array) -> float:
-    if matrix.features >= matrix.size or matrix.features > costs.MOST_FOR_EIGENVECTORS:
+    if matrix.features >= matrix.size or matrix.features > costs.MAX_FOR_EIGENVECTORS:
         return math.inf
     each = costs.cholesky(matrix.features) + costs.WRITE * matrix.features**2
     products = 4 * matrix.product_cost(len(alphas))
@@ -46,7 +46,7 @@ def _refined(
     matrix: FactoredMatrix, factor: Cholesky, alpha: float, right: Array
 ) -> tuple[Array, Array]:
     x, misses, least = np.zeros_like(right), right, np.full(len(right), np.inf)
-    for _ in range(1 + _MOST_REFINEMENTS):
+    for _ in range(1 + _MAX_REFINEMENTS):
         weights = factor.solve(matrix.to_features(matrix.project(misses)).T).T
         fresh = matrix.project(x + (misses - matrix.to_samples(weights)) / alpha)
         fresh_misses = right - matrix.multiply(fresh) - alpha * fresh

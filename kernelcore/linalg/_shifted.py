@@ -21,7 +21,7 @@ from kernelcore.linalg._primal import primal_cost, solve_primal
 
 # Cholesky is used up to this size, where its triangle takes 2.3 GB. It takes over from conjugate
 # gradients that are too slow or have stalled, unless their residual is as small as its own.
-_MOST_FOR_CHOLESKY, _DIRECT_RESIDUAL = 24_000, 1e-12
+_MAX_FOR_CHOLESKY, _DIRECT_RESIDUAL = 24_000, 1e-12
 # A preconditioner may cost as much as this many products.
 _PRECONDITIONER_PASSES = 30
 # But it may not cost more than this share of the direct solve, since a handover wastes it.
@@ -62,7 +62,7 @@ def solve_shifted(
         if matrix.eigenpairs_cost(matrix.size) == math.inf:
             raise ValueError(
                 "K + alpha I is not positive definite: the kernel is indefinite, or alpha is too "
-                f"small. That is solved for at most {costs.MOST_FOR_EIGENVECTORS} samples. Raise "
+                f"small. That is solved for at most {costs.MAX_FOR_EIGENVECTORS} samples. Raise "
                 "alpha, or use a positive definite kernel."
             ) from None
         pairs = matrix.eigenpairs(matrix.size)
@@ -150,7 +150,7 @@ def by_eigenpairs(
 
 def _direct_cost(matrix: GramMatrix, alphas: Array) -> float:
     """A factorisation for each distinct alpha, and the product that checks the solution."""
-    if matrix.size > _MOST_FOR_CHOLESKY:
+    if matrix.size > _MAX_FOR_CHOLESKY:
         return math.inf
     each = costs.cholesky(matrix.size) + matrix.size**2 * (matrix.operator.cost + costs.WRITE) / 2
     return len(np.unique(alphas)) * each + matrix.product_cost(len(alphas))
@@ -232,7 +232,7 @@ def _on_the_operator(
     if low_rank.exhausted and alphas.min() <= matrix.noise:
         x, singular = by_eigenpairs(matrix, *eigenpairs_of(low_rank), alphas, right)
         return replace(_checked(matrix, alphas, right, x, "eigen"), singular=singular)
-    if alphas.min() <= matrix.noise and matrix.size <= costs.MOST_FOR_EIGENVECTORS:
+    if alphas.min() <= matrix.noise and matrix.size <= costs.MAX_FOR_EIGENVECTORS:
         return _checked(matrix, alphas, right, _by_cholesky(matrix, alphas, right), "cholesky")
     left = low_rank.trace_left / matrix.size
     least, rank = max(left, 100 * matrix.noise, 1e-300), len(low_rank.factor)
@@ -250,7 +250,7 @@ def _on_the_operator(
         )
         return Solved(found.x, "cg", found.residuals, found.iterations)
 
-    if matrix.size > _MOST_FOR_CHOLESKY:
+    if matrix.size > _MAX_FOR_CHOLESKY:
         return iterate(math.inf)
     step_cost = _step_cost(matrix, alphas, rank)
     step_cost += matrix.product_cost(len(alphas), float32=float32)
@@ -258,7 +258,7 @@ def _on_the_operator(
     try:
         return _finished_directly(matrix, alphas, right, tol, iterated)
     except (MemoryError, np.linalg.LinAlgError) as error:
-        if isinstance(error, np.linalg.LinAlgError) and matrix.size <= costs.MOST_FOR_EIGENVECTORS:
+        if isinstance(error, np.linalg.LinAlgError) and matrix.size <= costs.MAX_FOR_EIGENVECTORS:
             raise
     return min(iterate(math.inf), iterated, key=lambda solved: solved.residual)
 

@@ -8,7 +8,7 @@ from kernelcore.linalg import _costs as costs
 
 # A Python kernel's triangle is asked for in at least this many bands of rows. Each overshoots the
 # diagonal, which adds 1 / (2 bands) of the matrix.
-_LEAST_BANDS, _LEAST_BAND_ROWS, _MOST_BAND_ROWS = 16, 32, 384
+_MIN_BANDS, _MIN_BAND_ROWS, _MAX_BAND_ROWS = 16, 32, 384
 # Its symmetry is also tested on this many whole rows.
 _TESTED_ROWS = 8
 # Two entries count as equal within this many roundings.
@@ -22,7 +22,7 @@ def precision_of(operator: core.Operator) -> float:
 
 def can_store(operator: core.Operator, most_bytes: float | None = None) -> bool:
     """Whether its matrix fits, and its entries cost clearly more to compute than to read."""
-    most_bytes = costs.MOST_STORED_BYTES if most_bytes is None else most_bytes
+    most_bytes = costs.MAX_STORED_BYTES if most_bytes is None else most_bytes
     return 8 * operator.rows**2 <= most_bytes and operator.cost > 2 * costs.READ
 
 
@@ -53,7 +53,7 @@ def _user_matrix(operator: core.Operator) -> tuple[Array, bool]:
     which involve every sample, and on a few whole rows. Otherwise both are computed.
     """
     size, everyone = operator.rows, np.arange(operator.rows)
-    height = min(max(size // _LEAST_BANDS, _LEAST_BAND_ROWS), _MOST_BAND_ROWS)
+    height = min(max(size // _MIN_BANDS, _MIN_BAND_ROWS), _MAX_BAND_ROWS)
     bands = [slice(first, min(first + height, size)) for first in range(0, size, height)]
     matrix = np.empty((size, size))
     for band in bands:

@@ -37,7 +37,7 @@ __all__ = [
 
 _COLOURS = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000"
 _MARKERS = "o^sDvP*"
-_MOST_SAMPLES = 3000  # in a picture that needs the whole Gram matrix
+_MAX_SAMPLES = 3000  # in a picture that needs the whole Gram matrix
 _GRID = 200
 
 
@@ -601,9 +601,9 @@ def _checked_kernel(kernel: Kernel) -> Kernel:
 
 def _few(X: Samples) -> Samples:
     X = as_collection(X)
-    if count_of(X) > _MOST_SAMPLES:
+    if count_of(X) > _MAX_SAMPLES:
         raise ValueError(
-            f"This picture takes at most {_MOST_SAMPLES} samples; got {count_of(X)}. Draw a subset."
+            f"This picture takes at most {_MAX_SAMPLES} samples; got {count_of(X)}. Draw a subset."
         )
     return X
 

@@ -165,7 +165,9 @@ class KernelRidge(BaseRidge):
         weights = as_weights(sample_weight, len(y))
         alphas, tol = alphas_for(self.alpha, y[0].size), check.real("tol", self.tol, above=0)
         kernel, system = self._system(X, y, weights)
-        with progress.closing(check.verbosity(self.verbose), self, "residual", tol) as report:
+        with progress.convergence_bar(
+            check.verbosity(self.verbose), self, "residual", tol
+        ) as report:
             solved = solve_shifted(system.matrix, alphas, system.right, tol, report)
             if report:
                 report(0, solved.residual)

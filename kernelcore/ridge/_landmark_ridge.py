@@ -183,7 +183,7 @@ class NystroemRidge(BaseRidge):
         )
         mass = len(y) if sample_weight is None else float(weights.sum())
         plan = Plan.of(landmarks, len(y), mass, alphas.min())
-        with progress.counting(verbose and not distributed, self, len(y), "row") as report:
+        with progress.progress_bar(verbose and not distributed, self, len(y), "row") as report:
             moments = (
                 _dask.moments(plan, X, y, weights)
                 if distributed

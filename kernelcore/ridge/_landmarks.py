@@ -19,9 +19,9 @@ from kernelcore.kernels._functions import Precomputed
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import pivoted_cholesky
 
-MOST_LANDMARKS = 10_000
+MAX_LANDMARKS = 10_000
 # Pivoted landmarks are chosen within a uniform draw of this many times as many samples.
-_POOL, _LEAST_POOL = 10, 5000
+_POOL, _MIN_POOL = 10, 5000
 # Kernel values in one chunk of rows: 64 MB.
 _CHUNK_ENTRIES = 2**23
 
@@ -60,9 +60,9 @@ def choose_landmarks(
         warnings.warn(
             f"n_components > n_samples, so all {count} samples are landmarks.", stacklevel=3
         )
-    wanted = check.whole("n_components", min(wanted, count), at_least=1, at_most=MOST_LANDMARKS)
+    wanted = check.whole("n_components", min(wanted, count), at_least=1, at_most=MAX_LANDMARKS)
     random = check_random_state(learner.random_state)
-    drawn = min(count, max(_POOL * wanted, _LEAST_POOL)) if pivoted else wanted
+    drawn = min(count, max(_POOL * wanted, _MIN_POOL)) if pivoted else wanted
     # The permutation gives scikit-learn's landmarks, but needs memory for every row.
     positions = (
         random.permutation(count)[:drawn]

@@ -188,7 +188,7 @@ class Nystroem(FeatureTransformer, KernelLearner):
         landmarks = self._references(X, self.components_, self.component_indices_)
         shape, float32 = (count_of(X), len(self.component_indices_)), are_float32(X)
         features = np.empty(shape, np.float32 if float32 else np.float64)
-        with progress.counting(self.verbose, self, len(features), "row") as report:
+        with progress.progress_bar(self.verbose, self, len(features), "row") as report:
             for rows, block in kernel_blocks(self.kernel_, X, landmarks):
                 features[rows] = in_precision(block @ self.normalization_, float32=float32)
                 if report:

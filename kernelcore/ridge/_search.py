@@ -15,7 +15,7 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import count_of
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
-from kernelcore.linalg._costs import MOST_FOR_EIGENVECTORS
+from kernelcore.linalg._costs import MAX_FOR_EIGENVECTORS
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._shifted import (
     by_eigenpairs,
@@ -199,14 +199,14 @@ class KernelRidgeCV(BaseRidge):
         if matrix.size < 2:
             raise ValueError("Cross-validation needs 2 samples of non-zero weight; got 1 sample.")
 
-        exact = self.cv is None and matrix.size <= MOST_FOR_EIGENVECTORS
+        exact = self.cv is None and matrix.size <= MAX_FOR_EIGENVECTORS
         if groups is not None and not hasattr(self.cv, "split"):
             message = "groups is ignored, because cv is not a splitter. Pass cv=GroupKFold()."
             warnings.warn(message, stacklevel=2)
             groups = None
         splitter = KFold(5, shuffle=True, random_state=0) if self.cv is None else check_cv(self.cv)
         splits = [] if exact else list(splitter.split(X, y, groups))
-        with progress.counting(
+        with progress.progress_bar(
             check.verbosity(self.verbose), self, len(splits) + 1, "fit"
         ) as report:
             if exact:

@@ -25,7 +25,7 @@ from kernelcore.svm._signatures import sampled_signatures
 from kernelcore.svm._solver import Solution, Solver
 
 # `support_` is int32, as in scikit-learn, and the solver's selection keeps positions in 32 bits.
-MOST_SAMPLES = 2**31 - 1
+MAX_SAMPLES = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -103,9 +103,9 @@ class BaseSVM(KernelExpansion, ABC):
         solver = self._solver(kernel, task.X, layout, reused=self._wants_probabilities())
         pairs = len(dual.parts)
         with (
-            progress.counting(self.verbose, self, pairs, "pair")
+            progress.progress_bar(self.verbose, self, pairs, "pair")
             if pairs > 1
-            else progress.closing(self.verbose, self, "KKT gap", self.tol)
+            else progress.convergence_bar(self.verbose, self, "KKT gap", self.tol)
         ) as report:
             (solution,) = self._solve(solver, [dual], [start], report)
             if report:
@@ -132,7 +132,7 @@ class BaseSVM(KernelExpansion, ABC):
         self._gamma_from_data = self._gamma_from_data or gamma_from_data
 
     def _training_samples(self, X: Samples) -> Samples:
-        if (count := next(iter(getattr(X, "shape", ())), 0)) > MOST_SAMPLES:
+        if (count := next(iter(getattr(X, "shape", ())), 0)) > MAX_SAMPLES:
             raise ValueError(f"X has {count} samples; an SVM takes at most 2^31 - 1.")
         return super()._training_samples(X)
 

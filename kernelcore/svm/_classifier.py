@@ -21,7 +21,7 @@ from kernelcore.svm._solver import Solution, Solver
 
 # NuSVC divides its solution by the margin, and the gap with it. The gap must be below this share.
 _GAP_OVER_MARGIN = 0.02
-_MOST_REFINEMENTS = 6
+_MAX_REFINEMENTS = 6
 # A margin below this many times a gradient's rounding error may be nothing but that.
 _NOISE_FACTOR = 16
 
@@ -413,7 +413,7 @@ def _resolution(solution: Solution) -> Array:
 
 def _refined(solver: Solver, dual: Dual, last: Solution) -> Solution:
     """Go on where the gap is not yet small beside the margin."""
-    for _ in range(_MOST_REFINEMENTS):
+    for _ in range(_MAX_REFINEMENTS):
         wanted = np.maximum(
             _GAP_OVER_MARGIN * np.maximum(_margins(last), last.gaps), _resolution(last)
         )

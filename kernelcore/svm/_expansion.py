@@ -12,7 +12,7 @@ from kernelcore._base.predictor import Functions, Predictor
 from kernelcore._native import core
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Linear
-from kernelcore.kernels._rows import MOST_DENSE_FEATURES
+from kernelcore.kernels._rows import MAX_DENSE_FEATURES
 
 
 class KernelExpansion(KernelLearner):
@@ -88,7 +88,7 @@ def _widened(rows: Samples, width: int) -> Samples:
         return rows
     if sp.issparse(rows):
         return sp.csr_array((rows.data, rows.indices, rows.indptr), (rows.shape[0], width))
-    if width > MOST_DENSE_FEATURES:
+    if width > MAX_DENSE_FEATURES:
         return _widened(sp.csr_array(rows), width)
     padded = np.zeros((len(rows), width), rows.dtype)
     padded[:, : rows.shape[1]] = rows

@@ -113,7 +113,7 @@ def cross_validate(
     seen = {name: value for name, value in vars(machine).items() if name.endswith("_in_")}
     done = 0
     with (
-        progress.counting(machine.verbose, "Search", int(np.prod(shape)), "fit") as report,
+        progress.progress_bar(machine.verbose, "Search", int(np.prod(shape)), "fit") as report,
         solving([path for _, _, path in paths]) as solved,
     ):
         for (g, group, _), fits in zip(paths, solved, strict=True):

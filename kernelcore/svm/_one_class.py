@@ -18,7 +18,7 @@ from kernelcore.svm._dual import WHOLE_SEGMENT, Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
 
 # Squared distances in feature space are near 1 for a well-scaled kernel. Below this, tol shrinks.
-_LEAST_USUAL_DISTANCE = 0.1
+_MIN_USUAL_DISTANCE = 0.1
 _SURVEYED_ROWS = 24
 
 
@@ -256,7 +256,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         self, solver: Solver, duals: list[Dual], starts: list[Array], report: Report | None = None
     ) -> list[Solution]:
         """A flat kernel shrinks the differences between scores, so the goal shrinks with it."""
-        flatness = min(1, _typical_squared_distance(solver) / _LEAST_USUAL_DISTANCE)
+        flatness = min(1, _typical_squared_distance(solver) / _MIN_USUAL_DISTANCE)
         return solver.solve(duals, starts, [flatness * self._tols(dual) for dual in duals], report)
 
     def _fitted(self, layout: Layout, solution: Solution) -> Fitted:

@@ -27,8 +27,8 @@ from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
 
 # Each pair of classes is a problem, and each class a line of coefficients over all samples.
-MOST_CLASSES = 1000
-MOST_COEFFICIENTS = 10**9
+MAX_CLASSES = 1000
+MAX_COEFFICIENTS = 10**9
 
 
 def _has_probabilities(model: Any) -> bool:
@@ -202,11 +202,11 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             check.flag("probability", self.probability)
         check.seed(self.random_state)
         classes, labels = encode_labels(y, count_of(X))
-        if len(classes) > MOST_CLASSES or (len(classes) - 1) * len(labels) > MOST_COEFFICIENTS:
+        if len(classes) > MAX_CLASSES or (len(classes) - 1) * len(labels) > MAX_COEFFICIENTS:
             raise ValueError(
                 f"y has {len(classes)} classes among {len(labels)} samples. One-versus-one takes "
-                f"at most {MOST_CLASSES} classes, and classes times samples at most "
-                f"{MOST_COEFFICIENTS:.0e}. If y is a quantity and not a class, use SVR."
+                f"at most {MAX_CLASSES} classes, and classes times samples at most "
+                f"{MAX_COEFFICIENTS:.0e}. If y is a quantity and not a class, use SVR."
             )
         return Task(X, labels, as_weights(sample_weight, len(labels)), classes)
 
@@ -265,7 +265,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
                 dataclasses.replace(dual, scored=np.tile(folds == fold, 2), reported=False)
             )
         total = len(duals) * len(solution.gaps)
-        with progress.counting(self.verbose, "Probabilities", total, "fit") as report:
+        with progress.progress_bar(self.verbose, "Probabilities", total, "fit") as report:
             solutions = self._solve(
                 solver, duals, [dual.start(layout, solution.a.copy()) for dual in duals], report
             )

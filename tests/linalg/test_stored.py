@@ -64,7 +64,7 @@ def test_a_matrix_that_does_not_fit_or_is_cheap_is_not_stored(monkeypatch):
     cheap, expensive = RBF()._bind(X, None), counting([])._bind(X, None)
     assert stored_for(cheap, 100) is cheap
     assert stored_for(expensive, 100) is not expensive
-    monkeypatch.setattr(_costs, "MOST_STORED_BYTES", 8 * SIZE**2 - 1)
+    monkeypatch.setattr(_costs, "MAX_STORED_BYTES", 8 * SIZE**2 - 1)
     assert stored_for(expensive, 100) is expensive
 
 

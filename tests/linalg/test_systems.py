@@ -81,7 +81,7 @@ def test_more_iterations_never_give_a_greater_residual(monkeypatch):
     """Here the residual of plain conjugate gradients rises far above 1."""
     found = []
     for most in [1, 2, 3, 5, 10, 20, 49, 50, 51, 100, 101, 200]:
-        monkeypatch.setattr(_conjugate, "MOST_ITERATIONS", most)
+        monkeypatch.setattr(_conjugate, "MAX_ITERATIONS", most)
         found.append(plain_iteration(matrix_of(RBF()), 1e-9))
     true = np.concatenate([residuals(RBF(), 1e-9, each.x) for each in found])
     assert_allclose([each.residuals[0] for each in found], true, rtol=1e-8)
@@ -108,7 +108,7 @@ def solve(alphas):
     ("alphas", "method"), [([1], "cg"), ([1e-8], "cholesky"), ([1, 1e-8, 1e-7], "cholesky")]
 )
 def test_slow_iterations_hand_over_to_cholesky(alphas, method, eigenvectors, monkeypatch):
-    monkeypatch.setattr(_costs, "MOST_FOR_EIGENVECTORS", eigenvectors)
+    monkeypatch.setattr(_costs, "MAX_FOR_EIGENVECTORS", eigenvectors)
     solved = solve(alphas)
     assert solved.method == method
     assert 0 < solved.iterations < 50
@@ -122,8 +122,8 @@ def test_the_iteration_goes_on_where_cholesky_cannot_take_over(obstacle, monkeyp
         raise AssertionError if obstacle == "size" else obstacle
 
     monkeypatch.setattr(_shifted, "Cholesky", failing)
-    monkeypatch.setattr(_costs, "MOST_FOR_EIGENVECTORS", SIZE - 1)
-    monkeypatch.setattr(_shifted, "_MOST_FOR_CHOLESKY", SIZE - (obstacle == "size"))
+    monkeypatch.setattr(_costs, "MAX_FOR_EIGENVECTORS", SIZE - 1)
+    monkeypatch.setattr(_shifted, "_MAX_FOR_CHOLESKY", SIZE - (obstacle == "size"))
     solved = solve([1e-5])
     assert solved.method == "cg"
     assert residuals(RBF(), 1e-5, solved.x) <= 1e-6

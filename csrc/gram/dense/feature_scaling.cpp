@@ -11,7 +11,7 @@ namespace {
 // Any point amid the data serves as the centre, so a few rows find one.
 constexpr Index kCentreSample = 128;
 // With fewer features the scalar map takes most of the time; with more, a panel does not fit in L2.
-constexpr Index kLeastListedFeatures = 24, kMostListedFeatures = 4096;
+constexpr Index kMinListedFeatures = 24, kMaxListedFeatures = 4096;
 // Ending a run costs as much as three features: runs of 32 made wide rows a tenth slower. Rows that
 // skip their zeros get longer ones.
 constexpr Index kRun = 64, kListedRun = 128;
@@ -94,7 +94,7 @@ FeatureScaling choose_scaling(Formula& formula, const DenseMatrix& data) {
   const Survey found = survey(data);
   const double density =
       std::accumulate(found.densities.begin(), found.densities.end(), 0.0) / features;
-  if (features >= kLeastListedFeatures && features <= kMostListedFeatures)
+  if (features >= kMinListedFeatures && features <= kMaxListedFeatures)
     scaling.work = std::min(1.0, listed_cost(features) * density);
   if (scaling.lists_nonzeros()) scaling.run = kListedRun;
   for (Index k = 0; gaussian && k < features; ++k) {
