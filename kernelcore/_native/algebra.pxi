@@ -11,7 +11,7 @@ cdef extern from "gram/expression/algebra.hpp" nogil:
     COperator c_exponential "kc::exponential"(const COperator&, BySample) except +
 
 cdef extern from "calls.hpp" nogil:
-    COperator c_in_double "kc::calls::in_double"(const COperator&) except +
+    COperator c_in_float64 "kc::calls::in_float64"(const COperator&) except +
 
 
 cdef Operator joined(COperator core, Operator first, Operator second):
@@ -51,4 +51,4 @@ def exponential(Operator inner not None, left, right):
 
 
 def in_float64(Operator inner not None):
-    return changed(c_in_double(inner.core), inner, None)
+    return changed(c_in_float64(inner.core), inner, None)

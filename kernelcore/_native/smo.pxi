@@ -32,7 +32,7 @@ cdef extern from "calls.hpp" namespace "kc::calls" nogil:
         const Index*, Index, Problems, Indices, const double*
     ) except +translate
     void solve(CTrainer&, const Index*, Index, Problems, double*) except +translate
-    void c_float32_errors "kc::calls::single_errors"(
+    void c_float32_errors "kc::calls::float32_errors"(
         const COperator&, Indices, Indices, const CCoefficients&, double*, double*
     ) except +translate
 

@@ -108,7 +108,7 @@ class GramMatrix:
         return vectors - np.einsum("ij,j", vectors, self.u)[:, None] * self.u
 
     def multiply(self, vectors: Array, *, float32: bool = False) -> Array:
-        """One pass over the matrix. With `float32`, the caller must verify its result in float64."""
+        """One pass over the matrix. With `float32`, the caller must verify the result."""
         vectors = self.project(vectors)
         if self.u is None or float32 or self._image_of_u is not None:
             return self.project(self._uncentred_product(vectors, float32=float32))
