@@ -299,7 +299,9 @@ class _Neighbors(KernelLearner):
         kernel = recentred(self._make_kernel(X, np.ones(self.n_samples_fit_)), X)
         operator = kernel._for_distances(X, None)
         self._diagonal = operator.diagonal()
-        if kernel._nearness(X, None) is None:  # otherwise the kernel's values are not used
+        if (
+            kernel._surrogate_distance(X, None) is None
+        ):  # otherwise the kernel's values are not used
             warn_if_digits_are_lost(kernel, X, operator, self._diagonal)
         self.X_fit_ = take(X, np.arange(self.n_samples_fit_))
         self.kernel_ = kernel

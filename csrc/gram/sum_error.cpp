@@ -9,12 +9,12 @@ std::vector<double> output_errors(std::span<const double> factors,
   const Index count = std::ssize(factors);
   std::vector<double> errors(coefficients.outputs);
   for (Index s = 0; s + 1 < std::ssize(coefficients.segment_starts); ++s) {
-    for (Index line = 0; line < coefficients.lines; ++line) {
+    for (Index vector = 0; vector < coefficients.n_vectors; ++vector) {
       double sum = 0;
       for (Index i = coefficients.segment_starts[s]; i < coefficients.segment_starts[s + 1]; ++i) {
-        sum += weight_bound(coefficients.values[line * count + i]) * factors[i];
+        sum += weight_bound(coefficients.values[vector * count + i]) * factors[i];
       }
-      errors[coefficients.targets[s * coefficients.lines + line]] += sum;
+      errors[coefficients.targets[s * coefficients.n_vectors + vector]] += sum;
     }
   }
   return errors;

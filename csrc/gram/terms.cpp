@@ -10,7 +10,7 @@ Terms<T>::Terms(const Coefficients& from, Index block_rows)
   const Index height = from.rows();
   if (from.is_one_vector()) {
     stretches = {{0, 0, height}};
-  } else if (from.lines == 1) {
+  } else if (from.n_vectors == 1) {
     for (Index s = 0; s < std::ssize(from.targets); ++s) {
       const Index first = from.segment_starts[s];
       stretches.push_back({from.targets[s], first, from.segment_starts[s + 1] - first});
@@ -22,9 +22,9 @@ Terms<T>::Terms(const Coefficients& from, Index block_rows)
     for (Index begin = down.begin, end; begin < down.end; begin = end) {
       while (from.segment_starts[segment + 1] <= begin) ++segment;
       end = from.is_one_vector() ? down.end : std::min(down.end, from.segment_starts[segment + 1]);
-      for (Index line = 0; line < from.lines; ++line) {
-        add_run(from.targets[segment * from.lines + line], from.values + line * height + down.begin,
-                {begin - down.begin, end - down.begin});
+      for (Index vector = 0; vector < from.n_vectors; ++vector) {
+        add_run(from.targets[segment * from.n_vectors + vector],
+                from.values + vector * height + down.begin, {begin - down.begin, end - down.begin});
       }
     }
     block_starts.push_back(std::ssize(runs));

@@ -12,13 +12,13 @@ namespace kc {
 // the case of one segment.
 struct Coefficients {
   const double* values;  // lines x rows
-  Index lines;
+  Index n_vectors;
   Indices segment_starts;  // one more than there are segments
   Indices targets;         // segments x lines: the output that the line adds to
   Index outputs;
 
   Index rows() const { return segment_starts.back(); }
-  bool is_one_vector() const { return outputs == 1 && lines == 1; }
+  bool is_one_vector() const { return outputs == 1 && n_vectors == 1; }
 };
 
 // The non-zero coefficients, sorted by block of rows and then by output. A lone line keeps its

@@ -8,7 +8,7 @@ cdef extern from "calls.hpp" namespace "kc" nogil:
         cbool symmetric
     cdef cppclass CCoefficients "kc::Coefficients":
         const double* values
-        Index lines, outputs
+        Index n_vectors, outputs
         Indices segment_starts, targets
 
 cdef extern from "calls.hpp" namespace "kc::calls" nogil:
@@ -27,14 +27,14 @@ cdef class Coefficients:
 
     def __init__(self, values, starts=None, targets=None, outputs=None):
         self.values = plain(values, np.float64)
-        lines, rows = self.values.shape
-        self.core.outputs = lines if outputs is None else outputs
+        n_vectors, rows = self.values.shape
+        self.core.outputs = n_vectors if outputs is None else outputs
         self.starts = offsets((0, rows) if starts is None else starts, rows)
         self.targets = IndexArray(targets, self.core.outputs)
-        if self.targets.size != (self.starts.size - 1) * lines:
-            raise ValueError("Each line of coefficients needs one output in each segment.")
+        if self.targets.size != (self.starts.size - 1) * n_vectors:
+            raise ValueError("Each vector of coefficients needs one output in each segment.")
         self.core.values = doubles(self.values)
-        self.core.lines = lines
+        self.core.n_vectors = n_vectors
         self.core.segment_starts = self.starts.span
         self.core.targets = self.targets.span
 
@@ -111,8 +111,8 @@ cdef class Operator:
 
     def apply_symmetric(self, Coefficients vectors not None, samples=None, *, bint float32=False):
         cdef IndexArray terms = vectors.rows(samples, min(self.rows, self.columns))
-        out = np.empty((vectors.core.lines, terms.size))
+        out = np.empty((vectors.core.n_vectors, terms.size))
         cdef double* to = doubles(out)
         with Watch(), nogil:
-            apply_symmetric(self.core, float32, terms.span, vectors.core.values, vectors.core.lines, to)
+            apply_symmetric(self.core, float32, terms.span, vectors.core.values, vectors.core.n_vectors, to)
         return out.T

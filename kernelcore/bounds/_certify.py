@@ -153,7 +153,7 @@ def certify(
             machine.kernel_._bind(X, None).diagonal(),
             max(0.0, squared_norms(machine, evidence.margins[machine.support_])[0]),
             machine.intercept_[0],
-            machine.kernel_._ceiling(),
+            machine.kernel_._diag_upper_bound(),
         )
         bounds += [
             theorem(separator, (1 - share) / 2 * each)

@@ -22,11 +22,11 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._columns import pick_columns
 from kernelcore.kernels._configurable import Configurable
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
-from kernelcore.kernels._nearness import Nearness
+from kernelcore.kernels._log_normalized import LogNormalizedGram, diagonals
 from kernelcore.kernels._operator import GramOperator, with_accurate_float32
 from kernelcore.kernels._printing import ATOM, POWER, PRODUCT, SUM, as_call, as_text
 from kernelcore.kernels._rows import Formula, RowsSide
-from kernelcore.kernels._unit import Unit, diagonals
+from kernelcore.kernels._surrogate_distance import SurrogateDistance
 
 
 class Kernel(Configurable, ABC):
@@ -282,12 +282,12 @@ class Kernel(Configurable, ABC):
         """The same, for a user who will see its float32 entries."""
         return with_accurate_float32(self._bind(X, Y))
 
-    def _unit(self, X: Samples, Y: Samples | None) -> Unit:
+    def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
         """The same, normalised. A kernel whose values can overflow finds this another way."""
         operator = self._bind(X, Y)
-        return Unit.of(operator, diagonals(self, operator, Y))
+        return LogNormalizedGram.of(operator, diagonals(self, operator, Y))
 
-    def _ceiling(self) -> float | None:
+    def _diag_upper_bound(self) -> float | None:
         """What k(x, x) cannot exceed anywhere, if that is known, for a positive definite kernel."""
         return None
 
@@ -295,7 +295,7 @@ class Kernel(Configurable, ABC):
         """An operator with the same k(x, x) + k(z, z) - 2 k(x, z) that rounds less."""
         return self._bind(X, Y)
 
-    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
+    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
         """The metric that the kernel falls with, if there is one."""
         return None
 
@@ -355,7 +355,7 @@ class Constant(Kernel):
         dtype = np.float32 if are_float32(X, Y) else np.float64
         return core.dense(formula, _zeros_for(X, dtype), _zeros_for(X if Y is None else Y, dtype))
 
-    def _ceiling(self) -> float | None:
+    def _diag_upper_bound(self) -> float | None:
         return self.value
 
 
@@ -433,11 +433,15 @@ class Sum(_Pair):
         )
         return core.weighted_sum(a, first._bind(X, Y), b, second._bind(X, Y))
 
-    def _unit(self, X: Samples, Y: Samples | None) -> Unit:
-        return self.k1._unit(X, Y).plus(self.k2._unit(X, Y)) if self.is_pds else super()._unit(X, Y)
+    def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
+        return (
+            self.k1._bind_normalized(X, Y).plus(self.k2._bind_normalized(X, Y))
+            if self.is_pds
+            else super()._bind_normalized(X, Y)
+        )
 
-    def _ceiling(self) -> float | None:
-        first, second = (term._ceiling() for term in self._terms)
+    def _diag_upper_bound(self) -> float | None:
+        first, second = (term._diag_upper_bound() for term in self._terms)
         return None if first is None or second is None else first + second
 
 
@@ -483,17 +487,19 @@ class Product(_Pair):
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         return core.product(*(term._bind(X, Y) for term in self._terms))
 
-    def _unit(self, X: Samples, Y: Samples | None) -> Unit:
+    def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
         return (
-            self.k1._unit(X, Y).times(self.k2._unit(X, Y)) if self.is_pds else super()._unit(X, Y)
+            self.k1._bind_normalized(X, Y).times(self.k2._bind_normalized(X, Y))
+            if self.is_pds
+            else super()._bind_normalized(X, Y)
         )
 
-    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
-        first, second = (term._nearness(X, Y) for term in self._terms)
+    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
+        first, second = (term._surrogate_distance(X, Y) for term in self._terms)
         return first.times(second) if first and second else None
 
-    def _ceiling(self) -> float | None:
-        first, second = (term._ceiling() for term in self._terms)
+    def _diag_upper_bound(self) -> float | None:
+        first, second = (term._diag_upper_bound() for term in self._terms)
         return None if first is None or second is None else first * second
 
 
@@ -559,18 +565,20 @@ class Scaled(_Wrapper):
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         return core.power(self._inner._bind(X, Y), _coefficient(self.coefficient), 1)
 
-    def _unit(self, X: Samples, Y: Samples | None) -> Unit:
+    def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
         if _coefficient(self.coefficient) == 0:
-            return super()._unit(X, Y)
+            return super()._bind_normalized(X, Y)
         growth = math.log(self.coefficient) / 2
-        return self._inner._unit(X, Y).grown(growth, growth)
+        return self._inner._bind_normalized(X, Y).grown(growth, growth)
 
-    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
-        inner = self._inner._nearness(X, Y) if _coefficient(self.coefficient) else None
+    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
+        inner = self._inner._surrogate_distance(X, Y) if _coefficient(self.coefficient) else None
         return inner._replace(height=inner.height * self.coefficient) if inner else None
 
-    def _ceiling(self) -> float | None:
-        return None if (inner := self._inner._ceiling()) is None else self.coefficient * inner
+    def _diag_upper_bound(self) -> float | None:
+        return (
+            None if (inner := self._inner._diag_upper_bound()) is None else self.coefficient * inner
+        )
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -619,17 +627,17 @@ class Power(_Wrapper):
         exponent = check.whole("exponent", self.exponent, at_least=0)
         return core.power(self._inner._bind(X, Y), 1, exponent)
 
-    def _unit(self, X: Samples, Y: Samples | None) -> Unit:
+    def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
         if check.whole("exponent", self.exponent, at_least=0) == 0 or not self.is_pds:
-            return super()._unit(X, Y)
-        return self._inner._unit(X, Y).power(self.exponent)
+            return super()._bind_normalized(X, Y)
+        return self._inner._bind_normalized(X, Y).power(self.exponent)
 
-    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
-        inner = self._inner._nearness(X, Y) if self.exponent else None
+    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
+        inner = self._inner._surrogate_distance(X, Y) if self.exponent else None
         return inner.power(self.exponent) if inner else None
 
-    def _ceiling(self) -> float | None:
-        return None if (inner := self._inner._ceiling()) is None else inner**self.exponent
+    def _diag_upper_bound(self) -> float | None:
+        return None if (inner := self._inner._diag_upper_bound()) is None else inner**self.exponent
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -667,12 +675,12 @@ class Exp(_Wrapper):
         inner = self._inner._bind(X, Y)
         return core.exponential(inner, np.zeros(inner.rows), np.zeros(inner.columns))
 
-    def _unit(self, X: Samples, Y: Samples | None) -> Unit:
+    def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
         operator = self._inner._bind(X, Y)
-        return Unit.of_exponential(operator, diagonals(self, operator, Y))
+        return LogNormalizedGram.of_exponential(operator, diagonals(self, operator, Y))
 
-    def _ceiling(self) -> float | None:
-        return None if (inner := self._inner._ceiling()) is None else math.exp(inner)
+    def _diag_upper_bound(self) -> float | None:
+        return None if (inner := self._inner._diag_upper_bound()) is None else math.exp(inner)
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -713,13 +721,13 @@ class Normalized(_Wrapper):
         return f"{self.kernel._operand(ATOM)}.normalized()"
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        return self._inner._unit(X, Y).operator
+        return self._inner._bind_normalized(X, Y).operator
 
-    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
-        inner = self._inner._nearness(X, Y)
+    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
+        inner = self._inner._surrogate_distance(X, Y)
         return inner._replace(height=1.0) if inner else None
 
-    def _ceiling(self) -> float | None:
+    def _diag_upper_bound(self) -> float | None:
         return 1.0
 
 
@@ -744,17 +752,17 @@ class _Mapped(_Wrapper):
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         return self._inner._bind(*self._both(X, Y))
 
-    def _unit(self, X: Samples, Y: Samples | None) -> Unit:
-        return self._inner._unit(*self._both(X, Y))
+    def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
+        return self._inner._bind_normalized(*self._both(X, Y))
 
     def _for_distances(self, X: Samples, Y: Samples | None) -> core.Operator:
         return self._inner._for_distances(*self._both(X, Y))
 
-    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness | None:
-        return self._inner._nearness(*self._both(X, Y))
+    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
+        return self._inner._surrogate_distance(*self._both(X, Y))
 
-    def _ceiling(self) -> float | None:
-        return self._inner._ceiling()
+    def _diag_upper_bound(self) -> float | None:
+        return self._inner._diag_upper_bound()
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)

@@ -55,9 +55,11 @@ def _nearest(
     report: Report | None,
 ) -> tuple[Array, Array | None]:
     sides = (references, None) if queries is None else (queries, references)
-    if (nearness := kernel._nearness(*sides)) is not None:
-        positions, values = core.nearest(nearness.operator, np.zeros(len(diagonal)), count, report)
-        return positions, np.sqrt(np.abs(nearness.squared_distances(values))) if distances else None
+    if (surrogate := kernel._surrogate_distance(*sides)) is not None:
+        positions, values = core.nearest(surrogate.operator, np.zeros(len(diagonal)), count, report)
+        return positions, np.sqrt(
+            np.abs(surrogate.squared_distances(values))
+        ) if distances else None
     # Offsets from the least keep tiny kernel values apart where the diagonal is constant.
     operator, least = kernel._for_distances(*sides), diagonal.min()
     positions, scores = core.nearest(operator, (diagonal - least) / 2, count, report)

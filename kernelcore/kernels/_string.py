@@ -16,6 +16,7 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._letters import warn_of_alphabet, warn_of_case
+from kernelcore.kernels._log_normalized import LogNormalizedGram, diagonals
 from kernelcore.kernels._rows import (
     FeatureSide,
     Formula,
@@ -25,7 +26,6 @@ from kernelcore.kernels._rows import (
     positions_in,
 )
 from kernelcore.kernels._string_input import Texts, Vocabulary, as_strings, code_points
-from kernelcore.kernels._unit import Unit, diagonals
 
 MAX_NEIGHBOURS = 10**5
 MAX_MISMATCH_FEATURES = 2 * 10**8
@@ -262,9 +262,9 @@ class Subsequence(Kernel):
         with np.errstate(over="ignore"):
             return core.rescaled(operator, np.exp2(left), np.exp2(right))
 
-    def _unit(self, X: Samples, Y: Samples | None) -> Unit:
+    def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
         operator, left, right = self._scaled(X, Y)
-        return Unit.of(operator, diagonals(self, operator, Y)).grown(
+        return LogNormalizedGram.of(operator, diagonals(self, operator, Y)).grown(
             left * math.log(2), right * math.log(2)
         )
 

@@ -18,10 +18,10 @@ from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
+from kernelcore.kernels._log_normalized import LogNormalizedGram
 from kernelcore.kernels._monomials import monomials
-from kernelcore.kernels._nearness import Nearness
 from kernelcore.kernels._rows import Formula, RowsSide, bind_rows
-from kernelcore.kernels._unit import Unit
+from kernelcore.kernels._surrogate_distance import SurrogateDistance
 
 
 class VectorKernel(Kernel):
@@ -62,17 +62,17 @@ def _require_same_width(left: int, right: int) -> None:
 class _ExponentialKernel(VectorKernel):
     """exp(-gamma metric)"""
 
-    def _ceiling(self) -> float:
+    def _diag_upper_bound(self) -> float:
         return 1.0
 
-    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness:
+    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance:
         def exponent(features: int) -> Formula:
             own = self._formula(features)
             if own.form == "gaussian":
                 return own._replace(form="minus_squared", gamma=math.sqrt(own.gamma))
             return own._replace(form="additive_chi2" if own.form == "chi2" else "minus_manhattan")
 
-        return Nearness(self._bind_as(exponent, X, Y))
+        return SurrogateDistance(self._bind_as(exponent, X, Y))
 
 
 def _is_scalar(value: Any) -> bool:
@@ -224,13 +224,13 @@ class Polynomial(VectorKernel):
             check.real("degree", self.degree, at_least=0),
         )
 
-    def _unit(self, X: Samples, Y: Samples | None) -> Unit:
+    def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
         if not self.is_pds or self.degree <= 1:
-            return super()._unit(X, Y)
+            return super()._bind_normalized(X, Y)
         base = Polynomial(1, self.gamma, self.coef0)
         if isinstance(Y, References):  # which know a kernel by its identity
             base = Y.derived((self, "base"), lambda _: base)
-        return base._unit(X, Y).power(self.degree)
+        return base._bind_normalized(X, Y).power(self.degree)
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -434,16 +434,16 @@ class Matern(VectorKernel):
             raise ValueError(f"Each length_scale must be at least 1e-150; got {scale!r}.")
         return Formula(form, gammas=2 * self.nu * (1 / scales) ** 2)
 
-    def _ceiling(self) -> float:
+    def _diag_upper_bound(self) -> float:
         return 1.0
 
-    def _nearness(self, X: Samples, Y: Samples | None) -> Nearness:
-        def log_fall(minus_squares: Array) -> Array:
+    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance:
+        def log_profile(minus_squares: Array) -> Array:
             r = np.sqrt(-minus_squares)
             return np.log1p((self.nu > 1) * r + (self.nu > 2) * r**2 / 3) - r
 
         squares = self._bind_as(lambda d: self._formula(d)._replace(form="minus_squared"), X, Y)
-        return Nearness(squares, log_fall)
+        return SurrogateDistance(squares, log_profile)
 
 
 class _HistogramKernel(VectorKernel):

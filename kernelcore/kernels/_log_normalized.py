@@ -17,13 +17,13 @@ from kernelcore._validation.types import Array, Samples
 _FLOAT32_RANGE = 1e-25, 1e25
 
 
-class Unit(NamedTuple):
+class LogNormalizedGram(NamedTuple):
     operator: core.Operator
     left: Array  # the log norms
     right: Array
 
     @classmethod
-    def of(cls, operator: core.Operator, sides: tuple[Array, Array]) -> "Unit":
+    def of(cls, operator: core.Operator, sides: tuple[Array, Array]) -> "LogNormalizedGram":
         if (least := min(side.min() for side in sides)) < 0:
             raise ValueError(f"normalized() needs k(x, x) >= 0 for every sample; got {least:g}.")
         roots = [np.sqrt(side) for side in sides]
@@ -36,11 +36,13 @@ class Unit(NamedTuple):
             return cls(unit, np.log(roots[0]), np.log(roots[1]))
 
     @classmethod
-    def of_exponential(cls, operator: core.Operator, sides: tuple[Array, Array]) -> "Unit":
+    def of_exponential(
+        cls, operator: core.Operator, sides: tuple[Array, Array]
+    ) -> "LogNormalizedGram":
         left, right = (side / 2 for side in sides)
         return cls(core.exponential(operator, left, right), left, right)
 
-    def plus(self, other: "Unit") -> "Unit":
+    def plus(self, other: "LogNormalizedGram") -> "LogNormalizedGram":
         left, right = (
             np.logaddexp(2 * a, 2 * b) / 2 for a, b in zip(self[1:], other[1:], strict=True)
         )
@@ -48,19 +50,19 @@ class Unit(NamedTuple):
             core.rescaled(term.operator, _share(term.left, left), _share(term.right, right))
             for term in (self, other)
         )
-        return Unit(core.weighted_sum(1, first, 1, second), left, right)
+        return LogNormalizedGram(core.weighted_sum(1, first, 1, second), left, right)
 
-    def times(self, other: "Unit") -> "Unit":
+    def times(self, other: "LogNormalizedGram") -> "LogNormalizedGram":
         operator = core.product(self.operator, other.operator)
-        return Unit(operator, self.left + other.left, self.right + other.right)
+        return LogNormalizedGram(operator, self.left + other.left, self.right + other.right)
 
-    def power(self, exponent: float) -> "Unit":
+    def power(self, exponent: float) -> "LogNormalizedGram":
         operator = core.power(self.operator, 1, exponent)
-        return Unit(operator, exponent * self.left, exponent * self.right)
+        return LogNormalizedGram(operator, exponent * self.left, exponent * self.right)
 
-    def grown(self, left: Array | float, right: Array | float) -> "Unit":
+    def grown(self, left: Array | float, right: Array | float) -> "LogNormalizedGram":
         """With these added to the log norms."""
-        return Unit(self.operator, self.left + left, self.right + right)
+        return LogNormalizedGram(self.operator, self.left + left, self.right + right)
 
 
 def diagonals(kernel: object, operator: core.Operator, Y: Samples | None) -> tuple[Array, Array]:
