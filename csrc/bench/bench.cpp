@@ -34,13 +34,14 @@ void tile(benchmark::State& state) {
 // The time includes refilling the arguments.
 template <class T>
 void exponential(benchmark::State& state) {
-  const auto map = routines<TileRoutines<T>>().map;
+  const Formula formula{find_kernel("gaussian"), 1};
+  const auto map = tiles_of<T>(formula).map;
   const Index n = 2048;
   const Buffer<T> values(n);
   const std::vector<T> arguments(n, -1.7);
   for (auto _ : state) {
     std::copy_n(arguments.data(), n, values.data());
-    map({Form::gaussian, 1, 0, 1}, values.data(), n);
+    map(formula, values.data(), n);
   }
   report(state, "entries", n);
 }

@@ -1,37 +1,29 @@
+// A kernel on vectors is a metric, summed over the features, and a scalar map of that sum. Each
+// such kernel is a row of the table in kernel_table_target.cpp.
 #pragma once
 
 namespace kc {
 
-// A kernel on vectors is a metric, summed over the features, and a scalar map of that sum.
-enum class Form {
-  linear,           // x.z
-  polynomial,       // (gamma x.z + coef0)^degree
-  sigmoid,          // tanh(gamma x.z + coef0)
-  gaussian,         // exp(-gamma |x - z|^2)
-  matern12,         // exp(-r), with r = gamma |x - z|
-  matern32,         // (1 + r) exp(-r)
-  matern52,         // (1 + r + r^2 / 3) exp(-r)
-  minus_squared,    // -gamma^2 |x - z|^2
-  minus_manhattan,  // -gamma |x - z|_1
-  laplacian,        // exp(-gamma |x - z|_1)
-  chi2,             // exp(-gamma c), with c = sum (x_k - z_k)^2 / (x_k + z_k)
-  additive_chi2,    // -gamma c
-};
-
 enum class Metric { dot, squared, manhattan, chi_squared };
 
-// The forms are listed by metric.
-[[maybe_unused]] static constexpr Metric metric_of(Form form) {
-  if (form < Form::gaussian) return Metric::dot;
-  if (form < Form::minus_manhattan) return Metric::squared;
-  return form < Form::chi2 ? Metric::manhattan : Metric::chi_squared;
-}
+constexpr int kMaxParameters = 4;
 
+// A kernel of the table, with values for its constants.
 struct Formula {
-  Form form;
-  double gamma, coef0, degree;
-  // For the squared metric: a factor on each feature's square.
+  int row;  // its position in the table, as find_kernel returns it
+  // The factor on the dot product or on the distance. The dense engine moves part of a distance's
+  // factor into the data, so a map must use the distance only as gamma times the distance.
+  double gamma;
+  // The kernel's other constants, which its row explains.
+  double parameters[kMaxParameters] = {};
+  // For the squared metric, a factor on each feature's squared difference. It may be null.
   const double* gammas = nullptr;
 };
+
+// Returns the position of the kernel with this name, or throws std::invalid_argument.
+int find_kernel(const char* name);
+
+Metric metric_of(const Formula& formula);
+bool is_linear(const Formula& formula);
 
 }  // namespace kc

@@ -34,41 +34,15 @@ double relative_to_gaussian(const Summation& sum, double half_norm) {
   return 1.01 * (std::numbers::ln2 * slip + roundoff(kExp2Roundings + 2) / 2);
 }
 
-// Let h <= h' be the half norms, and y = (sqrt h' - sqrt h)^2. The value is at most 2^-y, so an
-// error of e (h + h') in its exponent changes it by ln 2 e (h + h') 2^-y, and (h + h') 2^-y is at
-// most 2 h + 0.8. Where both samples are far, DensePacked::find_doubts keeps the error to that of
-// h = far + 1. The terms of second order are within the margin of `roundoff`, since e far is tiny.
-//
-// In e are the roundings of the dot product, those of the norms, and one for adding the norms. For
-// the norms the greater of the two samples' counts applies, and max(r, r') is at most the geometric
-// mean of max(c, r^2 / c) and max(c, r'^2 / c) for any c. Packing moves the distance D by at most
-// u (|x| + |z|), and so the exponent by u (h + h' + D^2): one more rounding in e, and one of the
-// value. The last subtraction is one more of the value.
-EntryBound gaussian(const Summation& sum, SampleSize sample) {
-  const double half_norm = sample.squared_norm / 2;
-  const double effective = half_norm <= sum.far ? half_norm : sum.far + 1;
-  const double of_norms = std::max(sum.usual, sample.roundings * sample.roundings / sum.usual);
-  const double e = roundoff(sample.roundings + of_norms + 2);
-  return {1, std::numbers::ln2 * e * (2 * effective + 0.8) + roundoff(kExp2Roundings + 2),
-          relative_to_gaussian(sum, half_norm)};
-}
-
 // A sample's distance from zero, which for the chi-squared distance is its 1-norm too.
-double length_of(Metric metric, const Summation& sum, double squared_norm) {
-  return std::sqrt(metric == Metric::squared ? squared_norm : sum.features * squared_norm);
+double length_of(const Formula& formula, const SampleRounding& sample) {
+  const double factor = metric_of(formula) == Metric::squared ? 1 : sample.sum.features;
+  return std::sqrt(factor * sample.size.squared_norm);
 }
 
-// The value is f(r) for r = gamma distance, where |f'(r)| <= 1 and r |f'(r)| <= 1. So a relative
-// error in r changes it by no more than that. Rounding the samples as they are packed moves the
-// distance by 2 u times the shorter one's length (4 u for chi-squared), and by a relative error.
-EntryBound falling(double gamma, const Summation& sum, double length) {
-  return {1, roundoff(sum.roundings + kDistanceRoundings) + roundoff(5) * gamma * length};
-}
-
-// A distance is at most the sum of the two lengths, and L + L' <= sqrt((1 + L^2) (1 + L'^2)).
-EntryBound bare_distance(double gamma, const Summation& sum, double length, double exponent) {
-  const double magnitude = std::pow(gamma * (1 + length * length), exponent);
-  return rounded({magnitude, 0}, sum.roundings + kDistanceRoundings);
+// gamma x.z + coef0
+EntryBound shifted_dot_product(const Formula& formula, const SampleRounding& sample) {
+  return affine(dot_product(sample.size), formula.gamma, formula.parameters[0]);
 }
 
 }  // namespace
@@ -124,31 +98,57 @@ EntryBound exponential(EntryBound value, double shift) {
   return rounded({magnitude, magnitude * (value.error + slip)}, kExp2Roundings);
 }
 
-EntryBound bound_of(const Formula& formula, const Summation& sum, SampleSize sample) {
-  const auto argument = [&] { return affine(dot_product(sample), formula.gamma, formula.coef0); };
-  const auto length = [&] { return length_of(metric_of(formula.form), sum, sample.squared_norm); };
-  switch (formula.form) {
-    case Form::linear:
-      return dot_product(sample);
-    case Form::polynomial:
-      return power(argument(), formula.degree);
-    case Form::sigmoid:  // tanh has a slope of at most 1
-      return rounded({1, argument().error}, kTanhRoundings);
-    case Form::gaussian:
-      return gaussian(sum, sample);
-    case Form::matern12:
-    case Form::matern32:
-    case Form::matern52:
-    case Form::laplacian:
-    case Form::chi2:
-      return falling(formula.gamma, sum, length());
-    case Form::minus_manhattan:
-    case Form::additive_chi2:
-      return bare_distance(formula.gamma, sum, length(), 1);
-    case Form::minus_squared:
-      return bare_distance(formula.gamma, sum, length(), 2);
-  }
-  __builtin_unreachable();
+EntryBound no_bound(const Formula&, const SampleRounding&) {
+  return {std::numeric_limits<double>::infinity(), std::numeric_limits<double>::infinity()};
+}
+
+// A relative error in r changes the value by no more than that error. Rounding the samples as they
+// are packed moves the distance by 2 u times the shorter one's length (4 u for chi-squared), and by
+// a relative error.
+EntryBound decay_bound(const Formula& formula, const SampleRounding& sample) {
+  return {1, roundoff(sample.sum.roundings + kDistanceRoundings) +
+                 roundoff(5) * formula.gamma * length_of(formula, sample)};
+}
+
+// A distance is at most the sum of the two lengths, and L + L' <= sqrt((1 + L^2) (1 + L'^2)).
+EntryBound distance_bound(const Formula& formula, const SampleRounding& sample) {
+  const double length = length_of(formula, sample);
+  const double exponent = metric_of(formula) == Metric::squared ? 2 : 1;
+  const double magnitude = std::pow(formula.gamma * (1 + length * length), exponent);
+  return rounded({magnitude, 0}, sample.sum.roundings + kDistanceRoundings);
+}
+
+EntryBound linear_bound(const Formula&, const SampleRounding& sample) {
+  return dot_product(sample.size);
+}
+
+EntryBound polynomial_bound(const Formula& formula, const SampleRounding& sample) {
+  return power(shifted_dot_product(formula, sample), formula.parameters[1]);
+}
+
+// The slope of tanh is at most 1.
+EntryBound sigmoid_bound(const Formula& formula, const SampleRounding& sample) {
+  return rounded({1, shifted_dot_product(formula, sample).error}, kTanhRoundings);
+}
+
+// Let h <= h' be the half norms, and y = (sqrt h' - sqrt h)^2. The value is at most 2^-y, so an
+// error of e (h + h') in its exponent changes it by ln 2 e (h + h') 2^-y, and (h + h') 2^-y is at
+// most 2 h + 0.8. Where both samples are far, DensePacked::find_doubts keeps the error to that of
+// h = far + 1. The terms of second order are within the margin of `roundoff`, since e far is tiny.
+//
+// In e are the roundings of the dot product, those of the norms, and one for adding the norms. For
+// the norms the greater of the two samples' counts applies, and max(r, r') is at most the geometric
+// mean of max(c, r^2 / c) and max(c, r'^2 / c) for any c. Packing moves the distance D by at most
+// u (|x| + |z|), and so the exponent by u (h + h' + D^2): one more rounding in e, and one of the
+// value. The last subtraction is one more of the value.
+EntryBound gaussian_bound(const Formula&, const SampleRounding& rounding) {
+  const auto& [sum, sample] = rounding;
+  const double half_norm = sample.squared_norm / 2;
+  const double effective = half_norm <= sum.far ? half_norm : sum.far + 1;
+  const double of_norms = std::max(sum.usual, sample.roundings * sample.roundings / sum.usual);
+  const double e = roundoff(sample.roundings + of_norms + 2);
+  return {1, std::numbers::ln2 * e * (2 * effective + 0.8) + roundoff(kExp2Roundings + 2),
+          relative_to_gaussian(sum, half_norm)};
 }
 
 }  // namespace kc

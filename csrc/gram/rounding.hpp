@@ -70,7 +70,26 @@ struct SampleSize {
   double roundings;
 };
 
-EntryBound bound_of(const Formula& formula, const Summation& sum, SampleSize sample);
+// What the bound of a kernel on vectors may depend on.
+struct SampleRounding {
+  Summation sum;
+  SampleSize size;
+};
+
+// The bounds that a row of the kernel table can name. In those for a kernel f(r) of a distance, r
+// is gamma times the distance, which for the squared metric means the Euclidean distance.
+
+// Promises nothing, so that every result is computed or checked in float64. It is always correct.
+EntryBound no_bound(const Formula& formula, const SampleRounding& sample);
+// For f(r) with |f| <= 1, |f'| <= 1 and r |f'| <= 1, whose map is accurate to 24 roundings of 1.
+EntryBound decay_bound(const Formula& formula, const SampleRounding& sample);
+// For r itself or, with the squared metric, for r^2.
+EntryBound distance_bound(const Formula& formula, const SampleRounding& sample);
+// For these kernels alone.
+EntryBound linear_bound(const Formula& formula, const SampleRounding& sample);
+EntryBound polynomial_bound(const Formula& formula, const SampleRounding& sample);
+EntryBound sigmoid_bound(const Formula& formula, const SampleRounding& sample);
+EntryBound gaussian_bound(const Formula& formula, const SampleRounding& sample);
 
 // The Gaussian's exponent x.z - h - h', for the half norms h and h', is wrong by at most this times
 // h + h'. The dot product and the norms each take `roundings` and two more for the packed values,

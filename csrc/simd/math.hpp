@@ -109,6 +109,30 @@ KC_INLINE void exp2_at_most_one(V (&t)[Count]) {
 #endif
 }
 
+// Repeated squaring for a whole exponent, and the library's pow for any other.
+template <class V>
+[[gnu::noinline]] V general_pow(V base, double exponent) {
+  V result = splat<Lane<V>>(1);
+  if (exponent < 0x1p30 && exponent == static_cast<int>(exponent)) {
+    for (int bits = static_cast<int>(exponent); bits != 0; bits >>= 1, base *= base) {
+      if (bits & 1) result *= base;
+    }
+  } else {
+    for (int lane = 0; lane < kLanes<Lane<V>>; ++lane) {
+      result[lane] = __builtin_pow(base[lane], exponent);
+    }
+  }
+  return result;
+}
+
+// base^exponent, for an exponent >= 0.
+template <class V>
+KC_INLINE V pow(V base, double exponent) {
+  if (exponent == 3) return base * base * base;
+  if (exponent == 2) return base * base;
+  return exponent == 1 ? base : general_pow(base, exponent);
+}
+
 // tanh |x| = e / (e + 2) with e = exp(2 |x|) - 1, formed so that small x keep their digits.
 template <class V>
 KC_INLINE V tanh(V x) {

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "gram/dense/dense.hpp"
+#include "gram/kernel_table.hpp"
 #include "runtime/pool.hpp"
 
 namespace kc {
@@ -29,7 +30,7 @@ inline double plain_gaussian(double gamma, const double* x, const double* z, Ind
 }
 
 inline Operator gaussian(double gamma, const Points& left, const Points& right) {
-  return dense_operator({Form::gaussian, gamma, 0, 1}, left.matrix(), right.matrix());
+  return dense_operator({find_kernel("gaussian"), gamma}, left.matrix(), right.matrix());
 }
 
 template <class T>

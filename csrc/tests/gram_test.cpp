@@ -13,13 +13,16 @@ constexpr double kTolerance = sizeof(T) == 4 ? 1e-5 : 1e-12;
 
 TEST_CASE_TEMPLATE("2^t and tanh are right to a few units in the last place", T, float, double) {
   on_every_target([] {
-    const auto map = routines<TileRoutines<T>>().map;
+    const auto map = [](const char* name, T* values, Index count) {
+      const Formula formula{find_kernel(name), 1};
+      tiles_of<T>(formula).map(formula, values, count);
+    };
     const double unit = std::numeric_limits<T>::epsilon();
     std::vector<T> arguments;
     for (double size = 1e-20; size < 120; size *= 1.003) arguments.push_back(-size);
     std::vector<T> powers = arguments, tanhs = arguments;
-    map({Form::gaussian, 1, 0, 1}, powers.data(), std::ssize(powers));
-    map({Form::sigmoid, 1, 0, 1}, tanhs.data(), std::ssize(tanhs));
+    map("gaussian", powers.data(), std::ssize(powers));
+    map("sigmoid", tanhs.data(), std::ssize(tanhs));
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       REQUIRE(powers[i] <= 1);
       REQUIRE(std::abs(powers[i] / std::exp2(double(arguments[i])) - 1) < 3 * unit);
@@ -27,7 +30,7 @@ TEST_CASE_TEMPLATE("2^t and tanh are right to a few units in the last place", T,
     }
     T edges[] = {0, -5000, -std::numeric_limits<T>::infinity(),
                  std::numeric_limits<T>::quiet_NaN()};
-    map({Form::gaussian, 1, 0, 1}, edges, 4);
+    map("gaussian", edges, 4);
     CHECK(edges[0] == 1);
     CHECK(edges[1] == 0);
     CHECK(edges[2] == 0);

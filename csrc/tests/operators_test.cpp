@@ -1,6 +1,9 @@
 // Every kind of operator against its definition, through blocks, products and diagonals.
 #include <doctest/doctest.h>
 
+#include <map>
+#include <string>
+
 #include <algorithm>
 #include <string>
 
@@ -67,55 +70,72 @@ void check_operator(Make make, Index n, const Entry& expected) {
   });
 }
 
-// With gamma 0.5, coef0 1 and degree 4.
-double plain_form(Form form, const double* x, const double* z, Index features) {
-  double dot = 0, squares = 0, manhattan = 0, chi = 0;
+double plain_metric(Metric metric, const double* x, const double* z, Index features) {
+  double sum = 0;
   for (Index k = 0; k < features; ++k) {
     const double difference = x[k] - z[k];
-    dot += x[k] * z[k], squares += difference * difference, manhattan += std::abs(difference);
-    chi += difference == 0 ? 0 : difference * difference / (x[k] + z[k]);
+    switch (metric) {
+      case Metric::dot:
+        sum += x[k] * z[k];
+        break;
+      case Metric::squared:
+        sum += difference * difference;
+        break;
+      case Metric::manhattan:
+        sum += std::abs(difference);
+        break;
+      case Metric::chi_squared:
+        sum += difference == 0 ? 0 : difference * difference / (x[k] + z[k]);
+        break;
+    }
   }
-  const double r = std::sqrt(squares) / 2;
-  switch (form) {  // without a default, so that a new form is a compile error here
-    case Form::linear:
-      return dot;
-    case Form::polynomial:
-      return std::pow(dot / 2 + 1, 4);
-    case Form::sigmoid:
-      return std::tanh(dot / 2 + 1);
-    case Form::gaussian:
-      return std::exp(-squares / 2);
-    case Form::matern12:
-      return std::exp(-r);
-    case Form::matern32:
-      return (1 + r) * std::exp(-r);
-    case Form::matern52:
-      return (1 + r + r * r / 3) * std::exp(-r);
-    case Form::minus_squared:
-      return -squares / 4;
-    case Form::minus_manhattan:
-      return -manhattan / 2;
-    case Form::laplacian:
-      return std::exp(-manhattan / 2);
-    case Form::chi2:
-      return std::exp(-chi / 2);
-    case Form::additive_chi2:
-      return -chi / 2;
-  }
-  return NAN;
+  return sum;
 }
 
-bool is_form(int number) {
-  const double x = 1;
-  return !std::isnan(plain_form(static_cast<Form>(number), &x, &x, 1));
+struct PlainKernel {
+  Metric metric;
+  std::function<double(double)> map;
+};
+
+// The kernel with gamma = 0.5 and the parameters 1 and 4. The formulas here check the scalar maps
+// on processors where the Python tests do not run. A kernel that is not listed is compared with its
+// own map of the plain metric; tests/kernels/test_conformance.py has the formula of every kernel.
+PlainKernel plain_kernel(const Formula& formula) {
+  using enum Metric;
+  const auto of_r = [](auto f) { return [f](double s) { return f(std::sqrt(s) / 2); }; };
+  const std::map<std::string, PlainKernel> known = {
+      {"linear", {dot, [](double s) { return s; }}},
+      {"polynomial", {dot, [](double s) { return std::pow(s / 2 + 1, 4); }}},
+      {"sigmoid", {dot, [](double s) { return std::tanh(s / 2 + 1); }}},
+      {"gaussian", {squared, [](double s) { return std::exp(-s / 2); }}},
+      {"matern12", {squared, of_r([](double r) { return std::exp(-r); })}},
+      {"matern32", {squared, of_r([](double r) { return (1 + r) * std::exp(-r); })}},
+      {"matern52", {squared, of_r([](double r) { return (1 + r + r * r / 3) * std::exp(-r); })}},
+      {"laplacian", {manhattan, [](double s) { return std::exp(-s / 2); }}},
+      {"chi2", {chi_squared, [](double s) { return std::exp(-s / 2); }}},
+      {"minus_squared", {squared, [](double s) { return -s / 4; }}},
+      {"minus_manhattan", {manhattan, [](double s) { return -s / 2; }}},
+      {"additive_chi2", {chi_squared, [](double s) { return -s / 2; }}},
+  };
+  if (const auto found = known.find(row_of(formula).name); found != known.end())
+    return found->second;
+  return {metric_of(formula), [formula](double s) {
+            tiles_of<double>(formula).map(formula, &s, 1);
+            return s;
+          }};
 }
 
 }  // namespace
 
-TEST_CASE("every form follows its formula, on dense and on sparse rows") {
-  for (int number = 0; is_form(number); ++number) {
-    const Formula formula{static_cast<Form>(number), 0.5, 1, 4};
-    Points X(formula.form == Form::gaussian ? 801 : 101, 13);  // 801 spans two sparse panels
+TEST_CASE("every kernel of the table follows its formula, on dense and on sparse rows") {
+  const KernelTable& table = routines<KernelTable>();
+  for (int row = 0; row < table.size; ++row) {
+    const std::string name = table.rows[row].name;
+    CAPTURE(name);
+    REQUIRE(find_kernel(name.c_str()) == row);  // so no two rows have one name
+    const Formula formula{row, 0.5, {1, 4, 1, 1}};
+    const PlainKernel plain = plain_kernel(formula);
+    Points X(name == "gaussian" ? 801 : 101, 13);  // 801 spans two sparse panels
     std::vector<Index> starts{0}, features;
     std::vector<double> values;
     for (Index at = 0; at < std::ssize(X.values); ++at) {
@@ -126,9 +146,8 @@ TEST_CASE("every form follows its formula, on dense and on sparse rows") {
     }
     const SparseMatrix rows{starts.data(), features.data(), values.data(), X.count};
     const auto expected = [&](Index i, Index j) {
-      return plain_form(formula.form, X[i], X[j], X.features);
+      return plain.map(plain_metric(plain.metric, X[i], X[j], X.features));
     };
-    CAPTURE(number);
     check_operator([&] { return dense_operator(formula, X.matrix(), X.matrix()); }, X.count,
                    expected);
     check_operator([&] { return sparse_operator(formula, rows, rows, 1); }, X.count, expected);

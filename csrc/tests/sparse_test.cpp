@@ -40,22 +40,22 @@ double with_offsets(Index i, Index k, double value) {
   return k == 50 && i == 3 ? 1e6 : value;
 }
 
-constexpr Form kDistanceForms[] = {Form::gaussian, Form::laplacian, Form::chi2};
+constexpr const char* kDistanceKernels[] = {"gaussian", "laplacian", "chi2"};
 
 }  // namespace
 
 TEST_CASE("the features whose offsets would cancel are found, and no others") {
   const Rows plain(unchanged), offset(with_offsets);
   const Rows many([](Index, Index k, double value) { return k >= 380 ? 1e4 + value : value; });
-  for (Form form : kDistanceForms) {
-    const Formula formula{form, 0.5, 0, 1};
+  for (const char* name : kDistanceKernels) {
+    const Formula formula{find_kernel(name), 0.5};
     CHECK(offset_features(formula, plain.matrix()).empty());
     CHECK(offset_features(formula, offset.matrix()) == std::vector<Index>{7, 399});
     const auto found = offset_features(formula, many.matrix());
     REQUIRE(found.size() == 20);
     CHECK(found.front() == 380);
   }
-  CHECK(offset_features({Form::linear, 1, 0, 1}, offset.matrix()).empty());
+  CHECK(offset_features({find_kernel("linear"), 1}, offset.matrix()).empty());
 }
 
 TEST_CASE("a sparse entry has the same bits in a block of any width, however features are found") {
@@ -63,8 +63,8 @@ TEST_CASE("a sparse entry has the same bits in a block of any width, however fea
   const auto all = first_indices(kRows);
   const Indices rows = slice(all, {0, 120});
   on_every_target([&] {
-    for (Form form : {Form::linear, Form::gaussian, Form::laplacian, Form::chi2}) {
-      const Formula formula{form, 0.1, 0, 1};
+    for (const char* name : {"linear", "gaussian", "laplacian", "chi2"}) {
+      const Formula formula{find_kernel(name), 0.1};
       std::vector<double> whole(rows.size() * kRows);
       block(*sparse_operator(formula, near.matrix(), near.matrix(), 1).f64, rows, all,
             whole.data());
@@ -88,8 +88,8 @@ TEST_CASE("a sparse panel that is swept in ranges of features gives the same bit
     return (i * i + 3 * k) % 7 < 2 && k % 2 == 0 ? 1.0 / (1 + i + k) : value;
   });
   const auto all = first_indices(kRows);
-  for (Form form : {Form::linear, Form::laplacian}) {
-    const Operator op = sparse_operator({form, 0.1, 0, 1}, full.matrix(), full.matrix(), 1);
+  for (const char* name : {"linear", "laplacian"}) {
+    const Operator op = sparse_operator({find_kernel(name), 0.1}, full.matrix(), full.matrix(), 1);
     std::vector<double> whole(kRows * kRows), part(kRows * 9);
     symmetric_block(*op.f64, all, whole.data());
     block(*op.f64, all, slice(all, {40, 49}), part.data());

@@ -1,13 +1,24 @@
 # Formulas on dense and sparse rows.
 
-cdef extern from "gram/dense/dense.hpp" namespace "kc" nogil:
-    cdef enum class Form:
-        linear, polynomial, sigmoid, gaussian, matern12, matern32, matern52, laplacian, chi2
-        additive_chi2, minus_squared, minus_manhattan
-    cdef struct Formula:
-        Form form
-        double gamma, coef0, degree
+cdef extern from "gram/kernel_table.hpp" namespace "kc" nogil:
+    const int kMaxParameters
+    cdef enum class Metric:
+        dot, squared, manhattan, chi_squared
+    cdef cppclass Formula:
+        int row
+        double gamma
+        double* parameters
         const double* gammas
+    cdef struct KernelRow:
+        const char* name
+        Metric metric
+    cdef struct KernelTable:
+        const KernelRow* rows
+        int size
+    const KernelTable& kernel_table "kc::routines<kc::KernelTable>"()
+    int find_kernel(const char*) except +
+
+cdef extern from "gram/dense/dense.hpp" namespace "kc" nogil:
     cdef struct DenseMatrix:
         const void* values
         cbool float32
@@ -33,29 +44,35 @@ cdef extern from "gram/kept.hpp" namespace "kc" nogil:
         KeptSide(Index) except +
         COperator share_with(const COperator&) except +
 
-FORMS = {
-    "linear": <int>Form.linear,
-    "polynomial": <int>Form.polynomial,
-    "sigmoid": <int>Form.sigmoid,
-    "gaussian": <int>Form.gaussian,
-    "matern12": <int>Form.matern12,
-    "matern32": <int>Form.matern32,
-    "matern52": <int>Form.matern52,
-    "laplacian": <int>Form.laplacian,
-    "minus_squared": <int>Form.minus_squared,
-    "minus_manhattan": <int>Form.minus_manhattan,
-    "chi2": <int>Form.chi2,
-    "additive_chi2": <int>Form.additive_chi2,
-}
+
+def kernel_metrics():
+    """The name of each kernel in the core's table, with the name of its metric."""
+    cdef KernelTable table = kernel_table()
+    names = {
+        <int>Metric.dot: "dot",
+        <int>Metric.squared: "squared",
+        <int>Metric.manhattan: "manhattan",
+        <int>Metric.chi_squared: "chi_squared",
+    }
+    return {table.rows[i].name.decode(): names[<int>table.rows[i].metric] for i in range(table.size)}
 
 
 cdef Formula formula_of(formula, Index features) except *:
-    cdef const double* gammas = NULL
+    cdef Formula core
+    cdef int i
+    parameters = formula.parameters
+    if len(parameters) > kMaxParameters:
+        raise ValueError(f"A formula takes at most {kMaxParameters} parameters besides gamma.")
+    core.row, core.gamma = find_kernel(formula.name.encode()), formula.gamma
+    for i in range(len(parameters)):
+        core.parameters[i] = parameters[i]
     if formula.gammas is not None:
+        if kernel_table().rows[core.row].metric != Metric.squared:
+            raise ValueError("Only the squared metric takes a gamma for each feature.")
         if formula.gammas.size != features:
             raise ValueError(f"gamma has {formula.gammas.size} values for {features} features.")
-        gammas = doubles(formula.gammas)
-    return Formula(<Form><int>FORMS[formula.form], formula.gamma, formula.coef0, formula.degree, gammas)
+        core.gammas = doubles(formula.gammas)
+    return core
 
 
 cdef DenseMatrix matrix_of(array) except *:

@@ -289,8 +289,10 @@ def _kernel_of(model: Any) -> tuple[str, dict[str, float]]:
     for name, kind in _KERNELS.items():
         if type(kernel) is kind:
             formula = kernel._formula(model.support_vectors_.shape[1])
-            if formula.gammas is None and formula.degree.is_integer():
-                return name, {key: getattr(formula, key) for key in kernel.get_params()}
+            constants = dict(zip(("coef0", "degree"), formula.parameters, strict=False))
+            constants["gamma"] = formula.gamma
+            if formula.gammas is None and constants.get("degree", 1.0).is_integer():
+                return name, {key: constants[key] for key in kernel.get_params()}
     raise ValueError(
         f"LIBSVM has no kernel {kernel!r}; it has {', '.join(_KERNELS)}. Use kernelcore.save."
     )

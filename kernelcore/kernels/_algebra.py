@@ -348,7 +348,7 @@ class Constant(Kernel):
         self.value = value
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        formula = Formula("polynomial", 0, check.real("value", self.value, at_least=0))
+        formula = Formula("polynomial", 0, (check.real("value", self.value, at_least=0), 1))
         if isinstance(Y, References):
             side = Y.derived(self, lambda own: RowsSide(formula, _zeros_for(own, np.float64)))
             return side.against(_zeros_for(X, np.float64))

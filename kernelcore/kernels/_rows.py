@@ -22,12 +22,15 @@ _SORT_PIECE = 2**18
 
 
 class Formula(NamedTuple):
-    """A form of csrc/gram/formula.hpp, with its constants."""
+    """A kernel of the table in csrc/gram/kernel_table_target.cpp, with values for its constants.
 
-    form: str
+    `gamma` multiplies the dot product or the distance, and `parameters` are the c[0], c[1], ... of
+    the kernel's row. `gammas` holds a factor on each feature's squared difference.
+    """
+
+    name: str
     gamma: float = 1.0
-    coef0: float = 0.0
-    degree: float = 1.0
+    parameters: tuple[float, ...] = ()
     gammas: Array | None = None
 
 

@@ -1,4 +1,8 @@
-"""Kernels on rows of numbers, dense or sparse."""
+"""Kernels on rows of numbers, dense or sparse.
+
+Each class checks its parameters and names a row of the core's table of kernels.
+docs/adding-a-kernel.md shows how to add one.
+"""
 
 import math
 from abc import abstractmethod
@@ -25,6 +29,11 @@ from kernelcore.kernels._surrogate_distance import SurrogateDistance
 
 
 class VectorKernel(Kernel):
+    """Base class of the kernels in the core's table. A subclass needs only `_formula`.
+
+    It must also override `is_pds` unless it is positive definite on any number of features.
+    """
+
     _takes_vectors = True
 
     @abstractmethod
@@ -59,20 +68,34 @@ def _require_same_width(left: int, right: int) -> None:
         raise ValueError(f"X has {left} features, but Y has {right}.")
 
 
-class _ExponentialKernel(VectorKernel):
-    """exp(-gamma metric)"""
+class _UnitDiagonalKernel(VectorKernel):
+    """A kernel with k(x, x) = 1 for every x, which tightens the generalisation bounds."""
 
     def _diag_upper_bound(self) -> float:
         return 1.0
 
-    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance:
-        def exponent(features: int) -> Formula:
-            own = self._formula(features)
-            if own.form == "gaussian":
-                return own._replace(form="minus_squared", gamma=math.sqrt(own.gamma))
-            return own._replace(form="additive_chi2" if own.form == "chi2" else "minus_manhattan")
 
-        return SurrogateDistance(self._bind_as(exponent, X, Y))
+class _ExponentialKernel(_UnitDiagonalKernel):
+    """The exponential of a negated distance, by which neighbours are then ranked."""
+
+    @abstractmethod
+    def _exponent(self, features: int) -> Formula:
+        """State log k(x, z) for rows of this length."""
+
+    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance:
+        return SurrogateDistance(self._bind_as(self._exponent, X, Y))
+
+
+class _RadialKernel(_UnitDiagonalKernel):
+    """A decreasing function of the Euclidean distance, by which neighbours are then ranked."""
+
+    @abstractmethod
+    def _log_profile(self, squares: Array) -> Array:
+        """Return log k(x, z) for these values of (gamma |x - z|)^2."""
+
+    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance:
+        operator = self._bind_as(lambda d: self._formula(d)._replace(name="minus_squared"), X, Y)
+        return SurrogateDistance(operator, lambda values: self._log_profile(-values))
 
 
 def _is_scalar(value: Any) -> bool:
@@ -87,6 +110,20 @@ def _per_feature(name: str, value: Any, features: int) -> Array:
     if len(values) != features:
         raise ValueError(f"{name} has {len(values)} values for {features} features.")
     return values
+
+
+def _with_length_scale(formula: Formula, scale: Any, features: int) -> Formula:
+    """The formula on distances that are divided by one length scale, or by one for each feature."""
+    if not _is_scalar(scale) and len(np.ravel(scale)) == 1:
+        # As in scikit-learn, a sequence of one scale serves all features.
+        scale = np.ravel(scale)[0]
+    if _is_scalar(scale):
+        return formula._replace(gamma=formula.gamma / check.real("length_scale", scale, above=0))
+    scales = _per_feature("length_scale", scale, features)
+    # The core takes a factor on each squared difference, which must not overflow.
+    if scales.min() < 1e-150:
+        raise ValueError(f"Each length_scale must be at least 1e-150; got {scale!r}.")
+    return formula._replace(gamma=1.0, gammas=(formula.gamma / scales) ** 2)
 
 
 def _gamma(gamma: object, features: int) -> float:
@@ -170,8 +207,8 @@ class Polynomial(VectorKernel):
 
         Reading it raises a `ValueError` if a parameter is invalid.
         """
-        formula = self._formula(1)
-        return formula.coef0 >= 0 and formula.degree.is_integer()
+        coef0, degree = self._formula(1).parameters
+        return coef0 >= 0 and degree.is_integer()
 
     def features(self, X: Samples) -> Array:
         """Compute the explicit feature map, so that `features(X) @ features(Y).T` is `k(X, Y)`.
@@ -214,15 +251,13 @@ class Polynomial(VectorKernel):
             )
         X = as_vectors(X)
         formula = self._formula(X.shape[1])
-        return monomials(X, int(formula.degree), formula.gamma, formula.coef0)
+        coef0, degree = formula.parameters
+        return monomials(X, int(degree), formula.gamma, coef0)
 
     def _formula(self, features: int) -> Formula:
-        return Formula(
-            "polynomial",
-            _gamma(self.gamma, features),
-            check.real("coef0", self.coef0),
-            check.real("degree", self.degree, at_least=0),
-        )
+        gamma = _gamma(self.gamma, features)
+        coef0 = check.real("coef0", self.coef0)
+        return Formula("polynomial", gamma, (coef0, check.real("degree", self.degree, at_least=0)))
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
         if not self.is_pds or self.degree <= 1:
@@ -288,6 +323,10 @@ class RBF(_ExponentialKernel):
             )
         return Formula("gaussian", gammas=gammas)
 
+    def _exponent(self, features: int) -> Formula:
+        own = self._formula(features)
+        return own._replace(name="minus_squared", gamma=math.sqrt(own.gamma))
+
     def _bind_accurately(self, X: Samples, Y: Samples | None) -> core.Operator:
         """The core itself computes again the entries whose error could show."""
         return self._bind(X, Y)
@@ -334,7 +373,7 @@ class Sigmoid(VectorKernel):
         return False
 
     def _formula(self, features: int) -> Formula:
-        return Formula("sigmoid", _gamma(self.gamma, features), check.real("coef0", self.coef0))
+        return Formula("sigmoid", _gamma(self.gamma, features), (check.real("coef0", self.coef0),))
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -372,9 +411,12 @@ class Laplacian(_ExponentialKernel):
     def _formula(self, features: int) -> Formula:
         return Formula("laplacian", _gamma(self.gamma, features))
 
+    def _exponent(self, features: int) -> Formula:
+        return self._formula(features)._replace(name="minus_manhattan")
+
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class Matern(VectorKernel):
+class Matern(_RadialKernel):
     """The Matérn kernel, a function of the Euclidean distance whose smoothness can be chosen.
 
     With the scaled distance `r = sqrt(2 nu) |x - z| / length_scale`, it is ::
@@ -418,32 +460,15 @@ class Matern(VectorKernel):
         self.nu = nu
 
     def _formula(self, features: int) -> Formula:
-        forms = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52"}
-        if check.real("nu", self.nu) not in forms:
+        names = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52"}
+        if check.real("nu", self.nu) not in names:
             raise ValueError(f"nu must be 0.5, 1.5 or 2.5; got {self.nu!r}.")
-        form, scale = forms[self.nu], self.length_scale
-        if not _is_scalar(scale) and len(np.ravel(scale)) == 1:
-            # As in scikit-learn, a sequence of one scale serves all features.
-            scale = np.ravel(scale)[0]
-        if _is_scalar(scale):
-            scale = check.real("length_scale", scale, above=0)
-            return Formula(form, math.sqrt(2 * self.nu) / scale)
-        scales = _per_feature("length_scale", scale, features)
-        # The core takes a factor on each squared difference, which must not overflow.
-        if scales.min() < 1e-150:
-            raise ValueError(f"Each length_scale must be at least 1e-150; got {scale!r}.")
-        return Formula(form, gammas=2 * self.nu * (1 / scales) ** 2)
+        formula = Formula(names[self.nu], math.sqrt(2 * self.nu))
+        return _with_length_scale(formula, self.length_scale, features)
 
-    def _diag_upper_bound(self) -> float:
-        return 1.0
-
-    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance:
-        def log_profile(minus_squares: Array) -> Array:
-            r = np.sqrt(-minus_squares)
-            return np.log1p((self.nu > 1) * r + (self.nu > 2) * r**2 / 3) - r
-
-        squares = self._bind_as(lambda d: self._formula(d)._replace(form="minus_squared"), X, Y)
-        return SurrogateDistance(squares, log_profile)
+    def _log_profile(self, squares: Array) -> Array:
+        r = np.sqrt(squares)
+        return np.log1p((self.nu > 1) * r + (self.nu > 2) * r**2 / 3) - r
 
 
 class _HistogramKernel(VectorKernel):
@@ -497,6 +522,9 @@ class Chi2(_HistogramKernel, _ExponentialKernel):
 
     def _formula(self, features: int) -> Formula:
         return Formula("chi2", check.real("gamma", self.gamma, at_least=0))
+
+    def _exponent(self, features: int) -> Formula:
+        return self._formula(features)._replace(name="additive_chi2")
 
 
 class AdditiveChi2(_HistogramKernel):

@@ -65,34 +65,42 @@ def assert_bounded(operator):
     assert not (errors > bounds).any()
 
 
-def gamma_for(form, X, sharpness):
+def gamma_for(name, X, sharpness):
     """Such that the map's argument is about `sharpness`."""
-    X = X.astype(float)
-    if form in ("linear", "polynomial", "sigmoid"):
+    X, metric = X.astype(float), core.kernel_metrics()[name]
+    if metric == "dot":
         typical = np.median((X**2).sum(axis=1))
-    elif form == "gaussian":
+    elif name == "gaussian":
         typical = np.median(((X[1:] - X[:-1]) ** 2).sum(axis=1))
-    elif "matern" in form or form == "minus_squared":
+    elif metric == "squared":
         typical = np.median(np.linalg.norm(X[1:] - X[:-1], axis=1))
     else:
         typical = np.median(np.abs(X[1:] - X[:-1]).sum(axis=1))
     return sharpness / (typical or 1)
 
 
-@pytest.mark.parametrize("form", core.FORMS)
+def parameters_for(name):
+    """A kernel that is not listed here is given positive parameters."""
+    coef0, degree = st.sampled_from([0, 1, -0.7]), st.sampled_from([0, 0.5, 1, 2, 3, 2.5, 7])
+    listed = {"polynomial": st.tuples(coef0, degree), "sigmoid": st.tuples(coef0)}
+    return listed.get(name, st.tuples(*[st.sampled_from([1e-6, 0.03, 1, 7, 1e6])] * 4))
+
+
+@pytest.mark.parametrize(("name", "metric"), core.kernel_metrics().items())
 @given(
     data=samples(),
     sharpness=st.sampled_from([1e-3, 0.3, 2, 40]),
-    coef0=st.sampled_from([0, 1, -0.7]),
-    degree=st.sampled_from([0, 0.5, 1, 2, 3, 2.5, 7]),
     variant=st.sampled_from(["plain", "plain", "scaled features", "sparse"]),
+    more=st.data(),
 )
-def test_every_form_is_within_its_bound(target, form, data, sharpness, coef0, degree, variant):
-    X, Y = map(np.abs, data) if "chi2" in form else data
-    formula = Formula(form, gamma_for(form, Y, sharpness), coef0, degree)
-    if variant == "scaled features" and form in ("gaussian", "minus_squared", "matern32"):
-        squared = formula.gamma if form == "gaussian" else formula.gamma**2
-        formula = Formula(form, gammas=squared * np.linspace(0, 2, X.shape[1]))
+def test_every_kernel_of_the_table_is_within_its_bound(
+    target, name, metric, data, sharpness, variant, more
+):
+    X, Y = map(np.abs, data) if metric == "chi_squared" else data
+    formula = Formula(name, gamma_for(name, Y, sharpness), more.draw(parameters_for(name)))
+    if variant == "scaled features" and metric == "squared":
+        squared = formula.gamma if name == "gaussian" else formula.gamma**2
+        formula = formula._replace(gamma=1, gammas=squared * np.linspace(0, 2, X.shape[1]))
     if variant == "sparse" and X.shape[1] <= 2049:
         assert_bounded(core.sparse(formula, sp.csr_array(X), sp.csr_array(Y), 1))
     else:
@@ -190,7 +198,7 @@ def test_nothing_is_promised_of_a_python_kernel():
         lambda X: k.RBF(gamma_for("gaussian", X, 0.5)),
         lambda X: k.RBF(gamma_for("gaussian", X, 3)),
         lambda X: k.Laplacian(gamma_for("laplacian", X, 1)),
-        lambda X: k.Matern(2 ** -np.round(np.log2(gamma_for("matern", X, 1)))),  # divides exactly
+        lambda X: k.Matern(2 ** -np.round(np.log2(gamma_for("matern32", X, 1)))),  # divides exactly
         lambda X: k.Chi2(gamma_for("chi2", X, 1)),
     ],
 )

@@ -6,6 +6,7 @@
 #include <numbers>
 #include <stdexcept>
 
+#include "gram/kernel_table.hpp"
 #include "gram/linear/factor.hpp"
 #include "runtime/monitor.hpp"
 #include "runtime/pool.hpp"
@@ -27,20 +28,20 @@ class DenseGram final : public Gram<T> {
  public:
   DenseGram(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right,
             std::shared_ptr<const FeatureScaling> scaling, bool shows_float32)
-      : left_(left), right_(right), shared_scaling_(std::move(scaling)) {
-    const double far = formula.form == Form::gaussian ? far_half_norm(shows_float32)
-                                                      : std::numeric_limits<double>::infinity();
+      : row_(row_of(formula)),
+        tiles_(tiles_of<T>(formula)),
+        left_(left),
+        right_(right),
+        shared_scaling_(std::move(scaling)) {
+    const double far = row_.expands_distance ? far_half_norm(shows_float32)
+                                             : std::numeric_limits<double>::infinity();
     const double error = expansion_error(scaling_.roundings(left.features)) * (kRoundoff / 0x1p-24);
     kernel_ = {formula, left.features, scaling_.run, scaling_.scales.data(), T(far), T(error)};
   }
 
   Traits traits() const override {
-    constexpr double kFeatureCost[] = {1, 2, 2, 8};  // by metric
-    const Form form = kernel_.formula.form;
-    const double feature_cost =
-        (form == Form::gaussian ? 1 : kFeatureCost[int(metric_of(form))]) * scaling_.work;
-    return {.cost = (kernel_.features * feature_cost + (form == Form::linear ? 1 : 12)) *
-                    sizeof(T) / 64,
+    const double feature_cost = row_.feature_cost * scaling_.work;
+    return {.cost = (kernel_.features * feature_cost + row_.map_cost) * sizeof(T) / 64,
             .mirrors_exactly = true};
   }
 
@@ -74,7 +75,7 @@ class DenseGram final : public Gram<T> {
 
   void diagonal(Selection samples, T* out) const override {
     std::fill_n(out, samples.size(), T{0});
-    if (metric_of(kernel_.formula.form) == Metric::dot) {
+    if (row_.metric == Metric::dot) {
       for_half_norms(samples, [&](Index i, T half_norm) { out[i] = 2 * half_norm; });
     }
     tiles_.map(kernel_.formula, out, samples.size());
@@ -93,7 +94,7 @@ class DenseGram final : public Gram<T> {
       std::vector<RowSums> rows(task.size());
       packing_.sums(job, roundings.data(), rows.data());
       for (Index i = 0; i < task.size(); ++i) {
-        found[task.begin + i] = bound_of(kernel_.formula, sum, size_of(rows[i], sum));
+        found[task.begin + i] = row_.bound(kernel_.formula, {sum, size_of(rows[i], sum)});
       }
     });
     return found;
@@ -149,7 +150,8 @@ class DenseGram final : public Gram<T> {
     });
   }
 
-  const TileRoutines<T>& tiles_ = routines<TileRoutines<T>>();
+  const KernelRow& row_;
+  const TileRoutines<T>& tiles_;
   const PackRoutines<T>& packing_ = routines<PackRoutines<T>>();
   const DenseMatrix left_, right_;
   const std::shared_ptr<const FeatureScaling> shared_scaling_;
@@ -174,8 +176,7 @@ Operator DenseSide::against(const DenseMatrix& left, bool shows_float32) const {
 
 Operator dense_operator(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right) {
   Operator op = DenseSide(formula, right).against(left, left.float32 && right.float32);
-  if (formula.form == Form::linear)
-    op.make_factor = [right] { return std::make_shared<Factor>(right); };
+  if (is_linear(formula)) op.make_factor = [right] { return std::make_shared<Factor>(right); };
   return op;
 }
 

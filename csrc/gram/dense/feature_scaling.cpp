@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "gram/kernel_table.hpp"
+
 namespace kc {
 namespace {
 
@@ -79,8 +81,8 @@ FeatureScaling choose_scaling(Formula& formula, const DenseMatrix& data) {
   const Index features = data.features;
   FeatureScaling scaling{std::vector<double>(features, 0), std::vector<double>(features, 1)};
   scaling.run = kRun;
-  const bool gaussian = formula.form == Form::gaussian;
-  if (!gaussian && metric_of(formula.form) != Metric::dot) {
+  const bool gaussian = row_of(formula).expands_distance;
+  if (!gaussian && metric_of(formula) != Metric::dot) {
     // A power of two brings the distances that matter near 1, whatever the data's units.
     int exponent = 0;
     formula.gamma = std::frexp(formula.gamma, &exponent);

@@ -1,4 +1,4 @@
-// The dense micro-kernel, as each target exports it.
+// The dense micro-kernel, whose routines each row of the kernel table holds.
 //
 // A tile is a few rows against one panel of columns. Its sums stay in registers, where the scalar
 // map is applied and, for `accumulate`, the values are weighted and added. An entry's bits depend
@@ -58,8 +58,5 @@ struct TileRoutines {
   // Replaces values of the metric by those of the kernel.
   void (*map)(const Formula&, T* values, Index count);
 };
-
-KC_DECLARE_ROUTINES(TileRoutines<float>);
-KC_DECLARE_ROUTINES(TileRoutines<double>);
 
 }  // namespace kc

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "gram/dense/tiles.hpp"
 #include "gram/expression/blend.hpp"
+#include "gram/kernel_table.hpp"
 #include "runtime/buffer.hpp"
 
 namespace kc {
@@ -190,7 +190,7 @@ template <class T>
 class Power final : public Unary<T> {
  public:
   Power(Term<T> inner, double factor, double exponent)
-      : Unary<T>(inner, {}), formula_{Form::polynomial, factor, 0, exponent} {}
+      : Unary<T>(inner, {}), formula_{find_kernel("polynomial"), factor, {0, exponent}} {}
 
  private:
   void change(Block<T> block, const T*, const T*) const override {
@@ -200,11 +200,11 @@ class Power final : public Unary<T> {
       map_(formula_, block.values + i * block.stride, block.width);
   }
   EntryBound changed_bound(EntryBound inner, double) const override {
-    return power(affine(inner, formula_.gamma, 0), formula_.degree);
+    return power(affine(inner, formula_.gamma, 0), formula_.parameters[1]);
   }
 
   const Formula formula_;
-  const decltype(TileRoutines<T>::map) map_ = routines<TileRoutines<T>>().map;
+  const decltype(TileRoutines<T>::map) map_ = tiles_of<T>(formula_).map;
 };
 
 template <class T>

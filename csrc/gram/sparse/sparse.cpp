@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "gram/dense/tiles.hpp"
 #include "gram/indexed.hpp"
+#include "gram/kernel_table.hpp"
 #include "gram/linear/factor.hpp"
 #include "gram/sparse/inverted.hpp"
 #include "gram/sparse/sparse_metrics.hpp"
@@ -103,7 +103,7 @@ class SparseGram final : public Gram<double> {
         squared_norm += std::pow(data.values[at] * scale_of(formula_.gammas, data.features[at]), 2);
       }
       const Summation sum{.features = 1.0 * row.size(), .roundings = 1, .usual = 1, .far = 0};
-      found.push_back({bound_of(formula_, sum, {squared_norm, 1}).magnitude, 0});
+      found.push_back({row_.bound(formula_, {sum, {squared_norm, 1}}).magnitude, 0});
     }
     return found;
   }
@@ -114,9 +114,8 @@ class SparseGram final : public Gram<double> {
   double weight_of(Index feature) const { return formula_.gammas ? formula_.gammas[feature] : 1; }
 
   void map(double* values, Index count) const {
-    if (formula_.form == Form::gaussian)
-      loops_.scale(-formula_.gamma * std::numbers::log2e, count, values);
-    if (formula_.form != Form::linear) tiles_.map(formula_, values, count);
+    if (row_.expands_distance) loops_.scale(-formula_.gamma * std::numbers::log2e, count, values);
+    if (!is_linear_) row_.f64.map(formula_, values, count);
   }
 
   std::unique_ptr<SparsePacked> pack(Selection selection) const {
@@ -172,10 +171,11 @@ class SparseGram final : public Gram<double> {
     });
   }
 
-  const TileRoutines<double>& tiles_ = routines<TileRoutines<double>>();
   const PostingRoutines& loops_ = routines<PostingRoutines>();
   Formula formula_;
-  const Metric metric_ = metric_of(formula_.form);
+  const KernelRow& row_ = row_of(formula_);
+  const Metric metric_ = row_.metric;
+  const bool is_linear_ = is_linear(formula_);
   const SparseMatrix left_, right_;
   const double overlap_;
   // The right side alone decides these, so an entry does not depend on its batch.
@@ -199,8 +199,7 @@ Operator SparseSide::against(const SparseMatrix& left) const {
 Operator sparse_operator(const Formula& formula, const SparseMatrix& left,
                          const SparseMatrix& right, double overlap) {
   Operator op = SparseSide(formula, right, overlap).against(left);
-  if (formula.form == Form::linear)
-    op.make_factor = [right] { return std::make_shared<Factor>(right); };
+  if (is_linear(formula)) op.make_factor = [right] { return std::make_shared<Factor>(right); };
   return op;
 }
 

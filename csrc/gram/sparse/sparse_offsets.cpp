@@ -83,10 +83,9 @@ class OffsetSearch {
 }  // namespace
 
 std::vector<Index> offset_features(const Formula& formula, const SparseMatrix& data) {
-  if (metric_of(formula.form) == Metric::dot) return {};
-  return with_sparse_metric(metric_of(formula.form), [&]<class M>(M) {
-    return OffsetSearch<M>(formula.gammas, data).run();
-  });
+  if (metric_of(formula) == Metric::dot) return {};
+  return with_sparse_metric(
+      metric_of(formula), [&]<class M>(M) { return OffsetSearch<M>(formula.gammas, data).run(); });
 }
 
 }  // namespace kc

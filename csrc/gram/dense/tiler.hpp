@@ -1,12 +1,15 @@
-#include "gram/dense/tiles.hpp"
+// The register tile of the dense engine, whose contract is in tiles.hpp. For *_target.cpp files
+// only.
+#pragma once
 
 #include "gram/dense/feature_sums.hpp"
-#include "gram/maps.hpp"
+#include "gram/dense/tiles.hpp"
 
 namespace kc {
 namespace {
 
-template <class T, class Map>
+// `Sum` is one of the metrics in metrics.hpp. `Map` changes an array of vectors of its sums.
+template <class T, class Sum, class Map>
 struct Tiler {
   using V = Vector<T>;
   const TileKernel<T> kernel;
@@ -17,10 +20,10 @@ struct Tiler {
   template <int Rows, int Vectors>
   KC_INLINE void measure(Index row, Index panel, V (&sums)[Rows][Vectors]) const {
     V found[Rows * Vectors] = {};
-    FeatureSums<T, typename Map::Metric, Rows, Vectors>(rows, row, columns, panel)
+    FeatureSums<T, typename Sum::Term, Rows, Vectors>(rows, row, columns, panel)
         .find(kernel.features, kernel.run, found);
     KC_UNROLL for (int k = 0; k < Rows * Vectors; ++k) sums[k / Vectors][k % Vectors] = found[k];
-    if constexpr (Map::kExpandsDistance) {
+    if constexpr (Sum::kExpandsDistance) {
       KC_UNROLL for (int i = 0; i < Rows; ++i) {
         KC_UNROLL for (int j = 0; j < Vectors; ++j) {
           sums[i][j] -= rows.half_norms[row + i] +
@@ -95,21 +98,12 @@ struct Tiler {
     }
   }
 
-  template <int Count>
-  KC_INLINE void map_all(V (&values)[Count]) const {
-    if constexpr (requires { map.together(values); }) {
-      map.together(values);
-    } else {
-      KC_UNROLL for (int k = 0; k < Count; ++k) values[k] = map(values[k]);
-    }
-  }
-
   // Calls sink(i, j, kernel values), by rising i.
   template <int Rows, int Vectors = kTileVectors, class Sink>
   KC_INLINE void tile(Index row, Index panel, Sink sink) const {
     V sums[Rows][Vectors];
     measure(row, panel, sums);
-    if constexpr (Map::kExpandsDistance) {
+    if constexpr (Sum::kExpandsDistance) {
       if (has_far_pair<Rows>(row, panel)) repair_if_doubtful(row, panel, sums);
     }
     constexpr int kGroup = Rows % kMappedRows == 0 ? kMappedRows : 1;
@@ -118,7 +112,7 @@ struct Tiler {
       KC_UNROLL for (int k = 0; k < kGroup * Vectors; ++k) {
         values[k] = sums[first + k / Vectors][k % Vectors];
       }
-      map_all(values);
+      map(values);
       KC_UNROLL for (int k = 0; k < kGroup * Vectors; ++k) {
         sink(first + k / Vectors, k % Vectors, values[k]);
       }
@@ -129,12 +123,12 @@ struct Tiler {
   // Returns the columns done. It leaves a far row alone, since repairs go panel by panel.
   KC_INLINE Index fill_wide(Index row, T* out) const {
     constexpr int kVectors = kMappedRows * kTileVectors;
-    if (Map::kExpandsDistance && rows.originals[row] != nullptr) return 0;
+    if (Sum::kExpandsDistance && rows.originals[row] != nullptr) return 0;
     Index first = 0;
     for (; first + kVectors * kLanes<T> <= columns.count; first += kVectors * kLanes<T>) {
       V sums[1][kVectors];
       measure(row, first / kWidth<T>, sums);
-      map_all(sums[0]);
+      map(sums[0]);
       KC_UNROLL for (int j = 0; j < kVectors; ++j) store(out + first + j * kLanes<T>, sums[0][j]);
     }
     return first;
@@ -202,43 +196,5 @@ struct Tiler {
   }
 };
 
-template <class T>
-void fill(const TileKernel<T>& kernel, const TileSamples<T>& rows, const TileSamples<T>& columns,
-          T* out, Index stride) {
-  [[maybe_unused]] const FlushToZero flush;
-  with_map<T>(kernel.formula, [&](auto map) {
-    Tiler<T, decltype(map)>{kernel, rows, columns, map}.fill(out, stride);
-  });
-}
-
-template <class T>
-void accumulate(const TileKernel<T>& kernel, const TileSamples<T>& rows,
-                const TileSamples<T>& columns, const T* weights, double* out) {
-  [[maybe_unused]] const FlushToZero flush;
-  with_map<T>(kernel.formula, [&](auto map) {
-    const Tiler<T, decltype(map)> tiler{kernel, rows, columns, map};
-    // A prediction for one row should not pay for a whole panel.
-    if (columns.count <= kLanes<T>) return tiler.template accumulate<1>(weights, out);
-    tiler.template accumulate<kTileVectors>(weights, out);
-  });
-}
-
-template <class T>
-void map_values(const Formula& formula, T* values, Index count) {
-  [[maybe_unused]] const FlushToZero flush;
-  with_map<T>(formula, [&](auto map) {
-    for (Index at = 0; at < count; at += kLanes<T>) {
-      store_first(values + at, map(load_first(values + at, count - at)), count - at);
-    }
-  });
-}
-
-template <class T>
-constexpr TileRoutines<T> kTable = {fill<T>, accumulate<T>, map_values<T>};
-
 }  // namespace
-
-KC_DEFINE_ROUTINES(TileRoutines<float>, kTable<float>)
-KC_DEFINE_ROUTINES(TileRoutines<double>, kTable<double>)
-
 }  // namespace kc

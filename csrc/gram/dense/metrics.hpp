@@ -1,0 +1,71 @@
+// The metrics as the dense tiles sum them, one feature at a time. For *_target.cpp files only.
+#pragma once
+
+#include "gram/formula.hpp"
+#include "simd/vector.hpp"
+
+namespace kc {
+namespace {
+
+// The sum is x.z.
+struct DotProduct {
+  using Term = DotProduct;
+  static constexpr Metric kMetric = Metric::dot;
+  static constexpr double kFeatureCost = 1;
+  static constexpr bool kIsProduct = true;  // so a feature that is zero adds nothing
+  static constexpr bool kExpandsDistance = false;
+  template <class V>
+  KC_INLINE static V add(V sum, V x, V z) {
+    return fma(x, z, sum);
+  }
+};
+
+// The sum is -|x - z|^2 / 2, computed as x.z - (|x|^2 + |z|^2) / 2 on data that are scaled by
+// sqrt(2 gamma log2 e). Entries in which this cancels are recomputed only if the Gaussian of them
+// would be wrong, so no other kernel may use it.
+struct GaussianExponent : DotProduct {
+  static constexpr Metric kMetric = Metric::squared;
+  static constexpr bool kExpandsDistance = true;
+};
+
+// These sum direct differences: a root or an absolute value would magnify an expansion's error.
+struct DirectDistance {
+  static constexpr bool kIsProduct = false, kExpandsDistance = false;
+};
+
+// The sum is |x - z|^2.
+struct SquaredDistance : DirectDistance {
+  using Term = SquaredDistance;
+  static constexpr Metric kMetric = Metric::squared;
+  static constexpr double kFeatureCost = 2;
+  template <class V>
+  KC_INLINE static V add(V sum, V x, V z) {
+    return fma(x - z, x - z, sum);
+  }
+};
+
+// The sum is that of |x_k - z_k|.
+struct ManhattanDistance : DirectDistance {
+  using Term = ManhattanDistance;
+  static constexpr Metric kMetric = Metric::manhattan;
+  static constexpr double kFeatureCost = 2;
+  template <class V>
+  KC_INLINE static V add(V sum, V x, V z) {
+    return sum + abs(x - z);
+  }
+};
+
+// The sum is that of (x_k - z_k)^2 / (x_k + z_k).
+struct ChiSquaredDistance : DirectDistance {
+  using Term = ChiSquaredDistance;
+  static constexpr Metric kMetric = Metric::chi_squared;
+  static constexpr double kFeatureCost = 8;
+  template <class V>
+  KC_INLINE static V add(V sum, V x, V z) {
+    constexpr Lane<V> kTiny = kIsFloat32<V> ? __FLT_MIN__ : __DBL_MIN__;  // makes 0 / 0 zero
+    return fma(x - z, (x - z) / max(x + z, splat(kTiny)), sum);
+  }
+};
+
+}  // namespace
+}  // namespace kc

@@ -1,0 +1,98 @@
+// Evaluates a dense kernel in two passes over a block that stays in L1: the tiles write the sums of
+// the metric, and then the scalar map replaces them. For *_target.cpp files only.
+#pragma once
+
+#include "gram/dense/tiler.hpp"
+
+namespace kc {
+namespace {
+
+struct IdentityMap {
+  KC_INLINE void operator()(auto&) const {}
+};
+
+template <class T, class Sum>
+void fill_metric(const TileKernel<T>& kernel, const TileSamples<T>& rows,
+                 const TileSamples<T>& columns, T* out, Index stride) {
+  static_assert(!Sum::kExpandsDistance, "The Gaussian's exponent needs a fused_row.");
+  Tiler<T, Sum, IdentityMap>{kernel, rows, columns, {}}.fill(out, stride);
+}
+
+template <class T>
+struct TwoPass {
+  const TileKernel<T>& kernel;
+  decltype(TileRoutines<T>::fill) fill_sums;
+  decltype(TileRoutines<T>::map) map;
+
+  [[gnu::noinline]] void fill(const TileSamples<T>& rows, const TileSamples<T>& columns, T* out,
+                              Index stride) const {
+    [[maybe_unused]] const FlushToZero flush;
+    // A strip of this many columns takes at most 18 kB.
+    constexpr Index kStripColumns = 12 * kWidth<T>;
+    for (Index row = 0; row < rows.count; row += kTileRows) {
+      const TileSamples<T> strip = rows_from(rows, row, kTileRows);
+      for (Index first = 0; first < columns.count; first += kStripColumns) {
+        const TileSamples<T> panels = columns_from(columns, first, kStripColumns);
+        T* const block = out + row * stride + first;
+        fill_sums(kernel, strip, panels, block, stride);
+        for (Index i = 0; i < strip.count; ++i)
+          map(kernel.formula, block + i * stride, panels.count);
+      }
+    }
+  }
+
+  // Adds in the same order as Tiler::accumulate.
+  [[gnu::noinline]] void accumulate(const TileSamples<T>& rows, const TileSamples<T>& columns,
+                                    const T* weights, double* out) const {
+    [[maybe_unused]] const FlushToZero flush;
+    alignas(64) T block[kSumRun * kWidth<T>];
+    for (Index first = 0; first < columns.count; first += kWidth<T>) {
+      // The last panel is padded, so its whole width can be computed.
+      TileSamples<T> panel = columns_from(columns, first, kWidth<T>);
+      const Index width = panel.count;
+      panel.count = kWidth<T>;
+      for (Index row = 0; row < rows.count; row += kSumRun) {
+        const TileSamples<T> run = rows_from(rows, row, kSumRun);
+        fill_sums(kernel, run, panel, block, kWidth<T>);
+        map(kernel.formula, block, run.count * kWidth<T>);
+        add_weighted_rows(block, weights + row, run.count, width, out + first);
+      }
+    }
+  }
+
+ private:
+  KC_INLINE static void add_weighted_rows(const T* block, const T* weights, Index height,
+                                          Index width, double* out) {
+    Vector<T> sums[kTileVectors] = {};
+    for (Index row = 0; row < height;) {
+      Vector<T> step[kTileVectors] = {};
+      for (const Index end = lesser(row + kTileRows, height); row < end; ++row) {
+        KC_UNROLL for (int j = 0; j < kTileVectors; ++j) {
+          step[j] =
+              fma(splat(weights[row]), load(block + row * kWidth<T> + j * kLanes<T>), step[j]);
+        }
+      }
+      KC_UNROLL for (int j = 0; j < kTileVectors; ++j) sums[j] += step[j];
+    }
+    KC_UNROLL for (int j = 0; j < kTileVectors; ++j) {
+      if (j * kLanes<T> < width) add_first(out + j * kLanes<T>, sums[j], width - j * kLanes<T>);
+    }
+  }
+
+  // At most `count` samples from `first` on. The fields that only the Gaussian reads are not moved.
+  KC_INLINE static TileSamples<T> rows_from(TileSamples<T> rows, Index first, Index count) {
+    rows.values += first * rows.stride;
+    rows.count = lesser(count, rows.count - first);
+    if (rows.nonzeros != nullptr) rows.nonzero_starts += first;
+    return rows;
+  }
+
+  KC_INLINE static TileSamples<T> columns_from(TileSamples<T> columns, Index first, Index count) {
+    columns.values += first / kWidth<T> * columns.stride;
+    columns.count = lesser(count, columns.count - first);
+    return columns;
+  }
+};
+
+}  // namespace
+}  // namespace kc

@@ -1,0 +1,126 @@
+// Makes a row of the kernel table from a metric and a scalar map. For *_target.cpp files only.
+#pragma once
+
+#include "gram/dense/metrics.hpp"
+#include "gram/dense/tiler.hpp"
+#include "gram/dense/two_pass.hpp"
+#include "gram/kernel_table.hpp"
+
+namespace kc {
+namespace {
+
+// A formula's constants, as a scalar map in precision T sees them.
+template <class T>
+struct Constants {
+  KC_INLINE explicit Constants(const Formula& formula) : gamma(formula.gamma) {
+    for (int i = 0; i < kMaxParameters; ++i) parameters[i] = formula.parameters[i];
+  }
+  KC_INLINE T operator[](int i) const { return parameters[i]; }
+
+  T gamma;
+  double parameters[kMaxParameters];
+};
+
+// A row's scalar map with its constants. It replaces sums of the metric by values of the kernel.
+template <class T, class Map>
+struct BoundMap {
+  KC_INLINE explicit BoundMap(const Formula& formula) : constants(formula) {}
+
+  template <int Count>
+  KC_INLINE void operator()(Vector<T> (&values)[Count]) const {
+    if constexpr (requires { Map{}(values, constants); }) {
+      Map{}(values, constants);
+    } else {
+      KC_UNROLL for (int k = 0; k < Count; ++k) values[k] = Map{}(values[k], constants);
+    }
+  }
+
+  Constants<T> constants;
+};
+
+// The caller must have made a FlushToZero.
+template <class T, class Map>
+[[gnu::noinline, gnu::flatten]] void map_in_place(const Formula& formula, T* values, Index count) {
+  const BoundMap<T, Map> map(formula);
+  // Independent vectors side by side hide the latency of the map's chain of operations.
+  constexpr int kGroup = kTileVectors;
+  Index at = 0;
+  for (; at + kGroup * kLanes<T> <= count; at += kGroup * kLanes<T>) {
+    Vector<T> group[kGroup];
+    KC_UNROLL for (int k = 0; k < kGroup; ++k) group[k] = load(values + at + k * kLanes<T>);
+    map(group);
+    KC_UNROLL for (int k = 0; k < kGroup; ++k) store(values + at + k * kLanes<T>, group[k]);
+  }
+  for (; at < count; at += kLanes<T>) {
+    Vector<T> last[] = {load_first(values + at, count - at)};
+    map(last);
+    store_first(values + at, last[0], count - at);
+  }
+}
+
+template <class T, class Map>
+void map_values(const Formula& formula, T* values, Index count) {
+  [[maybe_unused]] const FlushToZero flush;
+  map_in_place<T, Map>(formula, values, count);
+}
+
+template <class T, class Sum, class Map>
+void fill_fused(const TileKernel<T>& kernel, const TileSamples<T>& rows,
+                const TileSamples<T>& columns, T* out, Index stride) {
+  [[maybe_unused]] const FlushToZero flush;
+  const BoundMap<T, Map> map(kernel.formula);
+  Tiler<T, Sum, BoundMap<T, Map>>{kernel, rows, columns, map}.fill(out, stride);
+}
+
+template <class T, class Sum, class Map>
+void accumulate_fused(const TileKernel<T>& kernel, const TileSamples<T>& rows,
+                      const TileSamples<T>& columns, const T* weights, double* out) {
+  [[maybe_unused]] const FlushToZero flush;
+  const BoundMap<T, Map> map(kernel.formula);
+  const Tiler<T, Sum, BoundMap<T, Map>> tiler{kernel, rows, columns, map};
+  // A product with a few columns should not pay for a whole panel.
+  if (columns.count <= kLanes<T>) return tiler.template accumulate<1>(weights, out);
+  tiler.template accumulate<kTileVectors>(weights, out);
+}
+
+template <class T, class Sum, class Map>
+constexpr TileRoutines<T> kFusedRoutines = {fill_fused<T, Sum, Map>, accumulate_fused<T, Sum, Map>,
+                                            map_values<T, Map>};
+
+template <class T, class Sum, class Map>
+constexpr TileRoutines<T> kTwoPassRoutines = {
+    [](const TileKernel<T>& kernel, const TileSamples<T>& rows, const TileSamples<T>& columns,
+       T* out, Index stride) {
+      TwoPass<T>{kernel, fill_metric<T, Sum>, map_in_place<T, Map>}.fill(rows, columns, out,
+                                                                         stride);
+    },
+    [](const TileKernel<T>& kernel, const TileSamples<T>& rows, const TileSamples<T>& columns,
+       const T* weights, double* out) {
+      TwoPass<T>{kernel, fill_metric<T, Sum>, map_in_place<T, Map>}.accumulate(rows, columns,
+                                                                               weights, out);
+    },
+    map_values<T, Map>};
+
+template <class Sum>
+consteval KernelRow make_row(const char* name, double map_cost, RoundingBound bound,
+                             TileRoutines<float> f32, TileRoutines<double> f64) {
+  return {name, Sum::kMetric, Sum::kExpandsDistance, Sum::kFeatureCost, map_cost, bound, f32, f64};
+}
+
+// A kernel whose map is applied in a second pass. It shares the tiles of its metric.
+template <class Sum, class Map>
+consteval KernelRow row(const char* name, double map_cost, RoundingBound bound, Map) {
+  return make_row<Sum>(name, map_cost, bound, kTwoPassRoutines<float, Sum, Map>,
+                       kTwoPassRoutines<double, Sum, Map>);
+}
+
+// A kernel whose map is applied in the tile's registers. That saves a pass over L1, and costs
+// seconds of compile time, so it is for the most used kernels.
+template <class Sum, class Map>
+consteval KernelRow fused_row(const char* name, double map_cost, RoundingBound bound, Map) {
+  return make_row<Sum>(name, map_cost, bound, kFusedRoutines<float, Sum, Map>,
+                       kFusedRoutines<double, Sum, Map>);
+}
+
+}  // namespace
+}  // namespace kc

@@ -1,0 +1,98 @@
+// Every kernel on vectors that the core computes. docs/adding-a-kernel.md shows how to add one.
+//
+// A row gives, in this order:
+//   the metric   DotProduct, SquaredDistance, ManhattanDistance or ChiSquaredDistance;
+//   the name     by which a Python class asks for the kernel;
+//   the cost     of the scalar map, in cycles for one vector: 12 for an exponential;
+//   the bound    on the error of float32, from those in rounding.hpp;
+//   the map      from a vector of sums of the metric to the kernel's values. It may use the
+//                functions in simd/math.hpp and simd/vector.hpp. `c.gamma` is the formula's gamma,
+//                and c[0], c[1], ... are its other parameters.
+//
+// The order of the rows has no meaning. Dense and sparse samples, both precisions and every
+// instruction set follow from the row.
+#include "gram/kernel_table.hpp"
+
+#include "gram/kernel_row.hpp"
+#include "gram/rounding.hpp"
+#include "simd/math.hpp"
+
+namespace kc {
+namespace {
+
+// (1 + linear r + square r^2) exp(-r), where r = gamma |x - z|.
+template <class T>
+KC_INLINE Vector<T> matern(Vector<T> squares, T gamma, T linear, T square) {
+  const Vector<T> r = min(splat<T>(1e4), sqrt(squares) * gamma);
+  const Vector<T> factor = fma(fma(r, splat(square), splat(linear)), r, splat<T>(1));
+  return min(splat<T>(1), factor * exp2(r * T(-kLog2E)));
+}
+
+// clang-format off
+constexpr KernelRow kKernels[] = {
+    // x.z
+    fused_row<DotProduct>("linear", 1, linear_bound,
+        []<class T>(Vector<T> dot, const Constants<T>&) KC_INLINE_LAMBDA { return dot; }),
+
+    // (gamma x.z + c[0])^c[1]
+    row<DotProduct>("polynomial", 12, polynomial_bound,
+        []<class T>(Vector<T> dot, const Constants<T>& c) {
+          return pow(fma(dot, splat(c.gamma), splat(c[0])), c.parameters[1]);
+        }),
+
+    // tanh(gamma x.z + c[0])
+    row<DotProduct>("sigmoid", 12, sigmoid_bound,
+        []<class T>(Vector<T> dot, const Constants<T>& c) {
+          return tanh(fma(dot, splat(c.gamma), splat(c[0])));
+        }),
+
+    // exp(-gamma |x - z|^2). The map takes several vectors at once, to overlap their polynomials.
+    fused_row<GaussianExponent>("gaussian", 12, gaussian_bound,
+        []<class T, int Count>(Vector<T> (&exponents)[Count], const Constants<T>&)
+            KC_INLINE_LAMBDA { exp2_at_most_one(exponents); }),
+
+    // The Matern kernels for nu = 1/2, 3/2 and 5/2.
+    row<SquaredDistance>("matern12", 12, decay_bound,
+        []<class T>(Vector<T> squares, const Constants<T>& c) {
+          return matern<T>(squares, c.gamma, 0, 0);
+        }),
+    row<SquaredDistance>("matern32", 12, decay_bound,
+        []<class T>(Vector<T> squares, const Constants<T>& c) {
+          return matern<T>(squares, c.gamma, 1, 0);
+        }),
+    row<SquaredDistance>("matern52", 12, decay_bound,
+        []<class T>(Vector<T> squares, const Constants<T>& c) {
+          return matern<T>(squares, c.gamma, 1, T(1) / 3);
+        }),
+
+    // exp(-gamma |x - z|_1)
+    row<ManhattanDistance>("laplacian", 12, decay_bound,
+        []<class T>(Vector<T> distance, const Constants<T>& c) {
+          return exp2(distance * (c.gamma * T(-kLog2E)));
+        }),
+
+    // exp(-gamma sum_k (x_k - z_k)^2 / (x_k + z_k))
+    row<ChiSquaredDistance>("chi2", 12, decay_bound,
+        []<class T>(Vector<T> distance, const Constants<T>& c) {
+          return exp2(distance * (c.gamma * T(-kLog2E)));
+        }),
+
+    // The negated distances themselves, by which nearest neighbours are ranked.
+    row<SquaredDistance>("minus_squared", 12, distance_bound,
+        []<class T>(Vector<T> squares, const Constants<T>& c) {
+          return squares * -(c.gamma * c.gamma);
+        }),
+    row<ManhattanDistance>("minus_manhattan", 12, distance_bound,
+        []<class T>(Vector<T> distance, const Constants<T>& c) { return distance * -c.gamma; }),
+    row<ChiSquaredDistance>("additive_chi2", 12, distance_bound,
+        []<class T>(Vector<T> distance, const Constants<T>& c) { return distance * -c.gamma; }),
+};
+// clang-format on
+
+constexpr KernelTable kTable{kKernels, sizeof kKernels / sizeof kKernels[0]};
+
+}  // namespace
+
+KC_DEFINE_ROUTINES(KernelTable, kTable)
+
+}  // namespace kc
