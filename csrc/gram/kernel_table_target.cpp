@@ -65,6 +65,22 @@ constexpr KernelRow kKernels[] = {
           return matern<T>(squares, c.gamma, 1, T(1) / 3);
         }),
 
+    // (1 + c[1] r^2)^-c[0], where r = gamma |x - z| and c[1] = 1 / (2 c[0]).
+    row<SquaredDistance>("rational_quadratic", 30, decay_bound,
+        []<class T>(Vector<T> squares, const Constants<T>& c) {
+          return exp2(log2_1p(squares * c.gamma * c.gamma * c[1]) * -c[0]);
+        }),
+
+    // exp(-2 (c[0] sin(pi r))^2), where r = gamma |x - z|. Its slope is below 4 c[0].
+    row<SquaredDistance>("periodic", 30,
+        [](const Formula& formula, const SampleRounding& sample) {
+          return lipschitz_bound(formula, sample, 4 * formula.parameters[0]);
+        },
+        []<class T>(Vector<T> squares, const Constants<T>& c) {
+          const Vector<T> sine = abs_sin_pi(sqrt(squares) * c.gamma) * c[0];
+          return exp2(sine * sine * T(-2 * kLog2E));
+        }),
+
     // exp(-gamma |x - z|_1)
     row<ManhattanDistance>("laplacian", 12, decay_bound,
         []<class T>(Vector<T> distance, const Constants<T>& c) {

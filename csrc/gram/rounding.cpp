@@ -110,6 +110,14 @@ EntryBound decay_bound(const Formula& formula, const SampleRounding& sample) {
                  roundoff(5) * formula.gamma * length_of(formula, sample)};
 }
 
+// The error of r is in proportion to gamma (L + L'), for the samples' lengths L and L', and a + b
+// is at most sqrt((1 + a^2) (1 + b^2)).
+EntryBound lipschitz_bound(const Formula& formula, const SampleRounding& sample, double slope) {
+  const double reach = formula.gamma * length_of(formula, sample);
+  const double of_distance = roundoff(sample.sum.roundings + 12) * (1 + reach * reach);
+  return {1, roundoff(kDistanceRoundings) + slope * of_distance};
+}
+
 // A distance is at most the sum of the two lengths, and L + L' <= sqrt((1 + L^2) (1 + L'^2)).
 EntryBound distance_bound(const Formula& formula, const SampleRounding& sample) {
   const double length = length_of(formula, sample);

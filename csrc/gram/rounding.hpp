@@ -83,6 +83,9 @@ struct SampleRounding {
 EntryBound no_bound(const Formula& formula, const SampleRounding& sample);
 // For f(r) with |f| <= 1, |f'| <= 1 and r |f'| <= 1, whose map is accurate to 24 roundings of 1.
 EntryBound decay_bound(const Formula& formula, const SampleRounding& sample);
+// For any other f(r) with |f| <= 1 and |f'| <= slope, whose map is as accurate. A row calls it from
+// a lambda that works out the slope.
+EntryBound lipschitz_bound(const Formula& formula, const SampleRounding& sample, double slope);
 // For r itself or, with the squared metric, for r^2.
 EntryBound distance_bound(const Formula& formula, const SampleRounding& sample);
 // For these kernels alone.

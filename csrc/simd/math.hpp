@@ -1,5 +1,5 @@
-// 2^t and tanh on vectors, to 3 and 8 units in the last place. NaN stays NaN, 2^0 is exactly
-// 1, and 2^t is at most 1 for t <= 0.
+// Elementary functions on vectors. 2^t is accurate to 3 units in the last place, log2(1 + t) and
+// sin(pi x) to 4, and tanh to 8. NaN stays NaN, 2^0 is exactly 1, and 2^t is at most 1 for t <= 0.
 #pragma once
 
 #include "simd/vector.hpp"
@@ -45,19 +45,20 @@ KC_INLINE V exp2_slope(V r) {
 
 template <class V>
 constexpr Lane<V> kBias = kIsFloat32<V> ? 127 : 1023;
+template <class V>
+constexpr int kMantissa = kIsFloat32<V> ? 23 : 52;
 
 // Returns 2^n and sets r, where t = n + r with n whole and t <= kBias + 1. At the ends of the
 // exponent's range 2^n is 0 or inf.
 template <class V>
 KC_INLINE V split_exponent(V t, V& r) {
   using T = Lane<V>;
-  constexpr int kMantissa = kIsFloat32<V> ? 23 : 52;
   // Adding this rounds t, and leaves the biased exponent in the lowest bits.
-  constexpr T kShifter = T(1.5) * T(Bit<V>{1} << kMantissa) + kBias<V>;
+  constexpr T kShifter = T(1.5) * T(Bit<V>{1} << kMantissa<V>) + kBias<V>;
   t = max(splat<T>(-kBias<V>), t);
   const V shifted = t + kShifter;
   r = t - (shifted - kShifter);
-  return (V)((Bits<V>)shifted << kMantissa);
+  return (V)((Bits<V>)shifted << kMantissa<V>);
 }
 
 template <class V>
@@ -142,6 +143,53 @@ KC_INLINE V tanh(V x) {
   const V e = fma(power, exp2_slope(r) * r, power - T(1));
   const Bits<V> sign = (Bits<V>)x ^ (Bits<V>)abs(x);
   return (V)((Bits<V>)(e / (e + T(2))) | sign);
+}
+
+// The first N coefficients of a power series, highest power first. next(c, k) gives coefficient k
+// from the one before it.
+template <int N>
+struct Series {
+  consteval Series(double first, auto next) {
+    for (int k = 0; k < N; first = next(first, ++k)) coefficients[N - 1 - k] = first;
+  }
+  template <class V>
+  KC_INLINE V operator()(V x) const {
+    V sum[1];
+    horner({x}, coefficients, sum);
+    return sum[0];
+  }
+  double coefficients[N];
+};
+
+// log2(1 + t) for t > -1, formed so that small t keep their digits. An infinite t gives NaN.
+template <class V>
+KC_INLINE V log2_1p(V t) {
+  using T = Lane<V>;
+  // Write 1 + t = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+  const Bits<V> lowest = (Bits<V>)splat(T(0.7071067811865476));
+  const Bits<V> moved = (Bits<V>)(t + T(1)) + ((Bits<V>)splat<T>(1) - lowest);
+  const V integers = splat(T(Bit<V>{1} << kMantissa<V>));
+  const V n = (V)(moved >> kMantissa<V> | (Bits<V>)integers) - (integers + kBias<V>);
+  const V f = n == 0 ? t : (V)((moved & ((Bit<V>{1} << kMantissa<V>)-1)) + lowest) - T(1);
+  // ln(1 + f) = 2 (s + s^3 / 3 + s^5 / 5 + ...), where |s| < 0.172.
+  const V s = f / (f + T(2));
+  constexpr Series<kIsFloat32<V> ? 5 : 11> kAtanh(
+      2 * kLog2E, [](double, int k) { return 2 * kLog2E / (2 * k + 1); });
+  return fma(s, kAtanh(s * s), n) + (t - t);
+}
+
+// |sin(pi x)| for x >= 0. The reduction to |r| <= 1/2 is exact. From 2^22 on in float32, and from
+// 2^51 on in float64, x has lost its fraction and counts as a whole number.
+template <class V>
+KC_INLINE V abs_sin_pi(V x) {
+  using T = Lane<V>;
+  constexpr T kLimit = Bit<V>{1} << (kMantissa<V> - 1);
+  constexpr double kPi = 3.141592653589793;
+  constexpr Series<kIsFloat32<V> ? 7 : 11> kSine(
+      kPi, [](double c, int k) { return -c * kPi * kPi / (2 * k * (2 * k + 1)); });
+  x = min(splat(kLimit), x);
+  const V r = x - ((x + 2 * kLimit) - 2 * kLimit);
+  return abs(r * kSine(r * r));
 }
 
 }  // namespace

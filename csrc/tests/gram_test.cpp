@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <limits>
+#include <numbers>
 
 #include "gram/apply.hpp"
 #include "gram/block.hpp"
@@ -35,6 +36,35 @@ TEST_CASE_TEMPLATE("2^t and tanh are right to a few units in the last place", T,
     CHECK(edges[1] == 0);
     CHECK(edges[2] == 0);
     CHECK(std::isnan(edges[3]));
+  });
+}
+
+TEST_CASE_TEMPLATE("the maps with a logarithm or a sine are accurate for any argument", T, float,
+                   double) {
+  on_every_target([] {
+    const long double unit = std::numeric_limits<T>::epsilon();
+    const auto value = [](const Formula& formula, T squares) {
+      tiles_of<T>(formula).map(formula, &squares, 1);
+      return squares;
+    };
+    for (double size = 1e-18; size < 1e18; size *= 1.01) {
+      const T s = size;
+      for (const T alpha : {0x1p-20, 0.5, 3.0, 0x1p30}) {
+        const Formula formula{find_kernel("rational_quadratic"), 1, {alpha, 0.5 / alpha}};
+        const long double expected = std::exp(-alpha * std::log1p(s / (2.0L * alpha)));
+        REQUIRE(std::abs(value(formula, s) - expected) < 4 * unit);
+      }
+      // The root of this square is exact, since the number has 12 bits.
+      int exponent = 0;
+      const double fraction = std::round(std::frexp(size, &exponent) * 4096) / 4096;
+      const T x = std::ldexp(fraction, exponent);
+      const long double sine = std::sin(std::numbers::pi_v<long double> * std::remainder(x, 1));
+      for (const T inverse_scale : {0.5, 1.0, 1000.0}) {
+        const long double expected = std::exp(-2 * std::pow(sine * inverse_scale, 2));
+        const Formula formula{find_kernel("periodic"), 1, {inverse_scale}};
+        REQUIRE(std::abs(value(formula, x * x) - expected) < 6 * unit);
+      }
+    }
   });
 }
 

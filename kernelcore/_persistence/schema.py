@@ -231,6 +231,8 @@ SCHEMAS: dict[str, Schema] = {
     "Sigmoid": _kernel("_vector.Sigmoid", "gamma coef0"),
     "Laplacian": _kernel("_vector.Laplacian", "gamma"),
     "Matern": _kernel("_vector.Matern", "length_scale nu"),
+    "RationalQuadratic": _kernel("_vector.RationalQuadratic", "length_scale alpha"),
+    "Periodic": _kernel("_vector.Periodic", "length_scale period"),
     "Chi2": _kernel("_vector.Chi2", "gamma"),
     "AdditiveChi2": _kernel("_vector.AdditiveChi2"),
     "Spectrum": _kernel("_string.Spectrum", "k"),

@@ -3,7 +3,8 @@
 A kernel object `k` can be the `kernel` of any learner, and `k(X, Y)` returns its Gram matrix.
 `Kernel` describes what all kernels have in common.
 
-- On rows of numbers: `Linear`, `Polynomial`, `RBF`, `Laplacian`, `Matern`, `Chi2` and `Sigmoid`.
+- On rows of numbers: `Linear`, `Polynomial`, `RBF`, `Laplacian`, `Matern`, `RationalQuadratic`,
+  `Periodic`, `Chi2` and `Sigmoid`.
 - On strings: `Spectrum`, `Mismatch` and `Subsequence`.
 - On graphs: `WeisfeilerLehman`, `ShortestPath` and `RandomWalk`.
 - On samples of any kind: `Constant`, and `Custom` and `Outer`, which take a function of yours.
@@ -27,7 +28,17 @@ from kernelcore.kernels._functions import Custom, Outer
 from kernelcore.kernels._graph import RandomWalk, ShortestPath, WeisfeilerLehman
 from kernelcore.kernels._operator import GramOperator
 from kernelcore.kernels._string import Mismatch, Spectrum, Subsequence
-from kernelcore.kernels._vector import RBF, Chi2, Laplacian, Linear, Matern, Polynomial, Sigmoid
+from kernelcore.kernels._vector import (
+    RBF,
+    Chi2,
+    Laplacian,
+    Linear,
+    Matern,
+    Periodic,
+    Polynomial,
+    RationalQuadratic,
+    Sigmoid,
+)
 
 __all__ = [
     "RBF",
@@ -45,10 +56,12 @@ __all__ = [
     "Normalized",
     "OnColumns",
     "Outer",
+    "Periodic",
     "Polynomial",
     "Power",
     "Product",
     "RandomWalk",
+    "RationalQuadratic",
     "Scaled",
     "ShortestPath",
     "Sigmoid",

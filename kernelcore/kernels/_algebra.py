@@ -19,7 +19,7 @@ from kernelcore._validation.references import References
 from kernelcore._validation.samples import are_float32, as_collection, count_of
 from kernelcore._validation.tables import column_names
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._columns import pick_columns
+from kernelcore.kernels._columns import is_one_column, pick_columns
 from kernelcore.kernels._configurable import Configurable
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._log_normalized import LogNormalizedGram, diagonals
@@ -183,6 +183,11 @@ class Kernel(Configurable, ABC):
         a kernel on given samples.
         """
         return True
+
+    @property
+    def _is_pds_on_one_feature(self) -> bool:
+        """Whether the kernel is known to be positive definite on samples of a single feature."""
+        return self.is_pds
 
     def exp(self) -> "Kernel":
         """Return the kernel `exp(k(x, z))`.
@@ -378,6 +383,10 @@ class _Pair(Kernel):
         return all(term.is_pds for term in self._terms)
 
     @property
+    def _is_pds_on_one_feature(self) -> bool:
+        return all(term._is_pds_on_one_feature for term in self._terms)
+
+    @property
     def _takes_vectors(self) -> bool:  # type: ignore[override]
         return all(term._takes_vectors for term in self._terms)
 
@@ -515,6 +524,10 @@ class _Wrapper(Kernel):
     def is_pds(self) -> bool:
         """Whether the inner `kernel` is known to be positive definite symmetric."""
         return self._inner.is_pds
+
+    @property
+    def _is_pds_on_one_feature(self) -> bool:
+        return self._inner._is_pds_on_one_feature
 
     @property
     def _takes_vectors(self) -> bool:  # type: ignore[override]
@@ -734,6 +747,11 @@ class Normalized(_Wrapper):
 class _Mapped(_Wrapper):
     _takes_vectors = False
 
+    @property
+    def _is_pds_on_one_feature(self) -> bool:
+        """The map may turn one feature into several."""
+        return self.is_pds
+
     @abstractmethod
     def _map(self, X: Samples, other: Samples | None) -> Samples:
         """What the inner kernel gets of X, when `other` is on the other side."""
@@ -867,6 +885,15 @@ class OnColumns(_Mapped):
     def __init__(self, kernel: Kernel, columns: Any) -> None:
         self.kernel = kernel
         self.columns = columns
+
+    @property
+    def is_pds(self) -> bool:
+        """Whether the inner `kernel` is known to be positive definite symmetric on these columns.
+
+        `Periodic` is so on a single column, which must be given as itself or in a list.
+        """
+        inner = self._inner
+        return inner._is_pds_on_one_feature if is_one_column(self.columns) else inner.is_pds
 
     def __repr__(self) -> str:
         return f"{self.kernel._operand(ATOM)}.on({as_text(self.columns)})"

@@ -36,8 +36,16 @@ def pick_columns(X: Samples, columns: Any, other: Samples | None) -> Samples:
     return table
 
 
+def is_one_column(columns: Any) -> bool:
+    """Whether this picks a single column of any table."""
+    return not isinstance(columns, slice) and np.size(columns) == 1
+
+
 def _column_positions(columns: Any, width: int, names: list[Any]) -> list[int]:
     if isinstance(columns, slice):
+        parts = columns.start, columns.stop, columns.step
+        if not all(part is None or isinstance(part, Integral) for part in parts):
+            raise ValueError(f"on() expects a slice of positions; got {columns!r}. List the names.")
         return list(range(width)[columns])
     if np.ndim(columns) != 1 or len(columns) == 0:
         raise ValueError(f"on() expects a column, a list of columns or a slice; got {columns!r}.")

@@ -471,6 +471,115 @@ class Matern(_RadialKernel):
         return np.log1p((self.nu > 1) * r + (self.nu > 2) * r**2 / 3) - r
 
 
+@with_descriptions(KERNEL_DESCRIPTIONS)
+class RationalQuadratic(_RadialKernel):
+    """The rational quadratic kernel, a mixture of Gaussians of many widths.
+
+    With the scaled Euclidean distance `r = |x - z| / length_scale`, it is ::
+
+        k(x, z) = (1 + r^2 / (2 alpha))^-alpha.
+
+    It is positive definite. It falls as a power of the distance, so it suits targets that vary on
+    several scales at once.
+
+    {vectors}
+
+    {evaluation}
+
+    Parameters
+    ----------
+    length_scale : float or array-like of shape (n_features,), default=1.0
+        The unit in which distances are measured, above 0. A greater value gives a wider kernel and
+        so a less flexible model. With one scale for each feature, each difference `x_i - z_i` is
+        divided by its own, which must be at least 1e-150. A sequence of one scale applies to all
+        features.
+    alpha : float, default=1.0
+        The shape of the mixture, from 1e-12 to 1e12. A smaller value gives more weight to wide
+        Gaussians, so that distant samples stay more similar.
+
+    See Also
+    --------
+    RBF : The limit as `alpha` grows, with `gamma = 1 / (2 length_scale^2)`.
+    Matern : A kernel of the Euclidean distance for less smooth functions.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import RationalQuadratic
+    >>> RationalQuadratic(length_scale=1, alpha=0.5)([[0]], [[0], [1], [2]]) ** 2  # 1 / (1 + r^2)
+    array([[1. , 0.5, 0.2]])
+    """
+
+    def __init__(self, length_scale: float | ArrayLike = 1.0, alpha: float = 1.0) -> None:
+        self.length_scale = length_scale
+        self.alpha = alpha
+
+    def _formula(self, features: int) -> Formula:
+        # The limits keep both constants, and what underflow loses, within the bound for float32.
+        alpha = check.real("alpha", self.alpha, at_least=1e-12, at_most=1e12)
+        formula = Formula("rational_quadratic", parameters=(alpha, 1 / (2 * alpha)))
+        return _with_length_scale(formula, self.length_scale, features)
+
+    def _log_profile(self, squares: Array) -> Array:
+        return -self.alpha * np.log1p(squares / (2 * self.alpha))
+
+
+@with_descriptions(KERNEL_DESCRIPTIONS)
+class Periodic(_UnitDiagonalKernel):
+    """The periodic kernel, for a target that repeats along one feature such as time.
+
+    With the Euclidean distance `d = |x - z|`, it is ::
+
+        k(x, z) = exp(-2 sin^2(pi d / period) / length_scale^2).
+
+    scikit-learn calls it `ExpSineSquared`. It is positive definite on one feature only, so `is_pds`
+    is False: learners treat it as indefinite, and the generalisation bounds refuse it. Write
+    `Periodic().on(column)` to apply it to a single column, for which `is_pds` is True. For several
+    periodic features, multiply such kernels.
+
+    {vectors}
+
+    {evaluation}
+
+    Parameters
+    ----------
+    length_scale : float, default=1.0
+        The smoothness within one period, above 0. It has no unit. A smaller value allows more
+        detail.
+    period : float, default=1.0
+        The distance after which the kernel repeats, above 0 and in the unit of the feature. The
+        phase is accurate to about `1e-16 d / period` of a period.
+
+    See Also
+    --------
+    RBF : A product with a wide `RBF` lets the repeating pattern change slowly.
+
+    Examples
+    --------
+    >>> from kernelcore.kernels import Periodic
+    >>> Periodic(period=24)([[0]], [[6], [12], [24]]).round(4)  # exp(-1), exp(-2), exp(0)
+    array([[0.3679, 0.1353, 1.    ]])
+    >>> Periodic().is_pds, Periodic().on(0).is_pds
+    (False, True)
+    """
+
+    def __init__(self, length_scale: float = 1.0, period: float = 1.0) -> None:
+        self.length_scale = length_scale
+        self.period = period
+
+    @property
+    def is_pds(self) -> bool:
+        """False, because on two or more features its Gram matrices can be indefinite."""
+        return False
+
+    @property
+    def _is_pds_on_one_feature(self) -> bool:
+        return True
+
+    def _formula(self, features: int) -> Formula:
+        scale = check.real("length_scale", self.length_scale, above=0)
+        return Formula("periodic", 1 / check.real("period", self.period, above=0), (1 / scale,))
+
+
 class _HistogramKernel(VectorKernel):
     def _rows(self, X: Samples, name: str) -> Samples:
         X = as_vectors(X, name)

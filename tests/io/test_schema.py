@@ -115,7 +115,10 @@ def test_every_concrete_class_is_declared_with_its_parameters():
     classes = {*package_classes(BaseEstimator), *package_classes(Kernel)}
     leaves = {kind for kind in classes if not any(package_classes(kind))}
     exported = {getattr(kc.kernels, name) for name in kc.kernels.__all__} & classes - {Kernel}
-    assert leaves | exported == {saved_class(name) for name in SCHEMAS}
+    declared_classes = {saved_class(name) for name in SCHEMAS}
+    missing = sorted(kind.__name__ for kind in (leaves | exported) - declared_classes)
+    assert not missing, f"Add {', '.join(missing)} to SCHEMAS in kernelcore/_persistence/schema.py."
+    assert leaves | exported == declared_classes
     for name, schema in SCHEMAS.items():
         kind = saved_class(name)
         assert saved_name(kind) == name

@@ -1,5 +1,9 @@
-"""One test for every kernel, and for random expressions of them."""
+"""One test for every kernel, and for random expressions of them.
 
+A new kernel on vectors needs one line in FORMULAS, which runs it through every check here.
+"""
+
+import inspect
 import pickle
 
 import numpy as np
@@ -11,8 +15,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import plain_gram
 from sklearn.base import clone
 
+import kernelcore as kc
 from kernelcore import kernels as k
 from kernelcore import testing
+from kernelcore.kernels._vector import AdditiveChi2, VectorKernel
 
 
 def first_feature(X):
@@ -22,6 +28,35 @@ def first_feature(X):
 def dot(X, Y):
     return X @ Y.T
 
+
+def dist(x, z):
+    return np.linalg.norm(x - z)
+
+
+def chi2(x, z):
+    return np.sum((x - z) ** 2 / np.where(x + z > 0, x + z, 1))
+
+
+# Each kernel of the core's table, with its definition for two samples.
+FORMULAS = [
+    (k.Linear(), lambda x, z: x @ z),
+    (k.Polynomial(2, 0.5, 1), lambda x, z: (0.5 * x @ z + 1) ** 2),
+    (k.Polynomial(3, 0.5, 0), lambda x, z: (0.5 * x @ z) ** 3),
+    (k.Polynomial(2.5, 0.5, 2), lambda x, z: (0.5 * x @ z + 2) ** 2.5),
+    (k.Sigmoid(0.5, 0.1), lambda x, z: np.tanh(0.5 * x @ z + 0.1)),
+    (k.RBF(0.7), lambda x, z: np.exp(-0.7 * dist(x, z) ** 2)),
+    (k.Laplacian(0.7), lambda x, z: np.exp(-0.7 * np.abs(x - z).sum())),
+    (k.Matern(3, 0.5), lambda x, z: np.exp(-dist(x, z) / 3)),
+    (k.Matern(3**0.5, 1.5), lambda x, z: (1 + (r := dist(x, z))) * np.exp(-r)),
+    (k.Matern(5**0.5, 2.5), lambda x, z: (1 + (r := dist(x, z)) + r**2 / 3) * np.exp(-r)),
+    (k.RationalQuadratic(3, 0.7), lambda x, z: (1 + (dist(x, z) / 3) ** 2 / 1.4) ** -0.7),
+    (k.Periodic(2, 3), lambda x, z: np.exp(-2 * (np.sin(np.pi * dist(x, z) / 3) / 2) ** 2)),
+    (k.Chi2(0.7), lambda x, z: np.exp(-0.7 * chi2(x, z))),
+    (AdditiveChi2(), lambda x, z: -chi2(x, z)),
+]
+every_formula = pytest.mark.parametrize(
+    ("kernel", "formula"), FORMULAS, ids=[repr(kernel) for kernel, _ in FORMULAS]
+)
 
 ON_VECTORS = [
     k.Linear(),
@@ -37,7 +72,10 @@ ON_VECTORS = [
 ]
 CASES = [
     *((kernel, testing.vectors()) for kernel in ON_VECTORS),
-    (k.Chi2(), testing.vectors(low=0)),
+    *((kernel, testing.vectors(low=0)) for kernel, _ in FORMULAS if kernel.is_pds),
+    (k.RationalQuadratic([1, 5, 0.3], 0.01), testing.vectors(3)),
+    (k.Periodic(0.7, 1.3).on(0), testing.vectors()),
+    ((2 * k.Periodic() * k.RBF() + 1).normalized().on([-1]), testing.vectors()),
     (k.RBF([1, 0, 0.1]), testing.vectors(3)),
     (k.Matern([1, 5, 0.3]), testing.vectors(3)),
     (k.RBF(), testing.vectors().map(lambda X: sp.csr_array(np.pad(X, [(0, 0), (0, 5000)])))),
@@ -81,9 +119,78 @@ def conforms(kernel, X):
         assert_array_equal(copy(X), kernel(X))
 
 
+def vector_kernels(kind=VectorKernel):
+    for child in kind.__subclasses__():
+        if child.__module__.startswith("kernelcore.") and not inspect.isabstract(child):
+            yield child
+        yield from vector_kernels(child)
+
+
 def test_no_public_kernel_is_left_out():
-    tested = {type(kernel).__name__ for kernel, _ in CASES}
-    assert set(k.__all__) - tested == {"Kernel", "GramOperator", "Sigmoid"}
+    tested = {type(kernel).__name__ for kernel, _ in CASES + FORMULAS}
+    assert set(k.__all__) - tested == {"Kernel", "GramOperator"}
+
+
+@pytest.mark.parametrize("kind", dict.fromkeys(vector_kernels()))
+def test_a_vector_kernel_is_exported_and_has_its_formula_here(kind):
+    name = kind.__name__
+    assert kind in {type(kernel) for kernel, _ in FORMULAS}, f"Add {name} to FORMULAS."
+    if kind is not AdditiveChi2:
+        assert name in k.__all__, f"Export {name} from kernelcore/kernels/__init__.py."
+
+
+def samples(count, seed, dtype=np.float64):
+    """Values in [0, 1], which every kernel takes, with many zeros and with repeated rows."""
+    rows = np.random.default_rng(seed).uniform(-0.5, 1, (count, 5)).clip(0).astype(dtype)
+    rows[0], rows[-1] = 0.5, 0
+    return rows
+
+
+def plain(formula, X, Y):
+    return np.array([[formula(x, z) for z in Y.astype(float)] for x in X.astype(float)])
+
+
+def wide_and_sparse(X):
+    """So many columns that the sparse engine runs."""
+    return sp.csr_array(np.pad(X, [(0, 0), (0, 5000)]))
+
+
+@every_formula
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_vector_kernel_follows_its_formula(target, kernel, formula, dtype):
+    X, Y = samples(11, 0, dtype), samples(101, 1, dtype)
+    K = plain(formula, X, Y)
+    accuracy = (1e-5 if dtype == np.float32 else 1e-13) * np.abs(K).max()
+    for form in (np.asarray, wide_and_sparse):
+        left, right = form(X), form(Y)
+        assert kernel(left, right).dtype == dtype
+        assert_allclose(kernel(left, right), K, rtol=0, atol=accuracy)
+        assert_allclose(kernel(right, left), K.T, rtol=0, atol=accuracy)
+        assert_allclose(kernel.diag(left), plain(formula, X, X).diagonal(), rtol=0, atol=accuracy)
+        product = kernel.operator(left, right) @ Y[:, 0]
+        assert_allclose(product, K @ Y[:, 0], rtol=0, atol=len(Y) * accuracy)
+
+
+@every_formula
+def test_a_vector_kernel_claims_only_what_its_formula_gives(kernel, formula):
+    X, Y = samples(5, 0), 3 * samples(40, 1)
+    K, left, right = plain(formula, X, Y), plain(formula, X, X), plain(formula, Y, Y)
+    if (bound := kernel._diag_upper_bound()) is not None:
+        assert right.diagonal().max() <= bound
+    if kernel.is_pds:
+        assert np.linalg.eigvalsh(right)[0] > -1e-12 * right.max(), "Override is_pds."
+        squares = left.diagonal()[:, None] + right.diagonal() - 2 * K
+        distances, _ = kc.KernelNeighborsRegressor(kernel=kernel).fit(Y, Y).kneighbors(X)
+        assert_allclose(distances**2, np.sort(squares)[:, :5], rtol=0, atol=1e-12 * right.max())
+
+
+@every_formula
+def test_a_vector_kernel_trains_an_svm_that_can_be_saved(kernel, formula, tmp_path):
+    X = samples(60, 0)
+    model = kc.SVC(kernel=kernel).fit(X, X[:, 0] > X[:, 1])
+    kc.save(model, tmp_path / "model.kc")
+    expected = plain(formula, X, model.support_vectors_) @ model.dual_coef_[0] + model.intercept_
+    assert_allclose(kc.load(tmp_path / "model.kc").decision_function(X), expected, atol=1e-10)
 
 
 @pytest.mark.parametrize(("kernel", "batches"), CASES, ids=[repr(kernel) for kernel, _ in CASES])
