@@ -7,12 +7,17 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PYTHON = [
+    ["exceptions"],
     ["_native"],
+    ["_runtime"],
+    ["_validation", "_persistence"],
     ["kernels"],
     ["linalg"],
+    ["_base"],
     ["svm", "ridge", "cluster", "decomposition", "neighbors", "mercer"],
     ["bounds", "layers"],
     ["io", "plot", "testing"],
+    ["kernelcore"],  # its __init__.py
 ]
 CPP = [["runtime"], ["simd"], ["gram"], ["structured", "distance", "smo"], ["tests"], ["bench"]]
 
@@ -24,7 +29,9 @@ def python_imports():
     }
     return {
         module.removeprefix("kernelcore."): {
-            (whole if (whole := f"{node.module}.{name.name}") in files else node.module)[11:]
+            (
+                whole if (whole := f"{node.module}.{name.name}") in files else node.module
+            ).removeprefix("kernelcore.")
             for node in ast.walk(ast.parse(path.read_text()))
             if isinstance(node, ast.ImportFrom) and node.module.startswith("kernelcore")
             for name in node.names
@@ -44,7 +51,6 @@ def cpp_includes():
 
 
 def upward(graph, levels):
-    """Small private modules at the top of the package have no level."""
     level = {name: height for height, names in enumerate(levels) for name in names}
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) >= len(graph) > 50
     edges = {
@@ -52,7 +58,8 @@ def upward(graph, levels):
         for user in graph
         for used in graph[user]
     }
-    return {(a, b) for a, b in edges if a != b and {a, b} <= level.keys() and level[a] <= level[b]}
+    assert {re.split(r"[./]", name)[0] for name in graph} == level.keys(), "Give each a layer."
+    return {(a, b) for a, b in edges if a != b and level[a] <= level[b]}
 
 
 def test_python_imports_point_down():
