@@ -8,6 +8,7 @@ A kernel object `k` can be the `kernel` of any learner, and `k(X, Y)` returns it
 - On strings: `Spectrum`, `Mismatch` and `Subsequence`.
 - On graphs: `WeisfeilerLehman`, `ShortestPath` and `RandomWalk`.
 - On samples of any kind: `Constant`, and `Custom` and `Outer`, which take a function of yours.
+- Written by you as a class: subclasses of `BlockKernel`.
 - Built from other kernels by operators and methods: `Sum`, `Product`, `Scaled`, `Power`, `Exp`,
   `Normalized`, `Composed` and `OnColumns`.
 """
@@ -24,7 +25,7 @@ from kernelcore.kernels._algebra import (
     Scaled,
     Sum,
 )
-from kernelcore.kernels._functions import Custom, Outer
+from kernelcore.kernels._functions import BlockKernel, Custom, Outer
 from kernelcore.kernels._graph import RandomWalk, ShortestPath, WeisfeilerLehman
 from kernelcore.kernels._operator import GramOperator
 from kernelcore.kernels._string import Mismatch, Spectrum, Subsequence
@@ -42,6 +43,7 @@ from kernelcore.kernels._vector import (
 
 __all__ = [
     "RBF",
+    "BlockKernel",
     "Chi2",
     "Composed",
     "Constant",

@@ -36,9 +36,9 @@ class Kernel(Configurable, ABC):
     diagonal, and `operator` multiplies by the matrix without storing it. Results are float32 if all
     the data are, and otherwise float64. Any learner takes a kernel object as its `kernel`.
 
-    This class is abstract. To use a formula of your own, wrap a function in `Custom`, or combine
-    existing kernels. For numbers `a >= 0` and integers `n >= 0`, each of these expressions is a
-    kernel, and is positive definite if its parts are ::
+    This class is abstract. To use a formula of your own, subclass `BlockKernel`, wrap a function in
+    `Custom`, or combine existing kernels. For numbers `a >= 0` and integers `n >= 0`, each of these
+    expressions is a kernel, and is positive definite if its parts are ::
 
         expression        class        parameters
         k1 + k2           Sum          k1, k2
@@ -79,6 +79,8 @@ class Kernel(Configurable, ABC):
     _precedence = ATOM
     # Whether all it needs of the data is one table of numbers.
     _takes_vectors = False
+    # Whether two threads may bind and evaluate it at once. The user's code is never assumed to be.
+    _is_thread_safe = False
 
     def __call__(self, X: Samples, Y: Samples | None = None) -> Array:
         """Compute the Gram matrix `K[i, j] = k(X[i], Y[j])`.
@@ -348,6 +350,7 @@ class Constant(Kernel):
     """
 
     _takes_vectors = True
+    _is_thread_safe = True
 
     def __init__(self, value: float = 1.0) -> None:
         self.value = value
@@ -389,6 +392,10 @@ class _Pair(Kernel):
     @property
     def _takes_vectors(self) -> bool:  # type: ignore[override]
         return all(term._takes_vectors for term in self._terms)
+
+    @property
+    def _is_thread_safe(self) -> bool:  # type: ignore[override]
+        return all(term._is_thread_safe for term in self._terms)
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -532,6 +539,10 @@ class _Wrapper(Kernel):
     @property
     def _takes_vectors(self) -> bool:  # type: ignore[override]
         return self._inner._takes_vectors
+
+    @property
+    def _is_thread_safe(self) -> bool:  # type: ignore[override]
+        return self._inner._is_thread_safe
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -746,6 +757,7 @@ class Normalized(_Wrapper):
 
 class _Mapped(_Wrapper):
     _takes_vectors = False
+    _is_thread_safe = False
 
     @property
     def _is_pds_on_one_feature(self) -> bool:

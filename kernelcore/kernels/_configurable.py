@@ -34,6 +34,11 @@ class Configurable(DeclaredState):
         """
         params = {}
         for name in inspect.signature(type(self)).parameters:
+            if not hasattr(self, name):
+                raise TypeError(
+                    f"The constructor of {type(self).__name__} must store its argument {name!r} "
+                    f"as self.{name}, and can take no *args or **kwargs."
+                )
             params[name] = value = getattr(self, name)
             if deep and isinstance(value, Configurable):
                 params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}

@@ -1,5 +1,6 @@
 """Kernels whose values come from the user: functions and precomputed matrices."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -67,12 +68,100 @@ class Outer(Kernel):
         X = as_collection(X)
         values = np.asarray(check.function("psi", self.psi)(X))
         values = values[:, 0] if values.shape[1:] == (1,) else values
-        column = _checked(values, (count_of(X),), self.psi, "one number for each sample")[:, None]
-        return column.astype(np.float32 if are_float32(X) else np.float64)
+        values = _checked(values, (count_of(X),), as_text(self.psi), "one number for each sample")
+        return values[:, None].astype(np.float32 if are_float32(X) else np.float64)
+
+
+class _PythonKernel(Kernel):
+    """A kernel whose blocks the core gets by calling back into Python."""
+
+    @property
+    def is_pds(self) -> bool:
+        """False, because nothing is known of the values that Python code returns."""
+        return False
+
+    @abstractmethod
+    def _block(self, X: Samples, Y: Samples) -> Array:
+        """Compute and check the kernel values between two batches."""
+
+    def _diagonal(self, X: Samples, positions: Array) -> Array:
+        parts = np.array_split(positions, -(-len(positions) // _DIAGONAL_SQUARE))
+        batches = (take(X, part) for part in parts)
+        return np.concatenate([self._block(batch, batch).diagonal() for batch in batches])
+
+    def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
+        X = as_collection(X)
+        Y = X if Y is None else as_collection(Y, "Y")
+        return core.function(_Source(self, X, Y), count_of(X), count_of(Y), are_float32(X, Y))
+
+
+def has_python_blocks(kernel: Kernel) -> bool:
+    """Whether the kernel, or a part of its expression, computes its values in Python."""
+    return any(isinstance(part, _PythonKernel) for part in (kernel, *kernel.get_params().values()))
+
+
+class BlockKernel(_PythonKernel):
+    """Base class for a kernel that you write in Python, with parameters that can be searched.
+
+    A subclass defines `block`, and a constructor that stores each argument unchanged under its own
+    name, as a scikit-learn estimator does. It then has all the methods of `Kernel`. It works in
+    every learner and in expressions, `sklearn.base.clone` copies it, and a search addresses its
+    parameter `width` as `kernel__width`.
+
+    `is_pds` is False. If you can prove the kernel positive definite, set `is_pds = True` in the
+    class: the generalisation bounds then accept it, and rely on your word. `kernelcore.save` stores
+    no code and so refuses a model with such a kernel. Use pickle for it.
+
+    See Also
+    --------
+    Custom : A kernel from a plain function, without parameters.
+    kernelcore.testing.check_kernel : Searches for samples on which it is not a kernel.
+
+    Examples
+    --------
+    >>> from scipy.spatial.distance import cdist
+    >>> from kernelcore import SVC
+    >>> from kernelcore.kernels import BlockKernel, Linear
+    >>> class InverseMultiquadric(BlockKernel):
+    ...     def __init__(self, width=1.0):
+    ...         self.width = width
+    ...     def block(self, X, Y):
+    ...         return (1 + cdist(X, Y, "sqeuclidean") / self.width**2) ** -0.5
+    >>> InverseMultiquadric(width=4)([[0]], [[0], [3]])
+    array([[1. , 0.8]])
+    >>> SVC(kernel=InverseMultiquadric() + Linear()).set_params(kernel__k1__width=2).kernel
+    InverseMultiquadric(width=2) + Linear()
+    """
+
+    @abstractmethod
+    def block(self, X: Samples, Y: Samples) -> Any:
+        """Compute the kernel values between two batches of samples.
+
+        Learners ask for blocks of moderate size, and only from the thread that called them. A value
+        must depend only on its two samples and the parameters. Check the parameters here: an
+        exception reaches the caller unchanged.
+
+        Parameters
+        ----------
+        X : array, CSR matrix, DataFrame or list of n_X samples
+            Rows of numbers arrive as an array, a CSR matrix or a pandas DataFrame. Other samples
+            arrive as a list, or in the array or DataFrame that held them.
+        Y : array, CSR matrix, DataFrame or list of n_Y samples
+            The second batch, in one of the same forms.
+
+        Returns
+        -------
+        array-like or sparse matrix of shape (n_X, n_Y)
+            The values `k(X[i], Y[j])`. Another shape, or a value that is not a finite real number,
+            makes the caller raise a `ValueError`.
+        """
+
+    def _block(self, X: Samples, Y: Samples) -> Array:
+        return _checked_block(self.block(X, Y), X, Y, f"{type(self).__name__}.block")
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class Custom(Kernel):
+class Custom(_PythonKernel):
     """A kernel whose values come from a function of yours, `k(X, Y) = function(X, Y)`.
 
     It works in every learner and in expressions with other kernels, and takes any samples that the
@@ -95,6 +184,7 @@ class Custom(Kernel):
 
     See Also
     --------
+    BlockKernel : A base class for a kernel with parameters that can be searched.
     kernelcore.mercer.check : Tests a kernel for positive semi-definiteness on given samples.
     kernelcore.testing.check_kernel : Searches for samples on which a function is not a kernel.
 
@@ -114,27 +204,12 @@ class Custom(Kernel):
     def __init__(self, function: Callable[[Samples, Samples], Any]) -> None:
         self.function = function
 
-    @property
-    def is_pds(self) -> bool:
-        """False, because nothing is known of the function's values."""
-        return False
-
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         check.function("function", self.function)
-        X = as_collection(X)
-        Y = X if Y is None else as_collection(Y, "Y")
-        return core.function(_Source(self, X, Y), count_of(X), count_of(Y), are_float32(X, Y))
+        return super()._bind(X, Y)
 
     def _block(self, X: Samples, Y: Samples) -> Array:
-        shape = count_of(X), count_of(Y)
-        return _checked(
-            self.function(X, Y), shape, self.function, "a value for each pair from its two batches"
-        )
-
-    def _diagonal(self, X: Samples, positions: Array) -> Array:
-        parts = np.array_split(positions, -(-len(positions) // _DIAGONAL_SQUARE))
-        batches = (take(X, part) for part in parts)
-        return np.concatenate([self._block(batch, batch).diagonal() for batch in batches])
+        return _checked_block(self.function(X, Y), X, Y, as_text(self.function))
 
 
 class Pairwise(Custom):
@@ -151,7 +226,7 @@ class Pairwise(Custom):
                 f"Here a bare callable such as {as_text(self.function)} must map two samples to "
                 "one number. Wrap a function of two batches in kernels.Custom."
             )
-        return _checked(np.ravel(values), (len(pairs),), self.function, "one number")
+        return _checked(np.ravel(values), (len(pairs),), as_text(self.function), "one number")
 
     def _block(self, X: Samples, Y: Samples) -> Array:
         right = _one_by_one(Y)
@@ -182,7 +257,7 @@ class Precomputed(Kernel):
 class _Source:
     """What the core calls back."""
 
-    kernel: Custom
+    kernel: _PythonKernel
     left: Samples
     right: Samples
 
@@ -199,9 +274,13 @@ def _one_by_one(X: Samples) -> list[Any]:
     return list(X.to_numpy() if is_pandas(X) else X)
 
 
-def _checked(result: Any, shape: tuple[int, ...], function: object, wanted: str) -> Array:
+def _checked_block(result: Any, X: Samples, Y: Samples, name: str) -> Array:
+    shape = count_of(X), count_of(Y)
+    return _checked(result, shape, name, "a value for each pair from its two batches")
+
+
+def _checked(result: Any, shape: tuple[int, ...], name: str, wanted: str) -> Array:
     values: Array = result.toarray() if sp.issparse(result) else np.asarray(result)
-    name = as_text(function)
     if values.shape != shape:
         raise ValueError(
             f"{name} must return {wanted}, in shape {shape}; got shape {values.shape}."

@@ -35,6 +35,7 @@ class VectorKernel(Kernel):
     """
 
     _takes_vectors = True
+    _is_thread_safe = True
 
     @abstractmethod
     def _formula(self, features: int) -> Formula:

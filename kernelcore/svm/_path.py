@@ -70,7 +70,7 @@ def solving(paths: list[Path]) -> Iterator[Iterator[Fits]]:
     """
     first = paths[0]
     kernel = first.machine._make_kernel(first.task.X, first.task.weights)
-    if len(paths) == 1 or core.thread_count() == 1 or not kernel._takes_vectors:
+    if len(paths) == 1 or core.thread_count() == 1 or not kernel._is_thread_safe:
         yield (path.solve() for path in paths)
         return
     stop = threading.Event()

@@ -6,6 +6,7 @@ from sklearn.base import clone
 
 from kernelcore._native import core
 from kernelcore._validation import parameters as check
+from kernelcore.kernels._functions import has_python_blocks
 from kernelcore.linalg._stored import can_store, stored
 from kernelcore.svm._base import BaseSVM, Task
 from kernelcore.svm._scoring import ScoredData
@@ -14,7 +15,7 @@ from kernelcore.svm._scoring import ScoredData
 def stored_python_kernel(machine: BaseSVM, task: Task) -> core.Operator | None:
     """The task's Gram matrix in memory, if its kernel calls Python and `cache_size` has room."""
     kernel = machine._make_kernel(task.X, task.weights)
-    if kernel._takes_vectors or kernel.is_pds or machine._is_precomputed():
+    if not has_python_blocks(kernel):
         return None
     operator = kernel._bind(task.X, None)
     # The matrix, the copy that the search works on, and the rows of the folds' test samples.

@@ -128,7 +128,7 @@ def vector_kernels(kind=VectorKernel):
 
 def test_no_public_kernel_is_left_out():
     tested = {type(kernel).__name__ for kernel, _ in CASES + FORMULAS}
-    assert set(k.__all__) - tested == {"Kernel", "GramOperator"}
+    assert set(k.__all__) - tested == {"Kernel", "BlockKernel", "GramOperator"}
 
 
 @pytest.mark.parametrize("kind", dict.fromkeys(vector_kernels()))
