@@ -66,7 +66,7 @@ def test_the_periodic_kernel_is_positive_definite_on_one_feature_only():
 
 def test_the_bounds_take_the_periodic_kernel_on_one_column_only():
     y = np.sin(2 * np.pi * X[:, 0]) > 0
-    assert 0 < kc.bounds.certify(kc.SVC(kernel=Periodic().on(0)).fit(X, y), X, y).value <= 1
+    assert 0 < kc.bounds.certify(kc.SVC(kernel=Periodic().on(0)).fit(X, y), X, y).error_bound <= 1
     with pytest.raises(ValueError, match="not known to be positive definite"):
         kc.bounds.rademacher_bound(Periodic(), X)
 
