@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from kernelcore._validation.types import Array
 from kernelcore.io._lines import Line, read_lines
-from kernelcore.io._tu_truncation import may_lack_digits, sign_of_lost_edges
+from kernelcore.io._tu.truncation import may_lack_digits, sign_of_lost_edges
 
 
 def read_tu(folder: str | os.PathLike[str]) -> tuple[list[tuple[sp.csr_array, Array]], Array]:

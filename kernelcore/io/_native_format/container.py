@@ -13,8 +13,8 @@ from typing import Any
 from kernelcore._persistence.migrations import VERSION
 from kernelcore._persistence.state import require_readable
 from kernelcore.io._atomic import write_atomically
-from kernelcore.io._decoding import Decoder
-from kernelcore.io._encoding import Encoder, is_model
+from kernelcore.io._native_format.decoding import Decoder
+from kernelcore.io._native_format.encoding import Encoder, is_model
 
 _MAGIC = b"\x89KCORE\r\n"
 # The magic, the version, and the sizes of the JSON and of the arrays.

@@ -1,4 +1,4 @@
-"""The inverse of _encoding.py, for content that may be damaged or hostile."""
+"""The inverse of encoding.py, for content that may be damaged or hostile."""
 
 import importlib
 import math
@@ -13,7 +13,7 @@ from kernelcore._persistence.state import attributes_of, saved_class
 from kernelcore._validation.tables import NamedArray
 from kernelcore._validation.types import Array
 from kernelcore.io._consistency import check_model
-from kernelcore.io._encoding import RECORDS, SPLITTERS, is_model
+from kernelcore.io._native_format.encoding import RECORDS, SPLITTERS, is_model
 
 # NumPy's own parser takes much more, and crashes on some units of time.
 _TYPE = re.compile(r"[<|][biufcSU][1-9]\d{0,8}|<[Mm]8(\[([1-9]\d{0,8})?[a-zA-Z]{1,2}\])?", re.ASCII)

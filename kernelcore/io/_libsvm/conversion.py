@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
 from kernelcore.io._atomic import write_atomically
-from kernelcore.io._libsvm_text import ModelText, format_model, parse_model
+from kernelcore.io._libsvm.text_format import ModelText, format_model, parse_model
 from kernelcore.kernels import RBF, Linear, Polynomial, Sigmoid
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM, _pairs

@@ -1,0 +1,5 @@
+"""The library's own file format for estimators and kernels."""
+
+from kernelcore.io._native_format.container import load, save
+
+__all__ = ["load", "save"]
