@@ -12,14 +12,14 @@
 namespace kc {
 namespace {
 
-constexpr Index kCandidates = 48;
-constexpr double kCyclesPerDistance = 5;
+constexpr Index kMedoidCandidatesPerBlock = 48;
+constexpr double kCyclesPerMedoidDistance = 5;
 // A swap must lower the total by this share of it, or rounding could swap for ever.
-constexpr double kMinGain = 1e-12;
+constexpr double kMinRelativeSwapGain = 1e-12;
 
-class Distances {
+class FeatureSpaceDistances {
  public:
-  Distances(const Gram<double>& gram, Indices samples)
+  FeatureSpaceDistances(const Gram<double>& gram, Indices samples)
       : gram_(gram),
         samples_(samples),
         columns_(gram.pack_columns({Side::right, samples})),
@@ -34,7 +34,7 @@ class Distances {
     const Index n = size(), count = std::ssize(positions);
     fill_threaded(gram_, *gram_.pack_rows({Side::left, gather(samples_, positions)}), count,
                   *columns_, n, out, n);
-    parallel_ranges(count, kCyclesPerDistance * n, 1, [&](Range task) {
+    parallel_ranges(count, kCyclesPerMedoidDistance * n, 1, [&](Range task) {
       for (Index i = task.begin; i < task.end; ++i) {
         double *line = out + i * n, own = diagonal_[positions[i]];
         require_finite(line, n);
@@ -49,9 +49,9 @@ class Distances {
   template <class Use>
   void for_candidates(Use use) const {
     const std::vector<Index> all = first_indices(size());
-    const Buffer<double> lines(kCandidates * size());
-    for (Index b = 0; b < ceil_div(size(), kCandidates); ++b) {
-      const Range part = piece({0, size()}, kCandidates, b);
+    const Buffer<double> lines(kMedoidCandidatesPerBlock * size());
+    for (Index b = 0; b < ceil_div(size(), kMedoidCandidatesPerBlock); ++b) {
+      const Range part = piece({0, size()}, kMedoidCandidatesPerBlock, b);
       from(slice(all, part), lines.data());
       use(part, lines.data());
     }
@@ -65,14 +65,14 @@ class Distances {
 };
 
 // Each sample's nearest medoid, and its distances to that and to the next.
-class Assignment {
+class MedoidAssignment {
  public:
   struct Swap {
     double change;
     Index medoid;
   };
 
-  Assignment(const Distances& distances, Indices medoids)
+  MedoidAssignment(const FeatureSpaceDistances& distances, Indices medoids)
       : n_(distances.size()),
         k_(std::ssize(medoids)),
         lines_(k_ * n_),
@@ -126,7 +126,7 @@ class Assignment {
 Index best_medoid(const Gram<double>& gram, Indices samples) {
   const Index n = std::ssize(samples);
   std::vector<double> sums(n);
-  Distances(gram, samples).for_candidates([&](Range part, const double* lines) {
+  FeatureSpaceDistances(gram, samples).for_candidates([&](Range part, const double* lines) {
     parallel_for(part.size(), [&](Index i) {
       sums[part.begin + i] = std::accumulate(lines + i * n, lines + (i + 1) * n, 0.0);
     });
@@ -136,9 +136,9 @@ Index best_medoid(const Gram<double>& gram, Indices samples) {
 
 Index swap_medoids(const Gram<double>& gram, Index count, std::span<Index> medoids) {
   const std::vector<Index> all = first_indices(count);
-  const Distances distances(gram, all);
-  Assignment assignment(distances, medoids);
-  const double needed = -kMinGain * assignment.total();
+  const FeatureSpaceDistances distances(gram, all);
+  MedoidAssignment assignment(distances, medoids);
+  const double needed = -kMinRelativeSwapGain * assignment.total();
   Index swaps = 0;
   distances.for_candidates([&](Range part, const double* lines) {
     // Candidates are tried side by side. The best one swaps; those that would have, try again.
@@ -146,7 +146,7 @@ Index swap_medoids(const Gram<double>& gram, Index count, std::span<Index> medoi
     std::erase_if(open, [&](Index i) {
       return std::count(medoids.begin(), medoids.end(), part.begin + i) > 0;
     });
-    std::vector<Assignment::Swap> found(part.size());
+    std::vector<MedoidAssignment::Swap> found(part.size());
     while (!open.empty()) {
       parallel_for(std::ssize(open), [&](Index k) {
         found[open[k]] = assignment.best_swap(lines + open[k] * count);

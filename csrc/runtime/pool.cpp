@@ -15,21 +15,21 @@
 namespace kc {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using PoolClock = std::chrono::steady_clock;
 
 // Waking a sleeper takes longer than many loops, so an idle thread stays awake for about one
 // working set's time. It yields meanwhile, which keeps an oversubscribed machine moving.
-constexpr auto kStayAwake = std::chrono::microseconds(1500);
-constexpr auto kNap = std::chrono::microseconds(100);
+constexpr auto kSpinDuration = std::chrono::microseconds(1500);
+constexpr auto kWaitSleepDuration = std::chrono::microseconds(100);
 constexpr int kMaxThreads = 1024;
 // A task repays its hand-over from a few microseconds, and ends soon enough for Ctrl-C.
 constexpr double kMinTaskCycles = 2e4, kMaxTaskCycles = 5e7;
 constexpr Index kTasksPerThread = 8;
 
-struct Loop {
+struct ParallelLoop {
   const std::function<void(Index)>& task;
   const Index count;
-  const Loop* const parent;
+  const ParallelLoop* const parent;
   Monitor* const monitor;
   std::atomic<Index> next{0};
   std::atomic<int> helpers{0};
@@ -40,15 +40,15 @@ struct Loop {
     next = count;
     if (!failed.exchange(true)) error = std::current_exception();
   }
-  bool is_within(const Loop* outer) const {
+  bool is_within(const ParallelLoop* outer) const {
     return parent == outer || (parent != nullptr && parent->is_within(outer));
   }
 };
 
-thread_local const Loop* enclosing_loop = nullptr;
+thread_local const ParallelLoop* enclosing_loop = nullptr;
 
-void work_on(Loop& loop) {
-  const Loop* outer_loop = std::exchange(enclosing_loop, &loop);
+void run_loop_tasks(ParallelLoop& loop) {
+  const ParallelLoop* outer_loop = std::exchange(enclosing_loop, &loop);
   Monitor* outer_monitor = std::exchange(Monitor::current(), loop.monitor);
   try {
     for (Index i; (i = loop.next++) < loop.count;) {
@@ -62,11 +62,11 @@ void work_on(Loop& loop) {
   Monitor::current() = outer_monitor;
 }
 
-class Pool {
+class ThreadPool {
  public:
-  void run(Loop& loop) {
+  void run(ParallelLoop& loop) {
     open(loop);
-    work_on(loop);
+    run_loop_tasks(loop);
     {
       std::lock_guard lock(mutex_);
       std::erase(open_, &loop);
@@ -76,11 +76,11 @@ class Pool {
   }
 
  private:
-  void open(Loop& loop) {
+  void open(ParallelLoop& loop) {
     std::lock_guard lock(mutex_);
     try {
       for (; workers_ < thread_count() - 1; ++workers_) {
-        std::thread(&Pool::serve, this, workers_).detach();
+        std::thread(&ThreadPool::serve, this, workers_).detach();
       }
     } catch (const std::system_error&) {
       // The system has no more threads to give: those that exist do the work.
@@ -91,30 +91,30 @@ class Pool {
   }
 
   // Joins the outermost open loop inside `outer` (null: any) that has tasks left.
-  bool help(const Loop* outer) {
+  bool help(const ParallelLoop* outer) {
     std::unique_lock lock(mutex_, std::defer_lock);
     while (!lock.try_lock()) std::this_thread::yield();
-    for (Loop* loop : open_) {
+    for (ParallelLoop* loop : open_) {
       if (loop->next >= loop->count || !loop->is_within(outer)) continue;
       ++loop->helpers;
       lock.unlock();
-      work_on(*loop);
+      run_loop_tasks(*loop);
       --loop->helpers;
       return true;
     }
     return false;
   }
 
-  void wait_for_helpers(Loop& loop) {
-    auto busy_at = Clock::now();
+  void wait_for_helpers(ParallelLoop& loop) {
+    auto busy_at = PoolClock::now();
     for (unsigned long seen = 0; loop.helpers > 0;) {
       if (const unsigned long opened = opened_; opened != seen) {
-        while (help(&loop)) busy_at = Clock::now();
+        while (help(&loop)) busy_at = PoolClock::now();
         seen = opened;
-      } else if (Clock::now() - busy_at < kStayAwake) {
+      } else if (PoolClock::now() - busy_at < kSpinDuration) {
         std::this_thread::yield();
       } else {
-        std::this_thread::sleep_for(kNap);
+        std::this_thread::sleep_for(kWaitSleepDuration);
       }
       try {
         checkpoint();
@@ -130,8 +130,9 @@ class Pool {
       const unsigned long seen = opened_;
       if (worker < thread_count() - 1) {
         if (help(nullptr)) continue;
-        const auto idle_since = Clock::now();
-        while (opened_ == seen && Clock::now() - idle_since < kStayAwake) std::this_thread::yield();
+        const auto idle_since = PoolClock::now();
+        while (opened_ == seen && PoolClock::now() - idle_since < kSpinDuration)
+          std::this_thread::yield();
         if (opened_ != seen) continue;
       }
       std::unique_lock lock(mutex_);
@@ -141,17 +142,17 @@ class Pool {
 
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::vector<Loop*> open_;
+  std::vector<ParallelLoop*> open_;
   std::atomic<unsigned long> opened_{0};
   int workers_ = 0;
 };
 
 // A pool is never destroyed: its threads may outlive static destructors. A forked child has none
 // of the threads and perhaps a locked mutex, so it starts a new pool.
-Pool& pool() {
-  static Pool* instance = [] {
-    pthread_atfork(nullptr, nullptr, [] { instance = new Pool; });
-    return new Pool;
+ThreadPool& global_thread_pool() {
+  static ThreadPool* instance = [] {
+    pthread_atfork(nullptr, nullptr, [] { instance = new ThreadPool; });
+    return new ThreadPool;
   }();
   return *instance;
 }
@@ -179,8 +180,8 @@ void set_thread_count(int count) { thread_limit() = std::clamp(count, 1, kMaxThr
 
 void parallel_for(Index count, const std::function<void(Index)>& task, bool threaded) {
   if (threaded && count > 1 && thread_count() > 1) {
-    Loop loop{task, count, enclosing_loop, Monitor::current()};
-    return pool().run(loop);
+    ParallelLoop loop{task, count, enclosing_loop, Monitor::current()};
+    return global_thread_pool().run(loop);
   }
   for (Index i = 0; i < count; ++i) {
     checkpoint();

@@ -12,10 +12,10 @@ namespace {
 // A band of this many rows and columns fits in L2, and its panels are nearly full.
 constexpr Index kBandRows = 128, kBandColumns = 16 * kPanelColumns;
 // Fresh memory costs about this many cycles for each byte, so cheaper entries are not kept.
-constexpr double kKeepAboveCost = 1;
+constexpr double kMinCyclesPerByteToKeepBands = 1;
 
 template <class T>
-const Gram<T>& gram_of(const Operator& op) {
+const Gram<T>& gram_for_bands(const Operator& op) {
   if constexpr (sizeof(T) == 4) {
     return *op.f32;
   } else {
@@ -24,7 +24,7 @@ const Gram<T>& gram_of(const Operator& op) {
 }
 
 template <class T>
-std::vector<Index> bytes_before(const Layout& layout, const Partition& groups) {
+std::vector<Index> cumulative_diagonal_bytes(const Layout& layout, const Partition& groups) {
   constexpr Index kEntryBytes = sizeof(double) + (sizeof(T) == 4 ? sizeof(T) : 0);
   std::vector<Index> bytes{0};
   for (const Range group : groups.runs) {
@@ -37,7 +37,7 @@ std::vector<Index> bytes_before(const Layout& layout, const Partition& groups) {
 
 // The stretches of items with the same key.
 template <class Item, class Key>
-std::vector<std::span<Item>> split_by(std::span<Item> items, Key key) {
+std::vector<std::span<Item>> split_jobs_by(std::span<Item> items, Key key) {
   std::vector<std::span<Item>> parts;
   for (std::size_t begin = 0, end = 0; begin < items.size(); begin = end) {
     while (end < items.size() && std::invoke(key, items[end]) == std::invoke(key, items[begin]))
@@ -60,17 +60,17 @@ template <class T>
 BandSolver<T>::BandSolver(const Operator& op, const Layout& layout, const BlockPlan& plan,
                           const Arithmetic<double>& f64, const Arithmetic<T>& arithmetic,
                           Index bytes, bool keeps_bands)
-    : gram_(gram_of<T>(op)),
+    : gram_(gram_for_bands<T>(op)),
       f64_gram_(*op.f64),
       layout_(layout),
       plan_(plan),
       f64_(f64),
       arithmetic_(arithmetic),
       bytes_(bytes),
-      wants_bands_(keeps_bands && gram_.traits().cost > kKeepAboveCost * sizeof(T)),
+      wants_bands_(keeps_bands && gram_.traits().cost > kMinCyclesPerByteToKeepBands * sizeof(T)),
       runs_(plan.small.starts, kBandRows),
       groups_(plan.small.starts, kBandColumns),
-      group_bytes_(bytes_before<T>(plan.small, groups_)),
+      group_bytes_(cumulative_diagonal_bytes<T>(plan.small, groups_)),
       turns_(group_bytes_, bytes) {}
 
 template <class T>
@@ -87,9 +87,9 @@ void BandSolver<T>::solve(const Problems& problems, Indices chosen, Outcome* out
                            [](const Job& job) { return std::tie(job.turn, job.run, job.group); });
   if (wants_bands_ && !kept_values_.data()) reserve_bands(jobs);
   count_rows(jobs);
-  for (const Jobs turn : split_by(Jobs(jobs), &Job::turn)) {
+  for (const Jobs turn : split_jobs_by(Jobs(jobs), &Job::turn)) {
     if (turn.front().turn != turn_) start_turn(turn.front().turn);
-    const auto runs = split_by(turn, &Job::run);
+    const auto runs = split_jobs_by(turn, &Job::run);
     for (const Jobs some : runs) {
       const Range run = runs_.runs[some.front().run];
       if (!is_in_turn(run))
@@ -150,7 +150,7 @@ template <class T>
 void BandSolver<T>::count_rows(Jobs jobs) {
   for (const Job& job : jobs) counts_.hits += plan_.small.size(job.second);
   const auto band_of = [](const Job& job) { return std::pair(job.run, job.group); };
-  for (const Jobs band : split_by(jobs, band_of)) {
+  for (const Jobs band : split_jobs_by(jobs, band_of)) {
     Index rows = 0;
     for (const Job& job : band) rows += job.first == job.second ? 0 : plan_.small.size(job.first);
     const auto kept = kept_.find(band_of(band.front()));
@@ -195,7 +195,7 @@ void BandSolver<T>::solve_run(const Problems& problems, Jobs jobs, Outcome* outc
   const Indices samples = slice(small.samples, {small.starts[run.begin], small.starts[run.end]});
   const auto rows = has_pairs(jobs) ? gram_.pack_rows({Side::left, samples}) : nullptr;
   const bool threaded = gram_.traits().threaded;
-  const auto bands = split_by(jobs, &Job::group);
+  const auto bands = split_jobs_by(jobs, &Job::group);
   const auto solve_band = [&](Index b) {
     const Band band = has_pairs(bands[b]) ? band_for(bands[b].front(), rows.get()) : Band{};
     const auto solve_one = [&](Index k) {

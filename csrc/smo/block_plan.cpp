@@ -7,17 +7,17 @@ namespace kc {
 namespace {
 
 // An entry of fewer cycles is computed again sooner than it is stored and read.
-constexpr double kCheapEntry = 20;
+constexpr double kCheapBlockEntryCycles = 20;
 // A class has about this many times the root of its size as support vectors in a pair.
-constexpr double kSupportFactor = 4;
+constexpr double kSupportVectorsPerSqrtSize = 4;
 // A check costs this many cycles, and packs each sample at the cost of this many entries.
-constexpr double kCheckCycles = 20'000, kPackingEntries = 16;
+constexpr double kF64CheckCycles = 20'000, kF64CheckPackingEntries = 16;
 
 // In larger classes so few samples become support vectors that their rows alone cost less. These
 // are the sizes where both ways took as long on random problems. Among many classes, a costly block
 // also serves many pairs.
-Index largest_small(const Layout& layout, double entry_cost) {
-  const bool cheap = entry_cost < kCheapEntry;
+Index max_small_segment_size(const Layout& layout, double entry_cost) {
+  const bool cheap = entry_cost < kCheapBlockEntryCycles;
   const Index variables = cheap ? 384 : 512;
   if (layout.segments() == 1 || (layout.segments() > 2 && !cheap)) return variables;
   return variables / 2;
@@ -29,7 +29,7 @@ BlockPlan::BlockPlan(const Layout& layout, double entry_cost)
     : small{{}, {0}},
       numbers(layout.segments(), -1),
       places(*std::ranges::max_element(layout.samples) + 1) {
-  const Index largest = largest_small(layout, entry_cost);
+  const Index largest = max_small_segment_size(layout, entry_cost);
   for (Index segment = 0; segment < layout.segments(); ++segment) {
     const Indices samples = layout.of(segment);
     if (std::ssize(samples) > largest) continue;
@@ -49,11 +49,12 @@ bool BlockPlan::prefers_f32(const Operator& op) const {
   double own = 0, support = 0;
   for (Index segment = 0; segment < small.segments(); ++segment) {
     const double size = small.size(segment);
-    own += size * size, support += std::min(size, kSupportFactor * std::sqrt(size)) / count;
+    own += size * size,
+        support += std::min(size, kSupportVectorsPerSqrtSize * std::sqrt(size)) / count;
   }
   const double cross = (samples * samples - own) / 2;
   const double f64 = op.f64->traits().cost, f32 = op.f32->traits().cost;
-  const double check = kCheckCycles + support * (support + 2 * kPackingEntries) * f64;
+  const double check = kF64CheckCycles + support * (support + 2 * kF64CheckPackingEntries) * f64;
   return (own + cross) * f32 + count * (count - 1) / 2 * check < cross * f64;
 }
 

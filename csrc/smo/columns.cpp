@@ -7,11 +7,11 @@
 namespace kc {
 namespace {
 // Packing a column costs about as much as this many of its entries.
-constexpr double kPackingRows = 40;
+constexpr double kColumnPackingCostInEntries = 40;
 // A shrunk problem reads a cached row about this many times.
-constexpr double kRowReuse = 4;
+constexpr double kReadsPerCachedRow = 4;
 // Cycles to store a byte in fresh memory, and to enter a row in the cache.
-constexpr double kStoreCost = 0.5, kRowOverhead = 600;
+constexpr double kCacheStoreCyclesPerByte = 0.5, kCacheInsertCycles = 600;
 }  // namespace
 
 template <class T>
@@ -35,10 +35,10 @@ std::vector<double> Columns<T>::product_at(Indices positions, const Changes& cha
   const Index rows = std::ssize(changes.samples), width = std::ssize(positions);
   if (rows == 0 || width == 0) return std::vector<double>(width);
   if (source_.factor) return Columns(source_.uncached(), samples_at(positions)).product(changes);
-  const bool use_stored = is_cached()
-                              ? fits_in_cache(rows) && stored_width() * sizeof(T) * kReadCost <
-                                                           width * gram().traits().cost
-                              : stored_width() * rows < width * (rows + kPackingRows);
+  const bool use_stored =
+      is_cached() ? fits_in_cache(rows) &&
+                        stored_width() * sizeof(T) * kReadCost < width * gram().traits().cost
+                  : stored_width() * rows < width * (rows + kColumnPackingCostInEntries);
   if (use_stored) return gather(stored_product(changes), stored_positions(positions));
   Columns once(source_.uncached(), samples_at(positions));
   once.as_if_cached_ = is_cached();
@@ -50,7 +50,7 @@ Columns<T> Columns<T>::subset(Indices positions) const {
   const Index width = std::ssize(positions);
   // A row that ends up changed is needed at full width anyway, for the variables left behind.
   if (is_cached() && fits_in_cache(width) &&
-      kRowReuse * stored_width() * sizeof(T) * kReadCost < width * gram().traits().cost) {
+      kReadsPerCachedRow * stored_width() * sizeof(T) * kReadCost < width * gram().traits().cost) {
     Columns borrower(source_, segments_);
     borrower.borrowed_ = stored_positions(positions);
     return borrower;
@@ -136,8 +136,8 @@ bool Columns<T>::repeats_rows(Indices rows) const {
   for (Index row : rows) distinct_rows_->insert(row);
   rows_asked_ += std::ssize(rows);
   const Index distinct = distinct_rows_->size(), width = stored_width();
-  const double row_cycles = kStoreCost * sizeof(T) * width + kRowOverhead;
-  if ((rows_asked_ - distinct) * (saving * width - kRowOverhead / 2) < distinct * row_cycles)
+  const double row_cycles = kCacheStoreCyclesPerByte * sizeof(T) * width + kCacheInsertCycles;
+  if ((rows_asked_ - distinct) * (saving * width - kCacheInsertCycles / 2) < distinct * row_cycles)
     return false;
   claim_ = source_.spare_cache->claim(std::min(5 * distinct / 4, width) * width * sizeof(T));
   return claim_ != nullptr;

@@ -15,36 +15,36 @@ namespace {
 //
 // A working set is solved until its gap is this share of the whole problem's. A set that is a small
 // part of the problem stops sooner, since the next ones will undo its finer work.
-constexpr double kSetProgress = 0.15, kSmallSetProgress = 0.3;
-constexpr Index kSmallSetShare = 8;
+constexpr double kInnerGapFraction = 0.15, kSmallSetInnerGapFraction = 0.3;
+constexpr Index kSmallSetRatio = 8;
 // A small problem starts with rounds of this many steps for each variable in all, which go as deep
 // as the digits of SMO's scores allow.
-constexpr Index kFirstSteps = 2;
+constexpr Index kInitialStepsPerVariable = 2;
 template <class T>
-constexpr double kDeepestProgress = sizeof(T) == 4 ? 4e-3 : 1e-6;
-constexpr double kFinish = 0.9;
+constexpr double kMinInnerGapFraction = sizeof(T) == 4 ? 4e-3 : 1e-6;
+constexpr double kInitialTargetFraction = 0.9;
 // A round ends after this many steps, so that shrinking gets its turn.
-constexpr Index kRoundSteps = 200'000;
+constexpr Index kMaxInnerSteps = 200'000;
 // Shrinking starts when fewer than this share of the variables are live.
 // A small problem that drags on shrinks sooner, since each of its many steps scans it all.
-constexpr double kShrinkShare = 0.5, kLateShrinkShare = 0.85;
-constexpr Index kMinToShrink = 128, kLateRounds = 8;
+constexpr double kShrinkFraction = 0.5, kLateShrinkFraction = 0.85;
+constexpr Index kMinVariablesToShrink = 128, kLateIteration = 8;
 
 // Cycles of a round for each variable, and of its steps for each entry of its set's block.
-constexpr double kScanCost = 30, kStepCost = 0.8;
+constexpr double kGradientScanCycles = 30, kSmoCyclesPerBlockEntry = 0.8;
 
 // A step costs in proportion to the set, and a round to the problem: the square root balances them.
 // A dear kernel gets small sets, which touch fewer rows. A small problem is one set, and keeps its
 // rows.
 template <class T>
-Index set_size(Index variables, const Columns<T>& columns) {
+Index working_set_size(Index variables, const Columns<T>& columns) {
   if (columns.source().is_stored || variables <= (columns.is_cached() ? 300 : 600))
     return variables;
   const double root = std::sqrt(variables);
   if (const Factor* factor = columns.source().factor) {
     // The set's block and steps then cost as much as the round's pass over all variables.
-    const double size =
-        root * std::sqrt((factor->cost() + kScanCost) / (columns.gram().traits().cost + kStepCost));
+    const double size = root * std::sqrt((factor->cost() + kGradientScanCycles) /
+                                         (columns.gram().traits().cost + kSmoCyclesPerBlockEntry));
     return round_up(static_cast<Index>(std::clamp(size, 96.0, 1200.0)), kPanelColumns);
   }
   const double size = columns.is_cached()
@@ -56,25 +56,25 @@ Index set_size(Index variables, const Columns<T>& columns) {
 // A problem drags, as with a large C, once one round or all of them take this many steps for each
 // variable. (Sets smaller than the kernel's rank are quick, and get nowhere.) It then needs all its
 // free variables in one set, if they fit, where Newton's method can end it.
-constexpr Index kDraggingSteps = 4, kDraggingTotal = 16, kMaxFreeToHold = 1500;
+constexpr Index kSlowInnerSteps = 4, kSlowTotalSteps = 16, kMaxFreeInWorkingSet = 1500;
 // Newton's method gains many digits at once, so single precision hands a dragging problem over at
 // this many times its noise, if it could not finish anyway.
-constexpr double kHandOverNoise = 10;
+constexpr double kSwitchToF64ErrorRatio = 10;
 // Rounding makes a singular matrix indefinite, and SMO then wanders at a gap of up to this many
 // times the noise. There a round in single precision is kept short, and if the gap has grown by its
 // end, double precision takes over.
-constexpr double kWanderingNoise = 200;
+constexpr double kStagnationErrorRatio = 200;
 // The typical size of a sample is the mean, up to this many times the median.
-constexpr double kMaxSkew = 100;
+constexpr double kMaxMeanToMedianNorm = 100;
 
 // Steps enough to show that a problem drags, and to pay for a turn of Newton's method.
-Index short_round(Index set) { return kDraggingSteps * set + set * set / 64; }
+Index short_inner_step_limit(Index set) { return kSlowInnerSteps * set + set * set / 64; }
 
 // Zero if they do not fit.
-Index size_to_hold_free(const Variables& variables, Indices live) {
+Index working_set_size_for_free(const Variables& variables, Indices live) {
   const Index free =
       std::count_if(live.begin(), live.end(), [&](Index i) { return variables.is_free(i); });
-  if (free > kMaxFreeToHold) return 0;
+  if (free > kMaxFreeInWorkingSet) return 0;
   return std::min(round_up(7 * free / 5, kPanelColumns), kLargestSet - 2 * kSetUnit);
 }
 
@@ -91,7 +91,8 @@ Descent<T>::Descent(const Arithmetic<T>& arithmetic, Budget& budget, const Varia
   std::nth_element(own.begin(), middle, own.end());
   double mean = 0;
   for (double size : own) mean += size / std::ssize(own);
-  if (!own.empty()) typical_size_ = *middle > 0 ? std::min(mean, kMaxSkew * *middle) : mean;
+  if (!own.empty())
+    typical_size_ = *middle > 0 ? std::min(mean, kMaxMeanToMedianNorm * *middle) : mean;
   for (std::size_t k = 0; k < start.samples.size(); ++k) {
     energy_ += std::pow(start.amounts[k] * sizes[start.samples[k]], 2);
   }
@@ -119,12 +120,12 @@ double Descent<T>::target(const Levels& levels) const {
   const double resolution = 4 * std::numeric_limits<double>::epsilon() * level;
   if constexpr (sizeof(T) == 8) return std::max({tol_, error / 8, resolution});
   const bool hand_over = budget_.dragging && 4 * error > tol_;
-  return std::max({tol_ - error, (hand_over ? kHandOverNoise : 1) * error, resolution});
+  return std::max({tol_ - error, (hand_over ? kSwitchToF64ErrorRatio : 1) * error, resolution});
 }
 
 template <class T>
 void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
-  Index size = set_size(variables.size(), columns);
+  Index size = working_set_size(variables.size(), columns);
   WorkingSet working_set;
   for (Index rounds = 0; !stalled_ && !budget_.is_spent(); ++rounds) {
     checkpoint();
@@ -133,33 +134,35 @@ void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
     if (gap <= goal) return;
     report_error(gap);
     const bool late =
-        (budget_.dragging || rounds >= kLateRounds) && variables.size() <= kLargestSet;
+        (budget_.dragging || rounds >= kLateIteration) && variables.size() <= kLargestSet;
     // Most small problems end within a few steps for each variable, in one or two rounds.
     const Index first_steps =
-        variables.size() <= size ? kFirstSteps * budget_.variables - budget_.steps_taken : 0;
+        variables.size() <= size
+            ? kInitialStepsPerVariable * budget_.variables - budget_.steps_taken
+            : 0;
     if (first_steps > 0 && variables.size() == budget_.variables) {
       stalled_ = !round(variables, levels, columns, first_indices(variables.size()),
-                        {std::max(goal * kFinish, kDeepestProgress<T> * gap),
+                        {std::max(goal * kInitialTargetFraction, kMinInnerGapFraction<T> * gap),
                          std::min(first_steps, budget_.step_limit - budget_.steps_taken), false});
       continue;
     }
     const std::vector<Index> live = live_variables(variables, levels);
-    if (budget_.shrinking && rounds > 0 && variables.size() > kMinToShrink &&
-        std::ssize(live) < (late ? kLateShrinkShare : kShrinkShare) * variables.size()) {
+    if (budget_.shrinking && rounds > 0 && variables.size() > kMinVariablesToShrink &&
+        std::ssize(live) < (late ? kLateShrinkFraction : kShrinkFraction) * variables.size()) {
       shrink(variables, columns, live);
       continue;
     }
-    const Index roomy = budget_.dragging ? size_to_hold_free(variables, live) : 0;
+    const Index roomy = budget_.dragging ? working_set_size_for_free(variables, live) : 0;
     size = std::max(size, roomy);
     const std::vector<Index> set = variables.size() <= size
                                        ? first_indices(variables.size())
                                        : working_set.next(variables, levels, live, size, roomy > 0);
     const double progress =
-        variables.size() > kSmallSetShare * size ? kSmallSetProgress : kSetProgress;
+        variables.size() > kSmallSetRatio * size ? kSmallSetInnerGapFraction : kInnerGapFraction;
     const bool holds_all_free = roomy > 0 || variables.size() <= size;
-    const bool may_wander = sizeof(T) == 4 && gap < kWanderingNoise * noise(energy_);
+    const bool may_wander = sizeof(T) == 4 && gap < kStagnationErrorRatio * noise(energy_);
     const Index before = budget_.steps_taken;
-    const Index most = may_wander ? short_round(std::ssize(set)) : kRoundSteps;
+    const Index most = may_wander ? short_inner_step_limit(std::ssize(set)) : kMaxInnerSteps;
     stalled_ =
         !round(variables, levels, columns, set,
                {std::max(goal / 2, progress * gap), std::min(most, budget_.step_limit - before),
@@ -183,8 +186,8 @@ bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns
   if (sizeof(T) == 4 && !(noise(energy) < levels.gap())) return false;
   energy_ = energy;
   budget_.steps_taken += result.steps;
-  budget_.dragging |= result.steps > kDraggingSteps * std::ssize(set) ||
-                      budget_.steps_taken > kDraggingTotal * budget_.variables;
+  budget_.dragging |= result.steps > kSlowInnerSteps * std::ssize(set) ||
+                      budget_.steps_taken > kSlowTotalSteps * budget_.variables;
 
   const bool whole = std::ssize(set) == variables.size();
   std::vector<double> update =

@@ -15,26 +15,26 @@ namespace {
 
 // Strictly between two ends: the bounds, or zero.
 template <class T>
-bool is_free(const SetProblem<T>& p, Index i) {
+bool is_free_in_working_set(const SetProblem<T>& p, Index i) {
   return p.a[i] != 0 && p.a[i] != p.low[i] && p.a[i] != p.high[i];
 }
 
 // These costs need only be right to a factor of two.
 template <class T>
-Index in_steps(const SetProblem<T>& p, double cycles) {
+Index cycles_to_smo_steps(const SetProblem<T>& p, double cycles) {
   return 1 + static_cast<Index>(cycles / (200 + 0.25 * p.count * sizeof(T)));
 }
 
-double factor_cycles(double size) { return size * size * (size / 36 + 2); }
+double cholesky_cycles(double size) { return size * size * (size / 36 + 2); }
 
 // With K + ridge = U'U on the free variables, the problem in y = U (move) is to come nearest to a
 // point. Each group's sum, and each variable that gets fixed, takes one direction away from y.
 template <class T>
-class Face {
+class ActiveSetNewton {
  public:
-  explicit Face(const SetProblem<T>& problem) : p_(problem) {
+  explicit ActiveSetNewton(const SetProblem<T>& problem) : p_(problem) {
     for (Index i = 0; i < p_.count; ++i) {
-      if (!is_free(p_, i)) continue;
+      if (!is_free_in_working_set(p_, i)) continue;
       members_.push_back(i);
       rows_.push_back(p_.rows[i] ? p_.rows[i] : p_.make_row(p_.context, i));
       a_.push_back(p_.a[i]);
@@ -46,8 +46,8 @@ class Face {
   }
 
   Index descend(Index budget) {
-    double cycles = factor_cycles(size());
-    if (size() < 2 || !factor()) return std::min(budget, in_steps(p_, cycles));
+    double cycles = cholesky_cycles(size());
+    if (size() < 2 || !factor()) return std::min(budget, cycles_to_smo_steps(p_, cycles));
     std::vector<double> slopes(padded());
     for (Index k = 0; k < size(); ++k) {
       slopes[k] = p_.gradient[members_[k]] * p_.unit + std::copysign(p_.epsilon, a_[k]);
@@ -56,13 +56,13 @@ class Face {
     for (double slope : slopes) rest_.push_back(-slope);
     cholesky_.forward(triangle(), rest_.data(), 0);
     for (const Range group : groups()) forbid(group);
-    for (Index fixed; in_steps(p_, cycles) < budget && (fixed = advance()) >= 0;) {
+    for (Index fixed; cycles_to_smo_steps(p_, cycles) < budget && (fixed = advance()) >= 0;) {
       checkpoint();
       forbid({fixed, fixed + 1});
       cycles += size() * (0.3 * size() + std::ssize(forbidden_) + 30);
     }
     commit(slopes);
-    return std::min(budget, in_steps(p_, cycles));
+    return std::min(budget, cycles_to_smo_steps(p_, cycles));
   }
 
  private:
@@ -170,18 +170,18 @@ class Face {
 template <class T>
 std::vector<char> free_variables(const SetProblem<T>& problem) {
   std::vector<char> flags(problem.count);
-  for (Index i = 0; i < problem.count; ++i) flags[i] = is_free(problem, i);
+  for (Index i = 0; i < problem.count; ++i) flags[i] = is_free_in_working_set(problem, i);
   return flags;
 }
 
 template <class T>
 Index newton_cost(const SetProblem<T>& problem, Index free) {
-  return in_steps(problem, factor_cycles(free));
+  return cycles_to_smo_steps(problem, cholesky_cycles(free));
 }
 
 template <class T>
 Index descend_newton(const SetProblem<T>& problem, Index budget) {
-  return Face<T>(problem).descend(budget);
+  return ActiveSetNewton<T>(problem).descend(budget);
 }
 
 template std::vector<char> free_variables(const SetProblem<float>&);

@@ -7,15 +7,13 @@
 namespace kc {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 // What rounding could add to the gap, where error_of(sample) bounds a gradient's error. So a far
 // outlier counts only if it is near a violation.
 template <class Error>
-double hidden_gap(const Variables& variables, Error error_of, double gap) {
+double gap_error_bound(const Variables& variables, Error error_of, double gap) {
   double hidden = 0;
   for (int which : {0, 1}) {
-    double low = kInfinity, top = -kInfinity;
+    double low = std::numeric_limits<double>::infinity(), top = -low;
     for (Index i = variables.group(which).begin; i < variables.group(which).end; ++i) {
       const double error = error_of(variables.samples[i]);
       low = std::min(low, variables.gradient[i] + variables.rise[i] - error);
@@ -36,7 +34,7 @@ Outcome outcome_of(const Variables& variables, const ErrorFactors& factors, Inde
   const auto error_of = [&](Index sample) { return weight / 2 * factors.updates[sample]; };
   double total = 0;
   for (double value : variables.a) total += std::abs(value);
-  return {.gap = std::max(gap, hidden_gap(variables, error_of, gap)),
+  return {.gap = std::max(gap, gap_error_bound(variables, error_of, gap)),
           .noise = total > 0 ? weight / 2 * (weight / total) : 0,
           .levels = {variables.level(0), variables.level(1)},
           .lowest = levels.groups[0].low,
@@ -49,7 +47,7 @@ double f32_hidden_gap(const Variables& variables, const ErrorFactors& factors, d
   const auto error_of = [&](Index i) {
     return factors.entries[i] * weight + factors.updates[i] * travelled;
   };
-  return hidden_gap(variables, error_of, gap);
+  return gap_error_bound(variables, error_of, gap);
 }
 
 }  // namespace kc

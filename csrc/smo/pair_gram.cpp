@@ -9,7 +9,7 @@ namespace kc {
 namespace {
 
 // Samples by their positions in the two segments, one after the other.
-struct Positions : Packed {
+struct PackedPairPositions : Packed {
   std::vector<Index> positions;
   Index in_first = 0;
   Index in_order = 0;  // the first so many are 0, 1, 2...
@@ -49,7 +49,7 @@ Traits PairGram<T>::traits() const {
 
 template <class T>
 std::unique_ptr<Packed> PairGram<T>::pack_rows(Selection rows) const {
-  auto packed = std::make_unique<Positions>();
+  auto packed = std::make_unique<PackedPairPositions>();
   packed->positions.resize(rows.size());
   for (Index k = 0; k < rows.size(); ++k) {
     const auto [segment, offset] = plan_.places[rows.samples[k]];
@@ -65,8 +65,8 @@ std::unique_ptr<Packed> PairGram<T>::pack_rows(Selection rows) const {
 template <class T>
 void PairGram<T>::fill(const Packed& rows, Range r, const Packed& columns, Range c, T* out,
                        Index stride) const {
-  const auto& down = static_cast<const Positions&>(rows).positions;
-  const auto& across = static_cast<const Positions&>(columns);
+  const auto& down = static_cast<const PackedPairPositions&>(rows).positions;
+  const auto& across = static_cast<const PackedPairPositions&>(columns);
   const Index* const at = across.positions.data();
   const Index split = std::clamp(across.in_first, c.begin, c.end);
   const std::array<Range, 2> parts{{{c.begin, split}, {split, c.end}}};

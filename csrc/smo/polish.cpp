@@ -8,27 +8,27 @@ namespace kc {
 namespace {
 
 // Gradients are computed afresh when their updates may have gathered this share of `tol` in error.
-constexpr double kDriftShare = 0.02;
-constexpr int kMaxRefreshes = 4;
+constexpr double kMaxDriftFraction = 0.02;
+constexpr int kMaxGradientRecomputations = 4;
 // A symmetric product takes this many cycles to use an entry twice.
-constexpr double kMirrorCost = 2;
+constexpr double kSymmetricReuseCycles = 2;
 
 // Whether the block among this many support vectors is better computed as a triangle.
-bool mirrors(const Source<double>& source, Index count) {
+bool prefers_symmetric_product(const Source<double>& source, Index count) {
   const Traits traits = source.gram.traits();
   if (source.factor || source.is_stored || !traits.symmetric) return false;
-  return symmetric_share(traits, count) * (traits.cost + kMirrorCost) < traits.cost;
+  return symmetric_share(traits, count) * (traits.cost + kSymmetricReuseCycles) < traits.cost;
 }
 
 // (K a)_i at `positions`, which rise. `all` is the support.
-std::vector<double> exact_sums(const Source<double>& source, const Variables& variables,
-                               Indices positions, const Changes& all) {
+std::vector<double> f64_decision_sums(const Source<double>& source, const Variables& variables,
+                                      Indices positions, const Changes& all) {
   const auto product = [&](Indices at, const Changes& changes) {
     return Columns<double>(source, gather(variables.samples, at)).product(changes);
   };
   std::vector<Index> inside, outside;  // the support
   for (Index i : positions) (variables.a[i] != 0 ? inside : outside).push_back(i);
-  if (!mirrors(source, std::ssize(inside))) return product(positions, all);
+  if (!prefers_symmetric_product(source, std::ssize(inside))) return product(positions, all);
 
   std::vector<double> mutual(inside.size());
   apply_symmetric(source.gram, gather(variables.samples, inside),
@@ -45,10 +45,10 @@ std::vector<double> exact_sums(const Source<double>& source, const Variables& va
   return sums;
 }
 
-class Polisher {
+class IterativeRefinement {
  public:
-  Polisher(Variables& variables, const std::vector<double>& p, const Workspace<double>& f64,
-           const Workspace<float>& f32, double travelled)
+  IterativeRefinement(Variables& variables, const std::vector<double>& p,
+                      const Workspace<double>& f64, const Workspace<float>& f32, double travelled)
       : variables_(variables),
         p_(p),
         f64_(f64),
@@ -95,7 +95,7 @@ class Polisher {
 
   void make_exact(const std::vector<Index>& positions, const Changes& all) {
     const std::vector<double> sums =
-        exact_sums(f64_.columns.source().uncached(), variables_, positions, all);
+        f64_decision_sums(f64_.columns.source().uncached(), variables_, positions, all);
     require_finite(sums.data(), std::ssize(sums));
     for (std::size_t k = 0; k < positions.size(); ++k) {
       const Index i = positions[k];
@@ -141,11 +141,11 @@ void descend_exactly(Variables& variables, const Workspace<double>& f64,
   double largest = 0;
   for (Index sample : variables.samples)
     largest = std::max(largest, f64.arithmetic.factors.updates[sample]);
-  for (int refreshes = 0; refreshes < kMaxRefreshes; ++refreshes) {
+  for (int refreshes = 0; refreshes < kMaxGradientRecomputations; ++refreshes) {
     Descent<double> descent(f64.arithmetic, budget, variables, whole_support());
     descent.run(variables, f64.columns, kAim * tol);
     require_finite(variables.gradient.data(), variables.size());
-    if (descent.travelled() * largest <= kDriftShare * tol) return;
+    if (descent.travelled() * largest <= kMaxDriftFraction * tol) return;
     variables.gradient = base;
     variables.add_to_gradient(f64.columns.product(whole_support()));
   }
@@ -153,7 +153,7 @@ void descend_exactly(Variables& variables, const Workspace<double>& f64,
 
 Outcome polish(Variables& variables, const std::vector<double>& p, const Workspace<double>& f64,
                const Workspace<float>& f32, double travelled, double tol, Budget& budget) {
-  return Polisher(variables, p, f64, f32, travelled).run(tol, budget);
+  return IterativeRefinement(variables, p, f64, f32, travelled).run(tol, budget);
 }
 
 }  // namespace kc

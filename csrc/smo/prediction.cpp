@@ -12,11 +12,11 @@ namespace kc {
 namespace {
 
 // With fewer queries, a second pass over the support vectors costs more than the first one saves.
-constexpr Index kMinToScreen = 256;
+constexpr Index kMinQueriesToScreen = 256;
 // The sums that a linear model's task holds at a time stay in L2.
-constexpr Index kResidentSums = 32 << 10;
+constexpr Index kLinearSumsInL2 = 32 << 10;
 // Rows that share the loading of the weights: a multiple of every target's tile.
-constexpr Index kMinRows = 24;
+constexpr Index kLinearQueriesPerTile = 24;
 
 // multiply(part, sums) finds the sums of some queries, from `entries` values of each.
 template <class Multiply>
@@ -24,8 +24,8 @@ void predict_linear(Index queries, double entries, const Readout& readout, Multi
   const Index outputs = std::max<Index>(readout.outputs, 1);
   const double cost = 10 + entries * ceil_div(outputs, 8) +
                       outputs * (readout.answer == Answer::probabilities ? 20 : 2);
-  const Index step = round_up(ceil_div(kResidentSums, outputs), kMinRows);
-  parallel_ranges(queries, cost, kMinRows, [&](Range task) {
+  const Index step = round_up(ceil_div(kLinearSumsInL2, outputs), kLinearQueriesPerTile);
+  parallel_ranges(queries, cost, kLinearQueriesPerTile, [&](Range task) {
     const Buffer<double> sums(std::min(step, task.size()) * outputs);
     for (Index i = 0; i < ceil_div(task.size(), step); ++i) {
       multiply(piece(task, step, i), sums.data());
@@ -75,7 +75,7 @@ void Readout::write(Range queries, double* sums) const {
 void predict(const Expansion& expansion, const Operator& op, Index queries,
              const Readout& readout) {
   const bool screens =
-      readout.answer == Answer::winner && queries >= kMinToScreen && op.is_f32_faster();
+      readout.answer == Answer::winner && queries >= kMinQueriesToScreen && op.is_f32_faster();
   const std::vector<Index> open =
       screens ? screen(expansion, *op.f32, queries, readout) : first_indices(queries);
   if (open.empty()) return;

@@ -9,19 +9,19 @@ namespace kc {
 namespace {
 
 // What differs from a bound, or from a sum, by less than this share is rounding.
-constexpr double kRounding = 1e-12;
+constexpr double kFeasibilityTolerance = 1e-12;
 
-double sum_of(std::span<const double> values) {
+double coefficient_sum(std::span<const double> values) {
   return std::accumulate(values.begin(), values.end(), 0.0);
 }
 
 // Adds `amount` to the sum by moving the first values, each to limit_of(its position).
 template <class Limit>
-void shift(std::span<double> values, double amount, Limit limit_of) {
+void adjust_coefficient_sum(std::span<double> values, double amount, Limit limit_of) {
   double size = 0;
   for (double value : values) size += std::abs(value);
-  if (std::abs(amount) <= kRounding * size) return;
-  const double slack = kRounding * std::abs(amount);
+  if (std::abs(amount) <= kFeasibilityTolerance * size) return;
+  const double slack = kFeasibilityTolerance * std::abs(amount);
   double rest = std::abs(amount);
   for (std::size_t i = 0; i < values.size() && rest > slack; ++i) {
     const double limit = limit_of(i), room = std::abs(limit - values[i]);
@@ -30,8 +30,8 @@ void shift(std::span<double> values, double amount, Limit limit_of) {
   }
 }
 
-void make_one_feasible(const Problems& problems, Index which, Indices starts,
-                       const double* totals) {
+void make_problem_feasible(const Problems& problems, Index which, Indices starts,
+                           const double* totals) {
   const std::span<const Part> parts = problems.parts_of(which);
   std::array<std::span<double>, 2> values;
   for (std::size_t k = 0; k < parts.size(); ++k) {
@@ -40,19 +40,20 @@ void make_one_feasible(const Problems& problems, Index which, Indices starts,
                       problems.a + first + starts[segment + 1] - starts[segment]);
     const double *low = problems.low + terms, *high = problems.high + terms;
     for (std::size_t i = 0; i < a.size(); ++i) {
-      a[i] = a[i] >= high[i] * (1 - kRounding) ? high[i] : a[i];
-      a[i] = a[i] <= low[i] * (1 - kRounding) ? low[i] : a[i];
+      a[i] = a[i] >= high[i] * (1 - kFeasibilityTolerance) ? high[i] : a[i];
+      a[i] = a[i] <= low[i] * (1 - kFeasibilityTolerance) ? low[i] : a[i];
     }
     values[k] = a;
     if (totals == nullptr) continue;
-    const double lack = (k == 0 ? totals[which] : -totals[which]) - sum_of(a);
-    shift(a, lack, [&](Index i) { return lack > 0 ? high[i] : low[i]; });
+    const double lack = (k == 0 ? totals[which] : -totals[which]) - coefficient_sum(a);
+    adjust_coefficient_sum(a, lack, [&](Index i) { return lack > 0 ? high[i] : low[i]; });
   }
   if (totals != nullptr) return;
   // Values move toward zero only, which makes no new support vectors.
   for (const std::span<double> a : values) {
-    const double lack = -sum_of(values[0]) - sum_of(values[1]);
-    shift(a, lack, [&](Index i) { return lack > 0 ? std::max(a[i], 0.0) : std::min(a[i], 0.0); });
+    const double lack = -coefficient_sum(values[0]) - coefficient_sum(values[1]);
+    adjust_coefficient_sum(
+        a, lack, [&](Index i) { return lack > 0 ? std::max(a[i], 0.0) : std::min(a[i], 0.0); });
   }
 }
 
@@ -85,7 +86,7 @@ void make_feasible(const Problems& problems, Indices segment_starts, const doubl
   const double mean_size = 1.0 * segment_starts.back() / (std::ssize(segment_starts) - 1);
   parallel_ranges(std::ssize(problems.parts), 50 + 40 * mean_size, 1, [&](Range task) {
     for (Index which = task.begin; which < task.end; ++which)
-      make_one_feasible(problems, which, segment_starts, totals);
+      make_problem_feasible(problems, which, segment_starts, totals);
   });
 }
 

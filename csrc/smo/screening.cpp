@@ -11,13 +11,13 @@ namespace {
 
 // Decision values are 1 on the margin. At this error, half of the queries of a noisy problem were
 // left open, which is where screening stops paying.
-constexpr double kGreatestUsefulError = 0.75;
+constexpr double kMaxScreeningError = 0.75;
 // A relative bound is seldom more times tighter than this. Whether it is tight enough depends on
 // the kernel's values, and is tried on a few queries.
-constexpr double kGreatestTightening = 6;
+constexpr double kMaxRelativeBoundGain = 6;
 constexpr Index kTrialQueries = 4 * kPanelColumns;
 
-double mean_of(const std::vector<double>& values) {
+double mean_error_factor(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / std::ssize(values);
 }
 
@@ -33,22 +33,22 @@ bool has_sign_by_class(const Coefficients& coefficients) {
   return has_one_sign(0) && has_one_sign(1);
 }
 
-class Screen {
+class VoteScreener {
  public:
-  Screen(const Expansion& expansion, const Gram<float>& gram, const Readout& readout)
+  VoteScreener(const Expansion& expansion, const Gram<float>& gram, const Readout& readout)
       : expansion_(expansion), gram_(gram), readout_(readout) {
     const Coefficients& coefficients = expansion.coefficients();
     const EntryBounds bounds = gram.bounds(expansion.support());
     const std::vector<double> factors = factors_of(bounds, sum_factor);
     errors_ = output_errors(factors, coefficients);
-    usual_error_ = mean_of(errors_) * mean_of(factors);
+    usual_error_ = mean_error_factor(errors_) * mean_error_factor(factors);
     if (!has_sign_by_class(coefficients)) return;
     if (RelativeSumError found(bounds, coefficients.values); found.is_known()) relative_ = found;
   }
 
-  bool surely_pays() const { return usual_error_ < kGreatestUsefulError; }
+  bool surely_pays() const { return usual_error_ < kMaxScreeningError; }
   bool may_pay() const {
-    return relative_ && usual_error_ < kGreatestTightening * kGreatestUsefulError;
+    return relative_ && usual_error_ < kMaxRelativeBoundGain * kMaxScreeningError;
   }
 
   // Writes each query's winner if that is sure.
@@ -108,7 +108,7 @@ std::vector<Index> screen(const Expansion& expansion, const Gram<float>& gram, I
   std::vector<Index> open = first_indices(queries);
   Index* const winners = static_cast<Index*>(readout.out);
   std::fill_n(winners, queries, kUndecided);
-  const Screen screen(expansion, gram, readout);
+  const VoteScreener screen(expansion, gram, readout);
   if (screen.surely_pays()) {
     screen.settle(open);
   } else if (screen.may_pay() && queries > kTrialQueries) {

@@ -8,9 +8,9 @@
 namespace kc {
 namespace {
 // Rows in use cannot be freed, so a batch of them takes at most this share of the cache.
-constexpr Index kBatchesPerCache = 8;
+constexpr Index kRowBatchesPerCache = 8;
 // Entries of a fresh block, which is copied to its pages while it is in L2.
-constexpr Index kFreshEntries = 32 << 10;
+constexpr Index kRowStagingEntries = 32 << 10;
 }  // namespace
 
 template <class T>
@@ -36,7 +36,7 @@ template <class T>
 void Segment<T>::add_cached(Indices rows, const T* weights, double* out) const {
   const Index row_bytes = round_up(size() * sizeof(T), cache_->page_bytes());
   if (row_bytes == 0) return;
-  const Index runs = cache_->capacity_bytes() / kBatchesPerCache / row_bytes / kSumRun;
+  const Index runs = cache_->capacity_bytes() / kRowBatchesPerCache / row_bytes / kSumRun;
   const Index batch = kSumRun * std::max<Index>(1, runs), page = page_entries();
   const auto combine = routines<SumRoutines<T>>().combine;
   for (Index b = 0; b < ceil_div(std::ssize(rows), batch); ++b) {
@@ -80,7 +80,7 @@ void Segment<T>::compute(Indices rows, const std::vector<RowCache::Handle>& out)
   const Index count = std::ssize(rows), page = page_entries();
   const Index height = std::min(count, traits.block_rows), bands = ceil_div(count, height);
   const Index wanted =
-      std::min(kFreshEntries / height, task_size(size() * bands, height * traits.cost));
+      std::min(kRowStagingEntries / height, task_size(size() * bands, height * traits.cost));
   const Index width = round_up(std::max<Index>(wanted, 1), traits.block_columns);
   parallel_for(
       ceil_div(size(), width) * bands,

@@ -9,30 +9,33 @@ namespace {
 
 // A candidate is one integer: how far it is from the worst violator, then its scrambled position.
 // Ties, such as all variables at the start, are so broken across the data and not at its head.
-using Key = std::uint64_t;
-constexpr std::uint32_t kScramble = 0x9E3779B1, kUnscramble = 0x0E8B2F51;
-static_assert(kScramble * kUnscramble == 1);
+using ViolatorKey = std::uint64_t;
+constexpr std::uint32_t kPositionHash = 0x9E3779B1, kInversePositionHash = 0x0E8B2F51;
+static_assert(kPositionHash * kInversePositionHash == 1);
 
-Key key_of(double distance, Index position) {
-  return Key{std::bit_cast<std::uint32_t>(static_cast<float>(distance))} << 32 |
-         static_cast<std::uint32_t>(position) * kScramble;
+ViolatorKey violator_key(double distance, Index position) {
+  return ViolatorKey{std::bit_cast<std::uint32_t>(static_cast<float>(distance))} << 32 |
+         static_cast<std::uint32_t>(position) * kPositionHash;
 }
 
-Index position_of(Key key) { return static_cast<std::uint32_t>(key) * kUnscramble; }
+Index violator_position(ViolatorKey key) {
+  return static_cast<std::uint32_t>(key) * kInversePositionHash;
+}
 
 // Moves the `count` least keys to the front. This is quickselect without a branch on the data,
 // which std::nth_element would mispredict half of the time.
-void select_least(std::span<Key> keys, std::size_t count) {
+void select_smallest_keys(std::span<ViolatorKey> keys, std::size_t count) {
   while (count > 0 && count < keys.size()) {
     if (keys.size() <= 16) return std::nth_element(keys.begin(), keys.begin() + count, keys.end());
-    std::array<Key, 7> sample;
+    std::array<ViolatorKey, 7> sample;
     for (std::size_t k = 0; k < sample.size(); ++k)
       sample[k] = keys[(2 * k + 1) * keys.size() / 14];
     std::sort(sample.begin(), sample.end());
-    const Key pivot = sample[1 + 6 * count / keys.size()];  // not the least, so both sides shrink
+    const ViolatorKey pivot =
+        sample[1 + 6 * count / keys.size()];  // not the least, so both sides shrink
     std::size_t below = 0;
-    for (Key& slot : keys) {
-      const Key key = slot;
+    for (ViolatorKey& slot : keys) {
+      const ViolatorKey key = slot;
       slot = keys[below];
       keys[below] = key;
       below += key < pivot;
@@ -78,7 +81,7 @@ std::vector<Index> WorkingSet::next(const Variables& variables, const Levels& le
   for (Index i : members_) is_member_[i] = true;
 
   std::vector<Index> fresh;
-  std::vector<Key> keys(live.size());
+  std::vector<ViolatorKey> keys(live.size());
   const Index second = std::lower_bound(live.begin(), live.end(), variables.split) - live.begin();
   int ends_left = variables.split < variables.size() ? 4 : 2;
   for (int which = 0; ends_left > 0; ++which) {
@@ -90,14 +93,14 @@ std::vector<Index> WorkingSet::next(const Variables& variables, const Levels& le
       std::size_t count = 0;
       for (Index i : candidates) {
         const double distance = std::abs((variables.gradient[i] + offset[i] - worst) * scale);
-        keys[count] = key_of(distance, i);
+        keys[count] = violator_key(distance, i);
         count += (distance <= 1) & !is_member_[i];
       }
       const std::size_t take =
           std::min(count, (size - members_.size() - fresh.size()) / ends_left--);
-      select_least({keys.data(), count}, take);
+      select_smallest_keys({keys.data(), count}, take);
       for (std::size_t k = 0; k < take; ++k) {
-        fresh.push_back(position_of(keys[k]));
+        fresh.push_back(violator_position(keys[k]));
         is_member_[fresh.back()] = true;
       }
     }

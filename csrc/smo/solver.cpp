@@ -8,13 +8,13 @@ namespace kc {
 namespace {
 
 // A worst-case error beyond this share of `tol` leaves too little of it to aim for.
-constexpr double kMaxHiddenShare = 0.9;
+constexpr double kMaxGapErrorFraction = 0.9;
 // Without max_iter, a problem gets this many steps, and more for each variable.
-constexpr Index kStepsForAny = 30'000'000, kStepsPerVariable = 500;
+constexpr Index kDefaultStepLimitBase = 30'000'000, kDefaultStepLimitPerVariable = 500;
 
 // On entry `variables` hold a feasible start, with p for the gradient; on return, the solution.
-Outcome solve(Variables& variables, const Workspace<double>& f64, const Workspace<float>* f32,
-              double tol, Budget budget) {
+Outcome solve_mixed_precision(Variables& variables, const Workspace<double>& f64,
+                              const Workspace<float>* f32, double tol, Budget budget) {
   const std::vector<double> p = variables.gradient;
   const Changes start = support(variables);
   if (f32 != nullptr) {
@@ -35,7 +35,7 @@ Outcome solve(Variables& variables, const Workspace<double>& f64, const Workspac
         outcome.gap = gap + hidden;
         return outcome;
       }
-      if (tries > 0 || !(hidden < kMaxHiddenShare * tol)) break;
+      if (tries > 0 || !(hidden < kMaxGapErrorFraction * tol)) break;
       descent.run(variables, f32->columns, (tol - hidden) / 2);
     }
     if (is_finite(variables.gradient))
@@ -49,14 +49,14 @@ Outcome solve(Variables& variables, const Workspace<double>& f64, const Workspac
 }
 
 // A fold's held-out samples cannot move. They stay only where rows in memory include them anyway.
-Outcome solve_movable(Variables& variables, const Workspace<double>& f64,
-                      const Workspace<float>* f32, double tol, Budget budget) {
+Outcome solve_without_fixed_variables(Variables& variables, const Workspace<double>& f64,
+                                      const Workspace<float>* f32, double tol, Budget budget) {
   const Index fixed =
       std::inner_product(variables.low.begin(), variables.low.end(), variables.high.begin(),
                          Index{0}, std::plus(), std::equal_to());
   if (fixed == 0 || fixed == variables.size() || f64.columns.is_cached() ||
       f64.columns.source().is_stored)
-    return solve(variables, f64, f32, tol, budget);
+    return solve_mixed_precision(variables, f64, f32, tol, budget);
   std::vector<Index> movable = first_indices(variables.size());
   std::erase_if(movable, [&](Index i) { return variables.low[i] == variables.high[i]; });
   const auto narrowed = [&]<class T>(const Workspace<T>& whole) {
@@ -64,14 +64,16 @@ Outcome solve_movable(Variables& variables, const Workspace<double>& f64,
   };
   const auto f32_part = f32 ? std::optional(narrowed(*f32)) : std::nullopt;
   Variables part = variables.subset(movable);
-  const Outcome outcome = solve(part, narrowed(f64), f32 ? &*f32_part : nullptr, tol, budget);
+  const Outcome outcome =
+      solve_mixed_precision(part, narrowed(f64), f32 ? &*f32_part : nullptr, tol, budget);
   assign(variables, movable, part.a);
   return outcome;
 }
 
 // (K a)_i at `positions`, in single precision if its worst-case error is within `tol`.
-std::vector<double> sums_at(Indices positions, const Variables& variables,
-                            const Workspace<double>& f64, const Workspace<float>* f32, double tol) {
+std::vector<double> decision_sums_at(Indices positions, const Variables& variables,
+                                     const Workspace<double>& f64, const Workspace<float>* f32,
+                                     double tol) {
   const Changes all = support(variables);
   std::vector<Index> samples = gather(variables.samples, positions);
   if (f32 != nullptr) {
@@ -98,11 +100,12 @@ Outcome solve_problem(const Problems& problems, Index which, const Layout& layou
                       Variables& variables, const Workspace<double>& f64,
                       const Workspace<float>* f32) {
   const Index count = variables.size();
-  const Index limit =
-      problems.step_limit < 0 ? kStepsForAny + kStepsPerVariable * count : problems.step_limit;
+  const Index limit = problems.step_limit < 0
+                          ? kDefaultStepLimitBase + kDefaultStepLimitPerVariable * count
+                          : problems.step_limit;
   const Outcome outcome =
-      solve_movable(variables, f64, f32, problems.tols[which],
-                    {count, limit, problems.shrinking, problems.exact_outcomes});
+      solve_without_fixed_variables(variables, f64, f32, problems.tols[which],
+                                    {count, limit, problems.shrinking, problems.exact_outcomes});
   std::vector<Index> scored, places;
   Index first = 0;
   for (const Part& part : problems.parts_of(which)) {
@@ -116,7 +119,8 @@ Outcome solve_problem(const Problems& problems, Index which, const Layout& layou
     first += size;
   }
   if (scored.empty()) return outcome;
-  const std::vector<double> sums = sums_at(scored, variables, f64, f32, problems.tols[which]);
+  const std::vector<double> sums =
+      decision_sums_at(scored, variables, f64, f32, problems.tols[which]);
   for (std::size_t k = 0; k < sums.size(); ++k) problems.sums[places[k]] = sums[k];
   return outcome;
 }

@@ -13,13 +13,13 @@ namespace {
 // While bounds are still being found SMO is the faster, so it gets this many steps for each
 // variable. A decisive set goes to Newton's method once a turn changes the state of this share
 // only.
-constexpr Index kPatience = 16;
-constexpr double kSettledShare = 0.015;
+constexpr Index kSmoStepsBeforeNewton = 16;
+constexpr double kSettledFraction = 0.015;
 
 // SMO takes turns of a step for each variable. Where Newton's method does not end it, SMO's share
 // of the time grows.
 template <class T>
-Index optimise(const SetProblem<T>& problem, Goal goal) {
+Index alternate_smo_and_newton(const SetProblem<T>& problem, Goal goal) {
   Index steps = 0, since_newton = 0;
   std::vector<char> was_free = free_variables(problem);
   for (double patience = 1;;) {
@@ -34,8 +34,9 @@ Index optimise(const SetProblem<T>& problem, Goal goal) {
       free += is_free[i], changed += is_free[i] != was_free[i];
     was_free = is_free;
     const Index cost = newton_cost(problem, free);
-    const bool settled = goal.decisive && changed <= kSettledShare * free;
-    if (since_newton < patience * (settled ? cost / 5 : kPatience * problem.count + 2 * cost))
+    const bool settled = goal.decisive && changed <= kSettledFraction * free;
+    if (since_newton <
+        patience * (settled ? cost / 5 : kSmoStepsBeforeNewton * problem.count + 2 * cost))
       continue;
     steps += descend_newton(problem, goal.step_limit - steps);
     since_newton = 0, patience *= 1.3;
@@ -83,7 +84,7 @@ typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
       diagonal,     diagonal + count,
       rows_.data(), [](void* self, Index i) { return static_cast<Subproblem*>(self)->make_row(i); },
       this};
-  const Index steps = optimise(problem, goal);
+  const Index steps = alternate_smo_and_newton(problem, goal);
   padding_ = {first_count, split};
   a.resize(used);
   a.erase(a.begin() + first_count, a.begin() + split);

@@ -12,41 +12,41 @@ namespace {
 
 // Rows are cached when an entry costs more cycles than this for each of its bytes: from 150 dense
 // features on. At 123 features, computing rows again took 0.6 of the time; at 256, caching won.
-constexpr double kCacheAboveCost = 2.5;
+constexpr double kMinCyclesPerByteToCache = 2.5;
 // Below this cost, a fit spends as long reading cached rows as making them, so short ones pay.
-constexpr double kMemoryBoundCost = 100;
+constexpr double kMemoryBoundEntryCycles = 100;
 // Single precision is left out where it keeps fewer than three digits, or is near its range's end.
-constexpr double kGreatestRelativeError = 1e-3, kGreatestMagnitude = 1e30;
+constexpr double kMaxF32RelativeError = 1e-3, kMaxF32Magnitude = 1e30;
 
 // Pages are short enough that a segment's last one wastes little.
-Index page_bytes_for(Indices segment_starts) {
+Index cache_page_bytes(Indices segment_starts) {
   const Index mean = segment_starts.back() / (std::ssize(segment_starts) - 1);
   return sizeof(float) * 192 * std::clamp<Index>(mean / (4 * 192), 1, 8);
 }
 
 // Where there are large segments too, the small ones get half of the memory at most.
-Index block_bytes_for(const BlockPlan& plan, Index cache_bytes) {
+Index stored_block_bytes(const BlockPlan& plan, Index cache_bytes) {
   const double samples = plan.small.samples.size();
   if (plan.covers_all()) return cache_bytes;
   return static_cast<Index>(std::min(cache_bytes / 2.0, sizeof(double) * samples * samples));
 }
 
 template <class T>
-Source<T> source_of(const Gram<T>& gram, RowCache& cache, const Factor* factor) {
+Source<T> choose_kernel_source(const Gram<T>& gram, RowCache& cache, const Factor* factor) {
   const Traits traits = gram.traits();
   if (factor != nullptr) return {.gram = gram, .factor = factor};
-  if (traits.cost > kCacheAboveCost * sizeof(T)) return {.gram = gram, .cache = &cache};
+  if (traits.cost > kMinCyclesPerByteToCache * sizeof(T)) return {.gram = gram, .cache = &cache};
   // Whether the spare cache is used depends on its size, so it must not change a bit.
   return {.gram = gram, .spare_cache = traits.mirrors_exactly ? &cache : nullptr};
 }
 
-bool is_usable(const EntryBounds& bounds) {
+bool can_train_in_f32(const EntryBounds& bounds) {
   double magnitudes = 0, errors = 0;
   for (const EntryBound bound : bounds) {
-    if (!(bound.magnitude < kGreatestMagnitude)) return false;
+    if (!(bound.magnitude < kMaxF32Magnitude)) return false;
     magnitudes += bound.magnitude, errors += bound.error;
   }
-  return errors < kGreatestRelativeError * magnitudes;
+  return errors < kMaxF32RelativeError * magnitudes;
 }
 
 }  // namespace
@@ -59,7 +59,8 @@ struct Trainer::Shared {
 
   Shared(const Gram<T>& gram, RowCache& cache, const Factor* factor, Selection all,
          const Layout& layout)
-      : source(source_of(gram, cache, factor)), arithmetic{std::vector<T>(all.size()), {}} {
+      : source(choose_kernel_source(gram, cache, factor)),
+        arithmetic{std::vector<T>(all.size()), {}} {
     gram.diagonal(all, arithmetic.diagonal.data());
     for (Index segment = 0; segment < layout.segments(); ++segment) {
       const Indices members = layout.of(segment);
@@ -81,17 +82,17 @@ Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cac
       layout_{{samples.begin(), samples.end()}, {segment_starts.begin(), segment_starts.end()}},
       plan_(layout_, operator_.f64->traits().cost),
       factor_(operator_.make_factor && !plan_.covers_all() ? operator_.make_factor() : nullptr),
-      block_bytes_(block_bytes_for(plan_, cache_bytes)),
-      cache_(cache_bytes - block_bytes_, page_bytes_for(segment_starts)) {
+      block_bytes_(stored_block_bytes(plan_, cache_bytes)),
+      cache_(cache_bytes - block_bytes_, cache_page_bytes(segment_starts)) {
   const std::vector<Index> every = first_indices(std::ssize(plan_.places));
   const Selection all{Side::left, every};
   const Traits traits = operator_.f64->traits();
   const bool f32_bands = plan_.prefers_f32(operator_);
   const bool f32_rows =
       !plan_.covers_all() &&
-      (operator_.is_f32_faster() || (traits.symmetric && traits.cost < kMemoryBoundCost));
+      (operator_.is_f32_faster() || (traits.symmetric && traits.cost < kMemoryBoundEntryCycles));
   if (f32_bands || f32_rows) {
-    if (const EntryBounds bounds = operator_.f32->bounds(all); is_usable(bounds)) {
+    if (const EntryBounds bounds = operator_.f32->bounds(all); can_train_in_f32(bounds)) {
       f32_ = std::make_unique<Shared<float>>(*operator_.f32, cache_, factor_.get(), all, layout_);
       f32_->arithmetic.factors =
           single_precision_factors(bounds, traits.mirrors_exactly && !factor_);

@@ -6,10 +6,10 @@
 
 namespace kc {
 namespace {
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kBlockedSubgradient = std::numeric_limits<double>::infinity();
 
 // It has no branch on the data, which would be mispredicted.
-Changes nonzero(std::vector<Index> samples, std::vector<double> amounts) {
+Changes drop_zero_coefficients(std::vector<Index> samples, std::vector<double> amounts) {
   std::size_t count = 0;
   for (std::size_t k = 0; k < amounts.size(); ++k) {
     const double amount = amounts[k];
@@ -28,8 +28,8 @@ double Levels::gap() const {
 
 void Variables::set(Index i, double value) {
   a[i] = value;
-  rise[i] = value < high[i] ? (value < 0 ? -epsilon : epsilon) : kInfinity;
-  fall[i] = value > low[i] ? (value > 0 ? epsilon : -epsilon) : -kInfinity;
+  rise[i] = value < high[i] ? (value < 0 ? -epsilon : epsilon) : kBlockedSubgradient;
+  fall[i] = value > low[i] ? (value > 0 ? epsilon : -epsilon) : -kBlockedSubgradient;
 }
 
 void Variables::add_to_gradient(std::span<const double> terms) {
@@ -51,7 +51,7 @@ double Variables::level(int which) const {
   // A variable that rounding has left just off an end would pin the level to one side of its range.
   double near = 0;
   for (double value : a) near = std::max(near, 1e-11 * std::abs(value));
-  double sum = 0, lowest = kInfinity, top = -kInfinity;
+  double sum = 0, lowest = std::numeric_limits<double>::infinity(), top = -lowest;
   Index free = 0;
   for (Index i = group(which).begin; i < group(which).end; ++i) {
     const double value = std::abs(a[i]) <= near ? 0 : a[i];
@@ -79,13 +79,16 @@ Variables Variables::subset(Indices positions) const {
           epsilon};
 }
 
-Changes support(const Variables& variables) { return nonzero(variables.samples, variables.a); }
+Changes support(const Variables& variables) {
+  return drop_zero_coefficients(variables.samples, variables.a);
+}
 
 Changes assign(Variables& variables, Indices positions, std::span<const double> values) {
   std::vector<double> amounts(positions.size());
   for (std::size_t k = 0; k < positions.size(); ++k)
     amounts[k] = values[k] - variables.a[positions[k]];
-  Changes changes = nonzero(first_indices(std::ssize(positions)), std::move(amounts));
+  Changes changes =
+      drop_zero_coefficients(first_indices(std::ssize(positions)), std::move(amounts));
   for (Index& entry : changes.samples) {
     variables.set(positions[entry], values[entry]);
     entry = variables.samples[positions[entry]];

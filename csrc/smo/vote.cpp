@@ -9,7 +9,7 @@ namespace {
 // Counts the pairs that each class wins. first_wins(i, j, pair) decides a pair. The
 // inner loop has no branch, and vectorises.
 template <class FirstWins>
-void count_wins(Index classes, int* __restrict wins, FirstWins first_wins) {
+void count_pairwise_wins(Index classes, int* __restrict wins, FirstWins first_wins) {
   std::fill_n(wins, classes, 0);
   for (Index i = 0, pair = 0; i < classes; pair += classes - ++i) {
     int own = 0;
@@ -34,9 +34,10 @@ Index Ballot::leader() const {
 
 Index Ballot::count_votes(const double* values) {
   if (ranks_ == nullptr) {
-    count_wins(classes_, wins_.data(), [=](Index, Index, Index pair) { return values[pair] > 0; });
+    count_pairwise_wins(classes_, wins_.data(),
+                        [=](Index, Index, Index pair) { return values[pair] > 0; });
   } else {
-    count_wins(classes_, wins_.data(), [&](Index i, Index j, Index pair) {
+    count_pairwise_wins(classes_, wins_.data(), [&](Index i, Index j, Index pair) {
       return values[pair] > 0 || (values[pair] == 0 && precedes(j, i));
     });
   }
@@ -69,7 +70,8 @@ Index Ballot::sure_winner(const double* values, const double* errors, double sca
 }
 
 void Ballot::one_versus_rest(const double* values, double* out) {
-  count_wins(classes_, wins_.data(), [=](Index, Index, Index pair) { return values[pair] >= 0; });
+  count_pairwise_wins(classes_, wins_.data(),
+                      [=](Index, Index, Index pair) { return values[pair] >= 0; });
   std::fill_n(out, classes_, 0.0);
   for (Index i = 0; i < classes_; ++i) {
     double margin = out[i];

@@ -10,20 +10,20 @@
 namespace kc {
 namespace {
 
-constexpr Index kNodesPerCheck = 1 << 14;
+constexpr Index kNodesPerCheckpoint = 1 << 14;
 
-Indices neighbours_of(const Graphs& graphs, Index node) {
+Indices node_neighbours(const Graphs& graphs, Index node) {
   return slice(graphs.neighbours, {graphs.edge_starts[node], graphs.edge_starts[node + 1]});
 }
 
 // number(a node's label, its neighbours' labels in rising order), for each node.
 template <class Number>
-std::vector<Index> by_signature(const Graphs& graphs, Indices labels, Number number) {
+std::vector<Index> relabel_by_signature(const Graphs& graphs, Indices labels, Number number) {
   std::vector<Index> numbers(labels.size()), around;
   for (Index node = 0; node < std::ssize(labels); ++node) {
-    if (node % kNodesPerCheck == 0) checkpoint();
+    if (node % kNodesPerCheckpoint == 0) checkpoint();
     around.clear();
-    for (Index neighbour : neighbours_of(graphs, node)) around.push_back(labels[neighbour]);
+    for (Index neighbour : node_neighbours(graphs, node)) around.push_back(labels[neighbour]);
     std::sort(around.begin(), around.end());
     numbers[node] = number(labels[node], around);
   }
@@ -36,17 +36,17 @@ struct PathCounts {
 };
 
 // A breadth-first search from every node.
-PathCounts count_paths(const Graphs& graphs, Range nodes, Index labels) {
+PathCounts count_shortest_paths(const Graphs& graphs, Range nodes, Index labels) {
   PathCounts found;
   std::vector<Index> queue, distances(nodes.size(), -1);
-  Index work = kNodesPerCheck;  // nodes and edges visited since the last checkpoint
+  Index work = kNodesPerCheckpoint;  // nodes and edges visited since the last checkpoint
   for (Index source = nodes.begin; source < nodes.end; ++source) {
     queue.assign(1, source);
     distances[source - nodes.begin] = 0;
     for (std::size_t head = 0; head < queue.size(); ++head) {
       const Index distance = distances[queue[head] - nodes.begin] + 1;
-      const Indices neighbours = neighbours_of(graphs, queue[head]);
-      if ((work += 1 + std::ssize(neighbours)) > kNodesPerCheck) checkpoint(), work = 0;
+      const Indices neighbours = node_neighbours(graphs, queue[head]);
+      if ((work += 1 + std::ssize(neighbours)) > kNodesPerCheckpoint) checkpoint(), work = 0;
       for (Index node : neighbours) {
         if (distances.at(node - nodes.begin) >= 0) continue;
         distances[node - nodes.begin] = distance;
@@ -67,7 +67,7 @@ PathCounts count_paths(const Graphs& graphs, Range nodes, Index labels) {
 // A signature is spelt out label by label, in a trie whose edges are (prefix, label).
 std::vector<Index> Refinement::refine(const Graphs& graphs) {
   nodes_ = std::ssize(graphs.labels);
-  return by_signature(graphs, graphs.labels, [&](Index prefix, Indices around) {
+  return relabel_by_signature(graphs, graphs.labels, [&](Index prefix, Indices around) {
     for (Index label : around) prefix = nodes_ + trie_.insert(prefix * nodes_ + label);
     return signatures_.insert(prefix);
   });
@@ -75,7 +75,7 @@ std::vector<Index> Refinement::refine(const Graphs& graphs) {
 
 std::vector<Index> Refinement::recognise(const Graphs& graphs, Indices labels) const {
   const auto is_known = [&](Index label) { return label >= 0 && label < nodes_; };
-  return by_signature(graphs, labels, [&](Index prefix, Indices around) {
+  return relabel_by_signature(graphs, labels, [&](Index prefix, Indices around) {
     if (!is_known(prefix) || !std::ranges::all_of(around, is_known)) return KeyTable::kAbsent;
     for (Index label : around) {
       const Index edge = trie_.find(prefix * nodes_ + label);
@@ -95,7 +95,7 @@ Counts shortest_path_counts(const Graphs& graphs) {
   std::vector<Counts> rows(count);
   parallel_for(count, [&](Index g) {
     PathCounts found =
-        count_paths(graphs, {graphs.graph_starts[g], graphs.graph_starts[g + 1]}, labels);
+        count_shortest_paths(graphs, {graphs.graph_starts[g], graphs.graph_starts[g + 1]}, labels);
     rows[g] = {
         {}, {found.features.keys().begin(), found.features.keys().end()}, std::move(found.counts)};
   });

@@ -11,14 +11,15 @@
 namespace kc {
 namespace {
 
-constexpr Index kNumbersPerCheck = 1 << 20;
+constexpr Index kKmersPerCheckpoint = 1 << 20;
 // Cycles to list, sort and count one neighbour.
-constexpr double kNeighbourCost = 30;
+constexpr double kCyclesPerMismatchNeighbour = 30;
 
 // Lists the neighbours of a string's words in rising order, with repeats.
-class Neighbours {
+class MismatchNeighbourhood {
  public:
-  explicit Neighbours(const Mismatch& kernel) : kernel_(kernel), places_(kernel.k + 1, 1) {
+  explicit MismatchNeighbourhood(const Mismatch& kernel)
+      : kernel_(kernel), places_(kernel.k + 1, 1) {
     for (Index p = 0; p < kernel.k; ++p) places_[p + 1] = places_[p] * kernel.base;
   }
 
@@ -32,7 +33,7 @@ class Neighbours {
         foreign += word_[p] < 0;
       }
       if (foreign <= kernel_.m) substitute(number, 0, kernel_.m - foreign, foreign);
-      if (std::ssize(numbers_) + at > checked + kNumbersPerCheck)
+      if (std::ssize(numbers_) + at > checked + kKmersPerCheckpoint)
         checkpoint(), checked = std::ssize(numbers_) + at;
     }
     sort();
@@ -69,9 +70,9 @@ class Neighbours {
       Index next[256] = {};
       for (Index number : numbers_) ++next[number >> shift & 255];
       std::exclusive_scan(next, next + 256, next, Index{0});
-      for (Index p = 0; p < ceil_div(size, kNumbersPerCheck); ++p) {
+      for (Index p = 0; p < ceil_div(size, kKmersPerCheckpoint); ++p) {
         checkpoint();
-        for (Index number : slice(numbers_, piece({0, size}, kNumbersPerCheck, p)))
+        for (Index number : slice(numbers_, piece({0, size}, kKmersPerCheckpoint, p)))
           sorted_[next[number >> shift & 255]++] = number;
       }
       numbers_.swap(sorted_);
@@ -84,7 +85,7 @@ class Neighbours {
 };
 
 // Writes the distinct numbers and how often each comes, and returns how many there are.
-Index count_runs(Indices sorted, Index room, Index* features, double* counts) {
+Index count_sorted_kmers(Indices sorted, Index room, Index* features, double* counts) {
   Index size = 0, previous = -1, run = 0;
   for (Index number : sorted) {
     const Index is_new = number != previous;
@@ -103,14 +104,15 @@ std::vector<Index> mismatch_counts(const Mismatch& kernel, Indices letters, Indi
                                    Indices room, Index* features, double* counts) {
   const Index rows = std::ssize(starts) - 1;
   std::vector<Index> ends(rows + 1);
-  parallel_ranges(
-      rows, kNeighbourCost * room.back() / std::max<Index>(rows, 1), 1, [&](Range task) {
-        Neighbours neighbours(kernel);
-        for (Index i = task.begin; i < task.end; ++i) {
-          ends[i + 1] = count_runs(neighbours.of(slice(letters, {starts[i], starts[i + 1]})),
-                                   room[i + 1] - room[i], features + room[i], counts + room[i]);
-        }
-      });
+  parallel_ranges(rows, kCyclesPerMismatchNeighbour * room.back() / std::max<Index>(rows, 1), 1,
+                  [&](Range task) {
+                    MismatchNeighbourhood neighbours(kernel);
+                    for (Index i = task.begin; i < task.end; ++i) {
+                      ends[i + 1] = count_sorted_kmers(
+                          neighbours.of(slice(letters, {starts[i], starts[i + 1]})),
+                          room[i + 1] - room[i], features + room[i], counts + room[i]);
+                    }
+                  });
   for (Index i = 0; i < rows; ++i) {
     checkpoint();
     std::memmove(features + ends[i], features + room[i], ends[i + 1] * sizeof *features);

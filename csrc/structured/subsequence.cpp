@@ -13,23 +13,23 @@ namespace kc {
 namespace {
 
 // Cells of the recursion between checkpoints: a few milliseconds.
-constexpr Index kCellsPerCheck = 1 << 19;
+constexpr Index kCellsPerCheckpoint = 1 << 19;
 
-Index span_of(const Texts& texts, Index i) { return texts.starts[i + 1] - texts.starts[i]; }
+Index text_length(const Texts& texts, Index i) { return texts.starts[i + 1] - texts.starts[i]; }
 
 // Up to kBundle strings side by side.
-class Bundle {
+class StringBatch {
  public:
-  Bundle(Index length, double decay, const Texts& texts, Indices members)
+  StringBatch(Index length, double decay, const Texts& texts, Indices members)
       : length_(length), decay_(decay) {
-    for (Index member : members) span_ = std::max(span_, span_of(texts, member));
+    for (Index member : members) span_ = std::max(span_, text_length(texts, member));
     letters_ = Buffer<double>(span_ * kBundle);
     levels_ = Buffer<double>((length - 1) * span_ * kBundle);
     std::fill_n(letters_.data(), span_ * kBundle, -1.0);
     for (Index lane = 0; lane < std::ssize(members); ++lane) {
       weights_[lane] = texts.weights[members[lane]];
       const std::uint32_t* text = texts.letters + texts.starts[members[lane]];
-      for (Index j = 0; j < span_of(texts, members[lane]); ++j)
+      for (Index j = 0; j < text_length(texts, members[lane]); ++j)
         letters_[j * kBundle + lane] = text[j];
     }
   }
@@ -42,7 +42,7 @@ class Bundle {
     std::fill_n(levels_.data(), (length_ - 1) * span_ * kBundle, 0.0);
     const Recursion state{length_,        decay_,         letters_.data(), span_,
                           weights.data(), levels_.data(), sums.data()};
-    const Index step = std::max<Index>(1, kCellsPerCheck / (span_ * length_));
+    const Index step = std::max<Index>(1, kCellsPerCheckpoint / (span_ * length_));
     for (Index at = texts.starts[i]; at < texts.starts[i + 1]; at += step) {
       checkpoint();
       recursion.advance(state, texts.letters + at, std::min(step, texts.starts[i + 1] - at));
@@ -75,11 +75,11 @@ class SubsequenceGram final : public IndexedGram {
     // A bundle takes as long as its longest string, so strings of like length go together.
     std::vector<Index> order = first_indices(c.size());
     std::sort(order.begin(), order.end(), [&](Index a, Index b) {
-      return span_of(texts, across.samples[a]) < span_of(texts, across.samples[b]);
+      return text_length(texts, across.samples[a]) < text_length(texts, across.samples[b]);
     });
     for (Index b = 0; b < ceil_div(c.size(), kBundle); ++b) {
       const Indices places = slice(order, piece({0, c.size()}, kBundle, b));
-      const Bundle bundle(length_, decay_, texts, gather(across.samples, places));
+      const StringBatch bundle(length_, decay_, texts, gather(across.samples, places));
       for (Index i = 0; i < r.size(); ++i) {
         const auto sums = bundle.against(side(down.side), down.samples[i], recursion_);
         for (Index lane = 0; lane < std::ssize(places); ++lane)
@@ -92,7 +92,7 @@ class SubsequenceGram final : public IndexedGram {
     const Texts& texts = side(samples.side);
     parallel_ranges(samples.size(), kBundle * traits().cost, 1, [&](Range task) {
       for (Index i = task.begin; i < task.end; ++i) {
-        out[i] = Bundle(length_, decay_, texts, samples.samples.subspan(i, 1))
+        out[i] = StringBatch(length_, decay_, texts, samples.samples.subspan(i, 1))
                      .against(texts, samples.samples[i], recursion_)[0];
       }
     });
