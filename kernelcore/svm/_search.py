@@ -22,12 +22,12 @@ from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._classifier import SVC
+from kernelcore.svm._cv.grid import Grid, cross_validate
+from kernelcore.svm._cv.routing import route, router_of
+from kernelcore.svm._cv.scoring import ScoredData, Scoring, deciding_metric
+from kernelcore.svm._cv.stored_search import as_precomputed, stored_python_kernel
 from kernelcore.svm._docstrings import SEARCH_DESCRIPTIONS
-from kernelcore.svm._grid import Grid, cross_validate
 from kernelcore.svm._regressor import SVR
-from kernelcore.svm._routing import route, router_of
-from kernelcore.svm._scoring import ScoredData, Scoring, deciding_metric
-from kernelcore.svm._stored_search import as_precomputed, stored_python_kernel
 
 
 def _best_has(method: str) -> Callable[[Any], bool]:

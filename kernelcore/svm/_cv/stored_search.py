@@ -9,7 +9,7 @@ from kernelcore._validation import parameters as check
 from kernelcore.kernels._functions import has_python_blocks
 from kernelcore.linalg._stored import can_store, stored
 from kernelcore.svm._base import BaseSVM, Task
-from kernelcore.svm._scoring import ScoredData
+from kernelcore.svm._cv.scoring import ScoredData
 
 
 def stored_python_kernel(machine: BaseSVM, task: Task) -> core.Operator | None:

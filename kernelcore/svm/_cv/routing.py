@@ -19,7 +19,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from kernelcore.svm._scoring import ScorerArguments, Scoring
+from kernelcore.svm._cv.scoring import ScorerArguments, Scoring
 
 _WEIGHTS = "sample_weight"
 

@@ -19,8 +19,8 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
 from kernelcore.kernels import Kernel
 from kernelcore.svm._base import BaseSVM, Task
-from kernelcore.svm._path import Path, solving
-from kernelcore.svm._scoring import ScoredData, Scoring
+from kernelcore.svm._cv.path import Path, solving
+from kernelcore.svm._cv.scoring import ScoredData, Scoring
 
 
 @dataclass(frozen=True)
