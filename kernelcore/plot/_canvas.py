@@ -5,6 +5,9 @@ from typing import Any
 
 from kernelcore._validation import parameters as check
 
+# Okabe and Ito's palette, whose colours colour-blind readers can tell apart.
+COLOURS = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000"
+MARKERS = "o^sDvP*"
 # Users' text is drawn as it is, dollar signs included.
 PLAIN: dict[str, Any] = {"parse_math": False}
 

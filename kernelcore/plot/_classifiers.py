@@ -1,0 +1,183 @@
+"""Plots of a classifier's decision regions in the plane."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from kernelcore._validation.labels import encode_labels
+from kernelcore._validation.samples import as_vectors
+from kernelcore._validation.types import Array, Samples
+from kernelcore.plot import _canvas
+
+_GRID = 200
+
+
+def decision_boundary(
+    model: Any, X: Samples, y: ArrayLike, *, ax: Any = None, legend: bool = True
+) -> Any:
+    """Draw a fitted classifier's decision regions, with samples of two features on top.
+
+    The regions are the predictions on a grid of 200 by 200 points that extends a little beyond the
+    samples. An SVM's support vectors are ringed. With two classes, its boundary `f(x) = 0` is a
+    solid line, and its margins `f(x) = -1` and `f(x) = 1` are dashed.
+
+    Parameters
+    ----------
+    model : classifier
+        Any classifier that was fitted on two features, or a search with such a `best_estimator_`.
+        For an SVM within a pipeline, only the regions and samples are drawn.
+    X : array-like of shape (n_samples, 2)
+        The samples to draw. The column names of a DataFrame label the axes.
+    y : array-like of shape (n_samples,)
+        Their class labels. Only the regions of classes that occur here are shaded.
+    ax : matplotlib.axes.Axes or None, default=None
+        The axes to draw on. None makes a new figure.
+    legend : bool, default=True
+        Whether to add a legend of the classes and the support vectors.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    NotFittedError
+        If the model has not been fitted.
+    ValueError
+        If `X` does not have two features, or `X` or `y` is invalid.
+    TypeError
+        If `X` is sparse.
+    ImportError
+        If Matplotlib is not installed.
+
+    See Also
+    --------
+    sweep : One such picture for each value of a parameter.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from kernelcore import SVC, plot
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], ["even", "even", "odd", "odd"]
+    >>> ax = plot.decision_boundary(SVC(C=10, gamma=1).fit(X, y), X, y)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['even', 'odd', 'support vector']
+    >>> plt.close(ax.figure)
+    """
+    points, names = as_vectors(X, sparse=False), [str(name) for name in getattr(X, "columns", ())]
+    if points.shape[1] != 2:
+        raise ValueError(f"decision_boundary draws 2 features; X has {points.shape[1]}.")
+    machine, labels = getattr(model, "best_estimator_", model), encode_labels(y, len(points))
+    padding = 0.1 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
+    xs, ys = np.meshgrid(
+        *np.linspace(points.min(axis=0) - padding, points.max(axis=0) + padding, _GRID).T
+    )
+    grid: Any = np.c_[xs.ravel(), ys.ravel()]
+    grid = type(X)(grid, columns=X.columns) if names else grid
+    predicted, ax = machine.predict(grid).reshape(xs.shape), _canvas.panel(ax)
+
+    handles, texts = [], []
+    for i, (name, colour, marker) in enumerate(
+        zip(labels[0], itertools.cycle(_canvas.COLOURS), itertools.cycle(_canvas.MARKERS))
+    ):
+        ax.contourf(xs, ys, predicted == name, [0.5, 1.5], colors=[colour], alpha=0.15)
+        handles.append(
+            ax.scatter(*points[labels[1] == i].T, s=14, c=colour, marker=marker, linewidths=0)
+        )
+        texts.append(str(name))
+    if hasattr(machine, "support_vectors_"):
+        if len(getattr(machine, "classes_", ())) == 2:
+            values = machine.decision_function(grid).reshape(xs.shape)
+            ax.contour(
+                xs,
+                ys,
+                values,
+                [-1, 0, 1],
+                colors="k",
+                linestyles=["--", "-", "--"],
+                linewidths=[0.7, 1.3, 0.7],
+            )
+        vectors = _as_points(machine.support_vectors_)
+        handles.append(
+            ax.scatter(*vectors.T, s=48, facecolors="none", edgecolors="0.25", linewidths=0.5)
+        )
+        texts.append("support vector")
+    if legend:
+        _canvas.legend(ax, handles, texts)
+    return _canvas.labelled(ax, *(names or ["feature 1", "feature 2"]))
+
+
+def sweep(model: Any, parameter: str, values: Sequence[Any], X: Samples, y: ArrayLike) -> Any:
+    """Draw a classifier's decision regions for each of several values of one parameter.
+
+    For each value, a copy of the model is fitted to `X` and `y`, and drawn by `decision_boundary`.
+
+    Parameters
+    ----------
+    model : classifier
+        A scikit-learn classifier, which need not be fitted and is left as it is.
+    parameter : str
+        The name of the parameter, as `set_params` takes it, such as "C" or "kernel__gamma".
+    values : sequence
+        The values of the parameter, at least one.
+    X : array-like of shape (n_samples, 2)
+        The training samples, which must be dense.
+    y : array-like of shape (n_samples,)
+        Their class labels.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure with a panel for each value, at most four in a row.
+
+    Raises
+    ------
+    ValueError
+        If `values` is empty, if the model has no such parameter or refuses a value, if `X` does
+        not have two features, or if `X` or `y` is invalid.
+    ImportError
+        If Matplotlib is not installed.
+
+    See Also
+    --------
+    decision_boundary : The picture in each panel.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from kernelcore import SVC, plot
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]
+    >>> figure = plot.sweep(SVC(C=10), "gamma", [1, 10], X, y)
+    >>> [ax.get_title() for ax in figure.axes]
+    ['gamma = 1', 'gamma = 10']
+    >>> plt.close(figure)
+    """
+    figure, axes = _canvas.panels(len(values), columns=4, inches=2.6, sharex=True, sharey=True)
+    for value, ax in zip(values, axes, strict=True):
+        decision_boundary(
+            clone(model).set_params(**{parameter: value}).fit(X, y),
+            X,
+            y,
+            ax=ax,
+            legend=ax is axes[-1],
+        )
+        ax.set_title(f"{parameter} = {value}", fontsize="medium", **_canvas.PLAIN)
+        ax.label_outer()
+    axes[-1].get_legend().set_loc("upper left")
+    axes[-1].get_legend().set_bbox_to_anchor((1, 1))
+    return figure
+
+
+def _as_points(rows: Samples) -> Array:
+    """Return dense rows of two features. A model from a LIBSVM file omits columns of zeros."""
+    if not sp.issparse(rows):
+        return np.asarray(rows).reshape(-1, 2)
+    if rows.shape[1] > 2:
+        raise ValueError(f"decision_boundary draws 2 features; the model has {rows.shape[1]}.")
+    return np.pad(rows.toarray(), [(0, 0), (0, 2 - rows.shape[1])])
