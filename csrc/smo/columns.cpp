@@ -24,14 +24,15 @@ Columns<T>::Columns(Source<T> source, std::vector<Index> samples)
                                                             std::move(samples))}) {}
 
 template <class T>
-std::vector<double> Columns<T>::product(const Changes& changes) const {
+std::vector<double> Columns<T>::product(const SparseCoefficients& changes) const {
   std::vector<double> all = stored_product(changes);
   if (borrowed_.empty()) return all;
   return gather(all, borrowed_);
 }
 
 template <class T>
-std::vector<double> Columns<T>::product_at(Indices positions, const Changes& changes) const {
+std::vector<double> Columns<T>::product_at(Indices positions,
+                                           const SparseCoefficients& changes) const {
   const Index rows = std::ssize(changes.samples), width = std::ssize(positions);
   if (rows == 0 || width == 0) return std::vector<double>(width);
   if (source_.factor) return Columns(source_.uncached(), samples_at(positions)).product(changes);
@@ -144,21 +145,21 @@ bool Columns<T>::repeats_rows(Indices rows) const {
 }
 
 template <class T>
-std::vector<double> Columns<T>::stored_product(const Changes& changes) const {
+std::vector<double> Columns<T>::stored_product(const SparseCoefficients& changes) const {
   std::vector<double> sums(stored_width());
   const Index count = std::ssize(changes.samples);
   if (count == 0) return sums;
   double* out = sums.data();
   if (source_.factor) {
     const std::vector<double> w =
-        source_.factor->transposed_product(changes.samples, changes.amounts.data());
+        source_.factor->transposed_product(changes.samples, changes.values.data());
     for (const auto& segment : segments_) {
       source_.factor->product(segment->samples(), w, out);
       out += segment->size();
     }
     return sums;
   }
-  const std::vector<T> weights(changes.amounts.begin(), changes.amounts.end());
+  const std::vector<T> weights(changes.values.begin(), changes.values.end());
   const Traits traits = gram().traits();
   const bool reads = is_cached() || repeats_rows(changes.samples);
   const auto rows = reads ? nullptr : gram().pack_rows({Side::left, changes.samples});

@@ -43,9 +43,9 @@ class Columns {
   bool is_cached() const { return source_.cache != nullptr; }
 
   // K(all variables, changed samples) times the changes.
-  std::vector<double> product(const Changes& changes) const;
+  std::vector<double> product(const SparseCoefficients& changes) const;
   // The same for the variables at `positions`, once.
-  std::vector<double> product_at(Indices positions, const Changes& changes) const;
+  std::vector<double> product_at(Indices positions, const SparseCoefficients& changes) const;
   // The columns at `positions`, for a problem of their own.
   Columns subset(Indices positions) const;
 
@@ -59,7 +59,7 @@ class Columns {
   std::vector<Index> stored_positions(Indices positions) const;
   std::vector<Index> samples_at(Indices positions) const;
   bool repeats_rows(Indices rows) const;
-  std::vector<double> stored_product(const Changes& changes) const;
+  std::vector<double> stored_product(const SparseCoefficients& changes) const;
 
   Source<T> source_;
   Segments segments_;

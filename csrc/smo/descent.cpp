@@ -71,18 +71,19 @@ constexpr double kMaxMeanToMedianNorm = 100;
 Index short_inner_step_limit(Index set) { return kSlowInnerSteps * set + set * set / 64; }
 
 // Zero if they do not fit.
-Index working_set_size_for_free(const Variables& variables, Indices live) {
-  const Index free =
-      std::count_if(live.begin(), live.end(), [&](Index i) { return variables.is_free(i); });
+Index working_set_size_for_free(const Variables& variables, Indices active_set) {
+  const Index free = std::count_if(active_set.begin(), active_set.end(),
+                                   [&](Index i) { return variables.is_free(i); });
   if (free > kMaxFreeInWorkingSet) return 0;
-  return std::min(round_up(7 * free / 5, kPanelColumns), kLargestSet - 2 * kSetUnit);
+  return std::min(round_up(7 * free / 5, kPanelColumns),
+                  kMaxWorkingSetSize - 2 * kWorkingSetAlignment);
 }
 
 }  // namespace
 
 template <class T>
 Descent<T>::Descent(const Arithmetic<T>& arithmetic, Budget& budget, const Variables& variables,
-                    const Changes& start)
+                    const SparseCoefficients& start)
     : arithmetic_(arithmetic), budget_(budget), subproblem_(arithmetic.diagonal.data()) {
   const auto& sizes = arithmetic.factors.sizes;
   // A mean would follow one far outlier, and end the descent while the others can still gain.
@@ -94,7 +95,7 @@ Descent<T>::Descent(const Arithmetic<T>& arithmetic, Budget& budget, const Varia
   if (!own.empty())
     typical_size_ = *middle > 0 ? std::min(mean, kMaxMeanToMedianNorm * *middle) : mean;
   for (std::size_t k = 0; k < start.samples.size(); ++k) {
-    energy_ += std::pow(start.amounts[k] * sizes[start.samples[k]], 2);
+    energy_ += std::pow(start.values[k] * sizes[start.samples[k]], 2);
   }
 }
 
@@ -111,13 +112,13 @@ double Descent<T>::noise(double energy) const {
 }
 
 template <class T>
-double Descent<T>::target(const Levels& levels) const {
+double Descent<T>::target(const GroupThresholds& thresholds) const {
   const double error = noise(energy_);
-  double level = 0;
-  for (const auto [low, top] : levels.groups) {
-    if (top > low) level = std::max({level, std::abs(low), std::abs(top)});
+  double max_threshold = 0;
+  for (const auto [b_up, b_low] : thresholds.groups) {
+    if (b_low > b_up) max_threshold = std::max({max_threshold, std::abs(b_up), std::abs(b_low)});
   }
-  const double resolution = 4 * std::numeric_limits<double>::epsilon() * level;
+  const double resolution = 4 * std::numeric_limits<double>::epsilon() * max_threshold;
   if constexpr (sizeof(T) == 8) return std::max({tol_, error / 8, resolution});
   const bool hand_over = budget_.dragging && 4 * error > tol_;
   return std::max({tol_ - error, (hand_over ? kSwitchToF64ErrorRatio : 1) * error, resolution});
@@ -129,34 +130,36 @@ void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
   WorkingSet working_set;
   for (Index rounds = 0; !stalled_ && !budget_.is_spent(); ++rounds) {
     checkpoint();
-    const Levels levels = variables.levels();
-    const double gap = levels.gap(), goal = target(levels);
+    const GroupThresholds thresholds = variables.thresholds();
+    const double gap = thresholds.gap(), goal = target(thresholds);
     if (gap <= goal) return;
     report_error(gap);
     const bool late =
-        (budget_.dragging || rounds >= kLateIteration) && variables.size() <= kLargestSet;
+        (budget_.dragging || rounds >= kLateIteration) && variables.size() <= kMaxWorkingSetSize;
     // Most small problems end within a few steps for each variable, in one or two rounds.
     const Index first_steps =
         variables.size() <= size
             ? kInitialStepsPerVariable * budget_.variables - budget_.steps_taken
             : 0;
     if (first_steps > 0 && variables.size() == budget_.variables) {
-      stalled_ = !round(variables, levels, columns, first_indices(variables.size()),
+      stalled_ = !round(variables, thresholds, columns, first_indices(variables.size()),
                         {std::max(goal * kInitialTargetFraction, kMinInnerGapFraction<T> * gap),
                          std::min(first_steps, budget_.step_limit - budget_.steps_taken), false});
       continue;
     }
-    const std::vector<Index> live = live_variables(variables, levels);
+    const std::vector<Index> active_set = active_variables(variables, thresholds);
     if (budget_.shrinking && rounds > 0 && variables.size() > kMinVariablesToShrink &&
-        std::ssize(live) < (late ? kLateShrinkFraction : kShrinkFraction) * variables.size()) {
-      shrink(variables, columns, live);
+        std::ssize(active_set) <
+            (late ? kLateShrinkFraction : kShrinkFraction) * variables.size()) {
+      shrink(variables, columns, active_set);
       continue;
     }
-    const Index roomy = budget_.dragging ? working_set_size_for_free(variables, live) : 0;
+    const Index roomy = budget_.dragging ? working_set_size_for_free(variables, active_set) : 0;
     size = std::max(size, roomy);
-    const std::vector<Index> set = variables.size() <= size
-                                       ? first_indices(variables.size())
-                                       : working_set.next(variables, levels, live, size, roomy > 0);
+    const std::vector<Index> set =
+        variables.size() <= size
+            ? first_indices(variables.size())
+            : working_set.next(variables, thresholds, active_set, size, roomy > 0);
     const double progress =
         variables.size() > kSmallSetRatio * size ? kSmallSetInnerGapFraction : kInnerGapFraction;
     const bool holds_all_free = roomy > 0 || variables.size() <= size;
@@ -164,26 +167,26 @@ void Descent<T>::descend(Variables& variables, const Columns<T>& columns) {
     const Index before = budget_.steps_taken;
     const Index most = may_wander ? short_inner_step_limit(std::ssize(set)) : kMaxInnerSteps;
     stalled_ =
-        !round(variables, levels, columns, set,
+        !round(variables, thresholds, columns, set,
                {std::max(goal / 2, progress * gap), std::min(most, budget_.step_limit - before),
                 budget_.dragging && holds_all_free});
     const bool used_up = may_wander && budget_.steps_taken - before >= most;
-    stalled_ |= used_up && variables.levels().gap() > gap;
+    stalled_ |= used_up && variables.thresholds().gap() > gap;
   }
 }
 
 // Returns false if there is no progress left to make in this precision.
 template <class T>
-bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns<T>& columns,
-                       Indices set, Goal goal) {
-  const auto result = subproblem_.solve(variables, levels, columns, set, goal);
+bool Descent<T>::round(Variables& variables, const GroupThresholds& thresholds,
+                       const Columns<T>& columns, Indices set, Goal goal) {
+  const auto result = subproblem_.solve(variables, thresholds, columns, set, goal);
   double energy = energy_;
   for (std::size_t k = 0; k < set.size(); ++k) {
     const double size = arithmetic_.factors.sizes[variables.samples[set[k]]];
     energy += std::pow(result.a[k] * size, 2) - std::pow(variables.a[set[k]] * size, 2);
   }
   // Single precision must not wander off to where its error exceeds the gap that it is closing.
-  if (sizeof(T) == 4 && !(noise(energy) < levels.gap())) return false;
+  if (sizeof(T) == 4 && !(noise(energy) < thresholds.gap())) return false;
   energy_ = energy;
   budget_.steps_taken += result.steps;
   budget_.dragging |= result.steps > kSlowInnerSteps * std::ssize(set) ||
@@ -192,7 +195,7 @@ bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns
   const bool whole = std::ssize(set) == variables.size();
   std::vector<double> update =
       whole ? subproblem_.product(variables.a, result) : std::vector<double>();
-  const Changes changes = assign(variables, set, result.a);
+  const SparseCoefficients changes = assign(variables, set, result.a);
   travelled_ += weight_of<T>(changes, arithmetic_.factors.updates);
   if (!whole) update = columns.product(changes);
   variables.add_to_gradient(update);
@@ -200,12 +203,12 @@ bool Descent<T>::round(Variables& variables, const Levels& levels, const Columns
 }
 
 template <class T>
-void Descent<T>::shrink(Variables& variables, const Columns<T>& columns, Indices live) {
-  Variables part = variables.subset(live);
-  descend(part, columns.subset(live));
-  const Changes changes = assign(variables, live, part.a);
-  for (Index k = 0; k < part.size(); ++k) variables.gradient[live[k]] = part.gradient[k];
-  const std::vector<Index> stuck = complement(live, variables.size());
+void Descent<T>::shrink(Variables& variables, const Columns<T>& columns, Indices active_set) {
+  Variables part = variables.subset(active_set);
+  descend(part, columns.subset(active_set));
+  const SparseCoefficients changes = assign(variables, active_set, part.a);
+  for (Index k = 0; k < part.size(); ++k) variables.gradient[active_set[k]] = part.gradient[k];
+  const std::vector<Index> stuck = complement(active_set, variables.size());
   const std::vector<double> update = columns.product_at(stuck, changes);
   for (std::size_t k = 0; k < stuck.size(); ++k) variables.gradient[stuck[k]] += update[k];
   stalled_ |= !is_finite(update);

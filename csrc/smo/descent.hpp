@@ -30,7 +30,7 @@ class Descent {
  public:
   // `start` is the support of the whole problem, of which `variables` may be a part.
   Descent(const Arithmetic<T>& arithmetic, Budget& budget, const Variables& variables,
-          const Changes& start);
+          const SparseCoefficients& start);
 
   // Lowers the gap to `tol`, if the budget and T's rounding allow it. Single precision stops short
   // of `tol` by its expected error. An overflow ends it, and shows in the gradient.
@@ -41,11 +41,11 @@ class Descent {
 
  private:
   void descend(Variables& variables, const Columns<T>& columns);
-  bool round(Variables& variables, const Levels& levels, const Columns<T>& columns, Indices set,
-             Goal goal);
-  void shrink(Variables& variables, const Columns<T>& columns, Indices live);
+  bool round(Variables& variables, const GroupThresholds& thresholds, const Columns<T>& columns,
+             Indices set, Goal goal);
+  void shrink(Variables& variables, const Columns<T>& columns, Indices active_set);
   double noise(double energy) const;
-  double target(const Levels& levels) const;
+  double target(const GroupThresholds& thresholds) const;
 
   const Arithmetic<T>& arithmetic_;
   Budget& budget_;

@@ -27,16 +27,16 @@ ErrorFactors double_precision_factors(std::span<const double> diagonal) {
 }
 
 template <class T>
-double weight_of(const Changes& changes, const std::vector<double>& factors) {
+double weight_of(const SparseCoefficients& changes, const std::vector<double>& factors) {
   double sum = 0;
   for (std::size_t k = 0; k < changes.samples.size(); ++k) {
-    const double amount = changes.amounts[k];
-    sum += (sizeof(T) == 4 ? weight_bound(amount) : std::abs(amount)) * factors[changes.samples[k]];
+    const double value = changes.values[k];
+    sum += (sizeof(T) == 4 ? weight_bound(value) : std::abs(value)) * factors[changes.samples[k]];
   }
   return sum;
 }
 
-template double weight_of<float>(const Changes&, const std::vector<double>&);
-template double weight_of<double>(const Changes&, const std::vector<double>&);
+template double weight_of<float>(const SparseCoefficients&, const std::vector<double>&);
+template double weight_of<double>(const SparseCoefficients&, const std::vector<double>&);
 
 }  // namespace kc

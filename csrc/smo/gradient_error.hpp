@@ -28,6 +28,6 @@ ErrorFactors double_precision_factors(std::span<const double> diagonal);
 // The sum over the changes of the amount's size times the sample's factor. In single precision an
 // amount counts for at least what its underflow could cost.
 template <class T>
-double weight_of(const Changes& changes, const std::vector<double>& factors);
+double weight_of(const SparseCoefficients& changes, const std::vector<double>& factors);
 
 }  // namespace kc

@@ -15,13 +15,13 @@ namespace {
 
 // Strictly between two ends: the bounds, or zero.
 template <class T>
-bool is_free_in_working_set(const SetProblem<T>& p, Index i) {
+bool is_free_in_working_set(const WorkingSetProblem<T>& p, Index i) {
   return p.a[i] != 0 && p.a[i] != p.low[i] && p.a[i] != p.high[i];
 }
 
 // These costs need only be right to a factor of two.
 template <class T>
-Index cycles_to_smo_steps(const SetProblem<T>& p, double cycles) {
+Index cycles_to_smo_steps(const WorkingSetProblem<T>& p, double cycles) {
   return 1 + static_cast<Index>(cycles / (200 + 0.25 * p.count * sizeof(T)));
 }
 
@@ -32,7 +32,7 @@ double cholesky_cycles(double size) { return size * size * (size / 36 + 2); }
 template <class T>
 class ActiveSetNewton {
  public:
-  explicit ActiveSetNewton(const SetProblem<T>& problem) : p_(problem) {
+  explicit ActiveSetNewton(const WorkingSetProblem<T>& problem) : p_(problem) {
     for (Index i = 0; i < p_.count; ++i) {
       if (!is_free_in_working_set(p_, i)) continue;
       members_.push_back(i);
@@ -50,7 +50,7 @@ class ActiveSetNewton {
     if (size() < 2 || !factor()) return std::min(budget, cycles_to_smo_steps(p_, cycles));
     std::vector<double> slopes(padded());
     for (Index k = 0; k < size(); ++k) {
-      slopes[k] = p_.gradient[members_[k]] * p_.unit + std::copysign(p_.epsilon, a_[k]);
+      slopes[k] = p_.gradient[members_[k]] * p_.gradient_scale + std::copysign(p_.epsilon, a_[k]);
     }
     centre(slopes);
     for (double slope : slopes) rest_.push_back(-slope);
@@ -151,10 +151,11 @@ class ActiveSetNewton {
     for (Index k = 0; k < size(); ++k) gain -= moves[k] * (slopes[k] + product[members_[k]] / 2);
     if (!(gain > 0)) return;
     for (Index k = 0; k < size(); ++k) p_.a[members_[k]] = a_[k];
-    for (Index i = 0; i < p_.count; ++i) p_.gradient[i] += static_cast<T>(product[i] / p_.unit);
+    for (Index i = 0; i < p_.count; ++i)
+      p_.gradient[i] += static_cast<T>(product[i] / p_.gradient_scale);
   }
 
-  const SetProblem<T>& p_;
+  const WorkingSetProblem<T>& p_;
   const CholeskyRoutines& cholesky_ = routines<CholeskyRoutines>();
   std::vector<Index> members_;
   std::vector<const T*> rows_;
@@ -168,27 +169,27 @@ class ActiveSetNewton {
 }  // namespace
 
 template <class T>
-std::vector<char> free_variables(const SetProblem<T>& problem) {
+std::vector<char> free_variables(const WorkingSetProblem<T>& problem) {
   std::vector<char> flags(problem.count);
   for (Index i = 0; i < problem.count; ++i) flags[i] = is_free_in_working_set(problem, i);
   return flags;
 }
 
 template <class T>
-Index newton_cost(const SetProblem<T>& problem, Index free) {
+Index newton_cost(const WorkingSetProblem<T>& problem, Index free) {
   return cycles_to_smo_steps(problem, cholesky_cycles(free));
 }
 
 template <class T>
-Index descend_newton(const SetProblem<T>& problem, Index budget) {
+Index descend_newton(const WorkingSetProblem<T>& problem, Index budget) {
   return ActiveSetNewton<T>(problem).descend(budget);
 }
 
-template std::vector<char> free_variables(const SetProblem<float>&);
-template std::vector<char> free_variables(const SetProblem<double>&);
-template Index newton_cost(const SetProblem<float>&, Index);
-template Index newton_cost(const SetProblem<double>&, Index);
-template Index descend_newton(const SetProblem<float>&, Index);
-template Index descend_newton(const SetProblem<double>&, Index);
+template std::vector<char> free_variables(const WorkingSetProblem<float>&);
+template std::vector<char> free_variables(const WorkingSetProblem<double>&);
+template Index newton_cost(const WorkingSetProblem<float>&, Index);
+template Index newton_cost(const WorkingSetProblem<double>&, Index);
+template Index descend_newton(const WorkingSetProblem<float>&, Index);
+template Index descend_newton(const WorkingSetProblem<double>&, Index);
 
 }  // namespace kc

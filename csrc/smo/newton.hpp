@@ -11,16 +11,16 @@ namespace kc {
 
 // Whether each variable is strictly between two ends: its bounds, or zero.
 template <class T>
-std::vector<char> free_variables(const SetProblem<T>& problem);
+std::vector<char> free_variables(const WorkingSetProblem<T>& problem);
 
 // How many SMO steps take as long as the factorisation for this many free variables.
 template <class T>
-Index newton_cost(const SetProblem<T>& problem, Index free);
+Index newton_cost(const WorkingSetProblem<T>& problem, Index free);
 
 // Moves toward the free variables' optimum, fixing each that meets a bound on the way, for about
 // the time of `budget` SMO steps at most. Returns how many steps' time it took. Where the kernel is
 // not positive definite, it changes nothing.
 template <class T>
-Index descend_newton(const SetProblem<T>& problem, Index budget);
+Index descend_newton(const WorkingSetProblem<T>& problem, Index budget);
 
 }  // namespace kc

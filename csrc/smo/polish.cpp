@@ -22,20 +22,20 @@ bool prefers_symmetric_product(const Source<double>& source, Index count) {
 
 // (K a)_i at `positions`, which rise. `all` is the support.
 std::vector<double> f64_decision_sums(const Source<double>& source, const Variables& variables,
-                                      Indices positions, const Changes& all) {
-  const auto product = [&](Indices at, const Changes& changes) {
+                                      Indices positions, const SparseCoefficients& support) {
+  const auto product = [&](Indices at, const SparseCoefficients& changes) {
     return Columns<double>(source, gather(variables.samples, at)).product(changes);
   };
   std::vector<Index> inside, outside;  // the support
   for (Index i : positions) (variables.a[i] != 0 ? inside : outside).push_back(i);
-  if (!prefers_symmetric_product(source, std::ssize(inside))) return product(positions, all);
+  if (!prefers_symmetric_product(source, std::ssize(inside))) return product(positions, support);
 
   std::vector<double> mutual(inside.size());
   apply_symmetric(source.gram, gather(variables.samples, inside),
                   gather(variables.a, inside).data(), 1, mutual.data());
   const std::vector<double> rest =
-      product(inside, support(variables.subset(complement(inside, variables.size()))));
-  const std::vector<double> others = product(outside, all);
+      product(inside, nonzero_coefficients(variables.subset(complement(inside, variables.size()))));
+  const std::vector<double> others = product(outside, support);
   std::vector<double> sums;
   for (std::size_t in = 0, out = 0; Index i : positions) {
     const bool is_inside = variables.a[i] != 0;
@@ -57,45 +57,46 @@ class IterativeRefinement {
         is_near_(variables.size()) {}
 
   Outcome run(double tol, Budget& budget) {
-    Levels levels = variables_.levels();
+    GroupThresholds thresholds = variables_.thresholds();
     for (bool solved = false;;) {
-      const Changes all = support(variables_);
-      if (solved && doubtful(levels, all, 0).empty())
+      const SparseCoefficients support = nonzero_coefficients(variables_);
+      if (solved && doubtful(thresholds, support, 0).empty())
         return outcome_of(variables_, f64_.arithmetic.factors, budget.steps_taken);
-      make_exact(doubtful(levels, all, tol), all);
+      make_exact(doubtful(thresholds, support, tol), support);
       Variables part = variables_.subset(near_);
-      if (part.levels().gap() > (1 + kAim) / 2 * tol) descend(part, tol, budget);
-      levels = part.levels();
+      if (part.thresholds().gap() > (1 + kAim) / 2 * tol) descend(part, tol, budget);
+      thresholds = part.thresholds();
       solved = true;
     }
   }
 
  private:
   // The variables, not yet exact, that could come within `slack` of a violation.
-  std::vector<Index> doubtful(const Levels& levels, const Changes& all, double slack) const {
+  std::vector<Index> doubtful(const GroupThresholds& thresholds, const SparseCoefficients& support,
+                              double slack) const {
     const ErrorFactors& factors = f32_.arithmetic.factors;
-    const double support_weight = weight_of<float>(all, factors.entries);
+    const double support_weight = weight_of<float>(support, factors.entries);
     std::vector<Index> found;
-    for (int which : {0, 1}) {
-      const auto [low, top] = levels.groups[which];
-      const double above = std::max(low, top) + slack, below = std::min(low, top) - slack;
-      for (Index i = variables_.group(which).begin, end = variables_.group(which).end; i < end;
-           ++i) {
+    for (int group : {0, 1}) {
+      const auto [b_up, b_low] = thresholds.groups[group];
+      const double above = std::max(b_up, b_low) + slack, below = std::min(b_up, b_low) - slack;
+      for (Index i = variables_.group_range(group).begin, end = variables_.group_range(group).end;
+           i < end; ++i) {
         const Index sample = variables_.samples[i];
         const double g = variables_.gradient[i];
         const double error =
             factors.entries[sample] * support_weight + factors.updates[sample] * travelled_;
-        const bool safe =
-            (g + variables_.rise[i] - error >= above) & (g + variables_.fall[i] + error <= below);
+        const bool safe = (g + variables_.right_subgradient[i] - error >= above) &
+                          (g + variables_.left_subgradient[i] + error <= below);
         if (!safe && !is_near_[i]) found.push_back(i);
       }
     }
     return found;
   }
 
-  void make_exact(const std::vector<Index>& positions, const Changes& all) {
+  void make_exact(const std::vector<Index>& positions, const SparseCoefficients& support) {
     const std::vector<double> sums =
-        f64_decision_sums(f64_.columns.source().uncached(), variables_, positions, all);
+        f64_decision_sums(f64_.columns.source().uncached(), variables_, positions, support);
     require_finite(sums.data(), std::ssize(sums));
     for (std::size_t k = 0; k < positions.size(); ++k) {
       const Index i = positions[k];
@@ -109,9 +110,9 @@ class IterativeRefinement {
   void descend(Variables& part, double tol, Budget& budget) {
     const std::vector<Index> rest = complement(near_, variables_.size());
     const Workspace<double> workspace{f64_.arithmetic, {f64_.columns.source(), part.samples}};
-    descend_exactly(part, workspace, gather(p_, near_), support(variables_.subset(rest)), tol,
-                    budget);
-    const Changes changes = assign(variables_, near_, part.a);
+    descend_exactly(part, workspace, gather(p_, near_),
+                    nonzero_coefficients(variables_.subset(rest)), tol, budget);
+    const SparseCoefficients changes = assign(variables_, near_, part.a);
     for (Index k = 0; k < part.size(); ++k) variables_.gradient[near_[k]] = part.gradient[k];
     travelled_ += weight_of<float>(changes, f32_.arithmetic.factors.updates);
     const std::vector<double> update = f32_.columns.product_at(rest, changes);
@@ -130,13 +131,13 @@ class IterativeRefinement {
 }  // namespace
 
 void descend_exactly(Variables& variables, const Workspace<double>& f64,
-                     const std::vector<double>& base, const Changes& others, double tol,
+                     const std::vector<double>& base, const SparseCoefficients& others, double tol,
                      Budget& budget) {
   const auto whole_support = [&] {
-    Changes all = support(variables);
-    all.samples.insert(all.samples.end(), others.samples.begin(), others.samples.end());
-    all.amounts.insert(all.amounts.end(), others.amounts.begin(), others.amounts.end());
-    return all;
+    SparseCoefficients support = nonzero_coefficients(variables);
+    support.samples.insert(support.samples.end(), others.samples.begin(), others.samples.end());
+    support.values.insert(support.values.end(), others.values.begin(), others.values.end());
+    return support;
   };
   double largest = 0;
   for (Index sample : variables.samples)

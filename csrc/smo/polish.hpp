@@ -19,7 +19,7 @@ struct Workspace {
 // Descends in double precision from exact gradients. `base` is p; `others` is the support outside
 // `variables`, which stays as it is.
 void descend_exactly(Variables& variables, const Workspace<double>& f64,
-                     const std::vector<double>& base, const Changes& others, double tol,
+                     const std::vector<double>& base, const SparseCoefficients& others, double tol,
                      Budget& budget);
 
 // Turns a single-precision solution into one that holds in double precision. `travelled` is the

@@ -76,8 +76,8 @@ Variables Problems::variables_of(Index which, const Layout& layout) const {
   joined(variables.gradient, [&](const Part& part) { return p + part.terms; });
   variables.split = grouped ? layout.size(own[0].segment) : count;
   variables.epsilon = epsilon;
-  variables.rise.resize(count);
-  variables.fall.resize(count);
+  variables.right_subgradient.resize(count);
+  variables.left_subgradient.resize(count);
   for (Index i = 0; i < count; ++i) variables.set(i, variables.a[i]);
   return variables;
 }

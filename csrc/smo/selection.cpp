@@ -51,61 +51,68 @@ void select_smallest_keys(std::span<ViolatorKey> keys, std::size_t count) {
 
 }  // namespace
 
-std::vector<Index> live_variables(const Variables& variables, const Levels& levels) {
-  std::vector<Index> live(variables.size());
+std::vector<Index> active_variables(const Variables& variables, const GroupThresholds& thresholds) {
+  std::vector<Index> active_set(variables.size());
   Index count = 0;
-  for (int which : {0, 1}) {
-    const auto [low, top] = levels.groups[which];
-    for (Index i = variables.group(which).begin, end = variables.group(which).end; i < end; ++i) {
+  for (int group : {0, 1}) {
+    const auto [b_up, b_low] = thresholds.groups[group];
+    for (Index i = variables.group_range(group).begin, end = variables.group_range(group).end;
+         i < end; ++i) {
       const double g = variables.gradient[i];
-      live[count] = i;
-      count += (g + variables.rise[i] <= top) | (g + variables.fall[i] >= low);
+      active_set[count] = i;
+      count += (g + variables.right_subgradient[i] <= b_low) |
+               (g + variables.left_subgradient[i] >= b_up);
     }
   }
-  live.resize(count);
-  return live;
+  active_set.resize(count);
+  return active_set;
 }
 
-std::vector<Index> WorkingSet::next(const Variables& variables, const Levels& levels, Indices live,
-                                    Index size, bool all_free) {
+std::vector<Index> WorkingSet::next(const Variables& variables, const GroupThresholds& thresholds,
+                                    Indices active_set, Index size, bool all_free) {
   is_member_.resize(variables.size());
   for (Index i : members_) is_member_[i] = false;
   const auto is_free = [&](Index i) { return variables.is_free(i); };
   if (all_free) {
     members_.clear();
-    std::copy_if(live.begin(), live.end(), std::back_inserter(members_), is_free);
+    std::copy_if(active_set.begin(), active_set.end(), std::back_inserter(members_), is_free);
   } else {
     std::stable_partition(members_.begin(), members_.end(), is_free);
     members_.resize(std::min<Index>(std::ssize(members_), size / 2));
   }
   for (Index i : members_) is_member_[i] = true;
 
-  std::vector<Index> fresh;
-  std::vector<ViolatorKey> keys(live.size());
-  const Index second = std::lower_bound(live.begin(), live.end(), variables.split) - live.begin();
-  int ends_left = variables.split < variables.size() ? 4 : 2;
-  for (int which = 0; ends_left > 0; ++which) {
-    const Indices candidates = which == 0 ? live.first(second) : live.subspan(second);
-    const auto [low, top] = levels.groups[which];
-    for (const bool rising : {true, false}) {
-      const double* offset = rising ? variables.rise.data() : variables.fall.data();
-      const double worst = rising ? low : top, scale = (rising ? 1 : -1) / (top - low);
+  std::vector<Index> added;
+  std::vector<ViolatorKey> keys(active_set.size());
+  const Index second_group_start =
+      std::lower_bound(active_set.begin(), active_set.end(), variables.split) - active_set.begin();
+  int lists_left = variables.split < variables.size() ? 4 : 2;
+  for (int group = 0; lists_left > 0; ++group) {
+    const Indices candidates =
+        group == 0 ? active_set.first(second_group_start) : active_set.subspan(second_group_start);
+    const auto [b_up, b_low] = thresholds.groups[group];
+    for (const bool from_i_up : {true, false}) {
+      const double* subgradient =
+          from_i_up ? variables.right_subgradient.data() : variables.left_subgradient.data();
+      const double threshold = from_i_up ? b_up : b_low,
+                   scale = (from_i_up ? 1 : -1) / (b_low - b_up);
       std::size_t count = 0;
       for (Index i : candidates) {
-        const double distance = std::abs((variables.gradient[i] + offset[i] - worst) * scale);
+        const double distance =
+            std::abs((variables.gradient[i] + subgradient[i] - threshold) * scale);
         keys[count] = violator_key(distance, i);
         count += (distance <= 1) & !is_member_[i];
       }
-      const std::size_t take =
-          std::min(count, (size - members_.size() - fresh.size()) / ends_left--);
-      select_smallest_keys({keys.data(), count}, take);
-      for (std::size_t k = 0; k < take; ++k) {
-        fresh.push_back(violator_position(keys[k]));
-        is_member_[fresh.back()] = true;
+      const std::size_t n_selected =
+          std::min(count, (size - members_.size() - added.size()) / lists_left--);
+      select_smallest_keys({keys.data(), count}, n_selected);
+      for (std::size_t k = 0; k < n_selected; ++k) {
+        added.push_back(violator_position(keys[k]));
+        is_member_[added.back()] = true;
       }
     }
   }
-  members_.insert(members_.begin(), fresh.begin(), fresh.end());
+  members_.insert(members_.begin(), added.begin(), added.end());
 
   std::vector<Index> positions(members_.size() + 1);
   for (Index i = 0, count = 0; i < variables.size(); ++i) {

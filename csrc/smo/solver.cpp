@@ -16,7 +16,7 @@ constexpr Index kDefaultStepLimitBase = 30'000'000, kDefaultStepLimitPerVariable
 Outcome solve_mixed_precision(Variables& variables, const Workspace<double>& f64,
                               const Workspace<float>* f32, double tol, Budget budget) {
   const std::vector<double> p = variables.gradient;
-  const Changes start = support(variables);
+  const SparseCoefficients start = nonzero_coefficients(variables);
   if (f32 != nullptr) {
     const std::vector<double> first_a = variables.a;
     if (!start.samples.empty()) variables.add_to_gradient(f32->columns.product(start));
@@ -28,7 +28,7 @@ Outcome solve_mixed_precision(Variables& variables, const Workspace<double>& f64
     };
     // A little more descent can leave room for the worst error, which saves the check.
     for (int tries = 0; !budget.exact_outcome && is_finite(variables.gradient); ++tries) {
-      const double gap = std::max(variables.levels().gap(), 0.0);
+      const double gap = std::max(variables.thresholds().gap(), 0.0);
       const double hidden = f32_hidden_gap(variables, factors, travelled(), gap);
       if (gap + hidden <= tol) {
         Outcome outcome = outcome_of(variables, f64.arithmetic.factors, budget.steps_taken);
@@ -74,22 +74,22 @@ Outcome solve_without_fixed_variables(Variables& variables, const Workspace<doub
 std::vector<double> decision_sums_at(Indices positions, const Variables& variables,
                                      const Workspace<double>& f64, const Workspace<float>* f32,
                                      double tol) {
-  const Changes all = support(variables);
+  const SparseCoefficients support = nonzero_coefficients(variables);
   std::vector<Index> samples = gather(variables.samples, positions);
   if (f32 != nullptr) {
     const ErrorFactors& factors = f32->arithmetic.factors;
-    const double entries = weight_of<float>(all, factors.entries);
-    const double updates = weight_of<float>(all, factors.updates);
+    const double entries = weight_of<float>(support, factors.entries);
+    const double updates = weight_of<float>(support, factors.updates);
     const auto is_sure = [&](Index i) {
       return factors.entries[i] * entries + factors.updates[i] * updates <= tol;
     };
     if (std::ranges::all_of(samples, is_sure)) {
-      std::vector<double> sums = f32->columns.product_at(positions, all);
+      std::vector<double> sums = f32->columns.product_at(positions, support);
       if (is_finite(sums)) return sums;
     }
   }
   std::vector<double> sums =
-      Columns<double>(f64.columns.source().uncached(), std::move(samples)).product(all);
+      Columns<double>(f64.columns.source().uncached(), std::move(samples)).product(support);
   require_finite(sums.data(), std::ssize(sums));
   return sums;
 }

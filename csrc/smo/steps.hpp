@@ -8,13 +8,13 @@
 namespace kc {
 
 // A group of the working set has a multiple of this many variables: whole vectors on any target.
-constexpr Index kSetUnit = 16;
+constexpr Index kWorkingSetAlignment = 16;
 // A variable's position rides in the lowest bits of its score, so one min finds both.
 constexpr int kPositionBits = 11;
-constexpr Index kLargestSet = Index{1} << kPositionBits;
+constexpr Index kMaxWorkingSetSize = Index{1} << kPositionBits;
 
 template <class T>
-struct SetProblem {
+struct WorkingSetProblem {
   Index count;
   Index split;  // where the second group begins; `count` if there is one group
   double* a;
@@ -22,7 +22,7 @@ struct SetProblem {
   double epsilon;
   // The gradient, less its group's level and divided by `unit`, so that T keeps its digits.
   T* gradient;
-  double unit;
+  double gradient_scale;
   const T* diagonal;
   T* scratch;  // 3 count values
   // Rows of the set's Gram matrix. Those that are null come from make_row.
@@ -32,20 +32,22 @@ struct SetProblem {
 };
 
 // The least slope of a variable that can rise, and the greatest of one that can fall.
-struct Extremes {
-  double low, top;
+struct Thresholds {
+  double b_up, b_low;
 };
 
 template <class T>
 struct StepRoutines {
   // Takes steps until the gap is at most `stop` units. Returns how many, at most `limit`.
   // `earlier` is how many this set has had already.
-  Index (*optimise)(const SetProblem<T>& problem, double stop, Index limit, Index earlier);
+  Index (*optimise)(const WorkingSetProblem<T>& problem, double tolerance, Index max_steps,
+                    Index steps_so_far);
 };
 
 struct ScanRoutines {
   // Over gradient + rise and gradient + fall.
-  Extremes (*extremes)(const double* gradient, const double* rise, const double* fall, Index count);
+  Thresholds (*find_thresholds)(const double* gradient, const double* right_subgradient,
+                                const double* left_subgradient, Index count);
 };
 
 KC_DECLARE_ROUTINES(StepRoutines<float>);

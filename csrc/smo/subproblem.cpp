@@ -19,12 +19,13 @@ constexpr double kSettledFraction = 0.015;
 // SMO takes turns of a step for each variable. Where Newton's method does not end it, SMO's share
 // of the time grows.
 template <class T>
-Index alternate_smo_and_newton(const SetProblem<T>& problem, Goal goal) {
+Index alternate_smo_and_newton(const WorkingSetProblem<T>& problem, Goal goal) {
   Index steps = 0, since_newton = 0;
   std::vector<char> was_free = free_variables(problem);
   for (double patience = 1;;) {
     const Index taken = routines<StepRoutines<T>>().optimise(
-        problem, goal.gap / problem.unit, std::min(problem.count, goal.step_limit - steps), steps);
+        problem, goal.gap / problem.gradient_scale,
+        std::min(problem.count, goal.step_limit - steps), steps);
     steps += taken, since_newton += taken;
     if (taken < problem.count) return steps;
     checkpoint();
@@ -47,15 +48,16 @@ Index alternate_smo_and_newton(const SetProblem<T>& problem, Goal goal) {
 
 template <class T>
 typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
-                                                    const Levels& levels, const Columns<T>& columns,
-                                                    Indices positions, Goal goal) {
+                                                    const GroupThresholds& thresholds,
+                                                    const Columns<T>& columns, Indices positions,
+                                                    Goal goal) {
   // Each group is padded to whole vectors with copies of its last variable that cannot move.
   const auto second = std::lower_bound(positions.begin(), positions.end(), variables.split);
   std::vector<Index> slots(positions.begin(), second);
-  const Index first_count = std::ssize(slots), split = round_up(first_count, kSetUnit);
+  const Index first_count = std::ssize(slots), split = round_up(first_count, kWorkingSetAlignment);
   if (!slots.empty()) slots.resize(split, Index{slots.back()});
   slots.insert(slots.end(), second, positions.end());
-  const Index used = std::ssize(slots), count = round_up(used, kSetUnit);
+  const Index used = std::ssize(slots), count = round_up(used, kWorkingSetAlignment);
   slots.resize(count, Index{slots.back()});
 
   std::vector<double> a = gather(variables.a, slots);
@@ -67,20 +69,20 @@ typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
 
   vectors_.reserve(5 * count);
   T *gradient = vectors_.data(), *diagonal = gradient + count;
-  const double unit = levels.gap();
-  for (int which : {0, 1}) {
-    const double middle = levels.groups[which].low / 2 + levels.groups[which].top / 2;
-    const double level = std::isfinite(middle) ? middle : 0, per_unit = 1 / unit;
-    for (Index k = which == 0 ? 0 : split; k < (which == 0 ? split : count); ++k) {
-      gradient[k] = static_cast<T>((variables.gradient[slots[k]] - level) * per_unit);
+  const double gradient_scale = thresholds.gap();
+  for (int group : {0, 1}) {
+    const double middle = thresholds.groups[group].b_up / 2 + thresholds.groups[group].b_low / 2;
+    const double offset = std::isfinite(middle) ? middle : 0, inverse_scale = 1 / gradient_scale;
+    for (Index k = group == 0 ? 0 : split; k < (group == 0 ? split : count); ++k) {
+      gradient[k] = static_cast<T>((variables.gradient[slots[k]] - offset) * inverse_scale);
       diagonal[k] = diagonal_[samples_[k]];
     }
   }
-  const SetProblem<T> problem{
+  const WorkingSetProblem<T> problem{
       count,        split,
       a.data(),     low.data(),
       high.data(),  variables.epsilon,
-      gradient,     unit,
+      gradient,     gradient_scale,
       diagonal,     diagonal + count,
       rows_.data(), [](void* self, Index i) { return static_cast<Subproblem*>(self)->make_row(i); },
       this};

@@ -32,8 +32,8 @@ class Subproblem {
   explicit Subproblem(const T* diagonal) : diagonal_(diagonal) {}
 
   // Runs SMO on the variables at `positions` until they reach the goal.
-  Result solve(const Variables& variables, const Levels& levels, const Columns<T>& columns,
-               Indices positions, Goal goal);
+  Result solve(const Variables& variables, const GroupThresholds& thresholds,
+               const Columns<T>& columns, Indices positions, Goal goal);
 
   // K(set, set) times the changes from `before` to the last result, from the rows that it made.
   std::vector<double> product(std::span<const double> before, const Result& result) const;

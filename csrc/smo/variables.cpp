@@ -9,62 +9,62 @@ namespace {
 constexpr double kBlockedSubgradient = std::numeric_limits<double>::infinity();
 
 // It has no branch on the data, which would be mispredicted.
-Changes drop_zero_coefficients(std::vector<Index> samples, std::vector<double> amounts) {
+SparseCoefficients drop_zero_coefficients(std::vector<Index> samples, std::vector<double> values) {
   std::size_t count = 0;
-  for (std::size_t k = 0; k < amounts.size(); ++k) {
-    const double amount = amounts[k];
-    samples[count] = samples[k], amounts[count] = amount;
-    count += amount != 0;
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    const double value = values[k];
+    samples[count] = samples[k], values[count] = value;
+    count += value != 0;
   }
-  samples.resize(count), amounts.resize(count);
-  return {std::move(samples), std::move(amounts)};
+  samples.resize(count), values.resize(count);
+  return {std::move(samples), std::move(values)};
 }
 
 }  // namespace
 
-double Levels::gap() const {
-  return std::max(groups[0].top - groups[0].low, groups[1].top - groups[1].low);
+double GroupThresholds::gap() const {
+  return std::max(groups[0].b_low - groups[0].b_up, groups[1].b_low - groups[1].b_up);
 }
 
 void Variables::set(Index i, double value) {
   a[i] = value;
-  rise[i] = value < high[i] ? (value < 0 ? -epsilon : epsilon) : kBlockedSubgradient;
-  fall[i] = value > low[i] ? (value > 0 ? epsilon : -epsilon) : -kBlockedSubgradient;
+  right_subgradient[i] = value < high[i] ? (value < 0 ? -epsilon : epsilon) : kBlockedSubgradient;
+  left_subgradient[i] = value > low[i] ? (value > 0 ? epsilon : -epsilon) : -kBlockedSubgradient;
 }
 
-void Variables::add_to_gradient(std::span<const double> terms) {
-  for (Index i = 0; i < size(); ++i) gradient[i] += terms[i];
+void Variables::add_to_gradient(std::span<const double> update) {
+  for (Index i = 0; i < size(); ++i) gradient[i] += update[i];
 }
 
-Levels Variables::levels() const {
-  Levels result;
-  for (int which : {0, 1}) {
-    const Range part = group(which);
-    result.groups[which] =
-        routines<ScanRoutines>().extremes(gradient.data() + part.begin, rise.data() + part.begin,
-                                          fall.data() + part.begin, part.size());
+GroupThresholds Variables::thresholds() const {
+  GroupThresholds result;
+  for (int group : {0, 1}) {
+    const Range range = group_range(group);
+    result.groups[group] = routines<ScanRoutines>().find_thresholds(
+        gradient.data() + range.begin, right_subgradient.data() + range.begin,
+        left_subgradient.data() + range.begin, range.size());
   }
   return result;
 }
 
-double Variables::level(int which) const {
+double Variables::rho(int group) const {
   // A variable that rounding has left just off an end would pin the level to one side of its range.
-  double near = 0;
-  for (double value : a) near = std::max(near, 1e-11 * std::abs(value));
-  double sum = 0, lowest = std::numeric_limits<double>::infinity(), top = -lowest;
-  Index free = 0;
-  for (Index i = group(which).begin; i < group(which).end; ++i) {
-    const double value = std::abs(a[i]) <= near ? 0 : a[i];
-    const bool rises = value<high[i] - near, falls = value> low[i] + near;
-    const double up = gradient[i] + (value < 0 ? -epsilon : epsilon),
-                 down = gradient[i] + (value > 0 ? epsilon : -epsilon);
-    if (rises) lowest = std::min(lowest, up);
-    if (falls) top = std::max(top, down);
-    if (rises && falls && up == down) sum += up, ++free;
+  double tolerance = 0;
+  for (double value : a) tolerance = std::max(tolerance, 1e-11 * std::abs(value));
+  double sum = 0, b_up = std::numeric_limits<double>::infinity(), b_low = -b_up;
+  Index n_free = 0;
+  for (Index i = group_range(group).begin; i < group_range(group).end; ++i) {
+    const double value = std::abs(a[i]) <= tolerance ? 0 : a[i];
+    const bool can_increase = value<high[i] - tolerance, can_decrease = value> low[i] + tolerance;
+    const double right_slope = gradient[i] + (value < 0 ? -epsilon : epsilon),
+                 left_slope = gradient[i] + (value > 0 ? epsilon : -epsilon);
+    if (can_increase) b_up = std::min(b_up, right_slope);
+    if (can_decrease) b_low = std::max(b_low, left_slope);
+    if (can_increase && can_decrease && right_slope == left_slope) sum += right_slope, ++n_free;
   }
-  if (free > 0) return sum / free;
-  if (std::isinf(lowest)) return std::isinf(top) ? 0 : top;
-  return std::isinf(top) ? lowest : lowest / 2 + top / 2;
+  if (n_free > 0) return sum / n_free;
+  if (std::isinf(b_up)) return std::isinf(b_low) ? 0 : b_low;
+  return std::isinf(b_low) ? b_up : b_up / 2 + b_low / 2;
 }
 
 Variables Variables::subset(Indices positions) const {
@@ -73,24 +73,24 @@ Variables Variables::subset(Indices positions) const {
           gather(low, positions),
           gather(high, positions),
           gather(gradient, positions),
-          gather(rise, positions),
-          gather(fall, positions),
+          gather(right_subgradient, positions),
+          gather(left_subgradient, positions),
           std::lower_bound(positions.begin(), positions.end(), split) - positions.begin(),
           epsilon};
 }
 
-Changes support(const Variables& variables) {
+SparseCoefficients nonzero_coefficients(const Variables& variables) {
   return drop_zero_coefficients(variables.samples, variables.a);
 }
 
-Changes assign(Variables& variables, Indices positions, std::span<const double> values) {
-  std::vector<double> amounts(positions.size());
+SparseCoefficients assign(Variables& variables, Indices positions, std::span<const double> new_a) {
+  std::vector<double> differences(positions.size());
   for (std::size_t k = 0; k < positions.size(); ++k)
-    amounts[k] = values[k] - variables.a[positions[k]];
-  Changes changes =
-      drop_zero_coefficients(first_indices(std::ssize(positions)), std::move(amounts));
+    differences[k] = new_a[k] - variables.a[positions[k]];
+  SparseCoefficients changes =
+      drop_zero_coefficients(first_indices(std::ssize(positions)), std::move(differences));
   for (Index& entry : changes.samples) {
-    variables.set(positions[entry], values[entry]);
+    variables.set(positions[entry], new_a[entry]);
     entry = variables.samples[positions[entry]];
   }
   return changes;
@@ -100,8 +100,8 @@ std::vector<Index> complement(Indices positions, Index size) {
   std::vector<Index> rest(size - positions.size());
   auto out = rest.begin();
   Index next = 0;
-  for (Index taken : positions) {
-    while (next < taken) *out++ = next++;
+  for (Index excluded : positions) {
+    while (next < excluded) *out++ = next++;
     ++next;
   }
   while (next < size) *out++ = next++;

@@ -15,42 +15,42 @@
 
 namespace kc {
 
-struct Levels {
-  std::array<Extremes, 2> groups;
+struct GroupThresholds {
+  std::array<Thresholds, 2> groups;
   double gap() const;
 };
 
 struct Variables {
   std::vector<Index> samples;
-  std::vector<double> a, low, high, gradient, rise, fall;
+  std::vector<double> a, low, high, gradient, right_subgradient, left_subgradient;
   Index split = 0;  // where the second group begins
   double epsilon = 0;
 
   Index size() const { return std::ssize(samples); }
-  Range group(int which) const { return which == 0 ? Range{0, split} : Range{split, size()}; }
-  bool is_free(Index i) const { return rise[i] == fall[i]; }
+  Range group_range(int group) const { return group == 0 ? Range{0, split} : Range{split, size()}; }
+  bool is_free(Index i) const { return right_subgradient[i] == left_subgradient[i]; }
 
   // Sets a_i, with its rise and fall.
   void set(Index i, double value);
-  void add_to_gradient(std::span<const double> terms);
-  Levels levels() const;
+  void add_to_gradient(std::span<const double> update);
+  GroupThresholds thresholds() const;
   // The slope that a group's free variables share or, with none, the middle of what KKT allows.
-  double level(int which) const;
+  double rho(int group) const;
   // `positions` rise.
   Variables subset(Indices positions) const;
 };
 
 // Changes to coefficients, by sample.
-struct Changes {
+struct SparseCoefficients {
   std::vector<Index> samples;
-  std::vector<double> amounts;
+  std::vector<double> values;
 };
 
 // All non-zero coefficients, as changes from zero.
-Changes support(const Variables& variables);
+SparseCoefficients nonzero_coefficients(const Variables& variables);
 
 // Takes over `values` as the coefficients at `positions`, and returns what changed.
-Changes assign(Variables& variables, Indices positions, std::span<const double> values);
+SparseCoefficients assign(Variables& variables, Indices positions, std::span<const double> new_a);
 
 // The positions below `size` that are not among the rising `positions`.
 std::vector<Index> complement(Indices positions, Index size);

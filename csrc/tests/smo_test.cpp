@@ -13,11 +13,11 @@
 namespace kc {
 namespace {
 
-void put(RowCache& cache, Index segment, Index sample) {
+void insert_row(RowCache& cache, Index segment, Index sample) {
   cache.insert(segment, {&sample, 1}, cache.allocate(1, 64));
 }
 
-bool has(RowCache& cache, Index segment, Index sample) {
+bool has_row(RowCache& cache, Index segment, Index sample) {
   return cache.find(segment, {&sample, 1})[0] != nullptr;
 }
 
@@ -38,16 +38,16 @@ std::vector<double> classify(const Points& X, double gamma, Index cache_bytes, d
   const std::vector<double> a(all.begin(), all.begin() + n);
   CHECK(std::equal(a.begin(), a.end(), all.end() - n));
 
-  double lowest = INFINITY, top = -INFINITY;
+  double b_up = INFINITY, b_low = -INFINITY;
   for (Index i = 0; i < n; ++i) {
     double g = p[i];
     for (Index j = 0; j < n; ++j)
       g += a[j] == 0 ? 0 : a[j] * plain_gaussian(gamma, X[i], X[j], X.features);
-    if (a[i] < high[i]) lowest = std::min(lowest, g);
-    if (a[i] > low[i]) top = std::max(top, g);
+    if (a[i] < high[i]) b_up = std::min(b_up, g);
+    if (a[i] > low[i]) b_low = std::max(b_low, g);
   }
-  CHECK(top - lowest <= tol);
-  CHECK(std::abs(outcome.gap - (top - lowest)) < 1e-11 * C);
+  CHECK(b_low - b_up <= tol);
+  CHECK(std::abs(outcome.gap - (b_low - b_up)) < 1e-11 * C);
   CHECK(std::abs(std::accumulate(a.begin(), a.end(), 0.0)) < 1e-11 * C);
   return a;
 }
@@ -56,11 +56,11 @@ std::vector<double> classify(const Points& X, double gamma, Index cache_bytes, d
 
 TEST_CASE("the cache evicts the least recently used row") {
   RowCache cache(3 * 64, 64);
-  for (Index sample : {0, 1, 2}) put(cache, 0, sample);
-  CHECK(has(cache, 0, 0));
-  put(cache, 1, 0);
-  CHECK_FALSE(has(cache, 0, 1));
-  CHECK((has(cache, 0, 0) && has(cache, 0, 2) && has(cache, 1, 0)));
+  for (Index sample : {0, 1, 2}) insert_row(cache, 0, sample);
+  CHECK(has_row(cache, 0, 0));
+  insert_row(cache, 1, 0);
+  CHECK_FALSE(has_row(cache, 0, 1));
+  CHECK((has_row(cache, 0, 0) && has_row(cache, 0, 2) && has_row(cache, 1, 0)));
   const CacheCounts counts = cache.counts();
   CHECK(counts.hits == 4);
   CHECK(counts.misses == 4);
@@ -74,7 +74,7 @@ TEST_CASE("a row that is held outlives its eviction") {
   const auto held = cache.allocate(1, 64);
   cache.insert(0, {&sample, 1}, held);
   const auto next = cache.allocate(1, 64);
-  CHECK_FALSE(has(cache, 0, sample));
+  CHECK_FALSE(has_row(cache, 0, sample));
   CHECK(next[0]->pages[0] != held[0]->pages[0]);
 }
 
@@ -95,7 +95,7 @@ TEST_CASE("a first working set is the worst violators from both ends") {
             [&](Index i, Index j) { return variables.gradient[i] < variables.gradient[j]; });
   expected.erase(expected.begin() + 40, expected.end() - 40);
   std::sort(expected.begin(), expected.end());
-  CHECK(WorkingSet().next(variables, variables.levels(), first_indices(n), 80) == expected);
+  CHECK(WorkingSet().next(variables, variables.thresholds(), first_indices(n), 80) == expected);
 }
 
 TEST_CASE("every target meets a tolerance that single precision cannot") {
@@ -104,10 +104,10 @@ TEST_CASE("every target meets a tolerance that single precision cannot") {
 
 TEST_CASE("the solution has the same bits with any cache and any number of threads") {
   const Points X(800, 170);
-  const std::vector<double> roomy = classify(X, 0.01, 1 << 26, 1e-6);
+  const std::vector<double> with_large_cache = classify(X, 0.01, 1 << 26, 1e-6);
   const Threads threads(5);
-  CHECK(classify(X, 0.01, 1 << 17, 1e-6, 2, 3) == roomy);
-  CHECK(classify(X, 0.01, 0, 1e-6) == roomy);
+  CHECK(classify(X, 0.01, 1 << 17, 1e-6, 2, 3) == with_large_cache);
+  CHECK(classify(X, 0.01, 0, 1e-6) == with_large_cache);
 }
 
 TEST_CASE("a nearly singular problem with a large C is solved") {
@@ -138,14 +138,15 @@ TEST_CASE("the relative bound holds, and is tighter where the kernel's values ar
         double f64[50], f32[50];
         apply(*op.f64, {Side::right, rows}, {Side::left, columns}, coefficients, f64);
         apply(*op.f32, {Side::right, rows}, {Side::left, columns}, coefficients, f32);
-        const EntryBounds of_rows = op.f32->bounds({Side::right, rows});
-        const EntryBounds of_columns = op.f32->bounds({Side::left, columns});
-        const RelativeSumError relative(of_rows, a.data());
-        const double absolute = output_errors(factors_of(of_rows, sum_factor), coefficients)[0];
+        const EntryBounds row_bounds = op.f32->bounds({Side::right, rows});
+        const EntryBounds column_bounds = op.f32->bounds({Side::left, columns});
+        const RelativeSumError relative(row_bounds, a.data());
+        const double absolute = output_errors(factors_of(row_bounds, sum_factor), coefficients)[0];
         for (Index j = 0; j < 50; ++j) {
-          const double bound = relative(of_columns[j], f32[j]);
+          const double bound = relative(column_bounds[j], f32[j]);
           REQUIRE(std::abs(f32[j] - f64[j]) <= bound);
-          if (!equal && features > 8) REQUIRE(bound < 0.6 * absolute * sum_factor(of_columns[j]));
+          if (!equal && features > 8)
+            REQUIRE(bound < 0.6 * absolute * sum_factor(column_bounds[j]));
         }
       });
     }
