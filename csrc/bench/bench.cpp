@@ -99,14 +99,15 @@ void cache(benchmark::State& state) {
       std::fill_n(static_cast<float*>(found[0]->pages[0]), width, 1.0f);
       rows.insert(0, {&sample, 1}, found);
     }
-    const float *line = static_cast<float*>(found[0]->pages[0]), weight = 1;
-    combine(&line, &weight, 1, width, sums.data());
+    const float *row = static_cast<float*>(found[0]->pages[0]), weight = 1;
+    combine(&row, &weight, 1, width, sums.data());
   }
   report(state, "entries", width);
-  state.counters["hit share"] = 1.0 * rows.counts().hits / state.iterations();
+  state.counters["hit rate"] = 1.0 * rows.counts().hits / state.iterations();
 }
 
-void add(const std::string& name, void (*run)(benchmark::State&), std::vector<Index> arguments) {
+void register_benchmark(const std::string& name, void (*run)(benchmark::State&),
+                        std::vector<Index> arguments) {
   const Target target = active_target();
   auto* added = benchmark::RegisterBenchmark((name + "/" + target_name(target)).c_str(),
                                              [=](benchmark::State& state) {
@@ -118,11 +119,11 @@ void add(const std::string& name, void (*run)(benchmark::State&), std::vector<In
 }
 
 template <class T>
-void add_all(const std::string& type) {
-  on_every_target([&] { add("tile/" + type, tile<T>, {8, 128, 784}); });
-  on_every_target([&] { add("exp/" + type, exponential<T>, {}); });
-  add("apply/" + type, apply_on_all_threads<T>, {8, 128});
-  add("smo_step/" + type, smo_step<T>, {240, 1008});
+void register_benchmarks(const std::string& type) {
+  on_every_target([&] { register_benchmark("tile/" + type, tile<T>, {8, 128, 784}); });
+  on_every_target([&] { register_benchmark("exp/" + type, exponential<T>, {}); });
+  register_benchmark("apply/" + type, apply_on_all_threads<T>, {8, 128});
+  register_benchmark("smo_step/" + type, smo_step<T>, {240, 1008});
 }
 
 }  // namespace
@@ -130,8 +131,8 @@ void add_all(const std::string& type) {
 
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
-  kc::add_all<float>("float32");
-  kc::add_all<double>("float64");
-  kc::add("cache", kc::cache, {1000, 4000});
+  kc::register_benchmarks<float>("float32");
+  kc::register_benchmarks<double>("float64");
+  kc::register_benchmark("cache", kc::cache, {1000, 4000});
   benchmark::RunSpecifiedBenchmarks();
 }

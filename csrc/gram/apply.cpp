@@ -10,22 +10,23 @@ namespace kc {
 namespace {
 
 // A task's packed columns and sums stay near the size of L2.
-constexpr Index kTaskSums = 32 << 10, kMaxTaskColumns = 1536;
+constexpr Index kMaxSumsPerTask = 32 << 10, kMaxColumnsPerTask = 1536;
 // The sides of a square in the symmetric product, and the rows of it that are in cache at a time.
-constexpr Index kMinSquare = 96, kLargestSquare = 384, kStripRows = 24;
+constexpr Index kMinSquareSide = 96, kMaxSquareSide = 384, kSquareStripRows = 24;
 
 // The squares on the diagonal are computed whole, so a small matrix gets eight to a side.
-Index square_side(const Traits& traits, Index n) {
-  const Index side = std::clamp(round_up(n / 8, kPanelColumns), kMinSquare, kLargestSquare);
+Index symmetric_square_side(const Traits& traits, Index n) {
+  const Index side = std::clamp(round_up(n / 8, kPanelColumns), kMinSquareSide, kMaxSquareSide);
   return round_up(side, traits.block_columns);
 }
 
 // Rows come from memory once for each task, so tasks are wide when there are columns enough.
-Index task_columns(const Traits& traits, Index height, Index width, Index outputs) {
-  const Index share = ceil_div(width, 8 * thread_count());
-  const Index wanted = std::max(share, task_size(width, 20 + height * traits.cost));
-  const Index most = std::clamp<Index>(kTaskSums / std::max<Index>(outputs, 1), 1, kMaxTaskColumns);
-  const Index step = round_up(std::min(wanted, most), traits.block_columns);
+Index product_columns_per_task(const Traits& traits, Index height, Index width, Index outputs) {
+  const Index columns_per_chunk = ceil_div(width, 8 * thread_count());
+  const Index wanted = std::max(columns_per_chunk, task_size(width, 20 + height * traits.cost));
+  const Index max_columns =
+      std::clamp<Index>(kMaxSumsPerTask / std::max<Index>(outputs, 1), 1, kMaxColumnsPerTask);
+  const Index step = round_up(std::min(wanted, max_columns), traits.block_columns);
   if (!traits.threaded || width <= step) return step;
   // Wide blocks make few tasks. Narrowing them, by half at most, gives each thread as many.
   const Index tasks = round_up(ceil_div(width, step), thread_count());
@@ -33,28 +34,28 @@ Index task_columns(const Traits& traits, Index height, Index width, Index output
 }
 
 template <class T>
-void add_terms(const Gram<T>& gram, const Packed& rows, Index height, const Packed& columns,
-               Index width, const Terms<T>& terms, double* sums) {
+void add_terms_by_block(const Gram<T>& gram, const Packed& rows, Index height,
+                        const Packed& columns, Index width, const Terms<T>& terms, double* sums) {
   const Traits traits = gram.traits();
   const Index stride = std::min(traits.block_columns, round_up(width, 16));
   const Buffer<T> block(std::min(height, traits.block_rows) * stride);
   const auto combine = routines<SumRoutines<T>>().combine;
-  std::vector<const T*> lines;
+  std::vector<const T*> row_pointers;
   for (Index i = 0; i < terms.blocks(); ++i) {
     const auto runs = terms.runs_of(i);
     if (runs.empty()) continue;
     checkpoint();
     const Index first = runs.front().first;
-    lines.resize(runs.back().first + runs.back().count - first);
-    for (Index k = 0; k < std::ssize(lines); ++k)
-      lines[k] = block.data() + terms.rows[first + k] * stride;
+    row_pointers.resize(runs.back().first + runs.back().count - first);
+    for (Index k = 0; k < std::ssize(row_pointers); ++k)
+      row_pointers[k] = block.data() + terms.rows[first + k] * stride;
     for (Index j = 0; j < ceil_div(width, traits.block_columns); ++j) {
-      const Range across = piece({0, width}, traits.block_columns, j);
-      gram.fill(rows, piece({0, height}, traits.block_rows, i), columns, across, block.data(),
+      const Range column_range = piece({0, width}, traits.block_columns, j);
+      gram.fill(rows, piece({0, height}, traits.block_rows, i), columns, column_range, block.data(),
                 stride);
       for (const auto& run : runs) {
-        combine(lines.data() + (run.first - first), terms.weights.data() + run.first, run.count,
-                across.size(), sums + run.output * width + across.begin);
+        combine(row_pointers.data() + (run.first - first), terms.weights.data() + run.first,
+                run.count, column_range.size(), sums + run.output * width + column_range.begin);
       }
     }
   }
@@ -63,29 +64,31 @@ void add_terms(const Gram<T>& gram, const Packed& rows, Index height, const Pack
 // Square (i, j) of the symmetric product adds to the sums of its rows and, off the diagonal, to
 // those of its columns.
 template <class T>
-void add_square(const Gram<T>& gram, const Packed& rows, Range down, const Packed& columns,
-                Range across, const std::vector<T>& vectors, Index n, double* out) {
+void add_symmetric_square(const Gram<T>& gram, const Packed& rows, Range row_range,
+                          const Packed& columns, Range column_range, const std::vector<T>& vectors,
+                          Index n, double* out) {
   const Traits traits = gram.traits();
-  const Index count = std::ssize(vectors) / n, width = across.size(), stride = round_up(width, 16);
-  const Index step = traits.block_rows == kSumRun ? kStripRows : traits.block_rows;
-  const Index entries = std::min(step, down.size()) * stride;
+  const Index count = std::ssize(vectors) / n, width = column_range.size(),
+              stride = round_up(width, 16);
+  const Index step = traits.block_rows == kSumRun ? kSquareStripRows : traits.block_rows;
+  const Index entries = std::min(step, row_range.size()) * stride;
   const Buffer<T> block(entries), weights(count * stride), sums(count * stride);
   if (width < stride) std::fill_n(block.data(), entries, T{0});
   std::fill_n(weights.data(), count * stride, T{0});
   std::fill_n(sums.data(), count * stride, T{0});
   for (Index v = 0; v < count; ++v)
-    std::copy_n(&vectors[v * n + across.begin], width, &weights[v * stride]);
-  for (Index i = 0; i < ceil_div(down.size(), step); ++i) {
-    const Range strip = piece(down, step, i);
+    std::copy_n(&vectors[v * n + column_range.begin], width, &weights[v * stride]);
+  for (Index i = 0; i < ceil_div(row_range.size(), step); ++i) {
+    const Range strip = piece(row_range, step, i);
     checkpoint();
-    gram.fill(rows, strip, columns, across, block.data(), stride);
-    routines<SumRoutines<T>>().both_ways({block.data(), strip.size(), stride, count,
-                                          &vectors[strip.begin], out + strip.begin, n,
-                                          weights.data(), sums.data()});
+    gram.fill(rows, strip, columns, column_range, block.data(), stride);
+    routines<SumRoutines<T>>().two_sided_product({block.data(), strip.size(), stride, count,
+                                                  &vectors[strip.begin], out + strip.begin, n,
+                                                  weights.data(), sums.data()});
   }
-  if (down.begin == across.begin) return;
+  if (row_range.begin == column_range.begin) return;
   for (Index v = 0; v < count; ++v) {
-    for (Index j = 0; j < width; ++j) out[v * n + across.begin + j] += sums[v * stride + j];
+    for (Index j = 0; j < width; ++j) out[v * n + column_range.begin + j] += sums[v * stride + j];
   }
 }
 
@@ -98,25 +101,27 @@ void for_sums(const Gram<T>& gram, Selection rows, Selection columns, const Term
   const Index height = rows.size(), outputs = terms.outputs;
   const auto packed_rows = gram.pack_rows(rows);
   // A sum of kernels accumulates term by term, which `add_runs` could not repeat bit for bit.
-  const bool fused = !terms.stretches.empty() && (traits.mirrors_exactly || !traits.keeps_columns);
+  const bool fused =
+      !terms.output_ranges.empty() && (traits.mirrors_exactly || !traits.caches_columns);
 
-  const Index step = task_columns(traits, height, columns.size(), outputs);
+  const Index step = product_columns_per_task(traits, height, columns.size(), outputs);
   parallel_for(
       ceil_div(columns.size(), step),
       [&](Index task) {
-        const Range across = piece({0, columns.size()}, step, task);
-        const auto packed = gram.pack_columns({columns.side, slice(columns.samples, across)});
-        std::vector<double> sums(outputs * across.size());
+        const Range column_range = piece({0, columns.size()}, step, task);
+        const auto packed = gram.pack_columns({columns.side, slice(columns.samples, column_range)});
+        std::vector<double> sums(outputs * column_range.size());
         if (fused) {
-          for (const TermRun& own : terms.stretches) {
-            gram.accumulate(*packed_rows, {own.first, own.first + own.count}, *packed,
-                            {0, across.size()}, terms.weights.data() + own.first,
-                            sums.data() + own.output * across.size());
+          for (const TermRun& range : terms.output_ranges) {
+            gram.accumulate(*packed_rows, {range.first, range.first + range.count}, *packed,
+                            {0, column_range.size()}, terms.weights.data() + range.first,
+                            sums.data() + range.output * column_range.size());
           }
         } else {
-          add_terms(gram, *packed_rows, height, *packed, across.size(), terms, sums.data());
+          add_terms_by_block(gram, *packed_rows, height, *packed, column_range.size(), terms,
+                             sums.data());
         }
-        consume(across, sums.data());
+        consume(column_range, sums.data());
       },
       traits.threaded);
 }
@@ -126,24 +131,24 @@ void apply(const Gram<T>& gram, Selection rows, Selection columns, const Coeffic
            double* out) {
   const Index outputs = coefficients.outputs;
   const Terms<T> terms(coefficients, gram.traits().block_rows);
-  for_sums(gram, rows, columns, terms, [&](Range across, const double* sums) {
-    require_finite(sums, outputs * across.size());
-    for (Index j = 0; j < across.size(); ++j) {
-      double* line = out + (across.begin + j) * outputs;
-      for (Index k = 0; k < outputs; ++k) line[k] = sums[k * across.size() + j];
+  for_sums(gram, rows, columns, terms, [&](Range column_range, const double* sums) {
+    require_finite(sums, outputs * column_range.size());
+    for (Index j = 0; j < column_range.size(); ++j) {
+      double* out_row = out + (column_range.begin + j) * outputs;
+      for (Index k = 0; k < outputs; ++k) out_row[k] = sums[k * column_range.size() + j];
     }
   });
 }
 
 double symmetric_share(const Traits& traits, Index samples) {
-  return 0.5 + 0.5 * square_side(traits, samples) / std::max<Index>(samples, 1);
+  return 0.5 + 0.5 * symmetric_square_side(traits, samples) / std::max<Index>(samples, 1);
 }
 
 template <class T>
 void apply_symmetric(const Gram<T>& gram, Indices samples, const double* vectors, Index count,
                      double* out) {
   const Traits traits = gram.traits();
-  const Index n = std::ssize(samples), side = square_side(traits, n);
+  const Index n = std::ssize(samples), side = symmetric_square_side(traits, n);
   const auto rows = gram.pack_rows({Side::left, samples});
   const auto columns = gram.pack_columns({Side::right, samples});
   const std::vector<T> weights(vectors, vectors + count * n);
@@ -157,8 +162,8 @@ void apply_symmetric(const Gram<T>& gram, Indices samples, const double* vectors
         [&](Index i) {
           const Index j = (round + squares - i) % squares;
           if (i > j) return;
-          add_square(gram, *rows, piece({0, n}, side, i), *columns, piece({0, n}, side, j), weights,
-                     n, out);
+          add_symmetric_square(gram, *rows, piece({0, n}, side, i), *columns,
+                               piece({0, n}, side, j), weights, n, out);
         },
         traits.threaded);
   }

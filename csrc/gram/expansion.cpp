@@ -13,47 +13,52 @@ namespace kc {
 namespace {
 
 // Queries that go through the columns together when they form the rows.
-constexpr Index kGroup = 16;
+constexpr Index kQueriesPerGroup = 16;
 // Cycles to add one term, and to begin a run of terms, for one query or one vector of queries.
-constexpr double kTermCost = 1, kRunCost = 10;
+constexpr double kExpansionTermCost = 1, kExpansionRunCost = 10;
 // Each group waits for the columns to be loaded, for as long as this many more rows would take.
-constexpr double kLoadingRows = 3;
+constexpr double kColumnLoadCostInRows = 3;
 
-double row_cost(const Traits& traits, Index queries) {
-  return traits.cost * (queries + kLoadingRows * ceil_div(queries, kGroup));
+double query_rows_cost(const Traits& traits, Index queries) {
+  return traits.cost * (queries + kColumnLoadCostInRows * ceil_div(queries, kQueriesPerGroup));
 }
 
 template <class T>
-double summing_cost(const Terms<T>& terms) {
-  return kTermCost * std::ssize(terms.weights) + kRunCost * std::ssize(terms.runs);
+double term_summation_cost(const Terms<T>& terms) {
+  return kExpansionTermCost * std::ssize(terms.weights) +
+         kExpansionRunCost * std::ssize(terms.runs);
 }
 
 template <class T>
-bool are_faster_as_rows(const Traits& traits, const Terms<T>& terms, Index samples, Index queries) {
-  const double as_rows = samples * row_cost(traits, queries) + queries * summing_cost(terms);
+bool queries_are_faster_as_rows(const Traits& traits, const Terms<T>& terms, Index samples,
+                                Index queries) {
+  const double as_rows =
+      samples * query_rows_cost(traits, queries) + queries * term_summation_cost(terms);
   const double as_columns = samples * traits.cost * round_up(queries, traits.block_columns) +
-                            ceil_div(queries, 16) * summing_cost(terms);
-  return traits.keeps_columns && (queries == 1 || as_rows < as_columns);
+                            ceil_div(queries, 16) * term_summation_cost(terms);
+  return traits.caches_columns && (queries == 1 || as_rows < as_columns);
 }
 
 template <class T>
-void sum_rows(const Gram<T>& gram, Indices queries, const Packed& columns, Index width,
-              const Terms<T>& terms, double* sums) {
+void sum_with_queries_as_rows(const Gram<T>& gram, Indices queries, const Packed& columns,
+                              Index width, const Terms<T>& terms, double* sums) {
   const Traits traits = gram.traits();
   const Index height = std::ssize(queries);
   const auto rows = gram.pack_rows({Side::left, queries});
   const Buffer<T> entries(height * width);
-  parallel_ranges(width, row_cost(traits, height), traits.block_columns, [&](Range across) {
-    gram.fill(*rows, {0, height}, columns, across, entries.data() + across.begin, width);
-  });
-  const auto add_runs = routines<SumRoutines<T>>().add_runs;
-  parallel_ranges(height, summing_cost(terms), 1, [&](Range down) {
+  parallel_ranges(width, query_rows_cost(traits, height), traits.block_columns,
+                  [&](Range column_range) {
+                    gram.fill(*rows, {0, height}, columns, column_range,
+                              entries.data() + column_range.begin, width);
+                  });
+  const auto add_term_runs = routines<SumRoutines<T>>().add_term_runs;
+  parallel_ranges(height, term_summation_cost(terms), 1, [&](Range row_range) {
     for (Index block = 0; block < terms.blocks(); ++block) {
       const auto runs = terms.runs_of(block);
-      for (Index i = down.begin; i < down.end; ++i) {
-        add_runs(entries.data() + i * width + block * terms.block_rows, runs.data(),
-                 std::ssize(runs), terms.rows.data(), terms.weights.data(),
-                 sums + i * terms.outputs);
+      for (Index i = row_range.begin; i < row_range.end; ++i) {
+        add_term_runs(entries.data() + i * width + block * terms.block_rows, runs.data(),
+                      std::ssize(runs), terms.rows.data(), terms.weights.data(),
+                      sums + i * terms.outputs);
       }
     }
   });
@@ -71,12 +76,12 @@ void Expansion::for_queries(const Gram<T>& gram, Indices queries,
     throw std::invalid_argument("An expansion serves the operators of one kernel.");
   }
   const Index count = std::ssize(queries), samples = support().size(), outputs = terms.outputs;
-  if (are_faster_as_rows(traits, terms, samples, count)) {
+  if (queries_are_faster_as_rows(traits, terms, samples, count)) {
     const auto columns = gram.pack_columns(support());
-    return parallel_for(ceil_div(count, kGroup), [&](Index group) {
-      const Range part = piece({0, count}, kGroup, group);
+    return parallel_for(ceil_div(count, kQueriesPerGroup), [&](Index group) {
+      const Range part = piece({0, count}, kQueriesPerGroup, group);
       std::vector<double> sums(part.size() * outputs);
-      sum_rows(gram, slice(queries, part), *columns, samples, terms, sums.data());
+      sum_with_queries_as_rows(gram, slice(queries, part), *columns, samples, terms, sums.data());
       consume(part, sums.data());
     });
   }
@@ -85,12 +90,12 @@ void Expansion::for_queries(const Gram<T>& gram, Indices queries,
     const Index step = outputs == 1 ? part.size() : 8;
     const Buffer<double> by_query(step * outputs);
     for (Index i = 0; i < ceil_div(part.size(), step); ++i) {
-      const Range some = piece(part, step, i);
+      const Range chunk = piece(part, step, i);
       for (Index k = 0; k < outputs; ++k) {
-        const double* line = sums + k * part.size() + (some.begin - part.begin);
-        for (Index j = 0; j < some.size(); ++j) by_query[j * outputs + k] = line[j];
+        const double* output_sums = sums + k * part.size() + (chunk.begin - part.begin);
+        for (Index j = 0; j < chunk.size(); ++j) by_query[j * outputs + k] = output_sums[j];
       }
-      consume(some, by_query.data());
+      consume(chunk, by_query.data());
     }
   });
 }

@@ -18,17 +18,18 @@ class PrecomputedGram final : public IndexedGram {
 
   void fill(const Packed& rows, Range r, const Packed& columns, Range c, double* out,
             Index stride) const override {
-    const Selection down = PackedSelection::part(rows, r),
-                    across = PackedSelection::part(columns, c);
-    const bool upright = down.side == Side::left;
-    const Indices left = upright ? down.samples : across.samples;
-    const std::vector<Index> right = gather(columns_, upright ? across.samples : down.samples);
-    const Index left_step = upright ? stride : 1, right_step = upright ? 1 : stride;
+    const Selection row_selection = PackedSelection::part(rows, r),
+                    column_selection = PackedSelection::part(columns, c);
+    const bool rows_are_left = row_selection.side == Side::left;
+    const Indices left = rows_are_left ? row_selection.samples : column_selection.samples;
+    const std::vector<Index> right =
+        gather(columns_, rows_are_left ? column_selection.samples : row_selection.samples);
+    const Index left_step = rows_are_left ? stride : 1, right_step = rows_are_left ? 1 : stride;
     with_values(matrix_, [&](const auto* values) {
       for (Index i = 0; i < std::ssize(left); ++i) {
-        const auto* line = values + left[i] * matrix_.features;
+        const auto* row = values + left[i] * matrix_.features;
         for (Index j = 0; j < std::ssize(right); ++j)
-          out[i * left_step + j * right_step] = line[right[j]];
+          out[i * left_step + j * right_step] = row[right[j]];
       }
     });
   }
@@ -60,14 +61,15 @@ class FunctionGram final : public IndexedGram {
 
   void fill(const Packed& rows, Range r, const Packed& columns, Range c, double* out,
             Index stride) const override {
-    const Selection down = PackedSelection::part(rows, r),
-                    across = PackedSelection::part(columns, c);
+    const Selection row_selection = PackedSelection::part(rows, r),
+                    column_selection = PackedSelection::part(columns, c);
     if (r.size() == 0 || c.size() == 0) return;
-    const bool upright = down.side == Side::left;
+    const bool rows_are_left = row_selection.side == Side::left;
     const Buffer<double> block(r.size() * c.size());
-    require(function_.block(function_.context, (upright ? down : across).samples,
-                            (upright ? across : down).samples, block.data()));
-    const Index row_step = upright ? c.size() : 1, column_step = upright ? 1 : r.size();
+    throw_if_cancelled(function_.block(
+        function_.context, (rows_are_left ? row_selection : column_selection).samples,
+        (rows_are_left ? column_selection : row_selection).samples, block.data()));
+    const Index row_step = rows_are_left ? c.size() : 1, column_step = rows_are_left ? 1 : r.size();
     for (Index i = 0; i < r.size(); ++i) {
       for (Index j = 0; j < c.size(); ++j)
         out[i * stride + j] = block[i * row_step + j * column_step];
@@ -75,12 +77,12 @@ class FunctionGram final : public IndexedGram {
   }
 
   void diagonal(Selection samples, double* out) const override {
-    require(
+    throw_if_cancelled(
         function_.diagonal(function_.context, samples.side == Side::left, samples.samples, out));
   }
 
  private:
-  static void require(int status) {
+  static void throw_if_cancelled(int status) {
     if (status != 0) throw Cancelled();
   }
 

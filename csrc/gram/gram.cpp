@@ -11,21 +11,21 @@ namespace kc {
 template <class T>
 void Gram<T>::accumulate(const Packed& rows, Range r, const Packed& columns, Range c,
                          const T* weights, double* out) const {
-  const Traits shape = traits();
-  const Index height = std::min(shape.block_rows, r.size());
-  const Index stride = std::min(shape.block_columns, c.size());
+  const Traits blocking = traits();
+  const Index height = std::min(blocking.block_rows, r.size());
+  const Index stride = std::min(blocking.block_columns, c.size());
   const Buffer<T> block(height * stride);
-  std::vector<const T*> lines(height);
-  for (Index i = 0; i < height; ++i) lines[i] = block.data() + i * stride;
+  std::vector<const T*> row_pointers(height);
+  for (Index i = 0; i < height; ++i) row_pointers[i] = block.data() + i * stride;
   const auto combine = routines<SumRoutines<T>>().combine;
-  for (Index i = 0; i < ceil_div(r.size(), shape.block_rows); ++i) {
-    const Range down = piece(r, shape.block_rows, i);
+  for (Index i = 0; i < ceil_div(r.size(), blocking.block_rows); ++i) {
+    const Range row_range = piece(r, blocking.block_rows, i);
     checkpoint();
-    for (Index j = 0; j < ceil_div(c.size(), shape.block_columns); ++j) {
-      const Range across = piece(c, shape.block_columns, j);
-      fill(rows, down, columns, across, block.data(), stride);
-      combine(lines.data(), weights + (down.begin - r.begin), down.size(), across.size(),
-              out + (across.begin - c.begin));
+    for (Index j = 0; j < ceil_div(c.size(), blocking.block_columns); ++j) {
+      const Range column_range = piece(c, blocking.block_columns, j);
+      fill(rows, row_range, columns, column_range, block.data(), stride);
+      combine(row_pointers.data(), weights + (row_range.begin - r.begin), row_range.size(),
+              column_range.size(), out + (column_range.begin - c.begin));
     }
   }
 }

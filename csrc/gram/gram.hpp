@@ -28,7 +28,7 @@ struct Selection {
 struct Packed {
   virtual ~Packed() = default;
   // If the rows and the columns both say so, their entries need no check for overflow.
-  bool surely_finite = false;
+  bool known_finite = false;
 };
 
 // A multiple of every target's panel width.
@@ -48,7 +48,7 @@ struct Traits {
   bool mirrors_exactly = false;
   // True if the right side stays packed between calls (kept.hpp), and an entry has the same bits
   // whichever side forms the columns.
-  bool keeps_columns = false;
+  bool caches_columns = false;
 };
 
 template <class T>

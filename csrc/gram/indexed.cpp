@@ -33,9 +33,9 @@ class RoundedGram final : public Gram<float> {
 
   // Its only error is that of rounding the double-precision value.
   EntryBounds bounds(Selection samples) const override {
-    EntryBounds found = f64_->bounds(samples);
-    for (EntryBound& bound : found) bound = rounded({bound.magnitude, 0}, 1);
-    return found;
+    EntryBounds result = f64_->bounds(samples);
+    for (EntryBound& bound : result) bound = rounded({bound.magnitude, 0}, 1);
+    return result;
   }
 
  private:

@@ -7,7 +7,7 @@
 namespace kc {
 
 template <class T>
-struct KeptForms;
+struct PackedCache;
 
 class KeptSide {
  public:
@@ -18,8 +18,8 @@ class KeptSide {
   Operator share_with(const Operator& op) const;
 
  private:
-  std::shared_ptr<const KeptForms<double>> f64_;
-  std::shared_ptr<const KeptForms<float>> f32_;
+  std::shared_ptr<const PackedCache<double>> f64_;
+  std::shared_ptr<const PackedCache<float>> f32_;
 };
 
 }  // namespace kc

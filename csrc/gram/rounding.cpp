@@ -13,49 +13,49 @@ constexpr double kExp2Roundings = 8, kTanhRoundings = 20;
 // Matern's polynomial and 2^t.
 constexpr double kDistanceRoundings = 32;
 
-EntryBound with_error(EntryBound value, double error) {
+EntryBound with_added_error(EntryBound value, double error) {
   return {value.magnitude + error, value.error + error};
 }
 
 // Multiplying by a constant that underflows loses up to 2^-126 times the value.
-double lost_to_underflow(EntryBound value) { return kUnderflow * value.magnitude; }
+double underflow_error(EntryBound value) { return kUnderflow * value.magnitude; }
 
 // The terms of x.z add up to at most |x| |z| in size. Packing rounds each of their two factors.
-EntryBound dot_product(SampleSize sample) {
-  const EntryBound exact{sample.squared_norm, 0};
-  return with_error(rounded(exact, sample.roundings + 2), lost_to_underflow(exact));
+EntryBound dot_product_bound(SampleNorm sample) {
+  const EntryBound unrounded{sample.squared_norm, 0};
+  return with_added_error(rounded(unrounded, sample.roundings + 2), underflow_error(unrounded));
 }
 
 // An error of d in the exponent is a factor of 2^d, and 2^d - 1 < 1.01 ln 2 d for d <= 0.02. Each
 // of the two samples answers for its own half norm, and for half of the error of 2^t.
-double relative_to_gaussian(const Summation& sum, double half_norm) {
-  const double slip = expansion_error(sum.roundings) * half_norm;
-  if (!(slip <= 0.01)) return std::numeric_limits<double>::infinity();
-  return 1.01 * (std::numbers::ln2 * slip + roundoff(kExp2Roundings + 2) / 2);
+double gaussian_relative_error(const Summation& sum, double half_norm) {
+  const double exponent_error = expansion_error(sum.roundings) * half_norm;
+  if (!(exponent_error <= 0.01)) return std::numeric_limits<double>::infinity();
+  return 1.01 * (std::numbers::ln2 * exponent_error + roundoff(kExp2Roundings + 2) / 2);
 }
 
 // A sample's distance from zero, which for the chi-squared distance is its 1-norm too.
-double length_of(const Formula& formula, const SampleRounding& sample) {
+double distance_from_origin(const Formula& formula, const SampleRounding& sample) {
   const double factor = metric_of(formula) == Metric::squared ? 1 : sample.sum.features;
-  return std::sqrt(factor * sample.size.squared_norm);
+  return std::sqrt(factor * sample.norm.squared_norm);
 }
 
 // gamma x.z + coef0
-EntryBound shifted_dot_product(const Formula& formula, const SampleRounding& sample) {
-  return affine(dot_product(sample.size), formula.gamma, formula.parameters[0]);
+EntryBound affine_dot_product_bound(const Formula& formula, const SampleRounding& sample) {
+  return affine(dot_product_bound(sample.norm), formula.gamma, formula.parameters[0]);
 }
 
 }  // namespace
 
 EntryBound rounded(EntryBound value, double roundings) {
-  return with_error(value, roundoff(roundings) * value.magnitude + kUnderflow);
+  return with_added_error(value, roundoff(roundings) * value.magnitude + kUnderflow);
 }
 
 // The constants are rounded too, and the product and the sum may not be fused.
 EntryBound affine(EntryBound value, double factor, double constant) {
-  const EntryBound exact{std::abs(factor) * value.magnitude + std::abs(constant),
-                         std::abs(factor) * value.error};
-  return with_error(rounded(exact, 3), lost_to_underflow(value));
+  const EntryBound unrounded{std::abs(factor) * value.magnitude + std::abs(constant),
+                             std::abs(factor) * value.error};
+  return with_added_error(rounded(unrounded, 3), underflow_error(value));
 }
 
 EntryBound weighted_sum(double a, EntryBound first, double b, EntryBound second) {
@@ -85,17 +85,17 @@ EntryBound power(EntryBound value, double exponent) {
 // The two factors are rounded, then their product, then the result. Any of these may underflow.
 EntryBound rescaled(EntryBound value, double factor) {
   const double square = factor * factor;
-  const EntryBound exact{square * value.magnitude, square * value.error};
-  return with_error(rounded(exact, 4), (1 + square) * lost_to_underflow(value));
+  const EntryBound unrounded{square * value.magnitude, square * value.error};
+  return with_added_error(rounded(unrounded, 4), (1 + square) * underflow_error(value));
 }
 
 // A geometric mean is at most the arithmetic one, so exp(K) is at most the geometric mean of the
 // samples' exp(magnitude). An error in the exponent is relative to that. The shifts' roundings are
 // in proportion to |s| + |s'| <= sqrt((1 + s^2) (1 + s'^2)).
 EntryBound exponential(EntryBound value, double shift) {
-  const double slip = roundoff(5) * (value.magnitude + 1 + shift * shift);
-  const double magnitude = std::exp(value.magnitude + slip - 2 * shift);
-  return rounded({magnitude, magnitude * (value.error + slip)}, kExp2Roundings);
+  const double exponent_error = roundoff(5) * (value.magnitude + 1 + shift * shift);
+  const double magnitude = std::exp(value.magnitude + exponent_error - 2 * shift);
+  return rounded({magnitude, magnitude * (value.error + exponent_error)}, kExp2Roundings);
 }
 
 EntryBound no_bound(const Formula&, const SampleRounding&) {
@@ -107,36 +107,37 @@ EntryBound no_bound(const Formula&, const SampleRounding&) {
 // a relative error.
 EntryBound decay_bound(const Formula& formula, const SampleRounding& sample) {
   return {1, roundoff(sample.sum.roundings + kDistanceRoundings) +
-                 roundoff(5) * formula.gamma * length_of(formula, sample)};
+                 roundoff(5) * formula.gamma * distance_from_origin(formula, sample)};
 }
 
 // The error of r is in proportion to gamma (L + L'), for the samples' lengths L and L', and a + b
 // is at most sqrt((1 + a^2) (1 + b^2)).
 EntryBound lipschitz_bound(const Formula& formula, const SampleRounding& sample, double slope) {
-  const double reach = formula.gamma * length_of(formula, sample);
-  const double of_distance = roundoff(sample.sum.roundings + 12) * (1 + reach * reach);
-  return {1, roundoff(kDistanceRoundings) + slope * of_distance};
+  const double scaled_length = formula.gamma * distance_from_origin(formula, sample);
+  const double distance_error =
+      roundoff(sample.sum.roundings + 12) * (1 + scaled_length * scaled_length);
+  return {1, roundoff(kDistanceRoundings) + slope * distance_error};
 }
 
 // A distance is at most the sum of the two lengths, and L + L' <= sqrt((1 + L^2) (1 + L'^2)).
 EntryBound distance_bound(const Formula& formula, const SampleRounding& sample) {
-  const double length = length_of(formula, sample);
+  const double length = distance_from_origin(formula, sample);
   const double exponent = metric_of(formula) == Metric::squared ? 2 : 1;
   const double magnitude = std::pow(formula.gamma * (1 + length * length), exponent);
   return rounded({magnitude, 0}, sample.sum.roundings + kDistanceRoundings);
 }
 
 EntryBound linear_bound(const Formula&, const SampleRounding& sample) {
-  return dot_product(sample.size);
+  return dot_product_bound(sample.norm);
 }
 
 EntryBound polynomial_bound(const Formula& formula, const SampleRounding& sample) {
-  return power(shifted_dot_product(formula, sample), formula.parameters[1]);
+  return power(affine_dot_product_bound(formula, sample), formula.parameters[1]);
 }
 
 // The slope of tanh is at most 1.
 EntryBound sigmoid_bound(const Formula& formula, const SampleRounding& sample) {
-  return rounded({1, shifted_dot_product(formula, sample).error}, kTanhRoundings);
+  return rounded({1, affine_dot_product_bound(formula, sample).error}, kTanhRoundings);
 }
 
 // Let h <= h' be the half norms, and y = (sqrt h' - sqrt h)^2. The value is at most 2^-y, so an
@@ -152,11 +153,13 @@ EntryBound sigmoid_bound(const Formula& formula, const SampleRounding& sample) {
 EntryBound gaussian_bound(const Formula&, const SampleRounding& rounding) {
   const auto& [sum, sample] = rounding;
   const double half_norm = sample.squared_norm / 2;
-  const double effective = half_norm <= sum.far ? half_norm : sum.far + 1;
-  const double of_norms = std::max(sum.usual, sample.roundings * sample.roundings / sum.usual);
-  const double e = roundoff(sample.roundings + of_norms + 2);
-  return {1, std::numbers::ln2 * e * (2 * effective + 0.8) + roundoff(kExp2Roundings + 2),
-          relative_to_gaussian(sum, half_norm)};
+  const double capped_half_norm =
+      half_norm <= sum.far_threshold ? half_norm : sum.far_threshold + 1;
+  const double norm_roundings =
+      std::max(sum.typical_roundings, sample.roundings * sample.roundings / sum.typical_roundings);
+  const double e = roundoff(sample.roundings + norm_roundings + 2);
+  return {1, std::numbers::ln2 * e * (2 * capped_half_norm + 0.8) + roundoff(kExp2Roundings + 2),
+          gaussian_relative_error(sum, half_norm)};
 }
 
 }  // namespace kc

@@ -57,13 +57,13 @@ EntryBound exponential(EntryBound value, double shift);
 // How a formula's metric is summed over the features.
 struct Summation {
   double features;
-  double roundings;  // that one term can go through
-  double usual;      // the mean for a usual sample
-  double far;        // the half norm beyond which the Gaussian takes direct differences
+  double roundings;          // that one term can go through
+  double typical_roundings;  // the mean for a usual sample
+  double far_threshold;      // the half norm beyond which the Gaussian takes direct differences
 };
 
 // A sample after the shift and scaling of packing.
-struct SampleSize {
+struct SampleNorm {
   double squared_norm;
   // The mean of its terms' numbers of roundings, weighted by their squares. By the Cauchy-Schwarz
   // inequality, x.z then has the geometric mean of the two samples' numbers.
@@ -73,7 +73,7 @@ struct SampleSize {
 // What the bound of a kernel on vectors may depend on.
 struct SampleRounding {
   Summation sum;
-  SampleSize size;
+  SampleNorm norm;
 };
 
 // The bounds that a row of the kernel table can name. In those for a kernel f(r) of a distance, r

@@ -21,7 +21,7 @@ class StoredGram final : public IndexedGram {
   void multiply(Indices samples, const double* vectors, Index count, double* out) const;
 
  private:
-  void add_band(Range band, const double* vectors, Index count, Index step, double* sums) const;
+  void add_band(Range band, const double* vectors, Index count, Index stride, double* sums) const;
 
   const Traits source_;
   const double* const matrix_;

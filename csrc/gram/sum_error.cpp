@@ -33,14 +33,14 @@ RelativeSumError::RelativeSumError(const EntryBounds& rows, const double* weight
 }
 
 // The size is itself a rounded sum, which the margin of `roundoff` allows for.
-double RelativeSumError::operator()(EntryBound column, double size) const {
+double RelativeSumError::operator()(EntryBound column, double absolute_sum) const {
   if (!std::isfinite(column.relative)) return column.relative;
-  double least = std::numeric_limits<double>::infinity();
+  double min_bound = std::numeric_limits<double>::infinity();
   for (std::size_t k = 0; k < thresholds_.size(); ++k) {
-    const double relative = thresholds_[k] + column.relative + roundoff(kSumRoundings);
-    least = std::min(least, relative * size + excesses_[k]);
+    const double relative = thresholds_[k] + column.relative + roundoff(kMaxSumRoundings);
+    min_bound = std::min(min_bound, relative * absolute_sum + excesses_[k]);
   }
-  return least;
+  return min_bound;
 }
 
 }  // namespace kc

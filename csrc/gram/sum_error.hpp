@@ -12,10 +12,10 @@ namespace kc {
 // The factors for the errors of the entries, for those of adding them up, and for both together.
 inline double entry_factor(EntryBound bound) { return std::sqrt(bound.error); }
 inline double addition_factor(EntryBound bound) {
-  return std::sqrt(roundoff(kSumRoundings) * bound.magnitude);
+  return std::sqrt(roundoff(kMaxSumRoundings) * bound.magnitude);
 }
 inline double sum_factor(EntryBound bound) {
-  return std::sqrt(bound.error + roundoff(kSumRoundings) * bound.magnitude);
+  return std::sqrt(bound.error + roundoff(kMaxSumRoundings) * bound.magnitude);
 }
 
 // A weight, its product or the sum may underflow, which loses 3 2^-126 of a term at most. Since
@@ -42,7 +42,7 @@ class RelativeSumError {
 
   bool is_known() const { return std::isfinite(thresholds_[0]); }
   // `size` is sum_i |w_i| K_i for this column, as single precision found it.
-  double operator()(EntryBound column, double size) const;
+  double operator()(EntryBound column, double absolute_sum) const;
 
  private:
   std::array<double, 3> thresholds_, excesses_{};

@@ -5,24 +5,24 @@
 namespace kc {
 namespace {
 
-static_assert(kTileRows + kSumRun / kTileRows <= kSumRoundings);
+static_assert(kTileRows + kSumRun / kTileRows <= kMaxSumRoundings);
 constexpr std::size_t kMinStreamBytes = 3 << 10, kStreamBytes = 6 << 10;
 
 // Columns [at, at + width) of one run. Only the last vector may be partial.
 template <int Vectors, class T>
-KC_INLINE void combine_band(const T* const* rows, const T* weights, Index count, Index at,
-                            Index width, double* out) {
+KC_INLINE void combine_in_registers(const T* const* rows, const T* weights, Index count, Index at,
+                                    Index width, double* out) {
   Vector<T> sums[Vectors] = {};
   for (Index first = 0; first < count; first += kTileRows) {
-    Vector<T> step[Vectors] = {};
+    Vector<T> tile_sum[Vectors] = {};
     for (Index i = first; i < lesser(first + kTileRows, count); ++i) {
       const Vector<T> weight = splat(weights[i]);
       KC_UNROLL for (int j = 0; j < Vectors; ++j) {
-        step[j] =
-            fma(weight, load_first(rows[i] + at + j * kLanes<T>, width - j * kLanes<T>), step[j]);
+        tile_sum[j] = fma(weight, load_first(rows[i] + at + j * kLanes<T>, width - j * kLanes<T>),
+                          tile_sum[j]);
       }
     }
-    KC_UNROLL for (int j = 0; j < Vectors; ++j) sums[j] += step[j];
+    KC_UNROLL for (int j = 0; j < Vectors; ++j) sums[j] += tile_sum[j];
   }
   KC_UNROLL for (int j = 0; j < Vectors; ++j) {
     add_first(out + at + j * kLanes<T>, sums[j], width - j * kLanes<T>);
@@ -32,27 +32,27 @@ KC_INLINE void combine_band(const T* const* rows, const T* weights, Index count,
 // The same sums, for whole vectors of rows that come from memory. It reads one tile's rows at a
 // time, which are few and long enough for the processor to fetch them ahead.
 template <class T>
-KC_INLINE void combine_streams(const T* const* rows, const T* weights, Index count, Index at,
-                               Index width, double* out) {
+KC_INLINE void combine_streaming(const T* const* rows, const T* weights, Index count, Index at,
+                                 Index width, double* out) {
   alignas(64) T sums[kStreamBytes / sizeof(T)];
   for (Index j = 0; j < width; j += kLanes<T>) store(sums + j, Vector<T>{});
   for (Index first = 0; first < count; first += kTileRows) {
     const Index height = lesser<Index>(kTileRows, count - first);
-    const T* lines[kTileRows];
-    const T* next[kTileRows];
+    const T* row_pointers[kTileRows];
+    const T* next_rows[kTileRows];
     Vector<T> factors[kTileRows];
     KC_UNROLL for (int i = 0; i < kTileRows; ++i) {
-      lines[i] = rows[lesser(first + i, count - 1)] + at;
-      next[i] = rows[lesser(first + kTileRows + i, count - 1)] + at;
+      row_pointers[i] = rows[lesser(first + i, count - 1)] + at;
+      next_rows[i] = rows[lesser(first + kTileRows + i, count - 1)] + at;
       factors[i] = splat(weights[lesser(first + i, count - 1)]);
     }
     for (Index j = 0; j < width; j += kLanes<T>) {
-      Vector<T> step{};
+      Vector<T> tile_sum{};
       KC_UNROLL for (int i = 0; i < kTileRows; ++i) {
-        if (i < height) step = fma(factors[i], load(lines[i] + j), step);
-        if (j * sizeof(T) % 64 == 0) __builtin_prefetch(next[i] + j, 0, 2);
+        if (i < height) tile_sum = fma(factors[i], load(row_pointers[i] + j), tile_sum);
+        if (j * sizeof(T) % 64 == 0) __builtin_prefetch(next_rows[i] + j, 0, 2);
       }
-      store(sums + j, load(sums + j) + step);
+      store(sums + j, load(sums + j) + tile_sum);
     }
   }
   for (Index j = 0; j < width; j += kLanes<T>) add_first(out + at + j, load(sums + j), kLanes<T>);
@@ -66,41 +66,43 @@ void combine(const T* const* rows, const T* weights, Index count, Index width, d
     Index at = 0;
     for (Index length; (width - at) * sizeof(T) >= kMinStreamBytes; at += length) {
       length = lesser<Index>(width - at, kStreamBytes / sizeof(T)) / kLanes<T> * kLanes<T>;
-      combine_streams(rows + first, weights + first, run, at, length, out);
+      combine_streaming(rows + first, weights + first, run, at, length, out);
     }
-    const auto bands = [&]<int Vectors>() KC_INLINE_LAMBDA {
+    const auto combine_columns = [&]<int Vectors>() KC_INLINE_LAMBDA {
       for (; at + Vectors * kLanes<T> <= width; at += Vectors * kLanes<T>) {
-        combine_band<Vectors>(rows + first, weights + first, run, at, Vectors * kLanes<T>, out);
+        combine_in_registers<Vectors>(rows + first, weights + first, run, at, Vectors * kLanes<T>,
+                                      out);
       }
     };
-    bands.template operator()<12>();
-    bands.template operator()<6>();
-    bands.template operator()<3>();
+    combine_columns.template operator()<12>();
+    combine_columns.template operator()<6>();
+    combine_columns.template operator()<3>();
     for (; at < width; at += kLanes<T>) {
-      combine_band<1>(rows + first, weights + first, run, at, width - at, out);
+      combine_in_registers<1>(rows + first, weights + first, run, at, width - at, out);
     }
   }
 }
 
 template <class T>
-KC_INLINE T sum_of_step(const T* column, const int* rows, const T* weights, Index count) {
-  Vector<T> step{};
-  for (Index k = 0; k < count; ++k) step = fma(splat(weights[k]), splat(column[rows[k]]), step);
-  return step[0];
+KC_INLINE T gathered_dot(const T* column, const int* rows, const T* weights, Index count) {
+  Vector<T> tile_sum{};
+  for (Index k = 0; k < count; ++k)
+    tile_sum = fma(splat(weights[k]), splat(column[rows[k]]), tile_sum);
+  return tile_sum[0];
 }
 
 template <class T>
-void add_runs(const T* column, const TermRun* runs, Index count, const int* rows, const T* weights,
-              double* out) {
+void add_term_runs(const T* column, const TermRun* runs, Index count, const int* rows,
+                   const T* weights, double* out) {
   [[maybe_unused]] const FlushToZero flush;
   for (const TermRun* run = runs; run != runs + count; ++run) {
     for (Index at = run->first, last = at + run->count; at < last;) {
       const Index end = lesser(at + kSumRun, last);
       T sum = 0;
       for (; at + kTileRows <= end; at += kTileRows) {
-        sum += sum_of_step(column, rows + at, weights + at, kTileRows);
+        sum += gathered_dot(column, rows + at, weights + at, kTileRows);
       }
-      out[run->output] += sum + sum_of_step(column, rows + at, weights + at, end - at);
+      out[run->output] += sum + gathered_dot(column, rows + at, weights + at, end - at);
       at = end;
     }
   }
@@ -108,38 +110,38 @@ void add_runs(const T* column, const TermRun* runs, Index count, const int* rows
 
 // Each entry is loaded once for 2 Vectors products.
 template <int Rows, int Vectors, class T>
-KC_INLINE void both_ways_strip(const BothWays<T> job, Index row, Index vector) {
+KC_INLINE void two_sided_strip(const TwoSidedProduct<T> job, Index row, Index vector) {
   Vector<T> row_sums[Rows][Vectors] = {};
   const T* block = job.block + row * job.block_stride;
-  const T* row_weights = job.row_weights + vector * job.row_step + row;
+  const T* row_weights = job.row_weights + vector * job.row_vector_stride + row;
   for (Index at = 0; at < job.width; at += kLanes<T>) {
     Vector<T> entries[Rows];
     KC_UNROLL for (int i = 0; i < Rows; ++i) entries[i] = load(block + i * job.block_stride + at);
     KC_UNROLL for (int v = 0; v < Vectors; ++v) {
-      const Index place = (vector + v) * job.stride + at;
-      const Vector<T> weights = load(job.column_weights + place);
-      Vector<T> sum = load(job.column_sums + place);
+      const Index offset = (vector + v) * job.stride + at;
+      const Vector<T> weights = load(job.column_weights + offset);
+      Vector<T> sum = load(job.column_sums + offset);
       KC_UNROLL for (int i = 0; i < Rows; ++i) {
         row_sums[i][v] = fma(entries[i], weights, row_sums[i][v]);
-        sum = fma(entries[i], splat(row_weights[v * job.row_step + i]), sum);
+        sum = fma(entries[i], splat(row_weights[v * job.row_vector_stride + i]), sum);
       }
-      store(job.column_sums + place, sum);
+      store(job.column_sums + offset, sum);
     }
   }
   KC_UNROLL for (int v = 0; v < Vectors; ++v) {
-    KC_UNROLL for (int i = 0; i < Rows; ++i) job.row_sums[(vector + v) * job.row_step + row + i] +=
-        total(row_sums[i][v]);
+    KC_UNROLL for (int i = 0; i < Rows; ++i)
+        job.row_sums[(vector + v) * job.row_vector_stride + row + i] += total(row_sums[i][v]);
   }
 }
 
 template <class T>
-void both_ways(const BothWays<T>& job) {
+void two_sided_product(const TwoSidedProduct<T>& job) {
   [[maybe_unused]] const FlushToZero flush;
   constexpr int kRows = kVectorBytes == 64 ? 6 : 3;
   const auto strip = [&]<int Rows>(Index row) KC_INLINE_LAMBDA {
     Index vector = 0;
-    for (; vector + 2 <= job.vectors; vector += 2) both_ways_strip<Rows, 2>(job, row, vector);
-    if (vector < job.vectors) both_ways_strip<Rows, 1>(job, row, vector);
+    for (; vector + 2 <= job.vectors; vector += 2) two_sided_strip<Rows, 2>(job, row, vector);
+    if (vector < job.vectors) two_sided_strip<Rows, 1>(job, row, vector);
   };
   Index row = 0;
   for (; row + kRows <= job.height; row += kRows) strip.template operator()<kRows>(row);
@@ -158,7 +160,8 @@ bool all_finite(const T* values, Index count) {
 }
 
 template <class T>
-constexpr SumRoutines<T> kTable = {combine<T>, add_runs<T>, both_ways<T>, all_finite<T>};
+constexpr SumRoutines<T> kTable = {combine<T>, add_term_runs<T>, two_sided_product<T>,
+                                   all_finite<T>};
 
 }  // namespace
 

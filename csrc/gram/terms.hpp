@@ -30,7 +30,7 @@ struct Terms {
 
   Index block_rows, outputs;
   // For a lone line, the rows that add to each output, whatever their blocks. Else empty.
-  std::vector<TermRun> stretches;
+  std::vector<TermRun> output_ranges;
   std::vector<Index> block_starts{0};  // into runs
   std::vector<TermRun> runs;
   std::vector<int> rows;  // within the block
@@ -42,7 +42,7 @@ struct Terms {
   }
 
  private:
-  void add_run(Index output, const double* values, Range within);
+  void add_run(Index output, const double* values, Range rows_in_block);
 };
 
 }  // namespace kc

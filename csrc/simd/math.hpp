@@ -23,7 +23,7 @@ KC_INLINE void horner(const V (&r)[Count], const double (&coefficients)[N], V (&
 
 // (2^r - 1) / r for |r| <= 1/2. The fits leave 2^r a relative error of 9e-8 and 8e-18.
 template <class V, int Count>
-KC_INLINE void exp2_slopes(const V (&r)[Count], V (&slopes)[Count]) {
+KC_INLINE void exp2_quotients(const V (&r)[Count], V (&quotients)[Count]) {
   constexpr double kFloat32[] = {0.001326472909560551, 0.00967151263983727, 0.05550733737247343,
                                  0.24022242085495424, 0.6931469776025198};
   constexpr double kFloat64[] = {
@@ -31,22 +31,22 @@ KC_INLINE void exp2_slopes(const V (&r)[Count], V (&slopes)[Count]) {
       1.525273382983612e-05,  0.0001540353044173605, 0.0013333558146416936,  0.009618129107606888,
       0.0555041086648216,     0.24022650695910097,   0.6931471805599453};
   if constexpr (kIsFloat32<V>)
-    horner(r, kFloat32, slopes);
+    horner(r, kFloat32, quotients);
   else
-    horner(r, kFloat64, slopes);
+    horner(r, kFloat64, quotients);
 }
 
 template <class V>
-KC_INLINE V exp2_slope(V r) {
-  V slope[1];
-  exp2_slopes({r}, slope);
-  return slope[0];
+KC_INLINE V exp2_quotient(V r) {
+  V quotient[1];
+  exp2_quotients({r}, quotient);
+  return quotient[0];
 }
 
 template <class V>
 constexpr Lane<V> kBias = kIsFloat32<V> ? 127 : 1023;
 template <class V>
-constexpr int kMantissa = kIsFloat32<V> ? 23 : 52;
+constexpr int kMantissaBits = kIsFloat32<V> ? 23 : 52;
 
 // Returns 2^n and sets r, where t = n + r with n whole and t <= kBias + 1. At the ends of the
 // exponent's range 2^n is 0 or inf.
@@ -54,11 +54,11 @@ template <class V>
 KC_INLINE V split_exponent(V t, V& r) {
   using T = Lane<V>;
   // Adding this rounds t, and leaves the biased exponent in the lowest bits.
-  constexpr T kShifter = T(1.5) * T(Bit<V>{1} << kMantissa<V>) + kBias<V>;
+  constexpr T kShifter = T(1.5) * T(Bit<V>{1} << kMantissaBits<V>) + kBias<V>;
   t = max(splat<T>(-kBias<V>), t);
   const V shifted = t + kShifter;
   r = t - (shifted - kShifter);
-  return (V)((Bits<V>)shifted << kMantissa<V>);
+  return (V)((Bits<V>)shifted << kMantissaBits<V>);
 }
 
 template <class V>
@@ -67,7 +67,7 @@ KC_INLINE V exp2(V t) {
 #ifdef __AVX512F__
   if constexpr (kIsFloat32<V>) {
     const V r = _mm512_reduce_ps(t, _MM_FROUND_NO_EXC);
-    return _mm512_scalef_ps(fma(exp2_slope(r), r, one), t - r);
+    return _mm512_scalef_ps(fma(exp2_quotient(r), r, one), t - r);
   } else {
     // A table of 2^(j/16) in two registers leaves |r| <= 1/32, which halves the polynomial.
     constexpr V kLow = {1.0,
@@ -81,19 +81,19 @@ KC_INLINE V exp2(V t) {
     constexpr V kHigh = {1.4142135623730951, 1.4768261459394993, 1.5422108254079407,
                          1.6104903319492543, 1.681792830507429,  1.7562521603732995,
                          1.8340080864093424, 1.9152065613971474};
-    constexpr double kSlope[] = {0.00015403723980749256, 0.0013333781576784268,
-                                 0.009618129106919537,   0.0555041086566393,
-                                 0.24022650695910075,    0.6931471805599457};
+    constexpr double kQuotient[] = {0.00015403723980749256, 0.0013333781576784268,
+                                    0.009618129106919537,   0.0555041086566393,
+                                    0.24022650695910075,    0.6931471805599457};
     const V r = _mm512_reduce_pd(t, 4 << 4 | _MM_FROUND_NO_EXC);
     const V table = _mm512_permutex2var_pd(kLow, (__m512i)(t + 0x1.8p48), kHigh);
-    V slope[1];
-    horner({r}, kSlope, slope);
-    return _mm512_scalef_pd(table * fma(slope[0], r, one), t - r);
+    V quotient[1];
+    horner({r}, kQuotient, quotient);
+    return _mm512_scalef_pd(table * fma(quotient[0], r, one), t - r);
   }
 #else
   V r;
   const V power = split_exponent(min(splat(kBias<V> + 1), t), r);
-  return power * fma(exp2_slope(r), r, one);
+  return power * fma(exp2_quotient(r), r, one);
 #endif
 }
 
@@ -103,10 +103,10 @@ KC_INLINE void exp2_at_most_one(V (&t)[Count]) {
 #ifdef __AVX512F__
   KC_UNROLL for (int i = 0; i < Count; ++i) t[i] = exp2(min(V{}, t[i]));
 #else
-  V r[Count], slopes[Count];
+  V r[Count], quotients[Count];
   KC_UNROLL for (int i = 0; i < Count; ++i) t[i] = split_exponent(min(V{}, t[i]), r[i]);
-  exp2_slopes(r, slopes);
-  KC_UNROLL for (int i = 0; i < Count; ++i) t[i] *= fma(slopes[i], r[i], splat<Lane<V>>(1));
+  exp2_quotients(r, quotients);
+  KC_UNROLL for (int i = 0; i < Count; ++i) t[i] *= fma(quotients[i], r[i], splat<Lane<V>>(1));
 #endif
 }
 
@@ -140,7 +140,7 @@ KC_INLINE V tanh(V x) {
   using T = Lane<V>;
   V r;
   const V power = split_exponent(min(splat<T>(60), abs(x) * T(2 * kLog2E)), r);
-  const V e = fma(power, exp2_slope(r) * r, power - T(1));
+  const V e = fma(power, exp2_quotient(r) * r, power - T(1));
   const Bits<V> sign = (Bits<V>)x ^ (Bits<V>)abs(x);
   return (V)((Bits<V>)(e / (e + T(2))) | sign);
 }
@@ -168,9 +168,9 @@ KC_INLINE V log2_1p(V t) {
   // Write 1 + t = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
   const Bits<V> lowest = (Bits<V>)splat(T(0.7071067811865476));
   const Bits<V> moved = (Bits<V>)(t + T(1)) + ((Bits<V>)splat<T>(1) - lowest);
-  const V integers = splat(T(Bit<V>{1} << kMantissa<V>));
-  const V n = (V)(moved >> kMantissa<V> | (Bits<V>)integers) - (integers + kBias<V>);
-  const V f = n == 0 ? t : (V)((moved & ((Bit<V>{1} << kMantissa<V>)-1)) + lowest) - T(1);
+  const V integers = splat(T(Bit<V>{1} << kMantissaBits<V>));
+  const V n = (V)(moved >> kMantissaBits<V> | (Bits<V>)integers) - (integers + kBias<V>);
+  const V f = n == 0 ? t : (V)((moved & ((Bit<V>{1} << kMantissaBits<V>)-1)) + lowest) - T(1);
   // ln(1 + f) = 2 (s + s^3 / 3 + s^5 / 5 + ...), where |s| < 0.172.
   const V s = f / (f + T(2));
   constexpr Series<kIsFloat32<V> ? 5 : 11> kAtanh(
@@ -183,7 +183,7 @@ KC_INLINE V log2_1p(V t) {
 template <class V>
 KC_INLINE V abs_sin_pi(V x) {
   using T = Lane<V>;
-  constexpr T kLimit = Bit<V>{1} << (kMantissa<V> - 1);
+  constexpr T kLimit = Bit<V>{1} << (kMantissaBits<V> - 1);
   constexpr double kPi = 3.141592653589793;
   constexpr Series<kIsFloat32<V> ? 7 : 11> kSine(
       kPi, [](double c, int k) { return -c * kPi * kPi / (2 * k * (2 * k + 1)); });

@@ -7,7 +7,7 @@
 namespace kc {
 namespace {
 
-std::atomic<Target>& selected() {
+std::atomic<Target>& selected_target() {
   static std::atomic<Target> target{is_supported(Target::avx512) ? Target::avx512
                                     : is_supported(Target::avx2) ? Target::avx2
                                                                  : Target::baseline};
@@ -34,13 +34,13 @@ bool is_supported(Target target) {
   return target == Target::baseline;
 }
 
-Target active_target() { return selected().load(std::memory_order_relaxed); }
+Target active_target() { return selected_target().load(std::memory_order_relaxed); }
 
 void select_target(const char* name) {
   std::string choices;
   for (Target target : kTargets) {
     if (!is_supported(target)) continue;
-    if (std::string(name) == target_name(target)) return selected().store(target);
+    if (std::string(name) == target_name(target)) return selected_target().store(target);
     choices += (choices.empty() ? "" : ", ") + std::string(target_name(target));
   }
   throw std::invalid_argument("This processor has no SIMD target '" + std::string(name) +

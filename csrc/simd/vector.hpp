@@ -154,15 +154,15 @@ KC_INLINE V interleave(V a, V b, std::integer_sequence<int, Lane...>) {
 
 // log2(Side) perfect shuffles transpose a square.
 template <class V, int Side>
-KC_INLINE void transpose(V (&lines)[Side]) {
+KC_INLINE void transpose(V (&rows)[Side]) {
   constexpr auto kLaneNumbers = std::make_integer_sequence<int, Side>{};
   KC_UNROLL for (int pass = 0; pass < __builtin_ctz(Side); ++pass) {
     V next[Side];
     KC_UNROLL for (int i = 0; i < Side / 2; ++i) {
-      next[2 * i] = interleave<0>(lines[i], lines[i + Side / 2], kLaneNumbers);
-      next[2 * i + 1] = interleave<Side / 2>(lines[i], lines[i + Side / 2], kLaneNumbers);
+      next[2 * i] = interleave<0>(rows[i], rows[i + Side / 2], kLaneNumbers);
+      next[2 * i + 1] = interleave<Side / 2>(rows[i], rows[i + Side / 2], kLaneNumbers);
     }
-    KC_UNROLL for (int i = 0; i < Side; ++i) lines[i] = next[i];
+    KC_UNROLL for (int i = 0; i < Side; ++i) rows[i] = next[i];
   }
 }
 

@@ -10,7 +10,7 @@
 namespace kc {
 
 template <class T>
-constexpr double kTolerance = sizeof(T) == 4 ? 1e-5 : 1e-12;
+constexpr double kGaussianTolerance = sizeof(T) == 4 ? 1e-5 : 1e-12;
 
 TEST_CASE_TEMPLATE("2^t and tanh are right to a few units in the last place", T, float, double) {
   on_every_target([] {
@@ -18,7 +18,7 @@ TEST_CASE_TEMPLATE("2^t and tanh are right to a few units in the last place", T,
       const Formula formula{find_kernel(name), 1};
       tiles_of<T>(formula).map(formula, values, count);
     };
-    const double unit = std::numeric_limits<T>::epsilon();
+    const double epsilon = std::numeric_limits<T>::epsilon();
     std::vector<T> arguments;
     for (double size = 1e-20; size < 120; size *= 1.003) arguments.push_back(-size);
     std::vector<T> powers = arguments, tanhs = arguments;
@@ -26,8 +26,8 @@ TEST_CASE_TEMPLATE("2^t and tanh are right to a few units in the last place", T,
     map("sigmoid", tanhs.data(), std::ssize(tanhs));
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       REQUIRE(powers[i] <= 1);
-      REQUIRE(std::abs(powers[i] / std::exp2(double(arguments[i])) - 1) < 3 * unit);
-      REQUIRE(std::abs(tanhs[i] / std::tanh(double(arguments[i])) - 1) < 8 * unit);
+      REQUIRE(std::abs(powers[i] / std::exp2(double(arguments[i])) - 1) < 3 * epsilon);
+      REQUIRE(std::abs(tanhs[i] / std::tanh(double(arguments[i])) - 1) < 8 * epsilon);
     }
     T edges[] = {0, -5000, -std::numeric_limits<T>::infinity(),
                  std::numeric_limits<T>::quiet_NaN()};
@@ -42,7 +42,7 @@ TEST_CASE_TEMPLATE("2^t and tanh are right to a few units in the last place", T,
 TEST_CASE_TEMPLATE("the maps with a logarithm or a sine are accurate for any argument", T, float,
                    double) {
   on_every_target([] {
-    const long double unit = std::numeric_limits<T>::epsilon();
+    const long double epsilon = std::numeric_limits<T>::epsilon();
     const auto value = [](const Formula& formula, T squares) {
       tiles_of<T>(formula).map(formula, &squares, 1);
       return squares;
@@ -52,7 +52,7 @@ TEST_CASE_TEMPLATE("the maps with a logarithm or a sine are accurate for any arg
       for (const T alpha : {0x1p-20, 0.5, 3.0, 0x1p30}) {
         const Formula formula{find_kernel("rational_quadratic"), 1, {alpha, 0.5 / alpha}};
         const long double expected = std::exp(-alpha * std::log1p(s / (2.0L * alpha)));
-        REQUIRE(std::abs(value(formula, s) - expected) < 4 * unit);
+        REQUIRE(std::abs(value(formula, s) - expected) < 4 * epsilon);
       }
       // The root of this square is exact, since the number has 12 bits.
       int exponent = 0;
@@ -62,7 +62,7 @@ TEST_CASE_TEMPLATE("the maps with a logarithm or a sine are accurate for any arg
       for (const T inverse_scale : {0.5, 1.0, 1000.0}) {
         const long double expected = std::exp(-2 * std::pow(sine * inverse_scale, 2));
         const Formula formula{find_kernel("periodic"), 1, {inverse_scale}};
-        REQUIRE(std::abs(value(formula, x * x) - expected) < 6 * unit);
+        REQUIRE(std::abs(value(formula, x * x) - expected) < 6 * epsilon);
       }
     }
   });
@@ -80,14 +80,14 @@ TEST_CASE_TEMPLATE("blocks equal the plain loop and write nothing past their end
         REQUIRE(K.back() == -7);
         for (Index at = 0; at < n * m; ++at) {
           REQUIRE(std::abs(K[at] - plain_gaussian(1.0 / d, X[at / m], Y[at % m], d)) <
-                  kTolerance<T>);
+                  kGaussianTolerance<T>);
         }
       }
     }
   });
 }
 
-TEST_CASE_TEMPLATE("the fused product has the bits of a product with stored blocks", T, float,
+TEST_CASE_TEMPLATE("the fused product is bit-identical to a product with stored blocks", T, float,
                    double) {
   on_every_target([] {
     const Points X(205, 5), weights(205, 1, 3);

@@ -1,10 +1,8 @@
 // Every kind of operator against its definition, through blocks, products and diagonals.
 #include <doctest/doctest.h>
 
-#include <map>
-#include <string>
-
 #include <algorithm>
+#include <map>
 #include <string>
 
 #include "gram/apply.hpp"
@@ -19,11 +17,11 @@
 namespace kc {
 namespace {
 
-using Entry = std::function<double(Index, Index)>;
+using EntryFunction = std::function<double(Index, Index)>;
 
 // Single rows take other code than whole tiles do.
 template <class T>
-void check_mirror(const Gram<T>& gram, Index n) {
+void check_bitwise_symmetry(const Gram<T>& gram, Index n) {
   const auto all = first_indices(n);
   const auto rows = gram.pack_rows({Side::left, all}),
              columns = gram.pack_columns({Side::right, all});
@@ -36,7 +34,7 @@ void check_mirror(const Gram<T>& gram, Index n) {
 }
 
 template <class T>
-void check_gram(const Gram<T>& gram, Index n, const Entry& expected) {
+void check_gram(const Gram<T>& gram, Index n, const EntryFunction& expected) {
   const double tolerance = sizeof(T) == 4 ? 1e-4 : 1e-11;
   const auto all = first_indices(n);
   std::vector<T> K(n * n), diagonal(n);
@@ -57,11 +55,11 @@ void check_gram(const Gram<T>& gram, Index n, const Entry& expected) {
     REQUIRE(std::abs(diagonal[i] - expected(i, i)) < tolerance * size);
     REQUIRE(std::abs(sums[2 * i + 1] - sum) < tolerance * size);
   }
-  if (gram.traits().mirrors_exactly) check_mirror(gram, n);
+  if (gram.traits().mirrors_exactly) check_bitwise_symmetry(gram, n);
 }
 
 template <class Make>
-void check_operator(Make make, Index n, const Entry& expected) {
+void check_operator(Make make, Index n, const EntryFunction& expected) {
   const Threads threads(3);
   on_every_target([&] {
     const Operator op = make();

@@ -10,25 +10,28 @@
 namespace kc {
 namespace {
 
-constexpr Index kRows = 900, kFeatures = 400;
+constexpr Index kSparseTestRows = 900, kSparseTestFeatures = 400;
 
 // Rows of small values, whose first features are popular. change(i, k, value) may replace any.
-struct Rows {
+struct RandomSparseRows {
   std::vector<Index> starts{0}, features;
   std::vector<double> values;
 
-  explicit Rows(const std::function<double(Index, Index, double)>& change, Index spacing = 1) {
+  explicit RandomSparseRows(const std::function<double(Index, Index, double)>& change,
+                            Index spacing = 1) {
     std::mt19937 random(1);
     const auto uniform = [&] { return (random() + 1.0) / 0x1p32; };
-    for (Index i = 0; i < kRows; ++i) {
-      for (Index k = 0; k < kFeatures; ++k) {
+    for (Index i = 0; i < kSparseTestRows; ++i) {
+      for (Index k = 0; k < kSparseTestFeatures; ++k) {
         const double value = change(i, k, uniform() < 4.0 / (k + 5) ? uniform() : 0);
         if (value != 0) features.push_back(k * spacing), values.push_back(value);
       }
       starts.push_back(std::ssize(values));
     }
   }
-  SparseMatrix matrix() const { return {starts.data(), features.data(), values.data(), kRows}; }
+  SparseMatrix matrix() const {
+    return {starts.data(), features.data(), values.data(), kSparseTestRows};
+  }
 };
 
 double unchanged(Index, Index, double value) { return value; }
@@ -45,8 +48,9 @@ constexpr const char* kDistanceKernels[] = {"gaussian", "laplacian", "chi2"};
 }  // namespace
 
 TEST_CASE("the features whose offsets would cancel are found, and no others") {
-  const Rows plain(unchanged), offset(with_offsets);
-  const Rows many([](Index, Index k, double value) { return k >= 380 ? 1e4 + value : value; });
+  const RandomSparseRows plain(unchanged), offset(with_offsets);
+  const RandomSparseRows many(
+      [](Index, Index k, double value) { return k >= 380 ? 1e4 + value : value; });
   for (const char* name : kDistanceKernels) {
     const Formula formula{find_kernel(name), 0.5};
     CHECK(offset_features(formula, plain.matrix()).empty());
@@ -58,24 +62,24 @@ TEST_CASE("the features whose offsets would cancel are found, and no others") {
   CHECK(offset_features({find_kernel("linear"), 1}, offset.matrix()).empty());
 }
 
-TEST_CASE("a sparse entry has the same bits in a block of any width, however features are found") {
-  const Rows near(with_offsets), far(with_offsets, Index{1} << 40);
-  const auto all = first_indices(kRows);
+TEST_CASE("a sparse entry has the same bits at any block width, with array or hashed look-up") {
+  const RandomSparseRows small_indices(with_offsets), huge_indices(with_offsets, Index{1} << 40);
+  const auto all = first_indices(kSparseTestRows);
   const Indices rows = slice(all, {0, 120});
   on_every_target([&] {
     for (const char* name : {"linear", "gaussian", "laplacian", "chi2"}) {
       const Formula formula{find_kernel(name), 0.1};
-      std::vector<double> whole(rows.size() * kRows);
-      block(*sparse_operator(formula, near.matrix(), near.matrix(), 1).f64, rows, all,
-            whole.data());
-      for (const Rows* data : {&near, &far}) {
+      std::vector<double> whole(rows.size() * kSparseTestRows);
+      block(*sparse_operator(formula, small_indices.matrix(), small_indices.matrix(), 1).f64, rows,
+            all, whole.data());
+      for (const RandomSparseRows* data : {&small_indices, &huge_indices}) {
         const Operator op = sparse_operator(formula, data->matrix(), data->matrix(), 1);
         for (Index width : {1, 7, 17, 100, 769}) {
           std::vector<double> part(rows.size() * width);
           block(*op.f64, rows, slice(all, {40, 40 + width}), part.data());
           Index different = 0;
           for (Index at = 0; at < std::ssize(part); ++at)
-            different += part[at] != whole[at / width * kRows + 40 + at % width];
+            different += part[at] != whole[at / width * kSparseTestRows + 40 + at % width];
           CHECK(different == 0);
         }
       }
@@ -84,18 +88,18 @@ TEST_CASE("a sparse entry has the same bits in a block of any width, however fea
 }
 
 TEST_CASE("a sparse panel that is swept in ranges of features gives the same bits as a small one") {
-  const Rows full([](Index i, Index k, double value) {
+  const RandomSparseRows full([](Index i, Index k, double value) {
     return (i * i + 3 * k) % 7 < 2 && k % 2 == 0 ? 1.0 / (1 + i + k) : value;
   });
-  const auto all = first_indices(kRows);
+  const auto all = first_indices(kSparseTestRows);
   for (const char* name : {"linear", "laplacian"}) {
     const Operator op = sparse_operator({find_kernel(name), 0.1}, full.matrix(), full.matrix(), 1);
-    std::vector<double> whole(kRows * kRows), part(kRows * 9);
+    std::vector<double> whole(kSparseTestRows * kSparseTestRows), part(kSparseTestRows * 9);
     symmetric_block(*op.f64, all, whole.data());
     block(*op.f64, all, slice(all, {40, 49}), part.data());
     Index different = 0;
     for (Index at = 0; at < std::ssize(part); ++at)
-      different += part[at] != whole[at / 9 * kRows + 40 + at % 9];
+      different += part[at] != whole[at / 9 * kSparseTestRows + 40 + at % 9];
     CHECK(different == 0);
   }
 }

@@ -1,54 +1,54 @@
 # Operators made of operators.
 
 cdef extern from "gram/expression/algebra.hpp" nogil:
-    cdef struct BySample "kc::BySample":
+    cdef struct PerSampleValues "kc::BySample":
         const double* left
         const double* right
     COperator c_sum "kc::weighted_sum"(double, const COperator&, double, const COperator&) except +
     COperator c_product "kc::product"(const COperator&, const COperator&) except +
     COperator c_power "kc::power"(const COperator&, double, double) except +
-    COperator c_rescaled "kc::rescaled"(const COperator&, BySample) except +
-    COperator c_exponential "kc::exponential"(const COperator&, BySample) except +
+    COperator c_rescaled "kc::rescaled"(const COperator&, PerSampleValues) except +
+    COperator c_exponential "kc::exponential"(const COperator&, PerSampleValues) except +
 
 cdef extern from "calls.hpp" nogil:
     COperator c_in_float64 "kc::calls::in_float64"(const COperator&) except +
 
 
-cdef Operator joined(COperator core, Operator first, Operator second):
+cdef Operator wrap_binary(COperator core, Operator first, Operator second):
     if first.rows != second.rows or first.columns != second.columns:
         raise ValueError("The terms of a kernel expression have different numbers of samples.")
     return Operator.wrap(core, first.rows, first.columns, first.float32 and second.float32, (first, second))
 
 
-cdef Operator changed(COperator core, Operator inner, numbers):
-    return Operator.wrap(core, inner.rows, inner.columns, inner.float32, (inner, numbers))
+cdef Operator wrap_unary(COperator core, Operator inner, sample_values):
+    return Operator.wrap(core, inner.rows, inner.columns, inner.float32, (inner, sample_values))
 
 
-cdef BySample by_sample(Operator inner, left, right) except *:
+cdef PerSampleValues per_sample_values(Operator inner, left, right) except *:
     if left.size != inner.rows or right.size != inner.columns:
         raise ValueError("Each sample needs one number.")
-    return BySample(doubles(left), doubles(right))
+    return PerSampleValues(doubles(left), doubles(right))
 
 
 def weighted_sum(double a, Operator first not None, double b, Operator second not None):
-    return joined(c_sum(a, first.core, b, second.core), first, second)
+    return wrap_binary(c_sum(a, first.core, b, second.core), first, second)
 
 
 def product(Operator first not None, Operator second not None):
-    return joined(c_product(first.core, second.core), first, second)
+    return wrap_binary(c_product(first.core, second.core), first, second)
 
 
 def power(Operator inner not None, double factor, double exponent):
-    return changed(c_power(inner.core, factor, exponent), inner, None)
+    return wrap_unary(c_power(inner.core, factor, exponent), inner, None)
 
 
 def rescaled(Operator inner not None, left, right):
-    return changed(c_rescaled(inner.core, by_sample(inner, left, right)), inner, (left, right))
+    return wrap_unary(c_rescaled(inner.core, per_sample_values(inner, left, right)), inner, (left, right))
 
 
 def exponential(Operator inner not None, left, right):
-    return changed(c_exponential(inner.core, by_sample(inner, left, right)), inner, (left, right))
+    return wrap_unary(c_exponential(inner.core, per_sample_values(inner, left, right)), inner, (left, right))
 
 
 def in_float64(Operator inner not None):
-    return changed(c_in_float64(inner.core), inner, None)
+    return wrap_unary(c_in_float64(inner.core), inner, None)

@@ -122,12 +122,12 @@ inline Index swap_medoids(const Operator& op, Index samples, Index* medoids, Ind
 
 // The worst-case error of single precision among the right side's samples; infinite if unknown.
 inline double max_float32_error(const Operator& op, Indices samples) {
-  double greatest = 0;
+  double max_error = 0;
   for (const EntryBound bound : op.f32->bounds({Side::right, samples})) {
     if (std::isnan(bound.error)) return INFINITY;
-    greatest = std::max(greatest, bound.error);
+    max_error = std::max(max_error, bound.error);
   }
-  return greatest;
+  return max_error;
 }
 
 inline void float32_errors(const Operator& op, Indices support, Indices queries,

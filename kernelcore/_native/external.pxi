@@ -13,21 +13,21 @@ cdef extern from "gram/stored.hpp" namespace "kc" nogil:
 
 
 def precomputed(matrix, columns):
-    cdef IndexArray picked = IndexArray(columns, matrix.shape[1])
-    core = precomputed_operator(matrix_of(matrix), picked.span)
-    return Operator.wrap(core, len(matrix), picked.size, is_float32(matrix), (matrix, picked))
+    cdef IndexArray column_indices = IndexArray(columns, matrix.shape[1])
+    core = precomputed_operator(matrix_of(matrix), column_indices.span)
+    return Operator.wrap(core, len(matrix), column_indices.size, is_float32(matrix), (matrix, column_indices))
 
 
 def stored(Operator source not None, matrix, *, bint mirrored):
     matrix = plain(matrix, np.float64)
     if not matrix.shape == (source.rows, source.rows) == (source.columns, source.columns):
         raise ValueError(f"Expected the operator's square matrix; got shape {matrix.shape}.")
-    cdef IndexArray every = IndexArray(None, source.rows)
+    cdef IndexArray all_indices = IndexArray(None, source.rows)
     if mirrored:
         core = stored_operator(source.core, doubles(matrix), source.rows)
     else:
-        core = precomputed_operator(matrix_of(matrix), every.span)
-    return Operator.wrap(core, source.rows, source.rows, source.float32, (matrix, every))
+        core = precomputed_operator(matrix_of(matrix), all_indices.span)
+    return Operator.wrap(core, source.rows, source.rows, source.float32, (matrix, all_indices))
 
 
 cdef int copy_out(values, size_t count, double* out) except -1:

@@ -83,12 +83,12 @@ cdef class Operator:
         return error
 
     def block(self, rows=None, columns=None, *, bint float32=False, bint mirrored=False):
-        cdef IndexArray down = IndexArray(rows, self.rows)
-        cdef IndexArray across = IndexArray(rows if mirrored else columns, self.columns)
-        out = np.empty((down.size, across.size), np.float32 if float32 else np.float64)
+        cdef IndexArray row_indices = IndexArray(rows, self.rows)
+        cdef IndexArray column_indices = IndexArray(rows if mirrored else columns, self.columns)
+        out = np.empty((row_indices.size, column_indices.size), np.float32 if float32 else np.float64)
         cdef void* to = address(out, out.dtype)
         with Watch(), nogil:
-            block(self.core, float32, down.span, across.span, mirrored, to)
+            block(self.core, float32, row_indices.span, column_indices.span, mirrored, to)
         return out
 
     def diagonal(self, *, bint float32=False, bint right=False):
@@ -101,18 +101,18 @@ cdef class Operator:
 
     def apply(self, Coefficients coefficients not None, outer=None, summed=None, *,
               bint float32=False, bint transposed=False):
-        cdef IndexArray kept = IndexArray(outer, self.columns if transposed else self.rows)
-        cdef IndexArray terms = coefficients.rows(summed, self.rows if transposed else self.columns)
-        out = np.empty((kept.size, coefficients.core.outputs))
+        cdef IndexArray outer_indices = IndexArray(outer, self.columns if transposed else self.rows)
+        cdef IndexArray summed_indices = coefficients.rows(summed, self.rows if transposed else self.columns)
+        out = np.empty((outer_indices.size, coefficients.core.outputs))
         cdef double* to = doubles(out)
         with Watch(), nogil:
-            apply(self.core, float32, kept.span, terms.span, transposed, coefficients.core, to)
+            apply(self.core, float32, outer_indices.span, summed_indices.span, transposed, coefficients.core, to)
         return out
 
     def apply_symmetric(self, Coefficients vectors not None, samples=None, *, bint float32=False):
-        cdef IndexArray terms = vectors.rows(samples, min(self.rows, self.columns))
-        out = np.empty((vectors.core.n_vectors, terms.size))
+        cdef IndexArray summed_indices = vectors.rows(samples, min(self.rows, self.columns))
+        out = np.empty((vectors.core.n_vectors, summed_indices.size))
         cdef double* to = doubles(out)
         with Watch(), nogil:
-            apply_symmetric(self.core, float32, terms.span, vectors.core.values, vectors.core.n_vectors, to)
+            apply_symmetric(self.core, float32, summed_indices.span, vectors.core.values, vectors.core.n_vectors, to)
         return out.T

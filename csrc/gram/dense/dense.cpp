@@ -15,33 +15,36 @@ namespace kc {
 namespace {
 
 // What the tiles go over again and again must stay in L2, which has at least 512 kB.
-constexpr Index kResidentBytes = 320 << 10;
+constexpr Index kDenseL2Bytes = 320 << 10;
 // The error that a Gaussian value may have.
 template <class T>
-constexpr double kAccuracy = sizeof(T) == 4 ? 1e-5 : 5e-13;
+constexpr double kGaussianAccuracy = sizeof(T) == 4 ? 1e-5 : 5e-13;
 // Unless all data are float32, no user sees a single-precision value. Direct differences then only
 // keep the error bound of a far sample useful, and fewer of them pay.
-constexpr double kFarForScreening = 24;
+constexpr double kScreeningFarThreshold = 24;
 
 template <class T>
 class DenseGram final : public Gram<T> {
  public:
   DenseGram(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right,
-            std::shared_ptr<const FeatureScaling> scaling, bool shows_float32)
-      : row_(row_of(formula)),
+            std::shared_ptr<const FeatureScaling> scaling, bool exposes_float32)
+      : kernel_row_(row_of(formula)),
         tiles_(tiles_of<T>(formula)),
         left_(left),
         right_(right),
         shared_scaling_(std::move(scaling)) {
-    const double far = row_.expands_distance ? far_half_norm(shows_float32)
-                                             : std::numeric_limits<double>::infinity();
-    const double error = expansion_error(scaling_.roundings(left.features)) * (kRoundoff / 0x1p-24);
-    kernel_ = {formula, left.features, scaling_.run, scaling_.scales.data(), T(far), T(error)};
+    const double far_threshold = kernel_row_.expands_distance
+                                     ? choose_far_threshold(exposes_float32)
+                                     : std::numeric_limits<double>::infinity();
+    const double error =
+        expansion_error(scaling_.roundings(left.features)) * (kUnitRoundoff / 0x1p-24);
+    kernel_ = {formula,          left.features, scaling_.run_length, scaling_.scales.data(),
+               T(far_threshold), T(error)};
   }
 
   Traits traits() const override {
-    const double feature_cost = row_.feature_cost * scaling_.work;
-    return {.cost = (kernel_.features * feature_cost + row_.map_cost) * sizeof(T) / 64,
+    const double feature_cost = kernel_row_.feature_cost * scaling_.relative_cost;
+    return {.cost = (kernel_.features * feature_cost + kernel_row_.map_cost) * sizeof(T) / 64,
             .mirrors_exactly = true};
   }
 
@@ -53,7 +56,7 @@ class DenseGram final : public Gram<T> {
   // Strips of rows stream past a resident band of columns, and write their output in long lines.
   void fill(const Packed& rows, Range r, const Packed& columns, Range c, T* out,
             Index stride) const override {
-    const Index step = resident(kPanelColumns);
+    const Index step = samples_in_l2(kPanelColumns);
     for (Index j = 0; j < ceil_div(c.size(), step); ++j) {
       const Range band = piece(c, step, j);
       tiles_.fill(kernel_, view(rows, r), view(columns, band), out + (band.begin - c.begin),
@@ -64,7 +67,7 @@ class DenseGram final : public Gram<T> {
   // Panels stream past a resident band of rows, and keep their sums in registers.
   void accumulate(const Packed& rows, Range r, const Packed& columns, Range c, const T* weights,
                   double* out) const override {
-    const Index step = resident(kSumRun);
+    const Index step = samples_in_l2(kSumRun);
     for (Index i = 0; i < ceil_div(r.size(), step); ++i) {
       const Range band = piece(r, step, i);
       if (i > 0) checkpoint();
@@ -75,7 +78,7 @@ class DenseGram final : public Gram<T> {
 
   void diagonal(Selection samples, T* out) const override {
     std::fill_n(out, samples.size(), T{0});
-    if (row_.metric == Metric::dot) {
+    if (kernel_row_.metric == Metric::dot) {
       for_half_norms(samples, [&](Index i, T half_norm) { out[i] = 2 * half_norm; });
     }
     tiles_.map(kernel_.formula, out, samples.size());
@@ -83,9 +86,9 @@ class DenseGram final : public Gram<T> {
 
   EntryBounds bounds(Selection samples) const override {
     const Summation sum{1.0 * kernel_.features, scaling_.roundings(kernel_.features),
-                        scaling_.usual_roundings(), kernel_.far};
+                        scaling_.typical_roundings(), kernel_.far_threshold};
     const std::vector<double> roundings = scaling_.roundings_by_feature();
-    EntryBounds found(samples.size());
+    EntryBounds result(samples.size());
     parallel_ranges(samples.size(), 60 + 0.5 * kernel_.features, 1, [&](Range task) {
       PackJob<T> job{};
       job.data = samples.side == Side::left ? left_ : right_;
@@ -94,33 +97,35 @@ class DenseGram final : public Gram<T> {
       std::vector<RowSums> rows(task.size());
       packing_.sums(job, roundings.data(), rows.data());
       for (Index i = 0; i < task.size(); ++i) {
-        found[task.begin + i] = row_.bound(kernel_.formula, {sum, size_of(rows[i], sum)});
+        result[task.begin + i] = kernel_row_.bound(kernel_.formula, {sum, norm_of(rows[i], sum)});
       }
     });
-    return found;
+    return result;
   }
 
  private:
-  static constexpr double kRoundoff = std::numeric_limits<T>::epsilon() / 2;
+  static constexpr double kUnitRoundoff = std::numeric_limits<T>::epsilon() / 2;
 
   // The half norm from which the expansion could miss kAccuracy. Sums of equal terms are the worst
   // that data produce, and gather up to a third of their roundings; zeros gather none. This only
   // decides which entries are computed again: `bounds` holds whatever it is.
-  double far_half_norm(bool shows_float32) const {
-    if (sizeof(T) == 4 && !shows_float32) return kFarForScreening;
-    const double error = kRoundoff * (4 + scaling_.work * scaling_.roundings(left_.features) / 3);
-    return kAccuracy<T> / (2 * std::numbers::ln2 * error) - 1;
+  double choose_far_threshold(bool exposes_float32) const {
+    if (sizeof(T) == 4 && !exposes_float32) return kScreeningFarThreshold;
+    const double error =
+        kUnitRoundoff * (4 + scaling_.relative_cost * scaling_.roundings(left_.features) / 3);
+    return kGaussianAccuracy<T> / (2 * std::numbers::ln2 * error) - 1;
   }
 
-  SampleSize size_of(RowSums row, const Summation& sum) const {
+  SampleNorm norm_of(RowSums row, const Summation& sum) const {
     // A dot product can overflow once a norm is near to that.
     if (!(row.squares < std::numeric_limits<T>::max() / 4)) {
       return {std::numeric_limits<double>::infinity(), sum.roundings};
     }
-    const double most = scaling_.roundings(static_cast<Index>(row.nonzeros));
+    const double max_roundings = scaling_.roundings(static_cast<Index>(row.nonzeros));
     // The tiles' own norm, which decides whether the sample is far, is rounded.
     return {(1 + roundoff(sum.roundings + 2)) * row.squares + kUnderflow,
-            row.weighted_squares < most * row.squares ? row.weighted_squares / row.squares : most};
+            row.weighted_squares < max_roundings * row.squares ? row.weighted_squares / row.squares
+                                                               : max_roundings};
   }
 
   static TileSamples<T> view(const Packed& packed, Range part) {
@@ -133,14 +138,14 @@ class DenseGram final : public Gram<T> {
   }
 
   // How many samples fit in L2, as a multiple of `unit`.
-  Index resident(Index unit) const {
-    return unit * std::max<Index>(1, kResidentBytes / (unit * (kernel_.features + 1) * sizeof(T)));
+  Index samples_in_l2(Index unit) const {
+    return unit * std::max<Index>(1, kDenseL2Bytes / (unit * (kernel_.features + 1) * sizeof(T)));
   }
 
   template <class Use>
   void for_half_norms(Selection samples, Use use) const {
     parallel_ranges(samples.size(), 20 + 2.0 * kernel_.features, 1, [&](Range task) {
-      const Index step = resident(16 * 4) / 4;
+      const Index step = samples_in_l2(16 * 4) / 4;
       for (Index j = 0; j < ceil_div(task.size(), step); ++j) {
         const Range part = piece(task, step, j);
         const auto packed = pack({samples.side, slice(samples.samples, part)}, 1);
@@ -150,7 +155,7 @@ class DenseGram final : public Gram<T> {
     });
   }
 
-  const KernelRow& row_;
+  const KernelRow& kernel_row_;
   const TileRoutines<T>& tiles_;
   const PackRoutines<T>& packing_ = routines<PackRoutines<T>>();
   const DenseMatrix left_, right_;
@@ -166,12 +171,12 @@ DenseSide::DenseSide(const Formula& formula, const DenseMatrix& right)
       right_(right),
       scaling_(std::make_shared<FeatureScaling>(choose_scaling(formula_, right))) {}
 
-Operator DenseSide::against(const DenseMatrix& left, bool shows_float32) const {
+Operator DenseSide::against(const DenseMatrix& left, bool exposes_float32) const {
   if (left.features != right_.features || left.features < 1) {
     throw std::invalid_argument("Both sides need the same, positive number of features.");
   }
-  return {std::make_shared<DenseGram<double>>(formula_, left, right_, scaling_, shows_float32),
-          std::make_shared<DenseGram<float>>(formula_, left, right_, scaling_, shows_float32)};
+  return {std::make_shared<DenseGram<double>>(formula_, left, right_, scaling_, exposes_float32),
+          std::make_shared<DenseGram<float>>(formula_, left, right_, scaling_, exposes_float32)};
 }
 
 Operator dense_operator(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right) {

@@ -10,7 +10,7 @@ class DenseSide {
   DenseSide(const Formula& formula, const DenseMatrix& right);
   // `shows_float32` says whether a user may see single-precision values. Operators that agree in
   // that pack the right side alike.
-  Operator against(const DenseMatrix& left, bool shows_float32) const;
+  Operator against(const DenseMatrix& left, bool exposes_float32) const;
 
  private:
   Formula formula_;

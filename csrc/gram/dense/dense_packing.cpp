@@ -11,7 +11,7 @@ namespace {
 
 // Rows whose distance is a multiple of 1 kB would compete for the same few sets of L1.
 template <class T>
-Index row_stride(Index features) {
+Index padded_row_stride(Index features) {
   return features * sizeof(T) % 1024 == 0 ? features + 64 / sizeof(T) : features;
 }
 
@@ -20,28 +20,30 @@ Index row_stride(Index features) {
 template <class T>
 DensePacked<T>::DensePacked(const DenseMatrix& data, Indices samples, const FeatureScaling& scaling,
                             const TileKernel<T>& kernel, Index width, const PackRoutines<T>& pack)
-    : width_(width), stride_(width == 1 ? row_stride<T>(data.features) : width * data.features) {
+    : width_(width),
+      stride_(width == 1 ? padded_row_stride<T>(data.features) : width * data.features) {
   const Index count = std::ssize(samples), groups = ceil_div(count, width),
-              spare = width == 1 ? kSpareRows : 0;
-  values_ = Buffer<T>((groups + spare) * stride_);
-  half_norms_ = Buffer<T>(round_up(count, kPanelColumns) + spare);
-  originals_.resize(groups + spare);
-  std::fill_n(values_.data() + groups * stride_, spare * stride_, T{0});
-  std::fill_n(half_norms_.data() + count, spare, T{0});
+              padding = width == 1 ? kPaddingRows : 0;
+  values_ = Buffer<T>((groups + padding) * stride_);
+  half_norms_ = Buffer<T>(round_up(count, kPanelColumns) + padding);
+  originals_.resize(groups + padding);
+  std::fill_n(values_.data() + groups * stride_, padding * stride_, T{0});
+  std::fill_n(half_norms_.data() + count, padding, T{0});
   parallel_ranges(count, 10 + 0.5 * data.features, kPanelColumns, [&](Range part) {
     (width == 1 ? pack.rows : pack.panels)({data, scaling.centre.data(), scaling.scales.data(),
-                                            scaling.run, &samples[part.begin], part.size(),
+                                            scaling.run_length, &samples[part.begin], part.size(),
                                             values_.data() + part.begin / width * stride_, stride_,
                                             half_norms_.data() + part.begin});
   });
-  const bool all_near = std::all_of(half_norms_.data(), half_norms_.data() + count,
-                                    [&](T half_norm) { return half_norm <= kernel.far; });
-  surely_finite = all_near && std::isfinite(kernel.far);
-  if (!all_near) {
-    keep_far_originals(data, samples, kernel.far);
-    find_doubts(count, kernel);
+  const bool none_is_far =
+      std::all_of(half_norms_.data(), half_norms_.data() + count,
+                  [&](T half_norm) { return half_norm <= kernel.far_threshold; });
+  known_finite = none_is_far && std::isfinite(kernel.far_threshold);
+  if (!none_is_far) {
+    copy_far_originals(data, samples, kernel.far_threshold);
+    compute_log_error_bounds(count, kernel);
   }
-  if (width == 1 && scaling.lists_nonzeros()) list_nonzeros(count, data.features);
+  if (width == 1 && scaling.skips_zeros()) build_sparse_rows(count, data.features);
 }
 
 // The error of a value 2^t is in proportion to 2^t (h + h'), for half norms h and h'. That sum is
@@ -49,22 +51,22 @@ DensePacked<T>::DensePacked(const DenseMatrix& data, Indices samples, const Feat
 // triangle inequality. So the test splits into a term for each sample, which also allows for t's
 // own error.
 template <class T>
-void DensePacked<T>::find_doubts(Index count, const TileKernel<T>& kernel) {
+void DensePacked<T>::compute_log_error_bounds(Index count, const TileKernel<T>& kernel) {
   constexpr T kInfinity = std::numeric_limits<T>::infinity();
   constexpr T kNegligible = std::numeric_limits<T>::digits;  // 2^-this counts as zero
-  doubts_.assign(round_up(count, kPanelColumns) + kSpareRows, -kInfinity);
+  log_error_bounds_.assign(round_up(count, kPanelColumns) + kPaddingRows, -kInfinity);
   for (Index i = 0; i < count; ++i) {
     const T h = half_norms_[i];
-    if (h <= kernel.far) continue;
-    const T excess = std::min(std::log2(T(1.25) * h / (kernel.far + 1)), kNegligible);
-    doubts_[i] = h < T(1e30) ? excess / 2 + h * kernel.expansion_error : kInfinity;
+    if (h <= kernel.far_threshold) continue;
+    const T excess = std::min(std::log2(T(1.25) * h / (kernel.far_threshold + 1)), kNegligible);
+    log_error_bounds_[i] = h < T(1e30) ? excess / 2 + h * kernel.expansion_error : kInfinity;
   }
 }
 
 template <class T>
-void DensePacked<T>::list_nonzeros(Index count, Index features) {
+void DensePacked<T>::build_sparse_rows(Index count, Index features) {
   const auto row = [&](Index i) { return values_.data() + i * stride_; };
-  nonzero_starts_.assign(count + kSpareRows + 1, 0);
+  nonzero_starts_.assign(count + kPaddingRows + 1, 0);
   parallel_ranges(count, 0.5 * features, 1, [&](Range part) {
     for (Index i = part.begin; i < part.end; ++i)
       nonzero_starts_[i + 1] = features - std::count(row(i), row(i) + features, T{0});
@@ -85,10 +87,10 @@ void DensePacked<T>::list_nonzeros(Index count, Index features) {
 }
 
 template <class T>
-void DensePacked<T>::keep_far_originals(const DenseMatrix& data, Indices samples, T far) {
+void DensePacked<T>::copy_far_originals(const DenseMatrix& data, Indices samples, T far_threshold) {
   std::vector<Index> groups;
   for (Index i = 0; i < std::ssize(samples); ++i) {
-    if (half_norms_[i] > far && (groups.empty() || groups.back() != i / width_)) {
+    if (half_norms_[i] > far_threshold && (groups.empty() || groups.back() != i / width_)) {
       groups.push_back(i / width_);
     }
   }
@@ -102,7 +104,7 @@ void DensePacked<T>::keep_far_originals(const DenseMatrix& data, Indices samples
       std::fill_n(out, group_size, 0.0);
       const Range members = piece({0, std::ssize(samples)}, width_, groups[g]);
       for (Index i = members.begin; i < members.end; ++i, ++out) {
-        if (!(half_norms_[i] > far)) continue;
+        if (!(half_norms_[i] > far_threshold)) continue;
         with_values(data, [&](const auto* values) {
           const auto* x = values + samples[i] * data.features;
           for (Index k = 0; k < data.features; ++k) out[k * width_] = x[k];

@@ -17,27 +17,27 @@ class DensePacked final : public Packed {
 
   // `part` begins at a multiple of the width.
   TileSamples<T> view(Range part) const {
-    const bool listed = !nonzero_starts_.empty();
+    const bool has_sparse_rows = !nonzero_starts_.empty();
     return {values_.data() + part.begin / width_ * stride_,
             stride_,
             part.size(),
             half_norms_.data() + part.begin,
             originals_.data() + part.begin / width_,
-            doubts_.empty() ? nullptr : doubts_.data() + part.begin,
-            listed ? nonzeros_.data() : nullptr,
-            listed ? &nonzero_starts_[part.begin] : nullptr};
+            log_error_bounds_.empty() ? nullptr : log_error_bounds_.data() + part.begin,
+            has_sparse_rows ? nonzeros_.data() : nullptr,
+            has_sparse_rows ? &nonzero_starts_[part.begin] : nullptr};
   }
 
  private:
-  void keep_far_originals(const DenseMatrix& data, Indices samples, T far);
-  void find_doubts(Index count, const TileKernel<T>& kernel);
-  void list_nonzeros(Index count, Index features);
+  void copy_far_originals(const DenseMatrix& data, Indices samples, T far_threshold);
+  void compute_log_error_bounds(Index count, const TileKernel<T>& kernel);
+  void build_sparse_rows(Index count, Index features);
 
   Index width_, stride_;
   Buffer<T> values_, half_norms_;
   Buffer<double> original_values_;
   std::vector<const double*> originals_;
-  std::vector<T> doubts_;
+  std::vector<T> log_error_bounds_;
   Buffer<Nonzero<T>> nonzeros_;
   std::vector<Index> nonzero_starts_;
 };

@@ -17,18 +17,18 @@ void with_values(const DenseMatrix& data, Use use) {
 struct FeatureScaling {
   std::vector<double> centre, scales;
   // A tile's time over that of a full one. It is less where rows list their few non-zero values.
-  double work = 1;
+  double relative_cost = 1;
   // A metric is summed in runs of this many features, which is a multiple of 16.
-  Index run = 0;
+  Index run_length = 0;
 
-  bool lists_nonzeros() const { return work < 1; }
+  bool skips_zeros() const { return relative_cost < 1; }
   // How often a term of the metric's sum can be rounded, counting its own product, where this many
   // terms are not zero.
   double roundings(Index nonzeros) const;
   // The same for each feature's term in a full row. Those late in a run are rounded less often.
   std::vector<double> roundings_by_feature() const;
   // Somewhat more than a usual row's mean.
-  double usual_roundings() const;
+  double typical_roundings() const;
 };
 
 // Moves as much of the formula into the packed data as is exact, or as the Gaussian can repair.

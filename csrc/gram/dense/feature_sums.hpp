@@ -18,12 +18,13 @@ KC_INLINE void add_to(T* out, const Vector<T> (&sums)[Count]) {
 // Writes `Count` vectors of sums to `out`. add_run(begin, end) sums the terms of those features
 // from zero, and adds the result to `out`. Tiles and norms both use this, so they round alike.
 template <int Count, class T, class AddRun>
-KC_INLINE void sum_in_runs(Index features, Index run, T* out, AddRun add_run) {
+KC_INLINE void sum_in_runs(Index features, Index run_length, T* out, AddRun add_run) {
   const auto sum_group = [&](Index first, Index last) KC_INLINE_LAMBDA {
     KC_UNROLL for (int k = 0; k < Count; ++k) store(out + k * kLanes<T>, Vector<T>{});
-    for (Index begin = first; begin < last; begin += run) add_run(begin, lesser(begin + run, last));
+    for (Index begin = first; begin < last; begin += run_length)
+      add_run(begin, lesser(begin + run_length, last));
   };
-  const Index group = run * kRunsPerGroup;
+  const Index group = run_length * kRunsPerGroup;
   if (features <= group) return sum_group(0, features);
   constexpr int kValues = Count * kLanes<T>;
   double totals[kValues] = {};
@@ -51,18 +52,18 @@ struct FeatureSums {
         row_stride(rows.stride),
         panel_stride(columns.stride),
         nonzeros(rows.nonzeros),
-        nonzero_starts(is_listed() ? rows.nonzero_starts + row : nullptr) {}
+        nonzero_starts(skips_zeros() ? rows.nonzero_starts + row : nullptr) {}
 
   // The sums must start at zero.
-  KC_INLINE void find(Index features, Index run, V (&sums)[Rows * Vectors]) const {
-    if (features > run) {
-      alignas(64) T wide[Rows * Vectors * kLanes<T>];
-      find_in_runs(*this, features, run, wide);
-      KC_UNROLL for (int k = 0; k < Rows * Vectors; ++k) sums[k] = load(wide + k * kLanes<T>);
-    } else if (is_listed()) {
+  KC_INLINE void compute(Index features, Index run_length, V (&sums)[Rows * Vectors]) const {
+    if (features > run_length) {
+      alignas(64) T totals[Rows * Vectors * kLanes<T>];
+      compute_in_runs(*this, features, run_length, totals);
+      KC_UNROLL for (int k = 0; k < Rows * Vectors; ++k) sums[k] = load(totals + k * kLanes<T>);
+    } else if (skips_zeros()) {
       KC_UNROLL for (int i = 0; i < Rows; ++i) {
-        for (const Nonzero<T>* value = listed(i); value != listed(i + 1); ++value) {
-          add_listed(*value, sums + i * Vectors);
+        for (const Nonzero<T>* value = row_begin(i); value != row_begin(i + 1); ++value) {
+          add_nonzero(*value, sums + i * Vectors);
         }
       }
     } else {
@@ -71,18 +72,18 @@ struct FeatureSums {
   }
 
  private:
-  KC_INLINE bool is_listed() const { return Metric::kIsProduct && nonzeros != nullptr; }
-  KC_INLINE const Nonzero<T>* listed(int i) const { return nonzeros + nonzero_starts[i]; }
+  KC_INLINE bool skips_zeros() const { return Metric::kIsProduct && nonzeros != nullptr; }
+  KC_INLINE const Nonzero<T>* row_begin(int i) const { return nonzeros + nonzero_starts[i]; }
 
   // Where vector j lies, counted from a panel's first and going on into the next panels.
   KC_INLINE Index offset_of(int j) const {
     return j / kTileVectors * panel_stride + j % kTileVectors * kLanes<T>;
   }
 
-  KC_INLINE void add_listed(Nonzero<T> listed, V* sums) const {
+  KC_INLINE void add_nonzero(Nonzero<T> nonzero, V* sums) const {
     KC_UNROLL for (int j = 0; j < Vectors; ++j) {
-      sums[j] = Metric::add(sums[j], splat(listed.value),
-                            load(z + listed.feature * kWidth<T> + offset_of(j)));
+      sums[j] = Metric::add(sums[j], splat(nonzero.value),
+                            load(z + nonzero.feature * kWidth<T> + offset_of(j)));
     }
   }
 
@@ -110,20 +111,20 @@ struct FeatureSums {
   }
 
   // This is not inlined, so that all the scalar maps of one metric share it.
-  [[gnu::noinline]] static void find_in_runs(const FeatureSums self, Index features, Index run,
-                                             T* out) {
-    if (!self.is_listed()) {
-      return sum_in_runs<Rows * Vectors>(features, run, out,
+  [[gnu::noinline]] static void compute_in_runs(const FeatureSums self, Index features,
+                                                Index run_length, T* out) {
+    if (!self.skips_zeros()) {
+      return sum_in_runs<Rows * Vectors>(features, run_length, out,
                                          [&](Index begin, Index end)
                                              KC_INLINE_LAMBDA { self.add_run(begin, end, out); });
     }
     for (int i = 0; i < Rows; ++i) {
-      const Nonzero<T>*value = self.listed(i), *const last = self.listed(i + 1);
-      T* const line = out + i * Vectors * kLanes<T>;
-      sum_in_runs<Vectors>(features, run, line, [&](Index, Index end) KC_INLINE_LAMBDA {
+      const Nonzero<T>*value = self.row_begin(i), *const last = self.row_begin(i + 1);
+      T* const row_out = out + i * Vectors * kLanes<T>;
+      sum_in_runs<Vectors>(features, run_length, row_out, [&](Index, Index end) KC_INLINE_LAMBDA {
         V sums[Vectors] = {};
-        for (; value != last && value->feature < end; ++value) self.add_listed(*value, sums);
-        add_to(line, sums);
+        for (; value != last && value->feature < end; ++value) self.add_nonzero(*value, sums);
+        add_to(row_out, sums);
       });
     }
   }

@@ -23,7 +23,7 @@ template <class T>
 struct PackJob {
   DenseMatrix data;
   const double *centre, *scales;
-  Index run;
+  Index run_length;
   const Index* samples;
   Index count;
   // The layout is that of TileSamples. Half norms are summed as a tile sums, and written up to the

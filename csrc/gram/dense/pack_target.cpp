@@ -16,7 +16,7 @@ KC_INLINE Vector<double> load_doubles(const float* from, Index count) {
 
 // Features [k, k + count) of one sample, in the frame.
 template <class T, class Source>
-KC_INLINE Vector<T> framed(const PackJob<T>& job, const Source* x, Index k, Index count) {
+KC_INLINE Vector<T> load_scaled(const PackJob<T>& job, const Source* x, Index k, Index count) {
   const auto part = [&](Index at, Index lanes) KC_INLINE_LAMBDA {
     return (load_doubles(x + at, lanes) - load_first(job.centre + at, lanes)) *
            load_first(job.scales + at, lanes);
@@ -41,30 +41,30 @@ void pack_from(const PackJob<T> job) {
       x[i] = static_cast<const Source*>(job.data.values) +
              job.samples[lesser(first + i, job.count - 1)] * features;
     }
-    const auto square = [&](Index k, Index count, Vector<T>& norms) KC_INLINE_LAMBDA {
-      Vector<T> lines[kSide];
+    const auto pack_square = [&](Index k, Index count, Vector<T>& norms) KC_INLINE_LAMBDA {
+      Vector<T> block[kSide];
       KC_UNROLL for (int i = 0; i < kSide; ++i) {
-        lines[i] = framed(job, x[i], k, count);
+        block[i] = load_scaled(job, x[i], k, count);
         if (!kPanels && first + i < job.count)
-          store_first(job.values + (first + i) * job.stride + k, lines[i], count);
+          store_first(job.values + (first + i) * job.stride + k, block[i], count);
       }
-      transpose(lines);
+      transpose(block);
       KC_UNROLL for (int j = 0; j < kSide; ++j) {
-        norms = fma(lines[j], lines[j], norms);
+        norms = fma(block[j], block[j], norms);
         if (kPanels && j < count) {
           store(
               job.values + first / kWidth<T> * job.stride + (k + j) * kWidth<T> + first % kWidth<T>,
-              lines[j]);
+              block[j]);
         }
       }
     };
     alignas(64) T norms[kSide];
     // Inlined into the loops over runs, this took Clang's sanitizer builds ten minutes to compile.
     sum_in_runs<1>(
-        features, job.run, norms, [&](Index k, Index last) __attribute__((noinline)) {
+        features, job.run_length, norms, [&](Index k, Index last) __attribute__((noinline)) {
           Vector<T> sums[1] = {};
-          for (; k + kSide <= last; k += kSide) square(k, kSide, sums[0]);
-          if (k < last) square(k, last - k, sums[0]);
+          for (; k + kSide <= last; k += kSide) pack_square(k, kSide, sums[0]);
+          if (k < last) pack_square(k, last - k, sums[0]);
           add_to(norms, sums);
         });
     store(job.half_norms + first, load(norms) / 2);

@@ -18,11 +18,12 @@ struct Tiler {
 
   // The metric of rows `row` + i against vectors j of the panel.
   template <int Rows, int Vectors>
-  KC_INLINE void measure(Index row, Index panel, V (&sums)[Rows][Vectors]) const {
-    V found[Rows * Vectors] = {};
+  KC_INLINE void compute_metric(Index row, Index panel, V (&sums)[Rows][Vectors]) const {
+    V flat_sums[Rows * Vectors] = {};
     FeatureSums<T, typename Sum::Term, Rows, Vectors>(rows, row, columns, panel)
-        .find(kernel.features, kernel.run, found);
-    KC_UNROLL for (int k = 0; k < Rows * Vectors; ++k) sums[k / Vectors][k % Vectors] = found[k];
+        .compute(kernel.features, kernel.run_length, flat_sums);
+    KC_UNROLL for (int k = 0; k < Rows * Vectors; ++k) sums[k / Vectors][k % Vectors] =
+        flat_sums[k];
     if constexpr (Sum::kExpandsDistance) {
       KC_UNROLL for (int i = 0; i < Rows; ++i) {
         KC_UNROLL for (int j = 0; j < Vectors; ++j) {
@@ -34,18 +35,18 @@ struct Tiler {
   }
 
   // Positive or NaN where the expansion may have spoilt the exponent t.
-  KC_INLINE V doubt(V t, Index row, Index column) const {
-    return t + (rows.doubts[row] + load(columns.doubts + column));
+  KC_INLINE V log_error(V t, Index row, Index column) const {
+    return t + (rows.log_error_bounds[row] + load(columns.log_error_bounds + column));
   }
 
   // Takes direct differences for the doubtful entries of one far row.
-  [[gnu::noinline]] void repair(Index row, Index panel, T* t, Index width) const {
-    Bits<V> doubtful[kTileVectors] = {}, any{};
+  [[gnu::noinline]] void recompute_directly(Index row, Index panel, T* t, Index width) const {
+    Bits<V> inaccurate[kTileVectors] = {}, any{};
     for (Index at = 0; at < width; at += kLanes<T>) {
       const Index column = panel * kWidth<T> + at;
-      any |= doubtful[at / kLanes<T>] =
-          (Bits<V>)~((doubt(load(t + at), row, column) <= 0) |
-                     (load(columns.half_norms + column) <= kernel.far));
+      any |= inaccurate[at / kLanes<T>] =
+          (Bits<V>)~((log_error(load(t + at), row, column) <= 0) |
+                     (load(columns.half_norms + column) <= kernel.far_threshold));
     }
     if (is_zero(any)) return;
 
@@ -63,7 +64,7 @@ struct Tiler {
     T rounded[kWidth<T>];
     for (Index at = 0; at < kWidth<T>; ++at) rounded[at] = static_cast<T>(-0.5 * direct[at]);
     for (Index at = 0; at < width; at += kLanes<T>) {
-      store(t + at, doubtful[at / kLanes<T>] == 0 ? load(t + at) : load(rounded + at));
+      store(t + at, inaccurate[at / kLanes<T>] == 0 ? load(t + at) : load(rounded + at));
     }
   }
 
@@ -77,24 +78,25 @@ struct Tiler {
 
   // Far pairs are common and doubtful ones rare, so they are looked for in registers.
   template <int Rows, int Vectors>
-  KC_INLINE void repair_if_doubtful(Index row, Index panel, V (&t)[Rows][Vectors]) const {
-    Bits<V> sure = ~Bits<V>{};
+  KC_INLINE void recompute_if_inaccurate(Index row, Index panel, V (&t)[Rows][Vectors]) const {
+    Bits<V> accurate = ~Bits<V>{};
     KC_UNROLL for (int i = 0; i < Rows; ++i) {
       KC_UNROLL for (int j = 0; j < Vectors; ++j) {
-        sure &= (Bits<V>)(doubt(t[i][j], row + i, panel * kWidth<T> + j * kLanes<T>) <= 0);
+        accurate &= (Bits<V>)(log_error(t[i][j], row + i, panel * kWidth<T> + j * kLanes<T>) <= 0);
       }
     }
-    if (is_zero(~sure)) [[likely]]
+    if (is_zero(~accurate)) [[likely]]
       return;
-    alignas(64) T kept[Rows][Vectors * kLanes<T>];
+    alignas(64) T spilled[Rows][Vectors * kLanes<T>];
     KC_UNROLL for (int i = 0; i < Rows; ++i) {
-      KC_UNROLL for (int j = 0; j < Vectors; ++j) store(kept[i] + j * kLanes<T>, t[i][j]);
+      KC_UNROLL for (int j = 0; j < Vectors; ++j) store(spilled[i] + j * kLanes<T>, t[i][j]);
     }
     for (int i = 0; i < Rows; ++i) {
-      if (rows.originals[row + i] != nullptr) repair(row + i, panel, kept[i], Vectors * kLanes<T>);
+      if (rows.originals[row + i] != nullptr)
+        recompute_directly(row + i, panel, spilled[i], Vectors * kLanes<T>);
     }
     KC_UNROLL for (int i = 0; i < Rows; ++i) {
-      KC_UNROLL for (int j = 0; j < Vectors; ++j) t[i][j] = load(kept[i] + j * kLanes<T>);
+      KC_UNROLL for (int j = 0; j < Vectors; ++j) t[i][j] = load(spilled[i] + j * kLanes<T>);
     }
   }
 
@@ -102,9 +104,9 @@ struct Tiler {
   template <int Rows, int Vectors = kTileVectors, class Sink>
   KC_INLINE void tile(Index row, Index panel, Sink sink) const {
     V sums[Rows][Vectors];
-    measure(row, panel, sums);
+    compute_metric(row, panel, sums);
     if constexpr (Sum::kExpandsDistance) {
-      if (has_far_pair<Rows>(row, panel)) repair_if_doubtful(row, panel, sums);
+      if (has_far_pair<Rows>(row, panel)) recompute_if_inaccurate(row, panel, sums);
     }
     constexpr int kGroup = Rows % kMappedRows == 0 ? kMappedRows : 1;
     KC_UNROLL for (int first = 0; first < Rows; first += kGroup) {
@@ -121,13 +123,13 @@ struct Tiler {
 
   // One row of one panel has too few sums to keep the multipliers busy, so it takes several panels.
   // Returns the columns done. It leaves a far row alone, since repairs go panel by panel.
-  KC_INLINE Index fill_wide(Index row, T* out) const {
+  KC_INLINE Index fill_single_row(Index row, T* out) const {
     constexpr int kVectors = kMappedRows * kTileVectors;
     if (Sum::kExpandsDistance && rows.originals[row] != nullptr) return 0;
     Index first = 0;
     for (; first + kVectors * kLanes<T> <= columns.count; first += kVectors * kLanes<T>) {
       V sums[1][kVectors];
-      measure(row, first / kWidth<T>, sums);
+      compute_metric(row, first / kWidth<T>, sums);
       map(sums[0]);
       KC_UNROLL for (int j = 0; j < kVectors; ++j) store(out + first + j * kLanes<T>, sums[0][j]);
     }
@@ -138,21 +140,21 @@ struct Tiler {
   [[gnu::noinline]] void fill_strip(Index row, T* out, Index stride) const {
     const Tiler self = *this;  // a copy that no store can alias
     const Index height = lesser<Index>(Rows, rows.count - row);
-    alignas(64) T edge[Rows * kWidth<T>];
-    Index first = Rows == 1 && kMappedRows > 1 ? self.fill_wide(row, out) : 0;
+    alignas(64) T edge_tile[Rows * kWidth<T>];
+    Index first = Rows == 1 && kMappedRows > 1 ? self.fill_single_row(row, out) : 0;
     for (; first < self.columns.count; first += kWidth<T>) {
       const Index width = self.columns.count - first;
-      const bool whole = width >= kWidth<T> && height == Rows;
-      T* to = whole ? out + first : edge;
-      const Index step = whole ? stride : kWidth<T>;
+      const bool is_full_tile = width >= kWidth<T> && height == Rows;
+      T* to = is_full_tile ? out + first : edge_tile;
+      const Index step = is_full_tile ? stride : kWidth<T>;
       self.template tile<Rows>(row, first / kWidth<T>,
                                [&](int i, int j, V values) KC_INLINE_LAMBDA {
                                  store(to + i * step + j * kLanes<T>, values);
                                });
-      if (whole) continue;
+      if (is_full_tile) continue;
       for (Index i = 0; i < height; ++i) {
         for (Index at = 0; at < lesser(width, kWidth<T>); at += kLanes<T>) {
-          store_first(out + i * stride + first + at, load(edge + i * step + at), width - at);
+          store_first(out + i * stride + first + at, load(edge_tile + i * step + at), width - at);
         }
       }
     }
@@ -175,17 +177,18 @@ struct Tiler {
         const Index end = lesser(row + kSumRun, self.rows.count);
         V sums[Vectors] = {};
         while (row < end) {
-          V step[Vectors] = {};
-          const auto weigh = [&](int i, int j, V values) KC_INLINE_LAMBDA {
-            step[j] = fma(splat(weights[row + i]), values, step[j]);
+          V tile_sum[Vectors] = {};
+          const auto add_weighted = [&](int i, int j, V values) KC_INLINE_LAMBDA {
+            tile_sum[j] = fma(splat(weights[row + i]), values, tile_sum[j]);
           };
           if (row + kTileRows <= end) [[likely]] {
-            self.template tile<kTileRows, Vectors>(row, first / kWidth<T>, weigh);
+            self.template tile<kTileRows, Vectors>(row, first / kWidth<T>, add_weighted);
             row += kTileRows;
           } else {
-            for (; row < end; ++row) self.template tile<1, Vectors>(row, first / kWidth<T>, weigh);
+            for (; row < end; ++row)
+              self.template tile<1, Vectors>(row, first / kWidth<T>, add_weighted);
           }
-          KC_UNROLL for (int j = 0; j < Vectors; ++j) sums[j] += step[j];
+          KC_UNROLL for (int j = 0; j < Vectors; ++j) sums[j] += tile_sum[j];
         }
         KC_UNROLL for (int j = 0; j < Vectors; ++j) {
           const Index at = first + j * kLanes<T>;

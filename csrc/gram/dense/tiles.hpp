@@ -12,7 +12,7 @@
 namespace kc {
 
 // Rows must be readable this far past their end.
-constexpr Index kSpareRows = 8;
+constexpr Index kPaddingRows = 8;
 
 template <class T>
 struct Nonzero {
@@ -32,7 +32,7 @@ struct TileSamples {
   const double* const* originals;
   // Such a pair's exponent is taken from the originals if it is above minus the sum of their
   // doubts.
-  const T* doubts;
+  const T* log_error_bounds;
   // Rows that are mostly zeros also list their other values; else null. Both give the same bits.
   const Nonzero<T>* nonzeros;
   const Index* nonzero_starts;
@@ -41,10 +41,10 @@ struct TileSamples {
 template <class T>
 struct TileKernel {
   Formula formula;
-  Index features, run;   // the metric is summed in runs of this many features
-  const double* scales;  // packed = (original - centre) scale, by feature
-  T far;                 // the half norm beyond which a sample is far
-  T expansion_error;     // the expansion's greatest error over the sum of the half norms
+  Index features, run_length;  // the metric is summed in runs of this many features
+  const double* scales;        // packed = (original - centre) scale, by feature
+  T far_threshold;             // the half norm beyond which a sample is far
+  T expansion_error;           // the expansion's greatest error over the sum of the half norms
 };
 
 template <class T>

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "gram/expression/blend.hpp"
+#include "gram/expression/elementwise.hpp"
 #include "gram/kernel_table.hpp"
 #include "runtime/buffer.hpp"
 
@@ -10,30 +10,32 @@ namespace kc {
 namespace {
 
 template <class T>
-using Term = std::shared_ptr<const Gram<T>>;
+using OperandGram = std::shared_ptr<const Gram<T>>;
 // Cycles for one pass over an entry.
 template <class T>
-constexpr double kPassCost = sizeof(T) / 32.0;
+constexpr double kElementwisePassCost = sizeof(T) / 32.0;
 
 template <class T>
-class Binary : public Gram<T> {
+class BinaryGram : public Gram<T> {
  public:
-  Binary(Term<T> first, Term<T> second) : first_(std::move(first)), second_(std::move(second)) {}
+  BinaryGram(OperandGram<T> first, OperandGram<T> second)
+      : first_(std::move(first)), second_(std::move(second)) {}
 
   Traits traits() const override {
     const Traits a = first_->traits(), b = second_->traits();
-    return {.cost = a.cost + b.cost + kPassCost<T>,
+    return {.cost = a.cost + b.cost + kElementwisePassCost<T>,
             .block_rows = std::max(a.block_rows, b.block_rows),
             .block_columns = std::max(a.block_columns, b.block_columns),
             .threaded = a.threaded && b.threaded,
             .symmetric = a.symmetric && b.symmetric,
-            .keeps_columns = a.keeps_columns && b.keeps_columns};
+            .caches_columns = a.caches_columns && b.caches_columns};
   }
   std::unique_ptr<Packed> pack_rows(Selection rows) const override {
-    return std::make_unique<Pair>(first_->pack_rows(rows), second_->pack_rows(rows));
+    return std::make_unique<PackedPair>(first_->pack_rows(rows), second_->pack_rows(rows));
   }
   std::unique_ptr<Packed> pack_columns(Selection columns) const override {
-    return std::make_unique<Pair>(first_->pack_columns(columns), second_->pack_columns(columns));
+    return std::make_unique<PackedPair>(first_->pack_columns(columns),
+                                        second_->pack_columns(columns));
   }
 
   void fill(const Packed& rows, Range r, const Packed& columns, Range c, T* out,
@@ -41,42 +43,45 @@ class Binary : public Gram<T> {
     const Buffer<T> other(r.size() * c.size());
     first_->fill(*pair(rows).first, r, *pair(columns).first, c, out, stride);
     second_->fill(*pair(rows).second, r, *pair(columns).second, c, other.data(), c.size());
-    join({out, r.size(), c.size(), stride}, other.data());
+    combine({out, r.size(), c.size(), stride}, other.data());
   }
 
   void diagonal(Selection samples, T* out) const override {
     std::vector<T> other(samples.size());
     first_->diagonal(samples, out);
     second_->diagonal(samples, other.data());
-    join({out, 1, samples.size(), 0}, other.data());
+    combine({out, 1, samples.size(), 0}, other.data());
   }
 
   EntryBounds bounds(Selection samples) const override {
-    EntryBounds found = first_->bounds(samples);
+    EntryBounds result = first_->bounds(samples);
     const EntryBounds other = second_->bounds(samples);
-    for (Index i = 0; i < samples.size(); ++i) found[i] = joined_bound(found[i], other[i]);
-    return found;
+    for (Index i = 0; i < samples.size(); ++i) result[i] = combined_bound(result[i], other[i]);
+    return result;
   }
 
  protected:
-  struct Pair : Packed {
+  struct PackedPair : Packed {
     std::unique_ptr<Packed> first, second;
-    Pair(std::unique_ptr<Packed> a, std::unique_ptr<Packed> b)
+    PackedPair(std::unique_ptr<Packed> a, std::unique_ptr<Packed> b)
         : first(std::move(a)), second(std::move(b)) {}
   };
-  static const Pair& pair(const Packed& packed) { return static_cast<const Pair&>(packed); }
+  static const PackedPair& pair(const Packed& packed) {
+    return static_cast<const PackedPair&>(packed);
+  }
 
-  virtual void join(Block<T> block, const T* other) const = 0;
-  virtual EntryBound joined_bound(EntryBound first, EntryBound second) const = 0;
+  virtual void combine(BlockView<T> block, const T* other) const = 0;
+  virtual EntryBound combined_bound(EntryBound first, EntryBound second) const = 0;
 
-  const BlendRoutines<T>& blend_ = routines<BlendRoutines<T>>();
-  const Term<T> first_, second_;
+  const ElementwiseRoutines<T>& elementwise_ = routines<ElementwiseRoutines<T>>();
+  const OperandGram<T> first_, second_;
 };
 
 template <class T>
-class Sum final : public Binary<T> {
+class SumGram final : public BinaryGram<T> {
  public:
-  Sum(Term<T> first, Term<T> second, double a, double b) : Binary<T>(first, second), a_(a), b_(b) {}
+  SumGram(OperandGram<T> first, OperandGram<T> second, double a, double b)
+      : BinaryGram<T>(first, second), a_(a), b_(b) {}
 
   // Each term keeps its own fused product.
   void accumulate(const Packed& rows, Range r, const Packed& columns, Range c, const T* weights,
@@ -90,10 +95,10 @@ class Sum final : public Binary<T> {
   }
 
  private:
-  void join(Block<T> block, const T* other) const override {
-    this->blend_.add(block, a_, b_, other);
+  void combine(BlockView<T> block, const T* other) const override {
+    this->elementwise_.add(block, a_, b_, other);
   }
-  EntryBound joined_bound(EntryBound first, EntryBound second) const override {
+  EntryBound combined_bound(EntryBound first, EntryBound second) const override {
     return weighted_sum(a_, first, b_, second);
   }
 
@@ -101,105 +106,111 @@ class Sum final : public Binary<T> {
 };
 
 template <class T>
-class Product final : public Binary<T> {
+class ProductGram final : public BinaryGram<T> {
  public:
-  using Binary<T>::Binary;
+  using BinaryGram<T>::BinaryGram;
 
  private:
-  void join(Block<T> block, const T* other) const override { this->blend_.multiply(block, other); }
-  EntryBound joined_bound(EntryBound first, EntryBound second) const override {
+  void combine(BlockView<T> block, const T* other) const override {
+    this->elementwise_.multiply(block, other);
+  }
+  EntryBound combined_bound(EntryBound first, EntryBound second) const override {
     return product(first, second);
   }
 };
 
 // Changes each entry of one term, perhaps using a number of each of its two samples.
 template <class T>
-class Unary : public Gram<T> {
+class UnaryGram : public Gram<T> {
  public:
-  Unary(Term<T> inner, BySample numbers) : inner_(std::move(inner)), numbers_(numbers) {}
+  UnaryGram(OperandGram<T> inner, PerSampleValues sample_values)
+      : inner_(std::move(inner)), sample_values_(sample_values) {}
 
   Traits traits() const override {
     Traits result = inner_->traits();
-    result.cost += 2 * kPassCost<T>;
+    result.cost += 2 * kElementwisePassCost<T>;
     result.mirrors_exactly = false;
     return result;
   }
   std::unique_ptr<Packed> pack_rows(Selection rows) const override {
-    return std::make_unique<Numbered>(inner_->pack_rows(rows), numbers_of(rows));
+    return std::make_unique<PackedWithValues>(inner_->pack_rows(rows), gather_values(rows));
   }
   std::unique_ptr<Packed> pack_columns(Selection columns) const override {
-    return std::make_unique<Numbered>(inner_->pack_columns(columns), numbers_of(columns));
+    return std::make_unique<PackedWithValues>(inner_->pack_columns(columns),
+                                              gather_values(columns));
   }
 
   void fill(const Packed& rows, Range r, const Packed& columns, Range c, T* out,
             Index stride) const override {
-    const auto &down = static_cast<const Numbered&>(rows),
-               &across = static_cast<const Numbered&>(columns);
-    inner_->fill(*down.inner, r, *across.inner, c, out, stride);
-    change({out, r.size(), c.size(), stride}, down.numbers.data() + r.begin,
-           across.numbers.data() + c.begin);
+    const auto &packed_rows = static_cast<const PackedWithValues&>(rows),
+               &packed_columns = static_cast<const PackedWithValues&>(columns);
+    inner_->fill(*packed_rows.inner, r, *packed_columns.inner, c, out, stride);
+    transform({out, r.size(), c.size(), stride}, packed_rows.sample_values.data() + r.begin,
+              packed_columns.sample_values.data() + c.begin);
   }
 
   void diagonal(Selection samples, T* out) const override {
-    const std::vector<T> numbers = numbers_of(samples);
+    const std::vector<T> sample_values = gather_values(samples);
     inner_->diagonal(samples, out);
-    for (Index i = 0; i < samples.size(); ++i) change({out + i, 1, 1, 0}, &numbers[i], &numbers[i]);
+    for (Index i = 0; i < samples.size(); ++i)
+      transform({out + i, 1, 1, 0}, &sample_values[i], &sample_values[i]);
   }
 
   EntryBounds bounds(Selection samples) const override {
-    EntryBounds found = inner_->bounds(samples);
-    const double* numbers = all_numbers(samples.side);
+    EntryBounds result = inner_->bounds(samples);
+    const double* sample_values = values_of_side(samples.side);
     for (Index i = 0; i < samples.size(); ++i) {
-      found[i] = changed_bound(found[i], numbers ? numbers[samples.samples[i]] : 0);
+      result[i] =
+          transformed_bound(result[i], sample_values ? sample_values[samples.samples[i]] : 0);
     }
-    return found;
+    return result;
   }
 
  protected:
-  virtual void change(Block<T> block, const T* down, const T* across) const = 0;
-  virtual EntryBound changed_bound(EntryBound inner, double number) const = 0;
+  virtual void transform(BlockView<T> block, const T* row_values, const T* column_values) const = 0;
+  virtual EntryBound transformed_bound(EntryBound inner, double sample_value) const = 0;
 
-  const Term<T> inner_;
-  const BlendRoutines<T>& blend_ = routines<BlendRoutines<T>>();
+  const OperandGram<T> inner_;
+  const ElementwiseRoutines<T>& elementwise_ = routines<ElementwiseRoutines<T>>();
 
  private:
-  struct Numbered : Packed {
+  struct PackedWithValues : Packed {
     std::unique_ptr<Packed> inner;
-    std::vector<T> numbers;
-    Numbered(std::unique_ptr<Packed> packed, std::vector<T> values)
-        : inner(std::move(packed)), numbers(std::move(values)) {}
+    std::vector<T> sample_values;
+    PackedWithValues(std::unique_ptr<Packed> packed, std::vector<T> values)
+        : inner(std::move(packed)), sample_values(std::move(values)) {}
   };
 
-  const double* all_numbers(Side side) const {
-    return side == Side::left ? numbers_.left : numbers_.right;
+  const double* values_of_side(Side side) const {
+    return side == Side::left ? sample_values_.left : sample_values_.right;
   }
 
-  std::vector<T> numbers_of(Selection selection) const {
-    std::vector<T> numbers(selection.size());
-    if (const double* all = all_numbers(selection.side)) {
+  std::vector<T> gather_values(Selection selection) const {
+    std::vector<T> sample_values(selection.size());
+    if (const double* all = values_of_side(selection.side)) {
       for (Index i = 0; i < selection.size(); ++i)
-        numbers[i] = static_cast<T>(all[selection.samples[i]]);
+        sample_values[i] = static_cast<T>(all[selection.samples[i]]);
     }
-    return numbers;
+    return sample_values;
   }
 
-  const BySample numbers_;
+  const PerSampleValues sample_values_;
 };
 
 template <class T>
-class Power final : public Unary<T> {
+class PowerGram final : public UnaryGram<T> {
  public:
-  Power(Term<T> inner, double factor, double exponent)
-      : Unary<T>(inner, {}), formula_{find_kernel("polynomial"), factor, {0, exponent}} {}
+  PowerGram(OperandGram<T> inner, double factor, double exponent)
+      : UnaryGram<T>(inner, {}), formula_{find_kernel("polynomial"), factor, {0, exponent}} {}
 
  private:
-  void change(Block<T> block, const T*, const T*) const override {
+  void transform(BlockView<T> block, const T*, const T*) const override {
     if (block.stride == block.width)
       return map_(formula_, block.values, block.height * block.width);
     for (Index i = 0; i < block.height; ++i)
       map_(formula_, block.values + i * block.stride, block.width);
   }
-  EntryBound changed_bound(EntryBound inner, double) const override {
+  EntryBound transformed_bound(EntryBound inner, double) const override {
     return power(affine(inner, formula_.gamma, 0), formula_.parameters[1]);
   }
 
@@ -208,35 +219,35 @@ class Power final : public Unary<T> {
 };
 
 template <class T>
-class Rescaled final : public Unary<T> {
+class RescaledGram final : public UnaryGram<T> {
  public:
-  using Unary<T>::Unary;
+  using UnaryGram<T>::UnaryGram;
 
  private:
-  void change(Block<T> block, const T* down, const T* across) const override {
-    this->blend_.rescale(block, down, across);
+  void transform(BlockView<T> block, const T* row_values, const T* column_values) const override {
+    this->elementwise_.rescale(block, row_values, column_values);
   }
-  EntryBound changed_bound(EntryBound inner, double factor) const override {
+  EntryBound transformed_bound(EntryBound inner, double factor) const override {
     return rescaled(inner, factor);
   }
 };
 
 template <class T>
-class Exponential final : public Unary<T> {
+class ExponentialGram final : public UnaryGram<T> {
  public:
-  using Unary<T>::Unary;
+  using UnaryGram<T>::UnaryGram;
 
  private:
-  void change(Block<T> block, const T* down, const T* across) const override {
-    this->blend_.exponentiate(block, down, across);
+  void transform(BlockView<T> block, const T* row_values, const T* column_values) const override {
+    this->elementwise_.exponentiate(block, row_values, column_values);
   }
-  EntryBound changed_bound(EntryBound inner, double shift) const override {
+  EntryBound transformed_bound(EntryBound inner, double shift) const override {
     return exponential(inner, shift);
   }
 };
 
 template <template <class> class Node, class... Arguments>
-Operator unary(const Operator& inner, Arguments... arguments) {
+Operator make_unary_operator(const Operator& inner, Arguments... arguments) {
   return {std::make_shared<Node<double>>(inner.f64, arguments...),
           std::make_shared<Node<float>>(inner.f32, arguments...)};
 }
@@ -244,25 +255,25 @@ Operator unary(const Operator& inner, Arguments... arguments) {
 }  // namespace
 
 Operator weighted_sum(double a, const Operator& first, double b, const Operator& second) {
-  return {std::make_shared<Sum<double>>(first.f64, second.f64, a, b),
-          std::make_shared<Sum<float>>(first.f32, second.f32, a, b)};
+  return {std::make_shared<SumGram<double>>(first.f64, second.f64, a, b),
+          std::make_shared<SumGram<float>>(first.f32, second.f32, a, b)};
 }
 
 Operator product(const Operator& first, const Operator& second) {
-  return {std::make_shared<Product<double>>(first.f64, second.f64),
-          std::make_shared<Product<float>>(first.f32, second.f32)};
+  return {std::make_shared<ProductGram<double>>(first.f64, second.f64),
+          std::make_shared<ProductGram<float>>(first.f32, second.f32)};
 }
 
 Operator power(const Operator& inner, double factor, double exponent) {
-  return unary<Power>(inner, factor, exponent);
+  return make_unary_operator<PowerGram>(inner, factor, exponent);
 }
 
-Operator rescaled(const Operator& inner, BySample factors) {
-  return unary<Rescaled>(inner, factors);
+Operator rescaled(const Operator& inner, PerSampleValues factors) {
+  return make_unary_operator<RescaledGram>(inner, factors);
 }
 
-Operator exponential(const Operator& inner, BySample shifts) {
-  return unary<Exponential>(inner, shifts);
+Operator exponential(const Operator& inner, PerSampleValues shifts) {
+  return make_unary_operator<ExponentialGram>(inner, shifts);
 }
 
 }  // namespace kc

@@ -7,7 +7,7 @@
 namespace kc {
 
 // A number for each sample of each side. They must outlive the operator.
-struct BySample {
+struct PerSampleValues {
   const double *left, *right;
 };
 
@@ -18,8 +18,8 @@ Operator product(const Operator& first, const Operator& second);
 // (factor K)^exponent
 Operator power(const Operator& inner, double factor, double exponent);
 // f(x) K(x, z) f(z)
-Operator rescaled(const Operator& inner, BySample factors);
+Operator rescaled(const Operator& inner, PerSampleValues factors);
 // exp(K(x, z) - s(x) - s(z))
-Operator exponential(const Operator& inner, BySample shifts);
+Operator exponential(const Operator& inner, PerSampleValues shifts);
 
 }  // namespace kc

@@ -13,14 +13,14 @@ namespace kc {
 namespace {
 
 // Cycles for a row, for a byte of a dense row, and for a listed value.
-constexpr double kRowCost = 6, kByteCost = 0.06, kListedCost = 1.5;
+constexpr double kFactorRowCost = 6, kFactorDenseByteCost = 0.06, kFactorNonzeroCost = 1.5;
 // Rows enough to estimate the share of zeros.
-constexpr Index kSurveyedRows = 64;
+constexpr Index kDensityEstimateRows = 64;
 // Rows between two checkpoints.
-constexpr Index kRowsPerCheck = 1024;
+constexpr Index kFactorRowsPerCheckpoint = 1024;
 
-double mean_nonzeros(const DenseMatrix& data) {
-  const Index count = std::min(data.rows, kSurveyedRows);
+double estimate_nonzeros_per_row(const DenseMatrix& data) {
+  const Index count = std::min(data.rows, kDensityEstimateRows);
   double nonzeros = 0;
   with_values(data, [&](const auto* values) {
     for (Index i = 0; i < count; ++i) {
@@ -34,15 +34,16 @@ double mean_nonzeros(const DenseMatrix& data) {
 }  // namespace
 
 Factor::Factor(const DenseMatrix& rows)
-    : width_(rows.features), cost_(kRowCost + kByteCost * width_ * (rows.float32 ? 4 : 8)) {
-  if (kRowCost + kListedCost * mean_nonzeros(rows) > cost_ / 2 ||
+    : width_(rows.features),
+      cost_(kFactorRowCost + kFactorDenseByteCost * width_ * (rows.float32 ? 4 : 8)) {
+  if (kFactorRowCost + kFactorNonzeroCost * estimate_nonzeros_per_row(rows) > cost_ / 2 ||
       width_ > std::numeric_limits<int>::max()) {
     rows_.dense = rows;
     return;
   }
   with_values(rows, [&](const auto* x) {
     for (Index i = 0; i < rows.rows; ++i, x += width_) {
-      if (i % kRowsPerCheck == 0) checkpoint();
+      if (i % kFactorRowsPerCheckpoint == 0) checkpoint();
       Index end = starts_.back();
       features_.resize(end + width_), values_.resize(end + width_);
       for (int k = 0; k < width_; ++k) features_[end] = k, values_[end] = x[k], end += x[k] != 0;
@@ -50,33 +51,33 @@ Factor::Factor(const DenseMatrix& rows)
     }
   });
   rows_.starts = starts_.data(), rows_.values = values_.data();
-  use_lists(rows.rows);
+  use_csr(rows.rows);
 }
 
 // Features are numbered afresh, since only a few of a vast range may occur.
 Factor::Factor(const SparseMatrix& rows) : features_(rows.starts[rows.rows]) {
-  KeyTable numbers;
+  KeyTable feature_ids;
   for (Index i = 0; i < rows.rows; ++i) {
-    if (i % kRowsPerCheck == 0) checkpoint();
+    if (i % kFactorRowsPerCheckpoint == 0) checkpoint();
     for (Index at = rows.starts[i]; at < rows.starts[i + 1]; ++at)
-      features_[at] = static_cast<int>(numbers.insert(rows.features[at]));
+      features_[at] = static_cast<int>(feature_ids.insert(rows.features[at]));
   }
-  width_ = numbers.size();
+  width_ = feature_ids.size();
   if (width_ > std::numeric_limits<int>::max())
     throw std::invalid_argument("The rows have more than 2^31 - 1 distinct features.");
   rows_.starts = rows.starts, rows_.values = rows.values;
-  use_lists(rows.rows);
+  use_csr(rows.rows);
 }
 
-void Factor::use_lists(Index rows) {
+void Factor::use_csr(Index rows) {
   rows_.features = features_.data();
-  cost_ = kRowCost + kListedCost * rows_.starts[rows] / std::max<Index>(rows, 1);
+  cost_ = kFactorRowCost + kFactorNonzeroCost * rows_.starts[rows] / std::max<Index>(rows, 1);
 }
 
 std::vector<double> Factor::transposed_product(Indices samples, const double* weights) const {
   std::vector<double> w(width_);
-  for (Index k = 0; k < ceil_div(std::ssize(samples), kRowsPerCheck); ++k) {
-    const Range part = piece({0, std::ssize(samples)}, kRowsPerCheck, k);
+  for (Index k = 0; k < ceil_div(std::ssize(samples), kFactorRowsPerCheckpoint); ++k) {
+    const Range part = piece({0, std::ssize(samples)}, kFactorRowsPerCheckpoint, k);
     if (k > 0) checkpoint();
     routines<FactorRoutines>().add_rows(rows_, &samples[part.begin], weights + part.begin,
                                         part.size(), w.data());

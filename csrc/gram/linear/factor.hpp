@@ -21,7 +21,7 @@ class Factor {
   void product(Indices samples, const std::vector<double>& w, double* out) const;
 
  private:
-  void use_lists(Index rows);
+  void use_csr(Index rows);
 
   FactorRows rows_{};
   Index width_;

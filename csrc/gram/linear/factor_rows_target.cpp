@@ -12,7 +12,7 @@ constexpr int kRows = 4;
 
 // Up to a vector of values, and zeros after them.
 template <class Source>
-KC_INLINE V read(const Source* from, Index count) {
+KC_INLINE V load_doubles(const Source* from, Index count) {
   if constexpr (sizeof(Source) == 4) {
     return widen(load_first(from, lesser(count, kStep)));
   } else {
@@ -39,7 +39,8 @@ void add_dense(const Source* values, Index width, const Index* samples, const do
     }
     for_vectors(width, [&](Index k, Index lanes) KC_INLINE_LAMBDA {
       V sum{};
-      KC_UNROLL for (int i = 0; i < Rows; ++i) sum = fma(factors[i], read(x[i] + k, lanes), sum);
+      KC_UNROLL for (int i = 0; i < Rows; ++i) sum =
+          fma(factors[i], load_doubles(x[i] + k, lanes), sum);
       add_first(w + k, sum, lanes);
     });
   };
@@ -51,20 +52,20 @@ void add_dense(const Source* values, Index width, const Index* samples, const do
 template <class Source>
 void dense_dots(const Source* values, Index width, const Index* samples, Index count,
                 const double* w, double* out) {
-  const auto find = [&]<int Rows>(Index first) KC_INLINE_LAMBDA {
+  const auto compute = [&]<int Rows>(Index first) KC_INLINE_LAMBDA {
     const Source* x[Rows];
     V sums[Rows] = {};
     KC_UNROLL for (int i = 0; i < Rows; ++i) x[i] = values + samples[first + i] * width;
     for_vectors(width, [&](Index k, Index lanes) KC_INLINE_LAMBDA {
-      const V weights = read(w + k, lanes);
+      const V weights = load_doubles(w + k, lanes);
       KC_UNROLL for (int i = 0; i < Rows; ++i) sums[i] =
-          fma(weights, read(x[i] + k, lanes), sums[i]);
+          fma(weights, load_doubles(x[i] + k, lanes), sums[i]);
     });
     KC_UNROLL for (int i = 0; i < Rows; ++i) out[first + i] = total(sums[i]);
   };
   Index first = 0;
-  for (; first + kRows <= count; first += kRows) find.template operator()<kRows>(first);
-  for (; first < count; ++first) find.template operator()<1>(first);
+  for (; first + kRows <= count; first += kRows) compute.template operator()<kRows>(first);
+  for (; first < count; ++first) compute.template operator()<1>(first);
 }
 
 void add_rows(const FactorRows& rows, const Index* samples, const double* weights, Index count,

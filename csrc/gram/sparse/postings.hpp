@@ -14,17 +14,17 @@ namespace kc {
 // enough to repay looking them up.
 constexpr Index kSparsePanel = 768;
 // Sums and dense lines have room for a multiple of this many values.
-constexpr Index kLineUnit = 8;
+constexpr Index kSparseRowPadding = 8;
 // A list of postings may be read this far past its end.
 constexpr Index kPostingsOverrun = 16;
 
 // A distance below this share of its two samples' distances from zero has lost digits.
-constexpr double kCancellation = 1.0 / 64;
+constexpr double kCancellationThreshold = 1.0 / 64;
 
 // Where a feature's values are: `count` postings from `first` on, or a dense line with a value for
 // every column.
 struct PostingList {
-  static constexpr Index kDenseLine = -1;
+  static constexpr Index kDense = -1;
   Index first, count;
 };
 
@@ -42,7 +42,7 @@ struct Match {
 
 // One side of a block of distances. Offset feature k of sample i is offsets[k stride + i].
 struct DistanceTerms {
-  const double* from_zero;  // over all other features
+  const double* norms;  // over all other features
   const double* offsets;
   Index stride;
 };

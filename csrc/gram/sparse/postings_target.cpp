@@ -27,7 +27,7 @@ class TermQueue {
       __builtin_memcpy(columns_ + size + at, columns + at, kStep * sizeof *columns);
     }
     size_ = size + count;
-    if (size_ > kLongEnough) flush(sums);
+    if (size_ > kFlushSize) flush(sums);
   }
 
   KC_INLINE void flush(double* sums) {
@@ -36,24 +36,25 @@ class TermQueue {
   }
 
  private:
-  static constexpr Index kLongEnough = 512, kRoom = kLongEnough + kSparsePanel + kPostingsOverrun;
-  double terms_[kRoom];
-  std::uint16_t columns_[kRoom];
+  static constexpr Index kFlushSize = 512, kCapacity = kFlushSize + kSparsePanel + kPostingsOverrun;
+  double terms_[kCapacity];
+  std::uint16_t columns_[kCapacity];
   Index size_ = 0;
 };
 
 // The sums of Vectors vectors of columns stay in registers while the lines are added.
 template <class M, int Vectors>
-KC_INLINE void add_lines(const double* values, const Match* first, const Match* last,
-                         double* sums) {
-  V held[Vectors];
-  KC_UNROLL for (int v = 0; v < Vectors; ++v) held[v] = load(sums + v * kWidth);
+KC_INLINE void add_dense_postings(const double* values, const Match* first, const Match* last,
+                                  double* sums) {
+  V accumulators[Vectors];
+  KC_UNROLL for (int v = 0; v < Vectors; ++v) accumulators[v] = load(sums + v * kWidth);
   for (const Match* match = first; match < last; ++match) {
     const V x = splat(match->value);
-    const double* line = values + match->list.first;
-    KC_UNROLL for (int v = 0; v < Vectors; ++v) held[v] += M::shared(x, load(line + v * kWidth));
+    const double* dense_values = values + match->list.first;
+    KC_UNROLL for (int v = 0; v < Vectors; ++v) accumulators[v] +=
+        M::shared(x, load(dense_values + v * kWidth));
   }
-  KC_UNROLL for (int v = 0; v < Vectors; ++v) store(sums + v * kWidth, held[v]);
+  KC_UNROLL for (int v = 0; v < Vectors; ++v) store(sums + v * kWidth, accumulators[v]);
 }
 
 void add_shared(Metric metric, const Postings& panel, const Match* matches, Index count,
@@ -62,17 +63,17 @@ void add_shared(Metric metric, const Postings& panel, const Match* matches, Inde
     const Postings postings = panel;
     TermQueue queue;
     for (const Match *match = matches, *end = matches + count; match < end;) {
-      for (; match < end && match->list.count != PostingList::kDenseLine; ++match)
+      for (; match < end && match->list.count != PostingList::kDense; ++match)
         queue.push<M>(postings, *match, sums);
       queue.flush(sums);
       const Match* first = match;
-      while (match < end && match->list.count == PostingList::kDenseLine) ++match;
+      while (match < end && match->list.count == PostingList::kDense) ++match;
       if (match == first) continue;
       Index at = 0;
       for (; at + 8 * kWidth <= postings.width; at += 8 * kWidth)
-        add_lines<M, 8>(postings.values + at, first, match, sums + at);
+        add_dense_postings<M, 8>(postings.values + at, first, match, sums + at);
       for (; at < postings.width; at += kWidth)
-        add_lines<M, 1>(postings.values + at, first, match, sums + at);
+        add_dense_postings<M, 1>(postings.values + at, first, match, sums + at);
     }
   });
 }
@@ -80,16 +81,16 @@ void add_shared(Metric metric, const Postings& panel, const Match* matches, Inde
 bool finish_distances(Metric metric, const DistanceTerms& row, const DistanceTerms& columns,
                       const double* weights, Index offset_count, Index width, double* sums) {
   return with_sparse_metric(metric, [=]<class M>(M) {
-    const V mine = splat(*row.from_zero);
+    const V row_norm = splat(*row.norms);
     V lowest{};
     for (Index at = 0; at < width; at += kWidth) {
-      const V from_zero = mine + load(columns.from_zero + at);
-      V distance = load(sums + at) + from_zero;
+      const V norm_sum = row_norm + load(columns.norms + at);
+      V distance = load(sums + at) + norm_sum;
       for (Index k = 0; k < offset_count; ++k) {
         distance += weights[k] * M::term(splat(row.offsets[k * row.stride]),
                                          load(columns.offsets + k * columns.stride + at));
       }
-      distance = distance > kCancellation * from_zero ? distance : splat(-1.0);
+      distance = distance > kCancellationThreshold * norm_sum ? distance : splat(-1.0);
       store(sums + at, distance);
       lowest = min(lowest, distance);
     }

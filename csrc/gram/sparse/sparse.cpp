@@ -18,11 +18,11 @@ namespace {
 struct SparsePacked : PackedSelection {
   using PackedSelection::PackedSelection;
   // For distances only. The padding of `from_zero` is 1, so that it seldom seems to cancel.
-  std::vector<double> from_zero, offsets;
+  std::vector<double> norms, offsets;
   std::vector<InvertedPanel> panels;
 
   DistanceTerms terms_from(Index first) const {
-    return {&from_zero[first], offsets.empty() ? nullptr : &offsets[first], std::ssize(from_zero)};
+    return {&norms[first], offsets.empty() ? nullptr : &offsets[first], std::ssize(norms)};
   }
 };
 
@@ -41,7 +41,7 @@ class SparseGram final : public Gram<double> {
 
   // An entry of a full panel costs about 11 + overlap, and one of 16 columns three times as much.
   Traits traits() const override {
-    return {.cost = 21 + overlap_ + kDifferenceCost * std::ssize(offset_features_),
+    return {.cost = 21 + overlap_ + kOffsetDifferenceCost * std::ssize(offset_features_),
             .block_columns = kSparsePanel,
             .mirrors_exactly = true};
   }
@@ -65,21 +65,23 @@ class SparseGram final : public Gram<double> {
     const auto& columns = static_cast<const SparsePacked&>(packed_columns);
     Buffer<double> buffer;
     for (Index p = 0; p < ceil_div(c.size(), kSparsePanel); ++p) {
-      const Range across = piece(c, kSparsePanel, p);
-      const InvertedPanel& panel = columns.panels[across.begin / kSparsePanel];
-      const Index line = panel.line_size(), group = panel.rows_at_once();
-      buffer.reserve(std::min(group, r.size()) * line);
+      const Range column_range = piece(c, kSparsePanel, p);
+      const InvertedPanel& panel = columns.panels[column_range.begin / kSparsePanel];
+      const Index sums_stride = panel.padded_width(), group = panel.rows_per_call();
+      buffer.reserve(std::min(group, r.size()) * sums_stride);
       double* sums = buffer.data();
       for (Index g = 0; g < ceil_div(r.size(), group); ++g) {
-        const Range down = piece(r, group, g);
-        panel.sum_shared(loops_, metric_, side(rows.side), slice(rows.samples, down), across.size(),
-                         sums);
-        for (Index i = 0; metric_ != Metric::dot && i < down.size(); ++i)
-          finish_distances(rows, down.begin + i, columns, across, sums + i * line);
-        map(sums, (down.size() - 1) * line + across.size());
-        for (Index i = 0; i < down.size(); ++i) {
-          std::copy_n(sums + i * line, across.size(),
-                      out + (down.begin + i - r.begin) * stride + (across.begin - c.begin));
+        const Range row_range = piece(r, group, g);
+        panel.sum_shared(posting_routines_, metric_, side(rows.side),
+                         slice(rows.samples, row_range), column_range.size(), sums);
+        for (Index i = 0; metric_ != Metric::dot && i < row_range.size(); ++i)
+          finish_distances(rows, row_range.begin + i, columns, column_range,
+                           sums + i * sums_stride);
+        map(sums, (row_range.size() - 1) * sums_stride + column_range.size());
+        for (Index i = 0; i < row_range.size(); ++i) {
+          std::copy_n(
+              sums + i * sums_stride, column_range.size(),
+              out + (row_range.begin + i - r.begin) * stride + (column_range.begin - c.begin));
         }
       }
     }
@@ -88,24 +90,26 @@ class SparseGram final : public Gram<double> {
   void diagonal(Selection samples, double* out) const override {
     const SparseMatrix& data = side(samples.side);
     for (Index i = 0; i < samples.size(); ++i)
-      out[i] = merged(data, samples.samples[i], data, samples.samples[i]);
+      out[i] = metric_by_merging(data, samples.samples[i], data, samples.samples[i]);
     map(out, samples.size());
   }
 
   // These rows are always summed in double precision, so only the magnitudes matter.
   EntryBounds bounds(Selection samples) const override {
     const SparseMatrix& data = side(samples.side);
-    EntryBounds found;
+    EntryBounds result;
     for (Index sample : samples.samples) {
       const Range row{data.starts[sample], data.starts[sample + 1]};
       double squared_norm = 0;
       for (Index at = row.begin; at < row.end; ++at) {
-        squared_norm += std::pow(data.values[at] * scale_of(formula_.gammas, data.features[at]), 2);
+        squared_norm +=
+            std::pow(data.values[at] * feature_scale(formula_.gammas, data.features[at]), 2);
       }
-      const Summation sum{.features = 1.0 * row.size(), .roundings = 1, .usual = 1, .far = 0};
-      found.push_back({row_.bound(formula_, {sum, {squared_norm, 1}}).magnitude, 0});
+      const Summation sum{
+          .features = 1.0 * row.size(), .roundings = 1, .typical_roundings = 1, .far_threshold = 0};
+      result.push_back({kernel_row_.bound(formula_, {sum, {squared_norm, 1}}).magnitude, 0});
     }
-    return found;
+    return result;
   }
 
  private:
@@ -114,17 +118,18 @@ class SparseGram final : public Gram<double> {
   double weight_of(Index feature) const { return formula_.gammas ? formula_.gammas[feature] : 1; }
 
   void map(double* values, Index count) const {
-    if (row_.expands_distance) loops_.scale(-formula_.gamma * std::numbers::log2e, count, values);
-    if (!is_linear_) row_.f64.map(formula_, values, count);
+    if (kernel_row_.expands_distance)
+      posting_routines_.scale(-formula_.gamma * std::numbers::log2e, count, values);
+    if (!is_linear_) kernel_row_.f64.map(formula_, values, count);
   }
 
   std::unique_ptr<SparsePacked> pack(Selection selection) const {
     auto packed = std::make_unique<SparsePacked>(selection);
     if (metric_ == Metric::dot) return packed;
     const SparseMatrix& data = side(selection.side);
-    const Index stride = round_up(selection.size(), kLineUnit);
+    const Index stride = round_up(selection.size(), kSparseRowPadding);
     const Index offset_count = std::ssize(offset_features_);
-    packed->from_zero.assign(stride, 1);
+    packed->norms.assign(stride, 1);
     packed->offsets.resize(offset_count * stride);
     with_sparse_metric(metric_, [&]<class M>(M) {
       for (Index i = 0; i < selection.size(); ++i) {
@@ -136,10 +141,10 @@ class SparseGram final : public Gram<double> {
           if (k < offset_count && offset_features_[k] == feature) {
             packed->offsets[k * stride + i] = data.values[at];
           } else {
-            sum += M::term(data.values[at] * scale_of(formula_.gammas, feature), 0.0);
+            sum += M::term(data.values[at] * feature_scale(formula_.gammas, feature), 0.0);
           }
         }
-        packed->from_zero[i] = sum;
+        packed->norms[i] = sum;
       }
     });
     return packed;
@@ -147,20 +152,20 @@ class SparseGram final : public Gram<double> {
 
   // A distance that has lost digits is found again from its definition.
   void finish_distances(const SparsePacked& rows, Index i, const SparsePacked& columns,
-                        Range across, double* sums) const {
-    const bool any_cancelled = loops_.finish_distances(
-        metric_, rows.terms_from(i), columns.terms_from(across.begin), offset_weights_.data(),
-        std::ssize(offset_weights_), across.size(), sums);
+                        Range column_range, double* sums) const {
+    const bool any_cancelled = posting_routines_.finish_distances(
+        metric_, rows.terms_from(i), columns.terms_from(column_range.begin), offset_weights_.data(),
+        std::ssize(offset_weights_), column_range.size(), sums);
     if (!any_cancelled) return;
-    for (Index j = 0; j < across.size(); ++j) {
+    for (Index j = 0; j < column_range.size(); ++j) {
       if (sums[j] >= 0) continue;
-      sums[j] = merged(side(rows.side), rows.samples[i], side(columns.side),
-                       columns.samples[across.begin + j]);
+      sums[j] = metric_by_merging(side(rows.side), rows.samples[i], side(columns.side),
+                                  columns.samples[column_range.begin + j]);
     }
   }
 
   // The metric from its definition, walking both rows.
-  double merged(const SparseMatrix& a, Index i, const SparseMatrix& b, Index j) const {
+  double metric_by_merging(const SparseMatrix& a, Index i, const SparseMatrix& b, Index j) const {
     return with_sparse_metric(metric_, [&]<class M>(M) {
       double sum = 0;
       merge_rows(a, i, b, j, [&](Index feature, double x, double z) {
@@ -171,10 +176,10 @@ class SparseGram final : public Gram<double> {
     });
   }
 
-  const PostingRoutines& loops_ = routines<PostingRoutines>();
+  const PostingRoutines& posting_routines_ = routines<PostingRoutines>();
   Formula formula_;
-  const KernelRow& row_ = row_of(formula_);
-  const Metric metric_ = row_.metric;
+  const KernelRow& kernel_row_ = row_of(formula_);
+  const Metric metric_ = kernel_row_.metric;
   const bool is_linear_ = is_linear(formula_);
   const SparseMatrix left_, right_;
   const double overlap_;

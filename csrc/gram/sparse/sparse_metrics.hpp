@@ -11,20 +11,20 @@
 namespace kc {
 namespace {
 
-struct DotMetric {
+struct SparseDotProduct {
   static auto term(auto x, auto z) { return x * z; }
   static auto shared(auto x, auto z) { return x * z; }
 };
-struct SquaredMetric {
+struct SparseSquaredDistance {
   static auto term(auto x, auto z) { return (x - z) * (x - z); }
   static auto shared(auto x, auto z) { return -2.0 * x * z; }
 };
-struct ManhattanMetric {
+struct SparseManhattanDistance {
   static auto absolute(auto x) { return x > -x ? x : -x; }
   static auto term(auto x, auto z) { return absolute(x - z); }
   static auto shared(auto x, auto z) { return term(x, z) - (absolute(x) + absolute(z)); }
 };
-struct ChiSquaredMetric {
+struct SparseChiSquaredDistance {
   static auto term(auto x, auto z) { return x == z ? x - z : (x - z) * ((x - z) / (x + z)); }
   static auto shared(auto x, auto z) { return term(x, z) - (x + z); }
 };
@@ -33,13 +33,13 @@ template <class Use>
 auto with_sparse_metric(Metric metric, Use use) {
   switch (metric) {
     case Metric::squared:
-      return use(SquaredMetric{});
+      return use(SparseSquaredDistance{});
     case Metric::manhattan:
-      return use(ManhattanMetric{});
+      return use(SparseManhattanDistance{});
     case Metric::chi_squared:
-      return use(ChiSquaredMetric{});
+      return use(SparseChiSquaredDistance{});
     default:
-      return use(DotMetric{});
+      return use(SparseDotProduct{});
   }
 }
 

@@ -10,39 +10,40 @@ namespace kc {
 namespace {
 
 // Each sampled row is paired with a few others: enough pairs to see a cancellation in one of 300.
-constexpr Index kSampledRows = 256, kPartners = 4;
+constexpr Index kOffsetSearchRows = 256, kOffsetSearchPartners = 4;
 // Cycles to merge one value of a row.
-constexpr double kMergeCost = 8;
+constexpr double kRowMergeCost = 8;
 // What is left of a pair without its offsets must be this much further from cancelling than the
 // check asks, so that closer pairs pass too.
-constexpr double kMargin = 4;
+constexpr double kCancellationMargin = 4;
 
 template <class M>
-class OffsetSearch {
+class OffsetFeatureSearch {
  public:
-  OffsetSearch(const double* gammas, const SparseMatrix& data) : gammas_(gammas), data_(data) {}
+  OffsetFeatureSearch(const double* gammas, const SparseMatrix& data)
+      : gammas_(gammas), data_(data) {}
 
   std::vector<Index> run() {
-    const Index count = std::min(data_.rows, kSampledRows);
-    const Index partners = std::min(count / 2, kPartners);
+    const Index count = std::min(data_.rows, kOffsetSearchRows);
+    const Index partners = std::min(count / 2, kOffsetSearchPartners);
     std::vector<Index> rows(count);
-    std::vector<double> from_zero(count);
+    std::vector<double> norms(count);
     for (Index s = 0; s < count; ++s) {
       // An irregular place within each stretch of rows, in case they come in a periodic order.
       rows[s] = (s * data_.rows + s * s * 7919 % data_.rows) / count;
       for (Index at = data_.starts[rows[s]]; at < data_.starts[rows[s] + 1]; ++at)
-        from_zero[s] += term(data_.features[at], data_.values[at], 0);
+        norms[s] += term(data_.features[at], data_.values[at], 0);
     }
     // Near and far partners, in case they are sorted.
     for (Index partner = 0; partner < partners; ++partner) {
       for (Index s = 0; s < count; ++s) {
         const Index t = (s + 1 + partner * partner * count / (2 * partners * partners)) % count;
-        examine(rows[s], rows[t], from_zero[s] + from_zero[t]);
+        examine_pair(rows[s], rows[t], norms[s] + norms[t]);
       }
     }
     std::vector<Index> features;
     for (const auto& [feature, saving] : savings_) {
-      if (saving > kDifferenceCost * count * partners) features.push_back(feature);
+      if (saving > kOffsetDifferenceCost * count * partners) features.push_back(feature);
     }
     return features;
   }
@@ -53,25 +54,29 @@ class OffsetSearch {
   }
 
   // If the pair cancels, the features that cause it share the cost of merging it.
-  void examine(Index i, Index j, double from_zero) {
+  void examine_pair(Index i, Index j, double norm_sum) {
     double distance = 0;
     shared_.clear();
     merge_rows(data_, i, data_, j, [&](Index feature, double x, double z) {
       distance += term(feature, x, z);
       const double size = term(feature, x, 0) + term(feature, 0, z);
       if (x != 0 && z != 0 && size > 0) shared_.emplace_back(size, feature);
-      return distance <= kCancellation * from_zero;  // an ordinary pair stops after a few features
+      return distance <=
+             kCancellationThreshold * norm_sum;  // an ordinary pair stops after a few features
     });
-    if (distance == 0 || !(distance <= kCancellation * from_zero)) return;
+    if (distance == 0 || !(distance <= kCancellationThreshold * norm_sum)) return;
     std::sort(shared_.begin(), shared_.end());
     auto cause = shared_.begin();
-    for (double kept = 0; cause != shared_.end(); ++cause) {
-      if (kMargin * kCancellation * (kept += cause->first) > distance) break;
+    for (double remaining_norm = 0; cause != shared_.end(); ++cause) {
+      if (kCancellationMargin * kCancellationThreshold * (remaining_norm += cause->first) >
+          distance)
+        break;
     }
     const Index values =
         data_.starts[i + 1] - data_.starts[i] + data_.starts[j + 1] - data_.starts[j];
     const Index causes = shared_.end() - cause;
-    for (; cause != shared_.end(); ++cause) savings_[cause->second] += kMergeCost * values / causes;
+    for (; cause != shared_.end(); ++cause)
+      savings_[cause->second] += kRowMergeCost * values / causes;
   }
 
   const double* const gammas_;
@@ -84,8 +89,9 @@ class OffsetSearch {
 
 std::vector<Index> offset_features(const Formula& formula, const SparseMatrix& data) {
   if (metric_of(formula) == Metric::dot) return {};
-  return with_sparse_metric(
-      metric_of(formula), [&]<class M>(M) { return OffsetSearch<M>(formula.gammas, data).run(); });
+  return with_sparse_metric(metric_of(formula), [&]<class M>(M) {
+    return OffsetFeatureSearch<M>(formula.gammas, data).run();
+  });
 }
 
 }  // namespace kc

@@ -8,7 +8,7 @@
 namespace kc {
 
 // Cycles to add one offset feature's difference to an entry.
-constexpr double kDifferenceCost = 0.4;
+constexpr double kOffsetDifferenceCost = 0.4;
 
 // Calls visit(feature, x, z) for each feature that either row has, in rising order, for as long as
 // it returns true.

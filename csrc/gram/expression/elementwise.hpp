@@ -7,7 +7,7 @@
 namespace kc {
 
 template <class T>
-struct Block {
+struct BlockView {
   T* values;
   Index height, width, stride;
 };
@@ -15,18 +15,18 @@ struct Block {
 // `other` has the block's shape, without padding. `down` and `across` have a value for each of its
 // rows and columns.
 template <class T>
-struct BlendRoutines {
+struct ElementwiseRoutines {
   // block = a block + b other
-  void (*add)(Block<T> block, T a, T b, const T* other);
+  void (*add)(BlockView<T> block, T a, T b, const T* other);
   // block = block other
-  void (*multiply)(Block<T> block, const T* other);
+  void (*multiply)(BlockView<T> block, const T* other);
   // block = block (down across)
-  void (*rescale)(Block<T> block, const T* down, const T* across);
+  void (*rescale)(BlockView<T> block, const T* row_values, const T* column_values);
   // block = exp(block - (down + across))
-  void (*exponentiate)(Block<T> block, const T* down, const T* across);
+  void (*exponentiate)(BlockView<T> block, const T* row_values, const T* column_values);
 };
 
-KC_DECLARE_ROUTINES(BlendRoutines<float>);
-KC_DECLARE_ROUTINES(BlendRoutines<double>);
+KC_DECLARE_ROUTINES(ElementwiseRoutines<float>);
+KC_DECLARE_ROUTINES(ElementwiseRoutines<double>);
 
 }  // namespace kc
