@@ -6,16 +6,15 @@
 #include "runtime/pool.hpp"
 
 namespace kc {
-namespace {
 
-// Samples by their positions in the two segments, one after the other.
+// Samples, given by their positions in the two segments laid end to end. This type is not in an
+// anonymous namespace because lambdas in PairGram::fill capture it, which GCC warns about
+// (-Wsubobject-linkage) in a unity build.
 struct PackedPairPositions : Packed {
   std::vector<Index> positions;
   Index in_first = 0;
   Index in_order = 0;  // the first so many are 0, 1, 2...
 };
-
-}  // namespace
 
 template <class T>
 DiagonalBlocks<T>::DiagonalBlocks(const Gram<T>& gram, const Layout& layout, Range segments)
