@@ -25,11 +25,14 @@ from kernelcore._validation.ignored import OWN_THREADS, warn_if_set
 from kernelcore._validation.samples import are_float32, as_vectors, count_of, in_precision
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.linalg._eigenpairs import Eigenpairs
-from kernelcore.linalg._factored import gram_matrix
-from kernelcore.linalg._leading import leading_eigenpairs
-from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._shifted import solve_shifted, warn_if_inexact
+from kernelcore.linalg import (
+    Eigenpairs,
+    GramMatrix,
+    gram_matrix,
+    leading_eigenpairs,
+    solve_shifted,
+    warn_if_inexact,
+)
 
 __all__ = ["KernelPCA"]
 

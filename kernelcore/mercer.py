@@ -16,7 +16,7 @@ from kernelcore._native import core
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Custom, Kernel
-from kernelcore.linalg._krylov import KrylovSpace
+from kernelcore.linalg import KrylovSpace
 
 __all__ = ["MercerResult", "check", "nearest_psd"]
 

@@ -25,7 +25,7 @@ from kernelcore.cluster._seeding import cluster_count, spread_seeds, warn_if_emp
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._distances import own_values
-from kernelcore.linalg._stored import stored_for
+from kernelcore.linalg import stored_for
 
 # The first sums take one pass over the matrix, and the moves of samples about half of one.
 _PASSES_PER_RUN = 1.5

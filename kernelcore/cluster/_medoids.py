@@ -19,7 +19,7 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
 from kernelcore.cluster._seeding import cluster_count, spread_seeds, warn_if_empty
 from kernelcore.kernels._distances import nearest
-from kernelcore.linalg._stored import stored_for
+from kernelcore.linalg import stored_for
 
 # The swap search usually takes this many passes over the matrix.
 _PASSES = 3

@@ -1,1 +1,44 @@
-"""Linear algebra on Gram operators. Private: the learners are its only users."""
+"""Linear algebra on Gram matrices, which are usually not stored. This package is not public API.
+
+The learners import the names below from here. Any of them may change without notice.
+
+- `gram_matrix` makes a `GramMatrix`: a kernel's matrix with sample weights and optional centring.
+- `solve_shifted` solves (A + alpha I) x = b, by Cholesky or by preconditioned conjugate gradients.
+- `leading_eigenpairs` finds the largest eigenvalues, by LAPACK or by block Lanczos.
+- `pivoted_cholesky` gives a low-rank approximation, and `KrylovSpace` a block Krylov basis.
+- `stored` and `stored_for` replace an operator by one that reads its entries from memory.
+
+The linear solver and the eigensolver choose their method from the cost estimates in `_costs.py`.
+
+Two conventions hold throughout. A set of vectors is an array with one vector in each row, so the
+products of A with the rows of V are V A, which the code calls `AV`. A "pass" is one such product:
+it visits every entry of the matrix once, however many vectors there are.
+"""
+
+from kernelcore.linalg._costs import MAX_FOR_EIGENVECTORS
+from kernelcore.linalg._eigenpairs import Eigenpairs
+from kernelcore.linalg._factored import gram_matrix
+from kernelcore.linalg._krylov import KrylovSpace
+from kernelcore.linalg._leading import leading_eigenpairs
+from kernelcore.linalg._matrix import GramMatrix
+from kernelcore.linalg._pivoted import pivoted_cholesky
+from kernelcore.linalg._shifted import by_eigenpairs, solve_shifted, warn_if_inexact, warn_singular
+from kernelcore.linalg._stored import can_store, precision_of, stored, stored_for
+
+__all__ = [
+    "MAX_FOR_EIGENVECTORS",
+    "Eigenpairs",
+    "GramMatrix",
+    "KrylovSpace",
+    "by_eigenpairs",
+    "can_store",
+    "gram_matrix",
+    "leading_eigenpairs",
+    "pivoted_cholesky",
+    "precision_of",
+    "solve_shifted",
+    "stored",
+    "stored_for",
+    "warn_if_inexact",
+    "warn_singular",
+]

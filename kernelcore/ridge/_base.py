@@ -19,7 +19,7 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
-from kernelcore.linalg._factored import gram_matrix
+from kernelcore.linalg import gram_matrix
 from kernelcore.ridge._system import RidgeSystem
 
 

@@ -11,7 +11,7 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import count_of
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Samples
-from kernelcore.linalg._shifted import solve_shifted, warn_if_inexact
+from kernelcore.linalg import solve_shifted, warn_if_inexact
 from kernelcore.ridge._base import BaseRidge, alphas_for
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
 

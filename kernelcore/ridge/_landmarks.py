@@ -16,8 +16,7 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._functions import Precomputed
-from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._pivoted import pivoted_cholesky
+from kernelcore.linalg import GramMatrix, pivoted_cholesky
 
 MAX_LANDMARKS = 10_000
 # Pivoted landmarks are chosen within a uniform draw of this many times as many samples.

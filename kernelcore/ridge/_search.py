@@ -15,9 +15,9 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import count_of
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
-from kernelcore.linalg._costs import MAX_FOR_EIGENVECTORS
-from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._shifted import (
+from kernelcore.linalg import (
+    MAX_FOR_EIGENVECTORS,
+    GramMatrix,
     by_eigenpairs,
     solve_shifted,
     warn_if_inexact,

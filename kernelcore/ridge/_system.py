@@ -7,7 +7,7 @@ intercept makes them add up to zero, which is what P does.
 import numpy as np
 
 from kernelcore._validation.types import Array
-from kernelcore.linalg._matrix import GramMatrix
+from kernelcore.linalg import GramMatrix
 
 
 class RidgeSystem:
