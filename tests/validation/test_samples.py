@@ -1,0 +1,26 @@
+"""The fast path that lets well-formed samples skip scikit-learn's validation."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from kernelcore._native import core
+
+
+@pytest.mark.parametrize(
+    ("indices", "starts", "canonical"),
+    [
+        ([1, 2, 0, 3], [0, 2, 2, 4], True),
+        ([1, 2, 2, 3], [0, 0, 2, 4], True),
+        ([1, 1, 0, 3], [0, 2, 2, 4], False),
+        ([0, 1, 3, 2], [0, 2, 2, 4], False),
+        ([1, 2, 0, 4], [0, 2, 2, 4], False),
+        ([1, 2, -1, 3], [0, 2, 2, 4], False),
+        ([0, 1, 2, 3], [0, 3, 2, 4], False),
+        ([0, 1, 2, 3], [0, 9, 2, 4], False),
+    ],
+)
+def test_only_canonical_sparse_rows_go_around_the_full_check(target, indices, starts, canonical):
+    rows = sp.csr_array((3, 4))
+    rows.data, rows.indices, rows.indptr = np.ones(4), np.array(indices), np.array(starts)
+    assert core.is_canonical(rows) == canonical
