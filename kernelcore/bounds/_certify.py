@@ -135,7 +135,7 @@ def certify(
     ({'errors': 0, 'm': 500}, 0.006)
     """
     delta, candidates = as_delta(delta), check.whole("n_candidates", n_candidates, at_least=1)
-    machine = model._best() if isinstance(model, SVCCV | SVRCV) else model
+    machine = model._best_estimator() if isinstance(model, SVCCV | SVRCV) else model
     if check.flag("held_out", held_out):
         return _from_held_out(machine, X, y, delta, candidates)
     _require_certifiable(machine)
@@ -233,7 +233,7 @@ def _require_certifiable(machine: Any) -> None:
 
 def _rule(machine: Any) -> str:
     if isinstance(machine, SVR):
-        return f"the tube of half width {machine._tube():g} around predict"
+        return f"the tube of half width {machine._fitted_epsilon():g} around predict"
     rule = (
         "the sign of decision_function" if len(machine.classes_) == 2 else "the one-versus-one vote"
     )

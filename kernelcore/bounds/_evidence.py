@@ -38,7 +38,7 @@ def classifier_evidence(model: SVC, X: Samples, y: ArrayLike) -> Evidence:
     alphas = np.zeros((len(labels), classes - 1))
     alphas[support] = coefficients
     room = (model._last_C * model.class_weight_[labels])[:, None]
-    pairs = _pairs.pair_of_line(classes)[labels]
+    pairs = _pairs.pair_index_table(classes)[labels]
     pinned = (
         np.bincount(
             pairs[support][_is_free(coefficients, room[support])], minlength=len(model.intercept_)
@@ -65,16 +65,18 @@ def classifier_evidence(model: SVC, X: Samples, y: ArrayLike) -> Evidence:
     doubtful = np.flatnonzero((margins <= 0).any(axis=1))
     failures = len(doubtful)
     if classes > 2 and failures:
-        failures = int((model._winners(take(X, doubtful), checked=True) != labels[doubtful]).sum())
+        failures = int((model._vote(take(X, doubtful), checked=True) != labels[doubtful]).sum())
     return Evidence(margins, int(qualifies.any(axis=1).sum()), failures)
 
 
 def regressor_evidence(model: SVR, X: Samples, y: ArrayLike) -> Evidence:
     _require(is_training_data(model, X))
-    misses = as_targets(y, count_of(X), numeric=True) - model._decisions(X, checked=True)[:, 0]
+    misses = (
+        as_targets(y, count_of(X), numeric=True) - model._decision_values(X, checked=True)[:, 0]
+    )
     a = np.zeros(len(misses))
     a[model.support_] = model._lines()[0]
-    excess = np.where(a == 0, np.abs(misses), np.sign(a) * misses) - model._tube()
+    excess = np.where(a == 0, np.abs(misses), np.sign(a) * misses) - model._fitted_epsilon()
     _require_optimal(model, excess, np.abs(a), model._last_C)
     qualifies = excess >= -_slack(model)
     if not _is_free(np.abs(a), model._last_C).any():

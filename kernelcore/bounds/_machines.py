@@ -74,8 +74,10 @@ def margins(model: Any, X: Samples, y: ArrayLike | None = None) -> Array:
         return model.decision_function(X)
     X = model._queries(X)
     if not isinstance(model, BaseSVC):
-        predicted = model._decisions(X, checked=True)[:, 0]
-        return model._tube() - np.abs(as_targets(y, count_of(X), numeric=True) - predicted)
+        predicted = model._decision_values(X, checked=True)[:, 0]
+        return model._fitted_epsilon() - np.abs(
+            as_targets(y, count_of(X), numeric=True) - predicted
+        )
     return pair_margins(model, X, class_positions(model, y, count_of(X))).min(axis=1)
 
 
@@ -162,7 +164,7 @@ def class_positions(model: BaseSVC, y: ArrayLike | None, count: int) -> Array:
 def pair_margins(model: BaseSVC, X: Samples, labels: Array, *, rough: bool = False) -> Array:
     """[sample, line]: y f(x) in the sample's pair of that line. If `rough`, a quick lower bound."""
     classes = len(model.classes_)
-    values, pairs = np.empty((len(labels), classes - 1)), _pairs.pair_of_line(classes)
+    values, pairs = np.empty((len(labels), classes - 1)), _pairs.pair_index_table(classes)
     coefficients = model._functions().coefficients
     step = max(1, _BATCH_ENTRIES // len(model.intercept_))
     for first in range(0, len(labels), step):
@@ -175,7 +177,7 @@ def pair_margins(model: BaseSVC, X: Samples, labels: Array, *, rough: bool = Fal
             bounds, sizes = core.float32_errors(operator, coefficients)
             errors = bounds[pairs[own]] * sizes[:, None]
         else:
-            sums = model._decisions(batch, checked=True)
+            sums = model._decision_values(batch, checked=True)
         signs = model._sign() * np.where(np.arange(classes - 1) >= own[:, None], 1, -1)
         values[first : first + step] = signs * np.take_along_axis(sums, pairs[own], axis=1) - errors
     return values

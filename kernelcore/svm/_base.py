@@ -29,7 +29,7 @@ MAX_SAMPLES = 2**31 - 1
 
 
 @dataclass(frozen=True)
-class Task:
+class TrainingData:
     """Checked training data. A classifier's y holds positions in `classes`."""
 
     X: Samples
@@ -39,12 +39,12 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class ModelCoefficients:
     """A solution as decision functions: lines of coefficients over `samples`, and intercepts."""
 
     samples: Array
     starts: Array
-    lines: Array
+    dual_coef: Array
     intercepts: Array
 
 
@@ -58,7 +58,7 @@ class BaseSVM(KernelExpansion, ABC):
     verbose: bool | int
     warm_start: bool
     # A search leaves its stored Gram matrix here for the one fit that follows.
-    _next_operator: core.Operator | None
+    _stored_gram: core.Operator | None
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model by solving its dual problem.
@@ -94,13 +94,15 @@ class BaseSVM(KernelExpansion, ABC):
             If a parameter is set that the others leave without effect.
         """
         warm = check.flag("warm_start", self.warm_start) and hasattr(self, "_last_C")
-        earlier = dict(vars(self)) if warm and self.__sklearn_is_fitted__() else None
-        task = self._task(self._training_samples(X), y, sample_weight)
-        kernel = self._make_kernel(task.X, task.weights)
-        layout = self._layout(task)
-        dual = self._dual(task, layout)
-        start = dual.start(layout, self._guess(earlier, task, layout) if earlier else None)
-        solver = self._solver(kernel, task.X, layout, reused=self._wants_probabilities())
+        previous = dict(vars(self)) if warm and self.__sklearn_is_fitted__() else None
+        data = self._training_data(self._training_samples(X), y, sample_weight)
+        kernel = self._make_kernel(data.X, data.weights)
+        layout = self._layout(data)
+        dual = self._dual_problem(data, layout)
+        start = dual.feasible_start(
+            layout, self._warm_start_guess(previous, data, layout) if previous else None
+        )
+        solver = self._make_solver(kernel, data.X, layout, reused=self._wants_probabilities())
         pairs = len(dual.parts)
         with (
             progress.progress_bar(self.verbose, self, pairs, "pair")
@@ -110,15 +112,15 @@ class BaseSVM(KernelExpansion, ABC):
             (solution,) = self._solve(solver, [dual], [start], report)
             if report:
                 report(pairs, solution.gaps.max())
-        self._record_training(task, kernel, int(solution.a.any(axis=0).sum()))
-        self._finish(task, kernel, solver, solution)
+        self._record_training(data, kernel, int(solution.a.any(axis=0).sum()))
+        self._set_fitted_attributes(data, kernel, solver, solution)
         return self
 
-    def _record_training(self, task: Task, kernel: Kernel, n_support: int = 0) -> None:
+    def _record_training(self, data: TrainingData, kernel: Kernel, n_support: int = 0) -> None:
         """Keep what certificates must know of the data and of the parameters at this fit."""
-        self._fingerprint = fingerprint(task.X)
-        self._row_signatures = sampled_signatures(task.X, np.flatnonzero(task.weights), n_support)
-        self._weighted = bool((task.weights != 1).any())
+        self._fingerprint = fingerprint(data.X)
+        self._row_signatures = sampled_signatures(data.X, np.flatnonzero(data.weights), n_support)
+        self._weighted = bool((data.weights != 1).any())
         self._last_tol = float(self.tol)
         self._n_candidates = 1
         self._balanced = getattr(self, "class_weight", None) == "balanced"
@@ -137,37 +139,37 @@ class BaseSVM(KernelExpansion, ABC):
         return super()._training_samples(X)
 
     @abstractmethod
-    def _task(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> Task: ...
+    def _training_data(
+        self, X: Samples, y: Any, sample_weight: ArrayLike | None
+    ) -> TrainingData: ...
 
     @abstractmethod
-    def _dual(self, task: Task, layout: Layout) -> Dual: ...
+    def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual: ...
 
     def _wants_probabilities(self) -> bool:
         return False
 
-    def _layout(self, task: Task) -> Layout:
-        return Layout.of(np.flatnonzero(task.weights))
+    def _layout(self, data: TrainingData) -> Layout:
+        return Layout.from_segments(np.flatnonzero(data.weights))
 
-    def _fitted(self, layout: Layout, solution: Solution) -> Fitted:
-        return Fitted(layout.samples, layout.starts, solution.a, -solution.levels[:, 0])
+    def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
+        return ModelCoefficients(layout.samples, layout.starts, solution.a, -solution.rho[:, 0])
 
-    def _capacity(self) -> float:
+    def _C(self) -> float:
         """The bound on the variable of a sample of weight 1."""
         return check.real("C", self.C, above=0, at_most=math.inf)
 
-    def _room(self, weights: Array) -> Array:
+    def _upper_bounds(self, weights: Array) -> Array:
         """Each variable's bound."""
         with np.errstate(over="ignore"):
-            return np.multiply(
-                self._capacity(), weights, out=np.zeros(len(weights)), where=weights > 0
-            )
+            return np.multiply(self._C(), weights, out=np.zeros(len(weights)), where=weights > 0)
 
-    def _solver(self, kernel: Kernel, X: Samples, layout: Layout, *, reused: bool) -> Solver:
+    def _make_solver(self, kernel: Kernel, X: Samples, layout: Layout, *, reused: bool) -> Solver:
         check.real("tol", self.tol, above=0)
         check.whole("degree", self.degree, at_least=0)
         check.verbosity(self.verbose)
         cache_size = check.real("cache_size", self.cache_size, above=0)
-        operator = self.__dict__.pop("_next_operator", None) or kernel._bind(X, None)
+        operator = self.__dict__.pop("_stored_gram", None) or kernel._bind(X, None)
         # Half of a Python kernel's matrix, in a few calls, costs less than its rows in many.
         if not operator.symmetric and can_store(operator, cache_size * 2**20 / 2):
             operator, cache_size = stored(operator), cache_size / 2
@@ -187,47 +189,51 @@ class BaseSVM(KernelExpansion, ABC):
         starts: list[Array],
         report: progress.Report | None = None,
     ) -> list[Solution]:
-        return solver.solve(duals, starts, [self._tols(dual) for dual in duals], report)
+        return solver.solve(duals, starts, [self._tolerances(dual) for dual in duals], report)
 
-    def _tols(self, dual: Dual) -> Array:
+    def _tolerances(self, dual: Dual) -> Array:
         return np.full(len(dual.parts), float(self.tol))
 
-    def _guess(self, earlier: dict[str, Any], task: Task, layout: Layout) -> Array | None:
+    def _warm_start_guess(
+        self, previous: dict[str, Any], data: TrainingData, layout: Layout
+    ) -> Array | None:
         """The last solution, at the new C, if it was for as many samples and the same classes."""
-        if earlier["shape_fit_"][0] != count_of(task.X) or not np.array_equal(
-            earlier.get("classes_", task.classes), task.classes
+        if previous["shape_fit_"][0] != count_of(data.X) or not np.array_equal(
+            previous.get("classes_", data.classes), data.classes
         ):
             return None
-        lines = np.zeros((self.dual_coef_.shape[0], count_of(task.X)))
-        lines[:, self.support_] = self._last_solution()
-        return rescaled_guess(lines[:, layout.samples], self._last_C, self._capacity())
+        dual_coef = np.zeros((self.dual_coef_.shape[0], count_of(data.X)))
+        dual_coef[:, self.support_] = self._previous_solution()
+        return rescale_for_C(dual_coef[:, layout.samples], self._last_C, self._C())
 
-    def _last_solution(self) -> Array:
+    def _previous_solution(self) -> Array:
         return self._lines()
 
-    def _finish(self, task: Task, kernel: Kernel, solver: Solver, solution: Solution) -> None:
+    def _set_fitted_attributes(
+        self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
+    ) -> None:
         """Name the results. The model counts as fitted from here on."""
-        fitted = self._fitted(solver.layout, solution)
-        if not (np.isfinite(fitted.lines).all() and np.isfinite(fitted.intercepts).all()):
+        fitted = self._model_coefficients(solver.layout, solution)
+        if not (np.isfinite(fitted.dual_coef).all() and np.isfinite(fitted.intercepts).all()):
             raise KernelOverflowError(
                 "The coefficients overflow float64. Scale the data or lower C."
             )
-        used = np.flatnonzero(fitted.lines.any(axis=0))
+        used = np.flatnonzero(fitted.dual_coef.any(axis=0))
         support = fitted.samples[used]
         sizes = np.diff(np.searchsorted(used, fitted.starts))
         self._set_expansion(
             support,
-            self._kept(task.X, support),
+            self._kept(data.X, support),
             sizes,
-            fitted.lines.take(used, axis=1),
+            fitted.dual_coef.take(used, axis=1),
             fitted.intercepts,
         )
-        self.shape_fit_ = getattr(task.X, "shape", (count_of(task.X),))
-        self.n_iter_: Any = int(solution.steps[0]) if task.classes is None else solution.steps
+        self.shape_fit_ = getattr(data.X, "shape", (count_of(data.X),))
+        self.n_iter_: Any = int(solution.n_iter[0]) if data.classes is None else solution.n_iter
         self.kkt_gap_ = float(solution.gaps.max())
         self.cache_info_ = solver.cache_info()
         self.fit_status_ = int((solution.gaps > solution.tols).any())
-        self._last_C = self._capacity()
+        self._last_C = self._C()
         self.kernel_ = kernel
         if self.fit_status_:
             self._warn_unconverged(solution)
@@ -236,7 +242,7 @@ class BaseSVM(KernelExpansion, ABC):
         self, solution: Solution, subject: str = "Solver", stacklevel: int = 4
     ) -> None:
         worst = np.argmax(solution.gaps - solution.tols)
-        if solution.cut_short[worst]:
+        if solution.hit_max_iter[worst]:
             cause, remedy = f"terminated early (max_iter={self.max_iter})", "raise max_iter"
         else:
             cause, remedy = (
@@ -252,7 +258,7 @@ class BaseSVM(KernelExpansion, ABC):
         )
 
 
-def rescaled_guess(a: Array, old_C: float, new_C: float) -> Array:
+def rescale_for_C(a: Array, old_C: float, new_C: float) -> Array:
     """A solution for one C as a start for another.
 
     Variables at their bound mostly stay there, and free ones mostly keep their value. Scaling all

@@ -13,17 +13,17 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs
-from kernelcore.svm._base import Fitted, Task
+from kernelcore.svm._base import ModelCoefficients, TrainingData
 from kernelcore.svm._docstrings import CLASSIFIER_DESCRIPTIONS
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._one_versus_one import BaseSVC
 from kernelcore.svm._solver import Solution, Solver
 
 # NuSVC divides its solution by the margin, and the gap with it. The gap must be below this share.
-_GAP_OVER_MARGIN = 0.02
+_MAX_GAP_TO_MARGIN_RATIO = 0.02
 _MAX_REFINEMENTS = 6
 # A margin below this many times a gradient's rounding error may be nothing but that.
-_NOISE_FACTOR = 16
+_MIN_MARGIN_TO_ROUNDING_RATIO = 16
 
 
 @with_descriptions(CLASSIFIER_DESCRIPTIONS)
@@ -173,8 +173,8 @@ class SVC(BaseSVC):
         self.random_state = random_state
         self.warm_start = warm_start
 
-    def _dual(self, task: Task, layout: Layout) -> Dual:
-        return self._signed_boxes(task, layout, margin=1.0)
+    def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual:
+        return self._pairwise_dual(data, layout, margin=1.0)
 
 
 @with_descriptions(CLASSIFIER_DESCRIPTIONS)
@@ -319,113 +319,133 @@ class NuSVC(BaseSVC):
         self.random_state = random_state
         self.warm_start = warm_start
 
-    def _capacity(self) -> float:
+    def _C(self) -> float:
         return 1.0
 
-    def _dual(self, task: Task, layout: Layout) -> Dual:
-        dual, most = self._statement(task, layout)
-        if self.nu > most * (1 + 1e-12):
+    def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual:
+        dual, max_nu = self._feasible_dual(data, layout)
+        if self.nu > max_nu * (1 + 1e-12):
             raise ValueError(
-                f"specified nu is infeasible: nu={self.nu:g}, but it can be at most {most:.6g}, "
+                f"specified nu is infeasible: nu={self.nu:g}, but it can be at most {max_nu:.6g}, "
                 "twice the smaller class's share of the weight in a pair of classes."
             )
         return dual
 
-    def _fold_dual(self, task: Task, layout: Layout) -> Dual:
-        return self._statement(task, layout)[0]
+    def _fold_dual(self, data: TrainingData, layout: Layout) -> Dual:
+        return self._feasible_dual(data, layout)[0]
 
-    def _statement(self, task: Task, layout: Layout) -> tuple[Dual, float]:
+    def _feasible_dual(self, data: TrainingData, layout: Layout) -> tuple[Dual, float]:
         """The dual, with nu lowered in each pair to what is feasible; and the least such limit."""
         nu = check.real("nu", self.nu, above=0, at_most=1)
-        dual = self._signed_boxes(task, layout, margin=0.0)
-        mass = np.array(
-            [dual.high[i:j].sum() for i, j in zip(layout.starts, layout.starts[1:], strict=False)]
+        dual = self._pairwise_dual(data, layout, margin=0.0)
+        class_totals = np.array(
+            [dual.upper[i:j].sum() for i, j in zip(layout.starts, layout.starts[1:], strict=False)]
         )
-        first, second = (mass[side] for side in _pairs.pair_classes(len(mass)))
-        smaller, both = np.minimum(first, second), first + second
-        most = (2 * smaller[smaller > 0] / both[smaller > 0]).min(initial=1)
-        return dataclasses.replace(dual, totals=np.minimum(nu * both / 2, smaller)), most
+        first, second = (class_totals[side] for side in _pairs.pair_classes(len(class_totals)))
+        smaller, pair_totals = np.minimum(first, second), first + second
+        max_nu = (2 * smaller[smaller > 0] / pair_totals[smaller > 0]).min(initial=1)
+        return dataclasses.replace(
+            dual, group_sums=np.minimum(nu * pair_totals / 2, smaller)
+        ), max_nu
 
-    def _tols(self, dual: Dual) -> Array:
-        assert dual.totals is not None
-        return self.tol * np.where(dual.totals > 0, np.minimum(1, 2 * dual.totals), 1)
+    def _tolerances(self, dual: Dual) -> Array:
+        assert dual.group_sums is not None
+        return self.tol * np.where(dual.group_sums > 0, np.minimum(1, 2 * dual.group_sums), 1)
 
     def _solve(
         self, solver: Solver, duals: list[Dual], starts: list[Array], report: Report | None = None
     ) -> list[Solution]:
         solutions = super()._solve(solver, duals, starts, report)
-        return [_refined(solver, *each) for each in zip(duals, solutions, strict=True)]
+        return [_refine_solution(solver, *each) for each in zip(duals, solutions, strict=True)]
 
-    def _marginless(self, layout: Layout, solution: Solution) -> Array:
+    def _lacks_margin(self, layout: Layout, solution: Solution) -> Array:
         """The pairs whose solution is w = 0. A fit that max_iter cut short is not judged."""
         # A gap above tol may be the rounding of one far outlier, which says nothing of the margin.
         gaps = np.minimum(solution.gaps, solution.tols)
-        unresolved = _margins(solution) <= gaps + _resolution(solution)
-        return _trained(layout) & unresolved & ~solution.cut_short
+        unresolved = _margins(solution) <= gaps + _min_resolvable_margin(solution)
+        return _has_both_classes(layout) & unresolved & ~solution.hit_max_iter
 
-    def _fitted(self, layout: Layout, solution: Solution) -> Fitted:
+    def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
         """Divided by the margin. A pair that has none votes for its larger class."""
         margins, sizes = np.abs(_margins(solution)), layout.sizes
-        usable = _trained(layout) & ~self._marginless(layout, solution) & (margins > 0)
+        usable = _has_both_classes(layout) & ~self._lacks_margin(layout, solution) & (margins > 0)
         margins[~usable] = np.inf
         first, second = _pairs.pair_classes(len(sizes))
         intercepts = np.where(
-            usable, -solution.levels.mean(axis=1) / margins, np.sign(sizes[first] - sizes[second])
+            usable, -solution.rho.mean(axis=1) / margins, np.sign(sizes[first] - sizes[second])
         )
-        return Fitted(
+        return ModelCoefficients(
             layout.samples,
             layout.starts,
             solution.a / _pairs.by_coefficient(margins, sizes),
             intercepts,
         )
 
-    def _finish(self, task: Task, kernel: Kernel, solver: Solver, solution: Solution) -> None:
-        if lost := self._marginless(solver.layout, solution).sum():
+    def _set_fitted_attributes(
+        self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
+    ) -> None:
+        if n_without_margin := self._lacks_margin(solver.layout, solution).sum():
             cause = (
                 f"nu={self.nu:g} leaves no margin, as the classes overlap by more than that share "
                 "(or the kernel's values differ too little for float64 to show one)"
             )
-            if lost == _trained(solver.layout).sum():
+            if n_without_margin == _has_both_classes(solver.layout).sum():
                 raise ValueError(f"{cause}: there is no solution. Raise nu, or use SVC.")
-            message = f"In {lost} pair(s) of classes, {cause}. They vote by size. Raise nu."
+            message = (
+                f"In {n_without_margin} pair(s) of classes, {cause}. They vote by size. Raise nu."
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         self._last_margins = np.abs(_margins(solution))
-        super()._finish(task, kernel, solver, solution)
+        super()._set_fitted_attributes(data, kernel, solver, solution)
 
-    def _last_solution(self) -> Array:
-        return super()._last_solution() * _pairs.by_coefficient(self._last_margins, self.n_support_)
+    def _previous_solution(self) -> Array:
+        return super()._previous_solution() * _pairs.by_coefficient(
+            self._last_margins, self.n_support_
+        )
 
 
 def _margins(solution: Solution) -> Array:
-    return (solution.levels[:, 0] - solution.levels[:, 1]) / 2
+    return (solution.rho[:, 0] - solution.rho[:, 1]) / 2
 
 
-def _trained(layout: Layout) -> Array:
+def _has_both_classes(layout: Layout) -> Array:
     """Whether both classes of a pair have samples."""
     first, second = _pairs.pair_classes(len(layout.sizes))
     return (layout.sizes[first] > 0) & (layout.sizes[second] > 0)
 
 
-def _resolution(solution: Solution) -> Array:
+def _min_resolvable_margin(solution: Solution) -> Array:
     """The least margin that can be told from rounding."""
-    return np.maximum(_NOISE_FACTOR * solution.noise, 1e-13 * np.abs(solution.levels).max(axis=1))
+    return np.maximum(
+        _MIN_MARGIN_TO_ROUNDING_RATIO * solution.rounding_errors,
+        1e-13 * np.abs(solution.rho).max(axis=1),
+    )
 
 
-def _refined(solver: Solver, dual: Dual, last: Solution) -> Solution:
+def _refine_solution(solver: Solver, dual: Dual, solution: Solution) -> Solution:
     """Go on where the gap is not yet small beside the margin."""
     for _ in range(_MAX_REFINEMENTS):
-        wanted = np.maximum(
-            _GAP_OVER_MARGIN * np.maximum(_margins(last), last.gaps), _resolution(last)
+        target_gaps = np.maximum(
+            _MAX_GAP_TO_MARGIN_RATIO * np.maximum(_margins(solution), solution.gaps),
+            _min_resolvable_margin(solution),
         )
-        rough = (last.gaps > wanted) & (last.gaps <= last.tols) & ~last.cut_short
-        if not rough.any():
+        needs_refinement = (
+            (solution.gaps > target_gaps)
+            & (solution.gaps <= solution.tols)
+            & ~solution.hit_max_iter
+        )
+        if not needs_refinement.any():
             break
-        tols = np.where(rough, wanted / 2, np.maximum(last.tols, 2 * last.gaps))
-        (better,) = solver.solve([dual], [last.a], [tols], spent=int(last.steps[rough].max()))
-        last = dataclasses.replace(
-            better,
-            steps=better.steps + last.steps,
-            tols=last.tols,
-            cut_short=better.cut_short | last.cut_short,
+        tols = np.where(
+            needs_refinement, target_gaps / 2, np.maximum(solution.tols, 2 * solution.gaps)
         )
-    return last
+        (refined,) = solver.solve(
+            [dual], [solution.a], [tols], n_iter_used=int(solution.n_iter[needs_refinement].max())
+        )
+        solution = dataclasses.replace(
+            refined,
+            n_iter=refined.n_iter + solution.n_iter,
+            tols=solution.tols,
+            hit_max_iter=refined.hit_max_iter | solution.hit_max_iter,
+        )
+    return solution

@@ -12,7 +12,7 @@ from kernelcore._native import core
 from kernelcore._validation.types import Array
 
 # One problem on the first segment.
-WHOLE_SEGMENT = np.array([[[0, 0, 0], [-1, 0, 0]]])
+SINGLE_PROBLEM = np.array([[[0, 0, 0], [-1, 0, 0]]])
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Layout:
     starts: Array
 
     @classmethod
-    def of(cls, *segments: Array) -> "Layout":
+    def from_segments(cls, *segments: Array) -> "Layout":
         return cls(np.concatenate(segments), np.cumsum([0, *map(len, segments)]))
 
     @property
@@ -47,18 +47,20 @@ class Dual:
 
     parts: Array
     p: Array
-    low: Array
-    high: Array
-    lines: int = 1
+    lower: Array
+    upper: Array
+    n_coef_rows: int = 1
     epsilon: float = 0.0
-    totals: Array | None = None
-    scored: Array | None = None
-    reported: bool = True
+    group_sums: Array | None = None
+    needs_sums: Array | None = None
+    is_reported: bool = True
 
-    def start(self, layout: Layout, guess: Array | None = None) -> Array:
+    def feasible_start(self, layout: Layout, guess: Array | None = None) -> Array:
         """A feasible point that keeps as much of `guess` as it can."""
-        shape = self.lines, len(layout.samples)
+        shape = self.n_coef_rows, len(layout.samples)
         a = np.zeros(shape) if guess is None else np.ascontiguousarray(guess)
-        if guess is not None or self.totals is not None:
-            core.make_feasible(self.parts, layout.starts, self.low, self.high, a, self.totals)
+        if guess is not None or self.group_sums is not None:
+            core.make_feasible(
+                self.parts, layout.starts, self.lower, self.upper, a, self.group_sums
+            )
         return a

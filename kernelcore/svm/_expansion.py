@@ -21,12 +21,12 @@ class KernelExpansion(KernelLearner):
     _predicts_from = ("support_", "support_vectors_", "n_support_", "dual_coef_")
 
     def _set_expansion(
-        self, support: Array, vectors: Samples, sizes: Array, lines: Array, intercepts: Array
+        self, support: Array, vectors: Samples, sizes: Array, dual_coef: Array, intercepts: Array
     ) -> None:
         self.support_ = support.astype(np.int32)
         self.support_vectors_ = vectors
         self.n_support_ = sizes.astype(np.int32)
-        self.dual_coef_ = _in_format_of(vectors, lines)
+        self.dual_coef_ = _match_sparsity(vectors, dual_coef)
         self.intercept_ = intercepts
 
     def _lines(self) -> Array:
@@ -38,7 +38,7 @@ class KernelExpansion(KernelLearner):
     def _make_predictor(self, width: int | None = None) -> Predictor:
         vectors = self.support_vectors_
         if width is not None:
-            vectors = _widened(vectors, width)
+            vectors = _pad_features(vectors, width)
         return self._predictor_of(self.kernel_, vectors, self.support_, self._functions())
 
     def _predictor_for(self, queries: Samples) -> tuple[Predictor, Samples]:
@@ -49,20 +49,20 @@ class KernelExpansion(KernelLearner):
         # A LIBSVM file does not say how many features there are; those not listed are zero.
         width = max(queries.shape[1], vectors.shape[1])
         predictor = kept(self, self._predicts_from, width, lambda: self._make_predictor(width))
-        return predictor, _widened(queries, width)
+        return predictor, _pad_features(queries, width)
 
     def _operator(self, queries: Samples) -> core.Operator:
         predictor, queries = self._predictor_for(queries)
         return predictor.operator(queries)
 
-    def _answers(self, queries: Samples, readout: core.Readout) -> Array:
+    def _apply_readout(self, queries: Samples, readout: core.Readout) -> Array:
         predictor, queries = self._predictor_for(queries)
         return predictor(queries, readout)
 
-    def _decisions(self, X: Samples, *, checked: bool = False) -> Array:
+    def _decision_values(self, X: Samples, *, checked: bool = False) -> Array:
         """f(x) for each query and each of the model's functions."""
         X = X if checked else self._queries(X)
-        return self._answers(X, core.Readout("values", self.intercept_))
+        return self._apply_readout(X, core.Readout("values", self.intercept_))
 
     def _weights_in_input_space(self) -> Any:
         return self.dual_coef_ @ self.support_vectors_
@@ -82,24 +82,24 @@ class KernelExpansion(KernelLearner):
         return weights
 
 
-def _widened(rows: Samples, width: int) -> Samples:
+def _pad_features(rows: Samples, width: int) -> Samples:
     """With more features, which are zero."""
     if rows.shape[1] == width:
         return rows
     if sp.issparse(rows):
         return sp.csr_array((rows.data, rows.indices, rows.indptr), (rows.shape[0], width))
     if width > MAX_DENSE_FEATURES:
-        return _widened(sp.csr_array(rows), width)
+        return _pad_features(sp.csr_array(rows), width)
     padded = np.zeros((len(rows), width), rows.dtype)
     padded[:, : rows.shape[1]] = rows
     return padded
 
 
-def _in_format_of(vectors: Samples, lines: Array) -> Any:
+def _match_sparsity(vectors: Samples, dual_coef: Array) -> Any:
     """As in scikit-learn, sparse support vectors have sparse coefficients, zeros included."""
     if not sp.issparse(vectors):
-        return lines
-    height, width = lines.shape
+        return dual_coef
+    height, width = dual_coef.shape
     columns = np.tile(np.arange(width, dtype=np.int32), height)
     starts = np.arange(height + 1, dtype=np.int32) * width
-    return type(vectors)((lines.ravel(), columns, starts), lines.shape)
+    return type(vectors)((dual_coef.ravel(), columns, starts), dual_coef.shape)

@@ -13,7 +13,7 @@ from kernelcore._validation.types import Samples
 
 # Beyond this, squares could overflow their sum. Such a value counts as 1, and so does a missing
 # one.
-_GREATEST = 1e140
+_MAX_MAGNITUDE = 1e140
 
 
 def fingerprint(X: Samples) -> float:
@@ -21,17 +21,19 @@ def fingerprint(X: Samples) -> float:
     if is_pandas(X) or getattr(X, "dtype", None) == np.dtype(object):
         return sum(fingerprint(column.tolist()) for column in np.asarray(X).reshape(len(X), -1).T)
     if isinstance(X, list) or X.dtype.kind not in "biuf":
-        return math.fsum(map(_item_print, X))
+        return math.fsum(map(_item_fingerprint, X))
     values = X.data if sp.issparse(X) else X.reshape(-1)
     total = float(np.einsum("i,i", values, values, dtype=np.float64))
-    return total if total < _GREATEST**2 else math.fsum(map(_item_print, values.tolist()))
+    return (
+        total if total < _MAX_MAGNITUDE**2 else math.fsum(map(_item_fingerprint, values.tolist()))
+    )
 
 
-def _item_print(item: Any) -> float:
+def _item_fingerprint(item: Any) -> float:
     if isinstance(item, str):
         return zlib.crc32(item.encode(errors="surrogatepass"))
     if isinstance(item, Real):
-        return float(item) ** 2 if abs(float(item)) < _GREATEST else 1.0
+        return float(item) ** 2 if abs(float(item)) < _MAX_MAGNITUDE else 1.0
     if isinstance(item, tuple | list) and len(item) == 2 and np.ndim(item[0]) == 2:
         return float(np.shape(item[0])[0] ** 2)
     return float(len(item) ** 2) if hasattr(item, "adj") else 0.0

@@ -12,14 +12,14 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import count_of
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
-from kernelcore.svm._base import BaseSVM, Fitted, Task
+from kernelcore.svm._base import BaseSVM, ModelCoefficients, TrainingData
 from kernelcore.svm._docstrings import SVM_DESCRIPTIONS
-from kernelcore.svm._dual import WHOLE_SEGMENT, Dual, Layout
+from kernelcore.svm._dual import SINGLE_PROBLEM, Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
 
 # Squared distances in feature space are near 1 for a well-scaled kernel. Below this, tol shrinks.
-_MIN_USUAL_DISTANCE = 0.1
-_SURVEYED_ROWS = 24
+_FLAT_KERNEL_SQUARED_DISTANCE = 0.1
+_DISTANCE_SAMPLE_SIZE = 24
 
 
 @with_descriptions(SVM_DESCRIPTIONS)
@@ -187,7 +187,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        return self._decisions(X)[:, 0]
+        return self._decision_values(X)[:, 0]
 
     def score_samples(self, X: Samples) -> Array:
         """Score how typical each sample is.
@@ -240,48 +240,56 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """The threshold on `score_samples`, which equals `-intercept_`."""
         return -self.intercept_
 
-    def _capacity(self) -> float:
+    def _C(self) -> float:
         return 1.0
 
-    def _task(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> Task:
-        return Task(X, np.empty(0), as_weights(sample_weight, count_of(X)))
+    def _training_data(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> TrainingData:
+        return TrainingData(X, np.empty(0), as_weights(sample_weight, count_of(X)))
 
-    def _dual(self, task: Task, layout: Layout) -> Dual:
+    def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual:
         nu = check.real("nu", self.nu, above=0, at_most=1)
-        room = task.weights[layout.samples]
-        none = np.zeros(len(room))
-        return Dual(WHOLE_SEGMENT, none, none, room, totals=np.array([nu * room.sum()]))
+        upper_bounds = data.weights[layout.samples]
+        zeros = np.zeros(len(upper_bounds))
+        return Dual(
+            SINGLE_PROBLEM,
+            zeros,
+            zeros,
+            upper_bounds,
+            group_sums=np.array([nu * upper_bounds.sum()]),
+        )
 
     def _solve(
         self, solver: Solver, duals: list[Dual], starts: list[Array], report: Report | None = None
     ) -> list[Solution]:
         """A flat kernel shrinks the differences between scores, so the goal shrinks with it."""
-        flatness = min(1, _typical_squared_distance(solver) / _MIN_USUAL_DISTANCE)
-        return solver.solve(duals, starts, [flatness * self._tols(dual) for dual in duals], report)
+        tol_scale = min(1, _median_squared_distance(solver) / _FLAT_KERNEL_SQUARED_DISTANCE)
+        return solver.solve(
+            duals, starts, [tol_scale * self._tolerances(dual) for dual in duals], report
+        )
 
-    def _fitted(self, layout: Layout, solution: Solution) -> Fitted:
+    def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
         """A row within the solver's tolerance of the boundary is inside.
 
         So a converged fit rejects only rows at their upper bound, a share nu at most.
         """
-        levels = solution.levels[:, 0]
-        offsets = levels - solution.tols
+        rho = solution.rho[:, 0]
+        offsets = rho - solution.tols
         # A narrow kernel's scores can be as small as the tolerance. The offset then stays above
         # zero, which is the score of samples far from all others.
-        least = np.minimum(levels, solution.lowest)
-        offsets = np.where(least > 0, np.maximum(offsets, least / 2), offsets)
-        return Fitted(layout.samples, layout.starts, solution.a, -offsets)
+        min_score = np.minimum(rho, solution.b_up)
+        offsets = np.where(min_score > 0, np.maximum(offsets, min_score / 2), offsets)
+        return ModelCoefficients(layout.samples, layout.starts, solution.a, -offsets)
 
-    def _tols(self, dual: Dual) -> Array:
+    def _tolerances(self, dual: Dual) -> Array:
         """A tiny nu shrinks every gradient, so the goal shrinks with it."""
-        assert dual.totals is not None
-        return self.tol * np.minimum(1, dual.totals)
+        assert dual.group_sums is not None
+        return self.tol * np.minimum(1, dual.group_sums)
 
 
-def _typical_squared_distance(solver: Solver) -> float:
+def _median_squared_distance(solver: Solver) -> float:
     """The median in feature space, among a few samples that differ; infinite if none do."""
     samples = solver.layout.samples
-    rows = samples[:: -(-len(samples) // _SURVEYED_ROWS)]
+    rows = samples[:: -(-len(samples) // _DISTANCE_SAMPLE_SIZE)]
     K = solver.operator.block(rows, rows)
     halves = K.diagonal()[:, None] / 2 + K.diagonal() / 2
     distances = np.abs(halves - K)

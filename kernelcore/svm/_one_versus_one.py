@@ -22,7 +22,7 @@ from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs, _platt
-from kernelcore.svm._base import BaseSVM, Task
+from kernelcore.svm._base import BaseSVM, TrainingData
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
 
@@ -31,7 +31,7 @@ MAX_CLASSES = 1000
 MAX_COEFFICIENTS = 10**9
 
 
-def _has_probabilities(model: Any) -> bool:
+def _check_probability_enabled(model: Any) -> bool:
     if not model._wants_probabilities():
         raise AttributeError("predict_proba is not available when probability=False")
     return True
@@ -74,10 +74,10 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         """
         X = self._queries(X)
         if len(self.classes_) == 2:
-            return self._decisions(X, checked=True)[:, 0]
+            return self._decision_values(X, checked=True)[:, 0]
         if self.decision_function_shape == "ovr":
-            return self._answers(X, self._readout("one_versus_rest"))
-        return self._decisions(X, checked=True)
+            return self._apply_readout(X, self._readout("one_versus_rest"))
+        return self._decision_values(X, checked=True)
 
     def predict(self, X: Samples) -> Array:
         """Predict the class of each sample.
@@ -107,22 +107,22 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         if self._wants_probabilities() and len(self.probA_):
             winners = self.predict_proba(X).argmax(axis=1)
         else:
-            winners = self._winners(X)
+            winners = self._vote(X)
         return self.classes_.take(winners)
 
-    def _winners(self, X: Samples, *, checked: bool = False) -> Array:
+    def _vote(self, X: Samples, *, checked: bool = False) -> Array:
         X = X if checked else self._queries(X)
         if self.break_ties and len(self.classes_) > 2:
-            return self._answers(X, self._readout("one_versus_rest")).argmax(axis=1)
+            return self._apply_readout(X, self._readout("one_versus_rest")).argmax(axis=1)
         ranks = None if self._tie_order is None else self._tie_order.argsort()
-        return self._answers(X, self._readout("winner", ranks=ranks))
+        return self._apply_readout(X, self._readout("winner", ranks=ranks))
 
     def _readout(
         self, answer: Literal["winner", "one_versus_rest", "probabilities"], **options: Any
     ) -> core.Readout:
         return core.Readout(answer, self.intercept_, len(self.classes_), self._sign(), **options)
 
-    @available_if(_has_probabilities)
+    @available_if(_check_probability_enabled)
     def predict_proba(self, X: Samples) -> Array:
         """Estimate the probability of each class for each sample.
 
@@ -154,9 +154,9 @@ class BaseSVC(ClassifierMixin, BaseSVM):
                 "predict_proba is not available when fitted with probability=False"
             )
         readout = self._readout("probabilities", sigmoids=(self.probA_, self.probB_))
-        return self._answers(self._queries(X), readout)
+        return self._apply_readout(self._queries(X), readout)
 
-    @available_if(_has_probabilities)
+    @available_if(_check_probability_enabled)
     def predict_log_proba(self, X: Samples) -> Array:
         """Estimate the logarithm of each class's probability for each sample.
 
@@ -195,7 +195,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _sign(self) -> int:
         return -1 if len(self.classes_) == 2 else 1
 
-    def _task(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> Task:
+    def _training_data(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> TrainingData:
         check.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
         check.flag("break_ties", self.break_ties)
         if not (isinstance(self.probability, str) and self.probability == "deprecated"):
@@ -208,102 +208,109 @@ class BaseSVC(ClassifierMixin, BaseSVM):
                 f"at most {MAX_CLASSES} classes, and classes times samples at most "
                 f"{MAX_COEFFICIENTS:.0e}. If y is a quantity and not a class, use SVR."
             )
-        return Task(X, labels, as_weights(sample_weight, len(labels)), classes)
+        return TrainingData(X, labels, as_weights(sample_weight, len(labels)), classes)
 
-    def _class_weights(self, task: Task) -> Array:
-        return class_weights(self.class_weight, task.classes, np.bincount(task.y, task.weights))
+    def _class_weights(self, data: TrainingData) -> Array:
+        return class_weights(self.class_weight, data.classes, np.bincount(data.y, data.weights))
 
-    def _weights_in(self, task: Task, layout: Layout) -> Array:
-        return (task.weights * self._class_weights(task)[task.y])[layout.samples]
+    def _variable_weights(self, data: TrainingData, layout: Layout) -> Array:
+        return (data.weights * self._class_weights(data)[data.y])[layout.samples]
 
-    def _layout(self, task: Task) -> Layout:
-        factors = self._class_weights(task)
-        used = np.flatnonzero(task.weights * factors[task.y])
-        codes = task.y[used].astype(np.int16)  # which NumPy sorts by radix
-        sizes = np.bincount(codes, minlength=len(factors))
-        if (found := np.count_nonzero(sizes)) < 2:
-            detail = "" if len(factors) == 1 else " whose weight is not zero"
+    def _layout(self, data: TrainingData) -> Layout:
+        class_factors = self._class_weights(data)
+        used = np.flatnonzero(data.weights * class_factors[data.y])
+        codes = data.y[used].astype(np.int16)  # which NumPy sorts by radix
+        sizes = np.bincount(codes, minlength=len(class_factors))
+        if (n_present := np.count_nonzero(sizes)) < 2:
+            detail = "" if len(class_factors) == 1 else " whose weight is not zero"
             raise ValueError(
-                f"The number of classes has to be greater than one; got {found} class{detail}."
+                f"The number of classes has to be greater than one; got {n_present} class{detail}."
             )
         return Layout(
             used[np.argsort(codes, kind="stable")], np.concatenate([[0], np.cumsum(sizes)])
         )
 
-    def _signed_boxes(self, task: Task, layout: Layout, margin: float) -> Dual:
+    def _pairwise_dual(self, data: TrainingData, layout: Layout, margin: float) -> Dual:
         """A variable is in [0, room] in a pair's first class, and in [-room, 0] in its second."""
-        room = self._room(self._weights_in(task, layout))
-        none = np.zeros(len(room))
+        upper_bounds = self._upper_bounds(self._variable_weights(data, layout))
+        zeros = np.zeros(len(upper_bounds))
         return Dual(
             _pairs.pair_parts(layout.starts),
-            p=np.repeat([-margin, margin], len(room)),
-            low=np.concatenate([none, -room]),
-            high=np.concatenate([room, none]),
-            lines=len(layout.starts) - 2,
-            scored=np.tile(_platt.may_lack_folds(layout), 2)
+            p=np.repeat([-margin, margin], len(upper_bounds)),
+            lower=np.concatenate([zeros, -upper_bounds]),
+            upper=np.concatenate([upper_bounds, zeros]),
+            n_coef_rows=len(layout.starts) - 2,
+            needs_sums=np.tile(_platt.needs_training_values(layout), 2)
             if self._wants_probabilities()
             else None,
         )
 
-    def _finish(self, task: Task, kernel: Kernel, solver: Solver, solution: Solution) -> None:
+    def _set_fitted_attributes(
+        self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
+    ) -> None:
         self.__dict__.pop("_tie_order", None)
-        self.classes_, self.class_weight_ = task.classes, self._class_weights(task)
+        self.classes_, self.class_weight_ = data.classes, self._class_weights(data)
         self.probA_ = self.probB_ = np.empty(0)
         if self._wants_probabilities():
-            self.probA_, self.probB_ = self._calibrate(task, solver, solution)
-        super()._finish(task, kernel, solver, solution)
+            self.probA_, self.probB_ = self._calibrate(data, solver, solution)
+        super()._set_fitted_attributes(data, kernel, solver, solution)
 
-    def _calibrate(self, task: Task, solver: Solver, solution: Solution) -> tuple[Array, Array]:
+    def _calibrate(
+        self, data: TrainingData, solver: Solver, solution: Solution
+    ) -> tuple[Array, Array]:
         layout = solver.layout
-        folds = _platt.deal_folds(layout, check_random_state(self.random_state))
+        folds = _platt.assign_folds(layout, check_random_state(self.random_state))
         duals = []
-        for fold in range(_platt.FOLDS):
-            weights = task.weights.copy()
+        for fold in range(_platt.N_FOLDS):
+            weights = data.weights.copy()
             weights[layout.samples[folds == fold]] = 0
-            dual = self._fold_dual(dataclasses.replace(task, weights=weights), layout)
+            dual = self._fold_dual(dataclasses.replace(data, weights=weights), layout)
             duals.append(
-                dataclasses.replace(dual, scored=np.tile(folds == fold, 2), reported=False)
+                dataclasses.replace(dual, needs_sums=np.tile(folds == fold, 2), is_reported=False)
             )
         total = len(duals) * len(solution.gaps)
         with progress.progress_bar(self.verbose, "Probabilities", total, "fit") as report:
             solutions = self._solve(
-                solver, duals, [dual.start(layout, solution.a.copy()) for dual in duals], report
+                solver,
+                duals,
+                [dual.feasible_start(layout, solution.a.copy()) for dual in duals],
+                report,
             )
             if report:
                 report(total, 0)
-        short = [each for each in solutions if (each.gaps > each.tols).any()]
-        if short and (solution.gaps <= solution.tols).all():  # else the fit itself warns
+        unconverged = [each for each in solutions if (each.gaps > each.tols).any()]
+        if unconverged and (solution.gaps <= solution.tols).all():  # else the fit itself warns
             self._warn_unconverged(
-                short[0], "Solver, in a fold for the probabilities,", stacklevel=5
+                unconverged[0], "Solver, in a fold for the probabilities,", stacklevel=5
             )
         # A machine scales the sums as it would the coefficients.
-        whole, *parts = (
-            self._fitted(layout, dataclasses.replace(each, a=each.sums))
+        full_model, *fold_models = (
+            self._model_coefficients(layout, dataclasses.replace(each, a=each.kernel_sums))
             for each in (solution, *solutions)
         )
         # Class weights move the boundary. They do not change how common the classes are.
-        return _platt.calibrate(whole, parts, folds, task.weights[layout.samples])
+        return _platt.calibrate(full_model, fold_models, folds, data.weights[layout.samples])
 
-    def _fold_dual(self, task: Task, layout: Layout) -> Dual:
-        return self._dual(task, layout)
+    def _fold_dual(self, data: TrainingData, layout: Layout) -> Dual:
+        return self._dual_problem(data, layout)
 
     def _set_expansion(
-        self, support: Array, vectors: Samples, sizes: Array, lines: Array, intercepts: Array
+        self, support: Array, vectors: Samples, sizes: Array, dual_coef: Array, intercepts: Array
     ) -> None:
         if self._sign() < 0:
-            lines, intercepts = -lines, -intercepts
-        super()._set_expansion(support, vectors, sizes, lines, intercepts)
+            dual_coef, intercepts = -dual_coef, -intercepts
+        super()._set_expansion(support, vectors, sizes, dual_coef, intercepts)
 
-    def _last_solution(self) -> Array:
+    def _previous_solution(self) -> Array:
         return self._sign() * self._lines()
 
     def _functions(self) -> Functions:
-        lines, sizes = self._lines(), self.n_support_
+        dual_coef, sizes = self._lines(), self.n_support_
         return Functions(
-            _pairs.coefficients(lines, sizes),
+            _pairs.coefficients(dual_coef, sizes),
             math.comb(len(sizes), 2),
-            int(np.count_nonzero(lines)),
-            lambda: _pairs.by_pair(lines, sizes),
+            int(np.count_nonzero(dual_coef)),
+            lambda: _pairs.by_pair(dual_coef, sizes),
         )
 
     def _weights_in_input_space(self) -> Any:

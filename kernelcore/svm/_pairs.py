@@ -15,16 +15,16 @@ from kernelcore._native import core
 from kernelcore._validation.types import Array
 
 
-def pair_classes(classes: int) -> tuple[Array, Array]:
-    first, second = np.nonzero(np.arange(classes)[:, None] < np.arange(classes))
+def pair_classes(n_classes: int) -> tuple[Array, Array]:
+    first, second = np.nonzero(np.arange(n_classes)[:, None] < np.arange(n_classes))
     return first, second
 
 
 @functools.lru_cache(maxsize=4)
-def pair_of_line(classes: int) -> Array:
+def pair_index_table(n_classes: int) -> Array:
     """[class, line]: the pair that this line of the class's coefficients belongs to."""
-    first, second = pair_classes(classes)
-    pairs = np.empty((classes, classes - 1), np.intp)
+    first, second = pair_classes(n_classes)
+    pairs = np.empty((n_classes, n_classes - 1), np.intp)
     pairs[first, second - 1] = pairs[second, first] = np.arange(len(first))
     pairs.flags.writeable = False
     return pairs
@@ -41,21 +41,23 @@ def pair_parts(starts: Array) -> Array:
 
 def by_coefficient(values: Array, sizes: Array) -> Array:
     """[line, sample]: the value of the pair that the coefficient there belongs to."""
-    return np.repeat(values[pair_of_line(len(sizes)).T], sizes, axis=1)
+    return np.repeat(values[pair_index_table(len(sizes)).T], sizes, axis=1)
 
 
-def coefficients(lines: Array, sizes: Array) -> core.Coefficients:
+def coefficients(dual_coef: Array, sizes: Array) -> core.Coefficients:
     """The lines, with one output for each pair."""
     starts = [0, *sizes.cumsum().tolist()]
-    return core.Coefficients(lines, starts, pair_of_line(len(sizes)), math.comb(len(sizes), 2))
+    return core.Coefficients(
+        dual_coef, starts, pair_index_table(len(sizes)), math.comb(len(sizes), 2)
+    )
 
 
-def by_pair(lines: Array, sizes: Array) -> sp.csr_array:
+def by_pair(dual_coef: Array, sizes: Array) -> sp.csr_array:
     """The coefficients with one row for each pair, given how many samples each class has."""
     pairs = by_coefficient(np.arange(math.comb(len(sizes), 2)), sizes)
-    line, sample = np.nonzero(lines)
-    shape = math.comb(len(sizes), 2), lines.shape[1]
-    return sp.csr_array((lines[line, sample], (pairs[line, sample], sample)), shape)
+    row, sample = np.nonzero(dual_coef)
+    shape = math.comb(len(sizes), 2), dual_coef.shape[1]
+    return sp.csr_array((dual_coef[row, sample], (pairs[row, sample], sample)), shape)
 
 
 class Reordering:
@@ -64,7 +66,7 @@ class Reordering:
     def __init__(self, order: Array) -> None:
         first, second = (order[side] for side in pair_classes(len(order)))
         self._order, self._signs = order, np.where(first < second, 1, -1)
-        self._pairs = pair_of_line(len(order))[
+        self._pairs = pair_index_table(len(order))[
             np.minimum(first, second), np.maximum(first, second) - 1
         ]
 
@@ -75,14 +77,14 @@ class Reordering:
         """For values that change sign when a pair's classes change places."""
         return (by_old_pair[self._pairs].T * self._signs).T
 
-    def coefficients(self, lines: Array, sizes: Array) -> tuple[Array, Array, Array]:
+    def coefficients(self, dual_coef: Array, sizes: Array) -> tuple[Array, Array, Array]:
         """The samples' old positions, the classes' sizes and the lines."""
         starts = np.cumsum(sizes) - sizes
         positions = [np.arange(starts[old], starts[old] + sizes[old]) for old in self._order]
         blocks = []
         for new, (old, own) in enumerate(zip(self._order, positions, strict=True)):
             others = np.delete(self._order, new)
-            blocks.append(lines[np.ix_(others - (others > old), own)])
+            blocks.append(dual_coef[np.ix_(others - (others > old), own)])
         sizes = sizes[self._order]
         return (
             np.concatenate(positions),

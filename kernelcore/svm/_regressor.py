@@ -14,9 +14,9 @@ from kernelcore._validation.samples import count_of
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.svm._base import BaseSVM, Fitted, Task
+from kernelcore.svm._base import BaseSVM, ModelCoefficients, TrainingData
 from kernelcore.svm._docstrings import SVM_DESCRIPTIONS
-from kernelcore.svm._dual import WHOLE_SEGMENT, Dual, Layout
+from kernelcore.svm._dual import SINGLE_PROBLEM, Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
 
 
@@ -42,11 +42,11 @@ class BaseSVR(RegressorMixin, BaseSVM):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        return self._decisions(X)[:, 0]
+        return self._decision_values(X)[:, 0]
 
-    def _task(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> Task:
+    def _training_data(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> TrainingData:
         count = count_of(X)
-        return Task(X, as_targets(y, count, numeric=True), as_weights(sample_weight, count))
+        return TrainingData(X, as_targets(y, count, numeric=True), as_weights(sample_weight, count))
 
 
 @with_descriptions(SVM_DESCRIPTIONS)
@@ -168,16 +168,20 @@ class SVR(BaseSVR):
         self.max_iter = max_iter
         self.warm_start = warm_start
 
-    def _dual(self, task: Task, layout: Layout) -> Dual:
+    def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual:
         epsilon = check.real("epsilon", self.epsilon, at_least=0)
-        room = self._room(task.weights[layout.samples])
-        return Dual(WHOLE_SEGMENT, -task.y[layout.samples], -room, room, epsilon=epsilon)
+        upper_bounds = self._upper_bounds(data.weights[layout.samples])
+        return Dual(
+            SINGLE_PROBLEM, -data.y[layout.samples], -upper_bounds, upper_bounds, epsilon=epsilon
+        )
 
-    def _finish(self, task: Task, kernel: Kernel, solver: Solver, solution: Solution) -> None:
+    def _set_fitted_attributes(
+        self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
+    ) -> None:
         self._half_width = float(self.epsilon)
-        super()._finish(task, kernel, solver, solution)
+        super()._set_fitted_attributes(data, kernel, solver, solution)
 
-    def _tube(self) -> float:
+    def _fitted_epsilon(self) -> float:
         """The epsilon of the fit. A LIBSVM file holds none, so there the parameter counts."""
         return getattr(self, "_half_width", self.epsilon)
 
@@ -298,24 +302,24 @@ class NuSVR(BaseSVR):
         self.max_iter = max_iter
         self.warm_start = warm_start
 
-    def _capacity(self) -> float:
+    def _C(self) -> float:
         return check.real("C", self.C, above=0)
 
-    def _layout(self, task: Task) -> Layout:
+    def _layout(self, data: TrainingData) -> Layout:
         """Each sample has a positive variable and a negative one."""
-        used = np.flatnonzero(task.weights)
-        return Layout.of(used, used)
+        used = np.flatnonzero(data.weights)
+        return Layout.from_segments(used, used)
 
-    def _dual(self, task: Task, layout: Layout) -> Dual:
-        nu, half = check.real("nu", self.nu, above=0, at_most=1), layout.starts[1]
-        room = self._room(task.weights[layout.samples[:half]])
-        none = np.zeros(half)
+    def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual:
+        nu, n_samples = check.real("nu", self.nu, above=0, at_most=1), layout.starts[1]
+        upper_bounds = self._upper_bounds(data.weights[layout.samples[:n_samples]])
+        zeros = np.zeros(n_samples)
         return Dual(
-            np.array([[[0, 0, 0], [1, half, half]]]),
-            p=-task.y[layout.samples],
-            low=np.concatenate([none, -room]),
-            high=np.concatenate([room, none]),
-            totals=np.array([nu * room.sum() / 2]),
+            np.array([[[0, 0, 0], [1, n_samples, n_samples]]]),
+            p=-data.y[layout.samples],
+            lower=np.concatenate([zeros, -upper_bounds]),
+            upper=np.concatenate([upper_bounds, zeros]),
+            group_sums=np.array([nu * upper_bounds.sum() / 2]),
         )
 
     def _solve(
@@ -324,22 +328,26 @@ class NuSVR(BaseSVR):
         rows = solver.layout.samples[: solver.layout.starts[1]]
         order = np.argsort(np.abs(solver.operator.diagonal()[rows]), kind="stable")
         for dual, start in zip(duals, starts, strict=True):
-            _move_overlap(start[0], dual.high[: len(rows)], order)
+            _move_overlap(start[0], dual.upper[: len(rows)], order)
         solutions = super()._solve(solver, duals, starts, report)
-        return [_without_tube(solver, *each) for each in zip(duals, solutions, strict=True)]
+        return [
+            _refine_if_epsilon_is_zero(solver, *each) for each in zip(duals, solutions, strict=True)
+        ]
 
-    def _fitted(self, layout: Layout, solution: Solution) -> Fitted:
-        half = layout.starts[1]
-        lines = solution.a[:, :half] + solution.a[:, half:]
-        return Fitted(
-            layout.samples[:half], layout.starts[:2], lines, -solution.levels.mean(axis=1)
+    def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
+        n_samples = layout.starts[1]
+        dual_coef = solution.a[:, :n_samples] + solution.a[:, n_samples:]
+        return ModelCoefficients(
+            layout.samples[:n_samples], layout.starts[:2], dual_coef, -solution.rho.mean(axis=1)
         )
 
-    def _finish(self, task: Task, kernel: Kernel, solver: Solver, solution: Solution) -> None:
-        self._half_width = float(solution.levels[0, 1] - solution.levels[0, 0]) / 2
-        super()._finish(task, kernel, solver, solution)
+    def _set_fitted_attributes(
+        self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
+    ) -> None:
+        self._half_width = float(solution.rho[0, 1] - solution.rho[0, 0]) / 2
+        super()._set_fitted_attributes(data, kernel, solver, solution)
 
-    def _tube(self) -> float:
+    def _fitted_epsilon(self) -> float:
         if not hasattr(self, "_half_width"):
             raise ValueError("A LIBSVM file does not hold the width of the tube.")
         return self._half_width
@@ -360,22 +368,28 @@ def _move_overlap(a: Array, upper_bounds: Array, order: Array) -> None:
     negative[:] = np.maximum(net.clip(max=0) - shared, -upper_bounds)
 
 
-def _without_tube(solver: Solver, dual: Dual, found: Solution) -> Solution:
+def _refine_if_epsilon_is_zero(solver: Solver, dual: Dual, solution: Solution) -> Solution:
     """Finish a NuSVR whose tube has no width as the SVR with epsilon = 0 that it then is.
 
     Its coefficients add up to less than nu allows, so samples have both a positive variable and a
     negative one. With a large C these cancel, and take the coefficient's digits with them.
     """
-    assert dual.totals is not None
-    half = solver.layout.starts[1]
-    positive, negative = found.a[0, :half], found.a[0, half:]
+    assert dual.group_sums is not None
+    n_samples = solver.layout.starts[1]
+    positive, negative = solution.a[0, :n_samples], solution.a[0, n_samples:]
     if not ((positive > 0) & (negative < 0)).any():
-        return found
-    plain = Dual(WHOLE_SEGMENT, dual.p[:half], dual.low[half:], dual.high[:half])
-    start = plain.start(solver.layout, np.r_[positive + negative, np.zeros(half)][None])
-    (better,) = solver.solve([plain], [start], [found.tols], spent=int(found.steps[0]))
-    if np.abs(better.a).sum() > 2 * dual.totals[0]:
-        return found
+        return solution
+    svr_dual = Dual(
+        SINGLE_PROBLEM, dual.p[:n_samples], dual.lower[n_samples:], dual.upper[:n_samples]
+    )
+    start = svr_dual.feasible_start(
+        solver.layout, np.r_[positive + negative, np.zeros(n_samples)][None]
+    )
+    (refined,) = solver.solve(
+        [svr_dual], [start], [solution.tols], n_iter_used=int(solution.n_iter[0])
+    )
+    if np.abs(refined.a).sum() > 2 * dual.group_sums[0]:
+        return solution
     return dataclasses.replace(
-        better, levels=better.levels[:, [0, 0]], steps=better.steps + found.steps
+        refined, rho=refined.rho[:, [0, 0]], n_iter=refined.n_iter + solution.n_iter
     )

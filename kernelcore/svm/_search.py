@@ -23,18 +23,18 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._classifier import SVC
 from kernelcore.svm._cv.grid import Grid, cross_validate
-from kernelcore.svm._cv.routing import route, router_of
-from kernelcore.svm._cv.scoring import ScoredData, Scoring, deciding_metric
+from kernelcore.svm._cv.routing import build_router, route
+from kernelcore.svm._cv.scoring import ScorerData, Scoring, refit_metric
 from kernelcore.svm._cv.stored_search import as_precomputed, stored_python_kernel
 from kernelcore.svm._docstrings import SEARCH_DESCRIPTIONS
 from kernelcore.svm._regressor import SVR
 
 
-def _best_has(method: str) -> Callable[[Any], bool]:
+def _best_estimator_has(method: str) -> Callable[[Any], bool]:
     def available(search: Any) -> bool:
         if not getattr(search, "_refitted", search.refit):
             raise AttributeError(f"{method} is not available when refit=False")
-        return hasattr(getattr(search, "best_estimator_", None) or search._machine(), method)
+        return hasattr(getattr(search, "best_estimator_", None) or search._make_estimator(), method)
 
     return available
 
@@ -52,10 +52,10 @@ class BaseSearch(DeclaredState, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self._machine()).input_tags
+        tags.input_tags = get_tags(self._make_estimator()).input_tags
         return tags
 
-    def _machine(self) -> BaseSVM:
+    def _make_estimator(self) -> BaseSVM:
         own = ("Cs", "gammas", "cv", "scoring", "refit")
         return self._kind(**{k: v for k, v in self.get_params(deep=False).items() if k not in own})
 
@@ -104,37 +104,37 @@ class BaseSearch(DeclaredState, BaseEstimator):
         """
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        machine = self._machine()
-        scoring = Scoring(machine, self.scoring)
-        samples = machine._training_samples(X)
+        estimator = self._make_estimator()
+        scoring = Scoring(estimator, self.scoring)
+        samples = estimator._training_samples(X)
         if sample_weight is not None:
             sample_weight = as_weights(sample_weight, count_of(samples))
         metadata |= {"sample_weight": sample_weight, "groups": groups}
         routed = route(self, scoring, "fit", metadata)
-        task = machine._task(samples, y, routed.sample_weight)
-        machine._layout(task)  # refuses a single class before the splitter can
-        targets = task.y if task.classes is None else task.classes[task.y]
-        scored = ScoredData(
-            X if hasattr(X, "columns") else task.X,
+        data = estimator._training_data(samples, y, routed.sample_weight)
+        estimator._layout(data)  # refuses a single class before the splitter can
+        targets = data.y if data.classes is None else data.classes[data.y]
+        scorer_data = ScorerData(
+            X if hasattr(X, "columns") else data.X,
             y if hasattr(y, "iloc") and np.ndim(y) == 1 else targets,
             routed.scorers,
         )
-        splitter = check_cv(self.cv, targets, classifier=task.classes is not None)
-        splits = list(splitter.split(scored.X, scored.y, **routed.splitter))
+        splitter = check_cv(self.cv, targets, classifier=data.classes is not None)
+        splits = list(splitter.split(scorer_data.X, scorer_data.y, **routed.splitter))
         if scoring.has_several:
-            deciding_metric(scoring.scorers, self.refit)  # refuses a bad refit before the work
-        grid = Grid.of(machine, task, self.Cs, self.gammas)
+            refit_metric(scoring.scorers, self.refit)  # refuses a bad refit before the work
+        grid = Grid.build(estimator, data, self.Cs, self.gammas)
         if not reads_gamma(self.kernel):
             warn_if_set(self, {"gammas": f"with kernel={self.kernel!r}, which takes no gamma"})
         # A user's own scorer must see the samples and the kernel as they were given.
-        may_store = scoring.is_by_name and not grid.gamma_name
-        operator, searched = stored_python_kernel(machine, task) if may_store else None, machine
+        may_store = scoring.has_only_named_scorers and not grid.gamma_name
+        operator, searched = stored_python_kernel(estimator, data) if may_store else None, estimator
         if operator is not None:
-            searched, task, scored = as_precomputed(operator, machine, task, scored)
-        results = cross_validate(searched, task, grid, splits, scoring, scored)
+            searched, data, scorer_data = as_precomputed(operator, estimator, data, scorer_data)
+        results = cross_validate(searched, data, grid, splits, scoring, scorer_data)
 
         ranks = [key for key in results if key.startswith("rank_test_")]
-        metric = deciding_metric([key.removeprefix("rank_test_") for key in ranks], self.refit)
+        metric = refit_metric([key.removeprefix("rank_test_") for key in ranks], self.refit)
         if callable(self.refit):
             self.best_index_ = int(self.refit(results))
         elif metric is not None:
@@ -143,34 +143,34 @@ class BaseSearch(DeclaredState, BaseEstimator):
         if hasattr(self, "best_index_"):
             self.best_params_ = results["params"][self.best_index_]
         if self.refit:
-            best = grid.machine_at(machine, self.best_params_)
-            best._next_operator = operator
+            best = grid.estimator_at(estimator, self.best_params_)
+            best._stored_gram = operator
             self.best_estimator_ = best.fit(X, targets, routed.sample_weight)
             self.best_estimator_._record_search(
                 len(results["params"]),
                 gamma_from_data=self.gammas is None and grid.gamma_name is not None,
             )
         for name in ("n_features_in_", "feature_names_in_"):
-            if hasattr(machine, name):
-                setattr(self, name, getattr(machine, name))
-        if task.classes is not None:
-            self.classes_ = task.classes
+            if hasattr(estimator, name):
+                setattr(self, name, getattr(estimator, name))
+        if data.classes is not None:
+            self.classes_ = data.classes
         # `score` uses the measure that chose the model, whatever the parameters are by then.
         self._scoring, self._metric = copy.copy(self.scoring), metric
         self._refitted = bool(self.refit)
         self.n_splits_, self.cv_results_ = len(splits), results
         return self
 
-    def _best(self) -> Any:
+    def _best_estimator(self) -> Any:
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_
 
     @property
     def n_iter_(self) -> Any:
         """The number of steps that the solver took for `best_estimator_`."""
-        return self._best().n_iter_
+        return self._best_estimator().n_iter_
 
-    @available_if(_best_has("predict"))
+    @available_if(_best_estimator_has("predict"))
     def predict(self, X: Samples) -> Array:
         """Predict with `best_estimator_`.
 
@@ -192,7 +192,7 @@ class BaseSearch(DeclaredState, BaseEstimator):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        return self._best().predict(X)
+        return self._best_estimator().predict(X)
 
     def score(
         self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **metadata: Any
@@ -225,9 +225,9 @@ class BaseSearch(DeclaredState, BaseEstimator):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        scoring = Scoring(self._best(), self._scoring)
+        scoring = Scoring(self._best_estimator(), self._scoring)
         routed = route(self, scoring, "score", metadata | {"sample_weight": sample_weight})
-        scores = scoring(self._best(), ScoredData(X, y, routed.scorers))
+        scores = scoring(self._best_estimator(), ScorerData(X, y, routed.scorers))
         return scores[self._metric or next(iter(scores))]
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -238,7 +238,7 @@ class BaseSearch(DeclaredState, BaseEstimator):
         sklearn.utils.metadata_routing.MetadataRouter
             The requests, for scikit-learn's metadata routing.
         """
-        return router_of(self, Scoring(self._machine(), self.scoring))
+        return build_router(self, Scoring(self._make_estimator(), self.scoring))
 
 
 @with_descriptions(SEARCH_DESCRIPTIONS)
@@ -373,7 +373,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
 
     score = BaseSearch.score
 
-    @available_if(_best_has("decision_function"))
+    @available_if(_best_estimator_has("decision_function"))
     def decision_function(self, X: Samples) -> Array:
         """Compute the decision values of `best_estimator_`.
 
@@ -395,9 +395,9 @@ class SVCCV(ClassifierMixin, BaseSearch):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        return self._best().decision_function(X)
+        return self._best_estimator().decision_function(X)
 
-    @available_if(_best_has("predict_proba"))
+    @available_if(_best_estimator_has("predict_proba"))
     def predict_proba(self, X: Samples) -> Array:
         """Estimate class probabilities with `best_estimator_`, given `probability=True`.
 
@@ -419,9 +419,9 @@ class SVCCV(ClassifierMixin, BaseSearch):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        return self._best().predict_proba(X)
+        return self._best_estimator().predict_proba(X)
 
-    @available_if(_best_has("predict_log_proba"))
+    @available_if(_best_estimator_has("predict_log_proba"))
     def predict_log_proba(self, X: Samples) -> Array:
         """Estimate log-probabilities with `best_estimator_`, given `probability=True`.
 
@@ -443,7 +443,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        return self._best().predict_log_proba(X)
+        return self._best_estimator().predict_log_proba(X)
 
 
 @with_descriptions(SEARCH_DESCRIPTIONS)

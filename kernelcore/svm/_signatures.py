@@ -18,19 +18,19 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._graph_input import read_graph
 
 # A model keeps this many signatures (32 kB), or this many for each support vector if that is more.
-_USUAL_SIGNATURES, _PER_SUPPORT_VECTOR = 4096, 4
+_DEFAULT_SIGNATURES, _SIGNATURES_PER_SUPPORT_VECTOR = 4096, 4
 # It keeps fewer, down to the minimum, where they would take more entries than this to compute.
 _MAX_ENTRIES, _MIN_SIGNATURES = 2**19, 256
 # Reading one graph takes about as long as this many entries of a dense row.
 _GRAPH_ENTRIES = 2**13
 # The weights repeat after this many columns.
-_PERIOD = 2**16
+_WEIGHT_TABLE_SIZE = 2**16
 
 
 def sampled_signatures(X: Samples, positions: Array, n_support: int) -> Array:
     """The signatures of the samples at these positions, or of a random subset of them."""
     affordable = _MAX_ENTRIES // max(_entries_per_sample(X), 1)
-    wanted = max(_USUAL_SIGNATURES, _PER_SUPPORT_VECTOR * n_support)
+    wanted = max(_DEFAULT_SIGNATURES, _SIGNATURES_PER_SUPPORT_VECTOR * n_support)
     size = min(wanted, max(affordable, _MIN_SIGNATURES))
     chosen = positions[random_subset(len(positions), size)]
     return signatures(X if len(chosen) == count_of(X) else take(X, chosen))
@@ -40,7 +40,7 @@ def random_subset(count: int, size: int) -> Array:
     """At most `size` of the positions below `count`: those with the least random weights."""
     if count <= size:
         return np.arange(count)
-    keys = _weights(count)
+    keys = _random_weights(count)
     return np.flatnonzero(keys <= np.partition(keys, size - 1)[size - 1])[:size]
 
 
@@ -48,14 +48,18 @@ def signatures(X: Samples) -> Array:
     """A finite number for each sample. It is zero for an object of an unknown kind."""
     with np.errstate(over="ignore", invalid="ignore"):
         if isinstance(X, list):
-            return _projected(_object_signatures(X)[:, None])
+            return _random_projection(_object_signatures(X)[:, None])
         if sp.issparse(X):
-            rows = _finite(X.data.astype(np.float32)), X.indices & (_PERIOD - 1), X.indptr
-            return sp.csr_array(rows, (X.shape[0], _PERIOD)) @ _one_period()
+            rows = (
+                _zero_nonfinite(X.data.astype(np.float32)),
+                X.indices & (_WEIGHT_TABLE_SIZE - 1),
+                X.indptr,
+            )
+            return sp.csr_array(rows, (X.shape[0], _WEIGHT_TABLE_SIZE)) @ _weight_table()
         table = np.asarray(X).reshape(count_of(X), -1)
         if table.dtype.kind not in "biuf":
             table = np.array([_object_signatures(column) for column in table.T.tolist()]).T
-        return _projected(table)
+        return _random_projection(table)
 
 
 def _entries_per_sample(X: Samples) -> int:
@@ -65,27 +69,33 @@ def _entries_per_sample(X: Samples) -> int:
 
 
 @functools.cache
-def _one_period() -> Array:
+def _weight_table() -> Array:
     """NumPy promises never to change the stream of `RandomState`."""
-    return np.random.RandomState(0).uniform(-1, 1, _PERIOD)
+    return np.random.RandomState(0).uniform(-1, 1, _WEIGHT_TABLE_SIZE)
 
 
-def _weights(count: int) -> Array:
-    return _one_period()[:count] if count <= _PERIOD else np.resize(_one_period(), count)
+def _random_weights(count: int) -> Array:
+    return (
+        _weight_table()[:count]
+        if count <= _WEIGHT_TABLE_SIZE
+        else np.resize(_weight_table(), count)
+    )
 
 
-def _finite(values: Array) -> Array:
+def _zero_nonfinite(values: Array) -> Array:
     """Missing and infinite values count as zero."""
     finite = np.isfinite(values)
     return values if finite.all() else np.where(finite, values, 0)
 
 
-def _projected(rows: Array) -> Array:
+def _random_projection(rows: Array) -> Array:
     """It uses einsum, which leaves BLAS's threads asleep."""
-    weights = _weights(rows.shape[1])
+    weights = _random_weights(rows.shape[1])
     rounded = rows.astype(np.float32, copy=False)
     sums = np.einsum("ij,j->i", rounded, weights)
-    return sums if np.isfinite(sums).all() else np.einsum("ij,j->i", _finite(rounded), weights)
+    return (
+        sums if np.isfinite(sums).all() else np.einsum("ij,j->i", _zero_nonfinite(rounded), weights)
+    )
 
 
 def _object_signatures(items: list[Any]) -> Array:
@@ -100,7 +110,7 @@ def _object_signature(item: Any) -> float:
     if isinstance(item, Real):
         return float(item)
     if isinstance(item, np.ndarray) and item.dtype.kind in "biuf":
-        return float(_projected(item.reshape(1, -1))[0])
+        return float(_random_projection(item.reshape(1, -1))[0])
     try:
         starts, neighbours, labels = read_graph(item, 0)
     except (ValueError, TypeError):  # It is not a graph, but an object for a user's own kernel.

@@ -42,14 +42,14 @@ class Solution:
     """`a` and `sums` are laid out as the start was. The rest have an entry for each problem."""
 
     a: Array
-    sums: Array  # K a, within tol, for the variables that the dual has scored; empty if none
+    kernel_sums: Array  # K a, within tol, for the variables that the dual has scored; empty if none
     gaps: Array  # never less than what float64's rounding could hide
-    noise: Array  # the rounding error in a typical support vector's gradient
-    levels: Array  # the slope that each of the two groups' free variables share
-    lowest: Array  # the least slope in the first group of a variable that can rise
-    steps: Array
+    rounding_errors: Array  # the rounding error in a typical support vector's gradient
+    rho: Array  # the slope that each of the two groups' free variables share
+    b_up: Array  # the least slope in the first group of a variable that can rise
+    n_iter: Array
     tols: Array
-    cut_short: Array  # by max_iter
+    hit_max_iter: Array  # by max_iter
 
 
 class Solver:
@@ -79,40 +79,42 @@ class Solver:
         starts: list[Array],
         tols: list[Array],
         report: Report | None = None,
-        spent: int = 0,
+        n_iter_used: int = 0,
     ) -> list[Solution]:
         """Solve duals of one shape side by side, from starts that may be overwritten.
 
         `spent` steps of max_iter are already used.
         """
-        limit = self._max_iter - spent if self._max_iter >= 0 else -1
-        first, count = duals[0], len(duals)
-        a = starts[0][None] if count == 1 else np.stack(starts)
-        offsets = np.arange(count)[:, None, None, None] * [0, len(first.p), a[0].size]
-        terms = ([getattr(dual, name) for dual in duals] for name in ("p", "low", "high"))
-        p, low, high = (arrays[0] if count == 1 else np.concatenate(arrays) for arrays in terms)
-        flags = [dual.scored for dual in duals if dual.scored is not None]
-        sums = np.zeros(a.shape if flags else (count, 0))
+        limit = self._max_iter - n_iter_used if self._max_iter >= 0 else -1
+        first, n_duals = duals[0], len(duals)
+        a = starts[0][None] if n_duals == 1 else np.stack(starts)
+        offsets = np.arange(n_duals)[:, None, None, None] * [0, len(first.p), a[0].size]
+        terms = ([getattr(dual, name) for dual in duals] for name in ("p", "lower", "upper"))
+        p, lower, upper = (
+            arrays[0] if n_duals == 1 else np.concatenate(arrays) for arrays in terms
+        )
+        flags = [dual.needs_sums for dual in duals if dual.needs_sums is not None]
+        sums = np.zeros(a.shape if flags else (n_duals, 0))
         outcome = self._trainer.solve(
             first.parts + offsets,
             p,
-            low,
-            high,
+            lower,
+            upper,
             a,
             np.concatenate(tols),
             epsilon=first.epsilon,
-            grouped=first.totals is not None,
+            grouped=first.group_sums is not None,
             step_limit=limit,
             shrinking=self._shrinking,
-            exact_outcomes=first.reported,
+            exact_outcomes=first.is_reported,
             scored=np.concatenate(flags) if flags else None,
             sums=sums,
             progress=report,
         )
-        gaps, steps = outcome[0], outcome[-1]
-        cut = (steps >= limit) & (limit >= 0) & (gaps > np.concatenate(tols))
-        fields = (values.reshape(count, -1, *values.shape[1:]) for values in outcome)
-        return list(map(Solution, a, sums, *fields, tols, cut.reshape(count, -1)))
+        gaps, n_iter = outcome[0], outcome[-1]
+        hit_max_iter = (n_iter >= limit) & (limit >= 0) & (gaps > np.concatenate(tols))
+        fields = (values.reshape(n_duals, -1, *values.shape[1:]) for values in outcome)
+        return list(map(Solution, a, sums, *fields, tols, hit_max_iter.reshape(n_duals, -1)))
 
     def cache_info(self) -> CacheInfo:
         return CacheInfo(**self._trainer.cache_counts())

@@ -77,10 +77,10 @@ def test_k_counts_every_row_on_or_inside_a_margin(classes):
     model = kc.SVC(C=100, gamma=0.2, decision_function_shape="ovo").fit(X, y)
     f = model.decision_function(X).reshape(len(y), -1) * (-1 if classes == 2 else 1)
     i, j = np.triu_indices(classes, 1)
-    least = np.where(y[:, None] == i, f, np.where(y[:, None] == j, -f, np.inf)).min(axis=1)
+    min_margins = np.where(y[:, None] == i, f, np.where(y[:, None] == j, -f, np.inf)).min(axis=1)
     certificate = certify(model, X, y)
-    assert_allclose(bounds.margins(model, X, y), least)
-    assert certificate.bounds[0].terms["k"] == (least <= 1.001).sum() > len(model.support_)
+    assert_allclose(bounds.margins(model, X, y), min_margins)
+    assert certificate.bounds[0].terms["k"] == (min_margins <= 1.001).sum() > len(model.support_)
     assert certificate.training_error == pytest.approx(1 - model.score(X, y))
     assert sum(bound.delta for bound in certificate.bounds) == pytest.approx(0.05)
 
@@ -112,7 +112,7 @@ def test_the_margin_candidate_is_the_calculators_bound_with_its_union_paid(kerne
 
 
 @pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"])
-def test_every_machine_has_margins_and_a_norm(name):
+def test_every_svm_has_margins_and_a_norm(name):
     X, y = wave() if "SVR" in name else blobs()
     model = getattr(kc, name)(kernel=RBF(), tol=1e-8).fit(X, y)
     a, margins = model.dual_coef_[0], bounds.margins(model, X, y)

@@ -1,4 +1,4 @@
-"""Problems on which rounding or ties could make a machine report what is not so."""
+"""Problems on which rounding or ties could make an SVM report what is not so."""
 
 import warnings
 
@@ -99,14 +99,14 @@ def test_one_class_rejects_far_samples_where_scores_are_as_small_as_tol():
     assert model.predict([[1e4]]) == -1
 
 
-@pytest.mark.parametrize("machine", [kc.SVC(), kc.NuSVC(nu=0.7)], ids=repr)
-def test_class_weights_do_not_reweight_the_calibration(machine):
+@pytest.mark.parametrize("estimator", [kc.SVC(), kc.NuSVC(nu=0.7)], ids=repr)
+def test_class_weights_do_not_reweight_the_calibration(estimator):
     X, y = blobs(12_000, 4)
     kept = (y == 0) | (np.arange(len(y)) % 20 == 0)
     X, y = X[kept], y[kept]
-    machine.set_params(class_weight="balanced", probability=True, random_state=0)
-    chances = machine.fit(X[:2000], y[:2000]).predict_proba(X[2000:])[:, 1]
-    assert chances.mean() == pytest.approx(y.mean(), abs=0.015)
-    assert log_loss(y[2000:], chances) < log_loss(y[2000:], np.full(len(chances), y.mean()))
-    machine.set_params(class_weight=None).fit(X[:2000], y[:2000], 1 + 19 * y[:2000])
-    assert machine.predict_proba(X[2000:])[:, 1].mean() > 4 * y.mean()
+    estimator.set_params(class_weight="balanced", probability=True, random_state=0)
+    probabilities = estimator.fit(X[:2000], y[:2000]).predict_proba(X[2000:])[:, 1]
+    assert probabilities.mean() == pytest.approx(y.mean(), abs=0.015)
+    assert log_loss(y[2000:], probabilities) < log_loss(y[2000:], np.full(len(chances), y.mean()))
+    estimator.set_params(class_weight=None).fit(X[:2000], y[:2000], 1 + 19 * y[:2000])
+    assert estimator.predict_proba(X[2000:])[:, 1].mean() > 4 * y.mean()

@@ -1,4 +1,4 @@
-"""All five machines: against scikit-learn, with weights, on degenerate problems, in its tools."""
+"""All five SVMs: against scikit-learn, with weights, on degenerate problems, in its tools."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 import kernelcore as kc
 from kernelcore.kernels import RBF, Sigmoid, Spectrum, WeisfeilerLehman
 
-MACHINES = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
+ESTIMATORS = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
 
 
 def values(model, X):
@@ -36,7 +36,7 @@ def objective(name, model, K, y):
     return a @ K @ a / 2 + linear.get(name, 0)
 
 
-@pytest.mark.parametrize("name", MACHINES)
+@pytest.mark.parametrize("name", ESTIMATORS)
 @given(
     n=st.integers(10, 260),
     d=st.integers(2, 8),
@@ -64,7 +64,7 @@ def test_the_objective_is_no_worse_than_scikit_learns(name, n, d, gamma, C, nu):
         assert_allclose(found, expected, atol=5e-3)
 
 
-@pytest.mark.parametrize("name", MACHINES)
+@pytest.mark.parametrize("name", ESTIMATORS)
 def test_every_parameter_and_attribute_of_scikit_learns_is_there(name):
     X, y = blobs(60, 3, 3, spread=0.3)
     ours, theirs = (getattr(m, name)(kernel="linear", tol=1e-9).fit(X + 3, y) for m in (kc, svm))
@@ -79,18 +79,18 @@ def test_every_parameter_and_attribute_of_scikit_learns_is_there(name):
             )
 
 
-@pytest.mark.parametrize("name", MACHINES)
+@pytest.mark.parametrize("name", ESTIMATORS)
 @pytest.mark.parametrize(
     ("data", "kernel"), [(dna, Spectrum(2)), (rings_and_paths, WeisfeilerLehman())]
 )
-def test_every_machine_takes_strings_and_graphs(name, data, kernel):
+def test_every_svm_takes_strings_and_graphs(name, data, kernel):
     X, y = data()
     ours = getattr(kc, name)(kernel=kernel, tol=1e-9).fit(X, y)
     theirs = getattr(svm, name)(kernel="precomputed", tol=1e-9).fit(kernel(X), y)
     assert_allclose(values(ours, X), values(theirs, kernel(X)), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", MACHINES)
+@pytest.mark.parametrize("name", ESTIMATORS)
 def test_an_integer_weight_repeats_the_row(name):
     X, y = blobs(90, 3, 3)
     weights = np.random.default_rng(0).integers(0, 4, len(y))
@@ -107,12 +107,12 @@ def test_support_counts_the_callers_rows_when_some_weights_are_zero():
     assert_allclose([model.coef_[0, 0], model.intercept_[0]], [1, 0], atol=1e-12)
 
 
-@pytest.mark.parametrize("machine", [kc.SVC, kc.NuSVC])
+@pytest.mark.parametrize("estimator", [kc.SVC, kc.NuSVC])
 @pytest.mark.parametrize("probability", [False, True])
 @pytest.mark.parametrize("dropped", [0, 1, 2])
-def test_a_class_of_zero_weight_is_never_predicted(machine, probability, dropped):
+def test_a_class_of_zero_weight_is_never_predicted(estimator, probability, dropped):
     X, y = blobs(60, 3, 3, spread=0.1)
-    predicted = machine(probability=probability).fit(X, y, y != dropped).predict(X)
+    predicted = estimator(probability=probability).fit(X, y, y != dropped).predict(X)
     assert dropped not in predicted
     assert_array_equal(predicted[y != dropped], y[y != dropped])
 
@@ -123,7 +123,7 @@ def test_class_weights_take_effect_in_nusvc():
     assert weighted.predict(X).sum() > plain.predict(X).sum() + 10
 
 
-@pytest.mark.parametrize("name", MACHINES)
+@pytest.mark.parametrize("name", ESTIMATORS)
 @pytest.mark.parametrize(
     ("weights", "cause"), [(0, "weight is zero"), (-1, "negative"), ([1, 2], "shape")]
 )
@@ -147,7 +147,7 @@ def test_degenerate_problems_reach_their_optimum(C, kernel, flaw):
     assert kkt_gap(model, plain_gram(kernel, X), y) <= 1e-3
 
 
-def test_an_infeasible_nu_says_what_would_do():
+def test_an_infeasible_nu_names_the_largest_feasible_one():
     with pytest.raises(ValueError, match=r"infeasible.*at most 0\.2,"):
         kc.NuSVC(nu=0.3).fit(np.arange(10)[:, None], [1] + 9 * [0])
 
@@ -161,11 +161,11 @@ def test_a_nu_that_leaves_no_margin_is_refused():
     assert model.predict([[99, 99]]) == 2
 
 
-@pytest.mark.parametrize("machine", [kc.NuSVC, kc.OneClassSVM])
-def test_a_tiny_nu_gives_the_hard_margin_solution(machine):
+@pytest.mark.parametrize("estimator", [kc.NuSVC, kc.OneClassSVM])
+def test_a_tiny_nu_gives_the_hard_margin_solution(estimator):
     X, y = blobs(200, spread=0.2)
-    tiny, small = (machine(nu=nu, tol=tol).fit(X, y) for nu, tol in [(1e-9, 1e-3), (1e-3, 1e-9)])
-    scale = 1e6 if machine is kc.OneClassSVM else 1
+    tiny, small = (estimator(nu=nu, tol=tol).fit(X, y) for nu, tol in [(1e-9, 1e-3), (1e-3, 1e-9)])
+    scale = 1e6 if estimator is kc.OneClassSVM else 1
     assert_allclose(
         scale * values(tiny, X), values(small, X), atol=0.03 * np.abs(values(small, X)).max()
     )
@@ -179,7 +179,7 @@ def test_a_regression_target_is_refused_at_once():
         kc.SVC().fit(np.zeros((5000, 1)), np.arange(5000))
 
 
-@pytest.mark.parametrize("name", MACHINES)
+@pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_warm_start_resumes_and_still_finds_the_optimum(name):
     X, y = blobs(500, 3, 3)
     y = y + X[:, 0] if "SVR" in name else y

@@ -15,7 +15,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 
 import kernelcore as kc
 
-# Each run has svm-train's options, the same machine here, and whether the features are scaled.
+# Each run has svm-train's options, the equivalent estimator, and whether the features are scaled.
 RUNS = {
     "-g 0.25": (kc.SVC(gamma=0.25), False),
     "-c 1 -g 0.25": (kc.SVC(gamma=0.25), True),
@@ -45,9 +45,9 @@ def problem(scaled):
 
 @pytest.mark.parametrize("options", RUNS)
 def test_the_objective_rho_and_score_are_libsvms(options):
-    (machine, scaled), (objective, rho, score) = RUNS[options], PRINTED[options]
+    (estimator, scaled), (objective, rho, score) = RUNS[options], PRINTED[options]
     X, y, X_test, y_test = problem(scaled)
-    model = machine.set_params(tol=1e-6).fit(X, y)
+    model = estimator.set_params(tol=1e-6).fit(X, y)
     a, vectors = model.dual_coef_[0], model.support_vectors_
     constants = {name: getattr(model, name) for name in ("gamma", "coef0", "degree")}
     K = pairwise_kernels(vectors, metric=model.kernel, filter_params=True, **constants)

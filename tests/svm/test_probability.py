@@ -11,15 +11,15 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 import kernelcore as kc
 from kernelcore._native import core
 from kernelcore.svm._dual import Layout
-from kernelcore.svm._platt import deal_folds
+from kernelcore.svm._platt import assign_folds
 
 
-@pytest.mark.parametrize("machine", [kc.SVC, kc.NuSVC])
-def test_probabilities_are_close_to_the_true_ones(machine):
+@pytest.mark.parametrize("estimator", [kc.SVC, kc.NuSVC])
+def test_probabilities_are_close_to_the_true_ones(estimator):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(6000, 2))
     truth = expit(3 * X[:, 0] - 0.5)
-    model = machine(kernel="linear", probability=True, random_state=0).fit(
+    model = estimator(kernel="linear", probability=True, random_state=0).fit(
         X, rng.random(6000) < truth
     )
     assert np.abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.02
@@ -41,7 +41,7 @@ def test_sigmoids_are_those_of_five_separate_fits(size, d, classes):
     X = np.random.default_rng(0).normal(size=(len(y), d)) + 3 * np.eye(d)[y]
     params = {"C": 2, "gamma": 1 / d}
     model = kc.SVC(probability=True, random_state=0, **params).fit(X, y)
-    folds = deal_folds(Layout.of(*np.split(np.arange(len(y)), classes)), np.random.RandomState(0))
+    folds = assign_folds(Layout.of(*np.split(np.arange(len(y)), classes)), np.random.RandomState(0))
     for pair, second in enumerate((1, 2)):
         rows = (y == 0) | (y == second)
         split = PredefinedSplit(folds[rows])
@@ -51,7 +51,7 @@ def test_sigmoids_are_those_of_five_separate_fits(size, d, classes):
         assert_allclose([model.probA_[pair], model.probB_[pair]], expected, rtol=3e-3, atol=3e-3)
 
 
-def test_they_come_from_held_out_values():
+def test_probabilities_come_from_held_out_decision_values():
     X, y = blobs(400, 10, spread=1000)
     model = kc.SVC(C=1e4, gamma=1e-6, probability=True, random_state=0).fit(X, y)
     assert (np.sign(model.decision_function(X)) == 2 * y - 1).all()
@@ -60,7 +60,7 @@ def test_they_come_from_held_out_values():
 
 @pytest.mark.parametrize("C", [1e-3, 1, 100])
 @pytest.mark.parametrize("first", [1, 2, 5, 6, 9])
-def test_with_a_dozen_rows_they_rise_with_the_decision_value(C, first):
+def test_with_a_dozen_rows_probabilities_rise_with_the_decision_value(C, first):
     y = np.arange(12) >= first
     X = np.random.default_rng(0).normal(size=(12, 2)) + 8 * y[:, None]
     for seed in range(5):
@@ -98,7 +98,7 @@ def test_probabilities_need_asking_for_before_the_fit():
         model.set_params(probability=True).predict_proba(blobs()[0])
 
 
-def test_a_fold_that_stops_short_warns_though_the_fit_itself_converged():
+def test_an_unconverged_fold_warns_though_the_fit_itself_converged():
     X, y = blobs(200)
     model = kc.SVC(warm_start=True).fit(X, y).set_params(probability=True, max_iter=1)
     with pytest.warns(ConvergenceWarning, match="in a fold for the probabilities.*max_iter=1"):

@@ -37,7 +37,7 @@ def hits_and_misses(model, X, y):
         {"scoring": hits_and_misses, "refit": "misses"},
     ],
 )
-def test_it_equals_grid_search(options):
+def test_svccv_equals_grid_search(options):
     X, y = blobs(150, 4, 3)
     y, groups = (
         np.array(list("cab"))[y],

@@ -29,8 +29,8 @@ from kernelcore.kernels import RBF, Linear, Polynomial, Sigmoid
 def test_every_fit_meets_tol_in_float64(target, kernel, n, d, classes, C, tol, dtype, shrinking):
     X, y = blobs(n, d, classes, seed=n + d) if classes else wave(n, d)
     X = X.astype(dtype)
-    machine = kc.SVC if classes else kc.SVR
-    model = machine(kernel=kernel, C=C, tol=tol, shrinking=shrinking).fit(X, y)
+    estimator = kc.SVC if classes else kc.SVR
+    model = estimator(kernel=kernel, C=C, tol=tol, shrinking=shrinking).fit(X, y)
     gap = kkt_gap(model, plain_gram(kernel, X), y)
     assert gap <= tol
     assert model.kkt_gap_ == pytest.approx(max(gap, 0), abs=1e-9)
@@ -92,11 +92,11 @@ def test_models_have_the_same_bits_with_any_threads_and_cache(d, classes, sparse
 @pytest.mark.parametrize(("n", "classes"), [(2400, 3), (3000, 30)])
 def test_the_cache_keeps_to_its_size_and_reports(n, classes):
     X, y = blobs(n, 200, classes)
-    roomy, tight = (kc.SVC(cache_size=size).fit(X, y).cache_info_ for size in (200, 1))
-    assert roomy.hits > 0
-    assert roomy.evictions == 0 < tight.evictions
-    assert tight.misses > roomy.misses > 0
-    assert tight.peak_bytes <= 2**20 < roomy.peak_bytes
+    large_cache, small_cache = (kc.SVC(cache_size=size).fit(X, y).cache_info_ for size in (200, 1))
+    assert large_cache.hits > 0
+    assert large_cache.evictions == 0 < small_cache.evictions
+    assert small_cache.misses > large_cache.misses > 0
+    assert small_cache.peak_bytes <= 2**20 < large_cache.peak_bytes
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_values_past_the_range_of_float64_suggest_scaling():
         kc.SVC(kernel="poly", degree=10, gamma=1).fit(X * 1e20, y)
 
 
-def test_huge_kernel_values_do_not_make_the_solver_swing_for_ever():
+def test_huge_kernel_values_do_not_make_the_solver_oscillate_for_ever():
     X, y = blobs(30, 2)
     rows = (X + 100).astype("f4")
     model = kc.SVC(kernel="poly", gamma=4000).fit(rows, y)
@@ -183,18 +183,18 @@ def test_max_iter_ends_the_fit_and_reports_the_true_gap(max_iter):
 
 
 @pytest.mark.parametrize("kernel", [Linear(), Polynomial(2), RBF(0.05)], ids=repr)
-@pytest.mark.parametrize("machine", [kc.SVC, kc.SVR])
-def test_a_singular_matrix_and_a_huge_C_reach_the_tolerance(target, machine, kernel):
+@pytest.mark.parametrize("estimator", [kc.SVC, kc.SVR])
+def test_a_singular_matrix_and_a_huge_C_reach_the_tolerance(target, estimator, kernel):
     X, y = blobs(500, 3, spread=0.3)
-    model = machine(kernel=kernel, C=1e6).fit(X, y)
+    model = estimator(kernel=kernel, C=1e6).fit(X, y)
     assert kkt_gap(model, plain_gram(kernel, X), y) <= 1e-3
 
 
-@pytest.mark.parametrize("machine", [kc.SVC, kc.SVR])
-def test_a_rank_above_the_size_of_a_working_set_does_not_stall_a_large_C(machine):
+@pytest.mark.parametrize("estimator", [kc.SVC, kc.SVR])
+def test_a_rank_above_the_size_of_a_working_set_does_not_stall_a_large_C(estimator):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(700, 200)), rng.integers(2, size=700)
-    model = machine(kernel="linear", C=1000, max_iter=3_000_000).fit(X, y)
+    model = estimator(kernel="linear", C=1000, max_iter=3_000_000).fit(X, y)
     assert kkt_gap(model, X @ X.T, y) <= 1e-3
 
 
@@ -211,13 +211,13 @@ def test_single_precision_does_not_wander_where_rounding_makes_the_matrix_indefi
     ("d", "density", "sparse"),
     [(5, 1, False), (203, 1, False), (150, 0.02, False), (9000, 0.002, True)],
 )
-@pytest.mark.parametrize("machine", [kc.SVC, kc.SVR])
-def test_linear_fits_through_the_factor_meet_tol(target, machine, d, density, sparse, dtype):
+@pytest.mark.parametrize("estimator", [kc.SVC, kc.SVR])
+def test_linear_fits_through_the_factor_meet_tol(target, estimator, d, density, sparse, dtype):
     rng = np.random.default_rng(d)
     X = sp.random_array((1400, d), density=density, rng=rng, dtype=dtype, format="csr")
     y = X @ rng.normal(size=d) + 0.3 * rng.normal(size=X.shape[0])
-    y = y > np.median(y) if machine is kc.SVC else y
-    model = machine(kernel="linear", tol=1e-4).fit(X if sparse else X.toarray(), y)
+    y = y > np.median(y) if estimator is kc.SVC else y
+    model = estimator(kernel="linear", tol=1e-4).fit(X if sparse else X.toarray(), y)
     gap = kkt_gap(model, (X.astype(float) @ X.astype(float).T).toarray(), y)
     assert gap <= 1e-4
     assert model.kkt_gap_ == pytest.approx(gap, abs=1e-9)

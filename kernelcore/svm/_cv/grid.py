@@ -18,9 +18,9 @@ from kernelcore._runtime import progress
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
 from kernelcore.kernels import Kernel
-from kernelcore.svm._base import BaseSVM, Task
-from kernelcore.svm._cv.path import Path, solving
-from kernelcore.svm._cv.scoring import ScoredData, Scoring
+from kernelcore.svm._base import BaseSVM, TrainingData
+from kernelcore.svm._cv.path import RegularizationPath, solve_paths
+from kernelcore.svm._cv.scoring import ScorerData, Scoring
 
 
 @dataclass(frozen=True)
@@ -30,21 +30,21 @@ class Grid:
     gamma_name: str | None  # the machine's parameter that takes them
 
     @classmethod
-    def of(cls, machine: BaseSVM, task: Task, Cs: Any, gammas: Any) -> "Grid":
+    def build(cls, estimator: BaseSVM, data: TrainingData, Cs: Any, gammas: Any) -> "Grid":
         if Cs is None:
-            Cs = [0.1, 1.0, 10.0, 100.0] + [1000.0] * (task.classes is not None)
-        Cs = _listed("Cs", Cs)
+            Cs = [0.1, 1.0, 10.0, 100.0] + [1000.0] * (data.classes is not None)
+        Cs = _as_candidate_list("Cs", Cs)
         for C in Cs:
             check.real("Each of Cs", C, above=0)
-        kernel = machine._make_kernel(task.X, task.weights)
+        kernel = estimator._make_kernel(data.X, data.weights)
         names = [name for name in kernel.get_params() if name.split("__")[-1] == "gamma"]
-        if not isinstance(machine.kernel, Kernel):
+        if not isinstance(estimator.kernel, Kernel):
             if gammas is None and names:
                 gammas = [kernel.get_params()["gamma"] * 4.0**power for power in range(-3, 2)]
             return (
                 cls(Cs, [None], None)
                 if gammas is None
-                else cls(Cs, _listed("gammas", gammas), "gamma")
+                else cls(Cs, _as_candidate_list("gammas", gammas), "gamma")
             )
         if gammas is None:
             return cls(Cs, [None], None)
@@ -53,7 +53,7 @@ class Grid:
                 f"gammas needs a kernel with one gamma, but {kernel!r} has {len(names)}. "
                 "Leave gammas out, or use GridSearchCV."
             )
-        return cls(Cs, _listed("gammas", gammas), f"kernel__{names[0]}")
+        return cls(Cs, _as_candidate_list("gammas", gammas), f"kernel__{names[0]}")
 
     def params(self) -> list[dict[str, Any]]:
         """In the order of `GridSearchCV`."""
@@ -63,12 +63,12 @@ class Grid:
             for gamma in self.gammas
         ]
 
-    def machine_at(self, machine: BaseSVM, params: dict[str, Any]) -> BaseSVM:
+    def estimator_at(self, estimator: BaseSVM, params: dict[str, Any]) -> BaseSVM:
         settings = {self.gamma_name: params["gamma"]} if self.gamma_name else {}
-        return clone(machine).set_params(C=params["C"], **settings)
+        return clone(estimator).set_params(C=params["C"], **settings)
 
 
-def _listed(name: str, values: Any) -> list[Any]:
+def _as_candidate_list(name: str, values: Any) -> list[Any]:
     if (
         not isinstance(values, list | tuple | range | np.ndarray)
         or getattr(values, "ndim", 1) == 0
@@ -79,58 +79,64 @@ def _listed(name: str, values: Any) -> list[Any]:
 
 
 def cross_validate(
-    machine: BaseSVM,
-    task: Task,
+    estimator: BaseSVM,
+    data: TrainingData,
     grid: Grid,
     splits: list[tuple[Array, Array]],
     scoring: Scoring,
-    scored: ScoredData,
+    scorer_data: ScorerData,
 ) -> dict[str, Any]:
     """`cv_results_`"""
     if not splits:
         raise ValueError("cv gives no splits.")
-    everyone = np.arange(len(task.weights))
+    all_indices = np.arange(len(data.weights))
     folds = []
     for train, _ in splits:
-        weights = task.weights * np.bincount(everyone[train], minlength=len(everyone))
-        folds.append(dataclasses.replace(task, weights=weights))
+        weights = data.weights * np.bincount(all_indices[train], minlength=len(all_indices))
+        folds.append(dataclasses.replace(data, weights=weights))
         if not weights.any():
             raise ValueError("Every sample weight is zero in one training fold.")
-        machine._layout(folds[-1])  # refuses a fold of one class
-    tests = [scored.subset(everyone[test]) for _, test in splits]
+        estimator._layout(folds[-1])  # refuses a fold of one class
+    tests = [scorer_data.subset(all_indices[test]) for _, test in splits]
 
     shape = len(grid.Cs), len(grid.gammas), len(splits)
     table: dict[str, Array] = defaultdict(lambda: np.empty(shape))
     paths = []
     for g, gamma in enumerate(grid.gammas):
         # gamma="scale" gives each fold a kernel of its own.
-        alone = isinstance(gamma, str) and gamma == "scale"
-        for group in np.split(np.arange(len(folds)), len(folds) if alone else 1):
-            template = grid.machine_at(machine, {"C": 1.0, "gamma": gamma}).set_params(
+        kernel_per_fold = isinstance(gamma, str) and gamma == "scale"
+        for group in np.split(np.arange(len(folds)), len(folds) if kernel_per_fold else 1):
+            template = grid.estimator_at(estimator, {"C": 1.0, "gamma": gamma}).set_params(
                 verbose=False
             )
-            paths.append((g, group, Path(template, task, [folds[f] for f in group], grid.Cs)))
-    seen = {name: value for name, value in vars(machine).items() if name.endswith("_in_")}
-    done = 0
+            paths.append(
+                (g, group, RegularizationPath(template, data, [folds[f] for f in group], grid.Cs))
+            )
+    input_attributes = {
+        name: value for name, value in vars(estimator).items() if name.endswith("_in_")
+    }
+    n_done = 0
     with (
-        progress.progress_bar(machine.verbose, "Search", int(np.prod(shape)), "fit") as report,
-        solving([path for _, _, path in paths]) as solved,
+        progress.progress_bar(estimator.verbose, "Search", int(np.prod(shape)), "fit") as report,
+        solve_paths([path for _, _, path in paths]) as solved,
     ):
         for (g, group, _), fits in zip(paths, solved, strict=True):
             for c, position, model, seconds in fits:
                 f, start = group[position], time.perf_counter()
-                model.__dict__.update(seen)
-                for name, score in scoring.of_fold(model, tests[f]).items():
+                model.__dict__.update(input_attributes)
+                for name, score in scoring.score_fold(model, tests[f]).items():
                     table[f"test_{name}"][c, g, f] = score
                 table["fit_time"][c, g, f] = seconds
                 table["score_time"][c, g, f] = time.perf_counter() - start
-                done += 1
+                n_done += 1
                 if report:
-                    report(done, 0)
-    return _summary(grid, {name: values.reshape(-1, len(splits)) for name, values in table.items()})
+                    report(n_done, 0)
+    return _cv_results(
+        grid, {name: values.reshape(-1, len(splits)) for name, values in table.items()}
+    )
 
 
-def _summary(grid: Grid, table: dict[str, Array]) -> dict[str, Any]:
+def _cv_results(grid: Grid, table: dict[str, Array]) -> dict[str, Any]:
     params = grid.params()
     results: dict[str, Any] = {}
     for name in ("fit_time", "score_time"):

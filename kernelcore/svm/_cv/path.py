@@ -14,84 +14,90 @@ import numpy as np
 from kernelcore._native import core
 from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check
-from kernelcore.svm._base import BaseSVM, Task, rescaled_guess
+from kernelcore.svm._base import BaseSVM, TrainingData, rescale_for_C
 from kernelcore.svm._solver import Solution
 
 # The position of C, that of the fold, the model, and its share of the seconds.
-Fits = Iterator[tuple[int, int, BaseSVM, float]]
+PathFits = Iterator[tuple[int, int, BaseSVM, float]]
 
 
 @dataclass(frozen=True)
-class Path:
-    machine: BaseSVM
-    task: Task
-    folds: list[Task]
+class RegularizationPath:
+    estimator: BaseSVM
+    data: TrainingData
+    folds: list[TrainingData]
     Cs: list[float]
 
-    def solve(self, report: Report | None = None) -> Fits:
+    def solve(self, report: Report | None = None) -> PathFits:
         """Solve by rising C, each from the last. The models are made as they are asked for."""
-        start, machine, task = time.perf_counter(), self.machine, self.task
-        kernel, layout = machine._make_kernel(task.X, self.folds[0].weights), machine._layout(task)
-        solver = machine._solver(kernel, task.X, layout, reused=True)
-        steps: list[tuple[int, list[Solution], float]] = []
+        start, estimator, data = time.perf_counter(), self.estimator, self.data
+        kernel, layout = (
+            estimator._make_kernel(data.X, self.folds[0].weights),
+            estimator._layout(data),
+        )
+        solver = estimator._make_solver(kernel, data.X, layout, reused=True)
+        solved: list[tuple[int, list[Solution], float]] = []
         for c in np.argsort(self.Cs):
             guesses: list[Any] = [None] * len(self.folds)
-            if steps:
-                guesses = [rescaled_guess(each.a, machine.C, self.Cs[c]) for each in steps[-1][1]]
-            machine.C = self.Cs[c]
-            duals = [machine._dual(fold, layout) for fold in self.folds]
-            starts = [dual.start(layout, guess) for dual, guess in zip(duals, guesses, strict=True)]
-            steps.append(
-                (c, machine._solve(solver, duals, starts, report), time.perf_counter() - start)
+            if solved:
+                guesses = [rescale_for_C(each.a, estimator.C, self.Cs[c]) for each in solved[-1][1]]
+            estimator.C = self.Cs[c]
+            duals = [estimator._dual_problem(fold, layout) for fold in self.folds]
+            starts = [
+                dual.feasible_start(layout, guess)
+                for dual, guess in zip(duals, guesses, strict=True)
+            ]
+            solved.append(
+                (c, estimator._solve(solver, duals, starts, report), time.perf_counter() - start)
             )
             start = time.perf_counter()
             if report:
-                report(len(steps), 0)
+                report(len(solved), 0)
 
-        def fits() -> Fits:
-            templates = [copy.copy(machine) for _ in self.folds]
+        def fits() -> PathFits:
+            templates = [copy.copy(estimator) for _ in self.folds]
             for template, fold in zip(templates, self.folds, strict=True):
                 template._record_training(fold, kernel)
-            for c, solutions, seconds in steps:
+            for c, solutions, seconds in solved:
                 for position, solution in enumerate(solutions):
                     model = copy.copy(templates[position]).set_params(C=self.Cs[c])
-                    model._finish(self.folds[position], kernel, solver, solution)
+                    model._set_fitted_attributes(self.folds[position], kernel, solver, solution)
                     yield c, position, model, seconds / len(solutions)
 
         return fits()
 
 
 @contextmanager
-def solving(paths: list[Path]) -> Iterator[Iterator[Fits]]:
+def solve_paths(paths: list[RegularizationPath]) -> Iterator[Iterator[PathFits]]:
     """Each path's fits, in order.
 
     A few folds leave cores idle while the last one ends, and so does scoring. So two paths are kept
     under way, each with half of the cache, unless they would call the user's code from two threads.
     """
     first = paths[0]
-    kernel = first.machine._make_kernel(first.task.X, first.task.weights)
+    kernel = first.estimator._make_kernel(first.data.X, first.data.weights)
     if len(paths) == 1 or core.thread_count() == 1 or not kernel._is_thread_safe:
         yield (path.solve() for path in paths)
         return
     stop = threading.Event()
 
-    def watch(done: int, error: float) -> None:
+    def raise_if_stopped(done: int, error: float) -> None:
         if stop.is_set():
             raise CancelledError
 
-    def in_order(pool: ThreadPoolExecutor) -> Iterator[Fits]:
-        pending = [pool.submit(path.solve, watch) for path in paths[:2]]
+    def in_order(pool: ThreadPoolExecutor) -> Iterator[PathFits]:
+        pending = [pool.submit(path.solve, raise_if_stopped) for path in paths[:2]]
         for path in [*paths[2:], None, None]:
             # A signal that another thread receives would not wake an unbroken wait.
             while not wait(pending[:1], timeout=0.05).done:
                 pass
             fits = pending.pop(0).result()
             if path:
-                pending.append(pool.submit(path.solve, watch))
+                pending.append(pool.submit(path.solve, raise_if_stopped))
             yield fits
 
     for path in paths:
-        path.machine.cache_size = check.real("cache_size", path.machine.cache_size, above=0) / 2
+        path.estimator.cache_size = check.real("cache_size", path.estimator.cache_size, above=0) / 2
     with ThreadPoolExecutor(2) as pool:
         try:
             yield in_order(pool)

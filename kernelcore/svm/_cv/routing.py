@@ -25,7 +25,7 @@ _WEIGHTS = "sample_weight"
 
 
 @dataclass(frozen=True)
-class Routed:
+class RoutedMetadata:
     """The machine's sample weights, and the keyword arguments of the splitter and the scorers."""
 
     sample_weight: Any
@@ -33,7 +33,7 @@ class Routed:
     scorers: ScorerArguments
 
 
-def router_of(search: Any, scoring: Scoring) -> MetadataRouter:
+def build_router(search: Any, scoring: Scoring) -> MetadataRouter:
     own = search._get_metadata_request()
     router = MetadataRouter(owner=search)
     router.add(splitter=search.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
@@ -49,24 +49,24 @@ def router_of(search: Any, scoring: Scoring) -> MetadataRouter:
     return router.add_self_request(own)
 
 
-def route(search: Any, scoring: Scoring, method: str, metadata: dict[str, Any]) -> Routed:
+def route(search: Any, scoring: Scoring, method: str, metadata: dict[str, Any]) -> RoutedMetadata:
     """Share out the keyword arguments of the search's `fit` or `score`."""
     given = {key: value for key, value in metadata.items() if value is not None}
     if not get_config()["enable_metadata_routing"]:
         return _route_by_signature(scoring, method, given)
-    routed = process_routing(router_of(search, scoring), method, **given)
+    routed = process_routing(build_router(search, scoring), method, **given)
     scorers = {}
     for name, request in _scorer_requests(search, scoring).items():
         scorers[name] = dict(routed[f"scorer {name}"]["score"])
         if _is_unset(request) and _WEIGHTS in given:
             scorers[name][_WEIGHTS] = given[_WEIGHTS]
     declined = search._get_metadata_request().fit.requests.get(_WEIGHTS) is False
-    return Routed(
+    return RoutedMetadata(
         None if declined else given.get(_WEIGHTS), routed["splitter"].get("split", {}), scorers
     )
 
 
-def _route_by_signature(scoring: Scoring, method: str, given: dict[str, Any]) -> Routed:
+def _route_by_signature(scoring: Scoring, method: str, given: dict[str, Any]) -> RoutedMetadata:
     known = {_WEIGHTS, "groups"} if method == "fit" else {_WEIGHTS}
     if unknown := sorted(given.keys() - known):
         raise TypeError(
@@ -80,7 +80,7 @@ def _route_by_signature(scoring: Scoring, method: str, given: dict[str, Any]) ->
         elif _WEIGHTS in given:
             message = f"The scoring {scorer} does not support sample_weight, so it is unweighted."
             warnings.warn(message, stacklevel=4)
-    return Routed(given.get(_WEIGHTS), {"groups": given.get("groups")}, scorers)
+    return RoutedMetadata(given.get(_WEIGHTS), {"groups": given.get("groups")}, scorers)
 
 
 def _accepts_weights(scorer: Any) -> bool:

@@ -18,25 +18,25 @@ ScorerArguments = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class ScoredData:
+class ScorerData:
     """What scorers are given. A user's DataFrame or Series stays one."""
 
     X: Samples
     y: Any
     arguments: ScorerArguments
 
-    def subset(self, positions: Array) -> "ScoredData":
+    def subset(self, positions: Array) -> "ScorerData":
         """Some of the samples. An argument with an entry for each sample is cut down too."""
 
-        def cut(value: Any) -> Any:
+        def select(value: Any) -> Any:
             shape = (len(value),) if isinstance(value, list | tuple) else np.shape(value)
             return _safe_indexing(value, positions) if shape[:1] == (count_of(self.y),) else value
 
-        return ScoredData(
-            cut(self.X) if hasattr(self.X, "columns") else take(self.X, positions),
-            cut(self.y),
+        return ScorerData(
+            select(self.X) if hasattr(self.X, "columns") else take(self.X, positions),
+            select(self.y),
             {
-                name: {key: cut(value) for key, value in arguments.items()}
+                name: {key: select(value) for key, value in arguments.items()}
                 for name, arguments in self.arguments.items()
             },
         )
@@ -45,17 +45,17 @@ class ScoredData:
 class Scoring:
     """One scorer, under the name "score", or several. One scorer may return a dict of scores."""
 
-    def __init__(self, machine: BaseSVM, scoring: Any) -> None:
+    def __init__(self, estimator: BaseSVM, scoring: Any) -> None:
         self.is_default = scoring is None
         self.has_several = isinstance(scoring, list | tuple | set | dict)
         if not self.has_several:
             scoring = {"score": scoring}
         named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
-        self.is_by_name = not any(map(callable, named.values()))
-        self.scorers = {name: check_scoring(machine, each) for name, each in named.items()}
-        self._is_accuracy = self.is_default and is_classifier(machine)
+        self.has_only_named_scorers = not any(map(callable, named.values()))
+        self.scorers = {name: check_scoring(estimator, each) for name, each in named.items()}
+        self._is_accuracy = self.is_default and is_classifier(estimator)
 
-    def of_fold(self, model: BaseSVM, data: ScoredData) -> dict[str, float]:
+    def score_fold(self, model: BaseSVM, data: ScorerData) -> dict[str, float]:
         """For checked data. scikit-learn's checks of y would take longer than the prediction."""
         weights = data.arguments["score"].get("sample_weight") if self._is_accuracy else None
         if self._is_accuracy and (weights is None or np.any(weights)):
@@ -63,7 +63,7 @@ class Scoring:
             return {"score": float(np.average(correct, weights=weights))}
         return self(model, data)
 
-    def __call__(self, model: BaseSVM, data: ScoredData) -> dict[str, float]:
+    def __call__(self, model: BaseSVM, data: ScorerData) -> dict[str, float]:
         scores = {
             name: scorer(model, data.X, data.y, **data.arguments[name])
             for name, scorer in self.scorers.items()
@@ -76,7 +76,7 @@ class Scoring:
         return {name: float(np.asarray(score).item()) for name, score in scores.items()}
 
 
-def deciding_metric(names: Collection[str], refit: Any) -> str | None:
+def refit_metric(names: Collection[str], refit: Any) -> str | None:
     """The one of these scores that ranks the candidates, if there is one."""
     if list(names) == ["score"]:
         return "score"

@@ -8,25 +8,29 @@ from kernelcore._native import core
 from kernelcore._validation import parameters as check
 from kernelcore.kernels._functions import has_python_blocks
 from kernelcore.linalg._stored import can_store, stored
-from kernelcore.svm._base import BaseSVM, Task
-from kernelcore.svm._cv.scoring import ScoredData
+from kernelcore.svm._base import BaseSVM, TrainingData
+from kernelcore.svm._cv.scoring import ScorerData
 
 
-def stored_python_kernel(machine: BaseSVM, task: Task) -> core.Operator | None:
+def stored_python_kernel(estimator: BaseSVM, data: TrainingData) -> core.Operator | None:
     """The task's Gram matrix in memory, if its kernel calls Python and `cache_size` has room."""
-    kernel = machine._make_kernel(task.X, task.weights)
+    kernel = estimator._make_kernel(data.X, data.weights)
     if not has_python_blocks(kernel):
         return None
-    operator = kernel._bind(task.X, None)
+    operator = kernel._bind(data.X, None)
     # The matrix, the copy that the search works on, and the rows of the folds' test samples.
-    most_bytes = check.real("cache_size", machine.cache_size, above=0) * 2**20 / 3
-    return stored(operator) if not operator.symmetric and can_store(operator, most_bytes) else None
+    max_bytes = check.real("cache_size", estimator.cache_size, above=0) * 2**20 / 3
+    return stored(operator) if not operator.symmetric and can_store(operator, max_bytes) else None
 
 
 def as_precomputed(
-    operator: core.Operator, machine: BaseSVM, task: Task, scored: ScoredData
-) -> tuple[BaseSVM, Task, ScoredData]:
+    operator: core.Operator, estimator: BaseSVM, data: TrainingData, scorer_data: ScorerData
+) -> tuple[BaseSVM, TrainingData, ScorerData]:
     """The same search, in which neither the fits nor the predictions call the kernel."""
-    matrix, machine = operator.block(), clone(machine).set_params(kernel="precomputed")
-    machine.n_features_in_ = len(matrix)
-    return machine, dataclasses.replace(task, X=matrix), dataclasses.replace(scored, X=matrix)
+    matrix, estimator = operator.block(), clone(estimator).set_params(kernel="precomputed")
+    estimator.n_features_in_ = len(matrix)
+    return (
+        estimator,
+        dataclasses.replace(data, X=matrix),
+        dataclasses.replace(scorer_data, X=matrix),
+    )
