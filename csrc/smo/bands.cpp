@@ -24,7 +24,7 @@ const Gram<T>& gram_for_bands(const Operator& op) {
 }
 
 template <class T>
-std::vector<Index> cumulative_diagonal_bytes(const Layout& layout, const Partition& groups) {
+std::vector<Index> cumulative_diagonal_bytes(const SegmentLayout& layout, const Partition& groups) {
   constexpr Index kEntryBytes = sizeof(double) + (sizeof(T) == 4 ? sizeof(T) : 0);
   std::vector<Index> bytes{0};
   for (const Range group : groups.runs) {
@@ -57,15 +57,15 @@ struct BandSolver<T>::Band {
 };
 
 template <class T>
-BandSolver<T>::BandSolver(const Operator& op, const Layout& layout, const BlockPlan& plan,
-                          const Arithmetic<double>& f64, const Arithmetic<T>& arithmetic,
+BandSolver<T>::BandSolver(const Operator& op, const SegmentLayout& layout, const BlockPlan& plan,
+                          const KernelData<double>& f64, const KernelData<T>& kernel_data,
                           Index bytes, bool keeps_bands)
     : gram_(gram_for_bands<T>(op)),
       f64_gram_(*op.f64),
       layout_(layout),
       plan_(plan),
       f64_(f64),
-      arithmetic_(arithmetic),
+      kernel_data_(kernel_data),
       bytes_(bytes),
       wants_bands_(keeps_bands && gram_.traits().cost > kMinCyclesPerByteToKeepBands * sizeof(T)),
       runs_(plan.small.starts, kBandRows),
@@ -77,11 +77,11 @@ template <class T>
 void BandSolver<T>::solve(const Problems& problems, Indices chosen, Outcome* outcomes) {
   std::vector<Job> jobs;
   jobs.reserve(chosen.size());
-  for (Index which : chosen) {
-    const std::span<const Part> parts = problems.parts_of(which);
+  for (Index problem : chosen) {
+    const std::span<const Part> parts = problems.parts_of(problem);
     const Index first = plan_.numbers[parts.front().segment];
     const Index second = plan_.numbers[parts.back().segment], group = groups_.run_of[second];
-    jobs.push_back({turns_.run_of[group], runs_.run_of[first], group, first, second, which});
+    jobs.push_back({turns_.run_of[group], runs_.run_of[first], group, first, second, problem});
   }
   std::ranges::stable_sort(jobs, {},
                            [](const Job& job) { return std::tie(job.turn, job.run, job.group); });
@@ -185,7 +185,7 @@ void BandSolver<T>::start_turn(Index turn) {
 
 template <class T>
 void BandSolver<T>::solve_run(const Problems& problems, Jobs jobs, Outcome* outcomes) {
-  const Layout& small = plan_.small;
+  const SegmentLayout& small = plan_.small;
   const Range run = runs_.runs[jobs.front().run];
   std::optional<Diagonal> own;
   if (!is_in_turn(run)) own = diagonal_of(run);
@@ -199,7 +199,8 @@ void BandSolver<T>::solve_run(const Problems& problems, Jobs jobs, Outcome* outc
   const auto solve_band = [&](Index b) {
     const Band band = has_pairs(bands[b]) ? band_for(bands[b].front(), rows.get()) : Band{};
     const auto solve_one = [&](Index k) {
-      outcomes[bands[b][k].which] = solve_job(problems, bands[b][k], own ? *own : *diagonal_, band);
+      outcomes[bands[b][k].problem] =
+          solve_job(problems, bands[b][k], own ? *own : *diagonal_, band);
       report_done();
     };
     parallel_for(std::ssize(bands[b]), solve_one, threaded);
@@ -240,15 +241,16 @@ Outcome BandSolver<T>::solve_job(const Problems& problems, const Job& job, const
                           {first.blocks.of(job.first), diagonal_->blocks.of(job.second)},
                           job.first == job.second ? nullptr : band.values + row * stride + column,
                           stride});
-  Variables variables = problems.variables_of(job.which, layout_);
-  const Workspace<T> workspace{arithmetic_, {{.gram = gram, .is_stored = true}, variables.samples}};
+  Variables variables = problems.variables_of(job.problem, layout_);
+  const Workspace<T> workspace{kernel_data_,
+                               {{.gram = gram, .is_stored = true}, variables.samples}};
   if constexpr (sizeof(T) == 8) {
-    return solve_problem(problems, job.which, layout_, variables, workspace, nullptr);
+    return solve_problem(problems, job.problem, layout_, variables, workspace, nullptr);
   } else {
     const PairGram<double> f64(
         f64_gram_, plan_,
         {segments, {first.f64->of(job.first), diagonal_->f64->of(job.second)}, nullptr, 0});
-    return solve_problem(problems, job.which, layout_, variables,
+    return solve_problem(problems, job.problem, layout_, variables,
                          {f64_, {{.gram = f64, .is_stored = true}, variables.samples}}, &workspace);
   }
 }

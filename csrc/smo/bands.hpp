@@ -18,8 +18,8 @@ template <class T>
 class BandSolver {
  public:
   // With `keeps_bands`, those that fit in `bytes` stay for later calls.
-  BandSolver(const Operator& op, const Layout& layout, const BlockPlan& plan,
-             const Arithmetic<double>& f64, const Arithmetic<T>& arithmetic, Index bytes,
+  BandSolver(const Operator& op, const SegmentLayout& layout, const BlockPlan& plan,
+             const KernelData<double>& f64, const KernelData<T>& kernel_data, Index bytes,
              bool keeps_bands);
 
   // Sets outcomes[which] for each of `chosen`, which the plan must cover.
@@ -28,7 +28,7 @@ class BandSolver {
 
  private:
   struct Job {
-    Index turn, run, group, first, second, which;
+    Index turn, run, group, first, second, problem;
   };
   // Own blocks in both precisions.
   struct Diagonal {
@@ -59,10 +59,10 @@ class BandSolver {
 
   const Gram<T>& gram_;
   const Gram<double>& f64_gram_;
-  const Layout& layout_;
+  const SegmentLayout& layout_;
   const BlockPlan& plan_;
-  const Arithmetic<double>& f64_;
-  const Arithmetic<T>& arithmetic_;
+  const KernelData<double>& f64_;
+  const KernelData<T>& kernel_data_;
   const Index bytes_;
   bool wants_bands_;
   // A band's rows are a run of segments, and its columns a group. A turn is some of the groups.

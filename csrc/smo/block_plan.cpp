@@ -16,7 +16,7 @@ constexpr double kF64CheckCycles = 20'000, kF64CheckPackingEntries = 16;
 // In larger classes so few samples become support vectors that their rows alone cost less. These
 // are the sizes where both ways took as long on random problems. Among many classes, a costly block
 // also serves many pairs.
-Index max_small_segment_size(const Layout& layout, double entry_cost) {
+Index max_small_segment_size(const SegmentLayout& layout, double entry_cost) {
   const bool cheap = entry_cost < kCheapBlockEntryCycles;
   const Index variables = cheap ? 384 : 512;
   if (layout.segments() == 1 || (layout.segments() > 2 && !cheap)) return variables;
@@ -25,7 +25,7 @@ Index max_small_segment_size(const Layout& layout, double entry_cost) {
 
 }  // namespace
 
-BlockPlan::BlockPlan(const Layout& layout, double entry_cost)
+BlockPlan::BlockPlan(const SegmentLayout& layout, double entry_cost)
     : small{{}, {0}},
       numbers(layout.segments(), -1),
       places(*std::ranges::max_element(layout.samples) + 1) {

@@ -11,7 +11,7 @@ struct Place {
 };
 
 struct BlockPlan {
-  BlockPlan(const Layout& layout, double entry_cost);
+  BlockPlan(const SegmentLayout& layout, double entry_cost);
 
   // Whether blocks in single precision, with the check that follows, cost less than in double.
   bool prefers_f32(const Operator& op) const;
@@ -19,7 +19,7 @@ struct BlockPlan {
   bool covers_all() const;
 
   // The small segments. They share no samples: one that repeats the last is listed once.
-  Layout small;
+  SegmentLayout small;
   std::vector<Index> numbers;  // each segment's number among the small ones, or -1
   std::vector<Place> places;   // each sample's place among the small segments
 };

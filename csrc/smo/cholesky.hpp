@@ -8,7 +8,7 @@ namespace kc {
 
 // The upper triangle in panels of `width` columns. A panel's rows follow each other, from row 0 to
 // that of its last column, so panel p begins at width^2 p (p + 1) / 2.
-struct Triangle {
+struct PackedTriangle {
   double* values;
   Index panels;
 };
@@ -16,13 +16,13 @@ struct Triangle {
 struct CholeskyRoutines {
   Index width;
   // Replaces A by U, with the inverses on its diagonal. False if A is not positive definite.
-  bool (*factor)(Triangle matrix);
+  bool (*factor)(PackedTriangle matrix);
   // x = U'^-1 x, where x is zero before position `first`.
-  void (*forward)(Triangle factor, double* x, Index first);
+  void (*solve_forward)(PackedTriangle factor, double* x, Index first);
   // x = U^-1 x
-  void (*backward)(Triangle factor, double* x);
+  void (*solve_backward)(PackedTriangle factor, double* x);
   // x -= (x.unit) unit, for a length that is a multiple of `width`.
-  void (*project)(const double* unit, Index length, double* x);
+  void (*project_out)(const double* unit, Index length, double* x);
 };
 
 KC_DECLARE_ROUTINES(CholeskyRoutines);

@@ -8,7 +8,7 @@ namespace {
 using V = Vector<double>;
 constexpr int kRows = kLanes<double>, kVectors = 3, kWidth = kRows * kVectors;
 
-double* panel_of(Triangle matrix, Index p) {
+double* panel_of(PackedTriangle matrix, Index p) {
   return matrix.values + kWidth * kWidth * p * (p + 1) / 2;
 }
 
@@ -34,7 +34,7 @@ KC_INLINE void eliminate(const double* above, double* panel, Index first) {
 }
 
 // What lies below the diagonal in a panel's last square is never read as part of U.
-bool factor(Triangle matrix) {
+bool factor(PackedTriangle matrix) {
   [[maybe_unused]] const FlushToZero flush;
   for (Index p = 0; p < matrix.panels; ++p) {
     double* panel = panel_of(matrix, p);
@@ -62,11 +62,11 @@ bool factor(Triangle matrix) {
   return true;
 }
 
-void forward(Triangle factor, double* x, Index first) {
+void solve_forward(PackedTriangle factor, double* x, Index first) {
   [[maybe_unused]] const FlushToZero flush;
   for (Index p = first / kWidth; p < factor.panels; ++p) {
-    const double *panel = panel_of(factor, p), *square = panel + p * kWidth * kWidth;
-    double* own = x + p * kWidth;
+    const double *panel = panel_of(factor, p), *diagonal_block = panel + p * kWidth * kWidth;
+    double* x_panel = x + p * kWidth;
     V sums[kVectors] = {};
     for (Index k = first; k < p * kWidth; ++k) {
       KC_UNROLL for (int j = 0; j < kVectors; ++j) {
@@ -74,42 +74,43 @@ void forward(Triangle factor, double* x, Index first) {
       }
     }
     KC_UNROLL for (int j = 0; j < kVectors; ++j) {
-      store(own + j * kRows, load(own + j * kRows) - sums[j]);
+      store(x_panel + j * kRows, load(x_panel + j * kRows) - sums[j]);
     }
     KC_UNROLL for (int i = 0; i < kWidth; ++i) {
-      const double value = own[i] *= square[i * kWidth + i];
-      KC_UNROLL for (int j = i + 1; j < kWidth; ++j) own[j] -= value * square[i * kWidth + j];
+      const double value = x_panel[i] *= diagonal_block[i * kWidth + i];
+      KC_UNROLL for (int j = i + 1; j < kWidth; ++j) x_panel[j] -=
+          value * diagonal_block[i * kWidth + j];
     }
   }
 }
 
 // A few rows at a time, so that each has one sum across all later panels.
-void backward(Triangle factor, double* x) {
+void solve_backward(PackedTriangle factor, double* x) {
   [[maybe_unused]] const FlushToZero flush;
   for (Index p = factor.panels; p-- > 0;) {
-    double* own = x + p * kWidth;
+    double* x_panel = x + p * kWidth;
     for (int first = 0; first < kWidth; first += kRows) {
       V sums[kRows] = {};
       for (Index later = p + 1; later < factor.panels; ++later) {
         const double* rows = panel_of(factor, later) + (p * kWidth + first) * kWidth;
         KC_UNROLL for (int j = 0; j < kWidth; j += kRows) {
-          const V known = load(x + later * kWidth + j);
+          const V solved = load(x + later * kWidth + j);
           KC_UNROLL for (int i = 0; i < kRows; ++i) {
-            sums[i] = fma(load(rows + i * kWidth + j), known, sums[i]);
+            sums[i] = fma(load(rows + i * kWidth + j), solved, sums[i]);
           }
         }
       }
-      KC_UNROLL for (int i = 0; i < kRows; ++i) own[first + i] -= total(sums[i]);
+      KC_UNROLL for (int i = 0; i < kRows; ++i) x_panel[first + i] -= total(sums[i]);
     }
-    const double* square = panel_of(factor, p) + p * kWidth * kWidth;
+    const double* diagonal_block = panel_of(factor, p) + p * kWidth * kWidth;
     KC_UNROLL for (int j = kWidth - 1; j >= 0; --j) {
-      const double value = own[j] *= square[j * kWidth + j];
-      KC_UNROLL for (int i = 0; i < j; ++i) own[i] -= value * square[i * kWidth + j];
+      const double value = x_panel[j] *= diagonal_block[j * kWidth + j];
+      KC_UNROLL for (int i = 0; i < j; ++i) x_panel[i] -= value * diagonal_block[i * kWidth + j];
     }
   }
 }
 
-void project(const double* unit, Index length, double* x) {
+void project_out(const double* unit, Index length, double* x) {
   V sums[kVectors] = {};
   for (Index at = 0; at < length; at += kWidth) {
     KC_UNROLL for (int j = 0; j < kVectors; ++j) {
@@ -121,7 +122,7 @@ void project(const double* unit, Index length, double* x) {
     store(x + at, fma(factor, load(unit + at), load(x + at)));
 }
 
-constexpr CholeskyRoutines kTable = {kWidth, factor, forward, backward, project};
+constexpr CholeskyRoutines kTable = {kWidth, factor, solve_forward, solve_backward, project_out};
 
 }  // namespace
 

@@ -6,28 +6,28 @@
 
 namespace kc {
 
-ErrorFactors single_precision_factors(const EntryBounds& bounds, bool same_bits) {
-  auto sizes = factors_of(bounds, [](EntryBound bound) { return std::sqrt(bound.magnitude); });
+ErrorFactors f32_error_factors(const EntryBounds& bounds, bool same_bits) {
+  auto norms = factors_of(bounds, [](EntryBound bound) { return std::sqrt(bound.magnitude); });
   if (!same_bits) {
     // An expression may add up its terms one by one, or whole entries, which round differently. So
     // may the linear kernel's factor.
-    return {std::move(sizes), std::vector<double>(bounds.size()), factors_of(bounds, sum_factor)};
+    return {std::move(norms), std::vector<double>(bounds.size()), factors_of(bounds, sum_factor)};
   }
-  return {std::move(sizes), factors_of(bounds, entry_factor), factors_of(bounds, addition_factor)};
+  return {std::move(norms), factors_of(bounds, entry_factor), factors_of(bounds, addition_factor)};
 }
 
-ErrorFactors double_precision_factors(std::span<const double> diagonal) {
+ErrorFactors f64_error_factors(std::span<const double> diagonal) {
   ErrorFactors factors;
   for (double value : diagonal) {
-    factors.sizes.push_back(std::sqrt(std::abs(value)));
-    factors.updates.push_back(std::sqrt(std::numeric_limits<double>::epsilon()) *
-                              factors.sizes.back());
+    factors.norms.push_back(std::sqrt(std::abs(value)));
+    factors.update_error.push_back(std::sqrt(std::numeric_limits<double>::epsilon()) *
+                                   factors.norms.back());
   }
   return factors;
 }
 
 template <class T>
-double weight_of(const SparseCoefficients& changes, const std::vector<double>& factors) {
+double weighted_l1_norm(const SparseCoefficients& changes, const std::vector<double>& factors) {
   double sum = 0;
   for (std::size_t k = 0; k < changes.samples.size(); ++k) {
     const double value = changes.values[k];
@@ -36,7 +36,7 @@ double weight_of(const SparseCoefficients& changes, const std::vector<double>& f
   return sum;
 }
 
-template double weight_of<float>(const SparseCoefficients&, const std::vector<double>&);
-template double weight_of<double>(const SparseCoefficients&, const std::vector<double>&);
+template double weighted_l1_norm<float>(const SparseCoefficients&, const std::vector<double>&);
+template double weighted_l1_norm<double>(const SparseCoefficients&, const std::vector<double>&);
 
 }  // namespace kc

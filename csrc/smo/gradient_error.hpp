@@ -14,20 +14,20 @@ namespace kc {
 
 // Each has a number for each sample.
 struct ErrorFactors {
-  std::vector<double> sizes;  // entry (i, j) is at most about sizes[i] sizes[j]
-  std::vector<double> entries, updates;
+  std::vector<double> norms;  // entry (i, j) is at most about sizes[i] sizes[j]
+  std::vector<double> entry_error, update_error;
 };
 
 // In single precision they are worst-case bounds. `same_bits` says that every product is a sum of
 // the same entries.
-ErrorFactors single_precision_factors(const EntryBounds& bounds, bool same_bits);
+ErrorFactors f32_error_factors(const EntryBounds& bounds, bool same_bits);
 // Double precision is the reference, so its entries have no error. Its drift is an estimate, which
 // tells when to compute the gradients afresh.
-ErrorFactors double_precision_factors(std::span<const double> diagonal);
+ErrorFactors f64_error_factors(std::span<const double> diagonal);
 
 // The sum over the changes of the amount's size times the sample's factor. In single precision an
 // amount counts for at least what its underflow could cost.
 template <class T>
-double weight_of(const SparseCoefficients& changes, const std::vector<double>& factors);
+double weighted_l1_norm(const SparseCoefficients& changes, const std::vector<double>& factors);
 
 }  // namespace kc

@@ -15,14 +15,14 @@ namespace {
 
 // Strictly between two ends: the bounds, or zero.
 template <class T>
-bool is_free_in_working_set(const WorkingSetProblem<T>& p, Index i) {
-  return p.a[i] != 0 && p.a[i] != p.low[i] && p.a[i] != p.high[i];
+bool is_free_in_working_set(const WorkingSetProblem<T>& problem, Index i) {
+  return problem.a[i] != 0 && problem.a[i] != problem.low[i] && problem.a[i] != problem.high[i];
 }
 
 // These costs need only be right to a factor of two.
 template <class T>
-Index cycles_to_smo_steps(const WorkingSetProblem<T>& p, double cycles) {
-  return 1 + static_cast<Index>(cycles / (200 + 0.25 * p.count * sizeof(T)));
+Index cycles_to_smo_steps(const WorkingSetProblem<T>& problem, double cycles) {
+  return 1 + static_cast<Index>(cycles / (200 + 0.25 * problem.count * sizeof(T)));
 }
 
 double cholesky_cycles(double size) { return size * size * (size / 36 + 2); }
@@ -32,138 +32,148 @@ double cholesky_cycles(double size) { return size * size * (size / 36 + 2); }
 template <class T>
 class ActiveSetNewton {
  public:
-  explicit ActiveSetNewton(const WorkingSetProblem<T>& problem) : p_(problem) {
-    for (Index i = 0; i < p_.count; ++i) {
-      if (!is_free_in_working_set(p_, i)) continue;
-      members_.push_back(i);
-      rows_.push_back(p_.rows[i] ? p_.rows[i] : p_.make_row(p_.context, i));
-      a_.push_back(p_.a[i]);
-      low_.push_back(p_.a[i] > 0 ? 0 : p_.low[i]);
-      high_.push_back(p_.a[i] < 0 ? 0 : p_.high[i]);
+  explicit ActiveSetNewton(const WorkingSetProblem<T>& problem) : problem_(problem) {
+    for (Index i = 0; i < problem_.count; ++i) {
+      if (!is_free_in_working_set(problem_, i)) continue;
+      free_set_.push_back(i);
+      rows_.push_back(problem_.rows[i] ? problem_.rows[i]
+                                       : problem_.compute_row(problem_.context, i));
+      a_.push_back(problem_.a[i]);
+      low_.push_back(problem_.a[i] > 0 ? 0 : problem_.low[i]);
+      high_.push_back(problem_.a[i] < 0 ? 0 : problem_.high[i]);
     }
-    second_ = std::lower_bound(members_.begin(), members_.end(), p_.split) - members_.begin();
-    moving_.assign(size(), 1);
+    second_group_start_ =
+        std::lower_bound(free_set_.begin(), free_set_.end(), problem_.split) - free_set_.begin();
+    is_moving_.assign(size(), 1);
   }
 
-  Index descend(Index budget) {
+  Index run(Index max_steps) {
     double cycles = cholesky_cycles(size());
-    if (size() < 2 || !factor()) return std::min(budget, cycles_to_smo_steps(p_, cycles));
-    std::vector<double> slopes(padded());
+    if (size() < 2 || !factor()) return std::min(max_steps, cycles_to_smo_steps(problem_, cycles));
+    std::vector<double> slopes(padded_size());
     for (Index k = 0; k < size(); ++k) {
-      slopes[k] = p_.gradient[members_[k]] * p_.gradient_scale + std::copysign(p_.epsilon, a_[k]);
+      slopes[k] = problem_.gradient[free_set_[k]] * problem_.gradient_scale +
+                  std::copysign(problem_.epsilon, a_[k]);
     }
-    centre(slopes);
-    for (double slope : slopes) rest_.push_back(-slope);
-    cholesky_.forward(triangle(), rest_.data(), 0);
-    for (const Range group : groups()) forbid(group);
-    for (Index fixed; cycles_to_smo_steps(p_, cycles) < budget && (fixed = advance()) >= 0;) {
+    subtract_group_means(slopes);
+    for (double slope : slopes) remaining_step_.push_back(-slope);
+    cholesky_.solve_forward(triangle(), remaining_step_.data(), 0);
+    for (const Range group : groups()) add_sum_constraint(group);
+    for (Index fixed; cycles_to_smo_steps(problem_, cycles) < max_steps &&
+                      (fixed = step_to_first_bound()) >= 0;) {
       checkpoint();
-      forbid({fixed, fixed + 1});
-      cycles += size() * (0.3 * size() + std::ssize(forbidden_) + 30);
+      add_sum_constraint({fixed, fixed + 1});
+      cycles += size() * (0.3 * size() + std::ssize(constraint_normals_) + 30);
     }
-    commit(slopes);
-    return std::min(budget, cycles_to_smo_steps(p_, cycles));
+    accept_if_improved(slopes);
+    return std::min(max_steps, cycles_to_smo_steps(problem_, cycles));
   }
 
  private:
-  Index size() const { return std::ssize(members_); }
-  Index padded() const { return round_up(size(), cholesky_.width); }
-  Triangle triangle() const { return {factor_.data(), padded() / cholesky_.width}; }
-  std::array<Range, 2> groups() const { return {{{0, second_}, {second_, size()}}}; }
+  Index size() const { return std::ssize(free_set_); }
+  Index padded_size() const { return round_up(size(), cholesky_.width); }
+  PackedTriangle triangle() const { return {factor_.data(), padded_size() / cholesky_.width}; }
+  std::array<Range, 2> groups() const {
+    return {{{0, second_group_start_}, {second_group_start_, size()}}};
+  }
 
   // The ridge outweighs the rows' rounding, so a singular matrix gives long moves along its valley.
   bool factor() {
     const double ridge =
         4 * std::numeric_limits<T>::epsilon() * (sizeof(T) == 4 ? std::sqrt(size()) : size() + 100);
-    double least = 0;
-    for (Index i : members_) least = std::max<double>(least, 1e-6 * p_.diagonal[i]);
+    double min_diagonal = 0;
+    for (Index i : free_set_)
+      min_diagonal = std::max<double>(min_diagonal, 1e-6 * problem_.diagonal[i]);
     const Index width = cholesky_.width;
-    factor_ = Buffer<double>(padded() * (padded() + width) / 2);
+    factor_ = Buffer<double>(padded_size() * (padded_size() + width) / 2);
     double* to = factor_.data();
     for (Index first = 0; first < size(); first += width) {
       const Index used = std::min(width, size() - first);
       for (Index k = 0; k < first + width; ++k, to += width) {
-        const Index known = k < size() ? used : 0;
-        for (Index j = 0; j < known; ++j) to[j] = rows_[k][members_[first + j]];
-        std::fill(to + known, to + width, 0.0);
-        if (k >= first) to[k - first] += known ? ridge * std::max(to[k - first], least) : 1;
+        const Index n_filled = k < size() ? used : 0;
+        for (Index j = 0; j < n_filled; ++j) to[j] = rows_[k][free_set_[first + j]];
+        std::fill(to + n_filled, to + width, 0.0);
+        if (k >= first)
+          to[k - first] += n_filled ? ridge * std::max(to[k - first], min_diagonal) : 1;
       }
     }
     return cholesky_.factor(triangle());
   }
 
   // From now on, the moves of these members add up to zero.
-  void forbid(Range part) {
+  void add_sum_constraint(Range part) {
     if (part.size() == 0) return;
-    std::vector<double> normal(padded());
+    std::vector<double> normal(padded_size());
     std::fill_n(&normal[part.begin], part.size(), 1.0);
-    cholesky_.forward(triangle(), normal.data(), part.begin);
-    for (const auto& earlier : forbidden_)
-      cholesky_.project(earlier.data(), padded(), normal.data());
+    cholesky_.solve_forward(triangle(), normal.data(), part.begin);
+    for (const auto& earlier : constraint_normals_)
+      cholesky_.project_out(earlier.data(), padded_size(), normal.data());
     const double length =
         std::sqrt(std::inner_product(normal.begin(), normal.end(), normal.begin(), 0.0));
     if (!(length > 0)) return;
     for (double& value : normal) value /= length;
-    cholesky_.project(normal.data(), padded(), rest_.data());
-    forbidden_.push_back(std::move(normal));
+    cholesky_.project_out(normal.data(), padded_size(), remaining_step_.data());
+    constraint_normals_.push_back(std::move(normal));
   }
 
   // Takes away each group's mean over the members that still move, and zeroes the others.
-  void centre(std::vector<double>& values) const {
+  void subtract_group_means(std::vector<double>& values) const {
     for (const auto [begin, end] : groups()) {
       double sum = 0, count = 0;
-      for (Index k = begin; k < end; ++k) sum += moving_[k] * values[k], count += moving_[k];
+      for (Index k = begin; k < end; ++k) sum += is_moving_[k] * values[k], count += is_moving_[k];
       const double mean = sum / std::max(count, 1.0);
-      for (Index k = begin; k < end; ++k) values[k] = moving_[k] * (values[k] - mean);
+      for (Index k = begin; k < end; ++k) values[k] = is_moving_[k] * (values[k] - mean);
     }
   }
 
   // Goes the rest of the way, or until a member meets an end. Returns that member, or -1.
-  Index advance() {
-    std::vector<double> move = rest_;
-    cholesky_.backward(triangle(), move.data());
-    centre(move);
-    if (!is_finite(move)) return -1;
-    double share = 1;
-    Index blocker = -1;
+  Index step_to_first_bound() {
+    std::vector<double> direction = remaining_step_;
+    cholesky_.solve_backward(triangle(), direction.data());
+    subtract_group_means(direction);
+    if (!is_finite(direction)) return -1;
+    double step_length = 1;
+    Index blocking = -1;
     for (Index k = 0; k < size(); ++k) {
-      const double reached = a_[k] + share * move[k];
+      const double reached = a_[k] + step_length * direction[k];
       if ((reached >= low_[k]) & (reached <= high_[k])) continue;
-      share = ((move[k] > 0 ? high_[k] : low_[k]) - a_[k]) / move[k], blocker = k;
+      step_length = ((direction[k] > 0 ? high_[k] : low_[k]) - a_[k]) / direction[k], blocking = k;
     }
     for (Index k = 0; k < size(); ++k)
-      a_[k] = std::min(std::max(a_[k] + share * move[k], low_[k]), high_[k]);
-    if (blocker < 0) return -1;
-    a_[blocker] = move[blocker] > 0 ? high_[blocker] : low_[blocker];
-    moving_[blocker] = 0;
-    for (double& value : rest_) value *= 1 - share;
-    return blocker;
+      a_[k] = std::min(std::max(a_[k] + step_length * direction[k], low_[k]), high_[k]);
+    if (blocking < 0) return -1;
+    a_[blocking] = direction[blocking] > 0 ? high_[blocking] : low_[blocking];
+    is_moving_[blocking] = 0;
+    for (double& value : remaining_step_) value *= 1 - step_length;
+    return blocking;
   }
 
   // Keeps the new coefficients if the rows themselves show that the objective has fallen.
-  void commit(const std::vector<double>& slopes) {
-    std::vector<T> moves(size());
-    for (Index k = 0; k < size(); ++k) moves[k] = static_cast<T>(a_[k] - p_.a[members_[k]]);
-    std::vector<double> product(p_.count);
-    routines<SumRoutines<T>>().combine(rows_.data(), moves.data(), size(), p_.count,
+  void accept_if_improved(const std::vector<double>& slopes) {
+    std::vector<T> changes(size());
+    for (Index k = 0; k < size(); ++k)
+      changes[k] = static_cast<T>(a_[k] - problem_.a[free_set_[k]]);
+    std::vector<double> product(problem_.count);
+    routines<SumRoutines<T>>().combine(rows_.data(), changes.data(), size(), problem_.count,
                                        product.data());
-    double gain = 0;
-    for (Index k = 0; k < size(); ++k) gain -= moves[k] * (slopes[k] + product[members_[k]] / 2);
-    if (!(gain > 0)) return;
-    for (Index k = 0; k < size(); ++k) p_.a[members_[k]] = a_[k];
-    for (Index i = 0; i < p_.count; ++i)
-      p_.gradient[i] += static_cast<T>(product[i] / p_.gradient_scale);
+    double decrease = 0;
+    for (Index k = 0; k < size(); ++k)
+      decrease -= changes[k] * (slopes[k] + product[free_set_[k]] / 2);
+    if (!(decrease > 0)) return;
+    for (Index k = 0; k < size(); ++k) problem_.a[free_set_[k]] = a_[k];
+    for (Index i = 0; i < problem_.count; ++i)
+      problem_.gradient[i] += static_cast<T>(product[i] / problem_.gradient_scale);
   }
 
-  const WorkingSetProblem<T>& p_;
+  const WorkingSetProblem<T>& problem_;
   const CholeskyRoutines& cholesky_ = routines<CholeskyRoutines>();
-  std::vector<Index> members_;
+  std::vector<Index> free_set_;
   std::vector<const T*> rows_;
-  std::vector<double> a_, low_, high_, moving_;  // by member; the last is 1 or 0
-  Index second_;                                 // the first member of the second group
+  std::vector<double> a_, low_, high_, is_moving_;  // by member; the last is 1 or 0
+  Index second_group_start_;                        // the first member of the second group
   Buffer<double> factor_;
-  std::vector<double> rest_;                    // U times the move that is still to make
-  std::vector<std::vector<double>> forbidden_;  // orthonormal
+  std::vector<double> remaining_step_;                   // U times the move that is still to make
+  std::vector<std::vector<double>> constraint_normals_;  // orthonormal
 };
 
 }  // namespace
@@ -176,20 +186,20 @@ std::vector<char> free_variables(const WorkingSetProblem<T>& problem) {
 }
 
 template <class T>
-Index newton_cost(const WorkingSetProblem<T>& problem, Index free) {
-  return cycles_to_smo_steps(problem, cholesky_cycles(free));
+Index newton_cost(const WorkingSetProblem<T>& problem, Index n_free) {
+  return cycles_to_smo_steps(problem, cholesky_cycles(n_free));
 }
 
 template <class T>
-Index descend_newton(const WorkingSetProblem<T>& problem, Index budget) {
-  return ActiveSetNewton<T>(problem).descend(budget);
+Index run_newton(const WorkingSetProblem<T>& problem, Index max_steps) {
+  return ActiveSetNewton<T>(problem).run(max_steps);
 }
 
 template std::vector<char> free_variables(const WorkingSetProblem<float>&);
 template std::vector<char> free_variables(const WorkingSetProblem<double>&);
 template Index newton_cost(const WorkingSetProblem<float>&, Index);
 template Index newton_cost(const WorkingSetProblem<double>&, Index);
-template Index descend_newton(const WorkingSetProblem<float>&, Index);
-template Index descend_newton(const WorkingSetProblem<double>&, Index);
+template Index run_newton(const WorkingSetProblem<float>&, Index);
+template Index run_newton(const WorkingSetProblem<double>&, Index);
 
 }  // namespace kc

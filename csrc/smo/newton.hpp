@@ -15,12 +15,12 @@ std::vector<char> free_variables(const WorkingSetProblem<T>& problem);
 
 // How many SMO steps take as long as the factorisation for this many free variables.
 template <class T>
-Index newton_cost(const WorkingSetProblem<T>& problem, Index free);
+Index newton_cost(const WorkingSetProblem<T>& problem, Index n_free);
 
 // Moves toward the free variables' optimum, fixing each that meets a bound on the way, for about
 // the time of `budget` SMO steps at most. Returns how many steps' time it took. Where the kernel is
 // not positive definite, it changes nothing.
 template <class T>
-Index descend_newton(const WorkingSetProblem<T>& problem, Index budget);
+Index run_newton(const WorkingSetProblem<T>& problem, Index max_steps);
 
 }  // namespace kc

@@ -11,7 +11,7 @@ namespace {
 // outlier counts only if it is near a violation.
 template <class Error>
 double gap_error_bound(const Variables& variables, Error error_of, double gap) {
-  double hidden = 0;
+  double max_increase = 0;
   for (int group : {0, 1}) {
     double b_up = std::numeric_limits<double>::infinity(), b_low = -b_up;
     for (Index i = variables.group_range(group).begin; i < variables.group_range(group).end; ++i) {
@@ -19,9 +19,9 @@ double gap_error_bound(const Variables& variables, Error error_of, double gap) {
       b_up = std::min(b_up, variables.gradient[i] + variables.right_subgradient[i] - error);
       b_low = std::max(b_low, variables.gradient[i] + variables.left_subgradient[i] + error);
     }
-    hidden = std::max(hidden, b_low - b_up - gap);
+    max_increase = std::max(max_increase, b_low - b_up - gap);
   }
-  return hidden;
+  return max_increase;
 }
 
 }  // namespace
@@ -30,22 +30,24 @@ double gap_error_bound(const Variables& variables, Error error_of, double gap) {
 Outcome outcome_of(const Variables& variables, const ErrorFactors& factors, Index steps) {
   const GroupThresholds thresholds = variables.thresholds();
   const double gap = std::max(thresholds.gap(), 0.0);
-  const double weight = weight_of<double>(nonzero_coefficients(variables), factors.updates);
-  const auto error_of = [&](Index sample) { return weight / 2 * factors.updates[sample]; };
-  double total = 0;
-  for (double value : variables.a) total += std::abs(value);
+  const double support_l1 =
+      weighted_l1_norm<double>(nonzero_coefficients(variables), factors.update_error);
+  const auto error_of = [&](Index sample) { return support_l1 / 2 * factors.update_error[sample]; };
+  double l1_norm = 0;
+  for (double value : variables.a) l1_norm += std::abs(value);
   return {.gap = std::max(gap, gap_error_bound(variables, error_of, gap)),
-          .noise = total > 0 ? weight / 2 * (weight / total) : 0,
+          .noise = l1_norm > 0 ? support_l1 / 2 * (support_l1 / l1_norm) : 0,
           .levels = {variables.rho(0), variables.rho(1)},
           .lowest = thresholds.groups[0].b_up,
           .steps = steps};
 }
 
-double f32_hidden_gap(const Variables& variables, const ErrorFactors& factors, double travelled,
-                      double gap) {
-  const double weight = weight_of<float>(nonzero_coefficients(variables), factors.entries);
+double f32_gap_error_bound(const Variables& variables, const ErrorFactors& factors,
+                           double total_update_l1, double gap) {
+  const double support_l1 =
+      weighted_l1_norm<float>(nonzero_coefficients(variables), factors.entry_error);
   const auto error_of = [&](Index i) {
-    return factors.entries[i] * weight + factors.updates[i] * travelled;
+    return factors.entry_error[i] * support_l1 + factors.update_error[i] * total_update_l1;
   };
   return gap_error_bound(variables, error_of, gap);
 }

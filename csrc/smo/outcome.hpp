@@ -18,7 +18,7 @@ struct Outcome {
 Outcome outcome_of(const Variables& variables, const ErrorFactors& factors, Index steps);
 
 // The most that the single-precision errors of the gradients can add to `gap`.
-double f32_hidden_gap(const Variables& variables, const ErrorFactors& factors, double travelled,
-                      double gap);
+double f32_gap_error_bound(const Variables& variables, const ErrorFactors& factors,
+                           double total_update_l1, double gap);
 
 }  // namespace kc

@@ -17,7 +17,7 @@ struct PackedPairPositions : Packed {
 };
 
 template <class T>
-DiagonalBlocks<T>::DiagonalBlocks(const Gram<T>& gram, const Layout& layout, Range segments)
+DiagonalBlocks<T>::DiagonalBlocks(const Gram<T>& gram, const SegmentLayout& layout, Range segments)
     : segments_(segments) {
   for (Index segment = segments.begin; segment < segments.end; ++segment)
     starts_.push_back(starts_.back() + layout.size(segment) * layout.size(segment));

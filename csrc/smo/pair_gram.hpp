@@ -10,7 +10,7 @@ namespace kc {
 template <class T>
 class DiagonalBlocks {
  public:
-  DiagonalBlocks(const Gram<T>& gram, const Layout& layout, Range segments);
+  DiagonalBlocks(const Gram<T>& gram, const SegmentLayout& layout, Range segments);
 
   bool has(Index segment) const { return segment >= segments_.begin && segment < segments_.end; }
   const T* of(Index segment) const { return values_.data() + starts_[segment - segments_.begin]; }

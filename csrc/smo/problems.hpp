@@ -7,13 +7,13 @@ namespace kc {
 
 // One segment's variables within a problem.
 struct Part {
-  Index segment;       // -1: the problem has no second part
-  Index terms;         // where its p, low and high begin
-  Index coefficients;  // where its a begin
+  Index segment;      // -1: the problem has no second part
+  Index data_offset;  // where its p, low and high begin
+  Index a_offset;     // where its a begin
 };
 
 // The samples that have variables, in segments such as classes. A sample may be in several.
-struct Layout {
+struct SegmentLayout {
   std::vector<Index> samples, starts;
 
   Index segments() const { return std::ssize(starts) - 1; }
@@ -37,11 +37,11 @@ struct Problems {
   // If not, an outcome may come from single precision, and its gap be a worst-case bound.
   bool exact_outcomes = true;
 
-  std::span<const Part> parts_of(Index which) const {
-    return std::span(parts[which]).first(parts[which][1].segment < 0 ? 1 : 2);
+  std::span<const Part> parts_of(Index problem) const {
+    return std::span(parts[problem]).first(parts[problem][1].segment < 0 ? 1 : 2);
   }
   // One problem's variables at its start, with p for their gradient.
-  Variables variables_of(Index which, const Layout& layout) const;
+  Variables variables_of(Index problem, const SegmentLayout& layout) const;
 };
 
 // Turns the guess in `problems.a` into a feasible point, changing few of its values. With `totals`,

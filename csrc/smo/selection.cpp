@@ -68,8 +68,9 @@ std::vector<Index> active_variables(const Variables& variables, const GroupThres
   return active_set;
 }
 
-std::vector<Index> WorkingSet::next(const Variables& variables, const GroupThresholds& thresholds,
-                                    Indices active_set, Index size, bool all_free) {
+std::vector<Index> WorkingSetSelector::next(const Variables& variables,
+                                            const GroupThresholds& thresholds, Indices active_set,
+                                            Index size, bool all_free) {
   is_member_.resize(variables.size());
   for (Index i : members_) is_member_[i] = false;
   const auto is_free = [&](Index i) { return variables.is_free(i); };

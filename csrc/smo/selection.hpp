@@ -8,7 +8,7 @@ namespace kc {
 // The variables that are part of some violating pair, by rising position. The rest are stuck.
 std::vector<Index> active_variables(const Variables& variables, const GroupThresholds& thresholds);
 
-class WorkingSet {
+class WorkingSetSelector {
  public:
   // Keeps up to half of the last set, free variables first, or else all free variables, which must
   // fit. Fills up to `size` with the worst violators from both ends of each group. Returns rising

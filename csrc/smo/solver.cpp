@@ -14,58 +14,60 @@ constexpr Index kDefaultStepLimitBase = 30'000'000, kDefaultStepLimitPerVariable
 
 // On entry `variables` hold a feasible start, with p for the gradient; on return, the solution.
 Outcome solve_mixed_precision(Variables& variables, const Workspace<double>& f64,
-                              const Workspace<float>* f32, double tol, Budget budget) {
+                              const Workspace<float>* f32, double tol, SolverState state) {
   const std::vector<double> p = variables.gradient;
-  const SparseCoefficients start = nonzero_coefficients(variables);
+  const SparseCoefficients initial_support = nonzero_coefficients(variables);
   if (f32 != nullptr) {
-    const std::vector<double> first_a = variables.a;
-    if (!start.samples.empty()) variables.add_to_gradient(f32->columns.product(start));
-    Descent<float> descent(f32->arithmetic, budget, variables, start);
-    descent.run(variables, f32->columns, kAim * tol);
-    const ErrorFactors& factors = f32->arithmetic.factors;
-    const auto travelled = [&, first = weight_of<float>(start, factors.updates)] {
-      return first + descent.travelled();
-    };
+    const std::vector<double> initial_a = variables.a;
+    if (!initial_support.samples.empty())
+      variables.add_to_gradient(f32->columns.product(initial_support));
+    DecompositionSolver<float> solver(f32->kernel_data, state, variables, initial_support);
+    solver.run(variables, f32->columns, kToleranceSafetyFactor * tol);
+    const ErrorFactors& factors = f32->kernel_data.factors;
+    const auto total_update_l1 =
+        [&, initial_l1 = weighted_l1_norm<float>(initial_support, factors.update_error)] {
+          return initial_l1 + solver.total_update_l1();
+        };
     // A little more descent can leave room for the worst error, which saves the check.
-    for (int tries = 0; !budget.exact_outcome && is_finite(variables.gradient); ++tries) {
+    for (int attempt = 0; !state.needs_f64_outcome && is_finite(variables.gradient); ++attempt) {
       const double gap = std::max(variables.thresholds().gap(), 0.0);
-      const double hidden = f32_hidden_gap(variables, factors, travelled(), gap);
-      if (gap + hidden <= tol) {
-        Outcome outcome = outcome_of(variables, f64.arithmetic.factors, budget.steps_taken);
-        outcome.gap = gap + hidden;
+      const double gap_error = f32_gap_error_bound(variables, factors, total_update_l1(), gap);
+      if (gap + gap_error <= tol) {
+        Outcome outcome = outcome_of(variables, f64.kernel_data.factors, state.steps_taken);
+        outcome.gap = gap + gap_error;
         return outcome;
       }
-      if (tries > 0 || !(hidden < kMaxGapErrorFraction * tol)) break;
-      descent.run(variables, f32->columns, (tol - hidden) / 2);
+      if (attempt > 0 || !(gap_error < kMaxGapErrorFraction * tol)) break;
+      solver.run(variables, f32->columns, (tol - gap_error) / 2);
     }
     if (is_finite(variables.gradient))
-      return polish(variables, p, f64, *f32, travelled(), tol, budget);
-    assign(variables, first_indices(variables.size()), first_a);
+      return refine_in_f64(variables, p, f64, *f32, total_update_l1(), tol, state);
+    assign(variables, first_indices(variables.size()), initial_a);
     variables.gradient = p;
   }
-  variables.add_to_gradient(f64.columns.product(start));
-  descend_exactly(variables, f64, p, {}, tol, budget);
-  return outcome_of(variables, f64.arithmetic.factors, budget.steps_taken);
+  variables.add_to_gradient(f64.columns.product(initial_support));
+  solve_in_f64(variables, f64, p, {}, tol, state);
+  return outcome_of(variables, f64.kernel_data.factors, state.steps_taken);
 }
 
 // A fold's held-out samples cannot move. They stay only where rows in memory include them anyway.
 Outcome solve_without_fixed_variables(Variables& variables, const Workspace<double>& f64,
-                                      const Workspace<float>* f32, double tol, Budget budget) {
-  const Index fixed =
+                                      const Workspace<float>* f32, double tol, SolverState state) {
+  const Index n_fixed =
       std::inner_product(variables.low.begin(), variables.low.end(), variables.high.begin(),
                          Index{0}, std::plus(), std::equal_to());
-  if (fixed == 0 || fixed == variables.size() || f64.columns.is_cached() ||
+  if (n_fixed == 0 || n_fixed == variables.size() || f64.columns.is_cached() ||
       f64.columns.source().is_stored)
-    return solve_mixed_precision(variables, f64, f32, tol, budget);
+    return solve_mixed_precision(variables, f64, f32, tol, state);
   std::vector<Index> movable = first_indices(variables.size());
   std::erase_if(movable, [&](Index i) { return variables.low[i] == variables.high[i]; });
-  const auto narrowed = [&]<class T>(const Workspace<T>& whole) {
-    return Workspace<T>{whole.arithmetic, whole.columns.subset(movable)};
+  const auto restricted = [&]<class T>(const Workspace<T>& whole) {
+    return Workspace<T>{whole.kernel_data, whole.columns.subset(movable)};
   };
-  const auto f32_part = f32 ? std::optional(narrowed(*f32)) : std::nullopt;
+  const auto f32_part = f32 ? std::optional(restricted(*f32)) : std::nullopt;
   Variables part = variables.subset(movable);
   const Outcome outcome =
-      solve_mixed_precision(part, narrowed(f64), f32 ? &*f32_part : nullptr, tol, budget);
+      solve_mixed_precision(part, restricted(f64), f32 ? &*f32_part : nullptr, tol, state);
   assign(variables, movable, part.a);
   return outcome;
 }
@@ -77,13 +79,13 @@ std::vector<double> decision_sums_at(Indices positions, const Variables& variabl
   const SparseCoefficients support = nonzero_coefficients(variables);
   std::vector<Index> samples = gather(variables.samples, positions);
   if (f32 != nullptr) {
-    const ErrorFactors& factors = f32->arithmetic.factors;
-    const double entries = weight_of<float>(support, factors.entries);
-    const double updates = weight_of<float>(support, factors.updates);
-    const auto is_sure = [&](Index i) {
-      return factors.entries[i] * entries + factors.updates[i] * updates <= tol;
+    const ErrorFactors& factors = f32->kernel_data.factors;
+    const double entry_l1 = weighted_l1_norm<float>(support, factors.entry_error);
+    const double update_l1 = weighted_l1_norm<float>(support, factors.update_error);
+    const auto is_within_tol = [&](Index i) {
+      return factors.entry_error[i] * entry_l1 + factors.update_error[i] * update_l1 <= tol;
     };
-    if (std::ranges::all_of(samples, is_sure)) {
+    if (std::ranges::all_of(samples, is_within_tol)) {
       std::vector<double> sums = f32->columns.product_at(positions, support);
       if (is_finite(sums)) return sums;
     }
@@ -96,7 +98,7 @@ std::vector<double> decision_sums_at(Indices positions, const Variables& variabl
 
 }  // namespace
 
-Outcome solve_problem(const Problems& problems, Index which, const Layout& layout,
+Outcome solve_problem(const Problems& problems, Index problem, const SegmentLayout& layout,
                       Variables& variables, const Workspace<double>& f64,
                       const Workspace<float>* f32) {
   const Index count = variables.size();
@@ -104,24 +106,24 @@ Outcome solve_problem(const Problems& problems, Index which, const Layout& layou
                           ? kDefaultStepLimitBase + kDefaultStepLimitPerVariable * count
                           : problems.step_limit;
   const Outcome outcome =
-      solve_without_fixed_variables(variables, f64, f32, problems.tols[which],
+      solve_without_fixed_variables(variables, f64, f32, problems.tols[problem],
                                     {count, limit, problems.shrinking, problems.exact_outcomes});
-  std::vector<Index> scored, places;
+  std::vector<Index> scored, destinations;
   Index first = 0;
-  for (const Part& part : problems.parts_of(which)) {
+  for (const Part& part : problems.parts_of(problem)) {
     const Index size = layout.size(part.segment);
-    std::copy_n(variables.a.data() + first, size, problems.a + part.coefficients);
+    std::copy_n(variables.a.data() + first, size, problems.a + part.a_offset);
     for (Index i = 0; problems.scored != nullptr && i < size; ++i) {
-      if (!problems.scored[part.terms + i]) continue;
+      if (!problems.scored[part.data_offset + i]) continue;
       scored.push_back(first + i);
-      places.push_back(part.coefficients + i);
+      destinations.push_back(part.a_offset + i);
     }
     first += size;
   }
   if (scored.empty()) return outcome;
   const std::vector<double> sums =
-      decision_sums_at(scored, variables, f64, f32, problems.tols[which]);
-  for (std::size_t k = 0; k < sums.size(); ++k) problems.sums[places[k]] = sums[k];
+      decision_sums_at(scored, variables, f64, f32, problems.tols[problem]);
+  for (std::size_t k = 0; k < sums.size(); ++k) problems.sums[destinations[k]] = sums[k];
   return outcome;
 }
 

@@ -6,14 +6,14 @@
 // whatever their error.
 #pragma once
 
-#include "smo/polish.hpp"
 #include "smo/problems.hpp"
+#include "smo/refinement.hpp"
 
 namespace kc {
 
 // Solves problem `which` from its `variables`, and stores the solution in `problems.a`. The
 // outcome's gap exceeds its tolerance if the steps ran out or rounding left no way to go on.
-Outcome solve_problem(const Problems& problems, Index which, const Layout& layout,
+Outcome solve_problem(const Problems& problems, Index problem, const SegmentLayout& layout,
                       Variables& variables, const Workspace<double>& f64,
                       const Workspace<float>* f32);
 

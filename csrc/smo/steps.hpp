@@ -27,7 +27,7 @@ struct WorkingSetProblem {
   T* scratch;  // 3 count values
   // Rows of the set's Gram matrix. Those that are null come from make_row.
   const T* const* rows;
-  const T* (*make_row)(void* context, Index i);
+  const T* (*compute_row)(void* context, Index i);
   void* context;
 };
 

@@ -67,7 +67,7 @@ class SmoSolver {
   };
 
   const T* row(Index i) const {
-    return problem_.rows[i] ? problem_.rows[i] : problem_.make_row(problem_.context, i);
+    return problem_.rows[i] ? problem_.rows[i] : problem_.compute_row(problem_.context, i);
   }
 
   // The slope of epsilon |a| on either side of a_i.

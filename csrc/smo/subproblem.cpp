@@ -19,28 +19,28 @@ constexpr double kSettledFraction = 0.015;
 // SMO takes turns of a step for each variable. Where Newton's method does not end it, SMO's share
 // of the time grows.
 template <class T>
-Index alternate_smo_and_newton(const WorkingSetProblem<T>& problem, Goal goal) {
-  Index steps = 0, since_newton = 0;
+Index alternate_smo_and_newton(const WorkingSetProblem<T>& problem, InnerStopping stopping) {
+  Index steps = 0, steps_since_newton = 0;
   std::vector<char> was_free = free_variables(problem);
-  for (double patience = 1;;) {
+  for (double backoff = 1;;) {
     const Index taken = routines<StepRoutines<T>>().optimise(
-        problem, goal.gap / problem.gradient_scale,
-        std::min(problem.count, goal.step_limit - steps), steps);
-    steps += taken, since_newton += taken;
+        problem, stopping.gap / problem.gradient_scale,
+        std::min(problem.count, stopping.step_limit - steps), steps);
+    steps += taken, steps_since_newton += taken;
     if (taken < problem.count) return steps;
     checkpoint();
     const std::vector<char> is_free = free_variables(problem);
-    Index free = 0, changed = 0;
+    Index n_free = 0, n_changed = 0;
     for (Index i = 0; i < problem.count; ++i)
-      free += is_free[i], changed += is_free[i] != was_free[i];
+      n_free += is_free[i], n_changed += is_free[i] != was_free[i];
     was_free = is_free;
-    const Index cost = newton_cost(problem, free);
-    const bool settled = goal.decisive && changed <= kSettledFraction * free;
-    if (since_newton <
-        patience * (settled ? cost / 5 : kSmoStepsBeforeNewton * problem.count + 2 * cost))
+    const Index cost = newton_cost(problem, n_free);
+    const bool settled = stopping.prefer_newton && n_changed <= kSettledFraction * n_free;
+    if (steps_since_newton <
+        backoff * (settled ? cost / 5 : kSmoStepsBeforeNewton * problem.count + 2 * cost))
       continue;
-    steps += descend_newton(problem, goal.step_limit - steps);
-    since_newton = 0, patience *= 1.3;
+    steps += run_newton(problem, stopping.step_limit - steps);
+    steps_since_newton = 0, backoff *= 1.3;
   }
 }
 
@@ -50,25 +50,27 @@ template <class T>
 typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
                                                     const GroupThresholds& thresholds,
                                                     const Columns<T>& columns, Indices positions,
-                                                    Goal goal) {
+                                                    InnerStopping stopping) {
   // Each group is padded to whole vectors with copies of its last variable that cannot move.
-  const auto second = std::lower_bound(positions.begin(), positions.end(), variables.split);
-  std::vector<Index> slots(positions.begin(), second);
-  const Index first_count = std::ssize(slots), split = round_up(first_count, kWorkingSetAlignment);
+  const auto second_group_start =
+      std::lower_bound(positions.begin(), positions.end(), variables.split);
+  std::vector<Index> slots(positions.begin(), second_group_start);
+  const Index first_group_size = std::ssize(slots),
+              split = round_up(first_group_size, kWorkingSetAlignment);
   if (!slots.empty()) slots.resize(split, Index{slots.back()});
-  slots.insert(slots.end(), second, positions.end());
+  slots.insert(slots.end(), second_group_start, positions.end());
   const Index used = std::ssize(slots), count = round_up(used, kWorkingSetAlignment);
   slots.resize(count, Index{slots.back()});
 
   std::vector<double> a = gather(variables.a, slots);
   std::vector<double> low = gather(variables.low, slots), high = gather(variables.high, slots);
-  for (const Range padding : {Range{first_count, split}, Range{used, count}}) {
+  for (const Range padding : {Range{first_group_size, split}, Range{used, count}}) {
     for (Index k = padding.begin; k < padding.end; ++k) a[k] = low[k] = high[k] = 0;
   }
   prepare_rows(columns, slots, gather(variables.samples, slots));
 
-  vectors_.reserve(5 * count);
-  T *gradient = vectors_.data(), *diagonal = gradient + count;
+  work_.reserve(5 * count);
+  T *gradient = work_.data(), *diagonal = gradient + count;
   const double gradient_scale = thresholds.gap();
   for (int group : {0, 1}) {
     const double middle = thresholds.groups[group].b_up / 2 + thresholds.groups[group].b_low / 2;
@@ -78,18 +80,23 @@ typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
       diagonal[k] = diagonal_[samples_[k]];
     }
   }
-  const WorkingSetProblem<T> problem{
-      count,        split,
-      a.data(),     low.data(),
-      high.data(),  variables.epsilon,
-      gradient,     gradient_scale,
-      diagonal,     diagonal + count,
-      rows_.data(), [](void* self, Index i) { return static_cast<Subproblem*>(self)->make_row(i); },
-      this};
-  const Index steps = alternate_smo_and_newton(problem, goal);
-  padding_ = {first_count, split};
+  const WorkingSetProblem<T> problem{count,
+                                     split,
+                                     a.data(),
+                                     low.data(),
+                                     high.data(),
+                                     variables.epsilon,
+                                     gradient,
+                                     gradient_scale,
+                                     diagonal,
+                                     diagonal + count,
+                                     rows_.data(),
+                                     [](void* self, Index i) { return static_cast<Subproblem*>(self)->compute_row(i); },
+                                     this};
+  const Index steps = alternate_smo_and_newton(problem, stopping);
+  padding_ = {first_group_size, split};
   a.resize(used);
-  a.erase(a.begin() + first_count, a.begin() + split);
+  a.erase(a.begin() + first_group_size, a.begin() + split);
   return {std::move(a), steps};
 }
 
@@ -120,11 +127,11 @@ void Subproblem<T>::prepare_rows(const Columns<T>& columns, Indices slots,
   const Index count = std::ssize(samples_);
   block_.reserve(count * count);
   rows_.assign(count, nullptr);
-  rows_made_ = 0;
+  rows_computed_ = 0;
   if (!columns.is_cached()) {
     packed_rows_ = gram_->pack_rows({Side::left, samples_});
     packed_columns_ = gram_->pack_columns({Side::right, samples_});
-    if (makes_rows_lazily(*gram_)) return;
+    if (computes_rows_lazily(*gram_)) return;
     fill_threaded(*gram_, *packed_rows_, count, *packed_columns_, count, block_.data(), count);
     for (Index i = 0; i < count; ++i) rows_[i] = block_.data() + i * count;
     return;
@@ -139,25 +146,26 @@ void Subproblem<T>::prepare_rows(const Columns<T>& columns, Indices slots,
 template <class T>
 void Subproblem<T>::complete_block(const std::vector<Index>& missing) {
   const Index count = std::ssize(samples_), height = std::ssize(missing);
-  const bool mirrors = gram_->traits().mirrors_exactly;
-  const std::vector<Index> across = mirrors ? missing : first_indices(count);
-  const Index width = std::ssize(across);
-  const std::vector<Index> rows = gather(samples_, missing), columns = gather(samples_, across);
-  const Buffer<T> fresh(height * width);
+  const bool can_mirror = gram_->traits().mirrors_exactly;
+  const std::vector<Index> column_positions = can_mirror ? missing : first_indices(count);
+  const Index width = std::ssize(column_positions);
+  const std::vector<Index> rows = gather(samples_, missing),
+                           columns = gather(samples_, column_positions);
+  const Buffer<T> computed(height * width);
   fill_threaded(*gram_, *gram_->pack_rows({Side::left, rows}), height,
-                *gram_->pack_columns({Side::right, columns}), width, fresh.data(), width);
-  const std::vector<Index> known = complement(across, count);
+                *gram_->pack_columns({Side::right, columns}), width, computed.data(), width);
+  const std::vector<Index> mirrored_columns = complement(column_positions, count);
   for (Index k = 0; k < height; ++k) {
     T* row = block_.data() + missing[k] * count;
-    for (Index j : known) row[j] = block_[j * count + missing[k]];
-    for (Index j = 0; j < width; ++j) row[across[j]] = fresh[k * width + j];
+    for (Index j : mirrored_columns) row[j] = block_[j * count + missing[k]];
+    for (Index j = 0; j < width; ++j) row[column_positions[j]] = computed[k * width + j];
   }
 }
 
 template <class T>
-const T* Subproblem<T>::make_row(Index i) {
+const T* Subproblem<T>::compute_row(Index i) {
   const Index count = std::ssize(samples_);
-  T* row = block_.data() + rows_made_++ * count;
+  T* row = block_.data() + rows_computed_++ * count;
   gram_->fill(*packed_rows_, {i, i + 1}, *packed_columns_, {0, count}, row, count);
   return rows_[i] = row;
 }

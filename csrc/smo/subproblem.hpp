@@ -8,16 +8,16 @@ namespace kc {
 // The cheapest rows are made one at a time, when SMO first needs them. From about 27 features on, a
 // lone row waits on L2, and the whole block in tiles was faster than the half of it that SMO uses.
 template <class T>
-bool makes_rows_lazily(const Gram<T>& gram) {
+bool computes_rows_lazily(const Gram<T>& gram) {
   constexpr double kLazyBelowCost = 0.6;  // cycles for each byte of an entry
   return gram.traits().cost < kLazyBelowCost * sizeof(T);
 }
 
-struct Goal {
+struct InnerStopping {
   double gap;
   Index step_limit;
   // Whether the set's optimum is near enough to the problem's that Newton's method pays early.
-  bool decisive;
+  bool prefer_newton;
 };
 
 template <class T>
@@ -33,7 +33,7 @@ class Subproblem {
 
   // Runs SMO on the variables at `positions` until they reach the goal.
   Result solve(const Variables& variables, const GroupThresholds& thresholds,
-               const Columns<T>& columns, Indices positions, Goal goal);
+               const Columns<T>& columns, Indices positions, InnerStopping stopping);
 
   // K(set, set) times the changes from `before` to the last result, from the rows that it made.
   std::vector<double> product(std::span<const double> before, const Result& result) const;
@@ -41,15 +41,15 @@ class Subproblem {
  private:
   void prepare_rows(const Columns<T>& columns, Indices slots, std::vector<Index> samples);
   void complete_block(const std::vector<Index>& missing);
-  const T* make_row(Index i);
+  const T* compute_row(Index i);
 
   const T* diagonal_;
   const Gram<T>* gram_ = nullptr;
   std::vector<Index> samples_;
   std::unique_ptr<Packed> packed_rows_, packed_columns_;
-  Buffer<T> block_, vectors_;
+  Buffer<T> block_, work_;
   std::vector<const T*> rows_;
-  Index rows_made_ = 0;
+  Index rows_computed_ = 0;
   Range padding_{0, 0};  // between the two groups
 };
 

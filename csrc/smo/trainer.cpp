@@ -54,14 +54,14 @@ bool can_train_in_f32(const EntryBounds& bounds) {
 template <class T>
 struct Trainer::Shared {
   const Source<T> source;
-  Arithmetic<T> arithmetic;
+  KernelData<T> kernel_data;
   typename Columns<T>::Segments segments;
 
   Shared(const Gram<T>& gram, RowCache& cache, const Factor* factor, Selection all,
-         const Layout& layout)
+         const SegmentLayout& layout)
       : source(choose_kernel_source(gram, cache, factor)),
-        arithmetic{std::vector<T>(all.size()), {}} {
-    gram.diagonal(all, arithmetic.diagonal.data());
+        kernel_data{std::vector<T>(all.size()), {}} {
+    gram.diagonal(all, kernel_data.diagonal.data());
     for (Index segment = 0; segment < layout.segments(); ++segment) {
       const Indices members = layout.of(segment);
       segments.push_back(std::make_shared<Segment<T>>(gram, source.any_cache(),
@@ -72,7 +72,7 @@ struct Trainer::Shared {
   Workspace<T> workspace(std::span<const Part> parts) const {
     typename Columns<T>::Segments chosen;
     for (const Part& part : parts) chosen.push_back(segments[part.segment]);
-    return {arithmetic, {source, std::move(chosen)}};
+    return {kernel_data, {source, std::move(chosen)}};
   }
 };
 
@@ -94,19 +94,18 @@ Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cac
   if (f32_bands || f32_rows) {
     if (const EntryBounds bounds = operator_.f32->bounds(all); can_train_in_f32(bounds)) {
       f32_ = std::make_unique<Shared<float>>(*operator_.f32, cache_, factor_.get(), all, layout_);
-      f32_->arithmetic.factors =
-          single_precision_factors(bounds, traits.mirrors_exactly && !factor_);
+      f32_->kernel_data.factors = f32_error_factors(bounds, traits.mirrors_exactly && !factor_);
     }
   }
   f64_ = std::make_unique<Shared<double>>(*operator_.f64, cache_, factor_.get(), all, layout_);
-  f64_->arithmetic.factors = double_precision_factors(f64_->arithmetic.diagonal);
-  require_finite(f64_->arithmetic.diagonal.data(), all.size());
+  f64_->kernel_data.factors = f64_error_factors(f64_->kernel_data.diagonal);
+  require_finite(f64_->kernel_data.diagonal.data(), all.size());
 
-  const auto make_bands = [&]<class T>(const Arithmetic<T>& arithmetic) {
-    bands_ = std::make_unique<BandSolver<T>>(operator_, layout_, plan_, f64_->arithmetic,
-                                             arithmetic, block_bytes_, reused);
+  const auto make_bands = [&]<class T>(const KernelData<T>& kernel_data) {
+    bands_ = std::make_unique<BandSolver<T>>(operator_, layout_, plan_, f64_->kernel_data,
+                                             kernel_data, block_bytes_, reused);
   };
-  f32_bands&& f32_ ? make_bands(f32_->arithmetic) : make_bands(f64_->arithmetic);
+  f32_bands&& f32_ ? make_bands(f32_->kernel_data) : make_bands(f64_->kernel_data);
 }
 
 Trainer::~Trainer() = default;
@@ -114,8 +113,8 @@ Trainer::~Trainer() = default;
 std::vector<Outcome> Trainer::solve(const Problems& problems) {
   std::vector<Outcome> outcomes(problems.parts.size());
   std::vector<Index> small, large;
-  for (Index which = 0; which < std::ssize(outcomes); ++which)
-    (plan_.covers(problems.parts_of(which)) ? small : large).push_back(which);
+  for (Index problem = 0; problem < std::ssize(outcomes); ++problem)
+    (plan_.covers(problems.parts_of(problem)) ? small : large).push_back(problem);
   const auto one = [&](Index k) {
     outcomes[large[k]] = solve_by_rows(problems, large[k]);
     report_done();
@@ -132,11 +131,11 @@ CacheCounts Trainer::cache_counts() const {
           rows.peak_bytes + blocks.peak_bytes};
 }
 
-Outcome Trainer::solve_by_rows(const Problems& problems, Index which) const {
-  const std::span<const Part> parts = problems.parts_of(which);
-  Variables variables = problems.variables_of(which, layout_);
+Outcome Trainer::solve_by_rows(const Problems& problems, Index problem) const {
+  const std::span<const Part> parts = problems.parts_of(problem);
+  Variables variables = problems.variables_of(problem, layout_);
   const auto f32 = f32_ ? std::optional(f32_->workspace(parts)) : std::nullopt;
-  return solve_problem(problems, which, layout_, variables, f64_->workspace(parts),
+  return solve_problem(problems, problem, layout_, variables, f64_->workspace(parts),
                        f32 ? &*f32 : nullptr);
 }
 

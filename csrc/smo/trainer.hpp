@@ -24,10 +24,10 @@ class Trainer {
   template <class T>
   struct Shared;
 
-  Outcome solve_by_rows(const Problems& problems, Index which) const;
+  Outcome solve_by_rows(const Problems& problems, Index problem) const;
 
   const Operator operator_;
-  const Layout layout_;
+  const SegmentLayout layout_;
   const BlockPlan plan_;
   const std::shared_ptr<const Factor> factor_;
   const Index block_bytes_;

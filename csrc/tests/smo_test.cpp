@@ -95,7 +95,8 @@ TEST_CASE("a first working set is the worst violators from both ends") {
             [&](Index i, Index j) { return variables.gradient[i] < variables.gradient[j]; });
   expected.erase(expected.begin() + 40, expected.end() - 40);
   std::sort(expected.begin(), expected.end());
-  CHECK(WorkingSet().next(variables, variables.thresholds(), first_indices(n), 80) == expected);
+  CHECK(WorkingSetSelector().next(variables, variables.thresholds(), first_indices(n), 80) ==
+        expected);
 }
 
 TEST_CASE("every target meets a tolerance that single precision cannot") {

@@ -1,0 +1,235 @@
+#include "smo/decomposition.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "runtime/monitor.hpp"
+#include "smo/selection.hpp"
+
+namespace kc {
+namespace {
+
+// These constants were chosen by counting the cycles of twelve real problems. The optimum is flat:
+// halving or doubling any one of them changed the total by less than a tenth.
+//
+// A working set is solved until its gap is this share of the whole problem's. A set that is a small
+// part of the problem stops sooner, since the next ones will undo its finer work.
+constexpr double kInnerGapFraction = 0.15, kSmallSetInnerGapFraction = 0.3;
+constexpr Index kSmallSetRatio = 8;
+// A small problem starts with rounds of this many steps for each variable in all, which go as deep
+// as the digits of SMO's scores allow.
+constexpr Index kInitialStepsPerVariable = 2;
+template <class T>
+constexpr double kMinInnerGapFraction = sizeof(T) == 4 ? 4e-3 : 1e-6;
+constexpr double kInitialTargetFraction = 0.9;
+// A round ends after this many steps, so that shrinking gets its turn.
+constexpr Index kMaxInnerSteps = 200'000;
+// Shrinking starts when fewer than this share of the variables are live.
+// A small problem that drags on shrinks sooner, since each of its many steps scans it all.
+constexpr double kShrinkFraction = 0.5, kLateShrinkFraction = 0.85;
+constexpr Index kMinVariablesToShrink = 128, kLateIteration = 8;
+
+// Cycles of a round for each variable, and of its steps for each entry of its set's block.
+constexpr double kGradientScanCycles = 30, kSmoCyclesPerBlockEntry = 0.8;
+
+// A step costs in proportion to the set, and a round to the problem: the square root balances them.
+// A dear kernel gets small sets, which touch fewer rows. A small problem is one set, and keeps its
+// rows.
+template <class T>
+Index working_set_size(Index variables, const Columns<T>& columns) {
+  if (columns.source().is_stored || variables <= (columns.is_cached() ? 300 : 600))
+    return variables;
+  const double sqrt_n = std::sqrt(variables);
+  if (const Factor* factor = columns.source().factor) {
+    // The set's block and steps then cost as much as the round's pass over all variables.
+    const double size =
+        sqrt_n * std::sqrt((factor->cost() + kGradientScanCycles) /
+                           (columns.gram().traits().cost + kSmoCyclesPerBlockEntry));
+    return round_up(static_cast<Index>(std::clamp(size, 96.0, 1200.0)), kPanelColumns);
+  }
+  const double size =
+      columns.is_cached()
+          ? std::max(2.5 * sqrt_n, 144.0)
+          : std::min((computes_rows_lazily(columns.gram()) ? 10 : 7) * sqrt_n, 1200.0);
+  return round_up(static_cast<Index>(size), kPanelColumns);
+}
+
+// A problem drags, as with a large C, once one round or all of them take this many steps for each
+// variable. (Sets smaller than the kernel's rank are quick, and get nowhere.) It then needs all its
+// free variables in one set, if they fit, where Newton's method can end it.
+constexpr Index kSlowInnerSteps = 4, kSlowTotalSteps = 16, kMaxFreeInWorkingSet = 1500;
+// Newton's method gains many digits at once, so single precision hands a dragging problem over at
+// this many times its noise, if it could not finish anyway.
+constexpr double kSwitchToF64ErrorRatio = 10;
+// Rounding makes a singular matrix indefinite, and SMO then wanders at a gap of up to this many
+// times the noise. There a round in single precision is kept short, and if the gap has grown by its
+// end, double precision takes over.
+constexpr double kStagnationErrorRatio = 200;
+// The typical size of a sample is the mean, up to this many times the median.
+constexpr double kMaxMeanToMedianNorm = 100;
+
+// Steps enough to show that a problem drags, and to pay for a turn of Newton's method.
+Index short_inner_step_limit(Index set_size) {
+  return kSlowInnerSteps * set_size + set_size * set_size / 64;
+}
+
+// Zero if they do not fit.
+Index working_set_size_for_free(const Variables& variables, Indices active_set) {
+  const Index n_free = std::count_if(active_set.begin(), active_set.end(),
+                                     [&](Index i) { return variables.is_free(i); });
+  if (n_free > kMaxFreeInWorkingSet) return 0;
+  return std::min(round_up(7 * n_free / 5, kPanelColumns),
+                  kMaxWorkingSetSize - 2 * kWorkingSetAlignment);
+}
+
+}  // namespace
+
+template <class T>
+DecompositionSolver<T>::DecompositionSolver(const KernelData<T>& kernel_data, SolverState& state,
+                                            const Variables& variables,
+                                            const SparseCoefficients& initial_support)
+    : kernel_data_(kernel_data), state_(state), subproblem_(kernel_data.diagonal.data()) {
+  const auto& norms = kernel_data.factors.norms;
+  // A mean would follow one far outlier, and end the descent while the others can still gain.
+  std::vector<double> problem_norms = gather(norms, variables.samples);
+  const auto median = problem_norms.begin() + problem_norms.size() / 2;
+  std::nth_element(problem_norms.begin(), median, problem_norms.end());
+  double mean = 0;
+  for (double norm : problem_norms) mean += norm / std::ssize(problem_norms);
+  if (!problem_norms.empty())
+    typical_norm_ = *median > 0 ? std::min(mean, kMaxMeanToMedianNorm * *median) : mean;
+  for (std::size_t k = 0; k < initial_support.samples.size(); ++k) {
+    weighted_sq_norm_ += std::pow(initial_support.values[k] * norms[initial_support.samples[k]], 2);
+  }
+}
+
+template <class T>
+void DecompositionSolver<T>::run(Variables& variables, const Columns<T>& columns, double tol) {
+  tol_ = tol;
+  iterate(variables, columns);
+}
+
+// The error to expect in a gradient: that of its terms, adding up as a random walk.
+template <class T>
+double DecompositionSolver<T>::expected_gradient_error(double weighted_sq_norm) const {
+  return std::numeric_limits<T>::epsilon() * typical_norm_ *
+         std::sqrt(std::max(weighted_sq_norm, 0.0));
+}
+
+template <class T>
+double DecompositionSolver<T>::target_gap(const GroupThresholds& thresholds) const {
+  const double error = expected_gradient_error(weighted_sq_norm_);
+  double max_threshold = 0;
+  for (const auto [b_up, b_low] : thresholds.groups) {
+    if (b_low > b_up) max_threshold = std::max({max_threshold, std::abs(b_up), std::abs(b_low)});
+  }
+  const double resolution = 4 * std::numeric_limits<double>::epsilon() * max_threshold;
+  if constexpr (sizeof(T) == 8) return std::max({tol_, error / 8, resolution});
+  const bool switch_early = state_.slow_convergence && 4 * error > tol_;
+  return std::max({tol_ - error, (switch_early ? kSwitchToF64ErrorRatio : 1) * error, resolution});
+}
+
+template <class T>
+void DecompositionSolver<T>::iterate(Variables& variables, const Columns<T>& columns) {
+  Index size = working_set_size(variables.size(), columns);
+  WorkingSetSelector selector;
+  for (Index iteration = 0; !stalled_ && !state_.is_out_of_steps(); ++iteration) {
+    checkpoint();
+    const GroupThresholds thresholds = variables.thresholds();
+    const double gap = thresholds.gap(), target = target_gap(thresholds);
+    if (gap <= target) return;
+    report_error(gap);
+    const bool shrink_early = (state_.slow_convergence || iteration >= kLateIteration) &&
+                              variables.size() <= kMaxWorkingSetSize;
+    // Most small problems end within a few steps for each variable, in one or two rounds.
+    const Index initial_steps =
+        variables.size() <= size
+            ? kInitialStepsPerVariable * state_.n_variables - state_.steps_taken
+            : 0;
+    if (initial_steps > 0 && variables.size() == state_.n_variables) {
+      stalled_ = !optimise_working_set(
+          variables, thresholds, columns, first_indices(variables.size()),
+          {std::max(target * kInitialTargetFraction, kMinInnerGapFraction<T> * gap),
+           std::min(initial_steps, state_.step_limit - state_.steps_taken), false});
+      continue;
+    }
+    const std::vector<Index> active_set = active_variables(variables, thresholds);
+    if (state_.shrinking && iteration > 0 && variables.size() > kMinVariablesToShrink &&
+        std::ssize(active_set) <
+            (shrink_early ? kLateShrinkFraction : kShrinkFraction) * variables.size()) {
+      solve_shrunk(variables, columns, active_set);
+      continue;
+    }
+    const Index size_for_free =
+        state_.slow_convergence ? working_set_size_for_free(variables, active_set) : 0;
+    size = std::max(size, size_for_free);
+    const std::vector<Index> working_set =
+        variables.size() <= size
+            ? first_indices(variables.size())
+            : selector.next(variables, thresholds, active_set, size, size_for_free > 0);
+    const double gap_fraction =
+        variables.size() > kSmallSetRatio * size ? kSmallSetInnerGapFraction : kInnerGapFraction;
+    const bool holds_all_free = size_for_free > 0 || variables.size() <= size;
+    const bool may_stagnate =
+        sizeof(T) == 4 && gap < kStagnationErrorRatio * expected_gradient_error(weighted_sq_norm_);
+    const Index steps_before = state_.steps_taken;
+    const Index max_steps =
+        may_stagnate ? short_inner_step_limit(std::ssize(working_set)) : kMaxInnerSteps;
+    stalled_ = !optimise_working_set(variables, thresholds, columns, working_set,
+                                     {std::max(target / 2, gap_fraction * gap),
+                                      std::min(max_steps, state_.step_limit - steps_before),
+                                      state_.slow_convergence && holds_all_free});
+    const bool hit_step_limit = may_stagnate && state_.steps_taken - steps_before >= max_steps;
+    stalled_ |= hit_step_limit && variables.thresholds().gap() > gap;
+  }
+}
+
+// Returns false if there is no progress left to make in this precision.
+template <class T>
+bool DecompositionSolver<T>::optimise_working_set(Variables& variables,
+                                                  const GroupThresholds& thresholds,
+                                                  const Columns<T>& columns, Indices working_set,
+                                                  InnerStopping stopping) {
+  const auto result = subproblem_.solve(variables, thresholds, columns, working_set, stopping);
+  double weighted_sq_norm = weighted_sq_norm_;
+  for (std::size_t k = 0; k < working_set.size(); ++k) {
+    const double norm = kernel_data_.factors.norms[variables.samples[working_set[k]]];
+    weighted_sq_norm +=
+        std::pow(result.a[k] * norm, 2) - std::pow(variables.a[working_set[k]] * norm, 2);
+  }
+  // Single precision must not wander off to where its error exceeds the gap that it is closing.
+  if (sizeof(T) == 4 && !(expected_gradient_error(weighted_sq_norm) < thresholds.gap()))
+    return false;
+  weighted_sq_norm_ = weighted_sq_norm;
+  state_.steps_taken += result.steps;
+  state_.slow_convergence |= result.steps > kSlowInnerSteps * std::ssize(working_set) ||
+                             state_.steps_taken > kSlowTotalSteps * state_.n_variables;
+
+  const bool is_whole_problem = std::ssize(working_set) == variables.size();
+  std::vector<double> update =
+      is_whole_problem ? subproblem_.product(variables.a, result) : std::vector<double>();
+  const SparseCoefficients changes = assign(variables, working_set, result.a);
+  total_update_l1_ += weighted_l1_norm<T>(changes, kernel_data_.factors.update_error);
+  if (!is_whole_problem) update = columns.product(changes);
+  variables.add_to_gradient(update);
+  return !changes.samples.empty() && is_finite(update);
+}
+
+template <class T>
+void DecompositionSolver<T>::solve_shrunk(Variables& variables, const Columns<T>& columns,
+                                          Indices active_set) {
+  Variables shrunk = variables.subset(active_set);
+  iterate(shrunk, columns.subset(active_set));
+  const SparseCoefficients changes = assign(variables, active_set, shrunk.a);
+  for (Index k = 0; k < shrunk.size(); ++k) variables.gradient[active_set[k]] = shrunk.gradient[k];
+  const std::vector<Index> inactive = complement(active_set, variables.size());
+  const std::vector<double> update = columns.product_at(inactive, changes);
+  for (std::size_t k = 0; k < inactive.size(); ++k) variables.gradient[inactive[k]] += update[k];
+  stalled_ |= !is_finite(update);
+}
+
+template class DecompositionSolver<float>;
+template class DecompositionSolver<double>;
+
+}  // namespace kc
