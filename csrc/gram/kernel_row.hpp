@@ -64,12 +64,44 @@ void map_values(const Formula& formula, T* values, Index count) {
   map_in_place<T, Map>(formula, values, count);
 }
 
+// The map of a tile that writes the sums of its metric. It is also the linear kernel's.
+struct Identity {
+  template <class V>
+  KC_INLINE V operator()(V sums, const auto&) const {
+    return sums;
+  }
+};
+
 template <class T, class Sum, class Map>
-void fill_fused(const TileKernel<T>& kernel, const TileSamples<T>& rows,
+void fill_tiles(const TileKernel<T>& kernel, const TileSamples<T>& rows,
                 const TileSamples<T>& columns, T* out, Index stride) {
-  [[maybe_unused]] const FlushToZero flush;
   const BoundMap<T, Map> map(kernel.formula);
   Tiler<T, Sum, BoundMap<T, Map>>{kernel, rows, columns, map}.fill(out, stride);
+}
+
+template <class T, class Sum, class Map>
+KC_INLINE TwoPass<T> two_pass(const TileKernel<T>& kernel) {
+  static_assert(!Sum::kExpandsDistance, "The Gaussian's exponent needs a fused_row.");
+  return {kernel, fill_tiles<T, Sum, Identity>, map_in_place<T, Map>};
+}
+
+// Writing a block waits on memory, so a second pass over L1 costs it no time. Only the Gaussian,
+// whose tiles also repair cancelled entries, has its map compiled into them.
+template <class T, class Sum, class Map>
+void fill(const TileKernel<T>& kernel, const TileSamples<T>& rows, const TileSamples<T>& columns,
+          T* out, Index stride) {
+  [[maybe_unused]] const FlushToZero flush;
+  if constexpr (Sum::kExpandsDistance || std::is_same_v<Map, Identity>)
+    fill_tiles<T, Sum, Map>(kernel, rows, columns, out, stride);
+  else
+    two_pass<T, Sum, Map>(kernel).fill(rows, columns, out, stride);
+}
+
+template <class T, class Sum, class Map>
+void accumulate_in_two_passes(const TileKernel<T>& kernel, const TileSamples<T>& rows,
+                              const TileSamples<T>& columns, const T* weights, double* out) {
+  [[maybe_unused]] const FlushToZero flush;
+  two_pass<T, Sum, Map>(kernel).accumulate(rows, columns, weights, out);
 }
 
 template <class T, class Sum, class Map>
@@ -78,28 +110,20 @@ void accumulate_fused(const TileKernel<T>& kernel, const TileSamples<T>& rows,
   [[maybe_unused]] const FlushToZero flush;
   const BoundMap<T, Map> map(kernel.formula);
   const Tiler<T, Sum, BoundMap<T, Map>> tiler{kernel, rows, columns, map};
-  // A product with a few columns should not pay for a whole panel.
-  if (columns.count <= kLanes<T>) return tiler.template accumulate<1>(weights, out);
+  // A product with a few columns should not pay for a whole panel of exponentials.
+  if constexpr (Sum::kExpandsDistance) {
+    if (columns.count <= kLanes<T>) return tiler.template accumulate<1>(weights, out);
+  }
   tiler.template accumulate<kTileVectors>(weights, out);
 }
 
 template <class T, class Sum, class Map>
-constexpr TileRoutines<T> kFusedRoutines = {fill_fused<T, Sum, Map>, accumulate_fused<T, Sum, Map>,
+constexpr TileRoutines<T> kFusedRoutines = {fill<T, Sum, Map>, accumulate_fused<T, Sum, Map>,
                                             map_values<T, Map>};
 
 template <class T, class Sum, class Map>
 constexpr TileRoutines<T> kTwoPassRoutines = {
-    [](const TileKernel<T>& kernel, const TileSamples<T>& rows, const TileSamples<T>& columns,
-       T* out, Index stride) {
-      TwoPass<T>{kernel, fill_metric<T, Sum>, map_in_place<T, Map>}.fill(rows, columns, out,
-                                                                         stride);
-    },
-    [](const TileKernel<T>& kernel, const TileSamples<T>& rows, const TileSamples<T>& columns,
-       const T* weights, double* out) {
-      TwoPass<T>{kernel, fill_metric<T, Sum>, map_in_place<T, Map>}.accumulate(rows, columns,
-                                                                               weights, out);
-    },
-    map_values<T, Map>};
+    fill<T, Sum, Map>, accumulate_in_two_passes<T, Sum, Map>, map_values<T, Map>};
 
 template <class Sum>
 consteval KernelRow make_row(const char* name, double map_cost, RoundingBound bound,
@@ -114,8 +138,9 @@ consteval KernelRow row(const char* name, double map_cost, RoundingBound bound, 
                        kTwoPassRoutines<double, Sum, Map>);
 }
 
-// A kernel whose map is applied in the tile's registers. That saves a pass over L1, and costs
-// seconds of compile time, so it is for the most used kernels.
+// A kernel whose products apply the map in the tile's registers, which costs seconds of compile
+// time. It pays for a cheap map: a cubic on 8 features was 1.2 to 1.5 times slower without it, and
+// kernels with an exponential were as fast.
 template <class Sum, class Map>
 consteval KernelRow fused_row(const char* name, double map_cost, RoundingBound bound, Map) {
   return make_row<Sum>(name, map_cost, bound, kFusedRoutines<float, Sum, Map>,

@@ -31,13 +31,19 @@ KC_INLINE Vector<T> matern(Vector<T> squares, T gamma, T linear, T square) {
 // clang-format off
 constexpr KernelRow kKernels[] = {
     // x.z
-    fused_row<DotProduct>("linear", 1, linear_bound,
-        []<class T>(Vector<T> dot, const Constants<T>&) KC_INLINE_LAMBDA { return dot; }),
+    fused_row<DotProduct>("linear", 1, linear_bound, Identity{}),
 
     // (gamma x.z + c[0])^c[1]
     row<DotProduct>("polynomial", 12, polynomial_bound,
         []<class T>(Vector<T> dot, const Constants<T>& c) {
           return pow(fma(dot, splat(c.gamma), splat(c[0])), c.parameters[1]);
+        }),
+
+    // The same for c[1] = 2 or 3, without a branch. The last factor is 1 or the base.
+    fused_row<DotProduct>("square_or_cube", 12, polynomial_bound,
+        []<class T>(Vector<T> dot, const Constants<T>& c) KC_INLINE_LAMBDA {
+          const Vector<T> base = fma(dot, splat(c.gamma), splat(c[0]));
+          return base * base * (splat(c[1]) == 3 ? base : splat<T>(1));
         }),
 
     // tanh(gamma x.z + c[0])

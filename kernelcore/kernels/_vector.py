@@ -258,7 +258,9 @@ class Polynomial(VectorKernel):
     def _formula(self, features: int) -> Formula:
         gamma = _gamma(self.gamma, features)
         coef0 = check.real("coef0", self.coef0)
-        return Formula("polynomial", gamma, (coef0, check.real("degree", self.degree, at_least=0)))
+        degree = check.real("degree", self.degree, at_least=0)
+        name = "square_or_cube" if degree in (2, 3) else "polynomial"
+        return Formula(name, gamma, (coef0, degree))
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
         if not self.is_pds or self.degree <= 1:

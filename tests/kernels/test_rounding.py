@@ -83,6 +83,7 @@ def parameters_for(name):
     """A kernel that is not listed here is given positive parameters."""
     coef0, degree = st.sampled_from([0, 1, -0.7]), st.sampled_from([0, 0.5, 1, 2, 3, 2.5, 7])
     listed = {"polynomial": st.tuples(coef0, degree), "sigmoid": st.tuples(coef0)}
+    listed["square_or_cube"] = st.tuples(coef0, st.sampled_from([2, 3]))
     alphas = st.sampled_from([1e-12, 1e-3, 0.7, 30, 1e12])
     listed["rational_quadratic"] = alphas.map(lambda alpha: (alpha, 0.5 / alpha))
     return listed.get(name, st.tuples(*[st.sampled_from([1e-6, 0.03, 1, 7, 1e6])] * 4))

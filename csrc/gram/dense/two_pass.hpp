@@ -2,22 +2,13 @@
 // the metric, and then the scalar map replaces them. For *_target.cpp files only.
 #pragma once
 
-#include "gram/dense/tiler.hpp"
+#include "gram/dense/tiles.hpp"
+#include "gram/tile_shape.hpp"
 
 namespace kc {
 namespace {
 
-struct IdentityMap {
-  KC_INLINE void operator()(auto&) const {}
-};
-
-template <class T, class Sum>
-void fill_metric(const TileKernel<T>& kernel, const TileSamples<T>& rows,
-                 const TileSamples<T>& columns, T* out, Index stride) {
-  static_assert(!Sum::kExpandsDistance, "The Gaussian's exponent needs a fused_row.");
-  Tiler<T, Sum, IdentityMap>{kernel, rows, columns, {}}.fill(out, stride);
-}
-
+// The caller must have made a FlushToZero.
 template <class T>
 struct TwoPass {
   const TileKernel<T>& kernel;
@@ -26,7 +17,6 @@ struct TwoPass {
 
   [[gnu::noinline]] void fill(const TileSamples<T>& rows, const TileSamples<T>& columns, T* out,
                               Index stride) const {
-    [[maybe_unused]] const FlushToZero flush;
     // A strip of this many columns takes at most 18 kB.
     constexpr Index kStripColumns = 12 * kWidth<T>;
     for (Index row = 0; row < rows.count; row += kTileRows) {
@@ -44,7 +34,6 @@ struct TwoPass {
   // Adds in the same order as Tiler::accumulate.
   [[gnu::noinline]] void accumulate(const TileSamples<T>& rows, const TileSamples<T>& columns,
                                     const T* weights, double* out) const {
-    [[maybe_unused]] const FlushToZero flush;
     alignas(64) T block[kSumRun * kWidth<T>];
     for (Index first = 0; first < columns.count; first += kWidth<T>) {
       // The last panel is padded, so its whole width can be computed.
