@@ -22,9 +22,17 @@
 
 #include "runtime/index.hpp"
 
+// Sanitizers instrument every inlined and unrolled copy of a loop, which takes minutes to compile
+// and checks nothing that one copy does not.
+#ifdef KC_SANITIZE
+#define KC_INLINE inline
+#define KC_INLINE_LAMBDA
+#define KC_UNROLL
+#else
 #define KC_INLINE [[gnu::always_inline]] inline
 #define KC_INLINE_LAMBDA __attribute__((always_inline))
 #define KC_UNROLL _Pragma("GCC unroll 24")
+#endif
 
 namespace kc {
 namespace {
