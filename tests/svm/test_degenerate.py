@@ -107,6 +107,8 @@ def test_class_weights_do_not_reweight_the_calibration(estimator):
     estimator.set_params(class_weight="balanced", probability=True, random_state=0)
     probabilities = estimator.fit(X[:2000], y[:2000]).predict_proba(X[2000:])[:, 1]
     assert probabilities.mean() == pytest.approx(y.mean(), abs=0.015)
-    assert log_loss(y[2000:], probabilities) < log_loss(y[2000:], np.full(len(chances), y.mean()))
+    assert log_loss(y[2000:], probabilities) < log_loss(
+        y[2000:], np.full(len(probabilities), y.mean())
+    )
     estimator.set_params(class_weight=None).fit(X[:2000], y[:2000], 1 + 19 * y[:2000])
     assert estimator.predict_proba(X[2000:])[:, 1].mean() > 4 * y.mean()
