@@ -93,45 +93,29 @@ class BaseSVM(KernelExpansion, ABC):
         IgnoredParameterWarning
             If a parameter is set that the others leave without effect.
         """
-        warm = check.flag("warm_start", self.warm_start) and hasattr(self, "_last_C")
-        previous = dict(vars(self)) if warm and self.__sklearn_is_fitted__() else None
+        # Validation resets the fitted state, so a warm start copies it first.
+        previous = self._state_for_warm_start()
+
+        # Validate the data.
         data = self._training_data(self._training_samples(X), y, sample_weight)
         kernel = self._make_kernel(data.X, data.weights)
+
+        # State the dual problem and a feasible starting point.
         layout = self._layout(data)
         dual = self._dual_problem(data, layout)
-        start = dual.feasible_start(
-            layout, self._warm_start_guess(previous, data, layout) if previous else None
-        )
+        guess = self._warm_start_guess(previous, data, layout) if previous else None
+        start = dual.feasible_start(layout, guess)
+
+        # Solve it. Platt's cross-validation uses the solver and its cache again.
         solver = self._make_solver(kernel, data.X, layout, reused=self._wants_probabilities())
-        pairs = len(dual.parts)
-        with (
-            progress.progress_bar(self.verbose, self, pairs, "pair")
-            if pairs > 1
-            else progress.convergence_bar(self.verbose, self, "KKT gap", self.tol)
-        ) as report:
-            (solution,) = self._solve(solver, [dual], [start], report)
-            if report:
-                report(pairs, solution.gaps.max())
-        self._record_training(data, kernel, int(solution.a.any(axis=0).sum()))
+        solution = self._solve_with_progress(solver, dual, start)
+
+        # Name the results.
+        self._record_training(data, kernel, n_support=int(solution.a.any(axis=0).sum()))
         self._set_fitted_attributes(data, kernel, solver, solution)
         return self
 
-    def _record_training(self, data: TrainingData, kernel: Kernel, n_support: int = 0) -> None:
-        """Keep what certificates must know of the data and of the parameters at this fit."""
-        self._fingerprint = fingerprint(data.X)
-        self._row_signatures = sampled_signatures(data.X, np.flatnonzero(data.weights), n_support)
-        self._weighted = bool((data.weights != 1).any())
-        self._last_tol = float(self.tol)
-        self._n_candidates = 1
-        self._balanced = getattr(self, "class_weight", None) == "balanced"
-        self._gamma_from_data = (
-            isinstance(self.kernel, str) and hasattr(kernel, "gamma") and self.gamma == "scale"
-        )
-
-    def _record_search(self, n_candidates: int, *, gamma_from_data: bool) -> None:
-        """Note that a search chose this model's parameters by looking at its training data."""
-        self._n_candidates = n_candidates
-        self._gamma_from_data = self._gamma_from_data or gamma_from_data
+    # Validation
 
     def _training_samples(self, X: Samples) -> Samples:
         if (count := next(iter(getattr(X, "shape", ())), 0)) > MAX_SAMPLES:
@@ -143,17 +127,13 @@ class BaseSVM(KernelExpansion, ABC):
         self, X: Samples, y: Any, sample_weight: ArrayLike | None
     ) -> TrainingData: ...
 
-    @abstractmethod
-    def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual: ...
-
-    def _wants_probabilities(self) -> bool:
-        return False
+    # The dual problem
 
     def _layout(self, data: TrainingData) -> Layout:
         return Layout.from_segments(np.flatnonzero(data.weights))
 
-    def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
-        return ModelCoefficients(layout.samples, layout.starts, solution.a, -solution.rho[:, 0])
+    @abstractmethod
+    def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual: ...
 
     def _C(self) -> float:
         """The bound on the variable of a sample of weight 1."""
@@ -163,6 +143,34 @@ class BaseSVM(KernelExpansion, ABC):
         """Each variable's bound."""
         with np.errstate(over="ignore"):
             return np.multiply(self._C(), weights, out=np.zeros(len(weights)), where=weights > 0)
+
+    # Warm starts
+
+    def _state_for_warm_start(self) -> dict[str, Any] | None:
+        """Return the attributes of the previous fit, if this fit is to start from its solution."""
+        # A model that was read from a LIBSVM file has no `_last_C`, and so starts cold.
+        warm = check.flag("warm_start", self.warm_start) and hasattr(self, "_last_C")
+        return dict(vars(self)) if warm and self.__sklearn_is_fitted__() else None
+
+    def _warm_start_guess(
+        self, previous: dict[str, Any], data: TrainingData, layout: Layout
+    ) -> Array | None:
+        """The last solution, at the new C, if it was for as many samples and the same classes."""
+        if previous["shape_fit_"][0] != count_of(data.X) or not np.array_equal(
+            previous.get("classes_", data.classes), data.classes
+        ):
+            return None
+        dual_coef = np.zeros((self.dual_coef_.shape[0], count_of(data.X)))
+        dual_coef[:, self.support_] = self._previous_solution()
+        return rescale_for_C(dual_coef[:, layout.samples], self._last_C, self._C())
+
+    def _previous_solution(self) -> Array:
+        return self._lines()
+
+    # Solving
+
+    def _wants_probabilities(self) -> bool:
+        return False
 
     def _make_solver(self, kernel: Kernel, X: Samples, layout: Layout, *, reused: bool) -> Solver:
         check.real("tol", self.tol, above=0)
@@ -182,6 +190,19 @@ class BaseSVM(KernelExpansion, ABC):
             reused=reused,
         )
 
+    def _solve_with_progress(self, solver: Solver, dual: Dual, start: Array) -> Solution:
+        """Solve the dual. A verbose fit counts the class pairs, or follows a single KKT gap."""
+        n_problems = len(dual.parts)
+        with (
+            progress.progress_bar(self.verbose, self, n_problems, "pair")
+            if n_problems > 1
+            else progress.convergence_bar(self.verbose, self, "KKT gap", self.tol)
+        ) as report:
+            (solution,) = self._solve(solver, [dual], [start], report)
+            if report:
+                report(n_problems, solution.gaps.max())
+        return solution
+
     def _solve(
         self,
         solver: Solver,
@@ -194,20 +215,10 @@ class BaseSVM(KernelExpansion, ABC):
     def _tolerances(self, dual: Dual) -> Array:
         return np.full(len(dual.parts), float(self.tol))
 
-    def _warm_start_guess(
-        self, previous: dict[str, Any], data: TrainingData, layout: Layout
-    ) -> Array | None:
-        """The last solution, at the new C, if it was for as many samples and the same classes."""
-        if previous["shape_fit_"][0] != count_of(data.X) or not np.array_equal(
-            previous.get("classes_", data.classes), data.classes
-        ):
-            return None
-        dual_coef = np.zeros((self.dual_coef_.shape[0], count_of(data.X)))
-        dual_coef[:, self.support_] = self._previous_solution()
-        return rescale_for_C(dual_coef[:, layout.samples], self._last_C, self._C())
+    # The results
 
-    def _previous_solution(self) -> Array:
-        return self._lines()
+    def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
+        return ModelCoefficients(layout.samples, layout.starts, solution.a, -solution.rho[:, 0])
 
     def _set_fitted_attributes(
         self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
@@ -245,10 +256,8 @@ class BaseSVM(KernelExpansion, ABC):
         if solution.hit_max_iter[worst]:
             cause, remedy = f"terminated early (max_iter={self.max_iter})", "raise max_iter"
         else:
-            cause, remedy = (
-                "stalled",
-                f"{'raise nu' if hasattr(self, 'nu') else 'lower C'} or raise tol",
-            )
+            cause = "stalled"
+            remedy = f"{'raise nu' if hasattr(self, 'nu') else 'lower C'} or raise tol"
         warnings.warn(
             f"{subject} {cause} at a KKT gap of {solution.gaps[worst]:.3g}, above the goal of "
             f"{solution.tols[worst]:.3g}. Scale the data (with StandardScaler, for example), or "
@@ -256,6 +265,23 @@ class BaseSVM(KernelExpansion, ABC):
             ConvergenceWarning,
             stacklevel=stacklevel,
         )
+
+    def _record_training(self, data: TrainingData, kernel: Kernel, n_support: int = 0) -> None:
+        """Keep what certificates must know of the data and of the parameters at this fit."""
+        self._fingerprint = fingerprint(data.X)
+        self._row_signatures = sampled_signatures(data.X, np.flatnonzero(data.weights), n_support)
+        self._weighted = bool((data.weights != 1).any())
+        self._last_tol = float(self.tol)
+        self._n_candidates = 1
+        self._balanced = getattr(self, "class_weight", None) == "balanced"
+        self._gamma_from_data = (
+            isinstance(self.kernel, str) and hasattr(kernel, "gamma") and self.gamma == "scale"
+        )
+
+    def _record_search(self, n_candidates: int, *, gamma_from_data: bool) -> None:
+        """Note that a search chose this model's parameters by looking at its training data."""
+        self._n_candidates = n_candidates
+        self._gamma_from_data = self._gamma_from_data or gamma_from_data
 
 
 def rescale_for_C(a: Array, old_C: float, new_C: float) -> Array:

@@ -344,9 +344,8 @@ class NuSVC(BaseSVC):
         first, second = (class_totals[side] for side in _pairs.pair_classes(len(class_totals)))
         smaller, pair_totals = np.minimum(first, second), first + second
         max_nu = (2 * smaller[smaller > 0] / pair_totals[smaller > 0]).min(initial=1)
-        return dataclasses.replace(
-            dual, group_sums=np.minimum(nu * pair_totals / 2, smaller)
-        ), max_nu
+        group_sums = np.minimum(nu * pair_totals / 2, smaller)
+        return dataclasses.replace(dual, group_sums=group_sums), max_nu
 
     def _tolerances(self, dual: Dual) -> Array:
         assert dual.group_sums is not None
@@ -399,9 +398,8 @@ class NuSVC(BaseSVC):
         super()._set_fitted_attributes(data, kernel, solver, solution)
 
     def _previous_solution(self) -> Array:
-        return super()._previous_solution() * _pairs.by_coefficient(
-            self._last_margins, self.n_support_
-        )
+        margins = _pairs.by_coefficient(self._last_margins, self.n_support_)
+        return super()._previous_solution() * margins
 
 
 def _margins(solution: Solution) -> Array:

@@ -234,15 +234,16 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         """A variable is in [0, room] in a pair's first class, and in [-room, 0] in its second."""
         upper_bounds = self._upper_bounds(self._variable_weights(data, layout))
         zeros = np.zeros(len(upper_bounds))
+        needs_sums = None
+        if self._wants_probabilities():
+            needs_sums = np.tile(_platt.needs_training_values(layout), 2)
         return Dual(
             _pairs.pair_parts(layout.starts),
             p=np.repeat([-margin, margin], len(upper_bounds)),
             lower=np.concatenate([zeros, -upper_bounds]),
             upper=np.concatenate([upper_bounds, zeros]),
             n_coef_rows=len(layout.starts) - 2,
-            needs_sums=np.tile(_platt.needs_training_values(layout), 2)
-            if self._wants_probabilities()
-            else None,
+            needs_sums=needs_sums,
         )
 
     def _set_fitted_attributes(
@@ -268,16 +269,12 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             duals.append(
                 dataclasses.replace(dual, needs_sums=np.tile(folds == fold, 2), is_reported=False)
             )
-        total = len(duals) * len(solution.gaps)
-        with progress.progress_bar(self.verbose, "Probabilities", total, "fit") as report:
-            solutions = self._solve(
-                solver,
-                duals,
-                [dual.feasible_start(layout, solution.a.copy()) for dual in duals],
-                report,
-            )
+        n_fits = len(duals) * len(solution.gaps)
+        with progress.progress_bar(self.verbose, "Probabilities", n_fits, "fit") as report:
+            starts = [dual.feasible_start(layout, solution.a.copy()) for dual in duals]
+            solutions = self._solve(solver, duals, starts, report)
             if report:
-                report(total, 0)
+                report(n_fits, 0)
         unconverged = [each for each in solutions if (each.gaps > each.tols).any()]
         if unconverged and (solution.gaps <= solution.tols).all():  # else the fit itself warns
             self._warn_unconverged(

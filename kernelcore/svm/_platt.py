@@ -60,12 +60,15 @@ def calibrate(
             first[inverted],
             second[inverted],
         )
+
+    # A pair whose slope still has the wrong sign gets a nearly flat sigmoid at its class prior.
     class_totals = np.bincount(np.repeat(np.arange(len(sizes)), sizes), weights, len(sizes))
-    no_signal, class_totals = A >= 0, np.maximum(class_totals, 1e-300)
-    A[no_signal], B[no_signal] = (
-        -1e-6,
-        (np.log(class_totals[second]) - np.log(class_totals[first]))[no_signal],
-    )
+    class_totals = np.maximum(class_totals, 1e-300)
+    prior_log_odds = np.log(class_totals[second]) - np.log(class_totals[first])
+    no_signal = A >= 0
+    A[no_signal], B[no_signal] = -1e-6, prior_log_odds[no_signal]
+
+    # A class without samples gets a probability of about exp(-40) against a class that has some.
     absent = (sizes[first] == 0) | (sizes[second] == 0)
     A[absent], B[absent] = 0, 40.0 * np.sign(sizes[second] - sizes[first])[absent]
     return A, B

@@ -104,6 +104,8 @@ class BaseSearch(DeclaredState, BaseEstimator):
         """
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
+
+        # Validate the data, and route the metadata.
         estimator = self._make_estimator()
         scoring = Scoring(estimator, self.scoring)
         samples = estimator._training_samples(X)
@@ -112,7 +114,9 @@ class BaseSearch(DeclaredState, BaseEstimator):
         metadata |= {"sample_weight": sample_weight, "groups": groups}
         routed = route(self, scoring, "fit", metadata)
         data = estimator._training_data(samples, y, routed.sample_weight)
-        estimator._layout(data)  # refuses a single class before the splitter can
+        estimator._layout(data)  # This raises on a single class before the splitter does.
+
+        # List the folds and the candidates.
         targets = data.y if data.classes is None else data.classes[data.y]
         scorer_data = ScorerData(
             X if hasattr(X, "columns") else data.X,
@@ -122,34 +126,34 @@ class BaseSearch(DeclaredState, BaseEstimator):
         splitter = check_cv(self.cv, targets, classifier=data.classes is not None)
         splits = list(splitter.split(scorer_data.X, scorer_data.y, **routed.splitter))
         if scoring.has_several:
-            refit_metric(scoring.scorers, self.refit)  # refuses a bad refit before the work
+            refit_metric(scoring.scorers, self.refit)  # This raises on a bad refit before any fit.
         grid = Grid.build(estimator, data, self.Cs, self.gammas)
         if not reads_gamma(self.kernel):
             warn_if_set(self, {"gammas": f"with kernel={self.kernel!r}, which takes no gamma"})
-        # A user's own scorer must see the samples and the kernel as they were given.
-        may_store = scoring.has_only_named_scorers and not grid.gamma_name
-        operator, searched = stored_python_kernel(estimator, data) if may_store else None, estimator
-        if operator is not None:
-            searched, data, scorer_data = as_precomputed(operator, estimator, data, scorer_data)
-        results = cross_validate(searched, data, grid, splits, scoring, scorer_data)
 
-        ranks = [key for key in results if key.startswith("rank_test_")]
-        metric = refit_metric([key.removeprefix("rank_test_") for key in ranks], self.refit)
-        if callable(self.refit):
-            self.best_index_ = int(self.refit(results))
-        elif metric is not None:
-            self.best_index_ = int(results[f"rank_test_{metric}"].argmin())
-            self.best_score_ = float(results[f"mean_test_{metric}"][self.best_index_])
-        if hasattr(self, "best_index_"):
-            self.best_params_ = results["params"][self.best_index_]
+        # Score every candidate on every fold. A Python kernel is replaced by its precomputed
+        # matrix, unless the user's own scorer must see the samples and the kernel as given.
+        may_store = scoring.has_only_named_scorers and not grid.gamma_name
+        stored_gram = stored_python_kernel(estimator, data) if may_store else None
+        cv_estimator = estimator
+        if stored_gram is not None:
+            cv_estimator, data, scorer_data = as_precomputed(
+                stored_gram, estimator, data, scorer_data
+            )
+        results = cross_validate(cv_estimator, data, grid, splits, scoring, scorer_data)
+
+        # Choose the best candidate, and refit it on all the data.
+        metric = self._select_best(results)
         if self.refit:
             best = grid.estimator_at(estimator, self.best_params_)
-            best._stored_gram = operator
+            best._stored_gram = stored_gram
             self.best_estimator_ = best.fit(X, targets, routed.sample_weight)
             self.best_estimator_._record_search(
                 len(results["params"]),
                 gamma_from_data=self.gammas is None and grid.gamma_name is not None,
             )
+
+        # Name the results.
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(estimator, name):
                 setattr(self, name, getattr(estimator, name))
@@ -160,6 +164,19 @@ class BaseSearch(DeclaredState, BaseEstimator):
         self._refitted = bool(self.refit)
         self.n_splits_, self.cv_results_ = len(splits), results
         return self
+
+    def _select_best(self, results: dict[str, Any]) -> str | None:
+        """Set the best index, score and parameters. Return the metric that chose them, if any."""
+        ranks = [key for key in results if key.startswith("rank_test_")]
+        metric = refit_metric([key.removeprefix("rank_test_") for key in ranks], self.refit)
+        if callable(self.refit):
+            self.best_index_ = int(self.refit(results))
+        elif metric is not None:
+            self.best_index_ = int(results[f"rank_test_{metric}"].argmin())
+            self.best_score_ = float(results[f"mean_test_{metric}"][self.best_index_])
+        if hasattr(self, "best_index_"):
+            self.best_params_ = results["params"][self.best_index_]
+        return metric
 
     def _best_estimator(self) -> Any:
         check_is_fitted(self, "best_estimator_")

@@ -86,54 +86,65 @@ def cross_validate(
     scoring: Scoring,
     scorer_data: ScorerData,
 ) -> dict[str, Any]:
-    """`cv_results_`"""
+    """Fit and score every candidate on every fold, and return `cv_results_`."""
     if not splits:
         raise ValueError("cv gives no splits.")
-    all_indices = np.arange(len(data.weights))
-    folds = []
-    for train, _ in splits:
-        weights = data.weights * np.bincount(all_indices[train], minlength=len(all_indices))
-        folds.append(dataclasses.replace(data, weights=weights))
-        if not weights.any():
-            raise ValueError("Every sample weight is zero in one training fold.")
-        estimator._layout(folds[-1])  # refuses a fold of one class
-    tests = [scorer_data.subset(all_indices[test]) for _, test in splits]
-
-    shape = len(grid.Cs), len(grid.gammas), len(splits)
-    table: dict[str, Array] = defaultdict(lambda: np.empty(shape))
-    paths = []
-    for g, gamma in enumerate(grid.gammas):
-        # gamma="scale" gives each fold a kernel of its own.
-        kernel_per_fold = isinstance(gamma, str) and gamma == "scale"
-        for group in np.split(np.arange(len(folds)), len(folds) if kernel_per_fold else 1):
-            template = grid.estimator_at(estimator, {"C": 1.0, "gamma": gamma}).set_params(
-                verbose=False
-            )
-            paths.append(
-                (g, group, RegularizationPath(template, data, [folds[f] for f in group], grid.Cs))
-            )
+    indices = np.arange(len(data.weights))
+    folds = [_training_fold(estimator, data, indices[train]) for train, _ in splits]
+    test_sets = [scorer_data.subset(indices[test]) for _, test in splits]
+    paths = _plan_paths(estimator, data, grid, folds)
+    # The folds' models skip validation, so they take n_features_in_ and feature_names_in_ here.
     input_attributes = {
         name: value for name, value in vars(estimator).items() if name.endswith("_in_")
     }
+
+    shape = len(grid.Cs), len(grid.gammas), len(splits)
+    table: dict[str, Array] = defaultdict(lambda: np.empty(shape))
     n_done = 0
     with (
         progress.progress_bar(estimator.verbose, "Search", int(np.prod(shape)), "fit") as report,
         solve_paths([path for _, _, path in paths]) as solved,
     ):
-        for (g, group, _), fits in zip(paths, solved, strict=True):
-            for c, position, model, seconds in fits:
-                f, start = group[position], time.perf_counter()
+        for (gamma_index, fold_indices, _), fits in zip(paths, solved, strict=True):
+            for C_index, position, model, fit_time in fits:
+                fold, start_time = fold_indices[position], time.perf_counter()
+                cell = C_index, gamma_index, fold
                 model.__dict__.update(input_attributes)
-                for name, score in scoring.score_fold(model, tests[f]).items():
-                    table[f"test_{name}"][c, g, f] = score
-                table["fit_time"][c, g, f] = seconds
-                table["score_time"][c, g, f] = time.perf_counter() - start
+                for name, score in scoring.score_fold(model, test_sets[fold]).items():
+                    table[f"test_{name}"][cell] = score
+                table["fit_time"][cell] = fit_time
+                table["score_time"][cell] = time.perf_counter() - start_time
                 n_done += 1
                 if report:
                     report(n_done, 0)
-    return _cv_results(
-        grid, {name: values.reshape(-1, len(splits)) for name, values in table.items()}
-    )
+    by_candidate = {name: values.reshape(-1, len(splits)) for name, values in table.items()}
+    return _cv_results(grid, by_candidate)
+
+
+def _training_fold(estimator: BaseSVM, data: TrainingData, train: Array) -> TrainingData:
+    """Multiply each sample's weight by the number of times that it occurs in `train`."""
+    weights = data.weights * np.bincount(train, minlength=len(data.weights))
+    if not weights.any():
+        raise ValueError("Every sample weight is zero in one training fold.")
+    fold = dataclasses.replace(data, weights=weights)
+    estimator._layout(fold)  # This raises if the fold has a single class.
+    return fold
+
+
+def _plan_paths(
+    estimator: BaseSVM, data: TrainingData, grid: Grid, folds: list[TrainingData]
+) -> list[tuple[int, Array, RegularizationPath]]:
+    """Return one path for each distinct kernel, with the indices of its gamma and its folds."""
+    paths = []
+    for gamma_index, gamma in enumerate(grid.gammas):
+        # gamma="scale" depends on the training samples, so it gives each fold its own kernel.
+        n_kernels = len(folds) if isinstance(gamma, str) and gamma == "scale" else 1
+        for fold_indices in np.split(np.arange(len(folds)), n_kernels):
+            template = grid.estimator_at(estimator, {"C": 1.0, "gamma": gamma})
+            template.set_params(verbose=False)
+            path = RegularizationPath(template, data, [folds[i] for i in fold_indices], grid.Cs)
+            paths.append((gamma_index, fold_indices, path))
+    return paths
 
 
 def _cv_results(grid: Grid, table: dict[str, Array]) -> dict[str, Any]:
@@ -154,7 +165,6 @@ def _cv_results(grid: Grid, table: dict[str, Array]) -> dict[str, Any]:
         results |= {f"split{f}_{name}": scores.copy() for f, scores in enumerate(values.T)}
         means = results[f"mean_{name}"] = values.mean(axis=1)
         results[f"std_{name}"] = values.std(axis=1)
-        results[f"rank_{name}"] = rankdata(np.where(np.isnan(means), np.inf, -means), "min").astype(
-            np.int32
-        )
+        ranks = rankdata(np.where(np.isnan(means), np.inf, -means), "min")
+        results[f"rank_{name}"] = ranks.astype(np.int32)
     return results

@@ -30,27 +30,27 @@ class RegularizationPath:
 
     def solve(self, report: Report | None = None) -> PathFits:
         """Solve by rising C, each from the last. The models are made as they are asked for."""
-        start, estimator, data = time.perf_counter(), self.estimator, self.data
-        kernel, layout = (
-            estimator._make_kernel(data.X, self.folds[0].weights),
-            estimator._layout(data),
-        )
+        start_time, estimator, data = time.perf_counter(), self.estimator, self.data
+        kernel = estimator._make_kernel(data.X, self.folds[0].weights)
+        layout = estimator._layout(data)
         solver = estimator._make_solver(kernel, data.X, layout, reused=True)
         solved: list[tuple[int, list[Solution], float]] = []
-        for c in np.argsort(self.Cs):
+        for C_index in np.argsort(self.Cs):
             guesses: list[Any] = [None] * len(self.folds)
             if solved:
-                guesses = [rescale_for_C(each.a, estimator.C, self.Cs[c]) for each in solved[-1][1]]
-            estimator.C = self.Cs[c]
+                _, previous, _ = solved[-1]
+                guesses = [
+                    rescale_for_C(each.a, estimator.C, self.Cs[C_index]) for each in previous
+                ]
+            estimator.C = self.Cs[C_index]
             duals = [estimator._dual_problem(fold, layout) for fold in self.folds]
             starts = [
                 dual.feasible_start(layout, guess)
                 for dual, guess in zip(duals, guesses, strict=True)
             ]
-            solved.append(
-                (c, estimator._solve(solver, duals, starts, report), time.perf_counter() - start)
-            )
-            start = time.perf_counter()
+            solutions = estimator._solve(solver, duals, starts, report)
+            solved.append((C_index, solutions, time.perf_counter() - start_time))
+            start_time = time.perf_counter()
             if report:
                 report(len(solved), 0)
 
@@ -58,11 +58,11 @@ class RegularizationPath:
             templates = [copy.copy(estimator) for _ in self.folds]
             for template, fold in zip(templates, self.folds, strict=True):
                 template._record_training(fold, kernel)
-            for c, solutions, seconds in solved:
+            for C_index, solutions, seconds in solved:
                 for position, solution in enumerate(solutions):
-                    model = copy.copy(templates[position]).set_params(C=self.Cs[c])
+                    model = copy.copy(templates[position]).set_params(C=self.Cs[C_index])
                     model._set_fitted_attributes(self.folds[position], kernel, solver, solution)
-                    yield c, position, model, seconds / len(solutions)
+                    yield C_index, position, model, seconds / len(solutions)
 
         return fits()
 
