@@ -27,17 +27,19 @@ Index max_small_segment_size(const SegmentLayout& layout, double entry_cost) {
 
 BlockPlan::BlockPlan(const SegmentLayout& layout, double entry_cost)
     : small{{}, {0}},
-      numbers(layout.segments(), -1),
-      places(*std::ranges::max_element(layout.samples) + 1) {
-  const Index largest = max_small_segment_size(layout, entry_cost);
+      small_index(layout.segments(), -1),
+      sample_positions(*std::ranges::max_element(layout.samples) + 1) {
+  const Index max_size = max_small_segment_size(layout, entry_cost);
   for (Index segment = 0; segment < layout.segments(); ++segment) {
     const Indices samples = layout.of(segment);
-    if (std::ssize(samples) > largest) continue;
+    if (std::ssize(samples) > max_size) continue;
     if (segment > 0 && std::ranges::equal(samples, layout.of(segment - 1))) {
-      numbers[segment] = numbers[segment - 1];
-    } else if (std::ranges::all_of(samples, [&](Index i) { return places[i].segment < 0; })) {
-      numbers[segment] = small.segments();
-      for (Index k = 0; k < std::ssize(samples); ++k) places[samples[k]] = {numbers[segment], k};
+      small_index[segment] = small_index[segment - 1];
+    } else if (std::ranges::all_of(samples,
+                                   [&](Index i) { return sample_positions[i].segment < 0; })) {
+      small_index[segment] = small.segments();
+      for (Index k = 0; k < std::ssize(samples); ++k)
+        sample_positions[samples[k]] = {small_index[segment], k};
       small.samples.insert(small.samples.end(), samples.begin(), samples.end());
       small.starts.push_back(std::ssize(small.samples));
     }
@@ -46,31 +48,33 @@ BlockPlan::BlockPlan(const SegmentLayout& layout, double entry_cost)
 
 bool BlockPlan::prefers_f32(const Operator& op) const {
   const double count = small.segments(), samples = small.samples.size();
-  double own = 0, support = 0;
+  double diagonal_entries = 0, mean_support = 0;
   for (Index segment = 0; segment < small.segments(); ++segment) {
     const double size = small.size(segment);
-    own += size * size,
-        support += std::min(size, kSupportVectorsPerSqrtSize * std::sqrt(size)) / count;
+    diagonal_entries += size * size,
+        mean_support += std::min(size, kSupportVectorsPerSqrtSize * std::sqrt(size)) / count;
   }
-  const double cross = (samples * samples - own) / 2;
+  const double cross_entries = (samples * samples - diagonal_entries) / 2;
   const double f64 = op.f64->traits().cost, f32 = op.f32->traits().cost;
-  const double check = kF64CheckCycles + support * (support + 2 * kF64CheckPackingEntries) * f64;
-  return (own + cross) * f32 + count * (count - 1) / 2 * check < cross * f64;
+  const double check_cycles =
+      kF64CheckCycles + mean_support * (mean_support + 2 * kF64CheckPackingEntries) * f64;
+  return (diagonal_entries + cross_entries) * f32 + count * (count - 1) / 2 * check_cycles <
+         cross_entries * f64;
 }
 
 bool BlockPlan::covers(std::span<const Part> parts) const {
-  const Index first = numbers[parts.front().segment];
-  return first >= 0 && numbers[parts.back().segment] >= first;
+  const Index first = small_index[parts.front().segment];
+  return first >= 0 && small_index[parts.back().segment] >= first;
 }
 
-bool BlockPlan::covers_all() const { return std::ranges::count(numbers, -1) == 0; }
+bool BlockPlan::covers_all() const { return std::ranges::count(small_index, -1) == 0; }
 
-Partition::Partition(Indices ends, Index most) {
-  for (Index item = 0; item + 1 < std::ssize(ends); ++item) {
-    if (runs.empty() || ends[item + 1] - ends[runs.back().begin] > most)
-      runs.push_back({item, item});
-    ++runs.back().end;
-    run_of.push_back(std::ssize(runs) - 1);
+Partition::Partition(Indices starts, Index max_size) {
+  for (Index item = 0; item + 1 < std::ssize(starts); ++item) {
+    if (groups.empty() || starts[item + 1] - starts[groups.back().begin] > max_size)
+      groups.push_back({item, item});
+    ++groups.back().end;
+    group_of.push_back(std::ssize(groups) - 1);
   }
 }
 

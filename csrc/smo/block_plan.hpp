@@ -6,7 +6,7 @@
 
 namespace kc {
 
-struct Place {
+struct SegmentPosition {
   Index segment = -1, offset = 0;
 };
 
@@ -20,17 +20,17 @@ struct BlockPlan {
 
   // The small segments. They share no samples: one that repeats the last is listed once.
   SegmentLayout small;
-  std::vector<Index> numbers;  // each segment's number among the small ones, or -1
-  std::vector<Place> places;   // each sample's place among the small segments
+  std::vector<Index> small_index;  // each segment's number among the small ones, or -1
+  std::vector<SegmentPosition> sample_positions;  // each sample's place among the small segments
 };
 
 // Consecutive items, cut into runs that have at most a given size or just one item.
 struct Partition {
   // Item k has the size ends[k + 1] - ends[k].
-  Partition(Indices ends, Index most);
+  Partition(Indices starts, Index max_size);
 
-  std::vector<Range> runs;
-  std::vector<Index> run_of;  // by item
+  std::vector<Range> groups;
+  std::vector<Index> group_of;  // by item
 };
 
 }  // namespace kc

@@ -16,13 +16,13 @@ CacheCounts RowCache::counts() const {
   return counts_;
 }
 
-std::shared_ptr<void> RowCache::claim(Index bytes) {
+std::shared_ptr<void> RowCache::try_reserve(Index bytes) {
   std::lock_guard lock(mutex_);
-  if (bytes > capacity_bytes_ - claimed_bytes_) return nullptr;
-  claimed_bytes_ += bytes;
+  if (bytes > capacity_bytes_ - reserved_bytes_) return nullptr;
+  reserved_bytes_ += bytes;
   return {this, [bytes](RowCache* self) {
-            std::lock_guard later(self->mutex_);
-            self->claimed_bytes_ -= bytes;
+            std::lock_guard release_lock(self->mutex_);
+            self->reserved_bytes_ -= bytes;
           }};
 }
 
@@ -31,13 +31,13 @@ Index RowCache::new_segment() {
   return next_segment_++;
 }
 
-void RowCache::drop(Index segment) {
+void RowCache::drop_segment(Index segment) {
   std::lock_guard lock(mutex_);
   const auto rows = segments_.find(segment);
   if (rows == segments_.end()) return;
   for (const auto& [sample, entry] : rows->second) {
     stored_bytes_ -= bytes_of(*entry->row);
-    order_.erase(entry);
+    lru_.erase(entry);
   }
   segments_.erase(rows);
 }
@@ -50,7 +50,7 @@ std::vector<RowCache::Handle> RowCache::find(Index segment, Indices samples) {
   for (std::size_t k = 0; k < samples.size(); ++k) {
     const auto entry = rows->second.find(samples[k]);
     if (entry == rows->second.end()) continue;
-    order_.splice(order_.begin(), order_, entry->second);
+    lru_.splice(lru_.begin(), lru_, entry->second);
     found[k] = entry->second->row;
     ++counts_.hits;
   }
@@ -79,11 +79,11 @@ std::vector<RowCache::Handle> RowCache::allocate(Index count, Index row_bytes) {
 
 void RowCache::insert(Index segment, Indices samples, const std::vector<Handle>& rows) {
   std::lock_guard lock(mutex_);
-  auto& known = segments_[segment];
+  auto& segment_rows = segments_[segment];
   for (std::size_t k = 0; k < samples.size(); ++k) {
-    if (known.contains(samples[k])) continue;  // another thread was faster
-    order_.push_front({segment, samples[k], rows[k]});
-    known.emplace(samples[k], order_.begin());
+    if (segment_rows.contains(samples[k])) continue;  // another thread was faster
+    lru_.push_front({segment, samples[k], rows[k]});
+    segment_rows.emplace(samples[k], lru_.begin());
     stored_bytes_ += bytes_of(*rows[k]);
   }
   evict_down_to(capacity_bytes_);
@@ -91,22 +91,22 @@ void RowCache::insert(Index segment, Indices samples, const std::vector<Handle>&
 }
 
 void RowCache::evict_down_to(Index bytes) {
-  while (stored_bytes_ > bytes && !order_.empty()) {
-    const Entry& oldest = order_.back();
+  while (stored_bytes_ > bytes && !lru_.empty()) {
+    const Entry& oldest = lru_.back();
     stored_bytes_ -= bytes_of(*oldest.row);
     segments_[oldest.segment].erase(oldest.sample);
-    order_.pop_back();
+    lru_.pop_back();
     ++counts_.evictions;
   }
 }
 
 void* RowCache::take_page() {
   if (free_pages_.empty()) {
-    const Index bytes = std::clamp(pages_ * page_bytes_, kFirstSlabBytes, kLargestSlabBytes);
+    const Index bytes = std::clamp(page_count_ * page_bytes_, kFirstSlabBytes, kLargestSlabBytes);
     const Index count = std::max<Index>(1, bytes / page_bytes_);
     std::byte* slab = slabs_.emplace_back(count * page_bytes_).data();
-    pages_ += count;
-    free_pages_.reserve(pages_);  // so that returning pages cannot fail
+    page_count_ += count;
+    free_pages_.reserve(page_count_);  // so that returning pages cannot fail
     for (Index page = count; page-- > 0;) free_pages_.push_back(slab + page * page_bytes_);
   }
   void* page = free_pages_.back();

@@ -35,12 +35,12 @@ class RowCache {
 
   // Promises a user of cheap rows this much room, until the result is destroyed. It is null if the
   // room is promised to others: such rows only pay if they are never evicted.
-  std::shared_ptr<void> claim(Index bytes);
+  std::shared_ptr<void> try_reserve(Index bytes);
 
   // A key for a new segment.
   Index new_segment();
   // Frees a segment's rows, which nobody will ask for again.
-  void drop(Index segment);
+  void drop_segment(Index segment);
 
   // The rows of these samples, now the most recently used; null for those that are absent.
   std::vector<Handle> find(Index segment, Indices samples);
@@ -54,7 +54,7 @@ class RowCache {
     Index segment, sample;
     Handle row;
   };
-  using Order = std::list<Entry>;
+  using LruList = std::list<Entry>;
 
   Index bytes_of(const Row& row) const { return std::ssize(row.pages) * page_bytes_; }
   void evict_down_to(Index bytes);
@@ -65,10 +65,10 @@ class RowCache {
   mutable std::recursive_mutex mutex_;
   std::vector<Buffer<std::byte>> slabs_;
   std::vector<void*> free_pages_;
-  Index pages_ = 0;
-  Order order_;  // the most recently used first
-  std::unordered_map<Index, std::unordered_map<Index, Order::iterator>> segments_;
-  Index stored_bytes_ = 0, claimed_bytes_ = 0, next_segment_ = 0;
+  Index page_count_ = 0;
+  LruList lru_;  // the most recently used first
+  std::unordered_map<Index, std::unordered_map<Index, LruList::iterator>> segments_;
+  Index stored_bytes_ = 0, reserved_bytes_ = 0, next_segment_ = 0;
   CacheCounts counts_;
 };
 

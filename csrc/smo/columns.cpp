@@ -15,70 +15,73 @@ constexpr double kCacheStoreCyclesPerByte = 0.5, kCacheInsertCycles = 600;
 }  // namespace
 
 template <class T>
-Columns<T>::Columns(Source<T> source, Segments segments)
+KernelColumns<T>::KernelColumns(KernelSource<T> source, Segments segments)
     : source_(source), segments_(std::move(segments)) {}
 
 template <class T>
-Columns<T>::Columns(Source<T> source, std::vector<Index> samples)
-    : Columns(source, Segments{std::make_shared<Segment<T>>(source.gram, source.any_cache(),
-                                                            std::move(samples))}) {}
+KernelColumns<T>::KernelColumns(KernelSource<T> source, std::vector<Index> samples)
+    : KernelColumns(source, Segments{std::make_shared<ColumnSegment<T>>(
+                                source.gram, source.any_cache(), std::move(samples))}) {}
 
 template <class T>
-std::vector<double> Columns<T>::product(const SparseCoefficients& changes) const {
-  std::vector<double> all = stored_product(changes);
-  if (borrowed_.empty()) return all;
-  return gather(all, borrowed_);
+std::vector<double> KernelColumns<T>::product(const SparseCoefficients& changes) const {
+  std::vector<double> full = full_product(changes);
+  if (view_positions_.empty()) return full;
+  return gather(full, view_positions_);
 }
 
 template <class T>
-std::vector<double> Columns<T>::product_at(Indices positions,
-                                           const SparseCoefficients& changes) const {
+std::vector<double> KernelColumns<T>::product_at(Indices positions,
+                                                 const SparseCoefficients& changes) const {
   const Index rows = std::ssize(changes.samples), width = std::ssize(positions);
   if (rows == 0 || width == 0) return std::vector<double>(width);
-  if (source_.factor) return Columns(source_.uncached(), samples_at(positions)).product(changes);
-  const bool use_stored =
-      is_cached() ? fits_in_cache(rows) &&
-                        stored_width() * sizeof(T) * kReadCost < width * gram().traits().cost
-                  : stored_width() * rows < width * (rows + kColumnPackingCostInEntries);
-  if (use_stored) return gather(stored_product(changes), stored_positions(positions));
-  Columns once(source_.uncached(), samples_at(positions));
-  once.as_if_cached_ = is_cached();
-  return once.product(changes);
+  if (source_.factor)
+    return KernelColumns(source_.uncached(), samples_at(positions)).product(changes);
+  const bool use_full_rows =
+      is_cached() ? fits_in_cache(rows) && full_width() * sizeof(T) * kCacheReadCyclesPerByte <
+                                               width * gram().traits().cost
+                  : full_width() * rows < width * (rows + kColumnPackingCostInEntries);
+  if (use_full_rows) return gather(full_product(changes), full_positions(positions));
+  KernelColumns temporary(source_.uncached(), samples_at(positions));
+  temporary.sums_whole_entries_ = is_cached();
+  return temporary.product(changes);
 }
 
 template <class T>
-Columns<T> Columns<T>::subset(Indices positions) const {
+KernelColumns<T> KernelColumns<T>::subset(Indices positions) const {
   const Index width = std::ssize(positions);
   // A row that ends up changed is needed at full width anyway, for the variables left behind.
   if (is_cached() && fits_in_cache(width) &&
-      kReadsPerCachedRow * stored_width() * sizeof(T) * kReadCost < width * gram().traits().cost) {
-    Columns borrower(source_, segments_);
-    borrower.borrowed_ = stored_positions(positions);
-    return borrower;
+      kReadsPerCachedRow * full_width() * sizeof(T) * kCacheReadCyclesPerByte <
+          width * gram().traits().cost) {
+    KernelColumns view(source_, segments_);
+    view.view_positions_ = full_positions(positions);
+    return view;
   }
-  return Columns(source_, samples_at(positions));
+  return KernelColumns(source_, samples_at(positions));
 }
 
 template <class T>
-std::vector<Index> Columns<T>::recall(Indices positions, T* block) const {
+std::vector<Index> KernelColumns<T>::gather_cached_block(Indices positions, T* block) const {
   const Index count = std::ssize(positions);
-  const std::vector<Index> stored = stored_positions(positions), samples = samples_at(positions);
+  const std::vector<Index> in_full_row = full_positions(positions), samples = samples_at(positions);
   // Where a small block costs as much as a wide one, most of these rows are worth having whole.
-  const Index wide = gram().traits().block_columns;
-  const bool whole_rows = wide > count && stored_width() <= 8 * wide && fits_in_cache(count);
+  const Index min_block_width = gram().traits().block_columns;
+  const bool whole_rows =
+      min_block_width > count && full_width() <= 8 * min_block_width && fits_in_cache(count);
   std::vector<char> absent(count);
   std::vector<Index> pages(count), offsets(count);
   Index first = 0;
   Range part{0, 0};  // the block's columns in this segment
   for (const auto& segment : segments_) {
-    for (part.begin = part.end; part.end < count && stored[part.end] < first + segment->size();
+    for (part.begin = part.end; part.end < count && in_full_row[part.end] < first + segment->size();
          ++part.end) {
-      pages[part.end] = (stored[part.end] - first) / segment->page_entries();
-      offsets[part.end] = (stored[part.end] - first) % segment->page_entries();
+      pages[part.end] = (in_full_row[part.end] - first) / segment->page_entries();
+      offsets[part.end] = (in_full_row[part.end] - first) % segment->page_entries();
     }
     first += segment->size();
     if (part.size() == 0) continue;
-    const auto rows = whole_rows ? segment->fetch(samples) : segment->find(samples);
+    const auto rows = whole_rows ? segment->find_or_compute(samples) : segment->find(samples);
     parallel_ranges(count, 4.0 * part.size(), 1, [&](Range task) {
       for (Index i = task.begin; i < task.end; ++i) {
         if (!rows[i]) absent[i] = true;
@@ -98,26 +101,26 @@ std::vector<Index> Columns<T>::recall(Indices positions, T* block) const {
 }
 
 template <class T>
-Index Columns<T>::stored_width() const {
+Index KernelColumns<T>::full_width() const {
   Index width = 0;
   for (const auto& segment : segments_) width += segment->size();
   return width;
 }
 
 template <class T>
-bool Columns<T>::fits_in_cache(Index rows) const {
-  return 1.0 * rows * stored_width() * sizeof(T) <= source_.cache->capacity_bytes();
+bool KernelColumns<T>::fits_in_cache(Index rows) const {
+  return 1.0 * rows * full_width() * sizeof(T) <= source_.cache->capacity_bytes();
 }
 
 template <class T>
-std::vector<Index> Columns<T>::stored_positions(Indices positions) const {
-  if (borrowed_.empty()) return {positions.begin(), positions.end()};
-  return gather(borrowed_, positions);
+std::vector<Index> KernelColumns<T>::full_positions(Indices positions) const {
+  if (view_positions_.empty()) return {positions.begin(), positions.end()};
+  return gather(view_positions_, positions);
 }
 
 template <class T>
-std::vector<Index> Columns<T>::samples_at(Indices positions) const {
-  std::vector<Index> samples = stored_positions(positions);
+std::vector<Index> KernelColumns<T>::samples_at(Indices positions) const {
+  std::vector<Index> samples = full_positions(positions);
   auto segment = segments_.begin();
   Index first = 0;
   for (Index& at : samples) {
@@ -129,24 +132,26 @@ std::vector<Index> Columns<T>::samples_at(Indices positions) const {
 
 // Rows are kept from the time when computing them again has cost as much as storing them would.
 template <class T>
-bool Columns<T>::repeats_rows(Indices rows) const {
-  if (claim_ || source_.spare_cache == nullptr) return claim_ != nullptr;
-  const double saving = gram().traits().cost - kReadCost * sizeof(T);
+bool KernelColumns<T>::should_cache_cheap_rows(Indices rows) const {
+  if (reservation_ || source_.optional_cache == nullptr) return reservation_ != nullptr;
+  const double saving = gram().traits().cost - kCacheReadCyclesPerByte * sizeof(T);
   if (saving <= 0) return false;
   if (!distinct_rows_) distinct_rows_.emplace();
   for (Index row : rows) distinct_rows_->insert(row);
-  rows_asked_ += std::ssize(rows);
-  const Index distinct = distinct_rows_->size(), width = stored_width();
+  rows_requested_ += std::ssize(rows);
+  const Index distinct = distinct_rows_->size(), width = full_width();
   const double row_cycles = kCacheStoreCyclesPerByte * sizeof(T) * width + kCacheInsertCycles;
-  if ((rows_asked_ - distinct) * (saving * width - kCacheInsertCycles / 2) < distinct * row_cycles)
+  if ((rows_requested_ - distinct) * (saving * width - kCacheInsertCycles / 2) <
+      distinct * row_cycles)
     return false;
-  claim_ = source_.spare_cache->claim(std::min(5 * distinct / 4, width) * width * sizeof(T));
-  return claim_ != nullptr;
+  reservation_ =
+      source_.optional_cache->try_reserve(std::min(5 * distinct / 4, width) * width * sizeof(T));
+  return reservation_ != nullptr;
 }
 
 template <class T>
-std::vector<double> Columns<T>::stored_product(const SparseCoefficients& changes) const {
-  std::vector<double> sums(stored_width());
+std::vector<double> KernelColumns<T>::full_product(const SparseCoefficients& changes) const {
+  std::vector<double> sums(full_width());
   const Index count = std::ssize(changes.samples);
   if (count == 0) return sums;
   double* out = sums.data();
@@ -161,18 +166,19 @@ std::vector<double> Columns<T>::stored_product(const SparseCoefficients& changes
   }
   const std::vector<T> weights(changes.values.begin(), changes.values.end());
   const Traits traits = gram().traits();
-  const bool reads = is_cached() || repeats_rows(changes.samples);
-  const auto rows = reads ? nullptr : gram().pack_rows({Side::left, changes.samples});
+  const bool use_cache = is_cached() || should_cache_cheap_rows(changes.samples);
+  const auto rows = use_cache ? nullptr : gram().pack_rows({Side::left, changes.samples});
   for (const auto& segment : segments_) {
-    if (reads) {
-      segment->add_cached(changes.samples, weights.data(), out);
+    if (use_cache) {
+      segment->accumulate_cached(changes.samples, weights.data(), out);
     } else {
       const Packed& columns = segment->packed();
-      const auto add = [&](Range across) {
-        if (as_if_cached_)
-          return gram().Gram<T>::accumulate(*rows, {0, count}, columns, across, weights.data(),
-                                            out + across.begin);
-        gram().accumulate(*rows, {0, count}, columns, across, weights.data(), out + across.begin);
+      const auto add = [&](Range column_range) {
+        if (sums_whole_entries_)
+          return gram().Gram<T>::accumulate(*rows, {0, count}, columns, column_range,
+                                            weights.data(), out + column_range.begin);
+        gram().accumulate(*rows, {0, count}, columns, column_range, weights.data(),
+                          out + column_range.begin);
       };
       parallel_ranges(segment->size(), count * traits.cost, traits.block_columns, add,
                       traits.threaded);
@@ -182,7 +188,7 @@ std::vector<double> Columns<T>::stored_product(const SparseCoefficients& changes
   return sums;
 }
 
-template class Columns<float>;
-template class Columns<double>;
+template class KernelColumns<float>;
+template class KernelColumns<double>;
 
 }  // namespace kc

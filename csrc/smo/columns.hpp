@@ -15,7 +15,7 @@ namespace kc {
 
 // Where entries and products come from.
 template <class T>
-struct Source {
+struct KernelSource {
   const Gram<T>& gram;
   RowCache* cache = nullptr;
   const Factor* factor = nullptr;  // if the kernel is linear
@@ -23,23 +23,23 @@ struct Source {
 
   // In place of `cache` where rows are cheap. It is used once a problem asks for the same rows
   // often.
-  RowCache* spare_cache = nullptr;
+  RowCache* optional_cache = nullptr;
 
-  Source uncached() const { return {gram, nullptr, factor, is_stored}; }
-  RowCache* any_cache() const { return cache ? cache : spare_cache; }
+  KernelSource uncached() const { return {gram, nullptr, factor, is_stored}; }
+  RowCache* any_cache() const { return cache ? cache : optional_cache; }
 };
 
 template <class T>
-class Columns {
+class KernelColumns {
  public:
-  using Segments = std::vector<std::shared_ptr<const Segment<T>>>;
+  using Segments = std::vector<std::shared_ptr<const ColumnSegment<T>>>;
 
   // The variables are the segments' samples, in order.
-  Columns(Source<T> source, Segments segments);
-  Columns(Source<T> source, std::vector<Index> samples);
+  KernelColumns(KernelSource<T> source, Segments segments);
+  KernelColumns(KernelSource<T> source, std::vector<Index> samples);
 
   const Gram<T>& gram() const { return source_.gram; }
-  const Source<T>& source() const { return source_; }
+  const KernelSource<T>& source() const { return source_; }
   bool is_cached() const { return source_.cache != nullptr; }
 
   // K(all variables, changed samples) times the changes.
@@ -47,30 +47,30 @@ class Columns {
   // The same for the variables at `positions`, once.
   std::vector<double> product_at(Indices positions, const SparseCoefficients& changes) const;
   // The columns at `positions`, for a problem of their own.
-  Columns subset(Indices positions) const;
+  KernelColumns subset(Indices positions) const;
 
   // Copies from the cache the rows that it holds of the square block at `positions`, which rise.
   // Returns which rows of the block are still missing.
-  std::vector<Index> recall(Indices positions, T* block) const;
+  std::vector<Index> gather_cached_block(Indices positions, T* block) const;
 
  private:
-  Index stored_width() const;
+  Index full_width() const;
   bool fits_in_cache(Index rows) const;
-  std::vector<Index> stored_positions(Indices positions) const;
+  std::vector<Index> full_positions(Indices positions) const;
   std::vector<Index> samples_at(Indices positions) const;
-  bool repeats_rows(Indices rows) const;
-  std::vector<double> stored_product(const SparseCoefficients& changes) const;
+  bool should_cache_cheap_rows(Indices rows) const;
+  std::vector<double> full_product(const SparseCoefficients& changes) const;
 
-  Source<T> source_;
+  KernelSource<T> source_;
   Segments segments_;
   // When borrowing, the variables' positions among the segments' samples. Otherwise empty.
-  std::vector<Index> borrowed_;
+  std::vector<Index> view_positions_;
   // Sums whole entries, as the cache does, where the Gram might sum its terms one by one.
-  bool as_if_cached_ = false;
+  bool sums_whole_entries_ = false;
   // The rows of all products so far, and the room in the spare cache once they have earned it.
-  mutable Index rows_asked_ = 0;
+  mutable Index rows_requested_ = 0;
   mutable std::optional<KeyTable> distinct_rows_;
-  mutable std::shared_ptr<void> claim_;
+  mutable std::shared_ptr<void> reservation_;
 };
 
 }  // namespace kc

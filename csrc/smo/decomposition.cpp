@@ -37,7 +37,7 @@ constexpr double kGradientScanCycles = 30, kSmoCyclesPerBlockEntry = 0.8;
 // A dear kernel gets small sets, which touch fewer rows. A small problem is one set, and keeps its
 // rows.
 template <class T>
-Index working_set_size(Index variables, const Columns<T>& columns) {
+Index working_set_size(Index variables, const KernelColumns<T>& columns) {
   if (columns.source().is_stored || variables <= (columns.is_cached() ? 300 : 600))
     return variables;
   const double sqrt_n = std::sqrt(variables);
@@ -105,7 +105,8 @@ DecompositionSolver<T>::DecompositionSolver(const KernelData<T>& kernel_data, So
 }
 
 template <class T>
-void DecompositionSolver<T>::run(Variables& variables, const Columns<T>& columns, double tol) {
+void DecompositionSolver<T>::run(Variables& variables, const KernelColumns<T>& columns,
+                                 double tol) {
   tol_ = tol;
   iterate(variables, columns);
 }
@@ -131,7 +132,7 @@ double DecompositionSolver<T>::target_gap(const GroupThresholds& thresholds) con
 }
 
 template <class T>
-void DecompositionSolver<T>::iterate(Variables& variables, const Columns<T>& columns) {
+void DecompositionSolver<T>::iterate(Variables& variables, const KernelColumns<T>& columns) {
   Index size = working_set_size(variables.size(), columns);
   WorkingSetSelector selector;
   for (Index iteration = 0; !stalled_ && !state_.is_out_of_steps(); ++iteration) {
@@ -189,8 +190,8 @@ void DecompositionSolver<T>::iterate(Variables& variables, const Columns<T>& col
 template <class T>
 bool DecompositionSolver<T>::optimise_working_set(Variables& variables,
                                                   const GroupThresholds& thresholds,
-                                                  const Columns<T>& columns, Indices working_set,
-                                                  InnerStopping stopping) {
+                                                  const KernelColumns<T>& columns,
+                                                  Indices working_set, InnerStopping stopping) {
   const auto result = subproblem_.solve(variables, thresholds, columns, working_set, stopping);
   double weighted_sq_norm = weighted_sq_norm_;
   for (std::size_t k = 0; k < working_set.size(); ++k) {
@@ -217,7 +218,7 @@ bool DecompositionSolver<T>::optimise_working_set(Variables& variables,
 }
 
 template <class T>
-void DecompositionSolver<T>::solve_shrunk(Variables& variables, const Columns<T>& columns,
+void DecompositionSolver<T>::solve_shrunk(Variables& variables, const KernelColumns<T>& columns,
                                           Indices active_set) {
   Variables shrunk = variables.subset(active_set);
   iterate(shrunk, columns.subset(active_set));

@@ -34,16 +34,17 @@ class DecompositionSolver {
 
   // Lowers the gap to `tol`, if the budget and T's rounding allow it. Single precision stops short
   // of `tol` by its expected error. An overflow ends it, and shows in the gradient.
-  void run(Variables& variables, const Columns<T>& columns, double tol);
+  void run(Variables& variables, const KernelColumns<T>& columns, double tol);
 
   // The weight of all changes so far, by the factors for updates, which bounds their drift.
   double total_update_l1() const { return total_update_l1_; }
 
  private:
-  void iterate(Variables& variables, const Columns<T>& columns);
+  void iterate(Variables& variables, const KernelColumns<T>& columns);
   bool optimise_working_set(Variables& variables, const GroupThresholds& thresholds,
-                            const Columns<T>& columns, Indices working_set, InnerStopping stopping);
-  void solve_shrunk(Variables& variables, const Columns<T>& columns, Indices active_set);
+                            const KernelColumns<T>& columns, Indices working_set,
+                            InnerStopping stopping);
+  void solve_shrunk(Variables& variables, const KernelColumns<T>& columns, Indices active_set);
   double expected_gradient_error(double weighted_sq_norm) const;
   double target_gap(const GroupThresholds& thresholds) const;
 

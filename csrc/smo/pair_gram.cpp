@@ -12,8 +12,8 @@ namespace kc {
 // (-Wsubobject-linkage) in a unity build.
 struct PackedPairPositions : Packed {
   std::vector<Index> positions;
-  Index in_first = 0;
-  Index in_order = 0;  // the first so many are 0, 1, 2...
+  Index count_in_first = 0;
+  Index identity_prefix = 0;  // the first so many are 0, 1, 2...
 };
 
 template <class T>
@@ -51,56 +51,58 @@ std::unique_ptr<Packed> PairGram<T>::pack_rows(Selection rows) const {
   auto packed = std::make_unique<PackedPairPositions>();
   packed->positions.resize(rows.size());
   for (Index k = 0; k < rows.size(); ++k) {
-    const auto [segment, offset] = plan_.places[rows.samples[k]];
+    const auto [segment, offset] = plan_.sample_positions[rows.samples[k]];
     const bool in_first = segment == blocks_.segments[0];
     packed->positions[k] = offset + (in_first ? 0 : sizes_[0]);
-    packed->in_first += in_first;
+    packed->count_in_first += in_first;
   }
-  while (packed->in_order < rows.size() && packed->positions[packed->in_order] == packed->in_order)
-    ++packed->in_order;
+  while (packed->identity_prefix < rows.size() &&
+         packed->positions[packed->identity_prefix] == packed->identity_prefix)
+    ++packed->identity_prefix;
   return packed;
 }
 
 template <class T>
 void PairGram<T>::fill(const Packed& rows, Range r, const Packed& columns, Range c, T* out,
                        Index stride) const {
-  const auto& down = static_cast<const PackedPairPositions&>(rows).positions;
-  const auto& across = static_cast<const PackedPairPositions&>(columns);
-  const Index* const at = across.positions.data();
-  const Index split = std::clamp(across.in_first, c.begin, c.end);
+  const auto& row_positions = static_cast<const PackedPairPositions&>(rows).positions;
+  const auto& packed_columns = static_cast<const PackedPairPositions&>(columns);
+  const Index* const column_positions = packed_columns.positions.data();
+  const Index split = std::clamp(packed_columns.count_in_first, c.begin, c.end);
   const std::array<Range, 2> parts{{{c.begin, split}, {split, c.end}}};
-  const auto is_known = [&](Index position) { return slots_[position] >= 0; };
-  if (!slots_.empty() && !(std::ranges::all_of(slice(down, r), is_known) &&
-                           std::ranges::all_of(slice(across.positions, c), is_known)))
-    compute_cross(down, across.positions);
+  const auto is_computed = [&](Index position) { return slots_[position] >= 0; };
+  if (!slots_.empty() && !(std::ranges::all_of(slice(row_positions, r), is_computed) &&
+                           std::ranges::all_of(slice(packed_columns.positions, c), is_computed)))
+    compute_partial_cross(row_positions, packed_columns.positions);
 
   for (Index i = r.begin; i < r.end; ++i, out += stride) {
-    const int side = down[i] >= sizes_[0];
+    const int side = row_positions[i] >= sizes_[0];
     const auto copy = [&](Range part, auto entry) {
-      const Index middle = std::clamp(across.in_order, part.begin, part.end);
+      const Index middle = std::clamp(packed_columns.identity_prefix, part.begin, part.end);
       for (Index j = part.begin; j < middle; ++j) out[j - c.begin] = entry(j);
-      for (Index j = middle; j < part.end; ++j) out[j - c.begin] = entry(at[j]);
+      for (Index j = middle; j < part.end; ++j) out[j - c.begin] = entry(column_positions[j]);
     };
-    const Index second = sizes_[0], offset = down[i] - side * second;
-    const T* own = blocks_.diagonal[side] + offset * sizes_[side];
-    copy(parts[side], [=](Index position) { return own[position - side * second]; });
+    const Index second_start = sizes_[0], offset = row_positions[i] - side * second_start;
+    const T* diagonal_row = blocks_.diagonal[side] + offset * sizes_[side];
+    copy(parts[side], [=](Index position) { return diagonal_row[position - side * second_start]; });
     if (parts[1 - side].size() == 0) continue;
     if (!slots_.empty()) {
-      const Index mine = side == 0 ? partial_stride_ : 1, theirs = side == 0 ? 1 : partial_stride_;
-      const T* line = partial_.data() + slots_[down[i]] * mine;
-      copy(parts[1 - side], [&](Index other) { return line[slots_[other] * theirs]; });
-    } else if (const Index pitch = blocks_.stride; side == 0) {
-      const T* row = blocks_.cross + offset * pitch;
-      copy(parts[1], [=](Index other) { return row[other - second]; });
+      const Index row_step = side == 0 ? partial_stride_ : 1,
+                  column_step = side == 0 ? 1 : partial_stride_;
+      const T* partial_row = partial_.data() + slots_[row_positions[i]] * row_step;
+      copy(parts[1 - side], [&](Index other) { return partial_row[slots_[other] * column_step]; });
+    } else if (const Index cross_stride = blocks_.stride; side == 0) {
+      const T* row = blocks_.cross + offset * cross_stride;
+      copy(parts[1], [=](Index other) { return row[other - second_start]; });
     } else {
       const T* column = blocks_.cross + offset;
-      copy(parts[0], [=](Index other) { return column[other * pitch]; });
+      copy(parts[0], [=](Index other) { return column[other * cross_stride]; });
     }
   }
 }
 
 template <class T>
-void PairGram<T>::compute_cross(Indices rows, Indices columns) const {
+void PairGram<T>::compute_partial_cross(Indices rows, Indices columns) const {
   std::ranges::fill(slots_, -1);
   std::array<std::vector<Index>, 2> samples;
   for (const Indices positions : {rows, columns}) {

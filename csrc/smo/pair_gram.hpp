@@ -47,7 +47,7 @@ class PairGram final : public Gram<T> {
   void diagonal(Selection samples, T* out) const override { source_.diagonal(samples, out); }
 
  private:
-  void compute_cross(Indices rows, Indices columns) const;
+  void compute_partial_cross(Indices rows, Indices columns) const;
 
   const Gram<T>& source_;
   const BlockPlan& plan_;

@@ -14,17 +14,18 @@ constexpr int kMaxGradientRecomputations = 4;
 constexpr double kSymmetricReuseCycles = 2;
 
 // Whether the block among this many support vectors is better computed as a triangle.
-bool prefers_symmetric_product(const Source<double>& source, Index count) {
+bool prefers_symmetric_product(const KernelSource<double>& source, Index count) {
   const Traits traits = source.gram.traits();
   if (source.factor || source.is_stored || !traits.symmetric) return false;
   return symmetric_share(traits, count) * (traits.cost + kSymmetricReuseCycles) < traits.cost;
 }
 
 // (K a)_i at `positions`, which rise. `all` is the support.
-std::vector<double> f64_decision_sums(const Source<double>& source, const Variables& variables,
-                                      Indices positions, const SparseCoefficients& support) {
+std::vector<double> f64_decision_sums(const KernelSource<double>& source,
+                                      const Variables& variables, Indices positions,
+                                      const SparseCoefficients& support) {
   const auto product = [&](Indices at, const SparseCoefficients& changes) {
-    return Columns<double>(source, gather(variables.samples, at)).product(changes);
+    return KernelColumns<double>(source, gather(variables.samples, at)).product(changes);
   };
   std::vector<Index> support_vectors, non_support_vectors;  // the support
   for (Index i : positions)

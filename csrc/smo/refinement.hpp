@@ -13,7 +13,7 @@ constexpr double kToleranceSafetyFactor = 0.95;
 template <class T>
 struct Workspace {
   const KernelData<T>& kernel_data;
-  Columns<T> columns;
+  KernelColumns<T> columns;
 };
 
 // Descends in double precision from exact gradients. `base` is p; `others` is the support outside

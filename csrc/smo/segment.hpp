@@ -9,11 +9,11 @@ namespace kc {
 
 // Samples packed as columns, with their key in the cache. Problems may share one across threads.
 template <class T>
-class Segment {
+class ColumnSegment {
  public:
   // `cache` is null where computing a row again is faster than reading it.
-  Segment(const Gram<T>& gram, RowCache* cache, std::vector<Index> samples);
-  ~Segment();
+  ColumnSegment(const Gram<T>& gram, RowCache* cache, std::vector<Index> samples);
+  ~ColumnSegment();
 
   Indices samples() const { return samples_; }
   Index size() const { return std::ssize(samples_); }
@@ -21,11 +21,11 @@ class Segment {
   const Packed& packed() const;
 
   // out[j] += sum_i weights[i] K(rows[i], column j), through the cache.
-  void add_cached(Indices rows, const T* weights, double* out) const;
+  void accumulate_cached(Indices rows, const T* weights, double* out) const;
 
   std::vector<RowCache::Handle> find(Indices rows) const { return cache_->find(key_, rows); }
   // The same, with the absent rows computed.
-  std::vector<RowCache::Handle> fetch(Indices rows) const;
+  std::vector<RowCache::Handle> find_or_compute(Indices rows) const;
   // Entries of one page of a cached row.
   Index page_entries() const { return cache_->page_bytes() / sizeof(T); }
 
@@ -36,11 +36,11 @@ class Segment {
   RowCache* const cache_;
   const Index key_;
   const std::vector<Index> samples_;
-  mutable std::mutex packing_;
+  mutable std::mutex packing_mutex_;
   mutable std::unique_ptr<Packed> packed_;
 };
 
 // Cycles to read one byte of a cached row from memory.
-constexpr double kReadCost = 0.1;
+constexpr double kCacheReadCyclesPerByte = 0.1;
 
 }  // namespace kc

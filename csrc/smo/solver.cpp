@@ -91,7 +91,7 @@ std::vector<double> decision_sums_at(Indices positions, const Variables& variabl
     }
   }
   std::vector<double> sums =
-      Columns<double>(f64.columns.source().uncached(), std::move(samples)).product(support);
+      KernelColumns<double>(f64.columns.source().uncached(), std::move(samples)).product(support);
   require_finite(sums.data(), std::ssize(sums));
   return sums;
 }

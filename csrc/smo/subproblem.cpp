@@ -49,8 +49,8 @@ Index alternate_smo_and_newton(const WorkingSetProblem<T>& problem, InnerStoppin
 template <class T>
 typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
                                                     const GroupThresholds& thresholds,
-                                                    const Columns<T>& columns, Indices positions,
-                                                    InnerStopping stopping) {
+                                                    const KernelColumns<T>& columns,
+                                                    Indices positions, InnerStopping stopping) {
   // Each group is padded to whole vectors with copies of its last variable that cannot move.
   const auto second_group_start =
       std::lower_bound(positions.begin(), positions.end(), variables.split);
@@ -119,7 +119,7 @@ std::vector<double> Subproblem<T>::product(std::span<const double> before,
 }
 
 template <class T>
-void Subproblem<T>::prepare_rows(const Columns<T>& columns, Indices slots,
+void Subproblem<T>::prepare_rows(const KernelColumns<T>& columns, Indices slots,
                                  std::vector<Index> samples) {
   if (samples == samples_) return;
   gram_ = &columns.gram();
@@ -137,7 +137,7 @@ void Subproblem<T>::prepare_rows(const Columns<T>& columns, Indices slots,
     return;
   }
   for (Index i = 0; i < count; ++i) rows_[i] = block_.data() + i * count;
-  const std::vector<Index> missing = columns.recall(slots, block_.data());
+  const std::vector<Index> missing = columns.gather_cached_block(slots, block_.data());
   if (!missing.empty()) complete_block(missing);
 }
 

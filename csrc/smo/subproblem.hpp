@@ -33,13 +33,13 @@ class Subproblem {
 
   // Runs SMO on the variables at `positions` until they reach the goal.
   Result solve(const Variables& variables, const GroupThresholds& thresholds,
-               const Columns<T>& columns, Indices positions, InnerStopping stopping);
+               const KernelColumns<T>& columns, Indices positions, InnerStopping stopping);
 
   // K(set, set) times the changes from `before` to the last result, from the rows that it made.
   std::vector<double> product(std::span<const double> before, const Result& result) const;
 
  private:
-  void prepare_rows(const Columns<T>& columns, Indices slots, std::vector<Index> samples);
+  void prepare_rows(const KernelColumns<T>& columns, Indices slots, std::vector<Index> samples);
   void complete_block(const std::vector<Index>& missing);
   const T* compute_row(Index i);
 

@@ -32,12 +32,12 @@ Index stored_block_bytes(const BlockPlan& plan, Index cache_bytes) {
 }
 
 template <class T>
-Source<T> choose_kernel_source(const Gram<T>& gram, RowCache& cache, const Factor* factor) {
+KernelSource<T> choose_kernel_source(const Gram<T>& gram, RowCache& cache, const Factor* factor) {
   const Traits traits = gram.traits();
   if (factor != nullptr) return {.gram = gram, .factor = factor};
   if (traits.cost > kMinCyclesPerByteToCache * sizeof(T)) return {.gram = gram, .cache = &cache};
   // Whether the spare cache is used depends on its size, so it must not change a bit.
-  return {.gram = gram, .spare_cache = traits.mirrors_exactly ? &cache : nullptr};
+  return {.gram = gram, .optional_cache = traits.mirrors_exactly ? &cache : nullptr};
 }
 
 bool can_train_in_f32(const EntryBounds& bounds) {
@@ -52,27 +52,27 @@ bool can_train_in_f32(const EntryBounds& bounds) {
 }  // namespace
 
 template <class T>
-struct Trainer::Shared {
-  const Source<T> source;
+struct Trainer::PrecisionData {
+  const KernelSource<T> source;
   KernelData<T> kernel_data;
-  typename Columns<T>::Segments segments;
+  typename KernelColumns<T>::Segments segments;
 
-  Shared(const Gram<T>& gram, RowCache& cache, const Factor* factor, Selection all,
-         const SegmentLayout& layout)
+  PrecisionData(const Gram<T>& gram, RowCache& cache, const Factor* factor, Selection all,
+                const SegmentLayout& layout)
       : source(choose_kernel_source(gram, cache, factor)),
         kernel_data{std::vector<T>(all.size()), {}} {
     gram.diagonal(all, kernel_data.diagonal.data());
     for (Index segment = 0; segment < layout.segments(); ++segment) {
       const Indices members = layout.of(segment);
-      segments.push_back(std::make_shared<Segment<T>>(gram, source.any_cache(),
-                                                      std::vector(members.begin(), members.end())));
+      segments.push_back(std::make_shared<ColumnSegment<T>>(
+          gram, source.any_cache(), std::vector(members.begin(), members.end())));
     }
   }
 
   Workspace<T> workspace(std::span<const Part> parts) const {
-    typename Columns<T>::Segments chosen;
-    for (const Part& part : parts) chosen.push_back(segments[part.segment]);
-    return {kernel_data, {source, std::move(chosen)}};
+    typename KernelColumns<T>::Segments problem_segments;
+    for (const Part& part : parts) problem_segments.push_back(segments[part.segment]);
+    return {kernel_data, {source, std::move(problem_segments)}};
   }
 };
 
@@ -84,8 +84,8 @@ Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cac
       factor_(operator_.make_factor && !plan_.covers_all() ? operator_.make_factor() : nullptr),
       block_bytes_(stored_block_bytes(plan_, cache_bytes)),
       cache_(cache_bytes - block_bytes_, cache_page_bytes(segment_starts)) {
-  const std::vector<Index> every = first_indices(std::ssize(plan_.places));
-  const Selection all{Side::left, every};
+  const std::vector<Index> all_samples = first_indices(std::ssize(plan_.sample_positions));
+  const Selection all{Side::left, all_samples};
   const Traits traits = operator_.f64->traits();
   const bool f32_bands = plan_.prefers_f32(operator_);
   const bool f32_rows =
@@ -93,11 +93,13 @@ Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cac
       (operator_.is_f32_faster() || (traits.symmetric && traits.cost < kMemoryBoundEntryCycles));
   if (f32_bands || f32_rows) {
     if (const EntryBounds bounds = operator_.f32->bounds(all); can_train_in_f32(bounds)) {
-      f32_ = std::make_unique<Shared<float>>(*operator_.f32, cache_, factor_.get(), all, layout_);
+      f32_ = std::make_unique<PrecisionData<float>>(*operator_.f32, cache_, factor_.get(), all,
+                                                    layout_);
       f32_->kernel_data.factors = f32_error_factors(bounds, traits.mirrors_exactly && !factor_);
     }
   }
-  f64_ = std::make_unique<Shared<double>>(*operator_.f64, cache_, factor_.get(), all, layout_);
+  f64_ =
+      std::make_unique<PrecisionData<double>>(*operator_.f64, cache_, factor_.get(), all, layout_);
   f64_->kernel_data.factors = f64_error_factors(f64_->kernel_data.diagonal);
   require_finite(f64_->kernel_data.diagonal.data(), all.size());
 
@@ -115,11 +117,11 @@ std::vector<Outcome> Trainer::solve(const Problems& problems) {
   std::vector<Index> small, large;
   for (Index problem = 0; problem < std::ssize(outcomes); ++problem)
     (plan_.covers(problems.parts_of(problem)) ? small : large).push_back(problem);
-  const auto one = [&](Index k) {
-    outcomes[large[k]] = solve_by_rows(problems, large[k]);
+  const auto solve_large = [&](Index k) {
+    outcomes[large[k]] = solve_large_problem(problems, large[k]);
     report_done();
   };
-  parallel_for(std::ssize(large), one, operator_.f64->traits().threaded);
+  parallel_for(std::ssize(large), solve_large, operator_.f64->traits().threaded);
   std::visit([&](auto& bands) { bands->solve(problems, small, outcomes.data()); }, bands_);
   return outcomes;
 }
@@ -131,7 +133,7 @@ CacheCounts Trainer::cache_counts() const {
           rows.peak_bytes + blocks.peak_bytes};
 }
 
-Outcome Trainer::solve_by_rows(const Problems& problems, Index problem) const {
+Outcome Trainer::solve_large_problem(const Problems& problems, Index problem) const {
   const std::span<const Part> parts = problems.parts_of(problem);
   Variables variables = problems.variables_of(problem, layout_);
   const auto f32 = f32_ ? std::optional(f32_->workspace(parts)) : std::nullopt;

@@ -22,9 +22,9 @@ class Trainer {
 
  private:
   template <class T>
-  struct Shared;
+  struct PrecisionData;
 
-  Outcome solve_by_rows(const Problems& problems, Index problem) const;
+  Outcome solve_large_problem(const Problems& problems, Index problem) const;
 
   const Operator operator_;
   const SegmentLayout layout_;
@@ -32,8 +32,8 @@ class Trainer {
   const std::shared_ptr<const Factor> factor_;
   const Index block_bytes_;
   RowCache cache_;
-  std::unique_ptr<Shared<double>> f64_;
-  std::unique_ptr<Shared<float>> f32_;
+  std::unique_ptr<PrecisionData<double>> f64_;
+  std::unique_ptr<PrecisionData<float>> f32_;
   std::variant<std::unique_ptr<BandSolver<float>>, std::unique_ptr<BandSolver<double>>> bands_;
 };
 
