@@ -6,14 +6,14 @@ namespace kc {
 namespace {
 
 using V = Vector<double>;
-constexpr Index kSide = kLanes<double>;
+constexpr Index kVectorLength = kLanes<double>;
 // No pair is surer than this, as in LIBSVM.
 constexpr double kMinProbability = 1e-7;
 // Pivots that are eliminated in one pass over the rows below them.
 constexpr int kPivots = 4;
 
 void apply_sigmoids(double* values, Sigmoids sigmoids, Index count) {
-  for (Index at = 0; at < count; at += kSide) {
+  for (Index at = 0; at < count; at += kVectorLength) {
     const auto read = [&](const double* from) { return load_first(from + at, count - at); };
     const V z =
         min(max(read(values) * read(sigmoids.A) + read(sigmoids.B), splat(-40.0)), splat(40.0));
@@ -25,19 +25,21 @@ void apply_sigmoids(double* values, Sigmoids sigmoids, Index count) {
 
 // The upper triangle of the quadratic form, and a last column of ones. Adding 1 to every entry adds
 // the constant sum(p)^2, and makes the matrix definite.
-void state_system(const double* r, Index classes, double* __restrict Q, double* __restrict losses) {
-  for (Index i = 0; i < classes; ++i) losses[i] = 0;
+void build_coupling_system(const double* r, Index classes, double* __restrict Q,
+                           double* __restrict diagonal_terms) {
+  for (Index i = 0; i < classes; ++i) diagonal_terms[i] = 0;
   for (Index i = 0; i < classes; r += classes - ++i) {
     double* row = Q + i * (classes + 1);
-    V own{};
-    for (Index j = i + 1; j < classes; j += kSide) {
+    V row_terms{};
+    for (Index j = i + 1; j < classes; j += kVectorLength) {
       const Index lanes = classes - j;
-      const V wins = load_first(r + (j - i - 1), lanes), lost = wins > 0 ? 1 - wins : V{};
-      store_first(row + j, 1 - wins * lost, lanes);
-      store_first(losses + j, fma(wins, wins, load_first(losses + j, lanes)), lanes);
-      own = fma(lost, lost, own);
+      const V r_ij = load_first(r + (j - i - 1), lanes), r_ji = r_ij > 0 ? 1 - r_ij : V{};
+      store_first(row + j, 1 - r_ij * r_ji, lanes);
+      store_first(diagonal_terms + j, fma(r_ij, r_ij, load_first(diagonal_terms + j, lanes)),
+                  lanes);
+      row_terms = fma(r_ji, r_ji, row_terms);
     }
-    row[i] = 1 + (losses[i] + total(own));
+    row[i] = 1 + (diagonal_terms[i] + total(row_terms));
     row[classes] = 1;
   }
 }
@@ -53,7 +55,7 @@ KC_INLINE void eliminate(double* Q, Index stride, Index pivot, Index begin, Inde
     KC_UNROLL for (int k = 0; k < Count; ++k) {
       factors[k] = splat(pivots[k * stride + i] * inverses[k]);
     }
-    for (Index j = i; j < stride; j += kSide) {
+    for (Index j = i; j < stride; j += kVectorLength) {
       V row = load_first(Q + i * stride + j, stride - j);
       KC_UNROLL for (int k = 0; k < Count; ++k) {
         row = fma(factors[k], load_first(pivots + k * stride + j, stride - j), row);
@@ -75,9 +77,9 @@ void solve(double* Q, Index classes, double* p) {
   }
   for (Index i = classes - 1; i >= 0; --i) {
     const double* row = Q + i * stride;
-    double rest = row[classes];
-    for (Index j = classes - 1; j > i; --j) rest -= row[j] * p[j];
-    p[i] = rest / row[i];
+    double residual = row[classes];
+    for (Index j = classes - 1; j > i; --j) residual -= row[j] * p[j];
+    p[i] = residual / row[i];
   }
 }
 
@@ -87,7 +89,7 @@ void couple(double* decisions, Sigmoids sigmoids, Index classes, double* work, d
     p[0] = decisions[0], p[1] = 1 - decisions[0];
     return;
   }
-  state_system(decisions, classes, work, p);
+  build_coupling_system(decisions, classes, work, p);
   solve(work, classes, p);
   double sum = 0;
   for (Index i = 0; i < classes; ++i) sum += p[i] = p[i] < 1e-300 ? 1e-300 : p[i];

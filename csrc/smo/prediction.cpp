@@ -50,23 +50,23 @@ void Readout::add_intercepts(Index queries, double* __restrict sums) const {
 void Readout::write(Range queries, double* sums) const {
   require_finite(sums, queries.size() * outputs);
   add_intercepts(queries.size(), sums);
-  double* const lines = static_cast<double*>(out);
+  double* const out_rows = static_cast<double*>(out);
   if (answer == Answer::values) {
-    std::copy_n(sums, queries.size() * outputs, lines + queries.begin * outputs);
+    std::copy_n(sums, queries.size() * outputs, out_rows + queries.begin * outputs);
   } else if (answer == Answer::probabilities) {
     const Buffer<double> work(classes * (classes + 1));
     const auto couple = routines<CouplingRoutines>().couple;
     for (Index q = queries.begin; q < queries.end; ++q, sums += outputs) {
       if (classes > 100) checkpoint();  // a query takes classes^3 / 6 products
-      couple(sums, sigmoids, classes, work.data(), lines + q * classes);
+      couple(sums, sigmoids, classes, work.data(), out_rows + q * classes);
     }
   } else {
-    Ballot ballot(classes, ranks);
+    VoteCounter counter(classes, ranks);
     for (Index q = queries.begin; q < queries.end; ++q, sums += outputs) {
       if (answer == Answer::winner) {
-        static_cast<Index*>(out)[q] = ballot.winner(sums);
+        static_cast<Index*>(out)[q] = counter.winner(sums);
       } else {
-        ballot.one_versus_rest(sums, lines + q * classes);
+        counter.one_versus_rest(sums, out_rows + q * classes);
       }
     }
   }
@@ -74,16 +74,16 @@ void Readout::write(Range queries, double* sums) const {
 
 void predict(const Expansion& expansion, const Operator& op, Index queries,
              const Readout& readout) {
-  const bool screens =
+  const bool use_screening =
       readout.answer == Answer::winner && queries >= kMinQueriesToScreen && op.is_f32_faster();
-  const std::vector<Index> open =
-      screens ? screen(expansion, *op.f32, queries, readout) : first_indices(queries);
-  if (open.empty()) return;
-  expansion.for_queries(*op.f64, open, [&](Range part, double* sums) {
+  const std::vector<Index> undecided =
+      use_screening ? screen_in_f32(expansion, *op.f32, queries, readout) : first_indices(queries);
+  if (undecided.empty()) return;
+  expansion.for_queries(*op.f64, undecided, [&](Range part, double* sums) {
     // Open queries that follow each other are written together.
     for (Index begin = part.begin, end; begin < part.end; begin = end) {
-      for (end = begin + 1; end < part.end && open[end] == open[end - 1] + 1;) ++end;
-      readout.write({open[begin], open[end - 1] + 1},
+      for (end = begin + 1; end < part.end && undecided[end] == undecided[end - 1] + 1;) ++end;
+      readout.write({undecided[begin], undecided[end - 1] + 1},
                     sums + (begin - part.begin) * readout.outputs);
     }
   });

@@ -15,7 +15,7 @@ constexpr double kMaxScreeningError = 0.75;
 // A relative bound is seldom more times tighter than this. Whether it is tight enough depends on
 // the kernel's values, and is tried on a few queries.
 constexpr double kMaxRelativeBoundGain = 6;
-constexpr Index kTrialQueries = 4 * kPanelColumns;
+constexpr Index kScreeningTrialQueries = 4 * kPanelColumns;
 
 double mean_error_factor(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / std::ssize(values);
@@ -25,10 +25,11 @@ double mean_error_factor(const std::vector<double>& values) {
 bool has_sign_by_class(const Coefficients& coefficients) {
   if (!coefficients.is_one_vector() || coefficients.segment_starts.size() != 3) return false;
   const auto has_one_sign = [&](Index segment) {
-    const std::span own(coefficients.values + coefficients.segment_starts[segment],
-                        coefficients.values + coefficients.segment_starts[segment + 1]);
-    return std::ranges::all_of(own, [](double a) { return a >= 0; }) ||
-           std::ranges::all_of(own, [](double a) { return a <= 0; });
+    const std::span class_coefficients(
+        coefficients.values + coefficients.segment_starts[segment],
+        coefficients.values + coefficients.segment_starts[segment + 1]);
+    return std::ranges::all_of(class_coefficients, [](double a) { return a >= 0; }) ||
+           std::ranges::all_of(class_coefficients, [](double a) { return a <= 0; });
   };
   return has_one_sign(0) && has_one_sign(1);
 }
@@ -41,53 +42,57 @@ class VoteScreener {
     const EntryBounds bounds = gram.bounds(expansion.support());
     const std::vector<double> factors = factors_of(bounds, sum_factor);
     errors_ = output_errors(factors, coefficients);
-    usual_error_ = mean_error_factor(errors_) * mean_error_factor(factors);
+    typical_error_ = mean_error_factor(errors_) * mean_error_factor(factors);
     if (!has_sign_by_class(coefficients)) return;
-    if (RelativeSumError found(bounds, coefficients.values); found.is_known()) relative_ = found;
+    if (RelativeSumError bound(bounds, coefficients.values); bound.is_known())
+      relative_bound_ = bound;
   }
 
-  bool surely_pays() const { return usual_error_ < kMaxScreeningError; }
-  bool may_pay() const {
-    return relative_ && usual_error_ < kMaxRelativeBoundGain * kMaxScreeningError;
+  bool is_worthwhile() const { return typical_error_ < kMaxScreeningError; }
+  bool may_be_worthwhile() const {
+    return relative_bound_ && typical_error_ < kMaxRelativeBoundGain * kMaxScreeningError;
   }
 
   // Writes each query's winner if that is sure.
-  void settle(Indices queries) const {
+  void decide_queries(Indices queries) const {
     const EntryBounds bounds = gram_.bounds({Side::left, queries});
-    relative_ ? settle_by_class(queries, bounds) : settle_by_pair(queries, bounds);
+    relative_bound_ ? decide_with_relative_bound(queries, bounds)
+                    : decide_with_absolute_bound(queries, bounds);
   }
 
  private:
-  void decide(Ballot& ballot, Index query, double* sums, const double* errors, double scale) const {
+  void decide(VoteCounter& counter, Index query, double* sums, const double* errors,
+              double scale) const {
     readout_.add_intercepts(1, sums);
-    static_cast<Index*>(readout_.out)[query] = ballot.sure_winner(sums, errors, scale);
+    static_cast<Index*>(readout_.out)[query] = counter.certain_winner(sums, errors, scale);
   }
 
-  void settle_by_pair(Indices queries, const EntryBounds& bounds) const {
+  void decide_with_absolute_bound(Indices queries, const EntryBounds& bounds) const {
     expansion_.for_queries(gram_, queries, [&](Range part, double* sums) {
       if (!is_finite({sums, sums + readout_.outputs * part.size()})) return;
-      Ballot ballot(readout_.classes, readout_.ranks);
+      VoteCounter counter(readout_.classes, readout_.ranks);
       for (Index q = part.begin; q < part.end; ++q, sums += readout_.outputs) {
-        decide(ballot, queries[q], sums, errors_.data(), sum_factor(bounds[q]));
+        decide(counter, queries[q], sums, errors_.data(), sum_factor(bounds[q]));
       }
     });
   }
 
   // Summing each class on its own gives the sum of the terms' sizes too, at no cost.
-  void settle_by_class(Indices queries, const EntryBounds& bounds) const {
-    constexpr Index kOwnOutputs[] = {0, 1};
+  void decide_with_relative_bound(Indices queries, const EntryBounds& bounds) const {
+    constexpr Index kOutputOfClass[] = {0, 1};
     Coefficients by_class = expansion_.coefficients();
-    by_class.targets = kOwnOutputs, by_class.outputs = 2;
+    by_class.targets = kOutputOfClass, by_class.outputs = 2;
     const Terms<float> terms(by_class, gram_.traits().block_rows);
     const auto consume = [&](Range part, const double* sums) {
       if (!is_finite({sums, sums + 2 * part.size()})) return;
-      Ballot ballot(2, readout_.ranks);
+      VoteCounter counter(2, readout_.ranks);
       for (Index q = part.begin; q < part.end; ++q, ++sums) {
         const double first = sums[0], second = sums[part.size()];
-        const double error = std::min(errors_[0] * sum_factor(bounds[q]),
-                                      (*relative_)(bounds[q], std::abs(first) + std::abs(second)));
+        const double error =
+            std::min(errors_[0] * sum_factor(bounds[q]),
+                     (*relative_bound_)(bounds[q], std::abs(first) + std::abs(second)));
         double sum = first + second;
-        decide(ballot, queries[q], &sum, &error, 1);
+        decide(counter, queries[q], &sum, &error, 1);
       }
     };
     for_sums(gram_, expansion_.support(), {Side::left, queries}, terms, consume);
@@ -97,28 +102,29 @@ class VoteScreener {
   const Gram<float>& gram_;
   const Readout& readout_;
   std::vector<double> errors_;  // by pair, for a query whose sum_factor is 1
-  double usual_error_;
-  std::optional<RelativeSumError> relative_;
+  double typical_error_;
+  std::optional<RelativeSumError> relative_bound_;
 };
 
 }  // namespace
 
-std::vector<Index> screen(const Expansion& expansion, const Gram<float>& gram, Index queries,
-                          const Readout& readout) {
-  std::vector<Index> open = first_indices(queries);
+std::vector<Index> screen_in_f32(const Expansion& expansion, const Gram<float>& gram, Index queries,
+                                 const Readout& readout) {
+  std::vector<Index> undecided = first_indices(queries);
   Index* const winners = static_cast<Index*>(readout.out);
   std::fill_n(winners, queries, kUndecided);
-  const VoteScreener screen(expansion, gram, readout);
-  if (screen.surely_pays()) {
-    screen.settle(open);
-  } else if (screen.may_pay() && queries > kTrialQueries) {
-    screen.settle(slice(open, {0, kTrialQueries}));
-    if (2 * std::count(winners, winners + kTrialQueries, kUndecided) < kTrialQueries) {
-      screen.settle(slice(open, {kTrialQueries, queries}));
+  const VoteScreener screener(expansion, gram, readout);
+  if (screener.is_worthwhile()) {
+    screener.decide_queries(undecided);
+  } else if (screener.may_be_worthwhile() && queries > kScreeningTrialQueries) {
+    screener.decide_queries(slice(undecided, {0, kScreeningTrialQueries}));
+    if (2 * std::count(winners, winners + kScreeningTrialQueries, kUndecided) <
+        kScreeningTrialQueries) {
+      screener.decide_queries(slice(undecided, {kScreeningTrialQueries, queries}));
     }
   }
-  std::erase_if(open, [&](Index query) { return winners[query] != kUndecided; });
-  return open;
+  std::erase_if(undecided, [&](Index query) { return winners[query] != kUndecided; });
+  return undecided;
 }
 
 }  // namespace kc

@@ -6,7 +6,7 @@
 namespace kc {
 
 // Writes the winners that are sure, and returns the queries that are left for double precision.
-std::vector<Index> screen(const Expansion& expansion, const Gram<float>& gram, Index queries,
-                          const Readout& readout);
+std::vector<Index> screen_in_f32(const Expansion& expansion, const Gram<float>& gram, Index queries,
+                                 const Readout& readout);
 
 }  // namespace kc

@@ -23,62 +23,67 @@ struct PlattClassData {
 
 // Of the loss, by the slope and the shift of the logit.
 struct PlattDerivatives {
-  double slope = 0, shift = 0, slope_slope = 0, slope_shift = 0, shift_shift = 0;
+  double slope = 0, intercept = 0, slope_slope = 0, slope_intercept = 0, intercept_intercept = 0;
 };
 
-PlattDerivatives platt_derivatives(const std::array<PlattClassData, 2>& classes, double per_scale,
-                                   double slope, double shift) {
+PlattDerivatives platt_derivatives(const std::array<PlattClassData, 2>& classes,
+                                   double inverse_scale, double slope, double intercept) {
   PlattDerivatives sums;
   for (const auto& [values, weights, count, target] : classes) {
     for (Index i = 0; i < count; ++i) {
-      const double f = values[i] * per_scale, logit = slope * f + shift;
-      const double small = std::exp(-std::abs(logit)), large = 1 / (1 + small);
-      const double error = weights[i] * ((logit > 0 ? 1 : small) * large - target);
-      const double variance = weights[i] * small * large * large;
-      sums.slope += error * f, sums.shift += error;
-      sums.slope_slope += variance * f * f, sums.slope_shift += variance * f;
-      sums.shift_shift += variance;
+      const double f = values[i] * inverse_scale, logit = slope * f + intercept;
+      const double exp_minus_abs = std::exp(-std::abs(logit)),
+                   larger_probability = 1 / (1 + exp_minus_abs);
+      const double error =
+          weights[i] * ((logit > 0 ? 1 : exp_minus_abs) * larger_probability - target);
+      const double variance = weights[i] * exp_minus_abs * larger_probability * larger_probability;
+      sums.slope += error * f, sums.intercept += error;
+      sums.slope_slope += variance * f * f, sums.slope_intercept += variance * f;
+      sums.intercept_intercept += variance;
     }
   }
   return sums;
 }
 
 void fit_sigmoid(std::array<PlattClassData, 2> classes, double* out) {
-  std::array<double, 2> masses{};
-  double squares = 0, largest = 0;
+  std::array<double, 2> class_weights{};
+  double squares = 0, max_abs_value = 0;
   for (int k : {0, 1}) {
     auto& [values, weights, count, target] = classes[k];
     for (Index i = 0; i < count; ++i) {
-      masses[k] += weights[i], squares += weights[i] * values[i] * values[i];
-      if (weights[i] > 0) largest = std::max(largest, std::abs(values[i]));
+      class_weights[k] += weights[i], squares += weights[i] * values[i] * values[i];
+      if (weights[i] > 0) max_abs_value = std::max(max_abs_value, std::abs(values[i]));
     }
     // Platt's targets: as if each class had one more sample of either label.
-    const double doubt = 1 / (std::max<double>(masses[k], count) + 2);
-    target = k == 0 ? 1 - doubt : doubt;
+    const double smoothing = 1 / (std::max<double>(class_weights[k], count) + 2);
+    target = k == 0 ? 1 - smoothing : smoothing;
   }
-  const double mass = std::max(masses[0] + masses[1], 1e-300);
-  const double per_scale = 1 / std::max(std::sqrt(squares / mass), 1e-150);
+  const double total_weight = std::max(class_weights[0] + class_weights[1], 1e-300);
+  const double inverse_scale = 1 / std::max(std::sqrt(squares / total_weight), 1e-150);
 
-  double slope = 0, shift = std::log((masses[0] + 1) / (masses[1] + 1));
-  PlattDerivatives at = platt_derivatives(classes, per_scale, slope, shift);
+  double slope = 0, intercept = std::log((class_weights[0] + 1) / (class_weights[1] + 1));
+  PlattDerivatives derivatives = platt_derivatives(classes, inverse_scale, slope, intercept);
   for (int steps = 0; steps < kMaxPlattIterations; ++steps) {
     checkpoint();
-    const double h11 = at.slope_slope / mass + 1e-12, h22 = at.shift_shift / mass + 1e-12;
-    const double h12 = at.slope_shift / mass, g1 = at.slope / mass, g2 = at.shift / mass;
+    const double h11 = derivatives.slope_slope / total_weight + 1e-12,
+                 h22 = derivatives.intercept_intercept / total_weight + 1e-12;
+    const double h12 = derivatives.slope_intercept / total_weight,
+                 g1 = derivatives.slope / total_weight, g2 = derivatives.intercept / total_weight;
     const double determinant = std::max(h11 * h22 - h12 * h12, 1e-300);
     double d1 = (h12 * g2 - h22 * g1) / determinant, d2 = (h12 * g1 - h11 * g2) / determinant;
     if (!(-(d1 * g1 + d2 * g2) > kMinPlattDecrement)) break;
     // The loss has fallen if it is still falling at the step's end, since it is convex. It has also
     // if no logit moves by more than 1, since its curvature then grows by a factor of e at most.
     for (int halvings = 0;; ++halvings, d1 /= 2, d2 /= 2) {
-      at = platt_derivatives(classes, per_scale, slope + d1, shift + d2);
-      const double reach = std::abs(d1) * largest * per_scale + std::abs(d2);
-      if (d1 * at.slope + d2 * at.shift <= 0 || reach <= 1 || halvings == kMaxPlattBacktracks)
+      derivatives = platt_derivatives(classes, inverse_scale, slope + d1, intercept + d2);
+      const double max_logit_change = std::abs(d1) * max_abs_value * inverse_scale + std::abs(d2);
+      if (d1 * derivatives.slope + d2 * derivatives.intercept <= 0 || max_logit_change <= 1 ||
+          halvings == kMaxPlattBacktracks)
         break;
     }
-    slope += d1, shift += d2;
+    slope += d1, intercept += d2;
   }
-  out[0] = -slope * per_scale, out[1] = -shift;
+  out[0] = -slope * inverse_scale, out[1] = -intercept;
 }
 
 }  // namespace
@@ -86,8 +91,8 @@ void fit_sigmoid(std::array<PlattClassData, 2> classes, double* out) {
 void fit_sigmoids(const PairValues& data, Indices first, Indices second, double* out) {
   const Indices starts = data.class_starts;
   const Index count = starts.back();
-  const auto values_of = [&](Index label, Index line) {
-    return PlattClassData{data.values + line * count + starts[label], data.weights + starts[label],
+  const auto values_of = [&](Index label, Index row) {
+    return PlattClassData{data.values + row * count + starts[label], data.weights + starts[label],
                           starts[label + 1] - starts[label], 0};
   };
   parallel_ranges(std::ssize(first), 500.0 * count / std::ssize(starts), 1, [&](Range task) {

@@ -12,19 +12,19 @@ template <class FirstWins>
 void count_pairwise_wins(Index classes, int* __restrict wins, FirstWins first_wins) {
   std::fill_n(wins, classes, 0);
   for (Index i = 0, pair = 0; i < classes; pair += classes - ++i) {
-    int own = 0;
+    int wins_of_i = 0;
     for (Index j = i + 1; j < classes; ++j) {
       const int won = static_cast<int>(first_wins(i, j, pair + (j - i - 1)) ? 1.0 : 0.0);
-      own += won;
+      wins_of_i += won;
       wins[j] += 1 - won;
     }
-    wins[i] += own;
+    wins[i] += wins_of_i;
   }
 }
 
 }  // namespace
 
-Index Ballot::leader() const {
+Index VoteCounter::most_voted() const {
   Index best = 0;
   for (Index c = 1; c < classes_; ++c) {
     if (wins_[c] > wins_[best] || (wins_[c] == wins_[best] && precedes(c, best))) best = c;
@@ -32,7 +32,7 @@ Index Ballot::leader() const {
   return best;
 }
 
-Index Ballot::count_votes(const double* values) {
+Index VoteCounter::count_votes(const double* values) {
   if (ranks_ == nullptr) {
     count_pairwise_wins(classes_, wins_.data(),
                         [=](Index, Index, Index pair) { return values[pair] > 0; });
@@ -41,35 +41,35 @@ Index Ballot::count_votes(const double* values) {
       return values[pair] > 0 || (values[pair] == 0 && precedes(j, i));
     });
   }
-  return leader();
+  return most_voted();
 }
 
 // The leader by the given values is the winner if it stays ahead when it loses all its doubtful
 // pairs and a rival wins all of its own.
-Index Ballot::sure_winner(const double* values, const double* errors, double scale) {
+Index VoteCounter::certain_winner(const double* values, const double* errors, double scale) {
   const Index best = winner(values);
   if (classes_ == 2) return std::abs(values[0]) > errors[0] * scale ? best : kUndecided;
-  const auto sure_pairs = [&](Index own, double outcome) {
+  const auto count_certain = [&](Index label, double outcome) {
     Index count = 0;
     for (Index other = 0; other < classes_; ++other) {
-      if (other == own) continue;
-      const Index i = std::min(own, other), j = std::max(own, other);
+      if (other == label) continue;
+      const Index i = std::min(label, other), j = std::max(label, other);
       const Index pair = i * (2 * classes_ - i - 1) / 2 + (j - i - 1);
-      count += (own == i ? outcome : -outcome) * values[pair] > errors[pair] * scale;
+      count += (label == i ? outcome : -outcome) * values[pair] > errors[pair] * scale;
     }
     return count;
   };
-  const Index least = sure_pairs(best, 1);
-  if (least == classes_ - 1) return best;
+  const Index min_votes = count_certain(best, 1);
+  if (min_votes == classes_ - 1) return best;
   for (Index rival = 0; rival < classes_; ++rival) {
     if (rival == best) continue;
-    const Index most = classes_ - 1 - sure_pairs(rival, -1);
-    if (most + precedes(rival, best) > least) return kUndecided;
+    const Index max_votes = classes_ - 1 - count_certain(rival, -1);
+    if (max_votes + precedes(rival, best) > min_votes) return kUndecided;
   }
   return best;
 }
 
-void Ballot::one_versus_rest(const double* values, double* out) {
+void VoteCounter::one_versus_rest(const double* values, double* out) {
   count_pairwise_wins(classes_, wins_.data(),
                       [=](Index, Index, Index pair) { return values[pair] >= 0; });
   std::fill_n(out, classes_, 0.0);

@@ -10,10 +10,11 @@ namespace kc {
 constexpr Index kUndecided = -1;
 
 // Counts the votes of one query after another.
-class Ballot {
+class VoteCounter {
  public:
   // `ranks` has each class's place in the order of voting. If null, that is their own order.
-  Ballot(Index classes, const Index* ranks) : classes_(classes), ranks_(ranks), wins_(classes) {}
+  VoteCounter(Index classes, const Index* ranks)
+      : classes_(classes), ranks_(ranks), wins_(classes) {}
 
   // Pair (i, j) votes for i if its value is positive and for j if it is negative; at zero, for the
   // later of the two. The earliest class with the most votes wins.
@@ -22,7 +23,7 @@ class Ballot {
   }
 
   // The same, where a value may be wrong by errors[pair] scale: kUndecided if that could matter.
-  Index sure_winner(const double* values, const double* errors, double scale);
+  Index certain_winner(const double* values, const double* errors, double scale);
 
   // Each class's votes, plus its summed values squeezed into (-1/3, 1/3). As in scikit-learn, a
   // value of zero here votes for i.
@@ -31,7 +32,7 @@ class Ballot {
  private:
   Index count_votes(const double* values);
   bool precedes(Index a, Index b) const { return ranks_ ? ranks_[a] < ranks_[b] : a < b; }
-  Index leader() const;
+  Index most_voted() const;
 
   const Index classes_;
   const Index* const ranks_;
