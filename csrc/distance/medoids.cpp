@@ -30,30 +30,30 @@ class FeatureSpaceDistances {
   Index size() const { return std::ssize(samples_); }
 
   // out[i size() + j]: from the sample at positions[i] to that at j.
-  void from(Indices positions, double* out) const {
+  void compute_rows(Indices positions, double* out) const {
     const Index n = size(), count = std::ssize(positions);
     fill_threaded(gram_, *gram_.pack_rows({Side::left, gather(samples_, positions)}), count,
                   *columns_, n, out, n);
     parallel_ranges(count, kCyclesPerMedoidDistance * n, 1, [&](Range task) {
       for (Index i = task.begin; i < task.end; ++i) {
-        double *line = out + i * n, own = diagonal_[positions[i]];
-        require_finite(line, n);
+        double *row = out + i * n, k_ii = diagonal_[positions[i]];
+        require_finite(row, n);
         for (Index j = 0; j < n; ++j)
-          line[j] = std::sqrt(std::max(own + diagonal_[j] - 2 * line[j], 0.0));
-        line[positions[i]] = 0;
+          row[j] = std::sqrt(std::max(k_ii + diagonal_[j] - 2 * row[j], 0.0));
+        row[positions[i]] = 0;
       }
     });
   }
 
   // Calls use(candidates, their distances) for all samples, a few at a time.
   template <class Use>
-  void for_candidates(Use use) const {
+  void for_candidate_blocks(Use use) const {
     const std::vector<Index> all = first_indices(size());
-    const Buffer<double> lines(kMedoidCandidatesPerBlock * size());
+    const Buffer<double> distance_rows(kMedoidCandidatesPerBlock * size());
     for (Index b = 0; b < ceil_div(size(), kMedoidCandidatesPerBlock); ++b) {
       const Range part = piece({0, size()}, kMedoidCandidatesPerBlock, b);
-      from(slice(all, part), lines.data());
-      use(part, lines.data());
+      compute_rows(slice(all, part), distance_rows.data());
+      use(part, distance_rows.data());
     }
   }
 
@@ -75,50 +75,54 @@ class MedoidAssignment {
   MedoidAssignment(const FeatureSpaceDistances& distances, Indices medoids)
       : n_(distances.size()),
         k_(std::ssize(medoids)),
-        lines_(k_ * n_),
-        owners_(n_),
-        first_(n_),
-        second_(n_) {
-    distances.from(medoids, lines_.data());
+        medoid_distances_(k_ * n_),
+        nearest_medoid_(n_),
+        nearest_distance_(n_),
+        second_distance_(n_) {
+    distances.compute_rows(medoids, medoid_distances_.data());
     for (Index j = 0; j < n_; ++j) assign(j);
   }
 
-  double total() const { return std::accumulate(first_.begin(), first_.end(), 0.0); }
+  double total() const {
+    return std::accumulate(nearest_distance_.begin(), nearest_distance_.end(), 0.0);
+  }
 
   // Every sample may move to the candidate. Those of the medoid that leaves must move, to the
   // candidate or to their second nearest.
   Swap best_swap(const double* candidate) const {
     std::vector<double> losses(k_);
-    double gain = 0;
+    double shared_change = 0;
     for (Index j = 0; j < n_; ++j) {
-      gain += std::min(candidate[j] - first_[j], 0.0);
-      losses[owners_[j]] += std::min(std::max(candidate[j], first_[j]), second_[j]) - first_[j];
+      shared_change += std::min(candidate[j] - nearest_distance_[j], 0.0);
+      losses[nearest_medoid_[j]] +=
+          std::min(std::max(candidate[j], nearest_distance_[j]), second_distance_[j]) -
+          nearest_distance_[j];
     }
-    const auto least = std::min_element(losses.begin(), losses.end());
-    return {gain + *least, least - losses.begin()};
+    const auto min_loss = std::min_element(losses.begin(), losses.end());
+    return {shared_change + *min_loss, min_loss - losses.begin()};
   }
 
   void replace(Index medoid, const double* candidate) {
     for (Index j = 0; j < n_; ++j) {
-      const double old = std::exchange(lines_[medoid * n_ + j], candidate[j]);
-      if (std::min(old, candidate[j]) <= second_[j]) assign(j);
+      const double old = std::exchange(medoid_distances_[medoid * n_ + j], candidate[j]);
+      if (std::min(old, candidate[j]) <= second_distance_[j]) assign(j);
     }
   }
 
  private:
   void assign(Index j) {
-    first_[j] = second_[j] = std::numeric_limits<double>::infinity();
+    nearest_distance_[j] = second_distance_[j] = std::numeric_limits<double>::infinity();
     for (Index m = 0; m < k_; ++m) {
-      const double distance = lines_[m * n_ + j];
-      second_[j] = std::min(second_[j], std::max(first_[j], distance));
-      if (distance < first_[j]) first_[j] = distance, owners_[j] = m;
+      const double distance = medoid_distances_[m * n_ + j];
+      second_distance_[j] = std::min(second_distance_[j], std::max(nearest_distance_[j], distance));
+      if (distance < nearest_distance_[j]) nearest_distance_[j] = distance, nearest_medoid_[j] = m;
     }
   }
 
   const Index n_, k_;
-  const Buffer<double> lines_;
-  std::vector<Index> owners_;
-  std::vector<double> first_, second_;
+  const Buffer<double> medoid_distances_;
+  std::vector<Index> nearest_medoid_;
+  std::vector<double> nearest_distance_, second_distance_;
 };
 
 }  // namespace
@@ -126,11 +130,13 @@ class MedoidAssignment {
 Index best_medoid(const Gram<double>& gram, Indices samples) {
   const Index n = std::ssize(samples);
   std::vector<double> sums(n);
-  FeatureSpaceDistances(gram, samples).for_candidates([&](Range part, const double* lines) {
-    parallel_for(part.size(), [&](Index i) {
-      sums[part.begin + i] = std::accumulate(lines + i * n, lines + (i + 1) * n, 0.0);
-    });
-  });
+  FeatureSpaceDistances(gram, samples)
+      .for_candidate_blocks([&](Range part, const double* distance_rows) {
+        parallel_for(part.size(), [&](Index i) {
+          sums[part.begin + i] =
+              std::accumulate(distance_rows + i * n, distance_rows + (i + 1) * n, 0.0);
+        });
+      });
   return std::min_element(sums.begin(), sums.end()) - sums.begin();
 }
 
@@ -138,27 +144,27 @@ Index swap_medoids(const Gram<double>& gram, Index count, std::span<Index> medoi
   const std::vector<Index> all = first_indices(count);
   const FeatureSpaceDistances distances(gram, all);
   MedoidAssignment assignment(distances, medoids);
-  const double needed = -kMinRelativeSwapGain * assignment.total();
+  const double max_change = -kMinRelativeSwapGain * assignment.total();
   Index swaps = 0;
-  distances.for_candidates([&](Range part, const double* lines) {
+  distances.for_candidate_blocks([&](Range part, const double* distance_rows) {
     // Candidates are tried side by side. The best one swaps; those that would have, try again.
-    std::vector<Index> open = first_indices(part.size());
-    std::erase_if(open, [&](Index i) {
+    std::vector<Index> pending = first_indices(part.size());
+    std::erase_if(pending, [&](Index i) {
       return std::count(medoids.begin(), medoids.end(), part.begin + i) > 0;
     });
-    std::vector<MedoidAssignment::Swap> found(part.size());
-    while (!open.empty()) {
-      parallel_for(std::ssize(open), [&](Index k) {
-        found[open[k]] = assignment.best_swap(lines + open[k] * count);
+    std::vector<MedoidAssignment::Swap> best_swaps(part.size());
+    while (!pending.empty()) {
+      parallel_for(std::ssize(pending), [&](Index k) {
+        best_swaps[pending[k]] = assignment.best_swap(distance_rows + pending[k] * count);
       });
-      std::erase_if(open, [&](Index i) { return !(found[i].change < needed); });
-      if (open.empty()) return;
-      const auto best = std::min_element(open.begin(), open.end(), [&](Index a, Index b) {
-        return found[a].change < found[b].change;
+      std::erase_if(pending, [&](Index i) { return !(best_swaps[i].change < max_change); });
+      if (pending.empty()) return;
+      const auto best = std::min_element(pending.begin(), pending.end(), [&](Index a, Index b) {
+        return best_swaps[a].change < best_swaps[b].change;
       });
-      medoids[found[*best].medoid] = part.begin + *best;
-      assignment.replace(found[*best].medoid, lines + *best * count);
-      open.erase(best);
+      medoids[best_swaps[*best].medoid] = part.begin + *best;
+      assignment.replace(best_swaps[*best].medoid, distance_rows + *best * count);
+      pending.erase(best);
       ++swaps;
     }
   });

@@ -23,15 +23,15 @@ struct NeighbourCandidate {
 
 void update_neighbour_heap(std::span<NeighbourCandidate> heap, const double* values,
                            const double* offsets, Range columns) {
-  double least = heap.front().score;
+  double worst_score = heap.front().score;
   for (Index j = columns.begin; j < columns.end; ++j) {
     const double score = *values++ - offsets[j];
-    if (score <= least) [[likely]]
+    if (score <= worst_score) [[likely]]
       continue;
     std::pop_heap(heap.begin(), heap.end());
     heap.back() = {score, j};
     std::push_heap(heap.begin(), heap.end());
-    least = heap.front().score;
+    worst_score = heap.front().score;
   }
 }
 
@@ -45,28 +45,29 @@ void nearest(const Gram<double>& gram, Index queries, std::span<const double> of
   const auto columns = gram.pack_columns({Side::right, first_indices(width)});
   const std::vector<Index> all = first_indices(queries);
   const auto search = [&](Index task) {
-    const Range down = piece({0, queries}, traits.block_rows, task);
-    const auto rows = gram.pack_rows({Side::left, slice(all, down)});
-    const Buffer<double> block(down.size() * std::min(step, width));
-    std::vector<NeighbourCandidate> heaps(down.size() * count,
+    const Range row_range = piece({0, queries}, traits.block_rows, task);
+    const auto rows = gram.pack_rows({Side::left, slice(all, row_range)});
+    const Buffer<double> block(row_range.size() * std::min(step, width));
+    std::vector<NeighbourCandidate> heaps(row_range.size() * count,
                                           {-std::numeric_limits<double>::infinity(), 0});
     for (Index b = 0; b < ceil_div(width, step); ++b) {
       checkpoint();
-      const Range across = piece({0, width}, step, b);
-      gram.fill(*rows, {0, down.size()}, *columns, across, block.data(), across.size());
-      require_finite(block.data(), down.size() * across.size());
-      for (Index i = 0; i < down.size(); ++i) {
-        update_neighbour_heap(std::span(heaps).subspan(i * count, count), &block[i * across.size()],
-                              offsets.data(), across);
+      const Range column_range = piece({0, width}, step, b);
+      gram.fill(*rows, {0, row_range.size()}, *columns, column_range, block.data(),
+                column_range.size());
+      require_finite(block.data(), row_range.size() * column_range.size());
+      for (Index i = 0; i < row_range.size(); ++i) {
+        update_neighbour_heap(std::span(heaps).subspan(i * count, count),
+                              &block[i * column_range.size()], offsets.data(), column_range);
       }
     }
-    for (Index i = 0; i < down.size(); ++i) {
+    for (Index i = 0; i < row_range.size(); ++i) {
       std::sort_heap(heaps.begin() + i * count, heaps.begin() + (i + 1) * count);
       report_done();
     }
     for (Index at = 0; at < std::ssize(heaps); ++at) {
-      positions[down.begin * count + at] = heaps[at].position;
-      scores[down.begin * count + at] = heaps[at].score;
+      positions[row_range.begin * count + at] = heaps[at].position;
+      scores[row_range.begin * count + at] = heaps[at].score;
     }
   };
   parallel_for(ceil_div(queries, traits.block_rows), search, traits.threaded);

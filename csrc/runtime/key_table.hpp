@@ -17,12 +17,12 @@ class KeyTable {
 
   Index size() const { return std::ssize(keys_); }
   Indices keys() const { return keys_; }
-  Index find(Index key) const { return slots_[slot_of(key)].number; }
-  void prefetch(Index key) const { __builtin_prefetch(&slots_[home_of(key)]); }
+  Index find(Index key) const { return slots_[probe(key)].id; }
+  void prefetch(Index key) const { __builtin_prefetch(&slots_[hash_slot(key)]); }
 
   Index insert(Index key) {
-    Slot& slot = slots_[slot_of(key)];
-    if (slot.number != kAbsent) return slot.number;
+    Slot& slot = slots_[probe(key)];
+    if (slot.id != kAbsent) return slot.id;
     slot = {key, size()};
     keys_.push_back(key);
     if (2 * keys_.size() > slots_.size()) resize(4 * slots_.size());
@@ -31,25 +31,23 @@ class KeyTable {
 
  private:
   struct Slot {
-    Index key = 0, number = kAbsent;
+    Index key = 0, id = kAbsent;
   };
 
-  std::size_t home_of(Index key) const {
+  std::size_t hash_slot(Index key) const {
     return static_cast<std::uint64_t>(key) * 0x9E3779B97F4A7C15 >> shift_;
   }
 
-  std::size_t slot_of(Index key) const {
-    std::size_t at = home_of(key);
-    while (slots_[at].number != kAbsent && slots_[at].key != key)
-      at = (at + 1) & (slots_.size() - 1);
+  std::size_t probe(Index key) const {
+    std::size_t at = hash_slot(key);
+    while (slots_[at].id != kAbsent && slots_[at].key != key) at = (at + 1) & (slots_.size() - 1);
     return at;
   }
 
   void resize(std::size_t slots) {
     slots_.assign(slots, {});
     shift_ = 64 - std::countr_zero(slots);
-    for (Index number = 0; number < size(); ++number)
-      slots_[slot_of(keys_[number])] = {keys_[number], number};
+    for (Index id = 0; id < size(); ++id) slots_[probe(keys_[id])] = {keys_[id], id};
   }
 
   std::vector<Slot> slots_;

@@ -19,10 +19,10 @@ class Lazy {
   // `make` returns a std::unique_ptr<Value>.
   template <class Make>
   const Value& get(Make make) const {
-    Value* known = value_.load();
-    if (known != nullptr) return *known;
+    Value* existing = value_.load();
+    if (existing != nullptr) return *existing;
     std::unique_ptr<Value> made = make();
-    return value_.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+    return value_.compare_exchange_strong(existing, made.get()) ? *made.release() : *existing;
   }
 
  private:

@@ -65,36 +65,36 @@ void run_loop_tasks(ParallelLoop& loop) {
 class ThreadPool {
  public:
   void run(ParallelLoop& loop) {
-    open(loop);
+    publish(loop);
     run_loop_tasks(loop);
     {
       std::lock_guard lock(mutex_);
-      std::erase(open_, &loop);
+      std::erase(open_loops_, &loop);
     }
     wait_for_helpers(loop);
     if (loop.error) std::rethrow_exception(loop.error);
   }
 
  private:
-  void open(ParallelLoop& loop) {
+  void publish(ParallelLoop& loop) {
     std::lock_guard lock(mutex_);
     try {
       for (; workers_ < thread_count() - 1; ++workers_) {
-        std::thread(&ThreadPool::serve, this, workers_).detach();
+        std::thread(&ThreadPool::worker_main, this, workers_).detach();
       }
     } catch (const std::system_error&) {
       // The system has no more threads to give: those that exist do the work.
     }
-    open_.push_back(&loop);
-    ++opened_;
+    open_loops_.push_back(&loop);
+    ++loops_opened_;
     wake_.notify_all();
   }
 
   // Joins the outermost open loop inside `outer` (null: any) that has tasks left.
-  bool help(const ParallelLoop* outer) {
+  bool try_help(const ParallelLoop* outer) {
     std::unique_lock lock(mutex_, std::defer_lock);
     while (!lock.try_lock()) std::this_thread::yield();
-    for (ParallelLoop* loop : open_) {
+    for (ParallelLoop* loop : open_loops_) {
       if (loop->next >= loop->count || !loop->is_within(outer)) continue;
       ++loop->helpers;
       lock.unlock();
@@ -106,12 +106,12 @@ class ThreadPool {
   }
 
   void wait_for_helpers(ParallelLoop& loop) {
-    auto busy_at = PoolClock::now();
+    auto last_busy = PoolClock::now();
     for (unsigned long seen = 0; loop.helpers > 0;) {
-      if (const unsigned long opened = opened_; opened != seen) {
-        while (help(&loop)) busy_at = PoolClock::now();
+      if (const unsigned long opened = loops_opened_; opened != seen) {
+        while (try_help(&loop)) last_busy = PoolClock::now();
         seen = opened;
-      } else if (PoolClock::now() - busy_at < kSpinDuration) {
+      } else if (PoolClock::now() - last_busy < kSpinDuration) {
         std::this_thread::yield();
       } else {
         std::this_thread::sleep_for(kWaitSleepDuration);
@@ -124,26 +124,26 @@ class ThreadPool {
     }
   }
 
-  void serve(int worker) {
+  void worker_main(int worker) {
     prepare_to_throw();
     for (;;) {
-      const unsigned long seen = opened_;
+      const unsigned long seen = loops_opened_;
       if (worker < thread_count() - 1) {
-        if (help(nullptr)) continue;
+        if (try_help(nullptr)) continue;
         const auto idle_since = PoolClock::now();
-        while (opened_ == seen && PoolClock::now() - idle_since < kSpinDuration)
+        while (loops_opened_ == seen && PoolClock::now() - idle_since < kSpinDuration)
           std::this_thread::yield();
-        if (opened_ != seen) continue;
+        if (loops_opened_ != seen) continue;
       }
       std::unique_lock lock(mutex_);
-      wake_.wait(lock, [&] { return opened_ != seen; });
+      wake_.wait(lock, [&] { return loops_opened_ != seen; });
     }
   }
 
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::vector<ParallelLoop*> open_;
-  std::atomic<unsigned long> opened_{0};
+  std::vector<ParallelLoop*> open_loops_;
+  std::atomic<unsigned long> loops_opened_{0};
   int workers_ = 0;
 };
 
@@ -191,8 +191,8 @@ void parallel_for(Index count, const std::function<void(Index)>& task, bool thre
 
 Index task_size(Index items, double cycles_per_item, Index unit) {
   const double cost = std::max(cycles_per_item, 1e-3);
-  const double share = static_cast<double>(items) / (kTasksPerThread * thread_count());
-  const double size = std::clamp(share, kMinTaskCycles / cost, kMaxTaskCycles / cost);
+  const double even_size = static_cast<double>(items) / (kTasksPerThread * thread_count());
+  const double size = std::clamp(even_size, kMinTaskCycles / cost, kMaxTaskCycles / cost);
   return round_up(std::max<Index>(1, static_cast<Index>(size)), unit);
 }
 

@@ -17,17 +17,18 @@ Indices node_neighbours(const Graphs& graphs, Index node) {
 }
 
 // number(a node's label, its neighbours' labels in rising order), for each node.
-template <class Number>
-std::vector<Index> relabel_by_signature(const Graphs& graphs, Indices labels, Number number) {
-  std::vector<Index> numbers(labels.size()), around;
+template <class Relabel>
+std::vector<Index> relabel_by_signature(const Graphs& graphs, Indices labels, Relabel relabel) {
+  std::vector<Index> new_labels(labels.size()), neighbour_labels;
   for (Index node = 0; node < std::ssize(labels); ++node) {
     if (node % kNodesPerCheckpoint == 0) checkpoint();
-    around.clear();
-    for (Index neighbour : node_neighbours(graphs, node)) around.push_back(labels[neighbour]);
-    std::sort(around.begin(), around.end());
-    numbers[node] = number(labels[node], around);
+    neighbour_labels.clear();
+    for (Index neighbour : node_neighbours(graphs, node))
+      neighbour_labels.push_back(labels[neighbour]);
+    std::sort(neighbour_labels.begin(), neighbour_labels.end());
+    new_labels[node] = relabel(labels[node], neighbour_labels);
   }
-  return numbers;
+  return new_labels;
 }
 
 struct PathCounts {
@@ -51,10 +52,10 @@ PathCounts count_shortest_paths(const Graphs& graphs, Range nodes, Index labels)
         if (distances.at(node - nodes.begin) >= 0) continue;
         distances[node - nodes.begin] = distance;
         queue.push_back(node);
-        const Index number = found.features.insert(
+        const Index id = found.features.insert(
             ((distance - 1) * labels + graphs.labels[source]) * labels + graphs.labels[node]);
-        if (number == std::ssize(found.counts)) found.counts.push_back(0);
-        ++found.counts[number];
+        if (id == std::ssize(found.counts)) found.counts.push_back(0);
+        ++found.counts[id];
       }
     }
     for (Index node : queue) distances[node - nodes.begin] = -1;
@@ -67,17 +68,18 @@ PathCounts count_shortest_paths(const Graphs& graphs, Range nodes, Index labels)
 // A signature is spelt out label by label, in a trie whose edges are (prefix, label).
 std::vector<Index> Refinement::refine(const Graphs& graphs) {
   nodes_ = std::ssize(graphs.labels);
-  return relabel_by_signature(graphs, graphs.labels, [&](Index prefix, Indices around) {
-    for (Index label : around) prefix = nodes_ + trie_.insert(prefix * nodes_ + label);
+  return relabel_by_signature(graphs, graphs.labels, [&](Index prefix, Indices neighbour_labels) {
+    for (Index label : neighbour_labels) prefix = nodes_ + trie_.insert(prefix * nodes_ + label);
     return signatures_.insert(prefix);
   });
 }
 
 std::vector<Index> Refinement::recognise(const Graphs& graphs, Indices labels) const {
   const auto is_known = [&](Index label) { return label >= 0 && label < nodes_; };
-  return relabel_by_signature(graphs, labels, [&](Index prefix, Indices around) {
-    if (!is_known(prefix) || !std::ranges::all_of(around, is_known)) return KeyTable::kAbsent;
-    for (Index label : around) {
+  return relabel_by_signature(graphs, labels, [&](Index prefix, Indices neighbour_labels) {
+    if (!is_known(prefix) || !std::ranges::all_of(neighbour_labels, is_known))
+      return KeyTable::kAbsent;
+    for (Index label : neighbour_labels) {
       const Index edge = trie_.find(prefix * nodes_ + label);
       if (edge == KeyTable::kAbsent) return edge;
       prefix = nodes_ + edge;

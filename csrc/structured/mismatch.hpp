@@ -18,6 +18,6 @@ struct Mismatch {
 // The rows are first written side by side, row i from room[i] on, so the arrays must hold
 // room.back() values. Throws std::invalid_argument if a row does not end by room[i + 1].
 std::vector<Index> mismatch_counts(const Mismatch& kernel, Indices letters, Indices starts,
-                                   Indices room, Index* features, double* counts);
+                                   Indices row_offsets, Index* features, double* counts);
 
 }  // namespace kc

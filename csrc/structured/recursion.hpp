@@ -15,13 +15,13 @@
 
 namespace kc {
 
-constexpr Index kBundle = 16;
+constexpr Index kBatchStrings = 16;
 
-struct Recursion {
+struct SubsequenceState {
   Index length;
   double decay;
   const double* letters;  // span x kBundle, padded with -1
-  Index span;
+  Index max_text_length;
   const double* weights;  // kBundle
   double* levels;  // (length - 1) x span x kBundle, at first zero; entry j holds column j - 1
   double* sums;    // kBundle, at first zero
@@ -29,7 +29,7 @@ struct Recursion {
 
 struct RecursionRoutines {
   // Takes in the next letters of the one string.
-  void (*advance)(const Recursion& state, const std::uint32_t* letters, Index count);
+  void (*advance)(const SubsequenceState& state, const std::uint32_t* letters, Index count);
 };
 
 KC_DECLARE_ROUTINES(RecursionRoutines);

@@ -11,24 +11,25 @@ constexpr int kVectors = 2, kStep = kVectors * kLanes<double>;
 
 // One letter at one level, for lanes [lane, lane + kStep). The last level feeds the sums.
 template <bool kFirst, bool kLast>
-KC_INLINE void sweep(const Recursion& state, Index lane, Index level, V letter) {
-  const Index size = state.span * kBundle;
+KC_INLINE void sweep(const SubsequenceState& state, Index lane, Index level, V letter) {
+  const Index size = state.max_text_length * kBatchStrings;
   const double* letters = state.letters + lane;
-  const double* below = kFirst ? nullptr : state.levels + (level - 2) * size + lane;
-  double* own = kLast ? nullptr : state.levels + (level - 1) * size + lane;
+  const double* previous_level = kFirst ? nullptr : state.levels + (level - 2) * size + lane;
+  double* this_level = kLast ? nullptr : state.levels + (level - 1) * size + lane;
   const V decay = splat(state.decay);
   V run[kVectors] = {}, weight[kVectors];
   for (int v = 0; v < kVectors; ++v) weight[v] = load(state.weights + lane + v * kLanes<double>);
-  for (Index j = 0; j < size - (kLast ? 0 : kBundle); j += kBundle) {
+  for (Index j = 0; j < size - (kLast ? 0 : kBatchStrings); j += kBatchStrings) {
     KC_UNROLL for (int v = 0; v < kVectors; ++v) {
       const Index at = j + v * kLanes<double>;
       V match = load(letters + at) == letter ? weight[v] : V{};
-      if constexpr (!kFirst) match *= load(below + at);
+      if constexpr (!kFirst) match *= load(previous_level + at);
       if constexpr (kLast) {
         run[v] += match;
       } else {
         run[v] = fma(run[v], decay, match);
-        store(own + at + kBundle, fma(load(own + at + kBundle), decay, run[v]));
+        store(this_level + at + kBatchStrings,
+              fma(load(this_level + at + kBatchStrings), decay, run[v]));
       }
     }
   }
@@ -38,10 +39,10 @@ KC_INLINE void sweep(const Recursion& state, Index lane, Index level, V letter) 
   }
 }
 
-void advance(const Recursion& given, const std::uint32_t* letters, Index count) {
+void advance(const SubsequenceState& shared_state, const std::uint32_t* letters, Index count) {
   [[maybe_unused]] const FlushToZero flush;
-  const Recursion state = given;
-  for (Index lane = 0; lane < kBundle; lane += kStep) {
+  const SubsequenceState state = shared_state;
+  for (Index lane = 0; lane < kBatchStrings; lane += kStep) {
     for (Index i = 0; i < count; ++i) {
       const V letter = splat<double>(letters[i]);
       if (state.length == 1) {

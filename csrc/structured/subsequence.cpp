@@ -22,27 +22,28 @@ class StringBatch {
  public:
   StringBatch(Index length, double decay, const Texts& texts, Indices members)
       : length_(length), decay_(decay) {
-    for (Index member : members) span_ = std::max(span_, text_length(texts, member));
-    letters_ = Buffer<double>(span_ * kBundle);
-    levels_ = Buffer<double>((length - 1) * span_ * kBundle);
-    std::fill_n(letters_.data(), span_ * kBundle, -1.0);
+    for (Index member : members)
+      max_text_length_ = std::max(max_text_length_, text_length(texts, member));
+    letters_ = Buffer<double>(max_text_length_ * kBatchStrings);
+    levels_ = Buffer<double>((length - 1) * max_text_length_ * kBatchStrings);
+    std::fill_n(letters_.data(), max_text_length_ * kBatchStrings, -1.0);
     for (Index lane = 0; lane < std::ssize(members); ++lane) {
       weights_[lane] = texts.weights[members[lane]];
       const std::uint32_t* text = texts.letters + texts.starts[members[lane]];
       for (Index j = 0; j < text_length(texts, members[lane]); ++j)
-        letters_[j * kBundle + lane] = text[j];
+        letters_[j * kBatchStrings + lane] = text[j];
     }
   }
 
-  std::array<double, kBundle> against(const Texts& texts, Index i,
-                                      const RecursionRoutines& recursion) const {
-    std::array<double, kBundle> weights = weights_, sums{};
-    if (span_ < length_) return sums;
+  std::array<double, kBatchStrings> kernel_values(const Texts& texts, Index i,
+                                                  const RecursionRoutines& recursion) const {
+    std::array<double, kBatchStrings> weights = weights_, sums{};
+    if (max_text_length_ < length_) return sums;
     for (double& weight : weights) weight *= texts.weights[i];
-    std::fill_n(levels_.data(), (length_ - 1) * span_ * kBundle, 0.0);
-    const Recursion state{length_,        decay_,         letters_.data(), span_,
-                          weights.data(), levels_.data(), sums.data()};
-    const Index step = std::max<Index>(1, kCellsPerCheckpoint / (span_ * length_));
+    std::fill_n(levels_.data(), (length_ - 1) * max_text_length_ * kBatchStrings, 0.0);
+    const SubsequenceState state{length_,        decay_,         letters_.data(), max_text_length_,
+                                 weights.data(), levels_.data(), sums.data()};
+    const Index step = std::max<Index>(1, kCellsPerCheckpoint / (max_text_length_ * length_));
     for (Index at = texts.starts[i]; at < texts.starts[i + 1]; at += step) {
       checkpoint();
       recursion.advance(state, texts.letters + at, std::min(step, texts.starts[i + 1] - at));
@@ -51,9 +52,9 @@ class StringBatch {
   }
 
  private:
-  Index length_, span_ = 0;
+  Index length_, max_text_length_ = 0;
   double decay_;
-  std::array<double, kBundle> weights_{};
+  std::array<double, kBatchStrings> weights_{};
   Buffer<double> letters_, levels_;
 };
 
@@ -63,37 +64,39 @@ class SubsequenceGram final : public IndexedGram {
       : length_(length), decay_(decay), left_(left), right_(right) {}
 
   Traits traits() const override {
-    const double span = 1.0 * right_.starts[right_.count] / std::max<Index>(right_.count, 1);
-    return {.cost = 20 + 0.3 * length_ * span * span};
+    const double mean_length = 1.0 * right_.starts[right_.count] / std::max<Index>(right_.count, 1);
+    return {.cost = 20 + 0.3 * length_ * mean_length * mean_length};
   }
 
   void fill(const Packed& rows, Range r, const Packed& columns, Range c, double* out,
             Index stride) const override {
-    const Selection down = PackedSelection::part(rows, r),
-                    across = PackedSelection::part(columns, c);
-    const Texts& texts = side(across.side);
+    const Selection row_samples = PackedSelection::part(rows, r),
+                    column_samples = PackedSelection::part(columns, c);
+    const Texts& texts = side(column_samples.side);
     // A bundle takes as long as its longest string, so strings of like length go together.
     std::vector<Index> order = first_indices(c.size());
     std::sort(order.begin(), order.end(), [&](Index a, Index b) {
-      return text_length(texts, across.samples[a]) < text_length(texts, across.samples[b]);
+      return text_length(texts, column_samples.samples[a]) <
+             text_length(texts, column_samples.samples[b]);
     });
-    for (Index b = 0; b < ceil_div(c.size(), kBundle); ++b) {
-      const Indices places = slice(order, piece({0, c.size()}, kBundle, b));
-      const StringBatch bundle(length_, decay_, texts, gather(across.samples, places));
+    for (Index b = 0; b < ceil_div(c.size(), kBatchStrings); ++b) {
+      const Indices positions = slice(order, piece({0, c.size()}, kBatchStrings, b));
+      const StringBatch batch(length_, decay_, texts, gather(column_samples.samples, positions));
       for (Index i = 0; i < r.size(); ++i) {
-        const auto sums = bundle.against(side(down.side), down.samples[i], recursion_);
-        for (Index lane = 0; lane < std::ssize(places); ++lane)
-          out[i * stride + places[lane]] = sums[lane];
+        const auto sums =
+            batch.kernel_values(side(row_samples.side), row_samples.samples[i], recursion_);
+        for (Index lane = 0; lane < std::ssize(positions); ++lane)
+          out[i * stride + positions[lane]] = sums[lane];
       }
     }
   }
 
   void diagonal(Selection samples, double* out) const override {
     const Texts& texts = side(samples.side);
-    parallel_ranges(samples.size(), kBundle * traits().cost, 1, [&](Range task) {
+    parallel_ranges(samples.size(), kBatchStrings * traits().cost, 1, [&](Range task) {
       for (Index i = task.begin; i < task.end; ++i) {
         out[i] = StringBatch(length_, decay_, texts, samples.samples.subspan(i, 1))
-                     .against(texts, samples.samples[i], recursion_)[0];
+                     .kernel_values(texts, samples.samples[i], recursion_)[0];
       }
     });
   }

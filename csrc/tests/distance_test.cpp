@@ -43,11 +43,11 @@ TEST_CASE("no swap improves the medoids that the search ends with") {
   std::vector<Index> three{0, 1, 2};
   while (swap_medoids(*op.f64, 150, three) > 0) continue;
   for (const auto& medoids : {one, three}) {
-    const double least = total_distance(X, medoids);
+    const double min_total = total_distance(X, medoids);
     for (Index at = 0; at < 150 * std::ssize(medoids); ++at) {
       std::vector<Index> swapped = medoids;
       swapped[at / 150] = at % 150;
-      REQUIRE(total_distance(X, swapped) > least - 1e-6);
+      REQUIRE(total_distance(X, swapped) > min_total - 1e-6);
     }
   }
 }
