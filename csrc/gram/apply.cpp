@@ -9,18 +9,20 @@
 namespace kc {
 namespace {
 
-// A task's packed columns and sums stay near the size of L2.
+// These limits keep a task's sums and packed columns near the size of L2.
 constexpr Index kMaxSumsPerTask = 32 << 10, kMaxColumnsPerTask = 1536;
-// The sides of a square in the symmetric product, and the rows of it that are in cache at a time.
+// The symmetric product divides the matrix into square blocks. These are the limits on their side,
+// and the number of rows of a square that are in cache at a time.
 constexpr Index kMinSquareSide = 96, kMaxSquareSide = 384, kSquareStripRows = 24;
 
-// The squares on the diagonal are computed whole, so a small matrix gets eight to a side.
+// The squares on the diagonal are computed in full, which wastes half of their entries. To limit
+// that waste, a small matrix is divided into eight squares along each side.
 Index symmetric_square_side(const Traits& traits, Index n) {
   const Index side = std::clamp(round_up(n / 8, kPanelColumns), kMinSquareSide, kMaxSquareSide);
   return round_up(side, traits.block_columns);
 }
 
-// Rows come from memory once for each task, so tasks are wide when there are columns enough.
+// Every task reads all the rows from memory, so tasks are made wide when there are enough columns.
 Index product_columns_per_task(const Traits& traits, Index height, Index width, Index outputs) {
   const Index columns_per_chunk = ceil_div(width, 8 * thread_count());
   const Index wanted = std::max(columns_per_chunk, task_size(width, 20 + height * traits.cost));
@@ -28,11 +30,14 @@ Index product_columns_per_task(const Traits& traits, Index height, Index width, 
       std::clamp<Index>(kMaxSumsPerTask / std::max<Index>(outputs, 1), 1, kMaxColumnsPerTask);
   const Index step = round_up(std::min(wanted, max_columns), traits.block_columns);
   if (!traits.threaded || width <= step) return step;
-  // Wide blocks make few tasks. Narrowing them, by half at most, gives each thread as many.
+  // Wide blocks give few tasks. Narrow them, by half at most, so that every thread gets the same
+  // number.
   const Index tasks = round_up(ceil_div(width, step), thread_count());
   return round_up(std::max(ceil_div(width, tasks), step / 2), kPanelColumns);
 }
 
+// Fills one block at a time, and adds its weighted rows to the sums of every output. It skips the
+// blocks whose coefficients are all zero.
 template <class T>
 void add_terms_by_block(const Gram<T>& gram, const Packed& rows, Index height,
                         const Packed& columns, Index width, const Terms<T>& terms, double* sums) {
@@ -61,8 +66,8 @@ void add_terms_by_block(const Gram<T>& gram, const Packed& rows, Index height,
   }
 }
 
-// Square (i, j) of the symmetric product adds to the sums of its rows and, off the diagonal, to
-// those of its columns.
+// Adds one square block of the symmetric product to the sums of its rows. A square off the diagonal
+// also adds its transpose to the sums of its columns.
 template <class T>
 void add_symmetric_square(const Gram<T>& gram, const Packed& rows, Range row_range,
                           const Packed& columns, Range column_range, const std::vector<T>& vectors,
@@ -100,7 +105,9 @@ void for_sums(const Gram<T>& gram, Selection rows, Selection columns, const Term
   const Traits traits = gram.traits();
   const Index height = rows.size(), outputs = terms.outputs;
   const auto packed_rows = gram.pack_rows(rows);
-  // A sum of kernels accumulates term by term, which `add_runs` could not repeat bit for bit.
+  // With one coefficient vector, Gram::accumulate avoids storing any block. But a sum of kernels
+  // accumulates one operand at a time, which `add_term_runs` cannot reproduce bit for bit. So it is
+  // not used where a prediction could also take that path (see expansion.cpp).
   const bool fused =
       !terms.output_ranges.empty() && (traits.mirrors_exactly || !traits.caches_columns);
 
@@ -153,8 +160,9 @@ void apply_symmetric(const Gram<T>& gram, Indices samples, const double* vectors
   const auto columns = gram.pack_columns({Side::right, samples});
   const std::vector<T> weights(vectors, vectors + count * n);
   std::fill_n(out, count * n, 0.0);
-  // Round r takes the squares with i + j = r modulo their number. No two of them add to the same
-  // sums, and the order of additions is the same on any number of threads.
+  // Round r takes the squares (i, j) with i + j = r modulo `squares`. No two squares of a round add
+  // to the same sums, so no locks are needed, and the order of additions is the same on any number
+  // of threads.
   const Index squares = ceil_div(n, side);
   for (Index round = 0; round < squares; ++round) {
     parallel_for(
@@ -177,5 +185,6 @@ void apply_symmetric(const Gram<T>& gram, Indices samples, const double* vectors
   template void apply_symmetric(const Gram<T>&, Indices, const double*, Index, double*);
 KC_INSTANTIATE(float)
 KC_INSTANTIATE(double)
+#undef KC_INSTANTIATE
 
 }  // namespace kc

@@ -9,18 +9,22 @@
 namespace kc {
 namespace {
 
-// Mirroring an entry takes about this many cycles, so cheaper ones are computed twice.
+// Copying an entry across the diagonal takes about this many cycles, so a cheaper entry is computed
+// twice instead.
 constexpr double kMirrorEntryCost = 3;
-// Rows of a task: enough that reading the columns from memory once is a small part of it.
+// The rows in a task's band. There are enough that reading the columns from memory once is a small
+// part of the task.
 constexpr Index kFillBandRows = 384;
-// Rows of a layer where the diagonal crosses a band: a whole number of tiles on every target.
+// The rows in a strip where the diagonal crosses a band. It is a whole number of tiles on every
+// target.
 constexpr Index kDiagonalStripRows = 24;
-// From this many cycles for an entry, reading costs nothing, and thin bands waste less on the
-// diagonal.
+// Above this many cycles for an entry, the cost of reading the columns is negligible, and thin
+// bands are better because they waste fewer entries on the diagonal.
 constexpr double kExpensiveEntryCost = 1000;
-// Below this many, writing an entry takes longer than computing it.
+// Below this many cycles, writing an entry to memory takes longer than computing it.
 constexpr double kCheapEntryCost = 6;
-// Entries filled at a time: few enough to be still in L2 when they are checked and mirrored.
+// The entries that are filled at a time. They are few enough to be still in L2 when they are
+// checked for overflow and copied across the diagonal.
 constexpr Index kSubblockEntries = 48 << 10;
 
 Index fill_band_height(const Traits& traits) {
@@ -28,9 +32,12 @@ Index fill_band_height(const Traits& traits) {
                                            : std::max(kFillBandRows, traits.block_rows);
 }
 
-// Cuts a matrix into bands of rows, each cut into patches, and visits the patches on all threads.
-// Whole bands are tasks if there are enough: threads that share fresh memory clear it twice. The
-// last few are always shared, so that the threads finish together.
+// Divides a matrix into bands of consecutive rows and each band into sub-blocks, and calls
+// visit(rows, columns) for every sub-block, in parallel.
+//
+// If there are enough bands, each is one task, because threads that write to the same newly
+// allocated pages make the system zero them twice. The last few bands are always split into several
+// tasks, so that the threads finish together.
 template <class Visit>
 void for_each_subblock(const Traits& traits, Index height, Index width, Visit visit) {
   const Index band_rows = fill_band_height(traits);
@@ -41,11 +48,12 @@ void for_each_subblock(const Traits& traits, Index height, Index width, Visit vi
   const Index task_columns =
       task_size(width * (bands - unsplit_bands), column_cycles, traits.block_columns);
   const Index tasks_per_band = ceil_div(width, task_columns);
-  // Fresh memory is cleared as it is first touched. Where entries are cheap, a thin layer of rows
-  // is written while it is still in cache; where they are dear, a thick one reads the columns less
-  // often.
+  // The system zeroes new memory when it is first touched. When entries are cheap, a thin strip of
+  // rows is written while that memory is still in cache. When they are expensive, a thick strip is
+  // better, because it reads the columns less often.
   const Index strip_rows = traits.cost < kCheapEntryCost ? kFillBandRows / 16 : band_rows;
-  // An even number of kPanelColumns leaves no half band where L2 holds just two of them.
+  // The width is an even multiple of kPanelColumns. Where L2 holds only two such units of dense
+  // columns, an odd multiple would leave a last pass that is half empty.
   const Index subblock_columns = round_up(kSubblockEntries / std::min(height, strip_rows),
                                           std::max(traits.block_columns, 2 * kPanelColumns));
   parallel_for(
@@ -76,7 +84,7 @@ void fill_and_check_finite(const Gram<T>& gram, const Packed& rows, Range r, con
   for (Index i = r.begin; i < r.end; ++i) require_finite(matrix + i * stride + c.begin, c.size());
 }
 
-// Copies the patch's entries that lie below the diagonal to their places above it.
+// Copies the entries of the sub-block (r, c) that lie below the diagonal to their places above it.
 template <class T>
 void copy_lower_to_upper(Range r, Range c, T* matrix, Index n) {
   for (Index j = c.begin; j < c.end; ++j) {
@@ -103,10 +111,10 @@ void symmetric_block(const Gram<T>& gram, Indices samples, T* out) {
   const Index n = std::ssize(samples);
   const auto rows = gram.pack_rows({Side::left, samples});
   const auto columns = gram.pack_columns({Side::right, samples});
-  // A band fills up to its own last row. Its square on the diagonal is mirrored last, since several
-  // tasks may be filling it.
+  // A band is filled up to the column of its own last row. Its square on the diagonal is made
+  // symmetric afterwards, because several tasks may be filling that square.
   for_each_subblock(traits, n, n, [&](Range r, Range c) {
-    // Where the diagonal crosses a patch, thin layers each stop at their own last row.
+    // Where the diagonal crosses a sub-block, fill thin strips that each stop at the diagonal.
     const Range diagonal_rows{std::clamp(c.begin, r.begin, r.end),
                               std::clamp(c.end, r.begin, r.end)};
     for (Index i = 0; i < ceil_div(diagonal_rows.size(), kDiagonalStripRows); ++i) {
@@ -139,5 +147,6 @@ void fill_threaded(const Gram<T>& gram, const Packed& rows, Index height, const 
                               Index);
 KC_INSTANTIATE(float)
 KC_INSTANTIATE(double)
+#undef KC_INSTANTIATE
 
 }  // namespace kc
