@@ -1,4 +1,5 @@
-// A Gram matrix times vectors. Each block is reduced while it is in cache; none is kept.
+// Products of a Gram matrix with vectors, without storing the matrix. Each block is reduced while
+// it is in cache, and is then discarded.
 #pragma once
 
 #include <functional>
@@ -8,27 +9,32 @@
 
 namespace kc {
 
-// Receives sums[output columns.size() + j] for a range of the columns, on any thread.
+// Receives the sums of a range of columns, as sums[output * columns.size() + j]. It may be called
+// on any thread.
 using SumsConsumer = std::function<void(Range columns, const double* sums)>;
 
-// Finds sum_i coefficient(i, output) K(row i, column j). A column's sums do not depend on the other
-// columns. They are not checked for overflow. The terms' blocks are those of the Gram's traits.
+// Computes sum_i coefficient(i, output) K(row i, column j) for every column and output, and passes
+// the sums to `consume`. A column's sums do not depend on the other columns. They are not checked
+// for overflow. `terms` must have been built with the Gram's own Traits::block_rows.
 template <class T>
 void for_sums(const Gram<T>& gram, Selection rows, Selection columns, const Terms<T>& terms,
               const SumsConsumer& consume);
 
-// The same sums, checked, as out[j outputs + output].
+// Writes the same sums to out[j * outputs + output], and throws KernelOverflow if any is not
+// finite.
 template <class T>
 void apply(const Gram<T>& gram, Selection rows, Selection columns, const Coefficients& coefficients,
            double* out);
 
-// out = K vectors, both count x samples, where the two sides are the same data and the Gram is
-// symmetric. Each entry is computed once and used twice.
+// Multiplies `count` vectors by K, like BLAS's SYMM. `vectors` and `out` are count x samples. The
+// two sides must be the same data, and the Gram symmetric. Each entry is computed once and used
+// twice.
 template <class T>
 void apply_symmetric(const Gram<T>& gram, Indices samples, const double* vectors, Index count,
                      double* out);
 
-// The share of the entries among so many samples that `apply_symmetric` computes, at most.
+// Returns an upper bound on the fraction of the entries that `apply_symmetric` computes for this
+// many samples.
 double symmetric_share(const Traits& traits, Index samples);
 
 }  // namespace kc

@@ -1,19 +1,21 @@
-// Pieces of a Gram matrix, written out. Entries that overflow throw KernelOverflow.
+// Computes explicit blocks of a Gram matrix, in parallel.
 #pragma once
 
 #include "gram/gram.hpp"
 
 namespace kc {
 
-// out[i columns.size() + j] = K(left sample rows[i], right sample columns[j])
+// Writes out[i * columns.size() + j] = K(left sample rows[i], right sample columns[j]). It throws
+// KernelOverflow if an entry is not finite.
 template <class T>
 void block(const Gram<T>& gram, Indices rows, Indices columns, T* out);
 
-// The same where both sides are the same data and the columns are the rows.
+// Like `block`, where both sides are the same data and the columns are the same samples as the
+// rows. It computes only the lower triangle and copies it, if that is valid and faster.
 template <class T>
 void symmetric_block(const Gram<T>& gram, Indices samples, T* out);
 
-// Fills `height` packed rows by `width` packed columns on all threads, and checks nothing.
+// Fills `height` packed rows by `width` packed columns in parallel. It does not check for overflow.
 template <class T>
 void fill_threaded(const Gram<T>& gram, const Packed& rows, Index height, const Packed& columns,
                    Index width, T* out, Index stride);

@@ -1,6 +1,7 @@
-// A batch of queries forms the columns, so that each term is added to a vector of queries at once.
-// A few queries would leave most of a panel empty, so they form the rows instead, and each one's
-// terms are added on their own. Both ways round alike.
+// There are two ways to evaluate an expansion. A large batch of queries forms the columns of the
+// blocks, so that each term is added to a SIMD vector of queries at once. A few queries would leave
+// most of a panel empty, so they form the rows instead, and each query's terms are added
+// separately. Both ways add in the same order, and so give bit-identical results.
 #include "gram/expansion.hpp"
 
 #include <algorithm>
@@ -12,11 +13,13 @@
 namespace kc {
 namespace {
 
-// Queries that go through the columns together when they form the rows.
+// When queries form the rows, this many share one pass over the columns.
 constexpr Index kQueriesPerGroup = 16;
-// Cycles to add one term, and to begin a run of terms, for one query or one vector of queries.
+// The cycles to add one term, and to begin a run of terms, for one query or one SIMD vector of
+// queries.
 constexpr double kExpansionTermCost = 1, kExpansionRunCost = 10;
-// Each group waits for the columns to be loaded, for as long as this many more rows would take.
+// Each group of queries waits for the columns to be loaded, for as long as this many more rows
+// would take.
 constexpr double kColumnLoadCostInRows = 3;
 
 double query_rows_cost(const Traits& traits, Index queries) {
@@ -86,7 +89,7 @@ void Expansion::for_queries(const Gram<T>& gram, Indices queries,
     });
   }
   for_sums(gram, support(), {Side::left, queries}, terms, [&](Range part, const double* sums) {
-    // Eight queries fill a cache line of each output's sums.
+    // Transpose the sums, eight queries at a time. Eight fill a cache line of each output's sums.
     const Index step = outputs == 1 ? part.size() : 8;
     const Buffer<double> by_query(step * outputs);
     for (Index i = 0; i < ceil_div(part.size(), step); ++i) {

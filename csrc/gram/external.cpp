@@ -34,7 +34,7 @@ class PrecomputedGram final : public IndexedGram {
     });
   }
 
-  // Only the training matrix, which is square, has one.
+  // The diagonal is defined only for the training matrix, which is square.
   void diagonal(Selection samples, double* out) const override {
     with_values(matrix_, [&](const auto* values) {
       for (Index i : samples.samples) *out++ = values[i * matrix_.features + columns_[i]];
@@ -50,7 +50,7 @@ class FunctionGram final : public IndexedGram {
  public:
   explicit FunctionGram(const BlockFunction& function) : function_(function) {}
 
-  // Blocks are large, to spread the cost of a call, and still only 9 MB.
+  // Blocks are large, to amortise the cost of a call. One still takes only 9 MB.
   Traits traits() const override {
     return {.cost = 100,
             .block_rows = 8 * kSumRun,

@@ -1,9 +1,13 @@
-// The one seam: a kernel bound to data. Nothing above it knows what the data are.
+// The Gram interface: a kernel bound to data. The solver and the learners get all their kernel
+// values through it, and never see what kind of data the samples are.
 //
-// The data have a left and a right side, which may be the same samples. A caller packs some samples
-// of one side as rows and some of the other as columns, then asks for blocks. An entry depends on
-// its two samples and on the right side as a whole, never on the rest of the left side: so queries
-// go on the left, and a prediction does not depend on its batch.
+// The data have a left and a right side, which may be the same samples. As in a BLAS matrix
+// product, the operands are packed first: a caller packs some samples of one side as rows and some
+// of the other side as columns, and then asks for blocks of the matrix.
+//
+// An entry depends on its two samples and on the right side as a whole (which decides, for example,
+// how the features are centred). It never depends on the rest of the left side. Queries therefore
+// go on the left, so that a prediction does not depend on the batch that it is part of.
 #pragma once
 
 #include <functional>
@@ -18,39 +22,46 @@ namespace kc {
 
 enum class Side { left, right };
 
+// Some samples of one side, given by their indices.
 struct Selection {
   Side side;
   Indices samples;
   Index size() const { return std::ssize(samples); }
 };
 
-// Samples in whatever form their Gram evaluates fastest.
+// Samples copied into the layout in which their Gram evaluates fastest. Each Gram has its own
+// subclass, and accepts only what it has packed itself.
 struct Packed {
   virtual ~Packed() = default;
-  // If the rows and the columns both say so, their entries need no check for overflow.
+  // If this is true of both the rows and the columns, their entries need no check for overflow.
   bool known_finite = false;
 };
 
-// A multiple of every target's panel width.
+// The unit in which columns are divided. It is a multiple of every target's panel width, which is
+// the number of columns in the register tile (NR in BLIS).
 constexpr Index kPanelColumns = 48;
 
+// The properties of a Gram from which callers choose block sizes and algorithms.
 struct Traits {
-  // Cycles for one entry on a nominal AVX-512 core. It is the same on every machine.
+  // The estimated cycles for one entry on a nominal AVX-512 core. It is the same on every machine,
+  // so the choices that rest on it are too.
   double cost;
-  // The least block worth asking for: kSumRun and kPanelColumns times powers of two. A range of
-  // packed columns must begin at a multiple of `block_columns`.
+  // The smallest block that is efficient to compute. The sizes are kSumRun and kPanelColumns times
+  // powers of two. A range of packed columns must begin at a multiple of `block_columns`.
   Index block_rows = kSumRun, block_columns = kPanelColumns;
-  // False if only the thread that entered the core may evaluate it.
+  // False if only the thread that called into the core may evaluate it, as for a Python kernel.
   bool threaded = true;
   // True if K(x, z) and K(z, x) are equal by construction.
   bool symmetric = true;
-  // True if they also round alike, so that one can stand for the other without changing a bit.
+  // True if K(x, z) and K(z, x) are also bit-identical, so that either can be used for the other.
   bool mirrors_exactly = false;
-  // True if the right side stays packed between calls (kept.hpp), and an entry has the same bits
+  // True if the right side stays packed between calls (see kept.hpp), and an entry is bit-identical
   // whichever side forms the columns.
   bool caches_columns = false;
 };
 
+// A Gram matrix whose entries are computed on demand in precision T. In `fill` and `accumulate`, i
+// runs over the range r of the packed rows, and j over the range c of the packed columns.
 template <class T>
 class Gram {
  public:
@@ -60,30 +71,32 @@ class Gram {
   virtual std::unique_ptr<Packed> pack_rows(Selection rows) const = 0;
   virtual std::unique_ptr<Packed> pack_columns(Selection columns) const = 0;
 
-  // out[(i - r.begin) stride + j - c.begin] = K(row i, column j)
+  // Writes a block: out[(i - r.begin) * stride + j - c.begin] = K(row i, column j).
   virtual void fill(const Packed& rows, Range r, const Packed& columns, Range c, T* out,
                     Index stride) const = 0;
-  // out[j - c.begin] += sum_i weights[i - r.begin] K(row i, column j)
+  // Multiplies by a block: out[j - c.begin] += sum_i weights[i - r.begin] K(row i, column j). The
+  // default fills small blocks and reduces them. A subclass may fuse the two steps.
   virtual void accumulate(const Packed& rows, Range r, const Packed& columns, Range c,
                           const T* weights, double* out) const;
-  // out[i] = K(x_i, x_i), by the arithmetic of `fill`.
+  // Writes out[i] = K(x_i, x_i), with the same arithmetic as `fill`.
   virtual void diagonal(Selection samples, T* out) const = 0;
-  // How large each sample's entries can be, and how far single precision can be from double. By
-  // default nothing is known, so that single precision never stands in for this Gram.
+  // Returns, for each sample, bounds on the magnitude of its entries and on their float32 error
+  // (see rounding.hpp). The default bounds are infinite, so float32 results are never trusted.
   virtual EntryBounds bounds(Selection samples) const;
 };
 
 class Factor;
 
-// A Gram in double precision, and its twin in single precision, which can be twice as fast. Whoever
-// uses the twin for a double-precision answer checks that answer.
+// One Gram matrix in two precisions. The float32 Gram can be twice as fast. A caller that uses it
+// for a float64 result must verify that result, by an error bound or by recomputing in float64.
 struct Operator {
   std::shared_ptr<const Gram<double>> f64;
   std::shared_ptr<const Gram<float>> f32;
-  // Set for the linear kernel alone. It makes the factor of the right side against itself.
+  // Returns X, where K = X X' is the matrix of the right side against itself. It is set only for
+  // the linear kernel.
   std::function<std::shared_ptr<const Factor>()> make_factor = nullptr;
 
-  // Whether the twin saves more than checking its answers costs.
+  // Returns whether float32 saves more time than verifying its results costs.
   bool is_f32_faster() const { return f32->traits().cost < 0.75 * f64->traits().cost; }
 };
 
@@ -91,6 +104,7 @@ inline bool is_finite(std::span<const double> values) {
   return routines<SumRoutines<double>>().all_finite(values.data(), std::ssize(values));
 }
 
+// Thrown when a kernel value, or a sum of kernel values, is infinite or NaN.
 struct KernelOverflow : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

@@ -31,7 +31,7 @@ class RoundedGram final : public Gram<float> {
     std::copy(values.begin(), values.end(), out);
   }
 
-  // Its only error is that of rounding the double-precision value.
+  // The only error is that of rounding the float64 value once.
   EntryBounds bounds(Selection samples) const override {
     EntryBounds result = f64_->bounds(samples);
     for (EntryBound& bound : result) bound = rounded({bound.magnitude, 0}, 1);

@@ -1,10 +1,12 @@
-// A base for Grams that read their samples where they lie, and their single-precision twins.
+// Support for Grams that need no packing, because they read their samples in place by index, and
+// for Grams that have no float32 arithmetic of their own.
 #pragma once
 
 #include "gram/gram.hpp"
 
 namespace kc {
 
+// A packed form that holds only the samples' indices.
 struct PackedSelection : Packed {
   Side side;
   std::vector<Index> samples;
@@ -28,7 +30,8 @@ class IndexedGram : public Gram<double> {
   }
 };
 
-// Pairs a Gram with a twin that rounds its values to single precision, and so is no faster.
+// Makes an operator from a float64 Gram alone. Its float32 Gram rounds the float64 values, and so
+// is no faster.
 Operator with_rounded_f32(std::shared_ptr<const Gram<double>> f64);
 
 }  // namespace kc

@@ -7,6 +7,7 @@
 namespace kc {
 
 template <class T>
+// The packed forms and error bounds of the whole right side. Each is computed on first use.
 struct PackedCache {
   explicit PackedCache(Index count) : samples(first_indices(count)) {}
 
@@ -17,6 +18,7 @@ struct PackedCache {
 
 namespace {
 
+// Forwards to `inner`, but answers from the cache when it is asked for the whole right side.
 template <class T>
 class CachingGram final : public Gram<T> {
  public:
@@ -54,7 +56,7 @@ class CachingGram final : public Gram<T> {
 
  private:
   struct Handle : Packed {
-    std::unique_ptr<Packed> owned;  // null if the samples are the kept ones
+    std::unique_ptr<Packed> owned;  // null if `packed` points into the cache
     const Packed* packed;
   };
   static const Packed& unwrap(const Packed& handle) {

@@ -1,5 +1,5 @@
-// A right side that is packed once for many operators, as a model's support vectors are for its
-// successive queries.
+// Caches a packed right side across operators. A fitted model makes a new operator for each batch
+// of queries, and this lets it pack its support vectors only once.
 #pragma once
 
 #include "gram/gram.hpp"
@@ -13,8 +13,9 @@ class KeptSide {
  public:
   explicit KeptSide(Index samples);
 
-  // The same operator, which packs and bounds its whole right side only if no earlier one has. All
-  // operators given here must have one formula, one right side and one target.
+  // Returns an equivalent operator that takes the packed form and the error bounds of its whole
+  // right side from this cache. All operators given here must have the same formula, right side and
+  // SIMD target.
   Operator share_with(const Operator& op) const;
 
  private:

@@ -10,17 +10,18 @@
 namespace kc {
 namespace {
 
-// Rows that are multiplied at a time: a multiple of 16, as `both_ways` needs of a width.
+// The rows that are multiplied at a time. It is a multiple of 16, because a band's first row is
+// also the width of its block, and `two_sided_product` needs that of a width.
 constexpr Index kStoredBandRows = 48;
-// So many values of the vectors, and as many sums, stay in L2 while a band streams past.
+// This many values of the vectors, and as many sums, stay in L2 while a band streams from memory.
 constexpr Index kStoredVectorValuesInL2 = 16 << 10;
-// Bands are dealt to tasks with sums of their own. The number of tasks depends on the size alone,
-// so the order of additions is the same on any number of threads.
+// Bands are assigned in turn to tasks, each of which has its own sums. The number of tasks depends
+// only on the problem's size, so the order of additions is the same on any number of threads.
 constexpr Index kStoredRowsPerTask = 160, kMaxStoredTasks = 32;
 
 }  // namespace
 
-// Blocks have the source's height, so that sums over rows round as they do there.
+// Blocks have the same height as the source's, so that sums over rows are rounded in the same way.
 Traits StoredGram::traits() const {
   return {.cost = 2,
           .block_rows = source_.block_rows,
@@ -29,7 +30,7 @@ Traits StoredGram::traits() const {
           .mirrors_exactly = true};
 }
 
-// The matrix is symmetric, so either side's samples are read as rows.
+// The matrix is symmetric, so the samples of either side can index its rows.
 void StoredGram::fill(const Packed& rows, Range r, const Packed& columns, Range c, double* out,
                       Index stride) const {
   if (c.size() == 0) return;
@@ -54,7 +55,8 @@ void StoredGram::diagonal(Selection samples, double* out) const {
 
 void StoredGram::multiply(Indices samples, const double* vectors, Index count, double* out) const {
   const Index n = std::ssize(samples), stride = round_up(size_, 16);
-  // A small part of the matrix is gathered sooner than all of it is read.
+  // For a small subset of the samples, gathering their entries is faster than reading the whole
+  // matrix.
   if (2 * n < size_ || count == 0) return apply_symmetric(*this, samples, vectors, count, out);
   std::vector<double> scattered(count * stride);
   for (Index v = 0; v < count; ++v) {
@@ -81,6 +83,7 @@ void StoredGram::multiply(Indices samples, const double* vectors, Index count, d
   require_finite(out, count * n);
 }
 
+// Multiplies by one band of rows of the lower triangle, and by its transpose.
 void StoredGram::add_band(Range band, const double* vectors, Index count, Index stride,
                           double* sums) const {
   const auto add = [&](const double* block, Index block_stride, Range column_range) {
@@ -95,7 +98,7 @@ void StoredGram::add_band(Range band, const double* vectors, Index count, Index 
     const Range column_range = piece({0, band.begin}, width, j);
     add(rows + column_range.begin, size_, column_range);
   }
-  // The square on the diagonal is added both ways too, so it is halved.
+  // The square on the diagonal is added together with its transpose too, so it is halved first.
   double square[kStoredBandRows * kStoredBandRows] = {};
   for (Index i = 0; i < band.size(); ++i) {
     for (Index j = 0; j < band.size(); ++j)

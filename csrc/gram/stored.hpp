@@ -1,4 +1,4 @@
-// A symmetric Gram matrix that was computed once, and is now read from memory.
+// A Gram that reads a symmetric matrix, computed earlier, from memory.
 #pragma once
 
 #include "gram/indexed.hpp"
@@ -7,8 +7,8 @@ namespace kc {
 
 class StoredGram final : public IndexedGram {
  public:
-  // `source` describes the Gram that gave the matrix, which has size x size entries, equals its
-  // transpose, and must outlive this object.
+  // `source` describes the Gram that computed the matrix. The matrix has size x size entries,
+  // equals its transpose, and must outlive this object.
   StoredGram(const Traits& source, const double* matrix, Index size)
       : source_(source), matrix_(matrix), size_(size) {}
 
@@ -17,7 +17,7 @@ class StoredGram final : public IndexedGram {
             Index stride) const override;
   void diagonal(Selection samples, double* out) const override;
 
-  // As `apply_symmetric`, but the lower triangle is read in place.
+  // Computes the same product as `apply_symmetric`, but reads the lower triangle in place.
   void multiply(Indices samples, const double* vectors, Index count, double* out) const;
 
  private:

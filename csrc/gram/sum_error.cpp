@@ -32,7 +32,7 @@ RelativeSumError::RelativeSumError(const EntryBounds& rows, const double* weight
   }
 }
 
-// The size is itself a rounded sum, which the margin of `roundoff` allows for.
+// `absolute_sum` is itself a rounded sum, which the margin of `roundoff` allows for.
 double RelativeSumError::operator()(EntryBound column, double absolute_sum) const {
   if (!std::isfinite(column.relative)) return column.relative;
   double min_bound = std::numeric_limits<double>::infinity();

@@ -1,5 +1,6 @@
-// Worst-case bounds on the single-precision error of sum_j w_j K(i, j), as `accumulate` and
-// `for_sums` compute it. The error is at most factor_i sum_j weight_bound(w_j) factor_j.
+// Worst-case bounds on the float32 error of the weighted sum sum_j w_j K(i, j), as Gram::accumulate
+// and `for_sums` compute it. Each sample has a factor f, and the error is at most f_i sum_j
+// weight_bound(w_j) f_j.
 #pragma once
 
 #include <array>
@@ -9,7 +10,8 @@
 
 namespace kc {
 
-// The factors for the errors of the entries, for those of adding them up, and for both together.
+// These return a sample's factor f for the error of the entries, for the error of adding them up,
+// and for both together.
 inline double entry_factor(EntryBound bound) { return std::sqrt(bound.error); }
 inline double addition_factor(EntryBound bound) {
   return std::sqrt(roundoff(kMaxSumRoundings) * bound.magnitude);
@@ -18,8 +20,8 @@ inline double sum_factor(EntryBound bound) {
   return std::sqrt(bound.error + roundoff(kMaxSumRoundings) * bound.magnitude);
 }
 
-// A weight, its product or the sum may underflow, which loses 3 2^-126 of a term at most. Since
-// magnitudes are at least kUnderflow, that is less than the roundings of a weight of 2^-54.
+// A weight, its product or the sum may underflow, which loses at most 3 * 2^-126 of a term. Since
+// magnitudes are at least kUnderflow, that is less than the rounding error of a weight of 2^-54.
 inline double weight_bound(double weight) { return std::abs(weight) + 0x1p-54; }
 
 template <class Factor>
@@ -29,19 +31,23 @@ std::vector<double> factors_of(const EntryBounds& bounds, Factor factor) {
   return factors;
 }
 
-// For each output, the error of a column whose sum_factor is 1. `factors` are those of the rows.
+// Returns each output's error bound for a column whose sum_factor is 1. Multiply it by the actual
+// column's factor. `factors` are those of the rows.
 std::vector<double> output_errors(std::span<const double> factors,
                                   const Coefficients& coefficients);
 
-// A bound for one vector of weights that shrinks with the entries, from EntryBound::relative. With
-// r_i for that of row i, sum_i |w_i| r_i K_i <= t sum_i |w_i| K_i + sum_i |w_i| max(r_i - t, 0) for
-// any threshold t, since K_i <= 1. A few thresholds are tried.
+// A tighter bound for one vector of weights, which is small when the kernel values are. Let r_i be
+// EntryBound::relative of row i. Since K_i <= 1, for any threshold t,
+//
+//   sum_i |w_i| r_i K_i <= t sum_i |w_i| K_i + sum_i |w_i| max(r_i - t, 0).
+//
+// The result is the smallest bound over a few thresholds.
 class RelativeSumError {
  public:
   RelativeSumError(const EntryBounds& rows, const double* weights);
 
   bool is_known() const { return std::isfinite(thresholds_[0]); }
-  // `size` is sum_i |w_i| K_i for this column, as single precision found it.
+  // `absolute_sum` is sum_i |w_i| K_i for this column, as computed in float32.
   double operator()(EntryBound column, double absolute_sum) const;
 
  private:

@@ -1,4 +1,5 @@
-// Reductions of kernel values that are already in memory, as each target exports them.
+// Matrix-vector products on kernel values that are already in memory. sums_target.cpp implements
+// them for each SIMD target.
 #pragma once
 
 #include "runtime/index.hpp"
@@ -6,39 +7,44 @@
 
 namespace kc {
 
-// Weighted rows are added in three levels: the rows of one tile; then the tiles of a run of this
-// many rows, still in the tiles' precision; then the runs, in double precision. Every path keeps
-// that order, so a cached row gives the same bits as a fresh one.
+// Weighted rows are added by blocked summation in three levels. First the rows of one register tile
+// are added. Then the tiles of a run of kSumRun rows are added, still in the working precision.
+// Last, the runs are added in float64. Every code path keeps this order, so a cached row gives the
+// same bits as a recomputed one.
 constexpr Index kSumRun = 96;
-// So a term is rounded at most this often on any target, counting the rounding of its weight.
+// In that order a term is rounded at most this many times on any target, counting the rounding of
+// its weight.
 constexpr int kMaxSumRoundings = 22;
 
-// A block times several vectors, and its transpose times others. Each vector's values follow the
-// last one's at `step`. The block and the column sums are padded with zeros to multiples of 16
-// columns.
+// The arguments for multiplying a block by several vectors, and its transpose by several others, in
+// one pass over the block. That is the inner step of a symmetric product.
+//
+// Consecutive vectors are `row_vector_stride` apart in the row arrays, and `stride` apart in the
+// column arrays. The block and the column sums are padded with zeros to a multiple of 16 columns.
 template <class T>
 struct TwoSidedProduct {
   const T* block;
   Index height, stride, vectors;
   const T* row_weights;
-  double* row_sums;  // += block column_weights
+  double* row_sums;  // += block * column_weights
   Index row_vector_stride;
   const T* column_weights;
-  T* column_sums;  // += row_weights block; both have the step `stride`
-  // For a block that is part of a larger matrix: its columns, and the step between its rows.
+  T* column_sums;  // += transpose(block) * row_weights
+  // Set these for a block inside a larger matrix: its number of columns, and its leading dimension.
   Index width = stride, block_stride = stride;
 };
 
-// Terms [first, first + count) of some list, which all add to one output.
+// The terms [first, first + count) of a list of terms, which all add to the same output.
 struct TermRun {
   Index output, first, count;
 };
 
 template <class T>
 struct SumRoutines {
-  // out[j] += sum_i weights[i] rows[i][j], for j < width
+  // Adds out[j] += sum_i weights[i] rows[i][j], for j < width.
   void (*combine)(const T* const* rows, const T* weights, Index count, Index width, double* out);
-  // For each run, out[output] += sum_k weights[k] column[rows[k]], rounded as in `combine`.
+  // For each run, adds out[output] += sum_k weights[k] column[rows[k]], where k goes over the run's
+  // terms. It adds in the same order as `combine`.
   void (*add_term_runs)(const T* column, const TermRun* runs, Index count, const int* rows,
                         const T* weights, double* out);
   void (*two_sided_product)(const TwoSidedProduct<T>& job);

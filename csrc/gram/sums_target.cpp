@@ -6,9 +6,11 @@ namespace kc {
 namespace {
 
 static_assert(kTileRows + kSumRun / kTileRows <= kMaxSumRoundings);
+// `combine` streams rows of at least kMinStreamBytes, in pieces of at most kStreamBytes.
 constexpr std::size_t kMinStreamBytes = 3 << 10, kStreamBytes = 6 << 10;
 
-// Columns [at, at + width) of one run. Only the last vector may be partial.
+// Adds the columns [at, at + width) of one run of rows, with the sums in registers. Only the last
+// vector may be partial.
 template <int Vectors, class T>
 KC_INLINE void combine_in_registers(const T* const* rows, const T* weights, Index count, Index at,
                                     Index width, double* out) {
@@ -29,8 +31,9 @@ KC_INLINE void combine_in_registers(const T* const* rows, const T* weights, Inde
   }
 }
 
-// The same sums, for whole vectors of rows that come from memory. It reads one tile's rows at a
-// time, which are few and long enough for the processor to fetch them ahead.
+// Computes the same sums for long rows that come from main memory. `width` is a whole number of
+// vectors. It reads one tile's rows at a time, which are few and long enough for the processor to
+// prefetch them.
 template <class T>
 KC_INLINE void combine_streaming(const T* const* rows, const T* weights, Index count, Index at,
                                  Index width, double* out) {
@@ -83,6 +86,7 @@ void combine(const T* const* rows, const T* weights, Index count, Index width, d
   }
 }
 
+// Sums one tile's terms. It uses the vector fma, so that it rounds exactly as `combine` does.
 template <class T>
 KC_INLINE T gathered_dot(const T* column, const int* rows, const T* weights, Index count) {
   Vector<T> tile_sum{};
@@ -108,7 +112,7 @@ void add_term_runs(const T* column, const TermRun* runs, Index count, const int*
   }
 }
 
-// Each entry is loaded once for 2 Vectors products.
+// Each entry is loaded once and used in 2 * Vectors products.
 template <int Rows, int Vectors, class T>
 KC_INLINE void two_sided_strip(const TwoSidedProduct<T> job, Index row, Index vector) {
   Vector<T> row_sums[Rows][Vectors] = {};

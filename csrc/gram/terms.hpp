@@ -1,4 +1,5 @@
-// Coefficients, as a caller gives them and as the sums read them.
+// The coefficients of a product with a Gram matrix: the layout in which a caller gives them, and
+// the list of terms that the product reads.
 #pragma once
 
 #include <vector>
@@ -7,33 +8,34 @@
 
 namespace kc {
 
-// Vectors of coefficients over the rows, in the layout of a one-versus-one model: the rows form
-// segments, and within a segment each line of coefficients adds to one output. Plain vectors are
-// the case of one segment.
+// Coefficient vectors over the rows, in the layout of LIBSVM's sv_coef for a one-versus-one model.
+// The rows form segments (the classes), and within a segment each coefficient vector adds to one
+// output (a pair of classes). Ordinary vectors are the case of a single segment.
 struct Coefficients {
-  const double* values;  // lines x rows
+  const double* values;  // n_vectors x rows
   Index n_vectors;
-  Indices segment_starts;  // one more than there are segments
-  Indices targets;         // segments x lines: the output that the line adds to
+  Indices segment_starts;  // the first row of each segment, and then the number of rows
+  Indices targets;         // segments x n_vectors: the output that the vector adds to
   Index outputs;
 
   Index rows() const { return segment_starts.back(); }
   bool is_one_vector() const { return outputs == 1 && n_vectors == 1; }
 };
 
-// The non-zero coefficients, sorted by block of rows and then by output. A lone line keeps its
-// zeros, so that its weights also serve Gram::accumulate. If it has one output, the bits are the
-// same either way.
+// The non-zero coefficients, grouped by block of rows and then by output. If there is only one
+// coefficient vector, its zeros are kept, so that `weights` can also be passed to Gram::accumulate.
+// If that vector also has only one output, both ways of summing give bit-identical results.
 template <class T>
 struct Terms {
   Terms(const Coefficients& from, Index block_rows);
 
   Index block_rows, outputs;
-  // For a lone line, the rows that add to each output, whatever their blocks. Else empty.
+  // For a single coefficient vector, the range of rows that adds to each output, regardless of
+  // blocks. It is empty if there are several vectors.
   std::vector<TermRun> output_ranges;
-  std::vector<Index> block_starts{0};  // into runs
+  std::vector<Index> block_starts{0};  // each block's first position in `runs`
   std::vector<TermRun> runs;
-  std::vector<int> rows;  // within the block
+  std::vector<int> rows;  // each term's row, counted from the start of its block
   std::vector<T> weights;
 
   Index blocks() const { return std::ssize(block_starts) - 1; }
