@@ -14,13 +14,14 @@
 namespace kc {
 namespace {
 
-// What the tiles go over again and again must stay in L2, which has at least 512 kB.
+// The operand that the tiles read repeatedly must stay in L2, which has at least 512 kB.
 constexpr Index kDenseL2Bytes = 320 << 10;
-// The error that a Gaussian value may have.
+// The absolute error that is allowed in a value of the Gaussian kernel.
 template <class T>
 constexpr double kGaussianAccuracy = sizeof(T) == 4 ? 1e-5 : 5e-13;
-// Unless all data are float32, no user sees a single-precision value. Direct differences then only
-// keep the error bound of a far sample useful, and fewer of them pay.
+// Unless all data are float32, no user sees a float32 kernel value: they only screen for float64
+// results. Direct differences then serve only to keep the error bound of a far sample useful, so a
+// higher threshold, which recomputes fewer entries, is faster.
 constexpr double kScreeningFarThreshold = 24;
 
 template <class T>
@@ -53,7 +54,8 @@ class DenseGram final : public Gram<T> {
     return pack(columns, packing_.panel_width);
   }
 
-  // Strips of rows stream past a resident band of columns, and write their output in long lines.
+  // A band of columns stays in L2 while strips of rows stream past it, so the output is written in
+  // long contiguous pieces.
   void fill(const Packed& rows, Range r, const Packed& columns, Range c, T* out,
             Index stride) const override {
     const Index step = samples_in_l2(kPanelColumns);
@@ -64,7 +66,8 @@ class DenseGram final : public Gram<T> {
     }
   }
 
-  // Panels stream past a resident band of rows, and keep their sums in registers.
+  // A band of rows stays in L2 while panels of columns stream past it, with their sums in
+  // registers.
   void accumulate(const Packed& rows, Range r, const Packed& columns, Range c, const T* weights,
                   double* out) const override {
     const Index step = samples_in_l2(kSumRun);
@@ -106,9 +109,10 @@ class DenseGram final : public Gram<T> {
  private:
   static constexpr double kUnitRoundoff = std::numeric_limits<T>::epsilon() / 2;
 
-  // The half norm from which the expansion could miss kAccuracy. Sums of equal terms are the worst
-  // that data produce, and gather up to a third of their roundings; zeros gather none. This only
-  // decides which entries are computed again: `bounds` holds whatever it is.
+  // Returns the half norm above which the norm expansion could miss kGaussianAccuracy. The worst
+  // sums that data produce are those of equal terms, whose error reaches a third of the worst case
+  // for their number of roundings. Zeros add no error. This estimate decides only which entries are
+  // recomputed: `bounds` is valid for any threshold.
   double choose_far_threshold(bool exposes_float32) const {
     if (sizeof(T) == 4 && !exposes_float32) return kScreeningFarThreshold;
     const double error =
@@ -117,12 +121,12 @@ class DenseGram final : public Gram<T> {
   }
 
   SampleNorm norm_of(RowSums row, const Summation& sum) const {
-    // A dot product can overflow once a norm is near to that.
+    // A dot product can overflow when a squared norm is close to overflowing.
     if (!(row.squares < std::numeric_limits<T>::max() / 4)) {
       return {std::numeric_limits<double>::infinity(), sum.roundings};
     }
     const double max_roundings = scaling_.roundings(static_cast<Index>(row.nonzeros));
-    // The tiles' own norm, which decides whether the sample is far, is rounded.
+    // Allow for the rounding of the tiles' own norm, which decides whether the sample is far.
     return {(1 + roundoff(sum.roundings + 2)) * row.squares + kUnderflow,
             row.weighted_squares < max_roundings * row.squares ? row.weighted_squares / row.squares
                                                                : max_roundings};
@@ -137,7 +141,7 @@ class DenseGram final : public Gram<T> {
                                             selection.samples, scaling_, kernel_, width, packing_);
   }
 
-  // How many samples fit in L2, as a multiple of `unit`.
+  // Returns how many packed samples fit in L2, as a positive multiple of `unit`.
   Index samples_in_l2(Index unit) const {
     return unit * std::max<Index>(1, kDenseL2Bytes / (unit * (kernel_.features + 1) * sizeof(T)));
   }

@@ -9,7 +9,8 @@
 namespace kc {
 namespace {
 
-// Rows whose distance is a multiple of 1 kB would compete for the same few sets of L1.
+// Rows that are a multiple of 1 kB apart would compete for the same few sets of L1, so they are
+// padded by a cache line.
 template <class T>
 Index padded_row_stride(Index features) {
   return features * sizeof(T) % 1024 == 0 ? features + 64 / sizeof(T) : features;
@@ -46,14 +47,14 @@ DensePacked<T>::DensePacked(const DenseMatrix& data, Indices samples, const Feat
   if (width == 1 && scaling.skips_zeros()) build_sparse_rows(count, data.features);
 }
 
-// The error of a value 2^t is in proportion to 2^t (h + h'), for half norms h and h'. That sum is
-// at most 2.5 sqrt(h h') unless one is over four times the other, and then 2^t is tiny by the
-// triangle inequality. So the test splits into a term for each sample, which also allows for t's
-// own error.
+// The error of a Gaussian value 2^t is proportional to 2^t (h + h'), for the half norms h and h'.
+// The sum h + h' is at most 2.5 sqrt(h h') unless one is over four times the other, and in that
+// case 2^t is tiny by the triangle inequality. So log2 of the error over the allowed error is at
+// most t plus one term for each sample. That term also allows for the error of t itself.
 template <class T>
 void DensePacked<T>::compute_log_error_bounds(Index count, const TileKernel<T>& kernel) {
   constexpr T kInfinity = std::numeric_limits<T>::infinity();
-  constexpr T kNegligible = std::numeric_limits<T>::digits;  // 2^-this counts as zero
+  constexpr T kNegligible = std::numeric_limits<T>::digits;  // a value below 2^-this counts as zero
   log_error_bounds_.assign(round_up(count, kPanelColumns) + kPaddingRows, -kInfinity);
   for (Index i = 0; i < count; ++i) {
     const T h = half_norms_[i];

@@ -1,4 +1,5 @@
-// Copies dense samples into the layouts that the tiles read.
+// Packs dense samples into the row and panel layouts that the micro-kernel reads. TileSamples in
+// tiles.hpp describes those layouts.
 #pragma once
 
 #include "gram/dense/feature_scaling.hpp"
@@ -11,11 +12,11 @@ namespace kc {
 template <class T>
 class DensePacked final : public Packed {
  public:
-  // `width` is 1 for rows and the panel width for columns.
+  // `width` is 1 to pack the samples as rows, and the panel width to pack them as columns.
   DensePacked(const DenseMatrix& data, Indices samples, const FeatureScaling& scaling,
               const TileKernel<T>& kernel, Index width, const PackRoutines<T>& pack);
 
-  // `part` begins at a multiple of the width.
+  // `part` must begin at a multiple of the width.
   TileSamples<T> view(Range part) const {
     const bool has_sparse_rows = !nonzero_starts_.empty();
     return {values_.data() + part.begin / width_ * stride_,

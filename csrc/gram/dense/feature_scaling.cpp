@@ -10,20 +10,22 @@
 namespace kc {
 namespace {
 
-// Any point amid the data serves as the centre, so a few rows find one.
+// Any point within the data will do as the centre, so this many rows are enough to find one.
 constexpr Index kFeatureStatisticsRows = 128;
-// With fewer features the scalar map takes most of the time; with more, a panel does not fit in L2.
+// Zeros are skipped only for these numbers of features. With fewer, the scalar map takes most of
+// the time. With more, a panel does not fit in L2.
 constexpr Index kMinFeaturesToSkipZeros = 24, kMaxFeaturesToSkipZeros = 4096;
-// Ending a run costs as much as three features: runs of 32 made wide rows a tenth slower. Rows that
-// skip their zeros get longer ones.
+// The run lengths of the sum over the features. Ending a run costs as much as three features: runs
+// of 32 made wide rows a tenth slower. Rows that skip their zeros get longer runs.
 constexpr Index kFeatureRunLength = 64, kSparseRowRunLength = 128;
 
-// A listed value costs as much as this many in a full tile, so rows are listed below its inverse.
-// It loads a line of the panel for one row alone, which takes longer once the panel outgrows L1.
+// Returns the cost of one non-zero value of a sparse row, relative to one value in a dense tile.
+// Skipping zeros pays when the density is below its inverse. Such a value loads one feature of the
+// panel for a single row, which takes longer once the panel outgrows L1.
 double sparse_row_value_cost(Index features) { return 3 + std::min(features / 500.0, 1.5); }
 
 struct FeatureStatistics {
-  std::vector<double> means, densities;  // by feature
+  std::vector<double> means, densities;  // a density is the fraction of non-zero values
 };
 
 FeatureStatistics estimate_feature_statistics(const DenseMatrix& data) {
@@ -41,7 +43,7 @@ FeatureStatistics estimate_feature_statistics(const DenseMatrix& data) {
   return statistics;
 }
 
-// Of a few rows, by feature. An outlier does not move them.
+// Returns each feature's median over nine rows. Unlike a mean, it is not moved by an outlier.
 std::vector<double> estimate_feature_medians(const DenseMatrix& data) {
   std::vector<double> medians(data.features);
   std::array<double, 9> column;
@@ -84,12 +86,14 @@ FeatureScaling choose_scaling(Formula& formula, const DenseMatrix& data) {
   scaling.run_length = kFeatureRunLength;
   const bool gaussian = row_of(formula).expands_distance;
   if (!gaussian && metric_of(formula) != Metric::dot) {
-    // A power of two brings the distances that matter near 1, whatever the data's units.
+    // Move gamma's power of two into the data, which is exact. It brings the distances that matter
+    // near 1, whatever the data's units.
     int exponent = 0;
     formula.gamma = std::frexp(formula.gamma, &exponent);
     scaling.scales.assign(features, std::ldexp(1.0, exponent));
     if (formula.gammas == nullptr) return scaling;
-    // Other scales round the values, which would lose the digits of a feature with an offset.
+    // Per-feature scales round the values, which would lose the digits of a feature with a large
+    // offset. So the data are centred first.
     scaling.centre = estimate_feature_medians(data);
     for (Index k = 0; k < features; ++k) scaling.scales[k] *= std::sqrt(formula.gammas[k]);
     return scaling;
@@ -101,7 +105,7 @@ FeatureScaling choose_scaling(Formula& formula, const DenseMatrix& data) {
     scaling.relative_cost = std::min(1.0, sparse_row_value_cost(features) * density);
   if (scaling.skips_zeros()) scaling.run_length = kSparseRowRunLength;
   for (Index k = 0; gaussian && k < features; ++k) {
-    // Centring would fill in the zeros, and a feature that is often zero has no great offset.
+    // Centring would fill in the zeros, and a feature that is often zero has no large offset.
     if (!scaling.skips_zeros() || statistics.densities[k] > 0.9)
       scaling.centre[k] = statistics.means[k];
     scaling.scales[k] = std::sqrt(formula.gammas ? formula.gammas[k] : formula.gamma) *

@@ -1,5 +1,5 @@
-// A metric's sum over the features, in the order that pack.hpp describes. For *_target.cpp files
-// only.
+// The inner loop of the dense micro-kernel, which sums a metric over the features in the order that
+// pack.hpp describes. For *_target.cpp files only.
 #pragma once
 
 #include "gram/dense/tiles.hpp"
@@ -15,8 +15,9 @@ KC_INLINE void add_to(T* out, const Vector<T> (&sums)[Count]) {
   }
 }
 
-// Writes `Count` vectors of sums to `out`. add_run(begin, end) sums the terms of those features
-// from zero, and adds the result to `out`. Tiles and norms both use this, so they round alike.
+// Writes `Count` vectors of sums to `out`. add_run(begin, end) must sum the terms of those
+// features, starting from zero, and add the result to `out`. Both the tiles and the norms are
+// summed by this function, so they are rounded identically.
 template <int Count, class T, class AddRun>
 KC_INLINE void sum_in_runs(Index features, Index run_length, T* out, AddRun add_run) {
   const auto sum_group = [&](Index first, Index last) KC_INLINE_LAMBDA {
@@ -35,15 +36,15 @@ KC_INLINE void sum_in_runs(Index features, Index run_length, T* out, AddRun add_
   for (int k = 0; k < kValues; ++k) out[k] = static_cast<T>(totals[k]);
 }
 
-// Sums a metric for `Rows` consecutive rows against `Vectors` vectors of columns. The sum of row i
-// and vector j is number i Vectors + j.
+// Sums a metric for `Rows` consecutive rows against `Vectors` SIMD vectors of columns. The sum of
+// row i and vector j is at position i * Vectors + j.
 template <class T, class Metric, int Rows, int Vectors>
 struct FeatureSums {
   using V = Vector<T>;
   const T *x, *z;  // the first row, and the first panel
   Index row_stride, panel_stride;
-  const Nonzero<T>* nonzeros;   // null unless the rows list their non-zero values
-  const Index* nonzero_starts;  // those of the first row
+  const Nonzero<T>* nonzeros;   // null unless the rows skip their zeros
+  const Index* nonzero_starts;  // begins at the first row
 
   KC_INLINE FeatureSums(const TileSamples<T>& rows, Index row, const TileSamples<T>& columns,
                         Index panel)
@@ -54,7 +55,7 @@ struct FeatureSums {
         nonzeros(rows.nonzeros),
         nonzero_starts(skips_zeros() ? rows.nonzero_starts + row : nullptr) {}
 
-  // The sums must start at zero.
+  // `sums` must be zero on entry.
   KC_INLINE void compute(Index features, Index run_length, V (&sums)[Rows * Vectors]) const {
     if (features > run_length) {
       alignas(64) T totals[Rows * Vectors * kLanes<T>];
@@ -75,7 +76,7 @@ struct FeatureSums {
   KC_INLINE bool skips_zeros() const { return Metric::kIsProduct && nonzeros != nullptr; }
   KC_INLINE const Nonzero<T>* row_begin(int i) const { return nonzeros + nonzero_starts[i]; }
 
-  // Where vector j lies, counted from a panel's first and going on into the next panels.
+  // Returns the offset of vector j from the panel's first vector. It may lie in a later panel.
   KC_INLINE Index offset_of(int j) const {
     return j / kTileVectors * panel_stride + j % kTileVectors * kLanes<T>;
   }
@@ -103,7 +104,7 @@ struct FeatureSums {
     } while (++left != stop);
   }
 
-  // Inlined among the loops over runs, its own loop would be short of registers.
+  // If this were inlined into the loops over runs, its own loop would be short of registers.
   [[gnu::noinline]] void add_run(Index begin, Index end, T* out) const {
     V sums[Rows * Vectors] = {};
     add_features(begin, end, sums);

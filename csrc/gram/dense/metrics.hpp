@@ -1,4 +1,5 @@
-// The metrics as the dense tiles sum them, one feature at a time. For *_target.cpp files only.
+// The metrics of the dense engine. Each one's `add` adds the term of one feature to a sum. For
+// *_target.cpp files only.
 #pragma once
 
 #include "gram/formula.hpp"
@@ -20,15 +21,16 @@ struct DotProduct {
   }
 };
 
-// The sum is -|x - z|^2 / 2, computed as x.z - (|x|^2 + |z|^2) / 2 on data that are scaled by
-// sqrt(2 gamma log2 e). Entries in which this cancels are recomputed only if the Gaussian of them
-// would be wrong, so no other kernel may use it.
+// The sum is -|x - z|^2 / 2, computed by the norm expansion x.z - (|x|^2 + |z|^2) / 2 on data that
+// are scaled by sqrt(2 gamma log2(e)). An entry in which the expansion cancels is recomputed only
+// if its Gaussian would be inaccurate, so no other kernel may use this metric.
 struct GaussianExponent : DotProduct {
   static constexpr Metric kMetric = Metric::squared;
   static constexpr bool kExpandsDistance = true;
 };
 
-// These sum direct differences: a root or an absolute value would magnify an expansion's error.
+// The base of the metrics that sum direct differences. They cannot use the norm expansion, because
+// a square root or an absolute value would magnify its error.
 struct DirectDistance {
   static constexpr bool kIsProduct = false, kExpandsDistance = false;
 };
@@ -44,7 +46,7 @@ struct SquaredDistance : DirectDistance {
   }
 };
 
-// The sum is that of |x_k - z_k|.
+// The sum is sum_k |x_k - z_k|.
 struct ManhattanDistance : DirectDistance {
   using Term = ManhattanDistance;
   static constexpr Metric kMetric = Metric::manhattan;
@@ -55,7 +57,7 @@ struct ManhattanDistance : DirectDistance {
   }
 };
 
-// The sum is that of (x_k - z_k)^2 / (x_k + z_k).
+// The sum is sum_k (x_k - z_k)^2 / (x_k + z_k).
 struct ChiSquaredDistance : DirectDistance {
   using Term = ChiSquaredDistance;
   static constexpr Metric kMetric = Metric::chi_squared;

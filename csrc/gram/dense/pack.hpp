@@ -1,4 +1,5 @@
-// Converting and transposing dense samples for the tiles, as each target exports it.
+// The routines that convert, scale and transpose dense samples for the micro-kernel.
+// pack_target.cpp implements them for each SIMD target.
 #pragma once
 
 #include "runtime/index.hpp"
@@ -6,19 +7,21 @@
 
 namespace kc {
 
-// A plain sum of d terms can be wrong by d roundings, and nearly is where the terms are equal. So
-// a sum over the features has three levels: the terms of a run of features; then this many runs,
-// still in the tiles' precision; then those groups of runs, in double precision.
+// A naive sum of d terms can be wrong by d roundings, and comes close to that when the terms are
+// equal. So the features are added by blocked summation in three levels. First the terms of a run
+// of consecutive features are added. Then a group of kRunsPerGroup runs is added, still in the
+// working precision. Last, the groups are added in float64.
 constexpr Index kRunsPerGroup = 32;
 
-// A row-major matrix that someone else owns.
+// A view of a row-major matrix. It does not own the values.
 struct DenseMatrix {
   const void* values;
-  bool float32;  // float, or else double
+  bool float32;  // whether the values are floats or doubles
   Index rows, features;
 };
 
-// packed = (original - centre) scale, by feature, computed in double precision.
+// The arguments for packing some samples. For each feature, packed = (original - centre) * scale,
+// computed in float64.
 template <class T>
 struct PackJob {
   DenseMatrix data;
@@ -26,14 +29,14 @@ struct PackJob {
   Index run_length;
   const Index* samples;
   Index count;
-  // The layout is that of TileSamples. Half norms are summed as a tile sums, and written up to the
-  // end of the last panel.
+  // The outputs, in the layout of TileSamples. The half norms are summed in the same order as a
+  // tile's dot products, and are written up to the end of the last panel.
   T* values;
   Index stride;
   T* half_norms;
 };
 
-// Sums over the values of one sample as they would be packed, in double precision.
+// Sums over the shifted and scaled values of one sample, in float64. The error bounds use them.
 struct RowSums {
   double squares, weighted_squares, nonzeros;
 };
@@ -43,7 +46,8 @@ struct PackRoutines {
   Index panel_width;
   void (*rows)(const PackJob<T>& job);
   void (*panels)(const PackJob<T>& job);
-  // Packs nothing, and so reads only the job's samples and their shift and scaling.
+  // Writes each sample's RowSums, with a weight for each feature. It packs nothing, and so reads
+  // only the job's samples and their shift and scaling.
   void (*sums)(const PackJob<T>& job, const double* weights, RowSums* out);
 };
 

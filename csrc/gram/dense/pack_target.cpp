@@ -5,7 +5,7 @@
 namespace kc {
 namespace {
 
-// The first `count` values, as one vector of doubles.
+// Loads the first `count` values as one vector of doubles.
 KC_INLINE Vector<double> load_doubles(const double* from, Index count) {
   return load_first(from, count);
 }
@@ -14,7 +14,7 @@ KC_INLINE Vector<double> load_doubles(const float* from, Index count) {
   return widen(load_first(from, lesser<Index>(count, kLanes<double>)));
 }
 
-// Features [k, k + count) of one sample, in the frame.
+// Loads the features [k, k + count) of one sample, shifted and scaled.
 template <class T, class Source>
 KC_INLINE Vector<T> load_scaled(const PackJob<T>& job, const Source* x, Index k, Index count) {
   const auto part = [&](Index at, Index lanes) KC_INLINE_LAMBDA {
@@ -29,7 +29,8 @@ KC_INLINE Vector<T> load_scaled(const PackJob<T>& job, const Source* x, Index k,
                   count > kHalf ? part(k + kHalf, count - kHalf) : Vector<double>{});
 }
 
-// Takes one vector of samples at a time, in squares that are transposed in registers.
+// Packs as many samples at a time as a vector has lanes, in square blocks that are transposed in
+// registers.
 template <class T, class Source, bool kPanels>
 void pack_from(const PackJob<T> job) {
   constexpr int kSide = kLanes<T>;

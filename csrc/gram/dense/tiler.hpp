@@ -1,5 +1,5 @@
-// The register tile of the dense engine, whose contract is in tiles.hpp. For *_target.cpp files
-// only.
+// The implementation of the dense micro-kernel, whose interface is in tiles.hpp. For *_target.cpp
+// files only.
 #pragma once
 
 #include "gram/dense/feature_sums.hpp"
@@ -8,7 +8,8 @@
 namespace kc {
 namespace {
 
-// `Sum` is one of the metrics in metrics.hpp. `Map` changes an array of vectors of its sums.
+// `Sum` is one of the metrics in metrics.hpp. `Map` is the scalar map, which replaces an array of
+// vectors of the metric's sums by kernel values.
 template <class T, class Sum, class Map>
 struct Tiler {
   using V = Vector<T>;
@@ -16,7 +17,7 @@ struct Tiler {
   const TileSamples<T> rows, columns;
   const Map map;
 
-  // The metric of rows `row` + i against vectors j of the panel.
+  // Sets sums[i][j] to the metric between row `row` + i and vector j of the panel's columns.
   template <int Rows, int Vectors>
   KC_INLINE void compute_metric(Index row, Index panel, V (&sums)[Rows][Vectors]) const {
     V flat_sums[Rows * Vectors] = {};
@@ -34,12 +35,14 @@ struct Tiler {
     }
   }
 
-  // Positive or NaN where the expansion may have spoilt the exponent t.
+  // Returns a bound on log2 of the Gaussian's error over the allowed error, for the exponent t. It
+  // is positive or NaN where the norm expansion may have made t too inaccurate.
   KC_INLINE V log_error(V t, Index row, Index column) const {
     return t + (rows.log_error_bounds[row] + load(columns.log_error_bounds + column));
   }
 
-  // Takes direct differences for the doubtful entries of one far row.
+  // Recomputes the inaccurate exponents of one far row from direct differences of the original
+  // values, in float64.
   [[gnu::noinline]] void recompute_directly(Index row, Index panel, T* t, Index width) const {
     Bits<V> inaccurate[kTileVectors] = {}, any{};
     for (Index at = 0; at < width; at += kLanes<T>) {
@@ -76,7 +79,8 @@ struct Tiler {
     return any != 0;
   }
 
-  // Far pairs are common and doubtful ones rare, so they are looked for in registers.
+  // Pairs of far samples are common, but inaccurate entries are rare. So the test runs in
+  // registers, and the tile is spilled to memory only if it fails.
   template <int Rows, int Vectors>
   KC_INLINE void recompute_if_inaccurate(Index row, Index panel, V (&t)[Rows][Vectors]) const {
     Bits<V> accurate = ~Bits<V>{};
@@ -100,7 +104,7 @@ struct Tiler {
     }
   }
 
-  // Calls sink(i, j, kernel values), by rising i.
+  // Computes one tile, and calls sink(i, j, kernel values) in order of increasing i.
   template <int Rows, int Vectors = kTileVectors, class Sink>
   KC_INLINE void tile(Index row, Index panel, Sink sink) const {
     V sums[Rows][Vectors];
@@ -121,8 +125,9 @@ struct Tiler {
     }
   }
 
-  // One row of one panel has too few sums to keep the multipliers busy, so it takes several panels.
-  // Returns the columns done. It leaves a far row alone, since repairs go panel by panel.
+  // One row against one panel has too few accumulators to keep the multipliers busy, so this takes
+  // several panels at once. It returns the number of columns that it has filled. It skips a far
+  // row, because entries are recomputed one panel at a time.
   KC_INLINE Index fill_single_row(Index row, T* out) const {
     constexpr int kVectors = kMappedRows * kTileVectors;
     if (Sum::kExpandsDistance && rows.originals[row] != nullptr) return 0;
@@ -162,7 +167,7 @@ struct Tiler {
 
   void fill(T* out, Index stride) const {
     Index row = 0;
-    // A single row waits on its loads, so from three rows on a padded strip is faster.
+    // A single row is limited by its loads, so for three rows or more a padded strip is faster.
     for (; row + 3 <= rows.count; row += kTileRows) {
       fill_strip<kTileRows>(row, out + row * stride, stride);
     }
