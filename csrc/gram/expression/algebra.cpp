@@ -11,10 +11,11 @@ namespace {
 
 template <class T>
 using OperandGram = std::shared_ptr<const Gram<T>>;
-// Cycles for one pass over an entry.
+// The cycles that one element-wise pass takes for each entry.
 template <class T>
 constexpr double kElementwisePassCost = sizeof(T) / 32.0;
 
+// Combines the entries of two operands, element by element.
 template <class T>
 class BinaryGram : public Gram<T> {
  public:
@@ -83,7 +84,7 @@ class SumGram final : public BinaryGram<T> {
   SumGram(OperandGram<T> first, OperandGram<T> second, double a, double b)
       : BinaryGram<T>(first, second), a_(a), b_(b) {}
 
-  // Each term keeps its own fused product.
+  // Each operand computes its own product, so that it can use its fused micro-kernel.
   void accumulate(const Packed& rows, Range r, const Packed& columns, Range c, const T* weights,
                   double* out) const override {
     std::vector<double> sums(2 * c.size());
@@ -119,7 +120,8 @@ class ProductGram final : public BinaryGram<T> {
   }
 };
 
-// Changes each entry of one term, perhaps using a number of each of its two samples.
+// Transforms each entry of one operand. The transformation may use a value for each of the entry's
+// two samples.
 template <class T>
 class UnaryGram : public Gram<T> {
  public:

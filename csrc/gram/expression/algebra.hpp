@@ -1,12 +1,13 @@
-// Kernel expressions. A node asks its terms for a block and combines them while it is in cache, so
-// no term ever has a matrix of its own. Both terms of a node are bound to the same samples.
+// Operators for kernel expressions: sums, products and functions of other operators. A node asks
+// its operands for a block and combines the entries while they are in cache, so no operand's whole
+// matrix is ever stored. Both operands of a node must be bound to the same samples.
 #pragma once
 
 #include "gram/gram.hpp"
 
 namespace kc {
 
-// A number for each sample of each side. They must outlive the operator.
+// One value for each sample of each side. The arrays must outlive the operator.
 struct PerSampleValues {
   const double *left, *right;
 };

@@ -1,4 +1,5 @@
-// Entry-wise arithmetic on blocks of kernel values, as each target exports it.
+// Element-wise arithmetic on blocks of kernel values. elementwise_target.cpp implements it for each
+// SIMD target.
 #pragma once
 
 #include "runtime/index.hpp"
@@ -12,17 +13,18 @@ struct BlockView {
   Index height, width, stride;
 };
 
-// `other` has the block's shape, without padding. `down` and `across` have a value for each of its
-// rows and columns.
+// Each routine updates `block` in place. `other` has the block's shape, without padding.
+// `row_values` has a value for each of the block's rows, and `column_values` for each of its
+// columns.
 template <class T>
 struct ElementwiseRoutines {
-  // block = a block + b other
+  // block[i, j] = a * block[i, j] + b * other[i, j]
   void (*add)(BlockView<T> block, T a, T b, const T* other);
-  // block = block other
+  // block[i, j] *= other[i, j]
   void (*multiply)(BlockView<T> block, const T* other);
-  // block = block (down across)
+  // block[i, j] *= row_values[i] * column_values[j]
   void (*rescale)(BlockView<T> block, const T* row_values, const T* column_values);
-  // block = exp(block - (down + across))
+  // block[i, j] = exp(block[i, j] - (row_values[i] + column_values[j]))
   void (*exponentiate)(BlockView<T> block, const T* row_values, const T* column_values);
 };
 

@@ -5,7 +5,8 @@
 namespace kc {
 namespace {
 
-// Replaces each vector of row i by change(it, i, the vector of `second` at i stride).
+// Replaces each vector x of row i by operation(x, i, y), where y is the corresponding vector of row
+// i of `second`. With a `stride` of zero, every row uses the same row of `second`.
 template <class T, class Change>
 KC_INLINE void transform(BlockView<T> block, const T* second, Index stride, Change operation) {
   [[maybe_unused]] const FlushToZero flush;

@@ -12,11 +12,11 @@
 namespace kc {
 namespace {
 
-// Cycles for a row, for a byte of a dense row, and for a listed value.
+// The cycles for starting a row, for a byte of a dense row, and for a non-zero value of a CSR row.
 constexpr double kFactorRowCost = 6, kFactorDenseByteCost = 0.06, kFactorNonzeroCost = 1.5;
-// Rows enough to estimate the share of zeros.
+// This many rows are enough to estimate the fraction of zeros.
 constexpr Index kDensityEstimateRows = 64;
-// Rows between two checkpoints.
+// The rows between two checks for cancellation.
 constexpr Index kFactorRowsPerCheckpoint = 1024;
 
 double estimate_nonzeros_per_row(const DenseMatrix& data) {
@@ -33,6 +33,7 @@ double estimate_nonzeros_per_row(const DenseMatrix& data) {
 
 }  // namespace
 
+// Dense rows are converted to CSR if that at least halves the estimated cost of a pass.
 Factor::Factor(const DenseMatrix& rows)
     : width_(rows.features),
       cost_(kFactorRowCost + kFactorDenseByteCost * width_ * (rows.float32 ? 4 : 8)) {
@@ -54,7 +55,7 @@ Factor::Factor(const DenseMatrix& rows)
   use_csr(rows.rows);
 }
 
-// Features are numbered afresh, since only a few of a vast range may occur.
+// The features are renumbered consecutively, because only a few of a very large range may occur.
 Factor::Factor(const SparseMatrix& rows) : features_(rows.starts[rows.rows]) {
   KeyTable feature_ids;
   for (Index i = 0; i < rows.rows; ++i) {

@@ -1,5 +1,5 @@
-// The linear kernel's matrix is X X', so its product with a vector v is X (X' v): two passes over
-// rows of X, in double precision, and no entry of the matrix.
+// Products with the linear kernel's matrix through its factor X. Since K = X X', the product K v is
+// X (X' v). That takes two passes over rows of X, in float64, and computes no entry of K.
 #pragma once
 
 #include "gram/linear/factor_rows.hpp"
@@ -13,11 +13,11 @@ class Factor {
   explicit Factor(const SparseMatrix& rows);
   Factor(const Factor&) = delete;
 
-  // Cycles to pass over one row.
+  // Returns the estimated cycles for a pass over one row.
   double cost() const { return cost_; }
-  // X' v, where v has these weights at these samples and is zero elsewhere.
+  // Returns X' v, where v has these weights at these samples and is zero elsewhere.
   std::vector<double> transposed_product(Indices samples, const double* weights) const;
-  // out[j] = (X w)[samples[j]]
+  // Writes out[j] = (X w)[samples[j]].
   void product(Indices samples, const std::vector<double>& w, double* out) const;
 
  private:

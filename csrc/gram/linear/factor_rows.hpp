@@ -1,14 +1,15 @@
-// The two passes over rows that a Factor makes, as each target exports them.
+// The two matrix-vector products of a Factor, X' v and X w, on a subset of the rows.
+// factor_rows_target.cpp implements them for each SIMD target.
 #pragma once
 
 #include "gram/dense/pack.hpp"
 
 namespace kc {
 
-// Rows of X, either dense or as lists of their non-zero values.
+// The rows of X, either dense or in compressed sparse row (CSR) form.
 struct FactorRows {
-  DenseMatrix dense;    // its values are null if the rows are listed
-  const Index* starts;  // by row, into the next two
+  DenseMatrix dense;    // its values are null if the rows are in CSR form
+  const Index* starts;  // each row's first position in `features` and `values`
   const int* features;
   const double* values;
 };

@@ -7,10 +7,10 @@ namespace {
 
 using V = Vector<double>;
 constexpr Index kStep = kLanes<double>;
-// Rows taken together, so that their loads from memory overlap.
+// This many rows are processed together, so that their loads from memory overlap.
 constexpr int kRows = 4;
 
-// Up to a vector of values, and zeros after them.
+// Loads up to one vector of values as doubles, and fills the remaining lanes with zeros.
 template <class Source>
 KC_INLINE V load_doubles(const Source* from, Index count) {
   if constexpr (sizeof(Source) == 4) {

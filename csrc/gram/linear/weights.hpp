@@ -1,18 +1,21 @@
-// Rows times a matrix of weights, as each target exports it. The rows are read where they lie.
+// The product X W of samples with a matrix of weights, by which a model with the linear kernel
+// predicts. The samples are read in place, without packing. weights_target.cpp implements it for
+// each SIMD target.
 //
-// Each sum takes its features in order, so a row has the same bits dense or sparse, and in any
-// batch.
+// Each sum takes its features in order, so a row gives bit-identical results whether it is dense or
+// sparse, and in any batch.
 #pragma once
 
 #include "gram/dense/pack.hpp"
 
 namespace kc {
 
-// Compressed rows in SciPy's own types, which someone else owns. Nothing about them is trusted.
+// A view of a CSR matrix in SciPy's own types: `starts` is its indptr, and `features` its indices.
+// The arrays have not been validated, so the routines check every index that they read from them.
 struct CompressedRows {
   const void *starts, *features, *values;
-  bool long_indices;  // 64 bits, or else 32
-  bool float32;       // float, or else double
+  bool long_indices;  // whether the indices have 64 bits or 32
+  bool float32;       // whether the values are floats or doubles
   Index rows, entries;
 };
 
@@ -21,12 +24,13 @@ struct Weights {
   Index features, outputs;
 };
 
-// out[(i - part.begin) outputs + output] = sum_k x_ik weights(k, output)
+// `dense` and `sparse` write out[(i - part.begin) * outputs + output] = sum_k x_ik W(k, output).
 struct WeightRoutines {
   void (*dense)(const Weights&, const DenseMatrix& rows, Range part, double* out);
-  // Features beyond the weights' count for nothing.
+  // It ignores the features that have no row in the weights.
   void (*sparse)(const Weights&, const CompressedRows& rows, Range part, double* out);
-  // Whether the rows take up all entries, in order, with rising features in [0, features).
+  // Returns whether the rows cover all entries in order, and each row's feature indices are
+  // strictly increasing and in [0, features).
   bool (*is_canonical)(const CompressedRows& rows, Index features);
 };
 

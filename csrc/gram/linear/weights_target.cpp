@@ -8,8 +8,8 @@ namespace {
 using V = Vector<double>;
 constexpr int kStep = kLanes<double>;
 
-// Outputs [first, first + width), in `Vectors` vectors of which only the last may be partial. With
-// no vectors it is one output, which needs no mask.
+// The outputs [first, first + width), held in `Vectors` vectors of which only the last may be
+// partial. Vectors == 0 stands for a single output, which needs no masked load or store.
 template <int Vectors>
 struct OutputBlock {
   static constexpr int kCount = Vectors == 0 ? 1 : Vectors;
@@ -31,7 +31,8 @@ struct OutputBlock {
   }
 };
 
-// Calls use(band) for bands of up to `Most` vectors that cover the outputs from `first` on.
+// Calls use(output_block) for blocks of up to `MaxVectors` vectors that cover the outputs from
+// `first` on.
 template <int MaxVectors, class Use>
 KC_INLINE void for_output_blocks(Index first, Index outputs, Use use) {
   if constexpr (MaxVectors == 0) {
@@ -119,8 +120,8 @@ void sparse(const Weights& weights, const CompressedRows& rows, Range part, doub
   routine(weights, rows, part, out);
 }
 
-// A feature may fail to rise only where a row begins. Counting such places over all entries at
-// once, and then at the rows' starts, needs no loop over a row.
+// A feature index may fail to increase only where a row begins. So count such positions over all
+// entries, and subtract those at the starts of rows. That needs no loop over each row.
 template <class Integer>
 bool is_canonical_as(const CompressedRows rows, Index width) {
   const auto *starts = static_cast<const Integer*>(rows.starts),
