@@ -7,16 +7,17 @@
 namespace kc {
 namespace {
 
-// An array of list numbers may take the memory of a hash table, or a part of L1.
+// List ids are kept in an array indexed by feature if that takes no more memory than a hash table
+// would, or only a part of L1.
 constexpr Index kMaxListIdsPerValue = 16, kListIdsInL1 = 4096;
-// The lists of one range of features share L2 with the sums of the rows. Each range reads those
-// sums again, so it must add a few terms to each.
+// The posting lists of one range of features share L2 with the sums of the rows. Each range reads
+// those sums again, so it must add at least a few terms to each of them.
 constexpr double kFeatureRangeBytes = 256 << 10, kMinTermsPerFeatureRange = 4;
-// Adding one posting takes about as long as adding this many places of a dense line.
+// Adding one sparse posting takes about as long as adding this many slots of a dense list.
 constexpr Index kDenseSlotsPerPosting = 12;
-// A small panel of nothing but lines may have this many places for each value.
+// A small panel whose lists are all dense may have this many slots for each non-zero value.
 constexpr Index kMaxDenseSlotsPerValue = 16;
-// The features of a row that are looked up together.
+// The number of features of a row that are looked up together.
 constexpr Index kFeatureLookupBatch = 64;
 
 }  // namespace
@@ -64,7 +65,7 @@ Buffer<Index> InvertedPanel::assign_list_ids(const SparseMatrix& data, Indices s
       std::int32_t& id = list_ids_[feature];
       const std::int32_t is_new = id == KeyTable::kAbsent;
       next += is_new;
-      return id += is_new * next;  // no branch: -1 + next is the new number
+      return id += is_new * next;  // branch-free: kAbsent is -1, so a new id is next - 1
     });
     lists_.resize(next);
   } else {
@@ -76,8 +77,8 @@ Buffer<Index> InvertedPanel::assign_list_ids(const SparseMatrix& data, Indices s
   return ids;
 }
 
-// Changing between lists and lines mispredicts a branch. So a short list is never a line on its own
-// account, but a small panel that is full enough has nothing but lines.
+// Switching between sparse and dense lists causes a mispredicted branch. So a short list is
+// normally never dense, but a small panel that is full enough makes all of its lists dense.
 Index InvertedPanel::min_count_for_dense() const {
   Index values = 0;
   for (const PostingList& list : lists_) values += list.count;
@@ -91,7 +92,7 @@ Index InvertedPanel::min_count_for_dense() const {
 Index InvertedPanel::lay_out_lists() {
   const Index min_dense_count = min_count_for_dense();
   Index sparse_postings = 0;
-  Index terms = 0;  // in the square block of these samples
+  Index terms = 0;  // the shared features over all pairs of these samples
   for (const PostingList& list : lists_) {
     sparse_postings += list.count < min_dense_count ? list.count : 0;
     terms += list.count * (list.count - 1);
@@ -114,7 +115,7 @@ Index InvertedPanel::lay_out_lists() {
                                      terms / (kMinTermsPerFeatureRange * width_ * width_)));
 }
 
-// The features of the longest row stand for those of all.
+// The ranges are quantiles of the longest row's features, which stand in for those of all rows.
 void InvertedPanel::split_feature_ranges(const SparseMatrix& data, Indices samples, Index ranges) {
   if (ranges < 2) return;
   const auto length = [&](Index sample) { return data.starts[sample + 1] - data.starts[sample]; };
@@ -124,8 +125,8 @@ void InvertedPanel::split_feature_ranges(const SparseMatrix& data, Indices sampl
     range_starts_.push_back(data.features[data.starts[longest] + range * length(longest) / ranges]);
 }
 
-// A feature takes three loads that each wait for the last, and seldom find their data in L1. So
-// each stage runs for the whole batch, whose loads overlap.
+// Looking up a feature takes three dependent loads, which seldom hit L1. So each stage runs over
+// the whole batch, which lets the loads of different features overlap.
 Index InvertedPanel::find_matches(const SparseMatrix& data, Range values, Match* matches) const {
   Index ids[kFeatureLookupBatch], positions[kFeatureLookupBatch], count = 0;
   const auto look_up = [&](auto find) {

@@ -1,4 +1,6 @@
-// For each feature, the columns of one panel that have it.
+// The inverted index of one panel of sparse columns. For each feature it holds a posting list: the
+// columns that have the feature, with their values. A frequent feature has a dense list instead,
+// with one slot for every column, which can be added with vector instructions.
 #pragma once
 
 #include <cmath>
@@ -21,41 +23,44 @@ inline double feature_scale(const double* gammas, Index feature) {
 class InvertedPanel {
  public:
   InvertedPanel() = default;
-  // The features in `left_out`, which rise, count for nothing.
+  // The features in `excluded`, which must be sorted, contribute nothing to the sums.
   InvertedPanel(const SparseMatrix& data, Indices samples, const double* gammas, Indices excluded);
 
   Index padded_width() const { return round_up(width_, kSparseRowPadding); }
-  // The most rows that `sum_shared` takes, and the best number to give it.
+  // Returns the most rows that `sum_shared` accepts, which is also the most efficient number.
   Index rows_per_call() const {
     return range_starts_.empty() ? kSparsePanel / padded_width() : kRowsPerSweep;
   }
 
-  // sums[i line_size() + j] = the sum of shared(x_k, z_k) over the features that row i and column j
-  // both have, in their order. Only the first `width` sums of each row are meaningful.
+  // Sets sums[i * padded_width() + j] to the sum of shared(x_k, z_k) over the features that row i
+  // and column j both have, in increasing order of k. sparse_metrics.hpp defines `shared`. Only the
+  // first `width` sums of each row are meaningful.
   void sum_shared(const PostingRoutines& posting_routines, Metric metric, const SparseMatrix& data,
                   Indices rows, Index width, double* sums) const;
 
  private:
-  // A panel that outgrows L2 is swept in ranges of features, each for this many rows, so that a
-  // list comes from memory once for all the rows that have its feature.
+  // A panel that outgrows L2 is swept in ranges of features. Each range is applied to this many
+  // rows, so that a list is read from memory once for all the rows that have its feature.
   static constexpr Index kRowsPerSweep = kSumRun;
 
-  // The number of each value's list, sample after sample. It counts the lists' lengths too.
+  // Gives each feature a list and counts the lists' lengths. Returns the list id of each non-zero
+  // value, one sample after another.
   Buffer<Index> assign_list_ids(const SparseMatrix& data, Indices samples, Indices excluded);
-  // From how many columns on a feature is kept as a dense line.
+  // Returns the number of postings from which a list is stored densely.
   Index min_count_for_dense() const;
-  // Decides which lists are dense lines, and where each begins. It leaves the others empty, and
-  // returns how many ranges of features the panel is best swept in.
+  // Decides which lists are dense, and where each list begins. It resets the counts of the sparse
+  // lists to zero, and returns the best number of feature ranges for sweeping the panel.
   Index lay_out_lists();
   void split_feature_ranges(const SparseMatrix& data, Indices samples, Index ranges);
-  // Writes a match for each of at most kBatch values whose feature has a list; returns how many.
+  // Takes at most kFeatureLookupBatch values of a row, and writes a match for each one whose
+  // feature has a list. Returns the number of matches.
   Index find_matches(const SparseMatrix& data, Range values, Match* matches) const;
 
   const double* gammas_ = nullptr;
   Index width_ = 0;
-  Index first_included_list_ = 0;  // those before it belong to the features that are left out
-  // A feature's list has its number in an array, if the features are few enough, or else in a hash
-  // table. The array's last place stands for all later features.
+  Index first_included_list_ = 0;  // the lists before it belong to excluded features
+  // The map from a feature to its list id is an array if the feature indices are small enough, and
+  // a hash table otherwise. The array's last element stands for all larger indices.
   std::vector<std::int32_t> list_ids_;
   std::optional<KeyTable> hashed_list_ids_;
   std::vector<PostingList> lists_;

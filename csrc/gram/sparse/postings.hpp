@@ -1,5 +1,5 @@
-// The inner loops of the sparse engine, as each target exports them. They work on the sums of one
-// row with the columns of one panel.
+// The inner loops of the sparse engine, which work on the sums of one row with the columns of one
+// panel. postings_target.cpp implements them for each SIMD target.
 #pragma once
 
 #include <cstdint>
@@ -10,19 +10,20 @@
 
 namespace kc {
 
-// A panel has at most this many columns. Its line of sums stays in L1, and its lists are long
-// enough to repay looking them up.
+// A panel has at most this many columns. One row of its sums then stays in L1, and its posting
+// lists are long enough to be worth looking up.
 constexpr Index kSparsePanel = 768;
-// Sums and dense lines have room for a multiple of this many values.
+// Rows of sums and dense posting lists are padded to a multiple of this many values.
 constexpr Index kSparseRowPadding = 8;
-// A list of postings may be read this far past its end.
+// A posting list may be read this far past its end.
 constexpr Index kPostingsOverrun = 16;
 
-// A distance below this share of its two samples' distances from zero has lost digits.
+// A distance below this fraction of the sum of its two samples' norms has lost too many digits to
+// cancellation. A norm here is the metric between a sample and zero, such as |x|^2.
 constexpr double kCancellationThreshold = 1.0 / 64;
 
-// Where a feature's values are: `count` postings from `first` on, or a dense line with a value for
-// every column.
+// The position of one feature's values: `count` postings from `first` on. If `count` is kDense, the
+// list has a value for every column, zeros included.
 struct PostingList {
   static constexpr Index kDense = -1;
   Index first, count;
@@ -30,8 +31,8 @@ struct PostingList {
 
 struct Postings {
   const double* values;
-  const std::uint16_t* columns;  // dense lines lie after the lists, and have none
-  Index width;                   // of a dense line, only so many columns are added
+  const std::uint16_t* columns;  // dense lists lie after the sparse ones, and have no indices
+  Index width;                   // only this many columns of a dense list are added
 };
 
 // A feature that the row and the panel both have, with the row's value.
@@ -40,19 +41,22 @@ struct Match {
   PostingList list;
 };
 
-// One side of a block of distances. Offset feature k of sample i is offsets[k stride + i].
+// The per-sample terms of one side of a block of distances. The value of offset feature k (see
+// sparse_offsets.hpp) in sample i is offsets[k * stride + i].
 struct DistanceTerms {
-  const double* norms;  // over all other features
+  const double* norms;  // the metric between each sample and zero, without the offset features
   const double* offsets;
   Index stride;
 };
 
 struct PostingRoutines {
-  // sums[j] += shared(x, z_j) for each match, in their order.
+  // Adds sums[j] += shared(x, z_j) for each match, in order.
   void (*add_shared)(Metric metric, const Postings& postings, const Match* matches, Index count,
                      double* sums);
-  // Completes such sums to distances between the first row and `width` columns. Offset feature k
-  // has weights[k]. A distance that has lost digits becomes -1; the result says if there is any.
+  // Turns such sums into the distances between the first sample of `row` and `width` columns, by
+  // adding the norms and the terms of the offset features. Offset feature k has the weight
+  // weights[k]. A distance that suffers cancellation is set to -1, and the result says whether any
+  // did.
   bool (*finish_distances)(Metric metric, const DistanceTerms& row, const DistanceTerms& columns,
                            const double* weights, Index offset_count, Index width, double* sums);
   void (*scale)(double factor, Index count, double* values);

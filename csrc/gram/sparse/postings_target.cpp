@@ -9,8 +9,9 @@ namespace {
 using V = Vector<double>;
 constexpr Index kWidth = kLanes<double>;
 
-// Most lists are short and of unpredictable length, so a loop over each would end in a mispredicted
-// branch. Their terms are instead computed in whole vectors and queued, and one loop adds them all.
+// Most posting lists are short and of unpredictable length, so a loop over each would end in a
+// mispredicted branch. Their terms are instead computed in whole vectors and queued, and a single
+// loop then scatters them all into the sums.
 class TermQueue {
  public:
   template <class M>
@@ -42,7 +43,8 @@ class TermQueue {
   Index size_ = 0;
 };
 
-// The sums of Vectors vectors of columns stay in registers while the lines are added.
+// The sums of `Vectors` vectors of columns stay in registers while consecutive dense lists are
+// added.
 template <class M, int Vectors>
 KC_INLINE void add_dense_postings(const double* values, const Match* first, const Match* last,
                                   double* sums) {

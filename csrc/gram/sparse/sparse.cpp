@@ -17,7 +17,8 @@ namespace {
 
 struct SparsePacked : PackedSelection {
   using PackedSelection::PackedSelection;
-  // For distances only. The padding of `from_zero` is 1, so that it seldom seems to cancel.
+  // These are set only for distances; DistanceTerms describes them. `norms` is padded with 1, so
+  // that the padding seldom triggers the test for cancellation.
   std::vector<double> norms, offsets;
   std::vector<InvertedPanel> panels;
 
@@ -39,7 +40,8 @@ class SparseGram final : public Gram<double> {
     for (Index feature : offset_features_) offset_weights_.push_back(weight_of(feature));
   }
 
-  // An entry of a full panel costs about 11 + overlap, and one of 16 columns three times as much.
+  // An entry of a full panel costs about 11 + overlap cycles, and an entry of a panel of 16 columns
+  // three times as much. The estimate lies between the two.
   Traits traits() const override {
     return {.cost = 21 + overlap_ + kOffsetDifferenceCost * std::ssize(offset_features_),
             .block_columns = kSparsePanel,
@@ -94,7 +96,7 @@ class SparseGram final : public Gram<double> {
     map(out, samples.size());
   }
 
-  // These rows are always summed in double precision, so only the magnitudes matter.
+  // Sparse rows are always summed in float64, so only the magnitudes matter.
   EntryBounds bounds(Selection samples) const override {
     const SparseMatrix& data = side(samples.side);
     EntryBounds result;
@@ -150,7 +152,7 @@ class SparseGram final : public Gram<double> {
     return packed;
   }
 
-  // A distance that has lost digits is found again from its definition.
+  // A distance that suffers cancellation is recomputed from direct differences.
   void finish_distances(const SparsePacked& rows, Index i, const SparsePacked& columns,
                         Range column_range, double* sums) const {
     const bool any_cancelled = posting_routines_.finish_distances(
@@ -164,7 +166,7 @@ class SparseGram final : public Gram<double> {
     }
   }
 
-  // The metric from its definition, walking both rows.
+  // Computes the metric from its definition, by merging the two rows' sorted features.
   double metric_by_merging(const SparseMatrix& a, Index i, const SparseMatrix& b, Index j) const {
     return with_sparse_metric(metric_, [&]<class M>(M) {
       double sum = 0;
@@ -183,7 +185,7 @@ class SparseGram final : public Gram<double> {
   const bool is_linear_ = is_linear(formula_);
   const SparseMatrix left_, right_;
   const double overlap_;
-  // The right side alone decides these, so an entry does not depend on its batch.
+  // These depend only on the right side, so an entry does not depend on its batch of queries.
   const std::vector<Index> offset_features_;
   std::vector<double> offset_weights_;
 };

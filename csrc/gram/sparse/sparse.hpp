@@ -1,5 +1,6 @@
-// Formulas on sparse rows, through an inverted index of the columns. The work for an entry grows
-// with the features that its two samples share, and nothing grows with the number of features.
+// The sparse engine: operators for the kernels of the kernel table on sparse rows, computed through
+// an inverted index of the columns. The work for an entry grows with the number of features that
+// its two samples share. Neither time nor memory grows with the total number of features.
 #pragma once
 
 #include "gram/formula.hpp"
@@ -7,17 +8,19 @@
 
 namespace kc {
 
-// Compressed rows that someone else owns. Within a row, features rise strictly.
+// A view of a matrix in compressed sparse row (CSR) form. It does not own the arrays. Within a row,
+// the feature indices are strictly increasing.
 struct SparseMatrix {
   const Index *starts, *features;
   const double* values;
   Index rows;
 };
 
-// A right side that is surveyed once for any number of left sides.
+// A right side with its offset features (see sparse_offsets.hpp), which are found once for any
+// number of left sides.
 class SparseSide {
  public:
-  // `overlap` is how many features two samples share on average.
+  // `overlap` is the mean number of features that two samples share. It sets the cost estimate.
   SparseSide(const Formula& formula, const SparseMatrix& right, double overlap);
   Operator against(const SparseMatrix& left) const;
 

@@ -1,9 +1,10 @@
-// The metrics as the sparse engine sums them, for numbers and for vectors of numbers. Everything
-// here has internal linkage, so that *_target.cpp files may use it too.
+// The metrics of the sparse engine, for scalars and for SIMD vectors. Everything here has internal
+// linkage, so that *_target.cpp files may use it too.
 //
-// A metric is the sum of term(x_k, z_k). Over the features that both samples have, it is the sum of
-// shared(x, z) = term(x, z) - term(x, 0) - term(0, z); add each sample's sum of term(x, 0) to that.
-// shared(x, 0) is exactly zero, so adding it for a column that lacks the feature changes no bit.
+// A metric is sum_k term(x_k, z_k). Define shared(x, z) = term(x, z) - term(x, 0) - term(0, z). The
+// metric is then the sum of shared(x_k, z_k) over the features that both samples have, plus each
+// sample's norm, sum_k term(x_k, 0). Since shared(x, 0) is exactly zero, adding it for a column
+// that lacks the feature changes no bit.
 #pragma once
 
 #include "gram/formula.hpp"

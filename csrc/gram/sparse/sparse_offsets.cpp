@@ -9,12 +9,13 @@
 namespace kc {
 namespace {
 
-// Each sampled row is paired with a few others: enough pairs to see a cancellation in one of 300.
+// Each sampled row is paired with a few others. That gives enough pairs to detect a cancellation
+// that affects one pair in 300.
 constexpr Index kOffsetSearchRows = 256, kOffsetSearchPartners = 4;
-// Cycles to merge one value of a row.
+// The cycles to merge one value of a row.
 constexpr double kRowMergeCost = 8;
-// What is left of a pair without its offsets must be this much further from cancelling than the
-// check asks, so that closer pairs pass too.
+// Without its offset features, a pair must pass the test for cancellation by this factor, so that
+// closer pairs pass it too.
 constexpr double kCancellationMargin = 4;
 
 template <class M>
@@ -29,12 +30,12 @@ class OffsetFeatureSearch {
     std::vector<Index> rows(count);
     std::vector<double> norms(count);
     for (Index s = 0; s < count; ++s) {
-      // An irregular place within each stretch of rows, in case they come in a periodic order.
+      // Take an irregular position within each interval of rows, in case their order is periodic.
       rows[s] = (s * data_.rows + s * s * 7919 % data_.rows) / count;
       for (Index at = data_.starts[rows[s]]; at < data_.starts[rows[s] + 1]; ++at)
         norms[s] += term(data_.features[at], data_.values[at], 0);
     }
-    // Near and far partners, in case they are sorted.
+    // Take partners both near and far in the order of the rows, in case the rows are sorted.
     for (Index partner = 0; partner < partners; ++partner) {
       for (Index s = 0; s < count; ++s) {
         const Index t = (s + 1 + partner * partner * count / (2 * partners * partners)) % count;
@@ -53,7 +54,8 @@ class OffsetFeatureSearch {
     return (gammas_ ? gammas_[feature] : 1) * M::term(x, z);
   }
 
-  // If the pair cancels, the features that cause it share the cost of merging it.
+  // If the pair's distance suffers cancellation, the cost of merging its rows is divided among the
+  // features that cause it. That is what treating them as offset features would save.
   void examine_pair(Index i, Index j, double norm_sum) {
     double distance = 0;
     shared_.clear();
@@ -81,8 +83,8 @@ class OffsetFeatureSearch {
 
   const double* const gammas_;
   const SparseMatrix& data_;
-  std::vector<std::pair<double, Index>> shared_;  // a pair's part of `from_zero`, and its feature
-  std::map<Index, double> savings_;               // cycles, by feature
+  std::vector<std::pair<double, Index>> shared_;  // each shared feature's part of the norms
+  std::map<Index, double> savings_;               // the cycles that each feature would save
 };
 
 }  // namespace

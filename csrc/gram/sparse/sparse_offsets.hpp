@@ -1,17 +1,19 @@
-// The sparse engine finds a distance from the two samples' distances from zero and their shared
-// features. A feature with a large offset, such as a year beside TF-IDF weights, makes that sum
-// cancel. Such features are better taken out of it, and their differences added directly.
+// Finds the offset features of sparse data.
+//
+// The sparse engine computes a distance from the two samples' norms and their shared features. A
+// feature with a large offset, such as a year beside TF-IDF weights, makes that sum suffer
+// cancellation. Such features are left out of the sum, and their differences are added directly.
 #pragma once
 
 #include "gram/sparse/sparse.hpp"
 
 namespace kc {
 
-// Cycles to add one offset feature's difference to an entry.
+// The cycles to add one offset feature's difference to an entry.
 constexpr double kOffsetDifferenceCost = 0.4;
 
-// Calls visit(feature, x, z) for each feature that either row has, in rising order, for as long as
-// it returns true.
+// Calls visit(feature, x, z) for each feature that either row has, in increasing order, for as long
+// as it returns true.
 template <class Visit>
 void merge_rows(const SparseMatrix& a, Index i, const SparseMatrix& b, Index j, Visit visit) {
   const Index a_end = a.starts[i + 1], b_end = b.starts[j + 1];
@@ -23,9 +25,9 @@ void merge_rows(const SparseMatrix& a, Index i, const SparseMatrix& b, Index j, 
   }
 }
 
-// The features, in rising order, for which direct differences in every entry cost less than
-// merging the rows of the entries that would cancel. It is estimated from some pairs of `data`, and
-// only speed rests on it: every entry is still checked.
+// Returns, in increasing order, the features for which a direct difference in every entry costs
+// less than merging the rows of the entries that would cancel. This is estimated from a sample of
+// pairs in `data`. It affects only the speed, because every entry is still tested for cancellation.
 std::vector<Index> offset_features(const Formula& formula, const SparseMatrix& data);
 
 }  // namespace kc
