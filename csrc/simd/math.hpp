@@ -9,8 +9,9 @@ namespace {
 
 constexpr double kLog2E = 1.4426950408889634;
 
-// Takes each step for all the vectors before the next. One polynomial is a chain of dependent
-// products, and a processor looks too few instructions ahead to overlap whole chains by itself.
+// Evaluates a polynomial, highest power first, on several vectors by Horner's rule. It takes each
+// step for all the vectors before the next step. One evaluation is a chain of dependent products,
+// and a processor's out-of-order window is too short to overlap whole chains by itself.
 template <class V, int Count, int N>
 KC_INLINE void horner(const V (&r)[Count], const double (&coefficients)[N], V (&sums)[Count]) {
   KC_UNROLL for (int i = 0; i < Count; ++i) sums[i] = splat<Lane<V>>(coefficients[0]);
@@ -21,7 +22,8 @@ KC_INLINE void horner(const V (&r)[Count], const double (&coefficients)[N], V (&
   }
 }
 
-// (2^r - 1) / r for |r| <= 1/2. The fits leave 2^r a relative error of 9e-8 and 8e-18.
+// Approximates the difference quotient (2^r - 1) / r for |r| <= 1/2. The fitted polynomials give
+// 2^r a relative error of 9e-8 for float32, and 8e-18 for float64.
 template <class V, int Count>
 KC_INLINE void exp2_quotients(const V (&r)[Count], V (&quotients)[Count]) {
   constexpr double kFloat32[] = {0.001326472909560551, 0.00967151263983727, 0.05550733737247343,
@@ -48,8 +50,8 @@ constexpr Lane<V> kBias = kIsFloat32<V> ? 127 : 1023;
 template <class V>
 constexpr int kMantissaBits = kIsFloat32<V> ? 23 : 52;
 
-// Returns 2^n and sets r, where t = n + r with n whole and t <= kBias + 1. At the ends of the
-// exponent's range 2^n is 0 or inf.
+// Range reduction: returns 2^n and sets r, where t = n + r and n is the nearest integer. It
+// requires t <= kBias + 1. At the ends of the exponent's range, 2^n is 0 or infinity.
 template <class V>
 KC_INLINE V split_exponent(V t, V& r) {
   using T = Lane<V>;
@@ -97,7 +99,7 @@ KC_INLINE V exp2(V t) {
 #endif
 }
 
-// Replaces each t by exp2(min(0, t)), with the same bits.
+// Replaces each t by exp2(min(0, t)). The results are bit-identical to those of `exp2`.
 template <class V, int Count>
 KC_INLINE void exp2_at_most_one(V (&t)[Count]) {
 #ifdef __AVX512F__
@@ -110,7 +112,7 @@ KC_INLINE void exp2_at_most_one(V (&t)[Count]) {
 #endif
 }
 
-// Repeated squaring for a whole exponent, and the library's pow for any other.
+// Uses repeated squaring for an integer exponent, and the library's pow for any other.
 template <class V>
 [[gnu::noinline]] V general_pow(V base, double exponent) {
   V result = splat<Lane<V>>(1);
@@ -126,7 +128,7 @@ template <class V>
   return result;
 }
 
-// base^exponent, for an exponent >= 0.
+// Returns base^exponent, for an exponent >= 0.
 template <class V>
 KC_INLINE V pow(V base, double exponent) {
   if (exponent == 3) return base * base * base;
@@ -134,7 +136,8 @@ KC_INLINE V pow(V base, double exponent) {
   return exponent == 1 ? base : general_pow(base, exponent);
 }
 
-// tanh |x| = e / (e + 2) with e = exp(2 |x|) - 1, formed so that small x keep their digits.
+// Uses tanh |x| = e / (e + 2) with e = exp(2 |x|) - 1. As in expm1, e is computed without
+// cancellation for small x.
 template <class V>
 KC_INLINE V tanh(V x) {
   using T = Lane<V>;
@@ -145,8 +148,8 @@ KC_INLINE V tanh(V x) {
   return (V)((Bits<V>)(e / (e + T(2))) | sign);
 }
 
-// The first N coefficients of a power series, highest power first. next(c, k) gives coefficient k
-// from the one before it.
+// A power series truncated to N terms, whose coefficients are stored highest power first. next(c,
+// k) gives coefficient k from the one before it.
 template <int N>
 struct Series {
   consteval Series(double first, auto next) {
@@ -161,7 +164,7 @@ struct Series {
   double coefficients[N];
 };
 
-// log2(1 + t) for t > -1, formed so that small t keep their digits. An infinite t gives NaN.
+// Returns log2(1 + t) for t > -1, without cancellation for small t. An infinite t gives NaN.
 template <class V>
 KC_INLINE V log2_1p(V t) {
   using T = Lane<V>;
@@ -178,8 +181,8 @@ KC_INLINE V log2_1p(V t) {
   return fma(s, kAtanh(s * s), n) + (t - t);
 }
 
-// |sin(pi x)| for x >= 0. The reduction to |r| <= 1/2 is exact. From 2^22 on in float32, and from
-// 2^51 on in float64, x has lost its fraction and counts as a whole number.
+// Returns |sin(pi x)| for x >= 0. The reduction to |r| <= 1/2 is exact. From 2^22 on in float32,
+// and from 2^51 on in float64, x has almost no fractional bits and is treated as an integer.
 template <class V>
 KC_INLINE V abs_sin_pi(V x) {
   using T = Lane<V>;

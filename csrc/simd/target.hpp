@@ -1,9 +1,10 @@
-// Run-time choice of instruction set. Each *_target.cpp file is compiled once for every target and
-// exports nothing but tables of function pointers.
+// Run-time dispatch on the instruction set, which is called the target. Each *_target.cpp file is
+// compiled once for every target, and exports nothing but tables of function pointers. Other code
+// calls routines<Table>() to get the active target's table.
 //
-// Such a file must not use a template or an inline function that other files use too, std:: ones
-// included: the linker keeps one copy, and if that is the AVX-512 one, older processors crash.
-// `make cpp-test` checks their symbols.
+// A *_target.cpp file must not use a template or an inline function that other files use too,
+// including those of std::. The linker keeps only one copy, and if that is the AVX-512 one, older
+// processors crash. `make cpp-test` checks the symbols of these files.
 #pragma once
 
 namespace kc {
@@ -14,11 +15,13 @@ constexpr Target kTargets[] = {Target::baseline, Target::avx2, Target::avx512};
 const char* target_name(Target target);
 bool is_supported(Target target);
 
-// The best supported target, until another is selected.
+// Returns the widest supported target, unless another has been selected.
 Target active_target();
 // Throws std::invalid_argument if there is no such target or this processor lacks it.
 void select_target(const char* name);
 
+// Returns one target's table. A header declares it with KC_DECLARE_ROUTINES, and its *_target.cpp
+// file defines it with KC_DEFINE_ROUTINES.
 template <class Routines, Target>
 const Routines& compiled();
 

@@ -1,6 +1,8 @@
-// The vectors of the target being compiled. For *_target.cpp files only: everything here has
-// internal linkage. Contraction is off, so a product is fused only where fma() says so, and a value
-// has the same bits whichever loop computes it.
+// Portable SIMD vectors, at the width of the target being compiled. For *_target.cpp files only:
+// everything here has internal linkage.
+//
+// Floating-point contraction is turned off, so a product is fused only where the code calls fma().
+// A value therefore has the same bits whichever loop computes it.
 #pragma once
 
 #include <cstdint>
