@@ -1,4 +1,5 @@
-// Microbenchmarks, on one thread unless they say otherwise.
+// Microbenchmarks of the Gram engine, the SMO step and the row cache. They run on one thread unless
+// their names say otherwise.
 #include <benchmark/benchmark.h>
 
 #include <string>
@@ -84,7 +85,8 @@ void smo_step(benchmark::State& state) {
   state.counters["entries"] = {2 * n * steps, benchmark::Counter::kIsRate};
 }
 
-// Rows of 4,096 entries, looked up and then read, from a cache that holds this many of 4,000.
+// Looks up and then reads rows of 4,096 entries, chosen at random from 4,000. The benchmark's
+// argument is the number of rows that the cache holds.
 void cache(benchmark::State& state) {
   const Index width = 4096;
   RowCache rows(state.range(0) * width * sizeof(float), width * sizeof(float));

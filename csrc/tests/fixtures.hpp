@@ -1,4 +1,5 @@
-// Random data, plain references and switches, for the tests and the benchmarks.
+// Shared by the tests and the benchmarks: random data, naive reference implementations, and ways to
+// set the SIMD target and the number of threads.
 #pragma once
 
 #include <cmath>
@@ -10,6 +11,7 @@
 
 namespace kc {
 
+// Samples with independent standard normal features.
 struct Points {
   Index count, features;
   std::vector<double> values;
@@ -41,7 +43,8 @@ const Gram<T>& gram_of(const Operator& op) {
     return *op.f64;
 }
 
-// The widest target comes last, and so stays selected.
+// Calls run() once with each supported target selected. The widest target comes last, and so stays
+// selected.
 template <class Run>
 void on_every_target(Run run) {
   for (Target target : kTargets) {
@@ -51,6 +54,7 @@ void on_every_target(Run run) {
   }
 }
 
+// Sets the number of threads for as long as it exists.
 class Threads {
  public:
   explicit Threads(int count) { set_thread_count(count); }

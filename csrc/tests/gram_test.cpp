@@ -1,3 +1,4 @@
+// Tests the accuracy of the scalar maps, and the dense engine's blocks and products.
 #include <doctest/doctest.h>
 
 #include <limits>
@@ -54,7 +55,7 @@ TEST_CASE_TEMPLATE("the maps with a logarithm or a sine are accurate for any arg
         const long double expected = std::exp(-alpha * std::log1p(s / (2.0L * alpha)));
         REQUIRE(std::abs(value(formula, s) - expected) < 4 * epsilon);
       }
-      // The root of this square is exact, since the number has 12 bits.
+      // The square root of x * x is exact, because x has only 12 significant bits.
       int exponent = 0;
       const double fraction = std::round(std::frexp(size, &exponent) * 4096) / 4096;
       const T x = std::ldexp(fraction, exponent);
@@ -91,7 +92,7 @@ TEST_CASE_TEMPLATE("the fused product is bit-identical to a product with stored 
                    double) {
   on_every_target([] {
     const Points X(205, 5), weights(205, 1, 3);
-    const Operator op = gaussian(3, X, X);  // narrow, so that some entries are repaired
+    const Operator op = gaussian(3, X, X);  // narrow, so that some entries are recomputed
     const Gram<T>& gram = gram_of<T>(op);
     const auto all = first_indices(205);
     const auto rows = gram.pack_rows({Side::left, all}),

@@ -1,4 +1,4 @@
-// Every kind of operator against its definition, through blocks, products and diagonals.
+// Tests every kind of operator against its definition, through blocks, products and diagonals.
 #include <doctest/doctest.h>
 
 #include <algorithm>
@@ -19,7 +19,8 @@ namespace {
 
 using EntryFunction = std::function<double(Index, Index)>;
 
-// Single rows take other code than whole tiles do.
+// Checks that K(i, j) and K(j, i) are bit-identical. One is computed in a single row and the other
+// in a whole tile, because those take different code paths.
 template <class T>
 void check_bitwise_symmetry(const Gram<T>& gram, Index n) {
   const auto all = first_indices(n);
@@ -95,9 +96,10 @@ struct PlainKernel {
   std::function<double(double)> map;
 };
 
-// The kernel with gamma = 0.5 and the parameters 1 and 4. The formulas here check the scalar maps
-// on processors where the Python tests do not run. A kernel that is not listed is compared with its
-// own map of the plain metric; tests/kernels/test_conformance.py has the formula of every kernel.
+// Returns a reference for the kernel with gamma = 0.5 and the parameters 1 and 4. The formulas here
+// check the scalar maps on processors where the Python tests do not run. A kernel that is not
+// listed is compared with its own scalar map applied to the reference metric;
+// tests/kernels/test_conformance.py has the formula of every kernel.
 PlainKernel plain_kernel(const Formula& formula) {
   using enum Metric;
   const auto of_r = [](auto f) { return [f](double s) { return f(std::sqrt(s) / 2); }; };
@@ -130,14 +132,14 @@ TEST_CASE("every kernel of the table follows its formula, on dense and on sparse
   for (int row = 0; row < table.size; ++row) {
     const std::string name = table.rows[row].name;
     CAPTURE(name);
-    REQUIRE(find_kernel(name.c_str()) == row);  // so no two rows have one name
+    REQUIRE(find_kernel(name.c_str()) == row);  // so no two rows have the same name
     const Formula formula{row, 0.5, {1, 4, 1, 1}};
     const PlainKernel plain = plain_kernel(formula);
     Points X(name == "gaussian" ? 801 : 101, 13);  // 801 spans two sparse panels
     std::vector<Index> starts{0}, features;
     std::vector<double> values;
     for (Index at = 0; at < std::ssize(X.values); ++at) {
-      const Index feature = at % X.features;  // the first ones are popular, the last ones rare
+      const Index feature = at % X.features;  // the first ones are frequent, the last ones rare
       X.values[at] = std::max(0.0, X.values[at] - 0.15 * feature);
       if (X.values[at] > 0) features.push_back(feature), values.push_back(X.values[at]);
       if (feature == X.features - 1) starts.push_back(std::ssize(values));

@@ -1,4 +1,4 @@
-// The sparse engine's choice of offset features, and its blocks of every width.
+// Tests the sparse engine's choice of offset features, and its blocks of every width.
 #include <doctest/doctest.h>
 
 #include <random>
@@ -12,7 +12,8 @@ namespace {
 
 constexpr Index kSparseTestRows = 900, kSparseTestFeatures = 400;
 
-// Rows of small values, whose first features are popular. change(i, k, value) may replace any.
+// Random rows of small values, whose first features are the most frequent. change(i, k, value) may
+// replace any value, and `spacing` multiplies the feature indices.
 struct RandomSparseRows {
   std::vector<Index> starts{0}, features;
   std::vector<double> values;
@@ -36,7 +37,8 @@ struct RandomSparseRows {
 
 double unchanged(Index, Index, double value) { return value; }
 
-// A year; a larger offset that a third of the rows lack; and a large value that one row has.
+// Adds three features: a year, a larger offset that a third of the rows lack, and a large value
+// that only one row has.
 double with_offsets(Index i, Index k, double value) {
   if (k == 7) return 2000 + i % 5;
   if (k == 399) return i % 3 == 0 ? 0 : 1e6 + value;
