@@ -1,7 +1,7 @@
-# Operators made of operators.
+# Kernel expressions: operators that combine or transform other operators.
 
 cdef extern from "gram/expression/algebra.hpp" nogil:
-    cdef struct PerSampleValues "kc::BySample":
+    cdef struct PerSampleValues "kc::PerSampleValues":
         const double* left
         const double* right
     COperator c_sum "kc::weighted_sum"(double, const COperator&, double, const COperator&) except +
