@@ -58,16 +58,18 @@ template <class T, int Bytes = kVectorBytes>
 using Vector = typename VectorOf<T, Bytes>::Type;
 template <class T>
 constexpr int kLanes = kVectorBytes / sizeof(T);
+// The scalar type of V's lanes.
 template <class V>
 using Lane = std::remove_cvref_t<decltype(V{}[0])>;
 template <class V>
 constexpr bool kIsFloat32 = sizeof(Lane<V>) == 4;
-// The integer vector with V's lanes, and its lane.
+// Bit<V> is the unsigned integer that is as wide as a lane of V, and Bits<V> is a vector of those.
 template <class V>
 using Bit = std::conditional_t<kIsFloat32<V>, std::uint32_t, std::uint64_t>;
 template <class V>
 using Bits = Vector<Bit<V>>;
 
+// Broadcasts x to all lanes.
 template <class T>
 KC_INLINE Vector<T> splat(T x) {
   return x - Vector<T>{};
@@ -85,7 +87,7 @@ KC_INLINE void store(T* to, Vector<T> v) {
   __builtin_memcpy(to, &v, sizeof v);
 }
 
-// The first `count` values, then zeros.
+// Loads the first `count` values, and fills the remaining lanes with zeros.
 template <class T>
 KC_INLINE Vector<T> load_first(const T* from, Index count) {
   if (count >= kLanes<T>) return load(from);
@@ -106,6 +108,7 @@ KC_INLINE Vector<T> load_first(const T* from, Index count) {
 #endif
 }
 
+// Stores the first `count` lanes.
 template <class T>
 KC_INLINE void store_first(T* to, Vector<T> v, Index count) {
   if (count >= kLanes<T>) return store(to, v);
@@ -119,7 +122,7 @@ KC_INLINE void store_first(T* to, Vector<T> v, Index count) {
 #endif
 }
 
-// to[lane] += v[lane] in double precision, for the first `count` lanes.
+// Adds to[lane] += v[lane] in float64, for the first `count` lanes.
 template <class V>
 KC_INLINE void add_first(double* to, V v, Index count) {
   Lane<V> lanes[kLanes<Lane<V>>];
@@ -131,7 +134,7 @@ KC_INLINE void add_first(double* to, V v, Index count) {
   }
 }
 
-// The lower half of the lanes, in double precision.
+// Converts the lower half of the lanes to float64.
 KC_INLINE Vector<double> widen(Vector<float> v) {
 #ifdef __AVX512F__
   return _mm512_cvtps_pd(_mm512_castps512_ps256(v));
@@ -142,6 +145,7 @@ KC_INLINE Vector<double> widen(Vector<float> v) {
 #endif
 }
 
+// Rounds two float64 vectors to one float32 vector.
 KC_INLINE Vector<float> narrow(Vector<double> low, Vector<double> high) {
 #ifdef __AVX512F__
   return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high), 1);
@@ -152,7 +156,7 @@ KC_INLINE Vector<float> narrow(Vector<double> low, Vector<double> high) {
 #endif
 }
 
-// Lanes from `First` on, taken in turn from a and b.
+// Interleaves the lanes of a and b, beginning at lane `First`.
 template <int First, class V, int... Lane>
 KC_INLINE V interleave(V a, V b, std::integer_sequence<int, Lane...>) {
 #ifdef __clang__
@@ -162,7 +166,7 @@ KC_INLINE V interleave(V a, V b, std::integer_sequence<int, Lane...>) {
 #endif
 }
 
-// log2(Side) perfect shuffles transpose a square.
+// Transposes a square block by log2(Side) perfect shuffles.
 template <class V, int Side>
 KC_INLINE void transpose(V (&rows)[Side]) {
   constexpr auto kLaneNumbers = std::make_integer_sequence<int, Side>{};
@@ -176,7 +180,7 @@ KC_INLINE void transpose(V (&rows)[Side]) {
   }
 }
 
-// a b + c
+// Returns a * b + c, with a single rounding if the target has a fused multiply-add.
 template <class V>
 KC_INLINE V fma(V a, V b, V c) {
 #ifdef __FMA__
@@ -194,7 +198,7 @@ KC_INLINE V fma(V a, V b, V c) {
 #endif
 }
 
-// min and max give b where either is NaN.
+// min and max return b where either argument is NaN.
 template <class V>
 KC_INLINE V min(V a, V b) {
 #ifdef __x86_64__
@@ -237,7 +241,7 @@ KC_INLINE V sqrt(V v) {
 #endif
 }
 
-// a / b, to at least 11 bits.
+// Approximates a / b to at least 11 bits.
 template <class V>
 KC_INLINE V rough_quotient(V a, V b) {
 #ifdef __AVX512F__
@@ -250,7 +254,7 @@ KC_INLINE V rough_quotient(V a, V b) {
 #endif
 }
 
-// Folds the lanes with `combine`, half against half.
+// A horizontal reduction: combines the two halves of the vector until one lane is left.
 template <class V, class Combine>
 KC_INLINE Lane<V> fold(V v, Combine combine) {
   if constexpr (sizeof(V) == sizeof(Lane<V>)) {
@@ -262,6 +266,7 @@ KC_INLINE Lane<V> fold(V v, Combine combine) {
   }
 }
 
+// The next three functions return the minimum, the maximum and the sum of the lanes.
 template <class V>
 KC_INLINE Lane<V> least(V v) {
   return fold(v, [](auto a, auto b) KC_INLINE_LAMBDA { return min(a, b); });
@@ -286,13 +291,14 @@ KC_INLINE bool is_zero(Flags flags) {
 #endif
 }
 
+// The scalar minimum. A *_target.cpp file may not use std::min; target.hpp says why.
 template <class T>
 constexpr T lesser(T a, T b) {
   return a < b ? a : b;
 }
 
-// While one lives, results too small to be normal become zero. Narrow kernels produce many, and
-// each costs an Intel processor about 150 cycles.
+// While an object of this class exists, subnormal results are flushed to zero. Kernels with a small
+// bandwidth produce many of them, and each costs an Intel processor about 150 cycles.
 class FlushToZero {
 #ifdef __x86_64__
  public:
