@@ -1,4 +1,5 @@
-// The core's entry points in the plain types that Cython can spell.
+// Adapters between Cython and the core. They replace the core's templates, spans of structures and
+// other types that Cython cannot express by plain arguments.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +15,8 @@
 
 namespace kc::calls {
 
-// These two are for a handler: they look at the exception that is being handled.
+// These two functions act on the exception that is being handled, so they may be called only from a
+// catch block. The first returns null unless that exception is a KernelOverflow.
 inline const char* overflow_message() {
   try {
     throw;
@@ -27,7 +29,7 @@ inline const char* overflow_message() {
 
 inline void rethrow() { throw; }
 
-// Runs `use` on the Gram of the wanted precision.
+// Calls use(gram, T{}) with the operator's Gram of the requested precision T.
 template <class Use>
 void in_precision(const Operator& op, bool float32, Use use) {
   if (float32) return use(*op.f32, float{});
@@ -49,6 +51,8 @@ inline void diagonal(const Operator& op, bool float32, bool right, Indices sampl
   });
 }
 
+// Multiplies by K, or by its transpose. `summed` selects the samples that the coefficients belong
+// to, and `outer` the samples of the other side, which each get a row of `out`.
 inline void apply(const Operator& op, bool float32, Indices outer, Indices summed, bool transposed,
                   const Coefficients& coefficients, double* out) {
   const Selection rows{transposed ? Side::left : Side::right, summed};
@@ -68,6 +72,7 @@ inline void apply_symmetric(const Operator& op, bool float32, Indices samples,
 
 inline Traits traits(const Operator& op) { return op.f64->traits(); }
 
+// Returns an operator that computes in float64 even when it is asked for float32 values.
 inline Operator in_float64(const Operator& op) { return with_rounded_f32(op.f64); }
 
 inline bool all_finite(const void* values, bool float32, Index count) {
@@ -76,7 +81,7 @@ inline bool all_finite(const void* values, bool float32, Index count) {
   return routines<SumRoutines<float>>().all_finite(static_cast<const float*>(values), count);
 }
 
-// `parts` has three indices for each of a problem's two parts.
+// Unpacks `count` problems. `parts` has three indices for each of a problem's two parts.
 inline std::vector<std::array<Part, 2>> parts_from(const Index* parts, Index count) {
   std::vector<std::array<Part, 2>> pairs(count);
   for (auto& pair : pairs) {
@@ -92,7 +97,7 @@ inline void make_feasible(const Index* parts, Index count, Problems problems, In
   kc::make_feasible(problems, starts, totals);
 }
 
-// `out` gets a line for each problem: the fields of its Outcome, in their order.
+// `out` gets one row for each problem, which holds the fields of its Outcome in their order.
 inline void solve(Trainer& trainer, const Index* parts, Index count, Problems problems,
                   double* out) {
   const auto pairs = parts_from(parts, count);
@@ -120,7 +125,8 @@ inline Index swap_medoids(const Operator& op, Index samples, Index* medoids, Ind
   return kc::swap_medoids(*op.f64, samples, {medoids, medoids + count});
 }
 
-// The worst-case error of single precision among the right side's samples; infinite if unknown.
+// Returns the greatest bound on the float32 error of an entry among these samples of the right
+// side. It is infinite if no bound is known.
 inline double max_float32_error(const Operator& op, Indices samples) {
   double max_error = 0;
   for (const EntryBound bound : op.f32->bounds({Side::right, samples})) {
@@ -130,13 +136,15 @@ inline double max_float32_error(const Operator& op, Indices samples) {
   return max_error;
 }
 
+// The float32 error of output k for query i is at most output_bounds[k] * query_factors[i].
 inline void float32_errors(const Operator& op, Indices support, Indices queries,
-                           const Coefficients& coefficients, double* bounds, double* sizes) {
+                           const Coefficients& coefficients, double* output_bounds,
+                           double* query_factors) {
   const auto factors = [&](Selection samples) {
     return factors_of(op.f32->bounds(samples), sum_factor);
   };
-  std::ranges::copy(output_errors(factors({Side::right, support}), coefficients), bounds);
-  std::ranges::copy(factors({Side::left, queries}), sizes);
+  std::ranges::copy(output_errors(factors({Side::right, support}), coefficients), output_bounds);
+  std::ranges::copy(factors({Side::left, queries}), query_factors);
 }
 
 }  // namespace kc::calls

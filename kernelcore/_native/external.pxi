@@ -1,4 +1,4 @@
-# Kernel values from a stored matrix or from a Python function.
+# Operators whose kernel values come from a precomputed matrix or from a Python function.
 
 cdef extern from "gram/external.hpp" namespace "kc" nogil:
     cdef struct BlockFunction:
@@ -38,7 +38,8 @@ cdef int copy_out(values, size_t count, double* out) except -1:
     return 0
 
 
-# As in poll(), an exception stays set while the core unwinds, and so reaches the caller unchanged.
+# As in poll(), a Python exception stays set while the core unwinds, and so reaches the caller
+# unchanged.
 cdef int call_block(void* source, Indices left, Indices right, double* out) except -1 with gil:
     values = (<object>source).block(array_of(left), array_of(right))
     return copy_out(values, left.size() * right.size(), out)

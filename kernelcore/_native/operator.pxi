@@ -1,4 +1,5 @@
-# A kernel bound to data, and its three questions.
+# The binding of the Gram operator, a kernel bound to data. Python can ask it for a block, for its
+# diagonal, or for a product with vectors. _kernelcore.pyi describes the arguments.
 
 cdef extern from "calls.hpp" namespace "kc" nogil:
     cdef cppclass COperator "kc::Operator":
@@ -38,6 +39,7 @@ cdef class Coefficients:
         self.core.segment_starts = self.starts.span
         self.core.targets = self.targets.span
 
+    # Checks that there is one sample index for each coefficient of a vector.
     cdef IndexArray rows(self, indices, Index bound):
         cdef IndexArray checked = IndexArray(indices, bound)
         if checked.size != self.values.shape[1]:
@@ -49,7 +51,7 @@ cdef class Coefficients:
 
 cdef class Operator:
     cdef COperator core
-    cdef object owners  # of the memory that the core reads
+    cdef object owners  # keeps alive the memory that the core reads
     cdef readonly Index rows, columns
     cdef readonly bint float32
 
