@@ -254,7 +254,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         self.eigenvectors_ = np.ascontiguousarray(vectors.T)
         # A component is orthogonal to the constant, so of centring only the samples' mean is left.
         # einsum leaves BLAS's threads asleep for a transform that follows.
-        self._shift = np.einsum("ij,j", self._lines(), matrix.image_of_u) / np.sqrt(matrix.size)
+        self._shift = np.einsum("ij,j", self._lines(), matrix.uncentred_Au) / np.sqrt(matrix.size)
         self.X_fit_, self._single = self._kept(X, np.arange(matrix.size)), are_float32(X)
         self.gamma_ = getattr(given, "gamma", None)
         if self.gamma_ is None and getattr(X, "ndim", 1) == 2:
@@ -401,7 +401,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
                 matrix,
                 count,
                 tol=tol,
-                most_passes=passes,
+                max_passes=passes,
                 prefer_direct=solver == "dense",
                 definite=kernel.is_pds,
                 report=report,
@@ -412,7 +412,9 @@ class KernelPCA(FeatureTransformer, KernelLearner):
             warn_if_set(self, dict.fromkeys(("tol", "max_iter"), 'with eigen_solver="dense"'))
         if given and (missing := count - len(found.values)):
             values = np.pad(found.values, (0, missing))
-            return Eigenpairs(values, np.pad(found.vectors, [(0, missing), (0, 0)]), found.least)
+            return Eigenpairs(
+                values, np.pad(found.vectors, [(0, missing), (0, 0)]), found.min_rayleigh
+            )
         return found
 
     def _components(self, found: Eigenpairs, matrix: GramMatrix) -> tuple[Array, Array]:
@@ -422,14 +424,14 @@ class KernelPCA(FeatureTransformer, KernelLearner):
                 "Raise max_iter or tol."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        greatest = max(found.values.max(initial=0), -found.least)
-        noise = max(matrix.noise, 1e-13 * greatest)
+        greatest = max(found.values.max(initial=0), -found.min_rayleigh)
+        noise = max(matrix.noise_floor, 1e-13 * greatest)
         real = found.values > noise
         kept = real | (self.n_components is not None and not self.remove_zero_eig)
-        if found.least < -max(100 * noise, 1e-9 * greatest):
+        if found.min_rayleigh < -max(100 * noise, 1e-9 * greatest):
             message = (
-                f"There are significant negative eigenvalues (down to {found.least:.3g}; the "
-                f"greatest is {found.values.max():.3g}): the kernel is not positive definite."
+                f"There are significant negative eigenvalues (down to {found.min_rayleigh:.3g}; "
+                f"the greatest is {found.values.max():.3g}): the kernel is not positive definite."
             )
             if self._is_precomputed() and self.n_components and found.values.min() < -100 * noise:
                 raise ValueError(f"{message} Lower n_components, or see mercer.nearest_psd.")

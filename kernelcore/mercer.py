@@ -163,9 +163,9 @@ def check(kernel_or_matrix: Any, X: Samples | None = None) -> MercerResult:
     )
     space.grow(np.zeros((_BLOCK, operator.rows)))
     for _ in range(_PASSES - 1):
-        space.grow(space.images[-_BLOCK:])
+        space.grow(space.AV[-_BLOCK:])
     # Both triangles, so that an asymmetry shows.
-    searched = _verdict(space.basis @ space.images.T, space.basis, error)
+    searched = _verdict(space.basis @ space.AV.T, space.basis, error)
     if not searched.is_psd:
         return searched
     rows = rng.choice(operator.rows, _SAMPLED_ROWS, replace=False)

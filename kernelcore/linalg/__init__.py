@@ -22,7 +22,12 @@ from kernelcore.linalg._krylov import KrylovSpace
 from kernelcore.linalg._leading import leading_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import pivoted_cholesky
-from kernelcore.linalg._shifted import by_eigenpairs, solve_shifted, warn_if_inexact, warn_singular
+from kernelcore.linalg._shifted import (
+    solve_by_eigenpairs,
+    solve_shifted,
+    warn_if_inexact,
+    warn_singular,
+)
 from kernelcore.linalg._stored import can_store, precision_of, stored, stored_for
 
 __all__ = [
@@ -30,12 +35,12 @@ __all__ = [
     "Eigenpairs",
     "GramMatrix",
     "KrylovSpace",
-    "by_eigenpairs",
     "can_store",
     "gram_matrix",
     "leading_eigenpairs",
     "pivoted_cholesky",
     "precision_of",
+    "solve_by_eigenpairs",
     "solve_shifted",
     "stored",
     "stored_for",

@@ -1,4 +1,4 @@
-"""Keeping BLAS's threads out of the core's way."""
+"""Limits on BLAS's threads, which would otherwise compete with the core's thread pool."""
 
 import functools
 import threading
@@ -21,11 +21,11 @@ def _blas() -> Any:
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """For loops of small BLAS calls between products with an operator.
+    """Run BLAS on one thread. Use it for loops that mix small BLAS calls with operator products.
 
-    OpenBLAS's threads spin for a long while after each call, which halved the speed of the
-    products. The setting is the process's, so the last Python thread to leave puts the first one's
-    back.
+    OpenBLAS's threads spin-wait for a long time after each call, which halved the speed of the
+    products. The thread limit applies to the whole process, so the limits form a stack: the last
+    Python thread to leave restores the setting that the first one found.
     """
     with _lock:
         _limits.append(_blas().limit(limits=1))
@@ -37,8 +37,9 @@ def serial_blas() -> Iterator[None]:
 
 
 def serial_blas_if_brief(cost: float) -> AbstractContextManager[None]:
-    """For NumPy's products of this cost, where more threads would save less than they then waste.
+    """Run BLAS on one thread if `cost` is so small that more threads would lose time overall.
 
-    They spin beside the core's threads, and beside SciPy's, whose wheel has an OpenBLAS of its own.
+    After the call, NumPy's BLAS threads spin-wait. They then compete with the core's threads and
+    with those of SciPy, whose wheel has its own copy of OpenBLAS.
     """
-    return serial_blas() if cost < costs.SPINNING else nullcontext()
+    return serial_blas() if cost < costs.SPIN_WAIT else nullcontext()

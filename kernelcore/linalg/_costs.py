@@ -1,31 +1,32 @@
-"""What each method of linear algebra is expected to cost, so that learners can choose among them.
+"""Cost estimates for the methods of linear algebra, by which the solvers choose among them.
 
-A cost is a count of operations at nominal rates, in the unit of `Operator.cost`: the time of 16
-floating-point operations in a large matrix product on all threads. No clock is read, so a problem
-takes the same route on every machine. The rates were fitted to OpenBLAS on two Zen 4 cores, and
-need only be right to a factor of two.
+A cost is a count of operations at nominal rates. Its unit is that of `Operator.cost`: the time of
+16 floating-point operations in a large matrix product on all threads. No clock is read, so a
+problem is solved by the same method on every machine. The rates were fitted to OpenBLAS on two Zen
+4 cores, and only need to be right to within a factor of two.
 """
 
 from kernelcore._native import core
 
 # A stored Gram matrix takes at most this much memory, which holds 11,585 samples.
 MAX_STORED_BYTES = 2**30
-# All eigenvectors of a matrix this large take 900 MB and half a minute.
+# This is the largest matrix for a dense eigendecomposition, which takes 900 MB and half a minute.
 MAX_FOR_EIGENVECTORS = 6000
-# For one float64 entry: reading it from memory, and writing it to fresh memory.
+# These are the costs of reading one float64 entry from memory, and of writing one to fresh memory.
 READ, WRITE = 2.0, 8.0
-# For one computed entry and one vector of a product.
+# In an operator product, each entry costs this much more for each vector.
 _PER_VECTOR = 0.4
-# For one stored value and one vector of a product in SciPy's sparse formats.
+# In a product with a SciPy sparse matrix, each non-zero costs this much for each vector.
 SPARSE_TERM = 5.0
-# The interpreter's share of one step of an iteration.
-STEP = 8e5
-# A search for a low rank may cost this share of the direct method that it would save.
-LOW_RANK_SHARE = 0.03
-# Iterations run BLAS on one thread.
-SERIAL = 2
-# What the next step loses to BLAS's threads, which spin for a tenth of a second after a call.
-SPINNING = 1.5e8
+# The Python interpreter adds this much to each step of an iterative method.
+STEP_OVERHEAD = 8e5
+# Testing whether a matrix has low rank may cost this fraction of the direct method it could save.
+LOW_RANK_FRACTION = 0.03
+# Iterative methods run BLAS on one thread, which makes it slower by this factor.
+SERIAL_SLOWDOWN = 2
+# BLAS's threads spin-wait for a tenth of a second after a call, which costs the next step this
+# much.
+SPIN_WAIT = 1.5e8
 
 
 def matmul(rows: float, inner: float, columns: float) -> float:
@@ -41,30 +42,36 @@ def all_eigenpairs(size: int) -> float:
 
 
 def some_eigenpairs(size: int, count: int) -> float:
-    """Reduction to tridiagonal form, its eigenvectors, and their transformation back."""
+    """Estimate the tridiagonal reduction, `count` eigenvectors, and their back-transformation."""
     reduction = 0.14 * size**3 + 50 * size**2 + 3e4 * size
-    return 2 * STEP + reduction + count * (1000 * size + 2 * matmul(size, size, 1))
+    return 2 * STEP_OVERHEAD + reduction + count * (1000 * size + 2 * matmul(size, size, 1))
 
 
 def eigenpairs(size: int, count: int) -> float:
     return min(all_eigenpairs(size), some_eigenpairs(size, count))
 
 
-def pivoted_cholesky(size: int, rank: int, entry: float) -> float:
-    """The rows of the matrix, their updates, and the small eigenproblem of each block of pivots."""
-    rows = size * rank * (entry + 5 * WRITE)
-    return 2 * STEP + rows + 1.5 * matmul(size, rank, rank) + 1e5 * rank
+def pivoted_cholesky(size: int, rank: int, entry_cost: float) -> float:
+    """Estimate the pivot rows, their updates, and the small eigenproblem of each block."""
+    rows = size * rank * (entry_cost + 5 * WRITE)
+    return 2 * STEP_OVERHEAD + rows + 1.5 * matmul(size, rank, rank) + 1e5 * rank
 
 
 def storing(operator: core.Operator) -> float:
-    """Half of the entries are computed, and all are written."""
+    """Estimate storing the matrix: half of the entries are computed, and all are written."""
     return operator.rows**2 * (operator.cost / 2 + WRITE)
 
 
 def product(operator: core.Operator, size: int, vectors: int, *, float32: bool = False) -> float:
-    """One pass over a square of the operator; with `float32`, in float32 if that is faster."""
-    share = 0.25 if float32 and operator.float32_is_faster else 0.5
-    return size**2 * (operator.cost + _PER_VECTOR * vectors) * (share if operator.symmetric else 1)
+    """Estimate the product of a `size` by `size` principal submatrix with `vectors` vectors.
+
+    A symmetric operator computes half of the entries. If `float32` is allowed and is faster, that
+    halves the cost again.
+    """
+    fraction = 0.25 if float32 and operator.float32_is_faster else 0.5
+    return (
+        size**2 * (operator.cost + _PER_VECTOR * vectors) * (fraction if operator.symmetric else 1)
+    )
 
 
 def stored_product(size: int, vectors: int) -> float:

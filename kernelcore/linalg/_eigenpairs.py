@@ -1,4 +1,4 @@
-"""The leading eigenpairs of a symmetric matrix: their accuracy, and how LAPACK finds them."""
+"""The result of an eigensolver, its convergence test, and the direct method through LAPACK."""
 
 from dataclasses import dataclass
 
@@ -8,32 +8,46 @@ from scipy.linalg import eigh, eigh_tridiagonal, eigvalsh_tridiagonal, lapack
 from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 
-# `tol` is a share of the greatest eigenvalue, which would let a small one be wholly wrong. So a
-# residual is also at most this times `tol` times its own eigenvalue.
-_SMALL_SLACK = 1e5
-# A negative eigenvalue that is a smaller share of the greatest is not looked for.
-_NEGLIGIBLE = 1e-10
+# `tol` is relative to the largest eigenvalue, which would allow a small one to be entirely wrong.
+# So a residual must also be at most this factor times `tol` times its own eigenvalue.
+_RELATIVE_TOL_FACTOR = 1e5
+# We do not look for negative eigenvalues that are smaller than this, relative to the matrix.
+_NEGLIGIBLE_EIGENVALUE = 1e-10
 # LAPACK's blocked routines want workspace for this many columns.
 _WORK_COLUMNS = 64
 
 
 @dataclass(frozen=True)
 class Eigenpairs:
-    values: Array  # the greatest first
+    """Leading eigenpairs of a symmetric matrix A.
+
+    Attributes:
+        values: The eigenvalues, in decreasing order.
+        vectors: The unit eigenvectors, one in each row.
+        min_rayleigh: The smallest Rayleigh quotient that the solver saw. It is an upper bound on
+            the smallest eigenvalue, so a negative value shows that A is not positive semidefinite.
+        residual: The largest |A v - value v|, divided by the largest |value|.
+        converged: Whether all residuals met their tolerances.
+    """
+
+    values: Array
     vectors: Array
-    least: float  # the least Rayleigh quotient that was seen, so some eigenvalue is no greater
-    residual: float = 0.0  # the greatest |A v - value v|, over the greatest |value|
+    min_rayleigh: float
+    residual: float = 0.0
     converged: bool = True
 
 
-def residual_goals(values: Array, scale: float, tol: float, noise: float) -> Array:
-    """The residual that an iteration must reach for each eigenvalue, as a share of `scale`."""
-    own = np.maximum(_SMALL_SLACK * tol * np.abs(values) / scale, 1e-12)
-    return np.maximum(np.minimum(tol, own), noise / scale)
+def residual_tolerances(values: Array, scale: float, tol: float, noise_floor: float) -> Array:
+    """Return the residual norm, divided by `scale`, at which each eigenpair has converged."""
+    relative = np.maximum(_RELATIVE_TOL_FACTOR * tol * np.abs(values) / scale, 1e-12)
+    return np.maximum(np.minimum(tol, relative), noise_floor / scale)
 
 
 def dense_eigenpairs(lower: Array, count: int) -> Eigenpairs:
-    """From the lower triangle of a matrix, which is overwritten if it is in Fortran order."""
+    """Find the `count` leading eigenpairs of a matrix from its lower triangle, by LAPACK.
+
+    The matrix is overwritten if it is in Fortran order.
+    """
     size = len(lower)
     if count < size and costs.some_eigenpairs(size, count) < costs.all_eigenpairs(size):
         return _by_tridiagonal_form(lower, count)
@@ -42,24 +56,33 @@ def dense_eigenpairs(lower: Array, count: int) -> Eigenpairs:
 
 
 def _by_tridiagonal_form(lower: Array, count: int) -> Eigenpairs:
-    """The steps of `scipy.linalg.eigh` on a subset, which would miss a negative eigenvalue."""
+    """Take the steps of `scipy.linalg.eigh` for a subset, and also look for a negative eigenvalue.
+
+    With A = Q T Q' for a tridiagonal T, the eigenvectors of A are Q times those of T.
+    """
     size = len(lower)
-    reflectors, diagonal, beside, factors, _ = lapack.dsytrd(
+    reflectors, diagonal, off_diagonal, tau, _ = lapack.dsytrd(
         lower, lower=True, lwork=_WORK_COLUMNS * size, overwrite_a=True
     )
-    scale = max(np.abs(diagonal).max(), np.abs(beside).max(), 1e-300)
-    form = diagonal / scale, beside / scale
+    scale = max(np.abs(diagonal).max(), np.abs(off_diagonal).max(), 1e-300)
+    tridiagonal = diagonal / scale, off_diagonal / scale
     try:
         wanted = size - count, size - 1
-        values, vectors = eigh_tridiagonal(*form, False, "i", wanted, False, lapack_driver="stemr")
-    except np.linalg.LinAlgError:  # MRRR can fail on tight clusters
-        values, vectors = eigh(np.diag(form[0]) + np.diag(form[1], -1), driver="evd")
+        values, vectors = eigh_tridiagonal(
+            *tridiagonal, False, "i", wanted, False, lapack_driver="stemr"
+        )
+    except np.linalg.LinAlgError:  # The MRRR algorithm can fail on tight clusters of eigenvalues.
+        values, vectors = eigh(np.diag(tridiagonal[0]) + np.diag(tridiagonal[1], -1), driver="evd")
     values, vectors = values[::-1][:count], np.asfortranarray(vectors[:, ::-1][:, :count])
-    # A factorisation shows that no eigenvalue is below rounding, sooner than the least is found.
-    indefinite = lapack.dpttrf(form[0] + _NEGLIGIBLE, form[1])[-1]
-    least = eigvalsh_tridiagonal(*form, "i", (0, 0))[0] if indefinite else values[-1]
-    # The reflectors are those of a QR factorisation of the matrix without its first row.
-    shifted = reflectors.ravel("F")[1 : 1 + size * (size - 1)].reshape((size, size - 1), order="F")
+    # If a slightly shifted T has an L D L' factorisation with positive D, no eigenvalue is
+    # significantly negative. That test is faster than finding the smallest eigenvalue.
+    indefinite = lapack.dpttrf(tridiagonal[0] + _NEGLIGIBLE_EIGENVALUE, tridiagonal[1])[-1]
+    min_value = eigvalsh_tridiagonal(*tridiagonal, "i", (0, 0))[0] if indefinite else values[-1]
+    # Multiply by Q. Its Householder reflectors are stored like those of a QR factorisation of the
+    # matrix without its first row.
+    qr_reflectors = reflectors.ravel("F")[1 : 1 + size * (size - 1)].reshape(
+        (size, size - 1), order="F"
+    )
     work = _WORK_COLUMNS * (count + 2 * _WORK_COLUMNS)
-    vectors[1:] = lapack.dormqr("L", "N", shifted, factors, vectors[1:], work)[0]
-    return Eigenpairs(scale * values, vectors.T, scale * least)
+    vectors[1:] = lapack.dormqr("L", "N", qr_reflectors, tau, vectors[1:], work)[0]
+    return Eigenpairs(scale * values, vectors.T, scale * min_value)

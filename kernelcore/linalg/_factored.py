@@ -17,34 +17,39 @@ from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
 
-# Eigenvectors F w lose orthogonality as eps times the ratio of the eigenvalues. Past this ratio it
-# is restored.
-_MAX_SPREAD = 1e3
+# The eigenvectors F w lose orthogonality in proportion to eps times the ratio of the eigenvalues.
+# Above this ratio, a QR factorisation restores it.
+_MAX_EIGENVALUE_RATIO = 1e3
 
 
 def gram_matrix(kernel: Kernel, X: Samples, weights: Array, *, centred: bool) -> GramMatrix:
-    """The kernel's matrix on checked samples, for a solver."""
+    """Return the weighted Gram matrix of validated samples, in the form that suits the kernel."""
     operator = kernel._bind(X, None)
     if isinstance(kernel, Translated) and type(kernel._inner) is Linear:
         return FactoredMatrix(operator, kernel._both(X, None)[0], weights, centred=centred)
     if type(kernel) is Linear:
         return FactoredMatrix(operator, X, weights, centred=centred)
     matrix = GramMatrix(operator, weights, centred=centred)
-    matrix.prepare_products(2, 1)  # no solver takes fewer
+    # Every solver makes at least two passes over the matrix.
+    matrix.prepare_products(2, 1)
     return matrix
 
 
 class FactoredMatrix(GramMatrix):
-    """A = F F', where F = P R X. Its eigenvalues are also those of F' F, but for zeros."""
+    """The linear kernel's matrix A = F F', where F = P R X with P and R as in `GramMatrix`.
+
+    The primal matrix F' F has the same non-zero eigenvalues as A, and is smaller if there are fewer
+    features than samples. Each method uses whichever of the two is cheaper.
+    """
 
     def __init__(
         self, operator: core.Operator, X: Samples, weights: Array, *, centred: bool
     ) -> None:
         super().__init__(operator, weights, centred=centred)
-        self._X, self.features = X, X.shape[1]
+        self._X, self.n_features = X, X.shape[1]
         rows = X if self.size == operator.rows else X[self.samples]
         rows = rows.astype(np.float64, copy=False)
-        self._rows = sp.diags_array(self.roots) @ rows if self._weighted else rows  # R X
+        self._rows = sp.diags_array(self.sqrt_weights) @ rows if self._weighted else rows  # R X
 
     def reweighted(self, weights: Array) -> GramMatrix:
         return FactoredMatrix(self.operator, self._X, weights, centred=self.u is not None)
@@ -58,8 +63,10 @@ class FactoredMatrix(GramMatrix):
     def _factor_product_cost(self, vectors: int) -> float:
         if sp.issparse(self._rows):
             return self._rows.nnz * costs.SPARSE_TERM * (2 + vectors)
-        each = self._rows.size * costs.READ + costs.matmul(self.size, self.features, vectors)
-        return 2 * costs.SERIAL * each
+        one_product = self._rows.size * costs.READ + costs.matmul(
+            self.size, self.n_features, vectors
+        )
+        return 2 * costs.SERIAL_SLOWDOWN * one_product
 
     def product_cost(self, vectors: int, *, float32: bool = False) -> float:
         return min(self._factor_product_cost(vectors), super().product_cost(vectors))
@@ -74,27 +81,31 @@ class FactoredMatrix(GramMatrix):
         with np.errstate(over="ignore", invalid="ignore"):
             return _finite((self._rows @ (vectors @ self._rows).T).T)
 
-    def inner_cost(self) -> float:
-        """That of F' F."""
+    def primal_matrix_cost(self) -> float:
+        """Estimate the cost of forming F' F."""
         if not sp.issparse(self._rows):
-            return self._rows.size * costs.WRITE + self._dense_inner_cost()
-        return min(self._sparse_inner_cost(), self._dense_inner_cost())
+            return self._rows.size * costs.WRITE + self._dense_primal_cost()
+        return min(self._sparse_primal_cost(), self._dense_primal_cost())
 
-    def _dense_inner_cost(self) -> float:
-        copy = self.size * self.features * costs.WRITE
-        return copy + costs.matmul(self.features, self.size, self.features) / 2
+    def _dense_primal_cost(self) -> float:
+        copy = self.size * self.n_features * costs.WRITE
+        return copy + costs.matmul(self.n_features, self.size, self.n_features) / 2
 
-    def _sparse_inner_cost(self) -> float:
+    def _sparse_primal_cost(self) -> float:
         pairs = float((np.diff(self._rows.indptr).astype(float) ** 2).sum())
-        return 6 * costs.SPARSE_TERM * pairs + self.features**2 * 2 * costs.WRITE
+        return 6 * costs.SPARSE_TERM * pairs + self.n_features**2 * 2 * costs.WRITE
 
     @functools.cached_property
     def _factor(self) -> tuple[Samples, Array]:
-        """F = rows - u means'. Dense rows are centred outright, which loses fewer digits."""
-        rows, means = self._rows, np.zeros(self.features)
+        """The pair (rows, means) with F = rows - u means'.
+
+        Dense rows are centred explicitly, which loses fewer digits, and their `means` are then
+        zero.
+        """
+        rows, means = self._rows, np.zeros(self.n_features)
         if sp.issparse(rows):
-            fits = 8 * self.size * self.features <= costs.MAX_STORED_BYTES
-            if not (fits and self._dense_inner_cost() < self._sparse_inner_cost()):
+            fits = 8 * self.size * self.n_features <= costs.MAX_STORED_BYTES
+            if not (fits and self._dense_primal_cost() < self._sparse_primal_cost()):
                 return rows, means if self.u is None else self.u @ rows
             rows = rows.toarray()
         if self.u is None:
@@ -102,42 +113,43 @@ class FactoredMatrix(GramMatrix):
         centred = np.multiply.outer(self.u, np.einsum("i,ij", self.u, rows))
         return np.subtract(rows, centred, out=centred), means
 
-    def inner(self) -> Array:
-        """A new matrix in Fortran order whose lower triangle is that of F' F."""
+    def primal_matrix(self) -> Array:
+        """Return a new matrix in Fortran order whose lower triangle is that of F' F."""
         rows, means = self._factor
         if not sp.issparse(rows):
             return _finite(blas.dsyrk(1, rows.T, lower=True))
-        inner = _finite((rows.T @ rows).toarray(order="F"))
-        return blas.dsyr(-1, means, a=inner, lower=True, overwrite_a=True)
+        gram = _finite((rows.T @ rows).toarray(order="F"))
+        return blas.dsyr(-1, means, a=gram, lower=True, overwrite_a=True)
 
     def to_features(self, vectors: Array) -> Array:
-        """F' v for each vector, which is in the range of the projection."""
+        """Return F' v for each vector v, which must satisfy P v = v."""
         return vectors @ self._factor[0]
 
     def to_samples(self, vectors: Array) -> Array:
-        """F w for each vector."""
+        """Return F w for each vector w."""
         return self.project((self._factor[0] @ vectors.T).T)
 
-    def _inner_eigenpairs_cost(self, count: int) -> float:
-        if self.features > costs.MAX_FOR_EIGENVECTORS or self.features >= self.size:
+    def _primal_eigenpairs_cost(self, count: int) -> float:
+        if self.n_features > costs.MAX_FOR_EIGENVECTORS or self.n_features >= self.size:
             return math.inf
-        count = min(count, self.features)
-        mapping = costs.matmul(self.size, self.features, count)
-        return self.inner_cost() + costs.eigenpairs(self.features, count) + mapping
+        count = min(count, self.n_features)
+        mapping = costs.matmul(self.size, self.n_features, count)
+        return self.primal_matrix_cost() + costs.eigenpairs(self.n_features, count) + mapping
 
     def eigenpairs_cost(self, count: int) -> float:
-        return min(self._inner_eigenpairs_cost(count), super().eigenpairs_cost(count))
+        return min(self._primal_eigenpairs_cost(count), super().eigenpairs_cost(count))
 
     def eigenpairs(self, count: int) -> Eigenpairs:
-        if self._inner_eigenpairs_cost(count) >= super().eigenpairs_cost(count):
+        if self._primal_eigenpairs_cost(count) >= super().eigenpairs_cost(count):
             return super().eigenpairs(count)
-        inner = dense_eigenpairs(self.inner(), count)
-        # Where rounding has decided an eigenvalue, F w is no eigenvector.
-        kept = inner.values > max(self.noise, 1e-15 * inner.values[0])
-        values = inner.values[kept]
+        primal = dense_eigenpairs(self.primal_matrix(), count)
+        # If F' F w = value w, then F w / sqrt(value) is a unit eigenvector of A. That fails for an
+        # eigenvalue at the level of the rounding errors, so those are left out.
+        kept = primal.values > max(self.noise_floor, 1e-15 * primal.values[0])
+        values = primal.values[kept]
         with serial_blas():
-            vectors = self.to_samples(inner.vectors[kept]) / np.sqrt(values)[:, None]
-        if len(values) and values[0] > _MAX_SPREAD * values[-1]:
+            vectors = self.to_samples(primal.vectors[kept]) / np.sqrt(values)[:, None]
+        if len(values) and values[0] > _MAX_EIGENVALUE_RATIO * values[-1]:
             vectors = qr(vectors.T, overwrite_a=True, mode="economic", check_finite=False)[0].T
         return Eigenpairs(values, vectors, 0.0)
 

@@ -1,7 +1,7 @@
 """A block Krylov space of a symmetric operator.
 
 A pass over a Gram operator costs little more for several vectors than for one, so each pass adds a
-whole block to the space.
+whole block of vectors to the space.
 """
 
 import math
@@ -12,64 +12,80 @@ from scipy.linalg import lapack
 
 from kernelcore._validation.types import Array
 
-# A vector that keeps less than this share of its length is orthogonalised again.
-_MIN_SHARE = 0.01
+# A vector that keeps less than this fraction of its norm is orthogonalised again.
+_MIN_NORM_FRACTION = 0.01
 
 
 class KrylovSpace:
-    """An orthonormal `basis`, one vector a row, with their `images` under A.
+    """An orthonormal `basis` V of at most `capacity` vectors, and their products `AV` with A.
 
-    `projection` is basis A basis', whose eigenvalues lie within the range of A's. Each of its
-    entries comes from the earlier of the two images.
+    `projection` is the Rayleigh-Ritz matrix V A V', whose eigenvalues lie between the smallest and
+    the largest of A. Its entry v_i' A v_j is computed from the product of A with the earlier of the
+    two vectors.
     """
 
     def __init__(
-        self, multiply: Callable[[Array], Array], size: int, room: int, rng: np.random.Generator
+        self, multiply: Callable[[Array], Array], size: int, capacity: int, rng: np.random.Generator
     ) -> None:
-        self._multiply, self._rng, self._store = multiply, rng, np.empty((2, room, size))
-        self.basis, self.images = self._store[:, :0]
-        self._projections, self._kept = np.empty((room, room)), 0
-        self.projection = self._projections[:0, :0]
+        self._multiply, self._rng, self._store = multiply, rng, np.empty((2, capacity, size))
+        self.basis, self.AV = self._store[:, :0]
+        self._projection_store, self._restart_size = np.empty((capacity, capacity)), 0
+        self.projection = self._projection_store[:0, :0]
 
     def grow(self, vectors: Array) -> None:
-        """Add what is new in these vectors, and random ones for any that have nothing new."""
+        """Orthonormalise the vectors against the basis and append them, which takes one pass.
+
+        A vector that is linearly dependent on the others is replaced by a random one.
+        """
         scale = np.abs(vectors).max(axis=1, keepdims=True)
-        fresh = vectors / np.where(scale > 0, scale, 1)
-        lengths = np.sqrt(np.einsum("ij,ij->i", fresh, fresh)).clip(min=1)
-        for _ in range(5):  # a further pass restores what cancellation took from the last
-            known = fresh @ self.basis.T
-            fresh -= known @ self.basis
-            reflectors, factors, _, _ = lapack.dgeqrf(fresh.T, overwrite_a=True)
-            shares = np.abs(reflectors.diagonal()) / lengths
-            fresh = lapack.dorgqr(reflectors, factors, overwrite_a=True)[0].T
-            if shares.min() > max(_MIN_SHARE, 10 * np.abs(known).max(initial=0) / lengths.min()):
+        block = vectors / np.where(scale > 0, scale, 1)
+        norms = np.sqrt(np.einsum("ij,ij->i", block, block)).clip(min=1)
+        # This is block Gram-Schmidt, repeated until cancellation no longer spoils the
+        # orthogonality.
+        for _ in range(5):
+            overlaps = block @ self.basis.T
+            block -= overlaps @ self.basis
+            reflectors, tau, _, _ = lapack.dgeqrf(block.T, overwrite_a=True)
+            norm_fractions = np.abs(reflectors.diagonal()) / norms
+            block = lapack.dorgqr(reflectors, tau, overwrite_a=True)[0].T
+            if norm_fractions.min() > max(
+                _MIN_NORM_FRACTION, 10 * np.abs(overlaps).max(initial=0) / norms.min()
+            ):
                 break
-            lost = shares < 1e-14
-            fresh[lost] = self._rng.standard_normal((lost.sum(), fresh.shape[1]))
-            lengths = np.where(lost, math.sqrt(fresh.shape[1]), 1)
-        old = len(self.basis)
-        self.basis, self.images = self._store[:, : old + len(fresh)]
-        self.basis[old:], self.images[old:] = fresh, self._multiply(fresh)
-        self._project(old)
+            dependent = norm_fractions < 1e-14
+            block[dependent] = self._rng.standard_normal((dependent.sum(), block.shape[1]))
+            norms = np.where(dependent, math.sqrt(block.shape[1]), 1)
+        old_size = len(self.basis)
+        self.basis, self.AV = self._store[:, : old_size + len(block)]
+        self.basis[old_size:], self.AV[old_size:] = block, self._multiply(block)
+        self._update_projection(old_size)
 
     def next_block(self, width: int) -> Array:
-        """The last block's images less their parts in the space, by Lanczos's recurrence."""
-        recent = slice(0 if len(self.basis) - width == self._kept else -2 * width, None)
-        return self.images[-width:] - self.projection[-width:, recent] @ self.basis[recent]
+        """Return A times the last block, less its part in the space, by the Lanczos recurrence.
 
-    def restart(self, mixes: Array, first_images: Array | None = None) -> None:
-        """Keep only these orthonormal combinations, perhaps with better images for the first."""
-        self._store[:, : len(mixes)] = mixes @ self._store[:, : len(self.basis)]
-        self.basis, self.images = self._store[:, : len(mixes)]
-        if first_images is not None:
-            self.images[: len(first_images)] = first_images
-        self._kept = len(mixes)
-        self._project(0)
+        That part lies in the last two blocks, except directly after a restart.
+        """
+        recent = slice(0 if len(self.basis) - width == self._restart_size else -2 * width, None)
+        return self.AV[-width:] - self.projection[-width:, recent] @ self.basis[recent]
 
-    def _project(self, first: int) -> None:
-        """Fill the rows and columns from `first` on."""
-        self.projection = self._projections[: len(self.basis), : len(self.basis)]
-        rows = self.basis[first:] @ self.images.T
-        corner = rows[:, first:]
-        corner[:] = np.where(np.tri(len(corner), dtype=bool), corner, corner.T)
+    def restart(self, coefficients: Array, leading_AV: Array | None = None) -> None:
+        """Replace the basis by `coefficients @ basis`, for coefficients with orthonormal rows.
+
+        If `leading_AV` is given, it holds more accurate products for the first of the new vectors.
+        """
+        self._store[:, : len(coefficients)] = coefficients @ self._store[:, : len(self.basis)]
+        self.basis, self.AV = self._store[:, : len(coefficients)]
+        if leading_AV is not None:
+            self.AV[: len(leading_AV)] = leading_AV
+        self._restart_size = len(coefficients)
+        self._update_projection(0)
+
+    def _update_projection(self, first: int) -> None:
+        """Compute the rows and columns of `projection` from `first` on."""
+        self.projection = self._projection_store[: len(self.basis), : len(self.basis)]
+        rows = self.basis[first:] @ self.AV.T
+        diagonal_block = rows[:, first:]
+        diagonal_block[:] = np.where(
+            np.tri(len(diagonal_block), dtype=bool), diagonal_block, diagonal_block.T
+        )
         self.projection[first:], self.projection[:, first:] = rows, rows.T

@@ -16,7 +16,7 @@ from kernelcore.linalg._mixed_lanczos import (
     mixed_lanczos_cost,
     mixed_pass_cost,
 )
-from kernelcore.linalg._pivoted import eigenpairs_of, pivoted_cholesky
+from kernelcore.linalg._pivoted import low_rank_eigenpairs, pivoted_cholesky
 
 
 def leading_eigenpairs(
@@ -24,21 +24,22 @@ def leading_eigenpairs(
     count: int,
     *,
     tol: float,
-    most_passes: int,
+    max_passes: int,
     prefer_direct: bool,
     definite: bool,
     report: Report | None = None,
 ) -> tuple[Eigenpairs, bool]:
-    """The eigenpairs, less some that are zero, and whether a direct method found them.
+    """Return the `count` leading eigenpairs, and whether a direct method found them.
 
-    `definite` says that the kernel is known to be positive semidefinite.
+    Eigenpairs whose eigenvalue is zero may be left out. `definite` says that the kernel is known to
+    be positive semidefinite, which pivoted Cholesky needs.
     """
     direct_cost = matrix.eigenpairs_cost(count)
     may_iterate = 5 * count < matrix.size and not (prefer_direct and direct_cost < math.inf)
-    if may_iterate and (found := _iterated(matrix, count, tol, most_passes, direct_cost, report)):
-        return found, False
-    if definite and (found := _of_low_rank(matrix, count, direct_cost)):
-        return found, True
+    if may_iterate and (pairs := _by_lanczos(matrix, count, tol, max_passes, direct_cost, report)):
+        return pairs, False
+    if definite and (pairs := _by_low_rank_factor(matrix, count, direct_cost)):
+        return pairs, True
     if direct_cost == math.inf:
         raise ValueError(
             f"All components of {matrix.size} samples would need their whole matrix; the limit "
@@ -48,36 +49,45 @@ def leading_eigenpairs(
     return matrix.eigenpairs(count), True
 
 
-def _iterated(
+def _by_lanczos(
     matrix: GramMatrix,
     count: int,
     tol: float,
-    most_passes: int,
+    max_passes: int,
     direct_cost: float,
     report: Report | None,
 ) -> Eigenpairs | None:
-    """None if the direct method is expected to be cheaper, or once as much has been spent."""
-    (plain_cost, width), mixed_cost = lanczos_cost(matrix, count), mixed_lanczos_cost(matrix, count)
-    if direct_cost <= min(plain_cost, mixed_cost):
+    """Run the cheaper of the two Lanczos methods.
+
+    Return None if the direct method is expected to be cheaper, or once its cost has been spent.
+    """
+    (float64_cost, width), mixed_cost = (
+        lanczos_cost(matrix, count),
+        mixed_lanczos_cost(matrix, count),
+    )
+    if direct_cost <= min(float64_cost, mixed_cost):
         return None
-    if mixed_cost < plain_cost:
-        passes = math.ceil(min(most_passes, direct_cost / mixed_pass_cost(matrix, count)))
-        found = mixed_lanczos(matrix, count, tol=tol, most_passes=passes, report=report)
-        return found if found.converged or passes == most_passes else None
+    if mixed_cost < float64_cost:
+        passes = math.ceil(min(max_passes, direct_cost / mixed_pass_cost(matrix, count)))
+        pairs = mixed_lanczos(matrix, count, tol=tol, max_passes=passes, report=report)
+        return pairs if pairs.converged or passes == max_passes else None
     matrix.prepare_products(expected_steps(count, width), width)
-    most = most_passes * max(width, block_width(count))
+    max_vectors = max_passes * max(width, block_width(count))
     return lanczos(
-        matrix, count, width, tol=tol, most_vectors=most, budget=direct_cost, report=report
+        matrix, count, width, tol=tol, max_vectors=max_vectors, budget=direct_cost, report=report
     )
 
 
-def _of_low_rank(matrix: GramMatrix, count: int, direct_cost: float) -> Eigenpairs | None:
-    rank = matrix.affordable_rank(costs.LOW_RANK_SHARE * direct_cost, min(matrix.size // 8, 2048))
+def _by_low_rank_factor(matrix: GramMatrix, count: int, direct_cost: float) -> Eigenpairs | None:
+    """Return the eigenpairs if a cheap pivoted Cholesky factor reproduces the matrix, else None."""
+    rank = matrix.affordable_rank(
+        costs.LOW_RANK_FRACTION * direct_cost, min(matrix.size // 8, 2048)
+    )
     if rank == 0:
         return None
     with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
         low_rank = pivoted_cholesky(matrix, rank, np.random.default_rng(0))
     if not low_rank.exhausted:
         return None
-    values, vectors = eigenpairs_of(low_rank)
+    values, vectors = low_rank_eigenpairs(low_rank)
     return Eigenpairs(values[:count], vectors[:count], 0.0)

@@ -13,27 +13,31 @@ from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
 from kernelcore.linalg._stored import can_store, precision_of, stored, stored_for
 
-# A low-rank factor has at most this many entries: 800 MB.
+# A low-rank factor has at most this many entries, which take 800 MB.
 _MAX_FACTOR_ENTRIES = 10**8
-# A user's matrix may differ from its transpose by this share of its largest entry.
-_ASYMMETRY = 1e-4
+# A user's matrix may differ from its transpose by this fraction of its largest entry.
+_MAX_ASYMMETRY = 1e-4
 
 
 class GramMatrix:
-    """A = P R K R P, over the samples whose weight is not zero.
+    """The matrix A = P R K R P, restricted to the samples whose weight is not zero.
 
-    R is the diagonal of the weights' roots. If `centred`, P projects out the unit vector u along
-    those roots, which centres the samples in feature space; otherwise it is the identity.
-    Vectors are rows, here and in all of this package.
+    K is the kernel's Gram matrix, and R = diag(sqrt_weights). If `centred`, then P = I - u u' for
+    the unit vector u along `sqrt_weights`, which centres the samples in feature space. Otherwise P
+    = I and `u` is None. "Uncentred" refers to R K R, without P.
+
+    `samples` holds the positions in the operator of the `size` samples of non-zero weight.
     """
 
     def __init__(self, operator: core.Operator, weights: Array, *, centred: bool) -> None:
         self.operator, self.samples = operator, np.flatnonzero(weights)
         self._weights = weights[self.samples]
-        self.size, self.roots = len(self.samples), np.sqrt(self._weights)
-        self._weighted = bool((self.roots != 1).any())
-        self.u: Array | None = self.roots / math.sqrt(self._weights.sum()) if centred else None
-        self._image_of_u: Array | None = None
+        self.size, self.sqrt_weights = len(self.samples), np.sqrt(self._weights)
+        self._weighted = bool((self.sqrt_weights != 1).any())
+        self.u: Array | None = (
+            self.sqrt_weights / math.sqrt(self._weights.sum()) if centred else None
+        )
+        self._uncentred_Au: Array | None = None
 
     def reweighted(self, weights: Array) -> "GramMatrix":
         return GramMatrix(self.operator, weights, centred=self.u is not None)
@@ -48,12 +52,12 @@ class GramMatrix:
 
     @functools.cached_property
     def trace(self) -> float:
-        """That of R K R, in absolute values. It bounds the norm of A if the kernel is definite."""
+        """The trace of |R K R|. For a positive semidefinite K, it bounds the norm of A."""
         return float(np.abs(self._diagonal).sum())
 
     @property
-    def noise(self) -> float:
-        """Rounding can move an eigenvalue by about this much."""
+    def noise_floor(self) -> float:
+        """Roughly how far rounding errors can move an eigenvalue."""
         return 8 * precision_of(self.operator) * self.trace
 
     @property
@@ -65,7 +69,7 @@ class GramMatrix:
         return costs.product(self.operator, self.size, vectors, float32=float32)
 
     def cost_of_products(self, passes: float, vectors: int, *, float32: bool = False) -> float:
-        """That of so many products, after `prepare_products`."""
+        """Estimate the total cost of `passes` products, if `prepare_products` is called first."""
         computed = passes * self.product_cost(vectors, float32=float32)
         if not can_store(self.operator):
             return computed
@@ -73,56 +77,59 @@ class GramMatrix:
         return min(computed, read)
 
     def prepare_products(self, passes: float, vectors: int, *, float32: bool = False) -> None:
-        """Store the kernel's matrix if so many products would repay that."""
+        """Store the kernel's matrix if that makes `passes` products cheaper in total."""
         computed = passes * self.product_cost(vectors, float32=float32)
         if self.cost_of_products(passes, vectors, float32=float32) < computed:
             self.operator = stored(self.operator)
 
     def prepare_entries(self, count: float) -> None:
-        """Store the kernel's matrix if a caller will ask for so many entries that it repays."""
+        """Store the kernel's matrix if that makes reading `count` entries cheaper in total."""
         self.operator = stored_for(self.operator, count / self.operator.rows**2)
 
-    def affordable_rank(self, budget: float, most: int) -> int:
-        """The rank of the largest pivoted Cholesky factor that costs no more, and fits."""
-        ranks = range(1, 1 + min(most, _MAX_FACTOR_ENTRIES // self.size))
-        size, entry = self.size, self.operator.cost
-        return bisect.bisect(ranks, budget, key=lambda r: costs.pivoted_cholesky(size, r, entry))
+    def affordable_rank(self, budget: float, max_rank: int) -> int:
+        """Return the largest rank of a pivoted Cholesky factor that fits the budget and memory."""
+        ranks = range(1, 1 + min(max_rank, _MAX_FACTOR_ENTRIES // self.size))
+        size, entry_cost = self.size, self.operator.cost
+        return bisect.bisect(
+            ranks, budget, key=lambda r: costs.pivoted_cholesky(size, r, entry_cost)
+        )
 
     @property
-    def image_of_u(self) -> Array:
-        """R K R u. It shares the first product in float64, unless it is needed before that."""
-        if self._image_of_u is None:
+    def uncentred_Au(self) -> Array:
+        """The product R K R u. The first float64 product computes it too, which saves a pass."""
+        if self._uncentred_Au is None:
             self.multiply(np.empty((0, self.size)))
-        assert self._image_of_u is not None
-        return self._image_of_u
+        assert self._uncentred_Au is not None
+        return self._uncentred_Au
 
     @functools.cached_property
     def _v(self) -> Array:
-        """P M P = M - u v' - v u', with v = M u - (u' M u) u / 2."""
+        """The vector v = M u - (u' M u) u / 2 for M = R K R, with which A = M - u v' - v u'."""
         assert self.u is not None
-        return self.image_of_u - (self.u * self.image_of_u).sum() * self.u / 2
+        return self.uncentred_Au - (self.u * self.uncentred_Au).sum() * self.u / 2
 
     def project(self, vectors: Array) -> Array:
+        """Return P v for each vector v."""
         if self.u is None:
             return vectors
         return vectors - np.einsum("ij,j", vectors, self.u)[:, None] * self.u
 
     def multiply(self, vectors: Array, *, float32: bool = False) -> Array:
-        """One pass over the matrix. With `float32`, the caller must verify the result."""
+        """Return A v for each vector v, in one pass. The caller must verify a `float32` result."""
         vectors = self.project(vectors)
-        if self.u is None or float32 or self._image_of_u is not None:
+        if self.u is None or float32 or self._uncentred_Au is not None:
             return self.project(self._uncentred_product(vectors, float32=float32))
-        images = self._uncentred_product(np.vstack([self.u, vectors]), float32=False)
-        self._image_of_u = images[0].copy()
-        return self.project(images[1:])
+        products = self._uncentred_product(np.vstack([self.u, vectors]), float32=False)
+        self._uncentred_Au = products[0].copy()
+        return self.project(products[1:])
 
     def _uncentred_product(self, vectors: Array, *, float32: bool) -> Array:
-        coefficients = core.Coefficients(vectors * self.roots if self._weighted else vectors)
+        coefficients = core.Coefficients(vectors * self.sqrt_weights if self._weighted else vectors)
         if self.operator.symmetric:
             sums = self.operator.apply_symmetric(coefficients, self.samples, float32=float32)
         else:
             sums = self.operator.apply(coefficients, self.samples, self.samples)
-        return sums.T * self.roots if self._weighted else sums.T
+        return sums.T * self.sqrt_weights if self._weighted else sums.T
 
     def diagonal(self) -> Array:
         return self._diagonal - (0 if self.u is None else 2 * self.u * self._v)
@@ -130,16 +137,19 @@ class GramMatrix:
     def uncentred_block(
         self, rows: Array | slice, columns: Array | slice, *, float32: bool = False
     ) -> Array:
-        """Entries of R K R."""
-        down, across = self.samples[rows], self.samples[columns]
-        mirrored = self.operator.symmetric and np.array_equal(down, across)
-        values = self.operator.block(down, across, float32=float32, mirrored=mirrored)
+        """Return a submatrix of R K R."""
+        row_samples, column_samples = self.samples[rows], self.samples[columns]
+        mirrored = self.operator.symmetric and np.array_equal(row_samples, column_samples)
+        values = self.operator.block(
+            row_samples, column_samples, float32=float32, mirrored=mirrored
+        )
         if self._weighted:
-            values *= self.roots[rows, None]
-            values *= self.roots[columns]
+            values *= self.sqrt_weights[rows, None]
+            values *= self.sqrt_weights[columns]
         return values
 
     def block(self, rows: Array | slice, columns: Array | slice) -> Array:
+        """Return a submatrix of A."""
         values = self.uncentred_block(rows, columns)
         if self.u is not None:
             values -= (
@@ -154,20 +164,21 @@ class GramMatrix:
         return entries + costs.eigenpairs(self.size, count)
 
     def eigenpairs(self, count: int) -> Eigenpairs:
-        """The leading ones, by a direct method. Some whose eigenvalue is zero may be left out."""
+        """Find the leading eigenpairs by a direct method. Those of eigenvalue 0 may be left out."""
         symmetric = self.operator.symmetric
-        whole = self.operator.block(self.samples, self.samples, mirrored=symmetric)
-        if not symmetric and np.abs(whole - whole.T).max() > _ASYMMETRY * np.abs(whole).max():
+        dense = self.operator.block(self.samples, self.samples, mirrored=symmetric)
+        if not symmetric and np.abs(dense - dense.T).max() > _MAX_ASYMMETRY * np.abs(dense).max():
             message = "The kernel's matrix is not symmetric. Only its lower triangle is used."
             warnings.warn(message, stacklevel=2)
-        if self.u is not None:  # by means, which lose fewer digits than the terms in u and v
-            shares = self._weights / self._weights.sum()
-            # einsum leaves NumPy's BLAS threads asleep while SciPy's work.
-            means = np.einsum("i,ij", shares, whole)
-            self._image_of_u = self.roots * means * math.sqrt(self._weights.sum())
-            whole -= means
-            whole -= np.einsum("ij,j", whole, shares)[:, None]
+        if self.u is not None:
+            # Subtracting column and row means loses fewer digits than subtracting u v' + v u'.
+            weight_fractions = self._weights / self._weights.sum()
+            # einsum does not wake NumPy's BLAS threads, which would compete with SciPy's below.
+            means = np.einsum("i,ij", weight_fractions, dense)
+            self._uncentred_Au = self.sqrt_weights * means * math.sqrt(self._weights.sum())
+            dense -= means
+            dense -= np.einsum("ij,j", dense, weight_fractions)[:, None]
         if self._weighted:
-            whole *= self.roots
-            whole *= self.roots[:, None]
-        return dense_eigenpairs(whole.T if symmetric else whole, count)
+            dense *= self.sqrt_weights
+            dense *= self.sqrt_weights[:, None]
+        return dense_eigenpairs(dense.T if symmetric else dense, count)

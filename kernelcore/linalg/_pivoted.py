@@ -7,63 +7,86 @@ import numpy as np
 from kernelcore._validation.types import Array
 from kernelcore.linalg._matrix import GramMatrix
 
-# Pivots drawn at once can repeat each other's work; fewer than this make slow matrix products.
-_BLOCK = 128
+# Pivots that are drawn together can be redundant, but fewer than this make the products slow.
+_BLOCK_SIZE = 128
 FLOAT32_EPS = float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True)
-class LowRank:
-    """A is about factor' factor, and `exhausted` if only rounding is left."""
+class LowRankFactor:
+    """An approximation A ~ F' F, where F is `factor`.
+
+    `residual_trace` is the trace of A - F' F. `exhausted` says that this difference consists only
+    of rounding errors, so that F has the numerical rank of A.
+    """
 
     factor: Array
     pivots: Array
     exhausted: bool
-    trace_left: float
+    residual_trace: float
 
 
 def pivoted_cholesky(
     matrix: GramMatrix,
-    most_rank: int,
+    max_rank: int,
     rng: np.random.Generator,
-    enough: float = 0.0,
-    block: int = _BLOCK,
+    trace_tolerance: float = 0.0,
+    block_size: int = _BLOCK_SIZE,
     *,
     float32: bool = False,
-) -> LowRank:
-    """Draws pivots in proportion to the diagonal that is left, until its sum is `enough`.
+) -> LowRankFactor:
+    """Approximate A by F' F, drawing pivots in proportion to the diagonal of E = A - F' F.
 
-    With `float32` the factor is made in float32, which serves only to precondition.
+    Each block S of pivots appends the rows E[S, S]^(-1/2) E[S, :] to F, up to a rotation. The loop
+    ends after `max_rank` pivots, or once the trace of E is at most `trace_tolerance`. With
+    `float32`, the factor is computed in float32 and is accurate enough only for a preconditioner.
     """
-    factor, rank = np.empty((most_rank, matrix.size), np.float32 if float32 else np.float64), 0
-    left, pivots = matrix.diagonal().clip(min=0), np.empty(0, np.intp)
-    floor, weakest = matrix.noise / matrix.size * 8, 1e-6
+    factor, rank = np.empty((max_rank, matrix.size), np.float32 if float32 else np.float64), 0
+    residual_diagonal, pivots = matrix.diagonal().clip(min=0), np.empty(0, np.intp)
+    pivot_floor, min_eigenvalue_ratio = matrix.noise_floor / matrix.size * 8, 1e-6
     if float32:
-        floor, weakest = max(floor, 64 * FLOAT32_EPS * left.mean()), 1e-5
-    while len(pivots) < most_rank and left.sum() > enough and (left > floor).any():
-        chances = np.where(left > floor, left, 0)
-        count = min(block, most_rank - len(pivots), int(np.count_nonzero(chances)))
-        # The least of exponentials over their weights are a weighted draw without replacement.
+        pivot_floor, min_eigenvalue_ratio = (
+            max(pivot_floor, 64 * FLOAT32_EPS * residual_diagonal.mean()),
+            1e-5,
+        )
+    while (
+        len(pivots) < max_rank
+        and residual_diagonal.sum() > trace_tolerance
+        and (residual_diagonal > pivot_floor).any()
+    ):
+        draw_weights = np.where(residual_diagonal > pivot_floor, residual_diagonal, 0)
+        count = min(block_size, max_rank - len(pivots), int(np.count_nonzero(draw_weights)))
+        # Divide exponential variates by the weights. The smallest quotients are then a weighted
+        # sample without replacement.
         with np.errstate(divide="ignore"):
-            drawn = np.argpartition(rng.exponential(size=len(left)) / chances, count - 1)[:count]
+            drawn = np.argpartition(
+                rng.exponential(size=len(residual_diagonal)) / draw_weights, count - 1
+            )[:count]
         rows = matrix.block(drawn, slice(None))
-        if (
-            float32
-        ):  # a term far below rounding keeps subnormal numbers, which are slow, out of BLAS
-            rows = np.add(rows, 1e-7 * floor, dtype=np.float32)
+        if float32:
+            # Adding a term far below the rounding error keeps slow subnormal numbers out of BLAS.
+            rows = np.add(rows, 1e-7 * pivot_floor, dtype=np.float32)
         rows -= factor[:rank, drawn].T @ factor[:rank]
         values, vectors = np.linalg.eigh(rows[:, drawn].astype(np.float64))
-        # A weak direction would magnify rounding. It stays in `left`, for a later draw.
-        kept = values > max(floor, weakest * values[-1])
-        fresh = factor[rank : rank + kept.sum()]
-        mixes = (vectors[:, kept] / np.sqrt(values[kept])).T.astype(factor.dtype)
-        np.matmul(mixes, rows, out=fresh)
-        left = (left - np.einsum("ij,ij->j", fresh, fresh)).clip(min=0)
-        rank, pivots = rank + len(fresh), np.concatenate([pivots, drawn])
-    return LowRank(factor[:rank], pivots, not (left > floor).any(), float(left.sum()))
+        # Dividing by a tiny eigenvalue would magnify rounding errors. Its direction stays in the
+        # residual, where a later block can draw it.
+        kept = values > max(pivot_floor, min_eigenvalue_ratio * values[-1])
+        new_rows = factor[rank : rank + kept.sum()]
+        inverse_root = (vectors[:, kept] / np.sqrt(values[kept])).T.astype(factor.dtype)
+        np.matmul(inverse_root, rows, out=new_rows)
+        residual_diagonal = (residual_diagonal - np.einsum("ij,ij->j", new_rows, new_rows)).clip(
+            min=0
+        )
+        rank, pivots = rank + len(new_rows), np.concatenate([pivots, drawn])
+    return LowRankFactor(
+        factor[:rank],
+        pivots,
+        not (residual_diagonal > pivot_floor).any(),
+        float(residual_diagonal.sum()),
+    )
 
 
-def eigenpairs_of(low_rank: LowRank) -> tuple[Array, Array]:
-    """Those of factor' factor that are not zero, the greatest first."""
-    _, singular, vectors = np.linalg.svd(low_rank.factor, full_matrices=False)
-    return singular**2, vectors
+def low_rank_eigenpairs(low_rank: LowRankFactor) -> tuple[Array, Array]:
+    """Return the non-zero eigenvalues of F' F in decreasing order, and their eigenvectors."""
+    _, singular_values, vectors = np.linalg.svd(low_rank.factor, full_matrices=False)
+    return singular_values**2, vectors

@@ -1,4 +1,4 @@
-"""(F F' + alpha I) x = b through the smaller matrix F' F, for the linear kernel."""
+"""Solves (F F' + alpha I) x = b through the smaller matrix F' F, for the linear kernel."""
 
 import math
 
@@ -11,49 +11,51 @@ from kernelcore.linalg._cholesky import Cholesky
 from kernelcore.linalg._factored import FactoredMatrix
 
 # Iterative refinement takes at most this many steps, and stops at this relative residual.
-_MAX_REFINEMENTS, _EXACT = 4, 1e-12
+_MAX_REFINEMENTS, _REFINEMENT_TOL = 4, 1e-12
 
 
 def primal_cost(matrix: FactoredMatrix, alphas: Array) -> float:
-    if matrix.features >= matrix.size or matrix.features > costs.MAX_FOR_EIGENVECTORS:
+    if matrix.n_features >= matrix.size or matrix.n_features > costs.MAX_FOR_EIGENVECTORS:
         return math.inf
-    each = costs.cholesky(matrix.features) + costs.WRITE * matrix.features**2
+    per_alpha = costs.cholesky(matrix.n_features) + costs.WRITE * matrix.n_features**2
     products = 4 * matrix.product_cost(len(alphas))
-    return matrix.inner_cost() + len(np.unique(alphas)) * each + products
+    return matrix.primal_matrix_cost() + len(np.unique(alphas)) * per_alpha + products
 
 
-def solve_primal(matrix: FactoredMatrix, alphas: Array, right: Array) -> tuple[Array, Array]:
-    """x = (b - F (F' F + alpha I)^-1 F' b) / alpha, and the norms of its residuals.
+def solve_primal(matrix: FactoredMatrix, alphas: Array, rhs: Array) -> tuple[Array, Array]:
+    """Return the solutions x and the norms of their residuals.
 
-    The difference cancels where alpha is small, so x is refined while its residual falls.
+    By the Woodbury identity, x = (b - F w) / alpha, where (F' F + alpha I) w = F' b. The difference
+    suffers cancellation if alpha is small, so iterative refinement follows for as long as it
+    reduces the residual.
     """
-    inner, x, residuals = matrix.inner(), np.empty_like(right), np.empty(len(right))
+    primal, x, residuals = matrix.primal_matrix(), np.empty_like(rhs), np.empty(len(rhs))
     for alpha in np.unique(alphas):
 
         def columns(first: int, last: int, alpha: float = alpha) -> Array:
-            panel = np.array(inner[first:, first:last], order="C")
+            panel = np.array(primal[first:, first:last], order="C")
             panel[np.diag_indices(last - first)] += alpha
             return panel
 
         rows = alphas == alpha
-        factor = Cholesky(columns, matrix.features, 0)
-        x[rows], residuals[rows] = _refined(matrix, factor, alpha, right[rows])
+        factor = Cholesky(columns, matrix.n_features, 0)
+        x[rows], residuals[rows] = _solve_and_refine(matrix, factor, alpha, rhs[rows])
     return x, residuals
 
 
 @serial_blas()
-def _refined(
-    matrix: FactoredMatrix, factor: Cholesky, alpha: float, right: Array
+def _solve_and_refine(
+    matrix: FactoredMatrix, factor: Cholesky, alpha: float, rhs: Array
 ) -> tuple[Array, Array]:
-    x, misses, least = np.zeros_like(right), right, np.full(len(right), np.inf)
+    x, residuals, best_norms = np.zeros_like(rhs), rhs, np.full(len(rhs), np.inf)
     for _ in range(1 + _MAX_REFINEMENTS):
-        weights = factor.solve(matrix.to_features(matrix.project(misses)).T).T
-        fresh = matrix.project(x + (misses - matrix.to_samples(weights)) / alpha)
-        fresh_misses = right - matrix.multiply(fresh) - alpha * fresh
-        norms = np.linalg.norm(fresh_misses, axis=1)
-        better, halved = (norms < least)[:, None], norms < least / 2
-        x, misses = np.where(better, fresh, x), np.where(better, fresh_misses, misses)
-        least = np.fmin(norms, least)
-        if not (halved & (least > _EXACT)).any():
+        w = factor.solve(matrix.to_features(matrix.project(residuals)).T).T
+        new_x = matrix.project(x + (residuals - matrix.to_samples(w)) / alpha)
+        new_residuals = rhs - matrix.multiply(new_x) - alpha * new_x
+        norms = np.linalg.norm(new_residuals, axis=1)
+        better, halved = (norms < best_norms)[:, None], norms < best_norms / 2
+        x, residuals = np.where(better, new_x, x), np.where(better, new_residuals, residuals)
+        best_norms = np.fmin(norms, best_norms)
+        if not (halved & (best_norms > _REFINEMENT_TOL)).any():
             break
-    return x, least
+    return x, best_norms

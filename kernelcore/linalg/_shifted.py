@@ -1,4 +1,9 @@
-"""(A + alpha I) x = b for a Gram matrix, by whichever method suits its size and its cost."""
+"""Solves (A + alpha I) x = b for a Gram matrix A, by the method that is expected to cost least.
+
+The candidates are a Cholesky factorisation, preconditioned conjugate gradients and, for the linear
+kernel, the primal system. Conjugate gradients fall back to Cholesky if they converge slowly. If the
+system proves singular or indefinite, an eigendecomposition solves it.
+"""
 
 import math
 import warnings
@@ -16,34 +21,49 @@ from kernelcore.linalg._cholesky import Cholesky, entries_for_cholesky
 from kernelcore.linalg._conjugate import Preconditioner, conjugate_gradients
 from kernelcore.linalg._factored import FactoredMatrix
 from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._pivoted import FLOAT32_EPS, LowRank, eigenpairs_of, pivoted_cholesky
+from kernelcore.linalg._pivoted import (
+    FLOAT32_EPS,
+    LowRankFactor,
+    low_rank_eigenpairs,
+    pivoted_cholesky,
+)
 from kernelcore.linalg._primal import primal_cost, solve_primal
 
-# Cholesky is used up to this size, where its triangle takes 2.3 GB. It takes over from conjugate
-# gradients that are too slow or have stalled, unless their residual is as small as its own.
-_MAX_FOR_CHOLESKY, _DIRECT_RESIDUAL = 24_000, 1e-12
+# Cholesky is used up to this size, at which its triangle takes 2.3 GB. It takes over when conjugate
+# gradients are too slow or stagnate, unless they have already reached the residual it would give.
+_MAX_FOR_CHOLESKY, _CHOLESKY_RESIDUAL = 24_000, 1e-12
 # A preconditioner may cost as much as this many products.
 _PRECONDITIONER_PASSES = 30
-# But it may not cost more than this share of the direct solve, since a handover wastes it.
-_PRECONDITIONER_SHARE = 0.15
-# It is good enough once the trace that is left is this many times alpha, which bounds the condition
-# number. Conjugate gradients then take about this many iterations.
-_ENOUGH, _FEW_ITERATIONS = 200, 8
-# Where the logarithm of trace(A) / alpha has these values, conjugate gradients took about so many
-# iterations, and were too slow so often, on random problems with RBF and polynomial kernels.
-_DIGITS, _ITERATIONS, _CHANCE_OF_HANDOVER = (3, 6, 7), (12, 30, 30), (0, 0.15, 0.45)
-# A small problem gets an answer as exact as a direct solve's, whichever method is the faster. Its
-# goal eases to `tol` between these sizes, slowly enough that a larger problem is never quicker.
-_SMALL_GOAL, _SMALL_SIZES = 1e-10, (4000, 6000)
+# But it may cost at most this fraction of the direct solve, since a fallback to that wastes it.
+_PRECONDITIONER_FRACTION = 0.15
+# Its factor F is accurate enough once trace(A - F' F) is this many times alpha, which bounds the
+# preconditioned condition number. Conjugate gradients then take about this many iterations.
+_RESIDUAL_TRACE_RATIO, _FEW_ITERATIONS = 200, 8
+# At these values of log10(trace(A) / alpha), conjugate gradients took about these numbers of
+# iterations, and fell back to Cholesky with these probabilities. The figures were measured on
+# random problems with RBF and polynomial kernels.
+_LOG_CONDITIONS, _ITERATIONS, _FALLBACK_PROBABILITIES = (3, 6, 7), (12, 30, 30), (0, 0.15, 0.45)
+# A small problem is solved as accurately as a direct solve would, whichever method is used. Between
+# these sizes the tolerance relaxes to `tol`, slowly enough that a larger problem is never quicker.
+_SMALL_PROBLEM_TOL, _SMALL_PROBLEM_SIZES = 1e-10, (4000, 6000)
 
 
 @dataclass(frozen=True)
-class Solved:
+class Solution:
+    """The solutions of (A + alpha I) x = b, one in each row of `x`.
+
+    Attributes:
+        method: "cholesky", "cg" or "eigen".
+        residuals: |b - (A + alpha I) x| / |b| for each system, computed in float64.
+        iterations: The number of iterations of conjugate gradients.
+        singular: Whether a system is singular. Its x is the minimum-norm least-squares solution.
+    """
+
     x: Array
-    method: str  # "cholesky", "cg" or "eigen"
-    residuals: Array  # |b - (A + alpha I) x| / |b| for each row, from a product in float64
+    method: str
+    residuals: Array
     iterations: int = 0
-    singular: bool = False  # then x is the least-squares solution of least norm
+    singular: bool = False
 
     @property
     def residual(self) -> float:
@@ -51,13 +71,13 @@ class Solved:
 
 
 def solve_shifted(
-    matrix: GramMatrix, alphas: Array, right: Array, tol: float, report: Report | None = None
-) -> Solved:
-    """`right` has one row for each of `alphas`, in the range of the matrix's projection."""
-    lengths = np.hypot.reduce(right, axis=1, keepdims=True, initial=0)
-    unit = right / np.where(lengths > 0, lengths, 1)
+    matrix: GramMatrix, alphas: Array, rhs: Array, tol: float, report: Report | None = None
+) -> Solution:
+    """Solve (A + alphas[i] I) x = rhs[i] for each i. Each row b of `rhs` must satisfy P b = b."""
+    rhs_norms = np.hypot.reduce(rhs, axis=1, keepdims=True, initial=0)
+    unit_rhs = rhs / np.where(rhs_norms > 0, rhs_norms, 1)
     try:
-        solved = _by_cheapest(matrix, alphas, unit, tol, report)
+        solution = _solve_by_cheapest_method(matrix, alphas, unit_rhs, tol, report)
     except np.linalg.LinAlgError:
         if matrix.eigenpairs_cost(matrix.size) == math.inf:
             raise ValueError(
@@ -66,55 +86,57 @@ def solve_shifted(
                 "alpha, or use a positive definite kernel."
             ) from None
         pairs = matrix.eigenpairs(matrix.size)
-        x, singular = by_eigenpairs(matrix, pairs.values, pairs.vectors, alphas, unit)
-        solved = replace(_checked(matrix, alphas, unit, x, "eigen"), singular=singular)
-    return replace(solved, x=solved.x * lengths)
+        x, singular = solve_by_eigenpairs(matrix, pairs.values, pairs.vectors, alphas, unit_rhs)
+        solution = replace(with_residuals(matrix, alphas, unit_rhs, x, "eigen"), singular=singular)
+    return replace(solution, x=solution.x * rhs_norms)
 
 
-def _by_cheapest(
-    matrix: GramMatrix, alphas: Array, right: Array, tol: float, report: Report | None
-) -> Solved:
+def _solve_by_cheapest_method(
+    matrix: GramMatrix, alphas: Array, rhs: Array, tol: float, report: Report | None
+) -> Solution:
     direct_cost, iterative_cost = _direct_cost(matrix, alphas), _iterative_cost(matrix, alphas)
-    # Iterations on a low rank with a small alpha often run over their estimate.
-    others = min(direct_cost, 3 * iterative_cost)
-    if isinstance(matrix, FactoredMatrix) and primal_cost(matrix, alphas) < others:
-        if alphas.min() <= _least_pivot(matrix):
+    # Conjugate gradients often exceed their estimate on a low-rank matrix with a small alpha.
+    other_cost = min(direct_cost, 3 * iterative_cost)
+    if isinstance(matrix, FactoredMatrix) and primal_cost(matrix, alphas) < other_cost:
+        if alphas.min() <= pivot_floor(matrix):
             raise np.linalg.LinAlgError("The matrix is singular.")
-        x, residuals = solve_primal(matrix, alphas, right)
-        solved = Solved(x, "cholesky", residuals)
-        if (
-            solved.residuals <= _rounding(matrix, solved.x).clip(min=_goal(matrix.size, tol))
-        ).all():
-            return solved
+        x, residuals = solve_primal(matrix, alphas, rhs)
+        solution = Solution(x, "cholesky", residuals)
+        acceptable = _attainable_residuals(matrix, x).clip(min=_effective_tol(matrix.size, tol))
+        if (residuals <= acceptable).all():
+            return solution
     if iterative_cost < direct_cost:
-        matrix.prepare_products(_outlook(matrix, alphas)[0], len(alphas), float32=True)
-        low_rank = _factor(matrix, alphas, _rank(matrix, alphas))
-        return _on_the_operator(matrix, alphas, right, low_rank, tol, report)
-    # A matrix of low rank is solved in a few iterations, and a small factor shows if this is one.
-    few = _FEW_ITERATIONS * (matrix.product_cost(len(alphas)) + costs.STEP)
-    rank = matrix.affordable_rank(costs.LOW_RANK_SHARE * direct_cost, matrix.size // 8)
-    if rank and few < direct_cost / 2:
-        low_rank = _factor(matrix, alphas, rank)
-        if low_rank.exhausted or low_rank.trace_left <= _ENOUGH * alphas.min():
-            return _on_the_operator(matrix, alphas, right, low_rank, tol, report)
-    return _checked(matrix, alphas, right, _by_cholesky(matrix, alphas, right), "cholesky")
+        matrix.prepare_products(_predict_convergence(matrix, alphas)[0], len(alphas), float32=True)
+        low_rank = _preconditioner_factor(matrix, alphas, _preconditioner_rank(matrix, alphas))
+        return _solve_iteratively(matrix, alphas, rhs, low_rank, tol, report)
+    # A low-rank matrix needs only a few iterations. A small factor shows whether this is one.
+    few_iterations_cost = _FEW_ITERATIONS * (matrix.product_cost(len(alphas)) + costs.STEP_OVERHEAD)
+    rank = matrix.affordable_rank(costs.LOW_RANK_FRACTION * direct_cost, matrix.size // 8)
+    if rank and few_iterations_cost < direct_cost / 2:
+        low_rank = _preconditioner_factor(matrix, alphas, rank)
+        if low_rank.exhausted or low_rank.residual_trace <= _RESIDUAL_TRACE_RATIO * alphas.min():
+            return _solve_iteratively(matrix, alphas, rhs, low_rank, tol, report)
+    return with_residuals(matrix, alphas, rhs, solve_by_cholesky(matrix, alphas, rhs), "cholesky")
 
 
-def _least_pivot(matrix: GramMatrix) -> float:
-    """A pivot of Cholesky's that is no greater may be all rounding."""
-    return matrix.noise / math.sqrt(matrix.size)
+def pivot_floor(matrix: GramMatrix) -> float:
+    """Return the size up to which a Cholesky pivot may consist entirely of rounding errors."""
+    return matrix.noise_floor / math.sqrt(matrix.size)
 
 
-def _rounding(matrix: GramMatrix, x: Array) -> Array:
-    """The residual that rounding in the product alone can leave: eps trace(A) |x|."""
-    return matrix.noise / 8 * np.hypot.reduce(x, axis=1)
+def _attainable_residuals(matrix: GramMatrix, x: Array) -> Array:
+    """Return eps trace(A) |x|, the residual that rounding in the product A x alone can cause."""
+    return matrix.noise_floor / 8 * np.hypot.reduce(x, axis=1)
 
 
 @serial_blas()
-def _checked(matrix: GramMatrix, alphas: Array, right: Array, x: Array, method: str) -> Solved:
+def with_residuals(
+    matrix: GramMatrix, alphas: Array, rhs: Array, x: Array, method: str
+) -> Solution:
+    """Project x by P and compute its residuals, for right-hand sides of norm 1 or 0."""
     x = matrix.project(x)
-    misses = right - matrix.multiply(x) - alphas[:, None] * x
-    return Solved(x, method, np.linalg.norm(misses, axis=1))
+    residuals = rhs - matrix.multiply(x) - alphas[:, None] * x
+    return Solution(x, method, np.linalg.norm(residuals, axis=1))
 
 
 def warn_singular(stacklevel: int = 3) -> None:
@@ -122,133 +144,156 @@ def warn_singular(stacklevel: int = 3) -> None:
     warnings.warn(message, LinAlgWarning, stacklevel=stacklevel)
 
 
-def warn_if_inexact(solved: Solved, tol: float) -> None:
-    if solved.singular:
+def warn_if_inexact(solution: Solution, tol: float) -> None:
+    if solution.singular:
         warn_singular(stacklevel=4)
-    elif solved.residual > (tol if solved.method == "cg" else max(tol, 1e-3)):
+    elif solution.residual > (tol if solution.method == "cg" else max(tol, 1e-3)):
         warnings.warn(
-            f"The solve ended at a relative residual of {solved.residual:.3g}, above tol={tol:g}. "
-            "Raise alpha or tol, or scale the data.",
+            f"The solve ended at a relative residual of {solution.residual:.3g}, "
+            f"above tol={tol:g}. Raise alpha or tol, or scale the data.",
             ConvergenceWarning,
             stacklevel=3,
         )
 
 
-def by_eigenpairs(
-    matrix: GramMatrix, values: Array, vectors: Array, alphas: Array, right: Array
+def solve_by_eigenpairs(
+    matrix: GramMatrix, values: Array, vectors: Array, alphas: Array, rhs: Array
 ) -> tuple[Array, bool]:
-    """x, and whether the system is singular. Eigenvalues that are not given are zero."""
-    noise = max(matrix.noise, 1e-15 * np.abs(values).max(initial=0))
-    shifted = np.where(np.abs(values) > noise, values, 0) + alphas[:, None]
-    kept, parts = np.abs(shifted) > noise, right @ vectors.T
-    x = (parts / np.where(kept, shifted, np.inf)) @ vectors
+    """Return x = sum_j v_j (v_j' b) / (value_j + alpha), and whether a system is singular.
+
+    Eigenvalues that are not given are zero. A term whose denominator is at the level of the
+    rounding errors is left out, as in a pseudo-inverse.
+    """
+    noise_floor = max(matrix.noise_floor, 1e-15 * np.abs(values).max(initial=0))
+    shifted = np.where(np.abs(values) > noise_floor, values, 0) + alphas[:, None]
+    kept, coordinates = np.abs(shifted) > noise_floor, rhs @ vectors.T
+    x = (coordinates / np.where(kept, shifted, np.inf)) @ vectors
     if len(values) < matrix.size:
-        x += (right - parts @ vectors) / np.where(alphas > noise, alphas, np.inf)[:, None]
-    ranks = kept.sum(axis=1) + (alphas > noise) * (matrix.size - len(values))
+        x += (rhs - coordinates @ vectors) / np.where(alphas > noise_floor, alphas, np.inf)[:, None]
+    ranks = kept.sum(axis=1) + (alphas > noise_floor) * (matrix.size - len(values))
     return x, bool((ranks < matrix.size - (matrix.u is not None)).any())
 
 
 def _direct_cost(matrix: GramMatrix, alphas: Array) -> float:
-    """A factorisation for each distinct alpha, and the product that checks the solution."""
+    """Estimate a factorisation for each distinct alpha, and the product for the residuals."""
     if matrix.size > _MAX_FOR_CHOLESKY:
         return math.inf
-    each = costs.cholesky(matrix.size) + matrix.size**2 * (matrix.operator.cost + costs.WRITE) / 2
-    return len(np.unique(alphas)) * each + matrix.product_cost(len(alphas))
+    per_alpha = (
+        costs.cholesky(matrix.size) + matrix.size**2 * (matrix.operator.cost + costs.WRITE) / 2
+    )
+    return len(np.unique(alphas)) * per_alpha + matrix.product_cost(len(alphas))
 
 
-def _rank(matrix: GramMatrix, alphas: Array) -> int:
-    """That of the preconditioner."""
+def _preconditioner_rank(matrix: GramMatrix, alphas: Array) -> int:
+    """Return the largest rank of the preconditioner that its two cost limits allow."""
     iterations = _PRECONDITIONER_PASSES * matrix.product_cost(len(alphas))
-    budget = min(iterations, _PRECONDITIONER_SHARE * _direct_cost(matrix, alphas))
+    budget = min(iterations, _PRECONDITIONER_FRACTION * _direct_cost(matrix, alphas))
     return max(1, matrix.affordable_rank(budget, matrix.size // 3))
 
 
 def _step_cost(matrix: GramMatrix, alphas: Array, rank: int) -> float:
-    """An iteration without its product."""
+    """Estimate one iteration of conjugate gradients, without its product with A."""
     with_factor = matrix.size * rank * costs.READ + costs.matmul(matrix.size, rank, len(alphas))
-    return costs.STEP + 2 * costs.SERIAL * with_factor
+    return costs.STEP_OVERHEAD + 2 * costs.SERIAL_SLOWDOWN * with_factor
 
 
-def _goal(size: int, tol: float) -> float:
-    """The residual at which conjugate gradients stop."""
-    if size >= _SMALL_SIZES[1] or tol <= _SMALL_GOAL:
+def _effective_tol(size: int, tol: float) -> float:
+    """Return the relative residual at which conjugate gradients stop."""
+    if size >= _SMALL_PROBLEM_SIZES[1] or tol <= _SMALL_PROBLEM_TOL:
         return tol
-    return math.exp(np.interp(size, _SMALL_SIZES, np.log([_SMALL_GOAL, tol])))
+    return math.exp(np.interp(size, _SMALL_PROBLEM_SIZES, np.log([_SMALL_PROBLEM_TOL, tol])))
 
 
-def _outlook(matrix: GramMatrix, alphas: Array) -> tuple[float, float]:
-    """The expected number of iterations, and the chance that Cholesky must take over."""
-    digits = math.log10(max(matrix.trace, 1e-300)) - math.log10(max(alphas.min(), 1e-300))
-    iterations, chance = (np.interp(digits, _DIGITS, y) for y in (_ITERATIONS, _CHANCE_OF_HANDOVER))
-    return float(iterations), float(chance)
+def _predict_convergence(matrix: GramMatrix, alphas: Array) -> tuple[float, float]:
+    """Return the expected number of iterations, and the probability of a fallback to Cholesky."""
+    log_condition = math.log10(max(matrix.trace, 1e-300)) - math.log10(max(alphas.min(), 1e-300))
+    iterations, fallback_probability = (
+        np.interp(log_condition, _LOG_CONDITIONS, y) for y in (_ITERATIONS, _FALLBACK_PROBABILITIES)
+    )
+    return float(iterations), float(fallback_probability)
 
 
 def _iterative_cost(matrix: GramMatrix, alphas: Array) -> float:
     direct_cost = _direct_cost(matrix, alphas)
-    rank, (iterations, chance) = _rank(matrix, alphas), _outlook(matrix, alphas)
+    rank, (iterations, fallback_probability) = (
+        _preconditioner_rank(matrix, alphas),
+        _predict_convergence(matrix, alphas),
+    )
     return (
         costs.pivoted_cholesky(matrix.size, rank, matrix.operator.cost)
         + matrix.cost_of_products(iterations + 2, len(alphas), float32=True)
         + iterations * _step_cost(matrix, alphas, rank)
-        + (chance * direct_cost if direct_cost < math.inf else 0)
+        + (fallback_probability * direct_cost if direct_cost < math.inf else 0)
     )
 
 
-def _by_cholesky(matrix: GramMatrix, alphas: Array, right: Array) -> Array:
-    x, distinct = np.empty_like(right), np.unique(alphas)
+def solve_by_cholesky(matrix: GramMatrix, alphas: Array, rhs: Array) -> Array:
+    """Solve the systems with one Cholesky factorisation for each distinct alpha."""
+    x, distinct = np.empty_like(rhs), np.unique(alphas)
     matrix.prepare_entries(len(distinct) * entries_for_cholesky(matrix.size))
     for alpha in distinct:
 
         def columns(first: int, last: int, alpha: float = alpha) -> Array:
             panel = matrix.block(slice(first, None), slice(first, last))
             panel[np.diag_indices(last - first)] += alpha
-            if matrix.u is not None:  # u has the eigenvalue 0 and no part in x, so lift it
+            if matrix.u is not None:
+                # A u = 0, and x is orthogonal to u. Adding a multiple of u u' therefore removes
+                # that zero eigenvalue without changing x.
                 panel += np.outer(matrix.diagonal().mean() * matrix.u[first:], matrix.u[first:last])
             return panel
 
-        floor = _least_pivot(matrix)
-        x[alphas == alpha] = Cholesky(columns, matrix.size, floor).solve(right[alphas == alpha].T).T
+        floor = pivot_floor(matrix)
+        x[alphas == alpha] = Cholesky(columns, matrix.size, floor).solve(rhs[alphas == alpha].T).T
     return x
 
 
-def _factor(matrix: GramMatrix, alphas: Array, rank: int) -> LowRank:
-    """That of the preconditioner."""
-    least = alphas.min()
-    # The Woodbury identity cancels to alpha / |A| of a vector, which float32 must still resolve.
-    float32 = 1e-12 < 4 * max(FLOAT32_EPS * matrix.trace, matrix.noise) < least < 1e12
+def _preconditioner_factor(matrix: GramMatrix, alphas: Array, rank: int) -> LowRankFactor:
+    """Compute the low-rank factor for the preconditioner, in float32 if that is accurate enough."""
+    min_alpha = alphas.min()
+    # In the Woodbury identity, a vector cancels to alpha / |A| of its size, which float32 must
+    # still resolve.
+    float32 = 1e-12 < 4 * max(FLOAT32_EPS * matrix.trace, matrix.noise_floor) < min_alpha < 1e12
     rng = np.random.default_rng(0)
     with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
-        return pivoted_cholesky(matrix, rank, rng, enough=_ENOUGH * least, float32=float32)
+        return pivoted_cholesky(
+            matrix, rank, rng, trace_tolerance=_RESIDUAL_TRACE_RATIO * min_alpha, float32=float32
+        )
 
 
-def _on_the_operator(
+def _solve_iteratively(
     matrix: GramMatrix,
     alphas: Array,
-    right: Array,
-    low_rank: LowRank,
+    rhs: Array,
+    low_rank: LowRankFactor,
     tol: float,
     report: Report | None,
-) -> Solved:
-    if low_rank.exhausted and alphas.min() <= matrix.noise:
-        x, singular = by_eigenpairs(matrix, *eigenpairs_of(low_rank), alphas, right)
-        return replace(_checked(matrix, alphas, right, x, "eigen"), singular=singular)
-    if alphas.min() <= matrix.noise and matrix.size <= costs.MAX_FOR_EIGENVECTORS:
-        return _checked(matrix, alphas, right, _by_cholesky(matrix, alphas, right), "cholesky")
-    left = low_rank.trace_left / matrix.size
-    least, rank = max(left, 100 * matrix.noise, 1e-300), len(low_rank.factor)
-    with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
-        precondition = Preconditioner(low_rank.factor, alphas, least)
-
-    goal = _goal(matrix.size, tol)
-
-    # A nearly exact preconditioner leaves too few iterations for float32 to repay its checks.
-    float32 = low_rank.trace_left > alphas.min()
-
-    def iterate(direct_cost: float) -> Solved:
-        found = conjugate_gradients(
-            matrix, alphas, right, precondition, goal, report, direct_cost, float32=float32
+) -> Solution:
+    """Solve by conjugate gradients, unless alpha is too small or they converge too slowly."""
+    if low_rank.exhausted and alphas.min() <= matrix.noise_floor:
+        x, singular = solve_by_eigenpairs(matrix, *low_rank_eigenpairs(low_rank), alphas, rhs)
+        return replace(with_residuals(matrix, alphas, rhs, x, "eigen"), singular=singular)
+    if alphas.min() <= matrix.noise_floor and matrix.size <= costs.MAX_FOR_EIGENVECTORS:
+        return with_residuals(
+            matrix, alphas, rhs, solve_by_cholesky(matrix, alphas, rhs), "cholesky"
         )
-        return Solved(found.x, "cg", found.residuals, found.iterations)
+    mean_residual_diagonal = low_rank.residual_trace / matrix.size
+    min_shift, rank = (
+        max(mean_residual_diagonal, 100 * matrix.noise_floor, 1e-300),
+        len(low_rank.factor),
+    )
+    with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
+        precondition = Preconditioner(low_rank.factor, alphas, min_shift)
+
+    effective_tol = _effective_tol(matrix.size, tol)
+
+    # With a nearly exact preconditioner, float32 would save less than its verifications cost.
+    float32 = low_rank.residual_trace > alphas.min()
+
+    def iterate(direct_cost: float) -> Solution:
+        result = conjugate_gradients(
+            matrix, alphas, rhs, precondition, effective_tol, report, direct_cost, float32=float32
+        )
+        return Solution(result.x, "cg", result.residuals, result.iterations)
 
     if matrix.size > _MAX_FOR_CHOLESKY:
         return iterate(math.inf)
@@ -256,24 +301,27 @@ def _on_the_operator(
     step_cost += matrix.product_cost(len(alphas), float32=float32)
     iterated = iterate(_direct_cost(matrix, alphas[:1]) / step_cost)
     try:
-        return _finished_directly(matrix, alphas, right, tol, iterated)
+        return _fall_back_to_cholesky(matrix, alphas, rhs, tol, iterated)
     except (MemoryError, np.linalg.LinAlgError) as error:
         if isinstance(error, np.linalg.LinAlgError) and matrix.size <= costs.MAX_FOR_EIGENVECTORS:
             raise
-    return min(iterate(math.inf), iterated, key=lambda solved: solved.residual)
+    # Cholesky has failed and the eigendecomposition cannot replace it, so iterate without a budget.
+    return min(iterate(math.inf), iterated, key=lambda solution: solution.residual)
 
 
-def _finished_directly(
-    matrix: GramMatrix, alphas: Array, right: Array, tol: float, iterated: Solved
-) -> Solved:
-    """Cholesky solves the rows that conjugate gradients left short, where it does better."""
-    enough = _rounding(matrix, iterated.x).clip(_goal(matrix.size, tol), tol)
-    rows = np.flatnonzero(iterated.residuals > enough.clip(min=_DIRECT_RESIDUAL))
+def _fall_back_to_cholesky(
+    matrix: GramMatrix, alphas: Array, rhs: Array, tol: float, iterated: Solution
+) -> Solution:
+    """Solve the unconverged systems by Cholesky, and keep the better solution of each."""
+    acceptable = _attainable_residuals(matrix, iterated.x).clip(
+        _effective_tol(matrix.size, tol), tol
+    )
+    rows = np.flatnonzero(iterated.residuals > acceptable.clip(min=_CHOLESKY_RESIDUAL))
     if len(rows) == 0:
         return iterated
-    x = _by_cholesky(matrix, alphas[rows], right[rows])
-    direct = _checked(matrix, alphas[rows], right[rows], x, "cholesky")
+    x = solve_by_cholesky(matrix, alphas[rows], rhs[rows])
+    direct = with_residuals(matrix, alphas[rows], rhs[rows], x, "cholesky")
     better = direct.residuals < iterated.residuals[rows]
     x, residuals = iterated.x.copy(), iterated.residuals.copy()
     x[rows[better]], residuals[rows[better]] = direct.x[better], direct.residuals[better]
-    return Solved(x, "cholesky" if better.any() else "cg", residuals, iterated.iterations)
+    return Solution(x, "cholesky" if better.any() else "cg", residuals, iterated.iterations)

@@ -81,13 +81,13 @@ def choose_landmarks(
     warn_if_digits_are_lost(kernel, pool, operator, matrix.kernel_diagonal)
     if pivoted:
         rng = np.random.default_rng(random.randint(2**31))
-        pivots = pivoted_cholesky(matrix, wanted, rng, block=1 + wanted // 32).pivots
+        pivots = pivoted_cholesky(matrix, wanted, rng, block_size=1 + wanted // 32).pivots
         order = np.concatenate(
             [pivots, np.arange(drawn)]
         )  # if the pivots run out, any sample will do
         chosen = order[np.sort(np.unique(order, return_index=True)[1])[:wanted]]
     values, vectors = np.linalg.eigh(matrix.block(chosen, chosen))
-    noise = matrix.noise * wanted / drawn
+    noise = matrix.noise_floor * wanted / drawn
     if values[0] < -1e3 * noise:
         warnings.warn(
             "The kernel is not positive definite; only its positive part is used.", stacklevel=3

@@ -18,7 +18,7 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.linalg import (
     MAX_FOR_EIGENVECTORS,
     GramMatrix,
-    by_eigenpairs,
+    solve_by_eigenpairs,
     solve_shifted,
     warn_if_inexact,
     warn_singular,
@@ -217,7 +217,7 @@ class KernelRidgeCV(BaseRidge):
                 errors = self._by_folds(matrix, y, weights, alphas, splits, report)
             best = np.full(len(system.right), alphas[np.argmin(errors)])
             if exact:
-                x, singular = by_eigenpairs(matrix, values, vectors, best, system.right)
+                x, singular = solve_by_eigenpairs(matrix, values, vectors, best, system.right)
                 x = matrix.project(x)
                 if singular:
                     warn_singular()
@@ -306,5 +306,5 @@ def _leave_one_out(system: RidgeSystem, values: Array, vectors: Array, alphas: A
             for part, null_part in zip(parts, null_parts, strict=True)
         )
     return np.nan_to_num(
-        errors / len(parts) / (system.matrix.roots**2).sum(), nan=np.inf, posinf=np.inf
+        errors / len(parts) / (system.matrix.sqrt_weights**2).sum(), nan=np.inf, posinf=np.inf
     )

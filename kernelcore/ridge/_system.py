@@ -18,15 +18,15 @@ class RidgeSystem:
         self._means = np.zeros(len(targets))
         if matrix.u is not None:
             self._means = np.average(targets, 1, weights[matrix.samples])
-        self.right = (targets - self._means[:, None]) * self.matrix.roots
+        self.right = (targets - self._means[:, None]) * self.matrix.sqrt_weights
 
     def model(self, x: Array) -> tuple[Array, Array]:
         """Coefficients over all samples, and intercepts. Rows of x cycle through the targets."""
         matrix = self.matrix
         lines = np.zeros((len(x), matrix.operator.rows))
-        lines[:, matrix.samples] = x * matrix.roots
+        lines[:, matrix.samples] = x * matrix.sqrt_weights
         if matrix.u is None:
             return lines, np.zeros(len(x))
-        return lines, np.resize(self._means, len(x)) - x @ matrix.image_of_u / np.linalg.norm(
-            matrix.roots
+        return lines, np.resize(self._means, len(x)) - x @ matrix.uncentred_Au / np.linalg.norm(
+            matrix.sqrt_weights
         )

@@ -13,7 +13,7 @@ def blas_threads():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
-@pytest.mark.parametrize(("spinning", "expected"), [(_costs.SPINNING, 1), (0, 2)])
+@pytest.mark.parametrize(("spinning", "expected"), [(_costs.SPIN_WAIT, 1), (0, 2)])
 @pytest.mark.parametrize(
     ("learner", "module"), [(kc.KernelRidge, _shifted), (kc.KernelPCA, _leading)]
 )
@@ -25,7 +25,7 @@ def test_a_brief_factor_is_made_on_one_thread(monkeypatch, learner, module, spin
         return pivoted_cholesky(*arguments, **options)
 
     monkeypatch.setattr(module, "pivoted_cholesky", watched)
-    monkeypatch.setattr(_costs, "SPINNING", spinning)
+    monkeypatch.setattr(_costs, "SPIN_WAIT", spinning)
     X = np.random.default_rng(0).normal(size=(2000, 3))
     with threadpool_limits(2, user_api="blas"):
         learner(kernel="poly").fit(X, X[:, 0])

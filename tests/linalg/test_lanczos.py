@@ -43,9 +43,9 @@ def assert_leading(A, found, count):
     assert found.converged
     assert_allclose(found.values / size, values[:count] / size, atol=1e-8)
     assert_allclose(found.vectors @ found.vectors.T, np.eye(count), atol=1e-11)
-    misses = (found.vectors @ A - found.values[:, None] * found.vectors) / size
-    assert np.linalg.norm(misses, axis=1).max() <= 1e-8 * np.abs(values).max() / size
-    assert found.least >= values[-1] - 1e-10 * size
+    residuals = (found.vectors @ A - found.values[:, None] * found.vectors) / size
+    assert np.linalg.norm(residuals, axis=1).max() <= 1e-8 * np.abs(values).max() / size
+    assert found.min_rayleigh >= values[-1] - 1e-10 * size
 
 
 @pytest.mark.parametrize(("count", "width"), [(1, 4), (15, 4), (70, 8)])
@@ -53,7 +53,7 @@ def assert_leading(A, found, count):
 def test_lanczos_finds_the_leading_eigenpairs(name, count, width):
     A = MATRICES[name]
     matrix = GramMatrix(core.precomputed(A, None), np.ones(SIZE), centred=False)
-    assert_leading(A, lanczos(matrix, count, width, tol=1e-8, most_vectors=4000), count)
+    assert_leading(A, lanczos(matrix, count, width, tol=1e-8, max_vectors=4000), count)
 
 
 @pytest.mark.parametrize("count", [1, 15, SIZE - 1])
@@ -62,7 +62,10 @@ def test_the_direct_method_finds_them_and_a_negative_eigenvalue(name, count):
     A = MATRICES[name]
     found = dense_eigenpairs(np.asfortranarray(np.tril(A)), count)
     assert_leading(A, found, count)
-    assert abs(min(found.least, 0) - min(np.linalg.eigvalsh(A)[0], 0)) <= 1e-10 * np.abs(A).max()
+    assert (
+        abs(min(found.min_rayleigh, 0) - min(np.linalg.eigvalsh(A)[0], 0))
+        <= 1e-10 * np.abs(A).max()
+    )
 
 
 def test_lanczos_hands_over_once_it_has_cost_as_much_as_the_direct_method(monkeypatch):

@@ -22,8 +22,8 @@ class Faulty(GramMatrix):
 
     def _uncentred_product(self, vectors, *, float32):
         self.passes.append(float32)
-        images = super()._uncentred_product(vectors, float32=float32)
-        return images + vectors @ self.fault if float32 and self.fault is not None else images
+        products = super()._uncentred_product(vectors, float32=float32)
+        return products + vectors @ self.fault if float32 and self.fault is not None else products
 
 
 def centred(K):
@@ -32,8 +32,8 @@ def centred(K):
 
 
 def true_residual(A, found):
-    misses = found.vectors @ A - found.values[:, None] * found.vectors
-    return np.linalg.norm(misses / found.values[0], axis=1).max()
+    residuals = found.vectors @ A - found.values[:, None] * found.vectors
+    return np.linalg.norm(residuals / found.values[0], axis=1).max()
 
 
 def assert_leading(A, found, tol=1e-8):
@@ -48,7 +48,7 @@ def assert_leading(A, found, tol=1e-8):
 @pytest.mark.parametrize("kernel", [RBF(), RBF(1), Polynomial(2)], ids=repr)
 def test_ordinary_problems_take_few_passes_in_float64(kernel, count):
     matrix = Faulty(kernel, X)
-    found = mixed_lanczos(matrix, count, tol=1e-8, most_passes=200)
+    found = mixed_lanczos(matrix, count, tol=1e-8, max_passes=200)
     assert_leading(centred(plain_gram(kernel, X)), found)
     assert matrix.passes[-1] is False
     assert matrix.passes.count(False) <= 2 + matrix.passes.count(True) // 16
@@ -61,7 +61,7 @@ def test_ordinary_problems_take_few_passes_in_float64(kernel, count):
 )
 def test_no_pass_is_spent_on_a_useless_float32(kernel, data):
     matrix = Faulty(kernel, data)
-    found = mixed_lanczos(matrix, 3, tol=1e-8, most_passes=200)
+    found = mixed_lanczos(matrix, 3, tol=1e-8, max_passes=200)
     assert_leading(centred(plain_gram(kernel, data)), found)
     assert True not in matrix.passes
 
@@ -70,7 +70,7 @@ def test_no_pass_is_spent_on_a_useless_float32(kernel, data):
 def test_the_result_holds_however_large_the_error_of_float32(size):
     A = centred(plain_gram(RBF(), X))
     fault = size * np.random.default_rng(1).normal(size=A.shape)
-    found = mixed_lanczos(Faulty(RBF(), X, fault), 4, tol=1e-8, most_passes=200)
+    found = mixed_lanczos(Faulty(RBF(), X, fault), 4, tol=1e-8, max_passes=200)
     assert_leading(A, found)
 
 
@@ -80,27 +80,27 @@ def test_an_eigenvalue_that_float32_loses_is_found(lost):
     A = centred(plain_gram(RBF(), X))
     values, vectors = np.linalg.eigh(A)
     fault = -values[-1 - lost] * np.outer(vectors[:, -1 - lost], vectors[:, -1 - lost])
-    assert_leading(A, mixed_lanczos(Faulty(RBF(), X, fault), 4, tol=1e-4, most_passes=99), 1e-4)
+    assert_leading(A, mixed_lanczos(Faulty(RBF(), X, fault), 4, tol=1e-4, max_passes=99), 1e-4)
 
 
 @pytest.mark.parametrize("passes", [1, 4, 200])
 def test_a_negative_eigenvalue_of_float32_alone_is_not_reported(passes):
     direction = np.random.default_rng(1).normal(size=SIZE)
     matrix = Faulty(RBF(), X, -np.outer(direction, direction))
-    assert mixed_lanczos(matrix, 4, tol=1e-8, most_passes=passes).least > -1e-12
+    assert mixed_lanczos(matrix, 4, tol=1e-8, max_passes=passes).min_rayleigh > -1e-12
 
 
 def test_a_true_negative_eigenvalue_is_reported_and_not_overstated():
     least = np.linalg.eigvalsh(centred(plain_gram(Sigmoid(1), X)))[0]
-    found = mixed_lanczos(Faulty(Sigmoid(1), X), 4, tol=1e-8, most_passes=200)
-    assert least * (1 + 1e-12) <= found.least < least / 2
+    found = mixed_lanczos(Faulty(Sigmoid(1), X), 4, tol=1e-8, max_passes=200)
+    assert least * (1 + 1e-12) <= found.min_rayleigh < least / 2
 
 
 @pytest.mark.parametrize("passes", [1, 3, 6])
 def test_a_search_that_is_cut_short_reports_float64_figures(passes):
     A = centred(plain_gram(RBF(1), X))
     fault = 1e-4 * np.random.default_rng(1).normal(size=A.shape)
-    found = mixed_lanczos(Faulty(RBF(1), X, fault), 4, tol=1e-8, most_passes=passes)
+    found = mixed_lanczos(Faulty(RBF(1), X, fault), 4, tol=1e-8, max_passes=passes)
     assert not found.converged
     assert found.residual == pytest.approx(true_residual(A, found), rel=1e-8)
     assert_allclose(found.values, np.diag(found.vectors @ A @ found.vectors.T), rtol=1e-12)

@@ -73,11 +73,11 @@ def test_stored_entries_and_sums_have_the_bits_of_computed_ones(size):
     random = np.random.default_rng(0)
     computed = RBF()._bind(random.normal(size=(size, 70)), None)
     read, picked = stored(computed), random.integers(size, size=size)
-    lines = core.Coefficients(random.normal(size=(3, size)).clip(min=0))
+    coefficients = core.Coefficients(random.normal(size=(3, size)).clip(min=0))
     assert_array_equal(read.block(), computed.block())
     assert_array_equal(read.block(picked, picked[::2]), computed.block(picked, picked[::2]))
     assert_array_equal(read.diagonal(), computed.diagonal())
-    assert_array_equal(read.apply(lines, picked), computed.apply(lines, picked))
+    assert_array_equal(read.apply(coefficients, picked), computed.apply(coefficients, picked))
 
 
 @pytest.mark.parametrize("count", [0, 1, 3, 40])

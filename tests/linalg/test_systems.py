@@ -13,7 +13,7 @@ from kernelcore.linalg._pivoted import pivoted_cholesky
 
 SIZE = 300
 X, y = wave(SIZE, 4)
-RIGHT = y[None] / np.linalg.norm(y)
+RHS = y[None] / np.linalg.norm(y)
 
 
 def matrix_of(kernel, data=X):
@@ -21,14 +21,14 @@ def matrix_of(kernel, data=X):
 
 
 def residuals(kernel, alphas, x, data=X):
-    misses = x @ plain_gram(kernel, data) + np.reshape(alphas, (-1, 1)) * x - RIGHT
-    return np.linalg.norm(misses, axis=1)
+    differences = x @ plain_gram(kernel, data) + np.reshape(alphas, (-1, 1)) * x - RHS
+    return np.linalg.norm(differences, axis=1)
 
 
 def plain_iteration(matrix, alpha, tol=1e-9):
     alphas = np.array([alpha])
     identity = _conjugate.Preconditioner(np.zeros((1, SIZE)), alphas, 0)
-    return _conjugate.conjugate_gradients(matrix, alphas, RIGHT, identity, tol)
+    return _conjugate.conjugate_gradients(matrix, alphas, RHS, identity, tol)
 
 
 @pytest.mark.parametrize("centred", [False, True])
@@ -48,10 +48,10 @@ def test_the_implicit_matrix_equals_the_stored_one(centred, product_first):
 
 @pytest.mark.parametrize("size", [1, 512, 513, 1100])
 def test_cholesky_by_panels_solves_the_system(size):
-    data, right = wave(size)
+    data, rhs = wave(size)
     A = plain_gram(RBF(), data) + np.eye(size)
-    x = Cholesky(lambda j, k: A[j:, j:k].copy(), size, 0).solve(right[:, None])
-    assert_allclose(x[:, 0], np.linalg.solve(A, right), atol=1e-11)
+    x = Cholesky(lambda j, k: A[j:, j:k].copy(), size, 0).solve(rhs[:, None])
+    assert_allclose(x[:, 0], np.linalg.solve(A, rhs), atol=1e-11)
 
 
 def test_pivoted_cholesky_exhausts_a_matrix_of_low_rank():
@@ -80,8 +80,8 @@ def test_conjugate_gradients_hold_in_float64_whatever_float32_does(kernel, data,
 def test_more_iterations_never_give_a_greater_residual(monkeypatch):
     """Here the residual of plain conjugate gradients rises far above 1."""
     found = []
-    for most in [1, 2, 3, 5, 10, 20, 49, 50, 51, 100, 101, 200]:
-        monkeypatch.setattr(_conjugate, "MAX_ITERATIONS", most)
+    for max_iterations in [1, 2, 3, 5, 10, 20, 49, 50, 51, 100, 101, 200]:
+        monkeypatch.setattr(_conjugate, "MAX_ITERATIONS", max_iterations)
         found.append(plain_iteration(matrix_of(RBF()), 1e-9))
     true = np.concatenate([residuals(RBF(), 1e-9, each.x) for each in found])
     assert_allclose([each.residuals[0] for each in found], true, rtol=1e-8)
@@ -93,13 +93,13 @@ def test_more_iterations_never_give_a_greater_residual(monkeypatch):
 def iterative(monkeypatch):
     """Small problems start with conjugate gradients."""
     monkeypatch.setattr(_shifted, "_iterative_cost", lambda matrix, alphas: 0)
-    monkeypatch.setattr(_shifted, "_rank", lambda matrix, alphas: SIZE // 3)
-    monkeypatch.setattr(_shifted, "_goal", lambda size, tol: tol)
+    monkeypatch.setattr(_shifted, "_preconditioner_rank", lambda matrix, alphas: SIZE // 3)
+    monkeypatch.setattr(_shifted, "_effective_tol", lambda size, tol: tol)
 
 
 def solve(alphas):
     alphas = np.array(alphas, float)
-    return _shifted.solve_shifted(matrix_of(RBF()), alphas, RIGHT.repeat(len(alphas), 0), 1e-6)
+    return _shifted.solve_shifted(matrix_of(RBF()), alphas, RHS.repeat(len(alphas), 0), 1e-6)
 
 
 @pytest.mark.usefixtures("iterative")
