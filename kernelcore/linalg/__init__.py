@@ -16,18 +16,15 @@ it visits every entry of the matrix once, however many vectors there are.
 """
 
 from kernelcore.linalg._costs import MAX_FOR_EIGENVECTORS
+from kernelcore.linalg._direct import solve_by_eigenpairs
 from kernelcore.linalg._eigenpairs import Eigenpairs
 from kernelcore.linalg._factored import gram_matrix
 from kernelcore.linalg._krylov import KrylovSpace
 from kernelcore.linalg._leading import leading_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import pivoted_cholesky
-from kernelcore.linalg._shifted import (
-    solve_by_eigenpairs,
-    solve_shifted,
-    warn_if_inexact,
-    warn_singular,
-)
+from kernelcore.linalg._shifted import solve_shifted
+from kernelcore.linalg._solution import warn_if_inexact, warn_singular
 from kernelcore.linalg._stored import can_store, precision_of, stored, stored_for
 
 __all__ = [

@@ -6,19 +6,16 @@ system proves singular or indefinite, an eigendecomposition solves it.
 """
 
 import math
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import LinAlgWarning
-from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore._runtime.progress import Report
 from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
-from kernelcore.linalg._blas import serial_blas, serial_blas_if_brief
-from kernelcore.linalg._cholesky import Cholesky, entries_for_cholesky
+from kernelcore.linalg._blas import serial_blas_if_brief
 from kernelcore.linalg._conjugate import Preconditioner, conjugate_gradients
+from kernelcore.linalg._direct import pivot_floor, solve_by_cholesky, solve_by_eigenpairs
 from kernelcore.linalg._factored import FactoredMatrix
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import (
@@ -28,6 +25,7 @@ from kernelcore.linalg._pivoted import (
     pivoted_cholesky,
 )
 from kernelcore.linalg._primal import primal_cost, solve_primal
+from kernelcore.linalg._solution import Solution, with_residuals
 
 # Cholesky is used up to this size, at which its triangle takes 2.3 GB. It takes over when conjugate
 # gradients are too slow or stagnate, unless they have already reached the residual it would give.
@@ -46,28 +44,6 @@ _LOG_CONDITIONS, _ITERATIONS, _FALLBACK_PROBABILITIES = (3, 6, 7), (12, 30, 30),
 # A small problem is solved as accurately as a direct solve would, whichever method is used. Between
 # these sizes the tolerance relaxes to `tol`, slowly enough that a larger problem is never quicker.
 _SMALL_PROBLEM_TOL, _SMALL_PROBLEM_SIZES = 1e-10, (4000, 6000)
-
-
-@dataclass(frozen=True)
-class Solution:
-    """The solutions of (A + alpha I) x = b, one in each row of `x`.
-
-    Attributes:
-        method: "cholesky", "cg" or "eigen".
-        residuals: |b - (A + alpha I) x| / |b| for each system, computed in float64.
-        iterations: The number of iterations of conjugate gradients.
-        singular: Whether a system is singular. Its x is the minimum-norm least-squares solution.
-    """
-
-    x: Array
-    method: str
-    residuals: Array
-    iterations: int = 0
-    singular: bool = False
-
-    @property
-    def residual(self) -> float:
-        return float(self.residuals.max())
 
 
 def solve_shifted(
@@ -119,59 +95,9 @@ def _solve_by_cheapest_method(
     return with_residuals(matrix, alphas, rhs, solve_by_cholesky(matrix, alphas, rhs), "cholesky")
 
 
-def pivot_floor(matrix: GramMatrix) -> float:
-    """Return the size up to which a Cholesky pivot may consist entirely of rounding errors."""
-    return matrix.noise_floor / math.sqrt(matrix.size)
-
-
 def _attainable_residuals(matrix: GramMatrix, x: Array) -> Array:
     """Return eps trace(A) |x|, the residual that rounding in the product A x alone can cause."""
     return matrix.noise_floor / 8 * np.hypot.reduce(x, axis=1)
-
-
-@serial_blas()
-def with_residuals(
-    matrix: GramMatrix, alphas: Array, rhs: Array, x: Array, method: str
-) -> Solution:
-    """Project x by P and compute its residuals, for right-hand sides of norm 1 or 0."""
-    x = matrix.project(x)
-    residuals = rhs - matrix.multiply(x) - alphas[:, None] * x
-    return Solution(x, method, np.linalg.norm(residuals, axis=1))
-
-
-def warn_singular(stacklevel: int = 3) -> None:
-    message = "K + alpha I is singular, so this is the least-squares solution. Raise alpha."
-    warnings.warn(message, LinAlgWarning, stacklevel=stacklevel)
-
-
-def warn_if_inexact(solution: Solution, tol: float) -> None:
-    if solution.singular:
-        warn_singular(stacklevel=4)
-    elif solution.residual > (tol if solution.method == "cg" else max(tol, 1e-3)):
-        warnings.warn(
-            f"The solve ended at a relative residual of {solution.residual:.3g}, "
-            f"above tol={tol:g}. Raise alpha or tol, or scale the data.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
-
-
-def solve_by_eigenpairs(
-    matrix: GramMatrix, values: Array, vectors: Array, alphas: Array, rhs: Array
-) -> tuple[Array, bool]:
-    """Return x = sum_j v_j (v_j' b) / (value_j + alpha), and whether a system is singular.
-
-    Eigenvalues that are not given are zero. A term whose denominator is at the level of the
-    rounding errors is left out, as in a pseudo-inverse.
-    """
-    noise_floor = max(matrix.noise_floor, 1e-15 * np.abs(values).max(initial=0))
-    shifted = np.where(np.abs(values) > noise_floor, values, 0) + alphas[:, None]
-    kept, coordinates = np.abs(shifted) > noise_floor, rhs @ vectors.T
-    x = (coordinates / np.where(kept, shifted, np.inf)) @ vectors
-    if len(values) < matrix.size:
-        x += (rhs - coordinates @ vectors) / np.where(alphas > noise_floor, alphas, np.inf)[:, None]
-    ranks = kept.sum(axis=1) + (alphas > noise_floor) * (matrix.size - len(values))
-    return x, bool((ranks < matrix.size - (matrix.u is not None)).any())
 
 
 def _direct_cost(matrix: GramMatrix, alphas: Array) -> float:
@@ -225,26 +151,6 @@ def _iterative_cost(matrix: GramMatrix, alphas: Array) -> float:
         + iterations * _step_cost(matrix, alphas, rank)
         + (fallback_probability * direct_cost if direct_cost < math.inf else 0)
     )
-
-
-def solve_by_cholesky(matrix: GramMatrix, alphas: Array, rhs: Array) -> Array:
-    """Solve the systems with one Cholesky factorisation for each distinct alpha."""
-    x, distinct = np.empty_like(rhs), np.unique(alphas)
-    matrix.prepare_entries(len(distinct) * entries_for_cholesky(matrix.size))
-    for alpha in distinct:
-
-        def columns(first: int, last: int, alpha: float = alpha) -> Array:
-            panel = matrix.block(slice(first, None), slice(first, last))
-            panel[np.diag_indices(last - first)] += alpha
-            if matrix.u is not None:
-                # A u = 0, and x is orthogonal to u. Adding a multiple of u u' therefore removes
-                # that zero eigenvalue without changing x.
-                panel += np.outer(matrix.diagonal().mean() * matrix.u[first:], matrix.u[first:last])
-            return panel
-
-        floor = pivot_floor(matrix)
-        x[alphas == alpha] = Cholesky(columns, matrix.size, floor).solve(rhs[alphas == alpha].T).T
-    return x
 
 
 def _preconditioner_factor(matrix: GramMatrix, alphas: Array, rank: int) -> LowRankFactor:

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from reference import plain_gram, wave
 
 from kernelcore.kernels import RBF, Linear, Polynomial
-from kernelcore.linalg import _conjugate, _costs, _shifted
+from kernelcore.linalg import _conjugate, _costs, _direct, _shifted
 from kernelcore.linalg._cholesky import Cholesky
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import pivoted_cholesky
@@ -121,7 +121,7 @@ def test_the_iteration_goes_on_where_cholesky_cannot_take_over(obstacle, monkeyp
     def failing(*arguments):
         raise AssertionError if obstacle == "size" else obstacle
 
-    monkeypatch.setattr(_shifted, "Cholesky", failing)
+    monkeypatch.setattr(_direct, "Cholesky", failing)
     monkeypatch.setattr(_costs, "MAX_FOR_EIGENVECTORS", SIZE - 1)
     monkeypatch.setattr(_shifted, "_MAX_FOR_CHOLESKY", SIZE - (obstacle == "size"))
     solved = solve([1e-5])
