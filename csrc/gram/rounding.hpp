@@ -43,9 +43,9 @@ constexpr double roundoff(double count) {
 // lower limit on magnitudes.
 constexpr double kUnderflow = 0x1p-50;
 
-// The rules of propagation. Each takes the bound of a kernel K, or those of K1 and K2, and returns
-// the bound of the expression above it.
-//
+// The rules of propagation. Each function takes the bound of a kernel K, or those of K1 and K2, and
+// returns the bound of the expression in its comment.
+
 // K after this many more roundings
 EntryBound rounded(EntryBound value, double roundings);
 // factor K + constant

@@ -13,7 +13,8 @@ struct DotProduct {
   using Term = DotProduct;
   static constexpr Metric kMetric = Metric::dot;
   static constexpr double kFeatureCost = 1;
-  static constexpr bool kIsProduct = true;  // so a feature that is zero adds nothing
+  // The term is a product, so a feature that is zero adds nothing and may be skipped.
+  static constexpr bool kIsProduct = true;
   static constexpr bool kExpandsDistance = false;
   template <class V>
   KC_INLINE static V add(V sum, V x, V z) {

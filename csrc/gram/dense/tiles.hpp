@@ -36,8 +36,8 @@ struct TileSamples {
   // a far column, has a pointer here to its original values, in the same layout. The others have
   // null.
   const double* const* originals;
-  // The exponent t of two far samples i and j is recomputed from the original values if t +
-  // log_error_bounds[i] + log_error_bounds[j] > 0.
+  // The exponent t of two far samples i and j is recomputed from the original values if
+  // t + log_error_bounds[i] + log_error_bounds[j] > 0.
   const T* log_error_bounds;
   // If the rows are mostly zeros, they are also stored here in compressed sparse row (CSR) form, so
   // that a tile can skip the zeros. Otherwise these are null. Both forms give bit-identical

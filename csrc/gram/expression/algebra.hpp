@@ -12,15 +12,15 @@ struct PerSampleValues {
   const double *left, *right;
 };
 
-// a K1 + b K2
+// Returns the operator of a K1 + b K2.
 Operator weighted_sum(double a, const Operator& first, double b, const Operator& second);
-// K1 K2
+// Returns the operator of K1 K2.
 Operator product(const Operator& first, const Operator& second);
-// (factor K)^exponent
+// Returns the operator of (factor K)^exponent.
 Operator power(const Operator& inner, double factor, double exponent);
-// f(x) K(x, z) f(z)
+// Returns the operator of f(x) K(x, z) f(z), where f is given by `factors`.
 Operator rescaled(const Operator& inner, PerSampleValues factors);
-// exp(K(x, z) - s(x) - s(z))
+// Returns the operator of exp(K(x, z) - s(x) - s(z)), where s is given by `shifts`.
 Operator exponential(const Operator& inner, PerSampleValues shifts);
 
 }  // namespace kc

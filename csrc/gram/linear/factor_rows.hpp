@@ -15,10 +15,10 @@ struct FactorRows {
 };
 
 struct FactorRoutines {
-  // w += sum_i weights[i] x(samples[i])
+  // Adds w += sum_i weights[i] X[samples[i], :].
   void (*add_rows)(const FactorRows& rows, const Index* samples, const double* weights, Index count,
                    double* w);
-  // out[j] = x(samples[j]) . w
+  // Writes out[j] = X[samples[j], :] . w.
   void (*dots)(const FactorRows& rows, const Index* samples, Index count, const double* w,
                double* out);
 };
