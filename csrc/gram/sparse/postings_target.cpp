@@ -7,7 +7,7 @@ namespace kc {
 namespace {
 
 using V = Vector<double>;
-constexpr Index kWidth = kLanes<double>;
+constexpr Index kDoubleLanes = kLanes<double>;
 
 // Most posting lists are short and of unpredictable length, so a loop over each would end in a
 // mispredicted branch. Their terms are instead computed in whole vectors and queued, and a single
@@ -16,7 +16,7 @@ class TermQueue {
  public:
   template <class M>
   KC_INLINE void push(const Postings& postings, const Match& match, double* sums) {
-    constexpr Index kStep = 2 * kWidth;
+    constexpr Index kStep = 2 * kDoubleLanes;
     static_assert(kStep <= kPostingsOverrun);
     const V x = splat(match.value);
     const double* values = postings.values + match.list.first;
@@ -24,7 +24,7 @@ class TermQueue {
     const Index count = match.list.count, size = size_;
     for (Index at = 0; at < count; at += kStep) {
       store(terms_ + size + at, M::shared(x, load(values + at)));
-      store(terms_ + size + at + kWidth, M::shared(x, load(values + at + kWidth)));
+      store(terms_ + size + at + kDoubleLanes, M::shared(x, load(values + at + kDoubleLanes)));
       __builtin_memcpy(columns_ + size + at, columns + at, kStep * sizeof *columns);
     }
     size_ = size + count;
@@ -49,14 +49,14 @@ template <class M, int Vectors>
 KC_INLINE void add_dense_postings(const double* values, const Match* first, const Match* last,
                                   double* sums) {
   V accumulators[Vectors];
-  KC_UNROLL for (int v = 0; v < Vectors; ++v) accumulators[v] = load(sums + v * kWidth);
+  KC_UNROLL for (int v = 0; v < Vectors; ++v) accumulators[v] = load(sums + v * kDoubleLanes);
   for (const Match* match = first; match < last; ++match) {
     const V x = splat(match->value);
     const double* dense_values = values + match->list.first;
     KC_UNROLL for (int v = 0; v < Vectors; ++v) accumulators[v] +=
-        M::shared(x, load(dense_values + v * kWidth));
+        M::shared(x, load(dense_values + v * kDoubleLanes));
   }
-  KC_UNROLL for (int v = 0; v < Vectors; ++v) store(sums + v * kWidth, accumulators[v]);
+  KC_UNROLL for (int v = 0; v < Vectors; ++v) store(sums + v * kDoubleLanes, accumulators[v]);
 }
 
 void add_shared(Metric metric, const Postings& panel, const Match* matches, Index count,
@@ -72,9 +72,9 @@ void add_shared(Metric metric, const Postings& panel, const Match* matches, Inde
       while (match < end && match->list.count == PostingList::kDense) ++match;
       if (match == first) continue;
       Index at = 0;
-      for (; at + 8 * kWidth <= postings.width; at += 8 * kWidth)
+      for (; at + 8 * kDoubleLanes <= postings.width; at += 8 * kDoubleLanes)
         add_dense_postings<M, 8>(postings.values + at, first, match, sums + at);
-      for (; at < postings.width; at += kWidth)
+      for (; at < postings.width; at += kDoubleLanes)
         add_dense_postings<M, 1>(postings.values + at, first, match, sums + at);
     }
   });
@@ -85,7 +85,7 @@ bool finish_distances(Metric metric, const DistanceTerms& row, const DistanceTer
   return with_sparse_metric(metric, [=]<class M>(M) {
     const V row_norm = splat(*row.norms);
     V lowest{};
-    for (Index at = 0; at < width; at += kWidth) {
+    for (Index at = 0; at < width; at += kDoubleLanes) {
       const V norm_sum = row_norm + load(columns.norms + at);
       V distance = load(sums + at) + norm_sum;
       for (Index k = 0; k < offset_count; ++k) {
@@ -101,7 +101,7 @@ bool finish_distances(Metric metric, const DistanceTerms& row, const DistanceTer
 }
 
 void scale(double factor, Index count, double* values) {
-  for (Index at = 0; at < count; at += kWidth)
+  for (Index at = 0; at < count; at += kDoubleLanes)
     store_first(values + at, factor * load_first(values + at, count - at), count - at);
 }
 
