@@ -1,4 +1,4 @@
-"""The course of a fit, which all five machines share."""
+"""The steps of a fit, which all five SVMs share."""
 
 import math
 import warnings
@@ -24,13 +24,17 @@ from kernelcore.svm._fingerprint import fingerprint
 from kernelcore.svm._signatures import sampled_signatures
 from kernelcore.svm._solver import Solution, Solver
 
-# `support_` is int32, as in scikit-learn, and the solver's selection keeps positions in 32 bits.
+# `support_` is int32, as in scikit-learn, and working set selection keeps indices in 32 bits.
 MAX_SAMPLES = 2**31 - 1
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """Checked training data. A classifier's y holds positions in `classes`."""
+    """The validated arguments of `fit`.
+
+    `weights` are the sample weights. For a classifier, `y` holds indices into `classes`. For the
+    other SVMs, `classes` is None.
+    """
 
     X: Samples
     y: Array
@@ -40,7 +44,11 @@ class TrainingData:
 
 @dataclass(frozen=True)
 class ModelCoefficients:
-    """A solution as decision functions: lines of coefficients over `samples`, and intercepts."""
+    """The coefficients and intercepts of the decision functions that a solution defines.
+
+    `dual_coef` has a column for each training sample in `samples`, whether or not it is a support
+    vector. The columns of class c are `starts[c]:starts[c + 1]`, as in `Layout`.
+    """
 
     samples: Array
     starts: Array
@@ -49,7 +57,11 @@ class ModelCoefficients:
 
 
 class BaseSVM(KernelExpansion, ABC):
-    """A machine checks its task, states its dual, and reads decision functions off the solution."""
+    """Base class of the five SVMs.
+
+    A subclass validates its targets in `_training_data` and defines its dual problem in
+    `_dual_problem`. This class solves the problem and sets the fitted attributes.
+    """
 
     tol: float
     cache_size: float
@@ -57,7 +69,8 @@ class BaseSVM(KernelExpansion, ABC):
     shrinking: bool
     verbose: bool | int
     warm_start: bool
-    # A search leaves its stored Gram matrix here for the one fit that follows.
+    # A search that has stored a Python kernel's Gram matrix puts it here for its refit, which
+    # removes it again.
     _stored_gram: core.Operator | None
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -103,8 +116,7 @@ class BaseSVM(KernelExpansion, ABC):
         # State the dual problem and a feasible starting point.
         layout = self._layout(data)
         dual = self._dual_problem(data, layout)
-        guess = self._warm_start_guess(previous, data, layout) if previous else None
-        start = dual.feasible_start(layout, guess)
+        start = dual.feasible_start(layout, self._warm_start_guess(previous, data, layout))
 
         # Solve it. Platt's cross-validation uses the solver and its cache again.
         solver = self._make_solver(kernel, data.X, layout, reused=self._wants_probabilities())
@@ -123,24 +135,27 @@ class BaseSVM(KernelExpansion, ABC):
         return super()._training_samples(X)
 
     @abstractmethod
-    def _training_data(
-        self, X: Samples, y: Any, sample_weight: ArrayLike | None
-    ) -> TrainingData: ...
+    def _training_data(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> TrainingData:
+        """Validate the targets and the sample weights. `X` has been validated already."""
 
     # The dual problem
 
     def _layout(self, data: TrainingData) -> Layout:
+        """Give one dual variable to each sample whose weight is not zero."""
         return Layout.from_segments(np.flatnonzero(data.weights))
 
     @abstractmethod
-    def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual: ...
+    def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual:
+        """State the dual problem over the variables in `layout`."""
 
     def _C(self) -> float:
-        """The bound on the variable of a sample of weight 1."""
+        """Return C, the upper bound on the dual variable of a sample of weight 1."""
         return check.real("C", self.C, above=0, at_most=math.inf)
 
     def _upper_bounds(self, weights: Array) -> Array:
-        """Each variable's bound."""
+        """Return C * w_i, the box constraint of each dual variable. It is 0 for w_i = 0, even if C
+        is infinite.
+        """
         with np.errstate(over="ignore"):
             return np.multiply(self._C(), weights, out=np.zeros(len(weights)), where=weights > 0)
 
@@ -153,18 +168,22 @@ class BaseSVM(KernelExpansion, ABC):
         return dict(vars(self)) if warm and self.__sklearn_is_fitted__() else None
 
     def _warm_start_guess(
-        self, previous: dict[str, Any], data: TrainingData, layout: Layout
+        self, previous: dict[str, Any] | None, data: TrainingData, layout: Layout
     ) -> Array | None:
-        """The last solution, at the new C, if it was for as many samples and the same classes."""
-        if previous["shape_fit_"][0] != count_of(data.X) or not np.array_equal(
-            previous.get("classes_", data.classes), data.classes
-        ):
+        """Return the previous solution, rescaled to the new C.
+
+        The result is None unless the previous fit had as many samples and the same classes.
+        """
+        if previous is None or previous["shape_fit_"][0] != count_of(data.X):
+            return None
+        if not np.array_equal(previous.get("classes_", data.classes), data.classes):
             return None
         dual_coef = np.zeros((self.dual_coef_.shape[0], count_of(data.X)))
         dual_coef[:, self.support_] = self._previous_solution()
         return rescale_for_C(dual_coef[:, layout.samples], self._last_C, self._C())
 
     def _previous_solution(self) -> Array:
+        """Convert `dual_coef_` back to the solver's variables for the support vectors."""
         return self._lines()
 
     # Solving
@@ -173,12 +192,14 @@ class BaseSVM(KernelExpansion, ABC):
         return False
 
     def _make_solver(self, kernel: Kernel, X: Samples, layout: Layout, *, reused: bool) -> Solver:
+        """Validate the solver's parameters, and bind the kernel to the training samples."""
         check.real("tol", self.tol, above=0)
         check.whole("degree", self.degree, at_least=0)
         check.verbosity(self.verbose)
         cache_size = check.real("cache_size", self.cache_size, above=0)
         operator = self.__dict__.pop("_stored_gram", None) or kernel._bind(X, None)
-        # Half of a Python kernel's matrix, in a few calls, costs less than its rows in many.
+        # For a Python kernel, computing one triangle of the Gram matrix in a few large calls is
+        # cheaper than computing rows on demand in many small ones.
         if not operator.symmetric and can_store(operator, cache_size * 2**20 / 2):
             operator, cache_size = stored(operator), cache_size / 2
         return Solver(
@@ -210,33 +231,36 @@ class BaseSVM(KernelExpansion, ABC):
         starts: list[Array],
         report: progress.Report | None = None,
     ) -> list[Solution]:
+        """Solve several duals at once, such as those of the folds of a cross-validation."""
         return solver.solve(duals, starts, [self._tolerances(dual) for dual in duals], report)
 
     def _tolerances(self, dual: Dual) -> Array:
+        """Return the KKT gap at which each problem in `dual` counts as solved."""
         return np.full(len(dual.parts), float(self.tol))
 
     # The results
 
     def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
+        """Convert a solution to decision functions. As in LIBSVM, the intercept is -rho."""
         return ModelCoefficients(layout.samples, layout.starts, solution.a, -solution.rho[:, 0])
 
     def _set_fitted_attributes(
         self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
     ) -> None:
-        """Name the results. The model counts as fitted from here on."""
+        """Keep the support vectors and set the public attributes. This marks the model fitted."""
         fitted = self._model_coefficients(solver.layout, solution)
         if not (np.isfinite(fitted.dual_coef).all() and np.isfinite(fitted.intercepts).all()):
             raise KernelOverflowError(
                 "The coefficients overflow float64. Scale the data or lower C."
             )
-        used = np.flatnonzero(fitted.dual_coef.any(axis=0))
-        support = fitted.samples[used]
-        sizes = np.diff(np.searchsorted(used, fitted.starts))
+        nonzero = np.flatnonzero(fitted.dual_coef.any(axis=0))
+        support = fitted.samples[nonzero]
+        n_support = np.diff(np.searchsorted(nonzero, fitted.starts))
         self._set_expansion(
             support,
             self._kept(data.X, support),
-            sizes,
-            fitted.dual_coef.take(used, axis=1),
+            n_support,
+            fitted.dual_coef.take(nonzero, axis=1),
             fitted.intercepts,
         )
         self.shape_fit_ = getattr(data.X, "shape", (count_of(data.X),))
@@ -252,6 +276,7 @@ class BaseSVM(KernelExpansion, ABC):
     def _warn_unconverged(
         self, solution: Solution, subject: str = "Solver", stacklevel: int = 4
     ) -> None:
+        """Warn about the problem whose KKT gap exceeds its tolerance by the most."""
         worst = np.argmax(solution.gaps - solution.tols)
         if solution.hit_max_iter[worst]:
             cause, remedy = f"terminated early (max_iter={self.max_iter})", "raise max_iter"
@@ -267,7 +292,11 @@ class BaseSVM(KernelExpansion, ABC):
         )
 
     def _record_training(self, data: TrainingData, kernel: Kernel, n_support: int = 0) -> None:
-        """Keep what certificates must know of the data and of the parameters at this fit."""
+        """Record what `bounds.certify` needs to know about this fit.
+
+        The fingerprint and the row signatures let it recognise the training data. The rest tells it
+        which assumptions of its theorems hold, even after a call to `set_params`.
+        """
         self._fingerprint = fingerprint(data.X)
         self._row_signatures = sampled_signatures(data.X, np.flatnonzero(data.weights), n_support)
         self._weighted = bool((data.weights != 1).any())
@@ -279,17 +308,19 @@ class BaseSVM(KernelExpansion, ABC):
         )
 
     def _record_search(self, n_candidates: int, *, gamma_from_data: bool) -> None:
-        """Note that a search chose this model's parameters by looking at its training data."""
+        """Record that a search chose this model's parameters using its training data."""
         self._n_candidates = n_candidates
         self._gamma_from_data = self._gamma_from_data or gamma_from_data
 
 
 def rescale_for_C(a: Array, old_C: float, new_C: float) -> Array:
-    """A solution for one C as a start for another.
+    """Adapt the solution for `old_C` as a warm start for `new_C`.
 
-    Variables at their bound mostly stay there, and free ones mostly keep their value. Scaling all
-    suits the first kind; on real data it was the faster start while they were four in five.
+    Variables at their bound tend to stay at the bound, and free variables tend to keep their value.
+    Multiplying all by new_C / old_C suits the first kind. On real data it was the faster start when
+    at least 80% of the support vectors were at their bound. When C decreases, the variables are
+    always scaled, which keeps them feasible.
     """
-    bounded = np.count_nonzero(np.abs(a) >= old_C) >= 0.8 * np.count_nonzero(a)
+    mostly_bounded = np.count_nonzero(np.abs(a) >= old_C) >= 0.8 * np.count_nonzero(a)
     ratio = new_C / old_C
-    return a * (ratio if 0 < ratio < (math.inf if bounded else 1) else 1.0)
+    return a * (ratio if 0 < ratio < (math.inf if mostly_bounded else 1) else 1.0)

@@ -19,10 +19,11 @@ from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._one_versus_one import BaseSVC
 from kernelcore.svm._solver import Solution, Solver
 
-# NuSVC divides its solution by the margin, and the gap with it. The gap must be below this share.
+# NuSVC divides its solution by the margin, which also divides the KKT gap. The solver therefore
+# continues until the gap is at most this fraction of the margin.
 _MAX_GAP_TO_MARGIN_RATIO = 0.02
 _MAX_REFINEMENTS = 6
-# A margin below this many times a gradient's rounding error may be nothing but that.
+# A margin of less than this many times a gradient's rounding error may be mere rounding error.
 _MIN_MARGIN_TO_ROUNDING_RATIO = 16
 
 
@@ -320,6 +321,7 @@ class NuSVC(BaseSVC):
         self.warm_start = warm_start
 
     def _C(self) -> float:
+        """The nu formulation bounds each variable by its weight alone."""
         return 1.0
 
     def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual:
@@ -332,10 +334,14 @@ class NuSVC(BaseSVC):
         return dual
 
     def _fold_dual(self, data: TrainingData, layout: Layout) -> Dual:
+        """A fold may make nu infeasible. It is then lowered, and no error is raised."""
         return self._feasible_dual(data, layout)[0]
 
     def _feasible_dual(self, data: TrainingData, layout: Layout) -> tuple[Dual, float]:
-        """The dual, with nu lowered in each pair to what is feasible; and the least such limit."""
+        """Return the dual and the largest nu that is feasible for every pair.
+
+        In a pair for which `nu` is infeasible, the dual uses that pair's largest feasible value.
+        """
         nu = check.real("nu", self.nu, above=0, at_most=1)
         dual = self._pairwise_dual(data, layout, margin=0.0)
         class_totals = np.array(
@@ -348,6 +354,7 @@ class NuSVC(BaseSVC):
         return dataclasses.replace(dual, group_sums=group_sums), max_nu
 
     def _tolerances(self, dual: Dual) -> Array:
+        """Scale tol by sum(alpha) where that is below 1, because the gradients shrink with it."""
         assert dual.group_sums is not None
         return self.tol * np.where(dual.group_sums > 0, np.minimum(1, 2 * dual.group_sums), 1)
 
@@ -358,14 +365,15 @@ class NuSVC(BaseSVC):
         return [_refine_solution(solver, *each) for each in zip(duals, solutions, strict=True)]
 
     def _lacks_margin(self, layout: Layout, solution: Solution) -> Array:
-        """The pairs whose solution is w = 0. A fit that max_iter cut short is not judged."""
-        # A gap above tol may be the rounding of one far outlier, which says nothing of the margin.
+        """Flag the pairs whose solution is w = 0, except those that `max_iter` stopped early."""
+        # A gap above tol may be due to rounding in the gradient of one distant outlier, which says
+        # nothing about the margin.
         gaps = np.minimum(solution.gaps, solution.tols)
         unresolved = _margins(solution) <= gaps + _min_resolvable_margin(solution)
         return _has_both_classes(layout) & unresolved & ~solution.hit_max_iter
 
     def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
-        """Divided by the margin. A pair that has none votes for its larger class."""
+        """Divide the solution by the margin. A pair without a margin votes for its larger class."""
         margins, sizes = np.abs(_margins(solution)), layout.sizes
         usable = _has_both_classes(layout) & ~self._lacks_margin(layout, solution) & (margins > 0)
         margins[~usable] = np.inf
@@ -403,17 +411,18 @@ class NuSVC(BaseSVC):
 
 
 def _margins(solution: Solution) -> Array:
+    """Return each pair's functional margin, which LIBSVM calls r."""
     return (solution.rho[:, 0] - solution.rho[:, 1]) / 2
 
 
 def _has_both_classes(layout: Layout) -> Array:
-    """Whether both classes of a pair have samples."""
+    """Flag the pairs in which both classes have samples."""
     first, second = _pairs.pair_classes(len(layout.sizes))
     return (layout.sizes[first] > 0) & (layout.sizes[second] > 0)
 
 
 def _min_resolvable_margin(solution: Solution) -> Array:
-    """The least margin that can be told from rounding."""
+    """Return the smallest margin that can be distinguished from rounding error."""
     return np.maximum(
         _MIN_MARGIN_TO_ROUNDING_RATIO * solution.rounding_errors,
         1e-13 * np.abs(solution.rho).max(axis=1),
@@ -421,7 +430,7 @@ def _min_resolvable_margin(solution: Solution) -> Array:
 
 
 def _refine_solution(solver: Solver, dual: Dual, solution: Solution) -> Solution:
-    """Go on where the gap is not yet small beside the margin."""
+    """Continue to solve the pairs whose KKT gap is not yet small relative to their margin."""
     for _ in range(_MAX_REFINEMENTS):
         target_gaps = np.maximum(
             _MAX_GAP_TO_MARGIN_RATIO * np.maximum(_margins(solution), solution.gaps),

@@ -42,7 +42,7 @@ _PARAMETERS = {
     classes wins. It needs `decision_function_shape="ovr"`.
     """,
     "random_state": """
-    The seed that deals the samples into folds for `probability=True`. Nothing else is random.
+    The seed that assigns the samples to folds for `probability=True`. Nothing else is random.
     """,
 }
 
@@ -73,7 +73,7 @@ _ATTRIBUTES = {
     The greatest violation of the optimality conditions at the solution, computed in float64.
     """,
     "fit_status_": """
-    0 if the fit converged, and 1 if it stopped short with a `ConvergenceWarning`.
+    0 if the fit converged, and 1 if it stopped early with a `ConvergenceWarning`.
     """,
     "cache_info_": """
     The hits, misses, evictions and peak memory of the kernel cache during the fit.

@@ -1,7 +1,10 @@
-"""The dual problem that every machine states, and feasible points of it.
+"""The dual problem that all five SVMs reduce to, and its feasible starting points.
 
-minimise a'Ka / 2 + p'a + epsilon |a|_1
-subject to low <= a <= high, with the sum of a fixed within each group
+    minimise    a'Ka / 2 + p'a + epsilon |a|_1
+    subject to  lower <= a <= upper, with the sum of a fixed within each of one or two groups.
+
+The variables are signed. In LIBSVM's notation a_i = y_i alpha_i, so the matrix is K and not Q. For
+SVR, a_i is the difference of a sample's two LIBSVM variables, and epsilon |a|_1 replaces their sum.
 """
 
 from dataclasses import dataclass
@@ -11,13 +14,18 @@ import numpy as np
 from kernelcore._native import core
 from kernelcore._validation.types import Array
 
-# One problem on the first segment.
+# The `Dual.parts` of a single problem whose variables are those of the first segment.
 SINGLE_PROBLEM = np.array([[[0, 0, 0], [-1, 0, 0]]])
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The samples that have variables, in segments such as classes."""
+    """The order of the dual variables, which are grouped into consecutive segments.
+
+    Variable j belongs to the training sample `samples[j]`, and segment s consists of the variables
+    `starts[s]:starts[s + 1]`. A classifier has one segment for each class, NuSVR has one for each
+    sign, and the other SVMs have a single segment.
+    """
 
     samples: Array
     starts: Array
@@ -33,16 +41,26 @@ class Layout:
 
 @dataclass(frozen=True)
 class Dual:
-    """Problems over the segments of one layout.
+    """One or more dual problems over the same `Layout`, such as one for each pair of classes.
 
-    parts[problem, 0 or 1] is (segment, where its p, low and high begin, where its a begins). A
-    segment of -1 means that there is no second part. `a` has lines over the layout's samples.
+    The variables of all problems are stored in one array `a` of shape (n_coef_rows, n_variables),
+    which is laid out like `dual_coef_`.
 
-    Without `totals`, a problem's variables add up to zero. With them, each part is a group: the
-    first adds up to the problem's total, and the second to minus that.
-
-    `scored` flags the terms for whose variables the solution also gives K a. A solution that is
-    not `reported` to the user meets tol too, but its gap may be a bound and its levels float32's.
+    Attributes:
+        parts: An array of shape (n_problems, 2, 3). A problem has one or two parts, such as its
+            two classes. Each is (segment, offset into p, lower and upper, offset into the
+            flattened `a`). A segment of -1 means that there is no second part.
+        p: The linear term.
+        lower: The lower bound of each variable.
+        upper: The upper bound of each variable.
+        n_coef_rows: The number of rows of `a`, which is n_classes - 1 for a classifier.
+        epsilon: The coefficient of |a|_1.
+        group_sums: If None, the variables of each problem sum to zero. Otherwise each part has its
+            own equality constraint, as in the nu formulations: the first part of problem i sums
+            to group_sums[i], and the second to -group_sums[i].
+        needs_sums: A flag for each entry of p. The solver returns (K a)_i for flagged variables.
+        is_reported: Whether the user sees the solution. If not, it still meets the tolerance, but
+            its KKT gap may be an upper bound, and its rho may come from float32 gradients.
     """
 
     parts: Array
@@ -56,7 +74,9 @@ class Dual:
     is_reported: bool = True
 
     def feasible_start(self, layout: Layout, guess: Array | None = None) -> Array:
-        """A feasible point that keeps as much of `guess` as it can."""
+        """Return a feasible point that keeps as much of `guess` as it can. It may overwrite
+        `guess`.
+        """
         shape = self.n_coef_rows, len(layout.samples)
         a = np.zeros(shape) if guess is None else np.ascontiguousarray(guess)
         if guess is not None or self.group_sums is not None:

@@ -1,4 +1,4 @@
-"""A fitted machine: its support vectors, and the sums over them."""
+"""The state of a fitted SVM, and the evaluation of its decision functions."""
 
 from typing import Any
 
@@ -16,13 +16,14 @@ from kernelcore.kernels._rows import MAX_DENSE_FEATURES
 
 
 class KernelExpansion(KernelLearner):
-    """f(x) = sum_i dual_coef_[i] k(support_vectors_[i], x) + intercept_"""
+    """A model of the form f(x) = sum_i dual_coef_[i] k(support_vectors_[i], x) + intercept_."""
 
     _predicts_from = ("support_", "support_vectors_", "n_support_", "dual_coef_")
 
     def _set_expansion(
         self, support: Array, vectors: Samples, sizes: Array, dual_coef: Array, intercepts: Array
     ) -> None:
+        """Set the attributes that define f. `sizes` counts the support vectors of each class."""
         self.support_ = support.astype(np.int32)
         self.support_vectors_ = vectors
         self.n_support_ = sizes.astype(np.int32)
@@ -33,6 +34,7 @@ class KernelExpansion(KernelLearner):
         return self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
 
     def _functions(self) -> Functions:
+        """Return the coefficients in the form that `Predictor` takes."""
         return Functions.of(self._lines())
 
     def _make_predictor(self, width: int | None = None) -> Predictor:
@@ -42,8 +44,9 @@ class KernelExpansion(KernelLearner):
         return self._predictor_of(self.kernel_, vectors, self.support_, self._functions())
 
     def _predictor_for(self, queries: Samples) -> tuple[Predictor, Samples]:
-        """The predictor, and the queries as it takes them."""
-        vectors = vars(self)["support_vectors_"]  # which, unlike the attribute, drops nothing
+        """Return the cached predictor, and the queries with as many features as it expects."""
+        # Reading this as an attribute would discard the cached predictor.
+        vectors = vars(self)["support_vectors_"]
         if "n_features_in_" in vars(self) or not sp.issparse(vectors):
             return self._predictor(), queries
         # A LIBSVM file does not say how many features there are; those not listed are zero.
@@ -52,15 +55,17 @@ class KernelExpansion(KernelLearner):
         return predictor, _pad_features(queries, width)
 
     def _operator(self, queries: Samples) -> core.Operator:
+        """Return the Gram operator K(queries, support vectors)."""
         predictor, queries = self._predictor_for(queries)
         return predictor.operator(queries)
 
     def _apply_readout(self, queries: Samples, readout: core.Readout) -> Array:
+        """Compute the kernel sums, which `readout` turns into values, votes or probabilities."""
         predictor, queries = self._predictor_for(queries)
         return predictor(queries, readout)
 
     def _decision_values(self, X: Samples, *, checked: bool = False) -> Array:
-        """f(x) for each query and each of the model's functions."""
+        """Return f(x) with shape (n_queries, n_functions). `checked` skips the validation of X."""
         X = X if checked else self._queries(X)
         return self._apply_readout(X, core.Readout("values", self.intercept_))
 
@@ -83,7 +88,7 @@ class KernelExpansion(KernelLearner):
 
 
 def _pad_features(rows: Samples, width: int) -> Samples:
-    """With more features, which are zero."""
+    """Append features that are zero until the rows have `width` of them."""
     if rows.shape[1] == width:
         return rows
     if sp.issparse(rows):
@@ -96,7 +101,7 @@ def _pad_features(rows: Samples, width: int) -> Samples:
 
 
 def _match_sparsity(vectors: Samples, dual_coef: Array) -> Any:
-    """As in scikit-learn, sparse support vectors have sparse coefficients, zeros included."""
+    """Make `dual_coef` sparse, with explicit zeros, if the vectors are, as scikit-learn does."""
     if not sp.issparse(vectors):
         return dual_coef
     height, width = dual_coef.shape

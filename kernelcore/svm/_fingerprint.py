@@ -1,4 +1,4 @@
-"""How a model knows its training data again."""
+"""A checksum by which `bounds.certify` recognises a model's training data."""
 
 import math
 import zlib
@@ -11,13 +11,16 @@ import scipy.sparse as sp
 from kernelcore._validation.tables import is_pandas
 from kernelcore._validation.types import Samples
 
-# Beyond this, squares could overflow their sum. Such a value counts as 1, and so does a missing
-# one.
+# The sum of squares of larger values could overflow. Such a value contributes 1 to the sum, and so
+# does a missing value.
 _MAX_MAGNITUDE = 1e140
 
 
 def fingerprint(X: Samples) -> float:
-    """A cheap sum that tells one data set from another, whatever their order and form."""
+    """Return a cheap checksum that depends on neither the samples' order nor their container.
+
+    For numeric data it is the sum of squares.
+    """
     if is_pandas(X) or getattr(X, "dtype", None) == np.dtype(object):
         return sum(fingerprint(column.tolist()) for column in np.asarray(X).reshape(len(X), -1).T)
     if isinstance(X, list) or X.dtype.kind not in "biuf":
@@ -30,6 +33,7 @@ def fingerprint(X: Samples) -> float:
 
 
 def _item_fingerprint(item: Any) -> float:
+    """Return the contribution of one string, number or graph to the checksum."""
     if isinstance(item, str):
         return zlib.crc32(item.encode(errors="surrogatepass"))
     if isinstance(item, Real):

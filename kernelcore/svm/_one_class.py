@@ -17,8 +17,10 @@ from kernelcore.svm._docstrings import SVM_DESCRIPTIONS
 from kernelcore.svm._dual import SINGLE_PROBLEM, Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
 
-# Squared distances in feature space are near 1 for a well-scaled kernel. Below this, tol shrinks.
+# Squared distances in feature space are near 1 for a well-scaled kernel. If their median is below
+# this value, tol is reduced in proportion.
 _FLAT_KERNEL_SQUARED_DISTANCE = 0.1
+# The median is estimated from at most this many samples.
 _DISTANCE_SAMPLE_SIZE = 24
 
 
@@ -261,16 +263,17 @@ class OneClassSVM(OutlierMixin, BaseSVM):
     def _solve(
         self, solver: Solver, duals: list[Dual], starts: list[Array], report: Report | None = None
     ) -> list[Solution]:
-        """A flat kernel shrinks the differences between scores, so the goal shrinks with it."""
+        """Tighten tol for a nearly constant kernel, under which the scores differ very little."""
         tol_scale = min(1, _median_squared_distance(solver) / _FLAT_KERNEL_SQUARED_DISTANCE)
         return solver.solve(
             duals, starts, [tol_scale * self._tolerances(dual) for dual in duals], report
         )
 
     def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
-        """A row within the solver's tolerance of the boundary is inside.
+        """Lower rho by the tolerance, so that samples that close to the boundary count as inside.
 
-        So a converged fit rejects only rows at their upper bound, a share nu at most.
+        A converged fit then rejects only training samples whose variable is at its upper bound, and
+        these are at most a fraction nu of all.
         """
         rho = solution.rho[:, 0]
         offsets = rho - solution.tols
@@ -281,17 +284,20 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         return ModelCoefficients(layout.samples, layout.starts, solution.a, -offsets)
 
     def _tolerances(self, dual: Dual) -> Array:
-        """A tiny nu shrinks every gradient, so the goal shrinks with it."""
+        """Scale tol by sum(alpha) if that is below 1, because a tiny nu shrinks every gradient."""
         assert dual.group_sums is not None
         return self.tol * np.minimum(1, dual.group_sums)
 
 
 def _median_squared_distance(solver: Solver) -> float:
-    """The median in feature space, among a few samples that differ; infinite if none do."""
+    """Estimate the median squared distance in feature space between samples that differ.
+
+    The result is infinite if all of the samples that were compared are equal.
+    """
     samples = solver.layout.samples
     rows = samples[:: -(-len(samples) // _DISTANCE_SAMPLE_SIZE)]
     K = solver.operator.block(rows, rows)
-    halves = K.diagonal()[:, None] / 2 + K.diagonal() / 2
-    distances = np.abs(halves - K)
-    distinct = np.sort(distances[distances > 1e-14 * np.abs(halves)])
+    mean_diagonal = K.diagonal()[:, None] / 2 + K.diagonal() / 2
+    half_distances = np.abs(mean_diagonal - K)
+    distinct = np.sort(half_distances[half_distances > 1e-14 * np.abs(mean_diagonal)])
     return 2 * float(distinct[len(distinct) // 2]) if len(distinct) else np.inf

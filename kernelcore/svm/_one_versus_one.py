@@ -1,4 +1,4 @@
-"""What the two classifiers share: classes, votes and probabilities."""
+"""The base class of SVC and NuSVC: class labels, one-versus-one voting and probabilities."""
 
 import dataclasses
 import math
@@ -26,7 +26,7 @@ from kernelcore.svm._base import BaseSVM, TrainingData
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
 
-# Each pair of classes is a problem, and each class a line of coefficients over all samples.
+# A fit solves one problem for each pair of classes, and has (n_classes - 1) * n_samples variables.
 MAX_CLASSES = 1000
 MAX_COEFFICIENTS = 10**9
 
@@ -38,7 +38,12 @@ def _check_probability_enabled(model: Any) -> bool:
 
 
 class BaseSVC(ClassifierMixin, BaseSVM):
-    """Within a pair the first class is positive, except that with two classes it is the second."""
+    """Base class of the one-versus-one classifiers.
+
+    The solver takes the first class of each pair as positive, as LIBSVM does. With only two
+    classes, the public attributes and `decision_function` take the second as positive, as
+    scikit-learn does. `_sign` converts between the two conventions.
+    """
 
     class_weight: Any
     probability: bool | str
@@ -111,6 +116,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return self.classes_.take(winners)
 
     def _vote(self, X: Samples, *, checked: bool = False) -> Array:
+        """Return the index of the class that wins the vote, for each sample."""
         X = X if checked else self._queries(X)
         if self.break_ties and len(self.classes_) > 2:
             return self._apply_readout(X, self._readout("one_versus_rest")).argmax(axis=1)
@@ -183,7 +189,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return np.log(self.predict_proba(X))
 
     def _wants_probabilities(self) -> bool:
-        """scikit-learn's default is the text "deprecated", which means False."""
+        """Interpret `probability`. scikit-learn's default, "deprecated", means False."""
         return bool(self.probability) and self.probability != "deprecated"
 
     def _ignored_parameters(self) -> dict[str, str]:
@@ -193,6 +199,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return reasons
 
     def _sign(self) -> int:
+        """Return the factor from LIBSVM's signs to those of `dual_coef_` and `intercept_`."""
         return -1 if len(self.classes_) == 2 else 1
 
     def _training_data(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> TrainingData:
@@ -214,12 +221,14 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         return class_weights(self.class_weight, data.classes, np.bincount(data.y, data.weights))
 
     def _variable_weights(self, data: TrainingData, layout: Layout) -> Array:
+        """Return w_i for each variable: its sample's weight times its class's weight."""
         return (data.weights * self._class_weights(data)[data.y])[layout.samples]
 
     def _layout(self, data: TrainingData) -> Layout:
+        """Sort the samples whose weight is not zero into one segment for each class."""
         class_factors = self._class_weights(data)
         used = np.flatnonzero(data.weights * class_factors[data.y])
-        codes = data.y[used].astype(np.int16)  # which NumPy sorts by radix
+        codes = data.y[used].astype(np.int16)  # NumPy sorts 16-bit integers by radix sort.
         sizes = np.bincount(codes, minlength=len(class_factors))
         if (n_present := np.count_nonzero(sizes)) < 2:
             detail = "" if len(class_factors) == 1 else " whose weight is not zero"
@@ -231,7 +240,11 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         )
 
     def _pairwise_dual(self, data: TrainingData, layout: Layout, margin: float) -> Dual:
-        """A variable is in [0, room] in a pair's first class, and in [-room, 0] in its second."""
+        """State one problem for each pair of classes, with the linear term -margin * sum(alpha).
+
+        A signed variable lies in [0, C w_i] if its sample is in the pair's first class, and in [-C
+        w_i, 0] if it is in the second.
+        """
         upper_bounds = self._upper_bounds(self._variable_weights(data, layout))
         zeros = np.zeros(len(upper_bounds))
         needs_sums = None
@@ -259,6 +272,11 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _calibrate(
         self, data: TrainingData, solver: Solver, solution: Solution
     ) -> tuple[Array, Array]:
+        """Fit Platt's sigmoids by cross-validation, and return `probA_` and `probB_`.
+
+        A fold is the full problem with the weights of its held-out samples set to zero. It
+        therefore uses the same solver and cache, and starts from the full solution.
+        """
         layout = solver.layout
         folds = _platt.assign_folds(layout, check_random_state(self.random_state))
         duals = []
@@ -273,22 +291,26 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         with progress.progress_bar(self.verbose, "Probabilities", n_fits, "fit") as report:
             starts = [dual.feasible_start(layout, solution.a.copy()) for dual in duals]
             solutions = self._solve(solver, duals, starts, report)
+            del starts  # Each is as large as the solution.
             if report:
                 report(n_fits, 0)
         unconverged = [each for each in solutions if (each.gaps > each.tols).any()]
-        if unconverged and (solution.gaps <= solution.tols).all():  # else the fit itself warns
+        # If the full problem has not converged either, its own warning is enough.
+        if unconverged and (solution.gaps <= solution.tols).all():
             self._warn_unconverged(
                 unconverged[0], "Solver, in a fold for the probabilities,", stacklevel=5
             )
-        # A machine scales the sums as it would the coefficients.
+        # K a is linear in a, so it takes the same scaling: NuSVC divides both by the margin.
         full_model, *fold_models = (
             self._model_coefficients(layout, dataclasses.replace(each, a=each.kernel_sums))
             for each in (solution, *solutions)
         )
-        # Class weights move the boundary. They do not change how common the classes are.
+        # The sigmoids are fitted without class weights, which move the decision boundary but do
+        # not change how common the classes are.
         return _platt.calibrate(full_model, fold_models, folds, data.weights[layout.samples])
 
     def _fold_dual(self, data: TrainingData, layout: Layout) -> Dual:
+        """State the dual problem of one of Platt's folds."""
         return self._dual_problem(data, layout)
 
     def _set_expansion(

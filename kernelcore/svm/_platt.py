@@ -1,4 +1,4 @@
-"""Probabilities: a sigmoid for each pair of classes (Platt, 1999).
+"""Platt scaling: a sigmoid for each pair of classes (Platt, 1999).
 
 As in LIBSVM, a pair's first class has the probability 1 / (1 + exp(A f + B)).
 """
@@ -12,12 +12,16 @@ from kernelcore.svm._base import ModelCoefficients
 from kernelcore.svm._dual import Layout
 
 N_FOLDS = 5
-# In a pair of fewer samples, leaving some out can disturb the intercept enough to hide the signal.
+# In a pair with fewer samples than this, holding some out can shift the intercept so much that the
+# held-out decision values no longer increase with the label.
 _SMALL_PAIR_SIZE = 100
 
 
 def assign_folds(layout: Layout, random_state: np.random.RandomState) -> Array:
-    """Each sample's fold, dealt evenly within its class. A class's only sample has none."""
+    """Assign each sample to a random fold, stratified by class.
+
+    The only sample of a class gets -1, and is never held out.
+    """
     by_class = [
         random_state.permutation(size) % N_FOLDS if size > 1 else np.full(size, -1)
         for size in layout.sizes
@@ -26,7 +30,7 @@ def assign_folds(layout: Layout, random_state: np.random.RandomState) -> Array:
 
 
 def needs_training_values(layout: Layout) -> Array:
-    """The samples for which `calibrate` may need the values of the model that was fitted on all."""
+    """Flag the samples whose decision values under the full model `calibrate` may need."""
     sizes = layout.sizes
     return np.repeat((sizes == 1) | (sizes + sizes.min() < _SMALL_PAIR_SIZE), sizes)
 
@@ -37,10 +41,10 @@ def calibrate(
     folds: Array,
     weights: Array,
 ) -> tuple[Array, Array]:
-    """A and B for each pair, from the decision values of models that did not see the samples.
+    """Fit A and B for each pair to the decision values of held-out samples.
 
-    In place of coefficients, the models' lines hold each sample's decision value, less the
-    intercept, in the pair of that line.
+    In these models, `dual_coef` holds kernel sums in place of coefficients: entry [r, i] is the
+    decision value of sample i, without the intercept, in the pair that this entry belongs to.
     """
     sizes = np.diff(full_model.starts)
     first, second = _pairs.pair_classes(len(sizes))
@@ -49,8 +53,9 @@ def calibrate(
         np.copyto(values, _decision_values(model), where=folds == fold)
     A, B = core.fit_sigmoids(values, weights, full_model.starts, first, second)
 
-    # Probabilities must rise with the decision value. Platt's targets keep a small pair modest even
-    # on its own training values; a large pair without signal gets its prior.
+    # The probability must increase with the decision value, so A must be negative. If it is not, a
+    # small pair is fitted again to its training values. Platt's smoothed targets keep the result
+    # from being overconfident.
     inverted = (A >= 0) & (sizes[first] + sizes[second] < _SMALL_PAIR_SIZE)
     if inverted.any():
         A[inverted], B[inverted] = core.fit_sigmoids(
@@ -75,6 +80,7 @@ def calibrate(
 
 
 def _decision_values(model: ModelCoefficients) -> Array:
+    """Add each pair's intercept to the kernel sums that `model.dual_coef` holds."""
     values = _pairs.by_coefficient(model.intercepts, np.diff(model.starts))
     values += model.dual_coef
     return values

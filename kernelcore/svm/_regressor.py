@@ -21,6 +21,8 @@ from kernelcore.svm._solver import Solution, Solver
 
 
 class BaseSVR(RegressorMixin, BaseSVM):
+    """Base class of SVR and NuSVR."""
+
     def predict(self, X: Samples) -> Array:
         """Predict the target of each sample.
 
@@ -182,7 +184,7 @@ class SVR(BaseSVR):
         super()._set_fitted_attributes(data, kernel, solver, solution)
 
     def _fitted_epsilon(self) -> float:
-        """The epsilon of the fit. A LIBSVM file holds none, so there the parameter counts."""
+        """Return the epsilon of the fit. A LIBSVM file has none, so the parameter is used then."""
         return getattr(self, "_half_width", self.epsilon)
 
 
@@ -306,7 +308,7 @@ class NuSVR(BaseSVR):
         return check.real("C", self.C, above=0)
 
     def _layout(self, data: TrainingData) -> Layout:
-        """Each sample has a positive variable and a negative one."""
+        """Give each sample two variables, as LIBSVM does: a positive one and a negative one."""
         used = np.flatnonzero(data.weights)
         return Layout.from_segments(used, used)
 
@@ -328,7 +330,7 @@ class NuSVR(BaseSVR):
         rows = solver.layout.samples[: solver.layout.starts[1]]
         order = np.argsort(np.abs(solver.operator.diagonal()[rows]), kind="stable")
         for dual, start in zip(duals, starts, strict=True):
-            _move_overlap(start[0], dual.upper[: len(rows)], order)
+            _move_cancelling_mass(start[0], dual.upper[: len(rows)], order)
         solutions = super()._solve(solver, duals, starts, report)
         return [
             _refine_if_epsilon_is_zero(solver, *each) for each in zip(duals, solutions, strict=True)
@@ -348,31 +350,34 @@ class NuSVR(BaseSVR):
         super()._set_fitted_attributes(data, kernel, solver, solution)
 
     def _fitted_epsilon(self) -> float:
+        """Return the half-width of the tube that the fit found."""
         if not hasattr(self, "_half_width"):
             raise ValueError("A LIBSVM file does not hold the width of the tube.")
         return self._half_width
 
 
-def _move_overlap(a: Array, upper_bounds: Array, order: Array) -> None:
-    """Move what a start's positive and negative variables cancel to the first samples in `order`.
+def _move_cancelling_mass(a: Array, upper_bounds: Array, order: Array) -> None:
+    """Move the part of a starting point that cancels to the first samples in `order`, in place.
 
-    That changes no coefficient. A far outlier needs a tiny one, which would be lost in the
-    difference of two large variables.
+    A sample's coefficient is the sum of its positive and its negative variable, so this changes no
+    coefficient. The caller puts samples with a large k(x, x) last. Such an outlier needs a tiny
+    coefficient, which would be lost to rounding in the difference of two large variables.
     """
     positive, negative = np.split(a, 2)
-    overlap, net = np.minimum(positive, -negative).sum(), positive + negative
-    spare = (upper_bounds - np.abs(net))[order]
-    shared = np.zeros(len(net))
-    shared[order] = (overlap - (np.cumsum(spare) - spare)).clip(0, spare)
-    positive[:] = np.minimum(net.clip(min=0) + shared, upper_bounds)
-    negative[:] = np.maximum(net.clip(max=0) - shared, -upper_bounds)
+    cancelling_mass, net = np.minimum(positive, -negative).sum(), positive + negative
+    headroom = (upper_bounds - np.abs(net))[order]
+    moved = np.zeros(len(net))
+    moved[order] = (cancelling_mass - (np.cumsum(headroom) - headroom)).clip(0, headroom)
+    positive[:] = np.minimum(net.clip(min=0) + moved, upper_bounds)
+    negative[:] = np.maximum(net.clip(max=0) - moved, -upper_bounds)
 
 
 def _refine_if_epsilon_is_zero(solver: Solver, dual: Dual, solution: Solution) -> Solution:
-    """Finish a NuSVR whose tube has no width as the SVR with epsilon = 0 that it then is.
+    """If NuSVR's tube has zero width, finish the fit as the equivalent SVR with epsilon = 0.
 
-    Its coefficients add up to less than nu allows, so samples have both a positive variable and a
-    negative one. With a large C these cancel, and take the coefficient's digits with them.
+    In that case sum |a_i| is less than nu allows, so some samples have both a positive and a
+    negative variable that is not zero. With a large C the two nearly cancel, and their sum loses
+    its significant digits. SVR has one variable for each sample, and so avoids this.
     """
     assert dual.group_sums is not None
     n_samples = solver.layout.starts[1]

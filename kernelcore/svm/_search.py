@@ -1,4 +1,4 @@
-"""Machines that choose C and gamma by cross-validation."""
+"""SVMs that choose C and gamma by cross-validation. The work is done in the package `_cv`."""
 
 import copy
 from collections.abc import Callable
@@ -31,6 +31,8 @@ from kernelcore.svm._regressor import SVR
 
 
 def _best_estimator_has(method: str) -> Callable[[Any], bool]:
+    """Return the condition for `available_if` that the refitted SVM has this method."""
+
     def available(search: Any) -> bool:
         if not getattr(search, "_refitted", search.refit):
             raise AttributeError(f"{method} is not available when refit=False")
@@ -40,6 +42,8 @@ def _best_estimator_has(method: str) -> Callable[[Any], bool]:
 
 
 class BaseSearch(DeclaredState, BaseEstimator):
+    """Base class of SVCCV and SVRCV."""
+
     # The search has no use for groups itself. It passes them on if its splitter requests them.
     __metadata_request__fit: ClassVar = {"groups": False}
 
@@ -56,8 +60,11 @@ class BaseSearch(DeclaredState, BaseEstimator):
         return tags
 
     def _make_estimator(self) -> BaseSVM:
-        own = ("Cs", "gammas", "cv", "scoring", "refit")
-        return self._kind(**{k: v for k, v in self.get_params(deep=False).items() if k not in own})
+        """Create an unfitted SVM with the parameters that all candidates have in common."""
+        search_only = ("Cs", "gammas", "cv", "scoring", "refit")
+        return self._kind(
+            **{k: v for k, v in self.get_params(deep=False).items() if k not in search_only}
+        )
 
     def fit(
         self,

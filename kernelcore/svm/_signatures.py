@@ -1,4 +1,4 @@
-"""One number for each sample, by which `certify` finds training samples among held-out ones.
+"""A hash of each sample, by which `certify` finds training samples among held-out ones.
 
 A row's signature is the dot product of its values, rounded to float32, with fixed random weights.
 So it is the same for dense and sparse rows in either precision, and it moves little when a scaler
@@ -17,9 +17,9 @@ from kernelcore._validation.samples import count_of, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._graph_input import read_graph
 
-# A model keeps this many signatures (32 kB), or this many for each support vector if that is more.
+# A model keeps 4,096 signatures (32 kB), or 4 for each support vector if that is more.
 _DEFAULT_SIGNATURES, _SIGNATURES_PER_SUPPORT_VECTOR = 4096, 4
-# It keeps fewer, down to the minimum, where they would take more entries than this to compute.
+# It keeps fewer, down to the minimum, if computing them would read more entries of X than this.
 _MAX_ENTRIES, _MIN_SIGNATURES = 2**19, 256
 # Reading one graph takes about as long as this many entries of a dense row.
 _GRAPH_ENTRIES = 2**13
@@ -28,7 +28,7 @@ _WEIGHT_TABLE_SIZE = 2**16
 
 
 def sampled_signatures(X: Samples, positions: Array, n_support: int) -> Array:
-    """The signatures of the samples at these positions, or of a random subset of them."""
+    """Return the signatures of the samples at `positions`, or of a random subset of them."""
     affordable = _MAX_ENTRIES // max(_entries_per_sample(X), 1)
     wanted = max(_DEFAULT_SIGNATURES, _SIGNATURES_PER_SUPPORT_VECTOR * n_support)
     size = min(wanted, max(affordable, _MIN_SIGNATURES))
@@ -37,7 +37,10 @@ def sampled_signatures(X: Samples, positions: Array, n_support: int) -> Array:
 
 
 def random_subset(count: int, size: int) -> Array:
-    """At most `size` of the positions below `count`: those with the least random weights."""
+    """Choose at most `size` of the indices below `count`, the same ones on every call.
+
+    They are the indices with the smallest random weights.
+    """
     if count <= size:
         return np.arange(count)
     keys = _random_weights(count)
@@ -45,7 +48,7 @@ def random_subset(count: int, size: int) -> Array:
 
 
 def signatures(X: Samples) -> Array:
-    """A finite number for each sample. It is zero for an object of an unknown kind."""
+    """Return a finite number for each sample. It is zero for an object of an unknown kind."""
     with np.errstate(over="ignore", invalid="ignore"):
         if isinstance(X, list):
             return _random_projection(_object_signatures(X)[:, None])
@@ -70,7 +73,7 @@ def _entries_per_sample(X: Samples) -> int:
 
 @functools.cache
 def _weight_table() -> Array:
-    """NumPy promises never to change the stream of `RandomState`."""
+    """Return the fixed weights. NumPy promises never to change the stream of `RandomState`."""
     return np.random.RandomState(0).uniform(-1, 1, _WEIGHT_TABLE_SIZE)
 
 
@@ -83,13 +86,13 @@ def _random_weights(count: int) -> Array:
 
 
 def _zero_nonfinite(values: Array) -> Array:
-    """Missing and infinite values count as zero."""
+    """Replace missing and infinite values by zero."""
     finite = np.isfinite(values)
     return values if finite.all() else np.where(finite, values, 0)
 
 
 def _random_projection(rows: Array) -> Array:
-    """It uses einsum, which leaves BLAS's threads asleep."""
+    """Multiply the rows by the weights. Unlike `@`, einsum does not wake BLAS's threads."""
     weights = _random_weights(rows.shape[1])
     rounded = rows.astype(np.float32, copy=False)
     sums = np.einsum("ij,j->i", rounded, weights)

@@ -1,4 +1,4 @@
-"""The call to the core's solver."""
+"""The interface to the SMO solver in the C++ core."""
 
 from dataclasses import dataclass
 
@@ -39,23 +39,40 @@ class CacheInfo:
 
 @dataclass(frozen=True)
 class Solution:
-    """`a` and `sums` are laid out as the start was. The rest have an entry for each problem."""
+    """The solution of one `Dual`.
+
+    `a` and `kernel_sums` have the shape of the starting point. Every other array has one entry for
+    each problem.
+
+    Attributes:
+        a: The signed dual variables.
+        kernel_sums: K a, accurate to the tolerance, for the variables flagged in
+            `Dual.needs_sums`. It is empty if the dual has no such flags.
+        gaps: The KKT gap. It is never less than what rounding in float64 could hide.
+        rounding_errors: The rounding error in the gradient of a typical support vector.
+        rho: For each of the two groups, the gradient that its free variables have in common.
+        b_up: The smallest gradient among the first group's variables that can increase.
+        n_iter: The number of SMO steps.
+        tols: The tolerance on the KKT gap that the solver was given.
+        hit_max_iter: Whether `max_iter` stopped the solver before it met the tolerance.
+    """
 
     a: Array
-    kernel_sums: Array  # K a, within tol, for the variables that the dual has scored; empty if none
-    gaps: Array  # never less than what float64's rounding could hide
-    rounding_errors: Array  # the rounding error in a typical support vector's gradient
-    rho: Array  # the slope that each of the two groups' free variables share
-    b_up: Array  # the least slope in the first group of a variable that can rise
+    kernel_sums: Array
+    gaps: Array
+    rounding_errors: Array
+    rho: Array
+    b_up: Array
     n_iter: Array
     tols: Array
-    hit_max_iter: Array  # by max_iter
+    hit_max_iter: Array
 
 
 class Solver:
-    """Solves problems on one operator and layout. They share one cache.
+    """Solves dual problems that have the same Gram matrix and layout, with one kernel cache.
 
-    One that is `reused` for several calls keeps more of the matrix that it has computed.
+    With `reused=True` the solver expects several calls to `solve`, and keeps more of the kernel
+    values that it has computed.
     """
 
     def __init__(
@@ -81,12 +98,14 @@ class Solver:
         report: Report | None = None,
         n_iter_used: int = 0,
     ) -> list[Solution]:
-        """Solve duals of one shape side by side, from starts that may be overwritten.
+        """Solve duals of the same shape in parallel. The starting points may be overwritten.
 
-        `spent` steps of max_iter are already used.
+        `n_iter_used` is the number of steps that earlier calls have taken out of `max_iter`.
         """
         limit = self._max_iter - n_iter_used if self._max_iter >= 0 else -1
         first, n_duals = duals[0], len(duals)
+        # The core takes one list of problems, so the duals' arrays are concatenated, and the
+        # offsets in `parts` are shifted to match.
         a = starts[0][None] if n_duals == 1 else np.stack(starts)
         offsets = np.arange(n_duals)[:, None, None, None] * [0, len(first.p), a[0].size]
         terms = ([getattr(dual, name) for dual in duals] for name in ("p", "lower", "upper"))

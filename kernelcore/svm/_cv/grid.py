@@ -1,7 +1,7 @@
-"""Cross-validation over C and gamma, on shared kernel values.
+"""Cross-validation over a grid of C and gamma, with kernel values shared between the fits.
 
-A fold is the whole task with the weights of its held-out samples set to zero. So all folds have the
-same variables, and one solver, with one cache, serves them all for every C.
+A training fold is the whole data set with the weights of its held-out samples set to zero. All
+folds therefore have the same variables, and one solver with one cache serves them for every C.
 """
 
 import dataclasses
@@ -25,12 +25,15 @@ from kernelcore.svm._cv.scoring import ScorerData, Scoring
 
 @dataclass(frozen=True)
 class Grid:
+    """The candidates of a search: every combination of `Cs` and `gammas`."""
+
     Cs: list[float]
     gammas: list[Any]  # [None] if gamma is not searched
-    gamma_name: str | None  # the machine's parameter that takes them
+    gamma_name: str | None  # the estimator's parameter, such as "gamma" or "kernel__gamma"
 
     @classmethod
     def build(cls, estimator: BaseSVM, data: TrainingData, Cs: Any, gammas: Any) -> "Grid":
+        """Validate the search's `Cs` and `gammas`, and fill in their defaults."""
         if Cs is None:
             Cs = [0.1, 1.0, 10.0, 100.0] + [1000.0] * (data.classes is not None)
         Cs = _as_candidate_list("Cs", Cs)
@@ -56,7 +59,7 @@ class Grid:
         return cls(Cs, _as_candidate_list("gammas", gammas), f"kernel__{names[0]}")
 
     def params(self) -> list[dict[str, Any]]:
-        """In the order of `GridSearchCV`."""
+        """List the candidates in the order of `GridSearchCV`."""
         return [
             {"C": C} | ({"gamma": gamma} if self.gamma_name else {})
             for C in self.Cs
@@ -64,6 +67,7 @@ class Grid:
         ]
 
     def estimator_at(self, estimator: BaseSVM, params: dict[str, Any]) -> BaseSVM:
+        """Return a clone of the estimator with one candidate's parameters."""
         settings = {self.gamma_name: params["gamma"]} if self.gamma_name else {}
         return clone(estimator).set_params(C=params["C"], **settings)
 
@@ -148,6 +152,7 @@ def _plan_paths(
 
 
 def _cv_results(grid: Grid, table: dict[str, Array]) -> dict[str, Any]:
+    """Summarise arrays of shape (n_candidates, n_splits) under the keys of `GridSearchCV`."""
     params = grid.params()
     results: dict[str, Any] = {}
     for name in ("fit_time", "score_time"):

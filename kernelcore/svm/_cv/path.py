@@ -1,4 +1,4 @@
-"""One kernel's fits for all folds and values of C, and running several such paths at once."""
+"""Regularisation paths: the fits for all folds and all values of C under one kernel."""
 
 import copy
 import threading
@@ -17,19 +17,25 @@ from kernelcore._validation import parameters as check
 from kernelcore.svm._base import BaseSVM, TrainingData, rescale_for_C
 from kernelcore.svm._solver import Solution
 
-# The position of C, that of the fold, the model, and its share of the seconds.
+# Each item is (index of C, index into the path's folds, fitted model, fit time in seconds). The
+# folds of one C are solved together, so their time is divided equally among them.
 PathFits = Iterator[tuple[int, int, BaseSVM, float]]
 
 
 @dataclass(frozen=True)
 class RegularizationPath:
+    """The fits that share one kernel, and so one solver and its cache."""
+
     estimator: BaseSVM
     data: TrainingData
     folds: list[TrainingData]
     Cs: list[float]
 
     def solve(self, report: Report | None = None) -> PathFits:
-        """Solve by rising C, each from the last. The models are made as they are asked for."""
+        """Solve in order of increasing C, starting each from the previous solution.
+
+        All problems are solved before this returns. The iterator creates the models lazily.
+        """
         start_time, estimator, data = time.perf_counter(), self.estimator, self.data
         kernel = estimator._make_kernel(data.X, self.folds[0].weights)
         layout = estimator._layout(data)
@@ -69,10 +75,11 @@ class RegularizationPath:
 
 @contextmanager
 def solve_paths(paths: list[RegularizationPath]) -> Iterator[Iterator[PathFits]]:
-    """Each path's fits, in order.
+    """Solve the paths, and provide an iterator over their fits in the order given.
 
-    A few folds leave cores idle while the last one ends, and so does scoring. So two paths are kept
-    under way, each with half of the cache, unless they would call the user's code from two threads.
+    With few folds, cores are idle while the last fold finishes and during scoring. Two paths
+    therefore run at a time, each with half of the cache, unless that would call the user's kernel
+    from two threads.
     """
     first = paths[0]
     kernel = first.estimator._make_kernel(first.data.X, first.data.weights)
@@ -88,7 +95,7 @@ def solve_paths(paths: list[RegularizationPath]) -> Iterator[Iterator[PathFits]]
     def in_order(pool: ThreadPoolExecutor) -> Iterator[PathFits]:
         pending = [pool.submit(path.solve, raise_if_stopped) for path in paths[:2]]
         for path in [*paths[2:], None, None]:
-            # A signal that another thread receives would not wake an unbroken wait.
+            # Poll, because Ctrl-C does not interrupt a wait if another thread receives the signal.
             while not wait(pending[:1], timeout=0.05).done:
                 pass
             fits = pending.pop(0).result()

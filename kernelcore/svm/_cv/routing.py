@@ -1,7 +1,7 @@
-"""Which of a search's sample weights, groups and other metadata go where, as in `GridSearchCV`.
+"""The routing of a search's sample weights, groups and other metadata, as in `GridSearchCV`.
 
 With scikit-learn's metadata routing on, scorers and splitters get what they request. The search's
-own requests stand for those of its machine. One thing differs from `GridSearchCV`: where a request
+own requests stand for those of its SVM. One thing differs from `GridSearchCV`: where a request
 for `sample_weight` is unset, the weights are used, and no error is raised.
 """
 
@@ -26,7 +26,7 @@ _WEIGHTS = "sample_weight"
 
 @dataclass(frozen=True)
 class RoutedMetadata:
-    """The machine's sample weights, and the keyword arguments of the splitter and the scorers."""
+    """The sample weights for the SVM, and the keyword arguments for the splitter and scorers."""
 
     sample_weight: Any
     splitter: dict[str, Any]
@@ -41,16 +41,16 @@ def build_router(search: Any, scoring: Scoring) -> MetadataRouter:
     to_scorer.add(caller="score", callee="score")
     requests = _scorer_requests(search, scoring)
     if _is_unset(own) and not any(map(_is_unset, requests.values())):
-        own.score.add_request(param=_WEIGHTS, alias=False)  # the scorers' requests decide
+        own.score.add_request(param=_WEIGHTS, alias=False)  # The scorers' requests decide.
     for name, request in requests.items():
         if _is_unset(request):
-            request.score.add_request(param=_WEIGHTS, alias=False)  # `route` passes the weights
+            request.score.add_request(param=_WEIGHTS, alias=False)  # `route` passes the weights.
         router.add(method_mapping=to_scorer, **{f"scorer {name}": request})
     return router.add_self_request(own)
 
 
 def route(search: Any, scoring: Scoring, method: str, metadata: dict[str, Any]) -> RoutedMetadata:
-    """Share out the keyword arguments of the search's `fit` or `score`."""
+    """Distribute the keyword arguments of the search's `fit` or `score`."""
     given = {key: value for key, value in metadata.items() if value is not None}
     if not get_config()["enable_metadata_routing"]:
         return _route_by_signature(scoring, method, given)
@@ -67,6 +67,7 @@ def route(search: Any, scoring: Scoring, method: str, metadata: dict[str, Any]) 
 
 
 def _route_by_signature(scoring: Scoring, method: str, given: dict[str, Any]) -> RoutedMetadata:
+    """Route as `GridSearchCV` does when metadata routing is disabled."""
     known = {_WEIGHTS, "groups"} if method == "fit" else {_WEIGHTS}
     if unknown := sorted(given.keys() - known):
         raise TypeError(
@@ -91,12 +92,12 @@ def _accepts_weights(scorer: Any) -> bool:
 
 
 def _scorer_requests(search: Any, scoring: Scoring) -> dict[str, Any]:
-    """A copy of each scorer's requests."""
+    """Return a copy of each scorer's metadata requests."""
     if scoring.is_default:
         return {"score": search._get_metadata_request()}
     return {name: get_routing_for_object(scorer) for name, scorer in scoring.scorers.items()}
 
 
 def _is_unset(request: Any) -> bool:
-    """Whether it could score with weights, but has not said if it wants them."""
+    """Tell whether a scorer accepts sample weights, but has not said if it wants them."""
     return isinstance(request, MetadataRequest) and request.score.requests.get(_WEIGHTS, 0) is None

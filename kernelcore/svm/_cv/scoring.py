@@ -13,20 +13,20 @@ from kernelcore._validation.samples import count_of, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.svm._base import BaseSVM
 
-# For each scorer's name, its keyword arguments.
+# This maps each scorer's name to its keyword arguments.
 ScorerArguments = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class ScorerData:
-    """What scorers are given. A user's DataFrame or Series stays one."""
+    """The arguments for the scorers. A user's DataFrame or Series is passed on as such."""
 
     X: Samples
     y: Any
     arguments: ScorerArguments
 
     def subset(self, positions: Array) -> "ScorerData":
-        """Some of the samples. An argument with an entry for each sample is cut down too."""
+        """Select samples, also from each keyword argument that has one entry per sample."""
 
         def select(value: Any) -> Any:
             shape = (len(value),) if isinstance(value, list | tuple) else np.shape(value)
@@ -43,7 +43,10 @@ class ScorerData:
 
 
 class Scoring:
-    """One scorer, under the name "score", or several. One scorer may return a dict of scores."""
+    """The scorers of a search, by name.
+
+    A single scorer has the name "score", and may return a dict of several scores.
+    """
 
     def __init__(self, estimator: BaseSVM, scoring: Any) -> None:
         self.is_default = scoring is None
@@ -56,7 +59,11 @@ class Scoring:
         self._is_accuracy = self.is_default and is_classifier(estimator)
 
     def score_fold(self, model: BaseSVM, data: ScorerData) -> dict[str, float]:
-        """For checked data. scikit-learn's checks of y would take longer than the prediction."""
+        """Score a model on validated data.
+
+        The default accuracy is computed directly, because scikit-learn's validation of y would take
+        longer than the prediction.
+        """
         weights = data.arguments["score"].get("sample_weight") if self._is_accuracy else None
         if self._is_accuracy and (weights is None or np.any(weights)):
             correct = model.predict(data.X) == np.asarray(data.y)
@@ -77,7 +84,7 @@ class Scoring:
 
 
 def refit_metric(names: Collection[str], refit: Any) -> str | None:
-    """The one of these scores that ranks the candidates, if there is one."""
+    """Return the name of the score that selects the best candidate, or None if none does."""
     if list(names) == ["score"]:
         return "score"
     if refit and not callable(refit) and refit not in names:

@@ -1,4 +1,4 @@
-"""A search on a Python kernel, as one on its precomputed matrix."""
+"""A search with a Python kernel computes the Gram matrix once, and treats it as precomputed."""
 
 import dataclasses
 
@@ -13,12 +13,13 @@ from kernelcore.svm._cv.scoring import ScorerData
 
 
 def stored_python_kernel(estimator: BaseSVM, data: TrainingData) -> core.Operator | None:
-    """The task's Gram matrix in memory, if its kernel calls Python and `cache_size` has room."""
+    """Compute and store the Gram matrix, if the kernel calls Python and `cache_size` allows."""
     kernel = estimator._make_kernel(data.X, data.weights)
     if not has_python_blocks(kernel):
         return None
     operator = kernel._bind(data.X, None)
-    # The matrix, the copy that the search works on, and the rows of the folds' test samples.
+    # Three copies must fit: the stored matrix, the array that the search works on, and the rows of
+    # the folds' test samples.
     max_bytes = check.real("cache_size", estimator.cache_size, above=0) * 2**20 / 3
     return stored(operator) if not operator.symmetric and can_store(operator, max_bytes) else None
 
@@ -26,7 +27,7 @@ def stored_python_kernel(estimator: BaseSVM, data: TrainingData) -> core.Operato
 def as_precomputed(
     operator: core.Operator, estimator: BaseSVM, data: TrainingData, scorer_data: ScorerData
 ) -> tuple[BaseSVM, TrainingData, ScorerData]:
-    """The same search, in which neither the fits nor the predictions call the kernel."""
+    """Restate the search with kernel="precomputed", so that no fit or score calls the kernel."""
     matrix, estimator = operator.block(), clone(estimator).set_params(kernel="precomputed")
     estimator.n_features_in_ = len(matrix)
     return (
