@@ -9,7 +9,7 @@ distribution.
 from kernelcore.bounds._certificate import Bound, Certificate
 from kernelcore.bounds._certify import certify
 from kernelcore.bounds._counting import compression_bound, holdout_bound
-from kernelcore.bounds._machines import margins, weight_norm
+from kernelcore.bounds._fitted_svm import margins, weight_norm
 from kernelcore.bounds._margin import margin_bound, margin_trace_bound, samples_needed
 from kernelcore.bounds._pac_bayes import pac_bayes_bound
 from kernelcore.bounds._rademacher import (

@@ -12,19 +12,28 @@ from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Samples
 from kernelcore.bounds._arguments import as_delta, require_pds
 from kernelcore.bounds._certificate import Bound, Certificate
+from kernelcore.bounds._compression_set import (
+    TrainingSummary,
+    summarize_classifier,
+    summarize_regressor,
+)
 from kernelcore.bounds._counting import compression_bound, holdout_bound
-from kernelcore.bounds._evidence import classifier_evidence, regressor_evidence
-from kernelcore.bounds._machines import margins, squared_norms
+from kernelcore.bounds._fitted_svm import margins
 from kernelcore.bounds._overlap import require_unseen
-from kernelcore.bounds._unions import Separator, margin_candidate, pac_bayes_candidate
+from kernelcore.bounds._union_bounds import (
+    MarginStatistics,
+    margin_union_bound,
+    pac_bayes_union_bound,
+)
 from kernelcore.svm import SVC, SVCCV, SVR, SVRCV
 
-# Compression is nearly always the least, so it gets most of delta. The others halve the rest.
-_COMPRESSION_SHARE = 0.8
-# A model this far from its optimum is not the one that the compression theorem speaks of.
-_GREATEST_GAP = 0.01
-_INDEPENDENT = "The samples and new data are independent draws from one distribution."
-_ERROR, _TUBE = "the error", "the share of targets outside the tube"
+# The compression bound is nearly always the tightest, so it gets this fraction of delta. The
+# PAC-Bayes and margin bounds each get half of the rest.
+_COMPRESSION_DELTA_FRACTION = 0.8
+# The compression theorem is about the exact optimum. A fit with a larger KKT gap is refused.
+_MAX_KKT_GAP = 0.01
+_IID_ASSUMPTION = "The samples and new data are independent draws from one distribution."
+_ERROR_EVENT, _TUBE_EVENT = "the error", "the share of targets outside the tube"
 
 
 def certify(
@@ -134,135 +143,152 @@ def certify(
     >>> certificate.best.terms, round(certificate.error_bound, 3)
     ({'errors': 0, 'm': 500}, 0.006)
     """
-    delta, candidates = as_delta(delta), check.whole("n_candidates", n_candidates, at_least=1)
-    machine = model._best_estimator() if isinstance(model, SVCCV | SVRCV) else model
+    delta, n_candidates = as_delta(delta), check.whole("n_candidates", n_candidates, at_least=1)
+    estimator = model._best_estimator() if isinstance(model, SVCCV | SVRCV) else model
     if check.flag("held_out", held_out):
-        return _from_held_out(machine, X, y, delta, candidates)
-    _require_certifiable(machine)
-    candidates *= machine._n_candidates if machine is model else len(model.cv_results_["params"])
-    X, each = machine._queries(X), delta / candidates
-    classes = tuple(machine.classes_.tolist()) if isinstance(machine, SVC) else ()
-    evidence = classifier_evidence(machine, X, y) if classes else regressor_evidence(machine, X, y)
+        return _certify_on_held_out_data(estimator, X, y, delta, n_candidates)
+    _require_certifiable(estimator)
+    grid_size = estimator._n_candidates if estimator is model else len(model.cv_results_["params"])
+    return _certify_on_training_data(estimator, X, y, delta, n_candidates * grid_size)
 
-    m, share = len(evidence.margins), _COMPRESSION_SHARE if len(classes) == 2 else 1
-    value = compression_bound(evidence.qualifying, m, share * each)
-    bounds = [Bound("sample compression", value, share * each, {"k": evidence.qualifying, "m": m})]
+
+def _certify_on_training_data(
+    svm: Any, X: Samples, y: ArrayLike, delta: float, n_candidates: int
+) -> Certificate:
+    X = svm._decision_functions().validate(X)
+    classes = tuple(svm.classes_.tolist()) if isinstance(svm, SVC) else ()
+    summary = summarize_classifier(svm, X, y) if classes else summarize_regressor(svm, X, y)
+    k, m = summary.compression_size, len(summary.margins)
+
+    # A union bound divides delta among the candidates, and then among the theorems.
+    model_delta = delta / n_candidates
+    fraction = _COMPRESSION_DELTA_FRACTION if len(classes) == 2 else 1
+    value = compression_bound(k, m, fraction * model_delta)
+    bounds = [Bound("sample compression", value, fraction * model_delta, {"k": k, "m": m})]
     if len(classes) == 2:
-        separator = Separator(
-            evidence.margins[:, 0],
-            machine.kernel_._bind(X, None).diagonal(),
-            max(0.0, squared_norms(machine, evidence.margins[machine.support_])[0]),
-            machine.intercept_[0],
-            machine.kernel_._diag_upper_bound(),
-        )
+        statistics = _margin_statistics(svm, X, summary)
         bounds += [
-            theorem(separator, (1 - share) / 2 * each)
-            for theorem in (pac_bayes_candidate, margin_candidate)
+            theorem(statistics, (1 - fraction) / 2 * model_delta)
+            for theorem in (pac_bayes_union_bound, margin_union_bound)
         ]
-    assumptions = _assumptions(machine, candidates)
     return Certificate(
-        tuple(bounds),
-        delta,
-        candidates,
-        m,
-        evidence.failures / m,
-        False,
-        _ERROR if classes else _TUBE,
-        _rule(machine),
-        classes,
-        assumptions,
+        bounds=tuple(bounds),
+        delta=delta,
+        n_candidates=n_candidates,
+        n_samples=m,
+        training_error=summary.n_errors / m,
+        held_out=False,
+        event=_ERROR_EVENT if classes else _TUBE_EVENT,
+        rule=_describe_rule(svm),
+        classes=classes,
+        assumptions=_assumptions(svm, n_candidates),
     )
 
 
-def _from_held_out(
-    model: Any, X: Samples, y: ArrayLike, delta: float, candidates: int
+def _margin_statistics(svm: SVC, X: Samples, summary: TrainingSummary) -> MarginStatistics:
+    squared_norms = svm._decision_functions().squared_norms_from(summary.margins[svm.support_])
+    return MarginStatistics(
+        margins=summary.margins[:, 0],
+        diagonal=svm.kernel_._bind(X, None).diagonal(),
+        squared_norm=max(0.0, squared_norms[0]),
+        intercept=svm.intercept_[0],
+        squared_radius=svm.kernel_._diag_upper_bound(),
+    )
+
+
+def _certify_on_held_out_data(
+    model: Any, X: Samples, y: ArrayLike, delta: float, n_candidates: int
 ) -> Certificate:
     if isinstance(model, SVR):
-        wrong, event, rule = margins(model, X, y) < 0, _TUBE, _rule(model)
+        is_wrong, event, rule = margins(model, X, y) < 0, _TUBE_EVENT, _describe_rule(model)
     elif hasattr(model, "predict") and (
         not hasattr(model, "__sklearn_tags__") or is_classifier(model)
     ):
         predicted = np.asarray(model.predict(X))
         if predicted.ndim != 1:
             raise ValueError("certify needs a classifier that predicts one label for each sample.")
-        wrong, event, rule = (
-            predicted != as_targets(y, len(predicted), numeric=False),
-            _ERROR,
-            "predict",
-        )
+        is_wrong = predicted != as_targets(y, len(predicted), numeric=False)
+        event, rule = _ERROR_EVENT, "predict"
     else:
         raise ValueError(f"certify needs a classifier or an SVR; got {type(model).__name__}.")
     require_unseen(model, X)
-    errors, m, each = int(wrong.sum()), len(wrong), delta / candidates
-    bound = Bound("held-out data", holdout_bound(errors, m, each), each, {"errors": errors, "m": m})
-    chosen = f"These samples were used only to choose among {candidates} models."
-    assumptions = (
-        _INDEPENDENT,
-        chosen
-        if candidates > 1
-        else "These samples played no part in making or choosing the model.",
+
+    n_errors, m, model_delta = int(is_wrong.sum()), len(is_wrong), delta / n_candidates
+    value = holdout_bound(n_errors, m, model_delta)
+    usage = (
+        f"These samples were used only to choose among {n_candidates} models."
+        if n_candidates > 1
+        else "These samples played no part in making or choosing the model."
     )
-    classes = tuple(np.asarray(getattr(model, "classes_", ())).tolist())
     return Certificate(
-        (bound,), delta, candidates, m, errors / m, True, event, rule, classes, assumptions
+        bounds=(Bound("held-out data", value, model_delta, {"errors": n_errors, "m": m}),),
+        delta=delta,
+        n_candidates=n_candidates,
+        n_samples=m,
+        training_error=n_errors / m,
+        held_out=True,
+        event=event,
+        rule=rule,
+        classes=tuple(np.asarray(getattr(model, "classes_", ())).tolist()),
+        assumptions=(_IID_ASSUMPTION, usage),
     )
 
 
-def _require_certifiable(machine: Any) -> None:
+def _require_certifiable(svm: Any) -> None:
     advice = "Use held_out=True with data that the model never saw."
-    if not isinstance(machine, SVC | SVR):
+    if not isinstance(svm, SVC | SVR):
         raise ValueError(
-            f"Training data certify only kernelcore's SVC and SVR; got {type(machine).__name__}. "
+            f"Training data certify only kernelcore's SVC and SVR; got {type(svm).__name__}. "
             f"{advice}"
         )
-    check_is_fitted(machine)
-    require_pds(machine.kernel_)
-    if not hasattr(machine, "_fingerprint"):
+    check_is_fitted(svm)
+    require_pds(svm.kernel_)
+    if not hasattr(svm, "_fingerprint"):
         raise ValueError(f"The training data of a model from a LIBSVM file are not known. {advice}")
-    if machine.fit_status_ or machine.kkt_gap_ > _GREATEST_GAP:
+    if svm.fit_status_ or svm.kkt_gap_ > _MAX_KKT_GAP:
         raise ValueError(
-            f"The model has not converged (its KKT gap is {machine.kkt_gap_:.2g}), and the "
-            f"compression bound needs the optimum. Refit with tol <= {_GREATEST_GAP} and no "
+            f"The model has not converged (its KKT gap is {svm.kkt_gap_:.2g}), and the "
+            f"compression bound needs the optimum. Refit with tol <= {_MAX_KKT_GAP} and no "
             f"max_iter. {advice}"
         )
-    if machine._weighted or not np.all(getattr(machine, "class_weight_", 1)):
+    if svm._weighted or not np.all(getattr(svm, "class_weight_", 1)):
         raise ValueError(
             f"The theorems do not cover sample weights, nor a class weight of zero. {advice}"
         )
 
 
-def _rule(machine: Any) -> str:
-    if isinstance(machine, SVR):
-        return f"the tube of half width {machine._fitted_epsilon():g} around predict"
-    rule = (
-        "the sign of decision_function" if len(machine.classes_) == 2 else "the one-versus-one vote"
-    )
-    if machine._wants_probabilities() and len(machine.probA_):
+def _describe_rule(svm: Any) -> str:
+    """Describe the decision rule that the bound covers."""
+    functions = svm._decision_functions()
+    if isinstance(svm, SVR):
+        return f"the tube of half width {functions.epsilon:g} around predict"
+    rule = "the sign of decision_function" if len(svm.classes_) == 2 else "the one-versus-one vote"
+    if functions.predicts_by_probability:
         return f"{rule}; not predict, which follows predict_proba when probability=True"
     return f"{rule}, which predict follows"
 
 
-def _assumptions(machine: Any, candidates: int) -> tuple[str, ...]:
-    chosen = f"were chosen among {candidates} candidates that " * (candidates > 1)
-    lines = [
-        _INDEPENDENT,
+def _assumptions(svm: Any, n_candidates: int) -> tuple[str, ...]:
+    chosen = f"were chosen among {n_candidates} candidates that " * (n_candidates > 1)
+    assumptions = [
+        _IID_ASSUMPTION,
         f"C, the kernel and any scaling of the data {chosen}were fixed before the samples were "
         "seen.",
-        f"Compression: the fit (KKT gap {machine.kkt_gap_:.1g}) stands for the exact optimum; "
+        f"Compression: the fit (KKT gap {svm.kkt_gap_:.1g}) stands for the exact optimum; "
         "points within tol of the margin count.",
     ]
-    dependent = {
-        'gamma="scale"': machine._gamma_from_data,
-        'class_weight="balanced"': machine._balanced,
+    data_dependent = {
+        'gamma="scale"': svm._gamma_from_data,
+        'class_weight="balanced"': svm._balanced,
     }
-    lines += [
+    assumptions += [
         f"{name} depends on the samples, and is treated as if it were fixed."
-        for name, used in dependent.items()
+        for name, used in data_dependent.items()
         if used
     ]
     if any(
         callable(value) and not hasattr(value, "get_params")
-        for value in machine.kernel_.get_params().values()
+        for value in svm.kernel_.get_params().values()
     ):
-        lines.append("The functions inside the kernel were not fitted to these samples.")
-    return tuple(lines)
+        assumptions.append("The functions inside the kernel were not fitted to these samples.")
+    return tuple(assumptions)

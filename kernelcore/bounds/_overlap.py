@@ -17,7 +17,7 @@ from sklearn.utils import check_array
 
 from kernelcore._base.learner import KernelLearner
 from kernelcore._validation.types import Array, Samples
-from kernelcore.bounds._evidence import is_training_data
+from kernelcore.bounds._compression_set import is_training_data
 from kernelcore.neighbors import KernelNeighborsClassifier
 from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._signatures import random_subset, signatures

@@ -62,24 +62,27 @@ def pac_bayes_bound(margins: ArrayLike, delta: float = 0.05) -> float:
     values = as_margins(margins)
     if np.abs(values).max() > 1 + 1e-9:
         raise ValueError("margins must be normalised by |w| and |phi(x)|, and so lie in [-1, 1].")
-    mus = scales_for(len(values), steps=64)
+    mus = mu_grid(len(values), size=64)
     risks = np.array([ndtr(-mu * values).mean() for mu in mus])
     return 2 * float(gibbs_bounds(risks, mus, len(values), as_delta(delta)).min())
 
 
-def scales_for(m: int, steps: int) -> Array:
-    """Beyond 2 sqrt(m), the divergence alone makes the bound vacuous."""
-    return 2 * math.sqrt(m) * np.geomspace(1 / 256, 1, steps)
+def mu_grid(m: int, size: int) -> Array:
+    """Return the candidates for mu. Above 2 sqrt(m), the KL term alone makes the bound vacuous."""
+    return 2 * math.sqrt(m) * np.geomspace(1 / 256, 1, size)
 
 
 def gibbs_bounds(risks: Array, mus: Array, m: int, delta: float) -> Array:
-    """The greatest q with kl(risk || q) <= (mu^2 / 2 + log((m + 1) / delta)) / m, rounded up."""
-    budget = (mus**2 / 2 + math.log(m + 1) - math.log(delta)) / m
+    """Find the largest q with kl(risk || q) <= (mu^2 / 2 + log((m + 1) / delta)) / m.
+
+    It returns the upper end of the last interval of a bisection, so the result is still a bound.
+    """
+    max_divergence = (mus**2 / 2 + math.log(m + 1) - math.log(delta)) / m
     low, width = risks, 1 - risks
     for _ in range(24):
         width = width / 2
         middle = low + width
         low = np.where(
-            rel_entr(risks, middle) + rel_entr(1 - risks, 1 - middle) <= budget, middle, low
+            rel_entr(risks, middle) + rel_entr(1 - risks, 1 - middle) <= max_divergence, middle, low
         )
     return low + width

@@ -18,6 +18,7 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
 from kernelcore.linalg._stored import can_store, stored
+from kernelcore.svm._decision_functions import DecisionFunctions
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._expansion import KernelExpansion
 from kernelcore.svm._fingerprint import fingerprint
@@ -290,6 +291,11 @@ class BaseSVM(KernelExpansion, ABC):
             ConvergenceWarning,
             stacklevel=stacklevel,
         )
+
+    # What the package `bounds` uses
+
+    def _decision_functions(self) -> DecisionFunctions:
+        return DecisionFunctions(self)
 
     def _record_training(self, data: TrainingData, kernel: Kernel, n_support: int = 0) -> None:
         """Record what `bounds.certify` needs to know about this fit.

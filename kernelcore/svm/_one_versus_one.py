@@ -23,6 +23,7 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs, _platt
 from kernelcore.svm._base import BaseSVM, TrainingData
+from kernelcore.svm._decision_functions import PairwiseFunctions
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
 
@@ -334,3 +335,6 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     def _weights_in_input_space(self) -> Any:
         return _pairs.by_pair(self._lines(), self.n_support_) @ self.support_vectors_
+
+    def _decision_functions(self) -> PairwiseFunctions:
+        return PairwiseFunctions(self)

@@ -1,4 +1,4 @@
-"""The margins and the norm of a fitted machine."""
+"""The margins and the weight norm of a fitted SVM."""
 
 from typing import Any
 
@@ -6,17 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._native import core
-from kernelcore._validation.samples import count_of, take
+from kernelcore._validation.samples import count_of
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._arguments import require_pds
-from kernelcore.svm import OneClassSVM, _pairs
+from kernelcore.svm import OneClassSVM
 from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._one_versus_one import BaseSVC
-
-# Decision values held at a time, whatever the number of class pairs.
-_BATCH_ENTRIES = 2**22
 
 
 def margins(model: Any, X: Samples, y: ArrayLike | None = None) -> Array:
@@ -69,16 +65,15 @@ def margins(model: Any, X: Samples, y: ArrayLike | None = None) -> Array:
     >>> margins(model, [[-1], [3], [0.5]], ["no", "yes", "no"]).round(2).tolist()
     [1.0, 3.0, -0.5]
     """
-    model = machine_of(model)
-    if isinstance(model, OneClassSVM):
-        return model.decision_function(X)
-    X = model._queries(X)
-    if not isinstance(model, BaseSVC):
-        predicted = model._decision_values(X, checked=True)[:, 0]
-        return model._fitted_epsilon() - np.abs(
-            as_targets(y, count_of(X), numeric=True) - predicted
-        )
-    return pair_margins(model, X, class_positions(model, y, count_of(X))).min(axis=1)
+    svm = _svm_of(model)
+    if isinstance(svm, OneClassSVM):
+        return svm.decision_function(X)
+    functions = svm._decision_functions()
+    X = functions.validate(X)
+    if isinstance(svm, BaseSVC):
+        return functions.margins(X, functions.class_indices(y, count_of(X))).min(axis=1)
+    predicted = functions.values(X)[:, 0]
+    return functions.epsilon - np.abs(as_targets(y, count_of(X), numeric=True) - predicted)
 
 
 def weight_norm(model: Any) -> Any:
@@ -123,69 +118,20 @@ def weight_norm(model: Any) -> Any:
     >>> round(weight_norm(SVC(kernel="linear").fit([[-2], [2]], [0, 1])), 2)
     0.5
     """
-    model = machine_of(model)
-    require_pds(model.kernel_)
-    lines, squares = model._lines(), np.zeros(len(model.intercept_))
-    if len(model.support_) and isinstance(model, BaseSVC):
-        labels = np.repeat(np.arange(len(model.classes_)), model.n_support_)
-        squares = squared_norms(model, pair_margins(model, model.support_vectors_, labels))
-    elif len(model.support_):
-        squares = (
-            lines
-            @ model.kernel_._bind(model.support_vectors_, None).apply_symmetric(
-                core.Coefficients(lines)
-            )[:, 0]
-        )
-    norms = np.sqrt(squares.clip(min=0))
+    svm = _svm_of(model)
+    require_pds(svm.kernel_)
+    norms = np.sqrt(svm._decision_functions().squared_norms().clip(min=0))
     return float(norms[0]) if len(norms) == 1 else norms
 
 
-def machine_of(model: Any) -> Any:
-    machine = getattr(model, "best_estimator_", model)
-    check_is_fitted(machine)
-    if hasattr(machine, "cv_results_") and not getattr(machine, "refit", True):
+def _svm_of(model: Any) -> Any:
+    """Return the model itself or, for a search, its best estimator. It must be a fitted SVM."""
+    svm = getattr(model, "best_estimator_", model)
+    check_is_fitted(svm)
+    if hasattr(svm, "cv_results_") and not getattr(svm, "refit", True):
         raise ValueError("This search holds no fitted SVM, since it was run with refit=False.")
-    if not isinstance(machine, BaseSVM):
+    if not isinstance(svm, BaseSVM):
         raise ValueError(
             f"Expected one of kernelcore's support vector machines; got {type(model).__name__}."
         )
-    return machine
-
-
-def class_positions(model: BaseSVC, y: ArrayLike | None, count: int) -> Array:
-    y = as_targets(y, count, numeric=False)
-    if not np.isin(y, model.classes_).all():
-        raise ValueError(
-            f"y has labels that are not among the training data's, {model.classes_.tolist()[:10]}."
-        )
-    return np.searchsorted(model.classes_, y)
-
-
-def pair_margins(model: BaseSVC, X: Samples, labels: Array, *, rough: bool = False) -> Array:
-    """[sample, line]: y f(x) in the sample's pair of that line. If `rough`, a quick lower bound."""
-    classes = len(model.classes_)
-    values, pairs = np.empty((len(labels), classes - 1)), _pairs.pair_index_table(classes)
-    coefficients = model._functions().coefficients
-    step = max(1, _BATCH_ENTRIES // len(model.intercept_))
-    for first in range(0, len(labels), step):
-        own = labels[first : first + step]
-        batch = X if len(own) == len(labels) else take(X, first + np.arange(len(own)))
-        errors: Any = 0
-        if rough:
-            operator = model._operator(batch)
-            sums = operator.apply(coefficients, float32=True) + model.intercept_
-            bounds, sizes = core.float32_errors(operator, coefficients)
-            errors = bounds[pairs[own]] * sizes[:, None]
-        else:
-            sums = model._decision_values(batch, checked=True)
-        signs = model._sign() * np.where(np.arange(classes - 1) >= own[:, None], 1, -1)
-        values[first : first + step] = signs * np.take_along_axis(sums, pairs[own], axis=1) - errors
-    return values
-
-
-def squared_norms(model: BaseSVC, support_margins: Array) -> Array:
-    """sum |a_i| y_i f(x_i) = a'Ka + b sum(a), and the last sum is zero."""
-    pairs = _pairs.by_coefficient(np.arange(len(model.intercept_)), model.n_support_)
-    return np.bincount(
-        pairs.ravel(), (np.abs(model._lines()) * support_margins.T).ravel(), len(model.intercept_)
-    )
+    return svm

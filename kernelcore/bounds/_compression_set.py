@@ -1,0 +1,137 @@
+"""The size of an SVM's compression set, and the check that it was given its training data.
+
+The compression set holds the training samples that determine the solution: those on or inside the
+margin, or on or outside the tube. Throughout, a sample's `violation` is 1 - y f(x) for a classifier
+and |y - f(x)| - epsilon for a regressor. Its positive part is the slack variable of the primal.
+"""
+
+import contextlib
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kernelcore._validation.samples import count_of, take
+from kernelcore._validation.targets import as_targets
+from kernelcore._validation.types import Array, Samples
+from kernelcore.exceptions import KernelOverflowError
+from kernelcore.svm import SVC, SVR
+from kernelcore.svm._fingerprint import fingerprint
+
+
+@dataclass(frozen=True)
+class TrainingSummary:
+    """How a model does on its training data.
+
+    Attributes:
+        margins: For a classifier, y f(x) for each sample in each of its pairs of classes. A value
+            is exact wherever it matters to the compression set, and a lower bound elsewhere.
+        compression_size: The k of the compression bound.
+        n_errors: The number of samples that are misclassified, or outside the tube.
+    """
+
+    margins: Array
+    compression_size: int
+    n_errors: int
+
+
+def is_training_data(model: Any, X: Samples) -> bool:
+    return count_of(X) == model.shape_fit_[0] and math.isclose(
+        fingerprint(X), model._fingerprint, rel_tol=1e-12
+    )
+
+
+def summarize_classifier(model: SVC, X: Samples, y: ArrayLike) -> TrainingSummary:
+    _require_training_data(is_training_data(model, X))
+    functions, tol = model._decision_functions(), _margin_tolerance(model)
+    labels, n_classes = functions.class_indices(y, count_of(X)), len(model.classes_)
+    support, support_alphas = model.support_, np.abs(functions.dual_coef()).T
+    _require_training_data(np.array_equal(labels[support], functions.support_labels()))
+
+    # These arrays have a row for each sample, and a column for each of its pairs of classes.
+    alphas = np.zeros((len(labels), n_classes - 1))
+    alphas[support] = support_alphas
+    upper_bounds = (model._last_C * model.class_weight_[labels])[:, None]
+    pairs = functions.pair_indices(labels)
+    # A free support vector determines its pair's intercept.
+    is_free = _is_free(support_alphas, upper_bounds[support])
+    has_free = np.bincount(pairs[support][is_free], minlength=len(model.intercept_)) > 0
+
+    # Most samples are far from every margin, which a lower bound from float32 is enough to show.
+    margins, others = np.zeros(alphas.shape), np.flatnonzero(~alphas.any(axis=1))
+    if has_free.all() and len(others) and functions.float32_is_faster(take(X, others[:1])):
+        with contextlib.suppress(KernelOverflowError):
+            margins[others] = functions.margins(take(X, others), labels[others], float32=True)
+    near = np.flatnonzero(~(margins > 1 + tol).all(axis=1))
+    margins[near] = functions.margins(take(X, near), labels[near])
+    _require_kkt_conditions(model, 1 - margins, alphas, upper_bounds)
+
+    in_compression_set = margins <= 1 + tol
+    for pair in np.flatnonzero(~has_free):
+        for label in np.unique(labels[(pairs == pair).any(axis=1)]):
+            candidates = (pairs == pair) & (labels == label)[:, None] & (alphas == 0)
+            in_compression_set |= _limits_intercept(1 - margins, candidates, tol)
+
+    # A sample that wins all of its own pairs wins the vote, so only the others need a vote.
+    losers = np.flatnonzero((margins <= 0).any(axis=1))
+    n_errors = len(losers)
+    if n_classes > 2 and n_errors:
+        n_errors = int((functions.vote(take(X, losers)) != labels[losers]).sum())
+    return TrainingSummary(margins, int(in_compression_set.any(axis=1).sum()), n_errors)
+
+
+def summarize_regressor(model: SVR, X: Samples, y: ArrayLike) -> TrainingSummary:
+    _require_training_data(is_training_data(model, X))
+    function, tol = model._decision_functions(), _margin_tolerance(model)
+    residuals = as_targets(y, count_of(X), numeric=True) - function.values(X)[:, 0]
+    a = np.zeros(len(residuals))
+    a[model.support_] = function.dual_coef()[0]
+    # A support vector must be on the side of the tube that the sign of its coefficient says.
+    violations = np.where(a == 0, np.abs(residuals), np.sign(a) * residuals) - function.epsilon
+    _require_kkt_conditions(model, violations, np.abs(a), model._last_C)
+
+    in_compression_set = violations >= -tol
+    if not _is_free(np.abs(a), model._last_C).any():
+        in_compression_set |= _limits_intercept(residuals, a == 0, tol)
+        in_compression_set |= _limits_intercept(-residuals, a == 0, tol)
+    n_errors = int((violations > 0).sum())
+    return TrainingSummary(-violations[:, None], int(in_compression_set.sum()), n_errors)
+
+
+def _margin_tolerance(model: Any) -> float:
+    """Return the distance from the margin within which a sample counts as being on it."""
+    return float(model._last_tol) + 1e-9
+
+
+def _is_free(alphas: Array, upper_bounds: Any) -> Array:
+    rounding = 1e-9 * alphas.max(initial=0)
+    return (alphas > rounding) & (alphas < upper_bounds - rounding)
+
+
+def _limits_intercept(violations: Array, candidates: Array, tol: float) -> Array:
+    """Flag the candidate with the largest violation, and those that tie with it within tol.
+
+    Without a free support vector, the KKT conditions confine the intercept only to an interval.
+    These samples can determine one end of it, so they belong to the compression set.
+    """
+    return candidates & (violations >= violations.max(initial=-np.inf, where=candidates) - tol)
+
+
+def _require_kkt_conditions(
+    model: Any, violations: Array, alphas: Array, upper_bounds: Any
+) -> None:
+    """Check complementary slackness, which fails for other labels or another order of samples."""
+    tol, rounding = 2 * max(_margin_tolerance(model), model.kkt_gap_), 1e-9 * alphas.max(initial=0)
+    should_be_at_bound = (violations > tol) & (alphas < upper_bounds - rounding)
+    should_be_zero = (violations < -tol) & (alphas > rounding)
+    _require_training_data(not (should_be_at_bound | should_be_zero).any())
+
+
+def _require_training_data(condition: bool) -> None:
+    if not condition:
+        raise ValueError(
+            "X and y are not the training data of this model, in their order. For data "
+            "that it never saw, pass held_out=True."
+        )
