@@ -1,4 +1,5 @@
-// A = U'U for a working set's free variables, as each target exports it.
+// The Cholesky factorisation A = U'U and the triangular solves that Newton's method (newton.hpp)
+// needs. They are compiled once for each instruction set.
 #pragma once
 
 #include "runtime/index.hpp"
@@ -6,8 +7,8 @@
 
 namespace kc {
 
-// The upper triangle in panels of `width` columns. A panel's rows follow each other, from row 0 to
-// that of its last column, so panel p begins at width^2 p (p + 1) / 2.
+// An upper triangular matrix, stored in panels of `width` columns. A panel is row-major and holds
+// the rows from 0 to the index of its last column, so panel p begins at width^2 p (p + 1) / 2.
 struct PackedTriangle {
   double* values;
   Index panels;
@@ -15,13 +16,14 @@ struct PackedTriangle {
 
 struct CholeskyRoutines {
   Index width;
-  // Replaces A by U, with the inverses on its diagonal. False if A is not positive definite.
+  // Overwrites A with U, storing the reciprocals of U's diagonal. Returns false if A is not
+  // positive definite.
   bool (*factor)(PackedTriangle matrix);
-  // x = U'^-1 x, where x is zero before position `first`.
+  // Computes x = U'^-1 x. The entries of x before position `first` must be zero.
   void (*solve_forward)(PackedTriangle factor, double* x, Index first);
-  // x = U^-1 x
+  // Computes x = U^-1 x.
   void (*solve_backward)(PackedTriangle factor, double* x);
-  // x -= (x.unit) unit, for a length that is a multiple of `width`.
+  // Computes x -= (x'unit) unit. `length` must be a multiple of `width`.
   void (*project_out)(const double* unit, Index length, double* x);
 };
 

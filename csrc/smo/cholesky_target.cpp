@@ -12,8 +12,8 @@ double* panel_of(PackedTriangle matrix, Index p) {
   return matrix.values + kWidth * kWidth * p * (p + 1) / 2;
 }
 
-// Takes U[:first, first + i]' U[:first, panel] from row first + i of the panel, for i < kRows.
-// `above` is row 0 of those first columns.
+// Subtracts U[:first, first + i]' U[:first, panel] from row first + i of the panel, for each i <
+// kRows. `above` points to U[0, first].
 KC_INLINE void eliminate(const double* above, double* panel, Index first) {
   V sums[kRows][kVectors] = {};
   for (Index at = 0; at < first * kWidth; at += kWidth) {
@@ -33,7 +33,8 @@ KC_INLINE void eliminate(const double* above, double* panel, Index first) {
   }
 }
 
-// What lies below the diagonal in a panel's last square is never read as part of U.
+// The factorisation goes panel by panel, from left to right. The entries below the diagonal of a
+// panel's diagonal block are overwritten, but never read as part of U.
 bool factor(PackedTriangle matrix) {
   [[maybe_unused]] const FlushToZero flush;
   for (Index p = 0; p < matrix.panels; ++p) {
@@ -84,7 +85,8 @@ void solve_forward(PackedTriangle factor, double* x, Index first) {
   }
 }
 
-// A few rows at a time, so that each has one sum across all later panels.
+// This handles kRows rows at a time, so that each row keeps one accumulator across all later
+// panels.
 void solve_backward(PackedTriangle factor, double* x) {
   [[maybe_unused]] const FlushToZero flush;
   for (Index p = factor.panels; p-- > 0;) {

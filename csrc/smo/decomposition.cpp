@@ -13,36 +13,42 @@ namespace {
 // These constants were chosen by counting the cycles of twelve real problems. The optimum is flat:
 // halving or doubling any one of them changed the total by less than a tenth.
 //
-// A working set is solved until its gap is this share of the whole problem's. A set that is a small
-// part of the problem stops sooner, since the next ones will undo its finer work.
+// A subproblem is solved until its KKT gap is this fraction of the whole problem's. If the problem
+// is more than kSmallSetRatio times the size of the working set, the subproblem stops sooner, since
+// later iterations would undo a more accurate solution.
 constexpr double kInnerGapFraction = 0.15, kSmallSetInnerGapFraction = 0.3;
 constexpr Index kSmallSetRatio = 8;
-// A small problem starts with rounds of this many steps for each variable in all, which go as deep
-// as the digits of SMO's scores allow.
+// A problem that fits in one working set starts with up to this many steps per variable in total.
+// In that phase, one outer iteration reduces the gap by as much as the precision of SMO's scores
+// allows (kMinInnerGapFraction), or to just below the final target (kInitialTargetFraction).
 constexpr Index kInitialStepsPerVariable = 2;
 template <class T>
 constexpr double kMinInnerGapFraction = sizeof(T) == 4 ? 4e-3 : 1e-6;
 constexpr double kInitialTargetFraction = 0.9;
-// A round ends after this many steps, so that shrinking gets its turn.
+// An outer iteration ends after this many SMO steps, so that shrinking is tried regularly.
 constexpr Index kMaxInnerSteps = 200'000;
-// Shrinking starts when fewer than this share of the variables are live.
-// A small problem that drags on shrinks sooner, since each of its many steps scans it all.
+// The problem is shrunk when the active set has less than this fraction of its variables. A small
+// problem that converges slowly or has reached iteration kLateIteration is shrunk sooner, since
+// each of its many SMO steps scans all of its variables.
 constexpr double kShrinkFraction = 0.5, kLateShrinkFraction = 0.85;
 constexpr Index kMinVariablesToShrink = 128, kLateIteration = 8;
 
-// Cycles of a round for each variable, and of its steps for each entry of its set's block.
+// The cycles that an outer iteration spends per variable, and that its SMO steps spend per entry of
+// the working set's block.
 constexpr double kGradientScanCycles = 30, kSmoCyclesPerBlockEntry = 0.8;
 
-// A step costs in proportion to the set, and a round to the problem: the square root balances them.
-// A dear kernel gets small sets, which touch fewer rows. A small problem is one set, and keeps its
-// rows.
+// The cost of an SMO step is proportional to the size of the working set, and that of an outer
+// iteration to the number of variables n. A size proportional to sqrt(n) balances the two. When
+// kernel entries are expensive, and therefore cached, a smaller working set is used, which touches
+// fewer rows. A small problem is a single working set, so its rows are computed only once.
 template <class T>
 Index working_set_size(Index variables, const KernelColumns<T>& columns) {
   if (columns.source().is_stored || variables <= (columns.is_cached() ? 300 : 600))
     return variables;
   const double sqrt_n = std::sqrt(variables);
   if (const Factor* factor = columns.source().factor) {
-    // The set's block and steps then cost as much as the round's pass over all variables.
+    // With a linear kernel, choose the size at which the working set's block and SMO steps cost as
+    // much as the pass over all variables.
     const double size =
         sqrt_n * std::sqrt((factor->cost() + kGradientScanCycles) /
                            (columns.gram().traits().cost + kSmoCyclesPerBlockEntry));
@@ -55,26 +61,30 @@ Index working_set_size(Index variables, const KernelColumns<T>& columns) {
   return round_up(static_cast<Index>(size), kPanelColumns);
 }
 
-// A problem drags, as with a large C, once one round or all of them take this many steps for each
-// variable. (Sets smaller than the kernel's rank are quick, and get nowhere.) It then needs all its
-// free variables in one set, if they fit, where Newton's method can end it.
+// SMO converges slowly when C is large. We detect that when one subproblem takes kSlowInnerSteps
+// steps per variable of its working set, or all of them together take kSlowTotalSteps per variable
+// of the problem. The second test is needed because working sets smaller than the kernel's rank are
+// solved quickly but make little progress. From then on the working set holds all free variables,
+// if there are at most kMaxFreeInWorkingSet, so that Newton's method can finish the problem.
 constexpr Index kSlowInnerSteps = 4, kSlowTotalSteps = 16, kMaxFreeInWorkingSet = 1500;
-// Newton's method gains many digits at once, so single precision hands a dragging problem over at
-// this many times its noise, if it could not finish anyway.
+// Newton's method gains many digits at once. So if convergence is slow and float32 could not reach
+// the tolerance anyway, we switch to float64 at a gap of this many times the expected gradient
+// error.
 constexpr double kSwitchToF64ErrorRatio = 10;
-// Rounding makes a singular matrix indefinite, and SMO then wanders at a gap of up to this many
-// times the noise. There a round in single precision is kept short, and if the gap has grown by its
-// end, double precision takes over.
+// Rounding makes a singular matrix indefinite, and SMO can then stagnate at a gap of up to this
+// many times the expected gradient error. Below that gap, float32 subproblems get a short step
+// limit. If one reaches the limit and the gap has grown, float64 takes over.
 constexpr double kStagnationErrorRatio = 200;
-// The typical size of a sample is the mean, up to this many times the median.
+// The typical norm of a sample is the mean of the norms, capped at this multiple of their median.
 constexpr double kMaxMeanToMedianNorm = 100;
 
-// Steps enough to show that a problem drags, and to pay for a turn of Newton's method.
+// Returns enough steps to detect slow convergence and to pay for one run of Newton's method.
 Index short_inner_step_limit(Index set_size) {
   return kSlowInnerSteps * set_size + set_size * set_size / 64;
 }
 
-// Zero if they do not fit.
+// Returns a working set size that holds all free variables and some violators, or zero if there are
+// too many free variables.
 Index working_set_size_for_free(const Variables& variables, Indices active_set) {
   const Index n_free = std::count_if(active_set.begin(), active_set.end(),
                                      [&](Index i) { return variables.is_free(i); });
@@ -91,7 +101,8 @@ DecompositionSolver<T>::DecompositionSolver(const KernelData<T>& kernel_data, So
                                             const SparseCoefficients& initial_support)
     : kernel_data_(kernel_data), state_(state), subproblem_(kernel_data.diagonal.data()) {
   const auto& norms = kernel_data.factors.norms;
-  // A mean would follow one far outlier, and end the descent while the others can still gain.
+  // An uncapped mean would be dominated by one distant outlier. The error estimate would then stop
+  // the solver while the other variables could still improve.
   std::vector<double> problem_norms = gather(norms, variables.samples);
   const auto median = problem_norms.begin() + problem_norms.size() / 2;
   std::nth_element(problem_norms.begin(), median, problem_norms.end());
@@ -111,13 +122,16 @@ void DecompositionSolver<T>::run(Variables& variables, const KernelColumns<T>& c
   iterate(variables, columns);
 }
 
-// The error to expect in a gradient: that of its terms, adding up as a random walk.
+// Estimates the rounding error of a gradient entry. Its term a_j K_ij has an error of about machine
+// epsilon times |a_j| norms[i] norms[j], and these errors add up like a random walk. This estimate
+// only steers the solver; gradient_error.hpp has the worst-case bound.
 template <class T>
 double DecompositionSolver<T>::expected_gradient_error(double weighted_sq_norm) const {
   return std::numeric_limits<T>::epsilon() * typical_norm_ *
          std::sqrt(std::max(weighted_sq_norm, 0.0));
 }
 
+// Returns the KKT gap at which to stop. It is never below what rounding lets the solver resolve.
 template <class T>
 double DecompositionSolver<T>::target_gap(const GroupThresholds& thresholds) const {
   const double error = expected_gradient_error(weighted_sq_norm_);
@@ -143,7 +157,7 @@ void DecompositionSolver<T>::iterate(Variables& variables, const KernelColumns<T
     report_error(gap);
     const bool shrink_early = (state_.slow_convergence || iteration >= kLateIteration) &&
                               variables.size() <= kMaxWorkingSetSize;
-    // Most small problems end within a few steps for each variable, in one or two rounds.
+    // Most small problems converge within a few steps per variable, in one or two iterations.
     const Index initial_steps =
         variables.size() <= size
             ? kInitialStepsPerVariable * state_.n_variables - state_.steps_taken
@@ -186,7 +200,8 @@ void DecompositionSolver<T>::iterate(Variables& variables, const KernelColumns<T
   }
 }
 
-// Returns false if there is no progress left to make in this precision.
+// Solves the subproblem, applies its solution and updates the gradient. Returns false if no more
+// progress is possible in this precision.
 template <class T>
 bool DecompositionSolver<T>::optimise_working_set(Variables& variables,
                                                   const GroupThresholds& thresholds,
@@ -199,7 +214,7 @@ bool DecompositionSolver<T>::optimise_working_set(Variables& variables,
     weighted_sq_norm +=
         std::pow(result.a[k] * norm, 2) - std::pow(variables.a[working_set[k]] * norm, 2);
   }
-  // Single precision must not wander off to where its error exceeds the gap that it is closing.
+  // In float32, reject a solution so large that its gradient error would exceed the current gap.
   if (sizeof(T) == 4 && !(expected_gradient_error(weighted_sq_norm) < thresholds.gap()))
     return false;
   weighted_sq_norm_ = weighted_sq_norm;
@@ -217,6 +232,8 @@ bool DecompositionSolver<T>::optimise_working_set(Variables& variables,
   return !changes.samples.empty() && is_finite(update);
 }
 
+// Solves the problem on the active set alone, and then brings the gradients of the inactive
+// variables up to date. The last step is LIBSVM's gradient reconstruction.
 template <class T>
 void DecompositionSolver<T>::solve_shrunk(Variables& variables, const KernelColumns<T>& columns,
                                           Indices active_set) {

@@ -1,8 +1,16 @@
-// Rounds of working sets, with shrinking, in one precision.
+// The outer loop of the solver: a decomposition method with shrinking, in one precision.
 //
-// A round picks a working set, runs SMO on it, and updates every gradient for the coefficients that
-// changed. When most variables are stuck at a bound, the live ones are compacted and solved as a
-// problem of their own; then the stuck ones are updated once, and checked again.
+// LIBSVM's working set has two variables. Here it has hundreds, so that the gradient update is a
+// matrix product. One outer iteration does the following:
+//
+//   1. It stops if the KKT gap is small enough.
+//   2. It selects a working set (selection.hpp).
+//   3. It solves the subproblem on that set approximately (subproblem.hpp).
+//   4. It updates the whole gradient: g += K(all, changed) (a_new - a_old).
+//
+// When most variables are at a bound and violate nothing, the active set is copied out and solved
+// recursively as a smaller problem. The gradients of the inactive variables are then updated in one
+// product, and the KKT condition is checked again on all variables.
 #pragma once
 
 #include "smo/gradient_error.hpp"
@@ -10,33 +18,37 @@
 
 namespace kc {
 
-// What all problems of a fit need to know of a Gram in one precision, by sample.
+// The per-sample data of a Gram matrix in one precision. All problems of a fit share it.
 template <class T>
 struct KernelData {
   std::vector<T> diagonal;
   ErrorFactors factors;
 };
 
+// The options and counters of one problem, which carry over from float32 to float64.
 struct SolverState {
-  Index n_variables, step_limit;  // of the whole problem
+  Index n_variables, step_limit;  // of the whole problem, before any shrinking
   bool shrinking, needs_f64_outcome;
   Index steps_taken = 0;
-  bool slow_convergence = false;  // SMO has proved slow on this problem
+  bool slow_convergence = false;  // set once SMO has proved slow on this problem
   bool is_out_of_steps() const { return steps_taken >= step_limit; }
 };
 
 template <class T>
 class DecompositionSolver {
  public:
-  // `start` is the support of the whole problem, of which `variables` may be a part.
+  // `initial_support` holds the non-zero coefficients of the whole problem, of which `variables`
+  // may be a subset.
   DecompositionSolver(const KernelData<T>& kernel_data, SolverState& state,
                       const Variables& variables, const SparseCoefficients& initial_support);
 
-  // Lowers the gap to `tol`, if the budget and T's rounding allow it. Single precision stops short
-  // of `tol` by its expected error. An overflow ends it, and shows in the gradient.
+  // Reduces the KKT gap to `tol`, as far as the step limit and the rounding of T allow. In float32
+  // the target is tightened by the expected gradient error. An overflow ends the run and leaves a
+  // gradient that is not finite.
   void run(Variables& variables, const KernelColumns<T>& columns, double tol);
 
-  // The weight of all changes so far, by the factors for updates, which bounds their drift.
+  // The sum of |change in a_i| update_error[i] over all updates so far. It bounds the rounding
+  // error that the updates have accumulated in the gradient (gradient_error.hpp).
   double total_update_l1() const { return total_update_l1_; }
 
  private:
@@ -52,7 +64,7 @@ class DecompositionSolver {
   SolverState& state_;
   Subproblem<T> subproblem_;
   double tol_ = 0, typical_norm_ = 0;
-  double weighted_sq_norm_ = 0;  // sum (a size)^2
+  double weighted_sq_norm_ = 0;  // the sum of (a_i norms[i])^2
   double total_update_l1_ = 0;
   bool stalled_ = false;
 };

@@ -9,8 +9,9 @@ namespace kc {
 ErrorFactors f32_error_factors(const EntryBounds& bounds, bool same_bits) {
   auto norms = factors_of(bounds, [](EntryBound bound) { return std::sqrt(bound.magnitude); });
   if (!same_bits) {
-    // An expression may add up its terms one by one, or whole entries, which round differently. So
-    // may the linear kernel's factor.
+    // A kernel expression may be summed term by term or entry by entry, and the two round
+    // differently. So may a product through the linear kernel's factor. The errors of the entries
+    // then do not cancel, and are charged to every update.
     return {std::move(norms), std::vector<double>(bounds.size()), factors_of(bounds, sum_factor)};
   }
   return {std::move(norms), factors_of(bounds, entry_factor), factors_of(bounds, addition_factor)};

@@ -1,10 +1,15 @@
-// How wrong a gradient can be that was kept up to date by adding products with changes.
+// Bounds the rounding error of a gradient that is maintained incrementally, by g += K (change in
+// a).
 //
-// Where an entry has the same bits however it is computed, the errors of the entries cancel as a
-// coefficient goes up and down again, and only those of the additions drift. So the gradient of
-// sample i is wrong by at most
+// There are two sources of error: the kernel entries, and the additions. If an entry has the same
+// bits every time it is computed, its error cancels when a coefficient goes up and comes down
+// again, so it depends only on the current a. The errors of the additions accumulate over all
+// updates. The error of g_i is therefore at most
 //
-//     entries[i] weight_of(the support, entries) + updates[i] weight_of(all changes, updates).
+//     entry_error[i]  sum_j |a_j| entry_error[j]
+//   + update_error[i] sum over all updates, and over j, of |change in a_j| update_error[j].
+//
+// The solver calls the last sum total_update_l1.
 #pragma once
 
 #include "gram/gram.hpp"
@@ -12,21 +17,21 @@
 
 namespace kc {
 
-// Each has a number for each sample.
+// The factors of the bound above. Each vector is indexed by sample.
 struct ErrorFactors {
-  std::vector<double> norms;  // entry (i, j) is at most about sizes[i] sizes[j]
+  std::vector<double> norms;  // |K_ij| is at most about norms[i] norms[j]
   std::vector<double> entry_error, update_error;
 };
 
-// In single precision they are worst-case bounds. `same_bits` says that every product is a sum of
-// the same entries.
+// The factors for float32, which give a worst-case bound. `same_bits` says that every product with
+// K sums the same rounded entries, so that their errors cancel as described above.
 ErrorFactors f32_error_factors(const EntryBounds& bounds, bool same_bits);
-// Double precision is the reference, so its entries have no error. Its drift is an estimate, which
-// tells when to compute the gradients afresh.
+// The factors for float64. That is the reference precision, so its entries count as exact. The
+// error of its updates is an estimate, which tells the solver when to recompute the gradient.
 ErrorFactors f64_error_factors(std::span<const double> diagonal);
 
-// The sum over the changes of the amount's size times the sample's factor. In single precision an
-// amount counts for at least what its underflow could cost.
+// Returns sum_j |changes_j| factors[j]. For float32, each magnitude is increased by enough to cover
+// a possible underflow.
 template <class T>
 double weighted_l1_norm(const SparseCoefficients& changes, const std::vector<double>& factors);
 

@@ -13,13 +13,13 @@
 namespace kc {
 namespace {
 
-// Strictly between two ends: the bounds, or zero.
+// Zero counts as a bound here, because epsilon |a| has a kink there.
 template <class T>
 bool is_free_in_working_set(const WorkingSetProblem<T>& problem, Index i) {
   return problem.a[i] != 0 && problem.a[i] != problem.low[i] && problem.a[i] != problem.high[i];
 }
 
-// These costs need only be right to a factor of two.
+// These two cost models need to be right only to a factor of two.
 template <class T>
 Index cycles_to_smo_steps(const WorkingSetProblem<T>& problem, double cycles) {
   return 1 + static_cast<Index>(cycles / (200 + 0.25 * problem.count * sizeof(T)));
@@ -27,8 +27,15 @@ Index cycles_to_smo_steps(const WorkingSetProblem<T>& problem, double cycles) {
 
 double cholesky_cycles(double size) { return size * size * (size / 36 + 2); }
 
-// With K + ridge = U'U on the free variables, the problem in y = U (move) is to come nearest to a
-// point. Each group's sum, and each variable that gets fixed, takes one direction away from y.
+// Let F be the free variables, s their slopes, and K_FF + ridge = U'U. The Newton step d solves
+//
+//     minimise d' U'U d / 2 + s'd   subject to c'd = 0 for each constraint c.
+//
+// The constraints are that each group keeps its sum, and that each variable which has reached a
+// bound stays there. In the coordinates y = U d, the objective is |y + U'^-1 s|^2 / 2 plus a
+// constant. So y is -U'^-1 s, projected onto the subspace orthogonal to all the normals U'^-1 c.
+// Fixing one more variable adds one normal, which takes a triangular solve and a Gram-Schmidt step
+// but no new factorisation.
 template <class T>
 class ActiveSetNewton {
  public:
@@ -77,7 +84,9 @@ class ActiveSetNewton {
     return {{{0, second_group_start_}, {second_group_start_, size()}}};
   }
 
-  // The ridge outweighs the rows' rounding, so a singular matrix gives long moves along its valley.
+  // Factorises K_FF + ridge, padded with the identity to whole panels. The ridge exceeds the
+  // rounding error of the kernel rows, so that a singular matrix can be factorised and gives long
+  // steps along its null space.
   bool factor() {
     const double ridge =
         4 * std::numeric_limits<T>::epsilon() * (sizeof(T) == 4 ? std::sqrt(size()) : size() + 100);
@@ -100,7 +109,8 @@ class ActiveSetNewton {
     return cholesky_.factor(triangle());
   }
 
-  // From now on, the moves of these members add up to zero.
+  // Adds the constraint that the steps of the free variables in `part` sum to zero. A range of one
+  // variable fixes that variable.
   void add_sum_constraint(Range part) {
     if (part.size() == 0) return;
     std::vector<double> normal(padded_size());
@@ -116,7 +126,7 @@ class ActiveSetNewton {
     constraint_normals_.push_back(std::move(normal));
   }
 
-  // Takes away each group's mean over the members that still move, and zeroes the others.
+  // Subtracts each group's mean over the variables that still move, and sets the others to zero.
   void subtract_group_means(std::vector<double>& values) const {
     for (const auto [begin, end] : groups()) {
       double sum = 0, count = 0;
@@ -126,7 +136,8 @@ class ActiveSetNewton {
     }
   }
 
-  // Goes the rest of the way, or until a member meets an end. Returns that member, or -1.
+  // Takes the remaining Newton step, or the part of it up to the first bound. Returns the index in
+  // the free set of the variable that blocked the step, or -1 if there was none.
   Index step_to_first_bound() {
     std::vector<double> direction = remaining_step_;
     cholesky_.solve_backward(triangle(), direction.data());
@@ -148,7 +159,8 @@ class ActiveSetNewton {
     return blocking;
   }
 
-  // Keeps the new coefficients if the rows themselves show that the objective has fallen.
+  // Accepts the new coefficients only if the objective has decreased when evaluated with the kernel
+  // rows themselves, without the ridge.
   void accept_if_improved(const std::vector<double>& slopes) {
     std::vector<T> changes(size());
     for (Index k = 0; k < size(); ++k)
@@ -169,11 +181,12 @@ class ActiveSetNewton {
   const CholeskyRoutines& cholesky_ = routines<CholeskyRoutines>();
   std::vector<Index> free_set_;
   std::vector<const T*> rows_;
-  std::vector<double> a_, low_, high_, is_moving_;  // by member; the last is 1 or 0
-  Index second_group_start_;                        // the first member of the second group
+  // These are indexed like free_set_. is_moving_ is 1, or 0 once the variable has been fixed.
+  std::vector<double> a_, low_, high_, is_moving_;
+  Index second_group_start_;  // an index into free_set_
   Buffer<double> factor_;
-  std::vector<double> remaining_step_;                   // U times the move that is still to make
-  std::vector<std::vector<double>> constraint_normals_;  // orthonormal
+  std::vector<double> remaining_step_;                   // y = U d for the step d that remains
+  std::vector<std::vector<double>> constraint_normals_;  // orthonormal, in the coordinates y
 };
 
 }  // namespace

@@ -1,25 +1,27 @@
-// Newton's method on a working set's free variables.
+// An active-set Newton method on the free variables of a working set.
 //
-// SMO's steps grow with the condition number and, where the Gram matrix is singular, with C: a
-// linear kernel or a large C can need billions. One factorisation crosses such a valley, or runs
-// along its floor to the bounds. SMO still decides which variables become free.
+// The number of SMO steps grows with the condition number of K and, if K is singular, with C. A
+// linear kernel or a large C can need billions of steps. With the bounded variables held fixed, the
+// problem is an equality-constrained quadratic, which one Cholesky factorisation solves whatever
+// its conditioning. If K is singular, the step follows the flat direction until variables reach
+// their bounds. This method only ever fixes variables; SMO decides which ones become free.
 #pragma once
 
 #include "smo/steps.hpp"
 
 namespace kc {
 
-// Whether each variable is strictly between two ends: its bounds, or zero.
+// Returns a flag for each variable: true if it is neither at a bound nor zero.
 template <class T>
 std::vector<char> free_variables(const WorkingSetProblem<T>& problem);
 
-// How many SMO steps take as long as the factorisation for this many free variables.
+// Returns the cost of the factorisation for `n_free` variables, counted in SMO steps.
 template <class T>
 Index newton_cost(const WorkingSetProblem<T>& problem, Index n_free);
 
-// Moves toward the free variables' optimum, fixing each that meets a bound on the way, for about
-// the time of `budget` SMO steps at most. Returns how many steps' time it took. Where the kernel is
-// not positive definite, it changes nothing.
+// Moves the free variables toward their optimum, fixing each one that reaches a bound or zero on
+// the way. It stops after about the time of `max_steps` SMO steps, and returns the time that it
+// took in the same unit. If the kernel is not positive definite, the variables are left unchanged.
 template <class T>
 Index run_newton(const WorkingSetProblem<T>& problem, Index max_steps);
 

@@ -7,8 +7,9 @@
 namespace kc {
 namespace {
 
-// What rounding could add to the gap, where error_of(sample) bounds a gradient's error. So a far
-// outlier counts only if it is near a violation.
+// Returns how much the true KKT gap can exceed `gap` if each gradient entry is wrong by at most
+// error_of(sample). Since each variable has its own bound, a distant outlier with a large error
+// matters only if it is close to violating the KKT condition.
 template <class Error>
 double gap_error_bound(const Variables& variables, Error error_of, double gap) {
   double max_increase = 0;
@@ -26,7 +27,8 @@ double gap_error_bound(const Variables& variables, Error error_of, double gap) {
 
 }  // namespace
 
-// The terms of a gradient can cancel, but their roundings of half an epsilon each do not.
+// The terms of a gradient entry can cancel, but their rounding errors, of half a machine epsilon
+// each, do not. So the error is estimated from the sum of the terms' magnitudes.
 Outcome outcome_of(const Variables& variables, const ErrorFactors& factors, Index steps) {
   const GroupThresholds thresholds = variables.thresholds();
   const double gap = std::max(thresholds.gap(), 0.0);

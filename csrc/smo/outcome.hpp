@@ -1,4 +1,4 @@
-// What is known of a solution.
+// What the solver reports about a solution, and the effect of rounding on its KKT gap.
 #pragma once
 
 #include "smo/gradient_error.hpp"
@@ -6,18 +6,18 @@
 namespace kc {
 
 struct Outcome {
-  // The KKT gap, or what double precision's rounding could add to it, if that is greater.
+  // The KKT gap, or the amount that float64 rounding could add to it if that is greater.
   double gap;
   double noise;                  // the rounding error in a typical support vector's gradient
-  std::array<double, 2> levels;  // by group
-  double lowest;                 // the least slope in the first group of a variable that can rise
+  std::array<double, 2> levels;  // rho of each group
+  double lowest;                 // b_up of the first group
   Index steps;
 };
 
-// `factors` are those of double precision.
+// Summarises a solution. `factors` must be those of float64.
 Outcome outcome_of(const Variables& variables, const ErrorFactors& factors, Index steps);
 
-// The most that the single-precision errors of the gradients can add to `gap`.
+// Returns an upper bound on how much the float32 errors of the gradient can add to `gap`.
 double f32_gap_error_bound(const Variables& variables, const ErrorFactors& factors,
                            double total_update_l1, double gap);
 

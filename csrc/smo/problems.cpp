@@ -8,14 +8,15 @@
 namespace kc {
 namespace {
 
-// What differs from a bound, or from a sum, by less than this share is rounding.
+// A relative difference from a bound or from a required sum that is below this counts as rounding.
 constexpr double kFeasibilityTolerance = 1e-12;
 
 double coefficient_sum(std::span<const double> values) {
   return std::accumulate(values.begin(), values.end(), 0.0);
 }
 
-// Adds `amount` to the sum by moving the first values, each to limit_of(its position).
+// Changes the sum of `values` by `amount`. It moves the values in order, each as far as
+// limit_of(its position), until the amount is used up.
 template <class Limit>
 void adjust_coefficient_sum(std::span<double> values, double amount, Limit limit_of) {
   double l1_norm = 0;
@@ -50,7 +51,7 @@ void make_problem_feasible(const Problems& problems, Index problem, Indices star
     adjust_coefficient_sum(a, deficit, [&](Index i) { return deficit > 0 ? high[i] : low[i]; });
   }
   if (totals != nullptr) return;
-  // Values move toward zero only, which makes no new support vectors.
+  // Values move only toward zero, so that no new support vectors are created.
   for (const std::span<double> a : values) {
     const double deficit = -coefficient_sum(values[0]) - coefficient_sum(values[1]);
     adjust_coefficient_sum(a, deficit, [&](Index i) {

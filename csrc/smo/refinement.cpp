@@ -7,27 +7,30 @@
 namespace kc {
 namespace {
 
-// Gradients are computed afresh when their updates may have gathered this share of `tol` in error.
+// The float64 gradient is recomputed from scratch if the rounding error accumulated by its updates
+// may exceed this fraction of `tol`.
 constexpr double kMaxDriftFraction = 0.02;
 constexpr int kMaxGradientRecomputations = 4;
-// A symmetric product takes this many cycles to use an entry twice.
+// A symmetric product spends this many cycles on using an entry for both (i, j) and (j, i).
 constexpr double kSymmetricReuseCycles = 2;
 
-// Whether the block among this many support vectors is better computed as a triangle.
+// Returns whether it is cheaper to compute only one triangle of the block among `count` support
+// vectors.
 bool prefers_symmetric_product(const KernelSource<double>& source, Index count) {
   const Traits traits = source.gram.traits();
   if (source.factor || source.is_stored || !traits.symmetric) return false;
   return symmetric_share(traits, count) * (traits.cost + kSymmetricReuseCycles) < traits.cost;
 }
 
-// (K a)_i at `positions`, which rise. `all` is the support.
+// Returns (K a)_i in float64 at `positions`, which must be in increasing order. The support vectors
+// among those positions form a symmetric block, of which one triangle may suffice.
 std::vector<double> f64_decision_sums(const KernelSource<double>& source,
                                       const Variables& variables, Indices positions,
                                       const SparseCoefficients& support) {
   const auto product = [&](Indices at, const SparseCoefficients& changes) {
     return KernelColumns<double>(source, gather(variables.samples, at)).product(changes);
   };
-  std::vector<Index> support_vectors, non_support_vectors;  // the support
+  std::vector<Index> support_vectors, non_support_vectors;
   for (Index i : positions)
     (variables.a[i] != 0 ? support_vectors : non_support_vectors).push_back(i);
   if (!prefers_symmetric_product(source, std::ssize(support_vectors)))
@@ -78,7 +81,8 @@ class IterativeRefinement {
   }
 
  private:
-  // The variables, not yet exact, that could come within `slack` of a violation.
+  // Returns the variables outside the float64 set whose slope, allowing for its error bound, could
+  // be within `slack` of violating the KKT condition.
   std::vector<Index> possible_violators(const GroupThresholds& thresholds,
                                         const SparseCoefficients& support, double slack) const {
     const ErrorFactors& factors = f32_.kernel_data.factors;
@@ -131,7 +135,8 @@ class IterativeRefinement {
   const Workspace<double>& f64_;
   const Workspace<float>& f32_;
   double total_update_l1_;
-  std::vector<Index> f64_set_;  // the variables whose gradients are exact, rising
+  // The positions whose gradients are known in float64, in increasing order.
+  std::vector<Index> f64_set_;
   std::vector<char> in_f64_set_;
 };
 

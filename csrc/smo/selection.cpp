@@ -7,8 +7,10 @@
 namespace kc {
 namespace {
 
-// A candidate is one integer: how far it is from the worst violator, then its scrambled position.
-// Ties, such as all variables at the start, are so broken across the data and not at its head.
+// A candidate is encoded as one integer, so that selection only compares integers. The high half is
+// the distance of its slope from that of the worst violator, and the low half is an invertible hash
+// of its position. The hash spreads ties over the whole data set instead of favouring the first
+// samples. This matters at the start, when all variables are tied.
 using ViolatorKey = std::uint64_t;
 constexpr std::uint32_t kPositionHash = 0x9E3779B1, kInversePositionHash = 0x0E8B2F51;
 static_assert(kPositionHash * kInversePositionHash == 1);
@@ -22,8 +24,8 @@ Index violator_position(ViolatorKey key) {
   return static_cast<std::uint32_t>(key) * kInversePositionHash;
 }
 
-// Moves the `count` least keys to the front. This is quickselect without a branch on the data,
-// which std::nth_element would mispredict half of the time.
+// Moves the `count` smallest keys to the front. This is quickselect with a branch-free partition;
+// std::nth_element would mispredict half of its comparisons.
 void select_smallest_keys(std::span<ViolatorKey> keys, std::size_t count) {
   while (count > 0 && count < keys.size()) {
     if (keys.size() <= 16) return std::nth_element(keys.begin(), keys.begin() + count, keys.end());
@@ -32,7 +34,7 @@ void select_smallest_keys(std::span<ViolatorKey> keys, std::size_t count) {
       sample[k] = keys[(2 * k + 1) * keys.size() / 14];
     std::sort(sample.begin(), sample.end());
     const ViolatorKey pivot =
-        sample[1 + 6 * count / keys.size()];  // not the least, so both sides shrink
+        sample[1 + 6 * count / keys.size()];  // never the minimum, so that both sides shrink
     std::size_t below = 0;
     for (ViolatorKey& slot : keys) {
       const ViolatorKey key = slot;
@@ -87,6 +89,7 @@ std::vector<Index> WorkingSetSelector::next(const Variables& variables,
   std::vector<ViolatorKey> keys(active_set.size());
   const Index second_group_start =
       std::lower_bound(active_set.begin(), active_set.end(), variables.split) - active_set.begin();
+  // The remaining places are divided among the candidate lists: I_up and I_low of each group.
   int lists_left = variables.split < variables.size() ? 4 : 2;
   for (int group = 0; lists_left > 0; ++group) {
     const Indices candidates =
@@ -99,6 +102,8 @@ std::vector<Index> WorkingSetSelector::next(const Variables& variables,
                    scale = (from_i_up ? 1 : -1) / (b_low - b_up);
       std::size_t count = 0;
       for (Index i : candidates) {
+        // The distance is 0 for the worst violator, and above 1 for a variable that violates
+        // nothing.
         const double distance =
             std::abs((variables.gradient[i] + subgradient[i] - threshold) * scale);
         keys[count] = violator_key(distance, i);
@@ -115,6 +120,7 @@ std::vector<Index> WorkingSetSelector::next(const Variables& variables,
   }
   members_.insert(members_.begin(), added.begin(), added.end());
 
+  // This loop does not branch, and so may write one entry past the last member.
   std::vector<Index> positions(members_.size() + 1);
   for (Index i = 0, count = 0; i < variables.size(); ++i) {
     positions[count] = i;

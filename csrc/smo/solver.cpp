@@ -7,12 +7,14 @@
 namespace kc {
 namespace {
 
-// A worst-case error beyond this share of `tol` leaves too little of it to aim for.
+// If the worst-case error of the gap exceeds this fraction of `tol`, too little of `tol` remains
+// for float32 to aim at.
 constexpr double kMaxGapErrorFraction = 0.9;
-// Without max_iter, a problem gets this many steps, and more for each variable.
+// Without max_iter, the step limit is the base plus the second constant for each variable.
 constexpr Index kDefaultStepLimitBase = 30'000'000, kDefaultStepLimitPerVariable = 500;
 
-// On entry `variables` hold a feasible start, with p for the gradient; on return, the solution.
+// On entry, `variables` holds a feasible starting point, with the linear term p in place of the
+// gradient. On return, it holds the solution.
 Outcome solve_mixed_precision(Variables& variables, const Workspace<double>& f64,
                               const Workspace<float>* f32, double tol, SolverState state) {
   const std::vector<double> p = variables.gradient;
@@ -28,7 +30,8 @@ Outcome solve_mixed_precision(Variables& variables, const Workspace<double>& f64
         [&, initial_l1 = weighted_l1_norm<float>(initial_support, factors.update_error)] {
           return initial_l1 + solver.total_update_l1();
         };
-    // A little more descent can leave room for the worst error, which saves the check.
+    // If the gap plus its worst-case error is within `tol`, no float64 check is needed. One more
+    // float32 run with a tighter target can often achieve that.
     for (int attempt = 0; !state.needs_f64_outcome && is_finite(variables.gradient); ++attempt) {
       const double gap = std::max(variables.thresholds().gap(), 0.0);
       const double gap_error = f32_gap_error_bound(variables, factors, total_update_l1(), gap);
@@ -42,6 +45,7 @@ Outcome solve_mixed_precision(Variables& variables, const Workspace<double>& f64
     }
     if (is_finite(variables.gradient))
       return refine_in_f64(variables, p, f64, *f32, total_update_l1(), tol, state);
+    // The float32 run overflowed, so start again in float64.
     assign(variables, first_indices(variables.size()), initial_a);
     variables.gradient = p;
   }
@@ -50,7 +54,9 @@ Outcome solve_mixed_precision(Variables& variables, const Workspace<double>& f64
   return outcome_of(variables, f64.kernel_data.factors, state.steps_taken);
 }
 
-// A fold's held-out samples cannot move. They stay only where rows in memory include them anyway.
+// A variable with low = high cannot move; the held-out samples of a fold are such variables. They
+// are removed before solving, unless the kernel rows are cached or stored and so include them
+// anyway.
 Outcome solve_without_fixed_variables(Variables& variables, const Workspace<double>& f64,
                                       const Workspace<float>* f32, double tol, SolverState state) {
   const Index n_fixed =
@@ -72,7 +78,7 @@ Outcome solve_without_fixed_variables(Variables& variables, const Workspace<doub
   return outcome;
 }
 
-// (K a)_i at `positions`, in single precision if its worst-case error is within `tol`.
+// Returns (K a)_i at `positions`. It uses float32 if the worst-case error is within `tol`.
 std::vector<double> decision_sums_at(Indices positions, const Variables& variables,
                                      const Workspace<double>& f64, const Workspace<float>* f32,
                                      double tol) {

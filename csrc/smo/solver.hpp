@@ -1,9 +1,9 @@
-// Solves one problem to a gap that holds in double precision.
+// Solves one dual problem in mixed precision, to a KKT gap that holds in float64.
 //
-// Most of the work is done in single precision, where the operator has it. Then the gradients that
-// lie within their worst-case error (gradient_error.hpp) of the threshold are computed afresh in
-// double precision, and the descent goes on there if it must. The other variables are stuck
-// whatever their error.
+// Most of the work is done in float32, if the kernel allows it (decomposition.hpp). Iterative
+// refinement (refinement.hpp) then recomputes in float64 the gradient of every variable that is
+// within its worst-case error (gradient_error.hpp) of violating the KKT condition, and continues to
+// optimise in float64 if necessary. All other variables satisfy the condition whatever their error.
 #pragma once
 
 #include "smo/problems.hpp"
@@ -11,8 +11,9 @@
 
 namespace kc {
 
-// Solves problem `which` from its `variables`, and stores the solution in `problems.a`. The
-// outcome's gap exceeds its tolerance if the steps ran out or rounding left no way to go on.
+// Solves the problem with index `problem`, starting from `variables`, and stores the solution in
+// `problems.a`. `f32` is null if only float64 may be used. The reported gap exceeds the tolerance
+// if the step limit was reached or rounding prevented further progress.
 Outcome solve_problem(const Problems& problems, Index problem, const SegmentLayout& layout,
                       Variables& variables, const Workspace<double>& f64,
                       const Workspace<float>* f32);

@@ -5,15 +5,27 @@
 namespace kc {
 namespace {
 
-// Going past a pair's own optimum, as in successive over-relaxation, saved a fifth to a third of
-// the steps on real problems. The first steps are exact, since they often finish a small one.
+// Each step is lengthened by this factor, as in successive over-relaxation. On real problems that
+// saved a fifth to a third of the steps. The first kUnrelaxedSteps steps are not lengthened, since
+// they often finish a small problem.
 constexpr double kOverRelaxation = 1.4;
 constexpr Index kUnrelaxedSteps = 32;
 
+// SMO with the second-order working set selection of Fan, Chen and Lin (2005), as in LIBSVM. With g
+// the gradient plus the relevant subgradient, one step is:
+//
+//     i = argmin g_i over I_up, in the group with the larger KKT gap
+//     j = argmax (g_j - g_i)^2 / eta_ij over the j in I_low of that group with g_j > g_i
+//     t = (g_j - g_i) / eta_ij, clipped so that neither variable passes a bound or zero
+//     a_i += t,  a_j -= t,  g += t (K_i - K_j)
+//
+// where eta_ij = K_ii + K_jj - 2 K_ij is the curvature along the step. The gradient update of one
+// step is fused with the selection of i for the next.
 template <class T>
 class SmoSolver {
   using V = Vector<T>;
-  // Added to the slope of a variable that cannot move that way. Infinity has no bits to spare.
+  // The subgradient in a direction that a bound blocks. It is finite because a position cannot be
+  // embedded in the mantissa of an infinity.
   static constexpr T kBlockedSlope = sizeof(T) == 4 ? 1e30 : 1e300;
   static constexpr T kTiny = sizeof(T) == 4 ? 1e-30 : 1e-290;
   static constexpr T kRoundoff = sizeof(T) == 4 ? 6e-8 : 1e-16;
@@ -45,6 +57,7 @@ class SmoSolver {
       if (!(best.gap > tolerance) || steps == max_steps || i >= problem_.count) return steps;
       row_i = row(i);
       const T b_up = problem_.gradient[i] + right_subgradient_[i];
+      // This plays the part of LIBSVM's tau where the curvature is zero or negative.
       const T min_curvature = kRoundoff * __builtin_fabs(problem_.diagonal[i]) + kTiny;
       const Index j = select_j(i, b_up, row_i, min_curvature);
       if (j >= problem_.count) return steps;
@@ -70,7 +83,7 @@ class SmoSolver {
     return problem_.rows[i] ? problem_.rows[i] : problem_.compute_row(problem_.context, i);
   }
 
-  // The slope of epsilon |a| on either side of a_i.
+  // Sets the one-sided derivatives of epsilon |a| and the box at a_i, in scaled units.
   void update_subgradients(Index i) {
     const double a = problem_.a[i];
     right_subgradient_[i] =
@@ -79,14 +92,17 @@ class SmoSolver {
         a > problem_.low[i] ? (a > 0 ? scaled_epsilon_ : -scaled_epsilon_) : -kBlockedSlope;
   }
 
-  // Raises a_i and lowers a_j by `wanted`, but not past a bound or zero. Returns the step in units.
+  // Increases a_i and decreases a_j by `unclipped_step`, but not past a bound or zero. Returns the
+  // step that was taken, divided by gradient_scale.
   T take_step(Index i, Index j, double unclipped_step) {
     const double bound_i = problem_.a[i] < 0 ? 0 : problem_.high[i],
                  bound_j = problem_.a[j] > 0 ? 0 : problem_.low[j];
     const double max_step_i = bound_i - problem_.a[i], max_step_j = problem_.a[j] - bound_j;
     const double step = lesser(unclipped_step, lesser(max_step_i, max_step_j));
     const double padded_step =
-        step * (1 + 1e-13);  // rounding must not leave a variable barely free
+        // A step that nearly reaches a bound goes all the way, or rounding would leave the variable
+        // barely free.
+        step * (1 + 1e-13);
     problem_.a[i] = padded_step >= max_step_i ? bound_i : lesser(problem_.a[i] + step, bound_i);
     problem_.a[j] = padded_step >= max_step_j ? bound_j : -lesser(step - problem_.a[j], -bound_j);
     update_subgradients(i), update_subgradients(j);
@@ -105,7 +121,8 @@ class SmoSolver {
     return __builtin_bit_cast(Bit<V>, score) & kPositionMask;
   }
 
-  // Applies the last step to one group's gradient, and finds the variable that most wants to rise.
+  // Applies the last step to the gradient of the group [begin, end). Returns the group's KKT gap
+  // and the position i that attains b_up.
   KC_INLINE MaxViolation update_gradient_and_select_i(Index begin, Index end, T last_step,
                                                       const T* row_i, const T* row_j) const {
     T* const gradient = problem_.gradient;
@@ -123,7 +140,8 @@ class SmoSolver {
     return {greatest(max_slopes) - b_up, position_of(b_up)};
   }
 
-  // The j of i's group with the greatest (g_j - g_i)^2 / (K_ii + K_jj - 2 K_ij), for g_j > g_i.
+  // Returns the j in i's group that maximises (g_j - g_i)^2 / eta_ij among those with g_j > g_i.
+  // The loop uses eta_ij / 2, which has the same maximiser and saves a multiplication.
   KC_INLINE Index select_j(Index i, T b_up, const T* row_i, T min_curvature) const {
     const Index begin = i < problem_.split ? 0 : problem_.split,
                 end = i < problem_.split ? problem_.split : problem_.count;

@@ -10,14 +10,16 @@
 namespace kc {
 namespace {
 
-// While bounds are still being found SMO is the faster, so it gets this many steps for each
-// variable. A decisive set goes to Newton's method once a turn changes the state of this share
-// only.
+// SMO is faster than Newton's method while variables are still moving to and from their bounds, so
+// it first gets this many steps per variable. With `prefer_newton`, Newton's method starts sooner:
+// as soon as the variables that became free or bounded in one batch of SMO steps are at most
+// kSettledFraction of the free ones.
 constexpr Index kSmoStepsBeforeNewton = 16;
 constexpr double kSettledFraction = 0.015;
 
-// SMO takes turns of a step for each variable. Where Newton's method does not end it, SMO's share
-// of the time grows.
+// Runs SMO in batches of one step per variable, and Newton's method between batches once SMO has
+// had enough time. Each Newton run that does not finish the subproblem lengthens the wait for the
+// next. Returns the work done, counted in SMO steps.
 template <class T>
 Index alternate_smo_and_newton(const WorkingSetProblem<T>& problem, InnerStopping stopping) {
   Index steps = 0, steps_since_newton = 0;
@@ -51,7 +53,8 @@ typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
                                                     const GroupThresholds& thresholds,
                                                     const KernelColumns<T>& columns,
                                                     Indices positions, InnerStopping stopping) {
-  // Each group is padded to whole vectors with copies of its last variable that cannot move.
+  // Each group is padded to whole SIMD vectors with copies of its last variable. The copies have
+  // low = high = 0, so they cannot move. `slots` maps the padded layout to positions.
   const auto second_group_start =
       std::lower_bound(positions.begin(), positions.end(), variables.split);
   std::vector<Index> slots(positions.begin(), second_group_start);
@@ -118,6 +121,8 @@ std::vector<double> Subproblem<T>::product(std::span<const double> before,
   return sums;
 }
 
+// Sets up rows_ for a new working set. Without a cache the block is computed, now or lazily. With
+// one, the cached rows are copied and only the others are computed.
 template <class T>
 void Subproblem<T>::prepare_rows(const KernelColumns<T>& columns, Indices slots,
                                  std::vector<Index> samples) {
@@ -141,8 +146,9 @@ void Subproblem<T>::prepare_rows(const KernelColumns<T>& columns, Indices slots,
   if (!missing.empty()) complete_block(missing);
 }
 
-// Computes the rows that the cache lacks in one block, which reads their samples only once. Where
-// they cross the other rows, those already hold the mirror image.
+// Computes the rows that were not in the cache as one block, so that their samples are read only
+// once. If K_ij and K_ji have the same bits, the entries in the columns of the cached rows are
+// copied from those rows instead.
 template <class T>
 void Subproblem<T>::complete_block(const std::vector<Index>& missing) {
   const Index count = std::ssize(samples_), height = std::ssize(missing);

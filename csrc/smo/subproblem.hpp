@@ -1,22 +1,27 @@
-// One working set as a problem of its own, with the rows of its Gram matrix.
+// The subproblem of the decomposition method: the dual restricted to one working set, with all
+// other variables fixed. This class gathers the set's block of the Gram matrix and solves the
+// subproblem by SMO (steps.hpp), alternating with Newton's method (newton.hpp) when SMO is slow.
 #pragma once
 
 #include "smo/columns.hpp"
 
 namespace kc {
 
-// The cheapest rows are made one at a time, when SMO first needs them. From about 27 features on, a
-// lone row waits on L2, and the whole block in tiles was faster than the half of it that SMO uses.
+// For the cheapest kernels, a row of the block is computed only when SMO first needs it. From about
+// 27 features on, computing a single row is limited by the L2 cache, and computing the whole block
+// in tiles was faster than computing the half of its rows that SMO uses.
 template <class T>
 bool computes_rows_lazily(const Gram<T>& gram) {
-  constexpr double kLazyBelowCost = 0.6;  // cycles for each byte of an entry
+  constexpr double kLazyBelowCost = 0.6;  // cycles per byte of a kernel entry
   return gram.traits().cost < kLazyBelowCost * sizeof(T);
 }
 
+// When to stop optimising a working set: at this KKT gap, or after this many steps.
 struct InnerStopping {
   double gap;
   Index step_limit;
-  // Whether the set's optimum is near enough to the problem's that Newton's method pays early.
+  // True if the subproblem's optimum is so close to that of the whole problem that it pays to
+  // switch to Newton's method early.
   bool prefer_newton;
 };
 
@@ -24,18 +29,19 @@ template <class T>
 class Subproblem {
  public:
   struct Result {
-    std::vector<double> a;  // for `positions`
+    std::vector<double> a;  // the new values of the variables at `positions`
     Index steps;
   };
 
-  // `diagonal` is by sample.
+  // `diagonal` holds K_ii, indexed by sample.
   explicit Subproblem(const T* diagonal) : diagonal_(diagonal) {}
 
-  // Runs SMO on the variables at `positions` until they reach the goal.
+  // Optimises the variables at `positions` until `stopping` is met. `variables` is not changed.
   Result solve(const Variables& variables, const GroupThresholds& thresholds,
                const KernelColumns<T>& columns, Indices positions, InnerStopping stopping);
 
-  // K(set, set) times the changes from `before` to the last result, from the rows that it made.
+  // Returns K(set, set) (result.a - before), the change in the working set's own gradient. It
+  // reuses the rows that the last call of `solve` computed.
   std::vector<double> product(std::span<const double> before, const Result& result) const;
 
  private:
@@ -50,7 +56,7 @@ class Subproblem {
   Buffer<T> block_, work_;
   std::vector<const T*> rows_;
   Index rows_computed_ = 0;
-  Range padding_{0, 0};  // between the two groups
+  Range padding_{0, 0};  // the padding between the two groups
 };
 
 }  // namespace kc

@@ -6,9 +6,10 @@
 
 namespace kc {
 namespace {
+// The size of the subgradient in a direction that a bound blocks.
 constexpr double kBlockedSubgradient = std::numeric_limits<double>::infinity();
 
-// It has no branch on the data, which would be mispredicted.
+// Removes the zero entries. The loop does not branch on the data, since that would be mispredicted.
 SparseCoefficients drop_zero_coefficients(std::vector<Index> samples, std::vector<double> values) {
   std::size_t count = 0;
   for (std::size_t k = 0; k < values.size(); ++k) {
@@ -48,7 +49,8 @@ GroupThresholds Variables::thresholds() const {
 }
 
 double Variables::rho(int group) const {
-  // A variable that rounding has left just off an end would pin the level to one side of its range.
+  // A variable within `tolerance` of a bound or of zero is treated as being there. Otherwise one
+  // that rounding has left barely free would pin rho to one end of its feasible interval.
   double tolerance = 0;
   for (double value : a) tolerance = std::max(tolerance, 1e-11 * std::abs(value));
   double sum = 0, b_up = std::numeric_limits<double>::infinity(), b_low = -b_up;
