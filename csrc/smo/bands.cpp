@@ -9,9 +9,10 @@
 namespace kc {
 namespace {
 
-// A band of this many rows and columns fits in L2, and its panels are nearly full.
+// A band of this many rows and columns fits in L2, and wastes little of its last panel.
 constexpr Index kBandRows = 128, kBandColumns = 16 * kPanelColumns;
-// Fresh memory costs about this many cycles for each byte, so cheaper entries are not kept.
+// Newly allocated memory costs about this many cycles per byte, so bands of cheaper entries are
+// recomputed instead of kept.
 constexpr double kMinCyclesPerByteToKeepBands = 1;
 
 template <class T>
@@ -36,7 +37,7 @@ std::vector<Index> cumulative_diagonal_bytes(const SegmentLayout& layout,
   return bytes;
 }
 
-// The stretches of items with the same key.
+// Splits `items` into maximal runs of consecutive items with equal keys.
 template <class Item, class Key>
 std::vector<std::span<Item>> split_jobs_by(std::span<Item> items, Key key) {
   std::vector<std::span<Item>> parts;
@@ -54,7 +55,7 @@ template <class T>
 struct BandSolver<T>::Band {
   BandShape shape;
   const T* values;
-  Buffer<T> memory;  // unless it is kept
+  Buffer<T> memory;  // owns the values, unless the band is cached
 };
 
 template <class T>
@@ -117,13 +118,15 @@ bool BandSolver<T>::is_in_pass(Range segments) const {
   return diagonal_->blocks.has(segments.begin) && diagonal_->blocks.has(segments.end - 1);
 }
 
-// As positions among the small segments' samples. The first segment is never a pair's second.
+// Returns a group's columns as positions among the small segments' samples. Segment 0 is left out,
+// because it is never the second segment of a pair.
 template <class T>
 Range BandSolver<T>::columns_of(Index column_group) const {
   const Range segments = column_groups_.groups[column_group];
   return {plan_.small.starts[std::max<Index>(segments.begin, 1)], plan_.small.starts[segments.end]};
 }
 
+// Only pairs with first < second occur, so rows and columns that no such pair needs are trimmed.
 template <class T>
 typename BandSolver<T>::BandShape BandSolver<T>::shape_of(Index row_group,
                                                           Index column_group) const {
@@ -152,7 +155,7 @@ void BandSolver<T>::reserve_bands(Jobs jobs) {
   counts_.peak_bytes = entries > 0 ? diagonal_bytes_.back() + entries * sizeof(T) : 0;
 }
 
-// A row is one sample against one segment, as in the row cache.
+// Hits and misses are counted in the row cache's unit: one sample against one segment.
 template <class T>
 void BandSolver<T>::update_cache_counts(Jobs jobs) {
   for (const Job& job : jobs) counts_.hits += plan_.small.size(job.second);
@@ -188,7 +191,8 @@ void BandSolver<T>::start_pass(Index pass) {
   const Index bytes = diagonal_bytes_[column_groups.end] - diagonal_bytes_[column_groups.begin];
   counts_.misses += rows;
   if (passes_.groups.size() > 1) counts_.evictions += rows;
-  // Blocks that alone exceed the limit are working memory, like a working set's.
+  // Blocks that exceed the limit on their own count as working memory, like the block of a working
+  // set, and not as cache.
   if (bytes <= max_bytes_) counts_.peak_bytes = std::max(counts_.peak_bytes, bytes);
 }
 

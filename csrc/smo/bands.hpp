@@ -1,8 +1,14 @@
-// Solves the problems on small segments, such as the pairs of many classes, from stored blocks.
+// Solves the problems on small segments, such as the pairs of many small classes, from precomputed
+// blocks of the Gram matrix.
 //
-// Each segment's own block is computed once. A few segments against several later ones form a band,
-// which is one matrix product; its problems are solved while it is in the processor's cache. If the
-// segments' own blocks exceed the memory allowed, the later segments are taken in turns.
+// The problem on segments s and t needs the diagonal blocks K(s, s) and K(t, t), and the cross
+// block K(s, t). Each diagonal block is computed once. A single cross block is too small for an
+// efficient matrix product, so consecutive segments are joined into row groups and column groups. A
+// band is K(row group, column group). It is computed as one product, and all its problems are
+// solved while it is still in the processor's cache.
+//
+// If the diagonal blocks do not all fit in the memory allowed, the column groups are processed in
+// several passes, each of which holds only its own diagonal blocks.
 #pragma once
 
 #include <map>
@@ -17,20 +23,21 @@ namespace kc {
 template <class T>
 class BandSolver {
  public:
-  // With `keeps_bands`, those that fit in `bytes` stay for later calls.
+  // If the solver is `reused`, the bands that fit in `bytes` may be kept for later calls.
   BandSolver(const Operator& op, const SegmentLayout& layout, const BlockPlan& plan,
              const KernelData<double>& f64, const KernelData<T>& kernel_data, Index bytes,
              bool reused);
 
-  // Sets outcomes[which] for each of `chosen`, which the plan must cover.
+  // Sets outcomes[problem] for each selected problem. The plan must cover all of them.
   void solve(const Problems& problems, Indices selected, Outcome* outcomes);
   CacheCounts counts() const { return counts_; }
 
  private:
+  // One problem and the band that it needs. `first` and `second` index the plan's small segments.
   struct Job {
     Index pass, row_group, column_group, first, second, problem;
   };
-  // Own blocks in both precisions.
+  // The diagonal blocks in precision T and, if T is float32, also in float64 for the refinement.
   struct DiagonalStore {
     DiagonalBlocks<T> blocks;
     std::optional<DiagonalBlocks<double>> f64;
@@ -65,15 +72,18 @@ class BandSolver {
   const KernelData<T>& kernel_data_;
   const Index max_bytes_;
   bool caches_bands_;
-  // A band's rows are a run of segments, and its columns a group. A turn is some of the groups.
+  // These two partition the small segments, and passes_ partitions the column groups.
   const Partition row_groups_, column_groups_;
-  const std::vector<Index> diagonal_bytes_;  // of the own blocks before each group
+  // The total size of the diagonal blocks that precede each column group.
+  const std::vector<Index> diagonal_bytes_;
   const Partition passes_;
 
   Index pass_ = -1;
   std::optional<DiagonalStore> diagonal_;
-  std::vector<std::unique_ptr<Packed>> columns_;                // by group, for this turn
-  std::map<std::pair<Index, Index>, CachedBand> cached_bands_;  // by run and group
+  // The packed samples of each column group in the current pass.
+  std::vector<std::unique_ptr<Packed>> columns_;
+  // The bands that are kept between calls, by row group and column group.
+  std::map<std::pair<Index, Index>, CachedBand> cached_bands_;
   Buffer<T> cached_values_;
   CacheCounts counts_;
 };

@@ -6,16 +6,18 @@
 namespace kc {
 namespace {
 
-// An entry of fewer cycles is computed again sooner than it is stored and read.
+// An entry that takes fewer cycles than this is faster to recompute than to store and read back.
 constexpr double kCheapBlockEntryCycles = 20;
-// A class has about this many times the root of its size as support vectors in a pair.
+// In a pair of classes, a class of n samples has about this many times sqrt(n) support vectors.
 constexpr double kSupportVectorsPerSqrtSize = 4;
-// A check costs this many cycles, and packs each sample at the cost of this many entries.
+// The float64 check of one solution has this fixed cost in cycles. It also packs each support
+// vector, which costs as much as computing this many entries.
 constexpr double kF64CheckCycles = 20'000, kF64CheckPackingEntries = 16;
 
-// In larger classes so few samples become support vectors that their rows alone cost less. These
-// are the sizes where both ways took as long on random problems. Among many classes, a costly block
-// also serves many pairs.
+// In a large class, so few samples become support vectors that computing only their rows is cheaper
+// than computing the block. These limits are the sizes at which both ways took equally long on
+// random problems. With many classes and expensive entries the limit is higher, since a diagonal
+// block then serves many pairs.
 Index max_small_segment_size(const SegmentLayout& layout, double entry_cost) {
   const bool cheap = entry_cost < kCheapBlockEntryCycles;
   const Index variables = cheap ? 384 : 512;

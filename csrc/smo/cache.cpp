@@ -4,7 +4,8 @@
 
 namespace kc {
 namespace {
-// Slabs double from this size up to a few huge pages, so that a small fit stays small.
+// Pages are cut from slabs, whose size doubles from the first constant up to the second. A small
+// fit therefore allocates little memory.
 constexpr Index kFirstSlabBytes = 256 << 10, kLargestSlabBytes = 4 * kHugePageBytes;
 }  // namespace
 
@@ -81,7 +82,7 @@ void RowCache::insert(Index segment, Indices samples, const std::vector<Handle>&
   std::lock_guard lock(mutex_);
   auto& segment_rows = segments_[segment];
   for (std::size_t k = 0; k < samples.size(); ++k) {
-    if (segment_rows.contains(samples[k])) continue;  // another thread was faster
+    if (segment_rows.contains(samples[k])) continue;  // inserted by another thread
     lru_.push_front({segment, samples[k], rows[k]});
     segment_rows.emplace(samples[k], lru_.begin());
     stored_bytes_ += bytes_of(*rows[k]);

@@ -1,8 +1,9 @@
-// The kernel-row LRU cache. A row is one sample against one segment of columns, such as a class, so
-// class pairs share rows. All threads of a fit use one cache.
+// The LRU cache of kernel rows. A cached row holds the kernel values between one sample and one
+// segment of columns, such as a class, so that all class pairs with that class share it. All
+// threads of a fit use one cache.
 //
-// Rows are stored in pages of one size, cut from huge pages: rows of any length then reuse each
-// other's memory, and the bound on memory is exact.
+// Rows are stored in pages of a fixed size, which are cut from huge pages. Rows of different
+// lengths can therefore reuse each other's memory, and the memory limit is exact.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +22,7 @@ struct CacheCounts {
 
 class RowCache {
  public:
-  // Valid for as long as it is held, even once evicted.
+  // A row stays valid for as long as a handle to it exists, even after it has been evicted.
   struct Row {
     std::vector<void*> pages;
   };
@@ -33,20 +34,22 @@ class RowCache {
   Index page_bytes() const { return page_bytes_; }
   CacheCounts counts() const;
 
-  // Promises a user of cheap rows this much room, until the result is destroyed. It is null if the
-  // room is promised to others: such rows only pay if they are never evicted.
+  // Reserves `bytes` of the capacity for a problem whose rows are cheap, until the returned token
+  // is destroyed. Returns null if too little is unreserved. Caching cheap rows pays only if they
+  // are never evicted.
   std::shared_ptr<void> try_reserve(Index bytes);
 
-  // A key for a new segment.
+  // Returns an unused key for a new segment.
   Index new_segment();
-  // Frees a segment's rows, which nobody will ask for again.
+  // Frees the rows of a segment that will not be used again.
   void drop_segment(Index segment);
 
-  // The rows of these samples, now the most recently used; null for those that are absent.
+  // Returns the rows of these samples, or null for those not in the cache, and marks them as the
+  // most recently used.
   std::vector<Handle> find(Index segment, Indices samples);
-  // Memory for `count` missing rows, evicting the least recently used to make room.
+  // Allocates `count` rows for the caller to fill, evicting the least recently used rows if needed.
   std::vector<Handle> allocate(Index count, Index row_bytes);
-  // Keeps filled rows, as far as they fit.
+  // Adds filled rows to the cache, and evicts rows until it is within its capacity again.
   void insert(Index segment, Indices samples, const std::vector<Handle>& rows);
 
  private:
@@ -61,7 +64,8 @@ class RowCache {
   void* take_page();
 
   const Index capacity_bytes_, page_bytes_;
-  // Recursive, because dropping the last handle of an evicted row returns its pages.
+  // The mutex is recursive because dropping the last handle of an evicted row locks it again, to
+  // return the row's pages.
   mutable std::recursive_mutex mutex_;
   std::vector<Buffer<std::byte>> slabs_;
   std::vector<void*> free_pages_;

@@ -6,11 +6,12 @@
 
 namespace kc {
 namespace {
-// Packing a column costs about as much as this many of its entries.
+// Packing a column costs about as much as computing this many of its entries.
 constexpr double kColumnPackingCostInEntries = 40;
 // A shrunk problem reads a cached row about this many times.
 constexpr double kReadsPerCachedRow = 4;
-// Cycles to store a byte in fresh memory, and to enter a row in the cache.
+// The cycles that it takes to write a byte to newly allocated memory, and to insert a row into the
+// cache.
 constexpr double kCacheStoreCyclesPerByte = 0.5, kCacheInsertCycles = 600;
 }  // namespace
 
@@ -50,7 +51,8 @@ std::vector<double> KernelColumns<T>::product_at(Indices positions,
 template <class T>
 KernelColumns<T> KernelColumns<T>::subset(Indices positions) const {
   const Index width = std::ssize(positions);
-  // A row that ends up changed is needed at full width anyway, for the variables left behind.
+  // Use a view of the full rows if reading them is cheaper than computing short ones. The row of a
+  // variable that changes is needed at full length anyway, to update the inactive variables.
   if (is_cached() && fits_in_cache(width) &&
       kReadsPerCachedRow * full_width() * sizeof(T) * kCacheReadCyclesPerByte <
           width * gram().traits().cost) {
@@ -65,7 +67,8 @@ template <class T>
 std::vector<Index> KernelColumns<T>::gather_cached_block(Indices positions, T* block) const {
   const Index count = std::ssize(positions);
   const std::vector<Index> in_full_row = full_positions(positions), samples = samples_at(positions);
-  // Where a small block costs as much as a wide one, most of these rows are worth having whole.
+  // If the kernel computes wide blocks as cheaply as narrow ones, compute and cache the full rows
+  // now, since most of them will be needed.
   const Index min_block_width = gram().traits().block_columns;
   const bool whole_rows =
       min_block_width > count && full_width() <= 8 * min_block_width && fits_in_cache(count);
@@ -130,7 +133,8 @@ std::vector<Index> KernelColumns<T>::samples_at(Indices positions) const {
   return samples;
 }
 
-// Rows are kept from the time when computing them again has cost as much as storing them would.
+// This is the ski-rental rule: start caching cheap rows once recomputing them has cost as much as
+// storing them would have.
 template <class T>
 bool KernelColumns<T>::should_cache_cheap_rows(Indices rows) const {
   if (reservation_ || source_.optional_cache == nullptr) return reservation_ != nullptr;

@@ -1,7 +1,9 @@
-// The columns of the Gram matrix that belong to a problem's variables: what stands between the
-// solver and the operator. It chooses between computing rows, reading them from the cache, and
-// borrowing the wider rows of the problem that it was shrunk from. All three give the same bits.
-// The linear kernel's products go through its factor instead.
+// The solver's access to the Gram matrix: the columns that belong to one problem's variables.
+//
+// For each product, KernelColumns chooses between computing the kernel rows, reading them from the
+// cache, and (for a shrunk problem) reading the full-length cached rows of the original problem.
+// All three give the same bits. With a linear kernel, K = X X' and products are computed as X (X'
+// v) instead.
 #pragma once
 
 #include <optional>
@@ -13,16 +15,16 @@
 
 namespace kc {
 
-// Where entries and products come from.
+// Where kernel entries and products come from.
 template <class T>
 struct KernelSource {
   const Gram<T>& gram;
   RowCache* cache = nullptr;
-  const Factor* factor = nullptr;  // if the kernel is linear
-  bool is_stored = false;          // whether the Gram only reads its entries from memory
+  const Factor* factor = nullptr;  // X in K = X X', if the kernel is linear
+  bool is_stored = false;          // true if `gram` only reads precomputed entries
 
-  // In place of `cache` where rows are cheap. It is used once a problem asks for the same rows
-  // often.
+  // This is set instead of `cache` when rows are cheap to compute. It is used only once a problem
+  // has requested the same rows often enough.
   RowCache* optional_cache = nullptr;
 
   KernelSource uncached() const { return {gram, nullptr, factor, is_stored}; }
@@ -42,18 +44,20 @@ class KernelColumns {
   const KernelSource<T>& source() const { return source_; }
   bool is_cached() const { return source_.cache != nullptr; }
 
-  // K(all variables, changed samples) times the changes.
+  // Returns K(all variables, changed samples) times the changes, which is the gradient update.
   std::vector<double> product(const SparseCoefficients& changes) const;
-  // The same for the variables at `positions`, once.
+  // Like `product`, but only for the variables at `positions`. Nothing is kept for later calls.
   std::vector<double> product_at(Indices positions, const SparseCoefficients& changes) const;
-  // The columns at `positions`, for a problem of their own.
+  // Returns the columns at `positions`, for a shrunk problem.
   KernelColumns subset(Indices positions) const;
 
-  // Copies from the cache the rows that it holds of the square block at `positions`, which rise.
-  // Returns which rows of the block are still missing.
+  // Copies the cached rows of the square block K(positions, positions) into `block`, and returns
+  // the indices of the block's rows that were not in the cache. `positions` must be in increasing
+  // order.
   std::vector<Index> gather_cached_block(Indices positions, T* block) const;
 
  private:
+  // "Full" refers to all samples of the segments, of which a view uses only some.
   Index full_width() const;
   bool fits_in_cache(Index rows) const;
   std::vector<Index> full_positions(Indices positions) const;
@@ -63,11 +67,14 @@ class KernelColumns {
 
   KernelSource<T> source_;
   Segments segments_;
-  // When borrowing, the variables' positions among the segments' samples. Otherwise empty.
+  // If this is a view of a larger problem's rows, these are the variables' positions among the
+  // segments' samples. Otherwise it is empty.
   std::vector<Index> view_positions_;
-  // Sums whole entries, as the cache does, where the Gram might sum its terms one by one.
+  // If true, products sum whole kernel entries, as they do through the cache. The Gram itself might
+  // sum a kernel expression term by term, which rounds differently.
   bool sums_whole_entries_ = false;
-  // The rows of all products so far, and the room in the spare cache once they have earned it.
+  // The numbers of rows and of distinct rows requested so far, and the reservation in the optional
+  // cache once rows have been repeated often enough.
   mutable Index rows_requested_ = 0;
   mutable std::optional<KeyTable> distinct_rows_;
   mutable std::shared_ptr<void> reservation_;

@@ -13,7 +13,7 @@ namespace kc {
 struct PackedPairPositions : Packed {
   std::vector<Index> positions;
   Index count_in_first = 0;
-  Index identity_prefix = 0;  // the first so many are 0, 1, 2...
+  Index identity_prefix = 0;  // positions[k] == k for all k below this
 };
 
 template <class T>

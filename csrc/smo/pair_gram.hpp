@@ -1,4 +1,7 @@
-// The Gram matrix of one or two small segments, read from blocks in memory.
+// The Gram matrix of a problem on one or two small segments, read from precomputed blocks:
+//
+//     [ K_11  K_12 ]    K_11 and K_22 are the segments' diagonal blocks,
+//     [ K_12' K_22 ]    and K_12 is their cross block.
 #pragma once
 
 #include "runtime/buffer.hpp"
@@ -6,7 +9,7 @@
 
 namespace kc {
 
-// Each of some small segments against itself.
+// Computes and stores the diagonal block K(s, s) of each small segment s in a range.
 template <class T>
 class DiagonalBlocks {
  public:
@@ -23,15 +26,16 @@ class DiagonalBlocks {
 
 template <class T>
 struct PairBlocks {
-  std::array<Index, 2> segments;  // the same one twice if there is no second
+  std::array<Index, 2> segments;  // equal if the problem has only one segment
   std::array<const T*, 2> diagonal;
-  // The first segment against the second. If it is null, only the entries among the samples that
-  // are asked for together are computed, once for both of their orders.
+  // The cross block K_12, with rows `stride` apart. If it is null, only the cross entries among the
+  // samples of one request are computed, each once for both K_12 and its transpose.
   const T* cross;
   Index stride;
 };
 
-// Packed columns must list the first segment's samples before the second's. It serves one thread.
+// Presents the blocks as a Gram. Packed columns must list the first segment's samples before the
+// second's. An instance may be used by only one thread.
 template <class T>
 class PairGram final : public Gram<T> {
  public:
@@ -53,7 +57,8 @@ class PairGram final : public Gram<T> {
   const BlockPlan& plan_;
   const PairBlocks<T> blocks_;
   const std::array<Index, 2> sizes_;
-  // Without a whole cross block: the part computed last, and each position's row or column in it.
+  // These are used if there is no precomputed cross block. They hold the part of it that was
+  // computed last, and each position's row or column in that part (-1 if it has none).
   mutable Buffer<T> partial_;
   mutable Index partial_stride_ = 0;
   mutable std::vector<Index> slots_;

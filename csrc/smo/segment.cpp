@@ -7,9 +7,11 @@
 
 namespace kc {
 namespace {
-// Rows in use cannot be freed, so a batch of them takes at most this share of the cache.
+// Rows that are in use cannot be freed, so they are processed in batches. This many batches fit in
+// the cache.
 constexpr Index kRowBatchesPerCache = 8;
-// Entries of a fresh block, which is copied to its pages while it is in L2.
+// New rows are computed in blocks of about this many entries, so that a block is still in L2 when
+// it is copied to the cache's pages.
 constexpr Index kRowStagingEntries = 32 << 10;
 }  // namespace
 

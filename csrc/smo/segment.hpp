@@ -1,3 +1,4 @@
+// One segment of the Gram matrix's columns, such as a class, and access to its cached rows.
 #pragma once
 
 #include <mutex>
@@ -7,26 +8,28 @@
 
 namespace kc {
 
-// Samples packed as columns, with their key in the cache. Problems may share one across threads.
+// Holds the segment's samples, their packed form and their key in the row cache. Several problems
+// may share one segment across threads.
 template <class T>
 class ColumnSegment {
  public:
-  // `cache` is null where computing a row again is faster than reading it.
+  // `cache` is null if recomputing a row is faster than reading it from memory.
   ColumnSegment(const Gram<T>& gram, RowCache* cache, std::vector<Index> samples);
   ~ColumnSegment();
 
   Indices samples() const { return samples_; }
   Index size() const { return std::ssize(samples_); }
-  // Packs them on first use.
+  // Returns the samples packed as columns. They are packed on first use.
   const Packed& packed() const;
 
-  // out[j] += sum_i weights[i] K(rows[i], column j), through the cache.
+  // Computes out[j] += sum_i weights[i] K(rows[i], column j), reading the rows through the cache.
   void accumulate_cached(Indices rows, const T* weights, double* out) const;
 
+  // Returns the cached rows of these samples, or null for those not in the cache.
   std::vector<RowCache::Handle> find(Indices rows) const { return cache_->find(key_, rows); }
-  // The same, with the absent rows computed.
+  // Like `find`, but computes the missing rows and adds them to the cache.
   std::vector<RowCache::Handle> find_or_compute(Indices rows) const;
-  // Entries of one page of a cached row.
+  // The number of entries in one page of a cached row.
   Index page_entries() const { return cache_->page_bytes() / sizeof(T); }
 
  private:
@@ -40,7 +43,7 @@ class ColumnSegment {
   mutable std::unique_ptr<Packed> packed_;
 };
 
-// Cycles to read one byte of a cached row from memory.
+// The cycles that it takes to read one byte of a cached row from memory.
 constexpr double kCacheReadCyclesPerByte = 0.1;
 
 }  // namespace kc

@@ -10,21 +10,24 @@
 namespace kc {
 namespace {
 
-// Rows are cached when an entry costs more cycles than this for each of its bytes: from 150 dense
-// features on. At 123 features, computing rows again took 0.6 of the time; at 256, caching won.
+// Rows are cached if computing an entry takes more than this many cycles per byte, which is from
+// 150 dense features on. At 123 features, recomputing rows took 0.6 of the time of caching them; at
+// 256, caching was faster.
 constexpr double kMinCyclesPerByteToCache = 2.5;
-// Below this cost, a fit spends as long reading cached rows as making them, so short ones pay.
+// Below this cost per entry, a fit spends as long reading cached rows as computing them. Float32
+// then pays because its rows are half the size, even if they are no faster to compute.
 constexpr double kMemoryBoundEntryCycles = 100;
-// Single precision is left out where it keeps fewer than three digits, or is near its range's end.
+// Float32 is not used if it would keep fewer than three digits, or come close to overflowing.
 constexpr double kMaxF32RelativeError = 1e-3, kMaxF32Magnitude = 1e30;
 
-// Pages are short enough that a segment's last one wastes little.
+// Chooses a page size small enough that the unused end of a row's last page wastes little.
 Index cache_page_bytes(Indices segment_starts) {
   const Index mean = segment_starts.back() / (std::ssize(segment_starts) - 1);
   return sizeof(float) * 192 * std::clamp<Index>(mean / (4 * 192), 1, 8);
 }
 
-// Where there are large segments too, the small ones get half of the memory at most.
+// Returns the memory for precomputed blocks. If there are also large segments, which need the row
+// cache, the blocks get at most half of the total.
 Index stored_block_bytes(const BlockPlan& plan, Index cache_bytes) {
   const double samples = plan.small.samples.size();
   if (plan.covers_all()) return cache_bytes;
@@ -36,7 +39,8 @@ KernelSource<T> choose_kernel_source(const Gram<T>& gram, RowCache& cache, const
   const Traits traits = gram.traits();
   if (factor != nullptr) return {.gram = gram, .factor = factor};
   if (traits.cost > kMinCyclesPerByteToCache * sizeof(T)) return {.gram = gram, .cache = &cache};
-  // Whether the spare cache is used depends on its size, so it must not change a bit.
+  // Whether the optional cache is used depends on its size, and results must not. So it is offered
+  // only if cached and recomputed rows give the same bits.
   return {.gram = gram, .optional_cache = traits.mirrors_exactly ? &cache : nullptr};
 }
 

@@ -1,5 +1,6 @@
-// All the problems of one fit: class pairs, folds, values of C. They run side by side, and share
-// packed samples and either stored blocks (bands.hpp) or cached rows.
+// The entry point of the solver. A Trainer solves all the dual problems of one fit, such as its
+// class pairs, folds and values of C. The problems run in parallel. They share the packed samples,
+// and either precomputed blocks (bands.hpp) or cached rows (cache.hpp).
 #pragma once
 
 #include <variant>
@@ -10,17 +11,19 @@ namespace kc {
 
 class Trainer {
  public:
-  // `samples` lists those of the operator by segment. A sample may be in several. If the trainer is
-  // `reused` for several calls of `solve`, it keeps more of what it has computed.
+  // `samples` lists the operator's samples segment by segment, and a sample may be in several
+  // segments. Set `reused` if `solve` will be called more than once; the trainer then keeps more of
+  // the kernel values that it has computed.
   Trainer(Operator op, Indices samples, Indices segment_starts, Index cache_bytes,
           bool reused = false);
   ~Trainer();
 
-  // Calls must not overlap.
+  // Solves the problems and returns an outcome for each. It must not be called concurrently.
   std::vector<Outcome> solve(const Problems& problems);
   CacheCounts cache_counts() const;
 
  private:
+  // What all problems share in one precision.
   template <class T>
   struct PrecisionData;
 
