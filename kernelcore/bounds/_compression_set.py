@@ -69,10 +69,12 @@ def summarize_classifier(model: SVC, X: Samples, y: ArrayLike) -> TrainingSummar
     _require_kkt_conditions(model, 1 - margins, alphas, upper_bounds)
 
     in_compression_set = margins <= 1 + tol
-    for pair in np.flatnonzero(~has_free):
-        for label in np.unique(labels[(pairs == pair).any(axis=1)]):
-            candidates = (pairs == pair) & (labels == label)[:, None] & (alphas == 0)
-            in_compression_set |= _limits_intercept(1 - margins, candidates, tol)
+    if not has_free.all():
+        # Each of a pair's two classes limits the intercept from one side, and forms one group.
+        rows, columns = np.nonzero(~has_free[pairs] & (alphas == 0))
+        groups = labels[rows] * (n_classes - 1) + columns
+        violations = 1 - margins[rows, columns]
+        in_compression_set[rows, columns] |= _limits_intercept(violations, groups, tol)
 
     # A sample that wins all of its own pairs wins the vote, so only the others need a vote.
     losers = np.flatnonzero((margins <= 0).any(axis=1))
@@ -94,8 +96,12 @@ def summarize_regressor(model: SVR, X: Samples, y: ArrayLike) -> TrainingSummary
 
     in_compression_set = violations >= -tol
     if not _is_free(np.abs(a), model._last_C).any():
-        in_compression_set |= _limits_intercept(residuals, a == 0, tol)
-        in_compression_set |= _limits_intercept(-residuals, a == 0, tol)
+        others = np.flatnonzero(a == 0)
+        one_group = np.zeros(len(others), np.intp)
+        for side in (1, -1):
+            in_compression_set[others] |= _limits_intercept(
+                side * residuals[others], one_group, tol
+            )
     n_errors = int((violations > 0).sum())
     return TrainingSummary(-violations[:, None], int(in_compression_set.sum()), n_errors)
 
@@ -110,13 +116,16 @@ def _is_free(alphas: Array, upper_bounds: Any) -> Array:
     return (alphas > rounding) & (alphas < upper_bounds - rounding)
 
 
-def _limits_intercept(violations: Array, candidates: Array, tol: float) -> Array:
-    """Flag the candidate with the largest violation, and those that tie with it within tol.
+def _limits_intercept(violations: Array, groups: Array, tol: float) -> Array:
+    """Flag the largest violation in each group, and those that tie with it within tol.
 
     Without a free support vector, the KKT conditions confine the intercept only to an interval.
-    These samples can determine one end of it, so they belong to the compression set.
+    Among the samples that are not support vectors, these can determine an end of it, so they belong
+    to the compression set.
     """
-    return candidates & (violations >= violations.max(initial=-np.inf, where=candidates) - tol)
+    largest = np.full(groups.max(initial=0) + 1, -np.inf)
+    np.maximum.at(largest, groups, violations)
+    return violations >= largest[groups] - tol
 
 
 def _require_kkt_conditions(
