@@ -1,4 +1,4 @@
-"""Checks of what the theorems are given."""
+"""Validation of the arguments that several bounds have in common."""
 
 import numpy as np
 from numpy.typing import ArrayLike

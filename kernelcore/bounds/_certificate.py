@@ -1,4 +1,4 @@
-"""What `certify` returns, and how it prints."""
+"""The results of `certify`, and their text and HTML reports."""
 
 import html
 import math
@@ -162,5 +162,5 @@ class Certificate:
 
 
 def _percent(value: float) -> str:
-    """Rounded up, so that what is printed is still a bound."""
+    """Format a percentage, rounded up so that the printed value is still an upper bound."""
     return f"{math.ceil(1000 * value) / 10:.1f}%"

@@ -19,7 +19,7 @@ from kernelcore.bounds._compression_set import (
 )
 from kernelcore.bounds._counting import compression_bound, holdout_bound
 from kernelcore.bounds._fitted_svm import margins
-from kernelcore.bounds._overlap import require_unseen
+from kernelcore.bounds._held_out import require_unseen
 from kernelcore.bounds._union_bounds import (
     MarginStatistics,
     margin_union_bound,

@@ -1,4 +1,4 @@
-"""Bounds that need only two counts."""
+"""The sample compression and held-out bounds, which each depend on only two counts."""
 
 import math
 
@@ -57,13 +57,12 @@ def compression_bound(k: int, m: int, delta: float = 0.05) -> float:
     k, delta = check.whole("k", k, at_least=0, at_most=m), as_delta(delta)
     if k == m:
         return 1.0
-    log_choices = -math.log(m + 1) - betaln(k + 1, m - k + 1)
+    log_binomial_coefficient = -math.log(m + 1) - betaln(k + 1, m - k + 1)
 
     def log_ratio(epsilon: float) -> float:
-        log_equal = log_choices + k * math.log(epsilon) + (m - k) * math.log1p(-epsilon)
-        return (
-            math.log(delta) + math.log(betainc(k + 1, m - k, epsilon) / (epsilon * m)) - log_equal
-        )
+        """Return log(delta P(B > k) / (epsilon m P(B = k))), which is zero at the bound."""
+        log_pmf = log_binomial_coefficient + k * math.log(epsilon) + (m - k) * math.log1p(-epsilon)
+        return math.log(delta) + math.log(betainc(k + 1, m - k, epsilon) / (epsilon * m)) - log_pmf
 
     low, high = max(k, 1e-3 * (1 - delta)) / m, 1 - 2**-53
     return (

@@ -1,7 +1,7 @@
 """Margin bounds for H = {x -> w.phi(x) : |w| <= norm}.
 
 They hold only if norm / rho is fixed before the data are seen, and h has no intercept. With the |w|
-of a fitted model they are not valid; `certify` pays for that choice.
+of a fitted model they are not valid; `certify` allows for that choice with a union bound.
 """
 
 import math
@@ -184,25 +184,25 @@ def samples_needed(
     12598
     """
     loss = check.real("loss", loss, at_least=0, below=1)
-    room = check.real("error", error, above=loss) - loss
+    max_excess = check.real("error", error, above=loss) - loss
     radius = check.real("radius", radius, above=0)
-    return max(
-        1,
-        math.ceil(
-            (sum(radius_terms(radius**2, _ratio(norm, rho), 1, as_delta(delta))) / room) ** 2
-        ),
-    )
+    # Both terms are proportional to 1 / sqrt(m), so they are evaluated at m = 1.
+    terms = radius_terms(radius**2, _ratio(norm, rho), 1, as_delta(delta))
+    return max(1, math.ceil((sum(terms) / max_excess) ** 2))
 
 
 def ramp_loss(margins: Any, rho: Any) -> Any:
+    """Return the margin loss L_rho, averaged over the last axis."""
     return 1 - (np.clip(margins, 0, rho) / rho).mean(axis=-1)
 
 
 def radius_terms(squared_radius: Any, ratio: Any, m: int, delta: float) -> tuple[Any, float]:
+    """Return the complexity and confidence terms of `margin_bound`. `ratio` is norm / rho."""
     return 2 * ratio * np.sqrt(squared_radius / m), math.sqrt(-math.log(delta) / (2 * m))
 
 
 def trace_terms(mean_diagonal: Any, ratio: Any, m: int, delta: float) -> tuple[Any, float]:
+    """Return the complexity and confidence terms of `margin_trace_bound`."""
     complexity, confidence = radius_terms(mean_diagonal, ratio, m, delta / 2)
     return complexity, 3 * confidence
 

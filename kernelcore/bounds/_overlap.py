@@ -1,166 +1,119 @@
-"""The check that data given as held out are not a model's training data.
+"""A statistical test of whether held-out samples overlap the training samples.
 
-Honest test data can share many rows with the training data, where the source repeats rows. So the
-overlap is compared with the rate of duplicates within each set. If all rows are independent draws
-from one distribution, each copy of a row is in the training set with the same chance q, and a row
-with t copies is in both sets with chance 1 - q^t - (1 - q)^t.
+Valid test data can have many rows in common with the training data, if the source repeats rows. The
+overlap is therefore compared with the rate of duplicates within each set. If all rows are
+independent draws from one distribution, each copy of a row is in the training set with the same
+probability q, and a row with t copies is in both sets with probability 1 - q^t - (1 - q)^t.
 """
-
-from typing import Any
 
 import numpy as np
 from scipy.stats import binom
-from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
-from sklearn.pipeline import Pipeline
-from sklearn.utils import check_array
 
-from kernelcore._base.learner import KernelLearner
-from kernelcore._validation.types import Array, Samples
-from kernelcore.bounds._compression_set import is_training_data
-from kernelcore.neighbors import KernelNeighborsClassifier
-from kernelcore.svm._base import BaseSVM
-from kernelcore.svm._signatures import random_subset, signatures
+from kernelcore._validation.types import Array
+from kernelcore.svm._signatures import random_subset
 
-# Signatures count as equal within these shares of their median size: one for the order of a sum,
-# and one for rows that were rounded to float32 before a scaler.
+# Signatures count as equal within these fractions of their median magnitude. The first allows for a
+# different order of summation, and the second for rows that were rounded to float32 before scaling.
 _RESOLUTIONS = (2.0**-44, 2.0**-18)
-# Independent draws are refused with at most this chance at each resolution.
-_FALSE_REFUSAL = 5e-5
+# Independent draws are refused with at most this probability at each resolution.
+_SIGNIFICANCE_LEVEL = 5e-5
 # Real splits are not quite random, so the odds of a row being in both sets must also be this many
 # times the expected odds.
 _MIN_ODDS_RATIO = 1.25
-# Two independent sets have equal counts of each value with a chance of about a half at most.
+# Two independent sets have equal counts of a given value with a probability of about 1/2 at most.
+# With this many distinct values, they are very unlikely to have equal counts of all of them.
 _MIN_DISTINCT = 20
-# A training set without duplicates may be what is left of this many times as many draws.
-_MAX_DEDUPLICATION = 4
-_ALL_SEEN = "These are the model's training data, so held_out=True would not be valid."
+# A training set without duplicates may have been up to this many times larger before they were
+# removed.
+_MAX_DEDUPLICATION_RATIO = 4
+TRAINING_DATA_MESSAGE = "These are the model's training data, so held_out=True would not be valid."
 
 
-def require_unseen(model: Any, X: Samples) -> None:
-    """Raise if a kernelcore model, alone or within scikit-learn's wrappers, was trained on X."""
-    if isinstance(model, Pipeline):
-        require_unseen(model[-1], _transformed(model, X))
-    elif isinstance(model, FrozenEstimator):
-        require_unseen(model.estimator, X)
-    elif hasattr(model, "best_estimator_"):
-        require_unseen(model.best_estimator_, X)
-    elif isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
-        require_unseen(getattr(model, "estimator_", model.estimator), X)
-    elif hasattr(model, "estimators_features_") and _is_ours(model.estimator_):  # bagging
-        rows = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
-        for member, features in zip(model.estimators_, model.estimators_features_, strict=True):
-            require_unseen(member, rows[:, features])
-    elif hasattr(model, "calibrated_classifiers_"):
-        for calibrated in model.calibrated_classifiers_:
-            require_unseen(calibrated.estimator, X)
-    elif hasattr(model, "estimators_") and _passes_samples_on(model):
-        for member in model.estimators_:
-            require_unseen(member, X)
-    elif isinstance(model, KernelNeighborsClassifier):
-        X = model._queries(X)
-        _require_independent(signatures(model.X_fit_), model.n_samples_fit_, signatures(X))
-    elif isinstance(model, BaseSVM) and hasattr(model, "_fingerprint"):
-        X = model._queries(X)
-        if model._row_signatures is not None:
-            _require_independent(model._row_signatures, model.shape_fit_[0], signatures(X))
-        # A model of format version 1 knows only its whole training set.
-        elif is_training_data(model, X):
-            raise ValueError(_ALL_SEEN)
+def require_no_overlap(training: Array, n_training: int, held_out: Array) -> None:
+    """Raise if the held-out signatures match the training signatures more often than by chance.
 
-
-def _is_ours(model: Any) -> bool:
-    return isinstance(model[-1] if isinstance(model, Pipeline) else model, KernelLearner)
-
-
-def _passes_samples_on(ensemble: Any) -> bool:
-    """Whether its members see X as it is. Importing these would slow every import of kernelcore."""
-    from sklearn.ensemble import StackingClassifier, VotingClassifier
-    from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
-
-    if isinstance(ensemble, OneVsOneClassifier):
-        return ensemble.pairwise_indices_ is None
-    return isinstance(ensemble, OneVsRestClassifier | StackingClassifier | VotingClassifier)
-
-
-def _transformed(pipeline: Pipeline, X: Samples) -> Samples:
-    """What the last step is given. Steps that resample act only during a fit."""
-    for _, step in pipeline.steps[:-1]:
-        if hasattr(step, "transform"):
-            X = step.transform(X)
-    return X
-
-
-def _require_independent(training: Array, n_training: int, held_out: Array) -> None:
-    """`training` has the signatures of all `n_training` rows, or of a random subset of them."""
+    `training` has the signatures of all `n_training` rows, or of a random subset of them.
+    """
     pooled = np.concatenate([training, held_out])
-    if np.ptp(pooled) == 0:  # the samples are objects that signatures cannot tell apart
+    if np.ptp(pooled) == 0:  # The samples are objects that signatures cannot tell apart.
         return
     scale = np.median(np.unique(np.abs(pooled)))
 
+    # The held-out set may be the whole training set, possibly in another order.
     if len(held_out) == n_training:
         chosen = held_out[random_subset(n_training, len(training))]
         tolerance = max(_RESOLUTIONS) * min(scale, np.ptp(pooled))
         compared = [chosen, training]
-        if len(np.unique(training)) >= _MIN_DISTINCT:  # else honest sets can be equal by chance
+        if len(np.unique(training)) >= _MIN_DISTINCT:  # Otherwise they can match by chance.
             compared = [np.sort(chosen), np.sort(training)]
         if np.abs(compared[0] - compared[1]).max() <= tolerance:
-            raise ValueError(_ALL_SEEN)
+            raise ValueError(TRAINING_DATA_MESSAGE)
 
-    n_repeated = _repeated_beside_distinct(training, held_out)
+    n_repeated = _count_held_out_only_duplicates(training, held_out)
     for resolution in _RESOLUTIONS:
-        cells = np.round(pooled / scale / resolution)
-        shared, expected, candidates = _overlap(cells, len(training))
-        explained = n_repeated > 0 and _fits_deduplication(cells, len(training), n_repeated)
-        if _is_far_beyond(shared, expected, candidates) and not explained:
+        rounded = np.round(pooled / scale / resolution)
+        n_shared, expected, n_trials = _count_overlap(rounded, len(training))
+        explained = n_repeated > 0 and _is_explained_by_deduplication(
+            rounded, len(training), n_repeated
+        )
+        if _is_significant(n_shared, expected, n_trials) and not explained:
             raise ValueError(
                 "These samples overlap the model's training data far more than the data's own rate "
-                f"of duplicates explains: of {len(training)} training rows compared, {shared} are "
-                f"among them, where {expected:.1f} are expected. So held_out=True would not be "
+                f"of duplicates explains: of {len(training)} training rows compared, {n_shared} "
+                f"are among them, where {expected:.1f} are expected. So held_out=True would not be "
                 "valid. Pass only samples that the model never saw."
             )
 
 
-def _overlap(values: Array, n_training: int) -> tuple[int, float, int]:
-    """Among repeated values: how many are in both sets, how many should be, and how many there are.
+def _count_overlap(values: Array, n_training: int) -> tuple[int, float, int]:
+    """Count the repeated values that occur in both sets.
 
-    The first `n_training` values are the training set's. A value that is so frequent that it
-    should be in both sets says nothing, and is left out.
+    It returns that count, its expectation under independence, and the number of repeated values
+    that were considered. The first `n_training` values are the training set's. A value so frequent
+    that it is expected in both sets carries no information, and is left out.
     """
     _, inverse, copies = np.unique(values, return_inverse=True, return_counts=True)
     in_training = np.bincount(inverse[:n_training], minlength=len(copies))
     q = n_training / len(values)
-    chances = 1 - q**copies - (1 - q) ** copies
-    telling = (copies > 1) & (chances < 0.8)
+    probabilities = 1 - q**copies - (1 - q) ** copies
+    informative = (copies > 1) & (probabilities < 0.8)
     in_both = (in_training > 0) & (in_training < copies)
-    return int((in_both & telling).sum()), float(chances[telling].sum()), int(telling.sum())
+    return (
+        int((in_both & informative).sum()),
+        float(probabilities[informative].sum()),
+        int(informative.sum()),
+    )
 
 
-def _repeated_beside_distinct(training: Array, held_out: Array) -> int:
-    """How many values are repeated among the held-out ones, if no training value is; else 0."""
+def _count_held_out_only_duplicates(training: Array, held_out: Array) -> int:
+    """Count the repeated held-out values, or return 0 if the training set has duplicates too."""
     if len(np.unique(training)) < len(training):
         return 0
     return int((np.unique(held_out, return_counts=True)[1] > 1).sum())
 
 
-def _fits_deduplication(values: Array, n_training: int, n_repeated: int) -> bool:
-    """Whether the overlap is what the held-out set's own duplicates imply.
+def _is_explained_by_deduplication(values: Array, n_training: int, n_repeated: int) -> bool:
+    """Tell whether the held-out set's own rate of duplicates explains the overlap.
 
-    Where duplicates were dropped from the training set, only the held-out set shows their rate. By
-    Good and Turing's estimate, a value that it has once is among n other draws with a chance of at
-    most n / m times 2 N2 / N1, where N1 and N2 of its m values occur once and twice.
+    If duplicates were removed from the training set, only the held-out set shows their rate. Let N1
+    of its m values occur once, and N2 twice. By the Good-Turing estimate, a value that occurs once
+    is among n other draws with a probability of at most (n / m) 2 N2 / N1.
     """
     distinct, copies = np.unique(values[n_training:], return_counts=True)
-    # Random draws do not repeat most of their values equally often. Copies of one set do.
+    # If most values are repeated equally often, these are copies of one set and not random draws.
     if np.bincount(copies)[2:].max(initial=0) > len(distinct) / 2:
         return False
-    shared = np.isin(distinct[copies == 1], values[:n_training]).sum()
-    draws = _MAX_DEDUPLICATION * n_training
-    return bool(shared <= 2 * n_repeated * draws / (len(values) - n_training))
+    n_shared = np.isin(distinct[copies == 1], values[:n_training]).sum()
+    draws = _MAX_DEDUPLICATION_RATIO * n_training
+    return bool(n_shared <= 2 * n_repeated * draws / (len(values) - n_training))
 
 
-def _is_far_beyond(shared: int, expected: float, candidates: int) -> bool:
-    """A sum of unequal chances has a lighter tail than the binomial of the same mean."""
-    if shared * (candidates - expected) <= _MIN_ODDS_RATIO * expected * (candidates - shared):
+def _is_significant(n_shared: int, expected: float, n_trials: int) -> bool:
+    """Tell whether the overlap is significantly larger than expected, by a binomial test.
+
+    The test is conservative: a sum of Bernoulli variables with unequal probabilities has a lighter
+    tail than the binomial distribution with the same mean.
+    """
+    if n_shared * (n_trials - expected) <= _MIN_ODDS_RATIO * expected * (n_trials - n_shared):
         return False
-    return bool(binom.sf(shared - 1, candidates, expected / candidates) < _FALSE_REFUSAL)
+    return bool(binom.sf(n_shared - 1, n_trials, expected / n_trials) < _SIGNIFICANCE_LEVEL)

@@ -200,25 +200,33 @@ def empirical_rademacher(
     >>> round(empirical_rademacher(Linear(), np.eye(4), random_state=0).value, 3)
     0.5
     """
-    norm, draws = check.real("norm", norm, above=0), check.whole("n_draws", n_draws, at_least=2)
+    norm, n_draws = check.real("norm", norm, above=0), check.whole("n_draws", n_draws, at_least=2)
     confidence = check.real("confidence", confidence, above=0, below=1)
     require_pds(kernel)
     operator = kernel._bind(X, None)
-    if draws * operator.rows > MAX_SIGNS:
+    if n_draws * operator.rows > MAX_SIGNS:
         raise ValueError(f"n_draws times the number of samples must be at most {MAX_SIGNS:.0e}.")
     signs = (
-        2.0 * check_random_state(random_state).randint(2, size=(draws, operator.rows), dtype=bool)
+        2.0 * check_random_state(random_state).randint(2, size=(n_draws, operator.rows), dtype=bool)
         - 1
     )
-    squares = np.einsum("ij,ji->i", signs, operator.apply_symmetric(core.Coefficients(signs)))
-    values = np.sqrt(squares.clip(min=0)) / operator.rows
-    half = stdtrit(draws - 1, (1 + confidence) / 2) * values.std(ddof=1) / math.sqrt(draws)
-    most = _trace_form(operator)
+    quadratic_forms = np.einsum(
+        "ij,ji->i", signs, operator.apply_symmetric(core.Coefficients(signs))
+    )
+    values = np.sqrt(quadratic_forms.clip(min=0)) / operator.rows
+    half_width = (
+        stdtrit(n_draws - 1, (1 + confidence) / 2) * values.std(ddof=1) / math.sqrt(n_draws)
+    )
+    upper = _trace_form(operator)
     value, low, high = (
-        norm * np.clip(values.mean() + np.array([0, -half, half]), most / math.sqrt(2), most)
+        norm
+        * np.clip(
+            values.mean() + np.array([0, -half_width, half_width]), upper / math.sqrt(2), upper
+        )
     ).tolist()
     return Estimate(value, low, high, confidence)
 
 
 def _trace_form(operator: core.Operator) -> float:
+    """Return sqrt(trace K) / m."""
     return math.sqrt((operator.diagonal() / operator.rows).sum() / operator.rows)

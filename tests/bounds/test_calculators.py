@@ -28,7 +28,7 @@ def test_the_rademacher_bounds_on_worked_examples():
 
 
 @given(kernels, testing.vectors())
-def test_exact_then_trace_then_radius(kernel, X):
+def test_the_exact_complexity_is_below_the_trace_bound_and_that_below_the_radius_bound(kernel, X):
     exact, trace = exact_complexity(kernel, X), bounds.rademacher_bound(kernel, X)
     radius = bounds.rademacher_radius_bound(np.sqrt(kernel.diag(X).max()) + 1e-9, len(X))
     assert trace / np.sqrt(2) - 1e-7 <= exact <= trace + 1e-7

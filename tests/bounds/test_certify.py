@@ -48,7 +48,7 @@ def test_each_bound_fails_no_more_often_than_it_may_and_a_wrong_one_does(m, d, s
     assert d < 10 or counts[-1] > allowed[-1]
 
 
-def test_the_tube_bound_covers_the_true_chance():
+def test_the_tube_bound_covers_the_true_probability():
     rng, failures = np.random.default_rng(0), 0
     for _ in range(TRIALS):
         X = rng.normal(size=(80, 3))
@@ -95,7 +95,7 @@ def test_with_no_free_variable_the_ends_of_the_intercepts_interval_count():
 @pytest.mark.parametrize(
     ("kernel", "form"), [(2 * RBF() + 1, "radius"), (RBF() + Linear(), "trace")]
 )
-def test_the_margin_candidate_is_the_calculators_bound_with_its_union_paid(kernel, form):
+def test_the_certified_margin_bound_is_margin_bound_with_delta_divided_over_the_grid(kernel, form):
     X, y = blobs(200, spread=0.1)
     model = kc.SVC(kernel=kernel).fit(X, y)
     found = certify(model, X, y).bounds[2]
@@ -132,7 +132,7 @@ def test_strings_and_graphs_are_certified(data, kernel):
     assert certify(model, X, y).bounds[0].terms["k"] == (bounds.margins(model, X, y) <= 1.001).sum()
 
 
-def test_a_search_pays_for_its_grid_and_what_depends_on_the_data_is_named():
+def test_a_search_divides_delta_over_its_grid_and_data_dependent_settings_are_named():
     X, y = blobs(200, spread=0.3)
     search = kc.SVCCV(Cs=[1, 10], class_weight="balanced", probability=True).fit(X, y)
     certificate = certify(search, X, y, n_candidates=3)

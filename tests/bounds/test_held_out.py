@@ -1,4 +1,4 @@
-"""`held_out=True` refuses training rows in any disguise, and accepts honest duplicates."""
+"""`held_out=True` refuses training rows in any disguise, and accepts natural duplicates."""
 
 import networkx as nx
 import numpy as np
@@ -155,7 +155,7 @@ def test_training_rows_are_found_through_thresholds_and_bagging(wrapper):
 
 
 @pytest.mark.parametrize("features", [6, 10, 12, 14])
-def test_a_training_set_without_its_duplicates_does_not_make_honest_data_suspect(features):
+def test_a_training_set_without_its_duplicates_does_not_make_valid_data_suspect(features):
     rows = np.random.default_rng(features).integers(2, size=(1500, features))
     training = np.unique(rows[:1000], axis=0)
     model = kc.SVC().fit(training, training[:, 0])

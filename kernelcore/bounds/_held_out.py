@@ -1,0 +1,77 @@
+"""The check that data given as held out are not a model's training data.
+
+This module finds the kernelcore models within scikit-learn's meta-estimators, and the samples as
+each of them sees them. The statistical test is in _overlap.py.
+"""
+
+from typing import Any
+
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
+
+from kernelcore._base.learner import KernelLearner
+from kernelcore._validation.types import Samples
+from kernelcore.bounds._compression_set import is_training_data
+from kernelcore.bounds._overlap import TRAINING_DATA_MESSAGE, require_no_overlap
+from kernelcore.neighbors import KernelNeighborsClassifier
+from kernelcore.svm._base import BaseSVM
+from kernelcore.svm._signatures import signatures
+
+
+def require_unseen(model: Any, X: Samples) -> None:
+    """Raise if a kernelcore model, alone or within scikit-learn's wrappers, was trained on X."""
+    if isinstance(model, Pipeline):
+        require_unseen(model[-1], _input_of_last_step(model, X))
+    elif isinstance(model, FrozenEstimator):
+        require_unseen(model.estimator, X)
+    elif hasattr(model, "best_estimator_"):
+        require_unseen(model.best_estimator_, X)
+    elif isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        require_unseen(getattr(model, "estimator_", model.estimator), X)
+    elif hasattr(model, "estimators_features_") and _is_kernelcore_learner(
+        model.estimator_
+    ):  # bagging
+        rows = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+        for member, features in zip(model.estimators_, model.estimators_features_, strict=True):
+            require_unseen(member, rows[:, features])
+    elif hasattr(model, "calibrated_classifiers_"):
+        for calibrated in model.calibrated_classifiers_:
+            require_unseen(calibrated.estimator, X)
+    elif hasattr(model, "estimators_") and _passes_samples_on(model):
+        for member in model.estimators_:
+            require_unseen(member, X)
+    elif isinstance(model, KernelNeighborsClassifier):
+        X = model._queries(X)
+        require_no_overlap(signatures(model.X_fit_), model.n_samples_fit_, signatures(X))
+    elif isinstance(model, BaseSVM) and hasattr(model, "_fingerprint"):
+        X = model._queries(X)
+        if model._row_signatures is not None:
+            require_no_overlap(model._row_signatures, model.shape_fit_[0], signatures(X))
+        # A model saved in format version 1 has only the fingerprint of its whole training set.
+        elif is_training_data(model, X):
+            raise ValueError(TRAINING_DATA_MESSAGE)
+
+
+def _is_kernelcore_learner(model: Any) -> bool:
+    return isinstance(model[-1] if isinstance(model, Pipeline) else model, KernelLearner)
+
+
+def _passes_samples_on(ensemble: Any) -> bool:
+    """Tell whether the ensemble's members are given X unchanged."""
+    # At the top of the module, these imports would slow down every import of kernelcore.
+    from sklearn.ensemble import StackingClassifier, VotingClassifier
+    from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+
+    if isinstance(ensemble, OneVsOneClassifier):
+        return ensemble.pairwise_indices_ is None
+    return isinstance(ensemble, OneVsRestClassifier | StackingClassifier | VotingClassifier)
+
+
+def _input_of_last_step(pipeline: Pipeline, X: Samples) -> Samples:
+    """Apply the pipeline's transformers. Steps that resample act only during a fit."""
+    for _, step in pipeline.steps[:-1]:
+        if hasattr(step, "transform"):
+            X = step.transform(X)
+    return X
