@@ -14,7 +14,7 @@ namespace {
 
 constexpr Index kMedoidCandidatesPerBlock = 48;
 constexpr double kCyclesPerMedoidDistance = 5;
-// A swap must lower the total by this share of it, or rounding could swap for ever.
+// A swap must reduce the total distance by this fraction, or rounding could cause endless swaps.
 constexpr double kMinRelativeSwapGain = 1e-12;
 
 class FeatureSpaceDistances {
@@ -29,7 +29,7 @@ class FeatureSpaceDistances {
 
   Index size() const { return std::ssize(samples_); }
 
-  // out[i size() + j]: from the sample at positions[i] to that at j.
+  // Sets out[i * size() + j] to the distance between the samples at positions[i] and at j.
   void compute_rows(Indices positions, double* out) const {
     const Index n = size(), count = std::ssize(positions);
     fill_threaded(gram_, *gram_.pack_rows({Side::left, gather(samples_, positions)}), count,
@@ -45,7 +45,7 @@ class FeatureSpaceDistances {
     });
   }
 
-  // Calls use(candidates, their distances) for all samples, a few at a time.
+  // Calls use(range of candidates, their rows of distances) for all samples, one block at a time.
   template <class Use>
   void for_candidate_blocks(Use use) const {
     const std::vector<Index> all = first_indices(size());
@@ -64,7 +64,7 @@ class FeatureSpaceDistances {
   std::vector<double> diagonal_;
 };
 
-// Each sample's nearest medoid, and its distances to that and to the next.
+// Tracks each sample's nearest medoid, and its distances to the nearest and the second nearest.
 class MedoidAssignment {
  public:
   struct Swap {
@@ -87,8 +87,10 @@ class MedoidAssignment {
     return std::accumulate(nearest_distance_.begin(), nearest_distance_.end(), 0.0);
   }
 
-  // Every sample may move to the candidate. Those of the medoid that leaves must move, to the
-  // candidate or to their second nearest.
+  // Returns the best medoid to replace with a candidate, given the candidate's distances, and the
+  // resulting change in the total distance. Any sample that is closer to the candidate moves to it,
+  // whichever medoid is removed (`shared_change`). The other samples of the removed medoid must
+  // move to the candidate or to their second nearest medoid (`losses`).
   Swap best_swap(const double* candidate) const {
     std::vector<double> losses(k_);
     double shared_change = 0;
@@ -147,7 +149,8 @@ Index swap_medoids(const Gram<double>& gram, Index count, std::span<Index> medoi
   const double max_change = -kMinRelativeSwapGain * assignment.total();
   Index swaps = 0;
   distances.for_candidate_blocks([&](Range part, const double* distance_rows) {
-    // Candidates are tried side by side. The best one swaps; those that would have, try again.
+    // The block's candidates are evaluated in parallel and the best swap is made. The other
+    // candidates that would have improved the total are then evaluated again.
     std::vector<Index> pending = first_indices(part.size());
     std::erase_if(pending, [&](Index i) {
       return std::count(medoids.begin(), medoids.end(), part.begin + i) > 0;

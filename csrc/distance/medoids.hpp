@@ -1,17 +1,22 @@
-// Medoids by distance in feature space, d(x, z)^2 = K(x, x) + K(z, z) - 2 K(x, z). Both sides of
-// the Gram are the same data. Distances are computed for a few candidates at a time and not kept.
+// The steps of k-medoids clustering under the distance in feature space,
+//
+//     d(x, z)^2 = K(x, x) + K(z, z) - 2 K(x, z).
+//
+// Both sides of the Gram must be the same data. Distances are computed for a few candidates at a
+// time, so the full matrix is never stored.
 #pragma once
 
 #include "gram/gram.hpp"
 
 namespace kc {
 
-// The position among `samples` of the one with the least sum of distances to them all.
+// Returns the position in `samples` of the sample with the smallest sum of distances to all of
+// them.
 Index best_medoid(const Gram<double>& gram, Indices samples);
 
-// One pass of the swap search of FasterPAM (Schubert and Rousseeuw, 2021): each sample in turn may
-// take the place of the medoid for which that lowers the total distance most. `medoids` are at
-// least two distinct samples of the first `count`. Returns the number of swaps.
+// Runs one pass of the swap search of FasterPAM (Schubert and Rousseeuw, 2021). Each sample in turn
+// may replace the medoid whose replacement reduces the total distance most. `medoids` must hold at
+// least two distinct samples below `count`, and is updated in place. Returns the number of swaps.
 Index swap_medoids(const Gram<double>& gram, Index count, std::span<Index> medoids);
 
 }  // namespace kc

@@ -15,7 +15,7 @@ constexpr Index kNeighbourBlockColumns = 384;
 struct NeighbourCandidate {
   double score;
   Index position;
-  // Better ones sort first, so a heap has the worst on top.
+  // Better candidates compare as smaller, so the top of a max-heap is the worst one kept.
   bool operator<(const NeighbourCandidate& other) const {
     return score > other.score || (score == other.score && position < other.position);
   }

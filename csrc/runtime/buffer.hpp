@@ -1,3 +1,4 @@
+// Aligned, uninitialised memory for kernel blocks and packed data.
 #pragma once
 
 #include <cstdlib>
@@ -9,10 +10,11 @@ namespace kc {
 
 constexpr Index kHugePageBytes = Index{2} << 20;
 
-// Memory aligned to a cache line, on huge pages when it is large. Release it with std::free.
+// Allocates memory aligned to a cache line, on huge pages if it is large. Release it with
+// std::free.
 void* allocate_aligned(Index count, Index item_bytes);
 
-// An aligned array whose values start undefined.
+// An aligned array whose values are not initialised.
 template <class T>
 class Buffer {
  public:
@@ -20,7 +22,7 @@ class Buffer {
   explicit Buffer(Index count)
       : values_(static_cast<T*>(allocate_aligned(count, sizeof(T)))), count_(count) {}
 
-  // Makes room for `count` values. The old ones may be lost.
+  // Ensures a capacity of `count` values. Unlike std::vector::reserve, it may discard the contents.
   void reserve(Index count) {
     if (count > count_) *this = Buffer(count);
   }

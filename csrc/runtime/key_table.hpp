@@ -1,3 +1,4 @@
+// A hash table that maps integer keys to consecutive ids.
 #pragma once
 
 #include <bit>
@@ -7,8 +8,9 @@
 
 namespace kc {
 
-// Numbers the distinct keys 0, 1, 2... in the order in which they come. Open addressing: this is
-// in the sparse engine's inner loop, where std::unordered_map would miss the cache twice.
+// Gives the distinct keys the ids 0, 1, 2... in order of insertion. It uses open addressing because
+// it is in the inner loop of the sparse kernels, where std::unordered_map would cause two cache
+// misses per lookup.
 class KeyTable {
  public:
   static constexpr Index kAbsent = -1;
@@ -20,6 +22,7 @@ class KeyTable {
   Index find(Index key) const { return slots_[probe(key)].id; }
   void prefetch(Index key) const { __builtin_prefetch(&slots_[hash_slot(key)]); }
 
+  // Returns the id of `key`, adding the key if it is new.
   Index insert(Index key) {
     Slot& slot = slots_[probe(key)];
     if (slot.id != kAbsent) return slot.id;
@@ -38,6 +41,7 @@ class KeyTable {
     return static_cast<std::uint64_t>(key) * 0x9E3779B97F4A7C15 >> shift_;
   }
 
+  // Returns the slot that holds `key`, or the empty slot where it belongs.
   std::size_t probe(Index key) const {
     std::size_t at = hash_slot(key);
     while (slots_[at].id != kAbsent && slots_[at].key != key) at = (at + 1) & (slots_.size() - 1);

@@ -1,3 +1,4 @@
+// Lock-free lazy initialisation.
 #pragma once
 
 #include <atomic>
@@ -5,9 +6,9 @@
 
 namespace kc {
 
-// A value that is made on first use and then shared by all threads. Threads that find none each
-// make their own, and the first to finish wins: nobody waits, so a cancelled call or a fork cannot
-// leave it locked.
+// A value that is built on first use and then shared by all threads. Every thread that finds no
+// value builds its own, and the first to finish publishes it. No thread ever waits, so a cancelled
+// call or a fork cannot leave a lock held.
 template <class Value>
 class Lazy {
  public:

@@ -4,7 +4,7 @@
 
 namespace kc {
 namespace {
-// A poll takes Python's lock, which can cost 5 ms when other Python threads are busy.
+// A poll acquires Python's GIL, which can take 5 ms when other Python threads are busy.
 constexpr auto kPollInterval = std::chrono::milliseconds(50);
 }  // namespace
 

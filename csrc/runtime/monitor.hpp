@@ -1,5 +1,6 @@
-// Cancellation and progress. The thread that enters the core installs a Monitor, and the pool hands
-// it on to the threads that help. Long work calls checkpoint() often.
+// Cancellation and progress reports. The thread that enters the core installs a Monitor, and the
+// thread pool passes it on to the workers that join its loops. Long computations must call
+// checkpoint() regularly.
 #pragma once
 
 #include <atomic>
@@ -15,7 +16,8 @@ struct Cancelled : std::exception {
 
 class Monitor {
  public:
-  // Runs on the installing thread only. It returns non-zero to cancel the work.
+  // A callback that receives the progress, and returns non-zero to cancel the work. It is called
+  // only on the thread that installed the monitor.
   using Poll = int (*)(void* context, double done, double remaining_error);
 
   Monitor(Poll poll, void* context);
@@ -23,7 +25,7 @@ class Monitor {
   Monitor(const Monitor&) = delete;
   Monitor& operator=(const Monitor&) = delete;
 
-  // The calling thread's monitor, or null.
+  // Returns the calling thread's monitor, which may be null.
   static Monitor*& current();
 
  private:
@@ -42,14 +44,15 @@ class Monitor {
 };
 
 // A thread's first exception needs thread-local storage, and glibc aborts if it cannot allocate
-// that. So each thread takes it before the work that may run out of memory.
+// that. Each thread therefore calls this function, which allocates the storage, before any work
+// that may run out of memory.
 void prepare_to_throw();
 
-// Throws Cancelled once the monitor has asked for it.
+// Polls the monitor if that is due, and throws Cancelled if the work has been cancelled.
 void checkpoint();
-// One more unit of work, such as a pair of classes, is finished.
+// Reports that one more unit of work, such as a pair of classes, is finished.
 void report_done();
-// How far an iteration still is from its solution.
+// Reports how far an iteration is from convergence, such as the solver's KKT gap.
 void report_error(double error);
 
 }  // namespace kc

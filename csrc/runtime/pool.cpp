@@ -17,15 +17,18 @@ namespace {
 
 using PoolClock = std::chrono::steady_clock;
 
-// Waking a sleeper takes longer than many loops, so an idle thread stays awake for about one
-// working set's time. It yields meanwhile, which keeps an oversubscribed machine moving.
+// Waking a sleeping thread takes longer than many loops do, so an idle thread spins for about as
+// long as the solver spends on one working set. It yields while it spins, so that an oversubscribed
+// machine still makes progress.
 constexpr auto kSpinDuration = std::chrono::microseconds(1500);
 constexpr auto kWaitSleepDuration = std::chrono::microseconds(100);
 constexpr int kMaxThreads = 1024;
-// A task repays its hand-over from a few microseconds, and ends soon enough for Ctrl-C.
+// A task must last a few microseconds to repay handing it to a thread, and must be short enough for
+// Ctrl-C to respond promptly.
 constexpr double kMinTaskCycles = 2e4, kMaxTaskCycles = 5e7;
 constexpr Index kTasksPerThread = 8;
 
+// One call of parallel_for. Threads claim its tasks by incrementing `next`.
 struct ParallelLoop {
   const std::function<void(Index)>& task;
   const Index count;
@@ -83,14 +86,15 @@ class ThreadPool {
         std::thread(&ThreadPool::worker_main, this, workers_).detach();
       }
     } catch (const std::system_error&) {
-      // The system has no more threads to give: those that exist do the work.
+      // The system cannot start more threads, so the existing ones do the work.
     }
     open_loops_.push_back(&loop);
     ++loops_opened_;
     wake_.notify_all();
   }
 
-  // Joins the outermost open loop inside `outer` (null: any) that has tasks left.
+  // Works on the outermost open loop that is nested in `outer` and has tasks left. If `outer` is
+  // null, any loop qualifies. Returns false if there is none.
   bool try_help(const ParallelLoop* outer) {
     std::unique_lock lock(mutex_, std::defer_lock);
     while (!lock.try_lock()) std::this_thread::yield();
@@ -147,8 +151,8 @@ class ThreadPool {
   int workers_ = 0;
 };
 
-// A pool is never destroyed: its threads may outlive static destructors. A forked child has none
-// of the threads and perhaps a locked mutex, so it starts a new pool.
+// The pool is never destroyed, because its threads may outlive static destructors. A forked child
+// has none of the threads and may inherit a locked mutex, so it starts a new pool.
 ThreadPool& global_thread_pool() {
   static ThreadPool* instance = [] {
     pthread_atfork(nullptr, nullptr, [] { instance = new ThreadPool; });

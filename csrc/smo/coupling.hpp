@@ -1,4 +1,5 @@
-// Class probabilities from the decision values of all pairs, as each target exports them.
+// Pairwise coupling: class probabilities from the decision values of all pairs of classes. It is
+// compiled once for each instruction set.
 #pragma once
 
 #include "runtime/index.hpp"
@@ -6,15 +7,18 @@
 
 namespace kc {
 
-// As in LIBSVM, a pair's first class has the probability r = 1 / (1 + exp(A f + B)).
+// Platt's parameters for each pair (i, j), i < j. As in LIBSVM, a decision value f gives class i
+// the pairwise probability r_ij = 1 / (1 + exp(A f + B)), and r_ji = 1 - r_ij.
 struct Sigmoids {
   const double *A, *B;
 };
 
 struct CouplingRoutines {
-  // Finds the p that best agree with the pairs (Wu, Lin and Weng, 2004, method 2): they minimise
-  // the sum of (r_ji p_i - r_ij p_j)^2 with sum(p) = 1. The decision values are overwritten, and
-  // `work` has room for classes (classes + 1) numbers.
+  // Finds the class probabilities p by the second method of Wu, Lin and Weng (2004):
+  //
+  //     minimise sum_{i < j} (r_ji p_i - r_ij p_j)^2   subject to sum(p) = 1.
+  //
+  // `decisions` is overwritten, and `work` must hold classes * (classes + 1) values.
   void (*couple)(double* decisions, Sigmoids sigmoids, Index classes, double* work, double* p);
 };
 

@@ -7,9 +7,9 @@ namespace {
 
 using V = Vector<double>;
 constexpr Index kVectorLength = kLanes<double>;
-// No pair is surer than this, as in LIBSVM.
+// Pairwise probabilities are clipped to this distance from 0 and 1, as in LIBSVM.
 constexpr double kMinProbability = 1e-7;
-// Pivots that are eliminated in one pass over the rows below them.
+// This many pivots are eliminated in one pass over the rows below them.
 constexpr int kPivots = 4;
 
 void apply_sigmoids(double* values, Sigmoids sigmoids, Index count) {
@@ -23,8 +23,10 @@ void apply_sigmoids(double* values, Sigmoids sigmoids, Index count) {
   }
 }
 
-// The upper triangle of the quadratic form, and a last column of ones. Adding 1 to every entry adds
-// the constant sum(p)^2, and makes the matrix definite.
+// The objective is p'Qp, with Q_ii = sum_{j != i} r_ji^2 and Q_ij = -r_ij r_ji. Adding 1 to every
+// entry of Q adds sum(p)^2, which is constant under the constraint, and makes the matrix positive
+// definite. The minimiser is then proportional to the solution of (Q + 1) p = 1. This function
+// writes the upper triangle of Q + 1, with the right-hand side as an extra last column.
 void build_coupling_system(const double* r, Index classes, double* __restrict Q,
                            double* __restrict diagonal_terms) {
   for (Index i = 0; i < classes; ++i) diagonal_terms[i] = 0;
@@ -65,7 +67,7 @@ KC_INLINE void eliminate(double* Q, Index stride, Index pivot, Index begin, Inde
   }
 }
 
-// Gaussian elimination, which needs no pivoting on a definite matrix.
+// Solves the system by Gaussian elimination, which needs no pivoting on a positive definite matrix.
 void solve(double* Q, Index classes, double* p) {
   const Index stride = classes + 1;
   for (Index first = 0; first < classes; first += kPivots) {

@@ -11,14 +11,16 @@
 namespace kc {
 namespace {
 
-// With fewer queries, a second pass over the support vectors costs more than the first one saves.
+// With fewer queries than this, the second pass over the support vectors, in float64, costs more
+// than the float32 pass saves.
 constexpr Index kMinQueriesToScreen = 256;
-// The sums that a linear model's task holds at a time stay in L2.
+// A task of a linear model holds about this many sums at a time, so that they stay in L2.
 constexpr Index kLinearSumsInL2 = 32 << 10;
-// Rows that share the loading of the weights: a multiple of every target's tile.
+// This many queries share each load of the weights. It is a multiple of every target's tile height.
 constexpr Index kLinearQueriesPerTile = 24;
 
-// multiply(part, sums) finds the sums of some queries, from `entries` values of each.
+// multiply(part, sums) computes the sums of the queries in `part`. `entries` estimates the work per
+// query, in values read.
 template <class Multiply>
 void predict_linear(Index queries, double entries, const Readout& readout, Multiply multiply) {
   const Index outputs = std::max<Index>(readout.outputs, 1);
@@ -80,7 +82,7 @@ void predict(const Expansion& expansion, const Operator& op, Index queries,
       use_screening ? screen_in_f32(expansion, *op.f32, queries, readout) : first_indices(queries);
   if (undecided.empty()) return;
   expansion.for_queries(*op.f64, undecided, [&](Range part, double* sums) {
-    // Open queries that follow each other are written together.
+    // Consecutive queries are written in one call.
     for (Index begin = part.begin, end; begin < part.end; begin = end) {
       for (end = begin + 1; end < part.end && undecided[end] == undecided[end - 1] + 1;) ++end;
       readout.write({undecided[begin], undecided[end - 1] + 1},

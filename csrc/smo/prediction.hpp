@@ -1,4 +1,5 @@
-// From a model's sums to its answers, while the sums are in cache.
+// Prediction with a fitted model. The kernel sums sum_i a_i K(x, x_i) are turned into decision
+// values, votes or probabilities block by block, while they are still in the processor's cache.
 #pragma once
 
 #include "gram/expansion.hpp"
@@ -7,30 +8,35 @@
 
 namespace kc {
 
-// What a query gets: a value for each output; the winner of the vote; or a number for each class.
+// What is returned for each query: its decision values, the class that wins the vote, a
+// one-versus-rest score for each class, or a probability for each class.
 enum class Answer { values, winner, one_versus_rest, probabilities };
 
-// The decision values are sign (sum + intercept). For all answers but `values`, the outputs are the
-// pairs of classes, as in vote.hpp.
+// Says how to turn kernel sums into answers, and where to write them. A decision value is sign *
+// (sum + intercept). For every answer but `values`, the outputs are the pairs of classes, in the
+// order of vote.hpp.
 struct Readout {
   Answer answer;
   Index outputs, classes;
-  const double* intercepts;  // null for none
+  const double* intercepts;  // null if there are none
   double sign;
-  const Index* ranks;  // for Ballot
+  const Index* ranks;  // the order that breaks ties; see VoteCounter
   Sigmoids sigmoids;
-  void* out;  // an Index for each query if the answer is the winner; else a line of doubles
+  // The output array. It has one Index per query for `winner`, and otherwise one row of doubles.
+  void* out;
 
-  // Turns the sums of this many queries into their decision values.
+  // Turns the sums of `queries` queries into decision values, in place.
   void add_intercepts(Index queries, double* sums) const;
-  // Checks the sums of these queries, writes their answers, and spoils the sums.
+  // Checks the sums of these queries for overflow and writes their answers. `sums` is overwritten.
   void write(Range queries, double* sums) const;
 };
 
-// The answers are those of double precision. In a vote, single precision settles the queries whose
-// winner its worst-case error (gram/sum_error.hpp) cannot change, which is nearly all.
+// Predicts from the support vectors. The answers are always those that float64 would give. For a
+// vote, float32 decides the queries whose winner its worst-case error (gram/sum_error.hpp) cannot
+// change, which is nearly all of them.
 void predict(const Expansion& expansion, const Operator& op, Index queries, const Readout& readout);
 
+// These two predict from the primal weights of a model with a linear kernel.
 void predict(const Weights& weights, const DenseMatrix& queries, const Readout& readout);
 void predict(const Weights& weights, const CompressedRows& queries, const Readout& readout);
 

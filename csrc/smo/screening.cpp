@@ -9,11 +9,12 @@
 namespace kc {
 namespace {
 
-// Decision values are 1 on the margin. At this error, half of the queries of a noisy problem were
-// left open, which is where screening stops paying.
+// The largest typical error bound at which screening is used; for scale, decision values are +-1 on
+// the margin. At this error, half of the queries of a noisy problem were left undecided, which is
+// where screening stops paying.
 constexpr double kMaxScreeningError = 0.75;
-// A relative bound is seldom more times tighter than this. Whether it is tight enough depends on
-// the kernel's values, and is tried on a few queries.
+// The relative error bound is seldom tighter than the absolute one by more than this factor.
+// Whether it is tight enough depends on the kernel values, so it is first tried on a few queries.
 constexpr double kMaxRelativeBoundGain = 6;
 constexpr Index kScreeningTrialQueries = 4 * kPanelColumns;
 
@@ -21,7 +22,7 @@ double mean_error_factor(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / std::ssize(values);
 }
 
-// Whether there are two classes, with the coefficients of one >= 0 and those of the other <= 0.
+// Returns whether there are two classes, and the coefficients within each class all have one sign.
 bool has_sign_by_class(const Coefficients& coefficients) {
   if (!coefficients.is_one_vector() || coefficients.segment_starts.size() != 3) return false;
   const auto has_one_sign = [&](Index segment) {
@@ -53,7 +54,7 @@ class VoteScreener {
     return relative_bound_ && typical_error_ < kMaxRelativeBoundGain * kMaxScreeningError;
   }
 
-  // Writes each query's winner if that is sure.
+  // Writes the winner of each query for which it is certain.
   void decide_queries(Indices queries) const {
     const EntryBounds bounds = gram_.bounds({Side::left, queries});
     relative_bound_ ? decide_with_relative_bound(queries, bounds)
@@ -77,7 +78,8 @@ class VoteScreener {
     });
   }
 
-  // Summing each class on its own gives the sum of the terms' sizes too, at no cost.
+  // The relative bound needs sum_i |a_i| K_i. The terms within a class have one sign, so summing
+  // the two classes separately gives it at no extra cost.
   void decide_with_relative_bound(Indices queries, const EntryBounds& bounds) const {
     constexpr Index kOutputOfClass[] = {0, 1};
     Coefficients by_class = expansion_.coefficients();
@@ -101,7 +103,7 @@ class VoteScreener {
   const Expansion& expansion_;
   const Gram<float>& gram_;
   const Readout& readout_;
-  std::vector<double> errors_;  // by pair, for a query whose sum_factor is 1
+  std::vector<double> errors_;  // each pair's error bound, for a query whose sum_factor is 1
   double typical_error_;
   std::optional<RelativeSumError> relative_bound_;
 };

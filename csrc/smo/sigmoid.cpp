@@ -11,17 +11,17 @@ namespace kc {
 namespace {
 
 constexpr int kMaxPlattIterations = 100, kMaxPlattBacktracks = 60;
-// Newton's method ends when a step would gain less than this for each unit of weight.
+// Newton's method stops when the squared Newton decrement, per unit of weight, is below this.
 constexpr double kMinPlattDecrement = 1e-10;
 
-// One class's samples in a pair.
+// The decision values and weights of one of the two classes of a pair.
 struct PlattClassData {
   const double *values, *weights;
   Index count;
-  double target;  // the probability of the pair's first class that they should get
+  double target;  // their target probability of being in the pair's first class
 };
 
-// Of the loss, by the slope and the shift of the logit.
+// The gradient and Hessian of the log loss with respect to the slope and intercept of the logit.
 struct PlattDerivatives {
   double slope = 0, intercept = 0, slope_slope = 0, slope_intercept = 0, intercept_intercept = 0;
 };
@@ -45,6 +45,8 @@ PlattDerivatives platt_derivatives(const std::array<PlattClassData, 2>& classes,
   return sums;
 }
 
+// Newton's method with backtracking. The decision values are scaled to a root mean square of 1, and
+// the logit is slope * f + intercept, so Platt's A and B have the opposite signs.
 void fit_sigmoid(std::array<PlattClassData, 2> classes, double* out) {
   std::array<double, 2> class_weights{};
   double squares = 0, max_abs_value = 0;
@@ -54,7 +56,7 @@ void fit_sigmoid(std::array<PlattClassData, 2> classes, double* out) {
       class_weights[k] += weights[i], squares += weights[i] * values[i] * values[i];
       if (weights[i] > 0) max_abs_value = std::max(max_abs_value, std::abs(values[i]));
     }
-    // Platt's targets: as if each class had one more sample of either label.
+    // Platt's smoothed targets, as if each class had one more sample of each label.
     const double smoothing = 1 / (std::max<double>(class_weights[k], count) + 2);
     target = k == 0 ? 1 - smoothing : smoothing;
   }
@@ -72,8 +74,10 @@ void fit_sigmoid(std::array<PlattClassData, 2> classes, double* out) {
     const double determinant = std::max(h11 * h22 - h12 * h12, 1e-300);
     double d1 = (h12 * g2 - h22 * g1) / determinant, d2 = (h12 * g1 - h11 * g2) / determinant;
     if (!(-(d1 * g1 + d2 * g2) > kMinPlattDecrement)) break;
-    // The loss has fallen if it is still falling at the step's end, since it is convex. It has also
-    // if no logit moves by more than 1, since its curvature then grows by a factor of e at most.
+    // Halve the step until the loss is known to have decreased, which needs no evaluation of the
+    // loss. It is convex, so it has decreased if it is still decreasing at the end of the step. It
+    // has also decreased if no logit changes by more than 1, since its curvature then grows by at
+    // most a factor of e.
     for (int halvings = 0;; ++halvings, d1 /= 2, d2 /= 2) {
       derivatives = platt_derivatives(classes, inverse_scale, slope + d1, intercept + d2);
       const double max_logit_change = std::abs(d1) * max_abs_value * inverse_scale + std::abs(d2);

@@ -1,19 +1,20 @@
-// Platt's sigmoid (1999) for pairs of classes.
+// Platt scaling (Platt, 1999): fits a sigmoid to the decision values of each pair of classes.
 #pragma once
 
 #include "runtime/index.hpp"
 
 namespace kc {
 
-// Decision values in the layout of one-versus-one coefficients: classes - 1 lines over the samples,
-// which are sorted by class.
+// Decision values in the layout of LIBSVM's sv_coef: classes - 1 rows, with a column for each
+// sample. The samples are sorted by class.
 struct PairValues {
-  const double *values, *weights;  // the weights are by sample
+  const double *values, *weights;  // there is one weight per sample
   Indices class_starts;
 };
 
-// Minimises the weighted log loss of 1 / (1 + exp(A f + B)) as the probability of class first[k]
-// against second[k], which is greater, and writes A and B to out[2 k] and out[2 k + 1].
+// For each k, fits 1 / (1 + exp(A f + B)) as the probability of class first[k] against class
+// second[k], by minimising the weighted log loss. It requires first[k] < second[k], and writes A
+// and B to out[2 k] and out[2 k + 1].
 void fit_sigmoids(const PairValues& data, Indices first, Indices second, double* out);
 
 }  // namespace kc

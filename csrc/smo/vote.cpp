@@ -6,8 +6,8 @@
 namespace kc {
 namespace {
 
-// Counts the pairs that each class wins. first_wins(i, j, pair) decides a pair. The
-// inner loop has no branch, and vectorises.
+// Counts the pairs that each class wins, where first_wins(i, j, pair) says whether i beats j. The
+// inner loop has no branch, so that the compiler vectorises it.
 template <class FirstWins>
 void count_pairwise_wins(Index classes, int* __restrict wins, FirstWins first_wins) {
   std::fill_n(wins, classes, 0);
@@ -44,11 +44,12 @@ Index VoteCounter::count_votes(const double* values) {
   return most_voted();
 }
 
-// The leader by the given values is the winner if it stays ahead when it loses all its doubtful
-// pairs and a rival wins all of its own.
+// The class that leads on the given values is certain to win if it stays ahead in the worst case:
+// it loses all of its uncertain pairs, while a rival wins all of its own.
 Index VoteCounter::certain_winner(const double* values, const double* errors, double scale) {
   const Index best = winner(values);
   if (classes_ == 2) return std::abs(values[0]) > errors[0] * scale ? best : kUndecided;
+  // Counts the pairs that `label` certainly wins (outcome = 1) or certainly loses (outcome = -1).
   const auto count_certain = [&](Index label, double outcome) {
     Index count = 0;
     for (Index other = 0; other < classes_; ++other) {

@@ -1,4 +1,5 @@
-// One-versus-one voting. Decision values come in the lexical order of the pairs (i, j), i < j.
+// One-versus-one voting. Decision values are in the lexicographic order of the class pairs (i, j)
+// with i < j, as in LIBSVM.
 #pragma once
 
 #include <vector>
@@ -9,24 +10,27 @@ namespace kc {
 
 constexpr Index kUndecided = -1;
 
-// Counts the votes of one query after another.
+// Counts the votes of one query at a time, reusing its memory.
 class VoteCounter {
  public:
-  // `ranks` has each class's place in the order of voting. If null, that is their own order.
+  // `ranks` gives each class's position in the order that breaks ties. If it is null, that order is
+  // the order of the class indices.
   VoteCounter(Index classes, const Index* ranks)
       : classes_(classes), ranks_(ranks), wins_(classes) {}
 
-  // Pair (i, j) votes for i if its value is positive and for j if it is negative; at zero, for the
-  // later of the two. The earliest class with the most votes wins.
+  // Returns the class with the most votes, or the earliest in rank of several. Pair (i, j) votes
+  // for i if its value is positive, for j if it is negative, and for the later in rank if it is
+  // zero.
   Index winner(const double* values) {
     return classes_ == 2 && ranks_ == nullptr ? values[0] <= 0 : count_votes(values);
   }
 
-  // The same, where a value may be wrong by errors[pair] scale: kUndecided if that could matter.
+  // Like `winner`, but each value may be wrong by up to errors[pair] * scale. Returns kUndecided if
+  // such errors could change the winner.
   Index certain_winner(const double* values, const double* errors, double scale);
 
-  // Each class's votes, plus its summed values squeezed into (-1/3, 1/3). As in scikit-learn, a
-  // value of zero here votes for i.
+  // Writes scikit-learn's one-versus-rest scores: each class's votes, plus the sum of its decision
+  // values mapped into (-1/3, 1/3). As in scikit-learn, a value of zero here votes for i.
   void one_versus_rest(const double* values, double* out);
 
  private:

@@ -16,7 +16,7 @@ Indices node_neighbours(const Graphs& graphs, Index node) {
   return slice(graphs.neighbours, {graphs.edge_starts[node], graphs.edge_starts[node + 1]});
 }
 
-// number(a node's label, its neighbours' labels in rising order), for each node.
+// Returns relabel(the node's label, its neighbours' labels in increasing order) for each node.
 template <class Relabel>
 std::vector<Index> relabel_by_signature(const Graphs& graphs, Indices labels, Relabel relabel) {
   std::vector<Index> new_labels(labels.size()), neighbour_labels;
@@ -36,7 +36,7 @@ struct PathCounts {
   std::vector<Index> counts;
 };
 
-// A breadth-first search from every node.
+// Counts the shortest paths of one graph by a breadth-first search from every node.
 PathCounts count_shortest_paths(const Graphs& graphs, Range nodes, Index labels) {
   PathCounts found;
   std::vector<Index> queue, distances(nodes.size(), -1);
@@ -65,7 +65,7 @@ PathCounts count_shortest_paths(const Graphs& graphs, Range nodes, Index labels)
 
 }  // namespace
 
-// A signature is spelt out label by label, in a trie whose edges are (prefix, label).
+// Signatures are stored in a trie, one label per level, whose edges are keyed by (prefix, label).
 std::vector<Index> Refinement::refine(const Graphs& graphs) {
   nodes_ = std::ssize(graphs.labels);
   return relabel_by_signature(graphs, graphs.labels, [&](Index prefix, Indices neighbour_labels) {

@@ -1,4 +1,5 @@
-// The features of graph kernels. The sparse engine does the rest.
+// Explicit features for the Weisfeiler-Lehman and shortest-path graph kernels. The kernel values
+// are dot products of these features, which the sparse Gram operator computes.
 #pragma once
 
 #include "runtime/index.hpp"
@@ -6,22 +7,23 @@
 
 namespace kc {
 
-// Many graphs as one, whose nodes are numbered graph by graph.
+// A collection of graphs, stored as one adjacency list whose nodes are numbered graph by graph.
 struct Graphs {
-  Indices graph_starts;  // into the nodes
-  Indices edge_starts;   // by node, into the neighbours
+  Indices graph_starts;  // each graph's first node
+  Indices edge_starts;   // where each node's list begins in `neighbours`
   Indices neighbours;
-  Indices labels;  // by node, from 0
+  Indices labels;  // each node's label, counted from 0
 };
 
-// One Weisfeiler-Lehman round: nodes get the same new label if they have the same label and the
-// same multiset of neighbours' labels.
+// One iteration of Weisfeiler-Lehman relabelling. A node's signature is its label and the multiset
+// of its neighbours' labels, and nodes get the same new label if their signatures are equal.
 class Refinement {
  public:
-  // The new labels, from 0. Call this once.
+  // Learns the signatures of these graphs and returns the new labels, counted from 0. Call it once.
   std::vector<Index> refine(const Graphs& graphs);
-  // The labels that `refine` gave to such nodes as those of other graphs, or -1 where it met none.
-  // `labels` stands in for the graphs' own: it has the numbers that `refine` was given, or -1.
+  // Relabels other graphs with the signatures that `refine` learned; an unseen signature gets -1.
+  // `labels` is used instead of graphs.labels. It must use the numbering that `refine` was given,
+  // with -1 for an unseen label.
   std::vector<Index> recognise(const Graphs& graphs, Indices labels) const;
 
  private:
@@ -29,13 +31,13 @@ class Refinement {
   KeyTable trie_, signatures_;
 };
 
-// Compressed rows of counts.
+// A matrix of counts in compressed sparse row (CSR) form.
 struct Counts {
   std::vector<Index> starts, features, counts;
 };
 
-// For each graph, how many ordered pairs of distinct, connected nodes have each (label, label,
-// distance). A row's features are distinct and in no order.
+// For each graph, counts the ordered pairs of distinct, connected nodes by (source label, target
+// label, distance). The features within a row are distinct but not sorted.
 Counts shortest_path_counts(const Graphs& graphs);
 
 }  // namespace kc

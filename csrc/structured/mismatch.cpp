@@ -12,10 +12,11 @@ namespace kc {
 namespace {
 
 constexpr Index kKmersPerCheckpoint = 1 << 20;
-// Cycles to list, sort and count one neighbour.
+// The cycles that it takes to generate, sort and count one neighbouring k-mer.
 constexpr double kCyclesPerMismatchNeighbour = 30;
 
-// Lists the neighbours of a string's words in rising order, with repeats.
+// Lists the codes of all k-mers within m mismatches of each k-mer of a string, sorted and with
+// repeats.
 class MismatchNeighbourhood {
  public:
   explicit MismatchNeighbourhood(const Mismatch& kernel)
@@ -41,7 +42,9 @@ class MismatchNeighbourhood {
   }
 
  private:
-  // From position `first` on, replaces all the `foreign` letters and up to `spare` others.
+  // Generates the variants of the current k-mer that differ from position `first` on. All
+  // `n_unknown` letters outside the alphabet must be replaced, and up to `mismatches_left` others
+  // may be.
   void substitute(Index code, Index first, Index mismatches_left, Index n_unknown) {
     if (n_unknown == 0) codes_.push_back(code);
     for (Index p = first; p < kernel_.k && mismatches_left + n_unknown > 0; ++p) {
@@ -61,7 +64,7 @@ class MismatchNeighbourhood {
     }
   }
 
-  // A radix sort, from the lowest byte up.
+  // Sorts the codes by radix sort, starting with the least significant byte.
   void sort() {
     const Index size = std::ssize(codes_);
     const int bits = std::bit_width(static_cast<std::size_t>(powers_.back() - 1));
@@ -84,7 +87,7 @@ class MismatchNeighbourhood {
   const Index* kmer_ = nullptr;
 };
 
-// Writes the distinct numbers and how often each comes, and returns how many there are.
+// Writes the distinct codes and their multiplicities, and returns the number of distinct codes.
 Index count_sorted_kmers(Indices sorted, Index capacity, Index* features, double* counts) {
   Index size = 0, previous = -1, run = 0;
   for (Index code : sorted) {

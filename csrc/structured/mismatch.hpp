@@ -1,22 +1,25 @@
-// The features of the mismatch kernel. The vector engines do the rest.
+// Explicit features for the (k, m)-mismatch string kernel. The kernel values are dot products of
+// these features, which the dense or sparse Gram operator computes.
 #pragma once
 
 #include "runtime/index.hpp"
 
 namespace kc {
 
-// A word of k letters from 0 to base - 1 is numbered by reading it in that base, so base^k must fit
-// in an Index. The letter -1 is outside the alphabet and matches nothing.
+// A k-mer over the letters 0 to base - 1 is encoded by reading it as a number in that base, so
+// base^k must fit in an Index. The letter -1 stands for one outside the alphabet, and matches
+// nothing.
 struct Mismatch {
   Index k, m, base;
 };
 
-// String i is letters[starts[i] .. starts[i + 1]). Its row counts, for each word of the alphabet,
-// the string's words within m substitutions of it. The rows are compressed into `features`, which
-// rise within a row, and `counts`; the result says where each starts.
+// String i is letters[starts[i] .. starts[i + 1]). For each possible k-mer, row i counts the k-mers
+// of that string that differ from it in at most m positions. The rows are written in CSR form to
+// `features`, sorted within each row, and `counts`. The function returns the row starts.
 //
-// The rows are first written side by side, row i from room[i] on, so the arrays must hold
-// room.back() values. Throws std::invalid_argument if a row does not end by room[i + 1].
+// Rows are first computed in parallel, row i at row_offsets[i], and then compacted. So both arrays
+// must hold row_offsets.back() values. Throws std::invalid_argument if row i does not end by
+// row_offsets[i + 1].
 std::vector<Index> mismatch_counts(const Mismatch& kernel, Indices letters, Indices starts,
                                    Indices row_offsets, Index* features, double* counts);
 

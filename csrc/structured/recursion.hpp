@@ -1,11 +1,16 @@
-// The subsequence recursion for one string against a bundle of others, one in each lane, as each
-// target exports it.
+// The dynamic programme of the gap-weighted subsequence kernel. It compares one string s with a
+// batch of strings t, one in each SIMD lane, and is compiled once for each instruction set.
 //
-// With level 0 all ones, and m(i, j) the two strings' weights where s_i = t_j and otherwise 0:
+// Let m(i, j) be the product of the two strings' weights if s_i = t_j, and 0 otherwise. With
+// level_0 = 1 everywhere,
+//
 //     run_l(i, j)   = decay run_l(i, j - 1) + m(i, j) level_{l-1}(i - 1, j - 1)
 //     level_l(i, j) = decay level_l(i - 1, j) + run_l(i, j)
 //     K             = sum_ij m(i, j) level_{length-1}(i - 1, j - 1)
-// This is the kernel over decay^(2 length): an occurrence pays only for its gaps.
+//
+// Here level_l and run_l correspond to the K'_l and K''_l of the usual formulation. The result is
+// the usual kernel divided by decay^(2 length), so that an occurrence is penalised only for its
+// gaps.
 #pragma once
 
 #include <cstdint>
@@ -18,17 +23,20 @@ namespace kc {
 constexpr Index kBatchStrings = 16;
 
 struct SubsequenceState {
+  // The length of the subsequences.
   Index length;
   double decay;
-  const double* letters;  // span x kBundle, padded with -1
+  const double* letters;  // max_text_length x kBatchStrings, padded with -1
   Index max_text_length;
-  const double* weights;  // kBundle
-  double* levels;  // (length - 1) x span x kBundle, at first zero; entry j holds column j - 1
-  double* sums;    // kBundle, at first zero
+  const double* weights;  // one for each string of the batch
+  // The current row of each level: (length - 1) x max_text_length x kBatchStrings values, initially
+  // zero. Entry j holds column j - 1.
+  double* levels;
+  double* sums;  // one kernel value for each string, initially zero
 };
 
 struct RecursionRoutines {
-  // Takes in the next letters of the one string.
+  // Advances the recursion by the next `count` letters of s.
   void (*advance)(const SubsequenceState& state, const std::uint32_t* letters, Index count);
 };
 

@@ -6,10 +6,11 @@ namespace kc {
 namespace {
 
 using V = Vector<double>;
-// Two vectors at a time hide the latency of a run.
+// Each `run` depends on its previous value, so two vectors are interleaved to hide that latency.
 constexpr int kVectors = 2, kStep = kVectors * kLanes<double>;
 
-// One letter at one level, for lanes [lane, lane + kStep). The last level feeds the sums.
+// Updates one level for one letter of s, in lanes [lane, lane + kStep). The last level is added to
+// the sums instead of being stored.
 template <bool kFirst, bool kLast>
 KC_INLINE void sweep(const SubsequenceState& state, Index lane, Index level, V letter) {
   const Index size = state.max_text_length * kBatchStrings;
@@ -49,7 +50,8 @@ void advance(const SubsequenceState& shared_state, const std::uint32_t* letters,
         sweep<true, true>(state, lane, 1, letter);
         continue;
       }
-      // Downwards, so that each level still sees the one below as the last letter left it.
+      // Go from the top level down, so that each level reads the one below as the previous letter
+      // left it.
       sweep<false, true>(state, lane, state.length, letter);
       for (Index level = state.length - 1; level > 1; --level)
         sweep<false, false>(state, lane, level, letter);

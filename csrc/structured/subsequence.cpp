@@ -12,12 +12,13 @@
 namespace kc {
 namespace {
 
-// Cells of the recursion between checkpoints: a few milliseconds.
+// This many cells of the recursion are computed between checkpoints, which takes a few
+// milliseconds.
 constexpr Index kCellsPerCheckpoint = 1 << 19;
 
 Index text_length(const Texts& texts, Index i) { return texts.starts[i + 1] - texts.starts[i]; }
 
-// Up to kBundle strings side by side.
+// Holds up to kBatchStrings strings, interleaved so that each occupies one SIMD lane.
 class StringBatch {
  public:
   StringBatch(Index length, double decay, const Texts& texts, Indices members)
@@ -73,7 +74,8 @@ class SubsequenceGram final : public IndexedGram {
     const Selection row_samples = PackedSelection::part(rows, r),
                     column_samples = PackedSelection::part(columns, c);
     const Texts& texts = side(column_samples.side);
-    // A bundle takes as long as its longest string, so strings of like length go together.
+    // A batch takes as long as its longest string, so strings of similar length are batched
+    // together.
     std::vector<Index> order = first_indices(c.size());
     std::sort(order.begin(), order.end(), [&](Index a, Index b) {
       return text_length(texts, column_samples.samples[a]) <

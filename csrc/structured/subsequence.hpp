@@ -1,3 +1,5 @@
+// The Gram operator of the gap-weighted subsequence kernel on strings. recursion.hpp has the
+// formula.
 #pragma once
 
 #include <cstdint>
@@ -6,16 +8,16 @@
 
 namespace kc {
 
-// Strings of code points that someone else owns.
+// A view of strings of code points. String i is letters[starts[i] .. starts[i + 1]).
 struct Texts {
   const std::uint32_t* letters;
   const Index* starts;
-  const double*
-      weights;  // each matched letter is multiplied by its string's, to keep sums in range
+  // Each matched letter is multiplied by its string's weight, which keeps the sums in range.
+  const double* weights;
   Index count;
 };
 
-// The subsequence kernel over decay^(2 length), with the weights.
+// Returns the subsequence kernel divided by decay^(2 length), with the strings' weights applied.
 Operator subsequence_operator(Index length, double decay, const Texts& left, const Texts& right);
 
 }  // namespace kc

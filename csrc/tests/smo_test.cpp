@@ -21,7 +21,8 @@ bool has_row(RowCache& cache, Index segment, Index sample) {
   return cache.find(segment, {&sample, 1})[0] != nullptr;
 }
 
-// A classifier's dual on noisy labels, several times side by side, as folds are solved.
+// Solves the dual of C-SVC on noisy labels, checks the KKT condition by brute force, and returns
+// the coefficients. Several `copies` of the problem are solved in parallel, as folds are.
 std::vector<double> classify(const Points& X, double gamma, Index cache_bytes, double tol,
                              double C = 2, Index copies = 1) {
   const Index n = X.count;
@@ -78,7 +79,7 @@ TEST_CASE("a row that is held outlives its eviction") {
   CHECK(next[0]->pages[0] != held[0]->pages[0]);
 }
 
-TEST_CASE("a first working set is the worst violators from both ends") {
+TEST_CASE("a first working set holds the worst violators of I_up and of I_low") {
   const Index n = 1000;
   const std::vector<double> zeros(n);
   Variables variables{first_indices(n),
@@ -99,7 +100,7 @@ TEST_CASE("a first working set is the worst violators from both ends") {
         expected);
 }
 
-TEST_CASE("every target meets a tolerance that single precision cannot") {
+TEST_CASE("every target meets a tolerance that float32 cannot") {
   on_every_target([] { classify(Points(900, 4), 0.5, 1 << 20, 1e-8); });
 }
 
@@ -123,7 +124,7 @@ TEST_CASE("a cancelled fit unwinds on every thread") {
 
 TEST_CASE("the relative bound holds, and is tighter where the kernel's values are small") {
   for (const Index features : {1, 8, 28, 300}) {
-    // Equal features round alike, which is the worst case.
+    // Equal features have equal rounding errors, which is the worst case.
     for (const bool equal : {false, true}) {
       Points support(203, features, 1), queries(50, features, 2);
       for (Points* points : {&support, &queries}) {
