@@ -1,4 +1,4 @@
-# Neighbours and medoids.
+# Bindings of the nearest-neighbour search and of k-medoids (csrc/distance).
 
 cdef extern from "calls.hpp" nogil:
     void c_nearest "kc::calls::nearest"(const COperator&, Index, const double*, Index, Index, Index*, double*) except +translate
@@ -7,19 +7,22 @@ cdef extern from "calls.hpp" nogil:
 
 
 def nearest(Operator operator not None, offsets, Index count, progress=None):
+    """Returns each row's `count` columns with the highest K(i, j) - offsets[j], and the scores."""
     offsets = plain(offsets, np.float64)
     if offsets.size != operator.columns or not 1 <= count <= operator.columns:
         raise ValueError(f"Cannot find {count} neighbours among {operator.columns} samples.")
     positions, scores = np.empty((operator.rows, count), np.intp), np.empty((operator.rows, count))
-    cdef Index* to = <Index*>address(positions, np.intp)
-    cdef double* values = doubles(scores)
-    cdef const double* shifts = doubles(offsets)
+    cdef Index* positions_data = <Index*>address(positions, np.intp)
+    cdef double* scores_data = doubles(scores)
+    cdef const double* offsets_data = doubles(offsets)
     with Watch(progress), nogil:
-        c_nearest(operator.core, operator.rows, shifts, operator.columns, count, to, values)
+        c_nearest(operator.core, operator.rows, offsets_data, operator.columns, count,
+                  positions_data, scores_data)
     return positions, scores
 
 
 def best_medoid(Operator operator not None, samples):
+    """Returns the sample with the smallest sum of feature-space distances to all of `samples`."""
     cdef IndexArray members = IndexArray(samples, min(operator.rows, operator.columns))
     cdef Index position
     with Watch(), nogil:
@@ -28,6 +31,7 @@ def best_medoid(Operator operator not None, samples):
 
 
 def swap_medoids(Operator operator not None, medoids):
+    """Runs one pass of FasterPAM. Returns the new medoids and the number of swaps."""
     cdef Index count = min(operator.rows, operator.columns), swaps
     cdef IndexArray checked = IndexArray(np.array(medoids), count)
     if checked.size < 2:

@@ -1,4 +1,4 @@
-# A fitted model's answers, from its expansion or from its weights.
+# Bindings of prediction, from a model's support vectors (Expansion) or primal weights (Weights).
 
 cdef extern from "smo/prediction.hpp" namespace "kc" nogil:
     cdef enum class Answer:
@@ -44,6 +44,8 @@ cdef object INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64)
 
 
 cdef class Readout:
+    """Says how to turn kernel sums into decision values, votes or probabilities."""
+
     cdef CReadout core
     cdef object intercepts, A, B
     cdef IndexArray ranks
@@ -68,7 +70,7 @@ cdef class Readout:
             self.core.sigmoids = Sigmoids(doubles(self.A), doubles(self.B))
 
     cdef object start(self, Index queries, Index outputs, CReadout* job):
-        """States the job for this many sums, and returns the array that it will fill."""
+        """Allocates and returns the output array, and sets up `job` to write to it."""
         cdef Index classes = self.core.classes
         if self.intercepts is not None and self.intercepts.size != outputs:
             raise ValueError(f"There are {self.intercepts.size} intercepts for {outputs} functions.")
@@ -84,6 +86,8 @@ cdef class Readout:
 
 
 cdef class Expansion:
+    """The dual form of a model: f(x) = sum_i a_i K(x, x_i) over its support vectors."""
+
     cdef unique_ptr[CExpansion] core
     cdef Coefficients coefficients
     cdef Index samples
@@ -103,7 +107,7 @@ cdef class Expansion:
 
 
 cdef CompressedRows compressed(matrix) except *:
-    """Raises TypeError unless the core can read the matrix in place."""
+    """Returns a view of a CSR matrix. Raises TypeError unless the core can read it in place."""
     starts, features, values = matrix.indptr, matrix.indices, matrix.data
     integer = INT32 if starts.dtype == INT32 else INT64
     if starts.shape != (matrix.shape[0] + 1,) or values.ndim != 1 or features.shape != values.shape:
@@ -126,6 +130,8 @@ def is_canonical(matrix):
 
 
 cdef class Weights:
+    """The primal form of a model with a linear kernel: f(x) = w'x."""
+
     cdef CWeights core
     cdef object values
 

@@ -1,4 +1,4 @@
-# Targets, threads, interruption, and arrays as the core takes them.
+# What all bindings share: SIMD targets, threads, cancellation, and checked access to NumPy arrays.
 
 cdef extern from "runtime/index.hpp" namespace "kc" nogil:
     ctypedef Py_ssize_t Index
@@ -75,7 +75,7 @@ cdef int poll(void* progress, double done, double error) except -1 with gil:
 
 
 cdef class Watch:
-    """While it is entered, the core polls for signals and reports progress."""
+    """A context manager within which the core checks for Ctrl-C and reports its progress."""
 
     cdef unique_ptr[Monitor] monitor
     cdef object progress
@@ -91,7 +91,7 @@ cdef class Watch:
 
 
 cdef object plain(values, dtype):
-    """The values as an array that the core can read, copied only if need be."""
+    """Returns the values as a contiguous, aligned array, copying them only if necessary."""
     array = np.ascontiguousarray(values, dtype)
     return array if array.flags.aligned else array.copy()
 
@@ -124,11 +124,11 @@ cdef cbool is_float32(array) except *:
 
 cdef object array_of(Indices indices):
     array = np.empty(indices.size(), np.intp)
-    cdef Index* to = <Index*>address(array, np.intp)
+    cdef Index* out = <Index*>address(array, np.intp)
     cdef Index first, count = indices.size()
     for first in range(0, count, 1 << 20):  # in pieces, so that Ctrl-C need not wait
         PyErr_CheckSignals()
-        memcpy(to + first, indices.data() + first, min(count - first, 1 << 20) * sizeof(Index))
+        memcpy(out + first, indices.data() + first, min(count - first, 1 << 20) * sizeof(Index))
     return array
 
 
@@ -150,7 +150,7 @@ cdef class IndexArray:
 
 
 cdef IndexArray offsets(starts, Index total):
-    """Where each of some consecutive segments starts, and then where the last one ends."""
+    """Checks segment offsets, which must run from 0 to `total` without decreasing, as in CSR."""
     cdef IndexArray checked = IndexArray(starts, total + 1)
     array = checked.array
     if checked.size < 2 or array[0] != 0 or array[checked.size - 1] != total or (

@@ -1,4 +1,4 @@
-# The solver.
+# Bindings of the SVM solver and of Platt scaling. csrc/smo/problems.hpp describes the arrays.
 
 cdef extern from "smo/trainer.hpp" namespace "kc" nogil:
     cdef struct CacheCounts:
@@ -37,7 +37,8 @@ cdef extern from "calls.hpp" namespace "kc::calls" nogil:
     ) except +translate
 
 
-cdef checked_parts(parts, sizes, Index terms, Index coefficients):
+cdef checked_parts(parts, sizes, Index n_data, Index n_coefficients):
+    """Returns `parts` as a (problems, 2, 3) array, after checking that they lie within bounds."""
     parts = plain(parts, np.intp).reshape(-1, 2, 3)
     cdef const Index* part = <Index*>address(parts, np.intp)
     cdef const Index* size = <Index*>address(sizes, np.intp)
@@ -45,8 +46,8 @@ cdef checked_parts(parts, sizes, Index terms, Index coefficients):
     for k in range(2 * len(parts)):
         if (part[0] >= 0 or k % 2 == 0) and not (
             0 <= part[0] < segments
-            and 0 <= part[1] <= terms - size[part[0]]
-            and 0 <= part[2] <= coefficients - size[part[0]]
+            and 0 <= part[1] <= n_data - size[part[0]]
+            and 0 <= part[2] <= n_coefficients - size[part[0]]
         ):
             raise ValueError("A problem's variables lie outside its arrays.")
         part += 3
@@ -54,6 +55,7 @@ cdef checked_parts(parts, sizes, Index terms, Index coefficients):
 
 
 def make_feasible(parts, starts, low, high, a, totals=None):
+    """Changes the initial guess `a` in place so that it satisfies each problem's constraints."""
     cdef IndexArray bounds = offsets(starts, starts[len(starts) - 1])
     low, high = plain(low, np.float64), plain(high, np.float64)
     parts = checked_parts(parts, np.diff(bounds.array), min(low.size, high.size), a.size)
@@ -63,13 +65,14 @@ def make_feasible(parts, starts, low, high, a, totals=None):
         sums = doubles(totals)
     cdef Problems problems
     problems.low, problems.high, problems.a = doubles(low), doubles(high), doubles(a)
-    cdef const Index* layout = <Index*>address(parts, np.intp)
+    cdef const Index* parts_data = <Index*>address(parts, np.intp)
     cdef Index count = len(parts)
     with Watch(), nogil:
-        c_make_feasible(layout, count, problems, bounds.span, sums)
+        c_make_feasible(parts_data, count, problems, bounds.span, sums)
 
 
 def fit_sigmoids(values, weights, starts, first, second):
+    """Returns Platt's A and B for each pair of classes (first[k], second[k])."""
     values, weights = plain(values, np.float64), plain(weights, np.float64)
     cdef IndexArray bounds = offsets(starts, weights.size)
     cdef IndexArray lower = IndexArray(first, bounds.size - 1)
@@ -81,27 +84,29 @@ def fit_sigmoids(values, weights, starts, first, second):
     cdef PairValues data
     data.values, data.weights, data.class_starts = doubles(values), doubles(weights), bounds.span
     out = np.empty((lower.size, 2))
-    cdef double* to = doubles(out)
+    cdef double* out_data = doubles(out)
     with Watch(), nogil:
-        c_fit_sigmoids(data, lower.span, upper.span, to)
+        c_fit_sigmoids(data, lower.span, upper.span, out_data)
     return out[:, 0].copy(), out[:, 1].copy()
 
 
 cdef class Trainer:
+    """Solves batches of dual problems on one Gram operator, sharing kernel values among them."""
+
     cdef unique_ptr[CTrainer] core
     cdef Operator operator
     cdef object sizes
 
     def __init__(self, Operator operator not None, samples, starts, Index cache_bytes,
                  bint reused):
-        cdef IndexArray members = IndexArray(samples, min(operator.rows, operator.columns))
-        cdef IndexArray bounds = offsets(starts, members.size)
-        if members.size == 0:
+        cdef IndexArray checked_samples = IndexArray(samples, min(operator.rows, operator.columns))
+        cdef IndexArray bounds = offsets(starts, checked_samples.size)
+        if checked_samples.size == 0:
             raise ValueError("There are no samples to train on.")
         self.operator, self.sizes = operator, np.diff(bounds.array)
         with Watch(), nogil:
             self.core.reset(
-                new CTrainer(operator.core, members.span, bounds.span, cache_bytes, reused)
+                new CTrainer(operator.core, checked_samples.span, bounds.span, cache_bytes, reused)
             )
 
     def cache_counts(self):
@@ -110,6 +115,11 @@ cdef class Trainer:
     def solve(self, parts, p, low, high, a, tols, *, double epsilon, bint grouped,
               Index step_limit, bint shrinking, bint exact_outcomes, scored=None, sums=None,
               progress=None):
+        """Overwrites `a` with the solutions.
+
+        Returns, for each problem: the KKT gap, the rounding error of a typical gradient entry, rho
+        of both groups, b_up of the first group, and the number of steps.
+        """
         p, low, high = plain(p, np.float64), plain(low, np.float64), plain(high, np.float64)
         parts = checked_parts(parts, self.sizes, min(p.size, low.size, high.size), a.size)
         tols = plain(np.broadcast_to(tols, len(parts)), np.float64)
@@ -126,15 +136,16 @@ cdef class Trainer:
                 raise ValueError("There must be a flag for each term, and a sum for each variable.")
             problems.scored, problems.sums = <cbool*>address(scored, np.bool_), doubles(sums)
         out = np.empty((len(parts), 6))
-        cdef double* to = doubles(out)
-        cdef const Index* layout = <Index*>address(parts, np.intp)
+        cdef double* out_data = doubles(out)
+        cdef const Index* parts_data = <Index*>address(parts, np.intp)
         cdef Index count = len(parts)
         with Watch(progress), nogil:
-            solve(self.core.get()[0], layout, count, problems, to)
+            solve(self.core.get()[0], parts_data, count, problems, out_data)
         return out[:, 0], out[:, 1], out[:, 2:4], out[:, 4], out[:, 5].astype(np.int64)
 
 
 def float32_errors(Operator operator not None, Coefficients coefficients not None):
+    """Returns factors by output and by query, whose product bounds the float32 error of a sum."""
     cdef IndexArray support = coefficients.rows(None, operator.columns)
     cdef IndexArray queries = IndexArray(None, operator.rows)
     bounds, sizes = np.empty(coefficients.core.outputs), np.empty(operator.rows)

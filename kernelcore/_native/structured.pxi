@@ -1,4 +1,4 @@
-# Strings and graphs.
+# Bindings of the string and graph kernels (csrc/structured).
 
 cdef extern from "structured/subsequence.hpp" namespace "kc" nogil:
     cdef struct Texts:
@@ -48,6 +48,8 @@ def subsequence(Index length, double decay, WeightedTexts left not None, Weighte
 
 
 cdef class CheckedGraphs:
+    """Graphs whose indices have been checked, so that the core can follow them safely."""
+
     cdef CGraphs core
     cdef IndexArray graph_starts, edge_starts, neighbours, labels
 
@@ -68,29 +70,35 @@ cdef object array_of_vector(const vector[Index]& values):
 
 
 def mismatch_counts(Index k, Index m, Index base, codes, starts, most):
-    """Compressed rows (counts, features, starts); string i has at most most[i] distinct features."""
-    codes, room = plain(codes, np.intp), np.concatenate([[0], np.cumsum(most)])
+    """Returns the CSR arrays (counts, features, starts). most[i] bounds the features of string i."""
+    codes, row_offsets = plain(codes, np.intp), np.concatenate([[0], np.cumsum(most)])
     if not (0 <= m <= k <= 62 and k > 0 and 1 <= pow(<object>base, <object>k) <= 2**62 and base > 0):
         raise ValueError("The words cannot be numbered.")
     if codes.size and not -1 <= codes.min() <= codes.max() < base:
         raise ValueError(f"A letter is outside [-1, {base}).")
-    cdef IndexArray bounds = offsets(starts, codes.size), places = offsets(room, room[room.size - 1])
-    if bounds.size != places.size:
+    cdef IndexArray bounds = offsets(starts, codes.size)
+    capacity = row_offsets[row_offsets.size - 1]
+    cdef IndexArray checked_offsets = offsets(row_offsets, capacity)
+    if bounds.size != checked_offsets.size:
         raise ValueError("Each string needs one bound on its features.")
-    features, counts = np.empty(room[room.size - 1], np.intp), np.empty(room[room.size - 1])
+    features, counts = np.empty(capacity, np.intp), np.empty(capacity)
     cdef Indices letters = Indices(<Index*>address(codes, np.intp), codes.size)
     cdef Index* feature_values = <Index*>address(features, np.intp)
     cdef double* count_values = doubles(counts)
     cdef Mismatch kernel = Mismatch(k, m, base)
     cdef vector[Index] ends
     with Watch(), nogil:
-        ends = c_mismatch_counts(kernel, letters, bounds.span, places.span, feature_values, count_values)
+        ends = c_mismatch_counts(
+            kernel, letters, bounds.span, checked_offsets.span, feature_values, count_values
+        )
     for array in (features, counts):
         array.resize(ends.back(), refcheck=False)
     return counts, features, array_of_vector(ends)
 
 
 cdef class Refinement:
+    """One Weisfeiler-Lehman relabelling, learned from `graphs` and applicable to other graphs."""
+
     cdef CRefinement core
     cdef readonly object labels
 
