@@ -83,19 +83,13 @@ typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
       diagonal[k] = diagonal_[samples_[k]];
     }
   }
-  const WorkingSetProblem<T> problem{count,
-                                     split,
-                                     a.data(),
-                                     low.data(),
-                                     high.data(),
-                                     variables.epsilon,
-                                     gradient,
-                                     gradient_scale,
-                                     diagonal,
-                                     diagonal + count,
-                                     rows_.data(),
-                                     [](void* self, Index i) { return static_cast<Subproblem*>(self)->compute_row(i); },
-                                     this};
+  const auto row_callback = [](void* self, Index i) {
+    return static_cast<Subproblem*>(self)->compute_row(i);
+  };
+  const WorkingSetProblem<T> problem{
+      count,    split,          a.data(), low.data(),       high.data(),  variables.epsilon,
+      gradient, gradient_scale, diagonal, diagonal + count, rows_.data(), row_callback,
+      this};
   const Index steps = alternate_smo_and_newton(problem, stopping);
   padding_ = {first_group_size, split};
   a.resize(used);

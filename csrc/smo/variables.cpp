@@ -57,7 +57,8 @@ double Variables::rho(int group) const {
   Index n_free = 0;
   for (Index i = group_range(group).begin; i < group_range(group).end; ++i) {
     const double value = std::abs(a[i]) <= tolerance ? 0 : a[i];
-    const bool can_increase = value<high[i] - tolerance, can_decrease = value> low[i] + tolerance;
+    const bool can_increase = value < high[i] - tolerance;
+    const bool can_decrease = value > low[i] + tolerance;
     const double right_slope = gradient[i] + (value < 0 ? -epsilon : epsilon),
                  left_slope = gradient[i] + (value > 0 ? epsilon : -epsilon);
     if (can_increase) b_up = std::min(b_up, right_slope);
