@@ -24,7 +24,7 @@ from kernelcore.kernels import Custom, Kernel
 
 __all__ = ["assert_conforms", "check_kernel", "graphs", "strings", "vectors"]
 
-_BATCH = 12
+_MAX_BATCH_SIZE = 12
 
 
 def vectors(
@@ -64,7 +64,10 @@ def vectors(
     # Tiny values would test underflow, not the kernel.
     values = st.floats(low, high).map(lambda x: min(max(round(x, 6), low), high))
     return arrays(
-        np.float64, st.tuples(st.integers(1, _BATCH), width), elements=values, fill=st.nothing()
+        np.float64,
+        st.tuples(st.integers(1, _MAX_BATCH_SIZE), width),
+        elements=values,
+        fill=st.nothing(),
     )
 
 
@@ -93,7 +96,7 @@ def strings(alphabet: str = "ACGT", max_length: int = 12) -> st.SearchStrategy[l
     >>> from kernelcore.testing import check_kernel, strings
     >>> check_kernel(Spectrum(k=2), strings("ab", max_length=8), max_examples=20)
     """
-    return st.lists(st.text(alphabet, max_size=max_length), min_size=1, max_size=_BATCH)
+    return st.lists(st.text(alphabet, max_size=max_length), min_size=1, max_size=_MAX_BATCH_SIZE)
 
 
 def graphs(max_nodes: int = 6, labels: int = 3) -> st.SearchStrategy[list[tuple[Array, Array]]]:
@@ -131,7 +134,9 @@ def graphs(max_nodes: int = 6, labels: int = 3) -> st.SearchStrategy[list[tuple[
             arrays(np.int64, n, elements=st.integers(0, labels - 1)),
         )
 
-    return st.lists(st.integers(1, max_nodes).flatmap(with_nodes), min_size=1, max_size=_BATCH // 2)
+    return st.lists(
+        st.integers(1, max_nodes).flatmap(with_nodes), min_size=1, max_size=_MAX_BATCH_SIZE // 2
+    )
 
 
 def check_kernel(
@@ -249,8 +254,8 @@ def assert_conforms(kernel: Any, X: Samples) -> None:
     k = kernel if isinstance(kernel, Kernel) else Custom(kernel)
     X = as_collection(X)
     K, operator, count = k(X), k.operator(X), count_of(X)
-    if not (verdict := mercer.check(K)):
-        raise AssertionError(f"The Gram matrix is {verdict}. The witness is {verdict.witness}.")
+    if not (result := mercer.check(K)):
+        raise AssertionError(f"The Gram matrix is {result}. The witness is {result.witness}.")
 
     tolerance = (1e-4 if K.dtype == np.float32 else 1e-11) * count * np.abs(K).max()
     head, tail = np.arange((count + 1) // 2), np.arange(count // 2, count)[::-1]
@@ -261,6 +266,6 @@ def assert_conforms(kernel: Any, X: Samples) -> None:
         "a product with the operator": (operator @ vector, K @ vector),
         "k on two parts of X": (k(take(X, head), take(X, tail)), K[np.ix_(head, tail)]),
     }
-    for name, (found, expected) in comparisons.items():
-        if not (difference := np.abs(found - expected).max()) <= tolerance:
+    for name, (actual, expected) in comparisons.items():
+        if not (difference := np.abs(actual - expected).max()) <= tolerance:
             raise AssertionError(f"{name} differs from k(X) by {difference:.3g}.")

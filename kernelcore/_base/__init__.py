@@ -1,1 +1,1 @@
-"""What all learners share: validation, the choice of kernel, and prediction."""
+"""The base classes of the kernel estimators: validation, the choice of kernel, and prediction."""

@@ -1,4 +1,4 @@
-"""The descriptions of parameters and attributes that all learners with a kernel share."""
+"""Descriptions of the parameters and attributes that all kernel estimators have in common."""
 
 _KERNEL_NAMES = """
     The kernel: an object from `kernelcore.kernels`, or one of the names "linear", "poly" (or
@@ -10,7 +10,7 @@ _FITTED_KERNEL = """
     The kernel object that the fit used: a copy of `kernel`, or the kernel of that name with
     `gamma` worked out as a number."""
 
-# For any estimator that takes a kernel.
+# `with_descriptions` inserts these into the docstring of any estimator that takes a kernel.
 LEARNER_DESCRIPTIONS = {
     "kernel": _KERNEL_NAMES
     + """

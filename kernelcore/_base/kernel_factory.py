@@ -1,4 +1,4 @@
-"""From a learner's `kernel`, `gamma`, `degree`, `coef0` and `kernel_params` to a kernel object."""
+"""Building a kernel object from `kernel`, `gamma`, `degree`, `coef0` and `kernel_params`."""
 
 from collections.abc import Mapping
 from copy import copy, deepcopy
@@ -14,9 +14,9 @@ from kernelcore.kernels import RBF, Chi2, Custom, Kernel, Laplacian, Linear, Pol
 from kernelcore.kernels._functions import Pairwise, Precomputed
 from kernelcore.kernels._vector import AdditiveChi2
 
-CONSTANTS = ("gamma", "degree", "coef0")
-# scikit-learn's names, each with its kernel and the learner's parameters that it takes.
-_NAMED: dict[str, tuple[Any, tuple[str, ...]]] = {
+_KERNEL_PARAMETERS = ("gamma", "degree", "coef0")
+# Each of scikit-learn's kernel names maps to its class and to the parameters that the class takes.
+_NAMED_KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "linear": (Linear, ()),
     "poly": (Polynomial, ("degree", "gamma", "coef0")),
     "polynomial": (Polynomial, ("degree", "gamma", "coef0")),
@@ -30,9 +30,9 @@ _NAMED: dict[str, tuple[Any, tuple[str, ...]]] = {
 }
 
 
-def make_kernel(learner: Any, X: Samples, weights: Array) -> Kernel:
-    """A private copy of the learner's kernel, with gamma worked out for these samples."""
-    kernel, constants = learner.kernel, _constants(learner)
+def make_kernel(estimator: Any, X: Samples, weights: Array) -> Kernel:
+    """Return a private copy of the estimator's kernel, with gamma computed for `X`."""
+    kernel, parameters = estimator.kernel, _kernel_parameters(estimator)
     if isinstance(kernel, Kernel):
         return clone(kernel)
     if isinstance(kernel, type):
@@ -40,84 +40,100 @@ def make_kernel(learner: Any, X: Samples, weights: Array) -> Kernel:
     if callable(kernel):
         # A later set_params(kernel__name=...) must not reach the fitted kernel.
         function = deepcopy(kernel) if hasattr(kernel, "set_params") else kernel
-        if _is_pairwise(learner):
-            return Pairwise(function, copy(learner.kernel_params))
+        if _is_pairwise_function(estimator):
+            return Pairwise(function, copy(estimator.kernel_params))
         return Custom(function)
-    kind, names = _NAMED[check.choice("kernel", kernel, _NAMED)]
-    gamma = constants["gamma"]
-    if "gamma" in names and (isinstance(gamma, str) or (gamma is None and kind is not Chi2)):
-        spread = variance(X, weights) if gamma == "scale" else 1.0
-        constants["gamma"] = 1 / (X.shape[1] * spread) if spread else 1.0
-    return kind(**{name: constants[name] for name in names if constants[name] is not None})
+    kernel_class, names = _NAMED_KERNELS[check.choice("kernel", kernel, _NAMED_KERNELS)]
+    gamma = parameters["gamma"]
+    if "gamma" in names and (
+        isinstance(gamma, str) or (gamma is None and kernel_class is not Chi2)
+    ):
+        X_var = variance(X, weights) if gamma == "scale" else 1.0
+        parameters["gamma"] = 1 / (X.shape[1] * X_var) if X_var else 1.0
+    return kernel_class(
+        **{name: parameters[name] for name in names if parameters[name] is not None}
+    )
 
 
-def ignored_by_kernel(learner: Any) -> dict[str, str]:
-    """The parameters that the learner's kernel does not read, with the reasons.
+def parameters_ignored_by_kernel(estimator: Any) -> dict[str, str]:
+    """Map each parameter that the estimator's kernel does not read to the reason.
 
-    As in scikit-learn, a kernel that is given by name passes over other kernels' constants quietly.
+    As in scikit-learn, a kernel that is given by name ignores the parameters of other kernels
+    without a warning.
     """
-    kernel = learner.kernel
+    kernel = estimator.kernel
     if isinstance(kernel, type) or not callable(kernel):
-        if learner._names_take_kernel_params:
+        if estimator._names_take_kernel_params:
             return {}
         return {"kernel_params": f"with kernel={kernel!r}. Set gamma, degree or coef0 instead"}
-    if _is_pairwise(learner):
-        return dict.fromkeys(CONSTANTS, "beside a kernel function. Pass it in kernel_params")
+    if _is_pairwise_function(estimator):
+        return dict.fromkeys(
+            _KERNEL_PARAMETERS, "beside a kernel function. Pass it in kernel_params"
+        )
     if not hasattr(kernel, "get_params"):
-        return dict.fromkeys(CONSTANTS, "beside a kernel function")
-    own = [f"kernel__{name}" for name in kernel.get_params()]
+        return dict.fromkeys(_KERNEL_PARAMETERS, "beside a kernel function")
+    nested_names = [f"kernel__{name}" for name in kernel.get_params()]
     reasons = {"kernel_params": "beside a kernel object, which has parameters of its own"}
-    for name in CONSTANTS:
-        instead = " or ".join(each for each in own if each.endswith(f"__{name}"))
+    for name in _KERNEL_PARAMETERS:
+        instead = " or ".join(each for each in nested_names if each.endswith(f"__{name}"))
         advice = f". Set {instead} instead" if instead else f", which has no {name}"
         reasons[name] = f"beside the kernel object {kernel!r}{advice}"
     return reasons
 
 
-def warn_of_ignored_options(learner: Any) -> None:
+def warn_of_ignored_kernel_params(estimator: Any) -> None:
     """Warn of the entries of `kernel_params` that a kernel given by name does not read."""
-    for name in _options(learner):
+    for name in _named_kernel_params(estimator):
         setting = f"kernel_params[{name!r}]"
-        if name not in _NAMED[check.choice("kernel", learner.kernel, _NAMED)][1]:
-            warn_ignored(learner, setting, f"with kernel={learner.kernel!r}")
-        elif is_set(learner, name):
-            warn_ignored(learner, setting, f"where {name} itself is set")
+        if name not in _NAMED_KERNELS[check.choice("kernel", estimator.kernel, _NAMED_KERNELS)][1]:
+            warn_ignored(estimator, setting, f"with kernel={estimator.kernel!r}")
+        elif is_set(estimator, name):
+            warn_ignored(estimator, setting, f"where {name} itself is set")
 
 
 def reads_gamma(kernel: Any) -> bool:
-    """Whether a gamma can reach this valid value of the parameter `kernel`."""
+    """Return whether `kernel`, which must be valid, can be given a gamma."""
     if isinstance(kernel, str):
-        return "gamma" in _NAMED[kernel][1]
+        return "gamma" in _NAMED_KERNELS[kernel][1]
     return isinstance(kernel, Kernel)
 
 
-def _is_pairwise(learner: Any) -> bool:
-    """Whether its callable maps two samples to a number. Gaussian-process kernels map batches."""
-    is_object = isinstance(learner.kernel, Kernel) or hasattr(learner.kernel, "clone_with_theta")
-    return hasattr(learner, "kernel_params") and not is_object
+def _is_pairwise_function(estimator: Any) -> bool:
+    """Return whether a callable `kernel` maps two single samples to a number.
+
+    Kernel objects map two batches to a matrix instead, and so do scikit-learn's Gaussian-process
+    kernels.
+    """
+    is_object = isinstance(estimator.kernel, Kernel) or hasattr(
+        estimator.kernel, "clone_with_theta"
+    )
+    return hasattr(estimator, "kernel_params") and not is_object
 
 
-def _options(learner: Any) -> Mapping[str, Any]:
-    """The `kernel_params` that are meant for a kernel given by name."""
-    options = getattr(learner, "kernel_params", None)
-    if options is not None and not isinstance(options, Mapping):
-        raise ValueError(f"kernel_params must be a dict or None; got {options!r}.")
-    applies = learner._names_take_kernel_params and isinstance(learner.kernel, str)
-    return options if applies and options else {}
+def _named_kernel_params(estimator: Any) -> Mapping[str, Any]:
+    """Return the entries of `kernel_params` that are meant for a kernel given by name."""
+    kernel_params = getattr(estimator, "kernel_params", None)
+    if kernel_params is not None and not isinstance(kernel_params, Mapping):
+        raise ValueError(f"kernel_params must be a dict or None; got {kernel_params!r}.")
+    applies = estimator._names_take_kernel_params and isinstance(estimator.kernel, str)
+    return kernel_params if applies and kernel_params else {}
 
 
-def _constants(learner: Any) -> dict[str, Any]:
-    """gamma, degree and coef0, checked. One that is not set may come from `kernel_params`."""
-    constants = {name: getattr(learner, name) for name in CONSTANTS}
-    for name, value in _options(learner).items():
-        if name in constants and not is_set(learner, name):
-            constants[name] = value
-    if constants["degree"] is not None:
-        check.real("degree", constants["degree"], at_least=0)
-    if constants["coef0"] is not None:
-        check.real("coef0", constants["coef0"])
-    if isinstance(constants["gamma"], str):
-        check.choice("gamma", constants["gamma"], ("scale", "auto"))
-    elif constants["gamma"] is not None:
-        check.real("gamma", constants["gamma"], at_least=0)
-    return constants
+def _kernel_parameters(estimator: Any) -> dict[str, Any]:
+    """Validate and return gamma, degree and coef0.
+
+    A parameter that is at its default may take its value from `kernel_params`.
+    """
+    parameters = {name: getattr(estimator, name) for name in _KERNEL_PARAMETERS}
+    for name, value in _named_kernel_params(estimator).items():
+        if name in parameters and not is_set(estimator, name):
+            parameters[name] = value
+    if parameters["degree"] is not None:
+        check.real("degree", parameters["degree"], at_least=0)
+    if parameters["coef0"] is not None:
+        check.real("coef0", parameters["coef0"])
+    if isinstance(parameters["gamma"], str):
+        check.choice("gamma", parameters["gamma"], ("scale", "auto"))
+    elif parameters["gamma"] is not None:
+        check.real("gamma", parameters["gamma"], at_least=0)
+    return parameters

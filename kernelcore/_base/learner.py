@@ -1,4 +1,4 @@
-"""What learners share: checking their samples, and binding their kernel to them."""
+"""The base class of the kernel estimators, which validates samples and builds the kernel."""
 
 from typing import Any
 
@@ -9,7 +9,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelcore._base import prediction_cache
-from kernelcore._base.kernel_factory import ignored_by_kernel, make_kernel, warn_of_ignored_options
+from kernelcore._base.kernel_factory import (
+    make_kernel,
+    parameters_ignored_by_kernel,
+    warn_of_ignored_kernel_params,
+)
 from kernelcore._base.predictor import Functions, Predictor
 from kernelcore._persistence.state import DeclaredState
 from kernelcore._validation.ignored import warn_if_set
@@ -20,10 +24,11 @@ from kernelcore.kernels._functions import Precomputed
 
 
 class KernelLearner(DeclaredState, BaseEstimator):
-    """An estimator with the parameters kernel, gamma, degree and coef0.
+    """Base class of the estimators with the parameters kernel, gamma, degree and coef0.
 
-    In one that also has kernel_params, a bare callable maps two samples to a number, as it does in
-    scikit-learn's learners with that parameter. In the others it maps two batches to a block.
+    If a subclass also has kernel_params, a plain function given as `kernel` maps two samples to a
+    number, as it does in scikit-learn's estimators with that parameter. Otherwise it maps two
+    batches of samples to a block of the Gram matrix.
     """
 
     kernel: Any
@@ -33,13 +38,14 @@ class KernelLearner(DeclaredState, BaseEstimator):
     kernel_: Kernel
     # Whether kernel_params also reach a kernel that is given by name, as in Nystroem.
     _names_take_kernel_params = False
-    # The fitted attributes that `_make_predictor` reads, besides `kernel_`.
+    # The fitted attributes that `_make_predictor` reads, besides `kernel_`. Any access to one of
+    # them invalidates the cached predictor.
     _predicts_from: tuple[str, ...] = ()
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
         for name in vars(cls).get("_predicts_from", ()):
-            setattr(cls, name, prediction_cache.Watched(name))
+            setattr(cls, name, prediction_cache.InvalidatingAttribute(name))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -54,26 +60,35 @@ class KernelLearner(DeclaredState, BaseEstimator):
         return isinstance(self.kernel, str) and self.kernel == "precomputed"
 
     def _training_samples(self, X: Samples) -> Samples:
-        """Starts a fit. Until it sets `kernel_`, the learner counts as not fitted."""
+        """Begin a fit: forget the last one, warn of ignored parameters, and validate `X`.
+
+        The estimator counts as not fitted until the fit sets `kernel_`.
+        """
         prediction_cache.drop(self)
-        for stale in ("kernel_", "n_features_in_", "feature_names_in_"):
-            self.__dict__.pop(stale, None)
+        for attribute in ("kernel_", "n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(attribute, None)
         warn_if_set(self, self._ignored_parameters())
-        warn_of_ignored_options(self)
-        return self._checked(X, self.kernel, reset=True)
+        warn_of_ignored_kernel_params(self)
+        return self._validate_samples(X, self.kernel, reset=True)
 
     def _ignored_parameters(self) -> dict[str, str]:
-        """Those that have no effect beside the others, whatever the data, with the reasons."""
-        return ignored_by_kernel(self)
+        """Map each parameter that the others leave without effect, on any data, to the reason."""
+        return parameters_ignored_by_kernel(self)
 
     def _queries(self, X: Samples) -> Samples:
+        """Check that the estimator is fitted, and validate the samples to predict."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        return self._checked(X, self.kernel_, reset=False)
+        return self._validate_samples(X, self.kernel_, reset=False)
 
-    def _checked(self, X: Samples, kernel: Any, *, reset: bool) -> Samples:
-        named = hasattr(X, "columns")
-        if named:
+    def _validate_samples(self, X: Samples, kernel: Any, *, reset: bool) -> Samples:
+        """Convert `X` to the form that the kernel reads, and check its features.
+
+        As in scikit-learn, `reset` records the number and names of the features. Without it, they
+        are compared with the recorded ones.
+        """
+        has_column_names = hasattr(X, "columns")
+        if has_column_names:
             validate_data(self, X, skip_check_array=True, reset=reset)
         if type(kernel) is Precomputed or (reset and self._is_precomputed()):
             X = as_vectors(X, sparse=False)
@@ -81,40 +96,51 @@ class KernelLearner(DeclaredState, BaseEstimator):
             X = as_vectors(X)
         else:
             X = as_collection(X)
-        if not named and getattr(X, "ndim", 1) == 2:
-            # validate_data takes as long as a small prediction, so it runs only if it has work.
-            width = vars(self).get("n_features_in_", X.shape[1])  # a LIBSVM model has none
+        if not has_column_names and getattr(X, "ndim", 1) == 2:
+            # validate_data takes as long as a small prediction, so it runs only when it is needed.
+            # A model that was read from a LIBSVM file may have no n_features_in_.
+            n_features = vars(self).get("n_features_in_", X.shape[1])
             if reset and (type(X) is np.ndarray or sp.issparse(X)):
                 self.n_features_in_ = X.shape[1]
-            elif reset or X.shape[1] != width or hasattr(self, "feature_names_in_"):
+            elif reset or X.shape[1] != n_features or hasattr(self, "feature_names_in_"):
                 validate_data(self, X, skip_check_array=True, reset=reset)
         return X
 
     def _make_kernel(self, X: Samples, weights: Array) -> Kernel:
-        """A private copy of the kernel, with gamma worked out for these samples."""
+        """Return a private copy of the kernel, with gamma computed for `X`."""
         return make_kernel(self, X, weights)
 
     def _kept(self, X: Samples, positions: Array) -> Samples:
-        """A copy of the training samples that predictions need. Kernel values are not samples."""
+        """Return a copy of the training samples at `positions`, to be stored for prediction.
+
+        With a precomputed kernel, `X` holds kernel values and no samples, so the result is empty.
+        """
         return np.empty((0, 0)) if self._is_precomputed() else take(X, positions)
 
-    def _references(self, queries: Samples, kept: Samples, positions: Array | None) -> Samples:
-        """What to bind queries against, for kept samples that were at `positions` (None: all)."""
+    def _references(self, queries: Samples, stored: Samples, positions: Array | None) -> Samples:
+        """Return the second argument of the kernel when it is evaluated on `queries`.
+
+        That is the stored samples or, with a precomputed kernel, their `positions` among the
+        training samples. None means that all training samples were stored.
+        """
         if not isinstance(self.kernel_, Precomputed):
-            return kept
+            return stored
         return np.arange(queries.shape[1]) if positions is None else positions
 
     def _predictor(self) -> Predictor:
-        """It is made on first use, and kept until the model changes."""
+        """Return the predictor, which is built on first use and cached until the model changes."""
         return prediction_cache.kept(self, self._predicts_from, None, self._make_predictor)
 
     def _make_predictor(self) -> Predictor:
         raise NotImplementedError
 
     def _predictor_of(
-        self, kernel: Kernel, kept: Samples, positions: Array | None, functions: Functions
+        self, kernel: Kernel, stored: Samples, positions: Array | None, functions: Functions
     ) -> Predictor:
-        """For kept samples that were at `positions` among the training samples (None: all)."""
+        """Build the predictor of kernel expansions over the stored samples.
+
+        `positions` are their indices among the training samples, or None if all were stored.
+        """
         if isinstance(kernel, Precomputed):
-            kept = np.arange(self.n_features_in_) if positions is None else positions
-        return Predictor(kernel, kept, functions)
+            stored = np.arange(self.n_features_in_) if positions is None else positions
+        return Predictor(kernel, stored, functions)

@@ -1,6 +1,6 @@
-"""What a fitted model keeps between predictions, and when that is dropped.
+"""A cache of the data that a fitted model derives for prediction, such as packed samples.
 
-It is held outside the model, so that nothing saves, copies or compares it.
+The cache lives outside the model, so that it is never saved, copied or compared.
 """
 
 import operator
@@ -15,43 +15,56 @@ _Value = TypeVar("_Value")
 
 
 class _Entry(NamedTuple):
-    model: weakref.ref[Any]  # drops the entry when the model goes
-    sources: list[Any]
+    model: weakref.ref[Any]  # Its callback removes the entry when the model is collected.
+    dependencies: list[Any]
     variant: tuple[Any, ...]
     value: Any
 
 
-_ENTRIES: dict[int, _Entry] = {}  # by id, since a user's subclass need not be hashable
+# The key is the model's id, because a user's subclass need not be hashable.
+_ENTRIES: dict[int, _Entry] = {}
 
 
 def kept(model: Any, names: tuple[str, ...], variant: Any, make: Callable[[], _Value]) -> _Value:
-    """make(), which is called again only if the variant or one of these attributes has changed."""
+    """Return the model's cached result of `make()`.
+
+    `make` is called again only if `variant`, the fitted kernel or one of the attributes in `names`
+    has changed.
+    """
     key, attributes = id(model), vars(model)
-    sources = [*map(attributes.get, names), *_settings(attributes["kernel_"])]
-    variant = variant, len(sources), core.active_target()  # each target packs in its own way
+    dependencies = [*map(attributes.get, names), *_flatten_parameters(attributes["kernel_"])]
+    # Each SIMD target packs the samples in its own layout.
+    variant = variant, len(dependencies), core.active_target()
     entry = _ENTRIES.get(key)
-    if not (entry and entry.variant == variant and all(map(operator.is_, entry.sources, sources))):
-        forget = _ENTRIES.pop
-        entry = _Entry(weakref.ref(model, lambda _: forget(key, None)), sources, variant, make())
+    if not (
+        entry
+        and entry.variant == variant
+        and all(map(operator.is_, entry.dependencies, dependencies))
+    ):
+        remove = _ENTRIES.pop
+        entry = _Entry(
+            weakref.ref(model, lambda _: remove(key, None)), dependencies, variant, make()
+        )
         _ENTRIES[key] = entry
     value: _Value = entry.value
     return value
 
 
 def drop(model: Any) -> None:
+    """Invalidate the model's cache entry, if it has one."""
     _ENTRIES.pop(id(model), None)
 
 
-def _settings(kernel: Configurable) -> list[Any]:
-    """The kernel and the values of its parameters, those of its terms included."""
-    found: list[Any] = [kernel]
+def _flatten_parameters(kernel: Configurable) -> list[Any]:
+    """List the kernel and the values of its parameters, including those of nested kernels."""
+    values: list[Any] = [kernel]
     for value in vars(kernel).values():
-        found += _settings(value) if isinstance(value, Configurable) else (value,)
-    return found
+        values += _flatten_parameters(value) if isinstance(value, Configurable) else (value,)
+    return values
 
 
-class Watched:
-    """An instance attribute that drops what its model keeps whenever it is touched.
+class InvalidatingAttribute:
+    """A descriptor that invalidates the model's cache entry on every access to an attribute.
 
     Reading counts too, because whoever reads an array may go on to change it in place.
     """
@@ -59,7 +72,7 @@ class Watched:
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def __get__(self, model: Any, kind: type | None = None) -> Any:
+    def __get__(self, model: Any, owner: type | None = None) -> Any:
         if model is None:
             return self
         if self._name not in vars(model):

@@ -1,4 +1,4 @@
-"""The sums of a fitted model, in the form that answers queries fastest."""
+"""Evaluation of a fitted model's kernel expansions, in the dual or the primal form."""
 
 import math
 from collections.abc import Callable
@@ -17,34 +17,37 @@ from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._translated import Translated
 
-SUMS = core.Readout()
-# Weights of sparse samples may have this many entries, or as many times those of the model.
-_FEW_WEIGHTS, _WEIGHTS_PER_ENTRY = 2**22, 4
-# The sparse engine takes as long for an entry as the dense one does for this many features.
-_SPARSE_ENTRY_FEATURES = 50
+# This readout returns the sums themselves, and not votes or probabilities.
+_RAW_SUMS = core.Readout()
+# Primal weights are dense even for sparse samples, so their number is limited to the greater of a
+# fixed size and a multiple of the nonzeros that the model already stores.
+_MAX_WEIGHTS, _MAX_WEIGHTS_PER_NONZERO = 2**22, 4
+# A kernel entry on sparse samples takes as long as one on dense samples with this many features.
+_SPARSE_ENTRY_COST = 50
 
 
 @dataclass(frozen=True)
 class Functions:
-    """The coefficients of `count` functions over the same samples."""
+    """The dual coefficients of `count` kernel expansions over the same samples."""
 
     coefficients: core.Coefficients
     count: int
-    nonzeros: int
-    # The matrix with a row for each function, dense or CSR.
+    n_nonzero: int
+    # Returns the coefficients as a dense or CSR matrix with a row for each expansion.
     matrix: Callable[[], Any]
 
     @classmethod
-    def of(cls, lines: Array) -> "Functions":
-        return cls(core.Coefficients(lines), len(lines), lines.size, lambda: lines)
+    def of(cls, dual_coef: Array) -> "Functions":
+        return cls(core.Coefficients(dual_coef), len(dual_coef), dual_coef.size, lambda: dual_coef)
 
 
 class Predictor:
-    """f(x) = sum_i c_i k(x, z_i), for several functions at once.
+    """Evaluates several kernel expansions f(x) = sum_i c_i k(x, z_i) at once.
 
-    The samples z_i are packed on first use. Under the linear kernel the sums are x.w instead, where
-    that is cheaper. The model alone decides, so that a row does not depend on its batch. With a
-    precomputed kernel, the z_i are positions among the training samples.
+    The samples z_i are packed on first use. Under the linear kernel, the primal form f(x) = w.x is
+    used instead where that is cheaper. The choice depends on the model alone, so that the result
+    for a sample does not depend on its batch. With a precomputed kernel, the z_i are indices of
+    training samples.
     """
 
     def __init__(self, kernel: Kernel, samples: Samples, functions: Functions) -> None:
@@ -55,21 +58,23 @@ class Predictor:
         if self._is_empty:
             self._weights = core.Weights(np.zeros((1, functions.count)))
         elif type(kernel._inner if isinstance(kernel, Translated) else kernel) is Linear:
-            self._weights = _weights_if_cheaper(self._rows(as_vectors(samples, "Y")), functions)
+            self._weights = _primal_weights_if_cheaper(
+                self._primal_input(as_vectors(samples, "Y")), functions
+            )
 
-    def __call__(self, X: Samples, readout: core.Readout = SUMS) -> Array:
-        """The answers to queries that the learner has checked."""
+    def __call__(self, X: Samples, readout: core.Readout = _RAW_SUMS) -> Array:
+        """Evaluate the expansions on samples that the estimator has already validated."""
         if self._weights is not None:
-            return self._weights.predict(self._rows(X), readout)
+            return self._weights.predict(self._primal_input(X), readout)
         parts = [self._expansion.predict(self.operator(Q), readout) for _, Q in query_chunks(X)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def operator(self, X: Samples) -> core.Operator:
-        """K(queries, samples)"""
+        """Return the Gram operator of the queries (rows) and the samples z_i (columns)."""
         return self._kernel._bind(X, self._references)
 
-    def _rows(self, X: Samples) -> Samples:
-        """What the weights multiply."""
+    def _primal_input(self, X: Samples) -> Samples:
+        """Return the rows that the primal weights multiply."""
         if self._is_empty:
             return np.zeros((count_of(X), 1))
         if isinstance(self._kernel, Translated):
@@ -77,46 +82,59 @@ class Predictor:
         return X
 
 
-def _weights_if_cheaper(samples: Samples, functions: Functions) -> core.Weights | None:
-    """w = sum_i c_i z_i, unless the sums over the samples take less time or far less memory."""
-    count, features = samples.shape
+def _primal_weights_if_cheaper(samples: Samples, functions: Functions) -> core.Weights | None:
+    """Return w = sum_i c_i z_i, or None if the dual form takes less time or far less memory."""
+    n_samples, n_features = samples.shape
     if sp.issparse(samples):
-        most = max(_FEW_WEIGHTS, _WEIGHTS_PER_ENTRY * (samples.nnz + functions.nonzeros))
-        if features * functions.count > most:
+        max_weights = max(
+            _MAX_WEIGHTS, _MAX_WEIGHTS_PER_NONZERO * (samples.nnz + functions.n_nonzero)
+        )
+        if n_features * functions.count > max_weights:
             return None
-        by_weights = functions.count * samples.nnz / count
-        by_samples = count * min(features, _SPARSE_ENTRY_FEATURES + samples.nnz / count)
+        primal_cost = functions.count * samples.nnz / n_samples
+        dual_cost = n_samples * min(n_features, _SPARSE_ENTRY_COST + samples.nnz / n_samples)
     else:
-        by_weights, by_samples = functions.count * features, count * features
-    if by_weights > by_samples + functions.nonzeros:
+        primal_cost, dual_cost = functions.count * n_features, n_samples * n_features
+    if primal_cost > dual_cost + functions.n_nonzero:
         return None
-    matrix = functions.matrix()
-    if matrix.shape[1] != count:
-        raise ValueError(f"There are {matrix.shape[1]} coefficients for {count} samples.")
-    weights = _combined(matrix, samples)
+    dual_coef = functions.matrix()
+    if dual_coef.shape[1] != n_samples:
+        raise ValueError(f"There are {dual_coef.shape[1]} coefficients for {n_samples} samples.")
+    weights = _linear_combinations(dual_coef, samples)
     if len(columns := _offset_columns(samples)):
         # The terms c_i z_i would cancel. With o = z_0, w = sum_i c_i (z_i - o) + o sum_i c_i.
         values = samples[:, columns].astype(np.float64)
         values = values.toarray() if sp.issparse(values) else values
-        lines = np.split(matrix.data, matrix.indptr[1:-1]) if sp.issparse(matrix) else matrix
-        totals = [math.fsum(line.tolist()) for line in lines]
-        weights[columns] = _combined(matrix, values - values[0]) + np.outer(values[0], totals)
+        coef_rows = (
+            np.split(dual_coef.data, dual_coef.indptr[1:-1])
+            if sp.issparse(dual_coef)
+            else dual_coef
+        )
+        coef_sums = [math.fsum(row.tolist()) for row in coef_rows]
+        weights[columns] = _linear_combinations(dual_coef, values - values[0]) + np.outer(
+            values[0], coef_sums
+        )
     return core.Weights(weights)
 
 
-def _combined(matrix: Any, samples: Samples) -> Array:
-    """(matrix samples)', without BLAS, whose sums depend on its number of threads."""
+def _linear_combinations(dual_coef: Any, samples: Samples) -> Array:
+    """Return (dual_coef @ samples).T without BLAS, whose sums depend on its thread count."""
     if sp.issparse(samples):
-        product = samples.astype(np.float64).T @ matrix.T
+        product = samples.astype(np.float64).T @ dual_coef.T
         return product.toarray() if sp.issparse(product) else product
-    matrix = matrix if sp.issparse(matrix) else np.require(matrix, np.float64, ["C", "A"])
-    return core.Weights(samples).predict(matrix, SUMS).T
+    dual_coef = (
+        dual_coef if sp.issparse(dual_coef) else np.require(dual_coef, np.float64, ["C", "A"])
+    )
+    return core.Weights(samples).predict(dual_coef, _RAW_SUMS).T
 
 
 def _offset_columns(samples: Samples) -> Array:
-    """Those whose values are within a factor of two, so that their differences are exact."""
+    """Return the columns whose values all lie within a factor of two of each other.
+
+    Differences of such values are exact in floating point (Sterbenz's lemma).
+    """
     if sp.issparse(samples):
-        full = np.flatnonzero(np.bincount(samples.indices) == samples.shape[0])
-        return full[_offset_columns(samples[:, full].toarray())]
+        dense_columns = np.flatnonzero(np.bincount(samples.indices) == samples.shape[0])
+        return dense_columns[_offset_columns(samples[:, dense_columns].toarray())]
     low, high = samples.min(axis=0), samples.max(axis=0)
     return np.flatnonzero(((low > 0) & (high / 2 <= low)) | ((high < 0) & (low / 2 >= high)))

@@ -1,11 +1,11 @@
-"""What the library's transformers share."""
+"""The base class of the library's transformers."""
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 
 class FeatureTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
-    """It makes new features, named after its class, in the precision of its input."""
+    """A transformer that names its features after its class and preserves float32 and float64."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,4 +1,4 @@
-"""The variance behind gamma="scale"."""
+"""The variance of the data, which gamma="scale" needs."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -7,38 +7,46 @@ from kernelcore._validation.types import Array, Samples
 
 
 def variance(X: Samples, weights: Array) -> float:
-    """Of all entries, with each row counted by its weight; in float64, and without copying X."""
-    shares = weights / weights.max()
-    shares /= shares.sum() * X.shape[1]
+    """Return the variance of all entries of `X`, with each row counted by its weight.
+
+    It is computed in float64, without copying `X`.
+    """
+    entry_weights = weights / weights.max()
+    entry_weights /= entry_weights.sum() * X.shape[1]
     moment = _sparse_moment if sp.issparse(X) else _dense_moment
-    origin = float(X[np.argmax(weights), 0])  # so that constant data give exactly zero
+    # Measuring from one of the entries makes the variance of constant data exactly zero.
+    origin = float(X[np.argmax(weights), 0])
     with np.errstate(over="ignore", invalid="ignore"):
-        result = moment(X, shares, origin + moment(X, shares, origin, 1), 2)
+        result = moment(X, entry_weights, origin + moment(X, entry_weights, origin, 1), 2)
     if not np.isfinite(result) or 0 < result < 1e-300:
         raise ValueError("The variance of X is outside the range of float64. Scale the data.")
     return result
 
 
-def _dense_moment(X: Array, shares: Array, centre: float, power: int) -> float:
-    step, total = max(1, 2**15 // X.shape[1]), 0.0
-    for first in range(0, len(X), step):
-        deviations = np.subtract(X[first : first + step], centre, dtype=np.float64)
+def _dense_moment(X: Array, entry_weights: Array, centre: float, power: int) -> float:
+    chunk_rows, total = max(1, 2**15 // X.shape[1]), 0.0
+    for start in range(0, len(X), chunk_rows):
+        deviations = np.subtract(X[start : start + chunk_rows], centre, dtype=np.float64)
         sums = (
             np.einsum("ij->i", deviations)
             if power == 1
             else np.einsum("ij,ij->i", deviations, deviations)
         )
-        total += _weighted(sums, shares[first : first + step])
+        total += _weighted_sum(sums, entry_weights[start : start + chunk_rows])
     return total
 
 
-def _sparse_moment(X: sp.csr_array, shares: Array, centre: float, power: int) -> float:
-    stored = np.diff(X.indptr)
+def _sparse_moment(X: sp.csr_array, entry_weights: Array, centre: float, power: int) -> float:
+    nnz_per_row = np.diff(X.indptr)
     deviations = np.subtract(X.data, centre, dtype=np.float64)
-    of_zeros = np.float64(-centre) ** power * _weighted(X.shape[1] - stored.astype(float), shares)
-    return _weighted(deviations**power, np.repeat(shares, stored)) + float(of_zeros)
+    zeros_term = np.float64(-centre) ** power * _weighted_sum(
+        X.shape[1] - nnz_per_row.astype(float), entry_weights
+    )
+    return _weighted_sum(deviations**power, np.repeat(entry_weights, nnz_per_row)) + float(
+        zeros_term
+    )
 
 
-def _weighted(values: Array, shares: Array) -> float:
-    """Not by BLAS, whose sums depend on its number of threads."""
-    return float((values * shares).sum(where=shares > 0))
+def _weighted_sum(values: Array, entry_weights: Array) -> float:
+    """Return the weighted sum without BLAS, whose sums depend on its thread count."""
+    return float((values * entry_weights).sum(where=entry_weights > 0))

@@ -1,6 +1,6 @@
 """The format version, and the steps that bring the state of an older model up to it.
 
-A step reads and writes the keys of _schema.py. Models within the state are already up to date. A
+A step reads and writes the keys of schema.py. Models within the state are already up to date. A
 step must not fail where a key is missing: loading reports that afterwards, and a user's subclass
 need not have every key.
 """
@@ -14,14 +14,14 @@ VERSION = 2
 
 
 def migrate(name: str, state: State, version: int) -> None:
-    """Update, in place, the state of the class `name` from this format version."""
-    for older in range(version, VERSION):
-        if step := MIGRATIONS[older].get(name):
+    """Update the state of the class `name` in place, from `version` to the current format."""
+    for from_version in range(version, VERSION):
+        if step := MIGRATIONS[from_version].get(name):
             step(state)
 
 
-def _is_text(value: Any, text: str) -> bool:
-    return isinstance(value, str) and value == text
+def _equals_string(value: Any, expected: str) -> bool:
+    return isinstance(value, str) and value == expected
 
 
 def _has_named_gamma(state: State, kernel: Any) -> bool:
@@ -29,19 +29,20 @@ def _has_named_gamma(state: State, kernel: Any) -> bool:
 
 
 def _svm_from_1(state: State) -> None:
-    """Version 1 did not record what the fit used, so the saved parameters stand for it."""
+    """Version 1 did not record the parameters of the fit, so assume the saved ones."""
     if not was_trained(state):
         return
     tol, gap = state.get("tol"), state.get("kkt_gap_")
     # A converged fit whose gap exceeds tol had its tol lowered afterwards.
-    lowered = isinstance(tol, float) and isinstance(gap, float) and gap > tol
-    state.setdefault("_last_tol", gap if lowered and not state.get("fit_status_") else tol)
+    tol_was_lowered = isinstance(tol, float) and isinstance(gap, float) and gap > tol
+    state.setdefault("_last_tol", gap if tol_was_lowered and not state.get("fit_status_") else tol)
     state.setdefault("_row_signatures", None)
     state.setdefault("_n_candidates", 1)
-    state.setdefault("_balanced", _is_text(state.get("class_weight"), "balanced"))
+    state.setdefault("_balanced", _equals_string(state.get("class_weight"), "balanced"))
     state.setdefault(
         "_gamma_from_data",
-        _has_named_gamma(state, state.get("kernel_")) and _is_text(state.get("gamma"), "scale"),
+        _has_named_gamma(state, state.get("kernel_"))
+        and _equals_string(state.get("gamma"), "scale"),
     )
 
 
@@ -52,7 +53,11 @@ def _svr_from_1(state: State) -> None:
 
 
 def _search_from_1(state: State) -> None:
-    """Version 1 read the scoring from the parameters, and its best model forgot the search."""
+    """Record the scoring of the fit, and tell the best estimator about the search.
+
+    Version 1 read the scoring from the parameters, and its best estimator did not record that a
+    search had chosen it.
+    """
     if "cv_results_" not in state or "_scoring" in state:
         return
     results, refit = state["cv_results_"], state.get("refit")
@@ -66,7 +71,7 @@ def _search_from_1(state: State) -> None:
 
 
 def _ridge_from_1(state: State) -> None:
-    """Version 1 never moved the origin."""
+    """Version 1 never moved the origin of a linear kernel into the data."""
     if "dual_coef_" in state:
         state.setdefault("_recentred", None)
 

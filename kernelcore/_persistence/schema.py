@@ -2,7 +2,7 @@
 
 The names and keys in `SCHEMAS` are the format of saved files and of pickles, so they never change.
 To rename an attribute, map its key to the new name in `renamed`. To move a class, change its
-`location`. To add a key, or to change what one means, raise the version in _migrations.py.
+`location`. To add a key, or to change what one means, raise the version in migrations.py.
 """
 
 from collections.abc import Callable, Mapping
@@ -17,7 +17,7 @@ Condition = Callable[[State], bool]
 
 @dataclass(frozen=True)
 class Keys:
-    """Keys, separated by spaces, that a fitted model must have whenever the condition holds."""
+    """Space-separated keys that a fitted model must have whenever `required_if` holds."""
 
     names: str
     required_if: Condition = lambda state: True
@@ -25,14 +25,14 @@ class Keys:
 
 @dataclass(frozen=True)
 class Schema:
-    """One saved class.
+    """The declaration of one class that can be saved.
 
     Attributes:
         location: The module and name of the class, within the package.
         parameters: The keys of the constructor's arguments, separated by spaces.
         fitted_key: The key that marks a finished fit. A failed fit can leave any of the others.
         fitted: The other keys that a fit sets.
-        renamed: The attribute of each key whose attribute has another name.
+        renamed: A map from key to attribute name, for the keys where the two differ.
     """
 
     location: str
@@ -54,21 +54,24 @@ class Schema:
         return [key for key in required if key not in state]
 
 
-def _optional(names: str) -> Keys:
+def _optional_keys(names: str) -> Keys:
     return Keys(names, lambda state: False)
 
 
-def _samples(key: str) -> tuple[Keys, ...]:
-    """The kept training samples. Rows have a number of features; strings and graphs have none."""
+def _stored_samples(key: str) -> tuple[Keys, ...]:
+    """Return the keys of the stored training samples.
+
+    Vectors come with a number of features. Strings and graphs do not.
+    """
     return (
         Keys(key),
         Keys("n_features_in_", lambda state: getattr(state.get(key), "ndim", 1) == 2),
-        _optional("feature_names_in_"),
+        _optional_keys("feature_names_in_"),
     )
 
 
 def was_trained(state: State) -> bool:
-    """Whether an SVM was fitted here, and not read from a LIBSVM file."""
+    """Return whether an SVM was fitted by this library, and not read from a LIBSVM file."""
     return any(key in state for key in ("n_iter_", "kkt_gap_", "_fingerprint"))
 
 
@@ -77,7 +80,10 @@ def _was_trained_on_rows(state: State) -> bool:
 
 
 def _has_reordered_classes(state: State) -> bool:
-    """Whether a LIBSVM file listed its classes out of order, which moved its support vectors."""
+    """Return whether a LIBSVM file listed its classes out of sorted order.
+
+    Reading such a file permutes the support vectors, which shows in `support_`.
+    """
     # With a precomputed kernel there are no vectors, and support_ holds the file's serial numbers.
     if was_trained(state) or np.shape(state.get("support_vectors_", ())) == (0, 0):
         return False
@@ -88,12 +94,12 @@ def _kernel(location: str, parameters: str = "") -> Schema:
     return Schema(f"kernels.{location}", parameters)
 
 
-def _learner(location: str, parameters: str, *fitted: Keys) -> Schema:
+def _kernel_estimator(location: str, parameters: str, *fitted: Keys) -> Schema:
     return Schema(location, f"kernel gamma degree coef0 verbose {parameters}", "kernel_", fitted)
 
 
 def _svm(location: str, parameters: str, *fitted: Keys) -> Schema:
-    return _learner(
+    return _kernel_estimator(
         f"svm.{location}",
         f"tol shrinking cache_size max_iter warm_start {parameters}",
         Keys("support_ support_vectors_ n_support_ dual_coef_ intercept_ shape_fit_ fit_status_"),
@@ -101,7 +107,7 @@ def _svm(location: str, parameters: str, *fitted: Keys) -> Schema:
         Keys("_fingerprint _row_signatures _weighted", was_trained),
         Keys("_n_candidates _gamma_from_data _balanced", was_trained),
         Keys("n_features_in_", _was_trained_on_rows),
-        _optional("feature_names_in_"),
+        _optional_keys("feature_names_in_"),
         *fitted,
     )
 
@@ -115,7 +121,7 @@ def _search(location: str, parameters: str, *fitted: Keys) -> Schema:
         (
             Keys("n_splits_ _scoring _metric _refitted"),
             Keys("best_estimator_ best_index_ best_params_", lambda s: bool(s.get("_refitted"))),
-            _optional("best_score_ n_features_in_ feature_names_in_"),
+            _optional_keys("best_score_ n_features_in_ feature_names_in_"),
             *fitted,
         ),
     )
@@ -126,7 +132,7 @@ def _layer(location: str, parameters: str, fitted: str) -> Schema:
         f"layers.{location}",
         f"learning_rate batch_size n_epochs random_state verbose {parameters}",
         "loss_curve_",
-        (Keys(f"n_features_in_ {fitted}"), _optional("feature_names_in_")),
+        (Keys(f"n_features_in_ {fitted}"), _optional_keys("feature_names_in_")),
     )
 
 
@@ -135,80 +141,80 @@ _SVC_KEYS = (
     Keys("classes_ class_weight_ probA_ probB_"),
     Keys("_tie_order", _has_reordered_classes),
 )
-_TUBE = Keys("_half_width", was_trained)
+_TUBE_WIDTH_KEYS = Keys("_half_width", was_trained)
 
 SCHEMAS: dict[str, Schema] = {
     "SVC": _svm("_classifier.SVC", f"C {_SVC_PARAMETERS}", *_SVC_KEYS),
     "NuSVC": _svm(
         "_classifier.NuSVC", f"nu {_SVC_PARAMETERS}", *_SVC_KEYS, Keys("_last_margins", was_trained)
     ),
-    "SVR": _svm("_regressor.SVR", "C epsilon", _TUBE),
-    "NuSVR": _svm("_regressor.NuSVR", "C nu", _TUBE),
+    "SVR": _svm("_regressor.SVR", "C epsilon", _TUBE_WIDTH_KEYS),
+    "NuSVR": _svm("_regressor.NuSVR", "C nu", _TUBE_WIDTH_KEYS),
     "OneClassSVM": _svm("_one_class.OneClassSVM", "nu"),
     "SVCCV": _search("SVCCV", _SVC_PARAMETERS, Keys("classes_")),
     "SVRCV": _search("SVRCV", "epsilon"),
-    "KernelRidge": _learner(
+    "KernelRidge": _kernel_estimator(
         "ridge._exact.KernelRidge",
         "alpha kernel_params fit_intercept tol",
         Keys("dual_coef_ intercept_ solver_ residual_ n_iter_ _recentred"),
-        *_samples("X_fit_"),
+        *_stored_samples("X_fit_"),
     ),
-    "KernelRidgeCV": _learner(
+    "KernelRidgeCV": _kernel_estimator(
         "ridge._search.KernelRidgeCV",
         "alphas cv kernel_params fit_intercept tol",
         Keys("dual_coef_ intercept_ alpha_ cv_errors_ best_score_ _recentred"),
-        *_samples("X_fit_"),
+        *_stored_samples("X_fit_"),
     ),
-    "NystroemRidge": _learner(
+    "NystroemRidge": _kernel_estimator(
         "ridge._landmark_ridge.NystroemRidge",
         "alpha kernel_params n_components landmarks random_state fit_intercept",
         Keys("dual_coef_ intercept_ component_indices_"),
-        *_samples("X_fit_"),
+        *_stored_samples("X_fit_"),
     ),
-    "Nystroem": _learner(
+    "Nystroem": _kernel_estimator(
         "ridge._nystroem.Nystroem",
         "kernel_params n_components landmarks random_state n_jobs",
         Keys("component_indices_ normalization_ _n_features_out"),
-        *_samples("components_"),
+        *_stored_samples("components_"),
     ),
-    "KernelPCA": _learner(
+    "KernelPCA": _kernel_estimator(
         "decomposition.KernelPCA",
         "n_components kernel_params alpha fit_inverse_transform eigen_solver tol max_iter "
         "iterated_power remove_zero_eig random_state copy_X n_jobs",
         Keys("eigenvalues_ eigenvectors_ gamma_ _shift _single"),
         # In version 1, a refit without the inverse could leave X_transformed_fit_ behind.
         Keys("dual_coef_ X_transformed_fit_", lambda state: "dual_coef_" in state),
-        *_samples("X_fit_"),
+        *_stored_samples("X_fit_"),
     ),
-    "KernelKMeans": _learner(
+    "KernelKMeans": _kernel_estimator(
         "cluster._means.KernelKMeans",
         "n_clusters init n_init max_iter random_state",
         Keys("labels_ inertia_ n_iter_ _members _shares _norms"),
-        *_samples("X_fit_"),
+        *_stored_samples("X_fit_"),
     ),
-    "KernelKMedoids": _learner(
+    "KernelKMedoids": _kernel_estimator(
         "cluster._medoids.KernelKMedoids",
         "n_clusters max_iter random_state",
         Keys("labels_ inertia_ n_iter_ medoid_indices_ _diagonal"),
-        *_samples("cluster_centers_"),
+        *_stored_samples("cluster_centers_"),
     ),
-    "NearestMedoid": _learner(
+    "NearestMedoid": _kernel_estimator(
         "neighbors.NearestMedoid",
         "",
         Keys("classes_ medoid_indices_ _diagonal"),
-        *_samples("medoids_"),
+        *_stored_samples("medoids_"),
     ),
-    "KernelNeighborsClassifier": _learner(
+    "KernelNeighborsClassifier": _kernel_estimator(
         "neighbors.KernelNeighborsClassifier",
         "n_neighbors weights",
         Keys("classes_ n_samples_fit_ _labels _diagonal"),
-        *_samples("X_fit_"),
+        *_stored_samples("X_fit_"),
     ),
-    "KernelNeighborsRegressor": _learner(
+    "KernelNeighborsRegressor": _kernel_estimator(
         "neighbors.KernelNeighborsRegressor",
         "n_neighbors weights",
         Keys("n_samples_fit_ _targets _diagonal"),
-        *_samples("X_fit_"),
+        *_stored_samples("X_fit_"),
     ),
     "RBM": _layer(
         "_rbm.RBM",

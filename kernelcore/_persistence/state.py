@@ -1,4 +1,4 @@
-"""Between an object's attributes and its declared state, for saved files and pickles alike."""
+"""Conversion between an object's attributes and its declared state, for files and pickles."""
 
 import importlib
 from typing import Any
@@ -6,46 +6,48 @@ from typing import Any
 from kernelcore._persistence.migrations import VERSION, migrate
 from kernelcore._persistence.schema import SCHEMAS, State
 
-_NAMES = {f"kernelcore.{schema.location}": name for name, schema in SCHEMAS.items()}
+_SAVED_NAMES = {f"kernelcore.{schema.location}": name for name, schema in SCHEMAS.items()}
 # A pickled state holds its format version under this key. Version 1 had no such key.
 _VERSION_KEY = "_kernelcore_format"
 
 
-def saved_name(kind: type) -> str | None:
-    """The name of a class in files, or None if it is not declared, as a user's subclass is not."""
-    return _NAMES.get(f"{kind.__module__}.{kind.__qualname__}")
+def saved_name(cls: type) -> str | None:
+    """Return the name of a class in files, or None for an undeclared one, such as a user's."""
+    return _SAVED_NAMES.get(f"{cls.__module__}.{cls.__qualname__}")
 
 
 def saved_class(name: str) -> Any:
+    """Import and return the class that has this name in files."""
     if name not in SCHEMAS:
         raise ValueError(f"it has a model of the unknown class {name!r}.")
     module, _, attribute = SCHEMAS[name].location.rpartition(".")
     return getattr(importlib.import_module(f"kernelcore.{module}"), attribute)
 
 
-def _nearest_name(kind: type) -> str | None:
-    return next(filter(None, map(saved_name, kind.__mro__)), None)
+def _declared_base_name(cls: type) -> str | None:
+    """Return the saved name of the first declared class in the method resolution order."""
+    return next(filter(None, map(saved_name, cls.__mro__)), None)
 
 
-def state_of(kind: type, attributes: dict[str, Any]) -> State:
-    """The attributes under their keys. One that a user added is its own key."""
-    name = _nearest_name(kind)
+def state_of(cls: type, attributes: dict[str, Any]) -> State:
+    """Return the attributes under their keys. One that a user added keeps its own name."""
+    name = _declared_base_name(cls)
     renamed = SCHEMAS[name].renamed if name else {}
     keys = {attribute: key for key, attribute in renamed.items()}
     return {keys.get(attribute, attribute): value for attribute, value in attributes.items()}
 
 
-def attributes_of(kind: type, state: State, version: int) -> dict[str, Any]:
-    """The attributes for a state of this format version, which must have every required key.
+def attributes_of(cls: type, state: State, version: int) -> dict[str, Any]:
+    """Migrate a state from `version`, check its required keys, and return the attributes.
 
     A user's subclass is migrated too, but it decides for itself which keys it needs.
     """
-    name, state = _nearest_name(kind), dict(state)
+    name, state = _declared_base_name(cls), dict(state)
     if name is None:
         return state
     migrate(name, state, version)
     schema = SCHEMAS[name]
-    if saved_name(kind) and (missing := schema.missing_keys(state)):
+    if saved_name(cls) and (missing := schema.missing_keys(state)):
         raise ValueError(f"the saved {name} lacks {', '.join(missing)}.")
     return {schema.renamed.get(key, key): value for key, value in state.items()}
 
@@ -61,25 +63,31 @@ def require_readable(version: int, source: object) -> None:
 
 
 class DeclaredState:
-    """Makes pickle, joblib and copy go through the schema. It must precede `BaseEstimator`."""
+    """A mixin that makes pickle, joblib and copy go through the schema.
+
+    It must come before `BaseEstimator` among the base classes.
+    """
 
     def __getstate__(self) -> Any:
-        attributes, slots = _split(super().__getstate__())
+        attributes, slots = _split_slots(super().__getstate__())
         state = state_of(type(self), attributes) | {_VERSION_KEY: VERSION}
         return (state, slots) if slots else state
 
     def __setstate__(self, pickled: Any) -> None:
-        state, slots = _split(pickled)
+        state, slots = _split_slots(pickled)
         version = state.pop(_VERSION_KEY, 1)
         require_readable(version, f"This pickled {type(self).__name__}")
         attributes = attributes_of(type(self), state, version)
-        # An estimator's other base classes may have work to do. A kernel has none that do.
+        # An estimator's other base classes may define __setstate__. Those of a kernel do not.
         getattr(super(), "__setstate__", vars(self).update)(attributes)
         for name, value in slots.items():
             setattr(self, name, value)
 
 
-def _split(state: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Python's state is None, a dict or, for a subclass with `__slots__`, a pair of those."""
+def _split_slots(state: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Split the result of `object.__getstate__` into the attributes and the slots.
+
+    That result is None, a dict or, for a subclass with `__slots__`, a pair of those.
+    """
     attributes, slots = state if isinstance(state, tuple) else (state, None)
     return dict(attributes or {}), slots or {}

@@ -1,4 +1,4 @@
-"""What the core runs on, and its place among the thread pools that threadpoolctl controls."""
+"""The core's SIMD target and thread count, and its registration with threadpoolctl."""
 
 from importlib.metadata import version
 
@@ -27,7 +27,7 @@ class _PoolController(threadpoolctl.LibController):
 
 
 threadpoolctl.register(_PoolController)
-# joblib also knows a container's quota, which can be far below the cores that it shows.
+# joblib also knows a container's CPU quota, which can be far below the number of visible cores.
 core.set_thread_count(min(core.thread_count(), joblib.cpu_count()))
 
 

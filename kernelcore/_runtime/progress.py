@@ -13,7 +13,8 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore", TqdmWarning)
     from tqdm.auto import tqdm
 
-# Takes how many units are done, and how far the current one is from its solution (or NaN).
+# A progress callback. It takes the number of finished units of work, and the error of the current
+# one, such as a KKT gap or a residual. The error is NaN if there is none to report.
 Report = Callable[[int, float], None]
 
 
@@ -21,11 +22,11 @@ Report = Callable[[int, float], None]
 def progress_bar(
     verbose: object, title: object, total: int | None, unit: str
 ) -> Iterator[Report | None]:
-    """A bar of units done."""
+    """Yield the callback of a bar that counts finished units, or None if not `verbose`."""
     if not verbose:
         yield None
         return
-    with tqdm(desc=_name(title), total=total, unit=unit) as bar:
+    with tqdm(desc=_title_text(title), total=total, unit=unit) as bar:
         yield lambda done, error: bar.update(done - bar.n)
 
 
@@ -33,29 +34,32 @@ def progress_bar(
 def convergence_bar(
     verbose: object, title: object, quantity: str, tol: float
 ) -> Iterator[Report | None]:
-    """A bar for an error that falls to `tol`, on a logarithmic scale."""
+    """Yield the callback of a bar that shows an error falling to `tol`, or None if not `verbose`.
+
+    The bar has a logarithmic scale, from the greatest error so far down to `tol`.
+    """
     if not verbose:
         yield None
         return
     layout = "{l_bar}{bar}| [{elapsed}{postfix}]"
-    with tqdm(desc=_name(title), total=100, bar_format=layout) as bar:
-        greatest = tol
+    with tqdm(desc=_title_text(title), total=100, bar_format=layout) as bar:
+        max_error = tol
 
         def report(done: int, error: float) -> None:
-            nonlocal greatest
+            nonlocal max_error
             if math.isfinite(error):
-                greatest = max(greatest, error)
-                left = math.log(error / tol) / math.log(greatest / tol) if error > tol else 0
-                bar.n = max(bar.n, int(100 * (1 - left)))
+                max_error = max(max_error, error)
+                remaining = math.log(error / tol) / math.log(max_error / tol) if error > tol else 0
+                bar.n = max(bar.n, int(100 * (1 - remaining)))
                 bar.set_postfix_str(f"{quantity} {error:.1e}")
 
         yield report
 
 
-def shifted(report: Report | None, earlier: int) -> Report | None:
-    """The report for a part of the work that comes after so many units."""
-    return None if report is None else lambda done, error: report(earlier + done, error)
+def shifted(report: Report | None, n_done_before: int) -> Report | None:
+    """Return the callback for a part of the work that starts after `n_done_before` units."""
+    return None if report is None else lambda done, error: report(n_done_before + done, error)
 
 
-def _name(title: Any) -> str:
+def _title_text(title: Any) -> str:
     return title if isinstance(title, str) else type(title).__name__

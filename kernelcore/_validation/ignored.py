@@ -11,13 +11,14 @@ import numpy as np
 
 from kernelcore.exceptions import IgnoredParameterWarning
 
+# This is the reason why n_jobs has no effect.
 OWN_THREADS = "here: the core has its own threads. Limit them with threadpoolctl"
 
 
 def is_set(estimator: Any, name: str) -> bool:
-    """Whether the estimator's constructor takes this parameter, and it is not at its default."""
-    kind: type = type(estimator)
-    defaults = _defaults(kind)
+    """Return whether the estimator has this parameter, with a value other than the default."""
+    cls: type = type(estimator)
+    defaults = _defaults(cls)
     if name not in defaults:
         return False
     value, default = getattr(estimator, name), defaults[name]
@@ -25,24 +26,29 @@ def is_set(estimator: Any, name: str) -> bool:
 
 
 def warn_if_set(estimator: Any, reasons: dict[str, str]) -> None:
-    """Warn of each of these parameters that is set. A reason goes on from "has no effect"."""
+    """Warn of each parameter in `reasons` that is set.
+
+    A reason completes the sentence "name=value has no effect ...".
+    """
     for name, reason in reasons.items():
         if is_set(estimator, name):
             warn_ignored(estimator, f"{name}={getattr(estimator, name)!r}", reason)
 
 
 def warn_ignored(estimator: Any, setting: str, reason: str) -> None:
-    """The warning points at the first caller outside this package."""
+    """Give an `IgnoredParameterWarning` that points at the first caller outside this package."""
     frames = traceback.walk_stack(inspect.currentframe())
     modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
-    inside = itertools.takewhile(lambda module: module.startswith("kernelcore."), modules)
+    own_frames = itertools.takewhile(lambda module: module.startswith("kernelcore."), modules)
     warnings.warn(
         f"{type(estimator).__name__}: {setting} has no effect {reason}.",
         IgnoredParameterWarning,
-        stacklevel=1 + len(list(inside)),
+        stacklevel=1 + len(list(own_frames)),
     )
 
 
 @functools.cache
-def _defaults(kind: type) -> dict[str, Any]:
-    return {name: each.default for name, each in inspect.signature(kind).parameters.items()}
+def _defaults(cls: type) -> dict[str, Any]:
+    return {
+        name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()
+    }

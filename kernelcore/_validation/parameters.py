@@ -17,7 +17,7 @@ def real(
     below: float | None = None,
     at_most: float | None = None,
 ) -> float:
-    """A number within the limits. It is finite unless `at_most` is infinite."""
+    """Return `value` as a float within the limits. It must be finite unless `at_most` is inf."""
     number = float(value) if isinstance(value, Real) else math.nan
     if (
         (math.isfinite(number) or number == at_most)
@@ -28,12 +28,15 @@ def real(
     ):
         return number
     limits = {">": above, ">=": at_least, "<": below, "<=": at_most}
-    wanted = " and".join(f" {sign} {x}" for sign, x in limits.items() if x not in (None, math.inf))
+    conditions = " and".join(
+        f" {sign} {x}" for sign, x in limits.items() if x not in (None, math.inf)
+    )
     kind = "number" if at_most == math.inf else "finite number"
-    raise ValueError(f"{name} must be a {kind}{wanted}; got {value!r}.")
+    raise ValueError(f"{name} must be a {kind}{conditions}; got {value!r}.")
 
 
 def whole(name: str, value: object, *, at_least: int, at_most: int = 2**62) -> int:
+    """Return `value` as an int within the limits."""
     if not isinstance(value, Integral) or int(value) < at_least:
         raise ValueError(f"{name} must be an integer >= {at_least}; got {value!r}.")
     if int(value) > at_most:
@@ -64,12 +67,12 @@ def verbosity(value: object) -> bool:
 
 
 def seed(value: object) -> None:
-    """What scikit-learn accepts as a random_state."""
+    """Check that `value` is a random_state that scikit-learn accepts."""
     if value is not None and not isinstance(value, np.random.RandomState):
         whole("random_state", value, at_least=0, at_most=2**32 - 1)
 
 
 def jobs(value: object) -> None:
-    """What scikit-learn accepts as n_jobs."""
+    """Check that `value` is an n_jobs that scikit-learn accepts."""
     if value is not None and not isinstance(value, Integral):
         raise ValueError(f"n_jobs must be None or an integer; got {value!r}.")

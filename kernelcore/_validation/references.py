@@ -1,4 +1,4 @@
-"""A model's own samples, with what kernels have derived from them."""
+"""A fitted model's stored samples, with a cache of what kernels derive from them."""
 
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
@@ -9,10 +9,10 @@ _Value = TypeVar("_Value")
 
 
 class References:
-    """Samples that stand on a kernel's right side call after call, and do not change meanwhile.
+    """Samples that are a kernel's second argument in many calls, and do not change in between.
 
-    A kernel takes them in place of Y. It may keep here whatever depends on them alone, such as
-    their packed rows or their features.
+    A kernel accepts this object in place of Y. It may cache here whatever depends on these samples
+    alone, such as their packed rows or their features.
     """
 
     def __init__(self, samples: Samples) -> None:
@@ -20,7 +20,7 @@ class References:
         self._derived: dict[Hashable, Any] = {}
 
     def derived(self, key: Hashable, make: Callable[[Samples], _Value]) -> _Value:
-        """make(samples), once for each key. Threads that race all get the first result."""
+        """Return `make(samples)`, cached under `key`. Racing threads all get the first result."""
         if key not in self._derived:
             self._derived.setdefault(key, make(self.samples))
         value: _Value = self._derived[key]
@@ -28,4 +28,5 @@ class References:
 
 
 def samples_of(Y: Samples) -> Samples:
+    """Return the plain samples of `Y`, which may or may not be `References`."""
     return Y.samples if isinstance(Y, References) else Y

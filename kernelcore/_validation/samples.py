@@ -1,4 +1,4 @@
-"""Users' samples in the forms that kernels read. Nothing here changes its input."""
+"""Conversion of users' samples to the forms that kernels read. No input is ever changed."""
 
 from collections.abc import Sequence
 from numbers import Real
@@ -14,40 +14,44 @@ from kernelcore._validation.tables import NamedArray, as_named_array, is_columna
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 
-_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_FLOAT_DTYPES = np.dtype(np.float64), np.dtype(np.float32)
 
 
 def as_vectors(X: Samples, name: str = "X", *, sparse: bool = True) -> Samples:
-    """Finite rows of float32 or float64: contiguous and aligned, or CSR with rising indices."""
-    if _is_ready(X := samples_of(X)):
+    """Return `X` as a finite float32 or float64 matrix.
+
+    A dense result is C-contiguous and aligned. A sparse one is CSR with sorted, unique indices.
+    """
+    if _is_valid_dense(X := samples_of(X)):
         return X
     if sp.issparse(X) and sparse:
-        return X if _is_ready_csr(X) else _as_csr(X, name)
-    _refuse_objects(X, name)
+        return X if _is_valid_csr(X) else _as_csr(X, name)
+    _reject_strings_and_graphs(X, name)
     X = check_array(X, dtype=[np.float64, np.float32], order="C", input_name=name)
     return np.require(X, requirements=["A", "E"])
 
 
-def _is_ready(X: Samples) -> bool:
-    """check_array takes longer than a small prediction, so most arrays go around it."""
+def _is_valid_dense(X: Samples) -> bool:
+    """Return whether `X` can skip `check_array`, which takes longer than a small prediction."""
     return (
         type(X) is np.ndarray
         and X.ndim == 2
         and X.size > 0
-        and X.dtype in _FLOATS
+        and X.dtype in _FLOAT_DTYPES
         and X.flags.c_contiguous
         and X.flags.aligned
         and core.all_finite(X)
     )
 
 
-def _is_ready_csr(X: Samples) -> bool:
+def _is_valid_csr(X: Samples) -> bool:
     return X.format == "csr" and len(X.shape) == 2 and 0 not in X.shape and core.is_canonical(X)
 
 
 def _as_csr(X: Samples, name: str) -> Samples:
     X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], input_name=name)
-    view = type(X)((X.data, X.indices, X.indptr), X.shape)  # with no stale flags
+    # A new object on the same arrays has none of SciPy's cached format flags, which may be stale.
+    view = type(X)((X.data, X.indices, X.indptr), X.shape)
     view.check_format()
     view.data, view.indices, view.indptr = (
         np.require(part, requirements=["C", "A"]) for part in (view.data, view.indices, view.indptr)
@@ -59,7 +63,7 @@ def _as_csr(X: Samples, name: str) -> Samples:
     return canonical
 
 
-def _refuse_objects(X: Samples, name: str) -> None:
+def _reject_strings_and_graphs(X: Samples, name: str) -> None:
     first = X
     if isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and not sp.issparse(X)):
         first = next(iter(X), None)
@@ -74,12 +78,18 @@ def _refuse_objects(X: Samples, name: str) -> None:
 
 
 def is_networkx(sample: object) -> bool:
-    """Asks the class, because a pandas object has an attribute for each of its labels."""
+    """Return whether the sample is a NetworkX graph.
+
+    The test is on the class, because a pandas object has an attribute for each of its labels.
+    """
     return hasattr(type(sample), "adj") and hasattr(type(sample), "nodes")
 
 
 def as_collection(X: Samples, name: str = "X") -> Samples:
-    """Samples of any kind that `take` can pick from: an array, CSR, a DataFrame or a list."""
+    """Return samples of any kind in a form that `take` can index.
+
+    That is an array, a CSR matrix, a DataFrame or a list.
+    """
     if sp.issparse(X := samples_of(X)):
         X = X.tocsr()
     elif is_pandas(X):
@@ -97,11 +107,11 @@ def as_collection(X: Samples, name: str = "X") -> Samples:
         )
     if count_of(X) == 0:
         raise ValueError(f"{name} has 0 samples; at least 1 is required.")
-    return np.array(X) if isinstance(X, list) and _is_table(X) else X
+    return np.array(X) if isinstance(X, list) and _is_numeric_table(X) else X
 
 
-def _is_table(rows: list[Any]) -> bool:
-    """Whether these are numbers, or rows of equally many."""
+def _is_numeric_table(rows: list[Any]) -> bool:
+    """Return whether the items are all numbers, or all equally long sequences of numbers."""
     if all(isinstance(row, Real) for row in rows):
         return True
     return all(
@@ -113,7 +123,7 @@ def _is_table(rows: list[Any]) -> bool:
 
 
 def as_objects(X: Samples) -> list[Any]:
-    """Samples such as strings or graphs, from a sequence or from a table of one column."""
+    """Return a list of samples such as strings or graphs, from a sequence or a one-column table."""
     X = as_collection(X)
     if isinstance(X, list) or sp.issparse(X):
         return list(X)
@@ -122,11 +132,12 @@ def as_objects(X: Samples) -> list[Any]:
 
 
 def count_of(X: Samples) -> int:
+    """Return the number of samples in a collection."""
     return len(X) if isinstance(X, list) else int(X.shape[0])
 
 
 def take(X: Samples, positions: Array) -> Samples:
-    """A copy of some samples of a collection."""
+    """Return a copy of the samples at `positions`."""
     if isinstance(X, list):
         return [X[i] for i in positions.tolist()]
     if isinstance(X, NamedArray):
@@ -135,7 +146,7 @@ def take(X: Samples, positions: Array) -> Samples:
 
 
 def are_float32(*collections: Samples | None) -> bool:
-    """Whether all that are not None hold float32 alone."""
+    """Return whether every collection that is not None holds only float32."""
     return all(dtype == np.float32 for X in collections if X is not None for dtype in _dtypes(X))
 
 
@@ -145,7 +156,7 @@ def _dtypes(X: Samples) -> Any:
 
 
 def in_precision(values: Array, *, float32: bool) -> Array:
-    """Results that were found in float64, as float32 if `float32`."""
+    """Cast results that were computed in float64 to the output dtype, checking for overflow."""
     if float32 and np.abs(values).max(initial=0) > np.finfo(np.float32).max:
         raise KernelOverflowError(
             "The result overflows float32. Scale the data, or pass them as float64."

@@ -1,7 +1,7 @@
 """Data frames of pandas, polars and pyarrow, none of which is a dependency.
 
-A table is recognised by its type and never by its attributes, because pandas answers to the name
-of any column or index label as if it were an attribute.
+A table is recognised by its type and never by its attributes, because pandas exposes every column
+name and index label as an attribute.
 """
 
 import sys
@@ -15,7 +15,7 @@ from kernelcore._validation.types import Array
 class NamedArray(np.ndarray[Any, Any]):
     """A polars or pyarrow table as a 2-D array that remembers the names of its columns.
 
-    Learners, and users' functions, treat it as any other array. An array that is derived from it
+    Estimators and users' functions treat it as any other array. An array that is derived from it
     has no names, since its columns may differ.
     """
 
@@ -38,32 +38,35 @@ class NamedArray(np.ndarray[Any, Any]):
 
 
 def is_pandas(X: object) -> bool:
-    """Whether this is a DataFrame or a Series with pandas's interface."""
+    """Return whether this is a DataFrame or a Series with pandas's interface."""
     return hasattr(type(X), "iloc")
 
 
 def is_columnar(X: object) -> bool:
-    """Whether this is a table of polars or pyarrow."""
+    """Return whether this is a table of polars or pyarrow."""
     return _is_instance(X, "polars", "DataFrame") or _is_instance(
         X, "pyarrow", "Table", "RecordBatch"
     )
 
 
 def _is_instance(X: object, library: str, *classes: str) -> bool:
-    """If the user has not imported a library, then X cannot come from it."""
+    """Test `isinstance` without importing `library`.
+
+    If the user has not imported the library, then `X` cannot come from it.
+    """
     module = sys.modules.get(library)
     return module is not None and any(isinstance(X, getattr(module, name)) for name in classes)
 
 
 def column_names(X: Any) -> list[Any]:
-    """The names of a 2-D collection's columns; an empty list if it has none."""
+    """Return the column names of a 2-D collection, or an empty list if it has none."""
     if isinstance(X, NamedArray):
         return list(X.column_names)
     return list(X.columns) if is_pandas(X) else []
 
 
 def as_named_array(table: Any) -> NamedArray:
-    """A copy of a polars or pyarrow table: numbers if all its columns are, and else objects."""
+    """Copy a polars or pyarrow table to an array: numeric if all its columns are, else object."""
     if _is_instance(table, "polars", "DataFrame"):
         names, columns = table.columns, [np.asarray(column) for column in table.get_columns()]
     else:
@@ -73,6 +76,6 @@ def as_named_array(table: Any) -> NamedArray:
     values = np.empty(table.shape, object)
     for j, column in enumerate(columns):
         # A column of vectors may be 2-D, and plain assignment would turn dates into integers.
-        by_item = column.ndim > 1 or column.dtype.kind in "mM"
-        values[:, j] = np.fromiter(column, object) if by_item else column
+        copy_itemwise = column.ndim > 1 or column.dtype.kind in "mM"
+        values[:, j] = np.fromiter(column, object) if copy_itemwise else column
     return NamedArray.of(values, names)

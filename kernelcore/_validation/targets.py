@@ -1,4 +1,4 @@
-"""Targets and sample weights, checked."""
+"""Validation of targets and sample weights."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,17 +7,17 @@ from sklearn.utils import check_array, column_or_1d
 from kernelcore._validation.types import Array
 
 
-def as_weights(sample_weight: ArrayLike | None, count: int) -> Array:
-    """One finite weight >= 0 for each sample, not all zero."""
+def as_weights(sample_weight: ArrayLike | None, n_samples: int) -> Array:
+    """Return a finite, non-negative weight for each sample. At least one must be positive."""
     if sample_weight is None:
-        return np.ones(count)
+        return np.ones(n_samples)
     if np.isscalar(sample_weight):
-        sample_weight = np.full(count, sample_weight)
+        sample_weight = np.full(n_samples, sample_weight)
     weights: Array = check_array(
         sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
     )
-    if weights.shape != (count,):
-        raise ValueError(f"sample_weight has shape {weights.shape}; expected ({count},).")
+    if weights.shape != (n_samples,):
+        raise ValueError(f"sample_weight has shape {weights.shape}; expected ({n_samples},).")
     if weights.min() < 0:
         raise ValueError(f"sample_weight must not be negative; got {weights.min()}.")
     if not weights.any():
@@ -25,22 +25,22 @@ def as_weights(sample_weight: ArrayLike | None, count: int) -> Array:
     return weights
 
 
-def as_targets(y: ArrayLike | None, count: int, *, numeric: bool, many: bool = False) -> Array:
-    """One finite target for each sample, or with `many` one line of them."""
+def as_targets(y: ArrayLike | None, n_samples: int, *, numeric: bool, many: bool = False) -> Array:
+    """Return a finite target for each sample or, if `many`, possibly a row of several targets."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    # check_array takes as long as a small fit, so a plain finite vector goes around it.
-    if type(y) is np.ndarray and y.shape == (count,) and y.dtype.kind in "biuf":
-        plain = y.astype(np.float64, copy=False) if numeric else y
-        if y.dtype.kind != "f" or np.isfinite(plain).all():
-            return plain
+    # check_array takes as long as a small fit, so a finite 1-D ndarray skips it.
+    if type(y) is np.ndarray and y.shape == (n_samples,) and y.dtype.kind in "biuf":
+        converted = y.astype(np.float64, copy=False) if numeric else y
+        if y.dtype.kind != "f" or np.isfinite(converted).all():
+            return converted
     targets: Array = check_array(
         y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y"
     )
     if not many and targets.ndim != 1:
         targets = column_or_1d(targets, warn=True)
-    if len(targets) != count:
+    if len(targets) != n_samples:
         raise ValueError(
-            f"Found inconsistent numbers of samples: X has {count} and y has {len(targets)}."
+            f"Found inconsistent numbers of samples: X has {n_samples} and y has {len(targets)}."
         )
     return targets

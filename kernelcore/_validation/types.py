@@ -1,9 +1,9 @@
-"""Names for the types that the package passes around."""
+"""Type aliases that the whole package uses."""
 
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-# Whatever a kernel takes: a table of numbers, dense or sparse, or a sequence of other objects.
+# The input of a kernel is a dense or sparse matrix, or a sequence of other objects.
 Samples: TypeAlias = Any
