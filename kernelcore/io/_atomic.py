@@ -1,4 +1,4 @@
-"""Writing a file all or nothing."""
+"""Atomic replacement of files."""
 
 import os
 import secrets
@@ -7,25 +7,25 @@ from collections.abc import Iterable
 from pathlib import Path
 
 
-def write_atomically(path: str | os.PathLike[str], pieces: Iterable[bytes | memoryview]) -> None:
-    """Whatever goes wrong, a regular file holds either its old content or all of the new.
+def write_atomically(path: str | os.PathLike[str], chunks: Iterable[bytes | memoryview]) -> None:
+    """Write the chunks so that a regular file holds either its old content or all of the new.
 
     A pipe, a device or an open file descriptor must not be replaced, so it is written to directly.
     """
     path = Path(path)
-    if path.exists() and (descriptor := _descriptor(path)) is not None:
+    if path.exists() and (descriptor := _file_descriptor(path)) is not None:
         # Opening the path again would truncate a file that the shell has opened for appending.
         with open(descriptor, "wb", closefd=False) as stream:
-            stream.writelines(pieces)
+            stream.writelines(chunks)
     elif path.exists() and not path.is_file():
         with path.open("wb") as stream:
-            stream.writelines(pieces)
+            stream.writelines(chunks)
     else:
-        _replace(path.resolve(), pieces)
+        _write_and_rename(path.resolve(), chunks)
 
 
-def _descriptor(path: Path) -> int | None:
-    """The file descriptor that an existing path stands for, as /dev/stdout stands for 1."""
+def _file_descriptor(path: Path) -> int | None:
+    """Return the descriptor that an existing path names, such as 1 for /dev/stdout, or None."""
     while path.parent.resolve() != Path("/dev/fd").resolve():
         if not path.is_symlink():
             return None
@@ -33,19 +33,20 @@ def _descriptor(path: Path) -> int | None:
     return int(path.name)
 
 
-def _replace(target: Path, pieces: Iterable[bytes | memoryview]) -> None:
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+def _write_and_rename(target: Path, chunks: Iterable[bytes | memoryview]) -> None:
+    """Write a temporary file beside `target`, and rename it. Errors name the target."""
+    temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
     try:
-        with draft.open("xb") as file:
-            file.writelines(pieces)
+        with temporary.open("xb") as file:
+            file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
         if target.is_file():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
     except OSError as error:
-        if error.filename != str(draft):
+        if error.filename != str(temporary):
             raise
         raise OSError(error.errno, error.strerror, str(target)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

@@ -66,7 +66,7 @@ def margins(model: Any, X: Samples, y: ArrayLike | None = None, *, ax: Any = Non
         ax.axvline(1, color="k", linestyle="--", label="margin")
     ax.margins(y=0.3)
     ax.legend(loc="upper right", fontsize="small", framealpha=1)
-    return _canvas.labelled(ax, "margin of a sample", "samples")
+    return _canvas.label_axes(ax, "margin of a sample", "samples")
 
 
 def certificate(
@@ -133,4 +133,4 @@ def certificate(
     ax.set(
         xlim=(0, 1.2), xticks=np.linspace(0, 1, 5), ylim=(len(observed) + len(proven) - 0.4, -0.6)
     )
-    return _canvas.labelled(ax, f"error ({100 * (1 - result.delta):g}% bounds)", "measure")
+    return _canvas.label_axes(ax, f"error ({100 * (1 - result.delta):g}% bounds)", "measure")

@@ -14,7 +14,7 @@ from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.plot import _canvas
 
-_GRID = 200
+_GRID_RESOLUTION = 200
 
 
 def decision_boundary(
@@ -73,27 +73,28 @@ def decision_boundary(
     points, names = as_vectors(X, sparse=False), [str(name) for name in getattr(X, "columns", ())]
     if points.shape[1] != 2:
         raise ValueError(f"decision_boundary draws 2 features; X has {points.shape[1]}.")
-    machine, labels = getattr(model, "best_estimator_", model), encode_labels(y, len(points))
+    estimator = getattr(model, "best_estimator_", model)
+    classes, labels = encode_labels(y, len(points))
     padding = 0.1 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
     xs, ys = np.meshgrid(
-        *np.linspace(points.min(axis=0) - padding, points.max(axis=0) + padding, _GRID).T
+        *np.linspace(points.min(axis=0) - padding, points.max(axis=0) + padding, _GRID_RESOLUTION).T
     )
     grid: Any = np.c_[xs.ravel(), ys.ravel()]
     grid = type(X)(grid, columns=X.columns) if names else grid
-    predicted, ax = machine.predict(grid).reshape(xs.shape), _canvas.panel(ax)
+    predicted, ax = estimator.predict(grid).reshape(xs.shape), _canvas.panel(ax)
 
     handles, texts = [], []
     for i, (name, colour, marker) in enumerate(
-        zip(labels[0], itertools.cycle(_canvas.COLOURS), itertools.cycle(_canvas.MARKERS))
+        zip(classes, itertools.cycle(_canvas.COLOURS), itertools.cycle(_canvas.MARKERS))
     ):
         ax.contourf(xs, ys, predicted == name, [0.5, 1.5], colors=[colour], alpha=0.15)
         handles.append(
-            ax.scatter(*points[labels[1] == i].T, s=14, c=colour, marker=marker, linewidths=0)
+            ax.scatter(*points[labels == i].T, s=14, c=colour, marker=marker, linewidths=0)
         )
         texts.append(str(name))
-    if hasattr(machine, "support_vectors_"):
-        if len(getattr(machine, "classes_", ())) == 2:
-            values = machine.decision_function(grid).reshape(xs.shape)
+    if hasattr(estimator, "support_vectors_"):
+        if len(getattr(estimator, "classes_", ())) == 2:
+            values = estimator.decision_function(grid).reshape(xs.shape)
             ax.contour(
                 xs,
                 ys,
@@ -103,14 +104,14 @@ def decision_boundary(
                 linestyles=["--", "-", "--"],
                 linewidths=[0.7, 1.3, 0.7],
             )
-        vectors = _as_points(machine.support_vectors_)
+        vectors = _as_2d_points(estimator.support_vectors_)
         handles.append(
             ax.scatter(*vectors.T, s=48, facecolors="none", edgecolors="0.25", linewidths=0.5)
         )
         texts.append("support vector")
     if legend:
         _canvas.legend(ax, handles, texts)
-    return _canvas.labelled(ax, *(names or ["feature 1", "feature 2"]))
+    return _canvas.label_axes(ax, *(names or ["feature 1", "feature 2"]))
 
 
 def sweep(model: Any, parameter: str, values: Sequence[Any], X: Samples, y: ArrayLike) -> Any:
@@ -167,14 +168,14 @@ def sweep(model: Any, parameter: str, values: Sequence[Any], X: Samples, y: Arra
             ax=ax,
             legend=ax is axes[-1],
         )
-        ax.set_title(f"{parameter} = {value}", fontsize="medium", **_canvas.PLAIN)
+        ax.set_title(f"{parameter} = {value}", fontsize="medium", **_canvas.LITERAL_TEXT)
         ax.label_outer()
     axes[-1].get_legend().set_loc("upper left")
     axes[-1].get_legend().set_bbox_to_anchor((1, 1))
     return figure
 
 
-def _as_points(rows: Samples) -> Array:
+def _as_2d_points(rows: Samples) -> Array:
     """Return dense rows of two features. A model from a LIBSVM file omits columns of zeros."""
     if not sp.issparse(rows):
         return np.asarray(rows).reshape(-1, 2)

@@ -11,7 +11,8 @@ from kernelcore._validation.types import Samples
 from kernelcore.kernels import Kernel
 from kernelcore.plot import _canvas
 
-_MAX_SAMPLES = 3000  # in a picture that needs the whole Gram matrix
+# These plots store the whole Gram matrix, so they limit the number of samples.
+_MAX_SAMPLES = 3000
 
 
 def gram_matrix(kernel: Kernel, X: Samples, y: ArrayLike | None = None, *, ax: Any = None) -> Any:
@@ -55,7 +56,7 @@ def gram_matrix(kernel: Kernel, X: Samples, y: ArrayLike | None = None, *, ax: A
     ['high', 'low']
     >>> plt.close(ax.figure)
     """
-    kernel, X = _checked_kernel(kernel), _few(X)
+    kernel, X = _checked_kernel(kernel), _checked_samples(X)
     classes, labels = (
         (np.empty(0), np.zeros(count_of(X), int)) if y is None else encode_labels(y, count_of(X))
     )
@@ -63,13 +64,15 @@ def gram_matrix(kernel: Kernel, X: Samples, y: ArrayLike | None = None, *, ax: A
     image = ax.imshow(kernel(take(X, np.argsort(labels, kind="stable"))), cmap="cividis")
     ax.figure.colorbar(image, ax=ax, label="k(x, z)")
     if y is None:
-        return _canvas.labelled(ax, "sample", "sample")
+        return _canvas.label_axes(ax, "sample", "sample")
     ends = np.cumsum(np.bincount(labels)) - 0.5
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_ticks(ends - np.bincount(labels) / 2, list(map(str, classes)), **_canvas.PLAIN)
+        axis.set_ticks(
+            ends - np.bincount(labels) / 2, list(map(str, classes)), **_canvas.LITERAL_TEXT
+        )
     ax.vlines(ends[:-1], -0.5, ends[-1], "w", linewidth=0.6)
     ax.hlines(ends[:-1], -0.5, ends[-1], "w", linewidth=0.6)
-    return _canvas.labelled(ax, "samples by class", "samples by class")
+    return _canvas.label_axes(ax, "samples by class", "samples by class")
 
 
 def spectrum(kernel: Kernel, X: Samples, *, ax: Any = None) -> Any:
@@ -115,20 +118,20 @@ def spectrum(kernel: Kernel, X: Samples, *, ax: Any = None) -> Any:
     [4.0, 1.0]
     >>> plt.close(ax.figure)
     """
-    K = _checked_kernel(kernel)(_few(X))
+    K = _checked_kernel(kernel)(_checked_samples(X))
     values = np.linalg.eigvalsh(K)
     values = values[np.argsort(-np.abs(values))]
     ranks, ax = np.arange(1, len(values) + 1), _canvas.panel(ax)
-    floor = 1e3 * np.finfo(K.dtype).eps * abs(values[0])
+    noise_floor = 1e3 * np.finfo(K.dtype).eps * abs(values[0])
     for sign, name, colour, marker in zip(
         (1, -1), ("positive", "negative"), _canvas.COLOURS, _canvas.MARKERS, strict=False
     ):
-        if (shown := sign * values > floor).any():
+        if (shown := sign * values > noise_floor).any():
             ax.semilogy(
                 ranks[shown], sign * values[shown], marker, color=colour, markersize=3, label=name
             )
             ax.legend()
-    return _canvas.labelled(ax, "rank", "size of eigenvalue")
+    return _canvas.label_axes(ax, "rank", "size of eigenvalue")
 
 
 def _checked_kernel(kernel: Kernel) -> Kernel:
@@ -137,7 +140,7 @@ def _checked_kernel(kernel: Kernel) -> Kernel:
     return kernel
 
 
-def _few(X: Samples) -> Samples:
+def _checked_samples(X: Samples) -> Samples:
     X = as_collection(X)
     if count_of(X) > _MAX_SAMPLES:
         raise ValueError(

@@ -77,4 +77,4 @@ def filters(
     ax.set_yticks(
         np.arange(rows) * (height + 1) + (height - 1) / 2, range(0, rows * columns, columns)
     )
-    return _canvas.labelled(ax, "unit within the row", "first unit of the row")
+    return _canvas.label_axes(ax, "unit within the row", "first unit of the row")

@@ -58,7 +58,8 @@ def score_map(search: Any, *, ax: Any = None) -> Any:
         )
     params = search.cv_results_["params"]
     name = "score" if "mean_test_score" in search.cv_results_ else search.refit
-    name = getattr(search, "_metric", name)  # That of the fit, whatever `refit` is by now.
+    # Prefer the metric that the fit used, since `refit` may have been changed afterwards.
+    name = getattr(search, "_metric", name)
     if f"mean_test_{name}" not in search.cv_results_:
         raise ValueError("With several scorers, score_map needs refit to name the one to draw.")
     # Each C is listed once for every gamma, and either list may repeat a value.
@@ -67,8 +68,10 @@ def score_map(search: Any, *, ax: Any = None) -> Any:
     scores, ax = search.cv_results_[f"mean_test_{name}"].reshape(-1, columns), _canvas.panel(ax)
     image = ax.imshow(scores, cmap="cividis", origin="lower", aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="mean test score")
-    ax.set_xticks(range(columns), [_short(each.get("gamma", "fixed")) for each in params[:columns]])
-    ax.set_yticks(range(len(scores)), [_short(each["C"]) for each in params[::columns]])
+    ax.set_xticks(
+        range(columns), [_tick_label(each.get("gamma", "fixed")) for each in params[:columns]]
+    )
+    ax.set_yticks(range(len(scores)), [_tick_label(each["C"]) for each in params[::columns]])
     row, column = divmod(search.best_index_, columns)
     ax.add_patch(
         _canvas.pyplot().Rectangle((column - 0.46, row - 0.46), 0.92, 0.92, fill=False, linewidth=2)
@@ -83,10 +86,10 @@ def score_map(search: Any, *, ax: Any = None) -> Any:
             size="small",
             color="k" if image.norm(score) > 0.5 else "w",
         )
-    return _canvas.labelled(ax, "gamma", "C")
+    return _canvas.label_axes(ax, "gamma", "C")
 
 
-def _short(value: float | str | Array) -> str:
+def _tick_label(value: float | str | Array) -> str:
     return (
         f"{float(value):.4g}" if np.ndim(value) == 0 and not isinstance(value, str) else str(value)
     )

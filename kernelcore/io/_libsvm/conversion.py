@@ -1,4 +1,4 @@
-"""Fitted machines to and from LIBSVM's model files."""
+"""Conversion between fitted SVMs and the content of LIBSVM's model files."""
 
 import os
 from pathlib import Path
@@ -11,12 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
 from kernelcore.io._atomic import write_atomically
-from kernelcore.io._libsvm.text_format import ModelText, format_model, parse_model
+from kernelcore.io._libsvm.text_format import ModelFile, format_model, parse_model
 from kernelcore.kernels import RBF, Linear, Polynomial, Sigmoid
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM, _pairs
 
-_MACHINES = {
+_SVM_TYPES = {
     "c_svc": SVC,
     "nu_svc": NuSVC,
     "one_class": OneClassSVM,
@@ -30,7 +30,7 @@ _KERNELS = {
     "sigmoid": Sigmoid,
     "precomputed": Precomputed,
 }
-_SERIALS_START_AT_ONE = (
+_ZERO_BASED_PRECOMPUTED_MESSAGE = (
     "zero_based=True does not apply to a precomputed kernel, whose samples LIBSVM numbers from 1."
 )
 
@@ -102,34 +102,34 @@ def read_libsvm_model(
     """
     if zero_based != "auto":
         check.flag("zero_based", zero_based)
-    text = parse_model(Path(path))
+    file = parse_model(Path(path))
 
-    name = "poly" if text.kernel_type == "polynomial" else text.kernel_type
-    model = _MACHINES[text.svm_type](kernel=name, **text.constants)
-    support, sizes = np.arange(text.vectors.shape[0]), text.sizes
-    lines, intercepts = text.lines, -_finite_rho(path, text)
-    if text.labels is not None:
-        order = np.argsort(text.labels)
-        moved = _pairs.Reordering(order)
-        support, sizes, lines = moved.coefficients(lines, sizes)
-        intercepts = moved.signed(intercepts)
-        model.classes_, model.class_weight_ = text.labels[order], np.ones(len(order))
-        model.probability = text.probA is not None
-        model.probA_ = np.empty(0) if text.probA is None else moved.unsigned(text.probA)
-        model.probB_ = np.empty(0) if text.probB is None else moved.signed(text.probB)
+    name = "poly" if file.kernel_type == "polynomial" else file.kernel_type
+    model = _SVM_TYPES[file.svm_type](kernel=name, **file.kernel_parameters)
+    support, n_support = np.arange(file.vectors.shape[0]), file.n_support
+    dual_coef, intercepts = file.dual_coef, -_finite_rho(path, file)
+    if file.labels is not None:
+        order = np.argsort(file.labels)
+        reordering = _pairs.Reordering(order)
+        support, n_support, dual_coef = reordering.coefficients(dual_coef, n_support)
+        intercepts = reordering.signed(intercepts)
+        model.classes_, model.class_weight_ = file.labels[order], np.ones(len(order))
+        model.probability = file.probA is not None
+        model.probA_ = np.empty(0) if file.probA is None else reordering.unsigned(file.probA)
+        model.probB_ = np.empty(0) if file.probB is None else reordering.signed(file.probB)
         if (order != np.arange(len(order))).any():
             model._tie_order = np.argsort(order)
-    if text.kernel_type == "precomputed":
-        support = _training_positions(path, text, n_features, zero_based)[support]
+    if file.kernel_type == "precomputed":
+        support = _training_positions(path, file, n_features, zero_based)[support]
         vectors, model.shape_fit_ = np.empty((0, 0)), (n_features, n_features)
     else:
-        vectors = _numbered_from_zero(path, text.vectors, n_features, zero_based)[support]
+        vectors = _numbered_from_zero(path, file.vectors, n_features, zero_based)[support]
         model.shape_fit_ = vectors.shape
-    model._set_expansion(support, vectors, sizes, lines, intercepts)
+    model._set_expansion(support, vectors, n_support, dual_coef, intercepts)
     if n_features is not None:
         model.n_features_in_ = n_features
     model.fit_status_ = 0
-    model.kernel_ = _KERNELS[text.kernel_type](**text.constants)
+    model.kernel_ = _KERNELS[file.kernel_type](**file.kernel_parameters)
     return model
 
 
@@ -139,19 +139,19 @@ def _numbered_from_zero(
     has_zero = (vectors.indices == 0).any()
     if zero_based != "auto" and not zero_based and has_zero:
         raise ValueError(f"{path} has a feature 0, but zero_based is False.")
-    first = 0 if (zero_based != "auto" and zero_based) or has_zero else 1
-    width = max(vectors.shape[1] - first, 1)
+    first_index = 0 if (zero_based != "auto" and zero_based) or has_zero else 1
+    width = max(vectors.shape[1] - first_index, 1)
     if n_features is not None:
         width = check.whole("n_features", n_features, at_least=width)
     return sp.csr_array(
-        (vectors.data, vectors.indices - first, vectors.indptr), (vectors.shape[0], width)
+        (vectors.data, vectors.indices - first_index, vectors.indptr), (vectors.shape[0], width)
     )
 
 
 def _training_positions(
-    path: object, text: ModelText, n_features: int | None, zero_based: bool | str
+    path: object, file: ModelFile, n_features: int | None, zero_based: bool | str
 ) -> Array:
-    """The columns of a precomputed matrix that the support vectors stand for."""
+    """Return the index of each support vector among the columns of a precomputed matrix."""
     if n_features is None:
         # Only the width can show that queries still have the serial numbers in their first column.
         raise ValueError(
@@ -160,28 +160,32 @@ def _training_positions(
             "drop the column of serial numbers that LIBSVM's data files begin with."
         )
     if zero_based != "auto" and zero_based:
-        raise ValueError(_SERIALS_START_AT_ONE)
-    serials = text.vectors.data.astype(np.intp)
+        raise ValueError(_ZERO_BASED_PRECOMPUTED_MESSAGE)
+    serials = file.vectors.data.astype(np.intp)
     check.whole("n_features", n_features, at_least=int(serials.max(initial=1)))
     return serials - 1
 
 
-def _finite_rho(path: object, text: ModelText) -> Array:
-    """An infinite rho fixes a decision's sign, and so does any that the sum can never reach."""
-    infinite = np.isinf(text.rho)
+def _finite_rho(path: object, file: ModelFile) -> Array:
+    """Replace each infinite rho by a finite one that gives the same predictions.
+
+    An infinite rho fixes the sign of the decision value. So does any rho that exceeds a bound on
+    the sum of the kernel terms.
+    """
+    infinite = np.isinf(file.rho)
     if not infinite.any():
-        return text.rho
-    magnitudes = np.abs(text.lines)
-    by_pair = magnitudes if text.labels is None else _pairs.by_pair(magnitudes, text.sizes)
-    reach = by_pair.sum(axis=1)
-    is_bounded = text.kernel_type in ("rbf", "sigmoid") or not reach[infinite].any()
-    if text.svm_type.endswith("svr") or not is_bounded:
+        return file.rho
+    magnitudes = np.abs(file.dual_coef)
+    by_pair = magnitudes if file.labels is None else _pairs.by_pair(magnitudes, file.n_support)
+    max_sum = by_pair.sum(axis=1)
+    is_bounded = file.kernel_type in ("rbf", "sigmoid") or not max_sum[infinite].any()
+    if file.svm_type.endswith("svr") or not is_bounded:
         raise ValueError(
-            f"{path} has an infinite rho, which is not supported in a {text.svm_type} model with "
-            f"the {text.kernel_type} kernel. Such a model gives one answer to every query; "
+            f"{path} has an infinite rho, which is not supported in a {file.svm_type} model with "
+            f"the {file.kernel_type} kernel. Such a model gives one answer to every query; "
             "svm-train writes it for nu = 1, so train again with a smaller nu."
         )
-    return np.where(infinite, np.copysign(reach + 1, text.rho), text.rho)
+    return np.where(infinite, np.copysign(max_sum + 1, file.rho), file.rho)
 
 
 def write_libsvm_model(
@@ -232,17 +236,17 @@ def write_libsvm_model(
     ['svm_type c_svc', 'kernel_type rbf', 'gamma 0.5']
     """
     model = getattr(model, "best_estimator_", model)
-    svm_type = next((name for name, kind in _MACHINES.items() if isinstance(model, kind)), None)
+    svm_type = next((name for name, cls in _SVM_TYPES.items() if isinstance(model, cls)), None)
     if svm_type is None:
         raise ValueError(f"LIBSVM's files hold kernelcore's five SVMs; got {type(model).__name__}.")
     check_is_fitted(model)
-    kernel_type, constants = _kernel_of(model)
-    vectors = _vectors_of(model, zero_based=check.flag("zero_based", zero_based))
+    kernel_type, kernel_parameters = _libsvm_kernel(model)
+    vectors = _numbered_as_in_file(model, zero_based=check.flag("zero_based", zero_based))
     if not hasattr(model, "classes_"):
-        text = ModelText(
+        file = ModelFile(
             svm_type,
             kernel_type,
-            constants,
+            kernel_parameters,
             vectors,
             model._lines(),
             -model.intercept_,
@@ -250,55 +254,59 @@ def write_libsvm_model(
         )
     else:
         order = np.arange(len(model.classes_)) if model._tie_order is None else model._tie_order
-        moved, sign, calibrated = _pairs.Reordering(order), model._sign(), len(model.probA_) > 0
-        support, sizes, lines = moved.coefficients(sign * model._lines(), model.n_support_)
-        text = ModelText(
+        reordering, sign = _pairs.Reordering(order), model._sign()
+        has_probabilities = len(model.probA_) > 0
+        support, n_support, dual_coef = reordering.coefficients(
+            sign * model._lines(), model.n_support_
+        )
+        file = ModelFile(
             svm_type,
             kernel_type,
-            constants,
+            kernel_parameters,
             vectors[support],
-            lines,
-            moved.signed(-sign * model.intercept_),
-            sizes,
-            _whole_labels(model.classes_)[order],
-            moved.unsigned(model.probA_) if calibrated else None,
-            moved.signed(model.probB_) if calibrated else None,
+            dual_coef,
+            reordering.signed(-sign * model.intercept_),
+            n_support,
+            _integer_labels(model.classes_)[order],
+            reordering.unsigned(model.probA_) if has_probabilities else None,
+            reordering.signed(model.probB_) if has_probabilities else None,
         )
-    content = format_model(text, zero_based=zero_based)
-    write_atomically(path, (f"{line}\n".encode() for line in content))
+    lines = format_model(file, zero_based=zero_based)
+    write_atomically(path, (f"{line}\n".encode() for line in lines))
 
 
-def _vectors_of(model: Any, *, zero_based: bool) -> sp.csr_array:
-    """The support vectors, with features numbered as in the file."""
+def _numbered_as_in_file(model: Any, *, zero_based: bool) -> sp.csr_array:
+    """Return the support vectors, with their features numbered as in the file."""
     if isinstance(model.kernel_, Precomputed):
         if zero_based:
-            raise ValueError(_SERIALS_START_AT_ONE)
+            raise ValueError(_ZERO_BASED_PRECOMPUTED_MESSAGE)
         return sp.csr_array(model.support_[:, None] + 1)
     vectors = sp.csr_array(model.support_vectors_, dtype=np.float64)
-    first = 0 if zero_based else 1
+    first_index = 0 if zero_based else 1
     return sp.csr_array(
-        (vectors.data, vectors.indices + first, vectors.indptr),
-        (vectors.shape[0], vectors.shape[1] + first),
+        (vectors.data, vectors.indices + first_index, vectors.indptr),
+        (vectors.shape[0], vectors.shape[1] + first_index),
     )
 
 
-def _kernel_of(model: Any) -> tuple[str, dict[str, float]]:
+def _libsvm_kernel(model: Any) -> tuple[str, dict[str, float]]:
+    """Return LIBSVM's kernel_type for the fitted kernel, and that kernel's parameters."""
     kernel = model.kernel_
     if isinstance(kernel, Precomputed):
         return "precomputed", {}
-    for name, kind in _KERNELS.items():
-        if type(kernel) is kind:
+    for name, cls in _KERNELS.items():
+        if type(kernel) is cls:
             formula = kernel._formula(model.support_vectors_.shape[1])
-            constants = dict(zip(("coef0", "degree"), formula.parameters, strict=False))
-            constants["gamma"] = formula.gamma
-            if formula.gammas is None and constants.get("degree", 1.0).is_integer():
-                return name, {key: constants[key] for key in kernel.get_params()}
+            kernel_parameters = dict(zip(("coef0", "degree"), formula.parameters, strict=False))
+            kernel_parameters["gamma"] = formula.gamma
+            if formula.gammas is None and kernel_parameters.get("degree", 1.0).is_integer():
+                return name, {key: kernel_parameters[key] for key in kernel.get_params()}
     raise ValueError(
         f"LIBSVM has no kernel {kernel!r}; it has {', '.join(_KERNELS)}. Use kernelcore.save."
     )
 
 
-def _whole_labels(classes: Array) -> Array:
+def _integer_labels(classes: Array) -> Array:
     labels = classes.tolist()
     if not all(isinstance(c, int | float) and c == int(c) and abs(c) < 2**31 for c in labels):
         raise ValueError(

@@ -1,4 +1,7 @@
-"""The text of a LIBSVM model file: lines "key values", "SV", then a support vector a line."""
+"""Parsing and formatting of LIBSVM model files.
+
+A file has header lines "key values", then the line "SV", then one line for each support vector.
+"""
 
 import math
 from collections.abc import Iterator
@@ -12,127 +15,137 @@ import scipy.sparse as sp
 from kernelcore._validation.types import Array
 from kernelcore.io._lines import Line, read_lines
 
-_CLASSIFIERS, _OTHERS = ("c_svc", "nu_svc"), ("one_class", "epsilon_svr", "nu_svr")
-_CONSTANTS = {
+_CLASSIFIERS, _NON_CLASSIFIERS = ("c_svc", "nu_svc"), ("one_class", "epsilon_svr", "nu_svr")
+_KERNEL_PARAMETERS = {
     "linear": (),
     "polynomial": ("degree", "gamma", "coef0"),
     "rbf": ("gamma",),
     "sigmoid": ("gamma", "coef0"),
     "precomputed": (),
 }
-_KEYS = {
+_HEADER_KEYS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv", "SV"),
 }
 
 
 @dataclass(frozen=True)
-class ModelText:
-    """A file's content, in its own order of classes and numbering of features.
+class ModelFile:
+    """The content of a model file, in the file's own order of classes and numbering of features.
 
-    With a precomputed kernel, a vector's only feature is 0, and holds its sample's serial number.
+    `dual_coef` is LIBSVM's sv_coef, and `n_support` is its nr_sv. With a precomputed kernel, each
+    vector has only the feature 0, whose value is the serial number of the training sample.
     """
 
     svm_type: str
     kernel_type: str
-    constants: dict[str, Any]
+    kernel_parameters: dict[str, Any]
     vectors: sp.csr_array
-    lines: Array
+    dual_coef: Array
     rho: Array
-    sizes: Array
+    n_support: Array
     labels: Array | None = None
     probA: Array | None = None
     probB: Array | None = None
 
 
-def format_model(text: ModelText, *, zero_based: bool) -> Iterator[str]:
-    yield f"svm_type {text.svm_type}"
-    yield f"kernel_type {text.kernel_type}"
-    for key in _CONSTANTS[text.kernel_type]:
-        yield f"{key} {int(text.constants[key]) if key == 'degree' else text.constants[key]!r}"
-    yield f"nr_class {len(text.lines) + 1}"
-    yield f"total_sv {text.vectors.shape[0]}"
-    sizes = None if text.labels is None else text.sizes
+def format_model(model: ModelFile, *, zero_based: bool) -> Iterator[str]:
+    yield f"svm_type {model.svm_type}"
+    yield f"kernel_type {model.kernel_type}"
+    for key in _KERNEL_PARAMETERS[model.kernel_type]:
+        value = model.kernel_parameters[key]
+        yield f"{key} {int(value) if key == 'degree' else value!r}"
+    yield f"nr_class {len(model.dual_coef) + 1}"
+    yield f"total_sv {model.vectors.shape[0]}"
+    n_support = None if model.labels is None else model.n_support
     lists = {
-        "rho": text.rho,
-        "label": text.labels,
-        "probA": text.probA,
-        "probB": text.probB,
-        "nr_sv": sizes,
+        "rho": model.rho,
+        "label": model.labels,
+        "probA": model.probA,
+        "probB": model.probB,
+        "nr_sv": n_support,
     }
     for key, values in lists.items():
         if values is not None:
             yield " ".join([key, *map(repr, values.tolist())])
     yield "SV"
-    starts, features, entries = text.vectors.indptr, text.vectors.indices, text.vectors.data
+    indptr, features, data = model.vectors.indptr, model.vectors.indices, model.vectors.data
     # Only a feature 0 shows that the numbering starts there, so one is written even if it is zero.
-    extra = [(0, 0.0)] if zero_based and not (features == 0).any() else []
-    for coefficients, i, j in zip(text.lines.T.tolist(), starts, starts[1:], strict=False):
-        pairs = [*extra, *zip(features[i:j].tolist(), entries[i:j].tolist(), strict=True)]
+    explicit_zero = [(0, 0.0)] if zero_based and not (features == 0).any() else []
+    for coefficients, i, j in zip(model.dual_coef.T.tolist(), indptr, indptr[1:], strict=False):
+        pairs = [*explicit_zero, *zip(features[i:j].tolist(), data[i:j].tolist(), strict=True)]
         fields = [*map(repr, coefficients), *(f"{k}:{value!r}" for k, value in pairs)]
-        # As in LIBSVM's own files, a space follows the last number, and shows that it is whole.
+        # As in LIBSVM's own files, a space follows the last number and shows that it is complete.
         yield " ".join(fields) + " "
-        extra = []
+        explicit_zero = []
 
 
-def parse_model(path: Path) -> ModelText:
+def parse_model(path: Path) -> ModelFile:
     lines = read_lines(path)
     header = _Header(path, lines)
-    svm_type = header.word("svm_type", _CLASSIFIERS + _OTHERS)
-    kernel_type = header.word("kernel_type", tuple(_CONSTANTS))
-    constants = {
+    svm_type = header.word("svm_type", _CLASSIFIERS + _NON_CLASSIFIERS)
+    kernel_type = header.word("kernel_type", tuple(_KERNEL_PARAMETERS))
+    kernel_parameters = {
         key: header.numbers(
             key, int if key == "degree" else float, 1, -math.inf if key == "coef0" else 0
         ).item()
-        for key in _CONSTANTS[kernel_type]
+        for key in _KERNEL_PARAMETERS[kernel_type]
     }
-    classes = header.numbers("nr_class", int, 1, 1).item()
-    total = header.numbers("total_sv", int, 1, 0).item()
-    if svm_type in _OTHERS and classes != 2:
+    n_classes = header.numbers("nr_class", int, 1, 1).item()
+    total_sv = header.numbers("total_sv", int, 1, 0).item()
+    if svm_type in _NON_CLASSIFIERS and n_classes != 2:
         raise header.line("nr_class").error(f"{svm_type} needs nr_class 2")
-    if classes == 1:
+    if n_classes == 1:
         raise header.line("nr_class").error(
             "a classifier of one class is not supported (svm-train writes one when all its "
             "training labels are equal, and it always predicts that label)"
         )
-    pairs = math.comb(classes, 2)
-    rho = _rho(header, pairs)
+    n_pairs = math.comb(n_classes, 2)
+    rho = _parse_rho(header, n_pairs)
     body = lines[len(header.lines) :]
-    vectors, coefficients = _support_vectors(header, body, total, classes - 1)
+    vectors, dual_coef = _parse_support_vectors(header, body, total_sv, n_classes - 1)
     if kernel_type == "precomputed":
         _check_serial_numbers(header, body, vectors)
-    if body and _may_be_cut(body[-1], vectors):
-        body[-1].warn_of_cut()
-    if svm_type in _OTHERS:
-        return ModelText(
-            svm_type, kernel_type, constants, vectors, coefficients, rho, np.array([total])
+    if body and _may_be_truncated(body[-1], vectors):
+        body[-1].warn_of_truncation()
+    if svm_type in _NON_CLASSIFIERS:
+        return ModelFile(
+            svm_type, kernel_type, kernel_parameters, vectors, dual_coef, rho, np.array([total_sv])
         )
 
-    labels, sizes = header.numbers("label", int, classes), header.numbers("nr_sv", int, classes, 0)
-    if len(set(labels)) < classes:
+    labels = header.numbers("label", int, n_classes)
+    n_support = header.numbers("nr_sv", int, n_classes, 0)
+    if len(set(labels)) < n_classes:
         raise header.line("label").error("a label is repeated")
-    if sizes.sum() != total:
-        raise header.line("nr_sv").error(f"these do not add up to total_sv, {total}")
-    calibrated = "probA" in header.lines or "probB" in header.lines
-    if calibrated and np.isinf(rho).any():
+    if n_support.sum() != total_sv:
+        raise header.line("nr_sv").error(f"these do not add up to total_sv, {total_sv}")
+    has_probabilities = "probA" in header.lines or "probB" in header.lines
+    if has_probabilities and np.isinf(rho).any():
         raise header.line("rho").error(
             "probabilities with an infinite rho are undefined, and not supported (remove the lines "
             "probA and probB, or train with no class weight of zero)"
         )
-    A, B = (header.numbers(key, float, pairs) if calibrated else None for key in ("probA", "probB"))
-    return ModelText(
-        svm_type, kernel_type, constants, vectors, coefficients, rho, sizes, labels, A, B
+    A, B = (
+        header.numbers(key, float, n_pairs) if has_probabilities else None
+        for key in ("probA", "probB")
+    )
+    return ModelFile(
+        svm_type, kernel_type, kernel_parameters, vectors, dual_coef, rho, n_support, labels, A, B
     )
 
 
 class _Header:
+    """The lines of a model file up to "SV", by their key."""
+
     def __init__(self, path: Path, lines: list[Line]) -> None:
         self.lines: dict[str, Line] = {}
         for line in lines:
             key = line.text.split()[0]
-            if key not in _KEYS or key in self.lines:
+            if key not in _HEADER_KEYS or key in self.lines:
                 raise line.error(
-                    "this key is repeated" if key in _KEYS else "expected a key of a LIBSVM model"
+                    "this key is repeated"
+                    if key in _HEADER_KEYS
+                    else "expected a key of a LIBSVM model"
                 )
             self.lines[key] = line
             if key == "SV":
@@ -152,32 +165,38 @@ class _Header:
             raise self.line(key).error(f"expected one of {', '.join(choices)}")
         return word
 
-    def numbers(self, key: str, kind: type, count: int, least: float = -math.inf) -> Array:
+    def numbers(self, key: str, kind: type, count: int, minimum: float = -math.inf) -> Array:
         line = self.line(key)
-        values = _numbers(line, line.text.split()[1:], kind)
-        if len(values) != count or min(values) < least:
+        values = _parse_numbers(line, line.text.split()[1:], kind)
+        if len(values) != count or min(values) < minimum:
             raise line.error(
-                f"expected {count} value{'s' * (count > 1)}" + f" >= {least}" * (least > -math.inf)
+                f"expected {count} value{'s' * (count > 1)}"
+                + f" >= {minimum}" * (minimum > -math.inf)
             )
         return np.array(values, kind)
 
 
-def _rho(header: _Header, pairs: int) -> Array:
-    """svm-train writes an infinite rho for a class of weight 0, and for one class with nu = 1."""
+def _parse_rho(header: _Header, n_pairs: int) -> Array:
+    """Parse rho, which may be infinite.
+
+    svm-train writes an infinite rho for a class of weight 0, and for a one-class SVM with nu = 1.
+    """
     line = header.line("rho")
     fields = line.text.split()[1:]
-    if len(fields) != pairs:
-        raise line.error(f"expected {pairs} value{'s' * (pairs > 1)}")
+    if len(fields) != n_pairs:
+        raise line.error(f"expected {n_pairs} value{'s' * (n_pairs > 1)}")
     if any("nan" in field.lower() for field in fields):
         raise line.error(
             "a rho of NaN is not supported (svm-train writes one when nu-SVC finds no margin, and "
             "its decision values are then NaN too; train again with another nu)"
         )
     infinite = {"inf": math.inf, "-inf": -math.inf}
-    return np.array([infinite.get(field) or _numbers(line, [field], float)[0] for field in fields])
+    return np.array(
+        [infinite.get(field) or _parse_numbers(line, [field], float)[0] for field in fields]
+    )
 
 
-def _numbers(line: Line, fields: list[str], kind: type) -> list[Any]:
+def _parse_numbers(line: Line, fields: list[str], kind: type) -> list[Any]:
     try:
         values = [kind(field) for field in fields]
     except ValueError:
@@ -188,30 +207,31 @@ def _numbers(line: Line, fields: list[str], kind: type) -> list[Any]:
     return values
 
 
-def _support_vectors(
-    header: _Header, lines: list[Line], total: int, count: int
+def _parse_support_vectors(
+    header: _Header, lines: list[Line], total_sv: int, n_coef: int
 ) -> tuple[sp.csr_array, Array]:
-    if len(lines) != total:
-        last = lines[min(total, len(lines) - 1)] if lines else header.line("SV")
-        raise last.error(f"the file has {len(lines)} support vectors, but total_sv is {total}")
-    coefficients, features, entries, starts = [], [], [], [0]
+    """Return the support vectors, and their coefficients with shape (n_coef, total_sv)."""
+    if len(lines) != total_sv:
+        last = lines[min(total_sv, len(lines) - 1)] if lines else header.line("SV")
+        raise last.error(f"the file has {len(lines)} support vectors, but total_sv is {total_sv}")
+    coefficients, features, data, indptr = [], [], [], [0]
     for line in lines:
         fields = line.text.split()
-        pairs = [field.split(":") for field in fields[count:]]
-        if len(fields) < count or any(len(pair) != 2 for pair in pairs):
+        pairs = [field.split(":") for field in fields[n_coef:]]
+        if len(fields) < n_coef or any(len(pair) != 2 for pair in pairs):
             raise line.error(
-                f"expected {count} coefficient{'s' * (count > 1)}, then feature:value pairs"
+                f"expected {n_coef} coefficient{'s' * (n_coef > 1)}, then feature:value pairs"
             )
-        coefficients.append(_numbers(line, fields[:count], float))
-        own = _numbers(line, [pair[0] for pair in pairs], int)
-        if any(a >= b for a, b in zip([-1, *own], own, strict=False)):
+        coefficients.append(_parse_numbers(line, fields[:n_coef], float))
+        row_features = _parse_numbers(line, [pair[0] for pair in pairs], int)
+        if any(a >= b for a, b in zip([-1, *row_features], row_features, strict=False)):
             raise line.error("feature numbers must rise")
-        features += own
-        entries += _numbers(line, [pair[1] for pair in pairs], float)
-        starts.append(len(features))
-    shape = total, max(features, default=0) + 1
-    vectors = sp.csr_array((np.array(entries, float), np.array(features, int), starts), shape)
-    return vectors, np.array(coefficients).reshape(total, count).T.copy()
+        features += row_features
+        data += _parse_numbers(line, [pair[1] for pair in pairs], float)
+        indptr.append(len(features))
+    shape = total_sv, max(features, default=0) + 1
+    vectors = sp.csr_array((np.array(data, float), np.array(features, int), indptr), shape)
+    return vectors, np.array(coefficients).reshape(total_sv, n_coef).T.copy()
 
 
 def _check_serial_numbers(header: _Header, lines: list[Line], vectors: sp.csr_array) -> None:
@@ -223,11 +243,11 @@ def _check_serial_numbers(header: _Header, lines: list[Line], vectors: sp.csr_ar
             )
 
 
-def _may_be_cut(last: Line, vectors: sp.csr_array) -> bool:
-    """Whether the last support vector could have lost some features, or some digits.
+def _may_be_truncated(last: Line, vectors: sp.csr_array) -> bool:
+    """Return whether the last support vector could have lost some features, or some digits.
 
     Without a newline, it has all its features if every vector ends with the same one. Its last
-    number is whole if a space follows, or if the file has no values but 1 and -1.
+    number is complete if a space follows, or if the file has no values but 1 and -1.
     """
     if last.ending == "\n":
         return False

@@ -1,4 +1,4 @@
-"""The file of a saved model: a header, JSON, the bytes of its arrays, and a checksum.
+"""The layout of a saved model's file: a header, JSON, the bytes of its arrays, and a checksum.
 
 docs/saved-models.md describes it. Every later version must still read what this one writes.
 """
@@ -17,7 +17,7 @@ from kernelcore.io._native_format.decoding import Decoder
 from kernelcore.io._native_format.encoding import Encoder, is_model
 
 _MAGIC = b"\x89KCORE\r\n"
-# The magic, the version, and the sizes of the JSON and of the arrays.
+# The header holds the magic bytes, the format version, and the sizes of the JSON and of the arrays.
 _HEADER = struct.Struct("<8sIQQ")
 _CHECKSUM = struct.Struct("<I")
 
@@ -71,16 +71,16 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             "own."
         )
     encoder = Encoder()
-    text = json.dumps(encoder.encode(model, type(model).__name__), allow_nan=False).encode()
-    pieces: list[bytes | memoryview] = [
-        _HEADER.pack(_MAGIC, VERSION, len(text), sum(map(len, encoder.buffers))),
-        text,
+    document = json.dumps(encoder.encode(model, type(model).__name__), allow_nan=False).encode()
+    chunks: list[bytes | memoryview] = [
+        _HEADER.pack(_MAGIC, VERSION, len(document), sum(map(len, encoder.buffers))),
+        document,
         *encoder.buffers,
     ]
     checksum = 0
-    for piece in pieces:
-        checksum = zlib.crc32(piece, checksum)
-    write_atomically(path, [*pieces, _CHECKSUM.pack(checksum)])
+    for chunk in chunks:
+        checksum = zlib.crc32(chunk, checksum)
+    write_atomically(path, [*chunks, _CHECKSUM.pack(checksum)])
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -129,10 +129,10 @@ def load(path: str | os.PathLike[str]) -> Any:
             )
         if len(header) < _HEADER.size:
             raise ValueError(f"{path} is truncated: it ends after {len(header)} bytes.")
-        _, version, text_size, array_size = _HEADER.unpack(header)
+        _, version, document_size, array_size = _HEADER.unpack(header)
         require_readable(version, path)
         body = memoryview(file.read())
-    end = text_size + array_size
+    end = document_size + array_size
     if len(body) < end + _CHECKSUM.size:
         raise ValueError(
             f"{path} is truncated: {end + _CHECKSUM.size - len(body)} bytes are missing."
@@ -140,8 +140,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     if body[end:] != _CHECKSUM.pack(zlib.crc32(body[:end], zlib.crc32(header))):
         raise ValueError(f"{path} is damaged: its checksum does not match.")
     try:
-        decoder = Decoder(body[text_size:end], version)
-        model = decoder.decode(json.loads(bytes(body[:text_size])))
+        decoder = Decoder(body[document_size:end], version)
+        model = decoder.decode(json.loads(bytes(body[:document_size])))
     except (
         ValueError,
         TypeError,

@@ -15,15 +15,22 @@ from kernelcore._validation.types import Array
 from kernelcore.io._consistency import check_model
 from kernelcore.io._native_format.encoding import RECORDS, SPLITTERS, is_model
 
-# NumPy's own parser takes much more, and crashes on some units of time.
-_TYPE = re.compile(r"[<|][biufcSU][1-9]\d{0,8}|<[Mm]8(\[([1-9]\d{0,8})?[a-zA-Z]{1,2}\])?", re.ASCII)
+# Only these dtypes are passed to NumPy, whose parser accepts far more and crashes on some
+# datetime units.
+_DTYPE_PATTERN = re.compile(
+    r"[<|][biufcSU][1-9]\d{0,8}|<[Mm]8(\[([1-9]\d{0,8})?[a-zA-Z]{1,2}\])?", re.ASCII
+)
 
 
 class Decoder:
-    """Arrays take their bytes in turn, so none is read twice and none is larger than the file."""
+    """Rebuilds values from JSON nodes and the bytes of their arrays.
+
+    The arrays consume the bytes in order, so no byte is read twice and no array is larger than the
+    file.
+    """
 
     def __init__(self, arrays: memoryview, version: int) -> None:
-        self._rest = arrays
+        self._unread = arrays
         self._version = version
 
     def decode(self, node: Any) -> Any:
@@ -36,34 +43,37 @@ class Decoder:
             return self._array(*content)
         if tag == "model":
             return self._model(*content)
-        return _built(tag, self.decode(content))
+        return _build_tagged_value(tag, self.decode(content))
 
     def _array(self, type_name: str, shape: list[int], order: Any) -> Array:
-        if not _TYPE.fullmatch(type_name):
+        if not _DTYPE_PATTERN.fullmatch(type_name):
             raise ValueError(f"an array has the type {type_name!r}.")
         dtype = np.dtype(type_name)
-        size = _count(shape) * dtype.itemsize
-        if size > len(self._rest):
+        size = _checked_size(shape) * dtype.itemsize
+        if size > len(self._unread):
             raise ValueError(f"an array of shape {shape} is larger than the file.")
-        values, self._rest = np.frombuffer(self._rest[:size], dtype), self._rest[size:]
+        values, self._unread = np.frombuffer(self._unread[:size], dtype), self._unread[size:]
         if dtype.kind == "U" and values.view("<u4").max(initial=0) > sys.maxunicode:
             raise ValueError("an array of text holds a letter outside Unicode.")
         return values.reshape(shape, order=order).astype(dtype.newbyteorder("="))
 
     def _model(self, name: str, state: dict[str, Any]) -> Any:
-        kind = saved_class(name)
+        cls = saved_class(name)
         for key in state:
-            if key.startswith("__") or callable(getattr(kind, key, None)):
+            if key.startswith("__") or callable(getattr(cls, key, None)):
                 raise ValueError(f"{name} cannot have the attribute {key}.")
         decoded = {key: self.decode(value) for key, value in state.items()}
-        model = object.__new__(kind)
-        vars(model).update(attributes_of(kind, decoded, self._version))
+        model = object.__new__(cls)
+        vars(model).update(attributes_of(cls, decoded, self._version))
         check_model(model)
         return model
 
 
-def _built(tag: str, content: Any) -> Any:
-    """Only lists are iterated over: an array with no bytes can still have 2^60 rows."""
+def _build_tagged_value(tag: str, content: Any) -> Any:
+    """Build the value of a node {tag: content} whose content is already decoded.
+
+    Only lists are iterated over, because an array with no bytes can still have 2^60 rows.
+    """
     match tag, content:
         case "float", str():
             return float(content)
@@ -80,17 +90,17 @@ def _built(tag: str, content: Any) -> Any:
         case "sequence", [np.ndarray() as values]:
             return values
         case "objects", [list(shape), list(items)]:
-            if _count(shape) != len(items):
+            if _checked_size(shape) != len(items):
                 raise ValueError(f"an array of shape {shape} has {len(items)} items.")
             return np.fromiter(items, object, len(items)).reshape(shape)
         case "named", [np.ndarray() as values, list(names)] if values.shape[1:] == (len(names),):
             return NamedArray.of(values, names)
         case "masked", [np.ndarray() as values, np.ndarray() as mask]:
             return np.ma.masked_array(values, mask.reshape(values.shape))
-        case "csr_array" | "csr_matrix", [*arrays, (int(), int()) as shape] if _are_flat(arrays):
+        case "csr_array" | "csr_matrix", [*arrays, (int(), int()) as shape] if _are_1d(arrays):
             return _csr(getattr(sp, tag), arrays, shape)
-        case "table", [list(names), list(columns)] if _are_flat(columns):
-            return _table(names, columns)
+        case "table", [list(names), list(columns)] if _are_1d(columns):
+            return _data_frame(names, columns)
         case "random_state", [str(), np.ndarray(shape=(624,)), int(position), int(), float()]:
             if not 0 <= position <= 624:
                 raise ValueError("a random state's position is outside it.")
@@ -106,26 +116,26 @@ def _built(tag: str, content: Any) -> Any:
     raise ValueError(f"it has a value of the kind {tag!r}, which is unknown or malformed.")
 
 
-def _count(shape: list[int]) -> int:
+def _checked_size(shape: list[int]) -> int:
     if not all(type(length) is int and 0 <= length < 2**63 for length in shape) or len(shape) > 32:
         raise ValueError(f"an array has the shape {shape}.")
     return math.prod(shape)
 
 
-def _are_flat(arrays: list[Any]) -> bool:
+def _are_1d(arrays: list[Any]) -> bool:
     return all(type(array) is np.ndarray and array.ndim == 1 for array in arrays)
 
 
-def _csr(kind: type, arrays: list[Array], shape: tuple[int, int]) -> Any:
-    values, indices, starts = arrays
-    if indices.dtype.kind != "i" or starts.dtype.kind != "i" or (starts[1:] < starts[:-1]).any():
-        raise ValueError("a sparse matrix has indices that are not whole, or rows out of order.")
-    rows = kind((values, indices, starts), shape)
+def _csr(cls: type, arrays: list[Array], shape: tuple[int, int]) -> Any:
+    values, indices, indptr = arrays
+    if indices.dtype.kind != "i" or indptr.dtype.kind != "i" or (indptr[1:] < indptr[:-1]).any():
+        raise ValueError("a sparse matrix has indices that are not integers, or rows out of order.")
+    rows = cls((values, indices, indptr), shape)
     rows.check_format()
     return rows
 
 
-def _table(names: list[Any], columns: list[Array]) -> Any:
+def _data_frame(names: list[Any], columns: list[Array]) -> Any:
     try:
         pandas = importlib.import_module("pandas")
     except ImportError:

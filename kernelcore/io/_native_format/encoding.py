@@ -1,4 +1,7 @@
-"""Models as JSON and arrays. A value that JSON lacks becomes {tag: content}."""
+"""Encoding of a model as JSON and binary arrays.
+
+A value of a type that JSON lacks is written as {tag: content}.
+"""
 
 import dataclasses
 import inspect
@@ -20,7 +23,7 @@ SPLITTERS = {
     if name.endswith(("KFold", "Out", "Split"))
 }
 RECORDS = {"CacheInfo": CacheInfo}
-_PLAIN_KINDS = "biufcSUMm"
+_BINARY_DTYPE_KINDS = "biufcSUMm"
 
 
 def is_model(value: object) -> bool:
@@ -28,12 +31,16 @@ def is_model(value: object) -> bool:
 
 
 class Encoder:
-    """Collects the arrays' bytes in `buffers`, in the order in which the JSON names them."""
+    """Converts values to JSON nodes, and collects the bytes of their arrays.
+
+    `buffers` holds the arrays in the order in which the JSON refers to them.
+    """
 
     def __init__(self) -> None:
         self.buffers: list[memoryview] = []
 
     def encode(self, value: Any, where: str) -> Any:
+        """Return the JSON node of `value`. `where`, such as "SVC.kernel_", is for errors."""
         if isinstance(value, np.generic):
             return {"scalar": self._array(np.asarray(value), where)}
         if isinstance(value, float) and not math.isfinite(value):
@@ -53,11 +60,11 @@ class Encoder:
             return {"named": self.encode([np.asarray(value), list(value.column_names)], where)}
         if isinstance(value, np.ndarray) and not isinstance(value, np.ma.MaskedArray):
             return self._array(value, where)
-        tag, content = _as_plainer(value, where)
+        tag, content = _tag_and_content(value, where)
         return {tag: self.encode(content, where)}
 
     def _array(self, array: Any, where: str) -> Any:
-        if array.dtype.kind not in _PLAIN_KINDS or array.itemsize == 0:
+        if array.dtype.kind not in _BINARY_DTYPE_KINDS or array.itemsize == 0:
             return {"objects": self.encode([list(array.shape), array.ravel().tolist()], where)}
         order: Any = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
         dtype = array.dtype.newbyteorder("<")
@@ -65,7 +72,8 @@ class Encoder:
         return {"array": [dtype.str, list(array.shape), order]}
 
 
-def _as_plainer(value: Any, where: str) -> tuple[str, list[Any]]:
+def _tag_and_content(value: Any, where: str) -> tuple[str, list[Any]]:
+    """Return the tag of a value that JSON lacks, and its content in simpler types."""
     name = type(value).__name__
     if isinstance(value, tuple | set):
         return "tuple" if isinstance(value, tuple) else "set", list(value)
@@ -84,11 +92,9 @@ def _as_plainer(value: Any, where: str) -> tuple[str, list[Any]]:
     if hasattr(value, "to_numpy") and getattr(value, "ndim", 0) == 1:
         return "sequence", [value.to_numpy()]
     if is_networkx(value):
-        starts, neighbours, labels = read_graph(value, 0)
+        indptr, indices, labels = read_graph(value, 0)
         return "tuple", [
-            sp.csr_array(
-                (np.ones(len(neighbours), np.int8), neighbours, starts), (len(labels),) * 2
-            ),
+            sp.csr_array((np.ones(len(indices), np.int8), indices, indptr), (len(labels),) * 2),
             labels,
         ]
     if isinstance(value, np.random.RandomState):

@@ -1,4 +1,4 @@
-"""The TU Dortmund format for collections of graphs."""
+"""Reading a folder of graphs in the TU Dortmund format."""
 
 import itertools
 import math
@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from kernelcore._validation.types import Array
 from kernelcore.io._lines import Line, read_lines
-from kernelcore.io._tu.truncation import may_lack_digits, sign_of_lost_edges
+from kernelcore.io._tu.truncation import evidence_of_missing_edges, last_number_may_be_truncated
 
 
 def read_tu(folder: str | os.PathLike[str]) -> tuple[list[tuple[sp.csr_array, Array]], Array]:
@@ -84,7 +84,7 @@ def read_tu(folder: str | os.PathLike[str]) -> tuple[list[tuple[sp.csr_array, Ar
     [1, -1]
     """
     folder = Path(folder)
-    # Case is ignored, as on Windows. Otherwise NAME_node_labels.TXT would be missed in silence.
+    # Case is ignored, as on Windows. Otherwise NAME_node_labels.TXT would be silently missed.
     names = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
     paths = {name.lower(): folder / name for name in names}
     found = [name for name in names if name.endswith(("_A.txt", "_A.TXT"))]
@@ -96,31 +96,33 @@ def read_tu(folder: str | os.PathLike[str]) -> tuple[list[tuple[sp.csr_array, Ar
         return path if path.exists() else paths.get(path.name.lower(), path)
 
     if path_of("graph_attributes").exists() and not path_of("graph_labels").exists():
-        targets = _table(path_of("graph_attributes"), float, None)
+        targets = _read_table(path_of("graph_attributes"), float, None)
     else:
-        targets = _table(path_of("graph_labels"), int, 1)
-    indicator = _table(path_of("graph_indicator"), int, 1)
-    y, owner = targets.values, _owners(indicator, targets)
-    labels, files = np.zeros(len(owner), np.int64), [targets.lines]
+        targets = _read_table(path_of("graph_labels"), int, 1)
+    indicator = _read_table(path_of("graph_indicator"), int, 1)
+    y, node_graph = targets.values, _graph_of_each_node(indicator, targets)
+    labels, files = np.zeros(len(node_graph), np.int64), [targets.lines]
     if path_of("node_labels").exists():
-        node_labels = _table(path_of("node_labels"), int, None)
-        labels = _labels(node_labels, indicator)
+        node_labels = _read_table(path_of("node_labels"), int, None)
+        labels = _node_labels(node_labels, indicator)
         files.append(node_labels.lines)
-    edges = _edges(_table(path_of("A"), int, 2), indicator)
+    edges = _checked_edges(_read_table(path_of("A"), int, 2), indicator)
 
     # A program that leaves out the final newline does so in every file.
     if indicator.lines[-1].ending == "\n":
-        for lines in filter(may_lack_digits, files):
-            lines[-1].warn_of_cut()
-    companions = [path_of("edge_labels"), path_of("edge_attributes")]
-    if sign := sign_of_lost_edges(edges, owner, companions):
-        warnings.warn(f"{path_of('A')} may be cut short: {sign}.", stacklevel=2)
+        for lines in filter(last_number_may_be_truncated, files):
+            lines[-1].warn_of_truncation()
+    per_edge_files = [path_of("edge_labels"), path_of("edge_attributes")]
+    if evidence := evidence_of_missing_edges(edges, node_graph, per_edge_files):
+        warnings.warn(f"{path_of('A')} may be cut short: {evidence}.", stacklevel=2)
 
-    order = np.argsort(owner, kind="stable")
-    ends = np.argsort(order)[np.concatenate([edges, edges[:, ::-1]])]
-    adjacency = sp.csr_array((np.ones(len(ends), bool), ends.T), (len(owner), len(owner)))
+    order = np.argsort(node_graph, kind="stable")
+    endpoints = np.argsort(order)[np.concatenate([edges, edges[:, ::-1]])]
+    adjacency = sp.csr_array(
+        (np.ones(len(endpoints), bool), endpoints.T), (len(node_graph), len(node_graph))
+    )
     adjacency = adjacency.astype(np.int64)
-    starts = np.searchsorted(owner[order], np.arange(len(y) + 1)).tolist()
+    starts = np.searchsorted(node_graph[order], np.arange(len(y) + 1)).tolist()
     graphs = [(adjacency[i:j, i:j], labels[order[i:j]]) for i, j in itertools.pairwise(starts)]
     return graphs, y[:, 0] if y.shape[1] == 1 else y
 
@@ -131,8 +133,8 @@ class _Table(NamedTuple):
     values: Array
 
 
-def _table(path: Path, kind: type, width: int | None) -> _Table:
-    """Lines of `width` numbers; if that is None, of as many as the first has."""
+def _read_table(path: Path, kind: type, width: int | None) -> _Table:
+    """Read a file with `width` numbers on each line. With None, the first line sets the width."""
     if not path.is_file():
         raise ValueError(f"{path} is missing.")
     lines, rows = read_lines(path), []
@@ -143,7 +145,7 @@ def _table(path: Path, kind: type, width: int | None) -> _Table:
             row = [float(field) for field in fields]
         except ValueError:
             row = []
-        if len(row) != width or not all(map(_is_whole if kind is int else math.isfinite, row)):
+        if len(row) != width or not all(map(_is_integer if kind is int else math.isfinite, row)):
             raise line.error(
                 f"expected {width} {'whole ' * (kind is int)}number{'s' * (width > 1)}"
             )
@@ -151,56 +153,57 @@ def _table(path: Path, kind: type, width: int | None) -> _Table:
     return _Table(path, lines, np.array(rows, kind).reshape(len(rows), width or 1))
 
 
-def _is_whole(value: float) -> bool:
-    """`numpy.savetxt` writes whole numbers as 1.0e+00."""
+def _is_integer(value: float) -> bool:
+    """Test the value and not its spelling, since `numpy.savetxt` writes integers as 1.0e+00."""
     return abs(value) < 2**53 and value.is_integer()
 
 
-def _require(good: Any, lines: list[Line], problem: str) -> None:
-    if not good.all():
-        raise lines[good.argmin()].error(problem)
+def _require_all(is_valid: Any, lines: list[Line], problem: str) -> None:
+    """Raise an error that names the first line where `is_valid` is false."""
+    if not is_valid.all():
+        raise lines[is_valid.argmin()].error(problem)
 
 
-def _owners(indicator: _Table, targets: _Table) -> Array:
-    """The graph that each node belongs to, numbered from 0."""
-    owner, graphs, lines = indicator.values[:, 0] - 1, len(targets.lines), indicator.lines
-    _require(
-        (owner >= 0) & (owner < graphs),
+def _graph_of_each_node(indicator: _Table, targets: _Table) -> Array:
+    """Return the graph that each node belongs to, numbered from 0."""
+    node_graph, n_graphs, lines = indicator.values[:, 0] - 1, len(targets.lines), indicator.lines
+    _require_all(
+        (node_graph >= 0) & (node_graph < n_graphs),
         lines,
-        f"expected one of the {graphs} graphs that have a target in {targets.path.name}",
+        f"expected one of the {n_graphs} graphs that have a target in {targets.path.name}",
     )
-    if not lines or owner.max() != graphs - 1:
+    if not lines or node_graph.max() != n_graphs - 1:
         last = lines[-1].number if lines else 1
         raise ValueError(
-            f"{indicator.path}, line {last}: the file ends with no node of graph {graphs}, which "
+            f"{indicator.path}, line {last}: the file ends with no node of graph {n_graphs}, which "
             f"has a target in {targets.path.name}."
         )
-    return owner
+    return node_graph
 
 
-def _labels(labels: _Table, indicator: _Table) -> Array:
-    lines, nodes = labels.lines, len(indicator.lines)
-    if len(lines) != nodes:
-        last = lines[min(nodes, len(lines) - 1)].number if lines else 1
+def _node_labels(labels: _Table, indicator: _Table) -> Array:
+    lines, n_nodes = labels.lines, len(indicator.lines)
+    if len(lines) != n_nodes:
+        last = lines[min(n_nodes, len(lines) - 1)].number if lines else 1
         raise ValueError(
-            f"{labels.path}, line {last}: there are {len(lines)} labels for {nodes} nodes in "
+            f"{labels.path}, line {last}: there are {len(lines)} labels for {n_nodes} nodes in "
             f"{indicator.path.name}."
         )
     if labels.values.shape[1] == 1:
         return labels.values[:, 0]
-    # Numbering the distinct rows would give the same number to unlike labels in two folders.
-    return np.fromiter(map(tuple, labels.values.tolist()), object, nodes)
+    # Numbering the distinct rows would give the same number to different labels in two folders.
+    return np.fromiter(map(tuple, labels.values.tolist()), object, n_nodes)
 
 
-def _edges(table: _Table, indicator: _Table) -> Array:
-    edges, owner, source = table.values - 1, indicator.values[:, 0], indicator.path.name
-    _require(
-        ((edges >= 0) & (edges < len(owner))).all(axis=1),
+def _checked_edges(table: _Table, indicator: _Table) -> Array:
+    edges, node_graph, source = table.values - 1, indicator.values[:, 0], indicator.path.name
+    _require_all(
+        ((edges >= 0) & (edges < len(node_graph))).all(axis=1),
         table.lines,
-        f"expected nodes from 1 to {len(owner)}, which is how many {source} has",
+        f"expected nodes from 1 to {len(node_graph)}, which is how many {source} has",
     )
-    _require(
-        owner[edges[:, 0]] == owner[edges[:, 1]],
+    _require_all(
+        node_graph[edges[:, 0]] == node_graph[edges[:, 1]],
         table.lines,
         f"the edge joins two different graphs of {source}",
     )
