@@ -1,4 +1,4 @@
-"""Fits a second with more threads than cores, beside the same work on one thread for each core."""
+"""Measure fits per second with more threads than cores, against one thread for each core."""
 
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor

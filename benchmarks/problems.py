@@ -50,7 +50,7 @@ def classes(rows: int, features: int = 20, count: int = 2) -> tuple[NDArray, NDA
     )
 
 
-def quantities(rows: int) -> tuple[NDArray, NDArray]:
+def regression_data(rows: int) -> tuple[NDArray, NDArray]:
     return datasets.make_friedman1(rows, noise=1, random_state=0)
 
 
@@ -63,7 +63,7 @@ def classification(rows: int, features: int = 20, count: int = 2) -> Split:
 
 
 def regression(rows: int) -> Split:
-    X, y = quantities(rows)
+    X, y = regression_data(rows)
     return Split.of(X, scale(y)).standardised()
 
 

@@ -1,6 +1,6 @@
 """Time kernelcore beside its peers, check every answer in float64, and print Markdown tables.
 
-The groups are svm, sparse, classes, linear, gram, ridge, search and structured. Every entrant gets
+The groups are svm, sparse, classes, linear, gram, ridge, search and structured. Every library gets
 the same arrays and all cores, and a ratio is the fastest peer's time over ours. The optional peers
 are scikit-learn-intelex, strkernels and GraKeL. The exit status is 1 if an answer is wrong.
 """
@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import report
-from contest import Rules
-from lineup import Row, generated_rows, real_rows
+from measurement import Settings
 from real_data import Folder
 from report import Record
+from suite import Row, generated_rows, real_rows
 from timing import ONCE, Stopwatch
 
 import kernelcore as kc
@@ -23,21 +23,21 @@ import kernelcore as kc
 STOPWATCH = Stopwatch(runs=5, seconds=4, pause=0.3)
 
 
-def measure(row: Row, rules: Rules) -> Iterator[Record]:
+def measure(row: Row, settings: Settings) -> Iterator[Record]:
     try:
         data = row.load()
     except FileNotFoundError as error:
         print(f"{row.name} is left out, for lack of {error.filename}", file=sys.stderr)
         return
-    for stage in row.contest(rules, data):
+    for stage in row.benchmark(settings, data):
         record = Record(
             group=row.group,
             name=row.name,
             title=f"{row.title}, {stage.size}",
             stage=stage.name,
-            dtype=rules.dtype,
-            seconds=stage.heat.seconds,
-            peer_seconds=stage.heat.peer_seconds,
+            dtype=settings.dtype,
+            seconds=stage.timings.seconds,
+            peer_seconds=stage.timings.peer_seconds,
             correct=stage.check.passed,
             note=stage.check.note,
         )
@@ -79,7 +79,7 @@ def main() -> None:
     records: list[Record] = []
     for row in rows:
         for dtype in dtypes:
-            records += measure(row, Rules(dtype, arguments.rows, not arguments.ours, stopwatch))
+            records += measure(row, Settings(dtype, arguments.rows, not arguments.ours, stopwatch))
             if arguments.json:
                 report.save(records, arguments.json)
     if not records:

@@ -1,4 +1,4 @@
-"""Ordinary problems of random shape. A seed fixes the learner, its data and its parameters."""
+"""Ordinary problems of random shape. A seed fixes the estimator, its data and its parameters."""
 
 import math
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ SVMS = ("SVC", "SVR", "OneClassSVM")
 
 @dataclass(frozen=True)
 class Problem:
-    learner: str
+    estimator: str
     parameters: dict[str, Any]
     data: Split
     description: str
@@ -46,14 +46,14 @@ def _features(rng: np.random.Generator, y: NDArray, width: int, kind: str) -> Ma
         case "binary":
             return np.where(X > 0.5, 1.0, 0.0)
         case "sparse":
-            least = np.quantile(X, max(0.5, 1 - NON_ZEROS / width))
-            return sp.csr_matrix(np.where(least < X, X, 0))
+            threshold = np.quantile(X, max(0.5, 1 - NON_ZEROS / width))
+            return sp.csr_matrix(np.where(threshold < X, X, 0))
         case "padded":  # a twentieth of the features, and then copies of the last of them
             return np.ascontiguousarray(X[:, np.arange(width).clip(max=max(1, width // 20 - 1))])
     return X
 
 
-def _parameters(rng: np.random.Generator, learner: str, X: Matrix) -> dict[str, Any]:
+def _parameters(rng: np.random.Generator, estimator: str, X: Matrix) -> dict[str, Any]:
     sample = X[:200].toarray() if sp.issparse(X) else X[:200]
     variance = float(sample.var(axis=0).sum())
     kernel = _one_of(rng, "rbf", "rbf", "linear", "poly")
@@ -62,9 +62,9 @@ def _parameters(rng: np.random.Generator, learner: str, X: Matrix) -> dict[str, 
         parameters["gamma"] = _one_of(rng, 0.3, 1, 3) / variance
     if kernel == "poly":
         parameters["coef0"] = 1.0
-    if learner in ("SVC", "SVR"):
+    if estimator in ("SVC", "SVR"):
         parameters["C"] = _one_of(rng, 0.1, 1, 10, 100) / (variance if kernel == "linear" else 1)
-    match learner:
+    match estimator:
         case "SVC" if rng.random() < 0.25:
             parameters |= {"probability": True, "random_state": 0}
         case "OneClassSVM":
@@ -76,32 +76,32 @@ def _parameters(rng: np.random.Generator, learner: str, X: Matrix) -> dict[str, 
     return parameters
 
 
-def draw(seed: int, dtype: str | None = None, most_rows: int | None = None) -> Problem:
+def draw(seed: int, dtype: str | None = None, max_rows: int | None = None) -> Problem:
     """`dtype` replaces the drawn precision of an SVM's data.
 
-    The other learners always get float64: scikit-learn would solve them in float32, which is less
+    The other estimators always get float64: scikit-learn would solve them in float32, which is less
     work and gives fewer digits.
     """
     rng = np.random.default_rng(seed)
-    learner = _one_of(rng, "SVC", "SVC", *SVMS, "KernelRidge", "KernelPCA")
+    estimator = _one_of(rng, "SVC", "SVC", *SVMS, "KernelRidge", "KernelPCA")
     width = _log_uniform(rng, *FEATURES)
-    rows = min(_log_uniform(rng, *ROWS), math.isqrt(int(MAX_WORK / width)), most_rows or ROWS[1])
+    rows = min(_log_uniform(rng, *ROWS), math.isqrt(int(MAX_WORK / width)), max_rows or ROWS[1])
     kind = _one_of(rng, "normal", "unit", "binary", "sparse", "padded")
     drawn_dtype = _one_of(rng, "float64", "float32")
-    dtype = (dtype or drawn_dtype) if learner in SVMS else "float64"
-    classes = max(2, min(_one_of(rng, 2, 2, 5, 30, 100), rows // 10)) if learner == "SVC" else 5
+    dtype = (dtype or drawn_dtype) if estimator in SVMS else "float64"
+    classes = max(2, min(_one_of(rng, 2, 2, 5, 30, 100), rows // 10)) if estimator == "SVC" else 5
     y = np.arange(rows + QUERIES) % classes
     X = _features(rng, y, width, kind)
-    if learner in ("SVR", "KernelRidge"):
+    if estimator in ("SVR", "KernelRidge"):
         y = rng.normal(np.sin(y), 0.2)
     data = Split(X[:rows], y[:rows], X[rows:], y[rows:]).astype(dtype)
-    parameters = _parameters(rng, learner, data.X)
+    parameters = _parameters(rng, estimator, data.X)
     settings = [
         f"{name}={value:.2g}" if isinstance(value, float) else f"{name}={value}"
         for name, value in parameters.items()
         if name not in ("coef0", "random_state")
     ]
-    description = f"`{learner}({', '.join(settings)})`, {data.shape}, {kind}, {dtype}"
-    if learner == "SVC":
+    description = f"`{estimator}({', '.join(settings)})`, {data.shape}, {kind}, {dtype}"
+    if estimator == "SVC":
         description += f", {classes} classes"
-    return Problem(learner, parameters, data, description)
+    return Problem(estimator, parameters, data, description)

@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from problems import classes, quantities
+from problems import classes, regression_data
 from sklearn.base import is_regressor
 from sklearn.preprocessing import scale
 
@@ -46,10 +46,10 @@ def peak_megabytes() -> float:
 
 
 def measure(which: int, rows: int, path: Path | None) -> tuple[float, float]:
-    """Seconds to fit and then answer for every row, and the process's peak megabytes."""
+    """Return the seconds to fit and to predict or transform all rows, and the peak megabytes."""
     model = LEARNERS[which]
     if path is None:
-        X, y = quantities(rows) if is_regressor(model) else classes(rows)
+        X, y = regression_data(rows) if is_regressor(model) else classes(rows)
     else:
         with np.load(path) as file:
             picked = np.random.default_rng(0).permutation(len(file["y"]))[:rows]

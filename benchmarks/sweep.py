@@ -31,42 +31,46 @@ PEERS = {**dict.fromkeys(SVMS, svm), "KernelRidge": kernel_ridge, "KernelPCA": d
 class Run:
     seconds: list[float]  # by stage
     model: Any
-    answers: NDArray
+    predictions: NDArray
 
 
 def run(library: Any, problem: Problem, stopwatch: Stopwatch) -> Run:
-    data, learner = problem.data, getattr(library, problem.learner)
-    fit, model = stopwatch(lambda: learner(**problem.parameters).fit(data.X, data.y))
-    if problem.learner == "KernelPCA":
-        answer = model.transform
+    data, estimator = problem.data, getattr(library, problem.estimator)
+    fit, model = stopwatch(lambda: estimator(**problem.parameters).fit(data.X, data.y))
+    if problem.estimator == "KernelPCA":
+        predict = model.transform
     else:
-        answer = model.predict_proba if "probability" in problem.parameters else model.predict
-    batch, answers = stopwatch(partial(answer, data.X_test))
-    float32, _ = stopwatch(partial(answer, data.X_test[:1]))
-    return Run([fit, batch, float32], model, answers)
+        predict = model.predict_proba if "probability" in problem.parameters else model.predict
+    batch, predictions = stopwatch(partial(predict, data.X_test))
+    single_row, _ = stopwatch(partial(predict, data.X_test[:1]))
+    return Run([fit, batch, single_row], model, predictions)
 
 
-def judge(problem: Problem, ours: Run, theirs: Run) -> Check:
-    model, answers, X, y = ours.model, ours.answers, problem.data.X, problem.data.y
+def check_results(problem: Problem, ours: Run, theirs: Run) -> Check:
+    model, predictions, X, y = ours.model, ours.predictions, problem.data.X, problem.data.y
     queries = problem.data.X_test
-    if problem.learner == "KernelPCA":
-        return checks.pca_fit(model, X, 1e-4) & checks.pca_answers(model, X, queries, answers, 1e-4)
-    if problem.learner == "KernelRidge":
-        error = abs(answers - checks.kernel_product(model, queries, X, model.dual_coef_)).max()
+    if problem.estimator == "KernelPCA":
+        return checks.pca_fit(model, X, 1e-4) & checks.pca_projections(
+            model, X, queries, predictions, 1e-4
+        )
+    if problem.estimator == "KernelRidge":
+        error = abs(predictions - checks.kernel_product(model, queries, X, model.dual_coef_)).max()
         return checks.ridge_fit(model, X, y, model.alpha, 1e-4) & checks.at_most(
             "error", error, 1e-4
         )
     fit = checks.svm_fit(model, X, y)
     if "probability" in problem.parameters:
         truth = problem.data.y_test
-        return fit & checks.as_likely(truth, answers, theirs.answers, model.classes_, 1.25, 0.05)
-    return fit & checks.svm_answers(model, X, queries, answers)
+        return fit & checks.log_loss_near_peer(
+            truth, predictions, theirs.predictions, model.classes_, 1.25, 0.05
+        )
+    return fit & checks.svm_predictions(model, X, queries, predictions)
 
 
 def compare(problem: Problem, stopwatch: Stopwatch) -> tuple[list[float], Check]:
-    ours, theirs = (run(library, problem, stopwatch) for library in (kc, PEERS[problem.learner]))
+    ours, theirs = (run(library, problem, stopwatch) for library in (kc, PEERS[problem.estimator]))
     ratios = [peer / own for peer, own in zip(theirs.seconds, ours.seconds, strict=True)]
-    return ratios, judge(problem, ours, theirs)
+    return ratios, check_results(problem, ours, theirs)
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ def test_the_race_takes_the_sets_that_a_folder_has_and_its_tables_can_be_printed
     assert rows_of("report.py", saved) == rows
 
 
-def test_the_sweep_judges_every_learner():
+def test_the_sweep_checks_every_estimator():
     rows = rows_of("sweep.py", "--count", "10", "--rows", "60")[:10]
     assert len({row[1].split("(")[0] for row in rows}) == 5
     assert {row[-1] for row in rows} == {"right |"}
@@ -70,10 +70,10 @@ def test_the_sweep_judges_every_learner():
 )
 def test_the_checks_pass_a_peers_svm_and_fail_a_wrong_one(checks, model, data):
     X, y = data
-    answers = model.fit(X, y).predict(X)
+    predictions = model.fit(X, y).predict(X)
     assert checks.svm_fit(model, X, y).passed
-    assert checks.svm_answers(model, X, X, answers).passed
-    assert not checks.svm_answers(model, X, X, answers[::-1]).passed
+    assert checks.svm_predictions(model, X, X, predictions).passed
+    assert not checks.svm_predictions(model, X, X, predictions[::-1]).passed
     assert not checks.svm_fit(clone(model).set_params(tol=0.1).fit(X, y), X, y).passed
     model.intercept_ = model.intercept_ + 0.01
     assert not checks.svm_fit(model, X, y).passed
@@ -83,7 +83,7 @@ def test_the_checks_notice_a_missing_component(checks):
     X, _ = wave()
     model = KernelPCA(4, kernel="rbf", gamma=0.3).fit(X)
     assert checks.pca_fit(model, X, 1e-8).passed
-    assert checks.pca_answers(model, X, X + 1, model.transform(X + 1), 1e-8).passed
+    assert checks.pca_projections(model, X, X + 1, model.transform(X + 1), 1e-8).passed
     model.eigenvalues_, model.eigenvectors_ = model.eigenvalues_[1:], model.eigenvectors_[:, 1:]
     assert not checks.pca_fit(model, X, 1e-8).passed
 

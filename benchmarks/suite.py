@@ -1,14 +1,13 @@
-"""The rows of the race: which contest runs on which data."""
+"""The rows of race.py's tables: which benchmark runs on which data."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import kernel_contests as matrices
+import kernel_benchmarks as matrices
 import problems
-from contest import Rules, Stage
-from learner_contests import (
+from estimator_benchmarks import (
     grid_search,
     kernel_svm,
     linear_svm,
@@ -17,6 +16,7 @@ from learner_contests import (
     ridge,
     ridge_path,
 )
+from measurement import Settings, Stage
 from real_data import Folder
 
 Load = Callable[[], Any]
@@ -27,15 +27,15 @@ class Row:
     group: str
     name: str  # on the command line
     title: str  # in the tables
-    contest: Callable[[Rules, Any], Iterator[Stage]]
+    benchmark: Callable[[Settings, Any], Iterator[Stage]]
     load: Load
 
 
 _svc = partial(kernel_svm, C=10)
-_tight_svc = partial(kernel_svm, C=100)
+_large_C_svc = partial(kernel_svm, C=100)
 _polynomial_svc = partial(kernel_svm, C=1, kernel="poly", degree=3, coef0=1)
 _text_svc = partial(kernel_svm, C=10, gamma=1.0)
-_svr = partial(kernel_svm, learner="SVR", C=1)
+_svr = partial(kernel_svm, estimator="SVR", C=1)
 
 
 def _gram_rows(load: Load) -> list[Row]:
@@ -77,8 +77,8 @@ def real_rows(folder: Folder) -> list[Row]:
         Row("svm", "magic-poly", "magic (polynomial)", _polynomial_svc, magic),
         Row("svm", "fashion10k", "Fashion-MNIST", _svc, folder.fashion),
         Row("svm", "splice", "splice", _svc, folder.one_hot_dna),
-        Row("svm", "higgs", "higgs (C = 100)", _tight_svc, labels("higgs7500")),
-        Row("svm", "flights", "flights (C = 100)", _tight_svc, folder.late_flights),
+        Row("svm", "higgs", "higgs (C = 100)", _large_C_svc, labels("higgs7500")),
+        Row("svm", "flights", "flights (C = 100)", _large_C_svc, folder.late_flights),
         Row("sparse", "a9a", "a9a (sparse)", adult_svc, folder.adult),
         Row("sparse", "r8", "Reuters R8 (sparse)", _text_svc, folder.reuters),
         Row("classes", "banking77", "banking77 (77 classes)", _svc, banking),

@@ -1,4 +1,4 @@
-"""The race's measurements of kernel matrices, on vectors, strings and graphs."""
+"""Benchmarks of kernel matrices on vectors, strings and graphs."""
 
 import itertools
 from collections import Counter
@@ -8,7 +8,7 @@ from typing import Any
 
 import checks
 import numpy as np
-from contest import Calls, Rules, Stage
+from measurement import Calls, Settings, Stage
 from numpy.typing import NDArray
 from problems import Graph, Split
 from scipy.sparse.csgraph import shortest_path
@@ -23,7 +23,7 @@ CHECK_EVERY, CHECKED_SAMPLES = 50, 12
 
 
 def _numpy_rbf(X: NDArray, Y: NDArray, gamma: float) -> NDArray:
-    """One matrix product, and then only work in place."""
+    """Compute the RBF kernel with one matrix product, and then only operations in place."""
     exponents = (X * (2 * gamma)) @ Y.T
     exponents -= gamma * np.einsum("ij,ij->i", X, X)[:, None]
     exponents -= gamma * np.einsum("ij,ij->i", Y, Y)
@@ -34,51 +34,51 @@ def _exact_rows(X: NDArray, Y: NDArray, gamma: float) -> NDArray:
     return rbf_kernel(X[::CHECK_EVERY].astype(float), Y.astype(float), gamma)
 
 
-def rbf_matrix(rules: Rules, features: int) -> Iterator[Stage]:
+def rbf_matrix(settings: Settings, features: int) -> Iterator[Stage]:
     sides = np.random.default_rng(0).normal(size=(2, 10_000, features))
-    (X, Y), gamma = sides[:, : rules.most_rows].astype(rules.dtype), 1 / features
+    (X, Y), gamma = sides[:, : settings.max_rows].astype(settings.dtype), 1 / features
     peers = {"scikit-learn": rbf_kernel, "NumPy": _numpy_rbf}
     calls: Calls = {name: partial(peer, X, Y, gamma) for name, peer in peers.items()}
-    heat = rules.run(partial(kernels.RBF(gamma), X, Y), calls, keep_results=False)
-    limit = rules.limit(1e-12, 1e-5)
-    check = checks.close(heat.result[::CHECK_EVERY], _exact_rows(X, Y, gamma), limit)
-    yield Stage("matrix", f"{len(X):,} x {features}", heat, check)
+    timings = settings.run(partial(kernels.RBF(gamma), X, Y), calls, keep_peer_results=False)
+    limit = settings.limit(1e-12, 1e-5)
+    check = checks.close(timings.result[::CHECK_EVERY], _exact_rows(X, Y, gamma), limit)
+    yield Stage("matrix", f"{len(X):,} x {features}", timings, check)
 
 
-def rbf_product(rules: Rules, data: Split) -> Iterator[Stage]:
-    data = rules.prepared(data)
+def rbf_product(settings: Settings, data: Split) -> Iterator[Stage]:
+    data = settings.prepared(data)
     X, gamma = data.X, 1 / data.X.shape[1]
-    v = np.random.default_rng(0).normal(size=len(X)).astype(rules.dtype)
+    v = np.random.default_rng(0).normal(size=len(X)).astype(settings.dtype)
 
     def in_blocks() -> list[NDArray]:
         return [_numpy_rbf(X[at : at + 64], X, gamma) @ v for at in range(0, len(X), 64)]
 
-    heat = rules.run(lambda: kernels.RBF(gamma).operator(X) @ v, {"NumPy": in_blocks})
-    limit = rules.limit(1e-11, 1e-4)
-    check = checks.close(heat.result[::CHECK_EVERY], _exact_rows(X, X, gamma) @ v, limit)
-    yield Stage("product", data.shape, heat, check)
+    timings = settings.run(lambda: kernels.RBF(gamma).operator(X) @ v, {"NumPy": in_blocks})
+    limit = settings.limit(1e-11, 1e-4)
+    check = checks.close(timings.result[::CHECK_EVERY], _exact_rows(X, X, gamma) @ v, limit)
+    yield Stage("product", data.shape, timings, check)
 
 
 def _normalised_matrix(
-    rules: Rules,
+    settings: Settings,
     kernel: kernels.Kernel,
     samples: Sequence[Any],
     peers: Calls,
     features_of: Callable[[Any], Counter[Any]],
 ) -> Iterator[Stage]:
     """Times the matrix, and checks it against the features that the kernel's definition gives."""
-    heat = rules.run(partial(kernel.normalized(), samples), peers, keep_results=False)
+    timings = settings.run(partial(kernel.normalized(), samples), peers, keep_peer_results=False)
     chosen = np.linspace(0, len(samples) - 1, CHECKED_SAMPLES, dtype=int)
     features = [features_of(samples[i]) for i in chosen]
     K = np.array([[sum(a[key] * b[key] for key in a) for a in features] for b in features], float)
     exact = K / np.sqrt(np.outer(K.diagonal(), K.diagonal()))
-    check = checks.close(heat.result[np.ix_(chosen, chosen)], exact, 1e-12)
+    check = checks.close(timings.result[np.ix_(chosen, chosen)], exact, 1e-12)
     noun = "strings" if isinstance(samples[0], str) else "graphs"
-    yield Stage("matrix", f"{len(samples):,} {noun}", heat, check)
+    yield Stage("matrix", f"{len(samples):,} {noun}", timings, check)
 
 
-def spectrum(rules: Rules, strings: list[str], k: int = 5) -> Iterator[Stage]:
-    strings = strings[: rules.most_rows]
+def spectrum(settings: Settings, strings: list[str], k: int = 5) -> Iterator[Stage]:
+    strings = strings[: settings.max_rows]
 
     def with_scikit_learn() -> NDArray:
         counts = CountVectorizer(analyzer="char", ngram_range=(k, k)).fit_transform(strings)
@@ -89,14 +89,14 @@ def spectrum(rules: Rules, strings: list[str], k: int = 5) -> Iterator[Stage]:
         return Counter(text[at : at + k] for at in range(len(text) - k + 1))
 
     peers: Calls = {"scikit-learn": with_scikit_learn}
-    return _normalised_matrix(rules, kernels.Spectrum(k), strings, peers, words)
+    return _normalised_matrix(settings, kernels.Spectrum(k), strings, peers, words)
 
 
 def subsequence(
-    rules: Rules, strings: list[str], length: int = 3, decay: float = 0.5
+    settings: Settings, strings: list[str], length: int = 3, decay: float = 0.5
 ) -> Iterator[Stage]:
-    strings, peers = strings[:500][: rules.most_rows], {}
-    if strkernels := rules.peer("strkernels"):
+    strings, peers = strings[:500][: settings.max_rows], {}
+    if strkernels := settings.peer("strkernels"):
         # It runs the same recursion, but adds up all lengths, so its values differ.
         peer = strkernels.SubsequenceStringKernel(maxlen=length, ssk_lambda=decay)
         peers["strkernels"] = lambda: peer(np.array(strings), np.array(strings))
@@ -108,11 +108,11 @@ def subsequence(
         return weights
 
     kernel = kernels.Subsequence(length, decay)
-    return _normalised_matrix(rules, kernel, strings, peers, subsequences)
+    return _normalised_matrix(settings, kernel, strings, peers, subsequences)
 
 
-def _grakel(rules: Rules, name: str, graphs: list[Graph], **parameters: int) -> Calls:
-    if not (grakel := rules.peer("grakel")):
+def _grakel(settings: Settings, name: str, graphs: list[Graph], **parameters: int) -> Calls:
+    if not (grakel := settings.peer("grakel")):
         return {}
     edge_lists = [
         [set(map(tuple, np.transpose(edges.nonzero()).tolist())), dict(enumerate(labels.tolist()))]
@@ -122,8 +122,8 @@ def _grakel(rules: Rules, name: str, graphs: list[Graph], **parameters: int) -> 
     return {"GraKeL": partial(peer.fit_transform, edge_lists)}
 
 
-def weisfeiler_lehman(rules: Rules, graphs: list[Graph], depth: int = 5) -> Iterator[Stage]:
-    graphs = graphs[: rules.most_rows]
+def weisfeiler_lehman(settings: Settings, graphs: list[Graph], depth: int = 5) -> Iterator[Stage]:
+    graphs = graphs[: settings.max_rows]
     numbers: dict[Any, int] = {}
 
     def subtrees(graph: Graph) -> Counter[Any]:
@@ -138,17 +138,17 @@ def weisfeiler_lehman(rules: Rules, graphs: list[Graph], depth: int = 5) -> Iter
             counts.update((level, label) for label in labels)
         return counts
 
-    peers = _grakel(rules, "WeisfeilerLehman", graphs, n_iter=depth)
-    return _normalised_matrix(rules, kernels.WeisfeilerLehman(depth), graphs, peers, subtrees)
+    peers = _grakel(settings, "WeisfeilerLehman", graphs, n_iter=depth)
+    return _normalised_matrix(settings, kernels.WeisfeilerLehman(depth), graphs, peers, subtrees)
 
 
-def shortest_paths(rules: Rules, graphs: list[Graph]) -> Iterator[Stage]:
-    graphs = graphs[: rules.most_rows]
+def shortest_paths(settings: Settings, graphs: list[Graph]) -> Iterator[Stage]:
+    graphs = graphs[: settings.max_rows]
 
     def paths(graph: Graph) -> Counter[Any]:
         lengths, labels = shortest_path(graph[0].toarray(), unweighted=True), graph[1]
         connected = np.argwhere(np.isfinite(lengths) & (lengths > 0))
         return Counter((labels[i], labels[j], lengths[i, j]) for i, j in connected)
 
-    peers = _grakel(rules, "ShortestPath", graphs)
-    return _normalised_matrix(rules, kernels.ShortestPath(), graphs, peers, paths)
+    peers = _grakel(settings, "ShortestPath", graphs)
+    return _normalised_matrix(settings, kernels.ShortestPath(), graphs, peers, paths)
