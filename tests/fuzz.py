@@ -50,10 +50,10 @@ def saved_seeds():
 
 
 def libsvm_seeds():
-    machines = kc.SVC(probability=True, random_state=0), kc.NuSVR(kernel="poly"), kc.OneClassSVM()
+    svms = kc.SVC(probability=True, random_state=0), kc.NuSVR(kernel="poly"), kc.OneClassSVM()
     with tempfile.TemporaryDirectory() as folder:
-        for machine in machines:
-            kc.io.write_libsvm_model(machine.fit(X[:9].round(1), y[:9]), Path(folder, "model"))
+        for svm in svms:
+            kc.io.write_libsvm_model(svm.fit(X[:9].round(1), y[:9]), Path(folder, "model"))
             yield Path(folder, "model").read_bytes()
 
 

@@ -1,4 +1,4 @@
-"""Slow, obvious twins of what the library computes, and small problems to run both on."""
+"""Slow, obvious reference implementations, and small problems to compare the library on."""
 
 import itertools
 import subprocess
@@ -76,23 +76,23 @@ def box_gap(gradient, a, low, high):
 
 def kkt_gap(model, K, y, weights=1.0):
     """LIBSVM's stopping quantity for an SVC or SVR, from its coefficients and the Gram matrix."""
-    room = np.broadcast_to(model.C * np.asarray(weights), len(y))
-    lines = np.zeros((model.dual_coef_.shape[0], len(y)))
-    lines[:, model.support_] = dense(model.dual_coef_)
+    upper_bounds = np.broadcast_to(model.C * np.asarray(weights), len(y))
+    dual_coef = np.zeros((model.dual_coef_.shape[0], len(y)))
+    dual_coef[:, model.support_] = dense(model.dual_coef_)
     if not hasattr(model, "classes_"):
-        residual, none = K @ lines[0] - y, np.zeros(len(y))
+        residual, none = K @ dual_coef[0] - y, np.zeros(len(y))
         return box_gap(
             np.r_[residual + model.epsilon, residual - model.epsilon],
-            np.r_[lines[0].clip(min=0), lines[0].clip(max=0)],
-            np.r_[none, -room],
-            np.r_[room, none],
+            np.r_[dual_coef[0].clip(min=0), dual_coef[0].clip(max=0)],
+            np.r_[none, -upper_bounds],
+            np.r_[upper_bounds, none],
         )
     label, gaps = np.searchsorted(model.classes_, y), []
     for i, j in itertools.combinations(range(len(model.classes_)), 2):
         rows = np.flatnonzero((label == i) | (label == j))
         sign = np.where(label[rows] == i, 1.0, -1.0)
-        a = sign * np.abs(np.where(sign > 0, lines[j - 1, rows], lines[i, rows]))
-        bound = sign * room[rows]
+        a = sign * np.abs(np.where(sign > 0, dual_coef[j - 1, rows], dual_coef[i, rows]))
+        bound = sign * upper_bounds[rows]
         gaps.append(
             box_gap(K[np.ix_(rows, rows)] @ a - sign, a, bound.clip(max=0), bound.clip(min=0))
         )

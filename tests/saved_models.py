@@ -68,7 +68,7 @@ CASES = {
     ),
     "autoencoder": (kc.layers.Autoencoder(2, n_epochs=3, random_state=0), X, y),
     "stack": (clone(stack).set_params(n_epochs=3), X, y),
-    # What these keep of the training rows is in units that depend on the kernel's form.
+    # What these store about the training rows is in units that depend on the kernel's form.
     "neighbors_linear": (kc.KernelNeighborsClassifier(3, kernel=k.Linear()), X + 3, y),
     "neighbors_scaled": (kc.KernelNeighborsRegressor(3, kernel=2 * k.Linear()), X + 3, y),
     "k_means_linear": (kc.KernelKMeans(3, kernel=k.Linear(), random_state=0), X + 3, y),

@@ -18,7 +18,7 @@ STATUS = """
 
 
 def printed_by(code):
-    # Otherwise glibc keeps freed memory, and each thread's arena holds room in reserve.
+    # Otherwise glibc keeps freed memory, and each thread's arena holds memory in reserve.
     plain_malloc = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "65536"}
     finished = run_python(STATUS + code, env=os.environ | plain_malloc)
     assert finished.returncode == 0, finished.stderr
@@ -62,8 +62,8 @@ def test_running_out_of_memory_raises_and_leaves_the_library_usable():
         ]
         unlimited = resource.getrlimit(resource.RLIMIT_AS)
         for job in jobs:
-            for room in (1, 2, 4, 8, 16, 32, 64, 4096):
-                limit = (status("VmSize") << 10) + (room << 20)
+            for headroom in (1, 2, 4, 8, 16, 32, 64, 4096):
+                limit = (status("VmSize") << 10) + (headroom << 20)
                 resource.setrlimit(resource.RLIMIT_AS, (limit, unlimited[1]))
                 try:
                     result = job()
@@ -77,7 +77,7 @@ def test_running_out_of_memory_raises_and_leaves_the_library_usable():
     assert "False" not in outcomes
 
 
-def test_a_matrix_that_no_machine_holds_raises_at_once():
+def test_a_matrix_too_large_for_any_memory_raises_at_once():
     assert printed_by("""
         try:
             kc.kernels.RBF()(np.ones((10**7, 1)))

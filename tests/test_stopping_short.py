@@ -33,17 +33,17 @@ class Outcome:
     objective: float  # what the iteration lowers
 
 
-def machine(kind, budget, monkeypatch):
+def svm(kind, budget, monkeypatch):
     model = kind(kernel=KERNEL, max_iter=budget)
-    return _judge_machine(model.fit(X, labels if "SVC" in kind.__name__ else targets))
+    return _svm_outcome(model.fit(X, labels if "SVC" in kind.__name__ else targets))
 
 
 def search(kind, budget, monkeypatch):
     model = kind(kernel=KERNEL, Cs=[1], cv=2, max_iter=budget)
-    return _judge_machine(model.fit(X, labels if kind is kc.SVCCV else targets).best_estimator_)
+    return _svm_outcome(model.fit(X, labels if kind is kc.SVCCV else targets).best_estimator_)
 
 
-def _judge_machine(model):
+def _svm_outcome(model):
     name, nu = type(model).__name__, getattr(model, "nu", None)
     if name == "NuSVR" and np.abs(model.dual_coef_).sum() < 0.999 * nu * len(X):
         nu, model.epsilon = None, 0  # nu does not bind, so the tube has no width
@@ -53,10 +53,10 @@ def _judge_machine(model):
         dual = duals.regression(ROWS, targets, ONES, epsilon=0 if nu else model.epsilon, nu=nu)
     else:
         dual = duals.one_class(ROWS, ONES, nu)
-    a = dual.variables(duals.functions_of(model, labels)[0][1])[0]
-    line = dual.line(a, len(X))
-    gap = dual.gap(a, (K @ line)[dual.rows] + dual.p, 0)
-    return Outcome(gap, model.kkt_gap_, line @ K @ line / 2 + dual.p @ a)
+    a = dual.variables(duals.decision_functions(model, labels)[0][1])[0]
+    coef = dual.sample_coef(a, len(X))
+    gap = dual.gap(a, (K @ coef)[dual.rows] + dual.p, 0)
+    return Outcome(gap, model.kkt_gap_, coef @ K @ coef / 2 + dual.p @ a)
 
 
 def ridge(kind, budget, monkeypatch):
@@ -66,27 +66,27 @@ def ridge(kind, budget, monkeypatch):
     monkeypatch.setattr(_conjugate, "MAX_ITERATIONS", budget)
     alpha, options = 1e-7, {"cv": 2} if kind is kc.KernelRidgeCV else {}
     model = kind([alpha], kernel=KERNEL, **options).fit(X, targets)
-    misses = K @ model.dual_coef_ + alpha * model.dual_coef_ - targets
-    residual = np.linalg.norm(misses) / np.linalg.norm(targets)
+    residuals = K @ model.dual_coef_ + alpha * model.dual_coef_ - targets
+    residual = np.linalg.norm(residuals) / np.linalg.norm(targets)
     return Outcome(residual, getattr(model, "residual_", None), residual)
 
 
 def pca(kind, budget, monkeypatch):
     model = kind(3, kernel=KERNEL, max_iter=budget).fit(X)
     centring, V = np.eye(len(X)) - 1 / len(X), model.eigenvectors_
-    images = centring @ (K @ (centring @ V))
-    residual = np.linalg.norm(images - V * model.eigenvalues_, axis=0).max() / model.eigenvalues_[0]
-    return Outcome(residual, None, -(V * images).sum())
+    AV = centring @ (K @ (centring @ V))
+    residual = np.linalg.norm(AV - V * model.eigenvalues_, axis=0).max() / model.eigenvalues_[0]
+    return Outcome(residual, None, -(V * AV).sum())
 
 
 def k_means(kind, budget, monkeypatch):
     """Lloyd's algorithm again, from the same start."""
     model = kind(12, kernel=KERNEL, init=X[:12], max_iter=budget).fit(X)
-    shares = np.eye(len(X), 12)
+    centre_weights = np.eye(len(X), 12)
     for _ in range(budget + 1):
-        squares = 1 - 2 * K @ shares + (shares * (K @ shares)).sum(axis=0)
+        squares = 1 - 2 * K @ centre_weights + (centre_weights * (K @ centre_weights)).sum(axis=0)
         members = np.eye(12)[squares.argmin(axis=1)]
-        shares = members / members.sum(axis=0)
+        centre_weights = members / members.sum(axis=0)
     inertia = squares[ROWS, model.labels_].sum()
     return Outcome(inertia, model.inertia_, inertia)
 
@@ -99,11 +99,11 @@ def k_medoids(kind, budget, monkeypatch):
 
 STEPS = [1, 2, 3, 5, 10, 20, 40, 80]
 ITERATING = {
-    kc.SVC: (machine, STEPS),
-    kc.NuSVC: (machine, STEPS),
-    kc.SVR: (machine, STEPS),
-    kc.NuSVR: (machine, STEPS),
-    kc.OneClassSVM: (machine, STEPS),
+    kc.SVC: (svm, STEPS),
+    kc.NuSVC: (svm, STEPS),
+    kc.SVR: (svm, STEPS),
+    kc.NuSVR: (svm, STEPS),
+    kc.OneClassSVM: (svm, STEPS),
     kc.SVCCV: (search, STEPS),
     kc.SVRCV: (search, STEPS),
     kc.KernelRidge: (ridge, STEPS),

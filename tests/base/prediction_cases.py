@@ -25,6 +25,6 @@ MODELS = {
 }
 
 
-def asker(model):
+def prediction_method(model):
     names = ("transform", "decision_function", "predict")
     return next(getattr(model, name) for name in names if hasattr(model, name))

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from base.prediction_cases import MODELS, asker, problem
+from base.prediction_cases import MODELS, prediction_method, problem
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -39,12 +39,12 @@ def test_samples_are_packed_once_and_that_is_never_saved(monkeypatch, name):
     pickled, names = pickle.dumps(model), set(vars(model))
     sides = count_calls(monkeypatch, core, "DenseSide")
     for rows in (Q[:1], Q, Q[:1]):
-        asker(model)(rows)
+        prediction_method(model)(rows)
     assert len(sides) == 1
     assert set(vars(model)) == names
     assert pickle.dumps(model) == pickled
     model.fit(X[:200], y[:200])
-    assert_array_equal(asker(model)(Q), asker(copy.deepcopy(model))(Q))
+    assert_array_equal(prediction_method(model)(Q), prediction_method(copy.deepcopy(model))(Q))
 
 
 def scale_coefficients(model):
@@ -88,7 +88,7 @@ def test_predictions_follow_an_edited_model(edit):
     assert after != before
 
 
-def test_what_a_model_keeps_goes_with_it():
+def test_the_cache_is_freed_with_its_model():
     X, y, Q = problem()
     model = kc.SVC().fit(X, y)
     vectors = weakref.ref(model.support_vectors_)
@@ -145,7 +145,7 @@ STRUCTURED = [
 
 
 @pytest.mark.parametrize(("kernel", "Y", "X"), STRUCTURED, ids=lambda value: repr(value)[:12])
-def test_kept_features_give_the_values_of_a_joint_count(kernel, Y, X):
+def test_cached_features_give_the_values_of_a_joint_count(kernel, Y, X):
     X, references = X + Y[:5], References(Y)
     for each in (kernel, kernel.normalized()):
         whole = each._bind(X, references).block()

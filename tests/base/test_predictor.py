@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from base.prediction_cases import MODELS, asker, problem
+from base.prediction_cases import MODELS, prediction_method, problem
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
@@ -97,9 +97,9 @@ def test_a_linear_model_predicts_without_its_samples(monkeypatch, name, form):
     model = MODELS[name](kernel="linear").fit(X, y)
     by_samples = copy.deepcopy(model)
     by_samples.kernel_ = 1.0 * Linear()
-    expected = asker(by_samples)(Q)
+    expected = prediction_method(by_samples)(Q)
     monkeypatch.setattr(Linear, "_bind", None)
-    assert_allclose(asker(model)(Q), expected, atol=1e-9)
+    assert_allclose(prediction_method(model)(Q), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])

@@ -30,14 +30,14 @@ def close(found, expected, tolerance, what):
     at_most(np.abs(found - expected), tolerance, f"the error of {what}")
 
 
-class Complaints:
-    """The warnings and the refusal of one fit. A check must account for each of them."""
+class Diagnostics:
+    """The warnings and the error of one fit. A check must account for each of them."""
 
     def __init__(self):
         self.messages, self.refused = [], False
 
     def take(self, pattern):
-        """Whether there is such a complaint. The caller then has to justify it."""
+        """Whether there is such a message. The caller then has to justify it."""
         before = len(self.messages)
         self.messages = [text for text in self.messages if not re.search(pattern, text)]
         return len(self.messages) < before
@@ -45,30 +45,30 @@ class Complaints:
 
 @contextmanager
 def fitting(problem, model, *arguments, **options):
-    """Fits, and gives the complaints. One that the block does not take fails the case."""
+    """Fits, and gives the diagnostics. One that the block does not take fails the case."""
     problem.fitted.append(model)
     inputs = [problem.training_input(), *arguments]
     if problem.sample_weight is not None:
         options["sample_weight"] = problem.sample_weight
     given = [*inputs, *options.values()]
-    before, complaints = copy.deepcopy(given), Complaints()
+    before, diagnostics = copy.deepcopy(given), Diagnostics()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
             model.fit(*inputs, **options)
         except ValueError as error:
-            complaints.messages.append(f"{type(error).__name__}: {error}")
-            complaints.refused = True
-    complaints.messages += [f"{each.category.__name__}: {each.message}" for each in caught]
+            diagnostics.messages.append(f"{type(error).__name__}: {error}")
+            diagnostics.refused = True
+    diagnostics.messages += [f"{each.category.__name__}: {each.message}" for each in caught]
     for now, earlier in zip(given, before, strict=True):
         assert_array_equal(dense(now), dense(earlier), "fit changed its input")
-    if complaints.take("differences are lost to rounding"):
+    if diagnostics.take("differences are lost to rounding"):
         check_that_digits_are_lost(problem)
     try:
-        yield complaints
+        yield diagnostics
     finally:
-        assert not (complaints.refused and complaints.messages), complaints.messages
-    assert not complaints.messages, f"nothing justifies {complaints.messages}"
+        assert not (diagnostics.refused and diagnostics.messages), diagnostics.messages
+    assert not diagnostics.messages, f"nothing justifies {diagnostics.messages}"
 
 
 def check_that_digits_are_lost(problem):
@@ -81,7 +81,7 @@ def check_that_digits_are_lost(problem):
     assert lost.mean() > 0.5, f"only {lost.mean():.0%} of the distances are lost to rounding"
 
 
-def answers(problem, method, tolerance=0.0):
+def predictions(problem, method, tolerance=0.0):
     """The method's result for all queries, which must be the same in smaller batches."""
     queries = problem.query_input()
     whole = method(queries)

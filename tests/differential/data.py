@@ -39,9 +39,9 @@ def pick(rng, options):
 def draw_labels(rng, count, training):
     """Every class occurs among the first rows. Some classes are rare, or have a single row."""
     classes = min(pick(rng, [2, 2, 2, 3, 5]), training - 1)
-    shares = np.ones(classes)
-    shares[-1] = pick(rng, [1, 1, 0.1, 0.1, 0])
-    labels = rng.choice(classes, count, p=shares / shares.sum())
+    frequencies = np.ones(classes)
+    frequencies[-1] = pick(rng, [1, 1, 0.1, 0.1, 0])
+    labels = rng.choice(classes, count, p=frequencies / frequencies.sum())
     labels[:classes] = np.arange(classes)
     return labels
 

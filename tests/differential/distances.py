@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from differential.checks import answers, at_most, close, fitting
+from differential.checks import at_most, close, fitting, predictions
 from differential.data import pick
-from differential.rounding import DOCUMENTED, EPS
+from differential.rounding import DOCUMENTED_ACCURACY, EPS
 from numpy.testing import assert_array_equal
 from sklearn import neighbors
 
@@ -31,20 +31,22 @@ class Distances:
         squares = (own[:, None] + diagonal - 2 * gram.values).clip(min=0)
         errors = own_errors[:, None] + diagonal_errors + 2 * gram.errors
         # The library's squared distances between rows have the accuracy of its Gaussian kernel.
-        return cls(squares, errors + DOCUMENTED * (own[:, None] + diagonal) * problem.linear)
+        return cls(
+            squares, errors + DOCUMENTED_ACCURACY * (own[:, None] + diagonal) * problem.linear
+        )
 
     @property
-    def least(self):
+    def lower_bound(self):
         return np.sqrt((self.squares - self.errors).clip(min=0))
 
     @property
-    def greatest(self):
+    def upper_bound(self):
         return np.sqrt(self.squares + self.errors)
 
 
-def check_nearest(chosen, least, greatest, what):
+def check_nearest(chosen, lower_bound, upper_bound, what):
     """No other column is surely nearer than the chosen one."""
-    at_most(least[np.arange(len(chosen)), chosen], greatest.min(axis=1), what)
+    at_most(lower_bound[np.arange(len(chosen)), chosen], upper_bound.min(axis=1), what)
 
 
 def draw_clustering(name, rng, problem):
@@ -52,12 +54,12 @@ def draw_clustering(name, rng, problem):
     return getattr(kc, name)(count, random_state=0, **problem.kernel_parameters)
 
 
-def check_equal_rows(model, problem, distances, complaints):
+def check_equal_rows(model, problem, distances, diagnostics):
     """Equal rows share a cluster, and too few distinct ones get a warning."""
     rows = np.flatnonzero(problem.weights)
     _, first, kinds = np.unique(problem.X[rows], axis=0, return_index=True, return_inverse=True)
-    if complaints.take(TOO_FEW_POINTS):
-        apart, separate = [], distances.least > 0
+    if diagnostics.take(TOO_FEW_POINTS):
+        apart, separate = [], distances.lower_bound > 0
         for row in rows[first]:
             if len(apart) < model.n_clusters and separate[row, apart].all():
                 apart.append(row)
@@ -75,67 +77,78 @@ def check_equal_rows(model, problem, distances, complaints):
 def check_k_means(name, rng, problem):
     """Lloyd's algorithm has converged: each row is nearest to the mean of its own cluster."""
     model, distances = draw_clustering(name, rng, problem), Distances.of(problem)
-    with fitting(problem, model) as complaints:
-        assert not complaints.refused
-        check_equal_rows(model, problem, distances, complaints)
+    with fitting(problem, model) as diagnostics:
+        assert not diagnostics.refused
+        check_equal_rows(model, problem, distances, diagnostics)
     weights, labels = problem.weights, model.labels_
     members = weights[:, None] * (labels[:, None] == np.arange(model.n_clusters))
     empty = ~members.any(axis=0)
-    shares = members / np.where(empty, 1, members.sum(axis=0))
-    sizes = np.abs(problem.centred.gram.values.diagonal()) @ shares
+    centre_weights = members / np.where(empty, 1, members.sum(axis=0))
+    sizes = np.abs(problem.centred.gram.values.diagonal()) @ centre_weights
 
     def to_centres(of):
-        spread = (shares * (distances.squares @ shares)).sum(axis=0) / 2
-        errors = of.errors @ shares + (shares * (distances.errors @ shares)).sum(axis=0) / 2
-        squares = np.where(empty, np.inf, of.squares @ shares - spread)
-        errors += (DOCUMENTED + len(labels) * EPS) * (sizes + of.squares @ shares)
+        spread = (centre_weights * (distances.squares @ centre_weights)).sum(axis=0) / 2
+        errors = (
+            of.errors @ centre_weights
+            + (centre_weights * (distances.errors @ centre_weights)).sum(axis=0) / 2
+        )
+        squares = np.where(empty, np.inf, of.squares @ centre_weights - spread)
+        errors += (DOCUMENTED_ACCURACY + len(labels) * EPS) * (sizes + of.squares @ centre_weights)
         return squares - errors, squares + errors
 
-    least, greatest = to_centres(distances)
-    check_nearest(labels, least, greatest, "the squared distance to a row's own centre")
+    lower_bound, upper_bound = to_centres(distances)
+    check_nearest(labels, lower_bound, upper_bound, "the squared distance to a row's own centre")
     own = np.arange(len(labels)), labels
-    at_most(weights @ least[own], model.inertia_, "the true inertia against inertia_")
-    at_most(model.inertia_, weights @ greatest[own], "inertia_ against the true inertia")
-    least, greatest = to_centres(Distances.of(problem, queries=True))
-    check_nearest(answers(problem, model.predict), least, greatest, "that to a query's centre")
+    at_most(weights @ lower_bound[own], model.inertia_, "the true inertia against inertia_")
+    at_most(model.inertia_, weights @ upper_bound[own], "inertia_ against the true inertia")
+    lower_bound, upper_bound = to_centres(Distances.of(problem, queries=True))
+    check_nearest(
+        predictions(problem, model.predict), lower_bound, upper_bound, "that to a query's centre"
+    )
 
 
 def check_k_medoids(name, rng, problem):
     """No swap of a medoid with another row lowers the total distance."""
     model, distances = draw_clustering(name, rng, problem), Distances.of(problem)
-    with fitting(problem, model) as complaints:
-        assert not complaints.refused
-        check_equal_rows(model, problem, distances, complaints)
-    medoids, least, greatest = model.medoid_indices_, distances.least, distances.greatest
-    check_nearest(model.labels_, least[:, medoids], greatest[:, medoids], "a row's own medoid")
-    total = least[:, medoids].min(axis=1).sum()
+    with fitting(problem, model) as diagnostics:
+        assert not diagnostics.refused
+        check_equal_rows(model, problem, distances, diagnostics)
+    medoids, lower_bound, upper_bound = (
+        model.medoid_indices_,
+        distances.lower_bound,
+        distances.upper_bound,
+    )
+    check_nearest(
+        model.labels_, lower_bound[:, medoids], upper_bound[:, medoids], "a row's own medoid"
+    )
+    total = lower_bound[:, medoids].min(axis=1).sum()
     at_most(total, model.inertia_, "the true inertia against inertia_")
-    own = greatest[np.arange(len(least)), medoids[model.labels_]].sum()
+    own = upper_bound[np.arange(len(lower_bound)), medoids[model.labels_]].sum()
     at_most(model.inertia_, own, "inertia_ against the true inertia")
     for leaving in range(len(medoids)):
-        others = greatest[:, np.delete(medoids, leaving)].min(axis=1, initial=np.inf)
-        swapped = np.minimum(greatest, others[:, None]).sum(axis=0)
+        others = upper_bound[:, np.delete(medoids, leaving)].min(axis=1, initial=np.inf)
+        swapped = np.minimum(upper_bound, others[:, None]).sum(axis=0)
         at_most(total, swapped, "the total distance, beside that after a swap")
     check_nearest_medoid_of_queries(model, problem)
 
 
 def check_nearest_medoid(name, rng, problem):
     model, distances = kc.NearestMedoid(**problem.kernel_parameters), Distances.of(problem)
-    with fitting(problem, model, problem.labels) as complaints:
-        assert not complaints.refused
+    with fitting(problem, model, problem.labels) as diagnostics:
+        assert not diagnostics.refused
     for label, medoid in enumerate(model.medoid_indices_):
         assert problem.labels[medoid] == label
         members = problem.labels == label
-        best = distances.greatest[np.ix_(members, members)].sum(axis=0).min()
-        at_most(distances.least[members, medoid].sum(), best, "a medoid's total distance")
+        best = distances.upper_bound[np.ix_(members, members)].sum(axis=0).min()
+        at_most(distances.lower_bound[members, medoid].sum(), best, "a medoid's total distance")
     check_nearest_medoid_of_queries(model, problem)
 
 
 def check_nearest_medoid_of_queries(model, problem):
     queries, medoids = Distances.of(problem, queries=True), model.medoid_indices_
-    chosen = answers(problem, model.predict)
+    chosen = predictions(problem, model.predict)
     check_nearest(
-        chosen, queries.least[:, medoids], queries.greatest[:, medoids], "a query's medoid"
+        chosen, queries.lower_bound[:, medoids], queries.upper_bound[:, medoids], "a query's medoid"
     )
 
 
@@ -145,24 +158,26 @@ def check_neighbours(name, rng, problem):
     weights = "uniform" if problem.precomputed else pick(rng, ["uniform", "distance"])
     model = getattr(kc, name)(count, weights=weights, **problem.kernel_parameters)
     y = problem.labels if "Classifier" in name else problem.targets
-    with fitting(problem, model, y) as complaints:
-        assert not complaints.refused
+    with fitting(problem, model, y) as diagnostics:
+        assert not diagnostics.refused
     distances = Distances.of(problem, queries=True)
-    least, greatest = distances.least, distances.greatest
+    lower_bound, upper_bound = distances.lower_bound, distances.upper_bound
     positions = model.kneighbors(problem.query_input(), return_distance=False)
     assert (np.diff(np.sort(positions)) > 0).all(), "a neighbour is listed twice"
-    lower, upper = (np.take_along_axis(each, positions, axis=1) for each in (least, greatest))
-    at_most(lower, np.sort(greatest)[:, :count], "the distance of the k-th neighbour")
+    lower, upper = (
+        np.take_along_axis(each, positions, axis=1) for each in (lower_bound, upper_bound)
+    )
+    at_most(lower, np.sort(upper_bound)[:, :count], "the distance of the k-th neighbour")
     if not problem.precomputed:
         found, _ = model.kneighbors(problem.query_input())
         at_most(np.maximum(lower - found, found - upper), 0, "the error of a distance")
 
     method = "predict_proba" if "Classifier" in name else "predict"
-    predicted = answers(problem, getattr(model, method))
+    predicted = predictions(problem, getattr(model, method))
     if "Classifier" in name:
-        assert_array_equal(answers(problem, model.predict), predicted.argmax(axis=1))
+        assert_array_equal(predictions(problem, model.predict), predicted.argmax(axis=1))
     # A query is clear if its neighbours are certain, and so are their weights.
-    clear = upper.max(axis=1) < np.sort(least)[:, count]
+    clear = upper.max(axis=1) < np.sort(lower_bound)[:, count]
     relative = np.zeros(len(clear))
     if weights == "distance":
         clear &= lower.min(axis=1) > 0

@@ -1,7 +1,7 @@
 """Checks of the transformers: principal components, and Nystroem's features."""
 
 import numpy as np
-from differential.checks import answers, at_most, close, fitting, quietly
+from differential.checks import at_most, close, fitting, predictions, quietly
 from differential.data import pick
 from differential.regressions import draw_landmarks
 from differential.rounding import EPS, EPS32
@@ -26,8 +26,8 @@ def check_pca(name, rng, problem):
     means = K.mean(axis=0)
     A = K - means - means[:, None] + means.mean()
     spectrum = np.linalg.eigvalsh(A)[::-1]
-    with fitting(problem, model) as complaints:
-        if complaints.take("negative eigenvalues"):
+    with fitting(problem, model) as diagnostics:
+        if diagnostics.take("negative eigenvalues"):
             assert not problem.definite, "a definite kernel is said to be indefinite"
             at_most(spectrum[-1], 0, "the least eigenvalue")
     values, vectors = model.eigenvalues_, model.eigenvectors_
@@ -44,10 +44,13 @@ def check_pca(name, rng, problem):
     overlap = np.outer(tolerance / values, tolerance / values) + PCA_TOL
     close(vectors.T @ vectors, np.eye(len(values)), overlap, "the products of the eigenvectors")
 
-    found = answers(problem, model.transform)[:, real]
-    lines = vectors / np.sqrt(values)
-    lines -= lines.mean(axis=0)
-    (sums, errors), (inner, inner_errors) = exact.query_gram.times(lines), exact.gram.times(lines)
+    found = predictions(problem, model.transform)[:, real]
+    coef_rows = vectors / np.sqrt(values)
+    coef_rows -= coef_rows.mean(axis=0)
+    (sums, errors), (inner, inner_errors) = (
+        exact.query_gram.times(coef_rows),
+        exact.gram.times(coef_rows),
+    )
     expected = sums - inner.mean(axis=0)
     errors = 2 * (errors + inner_errors.mean(axis=0)) + output_rounding(problem) * np.abs(expected)
     # A residual r leaves even the coordinates of the training rows uncertain by r / sqrt(value).
@@ -61,16 +64,23 @@ def check_pca(name, rng, problem):
         if len(peer.eigenvalues_):
             sign = np.sign(peer.eigenvectors_[:, 0] @ vectors[:, 0])
             theirs = sign * peer.transform(exact.query_gram.values)[:, 0]
-            reach = np.sqrt(np.abs(exact.query_diagonal.values)) + np.sqrt(abs(means.mean()))
+            feature_norms = np.sqrt(np.abs(exact.query_diagonal.values)) + np.sqrt(
+                abs(means.mean())
+            )
             angle = 4 * tolerance / (spectrum[0] - spectrum[1])
-            close(found[:, 0], theirs, 2 * errors[:, 0] + angle * reach, "the first coordinate")
+            close(
+                found[:, 0],
+                theirs,
+                2 * errors[:, 0] + angle * feature_norms,
+                "the first coordinate",
+            )
 
 
 def check_nystroem(name, rng, problem):
     """The features reproduce k(x, z) for every landmark z."""
     model = kc.Nystroem(**draw_landmarks(rng, problem))
-    with fitting(problem, model) as complaints:
-        assert not complaints.refused
+    with fitting(problem, model) as diagnostics:
+        assert not diagnostics.refused
     landmarks, N = model.component_indices_, model.normalization_
     assert len(set(landmarks)) == model.n_components
     if model.landmarks == "uniform":
@@ -83,7 +93,7 @@ def check_nystroem(name, rng, problem):
     queries = problem.query_gram.block(np.arange(len(problem.queries)), landmarks)
     expected, errors = queries.times(N)
     errors = errors + output_rounding(problem) * np.abs(expected)
-    found = answers(problem, model.transform, errors)
+    found = predictions(problem, model.transform, errors)
     close(found, expected, errors, "transform")
 
     # Directions whose eigenvalue is noise are dropped, and those just above it are inexact.

@@ -25,16 +25,16 @@ FIRST_LARGE_SEED = 1000
 
 
 @dataclass(frozen=True)
-class Needs:
+class Requirements:
     """What a learner, or the check of it, can take. Half of its cases have a `hard` shape."""
 
     hard: tuple[str, ...] = tuple(data.SHAPES)
     weights: bool = True
     indefinite: bool = True
     gamma_scale: bool = True
-    most_rows: int = max(data.MANY_ROWS)
+    max_rows: int = max(data.MANY_ROWS)
     large_rows: tuple[int, ...] = tuple(data.MANY_ROWS)
-    large_share: float = 0.02
+    large_fraction: float = 0.02
 
 
 @dataclass(frozen=True)
@@ -136,15 +136,15 @@ class Problem:
         return gram
 
 
-def draw_problem(rng, needs, seed):
-    large = rng.random() < needs.large_share and seed >= FIRST_LARGE_SEED
-    shape = pick(rng, pick(rng, [data.SHAPES, needs.hard]))
+def draw_problem(rng, requirements, seed):
+    large = rng.random() < requirements.large_fraction and seed >= FIRST_LARGE_SEED
+    shape = pick(rng, pick(rng, [data.SHAPES, requirements.hard]))
     sizes, queries = pick(rng, [data.FEW_ROWS, data.ROWS, data.ROWS]), data.QUERIES
-    if large and needs.most_rows >= min(data.MANY_ROWS):
-        sizes = needs.large_rows
+    if large and requirements.max_rows >= min(data.MANY_ROWS):
+        sizes = requirements.large_rows
     elif shape == "padded":  # Wide rows are where float32 rounds most, so reach its thresholds.
         sizes, queries = [48, 199, 200, 201], [255, 256, 400, 400]
-    n = pick(rng, [n for n in sizes if n <= needs.most_rows])
+    n = pick(rng, [n for n in sizes if n <= requirements.max_rows])
     labels = data.draw_labels(rng, n + pick(rng, queries), n)
     form = pick(rng, ["name", "name", "name", "object", "expression", "precomputed"])
     # These shapes make dot products cancel.
@@ -154,7 +154,7 @@ def draw_problem(rng, needs, seed):
     wide = n <= (201 if form == "dot product" else 49)
     rows = data.draw_rows(rng, shape, labels, n, wide=wide)
     targets = np.sin(rows[:n, -1]) + labels[:n] + pick(rng, [0, 0.3]) * rng.normal(size=n)
-    weights = data.draw_weights(rng, n) if needs.weights else None
+    weights = data.draw_weights(rng, n) if requirements.weights else None
 
     layout = pick(rng, data.LAYOUTS)
     if layout == "DataFrame" and rows.shape[1] >= min(data.MANY_FEATURES):
@@ -168,13 +168,13 @@ def draw_problem(rng, needs, seed):
     if len(queries) > 2:
         queries[-2:] = X[:2]
 
-    kernel, parameters = draw_kernel(rng, rows, n, weights, form, needs)
+    kernel, parameters = draw_kernel(rng, rows, n, weights, form, requirements)
     return Problem(
         shape, dtype, layout, X, queries, labels[:n], targets, weights, kernel, parameters
     )
 
 
-def draw_kernel(rng, rows, training, weights, form, needs):
+def draw_kernel(rng, rows, training, weights, form, requirements):
     """A kernel object for the reference, and the parameters that tell a learner the same."""
     X = rows[:training]
     squares = ((X - np.median(X, axis=0)) ** 2).sum(axis=1)
@@ -208,14 +208,14 @@ def draw_kernel(rng, rows, training, weights, form, needs):
         "chi2": Chi2(factor / X.shape[1]),
     }
     names = ["linear"] * 4 + ["rbf"] * 4 + ["poly", "poly", "laplacian", "cosine"]
-    names += ["sigmoid"] * needs.indefinite + ["chi2"] * bool(rows.min() >= 0)
+    names += ["sigmoid"] * requirements.indefinite + ["chi2"] * bool(rows.min() >= 0)
     name = pick(rng, ["linear", "linear", "poly"] if form == "dot product" else names)
     kernel = named[name]
     if form == "object":
         return kernel, {"kernel": kernel}
     constants = [key for key in ("gamma", "degree", "coef0") if hasattr(kernel, key)]
     parameters = {"kernel": name} | {key: getattr(kernel, key) for key in constants}
-    if name == "rbf" and needs.gamma_scale and rng.random() < 0.4:
+    if name == "rbf" and requirements.gamma_scale and rng.random() < 0.4:
         shifted = X - X[0, 0]
         mean = np.average(shifted.mean(axis=1), weights=weights)
         variance = np.average(((shifted - mean) ** 2).mean(axis=1), weights=weights)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from differential.checks import answers, at_most, close, fitting, quietly
+from differential.checks import at_most, close, fitting, predictions, quietly
 from differential.data import FEW_ROWS, pick
 from differential.rounding import EPS, Gram
 from sklearn import kernel_ridge, linear_model
@@ -12,9 +12,9 @@ from sklearn.model_selection import KFold, LeaveOneOut
 import kernelcore as kc
 
 # However bad the rounding, a relative residual of this size needs a warning.
-SPOILT = 0.1
+MAX_SILENT_ERROR = 0.1
 # A solve may give up only within this factor of the residual that scikit-learn's direct one leaves.
-BEHIND_DIRECT = 100
+MAX_RATIO_TO_DIRECT = 100
 INEXACT, SINGULAR = "ConvergenceWarning", "singular"
 
 
@@ -27,7 +27,7 @@ class System:
 
     rows: np.ndarray
     roots: np.ndarray
-    shares: np.ndarray  # of each row in the mean that is taken out; zeros without an intercept
+    mean_weights: np.ndarray  # each row's weight in the centring; zeros without an intercept
     gram: Gram
     A: np.ndarray
     mean: float
@@ -37,14 +37,14 @@ class System:
     @classmethod
     def of(cls, problem, weights, intercept):
         rows = np.flatnonzero(weights)
-        roots, shares = np.sqrt(weights[rows]), intercept * weights[rows] / weights.sum()
+        roots, mean_weights = np.sqrt(weights[rows]), intercept * weights[rows] / weights.sum()
         gram, scaling = problem.gram.block(rows, rows), np.outer(roots, roots)
         noise = Gram(gram.values * scaling, gram.errors * scaling).noise()
-        A = gram.values - shares @ gram.values
-        A = (A - (A @ shares)[:, None]) * scaling
-        mean = shares @ problem.targets[rows]
+        A = gram.values - mean_weights @ gram.values
+        A = (A - (A @ mean_weights)[:, None]) * scaling
+        mean = mean_weights @ problem.targets[rows]
         return cls(
-            rows, roots, shares, gram, A, mean, roots * (problem.targets[rows] - mean), noise
+            rows, roots, mean_weights, gram, A, mean, roots * (problem.targets[rows] - mean), noise
         )
 
     def residual(self, x, alpha):
@@ -61,15 +61,15 @@ class System:
     def predict(self, x, queries, own):
         """f(x), its rounding, and each query's distance from the origin of the centred features."""
         a = self.roots * x
-        a -= self.shares * a.sum()
+        a -= self.mean_weights * a.sum()
         block = queries.block(np.arange(len(own)), self.rows)
         (sums, errors), (inner, inner_errors) = block.times(a), self.gram.times(a)
-        centre, centre_errors = self.gram.times(self.shares)
-        across, across_errors = block.times(self.shares)
-        squares = own - 2 * across + self.shares @ centre
-        squares = np.abs(squares) + 2 * across_errors + self.shares @ centre_errors
-        errors = errors + self.shares @ inner_errors + 4 * len(a) * EPS * abs(self.mean)
-        return sums + self.mean - self.shares @ inner, errors, np.sqrt(squares)
+        centre, centre_errors = self.gram.times(self.mean_weights)
+        across, across_errors = block.times(self.mean_weights)
+        squares = own - 2 * across + self.mean_weights @ centre
+        squares = np.abs(squares) + 2 * across_errors + self.mean_weights @ centre_errors
+        errors = errors + self.mean_weights @ inner_errors + 4 * len(a) * EPS * abs(self.mean)
+        return sums + self.mean - self.mean_weights @ inner, errors, np.sqrt(squares)
 
 
 def check_ridge(name, rng, problem):
@@ -80,9 +80,9 @@ def check_ridge(name, rng, problem):
         tol=pick(rng, [1e-3, 1e-6, 1e-9]) if large else 1e-6,
         **problem.kernel_parameters,
     )
-    with fitting(problem, model, problem.targets) as complaints:
-        assert not complaints.refused
-        check_solution(model, problem, model.alpha, complaints)
+    with fitting(problem, model, problem.targets) as diagnostics:
+        assert not diagnostics.refused
+        check_solution(model, problem, model.alpha, diagnostics)
 
 
 def as_fitted(problem, model):
@@ -99,8 +99,8 @@ def as_fitted(problem, model):
     return problem
 
 
-def check_solution(model, problem, alpha, complaints):
-    predicted = answers(problem, model.predict)
+def check_solution(model, problem, alpha, diagnostics):
+    predicted = predictions(problem, model.predict)
     problem = as_fitted(problem, model)
     system = System.of(problem, problem.weights, model.fit_intercept)
     a, length = model.dual_coef_, np.linalg.norm(system.right)
@@ -112,7 +112,7 @@ def check_solution(model, problem, alpha, complaints):
     residual, rounding = system.residual(x, alpha)
     if hasattr(model, "residual_"):
         close(model.residual_ * length, residual, rounding, "residual_ times |y|")
-    singular, inexact = complaints.take(SINGULAR), complaints.take(INEXACT)
+    singular, inexact = diagnostics.take(SINGULAR), diagnostics.take(INEXACT)
     if singular:
         least = np.abs(np.linalg.eigvalsh(system.A) + alpha).min()
         at_most(least, 2 * system.noise, "the least eigenvalue of a system said to be singular")
@@ -122,15 +122,21 @@ def check_solution(model, problem, alpha, complaints):
     if inexact:
         at_most(model.tol * length, residual + rounding, "tol, beside the residual that warned")
         if problem.definite:
-            limit = max(BEHIND_DIRECT * peer_residual, model.tol * length)
+            limit = max(MAX_RATIO_TO_DIRECT * peer_residual, model.tol * length)
             at_most(residual, limit, "the residual, beside that of a direct solve")
         return
     at_most(residual, model.tol * length + rounding, "the residual of a fit that did not warn")
     if model.fit_intercept:
         exact = System.of(problem.centred, problem.weights, True)
         centred, small = exact.residual(x, alpha)
-        at_most(centred, SPOILT * length + small, "the residual on centred data, with no warning")
-    own, errors, reach = system.predict(x, problem.query_gram, problem.query_diagonal.values)
+        at_most(
+            centred,
+            MAX_SILENT_ERROR * length + small,
+            "the residual on centred data, with no warning",
+        )
+    own, errors, feature_norms = system.predict(
+        x, problem.query_gram, problem.query_diagonal.values
+    )
     close(predicted, own, 2 * errors + EPS * np.abs(own), "the intercept")
     if problem.definite and alpha > 2 * system.noise:
         # A residual r moves the weight vector by at most |r| / sqrt(alpha).
@@ -138,7 +144,7 @@ def check_solution(model, problem, alpha, complaints):
         expected, peer_errors, _ = system.predict(
             peer, problem.query_gram, problem.query_diagonal.values
         )
-        tolerance = reach * apart + 2 * errors + peer_errors
+        tolerance = feature_norms * apart + 2 * errors + peer_errors
         close(predicted, expected, tolerance, "f(x) against scikit-learn's")
 
 
@@ -152,30 +158,34 @@ def check_ridge_search(name, rng, problem):
         fit_intercept=pick(rng, [False, True]),
         **problem.kernel_parameters,
     )
-    everyone = np.arange(len(problem.X))
-    with fitting(problem, model, problem.targets) as complaints:
-        assert not complaints.refused
+    all_rows = np.arange(len(problem.X))
+    with fitting(problem, model, problem.targets) as diagnostics:
+        assert not diagnostics.refused
         assert model.alpha_ == alphas[np.argmin(model.cv_errors_)]
         noise = System.of(problem, problem.weights, model.fit_intercept).noise
         # Any fold may warn where the least alpha leaves a residual of tol to rounding.
-        if noise > model.tol * min(alphas) and complaints.take(f"{INEXACT}|{SINGULAR}"):
+        if noise > model.tol * min(alphas) and diagnostics.take(f"{INEXACT}|{SINGULAR}"):
             return
-        check_solution(model, problem, model.alpha_, complaints)
+        check_solution(model, problem, model.alpha_, diagnostics)
 
-    misses, tolerances = np.zeros((2, len(alphas), len(everyone)))
-    for train, test in splitter.split(everyone):
-        system = System.of(problem, problem.weights * np.isin(everyone, train), model.fit_intercept)
-        held_out = problem.gram.block(test, everyone)
+    residuals, tolerances = np.zeros((2, len(alphas), len(all_rows)))
+    for train, test in splitter.split(all_rows):
+        system = System.of(problem, problem.weights * np.isin(all_rows, train), model.fit_intercept)
+        held_out = problem.gram.block(test, all_rows)
         for index, alpha in enumerate(alphas):
             x = np.linalg.lstsq(system.A + alpha * np.eye(len(system.A)), system.right)[0]
-            values, errors, reach = system.predict(x, held_out, problem.gram.values[test, test])
+            values, errors, feature_norms = system.predict(
+                x, held_out, problem.gram.values[test, test]
+            )
             residual = sum(system.residual(x, alpha)) + noise * np.linalg.norm(x)
             apart = (residual + model.tol * np.linalg.norm(system.right)) / np.sqrt(alpha)
-            misses[index, test] = values - problem.targets[test]
-            tolerances[index, test] = reach * apart + 2 * errors if alpha > 2 * noise else 1e100
+            residuals[index, test] = values - problem.targets[test]
+            tolerances[index, test] = (
+                feature_norms * apart + 2 * errors if alpha > 2 * noise else 1e100
+            )
     expected, tolerance = (
         np.sqrt(np.average(each**2, axis=1, weights=problem.weights))
-        for each in (misses, tolerances)
+        for each in (residuals, tolerances)
     )
     close(
         np.sqrt(model.cv_errors_),
@@ -192,9 +202,9 @@ def check_landmark_ridge(name, rng, problem):
         fit_intercept=pick(rng, [False, True]),
         **draw_landmarks(rng, problem),
     )
-    with fitting(problem, model, problem.targets) as complaints:
-        assert not complaints.refused
-    predicted = answers(problem, model.predict)
+    with fitting(problem, model, problem.targets) as diagnostics:
+        assert not diagnostics.refused
+    predicted = predictions(problem, model.predict)
     problem = as_fitted(problem, model)
     landmarks, y, weights = model.component_indices_, problem.targets, problem.weights
     inner = problem.gram.block(landmarks, landmarks)
@@ -205,10 +215,12 @@ def check_landmark_ridge(name, rng, problem):
 
     def objective(a, intercept):
         sums, errors = outer.times(a)
-        misses = np.abs(y - sums - intercept)
+        residuals = np.abs(y - sums - intercept)
         errors = errors + len(y) * EPS * (np.abs(y) + abs(intercept))
-        value = weights @ misses**2 + model.alpha * a @ inner.values @ a
-        rounding = weights @ (errors * (2 * misses + errors)) + model.alpha * inner.noise() * a @ a
+        value = weights @ residuals**2 + model.alpha * a @ inner.values @ a
+        rounding = (
+            weights @ (errors * (2 * residuals + errors)) + model.alpha * inner.noise() * a @ a
+        )
         return value, rounding
 
     values, vectors = np.linalg.eigh(inner.values)

@@ -12,7 +12,7 @@ from kernelcore.kernels import _algebra as algebra
 EPS = float(np.finfo(np.float64).eps)
 EPS32 = float(np.finfo(np.float32).eps)
 # The manual promises this accuracy for kernels whose values are at most 1.
-DOCUMENTED = 1e-12
+DOCUMENTED_ACCURACY = 1e-12
 # The operations around a dot product, among them those that compute gamma="scale".
 OTHER_OPERATIONS = 32
 
@@ -54,9 +54,9 @@ def entry_errors(kernel, X, Y):
             size = kernel.gamma * lengths + abs(kernel.coef0)
             return kernel.degree * unit * size**kernel.degree
         case kernels.Sigmoid():
-            return DOCUMENTED + unit * (kernel.gamma * lengths + abs(kernel.coef0))
+            return DOCUMENTED_ACCURACY + unit * (kernel.gamma * lengths + abs(kernel.coef0))
         case kernels.RBF() | kernels.Laplacian() | kernels.Matern() | kernels.Chi2():
-            return np.full(lengths.shape, DOCUMENTED + unit)
+            return np.full(lengths.shape, DOCUMENTED_ACCURACY + unit)
         case kernels.Constant():
             return np.full(lengths.shape, unit * kernel.value)
         case algebra.Sum():

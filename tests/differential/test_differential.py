@@ -11,31 +11,33 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from differential import distances, features, machines, regressions
-from differential.problems import Needs, draw_problem
+from differential import distances, features, regressions, svms
+from differential.problems import Requirements, draw_problem
 
 FIRST = int(os.environ.get("DIFFERENTIAL_FIRST", "0"))
 CASES = int(os.environ.get("DIFFERENTIAL_CASES", "192"))
 
-MACHINE = Needs(hard=("padded", "outlier", "duplicates", "yes/no"))
-SEARCH = Needs(gamma_scale=False, most_rows=201)
+SVM = Requirements(hard=("padded", "outlier", "duplicates", "yes/no"))
+SEARCH = Requirements(gamma_scale=False, max_rows=201)
 # Only large problems reach conjugate gradients.
-RIDGE = Needs(hard=("noise", "offset"), large_rows=(4000, 4001, 4001, 4001), large_share=0.15)
+RIDGE = Requirements(
+    hard=("noise", "offset"), large_rows=(4000, 4001, 4001, 4001), large_fraction=0.15
+)
 RIDGE_SEARCH = replace(SEARCH, indefinite=False)
 # The landmarks alone decide gamma="scale".
-LANDMARKS = Needs(indefinite=False, gamma_scale=False)
-PCA = Needs(hard=("offset", "outlier"), weights=False, most_rows=2001)
-MEANS = Needs(hard=("duplicates", "outlier"), indefinite=False, most_rows=2001)
+LANDMARKS = Requirements(indefinite=False, gamma_scale=False)
+PCA = Requirements(hard=("offset", "outlier"), weights=False, max_rows=2001)
+MEANS = Requirements(hard=("duplicates", "outlier"), indefinite=False, max_rows=2001)
 DISTANCES = replace(MEANS, weights=False)
 # The seeds take these in turn. A learner that has more paths is listed more often.
 LEARNERS = [
-    *[("SVC", machines.check_machine, MACHINE)] * 4,
-    *[("NuSVC", machines.check_machine, MACHINE)] * 2,
-    ("SVR", machines.check_machine, MACHINE),
-    *[("NuSVR", machines.check_machine, MACHINE)] * 2,
-    ("OneClassSVM", machines.check_machine, MACHINE),
-    ("SVCCV", machines.check_search, SEARCH),
-    ("SVRCV", machines.check_search, SEARCH),
+    *[("SVC", svms.check_svm, SVM)] * 4,
+    *[("NuSVC", svms.check_svm, SVM)] * 2,
+    ("SVR", svms.check_svm, SVM),
+    *[("NuSVR", svms.check_svm, SVM)] * 2,
+    ("OneClassSVM", svms.check_svm, SVM),
+    ("SVCCV", svms.check_search, SEARCH),
+    ("SVRCV", svms.check_search, SEARCH),
     *[("KernelRidge", regressions.check_ridge, RIDGE)] * 2,
     ("KernelRidgeCV", regressions.check_ridge_search, RIDGE_SEARCH),
     ("NystroemRidge", regressions.check_landmark_ridge, LANDMARKS),
@@ -57,9 +59,9 @@ def learner_of(seed):
     "seed", range(FIRST, FIRST + CASES), ids=lambda seed: f"{seed}-{learner_of(seed)[0]}"
 )
 def test_the_answer_is_right_or_comes_with_a_justified_warning(seed):
-    name, check, needs = learner_of(seed)
+    name, check, requirements = learner_of(seed)
     rng = np.random.default_rng(seed)
-    problem = draw_problem(rng, needs, seed)
+    problem = draw_problem(rng, requirements, seed)
     try:
         check(name, rng, problem)
     except Exception as error:

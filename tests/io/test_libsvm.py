@@ -16,7 +16,7 @@ import kernelcore as kc
 from kernelcore.io import read_libsvm_model, write_libsvm_model
 
 needs_libsvm = pytest.mark.skipif(not shutil.which("svm-train"), reason="needs libsvm-tools")
-MACHINES = [kc.SVC, kc.NuSVC, kc.OneClassSVM, kc.SVR, kc.NuSVR]
+SVM_TYPES = [kc.SVC, kc.NuSVC, kc.OneClassSVM, kc.SVR, kc.NuSVR]
 KERNELS = ["linear", "poly", "rbf", "sigmoid"]
 # Many queries, so that some votes are tied.
 QUERIES = blobs(1500, 3, seed=1)[0] + 0.5
@@ -49,17 +49,17 @@ def svm_predict(folder, model="model", probability=0, queries=QUERIES, zero_base
 
 @needs_libsvm
 @pytest.mark.parametrize("kernel", range(4))
-@pytest.mark.parametrize(("machine", "classes"), [(0, 2), (0, 4), (1, 3), (2, 2), (3, 2), (4, 2)])
-def test_both_directions_predict_as_libsvm_does(tmp_path, machine, classes, kernel):
+@pytest.mark.parametrize(("svm_type", "classes"), [(0, 2), (0, 4), (1, 3), (2, 2), (3, 2), (4, 2)])
+def test_both_directions_predict_as_libsvm_does(tmp_path, svm_type, classes, kernel):
     X, y = problem(classes)
-    theirs = svm_train(tmp_path, X, y, "-s", machine, "-t", kernel, "-r", 0.1, "-g", 0.2)
+    theirs = svm_train(tmp_path, X, y, "-s", svm_type, "-t", kernel, "-r", 0.1, "-g", 0.2)
     expected = svm_predict(tmp_path)
-    assert type(theirs) is MACHINES[machine]
+    assert type(theirs) is SVM_TYPES[svm_type]
     assert_allclose(theirs.predict(QUERIES), expected, atol=1e-9)
     write_libsvm_model(theirs, tmp_path / "again")
     assert_array_equal(svm_predict(tmp_path, "again"), expected)
 
-    ours = MACHINES[machine](kernel=KERNELS[kernel], coef0=0.1, gamma=0.2).fit(X, y)
+    ours = SVM_TYPES[svm_type](kernel=KERNELS[kernel], coef0=0.1, gamma=0.2).fit(X, y)
     write_libsvm_model(ours, tmp_path / "ours")
     assert_allclose(svm_predict(tmp_path, "ours"), ours.predict(QUERIES), atol=1e-9)
 
@@ -93,13 +93,13 @@ def with_serial_numbers(K):
 
 
 @needs_libsvm
-@pytest.mark.parametrize(("machine", "classes"), [(0, 2), (1, 4), (2, 2), (3, 2)])
-def test_precomputed_kernels_go_both_ways(tmp_path, machine, classes):
+@pytest.mark.parametrize(("svm_type", "classes"), [(0, 2), (1, 4), (2, 2), (3, 2)])
+def test_precomputed_kernels_go_both_ways(tmp_path, svm_type, classes):
     X, y = problem(classes)
     K, block = rbf_kernel(X), rbf_kernel(QUERIES[:100], X)
     queries = {"queries": with_serial_numbers(block), "zero_based": True}
     dump_svmlight_file(with_serial_numbers(K), y, str(tmp_path / "train"))
-    run(tmp_path, "svm-train", "-s", machine, "-t", 4, "train", "model")
+    run(tmp_path, "svm-train", "-s", svm_type, "-t", 4, "train", "model")
     with pytest.raises(ValueError, match="precomputed kernel, which is supported only with n_feat"):
         read_libsvm_model(tmp_path / "model")
     kc.save(read_libsvm_model(tmp_path / "model", n_features=len(X)), tmp_path / "saved")
@@ -108,7 +108,7 @@ def test_precomputed_kernels_go_both_ways(tmp_path, machine, classes):
     with pytest.raises(ValueError, match=f"expecting {len(X)} features"):
         theirs.predict(with_serial_numbers(block))
 
-    ours = MACHINES[machine](kernel="precomputed").fit(K, y)
+    ours = SVM_TYPES[svm_type](kernel="precomputed").fit(K, y)
     write_libsvm_model(ours, tmp_path / "ours")
     assert_allclose(svm_predict(tmp_path, "ours", **queries), ours.predict(block), atol=1e-9)
 

@@ -8,7 +8,7 @@ from kernelcore._native import core
 
 
 @pytest.mark.parametrize(
-    ("indices", "starts", "canonical"),
+    ("indices", "indptr", "canonical"),
     [
         ([1, 2, 0, 3], [0, 2, 2, 4], True),
         ([1, 2, 2, 3], [0, 0, 2, 4], True),
@@ -20,7 +20,7 @@ from kernelcore._native import core
         ([0, 1, 2, 3], [0, 9, 2, 4], False),
     ],
 )
-def test_only_canonical_sparse_rows_go_around_the_full_check(target, indices, starts, canonical):
+def test_only_canonical_sparse_rows_skip_the_full_check(target, indices, indptr, canonical):
     rows = sp.csr_array((3, 4))
-    rows.data, rows.indices, rows.indptr = np.ones(4), np.array(indices), np.array(starts)
+    rows.data, rows.indices, rows.indptr = np.ones(4), np.array(indices), np.array(indptr)
     assert core.is_canonical(rows) == canonical

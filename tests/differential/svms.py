@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from differential import duals
-from differential.checks import answers, at_most, close, fitting
+from differential.checks import at_most, close, fitting, predictions
 from differential.data import pick
 from differential.duals import FEASIBILITY
 from differential.rounding import EPS, EPS32
@@ -16,26 +16,26 @@ from sklearn.metrics import accuracy_score, r2_score
 import kernelcore as kc
 
 MAX_ITER, PEER_MAX_ITER = 300_000, 10_000
-# The solver aims this share below tol, and lets its gradients drift by less than that.
+# The solver aims this fraction below tol, and lets its gradients drift by less than that.
 DRIFT = 0.05
-# However bad the rounding, a gap of this share of the margin or the targets needs a warning.
-SPOILT = 0.1
+# However bad the rounding, a gap of this fraction of the margin or the targets needs a warning.
+MAX_SILENT_ERROR = 0.1
 UNCONVERGED = "ConvergenceWarning: Solver"
 NO_MARGIN = "no margin"
 
 
-def check_machine(name, rng, problem):
+def check_svm(name, rng, problem):
     model = getattr(kc, name)(**problem.kernel_parameters, **draw_parameters(name, rng, problem))
-    with fitting(problem, model, targets_for(model, problem)) as complaints:
-        if name == "NuSVC" and complaints.take(NO_MARGIN):
-            check_that_no_margin_is_lost(model, problem, complaints.refused)
-        if complaints.refused:
+    with fitting(problem, model, targets_for(model, problem)) as diagnostics:
+        if name == "NuSVC" and diagnostics.take(NO_MARGIN):
+            check_that_no_margin_is_lost(model, problem, diagnostics.refused)
+        if diagnostics.refused:
             return
-        warned = complaints.take(UNCONVERGED)
+        warned = diagnostics.take(UNCONVERGED)
         assert warned or not model.fit_status_, "it stopped short and did not warn"
         # The folds behind the probabilities may stop short where the model itself does not.
         assert model.fit_status_ or not warned or getattr(model, "probability", False) is True
-        check_fitted_machine(model, problem)
+        check_fitted_svm(model, problem)
 
 
 def check_search(name, rng, problem):
@@ -47,13 +47,13 @@ def check_search(name, rng, problem):
     if gamma := parameters.pop("gamma", None):
         parameters["gammas"] = [gamma, gamma / 4]
     # The first two rows are never held out, so that every fold trains on two classes.
-    everyone, others = np.arange(len(problem.X)), np.arange(2, len(problem.X))
+    all_rows, others = np.arange(len(problem.X)), np.arange(2, len(problem.X))
     tests = np.array_split(rng.permutation(others), 2)
-    splits = [(np.setdiff1d(everyone, test), test) for test in tests]
+    splits = [(np.setdiff1d(all_rows, test), test) for test in tests]
     if any(np.count_nonzero(problem.weights[test]) < 2 for test in tests):
         problem = replace(problem, sample_weight=None)
     if name == "SVRCV" and len(others) < 4:
-        splits = [(everyone[:2], others)]
+        splits = [(all_rows[:2], others)]
     models = []
 
     def number_of_model(model, X, y, sample_weight=None):
@@ -64,8 +64,8 @@ def check_search(name, rng, problem):
     spy = clone(search).set_params(scoring=number_of_model, refit=False)
     y = targets_for(search, problem)
     for each in (spy, search):
-        with fitting(problem, each, y) as complaints:
-            warned = complaints.take(UNCONVERGED)
+        with fitting(problem, each, y) as diagnostics:
+            warned = diagnostics.take(UNCONVERGED)
     assert warned == any(model.fit_status_ for model in [*models, search.best_estimator_])
 
     by_gamma = {None: problem}
@@ -76,15 +76,15 @@ def check_search(name, rng, problem):
         for fold, (train, test) in enumerate(splits):
             model = models[int(spy.cv_results_[f"split{fold}_test_score"][index])]
             assert candidate["C"] == model.C
-            weights = problem.weights * np.isin(everyone, train)
-            check_fitted_machine(model, by_gamma[candidate.get("gamma")].reweighted(weights))
+            weights = problem.weights * np.isin(all_rows, train)
+            check_fitted_svm(model, by_gamma[candidate.get("gamma")].reweighted(weights))
             predicted = model.predict(problem.training_input())[test]
             score = metric(y[test], predicted, sample_weight=problem.weights[test])
             listed = search.cv_results_[f"split{fold}_test_score"][index]
             close(listed, score, 4 * len(test) * EPS * (1 + abs(score)), "a fold's score")
     assert search.best_index_ == search.cv_results_["mean_test_score"].argmax()
     assert search.best_params_["C"] == search.best_estimator_.C
-    check_fitted_machine(search.best_estimator_, by_gamma[search.best_params_.get("gamma")])
+    check_fitted_svm(search.best_estimator_, by_gamma[search.best_params_.get("gamma")])
 
 
 def draw_parameters(name, rng, problem):
@@ -126,65 +126,67 @@ def class_weighted(problem, class_weight):
     return problem.weights * factors[problem.labels]
 
 
-def dual_of(model, problem, pair, line=None):
+def dual_of(model, problem, pair, coef=None):
     """None for a pair in which a class has no weight."""
     name = type(model).__name__
     weights = class_weighted(problem, getattr(model, "class_weight", None))
-    room = getattr(model, "C", 1.0) * weights
-    rows = np.flatnonzero(room)
+    upper_bounds = getattr(model, "C", 1.0) * weights
+    rows = np.flatnonzero(upper_bounds)
     if name == "OneClassSVM":
-        return duals.one_class(rows, room[rows], model.nu)
+        return duals.one_class(rows, upper_bounds[rows], model.nu)
     if name == "SVR":
-        return duals.regression(rows, problem.targets[rows], room[rows], epsilon=model.epsilon)
+        return duals.regression(
+            rows, problem.targets[rows], upper_bounds[rows], epsilon=model.epsilon
+        )
     if name == "NuSVR":
         # Where |a|_1 stays below its limit, the tube has no width and the limit plays no part.
-        slack = np.abs(line).sum() < (1 - FEASIBILITY) * model.nu * room.sum()
+        slack = np.abs(coef).sum() < (1 - FEASIBILITY) * model.nu * upper_bounds.sum()
         nu = None if slack else model.nu
-        return duals.regression(rows, problem.targets[rows], room[rows], nu=nu)
+        return duals.regression(rows, problem.targets[rows], upper_bounds[rows], nu=nu)
     rows = rows[np.isin(problem.labels[rows], pair)]
     signs = np.where(problem.labels[rows] == pair[0], 1.0, -1.0)
     if len(set(signs)) < 2:
         return None
-    return duals.classification(name, rows, signs, room[rows], getattr(model, "nu", None))
+    return duals.classification(name, rows, signs, upper_bounds[rows], getattr(model, "nu", None))
 
 
-def check_fitted_machine(model, problem):
-    functions = duals.functions_of(model, problem.labels)
+def check_fitted_svm(model, problem):
+    functions = duals.decision_functions(model, problem.labels)
     decisions = check_predictions(model, problem, functions)
-    greatest_gap, goals, stalls = 0.0, [], []
-    for (pair, line, intercept), values in zip(functions, decisions.T, strict=True):
-        dual = dual_of(model, problem, pair, line)
+    max_gap, tols, stalls = 0.0, [], []
+    for (pair, coef, intercept), values in zip(functions, decisions.T, strict=True):
+        dual = dual_of(model, problem, pair, coef)
         if dual is None:
-            assert not line.any(), "a class of zero weight has support vectors"
-        elif dual.machine == "NuSVC" and not line.any():
-            greatest_gap = np.inf  # A pair without a margin does not publish its solution.
+            assert not coef.any(), "a class of zero weight has support vectors"
+        elif dual.svm_type == "NuSVC" and not coef.any():
+            max_gap = np.inf  # A pair without a margin does not publish its solution.
             stalls.append(True)
         else:
-            gap, rounding = check_optimality(model, problem, dual, line, intercept)
-            greatest_gap = max(greatest_gap, gap)
-            goals.append(goal_of(model, dual))
-            stalls.append(rounding > DRIFT * goals[-1])
+            gap, rounding = check_optimality(model, problem, dual, coef, intercept)
+            max_gap = max(max_gap, gap)
+            tols.append(effective_tol(model, dual))
+            stalls.append(rounding > DRIFT * tols[-1])
             if problem.definite:
-                compare_with_scikit_learn(model, problem, dual, line, values, gap)
-            if type(model).__name__ != dual.machine:
-                greatest_gap = np.inf  # The gap of a NuSVR may be that of either statement.
-    at_most(model.kkt_gap_, greatest_gap + DRIFT * model.tol, "kkt_gap_ against the true gap")
+                compare_with_scikit_learn(model, problem, dual, coef, values, gap)
+            if type(model).__name__ != dual.svm_type:
+                max_gap = np.inf  # The gap of a NuSVR may be that of either statement.
+    at_most(model.kkt_gap_, max_gap + DRIFT * model.tol, "kkt_gap_ against the true gap")
     if model.fit_status_:
         cut_short = np.max(model.n_iter_) >= model.max_iter
         assert cut_short or any(stalls), f"it stalled at {model.kkt_gap_:.3g}, far above rounding"
 
 
-def goal_of(model, dual):
+def effective_tol(model, dual):
     """The tolerance shrinks with a tiny nu."""
-    if dual.machine in ("NuSVC", "OneClassSVM"):
+    if dual.svm_type in ("NuSVC", "OneClassSVM"):
         return model.tol * min(1, np.abs(dual.totals).sum())
     return model.tol
 
 
-def check_optimality(model, problem, dual, line, intercept):
+def check_optimality(model, problem, dual, coef, intercept):
     """Gives an upper bound on the KKT gap, and the greatest rounding of a gradient."""
-    a, scale = dual.variables(line)
-    assert np.count_nonzero(a) == np.count_nonzero(line), "a row of zero weight has a coefficient"
+    a, scale = dual.variables(coef)
+    assert np.count_nonzero(a) == np.count_nonzero(coef), "a row of zero weight has a coefficient"
     slack = 4 * EPS * (dual.high - dual.low)
     at_most(np.maximum(a - dual.high, dual.low - a), slack, "the distance from the box")
     # Each step rounds its two variables, which may have been as large as their bounds.
@@ -194,60 +196,64 @@ def check_optimality(model, problem, dual, line, intercept):
     published, a = a, dual.snapped(a, np.minimum(slack, 4 * EPS * np.abs(a)))
 
     gradient, errors = dual.gradient(problem.gram, a)
-    if dual.machine == "NuSVC":  # The margin was recovered from a sum of the coefficients.
+    if dual.svm_type == "NuSVC":  # The margin was recovered from a sum of the coefficients.
         errors = errors + FEASIBILITY * np.abs(gradient)
     # If each of NuSVR's two groups has some gap, the two as one group have at most twice that.
-    factor = 1 if type(model).__name__ == dual.machine else 2
-    goal, least_gap = goal_of(model, dual), dual.gap(a, gradient, -errors) / factor
-    at_most(least_gap, model.kkt_gap_ + DRIFT * model.tol, "the true gap against kkt_gap_")
+    factor = 1 if type(model).__name__ == dual.svm_type else 2
+    tol, min_gap = effective_tol(model, dual), dual.gap(a, gradient, -errors) / factor
+    at_most(min_gap, model.kkt_gap_ + DRIFT * model.tol, "the true gap against kkt_gap_")
     if not model.fit_status_:
-        at_most(least_gap, goal, "the gap of a fit that did not warn")
-    if not model.fit_status_ and problem.linear and dual.machine in ("SVC", "SVR", "NuSVR"):
+        at_most(min_gap, tol, "the gap of a fit that did not warn")
+    if not model.fit_status_ and problem.linear and dual.svm_type in ("SVC", "SVR", "NuSVR"):
         exact, small = dual.gradient(problem.centred.gram, a)
-        limit = goal + SPOILT * np.abs(dual.p).max()
+        limit = tol + MAX_SILENT_ERROR * np.abs(dual.p).max()
         at_most(dual.gap(a, exact, -small), limit, "the gap on centred data, with no warning")
 
-    reach = errors + (factor - 1) * model.kkt_gap_ + DRIFT * model.tol
-    check_intercept(model, dual, a, gradient, reach, intercept, scale)
-    if dual.machine == "OneClassSVM" and not model.fit_status_:
+    margin_of_error = errors + (factor - 1) * model.kkt_gap_ + DRIFT * model.tol
+    check_intercept(model, dual, a, gradient, margin_of_error, intercept, scale)
+    if dual.svm_type == "OneClassSVM" and not model.fit_status_:
         rejected = model.predict(problem.training_input())[dual.rows] < 0
-        clear = errors < DRIFT * goal
-        share = dual.high[rejected & clear].sum() / dual.high.sum()
-        at_most(share, model.nu * (1 + FEASIBILITY), "the share of rejected training rows")
+        clear = errors < DRIFT * tol
+        fraction = dual.high[rejected & clear].sum() / dual.high.sum()
+        at_most(fraction, model.nu * (1 + FEASIBILITY), "the fraction of rejected training rows")
     return max(dual.gap(each, gradient, errors) for each in (a, published)), errors.max()
 
 
 def check_intercept(model, dual, a, gradient, errors, intercept, scale):
-    """Each group's multiplier lies between its two extreme slopes."""
+    """Each group's multiplier lies between its two KKT thresholds."""
     ends = [
-        dual.extremes(each, gradient, sign * errors)
+        dual.kkt_thresholds(each, gradient, sign * errors)
         for each in (a, dual.snapped(a, FEASIBILITY * np.abs(a).max()))
         for sign in (1, -1)
     ]
-    least, greatest = np.min(ends, axis=(0, 2)), np.max(ends, axis=(0, 2))
-    levels = -intercept * scale
-    if dual.machine == "OneClassSVM":  # Rows within the tolerance of the boundary are inside.
-        least -= max(goal_of(model, dual), model.kkt_gap_)
-    if dual.machine != "NuSVC":
-        least, greatest = least.mean(), greatest.mean()
+    lower, upper = np.min(ends, axis=(0, 2)), np.max(ends, axis=(0, 2))
+    rho = -intercept * scale
+    if dual.svm_type == "OneClassSVM":  # Rows within the tolerance of the boundary are inside.
+        lower -= max(effective_tol(model, dual), model.kkt_gap_)
+    if dual.svm_type != "NuSVC":
+        lower, upper = lower.mean(), upper.mean()
     elif model.fit_status_:  # The margin of an early iterate may have either sign.
         return
     else:
-        levels += np.array([scale, -scale])
-    at_most(np.maximum(least - levels, levels - greatest), 0, "the error of the intercept")
+        rho += np.array([scale, -scale])
+    at_most(np.maximum(lower - rho, rho - upper), 0, "the error of the intercept")
 
 
-def compare_with_scikit_learn(model, problem, dual, line, values, gap):
+def compare_with_scikit_learn(model, problem, dual, coef, values, gap):
     """For feasible a and b, convexity gives f(a) - f(b) <= gap(a) |a - b|_1 / 2."""
     parameters = {k: v for k, v in model.get_params().items() if k in ("C", "nu", "epsilon")}
-    parameters |= {"tol": goal_of(model, dual), "max_iter": PEER_MAX_ITER}
-    if type(model).__name__ != dual.machine:
+    parameters |= {"tol": effective_tol(model, dual), "max_iter": PEER_MAX_ITER}
+    if type(model).__name__ != dual.svm_type:
         parameters["epsilon"] = 0.0
     solved = duals.solve_with_scikit_learn(dual, problem.gram, problem.targets, parameters)
-    if solved is None or solved[0].fit_status_ or (dual.machine == "NuSVC" and not solved[1].any()):
+    if (
+        solved is None
+        or solved[0].fit_status_
+        or (dual.svm_type == "NuSVC" and not solved[1].any())
+    ):
         return
-    peer, peer_line = solved
-    (a, scale), (b, peer_scale) = dual.variables(line), dual.variables(peer_line)
+    peer, peer_coef = solved
+    (a, scale), (b, peer_scale) = dual.variables(coef), dual.variables(peer_coef)
     # LIBSVM's own solution is infeasible if it divided by a margin that is noise, or has no tube.
     sums = np.array([b[group].sum() for group in dual.groups])
     if np.abs(sums - dual.totals).max() > FEASIBILITY * np.abs(b).sum():
@@ -255,13 +261,13 @@ def compare_with_scikit_learn(model, problem, dual, line, values, gap):
     if (np.maximum(b - dual.high, dual.low - b) > FEASIBILITY * (dual.high - dual.low)).any():
         return
     if model.fit_status_ and model.max_iter == MAX_ITER:
-        easy = dual.gap(b, *dual.gradient(problem.gram, b)) <= goal_of(model, dual) < gap
+        easy = dual.gap(b, *dual.gradient(problem.gram, b)) <= effective_tol(model, dual) < gap
         assert not easy, f"it gave up where scikit-learn took {peer.n_iter_} steps"
 
     (ours, our_errors), (theirs, their_errors) = (dual.gradient(problem.gram, c) for c in (a, b))
-    K, count = problem.gram.values, len(line)
-    float32 = EPS32 * (np.abs(K) @ np.abs(dual.line(b, count)))[dual.rows]
-    peer_gap = peer.tol + 2 * (float32 + their_errors).max()
+    K, count = problem.gram.values, len(coef)
+    float32_error = EPS32 * (np.abs(K) @ np.abs(dual.sample_coef(b, count)))[dual.rows]
+    peer_gap = peer.tol + 2 * (float32_error + their_errors).max()
     moved = np.abs(a - b).sum() / 2
     # f(a) - f(b) is the mean of the two gradients times a - b. The sums are not exactly equal.
     difference = (ours + theirs) @ (a - b) / 2
@@ -283,7 +289,9 @@ def compare_with_scikit_learn(model, problem, dual, line, values, gap):
     squares += own.errors[:, None] + problem.gram.errors.diagonal() + 2 * queries.errors
     nearest = [squares[:, dual.rows[free & group]].min(axis=1) for group in dual.groups]
     tolerance = apart * np.sqrt(np.abs(nearest)).mean(axis=0) + gap + peer_gap + 2 * model.tol
-    tolerance += queries.times(np.abs(dual.line(a, count)) + np.abs(dual.line(b, count)))[1]
+    tolerance += queries.times(
+        np.abs(dual.sample_coef(a, count)) + np.abs(dual.sample_coef(b, count))
+    )[1]
     method = getattr(peer, "decision_function", peer.predict)
     expected = method(queries.values[:, np.unique(dual.rows)])
     close(values * scale, expected * peer_scale, tolerance, "f(x) against scikit-learn's")
@@ -297,8 +305,8 @@ def check_that_no_margin_is_lost(model, problem, refused):
         classes = range(problem.labels.max() + 1)
         pairs = [(i, j) for i in classes for j in classes if i < j]
     else:
-        functions = duals.functions_of(model, problem.labels)
-        pairs = [pair for pair, line, _ in functions if not line.any()]
+        functions = duals.decision_functions(model, problem.labels)
+        pairs = [pair for pair, coef, _ in functions if not coef.any()]
     parameters = {"nu": model.nu, "tol": 1e-9, "max_iter": PEER_MAX_ITER}
     for dual in filter(None, (dual_of(model, problem, pair) for pair in pairs)):
         solved = duals.solve_with_scikit_learn(dual, problem.gram, problem.targets, parameters)
@@ -306,7 +314,7 @@ def check_that_no_margin_is_lost(model, problem, refused):
             continue
         b, _ = dual.variables(solved[1])
         gradient, errors = dual.gradient(problem.gram, b)
-        separation = dual.least_product(gradient - np.where(dual.high > 0, errors, -errors))
+        separation = dual.min_product(gradient - np.where(dual.high > 0, errors, -errors))
         if separation > 0:
             # The optimal |w|^2 is at least separation^2 / b'Kb, and at most the margin times |a|_1.
             margin = separation**2 / (gradient @ b + errors @ np.abs(b)) / (2 * dual.totals[0])
@@ -315,13 +323,13 @@ def check_that_no_margin_is_lost(model, problem, refused):
 
 def check_predictions(model, problem, functions):
     """Gives the value of each decision function for each query."""
-    lines = np.transpose([line for _, line, _ in functions])
-    sums, errors = problem.query_gram.times(lines)
+    coef_rows = np.transpose([coef for _, coef, _ in functions])
+    sums, errors = problem.query_gram.times(coef_rows)
     paired = copy.copy(model)
     if len(functions) > 1:
         paired.set_params(decision_function_shape="ovo")
     method = getattr(paired, "decision_function", paired.predict)
-    decisions = answers(problem, method).reshape(sums.shape)
+    decisions = predictions(problem, method).reshape(sums.shape)
     expected = sums + model.intercept_
     close(decisions, expected, errors + EPS * np.abs(expected), "f(x)")
 
@@ -340,20 +348,20 @@ def check_predictions(model, problem, functions):
             votes[:, j] += values <= 0
         winners = votes.argmax(axis=1)
     assert_array_equal(model.predict(problem.query_input()), winners, "predict is not the vote")
-    answers(problem, model.predict)
+    predictions(problem, model.predict)
     return decisions
 
 
 def check_probabilities(model, problem):
-    probabilities = answers(problem, model.predict_proba)
+    probabilities = predictions(problem, model.predict_proba)
     at_most(-probabilities, 0, "minus a probability")
     close(probabilities.sum(axis=1), np.ones(len(probabilities)), 8 * EPS, "their sum")
-    # Queries are drawn like the training rows, so calibrated probabilities average to the share of
-    # the class. Five standard errors leave a chance below one in a million.
+    # Queries are drawn like the training rows, so calibrated probabilities average to the frequency
+    # of the class. Five standard errors leave a chance below one in a million.
     rows, queries = len(problem.X), len(problem.queries)
-    share = np.mean(problem.labels == 1)
+    fraction = np.mean(problem.labels == 1)
     plain = problem.sample_weight is None and len(model.classes_) == 2 and not model.fit_status_
-    if plain and min(rows, queries) * min(share, 1 - share) >= 10:
-        error = np.sqrt(share * (1 - share) * (1 / rows + 1 / queries))
-        close(probabilities[:, 1].mean(), share, 5 * error, "the mean probability")
+    if plain and min(rows, queries) * min(fraction, 1 - fraction) >= 10:
+        error = np.sqrt(fraction * (1 - fraction) * (1 / rows + 1 / queries))
+        close(probabilities[:, 1].mean(), fraction, 5 * error, "the mean probability")
     return probabilities
