@@ -154,8 +154,9 @@ class BaseSVM(KernelExpansion, ABC):
         return check.real("C", self.C, above=0, at_most=math.inf)
 
     def _upper_bounds(self, weights: Array) -> Array:
-        """Return C * w_i, the box constraint of each dual variable. It is 0 for w_i = 0, even if C
-        is infinite.
+        """Return C * w_i, the box constraint of each dual variable.
+
+        It is 0 for w_i = 0, even if C is infinite.
         """
         with np.errstate(over="ignore"):
             return np.multiply(self._C(), weights, out=np.zeros(len(weights)), where=weights > 0)
@@ -173,7 +174,7 @@ class BaseSVM(KernelExpansion, ABC):
     ) -> Array | None:
         """Return the previous solution, rescaled to the new C.
 
-        The result is None unless the previous fit had as many samples and the same classes.
+        The result is None unless there is a previous fit with as many samples and the same classes.
         """
         if previous is None or previous["shape_fit_"][0] != count_of(data.X):
             return None
