@@ -1,4 +1,4 @@
-"""What the ridge regressors share: their targets, their penalties and their predictions."""
+"""The base class of the ridge regressors, which holds the fitted model and predicts from it."""
 
 from typing import Any
 
@@ -24,12 +24,13 @@ from kernelcore.ridge._system import RidgeSystem
 
 
 class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
-    """f(x) = sum_i dual_coef_[i] kernel_(X_fit_[i], x) + intercept_"""
+    """Base class of the models f(x) = sum_i dual_coef_[i] kernel_(X_fit_[i], x) + intercept_."""
 
     fit_intercept: bool
     verbose: bool | int
     X_fit_: Samples
-    # For data far from the origin: a kernel and intercepts that give the same f, and round less.
+    # For data far from the origin, this holds a translated kernel and its intercepts. They give the
+    # same f with smaller rounding errors.
     _recentred: tuple[Kernel, Array] | None = None
     _predicts_from = ("X_fit_", "dual_coef_")
 
@@ -57,20 +58,20 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         X = self._queries(X)
         sums = self._predictor()(X)
         sums += self._recentred[1] if self._recentred else self.intercept_
-        # Read as an attribute, dual_coef_ would drop the predictor.
+        # Reading dual_coef_ as an attribute would discard the cached predictor.
         return sums.reshape(-1, *vars(self)["dual_coef_"].shape[1:])
 
     def _make_predictor(self) -> Predictor:
         kernel = self._recentred[0] if self._recentred else self.kernel_
         functions = Functions.of(self.dual_coef_.reshape(len(self.dual_coef_), -1).T)
-        return self._predictor_of(kernel, self.X_fit_, self._positions(), functions)
+        return self._predictor_of(kernel, self.X_fit_, self._training_positions(), functions)
 
-    def _positions(self) -> Array | None:
-        """Those of `X_fit_` among the training samples; None for all."""
+    def _training_positions(self) -> Array | None:
+        """Return the positions of `X_fit_` among the training samples, or None if it is all."""
         return None
 
-    def _system(self, X: Samples, y: Array, weights: Array) -> tuple[Kernel, RidgeSystem]:
-        """The kernel, and the linear system of an exact fit."""
+    def _linear_system(self, X: Samples, y: Array, weights: Array) -> tuple[Kernel, RidgeSystem]:
+        """Return the kernel and the linear system of an exact fit."""
         intercept = check.flag("fit_intercept", self.fit_intercept)
         kernel = self._make_kernel(X, weights)
         if intercept:
@@ -79,30 +80,31 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         warn_if_digits_are_lost(kernel, X, system.matrix.operator, system.matrix.kernel_diagonal)
         return kernel, system
 
-    def _finish_exact(
-        self, kernel: Kernel, lines: Array, intercepts: Array, target_shape: tuple[int, ...]
+    def _set_exact_model(
+        self, kernel: Kernel, coefficients: Array, intercepts: Array, target_shape: tuple[int, ...]
     ) -> None:
-        """As `_finish`, but `kernel_` and `intercept_` are for the kernel as it was given."""
+        """Call `_set_model` with the kernel as the user gave it, and the intercepts to match."""
         self._recentred = None
         if is_recentred(kernel):
             self._recentred = kernel, intercepts
-            intercepts = intercepts + origin_term(kernel, self.X_fit_, lines)
+            intercepts = intercepts + origin_term(kernel, self.X_fit_, coefficients)
             kernel = as_given(kernel)
-        self._finish(kernel, lines, intercepts, target_shape)
+        self._set_model(kernel, coefficients, intercepts, target_shape)
 
-    def _finish(
-        self, kernel: Kernel, lines: Array, intercepts: Array, target_shape: tuple[int, ...]
+    def _set_model(
+        self, kernel: Kernel, coefficients: Array, intercepts: Array, target_shape: tuple[int, ...]
     ) -> None:
-        """`lines` has the coefficients of one target in each row."""
-        if not (np.isfinite(lines).all() and np.isfinite(intercepts).all()):
+        """Set the fitted attributes. `coefficients` has a row for each target."""
+        if not (np.isfinite(coefficients).all() and np.isfinite(intercepts).all()):
             raise KernelOverflowError("The coefficients overflow float64. Scale y or raise alpha.")
-        self.dual_coef_: Array = np.ascontiguousarray(lines.T).reshape(-1, *target_shape)
+        self.dual_coef_: Array = np.ascontiguousarray(coefficients.T).reshape(-1, *target_shape)
         self.intercept_: Any = intercepts if target_shape else float(intercepts[0])
         self.kernel_ = kernel
 
 
-def alphas_for(alpha: float | ArrayLike, targets: int) -> Array:
+def alpha_per_target(alpha: float | ArrayLike, n_targets: int) -> Array:
+    """Validate `alpha`, and return one value for each target."""
     values = [check.real("alpha", a, at_least=0) for a in np.array(alpha, object).flat]
-    if len(values) not in (1, targets):
-        raise ValueError(f"alpha has {len(values)} values for {targets} targets.")
-    return np.resize(values, targets)
+    if len(values) not in (1, n_targets):
+        raise ValueError(f"alpha has {len(values)} values for {n_targets} targets.")
+    return np.resize(values, n_targets)

@@ -1,4 +1,4 @@
-"""Dask arrays. Dask is imported only once one has been passed in."""
+"""Support for Dask arrays. Dask is imported only after the user has passed one in."""
 
 import importlib
 from collections.abc import Callable
@@ -10,18 +10,18 @@ import scipy.sparse as sp
 from kernelcore._validation.samples import as_vectors, count_of, take
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
-from kernelcore.ridge._moments import Moments, Plan
+from kernelcore.ridge._moments import Moments, NormalEquations
 
-# Sums are added up in a tree with this many branches.
-_BRANCHES = 4
+# The chunks' moments are added in a reduction tree, this many at each node.
+_TREE_FAN_IN = 4
 
 
 def is_dask(X: Any) -> bool:
     return hasattr(X, "__dask_graph__") and hasattr(X, "chunks")
 
 
-def whole_rows(X: Any) -> Any:
-    """X in chunks of whole rows, whose sizes are known."""
+def rechunk_by_rows(X: Any) -> Any:
+    """Return X in chunks that hold whole rows and have known sizes."""
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D array of samples by features; got {X.ndim}D.")
     if np.isnan(X.shape).any():
@@ -31,8 +31,8 @@ def whole_rows(X: Any) -> Any:
     return X.rechunk({0: tuple(size for size in X.chunks[0] if size), 1: -1})
 
 
-def alongside(X: Any, values: Any, name: str) -> Any:
-    """Targets or weights in the chunks of X."""
+def rechunk_like(X: Any, values: Any, name: str) -> Any:
+    """Return the targets or weights as a Dask array with the same row chunks as X."""
     if values is None:
         raise ValueError(f"This estimator requires {name} to be passed, but it is None.")
     values = importlib.import_module("dask.array").asarray(values)
@@ -47,18 +47,21 @@ def alongside(X: Any, values: Any, name: str) -> Any:
 
 
 def weights_for(X: Any, sample_weight: Any) -> Any:
-    """One weight for each row, in the chunks of X. None means 1, and a number is for all rows."""
+    """Return a weight for each row, chunked like X. None means 1, and a number applies to all."""
     if sample_weight is None or np.isscalar(sample_weight):
         (weight,) = as_weights(sample_weight, 1)
         return importlib.import_module("dask.array").full(len(X), weight, chunks=X.chunks[:1])
-    weights = alongside(X, sample_weight, "sample_weight")
+    weights = rechunk_like(X, sample_weight, "sample_weight")
     if weights.ndim != 1:
         raise ValueError(f"sample_weight has shape {weights.shape}; expected ({len(X)},).")
     return weights
 
 
 def fetch(X: Any, positions: Array) -> Samples:
-    """Some rows. Each chunk picks its own, since Dask's indexing fails on some sparse formats."""
+    """Return the rows at these positions.
+
+    They are selected within each chunk, because Dask's indexing fails on some sparse formats.
+    """
     dask, order = importlib.import_module("dask"), np.argsort(positions)
     starts = np.cumsum([0, *X.chunks[0]])
     groups = np.split(positions[order], np.searchsorted(positions[order], starts[1:-1]))
@@ -72,14 +75,16 @@ def fetch(X: Any, positions: Array) -> Samples:
     return as_vectors(rows[np.argsort(order)])
 
 
-def moments(plan: Plan, X: Any, y: Any, weights: Any) -> Moments:
-    """Each worker sums its own chunks. Every task is pure, so a lost one is simply run again."""
+def moments(equations: NormalEquations, X: Any, y: Any, weights: Any) -> Moments:
+    """Sum the moments of all chunks. Every task is pure, so Dask can rerun one that is lost."""
     delayed = importlib.import_module("dask").delayed
-    shared = delayed(plan, traverse=False)
+    shared = delayed(equations, traverse=False)
     chunks = zip(*(array.to_delayed().ravel() for array in (X, y, weights)), strict=True)
     sums = [delayed(_chunk_moments)(shared, *chunk) for chunk in chunks]
     while len(sums) > 1:
-        sums = [delayed(_add)(*sums[i : i + _BRANCHES]) for i in range(0, len(sums), _BRANCHES)]
+        sums = [
+            delayed(_add)(*sums[i : i + _TREE_FAN_IN]) for i in range(0, len(sums), _TREE_FAN_IN)
+        ]
     return sums[0].compute()
 
 
@@ -94,10 +99,10 @@ def _chunk_rows(X: Samples, positions: Array) -> Samples:
     return take(as_vectors(X), positions)
 
 
-def _chunk_moments(plan: Plan, X: Samples, y: Array, weights: Array) -> Moments:
+def _chunk_moments(equations: NormalEquations, X: Samples, y: Array, weights: Array) -> Moments:
     count = count_of(X)
     checked = as_weights(weights, count) if weights.any() else weights.astype(np.float64)
-    return plan.moments(as_vectors(X), as_targets(y, count, numeric=True, many=True), checked)
+    return equations.moments(as_vectors(X), as_targets(y, count, numeric=True, many=True), checked)
 
 
 def _add(first: Moments, *rest: Moments) -> Moments:

@@ -12,7 +12,7 @@ from kernelcore._validation.samples import count_of
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Samples
 from kernelcore.linalg import solve_shifted, warn_if_inexact
-from kernelcore.ridge._base import BaseRidge, alphas_for
+from kernelcore.ridge._base import BaseRidge, alpha_per_target
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
 
 
@@ -163,20 +163,22 @@ class KernelRidge(BaseRidge):
         X = self._training_samples(X)
         y = as_targets(y, count_of(X), numeric=True, many=True)
         weights = as_weights(sample_weight, len(y))
-        alphas, tol = alphas_for(self.alpha, y[0].size), check.real("tol", self.tol, above=0)
-        kernel, system = self._system(X, y, weights)
-        with progress.convergence_bar(
-            check.verbosity(self.verbose), self, "residual", tol
-        ) as report:
-            solved = solve_shifted(system.matrix, alphas, system.right, tol, report)
+        alphas = alpha_per_target(self.alpha, y[0].size)
+        tol = check.real("tol", self.tol, above=0)
+        verbose = check.verbosity(self.verbose)
+
+        kernel, system = self._linear_system(X, y, weights)
+
+        with progress.convergence_bar(verbose, self, "residual", tol) as report:
+            solution = solve_shifted(system.matrix, alphas, system.rhs, tol, report)
             if report:
-                report(0, solved.residual)
-        self.solver_, self.residual_, self.n_iter_ = (
-            solved.method,
-            solved.residual,
-            solved.iterations,
-        )
+                report(0, solution.residual)
+
+        self.solver_ = solution.method
+        self.residual_ = solution.residual
+        self.n_iter_ = solution.iterations
         self.X_fit_ = self._kept(X, np.arange(len(y)))
-        self._finish_exact(kernel, *system.model(solved.x), y.shape[1:])
-        warn_if_inexact(solved, tol)
+        coefficients, intercepts = system.coefficients_and_intercepts(solution.x)
+        self._set_exact_model(kernel, coefficients, intercepts, y.shape[1:])
+        warn_if_inexact(solution, tol)
         return self

@@ -13,10 +13,10 @@ from kernelcore._validation.samples import count_of, take
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.ridge import _dask
-from kernelcore.ridge._base import BaseRidge, alphas_for
+from kernelcore.ridge._base import BaseRidge, alpha_per_target
 from kernelcore.ridge._docstrings import NYSTROEM_DESCRIPTIONS
 from kernelcore.ridge._landmarks import choose_landmarks
-from kernelcore.ridge._moments import Plan
+from kernelcore.ridge._moments import NormalEquations
 
 
 @with_descriptions(NYSTROEM_DESCRIPTIONS)
@@ -162,37 +162,38 @@ class NystroemRidge(BaseRidge):
             significant negative eigenvalues, or if the differences between the kernel values are
             lost to rounding.
         """
-        intercept, verbose = (
-            check.flag("fit_intercept", self.fit_intercept),
-            check.verbosity(self.verbose),
-        )
+        intercept = check.flag("fit_intercept", self.fit_intercept)
+        verbose = check.verbosity(self.verbose)
         if distributed := _dask.is_dask(X):
             warn_if_set(self, {"verbose": "on a Dask array. Dask has progress bars of its own"})
-            X = _dask.whole_rows(X)
+            X = _dask.rechunk_by_rows(X)
+            # A dummy row records the number of features without computing any chunk.
             self._training_samples(np.zeros((1, X.shape[1])))
-            y = _dask.alongside(X, y, "y")
+            y = _dask.rechunk_like(X, y, "y")
             weights = _dask.weights_for(X, sample_weight)
         else:
             X = self._training_samples(X)
             y = as_targets(y, count_of(X), numeric=True, many=True)
             weights = as_weights(sample_weight, len(y))
-        alphas = alphas_for(self.alpha, int(np.prod(y.shape[1:])))
+        alphas = alpha_per_target(self.alpha, int(np.prod(y.shape[1:])))
+
         fetch = _dask.fetch if distributed else take
         landmarks = choose_landmarks(
-            self, len(y), lambda positions: fetch(X, positions), any_origin=intercept
+            self, len(y), lambda positions: fetch(X, positions), allow_translation=intercept
         )
-        mass = len(y) if sample_weight is None else float(weights.sum())
-        plan = Plan.of(landmarks, len(y), mass, alphas.min())
+        total_weight = len(y) if sample_weight is None else float(weights.sum())
+        equations = NormalEquations.of(landmarks, len(y), total_weight, alphas.min())
+
         with progress.progress_bar(verbose and not distributed, self, len(y), "row") as report:
-            moments = (
-                _dask.moments(plan, X, y, weights)
-                if distributed
-                else plan.moments(X, y, weights, report)
-            )
-        self.X_fit_, self.component_indices_ = landmarks.samples, landmarks.positions
-        self._finish(
-            landmarks.kernel, *plan.solve(moments, alphas, intercept=intercept), y.shape[1:]
-        )
+            if distributed:
+                moments = _dask.moments(equations, X, y, weights)
+            else:
+                moments = equations.moments(X, y, weights, report)
+        coefficients, intercepts = equations.solve(moments, alphas, intercept=intercept)
+
+        self.X_fit_ = landmarks.samples
+        self.component_indices_ = landmarks.positions
+        self._set_model(landmarks.kernel, coefficients, intercepts, y.shape[1:])
         return self
 
     def predict(self, X: Samples) -> Any:
@@ -219,9 +220,9 @@ class NystroemRidge(BaseRidge):
         """
         if not _dask.is_dask(X):
             return super().predict(X)
-        X = _dask.whole_rows(X)
+        X = _dask.rechunk_by_rows(X)
         self._queries(np.zeros((1, X.shape[1])))
         return _dask.map_rows(copy.copy(self).predict, X, self.dual_coef_.shape[1:])
 
-    def _positions(self) -> Array:
+    def _training_positions(self) -> Array:
         return self.component_indices_

@@ -1,4 +1,4 @@
-"""Landmarks: a few samples whose span in feature space stands for that of all."""
+"""The choice of landmarks: a few samples whose span in feature space approximates that of all."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -19,15 +19,19 @@ from kernelcore.kernels._functions import Precomputed
 from kernelcore.linalg import GramMatrix, pivoted_cholesky
 
 MAX_LANDMARKS = 10_000
-# Pivoted landmarks are chosen within a uniform draw of this many times as many samples.
-_POOL, _MIN_POOL = 10, 5000
-# Kernel values in one chunk of rows: 64 MB.
+# Pivoted landmarks are chosen from a uniformly drawn pool. It has this many samples for each
+# landmark, and at least this many in total.
+_POOL_FACTOR, _MIN_POOL_SIZE = 10, 5000
+# A block of rows has at most about this many kernel values, which take 64 MB.
 _CHUNK_ENTRIES = 2**23
 
 
 @dataclass(frozen=True)
 class Landmarks:
-    """Their Gram matrix is vectors' diag(values) vectors, without what is rounding or negative."""
+    """The landmarks, and the eigenpairs of their Gram matrix L ~ vectors' diag(values) vectors.
+
+    Eigenvalues that are negative or at the level of the rounding errors are left out.
+    """
 
     kernel: Kernel
     positions: Array
@@ -37,70 +41,83 @@ class Landmarks:
 
     @property
     def whitener(self) -> Array:
-        """k(x, landmarks) times this gives coordinates in an orthonormal basis of their span."""
+        """The matrix W for which k(x, landmarks) W are coordinates in an orthonormal basis.
+
+        The basis is that of the landmarks' span in feature space, and W' L W = I.
+        """
         return self.vectors.T / np.sqrt(self.values)
 
     @property
     def references(self) -> Samples:
+        """What the kernel takes as Y: the samples, or their positions if it is precomputed."""
         return self.positions if isinstance(self.kernel, Precomputed) else self.samples
 
 
 def choose_landmarks(
-    learner: Any, count: int, fetch: Callable[[Array], Samples], *, any_origin: bool = False
+    learner: Any,
+    n_samples: int,
+    fetch: Callable[[Array], Samples],
+    *,
+    allow_translation: bool = False,
 ) -> Landmarks:
-    """`fetch` gives the checked samples at some of `count` positions.
+    """Choose landmarks as the learner's parameters say, and decompose their Gram matrix.
 
-    With `any_origin`, the learner allows the origin of a linear kernel to move.
+    `fetch(positions)` must return the validated samples at those positions. `allow_translation`
+    says that the learner's model does not depend on the origin of a linear kernel, which may then
+    be moved.
     """
-    wanted = check.whole("n_components", learner.n_components, at_least=1)
+    n_landmarks = check.whole("n_components", learner.n_components, at_least=1)
     pivoted = check.choice("landmarks", learner.landmarks, ("uniform", "pivoted")) == "pivoted"
     check.seed(learner.random_state)
-    if wanted > count:
+    if n_landmarks > n_samples:
         warnings.warn(
-            f"n_components > n_samples, so all {count} samples are landmarks.", stacklevel=3
+            f"n_components > n_samples, so all {n_samples} samples are landmarks.", stacklevel=3
         )
-    wanted = check.whole("n_components", min(wanted, count), at_least=1, at_most=MAX_LANDMARKS)
+    n_landmarks = check.whole(
+        "n_components", min(n_landmarks, n_samples), at_least=1, at_most=MAX_LANDMARKS
+    )
     random = check_random_state(learner.random_state)
-    drawn = min(count, max(_POOL * wanted, _MIN_POOL)) if pivoted else wanted
-    # The permutation gives scikit-learn's landmarks, but needs memory for every row.
+    pool_size = (
+        min(n_samples, max(_POOL_FACTOR * n_landmarks, _MIN_POOL_SIZE)) if pivoted else n_landmarks
+    )
+    # The permutation gives the same landmarks as scikit-learn, but needs memory for every sample.
     positions = (
-        random.permutation(count)[:drawn]
-        if count <= 10**7
-        else sample_without_replacement(count, drawn, random_state=random)
+        random.permutation(n_samples)[:pool_size]
+        if n_samples <= 10**7
+        else sample_without_replacement(n_samples, pool_size, random_state=random)
     )
     pool = fetch(positions)
-    kernel = learner._make_kernel(pool, np.ones(drawn))
-    if any_origin:
+    kernel = learner._make_kernel(pool, np.ones(pool_size))
+    if allow_translation:
         kernel = recentred(kernel, pool)
-    if isinstance(kernel, Precomputed) and pool.shape[1] != count:
+    if isinstance(kernel, Precomputed) and pool.shape[1] != n_samples:
         raise ValueError(
-            f"Precomputed matrix must be a square matrix; got {count}x{pool.shape[1]}."
+            f"Precomputed matrix must be a square matrix; got {n_samples}x{pool.shape[1]}."
         )
     operator = kernel._bind(pool, positions if isinstance(kernel, Precomputed) else None)
-    matrix, chosen = GramMatrix(operator, np.ones(drawn), centred=False), np.arange(wanted)
+    matrix, chosen = GramMatrix(operator, np.ones(pool_size), centred=False), np.arange(n_landmarks)
     warn_if_digits_are_lost(kernel, pool, operator, matrix.kernel_diagonal)
     if pivoted:
         rng = np.random.default_rng(random.randint(2**31))
-        pivots = pivoted_cholesky(matrix, wanted, rng, block_size=1 + wanted // 32).pivots
-        order = np.concatenate(
-            [pivots, np.arange(drawn)]
-        )  # if the pivots run out, any sample will do
-        chosen = order[np.sort(np.unique(order, return_index=True)[1])[:wanted]]
+        pivots = pivoted_cholesky(matrix, n_landmarks, rng, block_size=1 + n_landmarks // 32).pivots
+        # If the rank is too low to give enough pivots, other samples of the pool make up the rest.
+        order = np.concatenate([pivots, np.arange(pool_size)])
+        chosen = order[np.sort(np.unique(order, return_index=True)[1])[:n_landmarks]]
     values, vectors = np.linalg.eigh(matrix.block(chosen, chosen))
-    noise = matrix.noise_floor * wanted / drawn
-    if values[0] < -1e3 * noise:
+    noise_floor = matrix.noise_floor * n_landmarks / pool_size
+    if values[0] < -1e3 * noise_floor:
         warnings.warn(
             "The kernel is not positive definite; only its positive part is used.", stacklevel=3
         )
-    kept = values > noise
+    kept = values > noise_floor
     samples = np.empty((0, 0)) if isinstance(kernel, Precomputed) else take(pool, chosen)
     return Landmarks(kernel, positions[chosen], samples, values[kept], vectors.T[kept])
 
 
 def kernel_blocks(kernel: Kernel, X: Samples, landmarks: Samples) -> Iterator[tuple[Array, Array]]:
-    """The positions of some rows of X, and their kernel values with the landmarks, in turn."""
+    """Yield the positions of successive rows of X, and their kernel values with the landmarks."""
     for first, chunk in query_chunks(X):
         operator = kernel._bind(chunk, landmarks)
-        pieces = -(-operator.rows * operator.columns // _CHUNK_ENTRIES)
-        for rows in np.array_split(np.arange(operator.rows), pieces):
+        n_blocks = -(-operator.rows * operator.columns // _CHUNK_ENTRIES)
+        for rows in np.array_split(np.arange(operator.rows), n_blocks):
             yield first + rows, operator.block(rows)

@@ -1,4 +1,12 @@
-"""The landmark-sized sums from which a ridge model on landmarks follows."""
+"""Ridge regression on landmarks, through normal equations that are summed over chunks of rows.
+
+With the whitened features c(x) = k(x, landmarks) W, the model is an ordinary ridge regression:
+
+    (sum_i w_i c_i c_i' + alpha I) beta = sum_i w_i y_i c_i,
+
+where c and y are centred if there is an intercept. The landmarks' coefficients are W beta. The size
+of the sums depends only on the number of landmarks.
+"""
 
 from dataclasses import dataclass, fields
 
@@ -11,24 +19,25 @@ from kernelcore.ridge._landmarks import Landmarks, kernel_blocks
 
 @dataclass(frozen=True)
 class Moments:
-    """Weighted sums over rows of 1, c, y, c c' and y c', where c holds a row's features."""
+    """The weighted sums of 1, c, y, c c' and y c' over some rows, where c is a row's features."""
 
-    mass: float
-    features: Array
-    targets: Array
-    squares: Array
-    products: Array
+    total_weight: float
+    sum_c: Array
+    sum_y: Array
+    sum_cc: Array
+    sum_yc: Array
 
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Whether rows are whitened before they are summed, and the directions that the model uses.
+class NormalEquations:
+    """Accumulates the moments of the rows, and solves the normal equations from them.
 
-    Summing raw kernel values and whitening the sum takes a third of the work, but whitening then
-    magnifies the sum's rounding. So it is done only where that stays far below the penalty.
+    If `whiten_rows`, each row is multiplied by `whitener` before it is summed. Summing the raw
+    kernel values and whitening the sum takes a third of the work, but whitening then magnifies the
+    sum's rounding errors. So we do that only where the errors stay far below the penalty.
     """
 
     landmarks: Landmarks
@@ -36,13 +45,17 @@ class Plan:
     whiten_rows: bool
 
     @classmethod
-    def of(cls, landmarks: Landmarks, rows: int, mass: float, alpha: float) -> "Plan":
-        count, values = len(landmarks.positions), landmarks.values
-        if rows * count**2 > 1e10 and len(values):
-            signal = mass / count * values
-            rounding = np.finfo(float).eps * signal.max() * values.max() / values
-            if (np.minimum(signal, rounding) <= 0.01 * (alpha + signal)).all():
-                return cls(landmarks, landmarks.whitener[:, signal > rounding], False)
+    def of(
+        cls, landmarks: Landmarks, n_rows: int, total_weight: float, alpha: float
+    ) -> "NormalEquations":
+        n_landmarks, values = len(landmarks.positions), landmarks.values
+        if n_rows * n_landmarks**2 > 1e10 and len(values):
+            # For each eigenvector of the landmarks' matrix, estimate its eigenvalue in the sum of c
+            # c', and the rounding error that whitening afterwards would leave there.
+            signal = total_weight / n_landmarks * values
+            rounding_errors = np.finfo(float).eps * signal.max() * values.max() / values
+            if (np.minimum(signal, rounding_errors) <= 0.01 * (alpha + signal)).all():
+                return cls(landmarks, landmarks.whitener[:, signal > rounding_errors], False)
         return cls(landmarks, landmarks.whitener, True)
 
     def moments(
@@ -51,11 +64,11 @@ class Plan:
         total = None
         for rows, block in kernel_blocks(self.landmarks.kernel, X, self.landmarks.references):
             c = block @ self.whitener if self.whiten_rows else block
-            roots = np.sqrt(weights[rows])
-            if (roots != 1).any():
-                c *= roots[:, None]
-            lines = np.vstack([roots, y[rows].reshape(len(rows), -1).T * roots])
-            sums, totals = lines @ c, lines @ roots
+            sqrt_weights = np.sqrt(weights[rows])
+            if (sqrt_weights != 1).any():
+                c *= sqrt_weights[:, None]
+            weighted_1y = np.vstack([sqrt_weights, y[rows].reshape(len(rows), -1).T * sqrt_weights])
+            sums, totals = weighted_1y @ c, weighted_1y @ sqrt_weights
             part = Moments(totals[0], sums[0], totals[1:], c.T @ c, sums[1:])
             total = part if total is None else total + part
             if report:
@@ -64,19 +77,19 @@ class Plan:
         return total
 
     def solve(self, moments: Moments, alphas: Array, *, intercept: bool) -> tuple[Array, Array]:
-        """Coefficients on the landmarks, one row for each target, and the intercepts."""
-        if moments.mass == 0:
+        """Return the landmarks' coefficients, with a row for each target, and the intercepts."""
+        if moments.total_weight == 0:
             raise ValueError("Every sample weight is zero; at least one must be positive.")
-        centre, means = (
-            sums * (intercept / moments.mass) for sums in (moments.features, moments.targets)
+        mean_c, mean_y = (
+            sums * (intercept / moments.total_weight) for sums in (moments.sum_c, moments.sum_y)
         )
-        squares = moments.squares - np.outer(centre, moments.features)
-        products = moments.products - np.outer(means, moments.features)
+        sum_cc = moments.sum_cc - np.outer(mean_c, moments.sum_c)
+        sum_yc = moments.sum_yc - np.outer(mean_y, moments.sum_c)
         if not self.whiten_rows:
-            squares = self.whitener.T @ squares @ self.whitener
-            products, centre = products @ self.whitener, centre @ self.whitener
-        values, vectors = np.linalg.eigh(squares)
+            sum_cc = self.whitener.T @ sum_cc @ self.whitener
+            sum_yc, mean_c = sum_yc @ self.whitener, mean_c @ self.whitener
+        values, vectors = np.linalg.eigh(sum_cc)
         shifted = values.clip(min=0) + alphas[:, None]
         solvable = shifted > 1e-14 * values.max(initial=0)
-        w = products @ vectors / np.where(solvable, shifted, np.inf) @ vectors.T
-        return w @ self.whitener.T, means - w @ centre
+        beta = sum_yc @ vectors / np.where(solvable, shifted, np.inf) @ vectors.T
+        return beta @ self.whitener.T, mean_y - beta @ mean_c

@@ -153,8 +153,11 @@ class Nystroem(FeatureTransformer, KernelLearner):
         check.verbosity(self.verbose)
         check.jobs(self.n_jobs)
         X = self._training_samples(X)
+
         landmarks = choose_landmarks(self, count_of(X), lambda positions: take(X, positions))
-        self.components_, self.component_indices_ = landmarks.samples, landmarks.positions
+
+        self.components_ = landmarks.samples
+        self.component_indices_ = landmarks.positions
         self.normalization_ = landmarks.whitener @ landmarks.vectors
         self._n_features_out = len(landmarks.positions)
         self.kernel_ = landmarks.kernel

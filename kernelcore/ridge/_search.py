@@ -8,27 +8,22 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import KFold, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import count_of
 from kernelcore._validation.targets import as_targets, as_weights
-from kernelcore._validation.types import Array, Samples
+from kernelcore._validation.types import Samples
 from kernelcore.linalg import (
     MAX_FOR_EIGENVECTORS,
-    GramMatrix,
     solve_by_eigenpairs,
     solve_shifted,
     warn_if_inexact,
     warn_singular,
 )
 from kernelcore.ridge._base import BaseRidge
+from kernelcore.ridge._cross_validation import fold_errors, leave_one_out_errors
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
-from kernelcore.ridge._system import RidgeSystem
-
-# A fold's solve takes about as long as this many products with the whole matrix.
-_PASSES_PER_FOLD = 20
 
 
 @with_descriptions(RIDGE_DESCRIPTIONS)
@@ -191,49 +186,51 @@ class KernelRidgeCV(BaseRidge):
             [check.real("Each of alphas", a, above=0) for a in given.ravel().tolist() or [None]]
         )
         tol = check.real("tol", self.tol, above=0)
+        verbose = check.verbosity(self.verbose)
         X = self._training_samples(X)
         y = as_targets(y, count_of(X), numeric=True, many=True)
         weights = as_weights(sample_weight, len(y))
-        kernel, system = self._system(X, y, weights)
+
+        kernel, system = self._linear_system(X, y, weights)
         matrix = system.matrix
         if matrix.size < 2:
             raise ValueError("Cross-validation needs 2 samples of non-zero weight; got 1 sample.")
-
-        exact = self.cv is None and matrix.size <= MAX_FOR_EIGENVECTORS
+        leave_one_out = self.cv is None and matrix.size <= MAX_FOR_EIGENVECTORS
         if groups is not None and not hasattr(self.cv, "split"):
             message = "groups is ignored, because cv is not a splitter. Pass cv=GroupKFold()."
             warnings.warn(message, stacklevel=2)
             groups = None
         splitter = KFold(5, shuffle=True, random_state=0) if self.cv is None else check_cv(self.cv)
-        splits = [] if exact else list(splitter.split(X, y, groups))
-        with progress.progress_bar(
-            check.verbosity(self.verbose), self, len(splits) + 1, "fit"
-        ) as report:
-            if exact:
+        splits = [] if leave_one_out else list(splitter.split(X, y, groups))
+
+        # Score each alpha, and then solve the whole problem with the best one.
+        with progress.progress_bar(verbose, self, len(splits) + 1, "fit") as report:
+            if leave_one_out:
                 pairs = matrix.eigenpairs(matrix.size)
-                values, vectors = pairs.values, pairs.vectors
-                errors = _leave_one_out(system, values, vectors, alphas)
+                errors = leave_one_out_errors(system, pairs, alphas)
             else:
-                errors = self._by_folds(matrix, y, weights, alphas, splits, report)
-            best = np.full(len(system.right), alphas[np.argmin(errors)])
-            if exact:
-                x, singular = solve_by_eigenpairs(matrix, values, vectors, best, system.right)
+                errors = fold_errors(matrix, y, weights, alphas, splits, self.tol, report)
+            best = np.full(len(system.rhs), alphas[np.argmin(errors)])
+            if leave_one_out:
+                x, singular = solve_by_eigenpairs(
+                    matrix, pairs.values, pairs.vectors, best, system.rhs
+                )
                 x = matrix.project(x)
                 if singular:
                     warn_singular()
             else:
-                solved = solve_shifted(matrix, best, system.right, tol)
-                warn_if_inexact(solved, tol)
-                x = solved.x
+                solution = solve_shifted(matrix, best, system.rhs, tol)
+                warn_if_inexact(solution, tol)
+                x = solution.x
             if report:
                 report(len(splits) + 1, 0)
-        self.alpha_, self.cv_errors_, self.best_score_ = (
-            float(best[0]),
-            errors,
-            -float(errors.min()),
-        )
+
+        self.alpha_ = float(best[0])
+        self.cv_errors_ = errors
+        self.best_score_ = -float(errors.min())
         self.X_fit_ = self._kept(X, np.arange(len(y)))
-        self._finish_exact(kernel, *system.model(x), y.shape[1:])
+        coefficients, intercepts = system.coefficients_and_intercepts(x)
+        self._set_exact_model(kernel, coefficients, intercepts, y.shape[1:])
         return self
 
     def get_metadata_routing(self) -> Any:
@@ -249,62 +246,6 @@ class KernelRidgeCV(BaseRidge):
         """
         request = super().get_metadata_routing()
         if request.fit.requests.get("groups") is None:
-            of_splitter = get_routing_for_object(self.cv).split.requests
-            request.fit.add_request(param="groups", alias=of_splitter.get("groups", False))
+            splitter_requests = get_routing_for_object(self.cv).split.requests
+            request.fit.add_request(param="groups", alias=splitter_requests.get("groups", False))
         return request
-
-    def _by_folds(
-        self,
-        matrix: GramMatrix,
-        y: Array,
-        weights: Array,
-        alphas: Array,
-        splits: list[tuple[Array, Array]],
-        report: progress.Report | None,
-    ) -> Array:
-        """All alphas of a fold share each pass over the operator."""
-        everyone, targets = np.arange(len(y)), y.reshape(len(y), -1)
-        sums, mass = np.zeros(len(alphas)), 0.0
-        matrix.prepare_products(_PASSES_PER_FOLD * len(splits), len(alphas), float32=True)
-        for done, (train, test) in enumerate(splits, 1):
-            own = as_weights(weights * np.bincount(everyone[train], minlength=len(y)), len(y))
-            system = RidgeSystem(matrix.reweighted(own), y, own)
-            right = np.tile(system.right, (len(alphas), 1))
-            solved = solve_shifted(system.matrix, alphas.repeat(targets.shape[1]), right, self.tol)
-            warn_if_inexact(solved, self.tol)
-            lines, intercepts = system.model(solved.x)
-            predicted = matrix.operator.apply(core.Coefficients(lines), everyone[test]) + intercepts
-            misses = predicted.reshape(len(predicted), len(alphas), -1) - targets[test][:, None]
-            sums += weights[test] @ (misses**2).mean(axis=2)
-            mass += weights[test].sum()
-            if report:
-                report(done, 0)
-        if mass == 0:
-            raise ValueError("cv holds out no sample of non-zero weight.")
-        return sums / mass
-
-
-def _leave_one_out(system: RidgeSystem, values: Array, vectors: Array, alphas: Array) -> Array:
-    """With G = P (A + alpha I)^-1 P, sample i's weighted held-out residual is (G b)_i / G_ii.
-
-    Eigenvalues that are not given are zero.
-    """
-    matrix = system.matrix
-    vectors = matrix.project(vectors)
-    parts, squares = system.right @ vectors.T, vectors**2
-    # What P and b have in the null space that is left out.
-    null_diagonal, null_parts = np.zeros(matrix.size), np.zeros_like(system.right)
-    if len(values) < matrix.size:
-        null_diagonal = 1 - squares.sum(axis=0) - (0 if matrix.u is None else matrix.u**2)
-        null_parts = system.right - parts @ vectors
-    with np.errstate(divide="ignore", invalid="ignore"):  # an indefinite kernel can cancel an alpha
-        # Both sides of the ratio are multiplied by alpha.
-        inverses = alphas[:, None] / (values + alphas[:, None])
-        diagonals = inverses @ squares + null_diagonal
-        errors = sum(
-            (((inverses * part @ vectors + null_part) / diagonals) ** 2).sum(axis=1)
-            for part, null_part in zip(parts, null_parts, strict=True)
-        )
-    return np.nan_to_num(
-        errors / len(parts) / (system.matrix.sqrt_weights**2).sum(), nan=np.inf, posinf=np.inf
-    )

@@ -1,7 +1,11 @@
 """Weighted ridge regression, with or without an intercept, as a symmetric linear system.
 
-With the matrix's R and P, (A + alpha I) x = P R y, and the coefficients are R x. An unpenalised
-intercept makes them add up to zero, which is what P does.
+With A = P R K R P as in `GramMatrix`, the system is
+
+    (A + alpha I) x = P R y,
+
+and the dual coefficients are c = R x. An unpenalised intercept requires the coefficients to sum to
+zero, which the projection P enforces. The intercept is then the weighted mean of y - K c.
 """
 
 import numpy as np
@@ -11,22 +15,28 @@ from kernelcore.linalg import GramMatrix
 
 
 class RidgeSystem:
+    """The matrix, and a right-hand side P R y for each target.
+
+    `matrix` must have been made with the same weights, and be centred if there is an intercept.
+    """
+
     def __init__(self, matrix: GramMatrix, y: Array, weights: Array) -> None:
-        """`matrix` has these weights, and is centred if there is an intercept."""
         self.matrix = matrix
         targets = y.reshape(len(y), -1)[matrix.samples].T
-        self._means = np.zeros(len(targets))
+        self._target_means = np.zeros(len(targets))
         if matrix.u is not None:
-            self._means = np.average(targets, 1, weights[matrix.samples])
-        self.right = (targets - self._means[:, None]) * self.matrix.sqrt_weights
+            self._target_means = np.average(targets, 1, weights[matrix.samples])
+        self.rhs = (targets - self._target_means[:, None]) * self.matrix.sqrt_weights
 
-    def model(self, x: Array) -> tuple[Array, Array]:
-        """Coefficients over all samples, and intercepts. Rows of x cycle through the targets."""
+    def coefficients_and_intercepts(self, x: Array) -> tuple[Array, Array]:
+        """Return the dual coefficients of all samples, and the intercept, for each row of x.
+
+        If there are more rows than targets, the rows cycle through the targets.
+        """
         matrix = self.matrix
-        lines = np.zeros((len(x), matrix.operator.rows))
-        lines[:, matrix.samples] = x * matrix.sqrt_weights
+        coefficients = np.zeros((len(x), matrix.operator.rows))
+        coefficients[:, matrix.samples] = x * matrix.sqrt_weights
         if matrix.u is None:
-            return lines, np.zeros(len(x))
-        return lines, np.resize(self._means, len(x)) - x @ matrix.uncentred_Au / np.linalg.norm(
-            matrix.sqrt_weights
-        )
+            return coefficients, np.zeros(len(x))
+        mean_of_Kc = x @ matrix.uncentred_Au / np.linalg.norm(matrix.sqrt_weights)
+        return coefficients, np.resize(self._target_means, len(x)) - mean_of_Kc
