@@ -154,22 +154,23 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         """
         X = self._training_samples(X)
         self.classes_, labels = encode_labels(y, count_of(X))
+        verbose = check.verbosity(self.verbose)
+
         kernel = recentred(self._make_kernel(X, np.ones(len(labels))), X)
-        operator, medoids = kernel._for_distances(X, None), []
+        operator = kernel._for_distances(X, None)
         diagonal = operator.diagonal()
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
-        with progress.progress_bar(
-            check.verbosity(self.verbose), self, len(self.classes_), "class"
-        ) as report:
+
+        medoids = []
+        with progress.progress_bar(verbose, self, len(self.classes_), "class") as report:
             for label in range(len(self.classes_)):
                 medoids.append(core.best_medoid(operator, np.flatnonzero(labels == label)))
                 if report:
                     report(label + 1, 0)
+
         self.medoid_indices_ = np.array(medoids)
-        self.medoids_, self._diagonal = (
-            self._kept(X, self.medoid_indices_),
-            diagonal[medoids],
-        )
+        self.medoids_ = self._kept(X, self.medoid_indices_)
+        self._diagonal = diagonal[medoids]
         self.kernel_ = kernel
         return self
 
@@ -196,12 +197,13 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         """
         X = self._queries(X)
         references = self._references(X, self.medoids_, self.medoid_indices_)
-        return self.classes_[
-            nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)[0][:, 0]
-        ]
+        positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
+        return self.classes_[positions[:, 0]]
 
 
 class _Neighbors(KernelLearner):
+    """Base class of the two neighbours estimators. It stores the samples and searches them."""
+
     def __init__(
         self,
         n_neighbors: int = 5,
@@ -259,39 +261,44 @@ class _Neighbors(KernelLearner):
             training samples (one fewer with `X=None`).
         """
         queries = None if X is None and self.__sklearn_is_fitted__() else self._queries(X)
-        own, available = queries is None, self.n_samples_fit_ - (queries is None)
+        exclude_self = queries is None
+        n_available = self.n_samples_fit_ - exclude_self
         count = check.whole(
             "n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors, at_least=1
         )
-        if count > available:
+        if count > n_available:
             raise ValueError(
                 f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {count}, n_samples_fit "
-                f"= {available}."
+                f"= {n_available}."
             )
-        references = self.X_fit_ if own else self._references(queries, self.X_fit_, None)
-        total = self.n_samples_fit_ if own else count_of(queries)
-        with progress.progress_bar(self.verbose, self, total, "row") as report:
+        references = self.X_fit_ if exclude_self else self._references(queries, self.X_fit_, None)
+        n_queries = self.n_samples_fit_ if exclude_self else count_of(queries)
+        with progress.progress_bar(self.verbose, self, n_queries, "row") as report:
             positions, distances = nearest(
                 self.kernel_,
                 queries,
                 references,
                 self._diagonal,
-                count + own,
+                count + exclude_self,
                 distances=return_distance,
                 report=report,
             )
             if report:
-                report(total, 0)
-        others = np.ones(positions.shape, bool)
-        if own:  # among enough equal samples, a sample may not have found itself
-            others = positions != np.arange(total)[:, None]
-            others[others.all(axis=1), -1] = False
-        positions = positions[others].reshape(total, count)
+                report(n_queries, 0)
+        kept = np.ones(positions.shape, bool)
+        # Drop each sample from its own neighbours. One that has many duplicates may not be among
+        # them, and then its last neighbour is dropped.
+        if exclude_self:
+            kept = positions != np.arange(n_queries)[:, None]
+            kept[kept.all(axis=1), -1] = False
+        positions = positions[kept].reshape(n_queries, count)
         return (
-            positions if distances is None else (distances[others].reshape(total, count), positions)
+            positions
+            if distances is None
+            else (distances[kept].reshape(n_queries, count), positions)
         )
 
-    def _remember(self, X: Samples) -> None:
+    def _store_samples(self, X: Samples) -> None:
         check.whole("n_neighbors", self.n_neighbors, at_least=1)
         check.choice("weights", self.weights, ("uniform", "distance"))
         check.verbosity(self.verbose)
@@ -299,15 +306,17 @@ class _Neighbors(KernelLearner):
         kernel = recentred(self._make_kernel(X, np.ones(self.n_samples_fit_)), X)
         operator = kernel._for_distances(X, None)
         self._diagonal = operator.diagonal()
-        if (
-            kernel._surrogate_distance(X, None) is None
-        ):  # otherwise the kernel's values are not used
+        # A search by a surrogate distance does not use the kernel's values.
+        if kernel._surrogate_distance(X, None) is None:
             warn_if_digits_are_lost(kernel, X, operator, self._diagonal)
         self.X_fit_ = take(X, np.arange(self.n_samples_fit_))
         self.kernel_ = kernel
 
-    def _shares(self, X: Samples | None) -> tuple[Array, Array]:
-        """The neighbours, and their shares of the say. Those at distance zero have it all."""
+    def _neighbor_weights(self, X: Samples | None) -> tuple[Array, Array]:
+        """Return the positions of each query's neighbours, and their weights, which sum to 1.
+
+        With inverse-distance weights, neighbours at distance zero get all of the weight.
+        """
         if check.choice("weights", self.weights, ("uniform", "distance")) == "uniform":
             positions = self.kneighbors(X, return_distance=False)
             return positions, np.full(positions.shape, 1 / positions.shape[1])
@@ -323,7 +332,7 @@ class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
     """Classification by a vote of the nearest training samples in feature space.
 
     The neighbours of a sample `x` are the `n_neighbors` training samples `x_i` with the least
-    distance `d(x, x_i)`. They give each class `c` a share of the vote, and the greatest share
+    distance `d(x, x_i)`. Each class `c` gets a fraction of their votes, and the greatest fraction
     wins ::
 
         d(x, z)^2 = k(x, x) + k(z, z) - 2 k(x, z)
@@ -412,11 +421,11 @@ class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
         """
         X = self._training_samples(X)
         self.classes_, self._labels = encode_labels(y, count_of(X))
-        self._remember(X)
+        self._store_samples(X)
         return self
 
     def predict_proba(self, X: Samples | None) -> Array:
-        """Estimate the probability of each class as its share of the neighbours' vote.
+        """Estimate the probability of each class as its fraction of the neighbours' votes.
 
         Parameters
         ----------
@@ -428,7 +437,7 @@ class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
         Returns
         -------
         ndarray of shape (n_queries, n_classes)
-            The shares, in the order of `classes_`. Each row sums to 1.
+            The fractions, in the order of `classes_`. Each row sums to 1.
 
         Raises
         ------
@@ -439,9 +448,9 @@ class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
             exceeds the number of training samples available. Also with `weights="distance"` and a
             precomputed `X`, which lacks the `k(x, x)` that distances need.
         """
-        positions, shares = self._shares(X)
+        positions, weights = self._neighbor_weights(X)
         votes = np.zeros((len(positions), len(self.classes_)))
-        np.add.at(votes, (np.arange(len(votes))[:, None], self._labels[positions]), shares)
+        np.add.at(votes, (np.arange(len(votes))[:, None], self._labels[positions]), weights)
         return votes
 
     def predict(self, X: Samples | None) -> Array:
@@ -457,7 +466,7 @@ class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
         Returns
         -------
         ndarray of shape (n_queries,)
-            The class with the greatest share of the vote. A tie goes to the first in `classes_`.
+            The class with the most votes. A tie goes to the first in `classes_`.
 
         Raises
         ------
@@ -563,7 +572,7 @@ class KernelNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
         """
         X = self._training_samples(X)
         self._targets = as_targets(y, count_of(X), numeric=True, many=True).copy()
-        self._remember(X)
+        self._store_samples(X)
         return self
 
     def predict(self, X: Samples | None) -> Array:
@@ -591,5 +600,5 @@ class KernelNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
             exceeds the number of training samples available. Also with `weights="distance"` and a
             precomputed `X`, which lacks the `k(x, x)` that distances need.
         """
-        positions, shares = self._shares(X)
-        return np.einsum("ij,ij...->i...", shares, self._targets[positions])
+        positions, weights = self._neighbor_weights(X)
+        return np.einsum("ij,ij...->i...", weights, self._targets[positions])

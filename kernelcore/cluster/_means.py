@@ -20,14 +20,14 @@ from kernelcore._validation.samples import count_of
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
-from kernelcore.cluster._lloyd import Centres, lloyd
-from kernelcore.cluster._seeding import cluster_count, spread_seeds, warn_if_empty
+from kernelcore.cluster._lloyd import Centres, LloydResult, lloyd
+from kernelcore.cluster._seeding import kmeans_plusplus, validate_n_clusters, warn_if_empty
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._chunks import query_chunks
-from kernelcore.kernels._distances import own_values
+from kernelcore.kernels._distances import distance_scores, query_diagonal
 from kernelcore.linalg import stored_for
 
-# The first sums take one pass over the matrix, and the moves of samples about half of one.
+# In one run, the initial sums take one pass over the matrix, and the updates about half a pass.
 _PASSES_PER_RUN = 1.5
 
 
@@ -173,41 +173,48 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         """
         X = self._training_samples(X)
         weights = as_weights(sample_weight, count_of(X))
-        count = cluster_count(self.n_clusters, int(np.count_nonzero(weights)))
-        runs, max_iter = (
-            check.whole("n_init", self.n_init, at_least=1),
-            check.whole("max_iter", self.max_iter, at_least=1),
-        )
+        n_clusters = validate_n_clusters(self.n_clusters, int(np.count_nonzero(weights)))
+        n_init = check.whole("n_init", self.n_init, at_least=1)
+        n_runs = n_init if isinstance(self.init, str) else 1
+        max_iter = check.whole("max_iter", self.max_iter, at_least=1)
+        verbose = check.verbosity(self.verbose)
         check.seed(self.random_state)
         random = check_random_state(self.random_state)
+
         kernel = recentred(self._make_kernel(X, weights), X, weights)
-        runs = runs if isinstance(self.init, str) else 1
-        operator = stored_for(kernel._for_distances(X, None), _PASSES_PER_RUN * runs)
-        diagonal, best = operator.diagonal(), None
+        operator = stored_for(kernel._for_distances(X, None), _PASSES_PER_RUN * n_runs)
+        diagonal = operator.diagonal()
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
-        with progress.progress_bar(check.verbosity(self.verbose), self, runs, "run") as report:
-            for done in range(1, runs + 1):
+
+        best: LloydResult | None = None
+        with progress.progress_bar(verbose, self, n_runs, "run") as report:
+            for done in range(1, n_runs + 1):
                 if isinstance(self.init, str):
                     check.choice("init", self.init, ["k-means++"])
-                    seeds = spread_seeds(operator, diagonal, weights, count, random)
-                    scores = diagonal[seeds] - 2 * operator.block(None, seeds)
+                    seeds = kmeans_plusplus(operator, diagonal, weights, n_clusters, random)
+                    scores = distance_scores(diagonal[seeds], operator.block(None, seeds))
                 else:
-                    scores = self._scores_of_init(kernel, X, count)
+                    scores = self._scores_for_init(kernel, X, n_clusters)
                 run = lloyd(operator, diagonal, weights, scores, max_iter)
-                best = run if best is None or run.inertia < best.inertia else best
+                if best is None or run.inertia < best.inertia:
+                    best = run
                 if report:
                     report(done, 0)
         assert best is not None
-        self.labels_, self.inertia_, self.n_iter_ = best.labels, best.inertia, best.iterations
-        centres = best.centres
-        self._members, self._shares, self._norms = centres.members, centres.shares, centres.norms
+
+        self.labels_ = best.labels
+        self.inertia_ = best.inertia
+        self.n_iter_ = best.iterations
+        self._members = best.centres.members
+        self._shares = best.centres.fractions
+        self._norms = best.centres.norms
         self.X_fit_ = self._kept(X, np.arange(len(weights)))
         self.kernel_ = kernel
-        warn_if_empty(centres.members[weights > 0], count)
-        if best.moving:
+        warn_if_empty(self._members[weights > 0], n_clusters)
+        if best.n_moving:
             warnings.warn(
-                f"{best.moving} samples were still changing cluster after max_iter={max_iter}, at "
-                f"an inertia of {best.inertia:.6g}. Raise max_iter.",
+                f"{best.n_moving} samples were still changing cluster after max_iter={max_iter}, "
+                f"at an inertia of {best.inertia:.6g}. Raise max_iter.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -234,7 +241,7 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        return np.concatenate([scores.argmin(axis=1) for scores, _ in self._scores(X)])
+        return np.concatenate([scores.argmin(axis=1) for scores, _ in self._scores_by_chunk(X)])
 
     def score(self, X: Samples, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Compute minus the inertia of the samples, so that a greater score is better.
@@ -265,11 +272,11 @@ class KernelKMeans(ClusterMixin, KernelLearner):
             Also with a precomputed kernel, whose matrix lacks the `k(x, x)` that distances need.
         """
         parts = [
-            own_values(self.kernel_, operator) + scores.min(axis=1)
-            for scores, operator in self._scores(X)
+            query_diagonal(self.kernel_, operator) + scores.min(axis=1)
+            for scores, operator in self._scores_by_chunk(X)
         ]
-        squares = np.concatenate(parts).clip(min=0)
-        return -float(squares @ as_weights(sample_weight, len(squares)))
+        squared_distances = np.concatenate(parts).clip(min=0)
+        return -float(squared_distances @ as_weights(sample_weight, len(squared_distances)))
 
     def _ignored_parameters(self) -> dict[str, str]:
         reasons = super()._ignored_parameters()
@@ -277,8 +284,8 @@ class KernelKMeans(ClusterMixin, KernelLearner):
             reasons["n_init"] = "where init gives the start: there is one run"
         return reasons
 
-    def _scores(self, X: Samples) -> Iterator[tuple[Array, core.Operator]]:
-        """Squared distances to the centres, less k(x, x), for each chunk of the queries."""
+    def _scores_by_chunk(self, X: Samples) -> Iterator[tuple[Array, core.Operator]]:
+        """Yield d(x, centre)^2 - k(x, x) for each chunk of the queries, and its operator."""
         X = self._queries(X)
         references = self._references(X, self.X_fit_, None)
         centres = Centres(self._members, self._shares, self._norms)
@@ -286,13 +293,14 @@ class KernelKMeans(ClusterMixin, KernelLearner):
             operator = self.kernel_._for_distances(chunk, references)
             yield centres.scores(operator), operator
 
-    def _scores_of_init(self, kernel: Kernel, X: Samples, count: int) -> Array:
+    def _scores_for_init(self, kernel: Kernel, X: Samples, n_clusters: int) -> Array:
+        """Return d(x, z)^2 - k(x, x) for the training samples x and the centres z in `init`."""
         if self._is_precomputed():
             raise ValueError("init must be 'k-means++' with a precomputed kernel.")
         try:
             operator = kernel._for_distances(self.init, X)
         except (TypeError, ValueError) as error:
             raise ValueError(f"init must be 'k-means++' or samples like X. {error}") from error
-        if operator.rows != count:
-            raise ValueError(f"init has {operator.rows} samples for n_clusters={count}.")
-        return operator.diagonal() - 2 * operator.block().T
+        if operator.rows != n_clusters:
+            raise ValueError(f"init has {operator.rows} samples for n_clusters={n_clusters}.")
+        return distance_scores(operator.diagonal(), operator.block().T)

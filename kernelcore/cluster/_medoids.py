@@ -17,12 +17,12 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import count_of
 from kernelcore._validation.types import Array, Samples
 from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
-from kernelcore.cluster._seeding import cluster_count, spread_seeds, warn_if_empty
-from kernelcore.kernels._distances import nearest
+from kernelcore.cluster._seeding import kmeans_plusplus, validate_n_clusters, warn_if_empty
+from kernelcore.kernels._distances import nearest, squared_distances
 from kernelcore.linalg import stored_for
 
 # The swap search usually takes this many passes over the matrix.
-_PASSES = 3
+_EXPECTED_PASSES = 3
 
 
 @with_descriptions(CLUSTER_DESCRIPTIONS)
@@ -155,21 +155,22 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
         """
         X = self._training_samples(X)
         weights = np.ones(count_of(X))
-        count, max_iter = (
-            cluster_count(self.n_clusters, len(weights)),
-            check.whole("max_iter", self.max_iter, at_least=1),
-        )
+        n_clusters = validate_n_clusters(self.n_clusters, len(weights))
+        max_iter = check.whole("max_iter", self.max_iter, at_least=1)
+        verbose = check.verbosity(self.verbose)
         check.seed(self.random_state)
+        random = check_random_state(self.random_state)
+
         kernel = recentred(self._make_kernel(X, weights), X)
-        operator = stored_for(kernel._for_distances(X, None), 1 if count == 1 else _PASSES)
+        expected_passes = 1 if n_clusters == 1 else _EXPECTED_PASSES
+        operator = stored_for(kernel._for_distances(X, None), expected_passes)
         diagonal = operator.diagonal()
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
-        medoids = spread_seeds(
-            operator, diagonal, weights, count, check_random_state(self.random_state)
-        )
-        with progress.progress_bar(check.verbosity(self.verbose), self, None, "pass") as report:
+
+        medoids = kmeans_plusplus(operator, diagonal, weights, n_clusters, random)
+        with progress.progress_bar(verbose, self, None, "pass") as report:
             for passes in range(1, max_iter + 1):
-                if count == 1:
+                if n_clusters == 1:
                     medoids, swaps = np.array([core.best_medoid(operator, None)]), 0
                 else:
                     medoids, swaps = core.swap_medoids(operator, medoids)
@@ -178,18 +179,16 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
                 if swaps == 0:
                     break
 
-        self.medoid_indices_, self.n_iter_ = np.sort(medoids), passes
-        self.cluster_centers_, self._diagonal = (
-            self._kept(X, self.medoid_indices_),
-            diagonal[self.medoid_indices_],
-        )
+        self.medoid_indices_ = np.sort(medoids)
+        self.n_iter_ = passes
+        self.cluster_centers_ = self._kept(X, self.medoid_indices_)
+        self._diagonal = diagonal[self.medoid_indices_]
         self.kernel_ = kernel
-        self.labels_ = self._nearest(X)
-        own = operator.block(None, self.medoid_indices_)[np.arange(len(weights)), self.labels_]
-        self.inertia_ = float(
-            np.sqrt((diagonal + self._diagonal[self.labels_] - 2 * own).clip(min=0)).sum()
-        )
-        warn_if_empty(self.labels_, count)
+        self.labels_ = self._nearest_medoid(X)
+        k_xm = operator.block(None, self.medoid_indices_)[np.arange(len(weights)), self.labels_]
+        squared = squared_distances(diagonal, self._diagonal[self.labels_], k_xm)
+        self.inertia_ = float(np.sqrt(squared).sum())
+        warn_if_empty(self.labels_, n_clusters)
         if swaps:
             message = (
                 f"Swaps were still helping after max_iter={max_iter} passes, at an inertia of "
@@ -219,8 +218,9 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        return self._nearest(self._queries(X))
+        return self._nearest_medoid(self._queries(X))
 
-    def _nearest(self, X: Samples) -> Array:
+    def _nearest_medoid(self, X: Samples) -> Array:
         references = self._references(X, self.cluster_centers_, self.medoid_indices_)
-        return nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)[0][:, 0]
+        positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
+        return positions[:, 0]

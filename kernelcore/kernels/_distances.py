@@ -10,8 +10,21 @@ from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._functions import Precomputed
 
 
-def own_values(kernel: Kernel, operator: core.Operator) -> Array:
-    """k(x, x) for the operator's queries."""
+def squared_distances(k_xx: Array, k_zz: Array, k_xz: Array, at_most: Array | None = None) -> Array:
+    """Return d(x, z)^2 from the kernel values, clipped to the range from 0 to `at_most`.
+
+    Rounding errors or an indefinite kernel could otherwise make it negative.
+    """
+    return (k_xx + k_zz - 2 * k_xz).clip(0, at_most)
+
+
+def distance_scores(k_zz: Array, k_xz: Array) -> Array:
+    """Return d(x, z)^2 - k(x, x), which ranks the z for a given x and does not need k(x, x)."""
+    return k_zz - 2 * k_xz
+
+
+def query_diagonal(kernel: Kernel, operator: core.Operator) -> Array:
+    """Return k(x, x) for each query x, which is a row of the operator."""
     if isinstance(kernel, Precomputed):
         raise ValueError(
             "Distances need k(x, x) of each query, which a precomputed matrix does not hold. "
@@ -25,45 +38,52 @@ def nearest(
     queries: Samples | None,
     references: Samples,
     diagonal: Array,
-    count: int,
+    n_neighbors: int,
     *,
     distances: bool,
     report: Report | None = None,
 ) -> tuple[Array, Array | None]:
-    """Each query's `count` nearest references, the nearest first, and perhaps their distances.
+    """Return the positions of each query's nearest references, in order, and their distances.
 
-    `diagonal` is that of `kernel._for_distances` on the references. No queries means the
-    references.
+    The distances are None unless `distances` is set. `diagonal` is the diagonal of
+    `kernel._for_distances` on the references. If `queries` is None, the references are the queries.
     """
-    positions, lengths = zip(
+    positions, found_distances = zip(
         *(
-            _nearest(kernel, chunk, references, diagonal, count, distances, shifted(report, first))
+            _nearest_in_chunk(
+                kernel, chunk, references, diagonal, n_neighbors, distances, shifted(report, first)
+            )
             for first, chunk in query_chunks(queries)
         ),
         strict=True,
     )
-    return np.concatenate(positions), np.concatenate(lengths) if distances else None
+    return np.concatenate(positions), np.concatenate(found_distances) if distances else None
 
 
-def _nearest(
+def _nearest_in_chunk(
     kernel: Kernel,
     queries: Samples | None,
     references: Samples,
     diagonal: Array,
-    count: int,
+    n_neighbors: int,
     distances: bool,
     report: Report | None,
 ) -> tuple[Array, Array | None]:
-    sides = (references, None) if queries is None else (queries, references)
-    if (surrogate := kernel._surrogate_distance(*sides)) is not None:
-        positions, values = core.nearest(surrogate.operator, np.zeros(len(diagonal)), count, report)
-        return positions, np.sqrt(
-            np.abs(surrogate.squared_distances(values))
-        ) if distances else None
-    # Offsets from the least keep tiny kernel values apart where the diagonal is constant.
-    operator, least = kernel._for_distances(*sides), diagonal.min()
-    positions, scores = core.nearest(operator, (diagonal - least) / 2, count, report)
+    operands = (references, None) if queries is None else (queries, references)
+    if (surrogate := kernel._surrogate_distance(*operands)) is not None:
+        offsets = np.zeros(len(diagonal))
+        positions, values = core.nearest(surrogate.operator, offsets, n_neighbors, report)
+        if not distances:
+            return positions, None
+        return positions, np.sqrt(np.abs(surrogate.squared_distances(values)))
+    # The core finds the largest scores k(x, z) - (k(z, z) - min_diagonal) / 2. Subtracting the
+    # minimum makes the second term zero for a constant diagonal, so that tiny kernel values are not
+    # absorbed by it. The distances are recovered from those scores.
+    operator, min_diagonal = kernel._for_distances(*operands), diagonal.min()
+    positions, scores = core.nearest(operator, (diagonal - min_diagonal) / 2, n_neighbors, report)
     if not distances:
         return positions, None
-    own = diagonal if queries is None else own_values(kernel, operator)
-    return positions, np.sqrt((2 * ((own[:, None] - least) / 2 + least - scores)).clip(min=0))
+    query_norms = diagonal if queries is None else query_diagonal(kernel, operator)
+    return positions, np.sqrt(
+        (2 * ((query_norms[:, None] - min_diagonal) / 2 + min_diagonal - scores)).clip(min=0)
+    )
