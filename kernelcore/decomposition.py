@@ -238,29 +238,38 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         inverse = check.flag("fit_inverse_transform", self.fit_inverse_transform)
         if inverse and self._is_precomputed():
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
-        self._check_parameters()
+        self._check_unused_parameters()
         X = self._training_samples(X)
         for stale in ("dual_coef_", "X_transformed_fit_"):
             self.__dict__.pop(stale, None)
+
+        # The problem is H K H v = lambda v.
         weights = np.ones(count_of(X))
-        given = self._make_kernel(X, weights)
-        kernel = recentred(given, X)
+        given_kernel = self._make_kernel(X, weights)
+        kernel = recentred(given_kernel, X)
         matrix = gram_matrix(kernel, X, weights, centred=True)
         warn_if_digits_are_lost(kernel, X, matrix.operator, matrix.kernel_diagonal)
-        self.eigenvalues_, vectors = self._components(self._eigenpairs(kernel, matrix), matrix)
-        wanted = min(self.n_components or matrix.size, matrix.size - 1)
+
+        pairs = self._eigenpairs(kernel, matrix)
+        values, vectors = self._select_components(pairs, matrix)
+        n_wanted = min(self.n_components or matrix.size, matrix.size - 1)
         if not self._is_precomputed():
-            warn_if_components_are_lost(X, int(np.count_nonzero(self.eigenvalues_)), wanted)
+            warn_if_components_are_lost(X, int(np.count_nonzero(values)), n_wanted)
+
+        self.eigenvalues_ = values
         self.eigenvectors_ = np.ascontiguousarray(vectors.T)
-        # A component is orthogonal to the constant, so of centring only the samples' mean is left.
-        # einsum leaves BLAS's threads asleep for a transform that follows.
-        self._shift = np.einsum("ij,j", self._lines(), matrix.uncentred_Au) / np.sqrt(matrix.size)
-        self.X_fit_, self._single = self._kept(X, np.arange(matrix.size)), are_float32(X)
-        self.gamma_ = getattr(given, "gamma", None)
+        # Each v_j sums to zero, so centring a query's kernel values only subtracts the constant
+        # sum_i v_ij m_i / sqrt(lambda_j), where the row means of K are m = K u / sqrt(n_samples).
+        # einsum does not wake BLAS's threads, which would slow a transform that follows.
+        coefficients = self._projection_coefficients()
+        self._shift = np.einsum("ij,j", coefficients, matrix.uncentred_Au) / np.sqrt(matrix.size)
+        self.X_fit_ = self._kept(X, np.arange(matrix.size))
+        self._single = are_float32(X)  # Saved models have this name for "float32".
+        self.gamma_ = getattr(given_kernel, "gamma", None)
         if self.gamma_ is None and getattr(X, "ndim", 1) == 2:
             self.gamma_ = 1 / X.shape[1] if self.gamma is None else self.gamma
         if inverse:
-            self._fit_inverse(given, as_vectors(X))
+            self._fit_inverse(given_kernel, as_vectors(X))
         self.kernel_ = kernel
         return self
 
@@ -284,7 +293,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
             The coordinates `eigenvectors_ * sqrt(eigenvalues_)`. They are float32 if `X` is, and
             otherwise float64.
         """
-        return in_precision(self.fit(X)._coordinates(), float32=self._single)
+        return in_precision(self.fit(X)._training_coordinates(), float32=self._single)
 
     def transform(self, X: Samples) -> Array:
         """Project each sample onto the principal components.
@@ -313,7 +322,9 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         return in_precision(sums, float32=are_float32(X))
 
     def _make_predictor(self) -> Predictor:
-        return self._predictor_of(self.kernel_, self.X_fit_, None, Functions.of(self._lines()))
+        return self._predictor_of(
+            self.kernel_, self.X_fit_, None, Functions.of(self._projection_coefficients())
+        )
 
     def inverse_transform(self, X: Samples) -> Array:
         """Map coordinates back to approximate samples (pre-images) in the input space.
@@ -348,8 +359,8 @@ class KernelPCA(FeatureTransformer, KernelLearner):
     def _n_features_out(self) -> int:
         return len(self._shift)
 
-    def _check_parameters(self) -> None:
-        """Those that a fit may never read."""
+    def _check_unused_parameters(self) -> None:
+        """Validate the parameters that a fit may never read."""
         check.real("alpha", self.alpha, at_least=0)
         check.flag("remove_zero_eig", self.remove_zero_eig)
         check.flag("copy_X", self.copy_X)
@@ -362,7 +373,8 @@ class KernelPCA(FeatureTransformer, KernelLearner):
 
     def _ignored_parameters(self) -> dict[str, str]:
         reasons = super()._ignored_parameters()
-        if isinstance(self.kernel, str):  # scikit-learn documents that these kernels ignore it
+        # scikit-learn documents that kernels given by name ignore kernel_params.
+        if isinstance(self.kernel, str):
             del reasons["kernel_params"]
         reasons["n_jobs"] = OWN_THREADS
         reasons["copy_X"] = "here: X is always copied"
@@ -376,15 +388,16 @@ class KernelPCA(FeatureTransformer, KernelLearner):
                 reasons["eigen_solver"] = direct
         return reasons
 
-    def _coordinates(self) -> Array:
+    def _training_coordinates(self) -> Array:
         return self.eigenvectors_ * np.sqrt(self.eigenvalues_)
 
-    def _lines(self) -> Array:
-        return (
-            self.eigenvectors_ / np.sqrt(np.where(self.eigenvalues_ > 0, self.eigenvalues_, 1))
-        ).T
+    def _projection_coefficients(self) -> Array:
+        """Return the rows v_j / sqrt(lambda_j), which turn kernel values into coordinates."""
+        divisors = np.sqrt(np.where(self.eigenvalues_ > 0, self.eigenvalues_, 1))
+        return (self.eigenvectors_ / divisors).T
 
     def _eigenpairs(self, kernel: Kernel, matrix: GramMatrix) -> Eigenpairs:
+        """Find the leading eigenpairs, padded with zeros to `n_components` if that is given."""
         size, given = matrix.size, self.n_components
         count = size if given is None else min(size, check.whole("n_components", given, at_least=1))
         solver = check.choice(
@@ -397,7 +410,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         with progress.convergence_bar(
             check.verbosity(self.verbose), self, "residual", tol
         ) as report:
-            found, direct = leading_eigenpairs(
+            pairs, direct = leading_eigenpairs(
                 matrix,
                 count,
                 tol=tol,
@@ -407,47 +420,55 @@ class KernelPCA(FeatureTransformer, KernelLearner):
                 report=report,
             )
             if report:
-                report(0, found.residual)
+                report(0, pairs.residual)
         if direct and solver == "dense" and given is not None:
             warn_if_set(self, dict.fromkeys(("tol", "max_iter"), 'with eigen_solver="dense"'))
-        if given and (missing := count - len(found.values)):
-            values = np.pad(found.values, (0, missing))
+        if given and (missing := count - len(pairs.values)):
+            values = np.pad(pairs.values, (0, missing))
             return Eigenpairs(
-                values, np.pad(found.vectors, [(0, missing), (0, 0)]), found.min_rayleigh
+                values, np.pad(pairs.vectors, [(0, missing), (0, 0)]), pairs.min_rayleigh
             )
-        return found
+        return pairs
 
-    def _components(self, found: Eigenpairs, matrix: GramMatrix) -> tuple[Array, Array]:
-        if not found.converged:
+    def _select_components(self, pairs: Eigenpairs, matrix: GramMatrix) -> tuple[Array, Array]:
+        """Return the eigenvalues and eigenvectors to keep, with noise zeroed and signs fixed."""
+        if not pairs.converged:
             message = (
-                f"Lanczos ran out of passes at a relative residual of {found.residual:.3g}. "
+                f"Lanczos ran out of passes at a relative residual of {pairs.residual:.3g}. "
                 "Raise max_iter or tol."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        greatest = max(found.values.max(initial=0), -found.min_rayleigh)
-        noise = max(matrix.noise_floor, 1e-13 * greatest)
-        real = found.values > noise
-        kept = real | (self.n_components is not None and not self.remove_zero_eig)
-        if found.min_rayleigh < -max(100 * noise, 1e-9 * greatest):
+        greatest = max(pairs.values.max(initial=0), -pairs.min_rayleigh)
+        noise_floor = max(matrix.noise_floor, 1e-13 * greatest)
+        significant = pairs.values > noise_floor
+        kept = significant | (self.n_components is not None and not self.remove_zero_eig)
+        if pairs.min_rayleigh < -max(100 * noise_floor, 1e-9 * greatest):
             message = (
-                f"There are significant negative eigenvalues (down to {found.min_rayleigh:.3g}; "
-                f"the greatest is {found.values.max():.3g}): the kernel is not positive definite."
+                f"There are significant negative eigenvalues (down to {pairs.min_rayleigh:.3g}; "
+                f"the greatest is {pairs.values.max():.3g}): the kernel is not positive definite."
             )
-            if self._is_precomputed() and self.n_components and found.values.min() < -100 * noise:
+            if (
+                self._is_precomputed()
+                and self.n_components
+                and pairs.values.min() < -100 * noise_floor
+            ):
                 raise ValueError(f"{message} Lower n_components, or see mercer.nearest_psd.")
             warnings.warn(f"{message} Only positive components are kept.", stacklevel=3)
-            kept = real
-        vectors = matrix.project(found.vectors[kept]) * real[kept, None]
-        # Rounding must not decide between entries of equal size and opposite sign.
-        sizes = np.abs(vectors)
-        largest = (sizes >= (1 - 1e-6) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
+            kept = significant
+        vectors = matrix.project(pairs.vectors[kept]) * significant[kept, None]
+        # Make each vector's largest entry positive. Among entries of nearly equal magnitude the
+        # first one counts, so that rounding errors do not decide the sign.
+        magnitudes = np.abs(vectors)
+        largest = (magnitudes >= (1 - 1e-6) * magnitudes.max(axis=1, keepdims=True)).argmax(axis=1)
         signs = np.sign(vectors[np.arange(len(vectors)), largest])
-        return (found.values * real)[kept] + 0.0, vectors * signs[:, None]
+        # Adding 0.0 turns -0.0 into 0.0.
+        return (pairs.values * significant)[kept] + 0.0, vectors * signs[:, None]
 
     def _fit_inverse(self, kernel: Kernel, X: Samples) -> None:
+        """Fit the ridge regression (K + alpha I) C = X, where K is that of the coordinates."""
         if sp.issparse(X):
             raise NotImplementedError("Inverse transform not implemented for sparse matrices!")
-        self.X_transformed_fit_ = self._coordinates()
+        self.X_transformed_fit_ = self._training_coordinates()
         matrix = gram_matrix(kernel, self.X_transformed_fit_, np.ones(len(X)), centred=False)
         alphas = np.full(X.shape[1], float(self.alpha))
         solved = solve_shifted(matrix, alphas, X.T.astype(np.float64), 1e-6)

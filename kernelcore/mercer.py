@@ -20,11 +20,13 @@ from kernelcore.linalg import KrylovSpace
 
 __all__ = ["MercerResult", "check", "nearest_psd"]
 
-# Up to this many rows, all eigenvalues are found.
+# Up to this many rows, the test covers all eigenvalues.
 _MAX_EXHAUSTIVE = 3000
-# Beyond that: a Krylov space of this many blocks, and all eigenvalues of this many of the rows.
-_BLOCK, _PASSES, _SAMPLED_ROWS = 8, 24, 1500
-# Entries with this relative error move an eigenvalue by at most as much times the Frobenius norm.
+# A larger matrix is tested on a Krylov space of `_PASSES` blocks, and on a principal submatrix of
+# `_SAMPLED_ROWS` random rows.
+_BLOCK_WIDTH, _PASSES, _SAMPLED_ROWS = 8, 24, 1500
+# This is the relative error of an entry, by whether it is float32. Such errors move an eigenvalue
+# by at most this number times the Frobenius norm.
 _ENTRY_ERROR = {False: 2e-13, True: 4e-6}
 
 
@@ -145,36 +147,41 @@ def check(kernel_or_matrix: Any, X: Samples | None = None) -> MercerResult:
     if callable(kernel_or_matrix) == (X is None):
         raise ValueError("check takes either a kernel and samples X, or a matrix alone.")
     if X is None:
-        operator = core.precomputed(_square(kernel_or_matrix), None)
+        operator = core.precomputed(_as_square_matrix(kernel_or_matrix), None)
     else:
         is_object = isinstance(kernel_or_matrix, Kernel)
         operator = (kernel_or_matrix if is_object else Custom(kernel_or_matrix))._bind(X, None)
-    # The core computes its own kernels in float64; the user's values are as precise as they came.
-    error = _ENTRY_ERROR[operator.float32 and not operator.symmetric]
+    # The core computes its own kernels in float64. The user's values have the precision of the
+    # data.
+    entry_error = _ENTRY_ERROR[operator.float32 and not operator.symmetric]
     if operator.rows <= _MAX_EXHAUSTIVE:
-        return _verdict(operator.block(), None, error)
+        return _test_projection(operator.block(), None, entry_error)
 
     rng = np.random.default_rng(0)
     space = KrylovSpace(
-        lambda lines: operator.apply(core.Coefficients(lines)).T,
+        lambda vectors: operator.apply(core.Coefficients(vectors)).T,
         operator.rows,
-        _BLOCK * _PASSES,
+        _BLOCK_WIDTH * _PASSES,
         rng,
     )
-    space.grow(np.zeros((_BLOCK, operator.rows)))
+    # The space replaces zero vectors by random ones.
+    space.grow(np.zeros((_BLOCK_WIDTH, operator.rows)))
     for _ in range(_PASSES - 1):
-        space.grow(space.AV[-_BLOCK:])
-    # Both triangles, so that an asymmetry shows.
-    searched = _verdict(space.basis @ space.AV.T, space.basis, error)
-    if not searched.is_psd:
-        return searched
+        space.grow(space.AV[-_BLOCK_WIDTH:])
+    # `space.projection` is symmetric by construction, so compute both triangles to see an
+    # asymmetry.
+    krylov_result = _test_projection(space.basis @ space.AV.T, space.basis, entry_error)
+    if not krylov_result.is_psd:
+        return krylov_result
     rows = rng.choice(operator.rows, _SAMPLED_ROWS, replace=False)
     rows = np.union1d(rows, np.argmin(operator.diagonal()))
-    picks = sp.csr_array(
+    selection = sp.csr_array(
         (np.ones(len(rows)), (np.arange(len(rows)), rows)), (len(rows), operator.rows)
     )
-    sampled = _verdict(operator.block(rows, rows), picks, error)
-    return min(searched, sampled, key=lambda result: (result.is_psd, result.min_eigenvalue))
+    submatrix_result = _test_projection(operator.block(rows, rows), selection, entry_error)
+    return min(
+        krylov_result, submatrix_result, key=lambda result: (result.is_psd, result.min_eigenvalue)
+    )
 
 
 def nearest_psd(K: ArrayLike) -> Array:
@@ -215,7 +222,7 @@ def nearest_psd(K: ArrayLike) -> Array:
     array([[1.5, 1.5],
            [1.5, 1.5]])
     """
-    matrix = _square(K)
+    matrix = _as_square_matrix(K)
     values, vectors = scipy.linalg.eigh(
         np.add(matrix / 2, matrix.T / 2, dtype=np.float64), driver="evd"
     )
@@ -224,20 +231,26 @@ def nearest_psd(K: ArrayLike) -> Array:
     return nearest
 
 
-def _square(K: Any) -> Array:
+def _as_square_matrix(K: Any) -> Array:
     matrix: Array = as_vectors(K.toarray() if sp.issparse(K) else K, "The matrix")
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"The matrix must be square; got shape {matrix.shape}.")
     return matrix
 
 
-def _verdict(matrix: Array, basis: Any, error: float) -> MercerResult:
-    """`matrix` is K within the span of the orthonormal rows of `basis` (None: all of K)."""
-    tolerance = error * float(scipy.linalg.norm(matrix.ravel()))
+def _test_projection(matrix: Array, basis: Any, entry_error: float) -> MercerResult:
+    """Test `matrix`, which is V K V' for the orthonormal rows V of `basis`, or K if that is None.
+
+    A negative eigenvalue of V K V' with the eigenvector s proves K indefinite, with the witness V'
+    s.
+    """
+    tolerance = entry_error * float(scipy.linalg.norm(matrix.ravel()))
     symmetric = bool(np.abs(matrix - matrix.T).max() <= tolerance)
-    (least,), vectors = scipy.linalg.eigh(matrix / 2 + matrix.T / 2, subset_by_index=(0, 0))
+    (min_eigenvalue,), vectors = scipy.linalg.eigh(
+        matrix / 2 + matrix.T / 2, subset_by_index=(0, 0)
+    )
     witness = None
-    if least < -tolerance:
+    if min_eigenvalue < -tolerance:
         witness = vectors[:, 0] if basis is None else basis.T @ vectors[:, 0]
     is_psd = symmetric and witness is None
-    return MercerResult(is_psd, symmetric, float(least), tolerance, witness, basis is None)
+    return MercerResult(is_psd, symmetric, float(min_eigenvalue), tolerance, witness, basis is None)
