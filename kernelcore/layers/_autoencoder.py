@@ -1,7 +1,6 @@
 """An autoencoder with one hidden layer."""
 
 import math
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +11,8 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.layers._base import Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
 from kernelcore.layers._network import ACTIVATIONS, Dense, Sparsity
-from kernelcore.layers._training import generator, reconstruct, standardising
+from kernelcore.layers._reconstruction import Corruption, train_to_reconstruct
+from kernelcore.layers._training import make_generator, mean_and_scale
 
 
 @with_descriptions(LAYER_DESCRIPTIONS)
@@ -171,30 +171,39 @@ class Autoencoder(Layer):
         IgnoredParameterWarning
             If `sparsity_weight` is set without `sparsity`, or `noise_level` without `noise`.
         """
-        units = check.whole("n_components", self.n_components, at_least=1)
+        n_hidden = check.whole("n_components", self.n_components, at_least=1)
         activation = check.choice("activation", self.activation, ACTIVATIONS)
-        X, rng, sparsity = (
-            self._checked(X, reset=True),
-            generator(self.random_state),
-            self._sparsity(),
-        )
-        mean, scale = standardising(X)
-        weights = rng.normal(size=(X.shape[1], units)) * (0.5 / math.sqrt(X.shape[1] + units))
+        X = self._validate_samples(X, reset=True)
+        rng = make_generator(self.random_state)
+        sparsity = self._sparsity()
+
+        # The encoder and decoder start with the same random weights, on standardised data. The
+        # biases start where the hidden units meet the sparsity target and the output is the mean.
+        n_features = X.shape[1]
+        mean, scale = mean_and_scale(X)
+        weights = rng.normal(size=(n_features, n_hidden)) * (0.5 / math.sqrt(n_features + n_hidden))
         bias = math.log(sparsity.target / (1 - sparsity.target)) if sparsity else 0.0
-        first = Dense(weights, np.full(units, bias), activation).after(1 / scale, -mean / scale)
-        last = Dense(weights.T, np.zeros(X.shape[1]), "linear").before(scale, mean)
-        if self._output_for(X) == "sigmoid":
-            chances = mean.clip(0.01, 0.99)
-            last = Dense(weights.T, np.log(chances / (1 - chances)), "sigmoid")
-        trained = reconstruct(self, [first, last], X, rng, self._corruption(rng), sparsity)
-        first, last = trained.layers
-        self.components_, self.intercept_hidden_, self._activation = (
-            first.weights.T,
-            first.biases,
-            activation,
-        )
-        self.decoder_, self.intercept_visible_, self._output = last
-        self.validation_curve_, self.loss_curve_ = trained.validation_losses, trained.losses
+        encoder = Dense(weights, np.full(n_hidden, bias), activation)
+        encoder = encoder.with_input_affine(1 / scale, -mean / scale)
+        if self._output_activation(X) == "sigmoid":
+            probabilities = mean.clip(0.01, 0.99)
+            decoder = Dense(weights.T, np.log(probabilities / (1 - probabilities)), "sigmoid")
+        else:
+            decoder = Dense(weights.T, np.zeros(n_features), "linear")
+            decoder = decoder.with_output_affine(scale, mean)
+
+        corrupt = self._corruption(rng)
+        trained = train_to_reconstruct(self, [encoder, decoder], X, rng, corrupt, sparsity)
+
+        encoder, decoder = trained.layers
+        self.components_ = encoder.weights.T
+        self.intercept_hidden_ = encoder.biases
+        self._activation = activation
+        self.decoder_ = decoder.weights
+        self.intercept_visible_ = decoder.biases
+        self._output = decoder.activation
+        self.validation_curve_ = trained.validation_losses
+        self.loss_curve_ = trained.losses
         return self
 
     def _ignored_parameters(self) -> dict[str, str]:
@@ -205,17 +214,15 @@ class Autoencoder(Layer):
             reasons["noise_level"] = "without noise"
         return reasons
 
-    def _output_for(self, X: Array) -> str:
-        output, within = (
-            check.choice("output", self.output, ("auto", "linear", "sigmoid")),
-            0 <= X.min() <= X.max() <= 1,
-        )
-        if output == "sigmoid" and not within:
+    def _output_activation(self, X: Array) -> str:
+        output = check.choice("output", self.output, ("auto", "linear", "sigmoid"))
+        in_unit_interval = 0 <= X.min() <= X.max() <= 1
+        if output == "sigmoid" and not in_unit_interval:
             raise ValueError(
                 "A sigmoid output needs values in [0, 1]. Scale X, or use output='linear'."
             )
         if output == "auto":
-            return "sigmoid" if within and self.activation != "linear" else "linear"
+            return "sigmoid" if in_unit_interval and self.activation != "linear" else "linear"
         return output
 
     def _sparsity(self) -> Sparsity | None:
@@ -230,7 +237,7 @@ class Autoencoder(Layer):
             check.real("sparsity_weight", self.sparsity_weight, at_least=0),
         )
 
-    def _corruption(self, rng: np.random.Generator) -> Callable[[Array, Array], Array] | None:
+    def _corruption(self, rng: np.random.Generator) -> Corruption | None:
         if self.noise is None:
             return None
         masking = check.choice("noise", self.noise, ("masking", "gaussian")) == "masking"

@@ -1,4 +1,4 @@
-"""What layers and stacks share: they are chains of dense maps, forwards and backwards."""
+"""The base class of RBM, Autoencoder and Stack."""
 
 from abc import ABC, abstractmethod
 
@@ -11,12 +11,14 @@ from kernelcore._base.transformer import FeatureTransformer
 from kernelcore._persistence.state import DeclaredState
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.types import Array, Samples
-from kernelcore.layers._network import Dense, run
+from kernelcore.layers._network import Dense, forward
 
 _DTYPES = [np.float64, np.float32]
 
 
 class Layer(FeatureTransformer, DeclaredState, BaseEstimator, ABC):
+    """A transformer whose encoder and decoder are each a list of dense layers."""
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "loss_curve_")
 
@@ -44,8 +46,8 @@ class Layer(FeatureTransformer, DeclaredState, BaseEstimator, ABC):
         TypeError
             If `X` is sparse.
         """
-        X = self._checked(X, reset=False)
-        return run(self._encoder(), X)
+        X = self._validate_samples(X, reset=False)
+        return forward(self._encoder(), X)
 
     def inverse_transform(self, X: Samples) -> Array:
         """Reconstruct samples from the activations of the hidden units.
@@ -77,21 +79,21 @@ class Layer(FeatureTransformer, DeclaredState, BaseEstimator, ABC):
                 f"X has {codes.shape[1]} features, but there are {self._n_features_out} hidden "
                 "units."
             )
-        return run(self._decoder(), codes)
+        return forward(self._decoder(), codes)
 
     @property
     def _n_features_out(self) -> int:
         return len(self._encoder()[-1].biases)
 
-    def _checked(self, X: Samples, *, reset: bool) -> Array:
-        """With `reset`, it starts a fit; until that sets `loss_curve_`, the layer is not fitted."""
+    def _validate_samples(self, X: Samples, *, reset: bool) -> Array:
+        """Validate X. `reset` starts a fit: the layer is unfitted until that sets `loss_curve_`."""
         if reset:
             self.__dict__.pop("loss_curve_", None)
             warn_if_set(self, self._ignored_parameters())
         else:
             check_is_fitted(self)
         X = validate_data(self, X, dtype=_DTYPES, order="C", reset=reset)
-        if self._needs_unit_range() and not 0 <= X.min() <= X.max() <= 1:
+        if self._needs_unit_interval() and not 0 <= X.min() <= X.max() <= 1:
             raise ValueError(
                 f"Bernoulli units take values in [0, 1], but X ranges from {X.min():g} to "
                 f"{X.max():g}. Scale it with MinMaxScaler(clip=True), or use "
@@ -100,10 +102,10 @@ class Layer(FeatureTransformer, DeclaredState, BaseEstimator, ABC):
         return X
 
     def _ignored_parameters(self) -> dict[str, str]:
-        """Those that have no effect beside the others, whatever the data, with the reasons."""
+        """Return the parameters that the others leave without effect, each with the reason."""
         return {}
 
-    def _needs_unit_range(self) -> bool:
+    def _needs_unit_interval(self) -> bool:
         return False
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""A chain of dense layers, its reconstruction loss, and the gradient of that."""
+"""A feed-forward network of dense layers, its reconstruction loss, and backpropagation."""
 
 from typing import NamedTuple
 
@@ -10,66 +10,64 @@ ACTIVATIONS = ("sigmoid", "tanh", "relu", "linear")
 
 
 class Dense(NamedTuple):
-    """x -> activation(x weights + biases)"""
+    """A fully connected layer, which computes activation(x @ weights + biases)."""
 
     weights: Array
     biases: Array
     activation: str
 
     def __call__(self, X: Array) -> Array:
-        sums = X @ self.weights.astype(X.dtype, copy=False)
-        sums += self.biases
+        z = X @ self.weights.astype(X.dtype, copy=False)
+        z += self.biases
         if self.activation == "sigmoid":
-            return sigmoid(sums)
+            return sigmoid(z)
         if self.activation == "linear":
-            return sums
-        return (
-            np.tanh(sums, out=sums) if self.activation == "tanh" else np.maximum(sums, 0, out=sums)
-        )
+            return z
+        return np.tanh(z, out=z) if self.activation == "tanh" else np.maximum(z, 0, out=z)
 
-    def slope(self, outputs: Array) -> Array | float:
+    def derivative(self, outputs: Array) -> Array | float:
+        """Return the derivative of the activation function, expressed through its outputs."""
         if self.activation == "sigmoid":
             return outputs * (1 - outputs)
         if self.activation == "linear":
             return 1.0
         return 1 - outputs**2 if self.activation == "tanh" else outputs > 0
 
-    def after(self, scale: Array | float, shift: Array) -> "Dense":
-        """x -> self(scale x + shift)"""
+    def with_input_affine(self, scale: Array | float, shift: Array) -> "Dense":
+        """Return the layer that computes self(scale * x + shift)."""
         return self._replace(
             weights=(self.weights.T * scale).T, biases=self.biases + shift @ self.weights
         )
 
-    def before(self, scale: Array | float, shift: Array) -> "Dense":
-        """x -> scale self(x) + shift, for a linear layer."""
+    def with_output_affine(self, scale: Array | float, shift: Array) -> "Dense":
+        """Return the layer that computes scale * self(x) + shift. This layer must be linear."""
         return self._replace(weights=self.weights * scale, biases=self.biases * scale + shift)
 
 
 class Sparsity(NamedTuple):
-    """weight times the mean over the first layer's units of KL(target || mean activation)."""
+    """The penalty weight * mean_j KL(target || q_j), where q_j is unit j's mean activation."""
 
     target: float
     weight: float
 
     def penalty(self, hidden: Array) -> tuple[float, Array]:
-        """The penalty, and its gradient for each row of `hidden`."""
+        """Return the penalty, and its gradient, which is the same for each row of `hidden`."""
         p, q = self.target, hidden.mean(axis=0).clip(1e-6, 1 - 1e-6)
         divergence = p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q))
-        return self.weight * float(divergence.mean()), self.weight / hidden.size * (q - p) / (
-            q * (1 - q)
-        )
+        gradient = self.weight / hidden.size * (q - p) / (q * (1 - q))
+        return self.weight * float(divergence.mean()), gradient
 
 
-def sigmoid(sums: Array) -> Array:
-    """In place, through tanh, which NumPy vectorises and which cannot overflow."""
-    sums *= 0.5
-    np.tanh(sums, out=sums)
-    sums *= 0.5
-    sums += 0.5
-    return sums
+def sigmoid(z: Array) -> Array:
+    """Compute (1 + tanh(z / 2)) / 2 in place. NumPy vectorises tanh, and it cannot overflow."""
+    z *= 0.5
+    np.tanh(z, out=z)
+    z *= 0.5
+    z += 0.5
+    return z
 
 
-def run(layers: list[Dense], X: Array) -> Array:
+def forward(layers: list[Dense], X: Array) -> Array:
     for layer in layers:
         X = layer(X)
     return X
@@ -78,20 +76,24 @@ def run(layers: list[Dense], X: Array) -> Array:
 def loss_and_gradients(
     layers: list[Dense], inputs: Array, targets: Array, sparsity: Sparsity | None
 ) -> tuple[float, list[Array]]:
-    """The mean squared error plus the penalty, and its gradient for all weights and biases."""
-    values = [inputs]
+    """Return the mean squared error plus the first layer's sparsity penalty, and its gradients.
+
+    The gradients are those of the first layer's weights, its biases, the second layer's weights,
+    and so on.
+    """
+    activations = [inputs]
     for layer in layers:
-        values.append(layer(values[-1]))
-    upstream = values[-1] - targets
-    loss = float(np.einsum("ij,ij", upstream, upstream)) / upstream.size
-    upstream *= 2 / upstream.size
+        activations.append(layer(activations[-1]))
+    delta = activations[-1] - targets
+    loss = float(np.einsum("ij,ij", delta, delta)) / delta.size
+    delta *= 2 / delta.size
     gradients: list[Array] = []
     for depth, layer in reversed(list(enumerate(layers))):
         if depth == 0 and sparsity:
-            penalty, pull = sparsity.penalty(values[1])
-            loss, upstream = loss + penalty, upstream + pull
-        upstream *= layer.slope(values[depth + 1])
-        gradients[:0] = values[depth].T @ upstream, upstream.sum(axis=0)
+            penalty, penalty_gradient = sparsity.penalty(activations[1])
+            loss, delta = loss + penalty, delta + penalty_gradient
+        delta *= layer.derivative(activations[depth + 1])
+        gradients[:0] = activations[depth].T @ delta, delta.sum(axis=0)
         if depth:
-            upstream = upstream @ layer.weights.T
+            delta = delta @ layer.weights.T
     return loss, gradients

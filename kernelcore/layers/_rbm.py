@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg.blas import sgemm
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._runtime import progress
@@ -12,63 +11,11 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array, Samples
 from kernelcore.layers._base import Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
-from kernelcore.layers._network import Dense, sigmoid
-from kernelcore.layers._training import Schedule, diverged, generator, standardising
+from kernelcore.layers._gibbs import GibbsSampler
+from kernelcore.layers._network import Dense
+from kernelcore.layers._training import Schedule, divergence_error, make_generator, mean_and_scale
 
-_RATES = {"bernoulli": 0.1, "gaussian": 0.005}
-
-
-class _Chain:
-    """Gibbs sampling in float32. Every product goes to SciPy's BLAS, whose update is in place."""
-
-    def __init__(
-        self,
-        weights: Array,
-        visible: Array,
-        hidden: Array,
-        gaussian: bool,
-        rng: np.random.Generator,
-    ) -> None:
-        self.weights, self.visible, self.hidden = (
-            np.array(each, np.float32, order="C") for each in (weights, visible, hidden)
-        )
-        self._gaussian, self._rng = gaussian, rng
-
-    def up(self, v: Array) -> Array:
-        sums = sgemm(1, self.weights.T, v.T, trans_a=True).T
-        sums += self.hidden
-        return sigmoid(sums)
-
-    def draw(self, chances: Array) -> Array:
-        values = self._rng.random(chances.shape, np.float32)
-        return np.less(values, chances, out=values)
-
-    def walk(self, h: Array, steps: int) -> tuple[Array, Array]:
-        """From the hidden units' chances: visible units after some steps, and the chances then."""
-        for _ in range(steps):
-            v = sgemm(1, self.weights.T, self.draw(h).T).T
-            v += self.visible
-            v = (
-                v + self._rng.standard_normal(v.shape, np.float32)
-                if self._gaussian
-                else self.draw(sigmoid(v))
-            )
-            h = self.up(v)
-        return v, h
-
-    def learn(self, data: tuple[Array, Array], model: tuple[Array, Array], rate: float) -> None:
-        """Move toward the data's mean of v h', and away from the model's."""
-        shares = np.concatenate(
-            [
-                np.full(len(v), sign * rate / len(v), np.float32)
-                for sign, (v, _) in ((1, data), (-1, model))
-            ]
-        )
-        v, h = np.concatenate([data[0], model[0]]), np.concatenate([data[1], model[1]])
-        h *= shares[:, None]
-        sgemm(1, v.T, h.T, 1, self.weights.T, trans_b=True, overwrite_c=True)
-        self.visible += np.einsum("i,ij->j", shares, v)
-        self.hidden += h.sum(axis=0)
+_DEFAULT_RATES = {"bernoulli": 0.1, "gaussian": 0.005}
 
 
 @with_descriptions(LAYER_DESCRIPTIONS)
@@ -199,58 +146,50 @@ class RBM(Layer):
         TypeError
             If `X` is sparse.
         """
-        units, steps = (
-            check.whole("n_components", self.n_components, at_least=1),
-            check.whole("n_gibbs", self.n_gibbs, at_least=1),
-        )
-        self._gaussian = check.choice("visible", self.visible, _RATES) == "gaussian"
-        rate = check.real(
-            "learning_rate",
-            _RATES[self.visible] if self.learning_rate is None else self.learning_rate,
-            above=0,
-        )
+        n_hidden = check.whole("n_components", self.n_components, at_least=1)
+        n_gibbs = check.whole("n_gibbs", self.n_gibbs, at_least=1)
+        self._gaussian = check.choice("visible", self.visible, _DEFAULT_RATES) == "gaussian"
+        rate = _DEFAULT_RATES[self.visible] if self.learning_rate is None else self.learning_rate
+        rate = check.real("learning_rate", rate, above=0)
         persistent = check.flag("persistent", self.persistent)
-        X, rng = self._checked(X, reset=True), generator(self.random_state)
-        self.mean_, self.scale_ = (
-            standardising(X) if self._gaussian else (np.zeros(X.shape[1]), 1.0)
-        )
-        data, schedule = self._standard(X), Schedule.of(self, len(X))
-        chances = np.clip(X[:10_000].mean(axis=0), 0.01, 0.99)
-        biases = np.zeros(X.shape[1]) if self._gaussian else np.log(chances / (1 - chances))
-        chain = _Chain(
-            0.01 * rng.normal(size=(units, X.shape[1])),
-            biases,
-            np.zeros(units),
-            self._gaussian,
-            rng,
-        )
+        X = self._validate_samples(X, reset=True)
+        rng = make_generator(self.random_state)
+        schedule = Schedule.of(self, len(X))
+        verbose = check.verbosity(self.verbose)
 
-        losses, fantasy = [], None
+        n_features = X.shape[1]
+        self.mean_, self.scale_ = (
+            mean_and_scale(X) if self._gaussian else (np.zeros(n_features), 1.0)
+        )
+        data = self._standardise(X)
+        # A Bernoulli unit's bias starts at the log-odds of its feature's mean.
+        means = np.clip(X[:10_000].mean(axis=0), 0.01, 0.99)
+        biases = np.zeros(n_features) if self._gaussian else np.log(means / (1 - means))
+        weights = 0.01 * rng.normal(size=(n_hidden, n_features))
+        sampler = GibbsSampler(weights, biases, np.zeros(n_hidden), self._gaussian, rng)
+
+        losses, persistent_h = [], None
         with (
-            progress.progress_bar(
-                check.verbosity(self.verbose), self, schedule.epochs, "epoch"
-            ) as report,
+            progress.progress_bar(verbose, self, schedule.epochs, "epoch") as report,
             np.errstate(over="ignore", invalid="ignore"),
         ):
             for epoch in range(schedule.epochs):
-                for i, (rows, factor) in enumerate(schedule.batches(epoch, rng)):
+                for i, (rows, rate_factor) in enumerate(schedule.batches(epoch, rng)):
                     v = data[rows].astype(np.float32, copy=False)
-                    h = chain.up(v)
+                    h = sampler.hidden_probabilities(v)
                     if i == 0:
-                        means = sgemm(1, chain.weights.T, h.T).T + chain.visible
-                        losses.append(
-                            float((((means if self._gaussian else sigmoid(means)) - v) ** 2).mean())
-                        )
-                    model = chain.walk(h if fantasy is None else fantasy, steps)
-                    fantasy = model[1] if persistent else None
-                    chain.learn((v, h), model, factor * rate)
-                if not (losses[-1] < 1000 and np.abs(chain.weights).max() < 1000):
-                    raise diverged(rate)
+                        losses.append(sampler.reconstruction_error(v, h))
+                    model = sampler.run_chains(h if persistent_h is None else persistent_h, n_gibbs)
+                    persistent_h = model[1] if persistent else None
+                    sampler.update((v, h), model, rate_factor * rate)
+                if not (losses[-1] < 1000 and np.abs(sampler.weights).max() < 1000):
+                    raise divergence_error(rate)
                 if report:
                     report(epoch + 1, 0)
-        self.components_, self.intercept_visible_, self.intercept_hidden_ = (
-            each.astype(X.dtype) for each in (chain.weights, chain.visible, chain.hidden)
-        )
+
+        self.components_ = sampler.weights.astype(X.dtype)
+        self.intercept_visible_ = sampler.visible_biases.astype(X.dtype)
+        self.intercept_hidden_ = sampler.hidden_biases.astype(X.dtype)
         self.loss_curve_ = losses
         return self
 
@@ -280,13 +219,15 @@ class RBM(Layer):
         TypeError
             If `X` is sparse.
         """
-        v = self._standard(self._checked(X, reset=False))
-        own = (
+        v = self._standardise(self._validate_samples(X, reset=False))
+        visible_term = (
             ((v - self.intercept_visible_) ** 2).sum(axis=1) / 2
             if self._gaussian
             else -v @ self.intercept_visible_
         )
-        return own - np.logaddexp(0, v @ self.components_.T + self.intercept_hidden_).sum(axis=1)
+        return visible_term - np.logaddexp(0, v @ self.components_.T + self.intercept_hidden_).sum(
+            axis=1
+        )
 
     def sample(self, n_samples: int = 1, n_steps: int = 1000, random_state: Any = None) -> Array:
         """Draw samples from the model by Gibbs sampling.
@@ -318,31 +259,31 @@ class RBM(Layer):
             If `n_samples` or `n_steps` is not a positive integer, or `random_state` is invalid.
         """
         check_is_fitted(self)
-        chain = _Chain(
+        sampler = GibbsSampler(
             self.components_,
             self.intercept_visible_,
             self.intercept_hidden_,
             self._gaussian,
-            generator(random_state),
+            make_generator(random_state),
         )
         start = np.full(
             (check.whole("n_samples", n_samples, at_least=1), len(self.components_)), 0.5
         )
-        v = chain.walk(start, check.whole("n_steps", n_steps, at_least=1))[0]
+        v = sampler.run_chains(start, check.whole("n_steps", n_steps, at_least=1))[0]
         return (v * self.scale_ + self.mean_).astype(self.components_.dtype)
 
-    def _standard(self, X: Array) -> Array:
+    def _standardise(self, X: Array) -> Array:
         return (X - self.mean_.astype(X.dtype)) / self.scale_ if self._gaussian else X
 
-    def _needs_unit_range(self) -> bool:
+    def _needs_unit_interval(self) -> bool:
         return not self._gaussian
 
     def _encoder(self) -> list[Dense]:
-        up = Dense(self.components_.T, self.intercept_hidden_, "sigmoid")
-        return [up.after(1 / self.scale_, -self.mean_ / self.scale_)]
+        encoder = Dense(self.components_.T, self.intercept_hidden_, "sigmoid")
+        return [encoder.with_input_affine(1 / self.scale_, -self.mean_ / self.scale_)]
 
     def _decoder(self) -> list[Dense]:
-        down = Dense(
+        decoder = Dense(
             self.components_, self.intercept_visible_, "linear" if self._gaussian else "sigmoid"
         )
-        return [down.before(self.scale_, self.mean_) if self._gaussian else down]
+        return [decoder.with_output_affine(self.scale_, self.mean_) if self._gaussian else decoder]

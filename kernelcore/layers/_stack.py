@@ -1,4 +1,4 @@
-"""Layers trained one by one."""
+"""A stack of layers with greedy layer-wise training, and optional fine-tuning."""
 
 from typing import Any, Self
 
@@ -9,8 +9,9 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Samples
 from kernelcore.layers._base import Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
-from kernelcore.layers._network import Dense, run
-from kernelcore.layers._training import generator, reconstruct
+from kernelcore.layers._network import Dense, forward
+from kernelcore.layers._reconstruction import train_to_reconstruct
+from kernelcore.layers._training import make_generator
 
 
 @with_descriptions(LAYER_DESCRIPTIONS)
@@ -143,19 +144,22 @@ class Stack(Layer):
             raise ValueError(
                 f"layers must be a list of RBMs and autoencoders; got {self.layers!r}."
             )
-        fine_tune, rng = check.flag("fine_tune", self.fine_tune), generator(self.random_state)
+        fine_tune, rng = check.flag("fine_tune", self.fine_tune), make_generator(self.random_state)
         self.layers_: list[Layer] = []
-        codes = X = self._checked(X, reset=True)
+        codes = X = self._validate_samples(X, reset=True)
         for given in self.layers:
             layer = clone(given).set_params(verbose=given.verbose or check.verbosity(self.verbose))
             if layer.random_state is None:
                 layer.set_params(random_state=int(rng.integers(2**31)))
             self.layers_.append(layer.fit(codes))
-            codes = run(layer._encoder(), codes)
+            codes = forward(layer._encoder(), codes)
+
+        # After fine-tuning, this holds the encoder's dense layers and then as many of the decoder.
+        # They are plain tuples, which a saved file can hold.
         self._tuned: list[tuple[Any, ...]] = []
         losses: list[float] = []
         if fine_tune:
-            trained = reconstruct(self, self._encoder() + self._decoder(), X, rng)
+            trained = train_to_reconstruct(self, self._encoder() + self._decoder(), X, rng)
             self._tuned, losses = [tuple(layer) for layer in trained.layers], trained.losses
         self.loss_curve_ = losses
         return self
@@ -166,8 +170,8 @@ class Stack(Layer):
         tuning = ("learning_rate", "weight_decay", "batch_size", "n_epochs", "early_stopping")
         return dict.fromkeys(tuning, "without fine_tune=True. Each layer has its own")
 
-    def _needs_unit_range(self) -> bool:
-        return bool(self.layers_) and self.layers_[0]._needs_unit_range()
+    def _needs_unit_interval(self) -> bool:
+        return bool(self.layers_) and self.layers_[0]._needs_unit_interval()
 
     def _encoder(self) -> list[Dense]:
         tuned = [Dense(*layer) for layer in self._tuned[: len(self._tuned) // 2]]

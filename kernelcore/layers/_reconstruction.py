@@ -1,0 +1,150 @@
+"""Training a network to reconstruct its input, by Adam with early stopping."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernelcore._runtime import progress
+from kernelcore._validation import parameters as check
+from kernelcore._validation.types import Array
+from kernelcore.layers._network import Dense, Sparsity, forward, loss_and_gradients
+from kernelcore.layers._training import Schedule, divergence_error, mean_and_scale
+
+# Early stopping holds out a tenth of the samples, if there are at least this many. It stops after
+# this many epochs without an improvement.
+_MIN_TO_HOLD_OUT, _PATIENCE = 200, 15
+
+# A function that adds noise to standardised rows. Its second argument is the standardised form of
+# a row of zeros, which masking noise needs.
+Corruption = Callable[[Array, Array], Array]
+
+
+@dataclass(frozen=True)
+class TrainedNetwork:
+    layers: list[Dense]
+    losses: list[float]
+    validation_losses: list[float]
+
+
+class _Adam:
+    """The Adam optimiser with beta1 = 0.9 and beta2 = 0.999. It updates the parameters in place."""
+
+    def __init__(self, parameters: list[Array]) -> None:
+        self._parameters, self._steps = parameters, 0
+        self._moments = [np.zeros((2, *each.shape), np.float32) for each in parameters]
+
+    def step(self, gradients: list[Array], rate: float) -> None:
+        """Take one step, using `gradients` as scratch space.
+
+        With m = 0.9 m + g and v = 0.999 v + g^2, the step is rate m / (sqrt(v) + 1e-9). The usual
+        factors 0.1 and 0.001 of g and g^2 are folded into the rate together with the bias
+        corrections, which saves two passes over the arrays.
+        """
+        self._steps += 1
+        rate *= 0.1 / (1 - 0.9**self._steps) * math.sqrt((1 - 0.999**self._steps) / 0.001)
+        for parameter, gradient, (m, v) in zip(
+            self._parameters, gradients, self._moments, strict=True
+        ):
+            # This keeps the moments of dead units from becoming slow subnormal numbers.
+            gradient += 1e-15
+            m *= 0.9
+            m += gradient
+            gradient *= gradient
+            v *= 0.999
+            v += gradient
+            np.sqrt(v, out=gradient)
+            gradient += 1e-9
+            np.divide(m, gradient, out=gradient)
+            gradient *= rate
+            parameter -= gradient
+
+
+def train_to_reconstruct(
+    learner: Any,
+    layers: list[Dense],
+    X: Array,
+    rng: np.random.Generator,
+    corrupt: Corruption | None = None,
+    sparsity: Sparsity | None = None,
+) -> TrainedNetwork:
+    """Train copies of the layers to reproduce X, with the learner's training parameters.
+
+    The layers that are given and returned apply to the data as they are. Training is in float32 on
+    standardised data, so the first and last layers are converted before it and converted back
+    after.
+    """
+    rate = check.real("learning_rate", learner.learning_rate, above=0)
+    decay = check.real("weight_decay", learner.weight_decay, at_least=0)
+    early_stopping = check.flag("early_stopping", learner.early_stopping)
+    verbose = check.verbosity(learner.verbose)
+
+    mean, scale = mean_and_scale(X)
+    inputs = ((X - mean.astype(X.dtype)) / scale).astype(np.float32, copy=False)
+    zero = (-mean / scale).astype(np.float32)
+    linear_output = layers[-1].activation == "linear"
+    targets = inputs if linear_output else X.astype(np.float32, copy=False)
+    layers = [layers[0].with_input_affine(scale, mean), *layers[1:]]
+    if linear_output:
+        layers[-1] = layers[-1].with_output_affine(1 / scale, -mean / scale)
+    layers = _copy_as(layers, np.float32)
+    # Losses are reported, and the penalty is weighted, in units of the targets' variance.
+    variance = 1.0 if linear_output else scale**2
+    max_loss = 2 + (sparsity.weight if sparsity else 0)
+    sparsity = sparsity._replace(weight=sparsity.weight * variance) if sparsity else None
+
+    hold_out = early_stopping and len(X) >= _MIN_TO_HOLD_OUT
+    validation, training = np.split(rng.permutation(len(X)), [len(X) // 10 * hold_out])
+    corrupt = corrupt or (lambda rows, zero: rows)
+    validation_inputs = corrupt(inputs[validation], zero)
+    schedule = Schedule.of(learner, len(training))
+    adam, best = _Adam([array for layer in layers for array in layer[:2]]), layers
+    initial_loss = loss_and_gradients(layers, inputs[:256], targets[:256], sparsity)[0] / variance
+    losses: list[float] = []
+    validation_losses: list[float] = []
+    with (
+        progress.progress_bar(verbose, learner, schedule.epochs, "epoch") as report,
+        np.errstate(over="ignore", invalid="ignore"),
+    ):
+        for epoch in range(schedule.epochs):
+            epoch_loss = 0.0
+            for batch, rate_factor in schedule.batches(epoch, rng):
+                rows = training[batch]
+                loss, gradients = loss_and_gradients(
+                    layers, corrupt(inputs[rows], zero), targets[rows], sparsity
+                )
+                adam.step(gradients, rate_factor * rate)
+                for layer in layers if decay else ():
+                    layer.weights[:] *= math.exp(-rate_factor * rate * decay)
+                epoch_loss += loss / variance * len(rows) / len(training)
+            losses.append(epoch_loss)
+            # Predicting the mean for every row has a loss of 1. A saturated sigmoid output stays
+            # at a few times that, so the last epoch has a tight limit.
+            slack = 1 if epoch == schedule.epochs - 1 else 50
+            if not epoch_loss < max(max_loss, 2 * initial_loss) * slack:
+                raise divergence_error(rate)
+            if report:
+                report(epoch + 1, 0)
+            if hold_out:
+                penalty = sparsity.penalty(layers[0](validation_inputs))[0] if sparsity else 0
+                error = ((forward(layers, validation_inputs) - targets[validation]) ** 2).mean()
+                validation_losses.append(float(error + penalty) / variance)
+                if validation_losses[-1] == min(validation_losses):
+                    best = _copy_as(layers, np.float32)
+                elif np.argmin(validation_losses) <= epoch - _PATIENCE:
+                    break
+
+    best = _copy_as(best, np.float64)
+    best[0] = best[0].with_input_affine(1 / scale, -mean / scale)
+    if linear_output:
+        best[-1] = best[-1].with_output_affine(scale, mean)
+    return TrainedNetwork(_copy_as(best, X.dtype), losses, validation_losses)
+
+
+def _copy_as(layers: list[Dense], dtype: Any) -> list[Dense]:
+    return [
+        Dense(np.array(weights, dtype, order="C"), biases.astype(dtype), activation)
+        for weights, biases, activation in layers
+    ]
