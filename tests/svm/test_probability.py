@@ -41,7 +41,9 @@ def test_sigmoids_are_those_of_five_separate_fits(size, d, classes):
     X = np.random.default_rng(0).normal(size=(len(y), d)) + 3 * np.eye(d)[y]
     params = {"C": 2, "gamma": 1 / d}
     model = kc.SVC(probability=True, random_state=0, **params).fit(X, y)
-    folds = assign_folds(Layout.of(*np.split(np.arange(len(y)), classes)), np.random.RandomState(0))
+    folds = assign_folds(
+        Layout.from_segments(*np.split(np.arange(len(y)), classes)), np.random.RandomState(0)
+    )
     for pair, second in enumerate((1, 2)):
         rows = (y == 0) | (y == second)
         split = PredefinedSplit(folds[rows])
