@@ -90,7 +90,7 @@ void smo_step(benchmark::State& state) {
 void cache(benchmark::State& state) {
   const Index width = 4096;
   RowCache rows(state.range(0) * width * sizeof(float), width * sizeof(float));
-  const auto combine = routines<SumRoutines<float>>().combine;
+  const auto add_weighted_rows = routines<SumRoutines<float>>().add_weighted_rows;
   std::vector<double> sums(width);
   std::minstd_rand random;
   for (auto _ : state) {
@@ -102,7 +102,7 @@ void cache(benchmark::State& state) {
       rows.insert(0, {&sample, 1}, found);
     }
     const float *row = static_cast<float*>(found[0]->pages[0]), weight = 1;
-    combine(&row, &weight, 1, width, sums.data());
+    add_weighted_rows(&row, &weight, 1, width, sums.data());
   }
   report(state, "entries", width);
   state.counters["hit rate"] = 1.0 * rows.counts().hits / state.iterations();

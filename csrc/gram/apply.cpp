@@ -44,7 +44,7 @@ void add_terms_by_block(const Gram<T>& gram, const Packed& rows, Index height,
   const Traits traits = gram.traits();
   const Index stride = std::min(traits.block_columns, round_up(width, 16));
   const Buffer<T> block(std::min(height, traits.block_rows) * stride);
-  const auto combine = routines<SumRoutines<T>>().combine;
+  const auto add_weighted_rows = routines<SumRoutines<T>>().add_weighted_rows;
   std::vector<const T*> row_pointers;
   for (Index i = 0; i < terms.blocks(); ++i) {
     const auto runs = terms.runs_of(i);
@@ -59,8 +59,9 @@ void add_terms_by_block(const Gram<T>& gram, const Packed& rows, Index height,
       gram.fill(rows, piece({0, height}, traits.block_rows, i), columns, column_range, block.data(),
                 stride);
       for (const auto& run : runs) {
-        combine(row_pointers.data() + (run.first - first), terms.weights.data() + run.first,
-                run.count, column_range.size(), sums + run.output * width + column_range.begin);
+        add_weighted_rows(row_pointers.data() + (run.first - first),
+                          terms.weights.data() + run.first, run.count, column_range.size(),
+                          sums + run.output * width + column_range.begin);
       }
     }
   }
@@ -100,8 +101,8 @@ void add_symmetric_square(const Gram<T>& gram, const Packed& rows, Range row_ran
 }  // namespace
 
 template <class T>
-void for_sums(const Gram<T>& gram, Selection rows, Selection columns, const Terms<T>& terms,
-              const SumsConsumer& consume) {
+void compute_sums(const Gram<T>& gram, Selection rows, Selection columns, const Terms<T>& terms,
+                  const SumsConsumer& consume) {
   const Traits traits = gram.traits();
   const Index height = rows.size(), outputs = terms.outputs;
   const auto packed_rows = gram.pack_rows(rows);
@@ -109,7 +110,7 @@ void for_sums(const Gram<T>& gram, Selection rows, Selection columns, const Term
   // accumulates one operand at a time, which `add_term_runs` cannot reproduce bit for bit. So it is
   // not used where a prediction could also take that path (see expansion.cpp).
   const bool fused =
-      !terms.output_ranges.empty() && (traits.mirrors_exactly || !traits.caches_columns);
+      !terms.output_ranges.empty() && (traits.bitwise_symmetric || !traits.caches_columns);
 
   const Index step = product_columns_per_task(traits, height, columns.size(), outputs);
   parallel_for(
@@ -138,7 +139,7 @@ void apply(const Gram<T>& gram, Selection rows, Selection columns, const Coeffic
            double* out) {
   const Index outputs = coefficients.outputs;
   const Terms<T> terms(coefficients, gram.traits().block_rows);
-  for_sums(gram, rows, columns, terms, [&](Range column_range, const double* sums) {
+  compute_sums(gram, rows, columns, terms, [&](Range column_range, const double* sums) {
     require_finite(sums, outputs * column_range.size());
     for (Index j = 0; j < column_range.size(); ++j) {
       double* out_row = out + (column_range.begin + j) * outputs;
@@ -147,7 +148,7 @@ void apply(const Gram<T>& gram, Selection rows, Selection columns, const Coeffic
   });
 }
 
-double symmetric_share(const Traits& traits, Index samples) {
+double symmetric_fraction(const Traits& traits, Index samples) {
   return 0.5 + 0.5 * symmetric_square_side(traits, samples) / std::max<Index>(samples, 1);
 }
 
@@ -179,8 +180,8 @@ void apply_symmetric(const Gram<T>& gram, Indices samples, const double* vectors
 }
 
 #define KC_INSTANTIATE(T)                                                                  \
-  template void for_sums(const Gram<T>&, Selection, Selection, const Terms<T>&,            \
-                         const SumsConsumer&);                                             \
+  template void compute_sums(const Gram<T>&, Selection, Selection, const Terms<T>&,        \
+                             const SumsConsumer&);                                         \
   template void apply(const Gram<T>&, Selection, Selection, const Coefficients&, double*); \
   template void apply_symmetric(const Gram<T>&, Indices, const double*, Index, double*);
 KC_INSTANTIATE(float)

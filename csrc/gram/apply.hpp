@@ -17,8 +17,8 @@ using SumsConsumer = std::function<void(Range columns, const double* sums)>;
 // the sums to `consume`. A column's sums do not depend on the other columns. They are not checked
 // for overflow. `terms` must have been built with the Gram's own Traits::block_rows.
 template <class T>
-void for_sums(const Gram<T>& gram, Selection rows, Selection columns, const Terms<T>& terms,
-              const SumsConsumer& consume);
+void compute_sums(const Gram<T>& gram, Selection rows, Selection columns, const Terms<T>& terms,
+                  const SumsConsumer& consume);
 
 // Writes the same sums to out[j * outputs + output], and throws KernelOverflow if any is not
 // finite.
@@ -35,6 +35,6 @@ void apply_symmetric(const Gram<T>& gram, Indices samples, const double* vectors
 
 // Returns an upper bound on the fraction of the entries that `apply_symmetric` computes for this
 // many samples.
-double symmetric_share(const Traits& traits, Index samples);
+double symmetric_fraction(const Traits& traits, Index samples);
 
 }  // namespace kc

@@ -70,8 +70,8 @@ void sum_with_queries_as_rows(const Gram<T>& gram, Indices queries, const Packed
 }  // namespace
 
 template <class T>
-void Expansion::for_queries(const Gram<T>& gram, Indices queries,
-                            const QueryConsumer& consume) const {
+void Expansion::evaluate_queries(const Gram<T>& gram, Indices queries,
+                                 const QueryConsumer& consume) const {
   const Traits traits = gram.traits();
   const Terms<T>& terms = std::get<Lazy<Terms<T>>>(terms_).get(
       [&] { return std::make_unique<Terms<T>>(coefficients_, traits.block_rows); });
@@ -88,7 +88,7 @@ void Expansion::for_queries(const Gram<T>& gram, Indices queries,
       consume(part, sums.data());
     });
   }
-  for_sums(gram, support(), {Side::left, queries}, terms, [&](Range part, const double* sums) {
+  compute_sums(gram, support(), {Side::left, queries}, terms, [&](Range part, const double* sums) {
     // Transpose the sums, eight queries at a time. Eight fill a cache line of each output's sums.
     const Index step = outputs == 1 ? part.size() : 8;
     const Buffer<double> by_query(step * outputs);
@@ -103,7 +103,7 @@ void Expansion::for_queries(const Gram<T>& gram, Indices queries,
   });
 }
 
-template void Expansion::for_queries(const Gram<float>&, Indices, const QueryConsumer&) const;
-template void Expansion::for_queries(const Gram<double>&, Indices, const QueryConsumer&) const;
+template void Expansion::evaluate_queries(const Gram<float>&, Indices, const QueryConsumer&) const;
+template void Expansion::evaluate_queries(const Gram<double>&, Indices, const QueryConsumer&) const;
 
 }  // namespace kc

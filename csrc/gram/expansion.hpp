@@ -24,7 +24,7 @@ class Expansion {
   // Computes the sums of the queries, and passes them to `consume`. A query's sums do not depend on
   // the other queries. They are not checked for overflow.
   template <class T>
-  void for_queries(const Gram<T>& gram, Indices queries, const QueryConsumer& consume) const;
+  void evaluate_queries(const Gram<T>& gram, Indices queries, const QueryConsumer& consume) const;
 
  private:
   const Coefficients coefficients_;

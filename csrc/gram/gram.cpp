@@ -17,15 +17,16 @@ void Gram<T>::accumulate(const Packed& rows, Range r, const Packed& columns, Ran
   const Buffer<T> block(height * stride);
   std::vector<const T*> row_pointers(height);
   for (Index i = 0; i < height; ++i) row_pointers[i] = block.data() + i * stride;
-  const auto combine = routines<SumRoutines<T>>().combine;
+  const auto add_weighted_rows = routines<SumRoutines<T>>().add_weighted_rows;
   for (Index i = 0; i < ceil_div(r.size(), blocking.block_rows); ++i) {
     const Range row_range = piece(r, blocking.block_rows, i);
     checkpoint();
     for (Index j = 0; j < ceil_div(c.size(), blocking.block_columns); ++j) {
       const Range column_range = piece(c, blocking.block_columns, j);
       fill(rows, row_range, columns, column_range, block.data(), stride);
-      combine(row_pointers.data(), weights + (row_range.begin - r.begin), row_range.size(),
-              column_range.size(), out + (column_range.begin - c.begin));
+      add_weighted_rows(row_pointers.data(), weights + (row_range.begin - r.begin),
+                        row_range.size(), column_range.size(),
+                        out + (column_range.begin - c.begin));
     }
   }
 }

@@ -54,9 +54,9 @@ struct Traits {
   // True if K(x, z) and K(z, x) are equal by construction.
   bool symmetric = true;
   // True if K(x, z) and K(z, x) are also bit-identical, so that either can be used for the other.
-  bool mirrors_exactly = false;
-  // True if the right side stays packed between calls (see kept.hpp), and an entry is bit-identical
-  // whichever side forms the columns.
+  bool bitwise_symmetric = false;
+  // True if the right side stays packed between calls (see right_side_cache.hpp), and an entry is
+  // bit-identical whichever side forms the columns.
   bool caches_columns = false;
 };
 
@@ -85,7 +85,7 @@ class Gram {
   virtual EntryBounds bounds(Selection samples) const;
 };
 
-class Factor;
+class LinearFactor;
 
 // One Gram matrix in two precisions. The float32 Gram can be twice as fast. A caller that uses it
 // for a float64 result must verify that result, by an error bound or by recomputing in float64.
@@ -94,7 +94,7 @@ struct Operator {
   std::shared_ptr<const Gram<float>> f32;
   // Returns X, where K = X X' is the matrix of the right side against itself. It is set only for
   // the linear kernel.
-  std::function<std::shared_ptr<const Factor>()> make_factor = nullptr;
+  std::function<std::shared_ptr<const LinearFactor>()> make_factor = nullptr;
 
   // Returns whether float32 saves more time than verifying its results costs.
   bool is_f32_faster() const { return f32->traits().cost < 0.75 * f64->traits().cost; }

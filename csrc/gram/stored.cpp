@@ -27,7 +27,7 @@ Traits StoredGram::traits() const {
           .block_rows = source_.block_rows,
           .block_columns = 8 * kPanelColumns,
           .symmetric = source_.symmetric,
-          .mirrors_exactly = true};
+          .bitwise_symmetric = true};
 }
 
 // The matrix is symmetric, so the samples of either side can index its rows.

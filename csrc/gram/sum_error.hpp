@@ -1,5 +1,5 @@
 // Worst-case bounds on the float32 error of the weighted sum sum_j w_j K(i, j), as Gram::accumulate
-// and `for_sums` compute it. Each sample has a factor f, and the error is at most
+// and `compute_sums` compute it. Each sample has a factor f, and the error is at most
 // f_i sum_j weight_bound(w_j) f_j.
 #pragma once
 

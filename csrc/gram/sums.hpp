@@ -42,9 +42,10 @@ struct TermRun {
 template <class T>
 struct SumRoutines {
   // Adds out[j] += sum_i weights[i] rows[i][j], for j < width.
-  void (*combine)(const T* const* rows, const T* weights, Index count, Index width, double* out);
+  void (*add_weighted_rows)(const T* const* rows, const T* weights, Index count, Index width,
+                            double* out);
   // For each run, adds out[output] += sum_k weights[k] column[rows[k]], where k goes over the run's
-  // terms. It adds in the same order as `combine`.
+  // terms. It adds in the same order as `add_weighted_rows`.
   void (*add_term_runs)(const T* column, const TermRun* runs, Index count, const int* rows,
                         const T* weights, double* out);
   void (*two_sided_product)(const TwoSidedProduct<T>& job);

@@ -6,7 +6,7 @@ namespace kc {
 namespace {
 
 static_assert(kTileRows + kSumRun / kTileRows <= kMaxSumRoundings);
-// `combine` streams rows of at least kMinStreamBytes, in pieces of at most kStreamBytes.
+// `add_weighted_rows` streams rows of at least kMinStreamBytes, in pieces of at most kStreamBytes.
 constexpr std::size_t kMinStreamBytes = 3 << 10, kStreamBytes = 6 << 10;
 
 // Adds the columns [at, at + width) of one run of rows, with the sums in registers. Only the last
@@ -17,7 +17,7 @@ KC_INLINE void combine_in_registers(const T* const* rows, const T* weights, Inde
   Vector<T> sums[Vectors] = {};
   for (Index first = 0; first < count; first += kTileRows) {
     Vector<T> tile_sum[Vectors] = {};
-    for (Index i = first; i < lesser(first + kTileRows, count); ++i) {
+    for (Index i = first; i < scalar_min(first + kTileRows, count); ++i) {
       const Vector<T> weight = splat(weights[i]);
       KC_UNROLL for (int j = 0; j < Vectors; ++j) {
         tile_sum[j] = fma(weight, load_first(rows[i] + at + j * kLanes<T>, width - j * kLanes<T>),
@@ -40,14 +40,14 @@ KC_INLINE void combine_streaming(const T* const* rows, const T* weights, Index c
   alignas(64) T sums[kStreamBytes / sizeof(T)];
   for (Index j = 0; j < width; j += kLanes<T>) store(sums + j, Vector<T>{});
   for (Index first = 0; first < count; first += kTileRows) {
-    const Index height = lesser<Index>(kTileRows, count - first);
+    const Index height = scalar_min<Index>(kTileRows, count - first);
     const T* row_pointers[kTileRows];
     const T* next_rows[kTileRows];
     Vector<T> factors[kTileRows];
     KC_UNROLL for (int i = 0; i < kTileRows; ++i) {
-      row_pointers[i] = rows[lesser(first + i, count - 1)] + at;
-      next_rows[i] = rows[lesser(first + kTileRows + i, count - 1)] + at;
-      factors[i] = splat(weights[lesser(first + i, count - 1)]);
+      row_pointers[i] = rows[scalar_min(first + i, count - 1)] + at;
+      next_rows[i] = rows[scalar_min(first + kTileRows + i, count - 1)] + at;
+      factors[i] = splat(weights[scalar_min(first + i, count - 1)]);
     }
     for (Index j = 0; j < width; j += kLanes<T>) {
       Vector<T> tile_sum{};
@@ -62,13 +62,14 @@ KC_INLINE void combine_streaming(const T* const* rows, const T* weights, Index c
 }
 
 template <class T>
-void combine(const T* const* rows, const T* weights, Index count, Index width, double* out) {
+void add_weighted_rows(const T* const* rows, const T* weights, Index count, Index width,
+                       double* out) {
   [[maybe_unused]] const FlushToZero flush;
   for (Index first = 0; first < count; first += kSumRun) {
-    const Index run = lesser(kSumRun, count - first);
+    const Index run = scalar_min(kSumRun, count - first);
     Index at = 0;
     for (Index length; (width - at) * sizeof(T) >= kMinStreamBytes; at += length) {
-      length = lesser<Index>(width - at, kStreamBytes / sizeof(T)) / kLanes<T> * kLanes<T>;
+      length = scalar_min<Index>(width - at, kStreamBytes / sizeof(T)) / kLanes<T> * kLanes<T>;
       combine_streaming(rows + first, weights + first, run, at, length, out);
     }
     const auto combine_columns = [&]<int Vectors>() KC_INLINE_LAMBDA {
@@ -86,7 +87,8 @@ void combine(const T* const* rows, const T* weights, Index count, Index width, d
   }
 }
 
-// Sums one tile's terms. It uses the vector fma, so that it rounds exactly as `combine` does.
+// Sums one tile's terms. It uses the vector fma, so that it rounds exactly as `add_weighted_rows`
+// does.
 template <class T>
 KC_INLINE T gathered_dot(const T* column, const int* rows, const T* weights, Index count) {
   Vector<T> tile_sum{};
@@ -101,7 +103,7 @@ void add_term_runs(const T* column, const TermRun* runs, Index count, const int*
   [[maybe_unused]] const FlushToZero flush;
   for (const TermRun* run = runs; run != runs + count; ++run) {
     for (Index at = run->first, last = at + run->count; at < last;) {
-      const Index end = lesser(at + kSumRun, last);
+      const Index end = scalar_min(at + kSumRun, last);
       T sum = 0;
       for (; at + kTileRows <= end; at += kTileRows) {
         sum += gathered_dot(column, rows + at, weights + at, kTileRows);
@@ -134,7 +136,7 @@ KC_INLINE void two_sided_strip(const TwoSidedProduct<T> job, Index row, Index ve
   }
   KC_UNROLL for (int v = 0; v < Vectors; ++v) {
     KC_UNROLL for (int i = 0; i < Rows; ++i)
-        job.row_sums[(vector + v) * job.row_vector_stride + row + i] += total(row_sums[i][v]);
+        job.row_sums[(vector + v) * job.row_vector_stride + row + i] += reduce_sum(row_sums[i][v]);
   }
 }
 
@@ -160,11 +162,11 @@ bool all_finite(const T* values, Index count) {
     const Vector<T> x = load_first(values + at, count - at);
     flags |= (Flags)(x - x);
   }
-  return total((Vector<T>)flags) == 0;
+  return reduce_sum((Vector<T>)flags) == 0;
 }
 
 template <class T>
-constexpr SumRoutines<T> kTable = {combine<T>, add_term_runs<T>, two_sided_product<T>,
+constexpr SumRoutines<T> kTable = {add_weighted_rows<T>, add_term_runs<T>, two_sided_product<T>,
                                    all_finite<T>};
 
 }  // namespace

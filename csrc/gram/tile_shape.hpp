@@ -18,7 +18,7 @@ constexpr int kTileRows = 6, kTileVectors = 2, kMappedRows = 3;
 
 // The number of columns in a panel, which is the width of a tile.
 template <class T>
-constexpr Index kWidth = kTileVectors* kLanes<T>;
+constexpr Index kPanelWidth = kTileVectors* kLanes<T>;
 
 }  // namespace
 }  // namespace kc

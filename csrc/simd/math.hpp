@@ -56,7 +56,7 @@ template <class V>
 KC_INLINE V split_exponent(V t, V& r) {
   using T = Lane<V>;
   // Adding this rounds t, and leaves the biased exponent in the lowest bits.
-  constexpr T kShifter = T(1.5) * T(Bit<V>{1} << kMantissaBits<V>) + kBias<V>;
+  constexpr T kShifter = T(1.5) * T(LaneBits<V>{1} << kMantissaBits<V>) + kBias<V>;
   t = max(splat<T>(-kBias<V>), t);
   const V shifted = t + kShifter;
   r = t - (shifted - kShifter);
@@ -171,9 +171,9 @@ KC_INLINE V log2_1p(V t) {
   // Write 1 + t = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
   const Bits<V> lowest = (Bits<V>)splat(T(0.7071067811865476));
   const Bits<V> moved = (Bits<V>)(t + T(1)) + ((Bits<V>)splat<T>(1) - lowest);
-  const V integers = splat(T(Bit<V>{1} << kMantissaBits<V>));
+  const V integers = splat(T(LaneBits<V>{1} << kMantissaBits<V>));
   const V n = (V)(moved >> kMantissaBits<V> | (Bits<V>)integers) - (integers + kBias<V>);
-  const V f = n == 0 ? t : (V)((moved & ((Bit<V>{1} << kMantissaBits<V>)-1)) + lowest) - T(1);
+  const V f = n == 0 ? t : (V)((moved & ((LaneBits<V>{1} << kMantissaBits<V>)-1)) + lowest) - T(1);
   // ln(1 + f) = 2 (s + s^3 / 3 + s^5 / 5 + ...), where |s| < 0.172.
   const V s = f / (f + T(2));
   constexpr Series<kIsFloat32<V> ? 5 : 11> kAtanh(
@@ -186,7 +186,7 @@ KC_INLINE V log2_1p(V t) {
 template <class V>
 KC_INLINE V abs_sin_pi(V x) {
   using T = Lane<V>;
-  constexpr T kLimit = Bit<V>{1} << (kMantissaBits<V> - 1);
+  constexpr T kLimit = LaneBits<V>{1} << (kMantissaBits<V> - 1);
   constexpr double kPi = 3.141592653589793;
   constexpr Series<kIsFloat32<V> ? 7 : 11> kSine(
       kPi, [](double c, int k) { return -c * kPi * kPi / (2 * k * (2 * k + 1)); });

@@ -65,9 +65,9 @@ template <class V>
 constexpr bool kIsFloat32 = sizeof(Lane<V>) == 4;
 // Bit<V> is the unsigned integer that is as wide as a lane of V, and Bits<V> is a vector of those.
 template <class V>
-using Bit = std::conditional_t<kIsFloat32<V>, std::uint32_t, std::uint64_t>;
+using LaneBits = std::conditional_t<kIsFloat32<V>, std::uint32_t, std::uint64_t>;
 template <class V>
-using Bits = Vector<Bit<V>>;
+using Bits = Vector<LaneBits<V>>;
 
 // Broadcasts x to all lanes.
 template <class T>
@@ -225,7 +225,7 @@ KC_INLINE V max(V a, V b) {
 
 template <class V>
 KC_INLINE V abs(V v) {
-  return (V)((Bits<V>)v & (~Bit<V>{0} >> 1));
+  return (V)((Bits<V>)v & (~LaneBits<V>{0} >> 1));
 }
 
 template <class V>
@@ -243,7 +243,7 @@ KC_INLINE V sqrt(V v) {
 
 // Approximates a / b to at least 11 bits.
 template <class V>
-KC_INLINE V rough_quotient(V a, V b) {
+KC_INLINE V approximate_divide(V a, V b) {
 #ifdef __AVX512F__
   if constexpr (kIsFloat32<V>)
     return a * _mm512_rcp14_ps(b);
@@ -268,17 +268,17 @@ KC_INLINE Lane<V> fold(V v, Combine combine) {
 
 // The next three functions return the minimum, the maximum and the sum of the lanes.
 template <class V>
-KC_INLINE Lane<V> least(V v) {
+KC_INLINE Lane<V> reduce_min(V v) {
   return fold(v, [](auto a, auto b) KC_INLINE_LAMBDA { return min(a, b); });
 }
 
 template <class V>
-KC_INLINE Lane<V> greatest(V v) {
+KC_INLINE Lane<V> reduce_max(V v) {
   return fold(v, [](auto a, auto b) KC_INLINE_LAMBDA { return max(a, b); });
 }
 
 template <class V>
-KC_INLINE Lane<V> total(V v) {
+KC_INLINE Lane<V> reduce_sum(V v) {
   return fold(v, [](auto a, auto b) KC_INLINE_LAMBDA { return a + b; });
 }
 
@@ -293,7 +293,7 @@ KC_INLINE bool is_zero(Flags flags) {
 
 // The scalar minimum. A *_target.cpp file may not use std::min; target.hpp says why.
 template <class T>
-constexpr T lesser(T a, T b) {
+constexpr T scalar_min(T a, T b) {
   return a < b ? a : b;
 }
 

@@ -6,17 +6,17 @@ namespace kc {
 namespace {
 
 using V = Vector<double>;
-constexpr int kRows = kLanes<double>, kVectors = 3, kWidth = kRows * kVectors;
+constexpr int kRows = kLanes<double>, kVectors = 3, kPanelWidth = kRows * kVectors;
 
 double* panel_of(PackedTriangle matrix, Index p) {
-  return matrix.values + kWidth * kWidth * p * (p + 1) / 2;
+  return matrix.values + kPanelWidth * kPanelWidth * p * (p + 1) / 2;
 }
 
 // Subtracts U[:first, first + i]' U[:first, panel] from row first + i of the panel, for each i <
 // kRows. `above` points to U[0, first].
 KC_INLINE void eliminate(const double* above, double* panel, Index first) {
   V sums[kRows][kVectors] = {};
-  for (Index at = 0; at < first * kWidth; at += kWidth) {
+  for (Index at = 0; at < first * kPanelWidth; at += kPanelWidth) {
     V row[kVectors];
     KC_UNROLL for (int j = 0; j < kVectors; ++j) row[j] = load(panel + at + j * kRows);
     KC_UNROLL for (int i = 0; i < kRows; ++i) {
@@ -27,7 +27,7 @@ KC_INLINE void eliminate(const double* above, double* panel, Index first) {
   }
   KC_UNROLL for (int i = 0; i < kRows; ++i) {
     KC_UNROLL for (int j = 0; j < kVectors; ++j) {
-      double* to = panel + (first + i) * kWidth + j * kRows;
+      double* to = panel + (first + i) * kPanelWidth + j * kRows;
       store(to, load(to) - sums[i][j]);
     }
   }
@@ -39,24 +39,25 @@ bool factor(PackedTriangle matrix) {
   [[maybe_unused]] const FlushToZero flush;
   for (Index p = 0; p < matrix.panels; ++p) {
     double* panel = panel_of(matrix, p);
-    for (Index first = 0; first < (p + 1) * kWidth; first += kRows) {
-      double* above = panel_of(matrix, first / kWidth) + first % kWidth;
+    for (Index first = 0; first < (p + 1) * kPanelWidth; first += kRows) {
+      double* above = panel_of(matrix, first / kPanelWidth) + first % kPanelWidth;
       eliminate(above, panel, first);
       for (Index i = first; i < first + kRows; ++i) {
-        double *row = panel + i * kWidth, *column = above + (i - first);
+        double *row = panel + i * kPanelWidth, *column = above + (i - first);
         for (Index k = first; k < i; ++k) {
-          const V factor = splat(-column[k * kWidth]);
-          KC_UNROLL for (int j = 0; j < kWidth; j += kRows) {
-            store(row + j, fma(factor, load(panel + k * kWidth + j), load(row + j)));
+          const V factor = splat(-column[k * kPanelWidth]);
+          KC_UNROLL for (int j = 0; j < kPanelWidth; j += kRows) {
+            store(row + j, fma(factor, load(panel + k * kPanelWidth + j), load(row + j)));
           }
         }
-        double inverse = column[i * kWidth];
-        if (i >= p * kWidth) {
+        double inverse = column[i * kPanelWidth];
+        if (i >= p * kPanelWidth) {
           if (!(inverse > 0)) return false;
           inverse = 1 / __builtin_sqrt(inverse);
         }
-        KC_UNROLL for (int j = 0; j < kWidth; j += kRows) store(row + j, load(row + j) * inverse);
-        column[i * kWidth] = inverse;
+        KC_UNROLL for (int j = 0; j < kPanelWidth; j += kRows)
+            store(row + j, load(row + j) * inverse);
+        column[i * kPanelWidth] = inverse;
       }
     }
   }
@@ -65,22 +66,23 @@ bool factor(PackedTriangle matrix) {
 
 void solve_forward(PackedTriangle factor, double* x, Index first) {
   [[maybe_unused]] const FlushToZero flush;
-  for (Index p = first / kWidth; p < factor.panels; ++p) {
-    const double *panel = panel_of(factor, p), *diagonal_block = panel + p * kWidth * kWidth;
-    double* x_panel = x + p * kWidth;
+  for (Index p = first / kPanelWidth; p < factor.panels; ++p) {
+    const double *panel = panel_of(factor, p),
+                 *diagonal_block = panel + p * kPanelWidth * kPanelWidth;
+    double* x_panel = x + p * kPanelWidth;
     V sums[kVectors] = {};
-    for (Index k = first; k < p * kWidth; ++k) {
+    for (Index k = first; k < p * kPanelWidth; ++k) {
       KC_UNROLL for (int j = 0; j < kVectors; ++j) {
-        sums[j] = fma(splat(x[k]), load(panel + k * kWidth + j * kRows), sums[j]);
+        sums[j] = fma(splat(x[k]), load(panel + k * kPanelWidth + j * kRows), sums[j]);
       }
     }
     KC_UNROLL for (int j = 0; j < kVectors; ++j) {
       store(x_panel + j * kRows, load(x_panel + j * kRows) - sums[j]);
     }
-    KC_UNROLL for (int i = 0; i < kWidth; ++i) {
-      const double value = x_panel[i] *= diagonal_block[i * kWidth + i];
-      KC_UNROLL for (int j = i + 1; j < kWidth; ++j) x_panel[j] -=
-          value * diagonal_block[i * kWidth + j];
+    KC_UNROLL for (int i = 0; i < kPanelWidth; ++i) {
+      const double value = x_panel[i] *= diagonal_block[i * kPanelWidth + i];
+      KC_UNROLL for (int j = i + 1; j < kPanelWidth; ++j) x_panel[j] -=
+          value * diagonal_block[i * kPanelWidth + j];
     }
   }
 }
@@ -90,41 +92,43 @@ void solve_forward(PackedTriangle factor, double* x, Index first) {
 void solve_backward(PackedTriangle factor, double* x) {
   [[maybe_unused]] const FlushToZero flush;
   for (Index p = factor.panels; p-- > 0;) {
-    double* x_panel = x + p * kWidth;
-    for (int first = 0; first < kWidth; first += kRows) {
+    double* x_panel = x + p * kPanelWidth;
+    for (int first = 0; first < kPanelWidth; first += kRows) {
       V sums[kRows] = {};
       for (Index later = p + 1; later < factor.panels; ++later) {
-        const double* rows = panel_of(factor, later) + (p * kWidth + first) * kWidth;
-        KC_UNROLL for (int j = 0; j < kWidth; j += kRows) {
-          const V solved = load(x + later * kWidth + j);
+        const double* rows = panel_of(factor, later) + (p * kPanelWidth + first) * kPanelWidth;
+        KC_UNROLL for (int j = 0; j < kPanelWidth; j += kRows) {
+          const V solved = load(x + later * kPanelWidth + j);
           KC_UNROLL for (int i = 0; i < kRows; ++i) {
-            sums[i] = fma(load(rows + i * kWidth + j), solved, sums[i]);
+            sums[i] = fma(load(rows + i * kPanelWidth + j), solved, sums[i]);
           }
         }
       }
-      KC_UNROLL for (int i = 0; i < kRows; ++i) x_panel[first + i] -= total(sums[i]);
+      KC_UNROLL for (int i = 0; i < kRows; ++i) x_panel[first + i] -= reduce_sum(sums[i]);
     }
-    const double* diagonal_block = panel_of(factor, p) + p * kWidth * kWidth;
-    KC_UNROLL for (int j = kWidth - 1; j >= 0; --j) {
-      const double value = x_panel[j] *= diagonal_block[j * kWidth + j];
-      KC_UNROLL for (int i = 0; i < j; ++i) x_panel[i] -= value * diagonal_block[i * kWidth + j];
+    const double* diagonal_block = panel_of(factor, p) + p * kPanelWidth * kPanelWidth;
+    KC_UNROLL for (int j = kPanelWidth - 1; j >= 0; --j) {
+      const double value = x_panel[j] *= diagonal_block[j * kPanelWidth + j];
+      KC_UNROLL for (int i = 0; i < j; ++i) x_panel[i] -=
+          value * diagonal_block[i * kPanelWidth + j];
     }
   }
 }
 
 void project_out(const double* unit, Index length, double* x) {
   V sums[kVectors] = {};
-  for (Index at = 0; at < length; at += kWidth) {
+  for (Index at = 0; at < length; at += kPanelWidth) {
     KC_UNROLL for (int j = 0; j < kVectors; ++j) {
       sums[j] = fma(load(unit + at + j * kRows), load(x + at + j * kRows), sums[j]);
     }
   }
-  const V factor = splat(-total(sums[0] + sums[1] + sums[2]));
+  const V factor = splat(-reduce_sum(sums[0] + sums[1] + sums[2]));
   for (Index at = 0; at < length; at += kRows)
     store(x + at, fma(factor, load(unit + at), load(x + at)));
 }
 
-constexpr CholeskyRoutines kTable = {kWidth, factor, solve_forward, solve_backward, project_out};
+constexpr CholeskyRoutines kTable = {kPanelWidth, factor, solve_forward, solve_backward,
+                                     project_out};
 
 }  // namespace
 

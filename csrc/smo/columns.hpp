@@ -20,8 +20,8 @@ template <class T>
 struct KernelSource {
   const Gram<T>& gram;
   RowCache* cache = nullptr;
-  const Factor* factor = nullptr;  // X in K = X X', if the kernel is linear
-  bool is_stored = false;          // true if `gram` only reads precomputed entries
+  const LinearFactor* factor = nullptr;  // X in K = X X', if the kernel is linear
+  bool is_stored = false;                // true if `gram` only reads precomputed entries
 
   // This is set instead of `cache` when rows are cheap to compute. It is used only once a problem
   // has requested the same rows often enough.

@@ -41,7 +41,7 @@ void build_coupling_system(const double* r, Index classes, double* __restrict Q,
                   lanes);
       row_terms = fma(r_ji, r_ji, row_terms);
     }
-    row[i] = 1 + (diagonal_terms[i] + total(row_terms));
+    row[i] = 1 + (diagonal_terms[i] + reduce_sum(row_terms));
     row[classes] = 1;
   }
 }
@@ -71,7 +71,7 @@ KC_INLINE void eliminate(double* Q, Index stride, Index pivot, Index begin, Inde
 void solve(double* Q, Index classes, double* p) {
   const Index stride = classes + 1;
   for (Index first = 0; first < classes; first += kPivots) {
-    const Index end = lesser(first + kPivots, classes);
+    const Index end = scalar_min(first + kPivots, classes);
     for (Index pivot = first; pivot + 1 < end; ++pivot) {
       eliminate<1>(Q, stride, pivot, pivot + 1, end);
     }

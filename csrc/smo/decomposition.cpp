@@ -46,7 +46,7 @@ Index working_set_size(Index variables, const KernelColumns<T>& columns) {
   if (columns.source().is_stored || variables <= (columns.is_cached() ? 300 : 600))
     return variables;
   const double sqrt_n = std::sqrt(variables);
-  if (const Factor* factor = columns.source().factor) {
+  if (const LinearFactor* factor = columns.source().factor) {
     // With a linear kernel, choose the size at which the working set's block and SMO steps cost as
     // much as the pass over all variables.
     const double size =

@@ -166,8 +166,8 @@ class ActiveSetNewton {
     for (Index k = 0; k < size(); ++k)
       changes[k] = static_cast<T>(a_[k] - problem_.a[free_set_[k]]);
     std::vector<double> product(problem_.count);
-    routines<SumRoutines<T>>().combine(rows_.data(), changes.data(), size(), problem_.count,
-                                       product.data());
+    routines<SumRoutines<T>>().add_weighted_rows(rows_.data(), changes.data(), size(),
+                                                 problem_.count, product.data());
     double decrease = 0;
     for (Index k = 0; k < size(); ++k)
       decrease -= changes[k] * (slopes[k] + product[free_set_[k]] / 2);

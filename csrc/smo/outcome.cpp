@@ -38,9 +38,9 @@ Outcome outcome_of(const Variables& variables, const ErrorFactors& factors, Inde
   double l1_norm = 0;
   for (double value : variables.a) l1_norm += std::abs(value);
   return {.gap = std::max(gap, gap_error_bound(variables, error_of, gap)),
-          .noise = l1_norm > 0 ? support_l1 / 2 * (support_l1 / l1_norm) : 0,
-          .levels = {variables.rho(0), variables.rho(1)},
-          .lowest = thresholds.groups[0].b_up,
+          .gradient_error = l1_norm > 0 ? support_l1 / 2 * (support_l1 / l1_norm) : 0,
+          .rho = {variables.rho(0), variables.rho(1)},
+          .b_up = thresholds.groups[0].b_up,
           .steps = steps};
 }
 

@@ -8,9 +8,9 @@ namespace kc {
 struct Outcome {
   // The KKT gap, or the amount that float64 rounding could add to it if that is greater.
   double gap;
-  double noise;                  // the rounding error in a typical support vector's gradient
-  std::array<double, 2> levels;  // rho of each group
-  double lowest;                 // b_up of the first group
+  double gradient_error;      // the rounding error in a typical support vector's gradient
+  std::array<double, 2> rho;  // rho of each group
+  double b_up;                // b_up of the first group
   Index steps;
 };
 

@@ -81,7 +81,7 @@ void predict(const Expansion& expansion, const Operator& op, Index queries,
   const std::vector<Index> undecided =
       use_screening ? screen_in_f32(expansion, *op.f32, queries, readout) : first_indices(queries);
   if (undecided.empty()) return;
-  expansion.for_queries(*op.f64, undecided, [&](Range part, double* sums) {
+  expansion.evaluate_queries(*op.f64, undecided, [&](Range part, double* sums) {
     // Consecutive queries are written in one call.
     for (Index begin = part.begin, end; begin < part.end; begin = end) {
       for (end = begin + 1; end < part.end && undecided[end] == undecided[end - 1] + 1;) ++end;
@@ -97,7 +97,7 @@ void predict(const Weights& weights, const DenseMatrix& queries, const Readout& 
   });
 }
 
-void predict(const Weights& weights, const CompressedRows& queries, const Readout& readout) {
+void predict(const Weights& weights, const CsrView& queries, const Readout& readout) {
   const double entries = 2.0 * queries.entries / std::max<Index>(queries.rows, 1);
   predict_linear(queries.rows, entries, readout, [&](Range part, double* sums) {
     routines<WeightRoutines>().sparse(weights, queries, part, sums);

@@ -38,6 +38,6 @@ void predict(const Expansion& expansion, const Operator& op, Index queries, cons
 
 // These two predict from the primal weights of a model with a linear kernel.
 void predict(const Weights& weights, const DenseMatrix& queries, const Readout& readout);
-void predict(const Weights& weights, const CompressedRows& queries, const Readout& readout);
+void predict(const Weights& weights, const CsrView& queries, const Readout& readout);
 
 }  // namespace kc

@@ -19,7 +19,7 @@ constexpr double kSymmetricReuseCycles = 2;
 bool prefers_symmetric_product(const KernelSource<double>& source, Index count) {
   const Traits traits = source.gram.traits();
   if (source.factor || source.is_stored || !traits.symmetric) return false;
-  return symmetric_share(traits, count) * (traits.cost + kSymmetricReuseCycles) < traits.cost;
+  return symmetric_fraction(traits, count) * (traits.cost + kSymmetricReuseCycles) < traits.cost;
 }
 
 // Returns (K a)_i in float64 at `positions`, which must be in increasing order. The support vectors

@@ -69,7 +69,7 @@ class VoteScreener {
   }
 
   void decide_with_absolute_bound(Indices queries, const EntryBounds& bounds) const {
-    expansion_.for_queries(gram_, queries, [&](Range part, double* sums) {
+    expansion_.evaluate_queries(gram_, queries, [&](Range part, double* sums) {
       if (!is_finite({sums, sums + readout_.outputs * part.size()})) return;
       VoteCounter counter(readout_.classes, readout_.ranks);
       for (Index q = part.begin; q < part.end; ++q, sums += readout_.outputs) {
@@ -97,7 +97,7 @@ class VoteScreener {
         decide(counter, queries[q], &sum, &error, 1);
       }
     };
-    for_sums(gram_, expansion_.support(), {Side::left, queries}, terms, consume);
+    compute_sums(gram_, expansion_.support(), {Side::left, queries}, terms, consume);
   }
 
   const Expansion& expansion_;

@@ -40,7 +40,7 @@ void ColumnSegment<T>::accumulate_cached(Indices rows, const T* weights, double*
   if (row_bytes == 0) return;
   const Index sum_runs = cache_->capacity_bytes() / kRowBatchesPerCache / row_bytes / kSumRun;
   const Index batch = kSumRun * std::max<Index>(1, sum_runs), page = page_entries();
-  const auto combine = routines<SumRoutines<T>>().combine;
+  const auto add_weighted_rows = routines<SumRoutines<T>>().add_weighted_rows;
   for (Index b = 0; b < ceil_div(std::ssize(rows), batch); ++b) {
     const Range batch_rows = piece({0, std::ssize(rows)}, batch, b);
     const auto cached_rows = find_or_compute(slice(rows, batch_rows));
@@ -51,8 +51,8 @@ void ColumnSegment<T>::accumulate_cached(Indices rows, const T* weights, double*
         for (Index i = 0; i < batch_rows.size(); ++i)
           row_pages[i] = static_cast<const T*>(cached_rows[i]->pages[p]);
         const Range column_range = piece({0, size()}, page, p);
-        combine(row_pages.data(), weights + batch_rows.begin, batch_rows.size(),
-                column_range.size(), out + column_range.begin);
+        add_weighted_rows(row_pages.data(), weights + batch_rows.begin, batch_rows.size(),
+                          column_range.size(), out + column_range.begin);
       }
     });
   }

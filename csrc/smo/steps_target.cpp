@@ -29,7 +29,7 @@ class SmoSolver {
   static constexpr T kBlockedSlope = sizeof(T) == 4 ? 1e30 : 1e300;
   static constexpr T kTiny = sizeof(T) == 4 ? 1e-30 : 1e-290;
   static constexpr T kRoundoff = sizeof(T) == 4 ? 6e-8 : 1e-16;
-  static constexpr Bit<V> kPositionMask = kMaxWorkingSetSize - 1;
+  static constexpr LaneBits<V> kPositionMask = kMaxWorkingSetSize - 1;
 
  public:
   explicit SmoSolver(const WorkingSetProblem<T>& problem)
@@ -98,13 +98,14 @@ class SmoSolver {
     const double bound_i = problem_.a[i] < 0 ? 0 : problem_.high[i],
                  bound_j = problem_.a[j] > 0 ? 0 : problem_.low[j];
     const double max_step_i = bound_i - problem_.a[i], max_step_j = problem_.a[j] - bound_j;
-    const double step = lesser(unclipped_step, lesser(max_step_i, max_step_j));
+    const double step = scalar_min(unclipped_step, scalar_min(max_step_i, max_step_j));
     const double padded_step =
         // A step that nearly reaches a bound goes all the way, or rounding would leave the variable
         // barely free.
         step * (1 + 1e-13);
-    problem_.a[i] = padded_step >= max_step_i ? bound_i : lesser(problem_.a[i] + step, bound_i);
-    problem_.a[j] = padded_step >= max_step_j ? bound_j : -lesser(step - problem_.a[j], -bound_j);
+    problem_.a[i] = padded_step >= max_step_i ? bound_i : scalar_min(problem_.a[i] + step, bound_i);
+    problem_.a[j] =
+        padded_step >= max_step_j ? bound_j : -scalar_min(step - problem_.a[j], -bound_j);
     update_subgradients(i), update_subgradients(j);
     return static_cast<T>(step * inverse_scale_);
   }
@@ -112,13 +113,13 @@ class SmoSolver {
   KC_INLINE static Bits<V> positions_from(Index first) {
     Bits<V> lanes{};
     KC_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) lanes[lane] = lane;
-    return lanes + static_cast<Bit<V>>(first);
+    return lanes + static_cast<LaneBits<V>>(first);
   }
   KC_INLINE static V embed_positions(V scores, Bits<V> positions) {
     return (V)(((Bits<V>)scores & ~kPositionMask) | positions);
   }
   KC_INLINE static Index position_of(T score) {
-    return __builtin_bit_cast(Bit<V>, score) & kPositionMask;
+    return __builtin_bit_cast(LaneBits<V>, score) & kPositionMask;
   }
 
   // Applies the last step to the gradient of the group [begin, end). Returns the group's KKT gap
@@ -136,8 +137,8 @@ class SmoSolver {
       min_slopes = min(embed_positions(g + load(right_subgradient + k), positions), min_slopes);
       max_slopes = max(g + load(left_subgradient + k), max_slopes);
     }
-    const T b_up = least(min_slopes);
-    return {greatest(max_slopes) - b_up, position_of(b_up)};
+    const T b_up = reduce_min(min_slopes);
+    return {reduce_max(max_slopes) - b_up, position_of(b_up)};
   }
 
   // Returns the j in i's group that maximises (g_j - g_i)^2 / eta_ij among those with g_j > g_i.
@@ -152,10 +153,10 @@ class SmoSolver {
           max(load(problem_.gradient + k) + load(left_subgradient_ + k) - b_up, V{});
       const V curvature =
           max(load(half_diagonal_ + k) + half_diagonal_[i] - load(row_i + k), splat(min_curvature));
-      best =
-          max(embed_positions(rough_quotient(violation * violation, curvature), positions), best);
+      best = max(embed_positions(approximate_divide(violation * violation, curvature), positions),
+                 best);
     }
-    return position_of(greatest(best));
+    return position_of(reduce_max(best));
   }
 
   const WorkingSetProblem<T> problem_;
@@ -178,10 +179,10 @@ Thresholds find_thresholds(const double* gradient, const double* right_subgradie
     min_slopes = min(load(gradient + k) + load(right_subgradient + k), min_slopes);
     max_slopes = max(load(gradient + k) + load(left_subgradient + k), max_slopes);
   }
-  double b_up = least(min_slopes), b_low = greatest(max_slopes);
+  double b_up = reduce_min(min_slopes), b_low = reduce_max(max_slopes);
   for (; k < count; ++k) {
-    b_up = lesser(gradient[k] + right_subgradient[k], b_up);
-    b_low = -lesser(-gradient[k] - left_subgradient[k], -b_low);
+    b_up = scalar_min(gradient[k] + right_subgradient[k], b_up);
+    b_low = -scalar_min(-gradient[k] - left_subgradient[k], -b_low);
   }
   return {b_up, b_low};
 }

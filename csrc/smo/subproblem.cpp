@@ -108,8 +108,8 @@ std::vector<double> Subproblem<T>::product(std::span<const double> before,
     weights.push_back(static_cast<T>(result.a[k] - before[k]));
   }
   std::vector<double> sums(samples_.size());
-  routines<SumRoutines<T>>().combine(rows.data(), weights.data(), std::ssize(rows),
-                                     std::ssize(sums), sums.data());
+  routines<SumRoutines<T>>().add_weighted_rows(rows.data(), weights.data(), std::ssize(rows),
+                                               std::ssize(sums), sums.data());
   sums.erase(sums.begin() + padding_.begin, sums.begin() + padding_.end);
   sums.resize(before.size());
   return sums;
@@ -146,7 +146,7 @@ void Subproblem<T>::prepare_rows(const KernelColumns<T>& columns, Indices slots,
 template <class T>
 void Subproblem<T>::complete_block(const std::vector<Index>& missing) {
   const Index count = std::ssize(samples_), height = std::ssize(missing);
-  const bool can_mirror = gram_->traits().mirrors_exactly;
+  const bool can_mirror = gram_->traits().bitwise_symmetric;
   const std::vector<Index> column_positions = can_mirror ? missing : first_indices(count);
   const Index width = std::ssize(column_positions);
   const std::vector<Index> rows = gather(samples_, missing),

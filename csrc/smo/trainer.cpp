@@ -35,13 +35,14 @@ Index stored_block_bytes(const BlockPlan& plan, Index cache_bytes) {
 }
 
 template <class T>
-KernelSource<T> choose_kernel_source(const Gram<T>& gram, RowCache& cache, const Factor* factor) {
+KernelSource<T> choose_kernel_source(const Gram<T>& gram, RowCache& cache,
+                                     const LinearFactor* factor) {
   const Traits traits = gram.traits();
   if (factor != nullptr) return {.gram = gram, .factor = factor};
   if (traits.cost > kMinCyclesPerByteToCache * sizeof(T)) return {.gram = gram, .cache = &cache};
   // Whether the optional cache is used depends on its size, and results must not. So it is offered
   // only if cached and recomputed rows give the same bits.
-  return {.gram = gram, .optional_cache = traits.mirrors_exactly ? &cache : nullptr};
+  return {.gram = gram, .optional_cache = traits.bitwise_symmetric ? &cache : nullptr};
 }
 
 bool can_train_in_f32(const EntryBounds& bounds) {
@@ -61,7 +62,7 @@ struct Trainer::PrecisionData {
   KernelData<T> kernel_data;
   typename KernelColumns<T>::Segments segments;
 
-  PrecisionData(const Gram<T>& gram, RowCache& cache, const Factor* factor, Selection all,
+  PrecisionData(const Gram<T>& gram, RowCache& cache, const LinearFactor* factor, Selection all,
                 const SegmentLayout& layout)
       : source(choose_kernel_source(gram, cache, factor)),
         kernel_data{std::vector<T>(all.size()), {}} {
@@ -99,7 +100,7 @@ Trainer::Trainer(Operator op, Indices samples, Indices segment_starts, Index cac
     if (const EntryBounds bounds = operator_.f32->bounds(all); can_train_in_f32(bounds)) {
       f32_ = std::make_unique<PrecisionData<float>>(*operator_.f32, cache_, factor_.get(), all,
                                                     layout_);
-      f32_->kernel_data.factors = f32_error_factors(bounds, traits.mirrors_exactly && !factor_);
+      f32_->kernel_data.factors = f32_error_factors(bounds, traits.bitwise_symmetric && !factor_);
     }
   }
   f64_ =

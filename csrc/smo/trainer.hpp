@@ -32,7 +32,7 @@ class Trainer {
   const Operator operator_;
   const SegmentLayout layout_;
   const BlockPlan plan_;
-  const std::shared_ptr<const Factor> factor_;
+  const std::shared_ptr<const LinearFactor> factor_;
   const Index block_bytes_;
   RowCache cache_;
   std::unique_ptr<PrecisionData<double>> f64_;

@@ -93,7 +93,7 @@ Index count_sorted_kmers(Indices sorted, Index capacity, Index* features, double
   for (Index code : sorted) {
     const Index is_new = code != previous;
     if ((size += is_new) > capacity)
-      throw std::invalid_argument("A row of counts has too little room.");
+      throw std::invalid_argument("The buffer for a row of counts is too small.");
     run = run * (1 - is_new) + 1;
     features[size - 1] = previous = code;
     counts[size - 1] = static_cast<double>(run);

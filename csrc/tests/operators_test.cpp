@@ -56,7 +56,7 @@ void check_gram(const Gram<T>& gram, Index n, const EntryFunction& expected) {
     REQUIRE(std::abs(diagonal[i] - expected(i, i)) < tolerance * size);
     REQUIRE(std::abs(sums[2 * i + 1] - sum) < tolerance * size);
   }
-  if (gram.traits().mirrors_exactly) check_bitwise_symmetry(gram, n);
+  if (gram.traits().bitwise_symmetric) check_bitwise_symmetry(gram, n);
 }
 
 template <class Make>

@@ -37,7 +37,7 @@ def select_target(name: str) -> None: ...
 def all_finite(values: Array) -> bool: ...
 
 class Coefficients:
-    """Lines of coefficients; in segment s, line l adds to output targets[s, l]."""
+    """Vectors of coefficients. In segment s, vector v adds to the output targets[s, v]."""
 
     def __init__(
         self,

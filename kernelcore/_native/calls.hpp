@@ -104,10 +104,10 @@ inline void solve(Trainer& trainer, const Index* parts, Index count, Problems pr
   problems.parts = pairs;
   for (const Outcome& outcome : trainer.solve(problems)) {
     *out++ = outcome.gap;
-    *out++ = outcome.noise;
-    *out++ = outcome.levels[0];
-    *out++ = outcome.levels[1];
-    *out++ = outcome.lowest;
+    *out++ = outcome.gradient_error;
+    *out++ = outcome.rho[0];
+    *out++ = outcome.rho[1];
+    *out++ = outcome.b_up;
     *out++ = static_cast<double>(outcome.steps);
   }
 }

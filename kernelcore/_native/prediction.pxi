@@ -19,20 +19,20 @@ cdef extern from "smo/prediction.hpp" namespace "kc" nogil:
     cdef struct CWeights "kc::Weights":
         const double* values
         Index features, outputs
-    cdef struct CompressedRows:
+    cdef struct CsrView:
         const void* starts
         const void* features
         const void* values
         cbool long_indices, float32
         Index rows, entries
     cdef cppclass WeightRoutines:
-        cbool is_canonical(const CompressedRows&, Index)
+        cbool is_canonical(const CsrView&, Index)
     const WeightRoutines& weight_routines "kc::routines<kc::WeightRoutines>"()
     void predict_expansion "kc::predict"(
         const CExpansion&, const COperator&, Index, const CReadout&
     ) except +translate
     void predict_dense "kc::predict"(const CWeights&, const DenseMatrix&, const CReadout&) except +translate
-    void predict_sparse "kc::predict"(const CWeights&, const CompressedRows&, const CReadout&) except +translate
+    void predict_sparse "kc::predict"(const CWeights&, const CsrView&, const CReadout&) except +translate
 
 ANSWERS = {
     "values": <int>Answer.values,
@@ -106,20 +106,20 @@ cdef class Expansion:
         return out
 
 
-cdef CompressedRows compressed(matrix) except *:
+cdef CsrView compressed(matrix) except *:
     """Returns a view of a CSR matrix. Raises TypeError unless the core can read it in place."""
     starts, features, values = matrix.indptr, matrix.indices, matrix.data
     integer = INT32 if starts.dtype == INT32 else INT64
     if starts.shape != (matrix.shape[0] + 1,) or values.ndim != 1 or features.shape != values.shape:
         raise TypeError("The arrays of the sparse matrix do not match its shape.")
-    return CompressedRows(
+    return CsrView(
         address(starts, integer), address(features, integer), address(values, values.dtype),
         integer is INT64, is_float32(values), len(starts) - 1, len(values),
     )
 
 
 def is_canonical(matrix):
-    cdef CompressedRows rows
+    cdef CsrView rows
     try:
         rows = compressed(matrix)
     except TypeError:
@@ -143,7 +143,7 @@ cdef class Weights:
     def predict(self, queries, Readout readout not None):
         cdef CReadout job
         cdef DenseMatrix dense_rows
-        cdef CompressedRows sparse_rows
+        cdef CsrView sparse_rows
         out = readout.start(queries.shape[0], self.core.outputs, &job)
         if isinstance(queries, np.ndarray):
             dense_rows = matrix_of(queries)

@@ -78,7 +78,7 @@ def fit_sigmoids(values, weights, starts, first, second):
     cdef IndexArray lower = IndexArray(first, bounds.size - 1)
     cdef IndexArray upper = IndexArray(second, bounds.size - 1)
     if values.shape != (bounds.size - 2, weights.size):
-        raise ValueError("The values need one line less than there are classes.")
+        raise ValueError("The coefficients need one row fewer than there are classes.")
     if lower.size != upper.size or (lower.array >= upper.array).any():
         raise ValueError("A pair's first class must come before its second.")
     cdef PairValues data
@@ -133,7 +133,7 @@ cdef class Trainer:
         problems.scored = NULL
         if scored is not None:
             if scored.size != p.size or sums.size != a.size:
-                raise ValueError("There must be a flag for each term, and a sum for each variable.")
+                raise ValueError("There must be a flag for each linear term, and a sum for each variable.")
             problems.scored, problems.sums = <cbool*>address(scored, np.bool_), doubles(sums)
         out = np.empty((len(parts), 6))
         cdef double* out_data = doubles(out)

@@ -39,10 +39,10 @@ cdef extern from "gram/sparse/sparse.hpp" namespace "kc" nogil:
         COperator against(const SparseMatrix&) except +
     COperator sparse_operator(const Formula&, const SparseMatrix&, const SparseMatrix&, double) except +
 
-cdef extern from "gram/kept.hpp" namespace "kc" nogil:
-    cdef cppclass KeptSide:
-        KeptSide(Index) except +
-        COperator share_with(const COperator&) except +
+cdef extern from "gram/right_side_cache.hpp" namespace "kc" nogil:
+    cdef cppclass RightSideCache:
+        RightSideCache(Index) except +
+        COperator attach_to(const COperator&) except +
 
 
 def kernel_metrics():
@@ -112,22 +112,22 @@ def sparse(formula, left, right, double overlap):
 
 cdef class DenseSide:
     cdef unique_ptr[CDenseSide] core
-    cdef unique_ptr[KeptSide] kept
+    cdef unique_ptr[RightSideCache] cache
     cdef object formula, right
 
     def __init__(self, formula, right):
         self.formula, self.right = formula, right
         self.core.reset(new CDenseSide(formula_of(formula, right.shape[1]), matrix_of(right)))
-        self.kept.reset(new KeptSide(len(right)))
+        self.cache.reset(new RightSideCache(len(right)))
 
     def against(self, left):
-        core = self.kept.get().share_with(self.core.get().against(matrix_of(left), False))
+        core = self.cache.get().attach_to(self.core.get().against(matrix_of(left), False))
         return Operator.wrap(core, len(left), len(self.right), False, (self, left))
 
 
 cdef class SparseSide:
     cdef unique_ptr[CSparseSide] core
-    cdef unique_ptr[KeptSide] kept
+    cdef unique_ptr[RightSideCache] cache
     cdef SparseRows right
     cdef object formula
     cdef Index features
@@ -136,9 +136,9 @@ cdef class SparseSide:
         self.formula, self.features = formula, right.shape[1]
         self.right = SparseRows(right, self.features)
         self.core.reset(new CSparseSide(formula_of(formula, self.features), self.right.core, overlap))
-        self.kept.reset(new KeptSide(self.right.core.rows))
+        self.cache.reset(new RightSideCache(self.right.core.rows))
 
     def against(self, left):
         cdef SparseRows first = SparseRows(left, self.features)
-        core = self.kept.get().share_with(self.core.get().against(first.core))
+        core = self.cache.get().attach_to(self.core.get().against(first.core))
         return Operator.wrap(core, first.core.rows, self.right.core.rows, False, (self, first))

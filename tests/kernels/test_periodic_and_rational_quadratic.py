@@ -22,7 +22,9 @@ def test_they_equal_scikit_learns(target, scale, second):
     expected = reference.RationalQuadratic(scale, second)(X)
     assert_allclose(RationalQuadratic(scale, second)(X), expected, rtol=0, atol=1e-13)
     expected = reference.ExpSineSquared(scale, second)(X)
-    assert_allclose(Periodic(scale, second)(X), expected, rtol=0, atol=1e-13 / min(1, scale * second))
+    assert_allclose(
+        Periodic(scale, second)(X), expected, rtol=0, atol=1e-13 / min(1, scale * second)
+    )
 
 
 def test_a_huge_alpha_gives_the_gaussian(target):

@@ -46,7 +46,7 @@ class DenseGram final : public Gram<T> {
   Traits traits() const override {
     const double feature_cost = kernel_row_.feature_cost * scaling_.relative_cost;
     return {.cost = (kernel_.features * feature_cost + kernel_row_.map_cost) * sizeof(T) / 64,
-            .mirrors_exactly = true};
+            .bitwise_symmetric = true};
   }
 
   std::unique_ptr<Packed> pack_rows(Selection rows) const override { return pack(rows, 1); }
@@ -185,7 +185,8 @@ Operator DenseSide::against(const DenseMatrix& left, bool exposes_float32) const
 
 Operator dense_operator(const Formula& formula, const DenseMatrix& left, const DenseMatrix& right) {
   Operator op = DenseSide(formula, right).against(left, left.float32 && right.float32);
-  if (is_linear(formula)) op.make_factor = [right] { return std::make_shared<Factor>(right); };
+  if (is_linear(formula))
+    op.make_factor = [right] { return std::make_shared<LinearFactor>(right); };
   return op;
 }
 

@@ -23,14 +23,14 @@ KC_INLINE void sum_in_runs(Index features, Index run_length, T* out, AddRun add_
   const auto sum_group = [&](Index first, Index last) KC_INLINE_LAMBDA {
     KC_UNROLL for (int k = 0; k < Count; ++k) store(out + k * kLanes<T>, Vector<T>{});
     for (Index begin = first; begin < last; begin += run_length)
-      add_run(begin, lesser(begin + run_length, last));
+      add_run(begin, scalar_min(begin + run_length, last));
   };
   const Index group = run_length * kRunsPerGroup;
   if (features <= group) return sum_group(0, features);
   constexpr int kValues = Count * kLanes<T>;
   double totals[kValues] = {};
   for (Index first = 0; first < features; first += group) {
-    sum_group(first, lesser(first + group, features));
+    sum_group(first, scalar_min(first + group, features));
     for (int k = 0; k < kValues; ++k) totals[k] += out[k];
   }
   for (int k = 0; k < kValues; ++k) out[k] = static_cast<T>(totals[k]);
@@ -84,12 +84,12 @@ struct FeatureSums {
   KC_INLINE void add_nonzero(Nonzero<T> nonzero, V* sums) const {
     KC_UNROLL for (int j = 0; j < Vectors; ++j) {
       sums[j] = Metric::add(sums[j], splat(nonzero.value),
-                            load(z + nonzero.feature * kWidth<T> + offset_of(j)));
+                            load(z + nonzero.feature * kPanelWidth<T> + offset_of(j)));
     }
   }
 
   KC_INLINE void add_features(Index begin, Index end, V (&sums)[Rows * Vectors]) const {
-    const T *left = x + begin, *right = z + begin * kWidth<T>;
+    const T *left = x + begin, *right = z + begin * kPanelWidth<T>;
     const T* const stop = x + end;
     do {
       V column[Vectors];
@@ -100,7 +100,7 @@ struct FeatureSums {
           sums[i * Vectors + j] = Metric::add(sums[i * Vectors + j], value, column[j]);
         }
       }
-      right += kWidth<T>;
+      right += kPanelWidth<T>;
     } while (++left != stop);
   }
 

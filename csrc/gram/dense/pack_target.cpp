@@ -11,7 +11,7 @@ KC_INLINE Vector<double> load_doubles(const double* from, Index count) {
 }
 
 KC_INLINE Vector<double> load_doubles(const float* from, Index count) {
-  return widen(load_first(from, lesser<Index>(count, kLanes<double>)));
+  return widen(load_first(from, scalar_min<Index>(count, kLanes<double>)));
 }
 
 // Loads the features [k, k + count) of one sample, shifted and scaled.
@@ -35,12 +35,13 @@ template <class T, class Source, bool kPanels>
 void pack_from(const PackJob<T> job) {
   constexpr int kSide = kLanes<T>;
   const Index features = job.data.features;
-  const Index end = kPanels ? (job.count + kWidth<T> - 1) / kWidth<T> * kWidth<T> : job.count;
+  const Index end =
+      kPanels ? (job.count + kPanelWidth<T> - 1) / kPanelWidth<T> * kPanelWidth<T> : job.count;
   for (Index first = 0; first < end; first += kSide) {
     const Source* x[kSide];
     for (int i = 0; i < kSide; ++i) {  // past the end, the last sample repeats
       x[i] = static_cast<const Source*>(job.data.values) +
-             job.samples[lesser(first + i, job.count - 1)] * features;
+             job.samples[scalar_min(first + i, job.count - 1)] * features;
     }
     const auto pack_square = [&](Index k, Index count, Vector<T>& norms) KC_INLINE_LAMBDA {
       Vector<T> block[kSide];
@@ -53,9 +54,9 @@ void pack_from(const PackJob<T> job) {
       KC_UNROLL for (int j = 0; j < kSide; ++j) {
         norms = fma(block[j], block[j], norms);
         if (kPanels && j < count) {
-          store(
-              job.values + first / kWidth<T> * job.stride + (k + j) * kWidth<T> + first % kWidth<T>,
-              block[j]);
+          store(job.values + first / kPanelWidth<T> * job.stride + (k + j) * kPanelWidth<T> +
+                    first % kPanelWidth<T>,
+                block[j]);
         }
       }
     };
@@ -94,7 +95,7 @@ void sum_rows_from(const PackJob<T> job, const double* weights, RowSums* out) {
       weighted += values * values * load_first(weights + k, lanes);
       nonzeros += values == 0 ? V{} : splat(1.0);
     }
-    out[i] = {total(squares), total(weighted), total(nonzeros)};
+    out[i] = {reduce_sum(squares), reduce_sum(weighted), reduce_sum(nonzeros)};
   }
 }
 
@@ -105,7 +106,7 @@ void sum_rows(const PackJob<T>& job, const double* weights, RowSums* out) {
 }
 
 template <class T>
-constexpr PackRoutines<T> kTable = {kWidth<T>, pack<T, false>, pack<T, true>, sum_rows<T>};
+constexpr PackRoutines<T> kTable = {kPanelWidth<T>, pack<T, false>, pack<T, true>, sum_rows<T>};
 
 }  // namespace
 

@@ -29,7 +29,7 @@ struct Tiler {
       KC_UNROLL for (int i = 0; i < Rows; ++i) {
         KC_UNROLL for (int j = 0; j < Vectors; ++j) {
           sums[i][j] -= rows.half_norms[row + i] +
-                        load(columns.half_norms + panel * kWidth<T> + j * kLanes<T>);
+                        load(columns.half_norms + panel * kPanelWidth<T> + j * kLanes<T>);
         }
       }
     }
@@ -46,26 +46,26 @@ struct Tiler {
   [[gnu::noinline]] void recompute_directly(Index row, Index panel, T* t, Index width) const {
     Bits<V> inaccurate[kTileVectors] = {}, any{};
     for (Index at = 0; at < width; at += kLanes<T>) {
-      const Index column = panel * kWidth<T> + at;
+      const Index column = panel * kPanelWidth<T> + at;
       any |= inaccurate[at / kLanes<T>] =
           (Bits<V>)~((log_error(load(t + at), row, column) <= 0) |
                      (load(columns.half_norms + column) <= kernel.far_threshold));
     }
     if (is_zero(any)) return;
 
-    constexpr int kVectors = kWidth<T> / kLanes<double>;
+    constexpr int kVectors = kPanelWidth<T> / kLanes<double>;
     const double *x = rows.originals[row], *z = columns.originals[panel];
     Vector<double> squares[kVectors] = {};
-    for (Index k = 0; k < kernel.features; ++k, z += kWidth<T>) {
+    for (Index k = 0; k < kernel.features; ++k, z += kPanelWidth<T>) {
       KC_UNROLL for (int j = 0; j < kVectors; ++j) {
         const Vector<double> difference = (x[k] - load(z + j * kLanes<double>)) * kernel.scales[k];
         squares[j] = fma(difference, difference, squares[j]);
       }
     }
-    double direct[kWidth<T>];
+    double direct[kPanelWidth<T>];
     KC_UNROLL for (int j = 0; j < kVectors; ++j) store(direct + j * kLanes<double>, squares[j]);
-    T rounded[kWidth<T>];
-    for (Index at = 0; at < kWidth<T>; ++at) rounded[at] = static_cast<T>(-0.5 * direct[at]);
+    T rounded[kPanelWidth<T>];
+    for (Index at = 0; at < kPanelWidth<T>; ++at) rounded[at] = static_cast<T>(-0.5 * direct[at]);
     for (Index at = 0; at < width; at += kLanes<T>) {
       store(t + at, inaccurate[at / kLanes<T>] == 0 ? load(t + at) : load(rounded + at));
     }
@@ -86,7 +86,8 @@ struct Tiler {
     Bits<V> accurate = ~Bits<V>{};
     KC_UNROLL for (int i = 0; i < Rows; ++i) {
       KC_UNROLL for (int j = 0; j < Vectors; ++j) {
-        accurate &= (Bits<V>)(log_error(t[i][j], row + i, panel * kWidth<T> + j * kLanes<T>) <= 0);
+        accurate &=
+            (Bits<V>)(log_error(t[i][j], row + i, panel * kPanelWidth<T> + j * kLanes<T>) <= 0);
       }
     }
     if (is_zero(~accurate)) [[likely]]
@@ -134,7 +135,7 @@ struct Tiler {
     Index first = 0;
     for (; first + kVectors * kLanes<T> <= columns.count; first += kVectors * kLanes<T>) {
       V sums[1][kVectors];
-      compute_metric(row, first / kWidth<T>, sums);
+      compute_metric(row, first / kPanelWidth<T>, sums);
       map(sums[0]);
       KC_UNROLL for (int j = 0; j < kVectors; ++j) store(out + first + j * kLanes<T>, sums[0][j]);
     }
@@ -144,21 +145,21 @@ struct Tiler {
   template <int Rows>
   [[gnu::noinline]] void fill_strip(Index row, T* out, Index stride) const {
     const Tiler self = *this;  // a copy that no store can alias
-    const Index height = lesser<Index>(Rows, rows.count - row);
-    alignas(64) T edge_tile[Rows * kWidth<T>];
+    const Index height = scalar_min<Index>(Rows, rows.count - row);
+    alignas(64) T edge_tile[Rows * kPanelWidth<T>];
     Index first = Rows == 1 && kMappedRows > 1 ? self.fill_single_row(row, out) : 0;
-    for (; first < self.columns.count; first += kWidth<T>) {
+    for (; first < self.columns.count; first += kPanelWidth<T>) {
       const Index width = self.columns.count - first;
-      const bool is_full_tile = width >= kWidth<T> && height == Rows;
+      const bool is_full_tile = width >= kPanelWidth<T> && height == Rows;
       T* to = is_full_tile ? out + first : edge_tile;
-      const Index step = is_full_tile ? stride : kWidth<T>;
-      self.template tile<Rows>(row, first / kWidth<T>,
+      const Index step = is_full_tile ? stride : kPanelWidth<T>;
+      self.template tile<Rows>(row, first / kPanelWidth<T>,
                                [&](int i, int j, V values) KC_INLINE_LAMBDA {
                                  store(to + i * step + j * kLanes<T>, values);
                                });
       if (is_full_tile) continue;
       for (Index i = 0; i < height; ++i) {
-        for (Index at = 0; at < lesser(width, kWidth<T>); at += kLanes<T>) {
+        for (Index at = 0; at < scalar_min(width, kPanelWidth<T>); at += kLanes<T>) {
           store_first(out + i * stride + first + at, load(edge_tile + i * step + at), width - at);
         }
       }
@@ -177,9 +178,9 @@ struct Tiler {
   template <int Vectors>
   [[gnu::noinline]] void accumulate(const T* weights, double* out) const {
     const Tiler self = *this;
-    for (Index first = 0; first < self.columns.count; first += kWidth<T>) {
+    for (Index first = 0; first < self.columns.count; first += kPanelWidth<T>) {
       for (Index row = 0; row < self.rows.count;) {
-        const Index end = lesser(row + kSumRun, self.rows.count);
+        const Index end = scalar_min(row + kSumRun, self.rows.count);
         V sums[Vectors] = {};
         while (row < end) {
           V tile_sum[Vectors] = {};
@@ -187,11 +188,11 @@ struct Tiler {
             tile_sum[j] = fma(splat(weights[row + i]), values, tile_sum[j]);
           };
           if (row + kTileRows <= end) [[likely]] {
-            self.template tile<kTileRows, Vectors>(row, first / kWidth<T>, add_weighted);
+            self.template tile<kTileRows, Vectors>(row, first / kPanelWidth<T>, add_weighted);
             row += kTileRows;
           } else {
             for (; row < end; ++row)
-              self.template tile<1, Vectors>(row, first / kWidth<T>, add_weighted);
+              self.template tile<1, Vectors>(row, first / kPanelWidth<T>, add_weighted);
           }
           KC_UNROLL for (int j = 0; j < Vectors; ++j) sums[j] += tile_sum[j];
         }

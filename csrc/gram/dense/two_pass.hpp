@@ -18,7 +18,7 @@ struct TwoPass {
   [[gnu::noinline]] void fill(const TileSamples<T>& rows, const TileSamples<T>& columns, T* out,
                               Index stride) const {
     // A strip of this many columns takes at most 18 kB.
-    constexpr Index kStripColumns = 12 * kWidth<T>;
+    constexpr Index kStripColumns = 12 * kPanelWidth<T>;
     for (Index row = 0; row < rows.count; row += kTileRows) {
       const TileSamples<T> strip = rows_from(rows, row, kTileRows);
       for (Index first = 0; first < columns.count; first += kStripColumns) {
@@ -34,31 +34,31 @@ struct TwoPass {
   // Adds in the same order as Tiler::accumulate.
   [[gnu::noinline]] void accumulate(const TileSamples<T>& rows, const TileSamples<T>& columns,
                                     const T* weights, double* out) const {
-    alignas(64) T block[kSumRun * kWidth<T>];
-    for (Index first = 0; first < columns.count; first += kWidth<T>) {
+    alignas(64) T block[kSumRun * kPanelWidth<T>];
+    for (Index first = 0; first < columns.count; first += kPanelWidth<T>) {
       // The last panel is padded, so its whole width can be computed.
-      TileSamples<T> panel = columns_from(columns, first, kWidth<T>);
+      TileSamples<T> panel = columns_from(columns, first, kPanelWidth<T>);
       const Index width = panel.count;
-      panel.count = kWidth<T>;
+      panel.count = kPanelWidth<T>;
       for (Index row = 0; row < rows.count; row += kSumRun) {
         const TileSamples<T> run = rows_from(rows, row, kSumRun);
-        fill_sums(kernel, run, panel, block, kWidth<T>);
-        map(kernel.formula, block, run.count * kWidth<T>);
-        add_weighted_rows(block, weights + row, run.count, width, out + first);
+        fill_sums(kernel, run, panel, block, kPanelWidth<T>);
+        map(kernel.formula, block, run.count * kPanelWidth<T>);
+        add_block(block, weights + row, run.count, width, out + first);
       }
     }
   }
 
  private:
-  KC_INLINE static void add_weighted_rows(const T* block, const T* weights, Index height,
-                                          Index width, double* out) {
+  KC_INLINE static void add_block(const T* block, const T* weights, Index height, Index width,
+                                  double* out) {
     Vector<T> sums[kTileVectors] = {};
     for (Index row = 0; row < height;) {
       Vector<T> step[kTileVectors] = {};
-      for (const Index end = lesser(row + kTileRows, height); row < end; ++row) {
+      for (const Index end = scalar_min(row + kTileRows, height); row < end; ++row) {
         KC_UNROLL for (int j = 0; j < kTileVectors; ++j) {
           step[j] =
-              fma(splat(weights[row]), load(block + row * kWidth<T> + j * kLanes<T>), step[j]);
+              fma(splat(weights[row]), load(block + row * kPanelWidth<T> + j * kLanes<T>), step[j]);
         }
       }
       KC_UNROLL for (int j = 0; j < kTileVectors; ++j) sums[j] += step[j];
@@ -71,14 +71,14 @@ struct TwoPass {
   // At most `count` samples from `first` on. The fields that only the Gaussian reads are not moved.
   KC_INLINE static TileSamples<T> rows_from(TileSamples<T> rows, Index first, Index count) {
     rows.values += first * rows.stride;
-    rows.count = lesser(count, rows.count - first);
+    rows.count = scalar_min(count, rows.count - first);
     if (rows.nonzeros != nullptr) rows.nonzero_starts += first;
     return rows;
   }
 
   KC_INLINE static TileSamples<T> columns_from(TileSamples<T> columns, Index first, Index count) {
-    columns.values += first / kWidth<T> * columns.stride;
-    columns.count = lesser(count, columns.count - first);
+    columns.values += first / kPanelWidth<T> * columns.stride;
+    columns.count = scalar_min(count, columns.count - first);
     return columns;
   }
 };

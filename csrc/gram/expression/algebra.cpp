@@ -131,7 +131,7 @@ class UnaryGram : public Gram<T> {
   Traits traits() const override {
     Traits result = inner_->traits();
     result.cost += 2 * kElementwisePassCost<T>;
-    result.mirrors_exactly = false;
+    result.bitwise_symmetric = false;
     return result;
   }
   std::unique_ptr<Packed> pack_rows(Selection rows) const override {

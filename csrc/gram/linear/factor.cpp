@@ -34,7 +34,7 @@ double estimate_nonzeros_per_row(const DenseMatrix& data) {
 }  // namespace
 
 // Dense rows are converted to CSR if that at least halves the estimated cost of a pass.
-Factor::Factor(const DenseMatrix& rows)
+LinearFactor::LinearFactor(const DenseMatrix& rows)
     : width_(rows.features),
       cost_(kFactorRowCost + kFactorDenseByteCost * width_ * (rows.float32 ? 4 : 8)) {
   if (kFactorRowCost + kFactorNonzeroCost * estimate_nonzeros_per_row(rows) > cost_ / 2 ||
@@ -56,7 +56,7 @@ Factor::Factor(const DenseMatrix& rows)
 }
 
 // The features are renumbered consecutively, because only a few of a very large range may occur.
-Factor::Factor(const SparseMatrix& rows) : features_(rows.starts[rows.rows]) {
+LinearFactor::LinearFactor(const SparseMatrix& rows) : features_(rows.starts[rows.rows]) {
   KeyTable feature_ids;
   for (Index i = 0; i < rows.rows; ++i) {
     if (i % kFactorRowsPerCheckpoint == 0) checkpoint();
@@ -70,12 +70,12 @@ Factor::Factor(const SparseMatrix& rows) : features_(rows.starts[rows.rows]) {
   use_csr(rows.rows);
 }
 
-void Factor::use_csr(Index rows) {
+void LinearFactor::use_csr(Index rows) {
   rows_.features = features_.data();
   cost_ = kFactorRowCost + kFactorNonzeroCost * rows_.starts[rows] / std::max<Index>(rows, 1);
 }
 
-std::vector<double> Factor::transposed_product(Indices samples, const double* weights) const {
+std::vector<double> LinearFactor::transposed_product(Indices samples, const double* weights) const {
   std::vector<double> w(width_);
   for (Index k = 0; k < ceil_div(std::ssize(samples), kFactorRowsPerCheckpoint); ++k) {
     const Range part = piece({0, std::ssize(samples)}, kFactorRowsPerCheckpoint, k);
@@ -86,7 +86,7 @@ std::vector<double> Factor::transposed_product(Indices samples, const double* we
   return w;
 }
 
-void Factor::product(Indices samples, const std::vector<double>& w, double* out) const {
+void LinearFactor::product(Indices samples, const std::vector<double>& w, double* out) const {
   parallel_ranges(std::ssize(samples), cost_, 1, [&](Range part) {
     routines<FactorRoutines>().dots(rows_, &samples[part.begin], part.size(), w.data(),
                                     out + part.begin);

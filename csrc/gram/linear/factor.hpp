@@ -7,11 +7,11 @@
 
 namespace kc {
 
-class Factor {
+class LinearFactor {
  public:
-  explicit Factor(const DenseMatrix& rows);
-  explicit Factor(const SparseMatrix& rows);
-  Factor(const Factor&) = delete;
+  explicit LinearFactor(const DenseMatrix& rows);
+  explicit LinearFactor(const SparseMatrix& rows);
+  LinearFactor(const LinearFactor&) = delete;
 
   // Returns the estimated cycles for a pass over one row.
   double cost() const { return cost_; }

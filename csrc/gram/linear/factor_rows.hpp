@@ -1,4 +1,4 @@
-// The two matrix-vector products of a Factor, X' v and X w, on a subset of the rows.
+// The two matrix-vector products of a LinearFactor, X' v and X w, on a subset of the rows.
 // factor_rows_target.cpp implements them for each SIMD target.
 #pragma once
 

@@ -14,7 +14,7 @@ constexpr int kRows = 4;
 template <class Source>
 KC_INLINE V load_doubles(const Source* from, Index count) {
   if constexpr (sizeof(Source) == 4) {
-    return widen(load_first(from, lesser(count, kStep)));
+    return widen(load_first(from, scalar_min(count, kStep)));
   } else {
     return load_first(from, count);
   }
@@ -61,7 +61,7 @@ void dense_dots(const Source* values, Index width, const Index* samples, Index c
       KC_UNROLL for (int i = 0; i < Rows; ++i) sums[i] =
           fma(weights, load_doubles(x[i] + k, lanes), sums[i]);
     });
-    KC_UNROLL for (int i = 0; i < Rows; ++i) out[first + i] = total(sums[i]);
+    KC_UNROLL for (int i = 0; i < Rows; ++i) out[first + i] = reduce_sum(sums[i]);
   };
   Index first = 0;
   for (; first + kRows <= count; first += kRows) compute.template operator()<kRows>(first);

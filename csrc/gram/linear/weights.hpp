@@ -12,7 +12,7 @@ namespace kc {
 
 // A view of a CSR matrix in SciPy's own types: `starts` is its indptr, and `features` its indices.
 // The arrays have not been validated, so the routines check every index that they read from them.
-struct CompressedRows {
+struct CsrView {
   const void *starts, *features, *values;
   bool long_indices;  // whether the indices have 64 bits or 32
   bool float32;       // whether the values are floats or doubles
@@ -28,10 +28,10 @@ struct Weights {
 struct WeightRoutines {
   void (*dense)(const Weights&, const DenseMatrix& rows, Range part, double* out);
   // It ignores the features that have no row in the weights.
-  void (*sparse)(const Weights&, const CompressedRows& rows, Range part, double* out);
+  void (*sparse)(const Weights&, const CsrView& rows, Range part, double* out);
   // Returns whether the rows cover all entries in order, and each row's feature indices are
   // strictly increasing and in [0, features).
-  bool (*is_canonical)(const CompressedRows& rows, Index features);
+  bool (*is_canonical)(const CsrView& rows, Index features);
 };
 
 KC_DECLARE_ROUTINES(WeightRoutines);

@@ -88,7 +88,7 @@ void dense(const Weights& weights, const DenseMatrix& rows, Range part, double* 
 }
 
 template <class Source, class Integer>
-void sparse_from(const Weights weights, const CompressedRows rows, Range part, double* out) {
+void sparse_from(const Weights weights, const CsrView rows, Range part, double* out) {
   const auto *starts = static_cast<const Integer*>(rows.starts),
              *features = static_cast<const Integer*>(rows.features);
   const auto* values = static_cast<const Source*>(rows.values);
@@ -97,7 +97,7 @@ void sparse_from(const Weights weights, const CompressedRows rows, Range part, d
         const Weights local = weights;  // a copy that no store can alias
         for (Index i = part.begin; i < part.end; ++i) {
           V sums[output_block.kCount] = {};
-          const Index end = lesser<Index>(starts[i + 1], rows.entries);
+          const Index end = scalar_min<Index>(starts[i + 1], rows.entries);
           for (Index at = starts[i] < 0 ? 0 : starts[i]; at < end; ++at) {
             if (static_cast<std::size_t>(features[at]) >= static_cast<std::size_t>(local.features))
               continue;
@@ -112,7 +112,7 @@ void sparse_from(const Weights weights, const CompressedRows rows, Range part, d
       });
 }
 
-void sparse(const Weights& weights, const CompressedRows& rows, Range part, double* out) {
+void sparse(const Weights& weights, const CsrView& rows, Range part, double* out) {
   const auto routine =
       rows.long_indices
           ? (rows.float32 ? sparse_from<float, std::int64_t> : sparse_from<double, std::int64_t>)
@@ -123,7 +123,7 @@ void sparse(const Weights& weights, const CompressedRows& rows, Range part, doub
 // A feature index may fail to increase only where a row begins. So count such positions over all
 // entries, and subtract those at the starts of rows. That needs no loop over each row.
 template <class Integer>
-bool is_canonical_as(const CompressedRows rows, Index width) {
+bool is_canonical_as(const CsrView rows, Index width) {
   const auto *starts = static_cast<const Integer*>(rows.starts),
              *features = static_cast<const Integer*>(rows.features);
   if (starts[0] != 0 || starts[rows.rows] != rows.entries) return false;
@@ -142,7 +142,7 @@ bool is_canonical_as(const CompressedRows rows, Index width) {
   return non_increasing == 0 && min_feature >= 0 && max_feature < width;
 }
 
-bool is_canonical(const CompressedRows& rows, Index features) {
+bool is_canonical(const CsrView& rows, Index features) {
   return rows.long_indices ? is_canonical_as<std::int64_t>(rows, features)
                            : is_canonical_as<std::int32_t>(rows, features);
 }

@@ -96,7 +96,7 @@ bool finish_distances(Metric metric, const DistanceTerms& row, const DistanceTer
       store(sums + at, distance);
       lowest = min(lowest, distance);
     }
-    return least(lowest) < 0;
+    return reduce_min(lowest) < 0;
   });
 }
 

@@ -45,7 +45,7 @@ class SparseGram final : public Gram<double> {
   Traits traits() const override {
     return {.cost = 21 + overlap_ + kOffsetDifferenceCost * std::ssize(offset_features_),
             .block_columns = kSparsePanel,
-            .mirrors_exactly = true};
+            .bitwise_symmetric = true};
   }
 
   std::unique_ptr<Packed> pack_rows(Selection rows) const override { return pack(rows); }
@@ -206,7 +206,8 @@ Operator SparseSide::against(const SparseMatrix& left) const {
 Operator sparse_operator(const Formula& formula, const SparseMatrix& left,
                          const SparseMatrix& right, double overlap) {
   Operator op = SparseSide(formula, right, overlap).against(left);
-  if (is_linear(formula)) op.make_factor = [right] { return std::make_shared<Factor>(right); };
+  if (is_linear(formula))
+    op.make_factor = [right] { return std::make_shared<LinearFactor>(right); };
   return op;
 }
 

@@ -9,14 +9,14 @@ namespace kc {
 template <class T>
 struct PackedCache;
 
-class KeptSide {
+class RightSideCache {
  public:
-  explicit KeptSide(Index samples);
+  explicit RightSideCache(Index samples);
 
   // Returns an equivalent operator that takes the packed form and the error bounds of its whole
   // right side from this cache. All operators given here must have the same formula, right side and
   // SIMD target.
-  Operator share_with(const Operator& op) const;
+  Operator attach_to(const Operator& op) const;
 
  private:
   std::shared_ptr<const PackedCache<double>> f64_;

@@ -1,4 +1,4 @@
-#include "gram/kept.hpp"
+#include "gram/right_side_cache.hpp"
 
 #include <algorithm>
 
@@ -27,7 +27,7 @@ class CachingGram final : public Gram<T> {
 
   Traits traits() const override {
     Traits traits = inner_->traits();
-    traits.caches_columns = traits.mirrors_exactly;
+    traits.caches_columns = traits.bitwise_symmetric;
     return traits;
   }
 
@@ -82,11 +82,11 @@ class CachingGram final : public Gram<T> {
 
 }  // namespace
 
-KeptSide::KeptSide(Index samples)
+RightSideCache::RightSideCache(Index samples)
     : f64_(std::make_shared<PackedCache<double>>(samples)),
       f32_(std::make_shared<PackedCache<float>>(samples)) {}
 
-Operator KeptSide::share_with(const Operator& op) const {
+Operator RightSideCache::attach_to(const Operator& op) const {
   return {std::make_shared<CachingGram<double>>(op.f64, f64_),
           std::make_shared<CachingGram<float>>(op.f32, f32_)};
 }
