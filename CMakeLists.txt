@@ -4,6 +4,7 @@ project(kernelcore LANGUAGES CXX)
 option(KERNELCORE_WERROR "Treat warnings as errors" OFF)
 option(KERNELCORE_TESTS "Build the C++ tests (needs doctest)" OFF)
 option(KERNELCORE_BENCH "Build the microbenchmarks (needs Google Benchmark)" OFF)
+option(KERNELCORE_UNITY "Compile each folder of the core as one file, which is faster" ON)
 set(KERNELCORE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
