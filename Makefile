@@ -7,8 +7,9 @@ CORE := $(shell find csrc kernelcore/_native -name '*.[ch]pp' -o -name '*.p[xy][
         CMakeLists.txt csrc/CMakeLists.txt
 CPP := $(filter %pp,$(CORE))
 
-.PHONY: build demo test lint format cpp-test sanitize portability fuzz bench docs pictures \
-        differential dist try-wheel try-sources clean
+.PHONY: build demo test lint format cpp-test sanitize sanitize-address sanitize-thread portability \
+        test-clang test-arm test-old-x86 fuzz bench docs pictures differential dist try-wheel \
+        try-sources clean
 
 build: $(VENV)/.built
 
@@ -17,17 +18,20 @@ $(VENV)/.tools:
 	$(BIN)/pip install --quiet scikit-build-core cython cython-cmake cmake ninja
 	touch $@
 
+# CI builds with WERROR=ON, which makes the compiler's warnings errors.
+WERROR ?= OFF
 # Editable, because kernelcore/ would shadow an installed copy whenever Python starts here.
 $(VENV)/.built: $(VENV)/.tools pyproject.toml $(CORE)
 	$(BIN)/pip install --quiet --no-build-isolation --config-settings=build-dir=build/python \
-	    --editable '.[test,lint,docs]'
+	    --config-settings=cmake.define.KERNELCORE_WERROR=$(WERROR) --editable '.[test,lint,docs]'
 	touch $@
 
 demo: build
 	$(BIN)/python examples/demo.py
 
 test: build
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal -m 'not alone'
+	$(BIN)/python -m pytest -q -m alone $$(grep -rl --include='*.py' 'mark\.alone' tests)
 
 # `make test` runs the first seeds. These go on from there, and include a few large problems.
 DIFFERENTIAL_FIRST ?= 1000
@@ -54,31 +58,44 @@ $(BIN)/cmake --build build/$(1) --target core_tests
 endef
 CLANG := -DCMAKE_CXX_COMPILER=clang++
 ADDRESS := -DKERNELCORE_SANITIZE=address,undefined
-ARM := -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
 
-cpp-test: $(VENV)/.tools
-	$(call cpp-tests,cpp)
-	build/cpp/csrc/core_tests
-	sh csrc/tests/check_symbols.sh build/cpp
+# The tests link the core that `make build` has compiled for Python.
+cpp-test: build
+	$(BIN)/cmake -S . -B build/python -DKERNELCORE_TESTS=ON
+	$(BIN)/cmake --build build/python --target core_tests
+	build/python/csrc/core_tests
+	sh csrc/tests/check_symbols.sh build/python
 
-sanitize: $(VENV)/.tools
+sanitize: sanitize-address sanitize-thread
+
+sanitize-address: $(VENV)/.tools
 	$(call cpp-tests,address,$(CLANG) $(ADDRESS))
 	build/address/csrc/core_tests
-	$(call cpp-tests,thread,$(CLANG) -DKERNELCORE_SANITIZE=thread)
+
+# This build also shows that each source file compiles by itself.
+sanitize-thread: $(VENV)/.tools
+	$(call cpp-tests,thread,$(CLANG) -DKERNELCORE_SANITIZE=thread -DKERNELCORE_UNITY=OFF)
 	build/thread/csrc/core_tests
 
-# Nehalem has no AVX. Where the environment pins OpenBLAS to Haswell's instructions, NumPy cannot be
-# imported on it. There Nehalem only loads the extension, and Haswell runs the README's example.
-README_CPU := $(if $(OPENBLAS_CORETYPE),Haswell,Nehalem)
-EXTENSION := build/python/_kernelcore.abi3.so
-portability: build cpp-test
+portability: test-clang test-arm test-old-x86
+
+# Nehalem has no AVX.
+test-clang: $(VENV)/.tools
 	$(call cpp-tests,clang,$(CLANG))
 	build/clang/csrc/core_tests
 	sh csrc/tests/check_symbols.sh build/clang
-	$(call cpp-tests,arm,$(ARM))
-	qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm/csrc/core_tests
-	qemu-x86_64 -cpu Nehalem build/cpp/csrc/core_tests
 	qemu-x86_64 -cpu Nehalem build/clang/csrc/core_tests
+
+test-arm: $(VENV)/.tools
+	$(call cpp-tests,arm,-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++)
+	qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm/csrc/core_tests
+
+# Where the environment pins OpenBLAS to Haswell's instructions, NumPy cannot be imported on Nehalem.
+# There Nehalem only loads the extension, and Haswell runs the README's example.
+README_CPU := $(if $(OPENBLAS_CORETYPE),Haswell,Nehalem)
+EXTENSION := build/python/_kernelcore.abi3.so
+test-old-x86: cpp-test
+	qemu-x86_64 -cpu Nehalem build/python/csrc/core_tests
 	qemu-x86_64 -cpu Nehalem $(BIN)/python -c 'import ctypes; ctypes.CDLL("$(EXTENSION)")'
 	qemu-x86_64 -cpu $(README_CPU) $(BIN)/python tools/run_readme.py README.md
 
@@ -88,10 +105,10 @@ fuzz: build
 	for reader in saved libsvm tu; do \
 	    $(BIN)/python tests/fuzz.py $$reader build/fuzz -max_total_time=$(FUZZ_SECONDS) || exit; done
 
-bench: $(VENV)/.tools
-	$(BIN)/cmake -S . -B build/cpp -G Ninja -DKERNELCORE_BENCH=ON
-	$(BIN)/cmake --build build/cpp --target core_bench
-	build/cpp/csrc/core_bench --benchmark_min_time=0.2 $(BENCH_FLAGS)
+bench: build
+	$(BIN)/cmake -S . -B build/python -DKERNELCORE_BENCH=ON
+	$(BIN)/cmake --build build/python --target core_bench
+	build/python/csrc/core_bench --benchmark_min_time=0.2 $(BENCH_FLAGS)
 
 docs: build
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
@@ -101,12 +118,15 @@ pictures: build
 	$(BIN)/python docs/draw_chart.py
 
 # The wheel is built from the sdist, so it shows that the sdist is whole.
-dist: $(VENV)/.tools
-	$(BIN)/pip install --quiet build auditwheel patchelf abi3audit
+dist: DIST := build/dist-tools/bin
+dist: export PATH := $(abspath build/dist-tools/bin):$(PATH)
+dist:
+	$(PYTHON) -m venv build/dist-tools
+	$(DIST)/pip install --quiet --no-compile build auditwheel patchelf abi3audit
 	rm -rf dist build/dist
-	$(BIN)/python -m build --outdir build/dist
-	$(BIN)/auditwheel repair --wheel-dir dist build/dist/*.whl
-	$(BIN)/abi3audit --strict dist/*.whl
+	$(DIST)/python -m build --outdir build/dist
+	$(DIST)/auditwheel repair --wheel-dir dist build/dist/*.whl
+	$(DIST)/abi3audit --strict dist/*.whl
 	cp build/dist/*.tar.gz dist
 
 try-wheel: dist

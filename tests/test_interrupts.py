@@ -40,6 +40,7 @@ needs_timer = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs
 
 
 @needs_timer
+@pytest.mark.alone
 def test_ctrl_c_ends_long_work_within_half_a_second_and_leaves_the_library_usable():
     """Each call would take minutes, so ending at all shows that it was interrupted."""
     finished = run_python(f"""{WAITS}
@@ -72,6 +73,7 @@ def test_ctrl_c_ends_long_work_within_half_a_second_and_leaves_the_library_usabl
 
 
 @needs_timer
+@pytest.mark.alone
 def test_ctrl_c_is_heard_while_millions_of_path_counts_are_sorted():
     finished = run_python(f"""{WAITS}
         from kernelcore.kernels._rows import sorted_rows
