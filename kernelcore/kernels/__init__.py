@@ -8,9 +8,11 @@ A kernel object `k` can be the `kernel` of any learner, and `k(X, Y)` returns it
 - On strings: `Spectrum`, `Mismatch` and `Subsequence`.
 - On graphs: `WeisfeilerLehman`, `ShortestPath` and `RandomWalk`.
 - On samples of any kind: `Constant`, and `Custom` and `Outer`, which take a function of yours.
-- Written by you as a class: subclasses of `BlockKernel`.
 - Built from other kernels by operators and methods: `Sum`, `Product`, `Scaled`, `Power`, `Exp`,
   `Normalized`, `Composed` and `OnColumns`.
+
+`Kernel` and `BlockKernel` are the only public base classes. Every kernel is an instance of
+`Kernel`. To write a kernel of your own as a class, subclass `BlockKernel`.
 """
 
 from kernelcore.kernels._algebra import (
