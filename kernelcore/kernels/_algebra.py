@@ -75,11 +75,12 @@ class Kernel(Configurable, ABC):
     ['kernel', 'kernel__k1', 'kernel__k2', 'kernel__k2__value', 'exponent']
     """
 
-    __array_ufunc__ = None  # so that a NumPy number times a kernel comes to __rmul__
+    # This makes NumPy defer to __rmul__ when one of its numbers multiplies a kernel.
+    __array_ufunc__ = None
     _precedence = ATOM
-    # Whether all it needs of the data is one table of numbers.
+    # Whether the kernel's samples are rows of numbers, which a learner may validate as one array.
     _takes_vectors = False
-    # Whether two threads may bind and evaluate it at once. The user's code is never assumed to be.
+    # Whether two threads may bind and evaluate the kernel at once. We never assume so of user code.
     _is_thread_safe = False
 
     def __call__(self, X: Samples, Y: Samples | None = None) -> Array:
@@ -114,8 +115,8 @@ class Kernel(Configurable, ABC):
         array([[1., 2., 3.],
                [3., 4., 7.]])
         """
-        native = self._bind_accurately(X, Y)
-        return native.block(float32=native.float32, mirrored=Y is None)
+        operator = self._bind_accurately(X, Y)
+        return operator.block(float32=operator.float32, mirrored=Y is None)
 
     def diag(self, X: Samples) -> Array:
         """Compute `k(x, x)` for each sample, without forming the Gram matrix.
@@ -261,7 +262,7 @@ class Kernel(Configurable, ABC):
 
     def __mul__(self, other: "Kernel | float") -> "Kernel":
         if isinstance(other, Real):
-            _coefficient(other)
+            _check_coefficient(other)
             return Scaled(other, self)
         return Product(self, other) if isinstance(other, Kernel) else NotImplemented
 
@@ -274,40 +275,48 @@ class Kernel(Configurable, ABC):
     def __repr__(self) -> str:
         return as_call(self)
 
-    def _operand(self, precedence: int) -> str:
+    def _repr_as_operand(self, precedence: int) -> str:
+        """Return the repr, in parentheses if it binds less tightly than `precedence`."""
         return repr(self) if self._precedence >= precedence else f"({self!r})"
 
     @abstractmethod
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        """Check the parameters and the data, and hand them to the core.
+        """Validate the parameters and the samples, and return the core's operator for k(X, Y).
 
-        Row i of the result must depend on X[i] and Y alone, since X holds a model's queries. Y
-        may be `References`, which `as_vectors` and `as_collection` read as their samples.
+        Row i of the result must depend only on X[i] and on Y, because X holds a model's queries and
+        a prediction must not depend on its batch. Y may be a `References`, which `as_vectors` and
+        `as_collection` unwrap to its samples.
         """
 
     def _bind_accurately(self, X: Samples, Y: Samples | None) -> core.Operator:
-        """The same, for a user who will see its float32 entries."""
+        """Like `_bind`, but float32 entries have the accuracy that is documented for users."""
         return with_accurate_float32(self._bind(X, Y))
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
-        """The same, normalised. A kernel whose values can overflow finds this another way."""
+        """Like `_bind`, but in normalised form. Kernels whose values can overflow override it."""
         operator = self._bind(X, Y)
         return LogNormalizedGram.of(operator, diagonals(self, operator, Y))
 
     def _diag_upper_bound(self) -> float | None:
-        """What k(x, x) cannot exceed anywhere, if that is known, for a positive definite kernel."""
+        """Return an upper bound on k(x, x) for all x, or None if none is known.
+
+        It is meaningful only for a positive definite kernel.
+        """
         return None
 
     def _for_distances(self, X: Samples, Y: Samples | None) -> core.Operator:
-        """An operator with the same k(x, x) + k(z, z) - 2 k(x, z) that rounds less."""
+        """Return an operator that gives the same distances k(x, x) + k(z, z) - 2 k(x, z).
+
+        A kernel may override this with one that has smaller rounding errors.
+        """
         return self._bind(X, Y)
 
     def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
-        """The metric that the kernel falls with, if there is one."""
+        """Return the input metric of which the kernel is a decreasing function, if there is one."""
         return None
 
 
-def _coefficient(value: object) -> float:
+def _check_coefficient(value: object) -> float:
     if isinstance(value, Real) and value < 0:
         raise ValueError(
             f"A negative coefficient ({value}) would not leave the kernel positive definite."
@@ -315,7 +324,7 @@ def _coefficient(value: object) -> float:
     return check.real("coefficient", value, at_least=0)
 
 
-def _term(name: str, value: object) -> Kernel:
+def _check_kernel(name: str, value: object) -> Kernel:
     if not isinstance(value, Kernel):
         raise ValueError(f"{name} must be a kernel object, such as RBF(); got {value!r}.")
     return value
@@ -356,6 +365,7 @@ class Constant(Kernel):
         self.value = value
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
+        # The constant is computed as the polynomial kernel (0 x.z + value)^1 on dummy samples.
         formula = Formula("polynomial", 0, (check.real("value", self.value, at_least=0), 1))
         if isinstance(Y, References):
             side = Y.derived(self, lambda own: RowsSide(formula, _zeros_for(own, np.float64)))
@@ -371,14 +381,16 @@ def _zeros_for(X: Samples, dtype: type) -> Array:
     return np.zeros((count_of(as_collection(X)), 1), dtype)
 
 
-class _Pair(Kernel):
+class _BinaryExpression(Kernel):
+    """Base class of the expressions with two inner kernels."""
+
     def __init__(self, k1: Kernel, k2: Kernel) -> None:
         self.k1 = k1
         self.k2 = k2
 
     @property
     def _terms(self) -> tuple[Kernel, Kernel]:
-        return _term("k1", self.k1), _term("k2", self.k2)
+        return _check_kernel("k1", self.k1), _check_kernel("k2", self.k2)
 
     @property
     def is_pds(self) -> bool:
@@ -399,7 +411,7 @@ class _Pair(Kernel):
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class Sum(_Pair):
+class Sum(_BinaryExpression):
     """The sum of two kernels, `k(x, z) = k1(x, z) + k2(x, z)`.
 
     The expression `k1 + k2` builds it, and so does `k1 + a` for a number `a >= 0`, with
@@ -440,11 +452,14 @@ class Sum(_Pair):
     _precedence = SUM
 
     def __repr__(self) -> str:
-        return f"{self.k1._operand(SUM)} + {self.k2._operand(PRODUCT)}"
+        return f"{self.k1._repr_as_operand(SUM)} + {self.k2._repr_as_operand(PRODUCT)}"
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
+        # The coefficient of a scaled term becomes its weight in the sum, which saves an operator.
         (a, first), (b, second) = (
-            (_coefficient(term.coefficient), term._inner) if isinstance(term, Scaled) else (1, term)
+            (_check_coefficient(term.coefficient), term._inner)
+            if isinstance(term, Scaled)
+            else (1, term)
             for term in self._terms
         )
         return core.weighted_sum(a, first._bind(X, Y), b, second._bind(X, Y))
@@ -462,7 +477,7 @@ class Sum(_Pair):
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class Product(_Pair):
+class Product(_BinaryExpression):
     """The product of two kernels, `k(x, z) = k1(x, z) * k2(x, z)`.
 
     The expression `k1 * k2` builds it. The Gram matrices are multiplied entry by entry, so the
@@ -498,7 +513,7 @@ class Product(_Pair):
     _precedence = PRODUCT
 
     def __repr__(self) -> str:
-        return f"{self.k1._operand(PRODUCT)} * {self.k2._operand(POWER)}"
+        return f"{self.k1._repr_as_operand(PRODUCT)} * {self.k2._repr_as_operand(POWER)}"
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         return core.product(*(term._bind(X, Y) for term in self._terms))
@@ -520,12 +535,14 @@ class Product(_Pair):
 
 
 class _Wrapper(Kernel):
+    """Base class of the expressions with one inner kernel."""
+
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
 
     @property
     def _inner(self) -> Kernel:
-        return _term("kernel", self.kernel)
+        return _check_kernel("kernel", self.kernel)
 
     @property
     def is_pds(self) -> bool:
@@ -584,20 +601,22 @@ class Scaled(_Wrapper):
         self.kernel = kernel
 
     def __repr__(self) -> str:
-        return f"{as_text(self.coefficient)} * {self.kernel._operand(POWER)}"
+        return f"{as_text(self.coefficient)} * {self.kernel._repr_as_operand(POWER)}"
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        return core.power(self._inner._bind(X, Y), _coefficient(self.coefficient), 1)
+        return core.power(self._inner._bind(X, Y), _check_coefficient(self.coefficient), 1)
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
-        if _coefficient(self.coefficient) == 0:
+        if _check_coefficient(self.coefficient) == 0:
             return super()._bind_normalized(X, Y)
-        growth = math.log(self.coefficient) / 2
-        return self._inner._bind_normalized(X, Y).grown(growth, growth)
+        log_factor = math.log(self.coefficient) / 2
+        return self._inner._bind_normalized(X, Y).with_log_factors(log_factor, log_factor)
 
     def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
-        inner = self._inner._surrogate_distance(X, Y) if _coefficient(self.coefficient) else None
-        return inner._replace(height=inner.height * self.coefficient) if inner else None
+        inner = (
+            self._inner._surrogate_distance(X, Y) if _check_coefficient(self.coefficient) else None
+        )
+        return inner._replace(diagonal=inner.diagonal * self.coefficient) if inner else None
 
     def _diag_upper_bound(self) -> float | None:
         return (
@@ -645,7 +664,7 @@ class Power(_Wrapper):
         self.exponent = exponent
 
     def __repr__(self) -> str:
-        return f"{self.kernel._operand(ATOM)} ** {as_text(self.exponent)}"
+        return f"{self.kernel._repr_as_operand(ATOM)} ** {as_text(self.exponent)}"
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         exponent = check.whole("exponent", self.exponent, at_least=0)
@@ -693,7 +712,7 @@ class Exp(_Wrapper):
     """
 
     def __repr__(self) -> str:
-        return f"{self.kernel._operand(ATOM)}.exp()"
+        return f"{self.kernel._repr_as_operand(ATOM)}.exp()"
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         inner = self._inner._bind(X, Y)
@@ -742,20 +761,22 @@ class Normalized(_Wrapper):
     """
 
     def __repr__(self) -> str:
-        return f"{self.kernel._operand(ATOM)}.normalized()"
+        return f"{self.kernel._repr_as_operand(ATOM)}.normalized()"
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         return self._inner._bind_normalized(X, Y).operator
 
     def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
         inner = self._inner._surrogate_distance(X, Y)
-        return inner._replace(height=1.0) if inner else None
+        return inner._replace(diagonal=1.0) if inner else None
 
     def _diag_upper_bound(self) -> float | None:
         return 1.0
 
 
 class _Mapped(_Wrapper):
+    """Base class of the expressions that map the samples before the inner kernel sees them."""
+
     _takes_vectors = False
     _is_thread_safe = False
 
@@ -766,9 +787,10 @@ class _Mapped(_Wrapper):
 
     @abstractmethod
     def _map(self, X: Samples, other: Samples | None) -> Samples:
-        """What the inner kernel gets of X, when `other` is on the other side."""
+        """Return the mapped samples of X. `other` is the kernel's other argument, unmapped."""
 
     def _both(self, X: Samples, Y: Samples | None) -> tuple[Samples, Samples | None]:
+        """Map both arguments. The result for a `References` is cached in it."""
         X = as_collection(X)
         if Y is None:
             return self._map(X, None), None
@@ -836,7 +858,7 @@ class Composed(_Mapped):
         self.phi = phi
 
     def __repr__(self) -> str:
-        return f"{self.kernel._operand(ATOM)}.compose({as_text(self.phi)})"
+        return f"{self.kernel._repr_as_operand(ATOM)}.compose({as_text(self.phi)})"
 
     def _map(self, X: Samples, other: Samples | None) -> Samples:
         mapped = as_collection(check.function("phi", self.phi)(X), "The result of phi")
@@ -908,7 +930,7 @@ class OnColumns(_Mapped):
         return inner._is_pds_on_one_feature if is_one_column(self.columns) else inner.is_pds
 
     def __repr__(self) -> str:
-        return f"{self.kernel._operand(ATOM)}.on({as_text(self.columns)})"
+        return f"{self.kernel._repr_as_operand(ATOM)}.on({as_text(self.columns)})"
 
     def _map(self, X: Samples, other: Samples | None) -> Samples:
         return pick_columns(X, self.columns, other)

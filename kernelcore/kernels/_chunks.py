@@ -1,4 +1,4 @@
-"""Queries in pieces, so that sparse ones are never all made dense at once."""
+"""Splits queries into chunks, so that sparse queries are never all made dense at once."""
 
 from collections.abc import Iterator
 
@@ -7,12 +7,12 @@ import scipy.sparse as sp
 from kernelcore._validation.types import Samples
 from kernelcore.kernels._rows import MAX_DENSE_FEATURES
 
-# A chunk has this many entries, zeros included: 32 MB.
+# A chunk has at most this many entries, zeros included, which take 32 MB.
 _CHUNK_ENTRIES = 2**22
 
 
 def query_chunks(X: Samples) -> Iterator[tuple[int, Samples]]:
-    """Each chunk, after the position of its first row. Only sparse rows are ever divided."""
+    """Yield the position of each chunk's first row, and the chunk. Only sparse rows are split."""
     may_be_made_dense = sp.issparse(X) and 0 < X.shape[1] <= MAX_DENSE_FEATURES
     if not may_be_made_dense or X.shape[0] <= (step := _CHUNK_ENTRIES // X.shape[1]):
         yield 0, X

@@ -12,22 +12,22 @@ from kernelcore._validation.types import Samples
 
 
 def pick_columns(X: Samples, columns: Any, other: Samples | None) -> Samples:
-    """Some columns of a collection. A lone column of objects, such as text, becomes a list.
+    """Select columns of a table. A single column of objects, such as text, becomes a list.
 
-    `other` is the collection on the kernel's other side. It lends its names to a table that has as
-    many columns and no names, as when a model fitted on a DataFrame is given an array.
+    `other` is the kernel's other argument. If X has no column names but as many columns, it takes
+    the names of `other`. That happens when a model fitted on a DataFrame is given an array.
     """
     if isinstance(X, list) and all(isinstance(row, list | tuple) for row in X):
         X = np.array(X, dtype=object)
     if getattr(X, "ndim", 1) != 2:
         raise ValueError("on() expects a table: a 2-D array, a sparse matrix or a DataFrame.")
-    width, names = X.shape[1], column_names(X)
-    if not names and len(column_names(other)) == width:
+    n_columns, names = X.shape[1], column_names(X)
+    if not names and len(column_names(other)) == n_columns:
         names = column_names(other)
-    lone = isinstance(columns, str | Integral)
-    positions = _column_positions([columns] if lone else columns, width, names)
+    is_scalar = isinstance(columns, str | Integral)
+    positions = _column_positions([columns] if is_scalar else columns, n_columns, names)
     table = X.iloc[:, positions] if is_pandas(X) else X[:, positions]
-    if lone and not sp.issparse(table) and np.asarray(table).dtype.kind in "OUT":
+    if is_scalar and not sp.issparse(table) and np.asarray(table).dtype.kind in "OUT":
         objects = as_objects(table)
         if not isinstance(objects[0], Real):
             return objects
@@ -37,16 +37,16 @@ def pick_columns(X: Samples, columns: Any, other: Samples | None) -> Samples:
 
 
 def is_one_column(columns: Any) -> bool:
-    """Whether this picks a single column of any table."""
+    """Return whether `columns` selects exactly one column, whatever the table."""
     return not isinstance(columns, slice) and np.size(columns) == 1
 
 
-def _column_positions(columns: Any, width: int, names: list[Any]) -> list[int]:
+def _column_positions(columns: Any, n_columns: int, names: list[Any]) -> list[int]:
     if isinstance(columns, slice):
         parts = columns.start, columns.stop, columns.step
         if not all(part is None or isinstance(part, Integral) for part in parts):
             raise ValueError(f"on() expects a slice of positions; got {columns!r}. List the names.")
-        return list(range(width)[columns])
+        return list(range(n_columns)[columns])
     if np.ndim(columns) != 1 or len(columns) == 0:
         raise ValueError(f"on() expects a column, a list of columns or a slice; got {columns!r}.")
     positions = []
@@ -56,12 +56,12 @@ def _column_positions(columns: Any, width: int, names: list[Any]) -> list[int]:
         elif (
             isinstance(column, Integral)
             and not isinstance(column, bool)
-            and -width <= int(column) < width
+            and -n_columns <= int(column) < n_columns
         ):
             positions.append(int(column))
         else:
             known = f"the names {names}" if names else "no names (those need a DataFrame)"
             raise ValueError(
-                f"on() cannot pick column {column!r}: X has {width} columns and {known}."
+                f"on() cannot pick column {column!r}: X has {n_columns} columns and {known}."
             )
     return positions

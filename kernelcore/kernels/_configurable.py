@@ -1,4 +1,4 @@
-"""Parameters that `clone` and `GridSearchCV` can reach.
+"""`get_params` and `set_params` for kernels, which `clone` and `GridSearchCV` need.
 
 Kernels do not derive from `BaseEstimator`, because scikit-learn would then print one inside a model
 as nested constructor calls, and not as its expression.

@@ -19,8 +19,9 @@ from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._printing import as_text
 from kernelcore.kernels._rows import Formula
 
-# A block function gives a diagonal only as part of squares; these are the cheapest in all.
-_DIAGONAL_SQUARE = 32
+# A function of two batches gives the diagonal only as part of diagonal blocks. Blocks of this size
+# are the cheapest in total.
+_DIAGONAL_BLOCK_SIZE = 32
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -61,14 +62,16 @@ class Outer(Kernel):
         self.psi = psi
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        left = self._column(X)
-        return core.dense(Formula("linear"), left, left if Y is None else self._column(Y))
+        left = self._feature_column(X)
+        return core.dense(Formula("linear"), left, left if Y is None else self._feature_column(Y))
 
-    def _column(self, X: Samples) -> Array:
+    def _feature_column(self, X: Samples) -> Array:
         X = as_collection(X)
         values = np.asarray(check.function("psi", self.psi)(X))
         values = values[:, 0] if values.shape[1:] == (1,) else values
-        values = _checked(values, (count_of(X),), as_text(self.psi), "one number for each sample")
+        values = _check_values(
+            values, (count_of(X),), as_text(self.psi), "one number for each sample"
+        )
         return values[:, None].astype(np.float32 if are_float32(X) else np.float64)
 
 
@@ -85,14 +88,14 @@ class _PythonKernel(Kernel):
         """Compute and check the kernel values between two batches."""
 
     def _diagonal(self, X: Samples, positions: Array) -> Array:
-        parts = np.array_split(positions, -(-len(positions) // _DIAGONAL_SQUARE))
+        parts = np.array_split(positions, -(-len(positions) // _DIAGONAL_BLOCK_SIZE))
         batches = (take(X, part) for part in parts)
         return np.concatenate([self._block(batch, batch).diagonal() for batch in batches])
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         X = as_collection(X)
         Y = X if Y is None else as_collection(Y, "Y")
-        return core.function(_Source(self, X, Y), count_of(X), count_of(Y), are_float32(X, Y))
+        return core.function(_Callbacks(self, X, Y), count_of(X), count_of(Y), are_float32(X, Y))
 
 
 def has_python_blocks(kernel: Kernel) -> bool:
@@ -157,7 +160,7 @@ class BlockKernel(_PythonKernel):
         """
 
     def _block(self, X: Samples, Y: Samples) -> Array:
-        return _checked_block(self.block(X, Y), X, Y, f"{type(self).__name__}.block")
+        return _check_block(self.block(X, Y), X, Y, f"{type(self).__name__}.block")
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -209,11 +212,14 @@ class Custom(_PythonKernel):
         return super()._bind(X, Y)
 
     def _block(self, X: Samples, Y: Samples) -> Array:
-        return _checked_block(self.function(X, Y), X, Y, as_text(self.function))
+        return _check_block(self.function(X, Y), X, Y, as_text(self.function))
 
 
 class Pairwise(Custom):
-    """k(x, z) = function(x, z, **options): a bare callable in ridge, PCA and Nystroem."""
+    """The kernel `function(x, z, **options)` of two single samples.
+
+    This is what a bare callable means in the ridge regressors, KernelPCA and Nystroem.
+    """
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any] | None = None) -> None:
         self.function = function
@@ -226,18 +232,18 @@ class Pairwise(Custom):
                 f"Here a bare callable such as {as_text(self.function)} must map two samples to "
                 "one number. Wrap a function of two batches in kernels.Custom."
             )
-        return _checked(np.ravel(values), (len(pairs),), as_text(self.function), "one number")
+        return _check_values(np.ravel(values), (len(pairs),), as_text(self.function), "one number")
 
     def _block(self, X: Samples, Y: Samples) -> Array:
-        right = _one_by_one(Y)
-        return np.array([self._values([(x, z) for z in right]) for x in _one_by_one(X)])
+        right = _as_sample_list(Y)
+        return np.array([self._values([(x, z) for z in right]) for x in _as_sample_list(X)])
 
     def _diagonal(self, X: Samples, positions: Array) -> Array:
-        return self._values([(x, x) for x in _one_by_one(take(X, positions))])
+        return self._values([(x, x) for x in _as_sample_list(take(X, positions))])
 
 
 class Precomputed(Kernel):
-    """What `kernel="precomputed"` means: X holds kernel values, and Y picks some of its columns."""
+    """The kernel for `kernel="precomputed"`: X holds kernel values, and Y column positions."""
 
     @property
     def is_pds(self) -> bool:
@@ -254,8 +260,8 @@ class Precomputed(Kernel):
 
 
 @dataclass(frozen=True)
-class _Source:
-    """What the core calls back."""
+class _Callbacks:
+    """The object whose methods the core calls to get a Python kernel's values."""
 
     kernel: _PythonKernel
     left: Samples
@@ -268,18 +274,18 @@ class _Source:
         return self.kernel._diagonal(self.left if on_the_left else self.right, positions)
 
 
-def _one_by_one(X: Samples) -> list[Any]:
+def _as_sample_list(X: Samples) -> list[Any]:
     if sp.issparse(X):
         return [X[i : i + 1] for i in range(X.shape[0])]
     return list(X.to_numpy() if is_pandas(X) else X)
 
 
-def _checked_block(result: Any, X: Samples, Y: Samples, name: str) -> Array:
+def _check_block(result: Any, X: Samples, Y: Samples, name: str) -> Array:
     shape = count_of(X), count_of(Y)
-    return _checked(result, shape, name, "a value for each pair from its two batches")
+    return _check_values(result, shape, name, "a value for each pair from its two batches")
 
 
-def _checked(result: Any, shape: tuple[int, ...], name: str, wanted: str) -> Array:
+def _check_values(result: Any, shape: tuple[int, ...], name: str, wanted: str) -> Array:
     values: Array = result.toarray() if sp.issparse(result) else np.asarray(result)
     if values.shape != shape:
         raise ValueError(

@@ -32,18 +32,23 @@ from kernelcore.kernels._rows import (
 )
 
 MAX_DEPTH = 1000
-# decay times the squared spectral radius. At this value the series needs 20,000 terms.
+# This is the limit on decay times the squared spectral radius. At it, the series needs 20,000
+# terms.
 MAX_WALK_RATIO = 0.998
-# The kernel is at least 1, so terms below 1e-19 and falling do not change its bits. Both factors of
-# a term are below the first number where the two sides are counted together; else one is below the
-# second, and the other at most a graph's number of nodes.
-_NEGLIGIBLE_WALKS, _NEGLIGIBLE_WALKS_ALONE = 3e-10, 1e-24
+# The random walk kernel is at least 1, so decreasing terms below 1e-19 do not change its bits. A
+# term is the product of two graphs' features. If both sides are counted together, both factors are
+# below the first number. If one side is counted alone, its factor is below the second number, and
+# the other factor is at most a graph's number of nodes.
+_NEGLIGIBLE_WALKS, _NEGLIGIBLE_WALKS_ONE_SIDE = 3e-10, 1e-24
 
-# The features of queries, given the references' number for each of the queries' labels, or -1.
+# A function that computes the features of query graphs. Its second argument maps the number of each
+# query label to that label's number in the references, or to -1 if they lack it.
 _QueryFeatures = Callable[[Graphs, Array], sp.csr_array]
 
 
 class _GraphKernel(Kernel):
+    """Base class of the graph kernels, each of which is a dot product of explicit features."""
+
     _uses_labels = True
 
     @abstractmethod
@@ -51,32 +56,39 @@ class _GraphKernel(Kernel):
 
     @abstractmethod
     def _reference_features(self, references: Graphs) -> tuple[sp.csr_array, _QueryFeatures]:
-        """Their features, and a way to find those of queries, as `FeatureSide` takes them."""
+        """Return the references' features, and a function that computes those of queries.
 
-    def _binder(self, Y: Samples) -> Callable[[list[Any]], core.Operator]:
+        A feature that only the queries have must be numbered after all those of the references.
+        """
+
+    def _query_binder(self, Y: Samples) -> Callable[[list[Any]], core.Operator]:
+        """Compute Y's features once, and return a function from queries to their operator."""
         references = Graphs.of(as_objects(Y), 0, uses_labels=self._uses_labels)
-        rows, features_of = self._reference_features(references)
+        rows, query_features = self._reference_features(references)
         side = FeatureSide(rows)
-        numbers = {name: number for number, name in enumerate(references.label_names)}
-        examples = list({type(name): name for name in numbers}.values())
+        label_numbers = {name: number for number, name in enumerate(references.label_names)}
+        # One label of each type is enough for the warning about labels of different types.
+        label_examples = list({type(name): name for name in label_numbers}.values())
 
         def bind(samples: list[Any]) -> core.Operator:
             queries = Graphs.of(
-                samples, len(samples), uses_labels=self._uses_labels, other_labels=examples
+                samples, len(samples), uses_labels=self._uses_labels, other_labels=label_examples
             )
-            known = np.array([numbers.get(name, -1) for name in queries.label_names], np.intp)
-            return side.against(features_of(queries, known))
+            reference_labels = np.array(
+                [label_numbers.get(name, -1) for name in queries.label_names], np.intp
+            )
+            return side.against(query_features(queries, reference_labels))
 
         return bind
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         if isinstance(Y, References):
-            return Y.derived(self, self._binder)(as_objects(X))
-        samples, split = as_objects(X), None
+            return Y.derived(self, self._query_binder)(as_objects(X))
+        samples, n_queries = as_objects(X), None
         if Y is not None:
-            samples, split = samples + as_objects(Y), len(samples)
-        graphs = Graphs.of(samples, split, uses_labels=self._uses_labels)
-        return bind_features(self._features(graphs), split)
+            samples, n_queries = samples + as_objects(Y), len(samples)
+        graphs = Graphs.of(samples, n_queries, uses_labels=self._uses_labels)
+        return bind_features(self._features(graphs), n_queries)
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -135,31 +147,40 @@ class WeisfeilerLehman(_GraphKernel):
     def _reference_features(self, references: Graphs) -> tuple[sp.csr_array, _QueryFeatures]:
         refinements = list(self._refinements(references))
         rounds = [references.labels, *(each.labels for each in refinements)]
-        rows, firsts = _label_counts(references, rounds), _first_features(rounds)
+        rows, offsets = _label_counts(references, rounds), _round_offsets(rounds)
         width = rows.shape[1]
 
-        def features_of(queries: Graphs, known: Array) -> sp.csr_array:
-            own = [queries.labels, *(each.labels for each in self._refinements(queries))]
-            recognised = [known[queries.labels]]
+        def query_features(queries: Graphs, reference_labels: Array) -> sp.csr_array:
+            query_rounds = [queries.labels, *(each.labels for each in self._refinements(queries))]
+            recognised = [reference_labels[queries.labels]]
             for refinement in refinements:
                 recognised.append(refinement.recognise(queries, recognised[-1]))
-            theirs, new = np.column_stack(recognised), width + _first_features(own)
-            features = np.where(theirs < 0, np.column_stack(own) + new[:-1], theirs + firsts[:-1])
-            return count_rows(features.ravel(), queries.graph_starts * len(own), int(new[-1]))
+            in_references, new_offsets = (
+                np.column_stack(recognised),
+                width + _round_offsets(query_rounds),
+            )
+            features = np.where(
+                in_references < 0,
+                np.column_stack(query_rounds) + new_offsets[:-1],
+                in_references + offsets[:-1],
+            )
+            return count_rows(
+                features.ravel(), queries.graph_starts * len(query_rounds), int(new_offsets[-1])
+            )
 
-        return rows, features_of
+        return rows, query_features
 
 
-def _first_features(rounds: list[Array]) -> Array:
-    """The feature of each round's label 0, and then the number of features."""
+def _round_offsets(rounds: list[Array]) -> Array:
+    """Return the first feature of each round of labels, followed by the number of features."""
     return np.cumsum([0, *(labels.max(initial=-1) + 1 for labels in rounds)])
 
 
 def _label_counts(graphs: Graphs, rounds: list[Array]) -> sp.csr_array:
-    firsts = _first_features(rounds)
+    offsets = _round_offsets(rounds)
     features = np.column_stack(rounds)
-    features += firsts[:-1]
-    return count_rows(features.ravel(), graphs.graph_starts * len(rounds), int(firsts[-1]))
+    features += offsets[:-1]
+    return count_rows(features.ravel(), graphs.graph_starts * len(rounds), int(offsets[-1]))
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -205,25 +226,29 @@ class ShortestPath(_GraphKernel):
         return sorted_rows(*core.shortest_path_counts(graphs))
 
     def _reference_features(self, references: Graphs) -> tuple[sp.csr_array, _QueryFeatures]:
-        """The core numbers a triple ((distance - 1) labels + first) labels + second."""
+        """The core encodes a path as ((distance - 1) * n_labels + first) * n_labels + second.
+
+        Here `first` and `second` are the labels of its ends. The queries number their labels
+        differently, so their paths are decoded and encoded again.
+        """
         counts, triples, starts = core.shortest_path_counts(references)
         distinct, features = np.unique(triples, return_inverse=True)
-        width, labels = max(len(distinct), 1), len(references.label_names)
+        width, n_labels = max(len(distinct), 1), len(references.label_names)
 
-        def features_of(queries: Graphs, known: Array) -> sp.csr_array:
+        def query_features(queries: Graphs, reference_labels: Array) -> sp.csr_array:
             counts, triples, starts = core.shortest_path_counts(queries)
-            rest, second = np.divmod(triples, len(known))
-            steps, first = np.divmod(rest, len(known))
-            first, second = known[first], known[second]
-            features = positions_in(distinct, (steps * labels + first) * labels + second)
-            new = (features < 0) | (first < 0) | (second < 0)
-            features[new] = width + np.arange(np.count_nonzero(new))
-            return _rows_of(counts, features, starts, width + len(features))
+            rest, second = np.divmod(triples, len(reference_labels))
+            steps, first = np.divmod(rest, len(reference_labels))
+            first, second = reference_labels[first], reference_labels[second]
+            features = positions_in(distinct, (steps * n_labels + first) * n_labels + second)
+            unseen = (features < 0) | (first < 0) | (second < 0)
+            features[unseen] = width + np.arange(np.count_nonzero(unseen))
+            return _csr_rows(counts, features, starts, width + len(features))
 
-        return _rows_of(counts, features, starts, width), features_of
+        return _csr_rows(counts, features, starts, width), query_features
 
 
-def _rows_of(counts: Array, features: Array, starts: Array, width: int) -> sp.csr_array:
+def _csr_rows(counts: Array, features: Array, starts: Array, width: int) -> sp.csr_array:
     rows = sp.csr_array((counts.astype(np.float64), features, starts), (len(starts) - 1, width))
     rows.sort_indices()
     return rows
@@ -279,28 +304,28 @@ class RandomWalk(_GraphKernel):
         return self._walk_counts(graphs, _NEGLIGIBLE_WALKS)
 
     def _reference_features(self, references: Graphs) -> tuple[sp.csr_array, _QueryFeatures]:
-        def features_of(graphs: Graphs, _: Array | None = None) -> sp.csr_array:
-            return sp.csr_array(self._walk_counts(graphs, _NEGLIGIBLE_WALKS_ALONE))
+        def query_features(graphs: Graphs, _: Array | None = None) -> sp.csr_array:
+            return sp.csr_array(self._walk_counts(graphs, _NEGLIGIBLE_WALKS_ONE_SIDE))
 
-        return features_of(references), features_of
+        return query_features(references), query_features
 
     def _walk_counts(self, graphs: Graphs, negligible: float) -> Array:
-        """Feature t is decay^(t / 2) times the number of walks of length t."""
+        """Return the features: number t is decay^(t / 2) times the number of walks of length t."""
         decay = check.real("decay", self.decay, at_least=0)
-        adjacency, count = graphs.adjacency(), len(graphs.graph_starts) - 1
+        adjacency, n_graphs = graphs.adjacency(), len(graphs.graph_starts) - 1
         if (adjacency != adjacency.T).nnz:
             raise ValueError("RandomWalk expects undirected graphs, whose adjacency is symmetric.")
-        owner = np.repeat(np.arange(count), np.diff(graphs.graph_starts))
+        graph_of_node = np.repeat(np.arange(n_graphs), np.diff(graphs.graph_starts))
 
-        def by_graph(values: Array) -> Array:
-            return np.bincount(owner, values, count).astype(np.float64)
+        def sum_by_graph(values: Array) -> Array:
+            return np.bincount(graph_of_node, values, n_graphs).astype(np.float64)
 
-        walks = np.ones(len(owner))
-        features, energy = [by_graph(walks)], by_graph(walks)
+        walks = np.ones(len(graph_of_node))
+        features, squared_norms = [sum_by_graph(walks)], sum_by_graph(walks)
         while features[-1].max() > negligible:
             walks = adjacency @ walks
             # For a symmetric matrix, this ratio rises to the squared spectral radius.
-            growth = by_graph(walks**2) / np.maximum(energy, 1e-200)
+            growth = sum_by_graph(walks**2) / np.maximum(squared_norms, 1e-200)
             if decay * growth.max() >= MAX_WALK_RATIO:
                 raise ValueError(
                     f"decay={decay:g} is too large: the walks of graph {growth.argmax()} do not "
@@ -309,6 +334,6 @@ class RandomWalk(_GraphKernel):
                     "squared."
                 )
             walks *= math.sqrt(decay)
-            features.append(by_graph(walks))
-            energy = by_graph(walks**2)
+            features.append(sum_by_graph(walks))
+            squared_norms = sum_by_graph(walks**2)
         return np.column_stack(features)

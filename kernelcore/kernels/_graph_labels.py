@@ -20,7 +20,7 @@ def warn_of_edge_data(graphs: list[Any], *, uses_labels: bool) -> None:
     names: set[Any] = set()
     has_parallel_edges = False
     for graph in filter(is_networkx, graphs):
-        edges = [edge for _, around in graph.adjacency() for edge in around.values() if edge]
+        edges = [edge for _, adjacent in graph.adjacency() for edge in adjacent.values() if edge]
         if graph.is_multigraph():
             has_parallel_edges |= any(len(parallel) > 1 for parallel in edges)
             edges = [edge for parallel in edges for edge in parallel.values()]
@@ -42,14 +42,14 @@ def warn_of_edge_data(graphs: list[Any], *, uses_labels: bool) -> None:
         )
 
 
-def warn_of_node_labels(graphs: list[Any], labels: tuple[Any, ...], split: int | None) -> None:
-    """Warns of nodes that lack a label by mistake, and of labels of different types on two sides.
+def warn_of_node_labels(graphs: list[Any], labels: tuple[Any, ...], n_queries: int | None) -> None:
+    """Warns of labels that seem to be missing, or whose types differ between the two sides.
 
-    `labels` has each graph's labels, with None for a node that has none. The first `split` graphs
-    are queries, and the rest are what they are compared with. None means that there is one side.
+    `labels` has each graph's labels, with None for a node that has none. The first `n_queries`
+    graphs are compared with the rest. None means that all are compared with all.
     """
-    kinds = [_kinds(own) for own in labels]
-    unlabelled = [i for i, own in enumerate(kinds) if "None" in own]
+    kinds = [_kinds(each) for each in labels]
+    unlabelled = [i for i, each in enumerate(kinds) if "None" in each]
     names = {
         name
         for graph in filter(is_networkx, (graphs[i] for i in unlabelled))
@@ -58,24 +58,27 @@ def warn_of_node_labels(graphs: list[Any], labels: tuple[Any, ...], split: int |
         for name in attributes
         if name != "label"
     }
-    left, right = set().union(*kinds[:split]), set().union(*kinds[split:])
+    query_kinds, reference_kinds = set().union(*kinds[:n_queries]), set().union(*kinds[n_queries:])
     if names:
         message = (
             f"Nodes with the attributes {_listed(names)} have no 'label', and count as unlabelled. "
             "Graph kernels read only 'label': copy the labels there with "
             "networkx.set_node_attributes."
         )
-    elif unlabelled and left | right != {"None"}:
+    elif unlabelled and query_kinds | reference_kinds != {"None"}:
         first = unlabelled[0]
-        which = f"graph {first}" if split is None or first < split else "the training graphs"
+        which = (
+            f"graph {first}" if n_queries is None or first < n_queries else "the training graphs"
+        )
         message = (
             f"Some nodes have a label and others, as in {which}, have none. An unlabelled node "
             "matches no labelled one. In NetworkX, give each node the attribute 'label'."
         )
-    elif left and right and left.isdisjoint(right):
+    elif query_kinds and reference_kinds and query_kinds.isdisjoint(reference_kinds):
         message = (
-            f"The node labels of the queries are {' and '.join(sorted(left))}, but those of the "
-            f"training graphs are {' and '.join(sorted(right))}, so none of them match."
+            f"The node labels of the queries are {' and '.join(sorted(query_kinds))}, but those "
+            f"of the training graphs are {' and '.join(sorted(reference_kinds))}, so none of them "
+            "match."
         )
     else:
         return
@@ -83,7 +86,7 @@ def warn_of_node_labels(graphs: list[Any], labels: tuple[Any, ...], split: int |
 
 
 def _kinds(labels: Any) -> set[str]:
-    """The kinds of label in a graph. Labels of different kinds are never equal."""
+    """Return the kinds of label in a graph. Labels of different kinds are never equal."""
     if isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf":
         return {"numbers"} if len(labels) else set()
     return set(map(_kind, set(map(type, labels))))

@@ -9,7 +9,7 @@ from kernelcore.kernels._string_input import Texts
 
 # Fewer letters than this, as in "OK" or "USA", are ordinary in either case.
 _MIN_LETTERS = 4
-# Prose has about 3% capitals. Below this fraction the rarer case is a stray, such as n in DNA.
+# Prose has about 3% capitals. Below this fraction the rarer case is an exception, such as n in DNA.
 _MIN_MIXED_FRACTION = 0.01
 # Fewer strings than this, such as a few medoids or landmarks, can be in one case by chance.
 _MIN_REFERENCES = 10
@@ -24,18 +24,18 @@ def warn_of_case(queries: Texts, references: Texts) -> None:
     wrong = _in_other_case(queries.letters, references.alphabet)
     if not wrong.any():
         return
-    totals = [own.sum() for own in _case_counts(references)]
+    totals = [counts.sum() for counts in _case_counts(references)]
     if min(totals) >= _MIN_MIXED_FRACTION * sum(totals):
         return
     upper, lower = _case_counts(queries)
     mostly_mixed = np.mean((upper > 0) & (lower > 0)) > 0.5
     if mostly_mixed and len(references.lengths) < _MIN_REFERENCES:
         return
-    suspects = queries.count(wrong) >= np.maximum(
+    affected = queries.count(wrong) >= np.maximum(
         _MIN_LETTERS, _WRONG_CASE_FRACTION * (upper + lower)
     )
-    if suspects.any():
-        _warn_of_suspects(queries, suspects, wrong, "the training strings have")
+    if affected.any():
+        _warn_of_wrong_case(queries, affected, wrong, "the training strings have")
 
 
 def warn_of_alphabet(texts: Texts, alphabet: Array, k: int) -> bool:
@@ -44,31 +44,31 @@ def warn_of_alphabet(texts: Texts, alphabet: Array, k: int) -> bool:
     min_letters = min(k, _MIN_LETTERS)
     if foreign.sum() < min_letters:
         return False
-    spelled = repr("".join(map(chr, alphabet)))
+    alphabet_text = repr("".join(map(chr, alphabet)))
     wrong = _in_other_case(texts.letters, alphabet)
     wrong_counts = texts.count(wrong)
-    suspects = (wrong_counts >= min_letters) & (wrong_counts > _FOREIGN_FRACTION * texts.lengths)
-    if suspects.any():
-        _warn_of_suspects(texts, suspects, wrong, f"Mismatch's alphabet {spelled} has")
+    affected = (wrong_counts >= min_letters) & (wrong_counts > _FOREIGN_FRACTION * texts.lengths)
+    if affected.any():
+        _warn_of_wrong_case(texts, affected, wrong, f"Mismatch's alphabet {alphabet_text} has")
         return True
     if foreign.mean() > _FOREIGN_FRACTION:
         warnings.warn(
             f"{foreign.mean():.0%} of the letters, such as "
-            f"{chr(texts.letters[foreign.argmax()])!r}, are not in Mismatch's alphabet {spelled} "
-            "and match nothing. Set `alphabet`.",
+            f"{chr(texts.letters[foreign.argmax()])!r}, are not in Mismatch's alphabet "
+            f"{alphabet_text} and match nothing. Set `alphabet`.",
             stacklevel=2,
         )
         return True
     return False
 
 
-def _warn_of_suspects(texts: Texts, suspects: Array, wrong: Array, source: str) -> None:
-    first = int(suspects.argmax())
+def _warn_of_wrong_case(texts: Texts, affected: Array, wrong: Array, source: str) -> None:
+    first = int(affected.argmax())
     start = texts.starts[first]
     letter = chr(texts.letters[start + wrong[start:].argmax()])
     case, remedy = ("lower", "upper") if letter.islower() else ("upper", "lower")
     warnings.warn(
-        f"In {suspects.sum()} of {len(suspects)} strings, {case}-case letters match nothing: "
+        f"In {affected.sum()} of {len(affected)} strings, {case}-case letters match nothing: "
         f"string {first} has {letter!r} where {source} {letter.swapcase()!r}. String kernels are "
         f"case-sensitive; convert the strings with str.{remedy}.",
         stacklevel=3,
@@ -76,7 +76,7 @@ def _warn_of_suspects(texts: Texts, suspects: Array, wrong: Array, source: str) 
 
 
 def _in_other_case(letters: Array, known: Array) -> Array:
-    """Which letters are unknown as they stand, but known in the other case."""
+    """Return a mask of the letters that are not in `known`, but whose other case is."""
     known_set = set(_distinct(known))
     unknown = set(_distinct(letters)) - known_set
     wrong = [letter for letter in unknown if _swapped(letter) in known_set]
@@ -84,7 +84,7 @@ def _in_other_case(letters: Array, known: Array) -> Array:
 
 
 def _case_counts(texts: Texts) -> tuple[Array, Array]:
-    """How many upper-case and how many lower-case letters each string has."""
+    """Return the numbers of upper-case and of lower-case letters in each string."""
     letters = _distinct(texts.letters)
     upper = np.isin(texts.letters, [letter for letter in letters if chr(letter).isupper()])
     lower = np.isin(texts.letters, [letter for letter in letters if chr(letter).islower()])
@@ -96,6 +96,6 @@ def _distinct(letters: Array) -> list[int]:
 
 
 def _swapped(letter: int) -> int:
-    """The letter in the other case, or itself if that is not one code point."""
+    """Return the letter in the other case, or unchanged if that is not one code point."""
     other = chr(letter).swapcase()
     return ord(other) if len(other) == 1 else letter

@@ -1,8 +1,8 @@
-"""Kernels scaled to a unit diagonal, without forming values that could overflow.
+"""Kernels normalised to a unit diagonal, without forming values that could overflow.
 
-K(x, z) = exp(log_norm(x)) N(x, z) exp(log_norm(z)), where N has ones on its diagonal. A sample
-whose norm is zero has zeros in N. Sums, products, powers and exponentials of kernels in that form
-have that form too.
+A kernel is held as K(x, z) = exp(log_norm(x)) N(x, z) exp(log_norm(z)), where N has ones on its
+diagonal and log_norm(x) = log(K(x, x)) / 2. A sample whose norm is zero has zeros in N. Sums,
+products, powers and exponentials of kernels can all be computed in that form.
 """
 
 from typing import NamedTuple
@@ -18,36 +18,43 @@ _FLOAT32_RANGE = 1e-25, 1e25
 
 
 class LogNormalizedGram(NamedTuple):
+    """The operator of N, and the log norms of its rows (`left`) and columns (`right`)."""
+
     operator: core.Operator
-    left: Array  # the log norms
+    left: Array
     right: Array
 
     @classmethod
-    def of(cls, operator: core.Operator, sides: tuple[Array, Array]) -> "LogNormalizedGram":
-        if (least := min(side.min() for side in sides)) < 0:
-            raise ValueError(f"normalized() needs k(x, x) >= 0 for every sample; got {least:g}.")
-        roots = [np.sqrt(side) for side in sides]
-        factors = [np.divide(1, root, out=np.zeros(len(root)), where=root > 0) for root in roots]
-        unit = core.rescaled(operator, *factors)
+    def of(cls, operator: core.Operator, k_xx_pair: tuple[Array, Array]) -> "LogNormalizedGram":
+        """Normalise an operator, given k(x, x) for its rows and for its columns."""
+        if (smallest := min(k_xx.min() for k_xx in k_xx_pair)) < 0:
+            raise ValueError(f"normalized() needs k(x, x) >= 0 for every sample; got {smallest:g}.")
+        norms = [np.sqrt(k_xx) for k_xx in k_xx_pair]
+        factors = [np.divide(1, norm, out=np.zeros(len(norm)), where=norm > 0) for norm in norms]
+        normalized = core.rescaled(operator, *factors)
         low, high = _FLOAT32_RANGE
-        if any(((side > high) | ((side > 0) & (side < low))).any() for side in sides):
-            unit = core.in_float64(unit)
+        if any(((k_xx > high) | ((k_xx > 0) & (k_xx < low))).any() for k_xx in k_xx_pair):
+            normalized = core.in_float64(normalized)
         with np.errstate(divide="ignore"):
-            return cls(unit, np.log(roots[0]), np.log(roots[1]))
+            return cls(normalized, np.log(norms[0]), np.log(norms[1]))
 
     @classmethod
     def of_exponential(
-        cls, operator: core.Operator, sides: tuple[Array, Array]
+        cls, operator: core.Operator, k_xx_pair: tuple[Array, Array]
     ) -> "LogNormalizedGram":
-        left, right = (side / 2 for side in sides)
+        """Normalise exp(k), for which N(x, z) = exp(k(x, z) - k(x, x) / 2 - k(z, z) / 2)."""
+        left, right = (k_xx / 2 for k_xx in k_xx_pair)
         return cls(core.exponential(operator, left, right), left, right)
 
     def plus(self, other: "LogNormalizedGram") -> "LogNormalizedGram":
+        """Add two kernels. Their squared norms add, and each N is rescaled to the new norms."""
         left, right = (
             np.logaddexp(2 * a, 2 * b) / 2 for a, b in zip(self[1:], other[1:], strict=True)
         )
         first, second = (
-            core.rescaled(term.operator, _share(term.left, left), _share(term.right, right))
+            core.rescaled(
+                term.operator, _norm_ratio(term.left, left), _norm_ratio(term.right, right)
+            )
             for term in (self, other)
         )
         return LogNormalizedGram(core.weighted_sum(1, first, 1, second), left, right)
@@ -60,18 +67,18 @@ class LogNormalizedGram(NamedTuple):
         operator = core.power(self.operator, 1, exponent)
         return LogNormalizedGram(operator, exponent * self.left, exponent * self.right)
 
-    def grown(self, left: Array | float, right: Array | float) -> "LogNormalizedGram":
-        """With these added to the log norms."""
+    def with_log_factors(self, left: Array | float, right: Array | float) -> "LogNormalizedGram":
+        """Return the kernel exp(left(x)) K(x, z) exp(right(z)), which has the same N."""
         return LogNormalizedGram(self.operator, self.left + left, self.right + right)
 
 
 def diagonals(kernel: object, operator: core.Operator, Y: Samples | None) -> tuple[Array, Array]:
-    """Those of both sides of an operator that this kernel made with Y on the right."""
+    """Return k(x, x) for the rows and for the columns of the operator `kernel._bind(X, Y)`."""
     left = operator.diagonal()
     if isinstance(Y, References):
         return left, Y.derived((kernel, "diagonal"), lambda _: operator.diagonal(right=True))
     return left, left if Y is None else operator.diagonal(right=True)
 
 
-def _share(log_part: Array, log_whole: Array) -> Array:
+def _norm_ratio(log_part: Array, log_whole: Array) -> Array:
     return np.exp(log_part - np.where(np.isfinite(log_whole), log_whole, 0))

@@ -13,10 +13,11 @@ _FLOAT32_ACCURACY = 1e-5
 
 
 def with_accurate_float32(native: core.Operator) -> core.Operator:
-    """The operator, computed in float64 and then rounded unless its error bound is small enough.
+    """Return the operator, switched to float64 if its float32 error bound is too large.
 
-    Powers, exponentials and cancellation can magnify the error of float32. The right side alone
-    decides, so that a row does not depend on its batch.
+    Its entries are then rounded to float32 at the end. Powers, exponentials and cancellation can
+    magnify the error of float32. The decision depends only on the columns' samples, so that a row's
+    values do not depend on its batch.
     """
     if not native.float32:
         return native

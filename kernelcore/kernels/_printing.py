@@ -1,11 +1,11 @@
-"""Kernels as the Python expressions that build them."""
+"""Prints kernels as the Python expressions that build them."""
 
 import inspect
 from typing import Any
 
 import numpy as np
 
-# How tightly an expression binds.
+# These are the operator precedences, from the loosest to the tightest.
 SUM, PRODUCT, POWER, ATOM = range(4)
 
 
@@ -16,7 +16,7 @@ def as_text(value: object) -> str:
 
 
 def as_call(kernel: Any) -> str:
-    """The constructor call, with the arguments that differ from their defaults."""
+    """Return the constructor call, with the arguments that differ from their defaults."""
     declared = inspect.signature(type(kernel)).parameters
     arguments = []
     for name, parameter in declared.items():

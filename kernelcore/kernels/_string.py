@@ -34,11 +34,13 @@ MAX_SUBSEQUENCE_LENGTH = 100
 
 def _texts_of(Y: Samples, kernel: Kernel) -> Texts:
     if isinstance(Y, References):
-        return Y.derived(Texts, lambda own: _texts_of(own, kernel))
+        return Y.derived(Texts, lambda samples: _texts_of(samples, kernel))
     return Texts.of(as_strings(Y, kernel))
 
 
 class _WordCounts(Kernel):
+    """Base class of the string kernels that are a dot product of word counts."""
+
     @abstractmethod
     def _counts(self, texts: Texts) -> sp.csr_array: ...
 
@@ -46,7 +48,7 @@ class _WordCounts(Kernel):
         left = as_strings(X, self)
         if isinstance(Y, References):
             queries, references = Texts.of(left), _texts_of(Y, self)
-            operator = Y.derived(self, lambda _: self._binder(references))(queries)
+            operator = Y.derived(self, lambda _: self._query_binder(references))(queries)
             self._check_letters((queries,), references)
             return operator
         texts = Texts.of(left if Y is None else left + as_strings(Y, self))
@@ -55,8 +57,11 @@ class _WordCounts(Kernel):
         self._check_letters(sides, None if Y is None else sides[-1])
         return bind_features(counts, None if Y is None else len(left))
 
-    def _binder(self, references: Texts) -> Callable[[Texts], core.Operator]:
-        """Counts the references once. By default a word's feature is the same in any batch."""
+    def _query_binder(self, references: Texts) -> Callable[[Texts], core.Operator]:
+        """Count the references' words once, and return a function from queries to an operator.
+
+        This default requires that a word has the same feature number in every batch.
+        """
         side = RowsSide(Formula("linear"), self._counts(references))
         return lambda queries: side.against(self._counts(queries))
 
@@ -109,25 +114,26 @@ class Spectrum(_WordCounts):
         return self._counts_and_vocabulary(texts)[0]
 
     def _counts_and_vocabulary(self, texts: Texts) -> tuple[sp.csr_array, Vocabulary | None]:
-        positions, bounds = texts.word_starts(check.whole("k", self.k, at_least=1))
+        positions, row_starts = texts.word_starts(check.whole("k", self.k, at_least=1))
         if len(positions) == 0:
-            return count_rows(positions, bounds, 1), None
-        words = Vocabulary(texts.letters, int(self.k))
-        return count_rows(words.numbers[positions], bounds, words.bound), words
+            return count_rows(positions, row_starts, 1), None
+        vocabulary = Vocabulary(texts.letters, int(self.k))
+        return count_rows(vocabulary.numbers[positions], row_starts, vocabulary.bound), vocabulary
 
-    def _binder(self, references: Texts) -> Callable[[Texts], core.Operator]:
-        counts, words = self._counts_and_vocabulary(references)
+    def _query_binder(self, references: Texts) -> Callable[[Texts], core.Operator]:
+        counts, vocabulary = self._counts_and_vocabulary(references)
         side, k = FeatureSide(counts), int(self.k)
 
         def bind(queries: Texts) -> core.Operator:
-            positions, bounds = queries.word_starts(k)
+            positions, row_starts = queries.word_starts(k)
             numbers = np.full(len(positions), -1)
-            if words and len(positions):
-                numbers = words.find(queries.letters)[positions]
-            if (new := numbers < 0).any():
-                own = Vocabulary(queries.letters, k).numbers[positions[new]]
-                numbers[new] = side.width + np.unique(own, return_inverse=True)[1]
-            return side.against(count_rows(numbers, bounds, side.width + len(numbers)))
+            if vocabulary and len(positions):
+                numbers = vocabulary.find(queries.letters)[positions]
+            # Words that the references lack are numbered after theirs. They count only in k(x, x).
+            if (unseen := numbers < 0).any():
+                query_numbers = Vocabulary(queries.letters, k).numbers[positions[unseen]]
+                numbers[unseen] = side.width + np.unique(query_numbers, return_inverse=True)[1]
+            return side.against(count_rows(numbers, row_starts, side.width + len(numbers)))
 
         return bind
 
@@ -189,22 +195,22 @@ class Mismatch(_WordCounts):
         if not isinstance(self.alphabet, str) or not self.alphabet:
             raise ValueError(f"alphabet must be a str of letters; got {self.alphabet!r}.")
         alphabet = np.unique(code_points(self.alphabet))
-        base, words = len(alphabet), np.maximum(texts.lengths - k + 1, 0)
+        base, n_words = len(alphabet), np.maximum(texts.lengths - k + 1, 0)
         neighbours = sum(math.comb(k, j) * max(base - 1, 1) ** j for j in range(m + 1))
         if (
             neighbours > MAX_NEIGHBOURS
-            or neighbours * int(words.sum()) > MAX_MISMATCH_FEATURES
+            or neighbours * int(n_words.sum()) > MAX_MISMATCH_FEATURES
             or base**k > 2**62
         ):
             raise ValueError(
-                f"{self!r} gives each of {words.sum()} words {neighbours} neighbours. The "
+                f"{self!r} gives each of {n_words.sum()} words {neighbours} neighbours. The "
                 f"limit is {MAX_NEIGHBOURS} for a word, {MAX_MISMATCH_FEATURES:.0e} in all, and "
                 "len(alphabet)^k <= 2^62. Lower m or k."
             )
         codes = positions_in(alphabet, texts.letters)
-        most = np.minimum(neighbours * words, base**k)
-        rows = core.mismatch_counts(k, m, base, codes, texts.starts, most)
-        return sp.csr_array(rows, (len(words), base**k))
+        max_nonzeros = np.minimum(neighbours * n_words, base**k)
+        rows = core.mismatch_counts(k, m, base, codes, texts.starts, max_nonzeros)
+        return sp.csr_array(rows, (len(n_words), base**k))
 
     def _check_letters(self, sides: tuple[Texts, ...], references: Texts | None) -> None:
         alphabet = code_points(self.alphabet)
@@ -258,36 +264,39 @@ class Subsequence(Kernel):
         self.decay = decay
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        operator, left, right = self._scaled(X, Y)
+        operator, left, right = self._bind_scaled(X, Y)
         with np.errstate(over="ignore"):
             return core.rescaled(operator, np.exp2(left), np.exp2(right))
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
-        operator, left, right = self._scaled(X, Y)
-        return LogNormalizedGram.of(operator, diagonals(self, operator, Y)).grown(
-            left * math.log(2), right * math.log(2)
-        )
+        operator, left, right = self._bind_scaled(X, Y)
+        normalized = LogNormalizedGram.of(operator, diagonals(self, operator, Y))
+        return normalized.with_log_factors(left * math.log(2), right * math.log(2))
 
-    def _scaled(self, X: Samples, Y: Samples | None) -> tuple[core.Operator, Array, Array]:
-        """The kernel with each string's features divided by 2^scale, and both sides' scales."""
+    def _bind_scaled(self, X: Samples, Y: Samples | None) -> tuple[core.Operator, Array, Array]:
+        """Return an operator that cannot overflow, and the scales of its rows and its columns.
+
+        The operator's features of a string are the kernel's divided by 2^scale.
+        """
         length = check.whole("length", self.length, at_least=1, at_most=MAX_SUBSEQUENCE_LENGTH)
         decay = check.real("decay", self.decay, above=0, at_most=1)
 
-        def side(texts: Texts) -> tuple[core.WeightedTexts, Array]:
-            # The core counts gaps only. So the features of a string with n letters add up to at
-            # least 1, and to at most C(n, length) and n / (1 - decay)^(length - 1).
+        def scaled_texts(texts: Texts) -> tuple[core.WeightedTexts, Array]:
+            # The core applies the decay only to gaps. So the features of a string of n letters sum
+            # to at least 1, and to at most C(n, length) and n / (1 - decay)^(length - 1). The
+            # weight of each letter is halved until that bound is at most 2^450.
             n = np.maximum(texts.lengths, length)
-            most = gammaln(n + 1) - gammaln(n - length + 1) - gammaln(length + 1)
+            log_bound = gammaln(n + 1) - gammaln(n - length + 1) - gammaln(length + 1)
             if decay < 1:
-                most = np.minimum(most, np.log(n) - (length - 1) * math.log1p(-decay))
-            halvings = np.ceil(np.maximum(most / math.log(2) - 450, 0) / length)
+                log_bound = np.minimum(log_bound, np.log(n) - (length - 1) * math.log1p(-decay))
+            halvings = np.ceil(np.maximum(log_bound / math.log(2) - 450, 0) / length)
             weighted = core.WeightedTexts(texts.letters, texts.starts, np.exp2(-halvings))
             return weighted, length * (halvings + math.log2(decay))
 
         queries = Texts.of(as_strings(X, self))
-        left = right = side(queries)
+        left = right = scaled_texts(queries)
         if Y is not None:
             references = _texts_of(Y, self)
             warn_of_case(queries, references)
-            right = side(references)
+            right = scaled_texts(references)
         return core.subsequence(length, decay, left[0], right[0]), left[1], right[1]

@@ -1,4 +1,4 @@
-"""Strings as arrays of code points, and their words."""
+"""Validates strings, converts them to arrays of code points, and numbers their words."""
 
 import functools
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ def code_points(text: str) -> Array:
 
 @dataclass(frozen=True)
 class Texts:
-    """All letters in a row; string i is letters[starts[i] : starts[i + 1]]."""
+    """Strings concatenated into one array: string i is letters[starts[i] : starts[i + 1]]."""
 
     letters: Array
     starts: Array
@@ -35,20 +35,22 @@ class Texts:
         return np.flatnonzero(np.bincount(self.letters))
 
     def split(self, count: int) -> tuple["Texts", "Texts"]:
-        """The first `count` strings, and the rest."""
+        """Return the first `count` strings, and the rest."""
         end = self.starts[count]
         first = Texts(self.letters[:end], self.starts[: count + 1])
         return first, Texts(self.letters[end:], self.starts[count:] - end)
 
     def count(self, marked: Array) -> Array:
-        """How many of each string's letters are marked in a mask over all the letters."""
+        """Count the marked letters of each string, given a mask over all the letters."""
         return np.diff(np.searchsorted(np.flatnonzero(marked), self.starts))
 
     def word_starts(self, k: int) -> tuple[Array, Array]:
-        """Where each word of k letters begins, and where each string's words begin among them."""
+        """Return the position of each word of k letters, and the index of each string's first."""
         counts = np.maximum(self.lengths - k + 1, 0)
-        bounds = np.concatenate([[0], np.cumsum(counts)])
-        return np.arange(bounds[-1]) + np.repeat(self.starts[:-1] - bounds[:-1], counts), bounds
+        row_starts = np.concatenate([[0], np.cumsum(counts)])
+        return np.arange(row_starts[-1]) + np.repeat(
+            self.starts[:-1] - row_starts[:-1], counts
+        ), row_starts
 
 
 def as_strings(X: Samples, kernel: object) -> list[str]:
@@ -63,35 +65,48 @@ def as_strings(X: Samples, kernel: object) -> list[str]:
 
 
 class Vocabulary:
-    """A number below `bound` for the k letters from each position on, unique to that word."""
+    """Numbers the words of k letters, so that equal words and only those have equal numbers.
+
+    `numbers[i]` belongs to the word that starts at letters[i], and is less than `bound`.
+    """
 
     def __init__(self, letters: Array, k: int) -> None:
         present = np.bincount(letters) > 0
         self._k, self._alphabet = k, np.flatnonzero(present)
-        # By the words' length: the numbers that there were where they had to be ranked.
+        # Where the numbers would overflow, they are replaced by their ranks. This holds the
+        # distinct numbers from before each such step, by the length that the words had then.
         self._ranked: dict[int, Array] = {}
-        self.numbers, self.bound = self._spell((np.cumsum(present) - 1)[letters], own=True)
+        self.numbers, self.bound = self._encode_words(
+            (np.cumsum(present) - 1)[letters], fitting=True
+        )
 
     def find(self, letters: Array) -> Array:
-        """The numbers of the words in other letters. A word that has none gets a negative one."""
-        return self._spell(positions_in(self._alphabet, letters), own=False)[0]
+        """Return the numbers of the words in other letters; negative for a word that has none."""
+        return self._encode_words(positions_in(self._alphabet, letters), fitting=False)[0]
 
-    def _spell(self, float32: Array, *, own: bool) -> tuple[Array, int]:
-        """By the binary digits of k: double the words, then perhaps add a letter."""
+    def _encode_words(self, letter_codes: Array, *, fitting: bool) -> tuple[Array, int]:
+        """Return the number of the word at each position, and an upper bound on the numbers.
+
+        A word is read as an integer in the base of the alphabet. As in binary exponentiation, each
+        binary digit of k doubles the length of the words, and a digit 1 then appends a letter. With
+        `fitting` the ranks are recorded, and otherwise they are looked up.
+        """
         base = len(self._alphabet)
-        numbers, bound, length = float32, base, 1
+        numbers, bound, length = letter_codes, base, 1
         steps = [step for digit in bin(self._k)[3:] for step in (True, False)[: 1 + int(digit)]]
-        for doubles in steps:
-            if bound * (bound if doubles else base) >= 2**62:
-                if own:
+        for is_doubling in steps:
+            if bound * (bound if is_doubling else base) >= 2**62:
+                if fitting:
                     self._ranked[length], numbers = np.unique(numbers, return_inverse=True)
                 else:
                     numbers = positions_in(self._ranked[length], numbers)
                 bound = len(self._ranked[length])
-            tails, growth, added = (numbers, bound, length) if doubles else (float32, base, 1)
+            tails, radix, added = (
+                (numbers, bound, length) if is_doubling else (letter_codes, base, 1)
+            )
             heads, tails = numbers[:-added], tails[length:]
-            numbers = heads * growth + tails
-            if not own:
+            numbers = heads * radix + tails
+            if not fitting:
                 numbers[(heads < 0) | (tails < 0)] = -1
-            bound, length = bound * growth, length + added
+            bound, length = bound * radix, length + added
         return numbers, bound

@@ -1,7 +1,7 @@
-"""What to rank by, to find the nearest samples in feature space.
+"""Ranks neighbours by a metric of the inputs, in place of the kernel.
 
-Many kernels fall with some metric of the inputs. Ranking by that metric gives the same order as the
-kernel, and stays right where the kernel's values underflow to 0 or round to 1.
+Many kernels are a decreasing function of such a metric. It gives the same order as the kernel, and
+that order stays correct where the kernel's values underflow to 0 or round to 1.
 """
 
 from collections.abc import Callable
@@ -14,28 +14,32 @@ from kernelcore._validation.types import Array
 
 
 class SurrogateDistance(NamedTuple):
-    """k(x, z) = height exp(log_profile(v)), for the operator's value v; log_profile rises to 0."""
+    """A kernel as k(x, z) = diagonal * exp(log_profile(v)), where v is the operator's value.
+
+    `diagonal` is the constant k(x, x). A larger v means a nearer sample, and `log_profile` is an
+    increasing function that is 0 for x = z. None stands for the identity.
+    """
 
     operator: core.Operator
-    log_profile: Callable[[Array], Array] | None = None  # None: v itself
-    height: float = 1.0
+    log_profile: Callable[[Array], Array] | None = None
+    diagonal: float = 1.0
 
     def squared_distances(self, values: Array) -> Array:
-        return (
-            -2
-            * self.height
-            * np.expm1(values if self.log_profile is None else self.log_profile(values))
-        )
+        """Return 2 k(x, x) - 2 k(x, z), by expm1, which avoids cancellation for close samples."""
+        exponents = values if self.log_profile is None else self.log_profile(values)
+        return -2 * self.diagonal * np.expm1(exponents)
 
     def power(self, exponent: float) -> "SurrogateDistance":
-        height, inner = self.height**exponent, self.log_profile
+        diagonal, inner = self.diagonal**exponent, self.log_profile
         if inner is None:
-            return SurrogateDistance(core.power(self.operator, exponent, 1), None, height)
-        return SurrogateDistance(self.operator, lambda values: exponent * inner(values), height)
+            return SurrogateDistance(core.power(self.operator, exponent, 1), None, diagonal)
+        return SurrogateDistance(self.operator, lambda values: exponent * inner(values), diagonal)
 
     def times(self, other: "SurrogateDistance") -> "SurrogateDistance | None":
         if self.log_profile or other.log_profile:
             return None
         return SurrogateDistance(
-            core.weighted_sum(1, self.operator, 1, other.operator), None, self.height * other.height
+            core.weighted_sum(1, self.operator, 1, other.operator),
+            None,
+            self.diagonal * other.diagonal,
         )

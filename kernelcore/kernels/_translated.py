@@ -11,10 +11,11 @@ from kernelcore.kernels._algebra import Kernel, _Wrapper
 
 
 class Translated(_Wrapper):
-    """k(x - o, z - o), where o is `origin` in these `columns` and zero in the others.
+    """The kernel k(x - o, z - o), where o is `origin` in `columns` and zero in the others.
 
-    Learners that do not depend on the origin put this around a linear kernel whose data lie far
-    from zero. Such columns are dense anyway, so sparse rows stay sparse.
+    A learner whose result does not depend on the origin wraps a linear kernel in this class when
+    the data lie far from zero, to avoid cancellation. Columns with a large offset are dense anyway,
+    so sparse rows stay sparse.
     """
 
     def __init__(self, kernel: Kernel, columns: Array, origin: Array) -> None:
@@ -30,16 +31,18 @@ class Translated(_Wrapper):
 
     def _both(self, X: Samples, Y: Samples | None) -> tuple[Samples, Samples | None]:
         if isinstance(Y, References):
-            right = Y.derived(self, lambda own: References(self._translated(own, "Y")))
+            right = Y.derived(self, lambda samples: References(self._translated(samples, "Y")))
             return self._translated(X, "X"), right
         return self._translated(X, "X"), None if Y is None else self._translated(Y, "Y")
 
     def _translated(self, X: Samples, name: str) -> Samples:
         X = as_vectors(X, name)
-        columns, (rows, features) = np.asarray(self.columns), X.shape
-        if columns.dtype.kind != "i" or not ((columns >= 0) & (columns < features)).all():
-            raise ValueError(f"{name} has {features} features, but {self!r} needs others.")
+        columns, (n_samples, n_features) = np.asarray(self.columns), X.shape
+        if columns.dtype.kind != "i" or not ((columns >= 0) & (columns < n_features)).all():
+            raise ValueError(f"{name} has {n_features} features, but {self!r} needs others.")
         if sp.issparse(X):
-            row = sp.csr_array((self.origin, columns, [0, columns.size]), (1, features), np.float64)
-            return X - row[np.zeros(rows, int)]
-        return X - np.bincount(columns, self.origin, features)
+            row = sp.csr_array(
+                (self.origin, columns, [0, columns.size]), (1, n_features), np.float64
+            )
+            return X - row[np.zeros(n_samples, int)]
+        return X - np.bincount(columns, self.origin, n_features)
