@@ -80,8 +80,8 @@ def conjugate_gradients(
     as many iterations as the direct solve costs. It gives up sooner on those that would need
     several times as many. Either way it returns the best solution that it has verified.
 
-    With `float32=False`, all products are in float64. A search direction p with p' (A + alpha I) p
-    <= 0 in float64 raises `numpy.linalg.LinAlgError`.
+    With `float32=False`, all products are in float64. If a float64 product shows that
+    A + alpha I is not positive definite, the function raises `numpy.linalg.LinAlgError`.
     """
     state, iteration = _Iterates(matrix, alphas, rhs, precondition), 0
     state.float32 &= float32
@@ -91,13 +91,12 @@ def conjugate_gradients(
         norms = state.step(rows)
         break_even = direct_cost * len(np.unique(alphas[rows]))
         allowed_iterations = break_even * max(1, break_even / 4 / iteration)
-        # At its mean convergence rate so far, a residual r would fall to r^(1 + allowed_iterations
-        # / iteration) in the allowed iterations.
+        # At its mean convergence rate so far, a residual r would fall to
+        # r^(1 + allowed_iterations / iteration) in the allowed iterations.
         slow = norms.clip(max=1) ** (1 + allowed_iterations / iteration) > tol
         slow &= iteration >= max(break_even / 10, first_rate_check)
-        due = norms <= np.maximum(
-            _VERIFY_REDUCTION * state.best_norms[rows] * state.float32, 0.9 * tol
-        )
+        milestones = _VERIFY_REDUCTION * state.best_norms[rows] if state.float32 else 0
+        due = norms <= np.maximum(milestones, 0.9 * tol)
         overdue = iteration % _MAX_UNVERIFIED_ITERATIONS == 0 or iteration == MAX_ITERATIONS
         if due.any() or slow.any() or overdue:
             was_float32 = state.float32
