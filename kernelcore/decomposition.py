@@ -10,19 +10,19 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 from kernelcore._base.learner import KernelLearner
 from kernelcore._base.offsets import (
-    as_given,
     recentred,
     warn_if_components_are_lost,
     warn_if_digits_are_lost,
+    without_recentring,
 )
-from kernelcore._base.predictor import Functions, Predictor
+from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._base.transformer import FeatureTransformer
 from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.ignored import OWN_THREADS, warn_if_set
-from kernelcore._validation.samples import are_float32, as_vectors, count_of, in_precision
+from kernelcore._validation.ignored import N_JOBS_REASON, warn_if_set
+from kernelcore._validation.samples import are_float32, as_vectors, cast_result, num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.linalg import (
@@ -239,12 +239,12 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         if inverse and self._is_precomputed():
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
         self._check_unused_parameters()
-        X = self._training_samples(X)
+        X = self._begin_fit(X)
         for stale in ("dual_coef_", "X_transformed_fit_"):
             self.__dict__.pop(stale, None)
 
         # The problem is H K H v = lambda v.
-        weights = np.ones(count_of(X))
+        weights = np.ones(num_samples(X))
         given_kernel = self._make_kernel(X, weights)
         kernel = recentred(given_kernel, X)
         matrix = gram_matrix(kernel, X, weights, centred=True)
@@ -263,7 +263,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         # einsum does not wake BLAS's threads, which would slow a transform that follows.
         coefficients = self._projection_coefficients()
         self._shift = np.einsum("ij,j", coefficients, matrix.uncentred_Au) / np.sqrt(matrix.size)
-        self.X_fit_ = self._kept(X, np.arange(matrix.size))
+        self.X_fit_ = self._samples_to_store(X, np.arange(matrix.size))
         self._single = are_float32(X)  # Saved models have this name for "float32".
         self.gamma_ = getattr(given_kernel, "gamma", None)
         if self.gamma_ is None and getattr(X, "ndim", 1) == 2:
@@ -293,7 +293,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
             The coordinates `eigenvectors_ * sqrt(eigenvalues_)`. They are float32 if `X` is, and
             otherwise float64.
         """
-        return in_precision(self.fit(X)._training_coordinates(), float32=self._single)
+        return cast_result(self.fit(X)._training_coordinates(), float32=self._single)
 
     def transform(self, X: Samples) -> Array:
         """Project each sample onto the principal components.
@@ -317,13 +317,13 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        X = self._queries(X)
+        X = self._validate_queries(X)
         sums = self._predictor()(X, core.Readout("values", -self._shift))
-        return in_precision(sums, float32=are_float32(X))
+        return cast_result(sums, float32=are_float32(X))
 
     def _make_predictor(self) -> Predictor:
-        return self._predictor_of(
-            self.kernel_, self.X_fit_, None, Functions.of(self._projection_coefficients())
+        return self._build_predictor(
+            self.kernel_, self.X_fit_, None, Expansions.of(self._projection_coefficients())
         )
 
     def inverse_transform(self, X: Samples) -> Array:
@@ -352,7 +352,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         """
         if not hasattr(self, "dual_coef_"):
             raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
-        operator = as_given(self.kernel_)._bind(X, self.X_transformed_fit_)
+        operator = without_recentring(self.kernel_)._bind(X, self.X_transformed_fit_)
         return operator.apply(core.Coefficients(self.dual_coef_.T))
 
     @property
@@ -369,14 +369,14 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         if isinstance(self.iterated_power, str):
             check.choice("iterated_power", self.iterated_power, ["auto"])
         else:
-            check.whole("iterated_power", self.iterated_power, at_least=0)
+            check.integer("iterated_power", self.iterated_power, at_least=0)
 
     def _ignored_parameters(self) -> dict[str, str]:
         reasons = super()._ignored_parameters()
         # scikit-learn documents that kernels given by name ignore kernel_params.
         if isinstance(self.kernel, str):
             del reasons["kernel_params"]
-        reasons["n_jobs"] = OWN_THREADS
+        reasons["n_jobs"] = N_JOBS_REASON
         reasons["copy_X"] = "here: X is always copied"
         reasons["iterated_power"] = "here: Lanczos goes on until it meets tol"
         if not self.fit_inverse_transform:
@@ -399,12 +399,14 @@ class KernelPCA(FeatureTransformer, KernelLearner):
     def _eigenpairs(self, kernel: Kernel, matrix: GramMatrix) -> Eigenpairs:
         """Find the leading eigenpairs, padded with zeros to `n_components` if that is given."""
         size, given = matrix.size, self.n_components
-        count = size if given is None else min(size, check.whole("n_components", given, at_least=1))
+        count = (
+            size if given is None else min(size, check.integer("n_components", given, at_least=1))
+        )
         solver = check.choice(
             "eigen_solver", self.eigen_solver, ("auto", "dense", "arpack", "randomized")
         )
         tol = check.real("tol", self.tol, at_least=0) or _DEFAULT_TOL
-        passes = check.whole(
+        passes = check.integer(
             "max_iter", _DEFAULT_PASSES if self.max_iter is None else self.max_iter, at_least=1
         )
         with progress.convergence_bar(

@@ -14,7 +14,7 @@ from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.labels import encode_labels
-from kernelcore._validation.samples import count_of, take
+from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._distances import nearest
@@ -152,8 +152,8 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         UserWarning
             If the differences between the kernel values are lost to rounding.
         """
-        X = self._training_samples(X)
-        self.classes_, labels = encode_labels(y, count_of(X))
+        X = self._begin_fit(X)
+        self.classes_, labels = encode_labels(y, num_samples(X))
         verbose = check.verbosity(self.verbose)
 
         kernel = recentred(self._make_kernel(X, np.ones(len(labels))), X)
@@ -169,7 +169,7 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
                     report(label + 1, 0)
 
         self.medoid_indices_ = np.array(medoids)
-        self.medoids_ = self._kept(X, self.medoid_indices_)
+        self.medoids_ = self._samples_to_store(X, self.medoid_indices_)
         self._diagonal = diagonal[medoids]
         self.kernel_ = kernel
         return self
@@ -195,8 +195,8 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        X = self._queries(X)
-        references = self._references(X, self.medoids_, self.medoid_indices_)
+        X = self._validate_queries(X)
+        references = self._reference_samples(X, self.medoids_, self.medoid_indices_)
         positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
         return self.classes_[positions[:, 0]]
 
@@ -260,10 +260,10 @@ class _Neighbors(KernelLearner):
             requested for a precomputed `X`, or if `n_neighbors` is not between 1 and the number of
             training samples (one fewer with `X=None`).
         """
-        queries = None if X is None and self.__sklearn_is_fitted__() else self._queries(X)
+        queries = None if X is None and self.__sklearn_is_fitted__() else self._validate_queries(X)
         exclude_self = queries is None
         n_available = self.n_samples_fit_ - exclude_self
-        count = check.whole(
+        count = check.integer(
             "n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors, at_least=1
         )
         if count > n_available:
@@ -271,8 +271,10 @@ class _Neighbors(KernelLearner):
                 f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {count}, n_samples_fit "
                 f"= {n_available}."
             )
-        references = self.X_fit_ if exclude_self else self._references(queries, self.X_fit_, None)
-        n_queries = self.n_samples_fit_ if exclude_self else count_of(queries)
+        references = (
+            self.X_fit_ if exclude_self else self._reference_samples(queries, self.X_fit_, None)
+        )
+        n_queries = self.n_samples_fit_ if exclude_self else num_samples(queries)
         with progress.progress_bar(self.verbose, self, n_queries, "row") as report:
             positions, distances = nearest(
                 self.kernel_,
@@ -299,10 +301,10 @@ class _Neighbors(KernelLearner):
         )
 
     def _store_samples(self, X: Samples) -> None:
-        check.whole("n_neighbors", self.n_neighbors, at_least=1)
+        check.integer("n_neighbors", self.n_neighbors, at_least=1)
         check.choice("weights", self.weights, ("uniform", "distance"))
         check.verbosity(self.verbose)
-        self.n_samples_fit_ = count_of(X)
+        self.n_samples_fit_ = num_samples(X)
         kernel = recentred(self._make_kernel(X, np.ones(self.n_samples_fit_)), X)
         operator = kernel._for_distances(X, None)
         self._diagonal = operator.diagonal()
@@ -419,8 +421,8 @@ class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
         UserWarning
             If the differences between the kernel values are lost to rounding.
         """
-        X = self._training_samples(X)
-        self.classes_, self._labels = encode_labels(y, count_of(X))
+        X = self._begin_fit(X)
+        self.classes_, self._labels = encode_labels(y, num_samples(X))
         self._store_samples(X)
         return self
 
@@ -570,8 +572,8 @@ class KernelNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
         UserWarning
             If the differences between the kernel values are lost to rounding.
         """
-        X = self._training_samples(X)
-        self._targets = as_targets(y, count_of(X), numeric=True, many=True).copy()
+        X = self._begin_fit(X)
+        self._targets = as_targets(y, num_samples(X), numeric=True, multi_output=True).copy()
         self._store_samples(X)
         return self
 

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from kernelcore import mercer
-from kernelcore._validation.samples import as_collection, count_of, take
+from kernelcore._validation.samples import as_collection, num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Custom, Kernel
 
@@ -253,7 +253,7 @@ def assert_conforms(kernel: Any, X: Samples) -> None:
     """
     k = kernel if isinstance(kernel, Kernel) else Custom(kernel)
     X = as_collection(X)
-    K, operator, count = k(X), k.operator(X), count_of(X)
+    K, operator, count = k(X), k.operator(X), num_samples(X)
     if not (result := mercer.check(K)):
         raise AssertionError(f"The Gram matrix is {result}. The witness is {result.witness}.")
 

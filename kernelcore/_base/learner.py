@@ -14,7 +14,7 @@ from kernelcore._base.kernel_factory import (
     parameters_ignored_by_kernel,
     warn_of_ignored_kernel_params,
 )
-from kernelcore._base.predictor import Functions, Predictor
+from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._persistence.state import DeclaredState
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import as_collection, as_vectors, take
@@ -59,12 +59,12 @@ class KernelLearner(DeclaredState, BaseEstimator):
     def _is_precomputed(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "precomputed"
 
-    def _training_samples(self, X: Samples) -> Samples:
+    def _begin_fit(self, X: Samples) -> Samples:
         """Begin a fit: forget the last one, warn of ignored parameters, and validate `X`.
 
         The estimator counts as not fitted until the fit sets `kernel_`.
         """
-        prediction_cache.drop(self)
+        prediction_cache.invalidate(self)
         for attribute in ("kernel_", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(attribute, None)
         warn_if_set(self, self._ignored_parameters())
@@ -75,7 +75,7 @@ class KernelLearner(DeclaredState, BaseEstimator):
         """Map each parameter that the others leave without effect, on any data, to the reason."""
         return parameters_ignored_by_kernel(self)
 
-    def _queries(self, X: Samples) -> Samples:
+    def _validate_queries(self, X: Samples) -> Samples:
         """Check that the estimator is fitted, and validate the samples to predict."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
@@ -110,14 +110,16 @@ class KernelLearner(DeclaredState, BaseEstimator):
         """Return a private copy of the kernel, with gamma computed for `X`."""
         return make_kernel(self, X, weights)
 
-    def _kept(self, X: Samples, positions: Array) -> Samples:
+    def _samples_to_store(self, X: Samples, positions: Array) -> Samples:
         """Return a copy of the training samples at `positions`, to be stored for prediction.
 
         With a precomputed kernel, `X` holds kernel values and no samples, so the result is empty.
         """
         return np.empty((0, 0)) if self._is_precomputed() else take(X, positions)
 
-    def _references(self, queries: Samples, stored: Samples, positions: Array | None) -> Samples:
+    def _reference_samples(
+        self, queries: Samples, stored: Samples, positions: Array | None
+    ) -> Samples:
         """Return the second argument of the kernel when it is evaluated on `queries`.
 
         That is the stored samples or, with a precomputed kernel, their `positions` among the
@@ -129,13 +131,13 @@ class KernelLearner(DeclaredState, BaseEstimator):
 
     def _predictor(self) -> Predictor:
         """Return the predictor, which is built on first use and cached until the model changes."""
-        return prediction_cache.kept(self, self._predicts_from, None, self._make_predictor)
+        return prediction_cache.get_or_build(self, self._predicts_from, None, self._make_predictor)
 
     def _make_predictor(self) -> Predictor:
         raise NotImplementedError
 
-    def _predictor_of(
-        self, kernel: Kernel, stored: Samples, positions: Array | None, functions: Functions
+    def _build_predictor(
+        self, kernel: Kernel, stored: Samples, positions: Array | None, functions: Expansions
     ) -> Predictor:
         """Build the predictor of kernel expansions over the stored samples.
 

@@ -13,13 +13,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._native import core
-from kernelcore._validation.samples import as_collection, as_vectors, count_of, take
+from kernelcore._validation.samples import as_collection, as_vectors, num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Constant, Kernel, Linear, Polynomial
-from kernelcore.kernels._algebra import Power, Product, Scaled, Sum, _Mapped
+from kernelcore.kernels._algebra import Power, Product, Scaled, Sum, _InputMap
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._translated import Translated
-from kernelcore.linalg._stored import precision_of
+from kernelcore.linalg import machine_epsilon_of
 
 # Any point within the data can serve as the origin, so a few samples are enough to find one.
 _N_ORIGIN_SAMPLES = 31
@@ -39,21 +39,21 @@ def recentred(kernel: Kernel, X: Samples, weights: Array | None = None) -> Kerne
     """Return the kernel with the origin of each linear term moved into the data, if it is far."""
     if not _has_linear_term(kernel):
         return kernel
-    rows = np.arange(count_of(X)) if weights is None else np.flatnonzero(weights)
+    rows = np.arange(num_samples(X)) if weights is None else np.flatnonzero(weights)
     return _translate_linear_terms(kernel, take(X, _subsample(rows)))
 
 
-def as_given(kernel: Kernel) -> Kernel:
+def without_recentring(kernel: Kernel) -> Kernel:
     """Return the kernel as it was before `recentred`."""
     if isinstance(kernel, Translated):
         return kernel._inner
     restored = copy.copy(kernel)
     for name, term in _additive_terms(kernel).items():
-        setattr(restored, name, as_given(term))
+        setattr(restored, name, without_recentring(term))
     return restored
 
 
-def origin_term(kernel: Kernel, X: Samples, dual_coef: Array) -> Array:
+def intercept_correction(kernel: Kernel, X: Samples, dual_coef: Array) -> Array:
     """Return what to add to the intercepts of a recentred kernel to get those of the original.
 
     Each row c of `dual_coef` sums to zero. So with the origin o, the difference sum_i c_i (x -
@@ -64,10 +64,10 @@ def origin_term(kernel: Kernel, X: Samples, dual_coef: Array) -> Array:
         zero = sp.csr_array((1, as_vectors(X).shape[1]))
         return kernel._bind(zero, X).apply(core.Coefficients(dual_coef))[0]
     total, terms = np.zeros(len(dual_coef)), _additive_terms(kernel).values()
-    if isinstance(kernel, _Mapped):
-        X = kernel._both(X, None)[0]
+    if isinstance(kernel, _InputMap):
+        X = kernel._map_arguments(X, None)[0]
     for term in filter(is_recentred, terms):
-        total += origin_term(term, X, dual_coef)
+        total += intercept_correction(term, X, dual_coef)
     if isinstance(kernel, Product):
         return total * next(term.value for term in terms if isinstance(term, Constant))
     return total * kernel.coefficient if isinstance(kernel, Scaled) else total
@@ -93,7 +93,9 @@ def _has_linear_term(kernel: Kernel) -> bool:
 
 def _additive_terms(kernel: Kernel) -> dict[str, Kernel]:
     """Return the operands on which the kernel depends linearly, by their parameter names."""
-    if isinstance(kernel, Scaled | _Mapped) or (isinstance(kernel, Power) and kernel.exponent == 1):
+    if isinstance(kernel, Scaled | _InputMap) or (
+        isinstance(kernel, Power) and kernel.exponent == 1
+    ):
         return {"kernel": kernel._inner}
     if isinstance(kernel, Sum) or (
         isinstance(kernel, Product) and any(isinstance(term, Constant) for term in kernel._terms)
@@ -108,8 +110,8 @@ def _translate_linear_terms(kernel: Kernel, rows: Samples) -> Kernel:
         return Translated(kernel, columns, origin) if len(columns) else kernel
     if not _has_linear_term(kernel):
         return kernel
-    if isinstance(kernel, _Mapped):
-        rows = kernel._both(rows, None)[0]
+    if isinstance(kernel, _InputMap):
+        rows = kernel._map_arguments(rows, None)[0]
     translated = copy.copy(kernel)
     for name, term in _additive_terms(kernel).items():
         setattr(translated, name, _translate_linear_terms(term, rows))
@@ -151,7 +153,7 @@ def warn_if_digits_are_lost(
         return
     compared = _subsample(np.arange(operator.rows), _N_ROUNDING_SAMPLES)
     mean_diagonal = diagonal[0] / 2 + diagonal[compared] / 2
-    rounding = precision_of(operator) * np.abs(mean_diagonal)
+    rounding = machine_epsilon_of(operator) * np.abs(mean_diagonal)
     lost = (
         np.abs(mean_diagonal - operator.block(compared[:1], compared)[0])
         < 10**_MIN_DIGITS * rounding
@@ -177,7 +179,7 @@ def warn_if_components_are_lost(X: Samples, n_found: int, n_requested: int) -> N
         sp.issparse(X) or getattr(X, "dtype", np.dtype("O")).kind == "f"
     ):
         return
-    rows = take(X, _subsample(np.arange(count_of(X))))
+    rows = take(X, _subsample(np.arange(num_samples(X))))
     values = rows[:, np.unique(rows.indices)].toarray() if sp.issparse(rows) else rows
     spreads = np.ptp(values.astype(np.float64) / 2, axis=0).ravel()
     # A column that varies by only its own rounding is constant.

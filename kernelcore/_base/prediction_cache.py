@@ -25,7 +25,9 @@ class _Entry(NamedTuple):
 _ENTRIES: dict[int, _Entry] = {}
 
 
-def kept(model: Any, names: tuple[str, ...], variant: Any, make: Callable[[], _Value]) -> _Value:
+def get_or_build(
+    model: Any, names: tuple[str, ...], variant: Any, make: Callable[[], _Value]
+) -> _Value:
     """Return the model's cached result of `make()`.
 
     `make` is called again only if `variant`, the fitted kernel or one of the attributes in `names`
@@ -50,7 +52,7 @@ def kept(model: Any, names: tuple[str, ...], variant: Any, make: Callable[[], _V
     return value
 
 
-def drop(model: Any) -> None:
+def invalidate(model: Any) -> None:
     """Invalidate the model's cache entry, if it has one."""
     _ENTRIES.pop(id(model), None)
 
@@ -77,11 +79,11 @@ class InvalidatingAttribute:
             return self
         if self._name not in vars(model):
             raise AttributeError(f"{type(model).__name__!r} object has no attribute {self._name!r}")
-        drop(model)
+        invalidate(model)
         return vars(model)[self._name]
 
     def __set__(self, model: Any, value: Any) -> None:
-        drop(model)
+        invalidate(model)
         vars(model)[self._name] = value
 
     def __delete__(self, model: Any) -> None:

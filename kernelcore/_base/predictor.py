@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from kernelcore._native import core
 from kernelcore._validation.references import References
-from kernelcore._validation.samples import as_vectors, count_of
+from kernelcore._validation.samples import as_vectors, num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel, Linear
 from kernelcore.kernels._chunks import query_chunks
@@ -27,7 +27,7 @@ _SPARSE_ENTRY_COST = 50
 
 
 @dataclass(frozen=True)
-class Functions:
+class Expansions:
     """The dual coefficients of `count` kernel expansions over the same samples."""
 
     coefficients: core.Coefficients
@@ -37,7 +37,7 @@ class Functions:
     matrix: Callable[[], Any]
 
     @classmethod
-    def of(cls, dual_coef: Array) -> "Functions":
+    def of(cls, dual_coef: Array) -> "Expansions":
         return cls(core.Coefficients(dual_coef), len(dual_coef), dual_coef.size, lambda: dual_coef)
 
 
@@ -50,8 +50,8 @@ class Predictor:
     training samples.
     """
 
-    def __init__(self, kernel: Kernel, samples: Samples, functions: Functions) -> None:
-        self._kernel, self._functions, self._is_empty = kernel, functions, count_of(samples) == 0
+    def __init__(self, kernel: Kernel, samples: Samples, functions: Expansions) -> None:
+        self._kernel, self._functions, self._is_empty = kernel, functions, num_samples(samples) == 0
         self._references = samples if isinstance(kernel, Precomputed) else References(samples)
         self._expansion = core.Expansion(functions.coefficients)
         self._weights = None
@@ -76,13 +76,13 @@ class Predictor:
     def _primal_input(self, X: Samples) -> Samples:
         """Return the rows that the primal weights multiply."""
         if self._is_empty:
-            return np.zeros((count_of(X), 1))
+            return np.zeros((num_samples(X), 1))
         if isinstance(self._kernel, Translated):
             return as_vectors(self._kernel._translated(X, "X"))
         return X
 
 
-def _primal_weights_if_cheaper(samples: Samples, functions: Functions) -> core.Weights | None:
+def _primal_weights_if_cheaper(samples: Samples, functions: Expansions) -> core.Weights | None:
     """Return w = sum_i c_i z_i, or None if the dual form takes less time or far less memory."""
     n_samples, n_features = samples.shape
     if sp.issparse(samples):

@@ -31,21 +31,21 @@ inline void rethrow() { throw; }
 
 // Calls use(gram, T{}) with the operator's Gram of the requested precision T.
 template <class Use>
-void in_precision(const Operator& op, bool float32, Use use) {
+void cast_result(const Operator& op, bool float32, Use use) {
   if (float32) return use(*op.f32, float{});
   use(*op.f64, double{});
 }
 
 inline void block(const Operator& op, bool float32, Indices rows, Indices columns, bool mirrored,
                   void* out) {
-  in_precision(op, float32, [&]<class T>(const Gram<T>& gram, T) {
+  cast_result(op, float32, [&]<class T>(const Gram<T>& gram, T) {
     if (mirrored) return symmetric_block(gram, rows, static_cast<T*>(out));
     kc::block(gram, rows, columns, static_cast<T*>(out));
   });
 }
 
 inline void diagonal(const Operator& op, bool float32, bool right, Indices samples, void* out) {
-  in_precision(op, float32, [&]<class T>(const Gram<T>& gram, T) {
+  cast_result(op, float32, [&]<class T>(const Gram<T>& gram, T) {
     gram.diagonal({right ? Side::right : Side::left, samples}, static_cast<T*>(out));
     require_finite(static_cast<T*>(out), std::ssize(samples));
   });
@@ -57,15 +57,15 @@ inline void apply(const Operator& op, bool float32, Indices outer, Indices summe
                   const Coefficients& coefficients, double* out) {
   const Selection rows{transposed ? Side::left : Side::right, summed};
   const Selection columns{transposed ? Side::right : Side::left, outer};
-  in_precision(op, float32,
-               [&](const auto& gram, auto) { kc::apply(gram, rows, columns, coefficients, out); });
+  cast_result(op, float32,
+              [&](const auto& gram, auto) { kc::apply(gram, rows, columns, coefficients, out); });
 }
 
 inline void apply_symmetric(const Operator& op, bool float32, Indices samples,
                             const double* vectors, Index count, double* out) {
   if (const auto* stored = dynamic_cast<const StoredGram*>(op.f64.get()))
     return stored->multiply(samples, vectors, count, out);
-  in_precision(op, float32, [&](const auto& gram, auto) {
+  cast_result(op, float32, [&](const auto& gram, auto) {
     kc::apply_symmetric(gram, samples, vectors, count, out);
   });
 }

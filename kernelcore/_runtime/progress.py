@@ -56,7 +56,7 @@ def convergence_bar(
         yield report
 
 
-def shifted(report: Report | None, n_done_before: int) -> Report | None:
+def offset_report(report: Report | None, n_done_before: int) -> Report | None:
     """Return the callback for a part of the work that starts after `n_done_before` units."""
     return None if report is None else lambda done, error: report(n_done_before + done, error)
 

@@ -12,7 +12,7 @@ import numpy as np
 from kernelcore.exceptions import IgnoredParameterWarning
 
 # This is the reason why n_jobs has no effect.
-OWN_THREADS = "here: the core has its own threads. Limit them with threadpoolctl"
+N_JOBS_REASON = "here: the core has its own threads. Limit them with threadpoolctl"
 
 
 def is_set(estimator: Any, name: str) -> bool:

@@ -35,7 +35,7 @@ def real(
     raise ValueError(f"{name} must be a {kind}{conditions}; got {value!r}.")
 
 
-def whole(name: str, value: object, *, at_least: int, at_most: int = 2**62) -> int:
+def integer(name: str, value: object, *, at_least: int, at_most: int = 2**62) -> int:
     """Return `value` as an int within the limits."""
     if not isinstance(value, Integral) or int(value) < at_least:
         raise ValueError(f"{name} must be an integer >= {at_least}; got {value!r}.")
@@ -63,13 +63,13 @@ def function(name: str, value: Any) -> Callable[..., Any]:
 
 
 def verbosity(value: object) -> bool:
-    return bool(value if isinstance(value, np.bool_) else whole("verbose", value, at_least=0))
+    return bool(value if isinstance(value, np.bool_) else integer("verbose", value, at_least=0))
 
 
 def seed(value: object) -> None:
     """Check that `value` is a random_state that scikit-learn accepts."""
     if value is not None and not isinstance(value, np.random.RandomState):
-        whole("random_state", value, at_least=0, at_most=2**32 - 1)
+        integer("random_state", value, at_least=0, at_most=2**32 - 1)
 
 
 def jobs(value: object) -> None:

@@ -105,7 +105,7 @@ def as_collection(X: Samples, name: str = "X") -> Samples:
             f"{name} must be a sequence of samples, not one {type(X).__name__}. "
             "Put a single sample in a list."
         )
-    if count_of(X) == 0:
+    if num_samples(X) == 0:
         raise ValueError(f"{name} has 0 samples; at least 1 is required.")
     return np.array(X) if isinstance(X, list) and _is_numeric_table(X) else X
 
@@ -131,7 +131,7 @@ def as_objects(X: Samples) -> list[Any]:
     return list(table[:, 0] if table.shape[1:] == (1,) else table)
 
 
-def count_of(X: Samples) -> int:
+def num_samples(X: Samples) -> int:
     """Return the number of samples in a collection."""
     return len(X) if isinstance(X, list) else int(X.shape[0])
 
@@ -155,7 +155,7 @@ def _dtypes(X: Samples) -> Any:
     return X.dtypes if is_pandas(X) and X.ndim == 2 else [getattr(X, "dtype", None)]
 
 
-def in_precision(values: Array, *, float32: bool) -> Array:
+def cast_result(values: Array, *, float32: bool) -> Array:
     """Cast results that were computed in float64 to the output dtype, checking for overflow."""
     if float32 and np.abs(values).max(initial=0) > np.finfo(np.float32).max:
         raise KernelOverflowError(

@@ -25,8 +25,10 @@ def as_weights(sample_weight: ArrayLike | None, n_samples: int) -> Array:
     return weights
 
 
-def as_targets(y: ArrayLike | None, n_samples: int, *, numeric: bool, many: bool = False) -> Array:
-    """Return a finite target for each sample or, if `many`, possibly a row of several targets."""
+def as_targets(
+    y: ArrayLike | None, n_samples: int, *, numeric: bool, multi_output: bool = False
+) -> Array:
+    """Return a finite target for each sample or, if `multi_output`, possibly a row of several targets."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     # check_array takes as long as a small fit, so a finite 1-D ndarray skips it.
@@ -37,7 +39,7 @@ def as_targets(y: ArrayLike | None, n_samples: int, *, numeric: bool, many: bool
     targets: Array = check_array(
         y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y"
     )
-    if not many and targets.ndim != 1:
+    if not multi_output and targets.ndim != 1:
         targets = column_or_1d(targets, warn=True)
     if len(targets) != n_samples:
         raise ValueError(

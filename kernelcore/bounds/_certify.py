@@ -143,7 +143,7 @@ def certify(
     >>> certificate.best.terms, round(certificate.error_bound, 3)
     ({'errors': 0, 'm': 500}, 0.006)
     """
-    delta, n_candidates = as_delta(delta), check.whole("n_candidates", n_candidates, at_least=1)
+    delta, n_candidates = as_delta(delta), check.integer("n_candidates", n_candidates, at_least=1)
     estimator = model._best_estimator() if isinstance(model, SVCCV | SVRCV) else model
     if check.flag("held_out", held_out):
         return _certify_on_held_out_data(estimator, X, y, delta, n_candidates)

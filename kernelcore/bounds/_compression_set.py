@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelcore._validation.samples import count_of, take
+from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
@@ -38,7 +38,7 @@ class TrainingSummary:
 
 
 def is_training_data(model: Any, X: Samples) -> bool:
-    return count_of(X) == model.shape_fit_[0] and math.isclose(
+    return num_samples(X) == model.shape_fit_[0] and math.isclose(
         fingerprint(X), model._fingerprint, rel_tol=1e-12
     )
 
@@ -46,7 +46,7 @@ def is_training_data(model: Any, X: Samples) -> bool:
 def summarize_classifier(model: SVC, X: Samples, y: ArrayLike) -> TrainingSummary:
     _require_training_data(is_training_data(model, X))
     functions, tol = model._decision_functions(), _margin_tolerance(model)
-    labels, n_classes = functions.class_indices(y, count_of(X)), len(model.classes_)
+    labels, n_classes = functions.class_indices(y, num_samples(X)), len(model.classes_)
     support, support_alphas = model.support_, np.abs(functions.dual_coef()).T
     _require_training_data(np.array_equal(labels[support], functions.support_labels()))
 
@@ -87,7 +87,7 @@ def summarize_classifier(model: SVC, X: Samples, y: ArrayLike) -> TrainingSummar
 def summarize_regressor(model: SVR, X: Samples, y: ArrayLike) -> TrainingSummary:
     _require_training_data(is_training_data(model, X))
     function, tol = model._decision_functions(), _margin_tolerance(model)
-    residuals = as_targets(y, count_of(X), numeric=True) - function.values(X)[:, 0]
+    residuals = as_targets(y, num_samples(X), numeric=True) - function.values(X)[:, 0]
     a = np.zeros(len(residuals))
     a[model.support_] = function.dual_coef()[0]
     # A support vector must be on the side of the tube that the sign of its coefficient says.

@@ -53,8 +53,8 @@ def compression_bound(k: int, m: int, delta: float = 0.05) -> float:
     >>> round(compression_bound(50, 1000), 3)
     0.073
     """
-    m = check.whole("m", m, at_least=1)
-    k, delta = check.whole("k", k, at_least=0, at_most=m), as_delta(delta)
+    m = check.integer("m", m, at_least=1)
+    k, delta = check.integer("k", k, at_least=0, at_most=m), as_delta(delta)
     if k == m:
         return 1.0
     log_binomial_coefficient = -math.log(m + 1) - betaln(k + 1, m - k + 1)
@@ -115,6 +115,6 @@ def holdout_bound(errors: int, m: int, delta: float = 0.05) -> float:
     >>> round(holdout_bound(0, 100), 4)
     0.0295
     """
-    m = check.whole("m", m, at_least=1)
-    errors, delta = check.whole("errors", errors, at_least=0, at_most=m), as_delta(delta)
+    m = check.integer("m", m, at_least=1)
+    errors, delta = check.integer("errors", errors, at_least=0, at_most=m), as_delta(delta)
     return 1.0 if errors == m else float(betainccinv(errors + 1, m - errors, delta))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._validation.samples import count_of
+from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._arguments import require_pds
@@ -71,9 +71,9 @@ def margins(model: Any, X: Samples, y: ArrayLike | None = None) -> Array:
     functions = svm._decision_functions()
     X = functions.validate(X)
     if isinstance(svm, BaseSVC):
-        return functions.margins(X, functions.class_indices(y, count_of(X))).min(axis=1)
+        return functions.margins(X, functions.class_indices(y, num_samples(X))).min(axis=1)
     predicted = functions.values(X)[:, 0]
-    return functions.epsilon - np.abs(as_targets(y, count_of(X), numeric=True) - predicted)
+    return functions.epsilon - np.abs(as_targets(y, num_samples(X), numeric=True) - predicted)
 
 
 def weight_norm(model: Any) -> Any:

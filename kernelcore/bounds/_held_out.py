@@ -43,10 +43,10 @@ def require_unseen(model: Any, X: Samples) -> None:
         for member in model.estimators_:
             require_unseen(member, X)
     elif isinstance(model, KernelNeighborsClassifier):
-        X = model._queries(X)
+        X = model._validate_queries(X)
         require_no_overlap(signatures(model.X_fit_), model.n_samples_fit_, signatures(X))
     elif isinstance(model, BaseSVM) and hasattr(model, "_fingerprint"):
-        X = model._queries(X)
+        X = model._validate_queries(X)
         if model._row_signatures is not None:
             require_no_overlap(model._row_signatures, model.shape_fit_[0], signatures(X))
         # A model saved in format version 1 has only the fingerprint of its whole training set.

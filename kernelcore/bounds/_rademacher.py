@@ -133,7 +133,7 @@ def rademacher_radius_bound(radius: float, m: int, norm: float = 1) -> float:
     0.5
     """
     radius, norm = check.real("radius", radius, above=0), check.real("norm", norm, above=0)
-    return radius * norm / math.sqrt(check.whole("m", m, at_least=1))
+    return radius * norm / math.sqrt(check.integer("m", m, at_least=1))
 
 
 def empirical_rademacher(
@@ -200,7 +200,7 @@ def empirical_rademacher(
     >>> round(empirical_rademacher(Linear(), np.eye(4), random_state=0).value, 3)
     0.5
     """
-    norm, n_draws = check.real("norm", norm, above=0), check.whole("n_draws", n_draws, at_least=2)
+    norm, n_draws = check.real("norm", norm, above=0), check.integer("n_draws", n_draws, at_least=2)
     confidence = check.real("confidence", confidence, above=0, below=1)
     require_pds(kernel)
     operator = kernel._bind(X, None)

@@ -16,7 +16,7 @@ from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.samples import count_of
+from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
@@ -25,7 +25,7 @@ from kernelcore.cluster._seeding import kmeans_plusplus, validate_n_clusters, wa
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._distances import distance_scores, query_diagonal
-from kernelcore.linalg import stored_for
+from kernelcore.linalg import store_if_cheaper
 
 # In one run, the initial sums take one pass over the matrix, and the updates about half a pass.
 _PASSES_PER_RUN = 1.5
@@ -171,18 +171,18 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         UserWarning
             If the differences between the kernel values are lost to rounding.
         """
-        X = self._training_samples(X)
-        weights = as_weights(sample_weight, count_of(X))
+        X = self._begin_fit(X)
+        weights = as_weights(sample_weight, num_samples(X))
         n_clusters = validate_n_clusters(self.n_clusters, int(np.count_nonzero(weights)))
-        n_init = check.whole("n_init", self.n_init, at_least=1)
+        n_init = check.integer("n_init", self.n_init, at_least=1)
         n_runs = n_init if isinstance(self.init, str) else 1
-        max_iter = check.whole("max_iter", self.max_iter, at_least=1)
+        max_iter = check.integer("max_iter", self.max_iter, at_least=1)
         verbose = check.verbosity(self.verbose)
         check.seed(self.random_state)
         random = check_random_state(self.random_state)
 
         kernel = recentred(self._make_kernel(X, weights), X, weights)
-        operator = stored_for(kernel._for_distances(X, None), _PASSES_PER_RUN * n_runs)
+        operator = store_if_cheaper(kernel._for_distances(X, None), _PASSES_PER_RUN * n_runs)
         diagonal = operator.diagonal()
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
 
@@ -208,7 +208,7 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         self._members = best.centres.members
         self._shares = best.centres.fractions
         self._norms = best.centres.norms
-        self.X_fit_ = self._kept(X, np.arange(len(weights)))
+        self.X_fit_ = self._samples_to_store(X, np.arange(len(weights)))
         self.kernel_ = kernel
         warn_if_empty(self._members[weights > 0], n_clusters)
         if best.n_moving:
@@ -286,8 +286,8 @@ class KernelKMeans(ClusterMixin, KernelLearner):
 
     def _scores_by_chunk(self, X: Samples) -> Iterator[tuple[Array, core.Operator]]:
         """Yield d(x, centre)^2 - k(x, x) for each chunk of the queries, and its operator."""
-        X = self._queries(X)
-        references = self._references(X, self.X_fit_, None)
+        X = self._validate_queries(X)
+        references = self._reference_samples(X, self.X_fit_, None)
         centres = Centres(self._members, self._shares, self._norms)
         for _, chunk in query_chunks(X):
             operator = self.kernel_._for_distances(chunk, references)

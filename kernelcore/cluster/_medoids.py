@@ -14,12 +14,12 @@ from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.samples import count_of
+from kernelcore._validation.samples import num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
 from kernelcore.cluster._seeding import kmeans_plusplus, validate_n_clusters, warn_if_empty
 from kernelcore.kernels._distances import nearest, squared_distances
-from kernelcore.linalg import stored_for
+from kernelcore.linalg import store_if_cheaper
 
 # The swap search usually takes this many passes over the matrix.
 _EXPECTED_PASSES = 3
@@ -153,17 +153,17 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
         UserWarning
             If the differences between the kernel values are lost to rounding.
         """
-        X = self._training_samples(X)
-        weights = np.ones(count_of(X))
+        X = self._begin_fit(X)
+        weights = np.ones(num_samples(X))
         n_clusters = validate_n_clusters(self.n_clusters, len(weights))
-        max_iter = check.whole("max_iter", self.max_iter, at_least=1)
+        max_iter = check.integer("max_iter", self.max_iter, at_least=1)
         verbose = check.verbosity(self.verbose)
         check.seed(self.random_state)
         random = check_random_state(self.random_state)
 
         kernel = recentred(self._make_kernel(X, weights), X)
         expected_passes = 1 if n_clusters == 1 else _EXPECTED_PASSES
-        operator = stored_for(kernel._for_distances(X, None), expected_passes)
+        operator = store_if_cheaper(kernel._for_distances(X, None), expected_passes)
         diagonal = operator.diagonal()
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
 
@@ -181,7 +181,7 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
 
         self.medoid_indices_ = np.sort(medoids)
         self.n_iter_ = passes
-        self.cluster_centers_ = self._kept(X, self.medoid_indices_)
+        self.cluster_centers_ = self._samples_to_store(X, self.medoid_indices_)
         self._diagonal = diagonal[self.medoid_indices_]
         self.kernel_ = kernel
         self.labels_ = self._nearest_medoid(X)
@@ -218,9 +218,9 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        return self._nearest_medoid(self._queries(X))
+        return self._nearest_medoid(self._validate_queries(X))
 
     def _nearest_medoid(self, X: Samples) -> Array:
-        references = self._references(X, self.cluster_centers_, self.medoid_indices_)
+        references = self._reference_samples(X, self.cluster_centers_, self.medoid_indices_)
         positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
         return positions[:, 0]

@@ -16,7 +16,7 @@ MAX_DISTANCES = 10**9
 
 
 def validate_n_clusters(n_clusters: object, n_samples: int) -> int:
-    count = check.whole("n_clusters", n_clusters, at_least=1)
+    count = check.integer("n_clusters", n_clusters, at_least=1)
     if count > n_samples:
         raise ValueError(f"n_samples={n_samples} should be >= n_clusters={count}.")
     if count * n_samples > MAX_DISTANCES:

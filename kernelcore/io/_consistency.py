@@ -35,7 +35,9 @@ def check_model(model: Any) -> None:
         for name in {"kernel", "k1", "k2"} & vars(model).keys():
             state.require(name, isinstance(getattr(model, name), Kernel), "a kernel")
     elif isinstance(model, BaseSearch) and hasattr(model, "best_estimator_"):
-        state.require("best_estimator_", type(model.best_estimator_) is model._kind, "a machine")
+        state.require(
+            "best_estimator_", type(model.best_estimator_) is model._estimator_class, "a machine"
+        )
     elif isinstance(model, Layer) and model.__sklearn_is_fitted__():
         (_check_stack if isinstance(model, Stack) else _check_layer)(state)
     elif isinstance(model, KernelLearner) and model.__sklearn_is_fitted__():

@@ -16,7 +16,7 @@ from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.references import References
-from kernelcore._validation.samples import are_float32, as_collection, count_of
+from kernelcore._validation.samples import are_float32, as_collection, num_samples
 from kernelcore._validation.tables import column_names
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._columns import is_one_column, pick_columns
@@ -269,7 +269,7 @@ class Kernel(Configurable, ABC):
     __rmul__ = __mul__
 
     def __pow__(self, exponent: int) -> "Kernel":
-        check.whole("exponent", exponent, at_least=0)
+        check.integer("exponent", exponent, at_least=0)
         return Power(self, exponent)
 
     def __repr__(self) -> str:
@@ -378,7 +378,7 @@ class Constant(Kernel):
 
 
 def _zeros_for(X: Samples, dtype: type) -> Array:
-    return np.zeros((count_of(as_collection(X)), 1), dtype)
+    return np.zeros((num_samples(as_collection(X)), 1), dtype)
 
 
 class _BinaryExpression(Kernel):
@@ -667,11 +667,11 @@ class Power(_Wrapper):
         return f"{self.kernel._repr_as_operand(ATOM)} ** {as_text(self.exponent)}"
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        exponent = check.whole("exponent", self.exponent, at_least=0)
+        exponent = check.integer("exponent", self.exponent, at_least=0)
         return core.power(self._inner._bind(X, Y), 1, exponent)
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
-        if check.whole("exponent", self.exponent, at_least=0) == 0 or not self.is_pds:
+        if check.integer("exponent", self.exponent, at_least=0) == 0 or not self.is_pds:
             return super()._bind_normalized(X, Y)
         return self._inner._bind_normalized(X, Y).power(self.exponent)
 
@@ -774,7 +774,7 @@ class Normalized(_Wrapper):
         return 1.0
 
 
-class _Mapped(_Wrapper):
+class _InputMap(_Wrapper):
     """Base class of the expressions that map the samples before the inner kernel sees them."""
 
     _takes_vectors = False
@@ -789,7 +789,7 @@ class _Mapped(_Wrapper):
     def _map(self, X: Samples, other: Samples | None) -> Samples:
         """Return the mapped samples of X. `other` is the kernel's other argument, unmapped."""
 
-    def _both(self, X: Samples, Y: Samples | None) -> tuple[Samples, Samples | None]:
+    def _map_arguments(self, X: Samples, Y: Samples | None) -> tuple[Samples, Samples | None]:
         """Map both arguments. The result for a `References` is cached in it."""
         X = as_collection(X)
         if Y is None:
@@ -802,23 +802,23 @@ class _Mapped(_Wrapper):
         return self._map(X, Y), self._map(Y, X)
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        return self._inner._bind(*self._both(X, Y))
+        return self._inner._bind(*self._map_arguments(X, Y))
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
-        return self._inner._bind_normalized(*self._both(X, Y))
+        return self._inner._bind_normalized(*self._map_arguments(X, Y))
 
     def _for_distances(self, X: Samples, Y: Samples | None) -> core.Operator:
-        return self._inner._for_distances(*self._both(X, Y))
+        return self._inner._for_distances(*self._map_arguments(X, Y))
 
     def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
-        return self._inner._surrogate_distance(*self._both(X, Y))
+        return self._inner._surrogate_distance(*self._map_arguments(X, Y))
 
     def _diag_upper_bound(self) -> float | None:
         return self._inner._diag_upper_bound()
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class Composed(_Mapped):
+class Composed(_InputMap):
     """A kernel on transformed samples, `k(x, z) = kernel(phi(x), phi(z))`.
 
     `kernel.compose(phi)` builds it. It takes any samples that `phi` takes, and is positive definite
@@ -862,16 +862,16 @@ class Composed(_Mapped):
 
     def _map(self, X: Samples, other: Samples | None) -> Samples:
         mapped = as_collection(check.function("phi", self.phi)(X), "The result of phi")
-        if count_of(mapped) != count_of(X):
+        if num_samples(mapped) != num_samples(X):
             raise ValueError(
-                f"phi must map a batch to as many samples; it made {count_of(mapped)} of "
-                f"{count_of(X)}."
+                f"phi must map a batch to as many samples; it made {num_samples(mapped)} of "
+                f"{num_samples(X)}."
             )
         return mapped
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class OnColumns(_Mapped):
+class OnColumns(_InputMap):
     """A kernel on some columns of a table, `k(x, z) = kernel(x[columns], z[columns])`.
 
     `kernel.on(columns)` builds it, and it is positive definite if `kernel` is. A sum or product of

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kernelcore._native import core
-from kernelcore._runtime.progress import Report, shifted
+from kernelcore._runtime.progress import Report, offset_report
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._chunks import query_chunks
@@ -51,7 +51,13 @@ def nearest(
     positions, found_distances = zip(
         *(
             _nearest_in_chunk(
-                kernel, chunk, references, diagonal, n_neighbors, distances, shifted(report, first)
+                kernel,
+                chunk,
+                references,
+                diagonal,
+                n_neighbors,
+                distances,
+                offset_report(report, first),
             )
             for first, chunk in query_chunks(queries)
         ),

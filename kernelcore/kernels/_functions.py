@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.samples import are_float32, as_collection, as_vectors, count_of, take
+from kernelcore._validation.samples import are_float32, as_collection, as_vectors, num_samples, take
 from kernelcore._validation.tables import is_pandas
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
@@ -70,7 +70,7 @@ class Outer(Kernel):
         values = np.asarray(check.function("psi", self.psi)(X))
         values = values[:, 0] if values.shape[1:] == (1,) else values
         values = _check_values(
-            values, (count_of(X),), as_text(self.psi), "one number for each sample"
+            values, (num_samples(X),), as_text(self.psi), "one number for each sample"
         )
         return values[:, None].astype(np.float32 if are_float32(X) else np.float64)
 
@@ -95,7 +95,9 @@ class _PythonKernel(Kernel):
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         X = as_collection(X)
         Y = X if Y is None else as_collection(Y, "Y")
-        return core.function(_Callbacks(self, X, Y), count_of(X), count_of(Y), are_float32(X, Y))
+        return core.function(
+            _Callbacks(self, X, Y), num_samples(X), num_samples(Y), are_float32(X, Y)
+        )
 
 
 def has_python_blocks(kernel: Kernel) -> bool:
@@ -281,7 +283,7 @@ def _as_sample_list(X: Samples) -> list[Any]:
 
 
 def _check_block(result: Any, X: Samples, Y: Samples, name: str) -> Array:
-    shape = count_of(X), count_of(Y)
+    shape = num_samples(X), num_samples(Y)
     return _check_values(result, shape, name, "a value for each pair from its two batches")
 
 

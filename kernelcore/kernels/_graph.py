@@ -140,7 +140,7 @@ class WeisfeilerLehman(_GraphKernel):
         return _label_counts(graphs, rounds)
 
     def _refinements(self, graphs: Graphs) -> Iterator[core.Refinement]:
-        for _ in range(check.whole("depth", self.depth, at_least=0, at_most=MAX_DEPTH)):
+        for _ in range(check.integer("depth", self.depth, at_least=0, at_most=MAX_DEPTH)):
             yield (refinement := core.Refinement(graphs))
             graphs = dataclasses.replace(graphs, labels=refinement.labels)
 

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
 from kernelcore._native import core
-from kernelcore._validation.samples import in_precision
+from kernelcore._validation.samples import cast_result
 from kernelcore._validation.types import Array
 
 # The documented error of float32 entries, relative to the largest diagonal value.
@@ -154,7 +154,7 @@ class GramOperator(LinearOperator):
             product = self._native.apply_symmetric(coefficients, float32=float32)
         else:
             product = self._native.apply(coefficients, float32=float32, transposed=transposed)
-        return in_precision(product, float32=float32)
+        return cast_result(product, float32=float32)
 
 
 def _positions(name: str, index: ArrayLike | slice | None, count: int) -> Array | None:

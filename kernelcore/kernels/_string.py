@@ -114,7 +114,7 @@ class Spectrum(_WordCounts):
         return self._counts_and_vocabulary(texts)[0]
 
     def _counts_and_vocabulary(self, texts: Texts) -> tuple[sp.csr_array, Vocabulary | None]:
-        positions, row_starts = texts.word_starts(check.whole("k", self.k, at_least=1))
+        positions, row_starts = texts.word_starts(check.integer("k", self.k, at_least=1))
         if len(positions) == 0:
             return count_rows(positions, row_starts, 1), None
         vocabulary = Vocabulary(texts.letters, int(self.k))
@@ -190,8 +190,8 @@ class Mismatch(_WordCounts):
         self.alphabet = alphabet
 
     def _counts(self, texts: Texts) -> sp.csr_array:
-        k = check.whole("k", self.k, at_least=1, at_most=62)
-        m = min(k, check.whole("m", self.m, at_least=0))
+        k = check.integer("k", self.k, at_least=1, at_most=62)
+        m = min(k, check.integer("m", self.m, at_least=0))
         if not isinstance(self.alphabet, str) or not self.alphabet:
             raise ValueError(f"alphabet must be a str of letters; got {self.alphabet!r}.")
         alphabet = np.unique(code_points(self.alphabet))
@@ -278,7 +278,7 @@ class Subsequence(Kernel):
 
         The operator's features of a string are the kernel's divided by 2^scale.
         """
-        length = check.whole("length", self.length, at_least=1, at_most=MAX_SUBSEQUENCE_LENGTH)
+        length = check.integer("length", self.length, at_least=1, at_most=MAX_SUBSEQUENCE_LENGTH)
         decay = check.real("decay", self.decay, above=0, at_most=1)
 
         def scaled_texts(texts: Texts) -> tuple[core.WeightedTexts, Array]:

@@ -24,12 +24,12 @@ class Translated(_Wrapper):
         self.origin = origin
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        return self._inner._bind(*self._both(X, Y))
+        return self._inner._bind(*self._map_arguments(X, Y))
 
     def _for_distances(self, X: Samples, Y: Samples | None) -> core.Operator:
-        return self._inner._for_distances(*self._both(X, Y))
+        return self._inner._for_distances(*self._map_arguments(X, Y))
 
-    def _both(self, X: Samples, Y: Samples | None) -> tuple[Samples, Samples | None]:
+    def _map_arguments(self, X: Samples, Y: Samples | None) -> tuple[Samples, Samples | None]:
         if isinstance(Y, References):
             right = Y.derived(self, lambda samples: References(self._translated(samples, "Y")))
             return self._translated(X, "X"), right

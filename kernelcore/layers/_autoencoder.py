@@ -171,7 +171,7 @@ class Autoencoder(Layer):
         IgnoredParameterWarning
             If `sparsity_weight` is set without `sparsity`, or `noise_level` without `noise`.
         """
-        n_hidden = check.whole("n_components", self.n_components, at_least=1)
+        n_hidden = check.integer("n_components", self.n_components, at_least=1)
         activation = check.choice("activation", self.activation, ACTIVATIONS)
         X = self._validate_samples(X, reset=True)
         rng = make_generator(self.random_state)

@@ -146,8 +146,8 @@ class RBM(Layer):
         TypeError
             If `X` is sparse.
         """
-        n_hidden = check.whole("n_components", self.n_components, at_least=1)
-        n_gibbs = check.whole("n_gibbs", self.n_gibbs, at_least=1)
+        n_hidden = check.integer("n_components", self.n_components, at_least=1)
+        n_gibbs = check.integer("n_gibbs", self.n_gibbs, at_least=1)
         self._gaussian = check.choice("visible", self.visible, _DEFAULT_RATES) == "gaussian"
         rate = _DEFAULT_RATES[self.visible] if self.learning_rate is None else self.learning_rate
         rate = check.real("learning_rate", rate, above=0)
@@ -267,9 +267,9 @@ class RBM(Layer):
             make_generator(random_state),
         )
         start = np.full(
-            (check.whole("n_samples", n_samples, at_least=1), len(self.components_)), 0.5
+            (check.integer("n_samples", n_samples, at_least=1), len(self.components_)), 0.5
         )
-        v = sampler.run_chains(start, check.whole("n_steps", n_steps, at_least=1))[0]
+        v = sampler.run_chains(start, check.integer("n_steps", n_steps, at_least=1))[0]
         return (v * self.scale_ + self.mean_).astype(self.components_.dtype)
 
     def _standardise(self, X: Array) -> Array:

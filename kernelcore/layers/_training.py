@@ -39,11 +39,11 @@ class Schedule:
         size = (
             min(max(n_samples // 50, 16), 128)
             if size is None
-            else check.whole("batch_size", size, at_least=1)
+            else check.integer("batch_size", size, at_least=1)
         )
         if epochs is None:
             epochs = min(max(_DEFAULT_UPDATES * size // n_samples, _MIN_EPOCHS), _MAX_EPOCHS)
-        return cls(n_samples, min(size, n_samples), check.whole("n_epochs", epochs, at_least=1))
+        return cls(n_samples, min(size, n_samples), check.integer("n_epochs", epochs, at_least=1))
 
     def batches(self, epoch: int, rng: np.random.Generator) -> Iterator[tuple[Array, float]]:
         """Yield the rows of each minibatch of an epoch, and a factor for the learning rate.

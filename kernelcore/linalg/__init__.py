@@ -6,7 +6,7 @@ The learners import the names below from here. Any of them may change without no
 - `solve_shifted` solves (A + alpha I) x = b, by Cholesky or by preconditioned conjugate gradients.
 - `leading_eigenpairs` finds the largest eigenvalues, by LAPACK or by block Lanczos.
 - `pivoted_cholesky` gives a low-rank approximation, and `KrylovSpace` a block Krylov basis.
-- `stored` and `stored_for` replace an operator by one that reads its entries from memory.
+- `stored` and `store_if_cheaper` replace an operator by one that reads its entries from memory.
 
 The linear solver and the eigensolver choose their method from the cost estimates in `_costs.py`.
 
@@ -25,7 +25,7 @@ from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import pivoted_cholesky
 from kernelcore.linalg._shifted import solve_shifted
 from kernelcore.linalg._solution import warn_if_inexact, warn_singular
-from kernelcore.linalg._stored import can_store, precision_of, stored, stored_for
+from kernelcore.linalg._stored import can_store, machine_epsilon_of, store_if_cheaper, stored
 
 __all__ = [
     "MAX_FOR_EIGENVECTORS",
@@ -35,12 +35,12 @@ __all__ = [
     "can_store",
     "gram_matrix",
     "leading_eigenpairs",
+    "machine_epsilon_of",
     "pivoted_cholesky",
-    "precision_of",
     "solve_by_eigenpairs",
     "solve_shifted",
+    "store_if_cheaper",
     "stored",
-    "stored_for",
     "warn_if_inexact",
     "warn_singular",
 ]

@@ -26,7 +26,7 @@ def gram_matrix(kernel: Kernel, X: Samples, weights: Array, *, centred: bool) ->
     """Return the weighted Gram matrix of validated samples, in the form that suits the kernel."""
     operator = kernel._bind(X, None)
     if isinstance(kernel, Translated) and type(kernel._inner) is Linear:
-        return FactoredMatrix(operator, kernel._both(X, None)[0], weights, centred=centred)
+        return FactoredMatrix(operator, kernel._map_arguments(X, None)[0], weights, centred=centred)
     if type(kernel) is Linear:
         return FactoredMatrix(operator, X, weights, centred=centred)
     matrix = GramMatrix(operator, weights, centred=centred)

@@ -11,7 +11,7 @@ from kernelcore._native import core
 from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
-from kernelcore.linalg._stored import can_store, precision_of, stored, stored_for
+from kernelcore.linalg._stored import can_store, machine_epsilon_of, store_if_cheaper, stored
 
 # A low-rank factor has at most this many entries, which take 800 MB.
 _MAX_FACTOR_ENTRIES = 10**8
@@ -58,7 +58,7 @@ class GramMatrix:
     @property
     def noise_floor(self) -> float:
         """Roughly how far rounding errors can move an eigenvalue."""
-        return 8 * precision_of(self.operator) * self.trace
+        return 8 * machine_epsilon_of(self.operator) * self.trace
 
     @property
     def has_faster_float32(self) -> bool:
@@ -84,7 +84,7 @@ class GramMatrix:
 
     def prepare_entries(self, count: float) -> None:
         """Store the kernel's matrix if that makes reading `count` entries cheaper in total."""
-        self.operator = stored_for(self.operator, count / self.operator.rows**2)
+        self.operator = store_if_cheaper(self.operator, count / self.operator.rows**2)
 
     def affordable_rank(self, budget: float, max_rank: int) -> int:
         """Return the largest rank of a pivoted Cholesky factor that fits the budget and memory."""

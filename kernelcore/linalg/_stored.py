@@ -15,7 +15,7 @@ _TESTED_ROWS = 8
 _SYMMETRY_ULPS = 256
 
 
-def precision_of(operator: core.Operator) -> float:
+def machine_epsilon_of(operator: core.Operator) -> float:
     """Return the machine epsilon of the operator's entries.
 
     The core computes its own kernels in float64. Values that come from the user, for which the
@@ -30,7 +30,7 @@ def can_store(operator: core.Operator, max_bytes: float | None = None) -> bool:
     return 8 * operator.rows**2 <= max_bytes and operator.cost > 2 * costs.READ
 
 
-def stored_for(
+def store_if_cheaper(
     operator: core.Operator, passes: float, max_bytes: float | None = None
 ) -> core.Operator:
     """Return a stored operator if that makes `passes` passes cheaper, and else the given one."""
@@ -65,7 +65,10 @@ def _user_matrix(operator: core.Operator) -> tuple[Array, bool]:
     matrix = np.empty((size, size))
     for band in bands:
         matrix[band, : band.stop] = operator.block(all_samples[band], all_samples[: band.stop])
-    norms, tolerance = np.sqrt(np.abs(matrix.diagonal())), _SYMMETRY_ULPS * precision_of(operator)
+    norms, tolerance = (
+        np.sqrt(np.abs(matrix.diagonal())),
+        _SYMMETRY_ULPS * machine_epsilon_of(operator),
+    )
 
     def agree(values: Array, rows: Array | slice, columns: slice) -> bool:
         scale = np.maximum(np.outer(norms[rows], norms[columns]), np.abs(values))

@@ -26,7 +26,7 @@ def panel(ax: Any) -> Any:
 
 def panels(count: int, *, columns: int, inches: float, **options: Any) -> tuple[Any, list[Any]]:
     """Return a new figure with a grid of `count` axes, each about `inches` wide and high."""
-    columns = min(check.whole("The number of values", count, at_least=1), columns)
+    columns = min(check.integer("The number of values", count, at_least=1), columns)
     rows = -(-count // columns)
     figure, axes = pyplot().subplots(
         rows,

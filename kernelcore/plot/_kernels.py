@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelcore._validation.labels import encode_labels
-from kernelcore._validation.samples import as_collection, count_of, take
+from kernelcore._validation.samples import as_collection, num_samples, take
 from kernelcore._validation.types import Samples
 from kernelcore.kernels import Kernel
 from kernelcore.plot import _canvas
@@ -58,7 +58,9 @@ def gram_matrix(kernel: Kernel, X: Samples, y: ArrayLike | None = None, *, ax: A
     """
     kernel, X = _checked_kernel(kernel), _checked_samples(X)
     classes, labels = (
-        (np.empty(0), np.zeros(count_of(X), int)) if y is None else encode_labels(y, count_of(X))
+        (np.empty(0), np.zeros(num_samples(X), int))
+        if y is None
+        else encode_labels(y, num_samples(X))
     )
     ax = _canvas.panel(ax)
     image = ax.imshow(kernel(take(X, np.argsort(labels, kind="stable"))), cmap="cividis")
@@ -142,8 +144,8 @@ def _checked_kernel(kernel: Kernel) -> Kernel:
 
 def _checked_samples(X: Samples) -> Samples:
     X = as_collection(X)
-    if count_of(X) > _MAX_SAMPLES:
+    if num_samples(X) > _MAX_SAMPLES:
         raise ValueError(
-            f"This picture takes at most {_MAX_SAMPLES} samples; got {count_of(X)}. Draw a subset."
+            f"This picture takes at most {_MAX_SAMPLES} samples; got {num_samples(X)}. Draw a subset."
         )
     return X

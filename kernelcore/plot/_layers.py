@@ -57,7 +57,7 @@ def filters(
     """
     if not hasattr(layer, "loss_curve_"):
         raise ValueError(f"filters needs a fitted RBM, Autoencoder or Stack; got {layer!r}.")
-    weights = layer._encoder()[0].weights.T[: check.whole("count", count, at_least=1)]
+    weights = layer._encoder()[0].weights.T[: check.integer("count", count, at_least=1)]
     height, width = shape or (math.isqrt(weights.shape[1]),) * 2
     if height * width != weights.shape[1]:
         raise ValueError(f"The filters have {weights.shape[1]} weights; pass a shape of that size.")

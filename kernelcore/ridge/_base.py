@@ -8,13 +8,13 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from kernelcore._base.learner import KernelLearner
 from kernelcore._base.offsets import (
-    as_given,
+    intercept_correction,
     is_recentred,
-    origin_term,
     recentred,
     warn_if_digits_are_lost,
+    without_recentring,
 )
-from kernelcore._base.predictor import Functions, Predictor
+from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
@@ -55,7 +55,7 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        X = self._queries(X)
+        X = self._validate_queries(X)
         sums = self._predictor()(X)
         sums += self._recentred[1] if self._recentred else self.intercept_
         # Reading dual_coef_ as an attribute would discard the cached predictor.
@@ -63,8 +63,8 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
 
     def _make_predictor(self) -> Predictor:
         kernel = self._recentred[0] if self._recentred else self.kernel_
-        functions = Functions.of(self.dual_coef_.reshape(len(self.dual_coef_), -1).T)
-        return self._predictor_of(kernel, self.X_fit_, self._training_positions(), functions)
+        functions = Expansions.of(self.dual_coef_.reshape(len(self.dual_coef_), -1).T)
+        return self._build_predictor(kernel, self.X_fit_, self._training_positions(), functions)
 
     def _training_positions(self) -> Array | None:
         """Return the positions of `X_fit_` among the training samples, or None if it is all."""
@@ -87,8 +87,8 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         self._recentred = None
         if is_recentred(kernel):
             self._recentred = kernel, intercepts
-            intercepts = intercepts + origin_term(kernel, self.X_fit_, coefficients)
-            kernel = as_given(kernel)
+            intercepts = intercepts + intercept_correction(kernel, self.X_fit_, coefficients)
+            kernel = without_recentring(kernel)
         self._set_model(kernel, coefficients, intercepts, target_shape)
 
     def _set_model(

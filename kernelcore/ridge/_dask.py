@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._validation.samples import as_vectors, count_of, take
+from kernelcore._validation.samples import as_vectors, num_samples, take
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.ridge._moments import Moments, NormalEquations
@@ -100,9 +100,11 @@ def _chunk_rows(X: Samples, positions: Array) -> Samples:
 
 
 def _chunk_moments(equations: NormalEquations, X: Samples, y: Array, weights: Array) -> Moments:
-    count = count_of(X)
+    count = num_samples(X)
     checked = as_weights(weights, count) if weights.any() else weights.astype(np.float64)
-    return equations.moments(as_vectors(X), as_targets(y, count, numeric=True, many=True), checked)
+    return equations.moments(
+        as_vectors(X), as_targets(y, count, numeric=True, multi_output=True), checked
+    )
 
 
 def _add(first: Moments, *rest: Moments) -> Moments:

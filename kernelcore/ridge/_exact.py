@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.samples import count_of
+from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Samples
 from kernelcore.linalg import solve_shifted, warn_if_inexact
@@ -160,8 +160,8 @@ class KernelRidge(BaseRidge):
         UserWarning
             If the differences between the kernel values are lost to rounding.
         """
-        X = self._training_samples(X)
-        y = as_targets(y, count_of(X), numeric=True, many=True)
+        X = self._begin_fit(X)
+        y = as_targets(y, num_samples(X), numeric=True, multi_output=True)
         weights = as_weights(sample_weight, len(y))
         alphas = alpha_per_target(self.alpha, y[0].size)
         tol = check.real("tol", self.tol, above=0)
@@ -177,7 +177,7 @@ class KernelRidge(BaseRidge):
         self.solver_ = solution.method
         self.residual_ = solution.residual
         self.n_iter_ = solution.iterations
-        self.X_fit_ = self._kept(X, np.arange(len(y)))
+        self.X_fit_ = self._samples_to_store(X, np.arange(len(y)))
         coefficients, intercepts = system.coefficients_and_intercepts(solution.x)
         self._set_exact_model(kernel, coefficients, intercepts, y.shape[1:])
         warn_if_inexact(solution, tol)

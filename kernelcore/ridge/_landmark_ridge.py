@@ -9,7 +9,7 @@ from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_if_set
-from kernelcore._validation.samples import count_of, take
+from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.ridge import _dask
@@ -168,12 +168,12 @@ class NystroemRidge(BaseRidge):
             warn_if_set(self, {"verbose": "on a Dask array. Dask has progress bars of its own"})
             X = _dask.rechunk_by_rows(X)
             # A dummy row records the number of features without computing any chunk.
-            self._training_samples(np.zeros((1, X.shape[1])))
+            self._begin_fit(np.zeros((1, X.shape[1])))
             y = _dask.rechunk_like(X, y, "y")
             weights = _dask.weights_for(X, sample_weight)
         else:
-            X = self._training_samples(X)
-            y = as_targets(y, count_of(X), numeric=True, many=True)
+            X = self._begin_fit(X)
+            y = as_targets(y, num_samples(X), numeric=True, multi_output=True)
             weights = as_weights(sample_weight, len(y))
         alphas = alpha_per_target(self.alpha, int(np.prod(y.shape[1:])))
 
@@ -221,7 +221,7 @@ class NystroemRidge(BaseRidge):
         if not _dask.is_dask(X):
             return super().predict(X)
         X = _dask.rechunk_by_rows(X)
-        self._queries(np.zeros((1, X.shape[1])))
+        self._validate_queries(np.zeros((1, X.shape[1])))
         return _dask.map_rows(copy.copy(self).predict, X, self.dual_coef_.shape[1:])
 
     def _training_positions(self) -> Array:

@@ -66,14 +66,14 @@ def choose_landmarks(
     says that the learner's model does not depend on the origin of a linear kernel, which may then
     be moved.
     """
-    n_landmarks = check.whole("n_components", learner.n_components, at_least=1)
+    n_landmarks = check.integer("n_components", learner.n_components, at_least=1)
     pivoted = check.choice("landmarks", learner.landmarks, ("uniform", "pivoted")) == "pivoted"
     check.seed(learner.random_state)
     if n_landmarks > n_samples:
         warnings.warn(
             f"n_components > n_samples, so all {n_samples} samples are landmarks.", stacklevel=3
         )
-    n_landmarks = check.whole(
+    n_landmarks = check.integer(
         "n_components", min(n_landmarks, n_samples), at_least=1, at_most=MAX_LANDMARKS
     )
     random = check_random_state(learner.random_state)

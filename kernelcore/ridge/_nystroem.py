@@ -9,8 +9,8 @@ from kernelcore._base.transformer import FeatureTransformer
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.ignored import OWN_THREADS
-from kernelcore._validation.samples import are_float32, count_of, in_precision, take
+from kernelcore._validation.ignored import N_JOBS_REASON
+from kernelcore._validation.samples import are_float32, cast_result, num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.ridge._docstrings import NYSTROEM_DESCRIPTIONS
 from kernelcore.ridge._landmarks import choose_landmarks, kernel_blocks
@@ -152,9 +152,9 @@ class Nystroem(FeatureTransformer, KernelLearner):
         """
         check.verbosity(self.verbose)
         check.jobs(self.n_jobs)
-        X = self._training_samples(X)
+        X = self._begin_fit(X)
 
-        landmarks = choose_landmarks(self, count_of(X), lambda positions: take(X, positions))
+        landmarks = choose_landmarks(self, num_samples(X), lambda positions: take(X, positions))
 
         self.components_ = landmarks.samples
         self.component_indices_ = landmarks.positions
@@ -164,7 +164,7 @@ class Nystroem(FeatureTransformer, KernelLearner):
         return self
 
     def _ignored_parameters(self) -> dict[str, str]:
-        return super()._ignored_parameters() | {"n_jobs": OWN_THREADS}
+        return super()._ignored_parameters() | {"n_jobs": N_JOBS_REASON}
 
     def transform(self, X: Samples) -> Array:
         """Compute the approximate features of each sample.
@@ -187,13 +187,13 @@ class Nystroem(FeatureTransformer, KernelLearner):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        X = self._queries(X)
-        landmarks = self._references(X, self.components_, self.component_indices_)
-        shape, float32 = (count_of(X), len(self.component_indices_)), are_float32(X)
+        X = self._validate_queries(X)
+        landmarks = self._reference_samples(X, self.components_, self.component_indices_)
+        shape, float32 = (num_samples(X), len(self.component_indices_)), are_float32(X)
         features = np.empty(shape, np.float32 if float32 else np.float64)
         with progress.progress_bar(self.verbose, self, len(features), "row") as report:
             for rows, block in kernel_blocks(self.kernel_, X, landmarks):
-                features[rows] = in_precision(block @ self.normalization_, float32=float32)
+                features[rows] = cast_result(block @ self.normalization_, float32=float32)
                 if report:
                     report(rows[-1] + 1, 0)
         return features

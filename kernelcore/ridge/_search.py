@@ -11,7 +11,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.samples import count_of
+from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Samples
 from kernelcore.linalg import (
@@ -187,8 +187,8 @@ class KernelRidgeCV(BaseRidge):
         )
         tol = check.real("tol", self.tol, above=0)
         verbose = check.verbosity(self.verbose)
-        X = self._training_samples(X)
-        y = as_targets(y, count_of(X), numeric=True, many=True)
+        X = self._begin_fit(X)
+        y = as_targets(y, num_samples(X), numeric=True, multi_output=True)
         weights = as_weights(sample_weight, len(y))
 
         kernel, system = self._linear_system(X, y, weights)
@@ -228,7 +228,7 @@ class KernelRidgeCV(BaseRidge):
         self.alpha_ = float(best[0])
         self.cv_errors_ = errors
         self.best_score_ = -float(errors.min())
-        self.X_fit_ = self._kept(X, np.arange(len(y)))
+        self.X_fit_ = self._samples_to_store(X, np.arange(len(y)))
         coefficients, intercepts = system.coefficients_and_intercepts(x)
         self._set_exact_model(kernel, coefficients, intercepts, y.shape[1:])
         return self

@@ -13,11 +13,11 @@ from sklearn.exceptions import ConvergenceWarning
 from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._validation import parameters as check
-from kernelcore._validation.samples import count_of
+from kernelcore._validation.samples import num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
-from kernelcore.linalg._stored import can_store, stored
+from kernelcore.linalg import can_store, stored
 from kernelcore.svm._decision_functions import DecisionFunctions
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._expansion import KernelExpansion
@@ -111,7 +111,7 @@ class BaseSVM(KernelExpansion, ABC):
         previous = self._state_for_warm_start()
 
         # Validate the data.
-        data = self._training_data(self._training_samples(X), y, sample_weight)
+        data = self._training_data(self._begin_fit(X), y, sample_weight)
         kernel = self._make_kernel(data.X, data.weights)
 
         # State the dual problem and a feasible starting point.
@@ -130,10 +130,10 @@ class BaseSVM(KernelExpansion, ABC):
 
     # Validation
 
-    def _training_samples(self, X: Samples) -> Samples:
+    def _begin_fit(self, X: Samples) -> Samples:
         if (count := next(iter(getattr(X, "shape", ())), 0)) > MAX_SAMPLES:
             raise ValueError(f"X has {count} samples; an SVM takes at most 2^31 - 1.")
-        return super()._training_samples(X)
+        return super()._begin_fit(X)
 
     @abstractmethod
     def _training_data(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> TrainingData:
@@ -176,17 +176,17 @@ class BaseSVM(KernelExpansion, ABC):
 
         The result is None unless there is a previous fit with as many samples and the same classes.
         """
-        if previous is None or previous["shape_fit_"][0] != count_of(data.X):
+        if previous is None or previous["shape_fit_"][0] != num_samples(data.X):
             return None
         if not np.array_equal(previous.get("classes_", data.classes), data.classes):
             return None
-        dual_coef = np.zeros((self.dual_coef_.shape[0], count_of(data.X)))
+        dual_coef = np.zeros((self.dual_coef_.shape[0], num_samples(data.X)))
         dual_coef[:, self.support_] = self._previous_solution()
         return rescale_for_C(dual_coef[:, layout.samples], self._last_C, self._C())
 
     def _previous_solution(self) -> Array:
         """Convert `dual_coef_` back to the solver's variables for the support vectors."""
-        return self._lines()
+        return self._dense_dual_coef()
 
     # Solving
 
@@ -196,7 +196,7 @@ class BaseSVM(KernelExpansion, ABC):
     def _make_solver(self, kernel: Kernel, X: Samples, layout: Layout, *, reused: bool) -> Solver:
         """Validate the solver's parameters, and bind the kernel to the training samples."""
         check.real("tol", self.tol, above=0)
-        check.whole("degree", self.degree, at_least=0)
+        check.integer("degree", self.degree, at_least=0)
         check.verbosity(self.verbose)
         cache_size = check.real("cache_size", self.cache_size, above=0)
         operator = self.__dict__.pop("_stored_gram", None) or kernel._bind(X, None)
@@ -208,7 +208,7 @@ class BaseSVM(KernelExpansion, ABC):
             operator,
             layout,
             cache_size=cache_size,
-            max_iter=check.whole("max_iter", self.max_iter, at_least=-1),
+            max_iter=check.integer("max_iter", self.max_iter, at_least=-1),
             shrinking=check.flag("shrinking", self.shrinking),
             reused=reused,
         )
@@ -260,12 +260,12 @@ class BaseSVM(KernelExpansion, ABC):
         n_support = np.diff(np.searchsorted(nonzero, fitted.starts))
         self._set_expansion(
             support,
-            self._kept(data.X, support),
+            self._samples_to_store(data.X, support),
             n_support,
             fitted.dual_coef.take(nonzero, axis=1),
             fitted.intercepts,
         )
-        self.shape_fit_ = getattr(data.X, "shape", (count_of(data.X),))
+        self.shape_fit_ = getattr(data.X, "shape", (num_samples(data.X),))
         self.n_iter_: Any = int(solution.n_iter[0]) if data.classes is None else solution.n_iter
         self.kkt_gap_ = float(solution.gaps.max())
         self.cache_info_ = solver.cache_info()

@@ -28,7 +28,7 @@ class DecisionFunctions:
 
     def validate(self, X: Samples) -> Samples:
         """Check and convert samples as `predict` does."""
-        return self._model._queries(X)
+        return self._model._validate_queries(X)
 
     def values(self, X: Samples) -> Array:
         """Return f(x) with shape (n_samples, n_functions)."""
@@ -36,7 +36,7 @@ class DecisionFunctions:
 
     def dual_coef(self) -> Array:
         """Return `dual_coef_` as a dense array."""
-        return self._model._lines()
+        return self._model._dense_dual_coef()
 
     def squared_norms(self) -> Array:
         """Return |w|^2 = a'Ka for each function. Rounding can make it slightly negative."""
@@ -117,7 +117,7 @@ class PairwiseFunctions(DecisionFunctions):
             else:
                 values = self.values(batch)
             # Class c is the first, and so the positive, class of the pairs in rows c and later.
-            y = model._sign() * np.where(rows >= batch_labels[:, None], 1, -1)
+            y = model._libsvm_sign() * np.where(rows >= batch_labels[:, None], 1, -1)
             own_values = np.take_along_axis(values, pairs, axis=1)
             margins[start : start + size] = y * own_values - error_bounds
         return margins

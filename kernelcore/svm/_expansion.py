@@ -7,8 +7,8 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._base.learner import KernelLearner
-from kernelcore._base.prediction_cache import kept
-from kernelcore._base.predictor import Functions, Predictor
+from kernelcore._base.prediction_cache import get_or_build
+from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._native import core
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Linear
@@ -30,18 +30,18 @@ class KernelExpansion(KernelLearner):
         self.dual_coef_ = _match_sparsity(vectors, dual_coef)
         self.intercept_ = intercepts
 
-    def _lines(self) -> Array:
+    def _dense_dual_coef(self) -> Array:
         return self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
 
-    def _functions(self) -> Functions:
+    def _functions(self) -> Expansions:
         """Return the coefficients in the form that `Predictor` takes."""
-        return Functions.of(self._lines())
+        return Expansions.of(self._dense_dual_coef())
 
     def _make_predictor(self, width: int | None = None) -> Predictor:
         vectors = self.support_vectors_
         if width is not None:
             vectors = _pad_features(vectors, width)
-        return self._predictor_of(self.kernel_, vectors, self.support_, self._functions())
+        return self._build_predictor(self.kernel_, vectors, self.support_, self._functions())
 
     def _predictor_for(self, queries: Samples) -> tuple[Predictor, Samples]:
         """Return the cached predictor, and the queries with as many features as it expects."""
@@ -51,7 +51,7 @@ class KernelExpansion(KernelLearner):
             return self._predictor(), queries
         # A LIBSVM file does not say how many features there are; those not listed are zero.
         width = max(queries.shape[1], vectors.shape[1])
-        predictor = kept(self, self._predicts_from, width, lambda: self._make_predictor(width))
+        predictor = get_or_build(self, self._predicts_from, width, lambda: self._make_predictor(width))
         return predictor, _pad_features(queries, width)
 
     def _operator(self, queries: Samples) -> core.Operator:
@@ -66,7 +66,7 @@ class KernelExpansion(KernelLearner):
 
     def _decision_values(self, X: Samples, *, checked: bool = False) -> Array:
         """Return f(x) with shape (n_queries, n_functions). `checked` skips the validation of X."""
-        X = X if checked else self._queries(X)
+        X = X if checked else self._validate_queries(X)
         return self._apply_readout(X, core.Readout("values", self.intercept_))
 
     def _weights_in_input_space(self) -> Any:

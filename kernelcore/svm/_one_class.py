@@ -9,7 +9,7 @@ from sklearn.base import OutlierMixin
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check
-from kernelcore._validation.samples import count_of
+from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.svm._base import BaseSVM, ModelCoefficients, TrainingData
@@ -246,7 +246,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         return 1.0
 
     def _training_data(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> TrainingData:
-        return TrainingData(X, np.empty(0), as_weights(sample_weight, count_of(X)))
+        return TrainingData(X, np.empty(0), as_weights(sample_weight, num_samples(X)))
 
     def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual:
         nu = check.real("nu", self.nu, above=0, at_most=1)

@@ -12,12 +12,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._base.predictor import Functions
+from kernelcore._base.predictor import Expansions
 from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._validation import parameters as check
 from kernelcore._validation.labels import class_weights, encode_labels
-from kernelcore._validation.samples import count_of
+from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
@@ -43,7 +43,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     The solver takes the first class of each pair as positive, as LIBSVM does. With only two
     classes, the public attributes and `decision_function` take the second as positive, as
-    scikit-learn does. `_sign` converts between the two conventions.
+    scikit-learn does. `_libsvm_sign` converts between the two conventions.
     """
 
     class_weight: Any
@@ -78,7 +78,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        X = self._queries(X)
+        X = self._validate_queries(X)
         if len(self.classes_) == 2:
             return self._decision_values(X, checked=True)[:, 0]
         if self.decision_function_shape == "ovr":
@@ -118,7 +118,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     def _vote(self, X: Samples, *, checked: bool = False) -> Array:
         """Return the index of the class that wins the vote, for each sample."""
-        X = X if checked else self._queries(X)
+        X = X if checked else self._validate_queries(X)
         if self.break_ties and len(self.classes_) > 2:
             return self._apply_readout(X, self._readout("one_versus_rest")).argmax(axis=1)
         ranks = None if self._tie_order is None else self._tie_order.argsort()
@@ -127,7 +127,9 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _readout(
         self, answer: Literal["winner", "one_versus_rest", "probabilities"], **options: Any
     ) -> core.Readout:
-        return core.Readout(answer, self.intercept_, len(self.classes_), self._sign(), **options)
+        return core.Readout(
+            answer, self.intercept_, len(self.classes_), self._libsvm_sign(), **options
+        )
 
     @available_if(_check_probability_enabled)
     def predict_proba(self, X: Samples) -> Array:
@@ -161,7 +163,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
                 "predict_proba is not available when fitted with probability=False"
             )
         readout = self._readout("probabilities", sigmoids=(self.probA_, self.probB_))
-        return self._apply_readout(self._queries(X), readout)
+        return self._apply_readout(self._validate_queries(X), readout)
 
     @available_if(_check_probability_enabled)
     def predict_log_proba(self, X: Samples) -> Array:
@@ -199,7 +201,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             reasons["break_ties"] = "with probability=True: predict gives the likeliest class"
         return reasons
 
-    def _sign(self) -> int:
+    def _libsvm_sign(self) -> int:
         """Return the factor from LIBSVM's signs to those of `dual_coef_` and `intercept_`."""
         return -1 if len(self.classes_) == 2 else 1
 
@@ -209,7 +211,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         if not (isinstance(self.probability, str) and self.probability == "deprecated"):
             check.flag("probability", self.probability)
         check.seed(self.random_state)
-        classes, labels = encode_labels(y, count_of(X))
+        classes, labels = encode_labels(y, num_samples(X))
         if len(classes) > MAX_CLASSES or (len(classes) - 1) * len(labels) > MAX_COEFFICIENTS:
             raise ValueError(
                 f"y has {len(classes)} classes among {len(labels)} samples. One-versus-one takes "
@@ -317,16 +319,16 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _set_expansion(
         self, support: Array, vectors: Samples, sizes: Array, dual_coef: Array, intercepts: Array
     ) -> None:
-        if self._sign() < 0:
+        if self._libsvm_sign() < 0:
             dual_coef, intercepts = -dual_coef, -intercepts
         super()._set_expansion(support, vectors, sizes, dual_coef, intercepts)
 
     def _previous_solution(self) -> Array:
-        return self._sign() * self._lines()
+        return self._libsvm_sign() * self._dense_dual_coef()
 
-    def _functions(self) -> Functions:
-        dual_coef, sizes = self._lines(), self.n_support_
-        return Functions(
+    def _functions(self) -> Expansions:
+        dual_coef, sizes = self._dense_dual_coef(), self.n_support_
+        return Expansions(
             _pairs.coefficients(dual_coef, sizes),
             math.comb(len(sizes), 2),
             int(np.count_nonzero(dual_coef)),
@@ -334,7 +336,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         )
 
     def _weights_in_input_space(self) -> Any:
-        return _pairs.by_pair(self._lines(), self.n_support_) @ self.support_vectors_
+        return _pairs.by_pair(self._dense_dual_coef(), self.n_support_) @ self.support_vectors_
 
     def _decision_functions(self) -> PairwiseFunctions:
         return PairwiseFunctions(self)

@@ -67,7 +67,7 @@ def by_pair(dual_coef: Array, sizes: Array) -> sp.csr_array:
     return sp.csr_array((dual_coef[row, sample], (pairs[row, sample], sample)), shape)
 
 
-class Reordering:
+class ClassReordering:
     """Converts a model's arrays to a new order of classes: new class c is old class order[c]."""
 
     def __init__(self, order: Array) -> None:
@@ -77,11 +77,11 @@ class Reordering:
             np.minimum(first, second), np.maximum(first, second) - 1
         ]
 
-    def unsigned(self, by_old_pair: Array) -> Array:
+    def symmetric(self, by_old_pair: Array) -> Array:
         """Reorder per-pair values that stay the same when a pair's classes are swapped."""
         return by_old_pair[self._pairs]
 
-    def signed(self, by_old_pair: Array) -> Array:
+    def antisymmetric(self, by_old_pair: Array) -> Array:
         """Reorder per-pair values that change sign when a pair's classes are swapped."""
         return (by_old_pair[self._pairs].T * self._signs).T
 

@@ -10,7 +10,7 @@ from sklearn.base import RegressorMixin
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check
-from kernelcore._validation.samples import count_of
+from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
@@ -48,7 +48,7 @@ class BaseSVR(RegressorMixin, BaseSVM):
         return self._decision_values(X)[:, 0]
 
     def _training_data(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> TrainingData:
-        count = count_of(X)
+        count = num_samples(X)
         return TrainingData(X, as_targets(y, count, numeric=True), as_weights(sample_weight, count))
 
     def _decision_functions(self) -> RegressionFunction:

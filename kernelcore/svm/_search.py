@@ -17,7 +17,7 @@ from kernelcore._base.kernel_factory import reads_gamma
 from kernelcore._persistence.state import DeclaredState
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation.ignored import warn_if_set
-from kernelcore._validation.samples import count_of
+from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.svm._base import BaseSVM
@@ -47,7 +47,7 @@ class BaseSearch(DeclaredState, BaseEstimator):
     # The search has no use for groups itself. It passes them on if its splitter requests them.
     __metadata_request__fit: ClassVar = {"groups": False}
 
-    _kind: type[BaseSVM]
+    _estimator_class: type[BaseSVM]
     Cs: Any
     gammas: Any
     cv: Any
@@ -62,7 +62,7 @@ class BaseSearch(DeclaredState, BaseEstimator):
     def _make_estimator(self) -> BaseSVM:
         """Create an unfitted SVM with the parameters that all candidates have in common."""
         search_only = ("Cs", "gammas", "cv", "scoring", "refit")
-        return self._kind(
+        return self._estimator_class(
             **{k: v for k, v in self.get_params(deep=False).items() if k not in search_only}
         )
 
@@ -115,9 +115,9 @@ class BaseSearch(DeclaredState, BaseEstimator):
         # Validate the data, and route the metadata.
         estimator = self._make_estimator()
         scoring = Scoring(estimator, self.scoring)
-        samples = estimator._training_samples(X)
+        samples = estimator._begin_fit(X)
         if sample_weight is not None:
-            sample_weight = as_weights(sample_weight, count_of(samples))
+            sample_weight = as_weights(sample_weight, num_samples(samples))
         metadata |= {"sample_weight": sample_weight, "groups": groups}
         routed = route(self, scoring, "fit", metadata)
         data = estimator._training_data(samples, y, routed.sample_weight)
@@ -352,7 +352,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
     [0, 1, 2]
     """
 
-    _kind = SVC
+    _estimator_class = SVC
 
     def __init__(
         self,
@@ -546,7 +546,7 @@ class SVRCV(RegressorMixin, BaseSearch):
     {'C': 10, 'gamma': 1}
     """
 
-    _kind = SVR
+    _estimator_class = SVR
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._validation.samples import count_of, take
+from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._graph_input import read_graph
 
@@ -33,7 +33,7 @@ def sampled_signatures(X: Samples, positions: Array, n_support: int) -> Array:
     wanted = max(_DEFAULT_SIGNATURES, _SIGNATURES_PER_SUPPORT_VECTOR * n_support)
     size = min(wanted, max(affordable, _MIN_SIGNATURES))
     chosen = positions[random_subset(len(positions), size)]
-    return signatures(X if len(chosen) == count_of(X) else take(X, chosen))
+    return signatures(X if len(chosen) == num_samples(X) else take(X, chosen))
 
 
 def random_subset(count: int, size: int) -> Array:
@@ -59,7 +59,7 @@ def signatures(X: Samples) -> Array:
                 X.indptr,
             )
             return sp.csr_array(rows, (X.shape[0], _WEIGHT_TABLE_SIZE)) @ _weight_table()
-        table = np.asarray(X).reshape(count_of(X), -1)
+        table = np.asarray(X).reshape(num_samples(X), -1)
         if table.dtype.kind not in "biuf":
             table = np.array([_object_signatures(column) for column in table.T.tolist()]).T
         return _random_projection(table)
@@ -68,7 +68,7 @@ def signatures(X: Samples) -> Array:
 def _entries_per_sample(X: Samples) -> int:
     if isinstance(X, list):
         return 1 if isinstance(X[0], str) else _GRAPH_ENTRIES
-    return int(X.nnz if sp.issparse(X) else np.prod(X.shape)) // count_of(X)
+    return int(X.nnz if sp.issparse(X) else np.prod(X.shape)) // num_samples(X)
 
 
 @functools.cache

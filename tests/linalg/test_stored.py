@@ -13,7 +13,7 @@ import kernelcore as kc
 from kernelcore._native import core
 from kernelcore.kernels import RBF, Custom
 from kernelcore.linalg import _costs
-from kernelcore.linalg._stored import stored, stored_for
+from kernelcore.linalg._stored import store_if_cheaper, stored
 
 SIZE = 1000
 X, y = blobs(SIZE)
@@ -62,10 +62,10 @@ def test_a_search_asks_for_half_of_the_matrix_for_its_folds_scores_and_refit(sea
 
 def test_a_matrix_that_does_not_fit_or_is_cheap_is_not_stored(monkeypatch):
     cheap, expensive = RBF()._bind(X, None), counting([])._bind(X, None)
-    assert stored_for(cheap, 100) is cheap
-    assert stored_for(expensive, 100) is not expensive
+    assert store_if_cheaper(cheap, 100) is cheap
+    assert store_if_cheaper(expensive, 100) is not expensive
     monkeypatch.setattr(_costs, "MAX_STORED_BYTES", 8 * SIZE**2 - 1)
-    assert stored_for(expensive, 100) is expensive
+    assert store_if_cheaper(expensive, 100) is expensive
 
 
 @pytest.mark.parametrize("size", [1, 47, 400, 1000])

@@ -110,13 +110,13 @@ def read_libsvm_model(
     dual_coef, intercepts = file.dual_coef, -_finite_rho(path, file)
     if file.labels is not None:
         order = np.argsort(file.labels)
-        reordering = _pairs.Reordering(order)
+        reordering = _pairs.ClassReordering(order)
         support, n_support, dual_coef = reordering.coefficients(dual_coef, n_support)
-        intercepts = reordering.signed(intercepts)
+        intercepts = reordering.antisymmetric(intercepts)
         model.classes_, model.class_weight_ = file.labels[order], np.ones(len(order))
         model.probability = file.probA is not None
-        model.probA_ = np.empty(0) if file.probA is None else reordering.unsigned(file.probA)
-        model.probB_ = np.empty(0) if file.probB is None else reordering.signed(file.probB)
+        model.probA_ = np.empty(0) if file.probA is None else reordering.symmetric(file.probA)
+        model.probB_ = np.empty(0) if file.probB is None else reordering.antisymmetric(file.probB)
         if (order != np.arange(len(order))).any():
             model._tie_order = np.argsort(order)
     if file.kernel_type == "precomputed":
@@ -142,7 +142,7 @@ def _numbered_from_zero(
     first_index = 0 if (zero_based != "auto" and zero_based) or has_zero else 1
     width = max(vectors.shape[1] - first_index, 1)
     if n_features is not None:
-        width = check.whole("n_features", n_features, at_least=width)
+        width = check.integer("n_features", n_features, at_least=width)
     return sp.csr_array(
         (vectors.data, vectors.indices - first_index, vectors.indptr), (vectors.shape[0], width)
     )
@@ -162,7 +162,7 @@ def _training_positions(
     if zero_based != "auto" and zero_based:
         raise ValueError(_ZERO_BASED_PRECOMPUTED_MESSAGE)
     serials = file.vectors.data.astype(np.intp)
-    check.whole("n_features", n_features, at_least=int(serials.max(initial=1)))
+    check.integer("n_features", n_features, at_least=int(serials.max(initial=1)))
     return serials - 1
 
 
@@ -248,16 +248,16 @@ def write_libsvm_model(
             kernel_type,
             kernel_parameters,
             vectors,
-            model._lines(),
+            model._dense_dual_coef(),
             -model.intercept_,
             model.n_support_,
         )
     else:
         order = np.arange(len(model.classes_)) if model._tie_order is None else model._tie_order
-        reordering, sign = _pairs.Reordering(order), model._sign()
+        reordering, sign = _pairs.ClassReordering(order), model._libsvm_sign()
         has_probabilities = len(model.probA_) > 0
         support, n_support, dual_coef = reordering.coefficients(
-            sign * model._lines(), model.n_support_
+            sign * model._dense_dual_coef(), model.n_support_
         )
         file = ModelFile(
             svm_type,
@@ -265,11 +265,11 @@ def write_libsvm_model(
             kernel_parameters,
             vectors[support],
             dual_coef,
-            reordering.signed(-sign * model.intercept_),
+            reordering.antisymmetric(-sign * model.intercept_),
             n_support,
             _integer_labels(model.classes_)[order],
-            reordering.unsigned(model.probA_) if has_probabilities else None,
-            reordering.signed(model.probB_) if has_probabilities else None,
+            reordering.symmetric(model.probA_) if has_probabilities else None,
+            reordering.antisymmetric(model.probB_) if has_probabilities else None,
         )
     lines = format_model(file, zero_based=zero_based)
     write_atomically(path, (f"{line}\n".encode() for line in lines))

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing
 
-from kernelcore._validation.samples import count_of, take
+from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.svm._base import BaseSVM
 
@@ -30,7 +30,9 @@ class ScorerData:
 
         def select(value: Any) -> Any:
             shape = (len(value),) if isinstance(value, list | tuple) else np.shape(value)
-            return _safe_indexing(value, positions) if shape[:1] == (count_of(self.y),) else value
+            return (
+                _safe_indexing(value, positions) if shape[:1] == (num_samples(self.y),) else value
+            )
 
         return ScorerData(
             select(self.X) if hasattr(self.X, "columns") else take(self.X, positions),

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from kernelcore._native import core
 from kernelcore._validation import parameters as check
 from kernelcore.kernels._functions import has_python_blocks
-from kernelcore.linalg._stored import can_store, stored
+from kernelcore.linalg import can_store, stored
 from kernelcore.svm._base import BaseSVM, TrainingData
 from kernelcore.svm._cv.scoring import ScorerData
 
