@@ -44,7 +44,7 @@ struct Problems {
   const bool* scored = nullptr;
   double* sums = nullptr;
   // If false, an outcome may come from float32 alone, and its gap is then a worst-case bound.
-  bool exact_outcomes = true;
+  bool f64_outcomes = true;
 
   std::span<const Part> parts_of(Index problem) const {
     return std::span(parts[problem]).first(parts[problem][1].segment < 0 ? 1 : 2);

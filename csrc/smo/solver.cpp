@@ -113,7 +113,7 @@ Outcome solve_problem(const Problems& problems, Index problem, const SegmentLayo
                           : problems.step_limit;
   const Outcome outcome =
       solve_without_fixed_variables(variables, f64, f32, problems.tols[problem],
-                                    {count, limit, problems.shrinking, problems.exact_outcomes});
+                                    {count, limit, problems.shrinking, problems.f64_outcomes});
   std::vector<Index> scored, destinations;
   Index first = 0;
   for (const Part& part : problems.parts_of(problem)) {

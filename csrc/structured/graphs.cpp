@@ -66,7 +66,7 @@ PathCounts count_shortest_paths(const Graphs& graphs, Range nodes, Index labels)
 }  // namespace
 
 // Signatures are stored in a trie, one label per level, whose edges are keyed by (prefix, label).
-std::vector<Index> Refinement::refine(const Graphs& graphs) {
+std::vector<Index> WeisfeilerLehmanStep::refine(const Graphs& graphs) {
   nodes_ = std::ssize(graphs.labels);
   return relabel_by_signature(graphs, graphs.labels, [&](Index prefix, Indices neighbour_labels) {
     for (Index label : neighbour_labels) prefix = nodes_ + trie_.insert(prefix * nodes_ + label);
@@ -74,7 +74,7 @@ std::vector<Index> Refinement::refine(const Graphs& graphs) {
   });
 }
 
-std::vector<Index> Refinement::recognise(const Graphs& graphs, Indices labels) const {
+std::vector<Index> WeisfeilerLehmanStep::relabel(const Graphs& graphs, Indices labels) const {
   const auto is_known = [&](Index label) { return label >= 0 && label < nodes_; };
   return relabel_by_signature(graphs, labels, [&](Index prefix, Indices neighbour_labels) {
     if (!is_known(prefix) || !std::ranges::all_of(neighbour_labels, is_known))

@@ -17,14 +17,14 @@ struct Graphs {
 
 // One iteration of Weisfeiler-Lehman relabelling. A node's signature is its label and the multiset
 // of its neighbours' labels, and nodes get the same new label if their signatures are equal.
-class Refinement {
+class WeisfeilerLehmanStep {
  public:
   // Learns the signatures of these graphs and returns the new labels, counted from 0. Call it once.
   std::vector<Index> refine(const Graphs& graphs);
   // Relabels other graphs with the signatures that `refine` learned; an unseen signature gets -1.
   // `labels` is used instead of graphs.labels. It must use the numbering that `refine` was given,
   // with -1 for an unseen label.
-  std::vector<Index> recognise(const Graphs& graphs, Indices labels) const;
+  std::vector<Index> relabel(const Graphs& graphs, Indices labels) const;
 
  private:
   Index nodes_ = 0;

@@ -215,7 +215,7 @@ TEST_CASE("a path of three nodes and a lone node have the labels and distances t
   const Index graph_starts[] = {0, 3, 4}, edge_starts[] = {0, 1, 3, 4, 4};
   const Index neighbours[] = {1, 0, 2, 1}, labels[] = {0, 0, 0, 0};
   const Graphs graphs{graph_starts, edge_starts, neighbours, labels};
-  CHECK(Refinement().refine(graphs) == std::vector<Index>{0, 1, 0, 2});
+  CHECK(WeisfeilerLehmanStep().refine(graphs) == std::vector<Index>{0, 1, 0, 2});
   const Counts paths = shortest_path_counts(graphs);
   CHECK(paths.starts == std::vector<Index>{0, 2, 2});
   CHECK(paths.counts == std::vector<Index>{4, 2});

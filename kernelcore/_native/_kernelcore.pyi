@@ -101,15 +101,15 @@ def subsequence(
     length: int, decay: float, left: WeightedTexts, right: WeightedTexts
 ) -> Operator: ...
 def mismatch_counts(
-    k: int, m: int, base: int, codes: Array, starts: Array, most: Array
+    k: int, m: int, base: int, codes: Array, starts: Array, max_features: Array
 ) -> tuple[Array, Array, Array]: ...
 
-class Refinement:
+class WeisfeilerLehmanStep:
     """One Weisfeiler-Lehman round, which can be repeated on other graphs."""
 
     labels: Array
     def __init__(self, graphs: _Graphs) -> None: ...
-    def recognise(self, graphs: _Graphs, labels: Array) -> Array:
+    def relabel(self, graphs: _Graphs, labels: Array) -> Array:
         """The new labels, given the old ones as this round knew them. -1 stands for any other."""
 
 def shortest_path_counts(graphs: _Graphs) -> tuple[Array, Array, Array]: ...
@@ -143,7 +143,7 @@ class Trainer:
         grouped: bool,
         step_limit: int,
         shrinking: bool,
-        exact_outcomes: bool,
+        f64_outcomes: bool,
         scored: Array | None = None,
         sums: Array | None = None,
         progress: Callable[[int, float], None] | None = None,

@@ -8,14 +8,14 @@ cdef extern from "calls.hpp" nogil:
 
 def nearest(Operator operator not None, offsets, Index count, progress=None):
     """Returns each row's `count` columns with the highest K(i, j) - offsets[j], and the scores."""
-    offsets = plain(offsets, np.float64)
+    offsets = as_contiguous(offsets, np.float64)
     if offsets.size != operator.columns or not 1 <= count <= operator.columns:
         raise ValueError(f"Cannot find {count} neighbours among {operator.columns} samples.")
     positions, scores = np.empty((operator.rows, count), np.intp), np.empty((operator.rows, count))
     cdef Index* positions_data = <Index*>address(positions, np.intp)
     cdef double* scores_data = doubles(scores)
     cdef const double* offsets_data = doubles(offsets)
-    with Watch(progress), nogil:
+    with MonitorScope(progress), nogil:
         c_nearest(operator.core, operator.rows, offsets_data, operator.columns, count,
                   positions_data, scores_data)
     return positions, scores
@@ -25,7 +25,7 @@ def best_medoid(Operator operator not None, samples):
     """Returns the sample with the smallest sum of feature-space distances to all of `samples`."""
     cdef IndexArray members = IndexArray(samples, min(operator.rows, operator.columns))
     cdef Index position
-    with Watch(), nogil:
+    with MonitorScope(), nogil:
         position = c_best_medoid(operator.core, members.span)
     return members.array[position]
 
@@ -36,6 +36,6 @@ def swap_medoids(Operator operator not None, medoids):
     cdef IndexArray checked = IndexArray(np.array(medoids), count)
     if checked.size < 2:
         raise ValueError("Swapping needs two medoids.")
-    with Watch(), nogil:
+    with MonitorScope(), nogil:
         swaps = c_swap_medoids(operator.core, count, <Index*>checked.span.data(), checked.size)
     return checked.array, swaps

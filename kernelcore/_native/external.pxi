@@ -19,7 +19,7 @@ def precomputed(matrix, columns):
 
 
 def stored(Operator source not None, matrix, *, bint mirrored):
-    matrix = plain(matrix, np.float64)
+    matrix = as_contiguous(matrix, np.float64)
     if not matrix.shape == (source.rows, source.rows) == (source.columns, source.columns):
         raise ValueError(f"Expected the operator's square matrix; got shape {matrix.shape}.")
     cdef IndexArray all_indices = IndexArray(None, source.rows)
@@ -31,7 +31,7 @@ def stored(Operator source not None, matrix, *, bint mirrored):
 
 
 cdef int copy_out(values, size_t count, double* out) except -1:
-    values = plain(values, np.float64)
+    values = as_contiguous(values, np.float64)
     if values.size != count:
         raise ValueError(f"Expected {count} kernel values; got {values.size}.")
     memcpy(out, doubles(values), count * sizeof(double))

@@ -27,7 +27,7 @@ cdef class Coefficients:
     cdef IndexArray starts, targets
 
     def __init__(self, values, starts=None, targets=None, outputs=None):
-        self.values = plain(values, np.float64)
+        self.values = as_contiguous(values, np.float64)
         n_vectors, rows = self.values.shape
         self.core.outputs = n_vectors if outputs is None else outputs
         self.starts = offsets((0, rows) if starts is None else starts, rows)
@@ -80,7 +80,7 @@ cdef class Operator:
     def max_float32_error(self):
         cdef IndexArray samples = IndexArray(None, self.columns)
         cdef double error
-        with Watch(), nogil:
+        with MonitorScope(), nogil:
             error = max_float32_error(self.core, samples.span)
         return error
 
@@ -89,7 +89,7 @@ cdef class Operator:
         cdef IndexArray column_indices = IndexArray(rows if mirrored else columns, self.columns)
         out = np.empty((row_indices.size, column_indices.size), np.float32 if float32 else np.float64)
         cdef void* to = address(out, out.dtype)
-        with Watch(), nogil:
+        with MonitorScope(), nogil:
             block(self.core, float32, row_indices.span, column_indices.span, mirrored, to)
         return out
 
@@ -97,7 +97,7 @@ cdef class Operator:
         cdef IndexArray samples = IndexArray(None, self.columns if right else self.rows)
         out = np.empty(samples.size, np.float32 if float32 else np.float64)
         cdef void* to = address(out, out.dtype)
-        with Watch(), nogil:
+        with MonitorScope(), nogil:
             diagonal(self.core, float32, right, samples.span, to)
         return out
 
@@ -107,7 +107,7 @@ cdef class Operator:
         cdef IndexArray summed_indices = coefficients.rows(summed, self.rows if transposed else self.columns)
         out = np.empty((outer_indices.size, coefficients.core.outputs))
         cdef double* to = doubles(out)
-        with Watch(), nogil:
+        with MonitorScope(), nogil:
             apply(self.core, float32, outer_indices.span, summed_indices.span, transposed, coefficients.core, to)
         return out
 
@@ -115,6 +115,6 @@ cdef class Operator:
         cdef IndexArray summed_indices = vectors.rows(samples, min(self.rows, self.columns))
         out = np.empty((vectors.core.n_vectors, summed_indices.size))
         cdef double* to = doubles(out)
-        with Watch(), nogil:
+        with MonitorScope(), nogil:
             apply_symmetric(self.core, float32, summed_indices.span, vectors.core.values, vectors.core.n_vectors, to)
         return out.T

@@ -56,7 +56,7 @@ cdef class Readout:
         self.core.intercepts = NULL
         self.core.ranks = NULL
         if intercepts is not None:
-            self.intercepts = plain(intercepts, FLOAT64)
+            self.intercepts = as_contiguous(intercepts, FLOAT64)
             self.core.intercepts = doubles(self.intercepts)
         if ranks is not None:
             self.ranks = IndexArray(ranks, classes)
@@ -64,7 +64,7 @@ cdef class Readout:
                 raise ValueError("Each class needs one place in the order of voting.")
             self.core.ranks = self.ranks.span.data()
         if self.core.answer == Answer.probabilities:
-            self.A, self.B = plain(sigmoids[0], FLOAT64), plain(sigmoids[1], FLOAT64)
+            self.A, self.B = as_contiguous(sigmoids[0], FLOAT64), as_contiguous(sigmoids[1], FLOAT64)
             if not self.A.size == self.B.size == classes * (classes - 1) // 2:
                 raise ValueError("Each pair of classes needs one value in probA_ and one in probB_.")
             self.core.sigmoids = Sigmoids(doubles(self.A), doubles(self.B))
@@ -101,7 +101,7 @@ cdef class Expansion:
             raise ValueError(f"There are {self.samples} coefficients for {operator.columns} samples.")
         cdef CReadout job
         out = readout.start(operator.rows, self.coefficients.core.outputs, &job)
-        with Watch(), nogil:
+        with MonitorScope(), nogil:
             predict_expansion(self.core.get()[0], operator.core, operator.rows, job)
         return out
 
@@ -136,7 +136,7 @@ cdef class Weights:
     cdef object values
 
     def __init__(self, values):
-        self.values = plain(values, FLOAT64)
+        self.values = as_contiguous(values, FLOAT64)
         features, outputs = self.values.shape
         self.core = CWeights(doubles(self.values), features, outputs)
 
@@ -149,10 +149,10 @@ cdef class Weights:
             dense_rows = matrix_of(queries)
             if dense_rows.features != self.core.features:
                 raise ValueError(f"X has {dense_rows.features} features, but Y has {self.core.features}.")
-            with Watch(), nogil:
+            with MonitorScope(), nogil:
                 predict_dense(self.core, dense_rows, job)
         else:
             sparse_rows = compressed(queries)
-            with Watch(), nogil:
+            with MonitorScope(), nogil:
                 predict_sparse(self.core, sparse_rows, job)
         return out

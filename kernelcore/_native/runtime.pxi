@@ -74,7 +74,7 @@ cdef int poll(void* progress, double done, double error) except -1 with gil:
     return 0
 
 
-cdef class Watch:
+cdef class MonitorScope:
     """A context manager within which the core checks for Ctrl-C and reports its progress."""
 
     cdef unique_ptr[Monitor] monitor
@@ -90,7 +90,7 @@ cdef class Watch:
         self.monitor.reset()
 
 
-cdef object plain(values, dtype):
+cdef object as_contiguous(values, dtype):
     """Returns the values as a contiguous, aligned array, copying them only if necessary."""
     array = np.ascontiguousarray(values, dtype)
     return array if array.flags.aligned else array.copy()
@@ -140,7 +140,7 @@ cdef class IndexArray:
     cdef Index size
 
     def __init__(self, indices, Index bound):
-        self.array = np.arange(bound) if indices is None else plain(indices, np.intp)
+        self.array = np.arange(bound) if indices is None else as_contiguous(indices, np.intp)
         self.size = self.array.size
         cdef const Index* values = <Index*>address(self.array, np.intp)
         for i in range(self.size):

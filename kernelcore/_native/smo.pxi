@@ -13,7 +13,7 @@ cdef extern from "smo/trainer.hpp" namespace "kc" nogil:
         const cbool* scored
         double epsilon
         Index step_limit
-        cbool grouped, shrinking, exact_outcomes
+        cbool grouped, shrinking, f64_outcomes
     cdef cppclass CTrainer "kc::Trainer":
         CTrainer(COperator, Indices, Indices, Index, cbool) except +translate
         CacheCounts cache_counts()
@@ -39,7 +39,7 @@ cdef extern from "calls.hpp" namespace "kc::calls" nogil:
 
 cdef checked_parts(parts, sizes, Index n_data, Index n_coefficients):
     """Returns `parts` as a (problems, 2, 3) array, after checking that they lie within bounds."""
-    parts = plain(parts, np.intp).reshape(-1, 2, 3)
+    parts = as_contiguous(parts, np.intp).reshape(-1, 2, 3)
     cdef const Index* part = <Index*>address(parts, np.intp)
     cdef const Index* size = <Index*>address(sizes, np.intp)
     cdef Index k, segments = len(sizes)
@@ -57,23 +57,23 @@ cdef checked_parts(parts, sizes, Index n_data, Index n_coefficients):
 def make_feasible(parts, starts, low, high, a, totals=None):
     """Changes the initial guess `a` in place so that it satisfies each problem's constraints."""
     cdef IndexArray bounds = offsets(starts, starts[len(starts) - 1])
-    low, high = plain(low, np.float64), plain(high, np.float64)
+    low, high = as_contiguous(low, np.float64), as_contiguous(high, np.float64)
     parts = checked_parts(parts, np.diff(bounds.array), min(low.size, high.size), a.size)
     cdef const double* sums = NULL
     if totals is not None:
-        totals = plain(np.broadcast_to(totals, len(parts)), np.float64)
+        totals = as_contiguous(np.broadcast_to(totals, len(parts)), np.float64)
         sums = doubles(totals)
     cdef Problems problems
     problems.low, problems.high, problems.a = doubles(low), doubles(high), doubles(a)
     cdef const Index* parts_data = <Index*>address(parts, np.intp)
     cdef Index count = len(parts)
-    with Watch(), nogil:
+    with MonitorScope(), nogil:
         c_make_feasible(parts_data, count, problems, bounds.span, sums)
 
 
 def fit_sigmoids(values, weights, starts, first, second):
     """Returns Platt's A and B for each pair of classes (first[k], second[k])."""
-    values, weights = plain(values, np.float64), plain(weights, np.float64)
+    values, weights = as_contiguous(values, np.float64), as_contiguous(weights, np.float64)
     cdef IndexArray bounds = offsets(starts, weights.size)
     cdef IndexArray lower = IndexArray(first, bounds.size - 1)
     cdef IndexArray upper = IndexArray(second, bounds.size - 1)
@@ -85,7 +85,7 @@ def fit_sigmoids(values, weights, starts, first, second):
     data.values, data.weights, data.class_starts = doubles(values), doubles(weights), bounds.span
     out = np.empty((lower.size, 2))
     cdef double* out_data = doubles(out)
-    with Watch(), nogil:
+    with MonitorScope(), nogil:
         c_fit_sigmoids(data, lower.span, upper.span, out_data)
     return out[:, 0].copy(), out[:, 1].copy()
 
@@ -104,7 +104,7 @@ cdef class Trainer:
         if checked_samples.size == 0:
             raise ValueError("There are no samples to train on.")
         self.operator, self.sizes = operator, np.diff(bounds.array)
-        with Watch(), nogil:
+        with MonitorScope(), nogil:
             self.core.reset(
                 new CTrainer(operator.core, checked_samples.span, bounds.span, cache_bytes, reused)
             )
@@ -113,23 +113,23 @@ cdef class Trainer:
         return self.core.get().cache_counts()
 
     def solve(self, parts, p, low, high, a, tols, *, double epsilon, bint grouped,
-              Index step_limit, bint shrinking, bint exact_outcomes, scored=None, sums=None,
+              Index step_limit, bint shrinking, bint f64_outcomes, scored=None, sums=None,
               progress=None):
         """Overwrites `a` with the solutions.
 
         Returns, for each problem: the KKT gap, the rounding error of a typical gradient entry, rho
         of both groups, b_up of the first group, and the number of steps.
         """
-        p, low, high = plain(p, np.float64), plain(low, np.float64), plain(high, np.float64)
+        p, low, high = as_contiguous(p, np.float64), as_contiguous(low, np.float64), as_contiguous(high, np.float64)
         parts = checked_parts(parts, self.sizes, min(p.size, low.size, high.size), a.size)
-        tols = plain(np.broadcast_to(tols, len(parts)), np.float64)
+        tols = as_contiguous(np.broadcast_to(tols, len(parts)), np.float64)
 
         cdef Problems problems
         problems.p, problems.low, problems.high = doubles(p), doubles(low), doubles(high)
         problems.a, problems.tols = doubles(a), doubles(tols)
         problems.epsilon, problems.grouped = epsilon, grouped
         problems.step_limit, problems.shrinking = step_limit, shrinking
-        problems.exact_outcomes = exact_outcomes
+        problems.f64_outcomes = f64_outcomes
         problems.scored = NULL
         if scored is not None:
             if scored.size != p.size or sums.size != a.size:
@@ -139,7 +139,7 @@ cdef class Trainer:
         cdef double* out_data = doubles(out)
         cdef const Index* parts_data = <Index*>address(parts, np.intp)
         cdef Index count = len(parts)
-        with Watch(progress), nogil:
+        with MonitorScope(progress), nogil:
             solve(self.core.get()[0], parts_data, count, problems, out_data)
         return out[:, 0], out[:, 1], out[:, 2:4], out[:, 4], out[:, 5].astype(np.int64)
 
@@ -151,6 +151,6 @@ def float32_errors(Operator operator not None, Coefficients coefficients not Non
     bounds, sizes = np.empty(coefficients.core.outputs), np.empty(operator.rows)
     cdef double* by_output = doubles(bounds)
     cdef double* by_query = doubles(sizes)
-    with Watch(), nogil:
+    with MonitorScope(), nogil:
         c_float32_errors(operator.core, support.span, queries.span, coefficients.core, by_output, by_query)
     return bounds, sizes

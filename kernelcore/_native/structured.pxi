@@ -20,9 +20,9 @@ cdef extern from "structured/graphs.hpp" nogil:
         Indices graph_starts, edge_starts, neighbours, labels
     cdef cppclass Counts "kc::Counts":
         vector[Index] starts, features, counts
-    cdef cppclass CRefinement "kc::Refinement":
+    cdef cppclass CWeisfeilerLehmanStep "kc::WeisfeilerLehmanStep":
         vector[Index] refine(const CGraphs&) except +
-        vector[Index] recognise(const CGraphs&, Indices) except +
+        vector[Index] relabel(const CGraphs&, Indices) except +
     Counts c_shortest_path_counts "kc::shortest_path_counts"(const CGraphs&) except +
 
 
@@ -32,7 +32,7 @@ cdef class WeightedTexts:
     cdef IndexArray starts
 
     def __init__(self, letters, starts, weights):
-        self.letters, self.weights = plain(letters, np.uint32), plain(weights, np.float64)
+        self.letters, self.weights = as_contiguous(letters, np.uint32), as_contiguous(weights, np.float64)
         self.starts = offsets(starts, self.letters.size)
         if self.weights.size != self.starts.size - 1:
             raise ValueError("Each string needs one weight.")
@@ -69,9 +69,9 @@ cdef object array_of_vector(const vector[Index]& values):
     return array_of(Indices(values.data(), values.size()))
 
 
-def mismatch_counts(Index k, Index m, Index base, codes, starts, most):
+def mismatch_counts(Index k, Index m, Index base, codes, starts, max_features):
     """Returns the CSR arrays (counts, features, starts). most[i] bounds the features of string i."""
-    codes, row_offsets = plain(codes, np.intp), np.concatenate([[0], np.cumsum(most)])
+    codes, row_offsets = as_contiguous(codes, np.intp), np.concatenate([[0], np.cumsum(max_features)])
     if not (0 <= m <= k <= 62 and k > 0 and 1 <= pow(<object>base, <object>k) <= 2**62 and base > 0):
         raise ValueError("The words cannot be numbered.")
     if codes.size and not -1 <= codes.min() <= codes.max() < base:
@@ -87,7 +87,7 @@ def mismatch_counts(Index k, Index m, Index base, codes, starts, most):
     cdef double* count_values = doubles(counts)
     cdef Mismatch kernel = Mismatch(k, m, base)
     cdef vector[Index] ends
-    with Watch(), nogil:
+    with MonitorScope(), nogil:
         ends = c_mismatch_counts(
             kernel, letters, bounds.span, checked_offsets.span, feature_values, count_values
         )
@@ -96,34 +96,34 @@ def mismatch_counts(Index k, Index m, Index base, codes, starts, most):
     return counts, features, array_of_vector(ends)
 
 
-cdef class Refinement:
+cdef class WeisfeilerLehmanStep:
     """One Weisfeiler-Lehman relabelling, learned from `graphs` and applicable to other graphs."""
 
-    cdef CRefinement core
+    cdef CWeisfeilerLehmanStep core
     cdef readonly object labels
 
     def __init__(self, graphs):
         cdef CheckedGraphs checked = CheckedGraphs(graphs)
         cdef vector[Index] labels
-        with Watch(), nogil:
+        with MonitorScope(), nogil:
             labels = self.core.refine(checked.core)
         self.labels = array_of_vector(labels)
 
-    def recognise(self, graphs, labels):
+    def relabel(self, graphs, labels):
         cdef CheckedGraphs checked = CheckedGraphs(graphs)
-        labels = plain(labels, np.intp)
+        labels = as_contiguous(labels, np.intp)
         if labels.size != checked.labels.size:
             raise ValueError("Each node needs one label.")
         cdef Indices given = Indices(<Index*>address(labels, np.intp), checked.labels.size)
         cdef vector[Index] found
-        with Watch(), nogil:
-            found = self.core.recognise(checked.core, given)
+        with MonitorScope(), nogil:
+            found = self.core.relabel(checked.core, given)
         return array_of_vector(found)
 
 
 def shortest_path_counts(graphs):
     cdef CheckedGraphs checked = CheckedGraphs(graphs)
     cdef Counts found
-    with Watch(), nogil:
+    with MonitorScope(), nogil:
         found = c_shortest_path_counts(checked.core)
     return array_of_vector(found.counts), array_of_vector(found.features), array_of_vector(found.starts)

@@ -92,7 +92,7 @@ cdef class SparseRows:
     cdef object values
 
     def __init__(self, matrix, Index features):
-        self.values = plain(matrix.data, np.float64)
+        self.values = as_contiguous(matrix.data, np.float64)
         self.features = IndexArray(matrix.indices, features)
         self.starts = offsets(matrix.indptr, min(self.values.size, self.features.size))
         self.core = SparseMatrix(

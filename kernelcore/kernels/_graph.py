@@ -139,9 +139,9 @@ class WeisfeilerLehman(_GraphKernel):
         rounds = [graphs.labels, *(each.labels for each in self._refinements(graphs))]
         return _label_counts(graphs, rounds)
 
-    def _refinements(self, graphs: Graphs) -> Iterator[core.Refinement]:
+    def _refinements(self, graphs: Graphs) -> Iterator[core.WeisfeilerLehmanStep]:
         for _ in range(check.integer("depth", self.depth, at_least=0, at_most=MAX_DEPTH)):
-            yield (refinement := core.Refinement(graphs))
+            yield (refinement := core.WeisfeilerLehmanStep(graphs))
             graphs = dataclasses.replace(graphs, labels=refinement.labels)
 
     def _reference_features(self, references: Graphs) -> tuple[sp.csr_array, _QueryFeatures]:
@@ -154,7 +154,7 @@ class WeisfeilerLehman(_GraphKernel):
             query_rounds = [queries.labels, *(each.labels for each in self._refinements(queries))]
             recognised = [reference_labels[queries.labels]]
             for refinement in refinements:
-                recognised.append(refinement.recognise(queries, recognised[-1]))
+                recognised.append(refinement.relabel(queries, recognised[-1]))
             in_references, new_offsets = (
                 np.column_stack(recognised),
                 width + _round_offsets(query_rounds),

@@ -125,7 +125,7 @@ class Solver:
             grouped=first.group_sums is not None,
             step_limit=limit,
             shrinking=self._shrinking,
-            exact_outcomes=first.is_reported,
+            f64_outcomes=first.is_reported,
             scored=np.concatenate(flags) if flags else None,
             sums=sums,
             progress=report,
