@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 from kernelcore._base.learner import KernelLearner
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.offsets import (
     recentred,
     warn_if_components_are_lost,
@@ -476,3 +477,12 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         solved = solve_shifted(matrix, alphas, X.T.astype(np.float64), 1e-6)
         warn_if_inexact(solved, 1e-6)
         self.dual_coef_ = np.ascontiguousarray(solved.x.T)
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        count, components = state.numbers("eigenvectors_", None, None).shape
+        state.samples("X_fit_", count)
+        state.numbers("eigenvalues_", components)
+        state.numbers("_shift", components)
+        if hasattr(self, "dual_coef_"):
+            state.numbers("dual_coef_", count, None)
+            state.numbers("X_transformed_fit_", count, components)

@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 from kernelcore._base.learner import KernelLearner
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._native import core
 from kernelcore._runtime import progress
@@ -200,6 +201,12 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
         return self.classes_[positions[:, 0]]
 
+    def _check_loaded(self, state: LoadedState) -> None:
+        count = len(state.indices("medoid_indices_", None))
+        state.samples("medoids_", count)
+        state.numbers("_diagonal", count)
+        state.array("classes_", count)
+
 
 class _Neighbors(KernelLearner):
     """Base class of the two neighbours estimators. It stores the samples and searches them."""
@@ -327,6 +334,11 @@ class _Neighbors(KernelLearner):
             distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0
         )
         return positions, weights / weights.sum(axis=1, keepdims=True)
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        count = len(state.numbers("_diagonal", None))
+        state.require("n_samples_fit_", self.n_samples_fit_ == count, str(count))
+        state.samples("X_fit_", count)
 
 
 @with_descriptions(_NEIGHBOR_DESCRIPTIONS)
@@ -482,6 +494,10 @@ class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
+    def _check_loaded(self, state: LoadedState) -> None:
+        super()._check_loaded(state)
+        state.indices("_labels", self.n_samples_fit_, len(state.array("classes_", None)))
+
 
 @with_descriptions(_NEIGHBOR_DESCRIPTIONS)
 class KernelNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
@@ -604,3 +620,8 @@ class KernelNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
         """
         positions, weights = self._neighbor_weights(X)
         return np.einsum("ij,ij...->i...", weights, self._targets[positions])
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        super()._check_loaded(state)
+        count = self.n_samples_fit_
+        state.require("_targets", len(state.by_target("_targets")) == count, f"{count} targets")

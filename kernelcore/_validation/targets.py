@@ -28,7 +28,7 @@ def as_weights(sample_weight: ArrayLike | None, n_samples: int) -> Array:
 def as_targets(
     y: ArrayLike | None, n_samples: int, *, numeric: bool, multi_output: bool = False
 ) -> Array:
-    """Return a finite target for each sample or, if `multi_output`, possibly a row of several targets."""
+    """Return a finite target for each sample or, if `multi_output`, possibly a row of them."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     # check_array takes as long as a small fit, so a finite 1-D ndarray skips it.

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from kernelcore._base.learner import KernelLearner
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._native import core
 from kernelcore._runtime import progress
@@ -304,3 +305,9 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         if operator.rows != n_clusters:
             raise ValueError(f"init has {operator.rows} samples for n_clusters={n_clusters}.")
         return distance_scores(operator.diagonal(), operator.block().T)
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        count = len(state.indices("labels_", None, len(state.numbers("_norms", None))))
+        state.samples("X_fit_", count)
+        state.indices("_members", count, len(self._norms))
+        state.numbers("_shares", count)

@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from kernelcore._base.learner import KernelLearner
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._native import core
 from kernelcore._runtime import progress
@@ -224,3 +225,8 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
         references = self._reference_samples(X, self.cluster_centers_, self.medoid_indices_)
         positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
         return positions[:, 0]
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        count = len(state.indices("medoid_indices_", None))
+        state.samples("cluster_centers_", count)
+        state.numbers("_diagonal", count)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array, Samples
@@ -255,3 +256,9 @@ class Autoencoder(Layer):
 
     def _decoder(self) -> list[Dense]:
         return [Dense(self.decoder_, self.intercept_visible_, self._output)]
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        super()._check_loaded(state)
+        state.numbers("decoder_", *self.components_.shape)
+        for name in ("_activation", "_output"):
+            state.require(name, getattr(self, name) in ACTIVATIONS, "an activation")

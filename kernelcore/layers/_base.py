@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.transformer import FeatureTransformer
 from kernelcore._persistence.state import DeclaredState
 from kernelcore._validation.ignored import warn_if_set
@@ -113,3 +114,9 @@ class Layer(FeatureTransformer, DeclaredState, BaseEstimator, ABC):
 
     @abstractmethod
     def _decoder(self) -> list[Dense]: ...
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        units, features = state.numbers("components_", None, self.n_features_in_).shape
+        state.require("components_", units and features, "at least one filter")
+        state.numbers("intercept_hidden_", units)
+        state.numbers("intercept_visible_", features)

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
@@ -287,3 +288,8 @@ class RBM(Layer):
             self.components_, self.intercept_visible_, "linear" if self._gaussian else "sigmoid"
         )
         return [decoder.with_output_affine(self.scale_, self.mean_) if self._gaussian else decoder]
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        super()._check_loaded(state)
+        state.numbers("mean_", self.components_.shape[1])
+        state.require("scale_", isinstance(self.scale_, float) and self.scale_ > 0, "positive")

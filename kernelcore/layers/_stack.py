@@ -4,12 +4,13 @@ from typing import Any, Self
 
 from sklearn.base import clone
 
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Samples
 from kernelcore.layers._base import Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
-from kernelcore.layers._network import Dense, forward
+from kernelcore.layers._network import ACTIVATIONS, Dense, forward
 from kernelcore.layers._reconstruction import train_to_reconstruct
 from kernelcore.layers._training import make_generator
 
@@ -180,3 +181,18 @@ class Stack(Layer):
     def _decoder(self) -> list[Dense]:
         tuned = [Dense(*layer) for layer in self._tuned[len(self._tuned) // 2 :]]
         return tuned or [step for layer in reversed(self.layers_) for step in layer._decoder()]
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        """Check that each map takes the width of the one before, and the last gives the input's."""
+        parts = self.layers_ if isinstance(self.layers_, list) else []
+        fitted = [isinstance(part, Layer) and part.__sklearn_is_fitted__() for part in parts]
+        state.require("layers_", fitted and all(fitted), "fitted layers")
+        state.require("_tuned", isinstance(self._tuned, list), "a list")
+        state.require("_tuned", all(isinstance(each, tuple) for each in self._tuned), "tuples")
+        width = self.n_features_in_
+        for dense in self._encoder() + self._decoder():
+            part = LoadedState(dense)
+            width = part.numbers("weights", width, None).shape[1]
+            part.numbers("biases", width)
+            part.require("activation", dense.activation in ACTIVATIONS, "an activation")
+        state.require("n_features_in_", width == self.n_features_in_, "the width of its output")

@@ -146,6 +146,7 @@ def _checked_samples(X: Samples) -> Samples:
     X = as_collection(X)
     if num_samples(X) > _MAX_SAMPLES:
         raise ValueError(
-            f"This picture takes at most {_MAX_SAMPLES} samples; got {num_samples(X)}. Draw a subset."
+            f"This picture takes at most {_MAX_SAMPLES} samples; got {num_samples(X)}. "
+            "Draw a subset."
         )
     return X

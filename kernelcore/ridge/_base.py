@@ -1,5 +1,6 @@
 """The base class of the ridge regressors, which holds the fitted model and predicts from it."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from kernelcore._base.learner import KernelLearner
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.offsets import (
     intercept_correction,
     is_recentred,
@@ -100,6 +102,23 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         self.dual_coef_: Array = np.ascontiguousarray(coefficients.T).reshape(-1, *target_shape)
         self.intercept_: Any = intercepts if target_shape else float(intercepts[0])
         self.kernel_ = kernel
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        count, *targets = state.by_target("dual_coef_").shape
+        state.samples("X_fit_", count)
+        if targets:
+            state.numbers("intercept_", *targets)
+        else:
+            intercept = self.intercept_
+            state.require(
+                "intercept_", type(intercept) is float and math.isfinite(intercept), "finite"
+            )
+        match self._recentred:
+            case (Kernel(), np.ndarray() as intercepts):
+                fits = intercepts.shape == (math.prod(targets),) and intercepts.dtype.kind == "f"
+                state.require("_recentred", fits and np.isfinite(intercepts).all(), "finite")
+            case other:
+                state.require("_recentred", other is None, "a kernel and its intercepts")
 
 
 def alpha_per_target(alpha: float | ArrayLike, n_targets: int) -> Array:

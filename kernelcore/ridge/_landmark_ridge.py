@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
@@ -226,3 +227,7 @@ class NystroemRidge(BaseRidge):
 
     def _training_positions(self) -> Array:
         return self.component_indices_
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        super()._check_loaded(state)
+        state.indices("component_indices_", len(self.dual_coef_))

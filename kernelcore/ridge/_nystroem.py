@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from kernelcore._base.learner import KernelLearner
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.transformer import FeatureTransformer
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
@@ -197,3 +198,8 @@ class Nystroem(FeatureTransformer, KernelLearner):
                 if report:
                     report(rows[-1] + 1, 0)
         return features
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        count = len(state.indices("component_indices_", None))
+        state.samples("components_", count)
+        state.numbers("normalization_", count, count)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._validation import parameters as check
@@ -318,6 +319,24 @@ class BaseSVM(KernelExpansion, ABC):
         """Record that a search chose this model's parameters using its training data."""
         self._n_candidates = n_candidates
         self._gamma_from_data = self._gamma_from_data or gamma_from_data
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        self._check_loaded_expansion(state, n_segments=1, n_coef_rows=1, n_functions=1)
+
+    def _check_loaded_expansion(
+        self, state: LoadedState, n_segments: int, n_coef_rows: int, n_functions: int
+    ) -> None:
+        count = len(state.indices("support_", None))
+        sizes = state.indices("n_support_", n_segments, count + 1)
+        state.require("n_support_", sizes.sum() == count, f"sizes that add up to {count}")
+        state.samples("support_vectors_", count)
+        state.numbers("dual_coef_", n_coef_rows, count)
+        state.numbers("intercept_", n_functions)
+        if hasattr(self, "_last_margins"):
+            state.array("_last_margins", n_functions)
+        if getattr(self, "_row_signatures", None) is not None:
+            signatures = state.numbers("_row_signatures", None)
+            state.require("_row_signatures", len(signatures), "not empty")
 
 
 def rescale_for_C(a: Array, old_C: float, new_C: float) -> Array:

@@ -51,7 +51,9 @@ class KernelExpansion(KernelLearner):
             return self._predictor(), queries
         # A LIBSVM file does not say how many features there are; those not listed are zero.
         width = max(queries.shape[1], vectors.shape[1])
-        predictor = get_or_build(self, self._predicts_from, width, lambda: self._make_predictor(width))
+        predictor = get_or_build(
+            self, self._predicts_from, width, lambda: self._make_predictor(width)
+        )
         return predictor, _pad_features(queries, width)
 
     def _operator(self, queries: Samples) -> core.Operator:

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.predictor import Expansions
 from kernelcore._native import core
 from kernelcore._runtime import progress
@@ -340,3 +341,16 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     def _decision_functions(self) -> PairwiseFunctions:
         return PairwiseFunctions(self)
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        n_classes = len(state.array("classes_", None))
+        state.require("classes_", n_classes >= 2, "two or more")
+        n_pairs = math.comb(n_classes, 2)
+        state.array("class_weight_", n_classes)
+        calibrated = len(state.numbers("probA_", None)) > 0
+        for name in ("probA_", "probB_"):
+            state.numbers(name, n_pairs * calibrated)
+        if self._tie_order is not None:
+            order = state.indices("_tie_order", n_classes, n_classes)
+            state.require("_tie_order", len(set(order)) == n_classes, "an order of the classes")
+        self._check_loaded_expansion(state, n_classes, n_classes - 1, n_pairs)

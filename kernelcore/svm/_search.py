@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._base.kernel_factory import reads_gamma
+from kernelcore._base.loaded_state import LoadedState
 from kernelcore._persistence.state import DeclaredState
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation.ignored import warn_if_set
@@ -263,6 +264,11 @@ class BaseSearch(DeclaredState, BaseEstimator):
             The requests, for scikit-learn's metadata routing.
         """
         return build_router(self, Scoring(self._make_estimator(), self.scoring))
+
+    def _check_loaded(self, state: LoadedState) -> None:
+        if hasattr(self, "best_estimator_"):
+            is_svm = type(self.best_estimator_) is self._estimator_class
+            state.require("best_estimator_", is_svm, "an SVM")
 
 
 @with_descriptions(SEARCH_DESCRIPTIONS)

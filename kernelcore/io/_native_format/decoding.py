@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from kernelcore._persistence.state import attributes_of, saved_class
 from kernelcore._validation.tables import NamedArray
 from kernelcore._validation.types import Array
-from kernelcore.io._consistency import check_model
+from kernelcore.io._native_format.consistency import check_model
 from kernelcore.io._native_format.encoding import RECORDS, SPLITTERS, is_model
 
 # Only these dtypes are passed to NumPy, whose parser accepts far more and crashes on some
