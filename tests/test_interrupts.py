@@ -76,7 +76,7 @@ def test_ctrl_c_ends_long_work_within_half_a_second_and_leaves_the_library_usabl
 @pytest.mark.alone
 def test_ctrl_c_is_heard_while_millions_of_path_counts_are_sorted():
     finished = run_python(f"""{WAITS}
-        from kernelcore.kernels._rows import sorted_rows
+        from kernelcore.kernels._feature_counts import sorted_rows
         features = np.tile(np.random.default_rng(0).permutation(8000), 1000)
         starts = np.arange(1001) * 8000
         print(longest_wait(lambda: sorted_rows(features, features, starts), np.inf))

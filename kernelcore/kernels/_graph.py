@@ -22,14 +22,14 @@ from kernelcore._validation.samples import as_objects
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
-from kernelcore.kernels._graph_input import Graphs
-from kernelcore.kernels._rows import (
+from kernelcore.kernels._feature_counts import (
     FeatureSide,
     bind_features,
     count_rows,
     positions_in,
     sorted_rows,
 )
+from kernelcore.kernels._graph_input import Graphs
 
 MAX_DEPTH = 1000
 # This is the limit on decay times the squared spectral radius. At it, the series needs 20,000

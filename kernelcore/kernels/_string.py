@@ -15,16 +15,15 @@ from kernelcore._validation.references import References
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
-from kernelcore.kernels._letters import warn_of_alphabet, warn_of_case
-from kernelcore.kernels._log_normalized import LogNormalizedGram, diagonals
-from kernelcore.kernels._rows import (
+from kernelcore.kernels._feature_counts import (
     FeatureSide,
-    Formula,
-    RowsSide,
     bind_features,
     count_rows,
     positions_in,
 )
+from kernelcore.kernels._letters import warn_of_alphabet, warn_of_case
+from kernelcore.kernels._log_normalized import LogNormalizedGram, diagonals
+from kernelcore.kernels._rows import Formula, RowsSide
 from kernelcore.kernels._string_input import Texts, Vocabulary, as_strings, code_points
 
 MAX_NEIGHBOURS = 10**5

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelcore._validation.samples import as_objects
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._rows import positions_in
+from kernelcore.kernels._feature_counts import positions_in
 
 
 def code_points(text: str) -> Array:
