@@ -37,6 +37,7 @@ cdef extern from "gram/sparse/sparse.hpp" namespace "kc" nogil:
     cdef cppclass CSparseSide "kc::SparseSide":
         CSparseSide(const Formula&, const SparseMatrix&, double) except +
         COperator against(const SparseMatrix&) except +
+    cbool c_is_dense_faster "kc::is_dense_faster"(Index, double)
     COperator sparse_operator(const Formula&, const SparseMatrix&, const SparseMatrix&, double) except +
 
 cdef extern from "gram/right_side_cache.hpp" namespace "kc" nogil:
@@ -99,6 +100,10 @@ cdef class SparseRows:
             self.starts.span.data(), self.features.span.data(), doubles(self.values),
             self.starts.size - 1,
         )
+
+
+def is_dense_faster(Index features, double overlap):
+    return c_is_dense_faster(features, overlap)
 
 
 def sparse(formula, left, right, double overlap):

@@ -41,8 +41,7 @@ def bind_rows(formula: Formula, X: Samples, Y: Samples) -> core.Operator:
 
 
 def _is_dense_faster(features: int, overlap: float) -> bool:
-    """Compares the cycles for an entry in either engine, the dense one at mixed precision."""
-    return features <= MAX_DENSE_FEATURES and (features + 12) / 12 < 4 + 2 * overlap
+    return features <= MAX_DENSE_FEATURES and core.is_dense_faster(features, overlap)
 
 
 class _Compressed(NamedTuple):

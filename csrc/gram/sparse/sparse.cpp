@@ -211,4 +211,9 @@ Operator sparse_operator(const Formula& formula, const SparseMatrix& left,
   return op;
 }
 
+// Compares the cycles for one entry, with the dense engine at a mix of float32 and float64.
+bool is_dense_faster(Index features, double overlap) {
+  return (features + 12) / 12.0 < 4 + 2 * overlap;
+}
+
 }  // namespace kc

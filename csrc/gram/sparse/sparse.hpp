@@ -34,4 +34,7 @@ class SparseSide {
 Operator sparse_operator(const Formula& formula, const SparseMatrix& left,
                          const SparseMatrix& right, double overlap);
 
+// Whether the dense engine would be faster on sparse rows that have `overlap` features in common.
+bool is_dense_faster(Index features, double overlap);
+
 }  // namespace kc
