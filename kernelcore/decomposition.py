@@ -263,9 +263,11 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         # sum_i v_ij m_i / sqrt(lambda_j), where the row means of K are m = K u / sqrt(n_samples).
         # einsum does not wake BLAS's threads, which would slow a transform that follows.
         coefficients = self._projection_coefficients()
-        self._shift = np.einsum("ij,j", coefficients, matrix.uncentred_Au) / np.sqrt(matrix.size)
+        self._centring_offsets = np.einsum("ij,j", coefficients, matrix.uncentred_Au) / np.sqrt(
+            matrix.size
+        )
         self.X_fit_ = self._samples_to_store(X, np.arange(matrix.size))
-        self._single = are_float32(X)  # Saved models have this name for "float32".
+        self._float32 = are_float32(X)
         self.gamma_ = getattr(given_kernel, "gamma", None)
         if self.gamma_ is None and getattr(X, "ndim", 1) == 2:
             self.gamma_ = 1 / X.shape[1] if self.gamma is None else self.gamma
@@ -294,7 +296,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
             The coordinates `eigenvectors_ * sqrt(eigenvalues_)`. They are float32 if `X` is, and
             otherwise float64.
         """
-        return cast_result(self.fit(X)._training_coordinates(), float32=self._single)
+        return cast_result(self.fit(X)._training_coordinates(), float32=self._float32)
 
     def transform(self, X: Samples) -> Array:
         """Project each sample onto the principal components.
@@ -319,7 +321,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
             If `X` is invalid or has other features than the training data.
         """
         X = self._validate_queries(X)
-        sums = self._predictor()(X, core.Readout("values", -self._shift))
+        sums = self._predictor()(X, core.Readout("values", -self._centring_offsets))
         return cast_result(sums, float32=are_float32(X))
 
     def _make_predictor(self) -> Predictor:
@@ -358,7 +360,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
 
     @property
     def _n_features_out(self) -> int:
-        return len(self._shift)
+        return len(self._centring_offsets)
 
     def _check_unused_parameters(self) -> None:
         """Validate the parameters that a fit may never read."""
@@ -482,7 +484,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         count, components = state.numbers("eigenvectors_", None, None).shape
         state.samples("X_fit_", count)
         state.numbers("eigenvalues_", components)
-        state.numbers("_shift", components)
+        state.numbers("_centring_offsets", components)
         if hasattr(self, "dual_coef_"):
             state.numbers("dual_coef_", count, None)
             state.numbers("X_transformed_fit_", count, components)

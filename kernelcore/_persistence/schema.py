@@ -94,8 +94,9 @@ def _kernel(location: str, parameters: str = "") -> Schema:
     return Schema(f"kernels.{location}", parameters)
 
 
-def _kernel_estimator(location: str, parameters: str, *fitted: Keys) -> Schema:
-    return Schema(location, f"kernel gamma degree coef0 verbose {parameters}", "kernel_", fitted)
+def _kernel_estimator(location: str, parameters: str, *fitted: Keys, **renamed: str) -> Schema:
+    parameters = f"kernel gamma degree coef0 verbose {parameters}"
+    return Schema(location, parameters, "kernel_", fitted, renamed)
 
 
 def _svm(location: str, parameters: str, *fitted: Keys) -> Schema:
@@ -185,12 +186,16 @@ SCHEMAS: dict[str, Schema] = {
         # In version 1, a refit without the inverse could leave X_transformed_fit_ behind.
         Keys("dual_coef_ X_transformed_fit_", lambda state: "dual_coef_" in state),
         *_stored_samples("X_fit_"),
+        _shift="_centring_offsets",
+        _single="_float32",
     ),
     "KernelKMeans": _kernel_estimator(
         "cluster._means.KernelKMeans",
         "n_clusters init n_init max_iter random_state",
         Keys("labels_ inertia_ n_iter_ _members _shares _norms"),
         *_stored_samples("X_fit_"),
+        _shares="_weight_fractions",
+        _norms="_squared_norms",
     ),
     "KernelKMedoids": _kernel_estimator(
         "cluster._medoids.KernelKMedoids",

@@ -207,8 +207,8 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         self.inertia_ = best.inertia
         self.n_iter_ = best.iterations
         self._members = best.centres.members
-        self._shares = best.centres.fractions
-        self._norms = best.centres.norms
+        self._weight_fractions = best.centres.fractions
+        self._squared_norms = best.centres.norms
         self.X_fit_ = self._samples_to_store(X, np.arange(len(weights)))
         self.kernel_ = kernel
         warn_if_empty(self._members[weights > 0], n_clusters)
@@ -289,7 +289,7 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         """Yield d(x, centre)^2 - k(x, x) for each chunk of the queries, and its operator."""
         X = self._validate_queries(X)
         references = self._reference_samples(X, self.X_fit_, None)
-        centres = Centres(self._members, self._shares, self._norms)
+        centres = Centres(self._members, self._weight_fractions, self._squared_norms)
         for _, chunk in query_chunks(X):
             operator = self.kernel_._for_distances(chunk, references)
             yield centres.scores(operator), operator
@@ -307,7 +307,7 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         return distance_scores(operator.diagonal(), operator.block().T)
 
     def _check_loaded(self, state: LoadedState) -> None:
-        count = len(state.indices("labels_", None, len(state.numbers("_norms", None))))
+        count = len(state.indices("labels_", None, len(state.numbers("_squared_norms", None))))
         state.samples("X_fit_", count)
-        state.indices("_members", count, len(self._norms))
-        state.numbers("_shares", count)
+        state.indices("_members", count, len(self._squared_norms))
+        state.numbers("_weight_fractions", count)
