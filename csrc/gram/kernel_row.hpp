@@ -82,10 +82,11 @@ void fill_tiles(const TileKernel<T>& kernel, const TileSamples<T>& rows,
 template <class T, class Sum, class Map>
 KC_INLINE TwoPass<T> two_pass(const TileKernel<T>& kernel) {
   static_assert(!Sum::kExpandsDistance, "The Gaussian's exponent needs a fused_row.");
-  return {kernel, fill_tiles<T, Sum, Identity>, map_in_place<T, Map>};
+  return {kernel, fill_tiles<T, Sum, Identity>, map_in_place<T, Map>,
+          map_and_add<T, BoundMap<T, Map>>};
 }
 
-// Writing a block waits on memory, so a second pass over L1 costs it no time. Only the Gaussian,
+// Writing a block waits on memory, so a second pass over L1 costs it little. Only the Gaussian,
 // whose tiles also repair cancelled entries, has its map compiled into them.
 template <class T, class Sum, class Map>
 void fill(const TileKernel<T>& kernel, const TileSamples<T>& rows, const TileSamples<T>& columns,
@@ -139,8 +140,8 @@ consteval KernelRow row(const char* name, double map_cost, RoundingBound bound, 
 }
 
 // A kernel whose products apply the map in the tile's registers, which costs seconds of compile
-// time. It pays for a cheap map: a cubic on 8 features was 1.2 to 1.5 times slower without it, and
-// kernels with an exponential were as fast.
+// time. On 8 features, that makes a cubic 1.2 to 1.5 times as fast as two passes do, and a map with
+// an exponential 1.1 to 1.25 times. On 64 features the gain is below a tenth.
 template <class Sum, class Map>
 consteval KernelRow fused_row(const char* name, double map_cost, RoundingBound bound, Map) {
   return make_row<Sum>(name, map_cost, bound, kFusedRoutines<float, Sum, Map>,

@@ -8,12 +8,46 @@
 namespace kc {
 namespace {
 
+template <class T>
+[[gnu::noinline]] void add_totals(const T* totals, Index width, double* out) {
+  for (Index j = 0; j < width; ++j) out[j] += totals[j];
+}
+
+// out[j] += sum_i weights[i] map(block(i, j)), for a block that is one panel wide. It adds in the
+// same order as Tiler::accumulate.
+template <class T, class Map>
+[[gnu::flatten]] void map_and_add(const Formula& formula, const T* block, const T* weights,
+                                  Index height, Index width, double* out) {
+  const Map map(formula);
+  Vector<T> sums[kTileVectors] = {};
+  for (Index row = 0; row < height;) {
+    Vector<T> step[kTileVectors] = {};
+    const Index end = scalar_min(row + kTileRows, height);
+    _Pragma("GCC unroll 1") for (; row < end; ++row) {
+      Vector<T> values[kTileVectors];
+      KC_UNROLL for (int j = 0; j < kTileVectors; ++j) {
+        values[j] = load(block + row * kPanelWidth<T> + j * kLanes<T>);
+      }
+      map(values);
+      KC_UNROLL for (int j = 0; j < kTileVectors; ++j) {
+        step[j] = fma(splat(weights[row]), values[j], step[j]);
+      }
+    }
+    KC_UNROLL for (int j = 0; j < kTileVectors; ++j) sums[j] += step[j];
+  }
+  T totals[kPanelWidth<T>];
+  KC_UNROLL for (int j = 0; j < kTileVectors; ++j) store(totals + j * kLanes<T>, sums[j]);
+  add_totals(totals, width, out);
+}
+
 // The caller must have made a FlushToZero.
 template <class T>
 struct TwoPass {
   const TileKernel<T>& kernel;
   decltype(TileRoutines<T>::fill) fill_sums;
   decltype(TileRoutines<T>::map) map;
+  void (*map_and_add)(const Formula&, const T* block, const T* weights, Index height, Index width,
+                      double* out);
 
   [[gnu::noinline]] void fill(const TileSamples<T>& rows, const TileSamples<T>& columns, T* out,
                               Index stride) const {
@@ -31,7 +65,6 @@ struct TwoPass {
     }
   }
 
-  // Adds in the same order as Tiler::accumulate.
   [[gnu::noinline]] void accumulate(const TileSamples<T>& rows, const TileSamples<T>& columns,
                                     const T* weights, double* out) const {
     alignas(64) T block[kSumRun * kPanelWidth<T>];
@@ -43,31 +76,12 @@ struct TwoPass {
       for (Index row = 0; row < rows.count; row += kSumRun) {
         const TileSamples<T> run = rows_from(rows, row, kSumRun);
         fill_sums(kernel, run, panel, block, kPanelWidth<T>);
-        map(kernel.formula, block, run.count * kPanelWidth<T>);
-        add_block(block, weights + row, run.count, width, out + first);
+        map_and_add(kernel.formula, block, weights + row, run.count, width, out + first);
       }
     }
   }
 
  private:
-  KC_INLINE static void add_block(const T* block, const T* weights, Index height, Index width,
-                                  double* out) {
-    Vector<T> sums[kTileVectors] = {};
-    for (Index row = 0; row < height;) {
-      Vector<T> step[kTileVectors] = {};
-      for (const Index end = scalar_min(row + kTileRows, height); row < end; ++row) {
-        KC_UNROLL for (int j = 0; j < kTileVectors; ++j) {
-          step[j] =
-              fma(splat(weights[row]), load(block + row * kPanelWidth<T> + j * kLanes<T>), step[j]);
-        }
-      }
-      KC_UNROLL for (int j = 0; j < kTileVectors; ++j) sums[j] += step[j];
-    }
-    KC_UNROLL for (int j = 0; j < kTileVectors; ++j) {
-      if (j * kLanes<T> < width) add_first(out + j * kLanes<T>, sums[j], width - j * kLanes<T>);
-    }
-  }
-
   // At most `count` samples from `first` on. The fields that only the Gaussian reads are not moved.
   KC_INLINE static TileSamples<T> rows_from(TileSamples<T> rows, Index first, Index count) {
     rows.values += first * rows.stride;
