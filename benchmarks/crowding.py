@@ -48,7 +48,8 @@ def main() -> None:
     rounds = [[rate(*case) for case in cases] for _ in range(3)]
     best = [max(rates) for rates in zip(*rounds, strict=True)]
     print(
-        "| callers | the core's threads in a process | fits a second | share |\n" + "|---" * 4 + "|"
+        "| callers | kernelcore's threads in each process | fits per second |"
+        " relative throughput |\n" + "|---" * 4 + "|"
     )
     for (kind, callers, threads), value in zip(cases, best, strict=True):
         print(f"| {kind}: {callers} | {threads} | {value:.1f} | {value / best[0]:.2f} |")
