@@ -126,15 +126,16 @@ template <class T, class Sum, class Map>
 constexpr TileRoutines<T> kTwoPassRoutines = {
     fill<T, Sum, Map>, accumulate_in_two_passes<T, Sum, Map>, map_values<T, Map>};
 
+// These functions are not consteval, because that crashes Clang 14.
 template <class Sum>
-consteval KernelRow make_row(const char* name, double map_cost, RoundingBound bound,
+constexpr KernelRow make_row(const char* name, double map_cost, RoundingBound bound,
                              TileRoutines<float> f32, TileRoutines<double> f64) {
   return {name, Sum::kMetric, Sum::kExpandsDistance, Sum::kFeatureCost, map_cost, bound, f32, f64};
 }
 
 // A kernel whose map is applied in a second pass. It shares the tiles of its metric.
 template <class Sum, class Map>
-consteval KernelRow row(const char* name, double map_cost, RoundingBound bound, Map) {
+constexpr KernelRow row(const char* name, double map_cost, RoundingBound bound, Map) {
   return make_row<Sum>(name, map_cost, bound, kTwoPassRoutines<float, Sum, Map>,
                        kTwoPassRoutines<double, Sum, Map>);
 }
@@ -143,7 +144,7 @@ consteval KernelRow row(const char* name, double map_cost, RoundingBound bound, 
 // time. On 8 features, that makes a cubic 1.2 to 1.5 times as fast as two passes do, and a map with
 // an exponential 1.1 to 1.25 times. On 64 features the gain is below a tenth.
 template <class Sum, class Map>
-consteval KernelRow fused_row(const char* name, double map_cost, RoundingBound bound, Map) {
+constexpr KernelRow fused_row(const char* name, double map_cost, RoundingBound bound, Map) {
   return make_row<Sum>(name, map_cost, bound, kFusedRoutines<float, Sum, Map>,
                        kFusedRoutines<double, Sum, Map>);
 }

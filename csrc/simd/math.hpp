@@ -152,7 +152,7 @@ KC_INLINE V tanh(V x) {
 // k) gives coefficient k from the one before it.
 template <int N>
 struct Series {
-  consteval Series(double first, auto next) {
+  constexpr Series(double first, auto next) {
     for (int k = 0; k < N; first = next(first, ++k)) coefficients[N - 1 - k] = first;
   }
   template <class V>
