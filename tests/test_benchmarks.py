@@ -88,6 +88,11 @@ def test_the_checks_notice_a_missing_component(checks):
     assert not checks.pca_fit(model, X, 1e-8).passed
 
 
+def test_the_table_of_certificates_has_a_row_for_a_named_data_set(data_folder):
+    [row] = rows_of("certificates.py", "sonar", "--data", data_folder)
+    assert "sonar" in row[0]
+
+
 def test_scaling_gives_time_and_memory_at_both_sizes():
     (row,) = rows_of("scaling.py", "SVR", "--rows", "30")
     assert [cell.split()[1] for cell in row] == ["`SVR`", "s", "MB", "s", "MB"]
