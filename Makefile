@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
+# Ninja cannot use this make's job server, and would complain of it.
+unexport MAKEFLAGS
 
 CORE := $(shell find csrc kernelcore/_native -name '*.[ch]pp' -o -name '*.p[xy][xi]') \
         CMakeLists.txt csrc/CMakeLists.txt
