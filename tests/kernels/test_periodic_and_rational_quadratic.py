@@ -1,6 +1,7 @@
 """What the conformance test does not ask of these two kernels."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.gaussian_process import kernels as reference
@@ -64,6 +65,13 @@ def test_the_periodic_kernel_is_positive_definite_on_one_feature_only():
     spread = Periodic().compose(lambda t: np.hstack([t, t**2]))
     for kernel in (Periodic(), Periodic().on([0, 1]), Periodic().on(slice(2)), spread.on(0)):
         assert not kernel.is_pds
+
+
+def test_a_column_of_vectors_is_not_one_feature():
+    table = pd.DataFrame({"vectors": list(X)})
+    assert_array_equal(RBF().on("vectors")(table), RBF()(X))
+    with pytest.raises(ValueError, match="holds vectors of 3 numbers"):
+        Periodic().on("vectors")(table)
 
 
 def test_the_bounds_take_the_periodic_kernel_on_one_column_only():
