@@ -110,6 +110,25 @@ def test_every_kernel_of_the_table_is_within_its_bound(
         assert_bounded(core.dense(formula, X, Y))
 
 
+def near_duplicates():
+    """Pairs of rows that float32 cannot tell apart, which expose a map that is steep near zero."""
+    rng = np.random.default_rng(0)
+    return np.repeat(rng.uniform(0.5, 2, (6, 3)), 10, axis=0) + 1e-8 * rng.normal(size=(60, 3))
+
+
+@pytest.mark.parametrize("name", core.kernel_metrics())
+@given(data=st.data())
+def test_every_kernel_of_the_table_is_within_its_bound_on_near_duplicates(name, data):
+    X = near_duplicates()
+    assert_bounded(core.dense(Formula(name, 1.0, data.draw(parameters_for(name))), X, X))
+
+
+def test_near_duplicates_expose_a_map_that_is_steeper_than_its_bound_assumes():
+    X, too_steep = near_duplicates(), Formula("rational_quadratic", 1.0, (1, 1e14))
+    errors, bounds = entries_and_bounds(core.dense(too_steep, X, X))
+    assert (errors > bounds).any()
+
+
 LEAVES = [k.Linear(), k.Polynomial(2), k.Polynomial(3, coef0=-1), k.RBF(), k.Sigmoid()]
 LEAVES += [k.Laplacian(), k.Matern(30.0), k.Constant(0.3), k.Outer(lambda X: X[:, 0])]
 EXPRESSIONS = st.recursive(
