@@ -67,7 +67,7 @@ class Outer(Kernel):
 
     def _feature_column(self, X: Samples) -> Array:
         X = as_collection(X)
-        values = np.asarray(check.function("psi", self.psi)(X))
+        values = np.asanyarray(check.function("psi", self.psi)(X))
         values = values[:, 0] if values.shape[1:] == (1,) else values
         values = _check_values(
             values, (num_samples(X),), as_text(self.psi), "one number for each sample"
@@ -149,7 +149,8 @@ class BlockKernel(_PythonKernel):
         Parameters
         ----------
         X : array, CSR matrix, DataFrame or list of n_X samples
-            Rows of numbers arrive as an array, a CSR matrix or a pandas DataFrame. Other samples
+            Rows of numbers arrive as an array, a CSR matrix or a pandas DataFrame. They keep
+            their type, so convert integers before arithmetic that could overflow. Other samples
             arrive as a list, or in the array or DataFrame that held them.
         Y : array, CSR matrix, DataFrame or list of n_Y samples
             The second batch, in one of the same forms.
@@ -288,6 +289,8 @@ def _check_block(result: Any, X: Samples, Y: Samples, name: str) -> Array:
 
 
 def _check_values(result: Any, shape: tuple[int, ...], name: str, wanted: str) -> Array:
+    if np.ma.is_masked(result):
+        raise ValueError(f"{name} must return finite numbers; got masked values.")
     values: Array = result.toarray() if sp.issparse(result) else np.asarray(result)
     if values.shape != shape:
         raise ValueError(

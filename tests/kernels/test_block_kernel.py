@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 
 import kernelcore as kc
 from kernelcore import testing
-from kernelcore.kernels import RBF, BlockKernel, Linear
+from kernelcore.kernels import RBF, BlockKernel, Custom, Linear, Outer
 
 X = np.random.default_rng(0).normal(size=(90, 3))
 y = (X**2).sum(axis=1) > 2.4
@@ -77,6 +77,16 @@ def test_the_bounds_take_it_only_if_it_claims_to_be_positive_definite():
     assert kc.bounds.rademacher_bound(ProvenGaussian(), X) == pytest.approx(len(X) ** -0.5)
     with pytest.raises(ValueError, match="not known to be positive definite"):
         kc.bounds.rademacher_bound(Gaussian() + RBF(), X)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [Custom(lambda A, B: np.ma.log(A @ B.T)), Outer(lambda A: np.ma.log(A[:, 0]))],
+    ids=["Custom", "Outer"],
+)
+def test_masked_values_are_refused(kernel):
+    with pytest.raises(ValueError, match="masked"):
+        kernel([[1.0], [-2.0]])
 
 
 def test_mistakes_in_a_subclass_are_named():
