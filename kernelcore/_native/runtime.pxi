@@ -37,8 +37,8 @@ cdef int translate() except -1:
     if message == NULL:
         rethrow()
     raise KernelOverflowError(
-        f"{message.decode()} Scale the data (with StandardScaler, for example), or lower gamma or "
-        "the degree."
+        f"{message.decode()} Scale the data (with StandardScaler, for example), or choose less "
+        "extreme parameters for the kernel, such as a lower gamma or degree or a greater length scale."
     )
 
 

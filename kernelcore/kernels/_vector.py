@@ -550,7 +550,8 @@ class Periodic(_UnitDiagonalKernel):
         detail.
     period : float, default=1.0
         The distance after which the kernel repeats, above 0 and in the unit of the feature. The
-        phase is accurate to about `1e-16 d / period` of a period.
+        phase is accurate to about `1e-16 d / period` of a period. A column of datetimes is read as
+        ticks of its own resolution, so first convert it to numbers, such as hours.
 
     See Also
     --------

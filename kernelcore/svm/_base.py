@@ -202,7 +202,8 @@ class BaseSVM(KernelExpansion, ABC):
         cache_size = check.real("cache_size", self.cache_size, above=0)
         operator = self.__dict__.pop("_stored_gram", None) or kernel._bind(X, None)
         # For a Python kernel, computing one triangle of the Gram matrix in a few large calls is
-        # cheaper than computing rows on demand in many small ones.
+        # cheaper than computing rows on demand in many small ones. Only such a kernel is not
+        # known to be symmetric, apart from a precomputed one, which is stored already.
         if not operator.symmetric and can_store(operator, cache_size * 2**20 / 2):
             operator, cache_size = stored(operator), cache_size / 2
         return Solver(
