@@ -27,6 +27,7 @@ X, y = blobs(24, 3, 3, spread=0.5)
 names = np.array(["fig", "pêche", "kiwi"], dtype=object)[y]
 strings, graphs = dna(24)[0], rings_and_paths(24)[0]
 table = pd.DataFrame({"text": strings, "a": X[:, 0], "b": X[:, 1]})
+timed = np.c_[X, 1.7e9 + np.arange(24) % 5]
 wide = sp.csr_matrix(np.pad(X, [(0, 0), (5000, 0)]))
 vectors = (k.Matern() + k.Laplacian() * k.RBF(np.arange(3))).exp() + k.Polynomial() ** 2 + 1
 stack = kc.layers.Stack(
@@ -113,6 +114,24 @@ CASES = {
         ],
         y,
     ),
+    "ridge_far_from_origin": (kc.KernelRidge(fit_intercept=True), timed, np.c_[y, y**2]),
+    "ridge_cv_far_from_origin": (
+        kc.KernelRidgeCV(kernel=k.RBF(0.1) + 2 * k.Linear(), fit_intercept=True),
+        timed,
+        y,
+    ),
+    "nystroem_ridge_far_from_origin": (
+        kc.NystroemRidge(kernel="linear", n_components=8, fit_intercept=True, random_state=0),
+        timed,
+        y,
+    ),
+    "k_means_far_from_origin": (kc.KernelKMeans(3, kernel="linear", random_state=0), timed, y),
+    "neighbors_far_from_origin": (kc.KernelNeighborsRegressor(3, kernel="linear"), timed, y),
+    "ridge_linear": (kc.KernelRidge(), X, y),
+    "svc_linear": (kc.SVC(kernel="linear"), X + 3, y),
+    "svr_offset": (kc.SVR(), X + np.array([0, 0, 100]), y),
+    "one_class": (kc.OneClassSVM(nu=0.3), X, y),
+    "svrcv_default_grid": (kc.SVRCV(cv=2), X, y),
 }
 
 # Near the origin each class wins one pair, and LIBSVM gives the tie to the first label in the file.
