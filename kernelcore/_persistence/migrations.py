@@ -10,7 +10,7 @@ from typing import Any
 
 from kernelcore._persistence.schema import State, was_trained
 
-VERSION = 3
+VERSION = 4
 
 
 def migrate(name: str, state: State, version: int) -> None:
@@ -115,4 +115,5 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "WeisfeilerLehman": _adding(node_label="label", edge_label=None, optimal_assignment=False),
         "ShortestPath": _adding(node_label="label"),
     },
+    3: {},
 }
