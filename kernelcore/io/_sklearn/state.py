@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import decomposition, gaussian_process, kernel_approximation, kernel_ridge, svm
 
 from kernelcore._validation.samples import as_collection, as_vectors
 from kernelcore._validation.types import Samples
@@ -12,6 +13,17 @@ from kernelcore.kernels import Kernel
 from kernelcore.kernels._functions import Precomputed
 
 _INTERFACE_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_sklearn_output_config")
+_MODULES = (svm, kernel_ridge, kernel_approximation, decomposition, gaussian_process)
+
+
+def sklearn_class(name: str) -> Any:
+    """Return scikit-learn's own class, even if scikit-learn-intelex has replaced it."""
+    found = next(getattr(module, name) for module in _MODULES if hasattr(module, name))
+    return next(
+        base
+        for base in found.__mro__
+        if base.__module__.startswith("sklearn.") and base.__name__ == name
+    )
 
 
 def new_like(model: Any, cls: Any, **overrides: Any) -> Any:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._patch import sklearn_class
 from kernelcore._validation.samples import as_collection, num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.io._sklearn.kernel_names import (
@@ -19,7 +18,7 @@ from kernelcore.io._sklearn.kernel_names import (
     kernel_of,
     svm_parameters,
 )
-from kernelcore.io._sklearn.state import float64_rows, new_like
+from kernelcore.io._sklearn.state import float64_rows, new_like, sklearn_class
 from kernelcore.svm import SVR, OneClassSVM
 from kernelcore.svm._expansion import _match_sparsity
 from kernelcore.svm._one_versus_one import BaseSVC
