@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import threadpoolctl
@@ -11,7 +11,6 @@ import threadpoolctl
 from kernelcore.linalg import _costs as costs
 
 _lock = threading.Lock()
-_limits: list[Any] = []
 
 
 @functools.cache
@@ -19,21 +18,29 @@ def _blas() -> Any:
     return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
+def _is_serial() -> bool:
+    return all(library.num_threads == 1 for library in _blas().lib_controllers)
+
+
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Run BLAS on one thread. Use it for loops that mix small BLAS calls with operator products.
 
     OpenBLAS's threads spin-wait for a long time after each call, which halved the speed of the
-    products. The thread limit applies to the whole process, so the limits form a stack: the last
-    Python thread to leave restores the setting that the first one found.
+    products. Its limit applies to the whole process, and only the thread that set the limit may
+    restore it. So a thread that finds BLAS on one thread, or under another's control, sets nothing.
     """
-    with _lock:
-        _limits.append(_blas().limit(limits=1))
+    limit = ExitStack()
     try:
+        with _lock:
+            if not _is_serial():
+                limit.enter_context(_blas().limit(limits=1))
+                if not _is_serial():
+                    limit.close()
         yield
     finally:
         with _lock:
-            _limits.pop().restore_original_limits()
+            limit.close()
 
 
 def serial_blas_if_brief(cost: float) -> AbstractContextManager[None]:
