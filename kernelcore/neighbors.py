@@ -18,7 +18,12 @@ from kernelcore._validation.labels import encode_labels
 from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._distances import nearest
+from kernelcore.kernels._distances import (
+    distance_operator,
+    nearest,
+    recomputed_diagonal,
+    training_diagonal,
+)
 
 __all__ = ["KernelNeighborsClassifier", "KernelNeighborsRegressor", "NearestMedoid"]
 
@@ -158,8 +163,8 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         verbose = check.verbosity(self.verbose)
 
         kernel = recentred(self._make_kernel(X, np.ones(len(labels))), X)
-        operator = kernel._for_distances(X, None)
-        diagonal = operator.diagonal()
+        operator = distance_operator(kernel, X)
+        diagonal = training_diagonal(kernel, operator)
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
 
         medoids = []
@@ -200,6 +205,10 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         references = self._reference_samples(X, self.medoids_, self.medoid_indices_)
         positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
         return self.classes_[positions[:, 0]]
+
+    @staticmethod
+    def _recomputed(saved: dict[str, Any]) -> dict[str, Any]:
+        return recomputed_diagonal(saved.get("kernel_"), saved.get("medoids_"))
 
     def _check_loaded(self, state: LoadedState) -> None:
         count = len(state.indices("medoid_indices_", None))
@@ -313,8 +322,8 @@ class _Neighbors(KernelLearner):
         check.verbosity(self.verbose)
         self.n_samples_fit_ = num_samples(X)
         kernel = recentred(self._make_kernel(X, np.ones(self.n_samples_fit_)), X)
-        operator = kernel._for_distances(X, None)
-        self._diagonal = operator.diagonal()
+        operator = distance_operator(kernel, X)
+        self._diagonal = training_diagonal(kernel, operator)
         # A search by a surrogate distance does not use the kernel's values.
         if kernel._surrogate_distance(X, None) is None:
             warn_if_digits_are_lost(kernel, X, operator, self._diagonal)
@@ -334,6 +343,10 @@ class _Neighbors(KernelLearner):
             distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0
         )
         return positions, weights / weights.sum(axis=1, keepdims=True)
+
+    @staticmethod
+    def _recomputed(saved: dict[str, Any]) -> dict[str, Any]:
+        return recomputed_diagonal(saved.get("kernel_"), saved.get("X_fit_"))
 
     def _check_loaded(self, state: LoadedState) -> None:
         count = len(state.numbers("_diagonal", None))

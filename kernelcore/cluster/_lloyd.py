@@ -61,7 +61,7 @@ def lloyd(
     n_clusters, all_samples = scores.shape[1], np.arange(len(weights))
     members = _fill_empty_clusters(scores.argmin(axis=1), scores, operator, diagonal, weights)
     # The sums are updated for the samples that move, so an iteration needs only their columns.
-    sums, totals = _cluster_sums(operator, members, weights, n_clusters)
+    sums, totals = cluster_sums(operator, members, weights, n_clusters)
     peak_totals = np.abs(totals)
     for iteration in range(1, max_iter + 1):
         cluster_weights = np.bincount(members, weights, n_clusters)
@@ -94,7 +94,7 @@ def lloyd(
         totals = np.bincount(members, weights * sums[all_samples, members], n_clusters)
         peak_totals = np.maximum(peak_totals, np.abs(totals))
         if (peak_totals > _MAX_SHRINKAGE * np.abs(totals)).any():
-            sums, totals = _cluster_sums(operator, members, weights, n_clusters)
+            sums, totals = cluster_sums(operator, members, weights, n_clusters)
             peak_totals = np.abs(totals)
 
     centres = Centres(members, weights / divisors[members], norms)
@@ -109,7 +109,7 @@ def lloyd(
     return LloydResult(centres, nearest, inertia, iteration, len(moved))
 
 
-def _cluster_sums(
+def cluster_sums(
     operator: core.Operator, members: Array, weights: Array, n_clusters: int
 ) -> tuple[Array, Array]:
     """Return sums[i, c] = sum_j w_j k(x_i, x_j) and totals[c] = sum_j w_j sums[j, c].

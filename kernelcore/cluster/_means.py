@@ -21,11 +21,17 @@ from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
-from kernelcore.cluster._lloyd import Centres, LloydResult, lloyd
+from kernelcore.cluster._lloyd import Centres, LloydResult, cluster_sums, lloyd
 from kernelcore.cluster._seeding import kmeans_plusplus, validate_n_clusters, warn_if_empty
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._chunks import query_chunks
-from kernelcore.kernels._distances import distance_scores, query_diagonal
+from kernelcore.kernels._distances import (
+    distance_operator,
+    distance_scores,
+    has_empty_samples,
+    query_diagonal,
+    training_diagonal,
+)
 from kernelcore.linalg import store_if_cheaper
 
 # In one run, the initial sums take one pass over the matrix, and the updates about half a pass.
@@ -183,8 +189,8 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         random = check_random_state(self.random_state)
 
         kernel = recentred(self._make_kernel(X, weights), X, weights)
-        operator = store_if_cheaper(kernel._for_distances(X, None), _PASSES_PER_RUN * n_runs)
-        diagonal = operator.diagonal()
+        operator = store_if_cheaper(distance_operator(kernel, X), _PASSES_PER_RUN * n_runs)
+        diagonal = training_diagonal(kernel, operator)
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
 
         best: LloydResult | None = None
@@ -291,7 +297,7 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         references = self._reference_samples(X, self.X_fit_, None)
         centres = Centres(self._members, self._weight_fractions, self._squared_norms)
         for _, chunk in query_chunks(X):
-            operator = self.kernel_._for_distances(chunk, references)
+            operator = distance_operator(self.kernel_, chunk, references)
             yield centres.scores(operator), operator
 
     def _scores_for_init(self, kernel: Kernel, X: Samples, n_clusters: int) -> Array:
@@ -299,12 +305,24 @@ class KernelKMeans(ClusterMixin, KernelLearner):
         if self._is_precomputed():
             raise ValueError("init must be 'k-means++' with a precomputed kernel.")
         try:
-            operator = kernel._for_distances(self.init, X)
+            operator = distance_operator(kernel, self.init, X)
         except (TypeError, ValueError) as error:
             raise ValueError(f"init must be 'k-means++' or samples like X. {error}") from error
         if operator.rows != n_clusters:
             raise ValueError(f"init has {operator.rows} samples for n_clusters={n_clusters}.")
         return distance_scores(operator.diagonal(), operator.block().T)
+
+    @staticmethod
+    def _recomputed(saved: dict[str, Any]) -> dict[str, Any]:
+        """Return the centres' norms, if the model was saved with empty samples at the origin."""
+        if "kernel_" not in saved or not has_empty_samples(saved["kernel_"], saved["X_fit_"]):
+            return {}
+        operator = distance_operator(saved["kernel_"], saved["X_fit_"])
+        members, fractions = saved["_members"], saved["_weight_fractions"]
+        count = len(saved["_squared_norms"])
+        _, norms = cluster_sums(operator, members, fractions, count)
+        is_used = np.bincount(members, fractions, count) > 0
+        return {"_squared_norms": np.where(is_used, norms, saved["_squared_norms"])}
 
     def _check_loaded(self, state: LoadedState) -> None:
         count = len(state.indices("labels_", None, len(state.numbers("_squared_norms", None))))

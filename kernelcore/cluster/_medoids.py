@@ -19,7 +19,13 @@ from kernelcore._validation.samples import num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
 from kernelcore.cluster._seeding import kmeans_plusplus, validate_n_clusters, warn_if_empty
-from kernelcore.kernels._distances import nearest, squared_distances
+from kernelcore.kernels._distances import (
+    distance_operator,
+    nearest,
+    recomputed_diagonal,
+    squared_distances,
+    training_diagonal,
+)
 from kernelcore.linalg import store_if_cheaper
 
 # The swap search usually takes this many passes over the matrix.
@@ -164,8 +170,8 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
 
         kernel = recentred(self._make_kernel(X, weights), X)
         expected_passes = 1 if n_clusters == 1 else _EXPECTED_PASSES
-        operator = store_if_cheaper(kernel._for_distances(X, None), expected_passes)
-        diagonal = operator.diagonal()
+        operator = store_if_cheaper(distance_operator(kernel, X), expected_passes)
+        diagonal = training_diagonal(kernel, operator)
         warn_if_digits_are_lost(kernel, X, operator, diagonal)
 
         medoids = kmeans_plusplus(operator, diagonal, weights, n_clusters, random)
@@ -225,6 +231,10 @@ class KernelKMedoids(ClusterMixin, KernelLearner):
         references = self._reference_samples(X, self.cluster_centers_, self.medoid_indices_)
         positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
         return positions[:, 0]
+
+    @staticmethod
+    def _recomputed(saved: dict[str, Any]) -> dict[str, Any]:
+        return recomputed_diagonal(saved.get("kernel_"), saved.get("cluster_centers_"))
 
     def _check_loaded(self, state: LoadedState) -> None:
         count = len(state.indices("medoid_indices_", None))

@@ -1,13 +1,83 @@
-"""Distance in feature space: d(x, z)^2 = k(x, x) + k(z, z) - 2 k(x, z)."""
+"""Distance in feature space: d(x, z)^2 = k(x, x) + k(z, z) - 2 k(x, z).
+
+A normalised kernel gives every sample the length 1, except for an empty one, whose values are all
+0. That would leave it at the origin, nearer to every sample than an unrelated one is. So for
+distances, each normalised term puts its empty samples on an axis of their own, at length 1.
+"""
+
+import copy
 
 import numpy as np
 
 from kernelcore._native import core
 from kernelcore._runtime.progress import Report, offset_report
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._algebra import Kernel
+from kernelcore.kernels._algebra import Kernel, Normalized, _Wrapper
 from kernelcore.kernels._chunks import query_chunks
-from kernelcore.kernels._functions import Precomputed
+from kernelcore.kernels._functions import Precomputed, _PythonKernel
+from kernelcore.kernels._tanimoto import Tanimoto
+from kernelcore.kernels._vector import Linear
+
+
+class _WithEmptyAxis(_Wrapper):
+    """A normalised kernel, but with the value 1 for two empty samples."""
+
+    def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
+        if isinstance(kernel := self._inner, Normalized):  # This computes the lengths only once.
+            operator, left, right = kernel._inner._bind_normalized(X, Y)
+            left, right = np.isneginf(left), np.isneginf(right)
+        else:
+            operator = kernel._bind(X, Y)
+            left, right = operator.diagonal() == 0, operator.diagonal(right=True) == 0
+        if not (left.any() or right.any()):
+            return operator
+        dtype = np.float32 if operator.float32 else np.float64
+        left, right = left[:, None].astype(dtype), right[:, None].astype(dtype)
+        return core.weighted_sum(1, operator, 1, Linear()._bind(left, None if Y is None else right))
+
+
+def _with_empty_axes(kernel: Kernel) -> Kernel:
+    """Return the expression with each normalised term wrapped, or itself if it has none."""
+    for name in kernel._operands:
+        operand = getattr(kernel, name)
+        if isinstance(operand, Kernel) and (wrapped := _with_empty_axes(operand)) is not operand:
+            setattr(kernel := copy.copy(kernel), name, wrapped)
+    return _WithEmptyAxis(kernel) if isinstance(kernel, Normalized | Tanimoto) else kernel
+
+
+def distance_operator(kernel: Kernel, X: Samples, Y: Samples | None = None) -> core.Operator:
+    """Return the operator from whose values every learner takes its distances."""
+    return _with_empty_axes(kernel)._for_distances(X, Y)
+
+
+def has_empty_samples(kernel: Kernel, X: Samples) -> bool:
+    """Return whether some sample is empty under a normalised term of the kernel."""
+    wrapped = _with_empty_axes(kernel)
+    return wrapped is not kernel and not np.array_equal(
+        *(each._for_distances(X, None).diagonal() for each in (kernel, wrapped))
+    )
+
+
+def recomputed_diagonal(kernel: Kernel | None, X: Samples) -> dict[str, Array]:
+    """Return the `_diagonal` of a model that was saved with its empty samples at the origin."""
+    if kernel is None or not has_empty_samples(kernel, X):
+        return {}
+    return {"_diagonal": distance_operator(kernel, X).diagonal()}
+
+
+def training_diagonal(kernel: Kernel, operator: core.Operator) -> Array:
+    """Return k(x, x) of the training samples, unless a user's values seem to hide empty ones."""
+    diagonal = operator.diagonal()
+    lengths = diagonal[diagonal != 0]
+    is_from_user = isinstance(kernel, Precomputed | _PythonKernel)
+    if is_from_user and 0 < len(lengths) < len(diagonal) and np.allclose(lengths, 1):
+        raise ValueError(
+            f"k(x, x) is 0 for sample {np.argmin(diagonal)} and 1 for others, as a normalised "
+            "kernel gives for an empty sample, which would be nearest to all. Make the value of "
+            "any two such samples 1, as Custom(function).normalized() does here. If they do lie "
+            "at the origin, add 1 to every kernel value, which changes no distance."
+        )
+    return diagonal
 
 
 def squared_distances(k_xx: Array, k_zz: Array, k_xz: Array, at_most: Array | None = None) -> Array:
@@ -46,7 +116,7 @@ def nearest(
     """Return the positions of each query's nearest references, in order, and their distances.
 
     The distances are None unless `distances` is set. `diagonal` is the diagonal of
-    `kernel._for_distances` on the references. If `queries` is None, the references are the queries.
+    `distance_operator` on the references. If `queries` is None, the references are the queries.
     """
     positions, found_distances = zip(
         *(
@@ -85,7 +155,7 @@ def _nearest_in_chunk(
     # The core finds the largest scores k(x, z) - (k(z, z) - min_diagonal) / 2. Subtracting the
     # minimum makes the second term zero for a constant diagonal, so that tiny kernel values are not
     # absorbed by it. The distances are recovered from those scores.
-    operator, min_diagonal = kernel._for_distances(*operands), diagonal.min()
+    operator, min_diagonal = distance_operator(kernel, *operands), diagonal.min()
     positions, scores = core.nearest(operator, (diagonal - min_diagonal) / 2, n_neighbors, report)
     if not distances:
         return positions, None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pytest
 from differential.checks import at_most, close, fitting, predictions
 from differential.data import pick
 from differential.rounding import DOCUMENTED_ACCURACY, EPS
@@ -10,6 +11,7 @@ from numpy.testing import assert_array_equal
 from sklearn import neighbors
 
 import kernelcore as kc
+from kernelcore.kernels import Normalized
 
 TOO_FEW_POINTS = "distinct"
 
@@ -26,9 +28,13 @@ class Distances:
         problem = problem.centred
         gram = problem.query_gram if queries else problem.gram
         diagonal, diagonal_errors = problem.gram.values.diagonal(), problem.gram.errors.diagonal()
+        if problem.precomputed and set(diagonal) == {0, 1}:
+            pytest.skip("such a matrix seems to hide empty samples, and is refused")
         own = problem.query_diagonal.values if queries else diagonal
         own_errors = problem.query_diagonal.errors if queries else diagonal_errors
         squares = (own[:, None] + diagonal - 2 * gram.values).clip(min=0)
+        if isinstance(problem.kernel, Normalized):  # Empty rows have an axis of their own.
+            squares += (own == 0)[:, None] != (diagonal == 0)
         errors = own_errors[:, None] + diagonal_errors + 2 * gram.errors
         # The library's squared distances between rows have the accuracy of its Gaussian kernel.
         return cls(
