@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelcore._backends.chunks import Chunks
 from kernelcore._base import prediction_cache
+from kernelcore._base.estimator import Estimator
 from kernelcore._base.kernel_factory import (
     make_kernel,
     parameters_ignored_by_kernel,
     warn_of_ignored_kernel_params,
 )
+from kernelcore._base.ownership import OwnedAttribute
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._device.placement import warn_that_it_stays
-from kernelcore._persistence.state import DeclaredState
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import as_collection, as_vectors, take
 from kernelcore._validation.types import Array, Samples
@@ -27,7 +27,7 @@ from kernelcore.kernels._series import takes_only_series
 from kernelcore.kernels._series_input import as_series
 
 
-class KernelLearner(DeclaredState, BaseEstimator):
+class KernelLearner(Estimator):
     """Base class of the estimators with the parameters kernel, gamma, degree and coef0.
 
     If a subclass also has kernel_params, a plain function given as `kernel` maps two samples to a
@@ -46,14 +46,13 @@ class KernelLearner(DeclaredState, BaseEstimator):
     _names_take_kernel_params = False
     # Whether a fit evaluates its kernel on the chosen device.
     _fits_on_device = False
-    # The fitted attributes that `_make_predictor` reads, besides `kernel_`. Any access to one of
-    # them invalidates the cached predictor.
+    # The fitted attributes that `_make_predictor` reads, besides `kernel_`.
     _predicts_from: tuple[str, ...] = ()
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         for name in vars(cls).get("_predicts_from", ()):
-            setattr(cls, name, prediction_cache.InvalidatingAttribute(name))
+            setattr(cls, name, OwnedAttribute(name))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -72,11 +71,7 @@ class KernelLearner(DeclaredState, BaseEstimator):
         return isinstance(self.kernel, str) and self.kernel == "precomputed"
 
     def _begin_fit(self, X: Samples) -> Samples:
-        """Begin a fit: forget the last one, warn of ignored parameters, and validate `X`.
-
-        The estimator counts as not fitted until the fit sets `kernel_`.
-        """
-        prediction_cache.invalidate(self)
+        """Begin a fit: forget the last one, warn of ignored parameters, and validate `X`."""
         for attribute in ("kernel_", "n_features_in_", "feature_names_in_", "agreement_"):
             self.__dict__.pop(attribute, None)
         warn_if_set(self, self._ignored_parameters())

@@ -1,16 +1,18 @@
 """A cache of the data that a fitted model derives for prediction, such as packed samples.
 
-The cache lives outside the model, so that it is never saved, copied or compared.
+It lies among the model's attributes, under a key that is never saved or copied.
 """
 
+import copy
 import operator
-import weakref
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from sklearn.gaussian_process.kernels import Kernel as ScikitLearnKernel
 
+from kernelcore._base.ownership import is_writeable, read_only
 from kernelcore._native import core
+from kernelcore._persistence.state import CACHE_KEY
 from kernelcore.kernels._configurable import Configurable
 
 _Value = TypeVar("_Value")
@@ -18,78 +20,39 @@ _Value = TypeVar("_Value")
 _KERNELS = Configurable, ScikitLearnKernel
 
 
-class _Entry(NamedTuple):
-    model: weakref.ref[Any]  # Its callback removes the entry when the model is collected.
-    dependencies: list[Any]
-    variant: tuple[Any, ...]
-    value: Any
-
-
-# The key is the model's id, because a user's subclass need not be hashable.
-_ENTRIES: dict[int, _Entry] = {}
-
-
 def get_or_build(
     model: Any, names: tuple[str, ...], variant: Any, make: Callable[[], _Value]
 ) -> _Value:
     """Return the model's cached result of `make()`.
 
-    `make` is called again only if `variant`, the fitted kernel or one of the attributes in `names`
-    has changed.
+    `make` is called again only if `variant` has changed, or if a new value has been assigned to
+    `kernel_`, to one of its parameters or to one of the attributes in `names`.
     """
-    key, attributes = id(model), vars(model)
-    dependencies = [*map(attributes.get, names), *_flatten_parameters(attributes["kernel_"])]
+    attributes, names = vars(model), (*names, "kernel_")
+    cache, found = attributes.setdefault(CACHE_KEY, {}), _dependencies(attributes, names)
     # Each SIMD target packs the samples in its own layout.
-    variant = variant, len(dependencies), core.active_target()
-    entry = _ENTRIES.get(key)
-    if not (
-        entry
-        and entry.variant == variant
-        and all(map(operator.is_, entry.dependencies, dependencies))
-    ):
-        remove = _ENTRIES.pop
-        entry = _Entry(
-            weakref.ref(model, lambda _: remove(key, None)), dependencies, variant, make()
-        )
-        _ENTRIES[key] = entry
-    value: _Value = entry.value
+    variant = variant, len(found), core.active_target()
+    entry = cache.get("entry")
+    if not (entry and entry[0] == variant and all(map(operator.is_, entry[1], found))):
+        _take_ownership(attributes, names)
+        entry = cache["entry"] = variant, _dependencies(attributes, names), make()
+    value: _Value = entry[2]
     return value
 
 
-def invalidate(model: Any) -> None:
-    """Invalidate the model's cache entry, if it has one."""
-    _ENTRIES.pop(id(model), None)
-
-
-def _flatten_parameters(kernel: Any) -> list[Any]:
-    """List the kernel and the values of its parameters, including those of nested kernels."""
-    values: list[Any] = [kernel]
-    for value in vars(kernel).values():
-        values += _flatten_parameters(value) if isinstance(value, _KERNELS) else (value,)
+def _dependencies(attributes: dict[str, Any], names: Iterable[str]) -> list[Any]:
+    """List the named values and, for each kernel among them, its parameters at every depth."""
+    values = list(map(attributes.get, names))
+    for value in values:
+        if isinstance(value, _KERNELS):
+            values += vars(value).values()
     return values
 
 
-class InvalidatingAttribute:
-    """A descriptor that invalidates the model's cache entry on every access to an attribute.
-
-    Reading counts too, because whoever reads an array may go on to change it in place.
-    """
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __get__(self, model: Any, owner: type | None = None) -> Any:
-        if model is None:
-            return self
-        if self._name not in vars(model):
-            raise AttributeError(f"{type(model).__name__!r} object has no attribute {self._name!r}")
-        invalidate(model)
-        return vars(model)[self._name]
-
-    def __set__(self, model: Any, value: Any) -> None:
-        invalidate(model)
-        vars(model)[self._name] = value
-
-    def __delete__(self, model: Any) -> None:
-        self.__get__(model)
-        del vars(model)[self._name]
+def _take_ownership(attributes: dict[str, Any], names: Iterable[str]) -> None:
+    """Replace the arrays that someone could still change in place with read-only copies."""
+    for name in names:
+        if isinstance(value := attributes.get(name), _KERNELS):
+            _take_ownership(vars(value), list(vars(value)))
+        elif is_writeable(value):
+            attributes[name] = read_only(copy.deepcopy(value))

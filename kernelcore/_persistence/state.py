@@ -9,6 +9,8 @@ from kernelcore._persistence.schema import SCHEMAS, Schema, State
 _SAVED_NAMES = {f"kernelcore.{schema.location}": name for name, schema in SCHEMAS.items()}
 # A pickled state holds its format version under this key. Version 1 had no such key.
 _VERSION_KEY = "_kernelcore_format"
+# What a model derives for prediction lies under this attribute, which is no part of its state.
+CACHE_KEY = "_prediction_cache"
 
 
 def saved_name(cls: type) -> str | None:
@@ -34,6 +36,7 @@ def state_of(cls: type, attributes: dict[str, Any]) -> State:
     schema = SCHEMAS.get(_declared_base_name(cls) or "", Schema(""))
     keys = {attribute: key for key, attribute in schema.renamed.items()}
     state = {keys.get(attribute, attribute): value for attribute, value in attributes.items()}
+    state.pop(CACHE_KEY, None)
     # A kernel without parameters had an empty pickle in version 1, which runs no migration. The
     # parameters that it has gained since then come from its class.
     for key in schema.parameters.split() if saved_name(cls) else ():

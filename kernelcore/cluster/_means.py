@@ -6,11 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from kernelcore._base.learner import KernelLearner
+from kernelcore._base.clusterer import Clusterer
 from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._native import core
@@ -39,7 +38,7 @@ _PASSES_PER_RUN = 1.5
 
 
 @with_descriptions(CLUSTER_DESCRIPTIONS)
-class KernelKMeans(ClusterMixin, KernelLearner):
+class KernelKMeans(Clusterer):
     """K-means clustering in the feature space of a kernel.
 
     The fit looks for the clusters that minimise the inertia `sum_i w_i d(x_i, C_i)^2`, where `w_i`

@@ -4,11 +4,10 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from kernelcore._base.learner import KernelLearner
+from kernelcore._base.clusterer import Clusterer
 from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._native import core
@@ -33,7 +32,7 @@ _EXPECTED_PASSES = 3
 
 
 @with_descriptions(CLUSTER_DESCRIPTIONS)
-class KernelKMedoids(ClusterMixin, KernelLearner):
+class KernelKMedoids(Clusterer):
     """K-medoids clustering in the feature space of a kernel.
 
     The fit looks for `n_clusters` training samples `m_c`, the medoids, that solve ::

@@ -213,13 +213,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         LinAlgWarning
             If `A` became positive definite only with a jitter, which the warning states.
         """
-        # An unfitted model predicts its prior without an error, so a failed fit must not leave one.
-        before = dict(vars(self))
-        try:
-            self._fit(self._begin_fit(X), y)
-        except BaseException:
-            self.__dict__ = before
-            raise
+        self._fit(self._begin_fit(X), y)
         return self
 
     def _fit(self, X: Samples, y: ArrayLike) -> None:

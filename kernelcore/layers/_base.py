@@ -3,13 +3,12 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from kernelcore._base.estimator import Estimator
 from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.transformer import FeatureTransformer
-from kernelcore._persistence.state import DeclaredState
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.types import Array, Samples
 from kernelcore.layers._network import Dense, forward
@@ -17,7 +16,7 @@ from kernelcore.layers._network import Dense, forward
 _DTYPES = [np.float64, np.float32]
 
 
-class Layer(FeatureTransformer, DeclaredState, BaseEstimator, ABC):
+class Layer(FeatureTransformer, Estimator, ABC):
     """A transformer whose encoder and decoder are each a list of dense layers."""
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -87,9 +86,8 @@ class Layer(FeatureTransformer, DeclaredState, BaseEstimator, ABC):
         return len(self._encoder()[-1].biases)
 
     def _validate_samples(self, X: Samples, *, reset: bool) -> Array:
-        """Validate X. `reset` starts a fit: the layer is unfitted until that sets `loss_curve_`."""
+        """Validate X. `reset` starts a fit, and records the features."""
         if reset:
-            self.__dict__.pop("loss_curve_", None)
             warn_if_set(self, self._ignored_parameters())
         else:
             check_is_fitted(self)

@@ -67,8 +67,7 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         X = self._validate_queries(X)
         sums = self._predictor()(X)
         sums += self._recentred[1] if self._recentred else self.intercept_
-        # Reading dual_coef_ as an attribute would discard the cached predictor.
-        return sums.reshape(-1, *vars(self)["dual_coef_"].shape[1:])
+        return sums.reshape(-1, *self.dual_coef_.shape[1:])
 
     def _make_predictor(self) -> Predictor:
         kernel = self._recentred[0] if self._recentred else self.kernel_

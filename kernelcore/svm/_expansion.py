@@ -45,12 +45,10 @@ class KernelExpansion(KernelLearner):
 
     def _predictor_for(self, queries: Samples) -> tuple[Predictor, Samples]:
         """Return the cached predictor, and the queries with as many features as it expects."""
-        # Reading this as an attribute would discard the cached predictor.
-        vectors = vars(self)["support_vectors_"]
-        if "n_features_in_" in vars(self) or not sp.issparse(vectors):
+        if hasattr(self, "n_features_in_") or not sp.issparse(vars(self)["support_vectors_"]):
             return self._predictor(), queries
         # A LIBSVM file does not say how many features there are; those not listed are zero.
-        width = max(queries.shape[1], vectors.shape[1])
+        width = max(queries.shape[1], self.support_vectors_.shape[1])
         predictor = get_or_build(
             self, self._predicts_from, width, lambda: self._make_predictor(width)
         )

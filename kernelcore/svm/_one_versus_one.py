@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._base.distributed import on_workers
+from kernelcore._base.estimator import on_snapshot
 from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.predictor import Expansions
 from kernelcore._native import core
@@ -136,6 +137,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         )
 
     @available_if(_check_probability_enabled)
+    @on_snapshot
     @on_workers
     def predict_proba(self, X: Samples) -> Array:
         """Estimate the probability of each class for each sample.

@@ -6,16 +6,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._base.estimator import Estimator
 from kernelcore._base.kernel_factory import reads_gamma
 from kernelcore._base.loaded_state import LoadedState
-from kernelcore._persistence.state import DeclaredState
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import num_samples
@@ -42,7 +42,7 @@ def _best_estimator_has(method: str) -> Callable[[Any], bool]:
     return available
 
 
-class BaseSearch(DeclaredState, BaseEstimator):
+class BaseSearch(Estimator):
     """Base class of SVCCV and SVRCV."""
 
     # The search has no use for groups itself. It passes them on if its splitter requests them.

@@ -48,15 +48,15 @@ def test_samples_are_packed_once_and_that_is_never_saved(monkeypatch, name):
 
 
 def scale_coefficients(model):
-    model.dual_coef_ *= 2
+    model.dual_coef_ = 2 * model.dual_coef_
 
 
 def move_a_support_vector(model):
-    model.support_vectors_[0] += 1
+    model.support_vectors_ = model.support_vectors_ + np.eye(len(model.support_), 1)
 
 
 def move_the_intercept(model):
-    model.intercept_[0] += 1
+    model.intercept_ = model.intercept_ + 1
 
 
 def replace_the_vectors(model):

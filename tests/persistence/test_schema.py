@@ -225,7 +225,7 @@ def test_attributes_that_a_user_added_come_back(tmp_path):
     kc.save(model, tmp_path / "model")
     for other in [kc.load(tmp_path / "model"), *copies(model, tmp_path)]:
         assert (other.note, other.kernel_._scale) == ({"owner": "me"}, "cm")
-        assert vars(other).keys() == vars(model).keys()
+        assert attribute_names(other) == attribute_names(model)
 
 
 def test_an_imported_precomputed_model_needs_no_tie_order(tmp_path):

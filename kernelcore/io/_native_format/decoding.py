@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._base.ownership import make_read_only
 from kernelcore._persistence.state import attributes_of, saved_class
 from kernelcore._validation.tables import NamedArray
 from kernelcore._validation.types import Array
@@ -67,6 +68,7 @@ class Decoder:
         model = object.__new__(cls)
         vars(model).update(attributes_of(cls, decoded, self._version))
         check_model(model)
+        make_read_only(vars(model))
         return model
 
 
