@@ -26,8 +26,11 @@ from kernelcore.ridge import KernelRidge, KernelRidgeCV
 
 # At this size the factor takes 580 MB, and twice as much while it is inverted.
 _MAX_SAMPLES = 12_000
-# The intervals are exact for targets that differ from the given ones by the fit's residual.
+# The intervals are widened by what the fit's residual could change, which is much beyond this.
 _MAX_RESIDUAL = 1e-4
+# A fit or a factor is taken to be exact for a matrix whose entries are off by this fraction of the
+# greatest. In trials with tied targets, an eighth of that was enough.
+_ROUNDING = 8 * np.finfo(float).eps
 # Queries are processed in chunks of this many kernel values.
 _CHUNK_ENTRIES = 2**21
 # A model's factors live as long as its cached predictor, which any change to the model replaces.
@@ -46,7 +49,8 @@ def prediction_interval(model: Any, X: Samples, coverage: float = 0.9) -> tuple[
     stand out among the training samples if the model were fitted to them all. No such fit is
     needed, and no samples are set aside. The first call takes time proportional to
     `n_samples ** 3`, and keeps a factor of `n_samples ** 2 / 2` numbers until the model changes.
-    Each query then takes time proportional to `n_samples ** 2`.
+    Each query then takes time proportional to `n_samples ** 2`. The ends are rounded outward, so a
+    target that ties with training samples, as ratings do, is within its interval.
 
     Parameters
     ----------
@@ -122,18 +126,18 @@ def prediction_interval(model: Any, X: Samples, coverage: float = 0.9) -> tuple[
         )
         return centres - np.inf, centres + np.inf
 
-    widths, predictor = [], ridge._predictor()
-    systems = [_system(ridge, predictor, alpha) for alpha in record["alphas"].tolist()]
+    widths, predictor, alphas = [], ridge._predictor(), record["alphas"]
+    systems = [_system(ridge, predictor, alpha) for alpha in np.unique(alphas).tolist()]
     step = max(1, _CHUNK_ENTRIES // len(dual_coef))
     for _, queries in query_chunks(X):
         cross = predictor.operator(queries)
         diagonal = cross.diagonal()
         for first in range(0, cross.rows, step):
             rows = np.arange(first, min(first + step, cross.rows))
-            block = cross.block(rows)
-            solved = {system: system.with_queries(block, diagonal[rows]) for system in set(systems)}
-            by_target = zip(systems, dual_coef.T, strict=True)
-            widths.append(np.stack([_widths(a, *solved[s], rank) for s, a in by_target], axis=-1))
+            block, found = cross.block(rows), np.empty((2, len(rows), len(alphas)))
+            for system in systems:
+                found[..., alphas == system.alpha] = system.widths(block, diagonal[rows], rank)
+            widths.append(found)
     below, above = np.concatenate(widths, axis=1).reshape(2, *centres.shape)
     return centres - below, centres + above
 
@@ -205,7 +209,7 @@ def _system(ridge: Any, predictor: Predictor, alpha: float) -> "_System":
     if alpha not in systems:
         kernel = ridge._recentred[0] if ridge._recentred else ridge.kernel_
         operator = kernel._bind(vars(ridge)["X_fit_"], None)
-        systems[alpha] = _System(operator, alpha, ridge._fit_record["has_intercept"])
+        systems[alpha] = _System(ridge, operator, alpha)
     return systems[alpha]
 
 
@@ -214,10 +218,13 @@ class _System:
 
     Let A = K + alpha I. Without an intercept, G is A^-1. With one, it is A^-1 - u u' / sum(u),
     where u = A^-1 1.
+
+    Tied targets give scores that are equal in exact arithmetic, and the theorem counts on those
+    ties. Each quantity therefore comes with a bound on its error, by which the ends move outward.
     """
 
-    def __init__(self, operator: core.Operator, alpha: float, has_intercept: bool) -> None:
-        size, self._alpha = operator.rows, alpha
+    def __init__(self, ridge: Any, operator: core.Operator, alpha: float) -> None:
+        size, self.alpha, record = operator.rows, alpha, ridge._fit_record
 
         def columns(first: int, last: int) -> Array:
             panel = operator.block(np.arange(first, size), np.arange(first, last))
@@ -228,25 +235,83 @@ class _System:
             self._factor = Cholesky(columns, size, size * np.finfo(float).eps, relative=True)
         except np.linalg.LinAlgError:
             raise _not_positive_definite() from None
-        inverse = copy.deepcopy(self._factor).into_inverse()
-        self._diagonal = np.concatenate([band.diagonal() for band in inverse])
-        self._u = self._factor.solve(np.ones((size, 1)))[:, 0] if has_intercept else None
-        if self._u is not None:
-            self._diagonal = (self._diagonal - self._u**2 / self._u.sum()).clip(min=0)
-            if size == 1:  # The intercept fits one sample exactly, whatever rounding leaves here.
-                self._diagonal[:] = 0
+        self._u = self._factor.solve(np.ones((size, 1)))[:, 0] if record["has_intercept"] else None
+        self._unit = operator.diagonal().max() + alpha
+        self._diagonal, self._row_sums, self._row_norms = self._summarize_inverse()
 
-    def with_queries(self, cross: Array, k_xx: Array) -> tuple[Array, Array, Array]:
-        """Return G's diagonal, and for each query its weights v and its Schur complement s."""
+        # These have a row for each target of this alpha.
+        is_own = record["alphas"] == alpha
+        self._coef = vars(ridge)["dual_coef_"].reshape(size, -1).T[is_own]
+        self._intercepts = np.atleast_1d(ridge.intercept_)[is_own]
+        targets = operator.apply_symmetric(core.Coefficients(self._coef)).T + alpha * self._coef
+        if record["has_intercept"]:
+            targets -= targets.mean(axis=1, keepdims=True)
+        self._residuals = getattr(ridge, "residual_", 0) * np.hypot.reduce(targets, axis=1)
+
+    def _summarize_inverse(self) -> tuple[Array, Array, Array]:
+        """Return G's diagonal, and the 1-norm and the 2-norm of each of its rows."""
+        diagonal, sums, squares = np.zeros((3, self._factor.size))
+        u, bands = self._u, copy.deepcopy(self._factor).into_inverse()
+        for (j, k), band in zip(self._factor.ranges, bands, strict=True):
+            if u is not None:
+                band -= np.outer(u[j:], u[j:k] / u.sum())
+            diagonal[j:k] = band.diagonal().clip(min=0)
+            sizes = np.abs(band * self._unit, out=band)  # Their squares are then in range.
+            below = sizes[k - j :]
+            sums[j:] += np.r_[sizes.sum(axis=0), below.sum(axis=1)]
+            squares[j:] += np.r_[np.einsum("ij,ij->j", sizes, sizes), _squared_norms(below)]
+        if u is not None and len(u) == 1:  # The intercept fits one sample exactly.
+            diagonal[:] = 0
+        return diagonal, sums / self._unit, np.sqrt(squares) / self._unit
+
+    def widths(self, cross: Array, k_xx: Array, rank: int) -> Array:
+        """Return the distances from each prediction down and up to the ends of its interval.
+
+        The shape is (2, n_queries, n_targets). Sample i has at least the query's score while the
+        query's residual t satisfies |s a_i - v_i t| >= c_i |t|, where c_i^2 = s G_ii + v_i^2.
+        """
+        v, s = self._with_queries(cross, k_xx)
+        v_sums, v_norms = 1 + np.abs(v).sum(axis=1), np.sqrt(_squared_norms(v))
+        entry_errors = _ROUNDING * np.maximum(self._unit, np.sqrt(self._unit) * np.sqrt(abs(k_xx)))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # An error E in A moves s by v'E v, G_ii by G_i'E G_i, and v_i by G_i'E v. Together they
+            # move c_i / s and v_i / s by less than the sum of the first two relative errors.
+            s_errors = (entry_errors * v_sums**2 + _ROUNDING * np.abs(k_xx)) / s
+            G_errors = _ROUNDING * self._unit * self._row_sums * (self._row_sums / self._diagonal)
+            sG = s[:, None] * self._diagonal
+            greater = np.sqrt(sG + v * v) + np.abs(v)
+            errors = (s_errors[:, None] + G_errors) * greater
+            # c_i - |v_i| is s G_ii / (c_i + |v_i|) without cancellation. If that could be zero, as
+            # for the only sample under an intercept, the sample ties however great t is.
+            near, far = (s[:, None] / np.fmax(d - errors, 0) for d in (greater, sG / greater))
+
+            widths = []
+            for a, b, residual in zip(self._coef, self._intercepts, self._residuals, strict=True):
+                # The fit is exact for targets that are each off by `noise`, and by its residual.
+                noise = entry_errors * np.abs(a).sum() + _ROUNDING * abs(b)
+                a_errors = np.outer(noise, self._row_sums) + residual * self._row_norms
+                sides = np.sign(v) * np.where(np.abs(a) > a_errors, np.sign(a), 0)
+                ends = np.where([sides < 0, sides > 0], near, far) * (np.abs(a) + a_errors)
+                ends[np.isnan(ends)] = np.inf
+                ends.partition(rank - 1)
+                widths.append(ends[..., rank - 1] + noise * v_sums + residual * v_norms)
+        return np.stack(widths, axis=-1)
+
+    def _with_queries(self, cross: Array, k_xx: Array) -> tuple[Array, Array]:
+        """Return, for each query, its weights v and its Schur complement s."""
         v = self._factor.solve(cross.T).T
-        s = k_xx + self._alpha - np.einsum("ij,ij->i", cross, v)
+        s = k_xx + self.alpha - np.einsum("ij,ij->i", cross, v)
         if (s < -1e-6 * np.abs(k_xx)).any():
             raise _not_positive_definite()
         if self._u is not None:
             missing = 1 - v.sum(axis=1)
             v = v + np.outer(missing / self._u.sum(), self._u)
             s = s + missing**2 / self._u.sum()
-        return self._diagonal, v, s.clip(min=np.finfo(float).eps * np.abs(k_xx).clip(min=1e-200))
+        return v, s.clip(min=np.finfo(float).eps * np.abs(k_xx).clip(min=1e-200))
+
+
+def _squared_norms(rows: Array) -> Array:
+    return np.einsum("ij,ij->i", rows, rows)
 
 
 def _not_positive_definite() -> ValueError:
@@ -254,22 +319,3 @@ def _not_positive_definite() -> ValueError:
         "The intervals need K + alpha I to be positive definite, with each query too. Raise alpha, "
         "or use a positive definite kernel."
     )
-
-
-def _widths(a: Array, diagonal: Array, v: Array, s: Array, rank: int) -> Array:
-    """Return the distances from each prediction down and up to the ends of its interval.
-
-    Sample i has at least the query's score while the query's residual t satisfies
-    |s a_i - v_i t| >= c_i |t|, where c_i^2 = s G_ii + v_i^2.
-    """
-    sG = s[:, None] * diagonal
-    greater = np.sqrt(sG + v * v) + np.abs(v)
-    # The other end divides by c_i - |v_i|, which is s G_ii / (c_i + |v_i|) without cancellation.
-    with np.errstate(divide="ignore", invalid="ignore"):
-        near = s[:, None] * np.abs(a) / greater
-        far = np.where(diagonal > 0, np.abs(a) * greater / diagonal, np.inf)
-    is_near_above = a * v > 0
-    ends = np.array([np.where(is_near_above, far, near), np.where(is_near_above, near, far)])
-    # Such a sample, the only one under an intercept, always ties.
-    ends[..., diagonal == 0] = np.inf
-    return np.partition(ends, rank - 1, axis=-1)[..., rank - 1]

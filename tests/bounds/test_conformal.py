@@ -66,6 +66,43 @@ def test_intervals_cover_as_often_as_they_claim(known_risks, intercept):
     assert binom.ppf(0.001, 400, 0.2) <= misses <= binom.ppf(0.999, 400, 0.2)
 
 
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_tied_rating_at_the_end_of_an_interval_is_within_it(intercept):
+    """On unscaled features K is the identity, so a score depends on its target alone."""
+    rng = np.random.default_rng(0)
+    rows, ratings = rng.normal(0, 300, (65, 4)), np.arange(60) % 5 + 1
+    for alpha in (1e-3, 0.1, 0.3, 0.7, 1):
+        model = kc.KernelRidge(alpha, kernel="rbf", fit_intercept=intercept).fit(rows[:60], ratings)
+        low, high = prediction_interval(model, rows[60:])
+        # The worst fifth of the scores tie, so every rating conforms.
+        assert (low <= 1).all()
+        assert (high >= 5).all()
+        assert_allclose(high, 5, rtol=0.02)
+
+
+@pytest.mark.parametrize("alpha", [1e-6, 1e-3, 1])
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+def test_one_price_for_each_category_is_covered_every_time(kernel, intercept, alpha):
+    """Each query ties with the eleven other samples of its category, so it never stands out."""
+    rows, prices = np.tile(np.eye(5), (12, 1)), np.tile([9.99, 19.99, 4.5, 120, 33.3], 12)
+    for query in range(5):
+        others = np.arange(60) != query
+        model = kc.KernelRidge(alpha, kernel=kernel, fit_intercept=intercept)
+        low, high = prediction_interval(model.fit(rows[others], prices[others]), rows[[query]])
+        assert low[0] <= prices[query] <= high[0] < low[0] + 150 * alpha
+
+
+def test_the_residual_of_the_fit_widens_the_intervals_enough():
+    exact = kc.KernelRidge(0.1, kernel="rbf").fit(X, y)
+    error = RANDOM.normal(0, 1e-5, 30)
+    inexact = kc.KernelRidge(0.1, kernel="rbf").fit(X, y + error)
+    inexact.residual_ = np.linalg.norm(error) / np.linalg.norm(y)
+    expected, found = (np.array(prediction_interval(m, QUERIES)) for m in (exact, inexact))
+    assert ((found - expected) * [[-1], [1]] > 0).all()
+    assert_allclose(found, expected, atol=1e-3)
+
+
 def test_each_target_has_its_own_alpha_and_chunks_change_nothing(monkeypatch):
     singles = [
         prediction_interval(kc.KernelRidge(alpha, kernel="rbf").fit(X, target), QUERIES)
