@@ -38,6 +38,7 @@ def certified_fit(
     method: str = "ladder",
     tolerance: float | None = None,
     n_candidates: int = 1,
+    pretrained: bool = False,
     random_state: int | np.random.RandomState | None = 0,
     verbose: bool | int = False,
 ) -> CertifiedModel:
@@ -51,7 +52,7 @@ def certified_fit(
     ----------
     estimator : estimator
         Any classifier or regressor, such as a `Pipeline` or a search. It is cloned for each fit,
-        and left unchanged. No part of it may have been fitted to these samples beforehand.
+        and left unchanged.
     X : array-like, sparse matrix or sequence of n_samples samples
         At least two samples of the kind that the estimator takes, or their square Gram matrix if
         its kernel is precomputed.
@@ -75,6 +76,10 @@ def certified_fit(
         The number of settings, fixed beforehand, among which you chose the estimator's by looking
         at these samples. `delta` is divided by it. The `best_estimator_` of an `SVCCV` or `SVRCV`
         multiplies it by the size of its grid. A search that is passed whole needs no division.
+    pretrained : bool, default=False
+        Whether the estimator may hold parts that cloning leaves fitted, such as a frozen
+        transformer or a fitted model's method within a kernel. True states that they never saw
+        these samples.
     random_state : int, RandomState or None, default=0
         The source of the order in which the samples are left out.
     verbose : bool, default=False
@@ -89,16 +94,16 @@ def certified_fit(
     ------
     ValueError
         If an argument is invalid, or `unlabelled` holds samples of `X` more often than the data's
-        own rate of duplicates explains. The estimator's own errors are passed on.
+        own rate of duplicates explains. Without `pretrained`, also if the estimator holds a fitted
+        part that is not fitted again. The estimator's own errors are passed on.
 
     Warns
     -----
     UserWarning
         If one of the smaller fits of the ladder raises a `ValueError`, for example for lack of a
         class. The ladder then does without it, and the bound still holds. Also if a few of the
-        unlabelled samples are among `X`. They then count against the model. Also if the estimator
-        holds a fitted part that is not fitted again, such as a frozen transformer, or if a class
-        is so rare that the certified model's training samples lack it.
+        unlabelled samples are among `X`. They then count against the model. Also if a class is so
+        rare that the certified model's training samples lack it.
 
     See Also
     --------
@@ -120,7 +125,7 @@ def certified_fit(
     check.seed(random_state)
     loss = Loss(estimator, tolerance, compares_models=unlabelled is not None)
     parts = _parts_of(estimator)
-    _check_fitted_parts(estimator, parts)
+    _check_fitted_parts(estimator, parts, check.flag("pretrained", pretrained))
     n_candidates *= math.prod(getattr(part, "_n_candidates", 1) for part in parts)
     data = _LabelledData(estimator, X, y, numeric=loss.tolerance is not None)
     is_labelled = None if unlabelled is None else find_labelled_samples(X, unlabelled)
@@ -171,20 +176,19 @@ def _parts_of(estimator: Any) -> list[Any]:
     return list(found.values())
 
 
-def _check_fitted_parts(estimator: Any, parts: list[Any]) -> None:
-    """Object to parts that cloning leaves fitted, since they may have seen the samples."""
+def _check_fitted_parts(estimator: Any, parts: list[Any], pretrained: bool) -> None:
+    """Refuse parts that cloning leaves fitted, since they may have seen the samples."""
     if isinstance(final_step(estimator), FrozenEstimator):
         raise ValueError(
             "A FrozenEstimator is not fitted again, so it may have seen the samples that would "
             "score it. Use certify(model, X, y, held_out=True) with samples that it never saw."
         )
-    for part in parts:
+    for part in () if pretrained else parts:
         if isinstance(part, FrozenEstimator) or hasattr(getattr(part, "__self__", None), "fit"):
-            name = type(getattr(part, "__self__", part)).__name__
-            warnings.warn(
-                f"The estimator holds a {name} that is not fitted again. The bound is void if that "
-                "was fitted to any of these samples.",
-                stacklevel=3,
+            raise ValueError(
+                f"The estimator holds a {type(getattr(part, '__self__', part)).__name__} that is "
+                "not fitted again, so it may have seen the samples that would score it. Make it an "
+                "unfitted step of a Pipeline or, if it never saw them, pass pretrained=True."
             )
 
 

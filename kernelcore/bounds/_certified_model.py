@@ -76,6 +76,7 @@ class CertifiedModel:
             f"It comes from {evidence}.",
             "It assumes that old and new samples are independent draws from one distribution,",
             f"that the estimator was chosen {chosen},",
+            "that no part of it was fitted to them beforehand,",
             f"and that this is not the best of {'further' if self.n_candidates > 1 else 'several'} "
             "seeds or methods.",
         ]

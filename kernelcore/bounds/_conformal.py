@@ -37,7 +37,9 @@ _CHUNK_ENTRIES = 2**21
 _SYSTEMS: weakref.WeakKeyDictionary[Predictor, dict[float, "_System"]] = weakref.WeakKeyDictionary()
 
 
-def prediction_interval(model: Any, X: Samples, coverage: float = 0.9) -> tuple[Array, Array]:
+def prediction_interval(
+    model: Any, X: Samples, coverage: float = 0.9, *, approximate: bool = False
+) -> tuple[Array, Array]:
     """Compute an interval for each query's target, from a fitted kernel ridge model.
 
     If the training samples and a query are independent draws from one distribution, the query's
@@ -62,6 +64,10 @@ def prediction_interval(model: Any, X: Samples, coverage: float = 0.9) -> tuple[
         Samples of the kind that the model takes.
     coverage : float, default=0.9
         The probability that an interval holds its target, in (0, 1).
+    approximate : bool, default=False
+        Whether to accept a model for which a search, `gamma="scale"` or a transformer has looked at
+        the training samples. Its coverage is not guaranteed. Scaling changes it little, but
+        selecting features or a large search can lower it greatly.
 
     Returns
     -------
@@ -78,14 +84,13 @@ def prediction_interval(model: Any, X: Samples, coverage: float = 0.9) -> tuple[
         If an argument is invalid, or the model is of another kind. Also if it has sample weights, a
         precomputed kernel or too many samples; if `K + alpha I` is not positive definite or was
         solved inexactly; or if it does not record whether it had weights, as one from scikit-learn
-        or from an older version does not.
+        or from an older version does not. Without `approximate`, also if it was tuned on its
+        training samples.
 
     Warns
     -----
     UserWarning
-        If a search, `gamma="scale"` or a transformer has looked at the training samples, so that
-        the coverage is not guaranteed. Also if the samples are too few for this coverage, in
-        which case the intervals are infinite.
+        If the samples are too few for this coverage, so that the intervals are infinite.
 
     See Also
     --------
@@ -104,17 +109,18 @@ def prediction_interval(model: Any, X: Samples, coverage: float = 0.9) -> tuple[
     0.9
     """
     coverage = check.real("coverage", coverage, above=0, below=1)
+    approximate = check.flag("approximate", approximate)
     ridge, X, tuned_by = _unwrap(model, X)
     _require_exchangeable(ridge)
     centres, X, record = ridge.predict(X), ridge._validate_queries(X), ridge._fit_record
     # Reading dual_coef_ as an attribute would discard the cached predictor.
     dual_coef = vars(ridge)["dual_coef_"].reshape(len(vars(ridge)["dual_coef_"]), -1)
-    if tuned_by := tuned_by + record["tuned_by"]:
-        warnings.warn(
-            f"The coverage is not guaranteed, because {' and '.join(tuned_by)} looked at the "
-            "training samples. Scaling changes it little, but selecting features or a large search "
-            "can lower it greatly. For a guarantee, do such steps on other samples.",
-            stacklevel=2,
+    if (tuned_by := tuned_by + record["tuned_by"]) and not approximate:
+        raise ValueError(
+            f"The coverage cannot be guaranteed, because {' and '.join(tuned_by)} looked at the "
+            "training samples. Do such steps on other samples, or pass approximate=True. Scaling "
+            "changes the coverage little, but selecting features or a large search can lower it "
+            "greatly."
         )
     # In floating point, 0.55 * 100 exceeds 55, so the coverage is read as a decimal.
     rank = math.ceil(Fraction(repr(coverage)) * (len(dual_coef) + 1))

@@ -222,7 +222,7 @@ def test_the_winner_of_a_search_pays_for_its_grid():
     assert certified_fit(make_pipeline(StandardScaler(), winner), X, y).n_candidates == 4
 
 
-def test_parts_that_stay_fitted_are_refused_or_reported():
+def test_parts_that_stay_fitted_are_refused_unless_they_are_declared():
     with pytest.raises(ValueError, match="FrozenEstimator is not fitted again"):
         certified_fit(make_pipeline(FrozenEstimator(kc.SVC().fit(X, y))), X, y)
     scaler, frozen = StandardScaler().fit(X), FrozenEstimator(kc.SVC().fit(X, y))
@@ -233,8 +233,9 @@ def test_parts_that_stay_fitted_are_refused_or_reported():
         GridSearchCV(make_pipeline(kc.SVC()), [{"svc": [frozen]}], cv=2),
         GridSearchCV(kc.SVC(), {"kernel": [RBF().compose(scaler.transform)]}, cv=2),
     ):
-        with pytest.warns(UserWarning, match="The bound is void if"):
+        with pytest.raises(ValueError, match=r"not fitted again.*pretrained=True"):
             certified_fit(estimator, X, y)
+        assert "no part of it was fitted" in str(certified_fit(estimator, X, y, pretrained=True))
 
 
 def test_an_error_in_a_prediction_is_passed_on_with_the_size_of_its_model():

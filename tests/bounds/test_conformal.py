@@ -146,9 +146,10 @@ def test_too_few_samples_give_infinite_intervals():
         (make_pipeline(StandardScaler(), kc.KernelRidge()), "the StandardScaler"),
     ],
 )
-def test_tuning_on_the_same_samples_gives_a_warning(model, culprit):
-    with pytest.warns(UserWarning, match=f"{culprit} looked at the training samples"):
-        low, high = prediction_interval(model.fit(X, y), QUERIES)
+def test_tuning_on_the_same_samples_is_refused_unless_the_guarantee_is_waived(model, culprit):
+    with pytest.raises(ValueError, match=f"{culprit} looked at the training.*approximate=True"):
+        prediction_interval(model.fit(X, y), QUERIES)
+    low, high = prediction_interval(model, QUERIES, approximate=True)
     assert ((low < model.predict(QUERIES)) & (model.predict(QUERIES) < high)).all()
 
 
@@ -158,7 +159,7 @@ def test_a_table_gives_the_intervals_of_its_values():
     assert_allclose(found, prediction_interval(kc.KernelRidge().fit(X, y), QUERIES))
 
 
-def test_a_fixed_transformation_gives_no_warning():
+def test_a_fixed_transformation_keeps_the_guarantee():
     model = make_pipeline(FunctionTransformer(np.tanh), "passthrough", kc.KernelRidgeCV([1]))
     expected = prediction_interval(kc.KernelRidge().fit(np.tanh(X), y), np.tanh(QUERIES))
     assert_allclose(prediction_interval(model.fit(X, y), QUERIES), expected)
