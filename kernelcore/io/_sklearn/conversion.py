@@ -8,12 +8,12 @@ from typing import Any
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._patch import sklearn_class
 from kernelcore.decomposition import KernelPCA
 from kernelcore.gaussian_process import GaussianProcessRegressor
 from kernelcore.io._native_format.consistency import check_model
 from kernelcore.io._sklearn.gaussian_process import export_process, import_process
 from kernelcore.io._sklearn.ridge import export_ridge, import_ridge
+from kernelcore.io._sklearn.state import sklearn_class
 from kernelcore.io._sklearn.substitution import copy_with_substitutions
 from kernelcore.io._sklearn.svm import export_svm, import_svm, share_changed_by_vote
 from kernelcore.io._sklearn.transformers import (

@@ -8,12 +8,11 @@ import scipy.sparse as sp
 from sklearn.gaussian_process import kernels as theirs
 
 from kernelcore import kernels as ours
-from kernelcore._patch import sklearn_class
 from kernelcore._validation.samples import as_collection
 from kernelcore.gaussian_process._covariance import Covariance
 from kernelcore.gaussian_process._foreign import as_input
 from kernelcore.gaussian_process._prior import Prior
-from kernelcore.io._sklearn.state import new_like
+from kernelcore.io._sklearn.state import new_like, sklearn_class
 
 _SHARED_ATTRIBUTES = ("alpha_", "y_train_", "log_marginal_likelihood_value_")
 

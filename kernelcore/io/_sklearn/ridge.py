@@ -13,7 +13,6 @@ import scipy.sparse as sp
 from sklearn.preprocessing import StandardScaler
 
 from kernelcore._base.offsets import without_recentring
-from kernelcore._patch import sklearn_class
 from kernelcore._validation.types import Array, Samples
 from kernelcore.io._sklearn.kernel_names import (
     fitted_kernel,
@@ -23,7 +22,13 @@ from kernelcore.io._sklearn.kernel_names import (
     pairwise_samples,
     svm_parameters,
 )
-from kernelcore.io._sklearn.state import copy_interface, float64_rows, new_like, samples_to_store
+from kernelcore.io._sklearn.state import (
+    copy_interface,
+    float64_rows,
+    new_like,
+    samples_to_store,
+    sklearn_class,
+)
 from kernelcore.io._sklearn.svm import set_expansion
 from kernelcore.io._sklearn.translation import without_translation
 from kernelcore.kernels import Kernel, Linear

@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.preprocessing import KernelCenterer
 
 from kernelcore._base.offsets import without_recentring
-from kernelcore._patch import sklearn_class
 from kernelcore._validation.types import Array
 from kernelcore.io._sklearn.kernel_names import (
     PCA_KERNELS,
@@ -15,7 +14,7 @@ from kernelcore.io._sklearn.kernel_names import (
     pairwise_parameters,
     pairwise_samples,
 )
-from kernelcore.io._sklearn.state import float64_rows, new_like, samples_to_store
+from kernelcore.io._sklearn.state import float64_rows, new_like, samples_to_store, sklearn_class
 from kernelcore.io._sklearn.translation import without_translation
 from kernelcore.kernels._functions import Precomputed
 
