@@ -248,7 +248,8 @@ class _System:
         # These have a row for each target of this alpha.
         is_own = record["alphas"] == alpha
         self._coef = vars(ridge)["dual_coef_"].reshape(size, -1).T[is_own]
-        self._intercepts = np.atleast_1d(ridge.intercept_)[is_own]
+        intercepts = ridge._recentred[1] if ridge._recentred else ridge.intercept_
+        self._intercepts = np.atleast_1d(intercepts)[is_own]
         targets = operator.apply_symmetric(core.Coefficients(self._coef)).T + alpha * self._coef
         if record["has_intercept"]:
             targets -= targets.mean(axis=1, keepdims=True)
