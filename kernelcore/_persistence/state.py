@@ -57,7 +57,11 @@ def attributes_of(cls: type, state: State, version: int) -> dict[str, Any]:
     schema = SCHEMAS[name]
     if saved_name(cls) and (missing := schema.missing_keys(state)):
         raise ValueError(f"the saved {name} lacks {', '.join(missing)}.")
-    return {schema.renamed.get(key, key): value for key, value in state.items()}
+    attributes = {schema.renamed.get(key, key): value for key, value in state.items()}
+    # Version 4 changed the distances of empty samples, and only a model can evaluate its kernel.
+    if version < 4 and hasattr(cls, "_recomputed"):
+        attributes |= cls._recomputed(attributes)
+    return attributes
 
 
 def is_foreign_state(cls: type, pickled: Any) -> bool:

@@ -105,3 +105,21 @@ def test_values_from_the_user_that_hide_empty_samples_are_refused():
         assert_array_equal(
             kc.NearestMedoid(kernel=kernel).fit(samples, y).medoid_indices_, expected
         )
+
+
+@pytest.mark.parametrize(
+    ("learner", "key"),
+    [
+        (kc.KernelNeighborsClassifier(1), "_diagonal"),
+        (kc.KernelNeighborsRegressor(1), "_diagonal"),
+        (kc.NearestMedoid(), "_diagonal"),
+        (kc.KernelKMedoids(2, random_state=0), "_diagonal"),
+        (kc.KernelKMeans(2, init=[[0, 0, 0, 0], [1, 1, 1, 1]], n_init=1), "_norms"),
+    ],
+    ids=repr,
+)
+def test_a_model_of_version_3_moves_its_empty_samples_from_the_origin(learner, key):
+    learner.set_params(kernel=Tanimoto()).fit([[0, 0, 0, 0], [1, 1, 1, 1]], [0, 1])
+    old = object.__new__(type(learner))
+    old.__setstate__(learner.__getstate__() | {"_kernelcore_format": 3, key: np.array([0.0, 1.0])})
+    assert old.predict([[1, 0, 0, 0], [0, 0, 0, 0]]).tolist() == [1, 0]
