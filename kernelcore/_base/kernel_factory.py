@@ -1,7 +1,7 @@
 """Building a kernel object from `kernel`, `gamma`, `degree`, `coef0` and `kernel_params`."""
 
 from collections.abc import Mapping
-from copy import copy, deepcopy
+from copy import deepcopy
 from typing import Any
 
 from sklearn.base import clone
@@ -14,6 +14,7 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import RBF, Chi2, Custom, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 from kernelcore.kernels._data_defaults import fix_defaults, unset_defaults
 from kernelcore.kernels._functions import Pairwise, Precomputed
+from kernelcore.kernels._owned import owned
 from kernelcore.kernels._vector import AdditiveChi2
 
 _KERNEL_PARAMETERS = ("gamma", "degree", "coef0")
@@ -45,7 +46,7 @@ def make_kernel(estimator: Any, X: Samples, weights: Array) -> Kernel:
         # A later set_params(kernel__name=...) must not reach the fitted kernel.
         function = deepcopy(kernel) if hasattr(kernel, "set_params") else kernel
         if _is_pairwise_function(estimator):
-            return Pairwise(function, copy(estimator.kernel_params))
+            return Pairwise(function, owned(estimator.kernel_params))
         return Custom(function)
     kernel_class, names = _NAMED_KERNELS[check.choice("kernel", kernel, _NAMED_KERNELS)]
     gamma = parameters["gamma"]

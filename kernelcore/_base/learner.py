@@ -19,10 +19,11 @@ from kernelcore._base.ownership import OwnedAttribute
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._device.placement import warn_that_it_stays
 from kernelcore._validation.ignored import warn_if_set
-from kernelcore._validation.samples import as_collection, as_vectors, take
+from kernelcore._validation.samples import as_collection, as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._functions import Precomputed
+from kernelcore.kernels._owned import take_owned
 from kernelcore.kernels._series import takes_only_series
 from kernelcore.kernels._series_input import as_series
 
@@ -129,7 +130,7 @@ class KernelLearner(Estimator):
 
         With a precomputed kernel, `X` holds kernel values and no samples, so the result is empty.
         """
-        return np.empty((0, 0)) if self._is_precomputed() else take(X, positions)
+        return np.empty((0, 0)) if self._is_precomputed() else take_owned(X, positions)
 
     def _reference_samples(
         self, queries: Samples, stored: Samples, positions: Array | None
