@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from kernelcore._base.variance import variance
+from kernelcore._base.variance import variances
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import is_set, warn_ignored
 from kernelcore._validation.samples import take
@@ -53,7 +53,7 @@ def make_kernel(estimator: Any, X: Samples, weights: Array) -> Kernel:
     if "gamma" in names and (
         isinstance(gamma, str) or (gamma is None and kernel_class is not Chi2)
     ):
-        X_var = variance(X, weights) if gamma == "scale" else 1.0
+        X_var = variances(X, weights).capped if gamma == "scale" else 1.0
         parameters["gamma"] = 1 / (X.shape[1] * X_var) if X_var else 1.0
     return kernel_class(
         **{name: parameters[name] for name in names if parameters[name] is not None}

@@ -1,74 +1,104 @@
-"""The variance of the data, which gamma="scale" needs."""
+"""The variances of the data, which gamma="scale" and the searches' default gammas need.
+
+They are computed in float64, without a copy of dense data, and without BLAS, whose sums depend on
+its thread count.
+"""
 
 import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._backends.chunks import Chunks
+from kernelcore._runtime.slices import slices
 from kernelcore._validation.types import Array, Samples
 
+# scikit-learn's variance of all entries also counts the differences between the columns' means,
+# which distances do not see. It is capped at this multiple of the columns' own mean variance. That
+# keeps gamma continuous in the data, and leaves ordinary data as in scikit-learn.
+_MAX_VARIANCE_RATIO = 10
 
-def variance(X: Samples, weights: Array) -> float:
-    """Return the variance of all entries of `X`, with each row counted by its weight.
 
-    It is computed in float64, without copying `X`.
+class Variances(NamedTuple):
+    """The variance of all entries of a matrix, and the mean of the variances of its columns."""
+
+    of_entries: float
+    of_columns: float
+
+    @property
+    def capped(self) -> float:
+        """The variance that gamma="scale" uses."""
+        return min(self.of_entries, _MAX_VARIANCE_RATIO * self.of_columns)
+
+
+class _Moments(NamedTuple):
+    """The columns' weighted means, which are origin + shifts, and the sum of their variances.
+
+    The origin is one of the rows, which makes the variance of a constant column exactly zero.
     """
-    entry_weights = weights / weights.max()
-    entry_weights /= entry_weights.sum() * X.shape[1]
-    moment = _sparse_moment if sp.issparse(X) else _dense_moment
-    row = int(np.argmax(weights))
-    if is_chunked := isinstance(X, Chunks):
-        moment = _chunked_moment
-    # Measuring from one of the entries makes the variance of constant data exactly zero.
-    origin = float(X.take(np.array([row]))[0, 0] if is_chunked else X[row, 0])
+
+    origin: Array
+    shifts: Array
+    total_variance: float
+
+
+def variances(X: Samples, weights: Array) -> Variances:
+    """Return the variances of `X`, with each row counted by its weight."""
+    n_features, weights = X.shape[1], weights / weights.max()
+    if sp.issparse(X) and X.nnz < n_features:  # Leave out the empty columns.
+        columns, indices = np.unique(X.indices, return_inverse=True)
+        X = sp.csr_array((X.data, indices, X.indptr), (X.shape[0], len(columns) + 1))
     with np.errstate(over="ignore", invalid="ignore"):
-        result = moment(X, entry_weights, origin + moment(X, entry_weights, origin, 1), 2)
-    if not np.isfinite(result) or 0 < result < 1e-300:
+        origin, shifts, within = (_of_chunks if isinstance(X, Chunks) else _moments)(X, weights)
+        means = origin - (origin[0] if len(origin) == n_features else 0) + shifts
+        centre = means.sum() / n_features
+        between = ((means - centre) ** 2).sum() + (n_features - len(means)) * centre**2
+    result = Variances(float(within + between) / n_features, float(within) / n_features)
+    if not np.isfinite(result.of_columns) or 0 < result.of_columns < 1e-300:
         raise ValueError("The variance of X is outside the range of float64. Scale the data.")
     return result
 
 
-def _dense_moment(X: Array, entry_weights: Array, centre: float, power: int) -> float:
-    chunk_rows, total = max(1, 2**15 // X.shape[1]), 0.0
-    for start in range(0, len(X), chunk_rows):
-        deviations = np.subtract(X[start : start + chunk_rows], centre, dtype=np.float64)
-        sums = (
-            np.einsum("ij->i", deviations)
-            if power == 1
-            else np.einsum("ij,ij->i", deviations, deviations)
-        )
-        total += _weighted_sum(sums, entry_weights[start : start + chunk_rows])
-    return total
-
-
-def _sparse_moment(X: sp.csr_array, entry_weights: Array, centre: float, power: int) -> float:
-    nnz_per_row = np.diff(X.indptr)
-    deviations = np.subtract(X.data, centre, dtype=np.float64)
-    zeros_term = np.float64(-centre) ** power * _weighted_sum(
-        X.shape[1] - nnz_per_row.astype(float), entry_weights
-    )
-    return _weighted_sum(deviations**power, np.repeat(entry_weights, nnz_per_row)) + float(
-        zeros_term
-    )
-
-
-def _chunked_moment(X: Chunks, entry_weights: Array, centre: float, power: int) -> float:
-    row_sums = X.map_all(functools.partial(_row_moments, centre=centre, power=power))
-    return _weighted_sum(np.concatenate(row_sums), entry_weights)
-
-
-def _row_moments(X: Samples, centre: float, power: int) -> Array:
-    """Return the sum of (x - centre)^power over the entries of each row."""
+def _moments(X: Samples, weights: Array) -> _Moments:
+    shares = weights / weights.sum()
     with np.errstate(over="ignore", invalid="ignore"):
         if not sp.issparse(X):
-            return (np.subtract(X, centre, dtype=np.float64) ** power).sum(axis=1)
-        counts = np.diff(X.indptr)
-        terms = np.subtract(X.data, centre, dtype=np.float64) ** power
-        stored = np.bincount(np.repeat(np.arange(len(counts)), counts), terms, len(counts))
-        return stored + np.float64(-centre) ** power * (X.shape[1] - counts.astype(float))
+            return _dense_moments(X, shares)
+        return _sparse_moments(X if shares.all() else X[shares > 0], shares[shares > 0])
 
 
-def _weighted_sum(values: Array, entry_weights: Array) -> float:
-    """Return the weighted sum without BLAS, whose sums depend on its thread count."""
-    return float((values * entry_weights).sum(where=entry_weights > 0))
+def _dense_moments(X: Array, shares: Array) -> _Moments:
+    rows = np.flatnonzero(shares)
+    parts: list[Any] = slices(len(rows), 2**15 // X.shape[1])
+    if len(rows) < len(X):
+        parts = [rows[part] for part in parts]
+    origin = X[rows[0]].astype(np.float64)
+    shifts: Any = sum(np.einsum("i,ij", shares[part], X[part] - origin) for part in parts)
+    means, total = origin + shifts, 0.0
+    for part in parts:
+        deviations = X[part] - means
+        total += (np.einsum("ij,ij->i", deviations, deviations) * shares[part]).sum()
+    return _Moments(origin, shifts, total)
+
+
+def _sparse_moments(X: sp.csr_array, shares: Array) -> _Moments:
+    entry_shares, (n_samples, width) = np.repeat(shares, np.diff(X.indptr)), X.shape
+    columns = X.indices.astype(np.intp)
+    is_full = np.bincount(columns, minlength=width) == n_samples
+    origin = np.where(is_full, X[:1].toarray()[0], 0).astype(np.float64)
+    shifts = np.bincount(columns, entry_shares * (X.data - origin[columns]), width)
+    means, zero_shares = origin + shifts, 1 - np.bincount(columns, entry_shares, width)
+    of_zeros = (zero_shares.clip(min=0) * means**2).sum(where=~is_full)
+    of_entries = (entry_shares * (X.data - means[columns]) ** 2).sum()
+    return _Moments(origin, shifts, of_entries + of_zeros)
+
+
+def _of_chunks(X: Chunks, weights: Array) -> _Moments:
+    """Add the variance of the chunks' means to the mean of their variances."""
+    by_chunk = {i: w for i, w in enumerate(np.split(weights, np.cumsum(X.sizes)[:-1])) if w.any()}
+    found = X.map({i: functools.partial(_moments, weights=w) for i, w in by_chunk.items()})
+    origins, shifts, within = map(np.array, zip(*found, strict=True))
+    shares = np.array([w.sum() for w in by_chunk.values()]) / weights.sum()
+    first, further, between = _dense_moments(origins - origins[0] + shifts, shares)
+    return _Moments(origins[0], first + further, between + (shares * within).sum())

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.base import clone
 
+from kernelcore._base.variance import variances
 from kernelcore._runtime import progress
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
@@ -43,7 +44,9 @@ class Grid:
         names = [name for name in kernel.get_params() if name.split("__")[-1] == "gamma"]
         if not isinstance(estimator.kernel, Kernel):
             if gammas is None and names:
-                gammas = [kernel.get_params()["gamma"] * 4.0**power for power in range(-3, 2)]
+                variance = variances(data.X, data.weights).of_columns
+                middle = 1 / (data.X.shape[1] * variance) if variance else 1.0
+                gammas = [middle * 4.0**power for power in range(-3, 2)]
             return (
                 cls(Cs, [None], None)
                 if gammas is None
