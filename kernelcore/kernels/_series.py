@@ -46,7 +46,8 @@ class GlobalAlignment(Kernel):
         The distance at which two steps cease to be similar, from 1e-150 to 1e150. A smaller value
         gives a more flexible model. None means the median distance between steps, times the square
         root of the greatest length. A learner works that out from its training samples, and keeps
-        it in `kernel_`. `k(X, Y)` takes it from `Y`.
+        it in `kernel_`. `k(X)` takes it from `X`. `k(X, Y)` raises a `ValueError` if the two sets
+        give different values.
 
     See Also
     --------
@@ -93,6 +94,11 @@ class GlobalAlignment(Kernel):
         queries = as_series(X)
         if queries[0].shape[1] != n_channels:
             raise ValueError(f"X has {queries[0].shape[1]} channels, but Y has {n_channels}.")
+        if self.sigma is None and (other := _median_rule(queries)) != sigma:
+            raise ValueError(
+                f"The default sigma is {other!r} for X but {sigma!r} for Y. To compare two sets, "
+                "give GlobalAlignment a sigma, such as the one for the training series."
+            )
         return _prepared(queries, sigma, normalized), right
 
 

@@ -103,7 +103,7 @@ def test_padding_equals_ragged_lists_and_queries_may_have_any_length():
 def test_the_default_sigma_follows_the_median_rule_and_is_fixed_at_the_fit():
     X, y, kernel = walks([9, 16, 4, 7], 2), [0, 1, 0, 1], GlobalAlignment().normalized()
     sigma = 4 * np.median(pdist(np.concatenate(X)))
-    assert_allclose(kernel(X[:1], X), GlobalAlignment(sigma).normalized()(X[:1], X))
+    assert_allclose(kernel(X), GlobalAlignment(sigma).normalized()(X))
     model = kc.SVC(kernel=kernel).fit(X, y)
     assert (model.kernel_.kernel.sigma, kernel.kernel.sigma) == (pytest.approx(sigma), None)
     assert "The default sigma depends on the samples" in str(kc.bounds.certify(model, X, y))
@@ -111,6 +111,14 @@ def test_the_default_sigma_follows_the_median_rule_and_is_fixed_at_the_fit():
     assert process.kernel_.k1.kernel.sigma == pytest.approx(sigma)
     with pytest.raises(ValueError, match="the default sigma looked at"):
         kc.bounds.prediction_interval(kc.KernelRidge(kernel=kernel).fit(X, y), X, 0.5)
+
+
+def test_two_sets_with_different_default_sigmas_are_refused():
+    P, Q, kernel = [[0, 1]], [[0, 8], [0, 8]], GlobalAlignment().normalized()
+    for call in (kernel, kernel.operator, (kernel + 1).compose(list)):
+        with pytest.raises(ValueError, match=r"sigma is 1\.414.* for X but 11\.31.* for Y"):
+            call(P, Q)
+    assert_allclose(kernel(Q, np.array(Q)), kernel(Q))
 
 
 @pytest.mark.parametrize(("X", "sigma"), [([[0, 0, 0, 0], [0, 0, 0, 3]], 6), ([[5]], 1)])
