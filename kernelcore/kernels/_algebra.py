@@ -7,6 +7,7 @@ keep a kernel positive definite. So an expression knows from its parts whether i
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from numbers import Real
 from typing import Any
 
@@ -390,6 +391,22 @@ def _zeros_for(X: Samples, dtype: type) -> Array:
     return np.zeros((num_samples(as_collection(X)), 1), dtype)
 
 
+def _part_ids(kernel: object) -> set[int]:
+    """Identify the kernel objects in an expression."""
+    parts = [kernel] if isinstance(kernel, Kernel) else []
+    for part in parts:
+        parts.extend(getattr(part, name) for name in getattr(part, "_operands", ()))
+    return set(map(id, parts))
+
+
+def _copy_of_parts(kernel: Any) -> Any:
+    """Copy the kernel objects in an expression, but not their functions, which may hold models."""
+    result = copy(kernel)
+    for name in getattr(kernel, "_operands", ()):
+        setattr(result, name, _copy_of_parts(getattr(kernel, name)))
+    return result
+
+
 class _BinaryExpression(Kernel):
     """Base class of the expressions with two inner kernels."""
 
@@ -397,7 +414,8 @@ class _BinaryExpression(Kernel):
 
     def __init__(self, k1: Kernel, k2: Kernel) -> None:
         self.k1 = k1
-        self.k2 = k2
+        # Each term of k + k has parameters of its own.
+        self.k2 = k2 if _part_ids(k1).isdisjoint(_part_ids(k2)) else _copy_of_parts(k2)
 
     @property
     def _terms(self) -> tuple[Kernel, Kernel]:

@@ -48,7 +48,8 @@ class Configurable(DeclaredState):
         """Change the kernel's parameters in place.
 
         An expression holds the kernel objects that it was built from, not copies, so a change
-        to an inner kernel shows wherever else that object is used.
+        to an inner kernel shows wherever else that object is used. An operand that would bring one
+        object into an expression twice, as in `k + k`, is copied.
 
         Parameters
         ----------

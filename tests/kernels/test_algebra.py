@@ -1,3 +1,5 @@
+import operator
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -103,3 +105,13 @@ def test_one_model_joins_a_text_column_with_numbers():
     assert_allclose(kernel(table), K)
     assert_allclose((Spectrum(4).on([1]) + RBF().on([0, 2]) * Linear().on(2))(table.to_numpy()), K)
     assert cross_val_score(kc.SVC(kernel=kernel), table, y).min() > 0.9
+
+
+@pytest.mark.parametrize("combine", [operator.add, operator.mul, kc.kernels.Sum])
+def test_a_kernel_that_is_used_twice_has_parameters_for_each_use(combine):
+    k = RBF(1.0)
+    twice = combine(k, k).set_params(k2__gamma=3.0)
+    assert (twice.k1.gamma, twice.k2.gamma) == (1, 3)
+    nested = combine(k.normalized(), 2 * k)
+    nested.theta = np.log([4, 5, 6])
+    assert_allclose(np.exp(nested.theta), [4, 5, 6])
