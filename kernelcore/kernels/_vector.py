@@ -17,9 +17,10 @@ from sklearn.utils import check_array
 from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.references import References
+from kernelcore._validation.references import References, derived_from
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
+from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._hyperparameters import WITH_UNIT, WITHOUT_UNIT
@@ -27,6 +28,9 @@ from kernelcore.kernels._log_normalized import LogNormalizedGram
 from kernelcore.kernels._monomials import monomials
 from kernelcore.kernels._rows import Formula, RowsSide, bind_rows
 from kernelcore.kernels._surrogate_distance import SurrogateDistance
+
+# Samples that are this many periods apart have their phase to about 1e-4 of a period.
+_MAX_PERIODS = 1e12
 
 
 class VectorKernel(Kernel):
@@ -565,8 +569,8 @@ class Periodic(_UnitDiagonalKernel):
         detail.
     period : float, default=1.0
         The distance after which the kernel repeats, above 0 and in the unit of the feature. The
-        phase is accurate to about `1e-16 d / period` of a period. A column of datetimes is read as
-        ticks of its own resolution, so first convert it to numbers, such as hours.
+        phase is accurate to about `1e-16 d / period` of a period, so samples that span more than
+        1e12 periods raise a `KernelOverflowError`.
 
     See Also
     --------
@@ -599,6 +603,26 @@ class Periodic(_UnitDiagonalKernel):
     def _formula(self, features: int) -> Formula:
         scale = check.real("length_scale", self.length_scale, above=0)
         return Formula("periodic", 1 / check.real("period", self.period, above=0), (1 / scale,))
+
+    def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
+        operator, box = super()._bind(X, Y), _bounding_box(X)
+        if Y is not None:
+            box = np.vstack([box, derived_from(Y, _bounding_box, _bounding_box)])
+        span = math.dist(box.min(axis=0).tolist(), box.max(axis=0).tolist())
+        if (periods := span / float(self.period)) > _MAX_PERIODS:
+            raise KernelOverflowError(
+                f"The samples span {periods:.3g} periods, and beyond {_MAX_PERIODS:g} rounding "
+                f"loses the phase. Check that period={self.period:g} is in the unit of the "
+                "feature, or reduce the feature modulo the period."
+            )
+        return operator
+
+
+def _bounding_box(X: Samples) -> Array:
+    """Return the least and the greatest value of each feature, as two rows."""
+    X = as_vectors(X)
+    ends = X.min(axis=0), X.max(axis=0)
+    return np.vstack([end.toarray() if sp.issparse(end) else end for end in ends])
 
 
 class _HistogramKernel(VectorKernel):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.gaussian_process import kernels as reference
 
@@ -96,3 +97,13 @@ def test_the_bounds_take_the_periodic_kernel_on_one_column_only():
 def test_a_bad_parameter_is_named(kernel, name):
     with pytest.raises(ValueError, match=name):
         kernel(X)
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+def test_samples_whose_phase_rounding_would_lose_are_refused(form):
+    kernel, near, far = Periodic(period=3), form([[0.0], [1.0]]), form([[2.0**54]])
+    model = kc.KernelRidge(kernel=kernel).fit(near, [0, 1])
+    for call in (lambda: kernel(near, far), lambda: model.predict(far)):
+        with pytest.raises(kc.KernelOverflowError, match=r"span 6e\+15 periods"):
+            call()
+    assert_allclose(kernel(far, form([[2.0**54 + 4]])), np.exp(-1.5))
