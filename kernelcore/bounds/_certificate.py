@@ -5,6 +5,11 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+_UNCHECKED = (
+    "These rows could not be checked against the model's training rows, because it keeps no full "
+    "record of them. If it has seen any of them, what follows is void."
+)
+
 
 @dataclass(frozen=True)
 class Bound:
@@ -76,6 +81,9 @@ class Certificate:
         The class labels. It is empty for a regressor, and for a model without `classes_`.
     assumptions : tuple of str
         The conditions under which the bound holds, one sentence each.
+    overlap_unchecked : bool
+        True if the samples were given as held out, and the model has no record of its training
+        samples to check that against. The report then says so first.
 
     See Also
     --------
@@ -93,6 +101,7 @@ class Certificate:
     rule: str
     classes: tuple[Any, ...]
     assumptions: tuple[str, ...]
+    overlap_unchecked: bool = False
 
     @property
     def best(self) -> Bound:
@@ -136,7 +145,7 @@ class Certificate:
 
     def _summary(self) -> list[str]:
         shown = ", ".join(map(str, self.classes[:8])) + ", ..." * (len(self.classes) > 8)
-        return [
+        return [_UNCHECKED] * self.overlap_unchecked + [
             f"With {100 * (1 - self.delta):.10g}% confidence, {self.event} on new data is at most "
             f"{_percent(self.error_bound)} ({self.best.name})."
             + " This bound is vacuous."

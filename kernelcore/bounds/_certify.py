@@ -124,9 +124,9 @@ def certify(
     covers the sign of the decision function or the vote, and not `predict`.
 
     The check for overlap guards against mistakes, and is no proof. It covers this library's SVMs
-    (except those from LIBSVM files) and `KernelNeighborsClassifier`, also within scikit-learn's
-    pipelines, searches and common ensembles. For an SVM that was converted from scikit-learn, it
-    detects only the whole training set in its original order.
+    and `KernelNeighborsClassifier`, also within scikit-learn's pipelines, searches and common
+    ensembles. For a model without a record of its training samples, the result's
+    `overlap_unchecked` is True, and its report says so first.
 
     Examples
     --------
@@ -213,7 +213,7 @@ def _certify_on_held_out_data(
         event, rule = _ERROR_EVENT, "predict"
     else:
         raise ValueError(f"certify needs a classifier or an SVR; got {type(model).__name__}.")
-    require_unseen(model, X)
+    is_checked = require_unseen(model, X)
 
     n_errors, m, model_delta = int(is_wrong.sum()), len(is_wrong), delta / n_candidates
     value = holdout_bound(n_errors, m, model_delta)
@@ -233,6 +233,7 @@ def _certify_on_held_out_data(
         rule=rule,
         classes=tuple(np.asarray(getattr(model, "classes_", ())).tolist()),
         assumptions=(_IID_ASSUMPTION, usage),
+        overlap_unchecked=not is_checked,
     )
 
 

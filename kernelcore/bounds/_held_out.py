@@ -4,6 +4,7 @@ This module finds the kernelcore models within scikit-learn's meta-estimators, a
 each of them sees them. The statistical test is in _overlap.py.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -25,40 +26,51 @@ from kernelcore.svm._signatures import signatures
 _MIN_DISTINCT_VECTORS = 8
 
 
-def require_unseen(model: Any, X: Samples) -> None:
-    """Raise if a kernelcore model, alone or within scikit-learn's wrappers, was trained on X."""
-    if isinstance(model, Pipeline):
-        require_unseen(model[-1], _input_of_last_step(model, X))
-    elif isinstance(model, FrozenEstimator):
-        require_unseen(model.estimator, X)
-    elif hasattr(model, "best_estimator_"):
-        require_unseen(model.best_estimator_, X)
-    elif isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
-        require_unseen(getattr(model, "estimator_", model.estimator), X)
-    elif hasattr(model, "estimators_features_") and _is_kernelcore_learner(
-        model.estimator_
-    ):  # bagging
-        rows = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
-        for member, features in zip(model.estimators_, model.estimators_features_, strict=True):
-            require_unseen(member, rows[:, features])
-    elif hasattr(model, "calibrated_classifiers_"):
-        for calibrated in model.calibrated_classifiers_:
-            require_unseen(calibrated.estimator, X)
-    elif hasattr(model, "estimators_") and _passes_samples_on(model):
-        for member in model.estimators_:
-            require_unseen(member, X)
-    elif isinstance(model, KernelNeighborsClassifier):
+def require_unseen(model: Any, X: Samples) -> bool:
+    """Raise if a kernelcore model, alone or within scikit-learn's wrappers, was trained on X.
+
+    Return whether every part of the model has a record of its training samples to compare X with.
+    """
+    # A wrapper around a model that was fitted beforehand has training samples of its own.
+    are_checked = [
+        require_unseen(member, samples) and not isinstance(member, FrozenEstimator)
+        for member, samples in _members(model, X)
+    ]
+    if are_checked:
+        return all(are_checked) and not isinstance(getattr(model, "cv", None), str)  # "prefit"
+    if isinstance(model, KernelNeighborsClassifier):
         X = model._validate_queries(X)
-        require_no_overlap(signatures(model.X_fit_), model.n_samples_fit_, signatures(X))
-    elif isinstance(model, BaseSVM) and hasattr(model, "_fingerprint"):
+        return require_no_overlap(signatures(model.X_fit_), model.n_samples_fit_, signatures(X))
+    if isinstance(model, BaseSVM) and hasattr(model, "_fingerprint"):
         X = model._validate_queries(X)
         if model._row_signatures is not None:
-            require_no_overlap(model._row_signatures, model.shape_fit_[0], signatures(X))
+            return require_no_overlap(model._row_signatures, model.shape_fit_[0], signatures(X))
         # A model saved in format version 1 has only the fingerprint of its whole training set.
-        elif is_training_data(model, X):
+        if is_training_data(model, X):
             raise ValueError(TRAINING_DATA_MESSAGE)
     elif isinstance(model, BaseSVM) and _has_the_support_vectors_in_place(model, X):
         raise ValueError(TRAINING_DATA_MESSAGE)
+    return False
+
+
+def _members(model: Any, X: Samples) -> Iterator[tuple[Any, Samples]]:
+    """Yield the estimators directly within a wrapper, each with the samples as it sees them."""
+    if isinstance(model, Pipeline):
+        yield model[-1], _input_of_last_step(model, X)
+    elif isinstance(model, FrozenEstimator):
+        yield model.estimator, X
+    elif hasattr(model, "best_estimator_"):
+        yield model.best_estimator_, X
+    elif isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        yield getattr(model, "estimator_", model.estimator), X
+    elif hasattr(model, "estimators_features_") and _is_kernelcore_learner(model.estimator_):
+        rows = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+        for member, features in zip(model.estimators_, model.estimators_features_, strict=True):
+            yield member, rows[:, features]
+    elif hasattr(model, "calibrated_classifiers_"):
+        yield from ((calibrated.estimator, X) for calibrated in model.calibrated_classifiers_)
+    elif hasattr(model, "estimators_") and _passes_samples_on(model):
+        yield from ((member, X) for member in model.estimators_)
 
 
 def _has_the_support_vectors_in_place(svm: BaseSVM, X: Samples) -> bool:

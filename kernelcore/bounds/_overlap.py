@@ -29,14 +29,15 @@ _MAX_DEDUPLICATION_RATIO = 4
 TRAINING_DATA_MESSAGE = "These are the model's training data, so held_out=True would not be valid."
 
 
-def require_no_overlap(training: Array, n_training: int, held_out: Array) -> None:
+def require_no_overlap(training: Array, n_training: int, held_out: Array) -> bool:
     """Raise if the held-out signatures match the training signatures more often than by chance.
 
-    `training` has the signatures of all `n_training` rows, or of a random subset of them.
+    `training` has the signatures of all `n_training` rows, or of a random subset of them. The
+    result is False if the samples are objects that signatures cannot tell apart.
     """
     pooled = np.concatenate([training, held_out])
-    if np.ptp(pooled) == 0:  # The samples are objects that signatures cannot tell apart.
-        return
+    if np.ptp(pooled) == 0:
+        return False
     scale = np.median(np.unique(np.abs(pooled)))
 
     # The held-out set may be the whole training set, possibly in another order.
@@ -63,6 +64,7 @@ def require_no_overlap(training: Array, n_training: int, held_out: Array) -> Non
                 f"are among them, where {expected:.1f} are expected. So held_out=True would not be "
                 "valid. Pass only samples that the model never saw."
             )
+    return True
 
 
 def _count_overlap(values: Array, n_training: int) -> tuple[int, float, int]:

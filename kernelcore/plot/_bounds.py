@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from kernelcore import bounds
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Samples
+from kernelcore.bounds._certificate import _percent
 from kernelcore.plot import _canvas
 
 
@@ -74,7 +75,8 @@ def certificate(
 ) -> Any:
     """Draw a certificate's bounds as bars, beside the errors that were observed.
 
-    The observed errors are hatched. A bound of 1 or more is cut at 1, and labelled "over 1".
+    The observed errors are hatched. A bound is rounded up; one of 1 or more is cut at 1, and
+    labelled "over 1". A title says so if held-out samples could not be checked.
 
     Parameters
     ----------
@@ -115,9 +117,11 @@ def certificate(
     if test_error is not None:
         observed["test error"] = check.real("test_error", test_error, at_least=0, at_most=1)
     ax, proven = _canvas.panel(ax), {bound.name: bound.value for bound in result.bounds}
-    for values, colour, hatch in (
-        (observed, _canvas.COLOURS[1], "//"),
-        (proven, _canvas.COLOURS[0], None),
+    if result.overlap_unchecked:
+        ax.set_title("The rows could not be checked against the training rows", fontsize="medium")
+    for values, colour, hatch, percent in (
+        (observed, _canvas.COLOURS[1], "//", "{:.1%}".format),
+        (proven, _canvas.COLOURS[0], None, _percent),
     ):
         bars = ax.barh(
             list(values),
@@ -127,7 +131,7 @@ def certificate(
         )
         ax.bar_label(
             bars,
-            [f"{value:.1%}" if value < 1 else "over 1" for value in values.values()],
+            [percent(value) if value < 1 else "over 1" for value in values.values()],
             padding=3,
         )
     ax.set(

@@ -5,14 +5,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
-from sklearn.ensemble import BaggingClassifier, VotingClassifier
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.tree import DecisionTreeClassifier
 
 import kernelcore as kc
 from kernelcore.bounds import certify, holdout_bound
@@ -47,6 +49,8 @@ def assert_guarded(model, data):
     errors = (model.predict(pick(data, FRESH)) != y[FRESH]).sum()
     certificate = certify(model, pick(data, FRESH), y[FRESH], held_out=True)
     assert certificate.error_bound == holdout_bound(errors, 200)
+    # A medoid keeps no record of its training rows.
+    assert certificate.overlap_unchecked == isinstance(model, VotingClassifier)
 
 
 @pytest.mark.parametrize(
@@ -143,7 +147,28 @@ def test_objects_that_cannot_be_told_apart_are_accepted():
     items = [{"value": value} for value in X[:, 0]]
     kernel = Custom(lambda A, B: np.outer([a["value"] for a in A], [b["value"] for b in B]))
     model = kc.SVC(kernel=kernel).fit(items[:20], y[:20])
-    assert certify(model, items[20:40], y[20:40], held_out=True).n_samples == 20
+    assert certify(model, items[20:40], y[20:40], held_out=True).overlap_unchecked
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: DecisionTreeClassifier().fit(X[200:], y[200:]),
+        lambda: make_pipeline(PCA(), DecisionTreeClassifier()).fit(X[200:], y[200:]),
+        lambda: kc.NearestMedoid().fit(X[200:], y[200:]),
+        lambda: kc.io.from_sklearn(svm.SVC().fit(X[:199:-1], y[:199:-1])),
+        lambda: CalibratedClassifierCV(FrozenEstimator(kc.SVC().fit(X[:200], y[:200]))).fit(
+            X[200:], y[200:]
+        ),
+        lambda: StackingClassifier([("a", kc.SVC().fit(X[:200], y[:200]))], cv="prefit").fit(
+            X[200:], y[200:]
+        ),
+    ],
+)
+def test_a_certificate_says_first_that_it_could_not_check_the_rows(make):
+    certificate = certify(make(), X[200:], y[200:], held_out=True)
+    assert str(certificate).startswith("These rows could not be checked")
+    assert certificate._repr_html_().startswith("<p>These rows could not be checked")
 
 
 @pytest.mark.parametrize("wrapper", [FixedThresholdClassifier, BaggingClassifier])

@@ -107,3 +107,11 @@ def test_a_score_map_of_several_scorers_shows_the_one_that_decided():
     assert_array_equal(drawn.ravel(), search.cv_results_["mean_test_roc_auc"])
     with pytest.raises(ValueError, match="needs refit to name"):
         plot.score_map(search.set_params(refit=lambda results: 0).fit(X, y))
+
+
+def test_a_certificate_is_drawn_rounded_up_and_with_what_it_could_not_check():
+    rows, labels = np.arange(200)[:, None], np.arange(200) < 100
+    model = kc.NearestMedoid(kernel="linear").fit([[49], [150]], [True, False])
+    ax = plot.certificate(kc.bounds.certify(model, rows, labels, 0.1, held_out=True))
+    assert "could not be checked" in ax.get_title()
+    assert ax.texts[1].get_text() == "1.2%"  # 1 - 0.1^(1 / 200) is 1.14%.
