@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from scipy.special import gammainc
 
 from kernelcore._native import core
+from kernelcore._runtime.slices import slices
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._fitted_svm import _svm_of
@@ -81,7 +82,10 @@ def robust_radius(model: Any, X: Samples) -> Array:
         )
     X = svm._validate_queries(X)
     pairs = list(_decisive_functions(svm, X))
-    X, vectors = _in_one_space(X, svm.support_vectors_)
+    X, vectors, columns = _in_one_space(X, svm.support_vectors_)
+    if type(kernel) is RBF:
+        formula = kernel._formula(max(svm.support_vectors_.shape[1], 1))
+        kernel = RBF(formula.gamma if formula.gammas is None else formula.gammas[columns])
     radii = np.full(X.shape[0], np.inf)
     for rows, margins, members, a, b in pairs:
         function = _LinearFunction if type(kernel) is Linear else _GaussianFunction
@@ -118,23 +122,23 @@ def _decisive_functions(svm: Any, X: Samples) -> Iterator[tuple[Array, Array, Ar
             yield rows, margins[rows, row], members, sign * a[a != 0], b
 
 
-def _in_one_space(X: Samples, vectors: Samples) -> tuple[Samples, Samples]:
-    """Give the queries the form of the support vectors, in float64 and with equally many columns.
+def _in_one_space(X: Samples, vectors: Samples) -> tuple[Samples, Samples, Array]:
+    """Give the queries the form of the support vectors, in float64 and with the same columns.
 
-    A model from a LIBSVM file takes rows of any length.
+    Sparse rows keep only the first column and those that some row uses. The columns are returned
+    too. A model from a LIBSVM file takes rows of any length.
     """
     if not sp.issparse(vectors) and X.shape[1] == vectors.shape[1]:
-        return X.astype(np.float64), vectors.astype(np.float64)
-    width = max(X.shape[1], vectors.shape[1])
+        return X.astype(np.float64), vectors.astype(np.float64), np.arange(X.shape[1])
+    first, second = sp.csr_array(X), sp.csr_array(vectors)
+    columns, renumbered = np.unique(np.r_[first.indices, second.indices, 0], return_inverse=True)
     first, second = (
-        sp.csr_array((rows.data, rows.indices, rows.indptr), (rows.shape[0], width), np.float64)
-        for rows in map(sp.csr_array, (X, vectors))
+        sp.csr_array((rows.data, indices, rows.indptr), (rows.shape[0], len(columns)), np.float64)
+        for rows, indices in zip(
+            (first, second), np.split(renumbered[:-1], [first.nnz]), strict=True
+        )
     )
-    return first, second
-
-
-def _dense(rows: Samples) -> Array:
-    return rows.toarray() if sp.issparse(rows) else rows
+    return first, second, columns
 
 
 class _LinearFunction:
@@ -155,8 +159,7 @@ class _GaussianFunction:
     """f(x) = w.phi(x) + b, for the feature map phi of a Gaussian kernel."""
 
     def __init__(self, kernel: RBF, vectors: Samples, a: Array, b: float) -> None:
-        formula = kernel._formula(vectors.shape[1])
-        self._gammas: Any = formula.gamma if formula.gammas is None else formula.gammas
+        self._gammas: Any = kernel.gamma
         self._kernel, self._vectors, self._a, self._b = kernel, vectors, a, b
 
     def radii(self, X: Samples, margins: Array) -> Array:
@@ -193,15 +196,25 @@ class _GaussianFunction:
 
         The gradient is 2 gamma D, where D = sum_i a_i k(x, x_i) (x_i - x).
         """
-        vectors, parts = self._vectors, []
-        origin = 0 if sp.issparse(vectors) else vectors.mean(axis=0)
-        centred = vectors if sp.issparse(vectors) else vectors - origin
+        vectors, gammas = self._vectors, np.broadcast_to(self._gammas, X.shape[1])
         cross = self._kernel._bind(as_vectors(X), as_vectors(vectors))
-        step = max(1, _CHUNK_ENTRIES // max(vectors.shape))
-        for first in range(0, X.shape[0], step):
-            rows = np.arange(first, min(first + step, X.shape[0]))
-            weights = cross.block(rows) * self._a
-            D = weights @ centred - weights.sum(axis=1)[:, None] * (_dense(X[rows]) - origin)
-            parts.append([np.linalg.norm(self._gammas * D, axis=1), (self._gammas * D * D).sum(1)])
-        slopes, squared_components = 2 * np.concatenate(parts, axis=1)
-        return slopes, squared_components
+        scales = np.array([gammas**2, gammas])
+        if sp.issparse(vectors):
+            # In a column that no vector uses, D is a multiple of x, and so is as sparse.
+            is_used = np.bincount(vectors.indices, minlength=X.shape[1]) > 0
+            elsewhere = X.power(2) @ (scales * ~is_used).T
+            X, vectors, scales = X[:, is_used], vectors[:, is_used], scales[:, is_used]
+        else:
+            elsewhere, origin = np.zeros((X.shape[0], 2)), vectors.mean(axis=0)
+            vectors = vectors - origin
+        sums = np.empty_like(elsewhere)
+        for part in slices(X.shape[0], max(1, _CHUNK_ENTRIES // max(vectors.shape))):
+            weights = cross.block(np.arange(X.shape[0])[part]) * self._a
+            D, totals = weights @ vectors, weights.sum(axis=1, keepdims=True)
+            if sp.issparse(vectors):
+                own = X[part].tocoo()
+                D[own.row, own.col] -= totals[own.row, 0] * own.data
+            else:
+                D -= totals * ((X[part].toarray() if sp.issparse(X) else X[part]) - origin)
+            sums[part] = np.square(D, out=D) @ scales.T + totals**2 * elsewhere[part]
+        return 2 * np.sqrt(sums[:, 0]), 2 * sums[:, 1]

@@ -1,5 +1,7 @@
 """No search finds another label within `robust_radius`, and the radius is not much too small."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -91,6 +93,33 @@ def test_the_form_of_the_data_does_not_matter(kernel, tmp_path):
     assert_allclose(robust_radius(imported, np.c_[QUERIES, np.zeros(60)]), expected, atol=1e-7)
     assert_allclose(robust_radius(model.fit(sp.csr_array(X), y), QUERIES), expected, atol=1e-5)
     assert_allclose(robust_radius(model.fit(X + 1e3, y), QUERIES + 1e3), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("kernel", [Linear(), RBF(0.2), RBF(np.linspace(0.1, 0.3, 12))])
+def test_sparse_rows_with_unused_columns_have_the_radii_of_dense_ones(kernel):
+    rows = RANDOM.normal(size=(90, 12)) * (RANDOM.random((90, 12)) < 0.4)
+    rows[:, [0, 5]], rows[:60, [2, 11]] = 0, 0
+    dense, sparse = (
+        robust_radius(kc.SVC(kernel=kernel, tol=1e-9).fit(form(rows[:60]), np.arange(60) % 3), rows)
+        for form in (np.asarray, sp.csr_array)
+    )
+    assert (dense[60:] > 0).sum() > 20
+    assert_allclose(sparse, dense, atol=1e-6)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_the_memory_does_not_grow_with_the_number_of_sparse_columns(kernel):
+    X, y = blobs(60, 3, 2)
+    narrow = sp.csr_array(X)
+    wide = sp.csr_array((narrow.data, narrow.indices << 20, narrow.indptr), (60, 2**22))
+    expected = robust_radius(kc.SVC(kernel=kernel, gamma=0.2, tol=1e-9).fit(narrow, y), narrow)
+    model = kc.SVC(kernel=kernel, gamma=0.2, tol=1e-9).fit(wide, y)
+    model.decision_function(wide)
+    tracemalloc.start()
+    radii, peak = robust_radius(model, wide), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**21
+    assert_allclose(radii, expected, atol=1e-6)
 
 
 def test_a_class_that_wins_only_a_tied_vote_has_no_radius():
