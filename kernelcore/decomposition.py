@@ -1,6 +1,5 @@
 """Principal components in feature space."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +21,7 @@ from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.ignored import N_JOBS_REASON, warn_if_set
+from kernelcore._validation.ignored import N_JOBS_REASON, warn_at_caller, warn_if_set
 from kernelcore._validation.samples import are_float32, as_vectors, cast_result, num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
@@ -444,7 +443,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
                 f"Lanczos ran out of passes at a relative residual of {pairs.residual:.3g}. "
                 "Raise max_iter or tol."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warn_at_caller(message, ConvergenceWarning)
         greatest = max(pairs.values.max(initial=0), -pairs.min_rayleigh)
         noise_floor = max(matrix.noise_floor, 1e-13 * greatest)
         significant = pairs.values > noise_floor
@@ -460,7 +459,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
                 and pairs.values.min() < -100 * noise_floor
             ):
                 raise ValueError(f"{message} Lower n_components, or see mercer.nearest_psd.")
-            warnings.warn(f"{message} Only positive components are kept.", stacklevel=3)
+            warn_at_caller(f"{message} Only positive components are kept.", UserWarning)
             kept = significant
         vectors = matrix.project(pairs.vectors[kept]) * significant[kept, None]
         # Make each vector's largest entry positive. Among entries of nearly equal magnitude the

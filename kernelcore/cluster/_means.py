@@ -1,6 +1,5 @@
 """k-means in feature space."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -16,6 +15,7 @@ from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
@@ -218,11 +218,10 @@ class KernelKMeans(Clusterer):
         self.kernel_ = kernel
         warn_if_empty(self._members[weights > 0], n_clusters)
         if best.n_moving:
-            warnings.warn(
+            warn_at_caller(
                 f"{best.n_moving} samples were still changing cluster after max_iter={max_iter}, "
                 f"at an inertia of {best.inertia:.6g}. Raise max_iter.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return self
 

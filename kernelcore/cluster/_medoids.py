@@ -1,6 +1,5 @@
 """k-medoids in feature space."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
@@ -200,7 +200,7 @@ class KernelKMedoids(Clusterer):
                 f"Swaps were still helping after max_iter={max_iter} passes, at an inertia of "
                 f"{self.inertia_:.6g}. Raise max_iter."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn_at_caller(message, ConvergenceWarning)
         return self
 
     def predict(self, X: Samples) -> Array:

@@ -1,13 +1,13 @@
 """What both clusterers share: the checks on the number of clusters, and k-means++ seeding."""
 
 import math
-import warnings
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore._native import core
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array
 from kernelcore.kernels._distances import squared_distances
 
@@ -26,11 +26,10 @@ def validate_n_clusters(n_clusters: object, n_samples: int) -> int:
 
 def warn_if_empty(labels: Array, n_clusters: int) -> None:
     if (found := len(np.unique(labels))) < n_clusters:
-        warnings.warn(
+        warn_at_caller(
             f"Only {found} distinct clusters were found for n_clusters={n_clusters}, because X "
             "has no more samples that the kernel tells apart. Lower n_clusters.",
             ConvergenceWarning,
-            stacklevel=3,
         )
 
 

@@ -1,12 +1,12 @@
 """The result of solving (A + alpha I) x = b, its residuals, and the warnings about it."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._matrix import GramMatrix
@@ -44,18 +44,17 @@ def with_residuals(
     return Solution(x, method, np.linalg.norm(residuals, axis=1))
 
 
-def warn_singular(stacklevel: int = 3) -> None:
+def warn_singular() -> None:
     message = "K + alpha I is singular, so this is the least-squares solution. Raise alpha."
-    warnings.warn(message, LinAlgWarning, stacklevel=stacklevel)
+    warn_at_caller(message, LinAlgWarning)
 
 
 def warn_if_inexact(solution: Solution, tol: float) -> None:
     if solution.singular:
-        warn_singular(stacklevel=4)
+        warn_singular()
     elif solution.residual > (tol if solution.method == "cg" else max(tol, 1e-3)):
-        warnings.warn(
+        warn_at_caller(
             f"The solve ended at a relative residual of {solution.residual:.3g}, "
             f"above tol={tol:g}. Raise alpha or tol, or scale the data.",
             ConvergenceWarning,
-            stacklevel=3,
         )

@@ -1,6 +1,5 @@
 """The choice of landmarks: a few samples whose span in feature space approximates that of all."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from sklearn.utils.random import sample_without_replacement
 
 from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
@@ -70,8 +70,8 @@ def choose_landmarks(
     pivoted = check.choice("landmarks", learner.landmarks, ("uniform", "pivoted")) == "pivoted"
     check.seed(learner.random_state)
     if n_landmarks > n_samples:
-        warnings.warn(
-            f"n_components > n_samples, so all {n_samples} samples are landmarks.", stacklevel=3
+        warn_at_caller(
+            f"n_components > n_samples, so all {n_samples} samples are landmarks.", UserWarning
         )
     n_landmarks = check.integer(
         "n_components", min(n_landmarks, n_samples), at_least=1, at_most=MAX_LANDMARKS
@@ -106,8 +106,8 @@ def choose_landmarks(
     values, vectors = np.linalg.eigh(matrix.block(chosen, chosen))
     noise_floor = matrix.noise_floor * n_landmarks / pool_size
     if values[0] < -1e3 * noise_floor:
-        warnings.warn(
-            "The kernel is not positive definite; only its positive part is used.", stacklevel=3
+        warn_at_caller(
+            "The kernel is not positive definite; only its positive part is used.", UserWarning
         )
     kept = values > noise_floor
     samples = np.empty((0, 0)) if isinstance(kernel, Precomputed) else take(pool, chosen)
