@@ -15,7 +15,7 @@ from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.labels import encode_labels
-from kernelcore._validation.samples import num_samples, take
+from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._distances import (
@@ -24,6 +24,7 @@ from kernelcore.kernels._distances import (
     recomputed_diagonal,
     training_diagonal,
 )
+from kernelcore.kernels._owned import take_owned
 
 __all__ = ["KernelNeighborsClassifier", "KernelNeighborsRegressor", "NearestMedoid"]
 
@@ -327,7 +328,7 @@ class _Neighbors(KernelLearner):
         # A search by a surrogate distance does not use the kernel's values.
         if kernel._surrogate_distance(X, None) is None:
             warn_if_digits_are_lost(kernel, X, operator, self._diagonal)
-        self.X_fit_ = take(X, np.arange(self.n_samples_fit_))
+        self.X_fit_ = take_owned(X, np.arange(self.n_samples_fit_))
         self.kernel_ = kernel
 
     def _neighbor_weights(self, X: Samples | None) -> tuple[Array, Array]:

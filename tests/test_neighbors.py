@@ -1,3 +1,6 @@
+import copy
+
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -106,3 +109,14 @@ def test_what_cannot_be_answered_is_refused():
         model.kneighbors(np.eye(3))
     with pytest.raises(ValueError, match="n_neighbors = 4"):
         model.kneighbors(np.eye(3), 4)
+
+
+@pytest.mark.parametrize(
+    "learner", [kc.KernelNeighborsRegressor(1), kc.NystroemRidge(n_components=9)]
+)
+def test_an_edit_of_the_training_graphs_does_not_reach_the_model(learner):
+    X, queries = ([nx.path_graph(n) for n in range(2, 12)] for _ in range(2))
+    before = learner.set_params(kernel=WeisfeilerLehman()).fit(X, range(10)).predict(queries)
+    for graph in X:
+        graph.clear_edges()
+    assert_array_equal(copy.deepcopy(learner).predict(queries), before)

@@ -11,11 +11,11 @@ from sklearn.utils.random import sample_without_replacement
 from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
-from kernelcore._validation.samples import take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._functions import Precomputed
+from kernelcore.kernels._owned import take_owned
 from kernelcore.linalg import GramMatrix, pivoted_cholesky
 
 MAX_LANDMARKS = 10_000
@@ -110,7 +110,7 @@ def choose_landmarks(
             "The kernel is not positive definite; only its positive part is used.", UserWarning
         )
     kept = values > noise_floor
-    samples = np.empty((0, 0)) if isinstance(kernel, Precomputed) else take(pool, chosen)
+    samples = np.empty((0, 0)) if isinstance(kernel, Precomputed) else take_owned(pool, chosen)
     return Landmarks(kernel, positions[chosen], samples, values[kept], vectors.T[kept])
 
 
