@@ -141,8 +141,9 @@ class NystroemRidge(BaseRidge):
         y : array-like or Dask array of shape (n_samples,) or (n_samples, n_targets)
             The target values, with a column for each target if there are several.
         sample_weight : array-like or Dask array of shape (n_samples,) or None, default=None
-            The weight of each sample's squared error, which must not be negative. The weights
-            affect neither the choice of landmarks nor `gamma="scale"`.
+            The weight of each sample's squared error, which must not be negative. Zero equals
+            dropping the sample. The weights also count in `gamma="scale"` and in the choice of
+            "pivoted" landmarks.
 
         Returns
         -------
@@ -182,10 +183,17 @@ class NystroemRidge(BaseRidge):
         alphas = alpha_per_target(self.alpha, int(np.prod(y.shape[1:])))
 
         fetch = _dask.fetch if distributed else take
+        is_uniform = sample_weight is None or np.isscalar(sample_weight)
+        row_weights = None if is_uniform else as_weights(np.asarray(weights), len(y))
         landmarks = choose_landmarks(
-            self, len(y), lambda positions: fetch(X, positions), allow_translation=intercept
+            self,
+            len(y),
+            lambda positions: fetch(X, positions),
+            row_weights,
+            allow_translation=intercept,
         )
-        total_weight = len(y) if sample_weight is None else float(weights.sum())
+        summed = weights if row_weights is None else row_weights
+        total_weight = len(y) if sample_weight is None else float(summed.sum())
         equations = NormalEquations.of(landmarks, len(y), total_weight, alphas.min())
 
         with progress.progress_bar(verbose and not distributed, self, len(y), "row") as report:

@@ -57,37 +57,45 @@ def choose_landmarks(
     learner: Any,
     n_samples: int,
     fetch: Callable[[Array], Samples],
+    weights: Array | None = None,
     *,
     allow_translation: bool = False,
 ) -> Landmarks:
     """Choose landmarks as the learner's parameters say, and decompose their Gram matrix.
 
-    `fetch(positions)` must return the validated samples at those positions. `allow_translation`
-    says that the learner's model does not depend on the origin of a linear kernel, which may then
-    be moved.
+    `fetch(positions)` must return the validated samples at those positions. Samples of weight zero
+    are left out. `allow_translation` says that the learner's model does not depend on the origin of
+    a linear kernel, which may then be moved.
     """
     n_landmarks = check.integer("n_components", learner.n_components, at_least=1)
     pivoted = check.choice("landmarks", learner.landmarks, ("uniform", "pivoted")) == "pivoted"
     check.seed(learner.random_state)
-    if n_landmarks > n_samples:
+    n_candidates = n_samples if weights is None else int(np.count_nonzero(weights))
+    if n_landmarks > n_candidates:
         warn_at_caller(
-            f"n_components > n_samples, so all {n_samples} samples are landmarks.", UserWarning
+            f"n_components > n_samples, so all {n_candidates} samples are landmarks.", UserWarning
         )
     n_landmarks = check.integer(
-        "n_components", min(n_landmarks, n_samples), at_least=1, at_most=MAX_LANDMARKS
+        "n_components", min(n_landmarks, n_candidates), at_least=1, at_most=MAX_LANDMARKS
     )
     random = check_random_state(learner.random_state)
     pool_size = (
-        min(n_samples, max(_POOL_FACTOR * n_landmarks, _MIN_POOL_SIZE)) if pivoted else n_landmarks
+        min(n_candidates, max(_POOL_FACTOR * n_landmarks, _MIN_POOL_SIZE))
+        if pivoted
+        else n_landmarks
     )
     # The permutation gives the same landmarks as scikit-learn, but needs memory for every sample.
     positions = (
-        random.permutation(n_samples)[:pool_size]
-        if n_samples <= 10**7
-        else sample_without_replacement(n_samples, pool_size, random_state=random)
+        random.permutation(n_candidates)[:pool_size]
+        if n_candidates <= 10**7
+        else sample_without_replacement(n_candidates, pool_size, random_state=random)
     )
+    pool_weights = np.ones(pool_size)
+    if weights is not None:
+        positions = np.flatnonzero(weights)[positions]
+        pool_weights = weights[positions] / weights[positions].max()
     pool = fetch(positions)
-    kernel = learner._make_kernel(pool, np.ones(pool_size))
+    kernel = learner._make_kernel(pool, pool_weights)
     if allow_translation:
         kernel = recentred(kernel, pool)
     if isinstance(kernel, Precomputed) and pool.shape[1] != n_samples:
@@ -99,9 +107,10 @@ def choose_landmarks(
     warn_if_digits_are_lost(kernel, pool, operator, matrix.kernel_diagonal)
     if pivoted:
         rng = np.random.default_rng(random.randint(2**31))
-        pivots = pivoted_cholesky(matrix, n_landmarks, rng, block_size=1 + n_landmarks // 32).pivots
+        weighted = matrix if weights is None else matrix.reweighted(pool_weights)
+        factor = pivoted_cholesky(weighted, n_landmarks, rng, block_size=1 + n_landmarks // 32)
         # If the rank is too low to give enough pivots, other samples of the pool make up the rest.
-        order = np.concatenate([pivots, np.arange(pool_size)])
+        order = np.concatenate([weighted.samples[factor.pivots], np.arange(pool_size)])
         chosen = order[np.sort(np.unique(order, return_index=True)[1])[:n_landmarks]]
     values, vectors = np.linalg.eigh(matrix.block(chosen, chosen))
     noise_floor = matrix.noise_floor * n_landmarks / pool_size

@@ -8,7 +8,7 @@ where c and y are centred if there is an intercept. The landmarks' coefficients 
 of the sums depends only on the number of landmarks.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -19,8 +19,12 @@ from kernelcore.ridge._landmarks import Landmarks, kernel_blocks
 
 @dataclass(frozen=True)
 class Moments:
-    """The weighted sums of 1, c, y, c c' and y c' over some rows, where c is a row's features."""
+    """The weighted sums of 1, c, y, c c' and y c' over some rows, where c is a row's features.
 
+    The targets y are measured from `origin`, one of them, so that an offset costs no digits.
+    """
+
+    origin: Array
     total_weight: float
     sum_c: Array
     sum_y: Array
@@ -28,7 +32,17 @@ class Moments:
     sum_yc: Array
 
     def __add__(self, other: "Moments") -> "Moments":
-        return Moments(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+        if self.total_weight < other.total_weight:
+            return other + self
+        other = other.measured_from(self.origin)
+        sums = (getattr(self, f.name) + getattr(other, f.name) for f in fields(self)[1:])
+        return Moments(self.origin, *sums)
+
+    def measured_from(self, origin: Array) -> "Moments":
+        shift = self.origin - origin
+        sum_y = self.sum_y + shift * self.total_weight
+        sum_yc = self.sum_yc + np.outer(shift, self.sum_c)
+        return replace(self, origin=origin, sum_y=sum_y, sum_yc=sum_yc)
 
 
 @dataclass(frozen=True)
@@ -67,9 +81,11 @@ class NormalEquations:
             sqrt_weights = np.sqrt(weights[rows])
             if (sqrt_weights != 1).any():
                 c *= sqrt_weights[:, None]
-            weighted_1y = np.vstack([sqrt_weights, y[rows].reshape(len(rows), -1).T * sqrt_weights])
+            targets = y[rows].reshape(len(rows), -1)
+            origin = targets[sqrt_weights.argmax()].copy()
+            weighted_1y = np.vstack([sqrt_weights, (targets - origin).T * sqrt_weights])
             sums, totals = weighted_1y @ c, weighted_1y @ sqrt_weights
-            part = Moments(totals[0], sums[0], totals[1:], c.T @ c, sums[1:])
+            part = Moments(origin, totals[0], sums[0], totals[1:], c.T @ c, sums[1:])
             total = part if total is None else total + part
             if report:
                 report(rows[-1] + 1, 0)
@@ -78,8 +94,8 @@ class NormalEquations:
 
     def solve(self, moments: Moments, alphas: Array, *, intercept: bool) -> tuple[Array, Array]:
         """Return the landmarks' coefficients, with a row for each target, and the intercepts."""
-        if moments.total_weight == 0:
-            raise ValueError("Every sample weight is zero; at least one must be positive.")
+        if not intercept:
+            moments = moments.measured_from(np.zeros(len(alphas)))
         mean_c, mean_y = (
             sums * (intercept / moments.total_weight) for sums in (moments.sum_c, moments.sum_y)
         )
@@ -92,4 +108,4 @@ class NormalEquations:
         shifted = values.clip(min=0) + alphas[:, None]
         solvable = shifted > 1e-14 * values.max(initial=0)
         beta = sum_yc @ vectors / np.where(solvable, shifted, np.inf) @ vectors.T
-        return beta @ self.whitener.T, mean_y - beta @ mean_c
+        return beta @ self.whitener.T, moments.origin + (mean_y - beta @ mean_c)

@@ -128,3 +128,34 @@ def test_bad_data_on_a_worker_names_its_cause(client):
         kc.NystroemRidge().fit(da.from_array(X, 100), y)
     with pytest.raises(ValueError, match="inconsistent numbers"):
         kc.NystroemRidge().fit(da.from_array(X, 100), y[1:])
+
+
+@pytest.mark.parametrize("landmarks", ["uniform", "pivoted"])
+@pytest.mark.parametrize("form", [np.asarray, lambda rows: da.from_array(rows, 70)])
+def test_a_weight_of_zero_equals_dropping_the_row(landmarks, form):
+    X, y = wave(300)
+    weights = np.random.default_rng(0).integers(3, size=300) * (np.arange(300) >= 70)
+    kept = weights > 0
+    X[~kept], y[~kept] = 1e3, 1e15
+    model = kc.NystroemRidge(gamma="scale", n_components=20, landmarks=landmarks, random_state=0)
+    expected = model.fit(X[kept], y[kept], weights[kept]).predict(X[kept])
+    with dask.config.set(scheduler="sync"):
+        model.fit(form(X), form(y), form(weights))
+    assert_allclose(model.predict(X[kept]), expected, atol=1e-9)
+    assert kept[model.component_indices_].all()
+
+
+def test_gamma_and_pivoted_landmarks_follow_the_weights():
+    X = np.r_[wave(100)[0], 30 * wave(100)[0]]
+    weights = np.repeat([1, 1e-12], 100)
+    model = kc.NystroemRidge(gamma="scale", n_components=10, landmarks="pivoted", random_state=0)
+    model.fit(X, X[:, 0], weights)
+    assert model.kernel_.gamma == pytest.approx(1 / (X.shape[1] * X[:100].var()))
+    assert model.component_indices_.max() < 100
+
+
+def test_an_offset_of_the_target_moves_only_the_intercept():
+    X, y = wave(3000)
+    model = kc.NystroemRidge(1e-6, random_state=0)
+    expected = model.fit(X, y).predict(X)
+    assert_allclose(model.fit(X, y + 1.7e9).predict(X) - 1.7e9, expected, rtol=0, atol=1e-6)
