@@ -3,7 +3,6 @@
 import bisect
 import functools
 import math
-import warnings
 
 import numpy as np
 
@@ -12,12 +11,16 @@ from kernelcore._runtime.slices import column_slices
 from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
-from kernelcore.linalg._stored import can_store, machine_epsilon_of, store_if_cheaper, stored
+from kernelcore.linalg._stored import (
+    can_store,
+    machine_epsilon_of,
+    require_symmetric,
+    store_if_cheaper,
+    stored,
+)
 
 # A low-rank factor has at most this many entries, which take 800 MB.
 _MAX_FACTOR_ENTRIES = 10**8
-# A user's matrix may differ from its transpose by this fraction of its largest entry.
-_MAX_ASYMMETRY = 1e-4
 
 
 class GramMatrix:
@@ -171,9 +174,8 @@ class GramMatrix:
         """Find the leading eigenpairs by a direct method. Those of eigenvalue 0 may be left out."""
         symmetric = self.operator.symmetric
         dense = self.operator.block(self.samples, self.samples, mirrored=symmetric)
-        if not symmetric and np.abs(dense - dense.T).max() > _MAX_ASYMMETRY * np.abs(dense).max():
-            message = "The kernel's matrix is not symmetric. Only its lower triangle is used."
-            warnings.warn(message, stacklevel=2)
+        if not symmetric:
+            require_symmetric(dense)
         if self.u is not None:
             # Subtracting column and row means loses fewer digits than subtracting u v' + v u'.
             weight_fractions = self._weights / self._weights.sum()

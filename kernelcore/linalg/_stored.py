@@ -3,16 +3,15 @@
 import numpy as np
 
 from kernelcore._native import core
+from kernelcore._runtime.slices import slices
 from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 
 # The lower triangle of a Python kernel's matrix is computed in at least this many bands of rows.
 # Each band extends past the diagonal, which adds 1 / (2 bands) of the matrix in total.
 _MIN_BANDS, _MIN_BAND_ROWS, _MAX_BAND_ROWS = 16, 32, 384
-# The symmetry of that matrix is also tested on this many whole rows.
-_TESTED_ROWS = 8
-# In that test, two entries count as equal within this many times the machine epsilon.
-_SYMMETRY_ULPS = 256
+# A user's matrix may differ from its transpose by this fraction of its largest entry.
+_MAX_ASYMMETRY = 1e-4
 
 
 def machine_epsilon_of(operator: core.Operator) -> float:
@@ -45,44 +44,29 @@ def stored(operator: core.Operator) -> core.Operator:
     If there is not enough memory, return the given operator.
     """
     try:
-        if operator.symmetric:
-            return core.stored(operator, operator.block(mirrored=True), mirrored=True)
-        matrix, mirrored = _user_matrix(operator)
+        matrix = operator.block(mirrored=True) if operator.symmetric else _user_matrix(operator)
     except MemoryError:
         return operator
-    return core.stored(operator, matrix, mirrored=mirrored)
+    return core.stored(operator, matrix, mirrored=True)
 
 
-def _user_matrix(operator: core.Operator) -> tuple[Array, bool]:
-    """Compute the matrix of a kernel that may be asymmetric, and say whether it was mirrored.
+def require_symmetric(block: Array) -> None:
+    """Refuse a user's kernel values for some samples with each other, unless they are symmetric."""
+    if np.abs(block / 2 - block.T / 2).max() > _MAX_ASYMMETRY / 2 * np.abs(block).max():
+        raise ValueError(
+            "The kernel is not symmetric: k(x, z) differs from k(z, x). Use the mean of the two, "
+            "which is (K + K.T) / 2 for a matrix."
+        )
 
-    The lower triangle is mirrored into the upper one if the two agree on the diagonal blocks, which
-    involve every sample, and on a few whole rows. Otherwise both triangles are computed.
-    """
+
+def _user_matrix(operator: core.Operator) -> Array:
+    """Compute the lower triangle of a user's kernel, which must be symmetric, and mirror it."""
     size, all_samples = operator.rows, np.arange(operator.rows)
     height = min(max(size // _MIN_BANDS, _MIN_BAND_ROWS), _MAX_BAND_ROWS)
-    bands = [slice(first, min(first + height, size)) for first in range(0, size, height)]
     matrix = np.empty((size, size))
-    for band in bands:
+    for band in slices(size, height):
         matrix[band, : band.stop] = operator.block(all_samples[band], all_samples[: band.stop])
-    norms, tolerance = (
-        np.sqrt(np.abs(matrix.diagonal())),
-        _SYMMETRY_ULPS * machine_epsilon_of(operator),
-    )
-
-    def agree(values: Array, rows: Array | slice, columns: slice) -> bool:
-        scale = np.maximum(np.outer(norms[rows], norms[columns]), np.abs(values))
-        return bool((np.abs(values / 2 - matrix[columns, rows].T / 2) <= tolerance * scale).all())
-
-    mirrored = all(agree(matrix[band, band], band, band) for band in bands)
-    for band in bands:
+        require_symmetric(square := matrix[band, band])
+        matrix[band, band] = np.tril(square) + np.tril(square, -1).T
         matrix[: band.start, band] = matrix[band, : band.start].T
-    if mirrored and len(bands) > 1:
-        tested = all_samples[:: -(-size // _TESTED_ROWS)]
-        mirrored = agree(operator.block(tested, all_samples), tested, slice(None))
-    for band in bands:
-        if mirrored:
-            matrix[band, band] = np.tril(matrix[band, band]) + np.tril(matrix[band, band], -1).T
-        elif band.stop < size:
-            matrix[band, band.stop :] = operator.block(all_samples[band], all_samples[band.stop :])
-    return matrix, mirrored
+    return matrix

@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, plain_gram
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from threadpoolctl import threadpool_limits
 
@@ -94,24 +93,22 @@ def test_a_stored_product_is_right_and_the_same_on_any_number_of_threads(size, c
             assert_array_equal(read.apply_symmetric(core.Coefficients(vectors), samples), product)
 
 
-ASYMMETRIC = {
-    "everywhere": lambda A, B: 1e-9 * (A - B.T),
-    "in one sample": lambda A, B: 1e-3 * (A == 77) + 0 * B.T,
-    "far from the diagonal": lambda A, B: 1e-3 * (B.T - A > 150),
-}
-
-
-@pytest.mark.parametrize("name", ASYMMETRIC)
-def test_a_function_that_is_not_symmetric_is_stored_as_it_is(name):
-    numbers = np.arange(300.0)[:, None]
-    kernel = Custom(lambda A, B: rbf_kernel(A, B) + ASYMMETRIC[name](A, B))
-    assert_allclose(stored(kernel._bind(numbers, None)).block(), kernel(numbers), atol=1e-13)
-
-
-def test_learners_warn_of_a_function_that_is_not_symmetric():
+@pytest.mark.parametrize(
+    "learner", [kc.KernelRidge(), kc.KernelPCA(2), kc.KernelKMeans(2), kc.SVRCV()], ids=repr
+)
+def test_a_function_that_is_not_symmetric_is_refused(learner):
     kernel = Custom(lambda A, B: rbf_kernel(A, B) * (1 + 0.01 * np.tanh(A[:, :1] - B[:, 0])))
-    with pytest.warns(ConvergenceWarning, match="residual"):
-        kc.KernelRidge(kernel=kernel).fit(X[:200], y[:200])
-    with pytest.warns(UserWarning, match="not symmetric|negative eigenvalues") as caught:
-        kc.KernelPCA(2, kernel=kernel).fit(X[:200])
-    assert "not symmetric" in str(caught[0].message)
+    with pytest.raises(ValueError, match="not symmetric"):
+        learner.set_params(kernel=kernel).fit(X[:200], y[:200])
+
+
+def test_a_matrix_that_is_not_symmetric_has_no_principal_components():
+    with pytest.raises(ValueError, match="not symmetric"):
+        kc.KernelPCA(2, kernel="precomputed").fit(np.tril(rbf_kernel(X[:50])))
+
+
+def test_a_function_that_is_symmetric_but_for_rounding_is_stored_by_its_lower_triangle():
+    numbers = np.arange(300.0)[:, None]
+    kernel = Custom(lambda A, B: rbf_kernel(A, B) + 1e-9 * (A - B.T))
+    lower = np.tril(kernel(numbers))
+    assert_array_equal(stored(kernel._bind(numbers, None)).block(), lower + np.tril(lower, -1).T)
