@@ -14,9 +14,14 @@ from kernelcore._runtime.progress import Report, offset_report
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel, Normalized, _Wrapper
 from kernelcore.kernels._chunks import query_chunks
-from kernelcore.kernels._functions import Precomputed, _PythonKernel
+from kernelcore.kernels._functions import Precomputed, has_python_blocks
 from kernelcore.kernels._tanimoto import Tanimoto
 from kernelcore.kernels._vector import Linear
+
+# Where a kernel may be indefinite, this many samples are searched for a negative squared distance.
+_N_TESTED = 64
+# It counts beyond this fraction of the greatest kernel value. A user's values may have few digits.
+_CORE_ROUNDING, _USER_ROUNDING = 1e-12, 1e-4
 
 
 class _WithEmptyAxis(_Wrapper):
@@ -66,16 +71,27 @@ def recomputed_diagonal(kernel: Kernel | None, X: Samples) -> dict[str, Array]:
 
 
 def training_diagonal(kernel: Kernel, operator: core.Operator) -> Array:
-    """Return k(x, x) of the training samples, unless a user's values seem to hide empty ones."""
+    """Return k(x, x) of the training samples, and refuse values that give them no distances."""
     diagonal = operator.diagonal()
+    if kernel.is_pds:
+        return diagonal
     lengths = diagonal[diagonal != 0]
-    is_from_user = isinstance(kernel, Precomputed | _PythonKernel)
+    is_from_user = isinstance(kernel, Precomputed) or has_python_blocks(kernel)
     if is_from_user and 0 < len(lengths) < len(diagonal) and np.allclose(lengths, 1):
         raise ValueError(
             f"k(x, x) is 0 for sample {np.argmin(diagonal)} and 1 for others, as a normalised "
             "kernel gives for an empty sample, which would be nearest to all. Make the value of "
             "any two such samples 1, as Custom(function).normalized() does here. If they do lie "
             "at the origin, add 1 to every kernel value, which changes no distance."
+        )
+    tested = np.arange(len(diagonal))[:: -(-len(diagonal) // _N_TESTED)]
+    block = operator.block(tested, tested)
+    least = (block.diagonal()[:, None] / 2 + block.diagonal() / 2 - block).min()
+    if least < -(_USER_ROUNDING if is_from_user else _CORE_ROUNDING) * np.abs(block).max():
+        raise ValueError(
+            "The kernel is not positive definite on these samples, and gives them no distances: "
+            f"k(x, x) + k(z, z) - 2 k(x, z) is {2 * least:.3g} for one pair. Use a positive "
+            "definite kernel, or precompute the matrix and repair it with mercer.nearest_psd."
         )
     return diagonal
 

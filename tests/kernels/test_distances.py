@@ -123,3 +123,17 @@ def test_a_model_of_version_3_moves_its_empty_samples_from_the_origin(learner, k
     old = object.__new__(type(learner))
     old.__setstate__(learner.__getstate__() | {"_kernelcore_format": 3, key: np.array([0.0, 1.0])})
     assert old.predict([[1, 0, 0, 0], [0, 0, 0, 0]]).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [kc.KernelNeighborsClassifier(), kc.NearestMedoid(), kc.KernelKMedoids(2), kc.KernelKMeans(2)],
+    ids=repr,
+)
+def test_negative_squared_distances_are_refused_but_a_conditionally_definite_matrix_is_not(learner):
+    X, y = np.arange(1.0, 9)[:, None] / 8 + np.repeat([[0], [1]], 4, axis=0), [0] * 4 + [1] * 4
+    with pytest.raises(ValueError, match="gives them no distances"):
+        learner.set_params(kernel="sigmoid").fit(X, y)
+    K = -cdist(X, X, "sqeuclidean") / 2
+    labels = learner.set_params(kernel="precomputed").fit(K, y).predict(K)
+    assert_array_equal(labels != labels[0], y)
