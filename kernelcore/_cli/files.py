@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from kernelcore._files.atomic import require_permission
 from kernelcore._files.rows import Rows, read_data_chunks
 
 _SECONDS_BEFORE_A_BAR = 0.5
@@ -42,3 +43,4 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
         raise ValueError(f"{path} cannot be written, because there is no folder {path.parent}.")
     if path.is_file() and any(path.samefile(other) for other in inputs):
         raise ValueError(f"{path} is also an input, which the output would replace.")
+    require_permission(path)

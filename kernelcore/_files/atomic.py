@@ -6,31 +6,28 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+# Opening these by name would truncate a file to which the shell has redirected them.
+_STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
+
 
 def write_atomically(path: str | os.PathLike[str], chunks: Iterable[bytes | memoryview]) -> None:
     """Write the chunks so that a regular file holds either its old content or all of the new.
 
-    A pipe, a device or an open file descriptor must not be replaced, so it is written to directly.
+    Anything else, such as a pipe or a device, must not be replaced, so it is written to directly.
     """
-    path = Path(path)
-    if path.exists() and (descriptor := _file_descriptor(path)) is not None:
-        # Opening the path again would truncate a file that the shell has opened for appending.
-        with open(descriptor, "wb", closefd=False) as stream:
-            stream.writelines(chunks)
-    elif path.exists() and not path.is_file():
-        with path.open("wb") as stream:
+    descriptor, target = _STANDARD_STREAMS.get(os.fspath(path)), Path(path).resolve()
+    if descriptor or (Path(path).exists() and not target.is_file()):
+        with open(descriptor or path, "wb", closefd=not descriptor) as stream:
             stream.writelines(chunks)
     else:
-        _write_and_rename(path.resolve(), chunks)
+        require_permission(target)
+        _write_and_rename(target, chunks)
 
 
-def _file_descriptor(path: Path) -> int | None:
-    """Return the descriptor that an existing path names, such as 1 for /dev/stdout, or None."""
-    while path.parent.resolve() != Path("/dev/fd").resolve():
-        if not path.is_symlink():
-            return None
-        path = path.parent / path.readlink()
-    return int(path.name)
+def require_permission(path: Path) -> None:
+    """Raise an OSError for a file that may not be written. A rename would replace it regardless."""
+    if path.is_file():
+        os.close(os.open(path, os.O_WRONLY))
 
 
 def _write_and_rename(target: Path, chunks: Iterable[bytes | memoryview]) -> None:
@@ -38,12 +35,11 @@ def _write_and_rename(target: Path, chunks: Iterable[bytes | memoryview]) -> Non
     temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
     try:
         with temporary.open("xb") as file:
+            if target.is_file():
+                shutil.copymode(target, temporary)
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
-        # Windows has only a read-only flag, which would keep the temporary file from being removed.
-        if target.is_file() and os.name == "posix":
-            shutil.copymode(target, temporary)
         temporary.replace(target)
     except OSError as error:
         if error.filename != str(temporary):

@@ -1,6 +1,7 @@
 """Saving to something that is not a regular file."""
 
 import os
+import tempfile
 
 import pytest
 
@@ -32,14 +33,19 @@ def test_a_named_pipe_gets_the_model_and_stays_a_pipe(write, content, tmp_path, 
     assert (tmp_path / "link").is_symlink()
 
 
-def test_redirected_output_keeps_what_comes_before_and_after_the_model(write, content, tmp_path):
-    """The link is made as /dev/stdout is, when the shell has sent the output to a file."""
-    with (tmp_path / "log").open("wb", buffering=0) as log:
-        (tmp_path / "stdout").symlink_to(f"/dev/fd/{log.fileno()}")
-        log.write(b"before")
-        write(tmp_path / "stdout")
-        log.write(b"after")
-    assert (tmp_path / "log").read_bytes() == b"before" + content + b"after"
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
+def test_redirected_output_keeps_what_surrounds_the_model(write, content, capfdbinary, name):
+    os.write(1, b"before")
+    write(name)
+    os.write(1, b"after")
+    assert capfdbinary.readouterr().out == b"before" + content + b"after"
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs Linux")
+def test_an_open_file_without_a_name_gets_the_model(write, content):
+    with tempfile.TemporaryFile() as file:
+        write(f"/dev/fd/{file.fileno()}")
+        assert file.read() == content
 
 
 def test_a_folder_is_refused(write, tmp_path):
