@@ -58,7 +58,7 @@ def test_labels_are_optional_and_targets_may_be_numbers(tmp_path):
         ({"A": "1, 2\n2, 3\n"}, "TOY_A.txt, line 2: the edge joins two different graphs"),
         ({"graph_indicator": "1\n99999999999\n"}, "indicator.txt, line 2"),
         ({"graph_indicator": "1\n1\n"}, "indicator.txt, line 2: the file ends"),
-        ({"node_labels": "0\n1\n"}, "node_labels.txt, line 2: there are 2 labels for 6 nodes"),
+        ({"node_labels": "0\n1\n"}, "node_labels.txt has 2 lines, but .*indicator.txt has 6"),
         ({"graph_labels": None}, "graph_labels.txt is missing"),
         ({"A": None}, "one file named NAME_A.txt"),
     ],
@@ -68,42 +68,23 @@ def test_damage_is_reported_with_file_and_line(tmp_path, files, message):
         read(tmp_path, **files)
 
 
-def rings(both_ways=True):
-    """The files of 24 rings of five nodes."""
-    edges = [(5 * g + i + 1, 5 * g + (i + 1) % 5 + 1) for g in range(24) for i in range(5)]
-    lines = [f"{i}, {j}\n" + f"{j}, {i}\n" * both_ways for i, j in edges]
-    return {
-        "A": "".join(lines),
-        "graph_indicator": "".join(f"{node // 5 + 1}\n" for node in range(120)),
-        "graph_labels": "".join(f"{graph}\n" for graph in range(24)),
-        "node_labels": "".join(f"{node % 15}\n" for node in range(120)),
-    }
-
-
-@pytest.mark.parametrize("kind", FILES)
-@pytest.mark.parametrize("both_ways", [True, False])
-def test_a_file_that_is_cut_short_is_named(tmp_path, kind, both_ways):
-    """The settings of pytest turn a warning into an exception."""
-    files = rings(both_ways)
-    text = files[kind]
-    half = text.index("\n", len(text) // 2) + 1
-    lines = text.splitlines(keepends=True)
-    ends = [0, half, half + 1, len("".join(lines[: -4 if both_ways else -2])), len(text) - 2]
-    for end in ends:
-        with pytest.raises((ValueError, UserWarning), match=f"TOY_{kind}.txt"):
-            read(tmp_path, **files | {kind: text[:end]})
-    assert read(tmp_path, **files | {kind: text.rstrip()}) == read(tmp_path, **rings())
-
-
-def test_shuffled_edges_that_are_cut_in_half_give_a_warning(tmp_path):
-    lines = np.random.default_rng(0).permutation(rings()["A"].splitlines(keepends=True))
-    with pytest.warns(UserWarning, match="TOY_A.txt may be cut short.*in one only"):
-        read(tmp_path, **rings() | {"A": "".join(lines[:120])})
-
-
-def test_edge_labels_show_how_many_edges_there_should_be(tmp_path):
-    with pytest.warns(UserWarning, match="3 lines, but TOY_edge_labels.txt has 4"):
-        read(tmp_path, A="1, 2\n3, 4\n4, 5\n", edge_labels="0\n" * 4)
+@pytest.mark.parametrize("surplus", [-1, 1])
+@pytest.mark.parametrize(
+    ("kind", "other"),
+    [
+        ("edge_labels", "A"),
+        ("edge_attributes", "A"),
+        ("node_labels", "graph_indicator"),
+        ("node_attributes", "graph_indicator"),
+        ("graph_attributes", "graph_labels"),
+    ],
+)
+def test_files_whose_line_counts_disagree_are_refused(tmp_path, kind, other, surplus):
+    count = FILES[other].count("\n")
+    assert read(tmp_path, **{kind: "0\n\n" * count})[1] == [1, -1, 1]
+    message = f"TOY_{kind}.txt has {count + surplus} lines, but TOY_{other}.txt has {count}"
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, **{kind: "0\n" * (count + surplus)})
 
 
 @pytest.mark.parametrize(
@@ -111,6 +92,7 @@ def test_edge_labels_show_how_many_edges_there_should_be(tmp_path):
     [
         ("", "1\n2\n3\n", [0, 0, 0]),
         ("1, 2\n4, 5\n", "1\n1\n2\n3\n3\n3\n", [2, 0, 2]),
+        ("1, 2\n2, 1\n3, 4\n", "1\n1\n2\n2\n3\n3\n", [2, 2, 0]),
         ("3, 4\n", "1\n1\n2\n2\n3\n3\n", [0, 2, 0]),
     ],
 )

@@ -3,17 +3,19 @@
 import itertools
 import math
 import os
-import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._files.lines import Line, read_lines
+from kernelcore._files.lines import Line, open_text, read_lines
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
-from kernelcore.io._tu.truncation import evidence_of_missing_edges, last_number_may_be_truncated
+
+# These files have a line for each edge, node or graph, whether or not their values are used.
+_PER_EDGE, _PER_NODE = ("edge_labels", "edge_attributes"), ("node_labels", "node_attributes")
+_PER_GRAPH = ("graph_attributes",)
 
 
 def read_tu(
@@ -56,17 +58,10 @@ def read_tu(
     ------
     ValueError
         If the folder does not hold exactly one `NAME_A.txt`, if another file that is needed is
-        missing, or if a file is damaged or contradicts another, in which case the message gives
-        the file and the line.
+        missing, if two files that describe the same edges, nodes or graphs differ in length, or if
+        a file is damaged or contradicts another. The message names the file.
     OSError
         If the folder or a file cannot be read.
-
-    Warns
-    -----
-    UserWarning
-        If a file looks cut short: for example, if the last graphs have no edges, or if many edges
-        but not all are listed in both directions. The format states no counts, so not every cut
-        can be detected.
 
     See Also
     --------
@@ -108,25 +103,14 @@ def read_tu(
         targets = _read_table(path_of("graph_labels"), int, 1)
     indicator = _read_table(path_of("graph_indicator"), int, 1)
     y, node_graph = targets.values, _graph_of_each_node(indicator, targets)
-    labels, files = np.zeros(len(node_graph), np.int64), [targets.lines]
-    if path_of("node_labels").exists():
-        node_labels = _read_table(path_of("node_labels"), int, None)
-        labels = _labels(node_labels, indicator, "nodes")
-        files.append(node_labels.lines)
     edge_table = _read_table(path_of("A"), int, 2)
     edges = _checked_edges(edge_table, indicator)
-    if edge_labels:
-        label_table = _read_table(path_of("edge_labels"), int, None)
-        labels_of_edges = _labels(label_table, edge_table, "edges")
-        files += [label_table.lines] * bool(label_table.lines)
-
-    # A program that leaves out the final newline does so in every file.
-    if indicator.lines[-1].ending == "\n":
-        for lines in filter(last_number_may_be_truncated, files):
-            lines[-1].warn_of_truncation()
-    per_edge_files = [path_of("edge_labels"), path_of("edge_attributes")]
-    if evidence := evidence_of_missing_edges(edges, node_graph, per_edge_files):
-        warnings.warn(f"{path_of('A')} may be cut short: {evidence}.", stacklevel=2)
+    for table, kinds in (edge_table, _PER_EDGE), (indicator, _PER_NODE), (targets, _PER_GRAPH):
+        for path in filter(Path.is_file, map(path_of, kinds)):
+            _require_same_length(path, table)
+    labels = np.zeros(len(node_graph), np.int64)
+    if path_of("node_labels").exists():
+        labels = _labels(_read_table(path_of("node_labels"), int, None))
 
     order = np.argsort(node_graph, kind="stable")
     endpoints = np.argsort(order)[np.concatenate([edges, edges[:, ::-1]])]
@@ -138,11 +122,12 @@ def read_tu(
     graphs: list[tuple[Any, ...]]
     graphs = [(adjacency[i:j, i:j], labels[order[i:j]]) for i, j in itertools.pairwise(starts)]
     if edge_labels:
+        label_table = _read_table(path_of("edge_labels"), int, None)
         graphs = [(*graph, {}) for graph in graphs]
         owners = node_graph[edges[:, 0]]
         local = (endpoints[: len(edges)] - np.array(starts)[owners, None]).tolist()
         for line, owner, (i, j), label in zip(
-            label_table.lines, owners, local, labels_of_edges.tolist(), strict=True
+            label_table.lines, owners, local, _labels(label_table).tolist(), strict=True
         ):
             known = graphs[owner][2]
             if known.setdefault((i, j), label) != label or known.get((j, i), label) != label:
@@ -204,19 +189,21 @@ def _graph_of_each_node(indicator: _Table, targets: _Table) -> Array:
     return node_graph
 
 
-def _labels(labels: _Table, owners: _Table, noun: str) -> Array:
-    """Return a label for each line of `owners`."""
-    lines, count = labels.lines, len(owners.lines)
-    if len(lines) != count:
-        last = lines[min(count, len(lines) - 1)].number if lines else 1
+def _require_same_length(path: Path, table: _Table) -> None:
+    with open_text(path) as file:
+        count = sum(not line.isspace() for line in file)
+    if count != len(table.lines):
         raise ValueError(
-            f"{labels.path}, line {last}: there are {len(lines)} labels for {count} {noun} in "
-            f"{owners.path.name}."
+            f"{path} has {count} lines, but {table.path.name} has {len(table.lines)}. They must "
+            "match line for line, so one is cut short or belongs to another collection."
         )
+
+
+def _labels(labels: _Table) -> Array:
     if labels.values.shape[1] == 1:
         return labels.values[:, 0]
     # Numbering the distinct rows would give the same number to different labels in two folders.
-    return np.fromiter(map(tuple, labels.values.tolist()), object, count)
+    return np.fromiter(map(tuple, labels.values.tolist()), object, len(labels.lines))
 
 
 def _checked_edges(table: _Table, indicator: _Table) -> Array:
