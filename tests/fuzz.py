@@ -6,7 +6,6 @@ tests/io/test_fuzzing.py feeds them from Hypothesis. Run as a program, this feed
 """
 
 import contextlib
-import gzip
 import struct
 import sys
 import tempfile
@@ -65,8 +64,7 @@ def libsvm_seeds():
 
 
 def data_seeds():
-    text = b"+1 1:0.5 3:-2e3 # a comment\r\n\n-1 0:1 2147483647:7\n2.5\n"
-    yield from (text, gzip.compress(text, mtime=0))
+    yield b"+1 1:0.5 3:-2e3 # a comment\r\n\n-1 0:1 2147483647:7\n2.5\n"
 
 
 def tu_seeds():

@@ -13,7 +13,7 @@ from kernelcore._cli.arguments import Arguments
 from kernelcore._cli.files import check_output, progress_bar, shows_progress
 from kernelcore._cli.folds import splits
 from kernelcore._cli.problem import Problem, flags_in_effect, warn_without_effect
-from kernelcore._files.atomic import write_atomically
+from kernelcore._files.lines import write_text
 from kernelcore._validation.types import Array
 
 _SEARCHES: dict[type, Any] = {SVC: SVCCV, SVR: SVRCV}
@@ -48,7 +48,7 @@ def main(arguments: Arguments) -> None:
             + f"rate={rate}\n"
             for cell, rate in rates.items()
         )
-        write_atomically(output_path, map(str.encode, lines))
+        write_text(output_path, map(str.encode, lines))
     print(*_report(rates, -1 if problem.is_regression else 1), sep="\n")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from kernelcore._cli import samples, scores
 from kernelcore._cli.arguments import Arguments
 from kernelcore._cli.files import check_output, data_chunks
-from kernelcore._files.atomic import write_atomically
+from kernelcore._files.lines import write_text
 from kernelcore._files.rows import Rows, row_ranges
 from kernelcore._validation.types import Array, Samples
 from kernelcore.io._libsvm.conversion import to_estimator
@@ -34,7 +34,7 @@ def main(arguments: Arguments) -> None:
         tables.append(model.output_table(chunk))
     # Nothing is written until every line has been read, since the output may be a pipe.
     table = np.concatenate(tables)
-    write_atomically(output_path, _format_output(table, file.labels))
+    write_text(output_path, _format_output(table, file.labels))
     if not arguments["-q"]:
         _print_summary(file, table[:, 0], np.concatenate(targets), probability=probability)
 

@@ -59,7 +59,7 @@ def format_ranges(features: Scaling, targets: Scaling | None) -> Iterator[bytes]
 
 def read_ranges(path: Path) -> tuple[Scaling, Scaling | None]:
     """Return the scaling of the features, and that of the targets if the file has one."""
-    lines = read_lines(path, comments=True)
+    lines = read_lines(path, comments=True, terminated=True)
     x_position = 3 if lines and lines[0].text == "y" else 0
     if len(lines) < x_position + 2:
         number = lines[-1].number if lines else 1
@@ -76,8 +76,6 @@ def read_ranges(path: Path) -> tuple[Scaling, Scaling | None]:
         if not (index.is_integer() and 0 <= index < 2**31) or index in entries:
             raise line.error("expected the index of a feature that no earlier line has")
         entries[index] = limits
-    if not lines[-1].ending:
-        lines[-1].warn_of_truncation()
     varying = [[index, low, high] for index, (low, high) in sorted(entries.items()) if low != high]
     indices, minima, maxima = np.reshape(varying, (-1, 3)).T
     return Scaling(*_interval(lines[x_position + 1]), indices.astype(int), minima, maxima), targets

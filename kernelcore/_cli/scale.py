@@ -8,7 +8,7 @@ import numpy as np
 from kernelcore._cli.arguments import Arguments
 from kernelcore._cli.files import check_output, progress_bar, read_data
 from kernelcore._cli.ranges import Scaling, format_ranges, read_ranges, target_scaling
-from kernelcore._files.atomic import write_atomically
+from kernelcore._files.lines import write_text
 from kernelcore._files.rows import Rows, row_ranges
 from kernelcore._native import core
 from kernelcore._validation.types import Array
@@ -36,7 +36,7 @@ def main(arguments: Arguments) -> None:
     if not np.isfinite(scaled_zeros[filled]).all():
         raise ValueError(f"the omitted zeros of {rows.path} overflow when they are scaled.")
     if arguments["-s"]:
-        write_atomically(arguments["-s"], format_ranges(features, targets))
+        write_text(arguments["-s"], format_ranges(features, targets))
 
     n_written = _write_rows(scaled, features.indices, filled, scaled_zeros[filled])
     if n_written > len(rows.values):

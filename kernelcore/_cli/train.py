@@ -13,7 +13,7 @@ from kernelcore._cli import scores
 from kernelcore._cli.arguments import Arguments
 from kernelcore._cli.files import check_output, shows_progress
 from kernelcore._cli.problem import Problem
-from kernelcore._files.atomic import write_atomically
+from kernelcore._files.lines import write_text
 from kernelcore.io._libsvm.conversion import constant_model_file, to_model_file
 from kernelcore.io._libsvm.text_format import ModelFile, format_model
 
@@ -36,7 +36,7 @@ def main(arguments: Arguments) -> None:
         scale = _noise_scale(problem, quiet=quiet)
         file = dataclasses.replace(file, probA=np.array([scale]))
         summary = f"{scores.NOISE_MODEL} {scale:g}\n{summary}"
-    write_atomically(model_path, format_model(file))
+    write_text(model_path, format_model(file))
     if not quiet:
         print(summary)
 

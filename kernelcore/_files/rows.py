@@ -96,10 +96,7 @@ def row_ranges(fields_per_row: Array) -> Iterator[tuple[int, int]]:
 
 
 def format_rows(leading: Array, indptr: Array, indices: Array, values: Array) -> Iterator[bytes]:
-    """Format rows with all their digits.
-
-    As in LIBSVM's own files, a space follows the last number and shows that it is complete.
-    """
+    """Format rows with all their digits."""
     for start, stop in row_ranges(np.diff(indptr) + leading.shape[1]):
         entries = slice(indptr[start], indptr[stop])
         starts = indptr[start : stop + 1] - indptr[start]

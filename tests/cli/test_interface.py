@@ -1,6 +1,8 @@
 """What all subcommands share: arguments, data files, progress and the process's behaviour."""
 
+import bz2
 import gzip
+import lzma
 import re
 import subprocess
 import sys
@@ -16,10 +18,10 @@ SAVED_FORMS = {
     "old Mac": DATA.replace(b"\n", b"\r"),
     "blank lines": b"\n" + DATA.replace(b"\n", b"\n \n\n"),
     "stray spaces": DATA.replace(b" ", b" \t ").replace(b"\n", b" \n ").replace(b":", b": "),
-    "comments": b"# caf\xe9 1:2\n" + DATA.replace(b"\n", b"# a: b\n"),
+    "comments": "# café 1:2\n".encode() + DATA.replace(b"\n", b"# a: b\n"),
     "no last newline": DATA.rstrip(),
-    "gzip": gzip.compress(DATA.replace(b"\n", b"\r\n"), mtime=0),
 }
+COMPRESSORS = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".GZ": gzip}
 
 
 @pytest.mark.parametrize("form", SAVED_FORMS)
@@ -32,12 +34,45 @@ def test_a_data_file_reads_the_same_however_it_was_saved(ours, form):
     assert ours("predict saved clean.model a") == ours("predict clean clean.model b")
 
 
-def test_a_model_may_be_compressed_and_have_comments(ours):
+def test_a_model_may_have_comments(ours):
     Path("data").write_bytes(DATA)
     ours("train data model")
-    text = Path("model").read_bytes().replace(b"\n", b"# note\r\n\r\n")
-    Path("model.gz").write_bytes(gzip.compress(text))
-    assert ours("predict data model.gz a") == ours("predict data model b")
+    Path("edited").write_bytes(Path("model").read_bytes().replace(b"\n", b"# note\r\n\r\n").strip())
+    assert ours("predict data edited a") == ours("predict data model b")
+
+
+@pytest.mark.parametrize(("suffix", "module"), COMPRESSORS.items())
+def test_every_file_is_compressed_as_its_suffix_says(ours, suffix, module):
+    Path("data").write_bytes(DATA * 3)
+    Path(f"data{suffix}").write_bytes(module.compress(DATA * 3))
+    for line in [
+        "scale -s ranges{0} data{0}",
+        "scale -r ranges{0} data{0}",
+        "train data{0} model{0}",
+        "predict data{0} model{0} out{0}",
+        "grid -v 2 -log2c 0,0,1 -out rates{0} data{0}",
+    ]:
+        assert ours(line.format(suffix)) == ours(line.format(""))
+    for name in ("ranges", "model", "out", "rates"):
+        assert module.decompress(Path(name + suffix).read_bytes()) == Path(name).read_bytes()
+
+
+@pytest.mark.parametrize(("suffix", "module"), COMPRESSORS.items())
+def test_a_file_that_its_suffix_does_not_describe_is_refused(refused, suffix, module):
+    whole = module.compress(DATA)
+    for content in (DATA, whole[:-9], whole[:12] + bytes(8) + whole[20:]):
+        Path(f"bad{suffix}").write_bytes(content)
+        assert f"bad{suffix} is damaged, or is no {suffix} file" in refused(f"train bad{suffix}")
+    Path("bad").write_bytes(whole)
+    assert "give it the right suffix" in refused("train bad")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("line", ["train bad", "predict data bad out", "scale -r bad data"])
+def test_another_encoding_is_refused_by_naming_the_right_one(refused, line, encoding):
+    Path("data").write_bytes(DATA)
+    Path("bad").write_bytes(DATA.decode().encode(encoding))
+    assert "bad is not UTF-8 text" in refused(line)
 
 
 @pytest.mark.parametrize(
@@ -51,8 +86,6 @@ def test_a_bad_line_is_named_and_nothing_is_written(ours, refused, line):
     assert "bad, line 6: feature 3 is not a finite number" in refused(line)
     Path("bad").write_bytes(b"\n# comment\n")
     assert "bad has no samples" in refused(line)
-    Path("bad").write_bytes(gzip.compress(DATA)[:-9])
-    assert "bad is a damaged gzip file" in refused(line)
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,7 @@ def test_data_without_a_varying_feature_keep_their_labels(ours):
         ("-r ranges", "", "ranges, line 1: the file ends"),
         ("-r ranges", DATA, "ranges, line 1: expected the line 'x'"),
         ("-r ranges", RANGES + "4 0\n", "ranges, line 5: expected the numbers"),
+        ("-r ranges", RANGES + "4 0 1", "ranges, line 5: the file ends inside this line"),
         ("-r ranges", RANGES + "3 0 1\n", "ranges, line 5: .* no earlier line"),
         ("-r ranges", RANGES + "4 2 1\n", "ranges, line 5: the lower end exceeds"),
         ("-r ranges", "y\n0 1\n1 1\n" + RANGES, "data, line 2: the target cannot be scaled"),

@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -142,19 +141,15 @@ def test_a_degenerate_model_is_called_unsupported(tmp_path, classes, options, ca
 @needs_libsvm
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("writer", ["svm-train", "kernelcore"])
-def test_a_file_that_is_cut_inside_its_last_line_never_loads_in_silence(tmp_path, writer, sparse):
+def test_a_file_that_is_cut_inside_its_last_line_is_refused(tmp_path, writer, sparse):
     X, y = blobs(12, 4)
     model = svm_train(tmp_path, X.clip(min=0) if sparse else X, y)
     if writer == "kernelcore":
         write_libsvm_model(model, tmp_path / "model")
     text = (tmp_path / "model").read_text()
-    # The settings of pytest turn a warning into an exception.
-    for end in range(text.rindex("\n", 0, -1), len(text.rstrip())):
-        with pytest.raises((ValueError, UserWarning), match="model, line"):
+    for end in range(text.rindex("\n", 0, -1), len(text)):
+        with pytest.raises(ValueError, match=r"model, line \d+: the file ends inside|total_sv is"):
             read(tmp_path, text[:end])
-    with pytest.warns(UserWarning, match="add the newline") if sparse else nullcontext():
-        stripped = read(tmp_path, text.removesuffix("\n"))
-    assert_array_equal(stripped.decision_function(X), model.decision_function(X))
 
 
 TEXT = """svm_type c_svc
@@ -178,7 +173,7 @@ def read(folder, text, **options):
 
 @pytest.mark.parametrize(
     "text",
-    [TEXT, TEXT.replace("\n", "\r\n"), TEXT.replace("\n", " \t\n\n"), "\ufeff" + TEXT.rstrip()],
+    [TEXT, TEXT.replace("\n", "\r\n"), TEXT.replace("\n", " \t\n\n"), "\ufeff" + TEXT + " "],
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
     model = read(tmp_path, text)

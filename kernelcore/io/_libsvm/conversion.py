@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._files.atomic import write_atomically
+from kernelcore._files.lines import write_text
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
 from kernelcore.io._libsvm.text_format import ModelFile, format_model, parse_model
@@ -47,7 +47,7 @@ def read_libsvm_model(
     Parameters
     ----------
     path : str or path-like
-        The model file, which may be compressed with gzip.
+        The model file. A name that ends with .gz, .bz2 or .xz stands for a compressed file.
     n_features : int or None, default=None
         The number of features, which the file does not state. With None, the model takes rows of
         any length. A precomputed kernel needs it, and there it is the number of training samples:
@@ -66,16 +66,12 @@ def read_libsvm_model(
     Raises
     ------
     ValueError
-        If the file is damaged, in which case the message gives the line; if `n_features` is too
-        small, or is missing for a precomputed kernel; if `zero_based` contradicts the file; or if
-        the model is one of the unsupported ones in the notes.
+        If the file is not UTF-8 text; if it is damaged or lacks its last line end, in which case
+        the message gives the line; if `n_features` is too small, or is missing for a precomputed
+        kernel; if `zero_based` contradicts the file; or if the model is one of the unsupported
+        ones in the notes.
     OSError
         If the file cannot be read.
-
-    Warns
-    -----
-    UserWarning
-        If the file ends without a newline, and its last line could have been cut short.
 
     See Also
     --------
@@ -216,7 +212,8 @@ def write_libsvm_model(
         precomputed. Class labels must be whole numbers that fit in 32 bits.
     path : str or path-like
         The file to write. An existing file is replaced atomically, so that it holds either its old
-        content or all of the new. A pipe or a device is written to directly.
+        content or all of the new. A pipe or a device is written to directly. A name that ends with
+        .gz, .bz2 or .xz gives a compressed file.
     zero_based : bool, default=False
         Whether to number the features from 0, and not from 1. It must match the data files that
         `svm-predict` will be given. With True, the file always has a feature 0, so that
@@ -230,7 +227,7 @@ def write_libsvm_model(
         If the model is not one of this library's SVMs, if the format cannot hold its kernel or its
         labels, or if `zero_based` is invalid.
     OSError
-        If the file cannot be written.
+        If the file cannot be written, or exists without write permission.
 
     See Also
     --------
@@ -249,7 +246,7 @@ def write_libsvm_model(
     file = to_model_file(getattr(model, "best_estimator_", model), zero_based=zero_based)
     if zero_based:
         file = dataclasses.replace(file, vectors=_with_feature_zero(file.vectors))
-    write_atomically(path, format_model(file))
+    write_text(Path(path), format_model(file))
 
 
 def to_model_file(model: Any, *, zero_based: bool) -> ModelFile:

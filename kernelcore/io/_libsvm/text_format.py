@@ -80,7 +80,7 @@ def _header_lines(model: ModelFile) -> Iterator[str]:
 
 
 def parse_model(path: Path) -> ModelFile:
-    lines = read_lines(path, comments=True)
+    lines = read_lines(path, comments=True, terminated=True)
     header = _Header(path, lines)
     svm_type = header.word("svm_type", _CLASSIFIERS + _NON_CLASSIFIERS)
     kernel_type = header.word("kernel_type", tuple(_KERNEL_PARAMETERS))
@@ -100,8 +100,6 @@ def parse_model(path: Path) -> ModelFile:
     vectors, dual_coef = _parse_support_vectors(header, body, total_sv, n_classes - 1)
     if kernel_type == "precomputed":
         _check_serial_numbers(header, body, vectors)
-    if body and _may_be_truncated(body[-1], vectors):
-        body[-1].warn_of_truncation()
     content = svm_type, kernel_type, kernel_parameters, vectors, dual_coef, rho
     if svm_type in _NON_CLASSIFIERS:
         noise_scale = header.numbers("probA", float, 1) if "probA" in header.lines else None
@@ -223,19 +221,3 @@ def _check_serial_numbers(header: _Header, lines: list[Line], vectors: sp.csr_ar
             raise header.line("kernel_type").error(
                 f"with this kernel, line {line.number} must end with 0:n for a serial number n"
             )
-
-
-def _may_be_truncated(last: Line, vectors: sp.csr_array) -> bool:
-    """Return whether the last support vector could have lost some features, or some digits.
-
-    Without a newline, it has all its features if every vector ends with the same one. Its last
-    number is complete if a space follows, or if the file has no values but 1 and -1.
-    """
-    if last.ending == "\n":
-        return False
-    if vectors.shape[0] < 2 or not np.diff(vectors.indptr).all():
-        return True
-    final_features = vectors.indices[vectors.indptr[1:] - 1]
-    has_all_features = (final_features == final_features[0]).all()
-    has_all_digits = bool(last.ending) or (np.abs(vectors.data) == 1).all()
-    return not (has_all_features and has_all_digits)
