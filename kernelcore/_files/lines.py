@@ -21,18 +21,17 @@ class Line(NamedTuple):
     text: str
 
     def error(self, problem: str) -> ValueError:
+        place = f"{self.path}, line {self.number}"
         # UTF-16 without a byte order mark is valid UTF-8, in which every other character is null.
         if "\0" in self.text:
-            return _encoding_error(self.path, 0)
-        return ValueError(
-            f"{self.path}, line {self.number}: {problem}; the line is {self.text[:60]!r}."
-        )
+            return _encoding_error(place, 0)
+        return ValueError(f"{place}: {problem}; the line is {self.text[:60]!r}.")
 
 
-def _encoding_error(path: Path, byte: int) -> ValueError:
+def _encoding_error(place: object, byte: int) -> ValueError:
     return ValueError(
-        f"{path} is not UTF-8 text: it has the byte {byte:#04x}. Save it as UTF-8 or, if it is "
-        f"compressed, give it the right suffix ({', '.join(_COMPRESSORS)})."
+        f"{place}: expected UTF-8 text, but found the byte {byte:#04x}. Save the file as UTF-8 or, "
+        f"if it is compressed, give it the right suffix ({', '.join(_COMPRESSORS)})."
     )
 
 
