@@ -40,18 +40,31 @@ def number(condition: str = "", is_valid: Callable[[float], bool] = lambda value
 
 def integer(low: int, high: int = 2**31 - 1) -> Kind:
     limits = f"of at least {low}" if high == 2**31 - 1 else f"from {low} to {high}"
-    return Kind(f"an integer {limits}", int, lambda value: low <= value <= high)
+    return Kind(f"an integer {limits}", _whole_number, lambda value: low <= value <= high)
+
+
+def _whole_number(text: str) -> int:
+    """Convert "2", or "2.0" as a script may print it. LIBSVM would truncate "2.5" and "2e1"."""
+    return int(re.sub(r"\.0*$", "", text))
+
+
+# As in LIBSVM, the value of a flag that has no effect need not be in range.
+_UNUSED = Kind("a number", float)
 
 
 @dataclass(frozen=True)
 class Option:
-    """A flag, with one value for each word of `value_names`. A flag without values is a switch."""
+    """A flag, with one value for each word of `value_names`. A flag without values is a switch.
+
+    `used_with` names another flag, and the values of it under which this one has an effect.
+    """
 
     flag: str
     value_names: str
     help: str
     kind: Kind = field(default_factory=number)
     default: Any = None
+    used_with: tuple[str, tuple[int, ...]] | None = None
 
 
 @dataclass(frozen=True)
@@ -89,41 +102,58 @@ class Arguments:
 
     files: list[Path]
     values: dict[str, Any]
-    defaults: dict[str, Any]
+    options: dict[str, Option]
 
     def __getitem__(self, flag: str) -> Any:
-        return self.values.get(flag, self.defaults[flag])
+        return self.values.get(flag, self.options[flag].default)
 
     def is_set(self, flag: str) -> bool:
         """Tell whether the flag was given with another value than its default."""
-        return flag in self.values and self.values[flag] != self.defaults[flag]
+        return bool(self[flag] != self.options[flag].default)
+
+    def uses(self, flag: str) -> bool:
+        """Tell whether the flag has an effect, given the others."""
+        condition = self.options[flag].used_with
+        return condition is None or self[condition[0]] in condition[1]
 
 
 def parse(command: Command, words: list[str]) -> Arguments:
     """Parse the words. As in LIBSVM, the last of a repeated flag counts, and weights multiply."""
     options = {option.flag: option for option in command.options}
     files: list[Path] = []
-    values: dict[str, Any] = {}
+    texts: dict[str, list[str]] = {}
+    weights: list[tuple[str, str]] = []
     remaining = iter(words)
     for word in remaining:
         if not word.startswith("-"):
             files.append(Path(word))
         elif WEIGHT_FLAG in options and word.startswith("-w"):
-            if not re.fullmatch(r"-w[+-]?\d+", word):
-                raise ValueError(f"{word} must end with an integer label, as in -w1 or -w-1.")
-            weights, label = values.setdefault(WEIGHT_FLAG, {}), int(word[2:])
-            weight = options[WEIGHT_FLAG].kind.read(word, next(remaining, ""))
-            weights[label] = weights.get(label, 1.0) * weight
+            weights.append((word, next(remaining, "")))
         elif word in options:
-            option = options[word]
-            read = [option.kind.read(word, next(remaining, "")) for _ in option.value_names.split()]
-            values[word] = read[0] if len(read) == 1 else tuple(read) or True
+            texts[word] = [next(remaining, "") for _ in options[word].value_names.split()]
         elif word in command.refused:
             raise ValueError(f"{word} is not supported: {command.refused[word]}.")
         else:
             raise ValueError(f"unknown option {word}. See kernelcore {command.name} --help.")
+
+    arguments = Arguments(files, {}, options)
+
+    def read(flag: str, word: str, text: str) -> Any:
+        return (options[flag].kind if arguments.uses(flag) else _UNUSED).read(word, text)
+
+    # A command lists each option after those that decide whether it is used.
+    for flag in filter(texts.__contains__, options):
+        values = [read(flag, flag, text) for text in texts[flag]]
+        arguments.values[flag] = values[0] if len(values) == 1 else tuple(values) or True
+    for word, text in weights:
+        try:
+            label = _whole_number(word[2:])
+        except ValueError:
+            raise ValueError(f"{word} must end with an integer label, as in -w1 or -w-1.") from None
+        by_label = arguments.values.setdefault(WEIGHT_FLAG, {})
+        by_label[label] = by_label.get(label, 1.0) * read(WEIGHT_FLAG, word, text)
     names = command.files.split()
     if not sum(not name.startswith("[") for name in names) <= len(files) <= len(names):
         given = " ".join(map(str, files)) or "none"
         raise ValueError(f"expected the file names {command.files}; got {given}.")
-    return Arguments(files, values, {flag: option.default for flag, option in options.items()})
+    return arguments

@@ -12,7 +12,7 @@ from kernelcore._cli import scores
 from kernelcore._cli.arguments import Arguments
 from kernelcore._cli.files import check_output, progress_bar, shows_progress
 from kernelcore._cli.folds import splits
-from kernelcore._cli.problem import Problem, flags_in_effect, warn_without_effect
+from kernelcore._cli.problem import Problem, warn_without_effect
 from kernelcore._files.lines import write_text
 from kernelcore._validation.types import Array
 
@@ -58,7 +58,7 @@ def _candidates(arguments: Arguments, flag: str, range_flag: str) -> list[float]
         return None
     if flag in arguments.values:
         raise ValueError(f"{flag} needs {range_flag} null, since that parameter is searched.")
-    if flag not in flags_in_effect(arguments):
+    if not arguments.uses(flag):
         warn_without_effect(range_flag, arguments)
         return None
     return [2.0**exponent for exponent in arguments[range_flag]]
@@ -88,10 +88,14 @@ def _rates(
 
 
 def _can_share_work(problem: Problem, folds: Array, n_Cs: int) -> bool:
-    """Tell whether SVCCV or SVRCV can do the search, which is then much faster."""
+    """Tell whether SVCCV or SVRCV can do the search, which is then much faster.
+
+    They score the vote, whereas with -b 1 the likeliest class counts.
+    """
     n_rows = 1 if problem.labels is None else len(problem.labels) - 1
     return (
         type(problem.estimator) in _SEARCHES
+        and not problem.has_probabilities
         and n_rows * len(folds) * (int(folds.max()) + 1) * n_Cs <= _MAX_SHARED_COEFFICIENTS
         and not any(problem.has_one_class(train) for train, _ in splits(folds))
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kernelcore._cli import samples, scores
+from kernelcore._cli import density, samples, scores
 from kernelcore._cli.arguments import Arguments
 from kernelcore._cli.files import check_output, data_chunks
 from kernelcore._files.lines import write_text
@@ -20,11 +20,9 @@ def main(arguments: Arguments) -> None:
     test_path, model_path, output_path = arguments.files
     check_output(output_path, [test_path, model_path])
     file, probability = parse_model(model_path), bool(arguments["-b"])
-    if probability and file.svm_type == "one_class":
-        raise ValueError("-b 1 is not supported for a one-class SVM.")
-    if probability and file.probA is None:
+    if probability and not file.has_probabilities:
         raise ValueError(
-            f"-b 1 needs a model that was trained with -b 1, and {model_path} was not."
+            f"-b 1 needs a model with probabilities, from train -b 1; {model_path} has none."
         )
 
     model = _Model(file, model_path, probability=probability)
@@ -63,13 +61,20 @@ class _Model:
             assert labels is not None
             return np.tile([labels[0], 1.0][: 1 + self._probability], (len(rows), 1))
         if self._file.svm_type == "one_class":
-            return np.where(estimator.decision_function(X) > 0, 1.0, -1.0)[:, None]
+            return self._one_class_table(estimator.decision_function(X))
         if labels is None:
             return estimator.predict(X)[:, None]
         if not self._probability:
             return labels[estimator.predict(X), None].astype(float)
         probabilities = estimator.predict_proba(X)
         return np.column_stack([labels[probabilities.argmax(axis=1)], probabilities])
+
+    def _one_class_table(self, values: Array) -> Array:
+        columns = [np.where(values > 0, 1.0, -1.0)]
+        if self._probability and self._file.density_marks is not None:
+            normal = density.inlier_probabilities(values, self._file.density_marks)
+            columns += [normal, 1 - normal]
+        return np.column_stack(columns)
 
     def _queries(self, rows: Rows) -> Samples:
         if self._is_precomputed:
@@ -82,15 +87,16 @@ class _Model:
 
 def _format_output(table: Array, labels: Array | None) -> Iterator[bytes]:
     n_rows, n_columns = table.shape
-    if labels is not None and n_columns > 1:
-        yield f"labels {' '.join(map(str, labels))}\n".encode()
+    if n_columns > 1:
+        words = ["label", "normal", "outlier"] if labels is None else ["labels", *map(str, labels)]
+        yield f"{' '.join(words)}\n".encode()
     layout = b"%.17g" + b" %g" * (n_columns - 1) + b"\n"
     for start, stop in row_ranges(np.full(n_rows, n_columns)):
         yield layout * (stop - start) % tuple(table[start:stop].ravel().tolist())
 
 
 def _print_summary(file: ModelFile, predictions: Array, y: Array, *, probability: bool) -> None:
-    if file.probA is not None and not probability:
+    if file.has_probabilities and not probability:
         print("Model supports probability estimates, but disabled in prediction.")
     if file.svm_type.endswith("svr"):
         if probability and file.probA is not None:

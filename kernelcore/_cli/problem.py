@@ -14,27 +14,10 @@ from kernelcore._cli.files import progress_bar, read_data
 from kernelcore._cli.folds import draw_folds, splits
 from kernelcore._validation.types import Array, Samples
 
-# The values of -s and of -t, with the flags that each one reads besides the solver's.
-_MACHINES = [
-    (SVC, ("-c", WEIGHT_FLAG)),
-    (NuSVC, ("-n",)),
-    (OneClassSVM, ("-n",)),
-    (SVR, ("-c", "-p")),
-    (NuSVR, ("-c", "-n")),
-]
-_KERNELS = [
-    ("linear", ()),
-    ("poly", ("-d", "-g", "-r")),
-    ("rbf", ("-g",)),
-    ("sigmoid", ("-g", "-r")),
-    ("precomputed", ()),
-]
+# The values of -s and of -t.
+_MACHINES = SVC, NuSVC, OneClassSVM, SVR, NuSVR
+_KERNELS = "linear", "poly", "rbf", "sigmoid", "precomputed"
 _PARAMETERS = {"-c": "C", "-n": "nu", "-p": "epsilon", "-d": "degree", "-g": "gamma", "-r": "coef0"}
-
-
-def flags_in_effect(arguments: Arguments) -> tuple[str, ...]:
-    """Return the flags that the chosen machine and kernel read."""
-    return _MACHINES[arguments["-s"]][1] + _KERNELS[arguments["-t"]][1]
 
 
 @dataclass(frozen=True)
@@ -64,8 +47,10 @@ class Problem:
         if is_classifier(estimator):
             labels, y = samples.encode_classes(rows)
             estimator.set_params(probability=bool(arguments["-b"]), random_state=0)
-            if WEIGHT_FLAG in flags_in_effect(arguments):
+            if arguments.uses(WEIGHT_FLAG):
                 estimator.set_params(class_weight=_class_weights(arguments[WEIGHT_FLAG], labels))
+        elif is_regressor(estimator):
+            rows.require(np.isfinite(y), "a target to train on must be finite")
         if estimator.kernel == "precomputed":
             serials = samples.serial_numbers(rows)
             X = samples.kernel_values(rows, serials.max()).take(serials - 1, axis=1)
@@ -96,9 +81,19 @@ class Problem:
                 else:
                     model = clone(self.estimator).set_params(**parameters)
                     model.fit(self._select(train, train), self.y[train])
-                    predictions[test] = model.predict(self._select(test, train))
+                    predictions[test] = self._predict(model, self._select(test, train))
                 bar.update(len(test))
         return predictions
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.labels is not None and bool(self.estimator.probability)
+
+    def _predict(self, model: Any, X: Samples) -> Array:
+        """With -b 1, LIBSVM predicts the likeliest class, even if the classes have weights."""
+        if self.has_probabilities:
+            return model.classes_[model.predict_proba(X).argmax(axis=1)]
+        return model.predict(X)
 
     def has_one_class(self, rows: Array) -> bool:
         return self.labels is not None and np.ptp(self.y[rows]) == 0
@@ -108,19 +103,15 @@ class Problem:
 
 
 def _make_estimator(arguments: Arguments) -> Any:
-    machine, kernel = _MACHINES[arguments["-s"]][0], _KERNELS[arguments["-t"]][0]
-    if machine is OneClassSVM and arguments["-b"]:
-        raise ValueError("-b 1 is not supported for a one-class SVM (-s 2).")
-    in_effect = flags_in_effect(arguments)
     for flag in (*_PARAMETERS, WEIGHT_FLAG):
-        if arguments.is_set(flag) and flag not in in_effect:
+        if arguments.is_set(flag) and not arguments.uses(flag):
             warn_without_effect(flag, arguments)
-    return machine(
-        kernel=kernel,
+    return _MACHINES[arguments["-s"]](
+        kernel=_KERNELS[arguments["-t"]],
         tol=arguments["-e"],
         cache_size=arguments["-m"],
         shrinking=bool(arguments["-h"]),
-        **{name: arguments[flag] for flag, name in _PARAMETERS.items() if flag in in_effect},
+        **{name: arguments[flag] for flag, name in _PARAMETERS.items() if arguments.uses(flag)},
     )
 
 

@@ -1,7 +1,9 @@
 """`kernelcore scale`, the counterpart of svm-scale."""
 
+import dataclasses
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -24,14 +26,23 @@ def main(arguments: Arguments) -> None:
     rows = read_data(arguments.files[0], quiet=False)
     if features is None:
         features = Scaling(arguments["-l"], arguments["-u"], *_feature_ranges(rows))
+    # svm-scale stores no range for a feature 0. It scales the values that each file lists by their
+    # own range, and leaves omitted ones out.
+    lacks_zero = bool(arguments["-r"]) and 0 not in features.indices
+    if has_own_range := lacks_zero and len(np.unique(rows.values[rows.indices == 0])) > 1:
+        features = _with_feature_zero(features, rows, arguments["-r"])
     if targets is None and arguments["-y"]:
         lower, upper = arguments["-y"]
-        targets = target_scaling(lower, upper, rows.labels.min(), rows.labels.max())
+        known = rows.labels[np.isfinite(rows.labels)]
+        if not len(known):
+            raise ValueError(f"-y needs a finite target, and {rows.path} has none.")
+        targets = target_scaling(lower, upper, known.min(), known.max())
 
     # Whatever can fail comes before the first line of output.
     scaled = _scale_listed_values(rows, features, targets, warn=bool(arguments["-r"]))
     scaled_zeros = features.apply(np.zeros(len(features.indices)), np.arange(len(features.indices)))
     is_omitted = np.bincount(scaled.indices, minlength=len(scaled_zeros)) < len(rows)
+    is_omitted[: int(has_own_range)] = False
     filled = np.flatnonzero(is_omitted & (scaled_zeros != 0))
     if not np.isfinite(scaled_zeros[filled]).all():
         raise ValueError(f"the omitted zeros of {rows.path} overflow when they are scaled.")
@@ -71,6 +82,21 @@ def _warn_of_overridden_flags(
             warnings.warn(f"{flag} has no effect: {arguments['-r']} sets {value}.", stacklevel=1)
 
 
+def _with_feature_zero(features: Scaling, rows: Rows, range_path: Path) -> Scaling:
+    warnings.warn(
+        f"{range_path} has no range for feature 0, so it is scaled by its range in {rows.path}, as "
+        "svm-scale does. To scale all files alike, save the ranges with kernelcore scale -s.",
+        stacklevel=1,
+    )
+    values = rows.values[rows.indices == 0]
+    return dataclasses.replace(
+        features,
+        indices=np.r_[0, features.indices],
+        minima=np.r_[values.min(), features.minima],
+        maxima=np.r_[values.max(), features.maxima],
+    )
+
+
 def _feature_ranges(rows: Rows) -> tuple[Array, Array, Array]:
     """Return the features that are not constant, with their minima and maxima."""
     indices, counts = np.unique(rows.indices, return_counts=True)
@@ -96,7 +122,8 @@ def _scale_listed_values(
     positions = np.searchsorted(features.indices, rows.indices[has_range])
     values = features.apply(rows.values[has_range], positions)
     labels = rows.leading if targets is None else targets.apply(rows.leading, 0)
-    rows.require(np.isfinite(labels[:, 0]), "the target cannot be scaled to a finite number")
+    is_scaled = np.isfinite(labels[:, 0]) | ~np.isfinite(rows.labels)
+    rows.require(is_scaled, "the target cannot be scaled to a finite number")
     n_overflows = np.diff(_compressed_indptr(indptr, ~np.isfinite(values)))
     rows.require(n_overflows == 0, "a value overflows when it is scaled")
     if warn and not has_range.all():

@@ -20,6 +20,6 @@ def mean_squared_error(predictions: Array, y: Array) -> float:
 
 def squared_correlation(predictions: Array, y: Array) -> float:
     """Return the square of Pearson's coefficient, which is NaN if either side is constant."""
-    if np.ptp(predictions) == 0 or np.ptp(y) == 0:
+    if not np.isfinite(y).all() or np.ptp(predictions) == 0 or np.ptp(y) == 0:
         return np.nan
     return float(np.corrcoef(predictions, y)[0, 1] ** 2)

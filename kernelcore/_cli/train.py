@@ -9,7 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 
-from kernelcore._cli import scores
+from kernelcore import OneClassSVM
+from kernelcore._cli import density, scores
 from kernelcore._cli.arguments import Arguments
 from kernelcore._cli.files import check_output, shows_progress
 from kernelcore._cli.problem import Problem
@@ -30,7 +31,7 @@ def main(arguments: Arguments) -> None:
     model_path = model_paths[0] if model_paths else Path(f"{data_path.name}.model")
     check_output(model_path, [data_path])
     problem = Problem.read(arguments)
-    file = _fit(problem, quiet=quiet)
+    file = _fit(problem, probability=bool(arguments["-b"]), quiet=quiet)
     summary = f"Total nSV = {file.vectors.shape[0]}"
     if arguments["-b"] and problem.is_regression:
         scale = _noise_scale(problem, quiet=quiet)
@@ -41,7 +42,7 @@ def main(arguments: Arguments) -> None:
         print(summary)
 
 
-def _fit(problem: Problem, *, quiet: bool) -> ModelFile:
+def _fit(problem: Problem, *, probability: bool, quiet: bool) -> ModelFile:
     if problem.labels is not None and len(problem.labels) == 1:
         warnings.warn("the data have only one class, which is always predicted.", stacklevel=1)
         return constant_model_file(problem.estimator, problem.labels[0])
@@ -52,6 +53,15 @@ def _fit(problem: Problem, *, quiet: bool) -> ModelFile:
     if problem.serials is not None:
         serials = problem.serials[model.support_]
         file = dataclasses.replace(file, vectors=sp.csr_array(serials[:, None]))
+    if probability and isinstance(model, OneClassSVM):
+        marks = density.density_marks(model.decision_function(problem.X))
+        if marks is None:
+            warnings.warn(
+                f"the model has no probabilities, which need {density.BINS_PER_SIDE} training "
+                "samples on each side of the boundary. Use more samples or another -n.",
+                stacklevel=1,
+            )
+        file = dataclasses.replace(file, density_marks=marks)
     return dataclasses.replace(file, labels=problem.labels)
 
 

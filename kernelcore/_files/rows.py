@@ -24,7 +24,7 @@ class Rows:
     Attributes:
         path: The file.
         leading: The numbers that precede the features, with shape (n_rows, n_leading): a label in a
-            data file, and the dual coefficients in a model.
+            data file, and the dual coefficients in a model. They may be NaN or infinite.
         indptr, indices, values: The features, in CSR form.
         line_numbers: The line of each row, counted from 1.
     """

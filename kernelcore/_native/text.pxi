@@ -56,11 +56,24 @@ cdef inline const char* read_number(const char* start, double* value) except NUL
     return p
 
 
+cdef const char* read_non_finite(const char* start, double* value) except NULL:
+    """Returns the end of a field that spells NaN or an infinity, or `start` for any other field."""
+    cdef const char* p = start
+    while not (is_blank(p[0]) or ends_row(p[0])):
+        p += 1
+    cdef bytes field = start[:p - start]
+    cdef Index n_signs = start[0] == c'-' or start[0] == c'+'
+    if field[n_signs:].lower() not in (b"nan", b"inf", b"infinity"):
+        return start
+    value[0] = float(field)
+    return p
+
+
 def parse_rows(bytes text, Index n_leading, str leading_name):
     """Returns the leading numbers, the three arrays of CSR, and the position of each row's line.
 
-    Blank lines and comments are skipped. The arguments of the ValueError for a bad line are what is
-    wrong with it, and its position.
+    Blank lines and comments are skipped. Only a leading number may be "nan" or "inf". The arguments
+    of the ValueError for a bad line are what is wrong with it, and its position.
     """
     if not text.endswith(b"\n"):
         text += b"\n"
@@ -75,15 +88,19 @@ def parse_rows(bytes text, Index n_leading, str leading_name):
     cdef double* values_out = doubles(values)
 
     cdef const char* p = text
+    cdef const char* end
     cdef Index line, k, rows = 0, entries = 0
     cdef int64_t index, previous
     for line in range(n_lines):
         p = skip_blanks(p)
         if not ends_row(p[0]):
             for k in range(rows * n_leading, (rows + 1) * n_leading):
-                p = skip_blanks(read_number(p, leading_out + k))
+                end = read_number(p, leading_out + k)
                 if not isfinite(leading_out[k]):
+                    end = read_non_finite(p, leading_out + k)
+                if end == p:
                     raise ValueError(f"expected {leading_name}, then index:value pairs", line)
+                p = skip_blanks(end)
             previous = -1
             while not ends_row(p[0]):
                 index = 0 if is_digit(p[0]) else -1

@@ -72,7 +72,7 @@ def test_a_file_that_its_suffix_does_not_describe_is_refused(refused, suffix, mo
 def test_another_encoding_is_refused_by_naming_the_right_one(refused, line, encoding):
     Path("data").write_bytes(DATA)
     Path("bad").write_bytes(DATA.decode().encode(encoding))
-    assert "bad is not UTF-8 text" in refused(line)
+    assert re.search(r"bad(, line \d)?: expected UTF-8 text", refused(line))
 
 
 @pytest.mark.parametrize(
@@ -95,6 +95,9 @@ def test_a_bad_line_is_named_and_nothing_is_written(ours, refused, line):
         ("train -z 1 data", "unknown option -z"),
         ("train -s 5 data", "-s needs an integer from 0 to 4; got '5'"),
         ("train -c 0 data", "-c needs a finite number above 0"),
+        ("train -t 1 -d 2.5 data", "-d needs an integer"),
+        ("train -w1.5 2 data", "-w1.5 must end with an integer label"),
+        ("train -s 1 -c data", "-c needs a number; got 'data'"),
         ("train -g nan data", "-g needs a finite number"),
         ("train -v 1 data", "-v needs an integer of at least 2"),
         ("train data -c", "-c needs"),
@@ -107,6 +110,23 @@ def test_a_bad_line_is_named_and_nothing_is_written(ours, refused, line):
 )
 def test_a_bad_argument_is_named(refused, line, cause):
     assert re.search(cause, refused(line))
+
+
+@pytest.mark.parametrize(
+    ("flags", "plain"),
+    [
+        ("-s 0.0 -t 1. -d 2.0 -b 1.0", "-t 1 -d 2 -b 1"),
+        ("-w1.0 2 -w-1.00 3", "-w1 2 -w-1 3"),
+        ("-c 0 -s 1 -p -1 -w1 -2", "-s 1"),
+        ("-n 0 -g -1 -d -1 -t 0", "-t 0"),
+        ("-c 0 -c 2", "-c 2"),
+    ],
+)
+def test_flags_that_svm_train_accepts_are_accepted(ours, flags, plain):
+    Path("data").write_bytes(DATA * 3)
+    ours(f"train {flags} data a")
+    ours(f"train {plain} data b")
+    assert Path("a").read_bytes() == Path("b").read_bytes()
 
 
 @pytest.mark.parametrize("line", ["train data", "train -v 3 data", "grid -v 3 data"])

@@ -50,6 +50,28 @@ def test_the_extreme_indices_are_scaled_like_any_other(ours):
     assert ours("scale -r ranges data").out == "1 0:1 2147483647:1 \n2 \n"
 
 
+def test_a_feature_zero_that_the_range_file_lacks_is_scaled_as_by_svm_scale(ours):
+    """The range file and the output are those of svm-scale 3.24 and 3.37."""
+    write("ranges", "x\n-1 1\n1 2 4\n2 0 5\n")
+    write("data", "1 0:2 1:2 2:5\n-1 0:7 1:4\n1 1:3 2:1\n1 0:3\n")
+    result = ours("scale -r ranges data")
+    assert result.out == "1 0:-1 1:-1 2:1 \n-1 0:1 1:1 2:-1 \n1 2:-0.6 \n1 0:-0.6 1:-3 2:-1 \n"
+    assert "ranges has no range for feature 0" in result.err
+
+
+@pytest.mark.parametrize("zeros", [("0:2", "0:7", "0:3"), ("0:2", "", "0:5"), ("0:1", "", "0:1")])
+def test_svm_scales_ranges_for_features_from_zero_give_its_output(ours, theirs, zeros):
+    write("data", "".join(f"1 {zero} 1:{i}\n" for i, zero in enumerate(zeros)))
+    theirs("scale -s ranges data")
+    assert ours("scale -r ranges data").out == theirs("scale -r ranges data")
+
+
+def test_an_unknown_target_stays_unknown(ours):
+    write("data", "nan 1:0\n2 1:1\n4 1:2\n")
+    assert ours("scale data").out == "nan 1:-1 \n2 \n4 1:1 \n"
+    assert ours("scale -y 0 1 data").out == "nan 1:-1 \n0 \n1 1:1 \n"
+
+
 def test_data_without_a_varying_feature_keep_their_labels(ours):
     write("data", "1 1:4\n2 1:4\n")
     assert ours("scale -s ranges data").out == ours("scale -r ranges data").out == "1 \n2 \n"

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from kernelcore.io import read_libsvm_model
+
 MACHINES = [(0, (-1, 1)), (0, (7, 2, 5, -3)), (1, (7, 2, 5)), (2, (1, -1)), (3, None), (4, None)]
 
 
@@ -106,6 +108,62 @@ def test_probabilities_keep_the_order_of_the_labels(ours, theirs, write_problem,
         assert ours(f"predict test {model} a").out == theirs(f"predict test {model} b")
 
 
+def test_with_weights_and_probabilities_the_likeliest_class_wins(ours):
+    """The weight moves the vote to the rare class. The probabilities stay with the common one."""
+    X = np.random.default_rng(0).normal(size=200)
+    write("data", "".join(f"{int(i < 20)} 1:{x + (i < 20) / 2}\n" for i, x in enumerate(X)))
+    ours("train -w1 9 -b 1 data model")
+    ours("predict data model votes")
+    ours("predict -b 1 data model out")
+    table = np.loadtxt("out", skiprows=1)
+    assert_array_equal(table[:, 0], table[:, 1] > table[:, 2])
+    assert table[:, 0].sum() < 5 < 50 < np.loadtxt("votes").sum()
+    model = read_libsvm_model("model")
+    assert_array_equal(model.predict((X + (np.arange(200) < 20) / 2)[:, None]), table[:, 0])
+
+    by_vote, by_probability = (
+        last_numbers(ours(f"train -w1 9 -b {flag} -v 5 data").out)[0] for flag in (0, 1)
+    )
+    assert by_vote < 75 < 88 < by_probability
+    searched = ours("grid -w1 9 -b 1 -log2c 0,0,1 -log2g 0,0,1 data").out
+    assert float(searched.split()[-1]) == by_probability
+
+
+def test_a_one_class_svm_gets_libsvms_probabilities(ours):
+    """The marks and the probabilities are those of LIBSVM 3.37."""
+    write("data", "".join(f"1 1:{i * i / 100}\n" for i in range(1, 25)))
+    ours("train -s 2 -t 0 -b 1 -n 0.375 -e 1e-9 data model")
+    marks = [-2.508, -2.29425, -1.83825, -1.15425, -0.377625, 0.762375, 2.679, 5.244, 8.322, 11.913]
+    assert_allclose(np.array(header("model")["prob_density_marks"], float), marks, atol=1e-7)
+
+    assert ours("predict -b 1 data model out").out == "Accuracy = 62.5% (15/24) (classification)\n"
+    assert Path("out").read_text("utf-8").startswith("label normal outlier\n-1 0.001 0.999\n")
+    tenths = [0.01, 1, 1, 2, 2, 3, 3, 4, 5, 5, 6, 6, 6, 7, 7, 7, 8, 8, 8, 9, 9, 9, 9.99, 9.99]
+    normal = np.array(tenths) / 10
+    assert_allclose(np.loadtxt("out", skiprows=1).T, [[-1] * 9 + [1] * 15, normal, 1 - normal])
+    assert "but disabled in prediction" in ours("predict data model out").out
+    assert np.loadtxt("out").tolist() == [-1] * 9 + [1] * 15
+
+
+def test_too_few_outliers_give_a_one_class_model_without_probabilities(ours, refused):
+    write("data", "".join(f"1 1:{i}\n" for i in range(1, 25)))
+    assert "the model has no probabilities" in ours("train -s 2 -t 0 -b 1 -n 0.125 data model").err
+    assert "-b 1 needs a model with probabilities" in refused("predict -b 1 data model out")
+
+
+@pytest.mark.parametrize(("machine", "labels"), MACHINES)
+@pytest.mark.parametrize("unknown", ["nan", "inf"])
+def test_the_labels_of_a_test_file_may_be_unknown(ours, write_problem, machine, labels, unknown):
+    write_problem(labels)
+    write("unknown", re.sub(r"(?m)^\S+", unknown, Path("test").read_text("utf-8")))
+    ours(f"train -s {machine} train model")
+    ours("predict test model a")
+    result = ours("predict unknown model b")
+    assert ("(0/200)" if labels else f"error = {unknown}") in result.out
+    assert result.err == ""
+    assert Path("a").read_bytes() == Path("b").read_bytes()
+
+
 def test_a_regressor_gets_libsvms_noise_scale(ours, theirs, write_problem):
     write_problem(None)
     printed = ours("train -s 3 -b 1 -e 1e-6 train a").out
@@ -187,7 +245,8 @@ def test_features_keep_their_numbers(ours, theirs, text):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("train -s 2 -b 1 train", "-b 1 is not supported"),
+        ("train unknown", "unknown, line 2: a class label must be a 32-bit integer"),
+        ("grid -s 3 unknown", "unknown, line 2: a target to train on must be finite"),
         ("train -s 1 -n 1 -w1 2 -q unbalanced", "nu is infeasible"),
         ("train fractional", "fractional, line 2: a class label must be a 32-bit integer"),
         ("train -t 4 unbalanced", "unbalanced, line 1: a precomputed kernel needs 0:serial"),
@@ -197,7 +256,7 @@ def test_features_keep_their_numbers(ours, theirs, text):
         ("train missing", "missing: No such file"),
         ("train train train", "also an input"),
         ("train train nowhere/model", "no folder nowhere"),
-        ("predict -b 1 test model out", "-b 1 needs a model that was trained with -b 1"),
+        ("predict -b 1 test model out", "-b 1 needs a model with probabilities"),
         ("predict test model model", "also an input"),
         ("predict model test out", "test, line 1: expected a key of a LIBSVM model"),
     ],
@@ -207,6 +266,7 @@ def test_what_cannot_be_done_is_refused(refused, write_problem, line, cause):
     write("model", MODEL.format("0 0 0"))
     write("unbalanced", "1 1:1\n1 1:2\n-1 1:3\n")
     write("fractional", "1 1:1\n1.5 1:2\n")
+    write("unknown", "1 1:1\nnan 1:2\n")
     write("short", "1 0:1 1:1 2:0\n\n-1 0:2 2:1\n")
     write("serial", "1 0:2 1:1\n")
     write("single", "1 1:1\n")

@@ -182,6 +182,27 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
     assert_allclose(model.decision_function([[1]]), np.exp(-0.5) - np.exp(-1) - 0.25)
 
 
+@pytest.mark.parametrize(
+    ("svm_type", "line"),
+    [
+        ("one_class", "prob_density_marks -5.0 -4.0 -3.0 -2.0 -0.1 0.1 2.0 3.0 4.0 5.5"),
+        ("nu_svr", "probA 0.75"),
+    ],
+)
+def test_density_marks_and_a_noise_scale_are_written_back(tmp_path, svm_type, line):
+    text = TEXT.replace("c_svc", svm_type).replace("label 1 -1\nnr_sv 1 1", line)
+    kc.save(read(tmp_path, text), tmp_path / "saved")
+    write_libsvm_model(kc.load(tmp_path / "saved"), tmp_path / "again")
+    assert (tmp_path / "again").read_text().split() == text.split()
+    with pytest.raises(ValueError, match=r"model, line 7: expected 10? value"):
+        read(tmp_path, text.replace(line, f"{line} 6"))
+
+
+def test_a_model_that_was_read_has_read_only_arrays(tmp_path):
+    with pytest.raises(ValueError, match="read-only"):
+        read(tmp_path, TEXT).dual_coef_.data[0] = 2
+
+
 def test_features_may_be_counted_from_zero_and_fixed_in_number(tmp_path):
     model = read(tmp_path, TEXT, zero_based=True, n_features=4)
     assert model.support_vectors_.toarray().tolist() == [[0, 0, -1, 0], [0, 1, 1, 0]]
@@ -203,6 +224,7 @@ def test_features_may_be_counted_from_zero_and_fixed_in_number(tmp_path):
         ("1:1 2:1", "2:1 1:1", 10),
         ("-1 2:-1", "-1 2:", 11),
         ("-1 2:-1", "2:-1", 11),
+        ("-1 2:-1", "nan 2:-1", 11),
     ],
 )
 def test_damage_is_reported_with_its_line(tmp_path, old, new, line):

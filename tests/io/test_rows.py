@@ -59,7 +59,10 @@ def test_any_text_is_parsed_as_a_regular_expression_would(text):
     [
         ("1:2 3:4", "expected a label"),
         ("1,2 3:4", "expected a label"),
-        ("nan 1:2", "expected a label"),
+        ("nano 1:2", "expected a label"),
+        ("--inf 1:2", "expected a label"),
+        ("1e999 1:2", "expected a label"),
+        ("1 1:nan", "feature 1 is not a finite number"),
         ("1 qid:3 1:2", "expected index:value after a label"),
         ("1 1:2 7", "expected index:value after feature 1"),
         ("1 -1:2", "expected index:value"),
@@ -73,6 +76,13 @@ def test_any_text_is_parsed_as_a_regular_expression_would(text):
 def test_the_error_says_what_is_wrong(line, problem):
     with pytest.raises(ValueError, match=re.escape(f"data, line 2: {problem}")):
         parse(f"1 1:1\n{line}\n")
+
+
+@pytest.mark.parametrize("label", ["nan", "NaN", "-nan", "+inf", "-Infinity"])
+def test_a_label_need_not_be_finite(label):
+    rows = parse(f"{label} 3:4\n{label}\n{label}#")
+    np.testing.assert_array_equal(rows.labels, [float(label)] * 3)
+    assert rows.values.tolist() == [4]
 
 
 def test_chunks_join_up_and_keep_their_line_numbers(tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._base.ownership import make_read_only
 from kernelcore._files.lines import write_text
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
@@ -81,7 +82,7 @@ def read_libsvm_model(
     -----
     As in LIBSVM, a tied vote goes to the label that the file lists first. A classifier with
     probabilities predicts as `svm-predict -b 1` does; set `probability=False` for the vote. A
-    regressor's noise scale and a one-class model's density marks are not read.
+    regressor's noise scale and a one-class model's density marks are kept for `write_libsvm_model`.
 
     A classifier of one class, and a `rho` of NaN, are not supported. An infinite `rho` becomes a
     finite intercept that gives the same predictions. It is not supported in a regressor, with
@@ -126,6 +127,8 @@ def to_estimator(
         model.probB_ = np.empty(0) if file.probB is None else reordering.antisymmetric(file.probB)
         if (order != np.arange(len(order))).any():
             model._tie_order = np.argsort(order)
+    elif file.has_probabilities:
+        model._libsvm_calibration = file.density_marks if file.probA is None else file.probA
     if file.kernel_type == "precomputed":
         support = _training_positions(path, file, n_features, zero_based)[support]
         vectors, model.shape_fit_ = np.empty((0, 0)), (n_features, n_features)
@@ -137,6 +140,7 @@ def to_estimator(
         model.n_features_in_ = n_features
     model.fit_status_ = 0
     model.kernel_ = _KERNELS[file.kernel_type](**file.kernel_parameters)
+    make_read_only(vars(model))
     return model
 
 
@@ -260,7 +264,11 @@ def to_model_file(model: Any, *, zero_based: bool) -> ModelFile:
     kinds = svm_type, kernel_type, kernel_parameters
     if not hasattr(model, "classes_"):
         dual_coef = model._dense_dual_coef()
-        return ModelFile(*kinds, vectors, dual_coef, -model.intercept_, model.n_support_)
+        file = ModelFile(*kinds, vectors, dual_coef, -model.intercept_, model.n_support_)
+        calibration = getattr(model, "_libsvm_calibration", None)
+        if svm_type == "one_class":
+            return dataclasses.replace(file, density_marks=calibration)
+        return dataclasses.replace(file, probA=calibration)
     order = np.arange(len(model.classes_)) if model._tie_order is None else model._tie_order
     reordering, sign = _pairs.ClassReordering(order), model._libsvm_sign()
     has_probabilities = len(model.probA_) > 0

@@ -17,6 +17,7 @@ from kernelcore._files.rows import Rows, format_rows
 from kernelcore._validation.types import Array
 
 _CLASSIFIERS, _NON_CLASSIFIERS = ("c_svc", "nu_svc"), ("one_class", "epsilon_svr", "nu_svr")
+N_DENSITY_MARKS = 10
 _KERNEL_PARAMETERS = {
     "linear": (),
     "polynomial": ("degree", "gamma", "coef0"),
@@ -36,7 +37,8 @@ class ModelFile:
 
     `dual_coef` is LIBSVM's sv_coef, and `n_support` is its nr_sv. With a precomputed kernel, each
     vector has only the feature 0, whose value is the serial number of the training sample. A
-    regressor's `probA` is the scale of its Laplace noise.
+    regressor's `probA` is the scale of its Laplace noise. `density_marks` give the probabilities of
+    a one-class SVM.
     """
 
     svm_type: str
@@ -49,6 +51,11 @@ class ModelFile:
     labels: Array | None = None
     probA: Array | None = None
     probB: Array | None = None
+    density_marks: Array | None = None
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.probA is not None or self.density_marks is not None
 
 
 def format_model(model: ModelFile) -> Iterator[bytes]:
@@ -71,6 +78,7 @@ def _header_lines(model: ModelFile) -> Iterator[str]:
         "label": model.labels,
         "probA": model.probA,
         "probB": model.probB,
+        "prob_density_marks": model.density_marks,
         "nr_sv": n_support,
     }
     for key, values in lists.items():
@@ -101,6 +109,8 @@ def parse_model(path: Path) -> ModelFile:
     if kernel_type == "precomputed":
         _check_serial_numbers(header, body, vectors)
     content = svm_type, kernel_type, kernel_parameters, vectors, dual_coef, rho
+    if svm_type == "one_class":
+        return ModelFile(*content, np.array([total_sv]), density_marks=_parse_marks(header))
     if svm_type in _NON_CLASSIFIERS:
         noise_scale = header.numbers("probA", float, 1) if "probA" in header.lines else None
         return ModelFile(*content, np.array([total_sv]), probA=noise_scale)
@@ -186,6 +196,15 @@ def _parse_rho(header: _Header, n_pairs: int) -> Array:
     )
 
 
+def _parse_marks(header: _Header) -> Array | None:
+    if "prob_density_marks" not in header.lines:
+        return None
+    marks = header.numbers("prob_density_marks", float, N_DENSITY_MARKS)
+    if (marks[1:] < marks[:-1]).any():
+        raise header.line("prob_density_marks").error("the marks must not decrease")
+    return marks
+
+
 def _parse_numbers(line: Line, fields: list[str], kind: type) -> list[Any]:
     try:
         values = [kind(field) for field in fields]
@@ -210,6 +229,7 @@ def _parse_support_vectors(
     text = "".join("\n" * gap + line.text for gap, line in zip(gaps, lines, strict=True))
     name = f"{n_coef} coefficient{'s' * (n_coef != 1)}"
     rows = Rows.parse(sv_line.path, text, sv_line.number, n_coef, name)
+    rows.require(np.isfinite(rows.leading).all(axis=1), "a coefficient is not finite")
     vectors = sp.csr_array((rows.values, rows.indices, rows.indptr), (total_sv, rows.max_index + 1))
     return vectors, rows.leading.T.copy()
 
