@@ -28,6 +28,7 @@ def read(folder, change=lambda text: text, **files):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: "\n " + text.replace("\n", " \n\n"),
         lambda text: text.replace(" ", "").rstrip(),
+        lambda text: text.replace(",", "").replace("\n", ",\n"),
         lambda text: text.replace("\n", ".000e+00\n"),
     ],
 )
@@ -54,6 +55,7 @@ def test_labels_are_optional_and_targets_may_be_numbers(tmp_path):
     [
         ({"A": "1, 2\n\n2, x\n"}, "TOY_A.txt, line 3: expected 2 whole numbers"),
         ({"A": "1, 2\n2\n"}, "TOY_A.txt, line 2"),
+        ({"node_labels": "1,\n, 2\n" * 3}, "TOY_node_labels.txt, line 2: expected 1 whole"),
         ({"A": "1, 9\n"}, "TOY_A.txt, line 1: expected nodes from 1 to 6"),
         ({"A": "1, 2\n2, 3\n"}, "TOY_A.txt, line 2: the edge joins two different graphs"),
         ({"graph_indicator": "1\n99999999999\n"}, "indicator.txt, line 2"),

@@ -147,7 +147,7 @@ def _read_table(path: Path, kind: type, width: int | None) -> _Table:
         raise ValueError(f"{path} is missing.")
     lines, rows = read_lines(path), []
     for line in lines:
-        fields = line.text.replace(",", " ").split()
+        fields = line.text.removesuffix(",").split("," if "," in line.text[:-1] else None)
         width = width or len(fields) or 1
         try:
             row = [float(field) for field in fields]
