@@ -570,7 +570,7 @@ class Periodic(_UnitDiagonalKernel):
     period : float, default=1.0
         The distance after which the kernel repeats, above 0 and in the unit of the feature. The
         phase is accurate to about `1e-16 d / period` of a period, so samples that span more than
-        1e12 periods raise a `KernelOverflowError`.
+        1e12 periods raise a `KernelOverflowError`. Dates and durations are read in seconds.
 
     See Also
     --------
