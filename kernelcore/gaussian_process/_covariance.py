@@ -17,6 +17,7 @@ from kernelcore.kernels._data_defaults import fix_defaults
 from kernelcore.kernels._derivatives import Binding
 from kernelcore.kernels._hyperparameters import (
     free_hyperparameters,
+    has_default_bounds,
     positive_entries,
 )
 
@@ -26,6 +27,8 @@ _VANISHING_POWERS = {"length_scale": -2, "alpha": -1, "period": 0, "theta": 0}
 # Here a rational quadratic kernel is a Gaussian to eight digits. Beyond, scikit-learn's own formula
 # for it loses more digits than that.
 _MAX_USEFUL_ALPHA = 1e8
+# These are scikit-learn's default bounds, which presume data of about unit size.
+_THEIR_BOUNDS = 1e-5, 1e5
 
 
 class Covariance:
@@ -66,8 +69,19 @@ class Covariance:
     def offsets(self) -> Array:
         return np.repeat([s.offset for s in self._slots()], [s.size for s in self.slots])
 
-    def useful_bounds(self, bounds: Array, start: Array) -> Array:
-        """Lower the upper bounds that let the alpha of a rational quadratic grow without effect."""
+    def useful_bounds(self, bounds: Array, start: Array, typical: Array) -> Array:
+        """Adapt the bounds to the data, whose units suit the `typical` theta.
+
+        Where that is far from 1, default bounds are extended to lie as far around it. And the alpha
+        of a rational quadratic is not left to grow without effect.
+        """
+        if (is_far := np.abs(typical) > np.log(_THEIR_BOUNDS[1])).any():
+            if isinstance(self._given, ours.Kernel):
+                is_default = has_default_bounds(self._given)
+            else:
+                is_default = np.logical_and(*np.isclose(bounds, np.log(_THEIR_BOUNDS)).T)
+            moved = bounds + np.where(is_far & is_default, typical, 0)[:, None]
+            bounds = np.sort(np.c_[bounds, moved])[:, [0, -1]]
         is_alpha = np.repeat(
             [s.name == "alpha" for s in self._slots()], [s.size for s in self.slots]
         )

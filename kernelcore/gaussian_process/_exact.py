@@ -1,20 +1,26 @@
 """The posterior from a Cholesky factor of all training samples."""
 
-import warnings
+import math
 from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg import LinAlgWarning
 
 from kernelcore._native import core
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process._likelihood import factorise
+from kernelcore.gaussian_process._low_rank import LowRankCholesky, factorise_if_low_rank
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._derivatives import Binding, make_node, matmul
 from kernelcore.linalg import Cholesky
 
+# Up to this many samples, a factorisation takes a few seconds, so that a search can repeat it.
+MAX_FOR_QUICK_CHOLESKY = 10_000
 # These multiples of the diagonal are added in turn if the noise is too small for a factorisation.
 _JITTERS = 10.0 ** np.arange(-14, -5)
+# A jitter may be at most this fraction of the targets' variance. More would change the model.
+_MAX_JITTER = 1e-4
 # Queries are processed in chunks of at most this many kernel values, which take 32 MB.
 _CHUNK_ENTRIES = 2**22
 # Fewer queries than this would leave most lanes of the core's vectors empty in that order.
@@ -24,28 +30,47 @@ _MIN_ROWS_FOR_FORTRAN = 16
 def not_positive_definite(noise: Array) -> np.linalg.LinAlgError:
     return np.linalg.LinAlgError(
         f"The kernel's matrix is not positive definite with a noise variance of {noise.min():g}. "
-        "Raise alpha or add a white kernel, and check that the kernel itself is positive definite."
+        "Raise alpha or add a white kernel, standardise the features, and check that the kernel "
+        "itself is positive definite."
     )
 
 
+def jitter_limit(y: Array) -> float:
+    """Return the greatest jitter that is negligible beside the targets that vary."""
+    with np.errstate(over="ignore"):
+        return _MAX_JITTER * y.var(axis=0).min(initial=math.inf, where=np.ptp(y, axis=0) > 0)
+
+
 def warn_of_jitter(noise: Array, jitter: float) -> None:
-    warnings.warn(
+    warn_at_caller(
         f"The kernel's matrix was not positive definite with a noise variance of {noise.min():g}, "
         f"so a jitter of up to {jitter:.2g} was added to its diagonal. Raise alpha or add a white "
         "kernel.",
         LinAlgWarning,
-        stacklevel=5,
     )
 
 
-def factorise_with_jitter(signal: Kernel, X: Samples, noise: Array) -> tuple[Cholesky, Array]:
-    """Factorise K + diag(noise), and return the noise that this took.
+def factorise_cheaply(
+    signal: Kernel, X: Samples, noise: Array, limit: float = math.inf
+) -> tuple[Cholesky | LowRankCholesky, Array]:
+    """Like `factorise_with_jitter`, but first test a large matrix for low rank."""
+    if len(noise) > MAX_FOR_QUICK_CHOLESKY and (factor := factorise_if_low_rank(signal, X, noise)):
+        return factor, noise
+    return factorise_with_jitter(signal, X, noise, limit)
+
+
+def factorise_with_jitter(
+    signal: Kernel, X: Samples, noise: Array, limit: float = math.inf
+) -> tuple[Cholesky, Array]:
+    """Factorise K + diag(noise), and return the noise that this took, which grows by up to `limit`.
 
     No noise at all asks for exact interpolation, so then none is added.
     """
     node = make_node(signal, Binding(X))
     for jitter in (0, *_JITTERS) if noise.any() else (0,):
         added = jitter * np.abs(signal._bind(X, None).diagonal()) if jitter else np.zeros(1)
+        if added.max() > limit:
+            break
         try:
             factor = factorise(node, noise + added)
         except np.linalg.LinAlgError:
@@ -69,7 +94,7 @@ class ExactUncertainty:
     `cross` is the operator K* of the queries against the training samples.
     """
 
-    def __init__(self, factor: Cholesky) -> None:
+    def __init__(self, factor: Cholesky | LowRankCholesky) -> None:
         self.factor = factor
 
     def block(self, cross: core.Operator, rows: Array) -> Array:

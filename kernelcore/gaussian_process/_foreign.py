@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.spatial.distance import cdist
+from sklearn.gaussian_process.kernels import Matern
 
 from kernelcore._native import core
 from kernelcore._validation.samples import as_collection, num_samples, take
@@ -15,7 +17,10 @@ from kernelcore.kernels._derivatives import Band, Binding, Block, Dense, LengthS
 from kernelcore.kernels._derivatives.node import Derivative, differentiates
 from kernelcore.kernels._functions import _check_block, _check_values, _PythonKernel
 
-# The diagonal of k(X) is taken from diagonal blocks of this size.
+# Up to this many samples, k(X) comes from one call, as in scikit-learn, and takes 1.2 GB. It may
+# then depend on the samples' positions, as a diagonal of known variances does.
+MAX_FOR_ONE_CALL = 12_000
+# Otherwise, the diagonal of k(X) is taken from diagonal blocks of this size.
 _DIAGONAL_BLOCK_SIZE = 32
 
 
@@ -32,20 +37,46 @@ class Foreign(_PythonKernel):
     def matrix(self, X: Samples) -> Array:
         return _check_block(self.kernel(as_input(X)), X, X, repr(self.kernel))
 
+    def has_noise(self, X: Samples) -> bool:
+        """Tell whether k(X) differs from k(X, X) on the diagonal."""
+        noisy, plain = self._bind(X, None).diagonal(), _PythonKernel._diagonal(self, X, _all(X))
+        return not np.allclose(noisy, plain, rtol=1e-13, atol=0)
+
+    def diagonal_in_parts(self, X: Samples) -> Array:
+        """Return the diagonal of k(X), and refuse a kernel that needs all samples in one call."""
+        parts = np.array_split(_all(X), -(-num_samples(X) // _DIAGONAL_BLOCK_SIZE))
+        try:
+            values = np.concatenate([self.matrix(take(X, part)).diagonal() for part in parts])
+            if not np.allclose(values, self._diagonal(X, _all(X)), rtol=1e-6, atol=0):
+                raise ValueError("The diagonals of the parts differ from diag(X).")
+        except ValueError as error:
+            raise ValueError(
+                f"{type(self.kernel).__name__} cannot be evaluated on a part of the samples. That "
+                f'needs solver="cholesky" and at most {MAX_FOR_ONE_CALL} samples. Known variances '
+                f"can be passed as alpha instead. {error}"
+            ) from error
+        return values
+
     def _block(self, X: Samples, Y: Samples) -> Array:
         values = self.kernel(as_input(X), as_input(Y))
         return _check_block(values, X, Y, type(self.kernel).__name__)
 
     def _diagonal(self, X: Samples, positions: Array) -> Array:
-        values = self.kernel.diag(as_input(take(X, positions)))
+        values = self.kernel.diag(as_input(X))
         name = f"{type(self.kernel).__name__}.diag"
-        return _check_values(values, (len(positions),), name, "one number for each sample")
+        return _check_values(values, (num_samples(X),), name, "one number a sample")[positions]
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         if Y is not None:
             return super()._bind(X, Y)
         X = as_collection(X)
-        return core.function(_SquareMatrix(self, X), num_samples(X), num_samples(X), False)
+        size = num_samples(X)
+        blocks = _Whole(self, X) if size <= MAX_FOR_ONE_CALL else _InParts(self, X)
+        return core.function(blocks, size, size, False)
+
+
+def _all(X: Samples) -> Array:
+    return np.arange(num_samples(X))
 
 
 def as_input(X: Samples) -> Any:
@@ -59,17 +90,33 @@ def as_input(X: Samples) -> Any:
 
 
 @dataclass(frozen=True)
-class _SquareMatrix:
-    """Gives the core the blocks of k(X)."""
+class _Whole:
+    """Gives the core the blocks of k(X), from one call."""
+
+    kernel: Foreign
+    X: Samples
+
+    @cached_property
+    def _matrix(self) -> Array:
+        return self.kernel.matrix(self.X)
+
+    def block(self, rows: Array, columns: Array) -> Array:
+        return self._matrix[np.ix_(rows, columns)]
+
+    def diagonal(self, on_the_left: bool, positions: Array) -> Array:
+        return self._matrix[positions, positions]
+
+
+@dataclass(frozen=True)
+class _InParts:
+    """Gives the core the blocks of k(X), as those of k(X, X) with another diagonal."""
 
     kernel: Foreign
     X: Samples
 
     @cached_property
     def _diagonal(self) -> Array:
-        size = num_samples(self.X)
-        parts = np.array_split(np.arange(size), -(-size // _DIAGONAL_BLOCK_SIZE))
-        return np.concatenate([self.kernel.matrix(take(self.X, part)).diagonal() for part in parts])
+        return self.kernel.diagonal_in_parts(self.X)
 
     def block(self, rows: Array, columns: Array) -> Array:
         values = self.kernel._block(take(self.X, rows), take(self.X, columns))
@@ -85,6 +132,9 @@ class _ForeignNode(Node):
 
     def __init__(self, kernel: Foreign, binding: Binding) -> None:
         self._kernel, self._X = kernel, binding.X
+        if type(kernel.kernel) is Matern and not sp.issparse(self._X):
+            # It divides before it subtracts, so an offset would swamp its finite differences.
+            self._X = (X := as_input(self._X)) - X[0].astype(float)
         self._position = binding.positions[kernel, "theta"]
 
     def update(self) -> None:
@@ -114,5 +164,10 @@ class _ForeignNode(Node):
             squares = variances * len(variances) if each.n_elements > 1 else variances.sum()[None]
             is_length = each.name.endswith("length_scale") and len(squares) == each.n_elements
             if is_length and squares.min() > 0:
-                yield LengthScale(position, np.log(squares) / 2, 1.0)
+                distances = partial(self._distances, kernel.get_params()[each.name])
+                yield LengthScale(position, np.log(squares) / 2, 1.0, distances)
             position += each.n_elements
+
+    def _distances(self, lengths: Array, rows: Array) -> Array:
+        X = as_input(self._X) / lengths
+        return cdist(X[rows], X)

@@ -1,19 +1,20 @@
 """The posterior mean without a factorisation of the whole matrix."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore._runtime.progress import Report
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array, Samples
-from kernelcore.gaussian_process._exact import not_positive_definite, warn_of_jitter
+from kernelcore.gaussian_process._exact import jitter_limit, not_positive_definite, warn_of_jitter
 from kernelcore.kernels import Kernel, Scaled
 from kernelcore.linalg import Solution, gram_matrix, solve_shifted
 
-# Conjugate gradients aim at the first relative residual, and warn above the second.
-MEAN_TOL, _MAX_RESIDUAL = 1e-7, 1e-6
+# Conjugate gradients aim at the first relative residual, warn above the second, and have failed
+# above the third. The mean is exact for targets that differ by that fraction.
+MEAN_TOL, _QUIET_RESIDUAL, _MAX_RESIDUAL = 1e-7, 1e-6, 1e-3
 # These multiples of the trace are added in turn if the noise is too small.
 _JITTERS = 4e-15, 1e-13, 1e-11
 # The noise of one sample counts as at least this fraction of the greatest, to keep weights finite.
@@ -26,16 +27,18 @@ def solve_for_mean(
     """Return (K + diag(noise))^-1 y, and the noise that this took, with any jitter."""
     for fraction in (0, *_JITTERS) if noise.any() else (0,):
         jitter = fraction and fraction * np.abs(signal._bind(X, None).diagonal()).sum()
-        if (solution := _solve(signal, X, y, noise + jitter, report)) is None:
+        if jitter > jitter_limit(y):
+            break
+        solution = _solve(signal, X, y, noise + jitter, report)
+        if solution is None or solution.residual > _MAX_RESIDUAL:
             continue
         if jitter:
             warn_of_jitter(noise, jitter)
-        if solution.residual > _MAX_RESIDUAL:
-            warnings.warn(
+        if solution.residual > _QUIET_RESIDUAL:
+            warn_at_caller(
                 f"The mean was solved only to a relative residual of {solution.residual:.3g}, "
                 f"because a noise variance of {noise.min():g} is too small. Raise alpha.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
         return solution.x.T, noise + jitter
     raise not_positive_definite(noise)

@@ -3,11 +3,11 @@
 The likelihood often has several local maxima. L-BFGS-B chooses among them exactly as it does in
 scikit-learn, but spends most of its evaluations on the last unit of log likelihood. So Newton's
 method takes over as soon as little is left to gain. If both end on a plateau, where a length scale
-has no effect, the search starts again from length scales that suit the data.
+has no effect, the search starts again from length scales that suit the data. If they take detail
+for noise, it starts again from the distance between neighbours.
 """
 
 import math
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -16,6 +16,7 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array
 from kernelcore.gaussian_process._likelihood import Likelihood
 from kernelcore.gaussian_process._newton import MAX_ITERATIONS, Point, maximise
@@ -32,8 +33,11 @@ _MAX_FOR_NEWTON, _MIN_SAMPLES_FOR_HANDOVER = 200, 100
 _WEAK_INFORMATION, _NO_INFORMATION = 0.5, 1e-6
 # A search leaves a plateau from these multiples of the typical distance between samples.
 _RESTART_WIDTHS = (1, 0.1, 0.01, 0.001)
-# A start is far from that distance if it is this many times as wide or as narrow.
+# A length scale is far from that distance if it is this many times as wide or as narrow.
 _FAR_WIDTH = 30
+# Neighbours' residuals show unexplained detail above the first z-score. The search for it starts
+# with a kernel whose width is the second number times the distance between neighbours.
+_MIN_SCORE_OF_DETAIL, _WIDTH_FOR_DETAIL = 3.5, 3.0
 # A bound is worth a warning if the likelihood still has this slope there.
 _MIN_SLOPE_AT_BOUND = 1e-5
 
@@ -55,12 +59,22 @@ class Search:
 
     def run(self, starts: list[Array]) -> Array:
         """Return the best theta that is found from these starts, and warn if it is doubtful."""
-        self._bounds = self._likelihood.covariance.useful_bounds(self._bounds, starts[0])
+        self._typical, self._lengths = self._likelihood.scales(starts[0].clip(-700, 700))
+        covariance = self._likelihood.covariance
+        self._bounds = covariance.useful_bounds(self._bounds, starts[0], self._typical)
         first, *others = (start.clip(*self._bounds.T).clip(-700, 700) for start in starts)
-        points = [self._leave_plateaus(first, self._climb(first)), *map(self._climb, others)]
+        self._fresh = np.where(np.isnan(self._typical), first, self._typical)
+        best = self._leave_plateaus(first, self._climb(first))
+        points = [self._look_for_detail(best), *map(self._climb, others)]
         best = max(points, key=lambda point: point.value)
+        if best.value == -math.inf:
+            raise np.linalg.LinAlgError(
+                "The kernel cannot be learned, because its matrix is not positive definite or the "
+                "likelihood overflows. Raise alpha or add a white kernel, standardise the features "
+                "and set normalize_y=True. With optimizer=None, the kernel is kept as it is."
+            )
         for message in self._doubts(best):
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            warn_at_caller(message, ConvergenceWarning)
         return best.theta
 
     def run_with(self, optimizer: Callable[..., Any], starts: list[Array]) -> Array:
@@ -78,7 +92,7 @@ class Search:
             raise ValueError("optimizer must return a pair: the best theta, and its objective.")
         theta = as_theta(min(results, key=lambda result: result[1])[0], len(self._bounds))
         for message in self._doubts_of_bounds(theta, np.ones(len(theta), bool)):
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            warn_at_caller(message, ConvergenceWarning)
         return theta
 
     def _climb(self, start: Array) -> Point:
@@ -117,59 +131,86 @@ class Search:
         A kernel that is far too narrow looks like noise, and one that is far too wide like a
         constant. Neither has a slope towards a better length scale.
         """
-        stuck, scales = best, self._undetermined_scales(best, _WEAK_INFORMATION, start)
-        for width in _RESTART_WIDTHS if scales else ():
-            # A variance that has vanished with its kernel's use would hide the new length scale.
-            theta = np.where(stuck.information.diagonal() < _NO_INFORMATION, start, stuck.theta)
-            for entries, typical, power in scales:
-                theta[entries] = typical + power * math.log(width)
-            theta = theta.clip(*self._bounds.T)
-            if np.array_equal(theta, stuck.theta):
-                continue
-            if self._uses_newton:
-                point = self._finish(Point.at(self._likelihood, theta))
-            else:
-                point = self._climb(theta)
-            if point.value > best.value + max(self._tol, 1e-6):
-                best = point
-            if point.value > -math.inf and not self._too_narrow(best):
+        stuck, undetermined = best, self._undetermined_scales(best, _WEAK_INFORMATION, start)
+        scales = undetermined + [
+            (entries, power)
+            for entries, power in self._lengths
+            if not (self._log_widths(best.theta, entries, power) < math.log(_FAR_WIDTH)).any()
+        ]
+        if not scales:
+            return best
+        for width in _RESTART_WIDTHS:
+            # Where rounding has defeated the start, a smaller variance would only hide that.
+            theta = self._revived(stuck) if stuck.value > -math.inf else start.copy()
+            for entries, power in scales:
+                theta[entries] = self._typical[entries] + power * math.log(width)
+            best = self._better_of(best, theta)
+            if best.value > -math.inf and not self._too_narrow(best):
                 break
+        if best.value > -math.inf:
+            self._likelihood(best.theta)  # whose residuals `_look_for_detail` reads
         return best
+
+    def _look_for_detail(self, best: Point) -> Point:
+        """Start again from the distance between neighbours, if their residuals are correlated.
+
+        A wide kernel that takes fast variation for noise can be a local maximum.
+        """
+        stuck = best
+        details = self._likelihood.missed_details(best.theta) if best.value > -math.inf else []
+        for (entries, power), (score, distance) in zip(self._lengths, details, strict=False):
+            if score > _MIN_SCORE_OF_DETAIL and distance < math.inf:
+                theta = self._revived(stuck)
+                log_width = math.log(_WIDTH_FOR_DETAIL * distance)
+                theta[entries] = stuck.theta[entries] + power * log_width
+                best = self._better_of(best, theta)
+        return best
+
+    def _revived(self, stuck: Point) -> Array:
+        """Reset what has no effect. A variance that has vanished would hide a new length scale."""
+        return np.where(stuck.information.diagonal() < _NO_INFORMATION, self._fresh, stuck.theta)
+
+    def _better_of(self, best: Point, start: Array) -> Point:
+        """Climb from another start, and keep the result if it is clearly better."""
+        start = np.where(np.isnan(start), best.theta, start).clip(*self._bounds.T)
+        if np.array_equal(start, best.theta):
+            return best
+        if self._uses_newton:
+            point = self._finish(Point.at(self._likelihood, start))
+        else:
+            point = self._climb(start)
+        return point if point.value > best.value + max(self._tol, 1e-6) else best
 
     def _undetermined_scales(
         self, point: Point, limit: float, start: Array | None = None
-    ) -> list[tuple[slice, Array, float]]:
-        """List the length scales with less information than `limit`, in the units of theta.
+    ) -> list[tuple[slice, float]]:
+        """List the length scales with less information than `limit`.
 
         One feature's scale alone does not count, since the feature may be irrelevant, unless it
         had no chance because its `start` was far from the typical value.
         """
-        covariance, found = self._likelihood.covariance, []
-        for position, typical, power in self._likelihood.length_scales(point.theta):
-            entries, slope = slice(position, position + len(typical)), covariance.slopes[position]
-            typical, power = (typical - covariance.offsets[position]) / slope, power / slope
+        found = []
+        for entries, power in self._lengths:
             information = point.information.diagonal()[entries]
-            log_widths = np.zeros(1) if start is None else (start[entries] - typical) / power
+            log_widths = np.zeros(1) if start is None else self._log_widths(start, entries, power)
             had_no_chance = np.abs(log_widths) > math.log(_FAR_WIDTH)
             if information.sum() < limit or (had_no_chance & (information < limit)).any():
-                found.append((entries, typical, power))
+                found.append((entries, power))
         return found
 
     def _too_narrow(self, point: Point) -> list[str]:
         """Name the length scales that have no effect because they are far below typical values."""
         return [
             self._names[entries.start].partition("[")[0]
-            for entries, typical, power in self._undetermined_scales(point, _NO_INFORMATION)
-            if ((point.theta[entries] - typical) / power).min() < -1
+            for entries, power in self._undetermined_scales(point, _NO_INFORMATION)
+            if (self._log_widths(point.theta, entries, power) < -1).any()
         ]
 
+    def _log_widths(self, theta: Array, entries: slice, power: float) -> Array:
+        """Return log(a kernel's width / the typical one), which is NaN for a constant feature."""
+        return (theta - self._typical)[entries] / power
+
     def _doubts(self, best: Point) -> list[str]:
-        if best.value == -math.inf:
-            return [
-                "No hyperparameters were learned, because the likelihood could not be computed: "
-                "the matrix is not positive definite, or a value overflows. Raise the noise "
-                "(alpha, or a white kernel), or scale the data."
-            ]
         messages = self._doubts_of_bounds(best.theta, np.abs(best.gradient) > _MIN_SLOPE_AT_BOUND)
         if not self._has_converged:
             messages.append(

@@ -13,6 +13,7 @@ only O(n^2) for each hyperparameter.
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from scipy.linalg import blas
@@ -22,13 +23,17 @@ from kernelcore._validation.samples import take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.gaussian_process._covariance import Covariance
-from kernelcore.kernels._derivatives import Band, Dense, LengthScale, Node, make_node, matmul, total
+from kernelcore.gaussian_process._foreign import Foreign
+from kernelcore.kernels._derivatives import Band, Dense, Node, make_node, matmul, total
 from kernelcore.linalg import Cholesky
 
 # A pivot this small, relative to its diagonal entry, consists of rounding errors.
 _PIVOT_FLOOR = 4 * np.finfo(float).eps
 # With more targets than this, the curvature is estimated from random combinations of them.
 _MAX_CURVATURE_TARGETS = 8
+# A kernel's diagonal is estimated from the first number of samples, and the distance to the nearest
+# neighbour from the second.
+_DIAGONAL_SAMPLE, _NEIGHBOUR_SAMPLE = 32, 256
 
 
 def factorise(node: Node, noise: Array) -> Cholesky:
@@ -46,8 +51,8 @@ def factorise(node: Node, noise: Array) -> Cholesky:
     return Cholesky(columns, size, _PIVOT_FLOOR, relative=True, width=width)
 
 
-def log_likelihood(factor: Cholesky, y: Array, dual_coef: Array) -> float:
-    constant = factor.log_determinant() + len(y) * math.log(2 * math.pi)
+def log_likelihood(log_determinant: float, y: Array, dual_coef: Array) -> float:
+    constant = log_determinant + len(y) * math.log(2 * math.pi)
     with np.errstate(over="ignore", invalid="ignore"):
         value = -((y * dual_coef).sum() + y.shape[1] * constant) / 2
     return np.float64(value if math.isfinite(value) else -math.inf)
@@ -57,23 +62,20 @@ class _Subset:
     """The likelihood of some samples, as if there were no others."""
 
     def __init__(self, covariance: Covariance, X: Samples, y: Array, noise: Array) -> None:
-        self.node, self._y, self._noise = (
-            make_node(covariance.native, covariance.binding(X)),
-            y,
-            noise,
-        )
+        self.node = make_node(covariance.native, covariance.binding(X))
+        self.y, self._noise = y, noise
         self.factor: Cholesky | None = None
 
     def evaluate(self) -> float:
         self.factor = None
         self.node.update()
         self.factor = factorise(self.node, self._noise)
-        self._dual_coef = self.factor.solve(self._y)
-        return log_likelihood(self.factor, self._y, self._dual_coef)
+        self.dual_coef = self.factor.solve(self.y)
+        return log_likelihood(self.factor.log_determinant(), self.y, self.dual_coef)
 
     def add_derivatives(self, gradient: Array, curvature: Array | None) -> None:
         assert self.factor is not None
-        a, (size, n_targets) = self._dual_coef, self._y.shape
+        a, (size, n_targets) = self.dual_coef, self.y.shape
         bands = [Band(first, last, size) for first, last in self.factor.ranges]
         inverse, self.factor = self.factor.into_inverse(), None
         probes = a
@@ -114,16 +116,56 @@ class Likelihood:
         report: Report | None = None,
     ) -> None:
         self.covariance, self._report, self._n_calls = covariance, report, 0
+        if subsets and len(subsets) > 1:
+            for part in (covariance.native, *covariance.native.get_params().values()):
+                if isinstance(part, Foreign):
+                    part.diagonal_in_parts(X)
         parts = [(take(X, rows), y[rows], noise[rows]) for rows in subsets or ()] or [(X, y, noise)]
         self._subsets = [_Subset(covariance, *part) for part in parts]
         self.n_samples = sum(len(targets) for _, targets, _ in parts)
 
-    def length_scales(self, theta: Array) -> list[LengthScale]:
+    def _node_at(self, theta: Array, subset: _Subset) -> Node:
         self.covariance.assign(theta)
-        node = self._subsets[0].node
+        subset.node.update()
+        return subset.node
+
+    def scales(self, theta: Array) -> tuple[Array, list[tuple[slice, float]]]:
+        """Return the theta that suits the units of the data, and list the length scales in it.
+
+        A variance suits the targets if it matches their mean square. An entry without a unit is
+        NaN. Each length scale comes with its entries' change for a kernel that is e times as wide.
+        """
+        subset, slopes = self._subsets[0], self.covariance.slopes
+        typical, lengths = np.full(len(theta), np.nan), []
+        size = min(len(subset.y), _DIAGONAL_SAMPLE)
+        with np.errstate(all="ignore"), suppress(KernelOverflowError):
+            node = self._node_at(theta, subset)
+            for position, values, power, _ in node.length_scales():
+                lengths.append((slice(position, position + len(values)), power / slopes[position]))
+                typical[lengths[-1][0]] = values
+            for position, diagonal in node.amplitudes(Band(0, size, size)):
+                typical[position] = np.log(np.mean(subset.y**2) / diagonal)
+        typical[np.isinf(typical)] = np.nan
+        return (typical - self.covariance.offsets) / slopes, lengths
+
+    def missed_details(self, theta: Array) -> list[tuple[float, float]]:
+        """For each length scale, test whether the last call, near `theta`, left detail unexplained.
+
+        The dual coefficients are the leave-one-out residuals over their variances. Under the right
+        model, those of nearest neighbours are not positively correlated. Return the z-score of that
+        correlation, and the distance between such neighbours as a multiple of the kernel's width.
+        """
+        subset, found = self._subsets[-1], []
+        rows = np.arange(0, len(subset.y), -(-len(subset.y) // _NEIGHBOUR_SAMPLE))
         with np.errstate(all="ignore"):
-            node.update()
-            return list(node.length_scales())
+            residuals = subset.dual_coef / np.abs(subset.dual_coef).max()
+            for scale in self._node_at(theta, subset).length_scales():
+                distances = scale.distances(rows)
+                distances[distances == 0] = np.inf
+                products = (residuals[rows] * residuals[distances.argmin(axis=1)]).sum(axis=1)
+                score = products.sum() / np.sqrt((products**2).sum())
+                found.append((score, float(np.median(distances.min(axis=1)))))
+        return found
 
     def __call__(self, theta: Array) -> float:
         """Return the value, or -inf if the matrix overflows or is not positive definite."""

@@ -5,13 +5,17 @@ from functools import cached_property
 import numpy as np
 
 from kernelcore._base.predictor import Expansions, Predictor
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array, Samples
-from kernelcore.gaussian_process._exact import ExactUncertainty, chunks, factorise_with_jitter
+from kernelcore.gaussian_process._exact import ExactUncertainty, chunks, factorise_cheaply
 from kernelcore.gaussian_process._prior import Prior
 from kernelcore.gaussian_process._variance_bound import BoundedUncertainty
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._derivatives import matmul
+
+# Rounding does not make a variance more negative than this fraction of the prior's.
+_MAX_NEGATIVE = 0.01
 
 
 class Posterior:
@@ -21,16 +25,16 @@ class Posterior:
         self, kernel: Kernel, X: Samples, dual_coef: Array, noise: Array, *, is_exact: bool
     ) -> None:
         self.kernel, prior = kernel, Prior(kernel)
-        self._prior, self._X, self._noise, self._is_exact = prior, X, noise, is_exact
+        self._prior, self._is_exact = prior, is_exact
+        self.system = prior.signal, X, noise
         self._dual_coef = dual_coef.reshape(len(noise), -1)
         self.means = Predictor(prior.signal, X, Expansions.of(self._dual_coef.T))
 
     @cached_property
     def uncertainty(self) -> ExactUncertainty | BoundedUncertainty:
-        arguments = self._prior.signal, self._X, self._noise
         if self._is_exact:
-            return ExactUncertainty(factorise_with_jitter(*arguments)[0])
-        return BoundedUncertainty(*arguments)
+            return ExactUncertainty(factorise_cheaply(*self.system)[0])
+        return BoundedUncertainty(*self.system)
 
     def means_and_variances(self, X: Samples) -> tuple[Array, Array]:
         """Compute both from the same kernel values."""
@@ -41,13 +45,27 @@ class Posterior:
                 block = uncertainty.block(cross, rows)
                 means.append(matmul(block, self._dual_coef))
                 explained.append(uncertainty.explained_variances(block))
-            left = cross.diagonal() - np.concatenate(explained)
+            left = (priors := cross.diagonal()) - np.concatenate(explained)
+            self._check_sign(left, priors)
             variances.append(left.clip(min=0) + self._prior.noise(queries))
         return np.concatenate(means), np.concatenate(variances)
 
     def covariance(self, X: Samples) -> Array:
         matrix = self._prior.covariance(X)
+        priors, noise = matrix.diagonal().copy(), self._prior.noise(X)
         self.uncertainty.subtract_explained(self.means.operator(X), matrix)
+        self._check_sign(matrix.diagonal() - noise, priors)
         np.copyto(matrix, matrix.T, where=~np.tri(len(matrix), dtype=bool))
-        np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), self._prior.noise(X)))
+        np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), noise))
         return matrix
+
+    def _check_sign(self, variances: Array, priors: Array) -> None:
+        if not (variances < -_MAX_NEGATIVE * np.abs(priors)).any():
+            return
+        found = f"A predicted variance is {variances.min():.3g}"
+        if not self._prior.signal.is_pds:
+            raise np.linalg.LinAlgError(
+                f"{found}, so the kernel is not positive definite on these samples, or kernel_ has "
+                "changed since the fit. Fit again with a positive definite kernel."
+            )
+        warn_at_caller(f"{found}, and is set to 0. Fit again after changing kernel_.", UserWarning)

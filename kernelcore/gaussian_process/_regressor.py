@@ -19,7 +19,7 @@ from kernelcore._device.placement import warn_that_it_stays
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.samples import num_samples, take
+from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
@@ -29,20 +29,31 @@ from kernelcore.gaussian_process._covariance import (
     search_space,
     set_theta,
 )
-from kernelcore.gaussian_process._exact import ExactUncertainty, factorise_with_jitter
+from kernelcore.gaussian_process._exact import (
+    MAX_FOR_QUICK_CHOLESKY,
+    ExactUncertainty,
+    factorise_cheaply,
+    factorise_with_jitter,
+    jitter_limit,
+)
 from kernelcore.gaussian_process._iterative_mean import MEAN_TOL, solve_for_mean
 from kernelcore.gaussian_process._learning import Search
 from kernelcore.gaussian_process._likelihood import Likelihood, log_likelihood
 from kernelcore.gaussian_process._newton import Point
 from kernelcore.gaussian_process._posterior import Posterior
 from kernelcore.gaussian_process._prior import Prior
+from kernelcore.gaussian_process._repeats import merge_repeats
 from kernelcore.gaussian_process._subsets import choose_subsets
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._hyperparameters import as_theta
+from kernelcore.kernels._owned import take_owned
+from kernelcore.linalg import Cholesky
 
-# "auto" factorises up to the first number of samples, whose factor takes 400 MB. The second is the
-# limit of ridge regression too.
-_MAX_FOR_AUTO_CHOLESKY, _MAX_FOR_CHOLESKY = 10_000, 24_000
+# The factor of this many samples takes 2.3 GB, and about as long as the iterative solver's mean and
+# projections together. It is the limit of ridge regression too.
+_MAX_FOR_CHOLESKY = 24_000
+# The default noise hides targets that stay below the second number, ten times its deviation.
+_DEFAULT_ALPHA, _MIN_TARGET = 1e-10, 1e-4
 # A covariance has at most this many entries, which take 800 MB. Sampling needs its singular value
 # decomposition, which takes a minute for this many queries.
 _MAX_COVARIANCE_ENTRIES, _MAX_SAMPLED_QUERIES = 10**8, 6000
@@ -75,8 +86,9 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         learned. With `normalize_y`, it is in the units of the normalised targets.
     optimizer : "fmin_l_bfgs_b", callable or None, default="fmin_l_bfgs_b"
         How the hyperparameters are learned. The default runs L-BFGS-B, finishes with Newton steps,
-        and leaves a plateau by starting again from length scales that suit the data. None keeps
-        the kernel as it is. A function `optimizer(objective, theta, bounds)` must return the best
+        and starts again from scales that suit the data if it ends on a plateau or takes detail
+        for noise. None keeps the kernel as it is.
+        A function `optimizer(objective, theta, bounds)` must return the best
         theta and its objective, where `objective(theta, eval_gradient=True)` gives the negated log
         marginal likelihood and, if asked, its gradient.
     n_restarts_optimizer : int, default=0
@@ -96,7 +108,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         "cholesky" factorises `A`, for at most 24,000 samples, and all its results are exact.
         "iterative" never needs `A` whole. Its mean is the exact one, to a relative residual of
         1e-7, but it learns the hyperparameters on subsets, and its variance is an upper bound on
-        the exact one. "auto" is "cholesky" for up to 10,000 samples.
+        the exact one. "auto" is "cholesky" wherever that is allowed, but above 10,000 samples it
+        learns the hyperparameters on subsets.
     verbose : bool, default=False
         {verbose}
 
@@ -153,7 +166,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         self,
         kernel: Any = None,
         *,
-        alpha: float | ArrayLike = 1e-10,
+        alpha: float | ArrayLike = _DEFAULT_ALPHA,
         optimizer: str | Callable[..., Any] | None = "fmin_l_bfgs_b",
         n_restarts_optimizer: int = 0,
         normalize_y: bool = False,
@@ -202,8 +215,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         ValueError
             If a parameter or the data are invalid, for example if they hold NaN.
         LinAlgError
-            If `A` is not positive definite, and either has no noise at all or lacks more than
-            rounding errors explain.
+            If `A` is not positive definite, and either has no noise at all or needs a jitter that
+            is not negligible.
 
         Warns
         -----
@@ -235,9 +248,10 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         prior = Prior(Covariance(kernel).native)
         noise, targets = self._alpha + prior.noise(X), self.y_train_.reshape(len(y), -1)
         if self.solver_ == "cholesky":
-            factor, noise = factorise_with_jitter(prior.signal, self.X_train_, noise)
+            limit = jitter_limit(targets)
+            factor, noise = factorise_cheaply(prior.signal, self.X_train_, noise, limit)
             dual_coef = factor.solve(targets)
-            value = log_likelihood(factor, targets, dual_coef)
+            value = log_likelihood(factor.log_determinant(), targets, dual_coef)
         else:
             with progress.convergence_bar(verbose, self, "residual", MEAN_TOL) as report:
                 dual_coef, noise = solve_for_mean(prior.signal, X, targets, noise, report)
@@ -403,7 +417,13 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
             raise AttributeError('L_ exists only after a fit with the solver "cholesky".')
         uncertainty = self._posterior().uncertainty
         assert isinstance(uncertainty, ExactUncertainty)
-        return uncertainty.factor.lower_triangle()
+        if not isinstance(factor := uncertainty.factor, Cholesky):
+            factor = factorise_with_jitter(*self._posterior().system)[0]
+        return factor.lower_triangle()
+
+    def __dir__(self) -> list[str]:
+        """Leave out `L_`, since notebooks read every attribute that is listed."""
+        return [name for name in object.__dir__(self) if name != "L_" and hasattr(self, name)]
 
     def _ignored_parameters(self) -> dict[str, str]:
         return {"n_restarts_optimizer": "with optimizer=None"} if self.optimizer is None else {}
@@ -436,22 +456,24 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
                 'Use solver="iterative".'
             )
         if solver == "auto":
-            return "cholesky" if n_samples <= _MAX_FOR_AUTO_CHOLESKY else "iterative"
+            return "cholesky" if n_samples <= _MAX_FOR_CHOLESKY else "iterative"
         return solver
 
     def _set_training_data(self, X: Samples, y: Array) -> None:
         copies = check.flag("copy_X_train", self.copy_X_train)
-        self.X_train_ = take(X, np.arange(len(y))) if copies else X
+        self.X_train_ = take_owned(X, np.arange(len(y))) if copies else X
         self._y_train_mean, self._y_train_std = np.zeros(y[0].size), np.ones(y[0].size)
         self.y_train_ = y.copy() if copies else y
         if check.flag("normalize_y", self.normalize_y):
             self._y_train_mean, self._y_train_std = _mean_and_scale(y)
             self.y_train_ = (y - self._y_train_mean) / self._y_train_std
 
-    def _likelihood(self, kernel: Any, report: progress.Report | None = None) -> Likelihood:
-        X, targets = self.X_train_, self.y_train_.reshape(len(self.y_train_), -1)
-        subsets = None if self.solver_ == "cholesky" else choose_subsets(X)
-        return Likelihood(Covariance(kernel), X, targets, self._alpha, subsets, report)
+    def _data(self) -> tuple[Samples, Array, Array]:
+        return self.X_train_, self.y_train_.reshape(len(self.y_train_), -1), self._alpha
+
+    def _likelihood(self, kernel: Any) -> Likelihood:
+        subsets = None if self.solver_ == "cholesky" else choose_subsets(self.X_train_)
+        return Likelihood(Covariance(kernel), *self._data(), subsets)
 
     def _learn(self, kernel: Any, verbose: bool) -> None:
         """Set the kernel's hyperparameters to those of the greatest likelihood that is found."""
@@ -470,8 +492,18 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         starts = [theta, *(random.uniform(*bounds.T) for _ in range(n_restarts))]
         # Subclasses of scikit-learn's estimator commonly replace this method to tune the optimiser.
         optimizer = getattr(self, "_constrained_optimization", self.optimizer)
+        covariance, (X, y, noise) = Covariance(kernel), self._data()
+        if not callable(optimizer):
+            if (noise == _DEFAULT_ALPHA).all() and 0 < np.abs(y).max() < _MIN_TARGET:
+                raise ValueError(
+                    f"The targets are at most {np.abs(y).max():.2g}, so the default noise variance "
+                    f"of {_DEFAULT_ALPHA:g} would hide them. Set normalize_y=True, or lower alpha."
+                )
+            X, y, noise = merge_repeats(covariance.native, X, y, noise)
+        is_slow = self.solver == "auto" and len(y) > MAX_FOR_QUICK_CHOLESKY
+        subsets = choose_subsets(X) if is_slow or self.solver_ == "iterative" else None
         with progress.progress_bar(verbose, self, None, " evaluations") as report:
-            search = Search(self._likelihood(kernel, report), bounds, names)
+            search = Search(Likelihood(covariance, X, y, noise, subsets, report), bounds, names)
             best = search.run_with(optimizer, starts) if callable(optimizer) else search.run(starts)
         set_theta(kernel, best)
 
@@ -480,7 +512,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
             kernel, is_exact = Covariance(self.kernel_).native, self.solver_ == "cholesky"
             return Posterior(kernel, self.X_train_, self.alpha_, self._noise, is_exact=is_exact)
 
-        return prediction_cache.get_or_build(self, ("X_train_", "alpha_", "_noise"), None, make)
+        return prediction_cache.get_or_build(self, ("X_train_", "alpha_"), None, make)
 
     def _check_loaded(self, state: LoadedState) -> None:
         count, *targets = state.by_target("alpha_").shape

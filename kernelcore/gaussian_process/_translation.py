@@ -127,5 +127,9 @@ class RealPower(ours.Power):
 
     exponent: Any
 
+    @property
+    def is_pds(self) -> bool:
+        return self.exponent >= 0 and self.exponent % 1 == 0 and self._inner.is_pds
+
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         return core.power(self._inner._bind(X, Y), 1, self.exponent)

@@ -108,6 +108,15 @@ def _with_default_bounds(name: str, value: Any, low: float, high: float) -> Hype
     return Hyperparameter(name, value, bounds)
 
 
+def has_default_bounds(kernel: Tunable) -> Array:
+    """Tell for each entry of theta whether it has the default bounds of a parameter with a unit."""
+    free = free_hyperparameters(kernel)
+    flags = [
+        each.bounds == _with_default_bounds("", each.value, *WITH_UNIT).bounds for each in free
+    ]
+    return np.repeat(flags, [len(positive_entries(each.value)) for each in free])
+
+
 def positive_entries(value: ArrayLike) -> Array:
     entries = np.asarray(value, np.float64)
     return entries[entries > 0]

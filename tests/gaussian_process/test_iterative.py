@@ -5,10 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import dna
 from scipy.linalg import LinAlgWarning
+from sklearn import gaussian_process
+from sklearn.gaussian_process import kernels as sk
 
 from kernelcore import GaussianProcessRegressor
 from kernelcore import kernels as k
-from kernelcore.gaussian_process import _regressor, _subsets, _variance_bound
+from kernelcore.gaussian_process import _exact, _regressor, _subsets, _variance_bound
+from kernelcore.linalg import Cholesky, _costs
 
 RANDOM = np.random.default_rng(0)
 
@@ -71,7 +74,7 @@ def test_a_singular_matrix_names_the_noise():
 
 
 def test_subsets_learn_variation_that_is_faster_than_a_random_subsets_spacing(monkeypatch):
-    monkeypatch.setattr(_regressor, "_MAX_FOR_AUTO_CHOLESKY", 1000)
+    monkeypatch.setattr(_regressor, "_MAX_FOR_CHOLESKY", 1000)
     monkeypatch.setattr(_subsets, "_RANDOM_SIZE", 60)
     monkeypatch.setattr(_subsets, "_LOCAL_SIZE", 200)
     X = np.arange(3000.0)[:, None]
@@ -83,6 +86,33 @@ def test_subsets_learn_variation_that_is_faster_than_a_random_subsets_spacing(mo
     assert value == pytest.approx(model.log_marginal_likelihood_value_)
     assert_allclose(gradient, 0, atol=0.01)
     assert model.fit(X[:1000], y[:1000]).solver_ == "cholesky"
+
+
+@pytest.mark.parametrize("solver", ["auto", "cholesky"])
+@pytest.mark.parametrize(("features", "has_low_rank"), [(1, True), (8, False)])
+def test_a_process_too_large_for_a_quick_factor_is_exact(
+    features, has_low_rank, solver, monkeypatch
+):
+    for module in (_regressor, _exact):
+        monkeypatch.setattr(module, "MAX_FOR_QUICK_CHOLESKY", 100)
+    monkeypatch.setattr(_subsets, "_RANDOM_SIZE", 100)
+    monkeypatch.setattr(_subsets, "_LOCAL_SIZE", 100)
+    monkeypatch.setattr(_costs, "LOW_RANK_FRACTION", 20 if has_low_rank else 2)
+    random = np.random.default_rng(0)
+    X, queries = random.uniform(-2, 2, (400, features)), random.uniform(-3, 3, (20, features))
+    y, alpha = np.sin(X.sum(axis=1)) + random.normal(0, 0.1, 400), random.uniform(0.01, 0.02, 400)
+    model = GaussianProcessRegressor(1.0 * sk.RBF(), alpha=alpha, solver=solver).fit(X, y)
+    exact = gaussian_process.GaussianProcessRegressor(model.kernel_, alpha=alpha, optimizer=None)
+    exact.fit(X, y)
+    assert model.solver_ == "cholesky"
+    assert isinstance(model._posterior().uncertainty.factor, Cholesky) != has_low_rank
+    assert model.log_marginal_likelihood() == pytest.approx(exact.log_marginal_likelihood())
+    assert_allclose(model.L_, exact.L_, atol=1e-9)
+    for option in ({"return_std": True}, {"return_cov": True}):
+        for pair in zip(*(m.predict(queries, **option) for m in (model, exact)), strict=True):
+            assert_allclose(*pair, rtol=1e-6, atol=1e-7)
+    slope = np.abs(exact.log_marginal_likelihood(model.kernel_.theta, True)[1]).max()
+    assert (slope < 0.1) == (solver == "cholesky")  # "auto" has learned on subsets.
 
 
 @pytest.mark.parametrize("samples", [RANDOM.normal(size=(9000, 2)), ["text"] * 9000])

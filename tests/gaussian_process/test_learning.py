@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from reference import dna
 from scipy.optimize import minimize
@@ -180,7 +181,103 @@ def test_a_search_that_runs_out_of_steps_gives_a_warning(monkeypatch):
         GaussianProcessRegressor(1.0 * k.RBF() + k.White()).fit(*problem(200))
 
 
-def test_a_likelihood_that_overflows_gives_a_warning():
+def test_a_likelihood_that_overflows_is_refused():
     X, y = problem(20)
-    with pytest.warns(ConvergenceWarning, match="No hyperparameters were learned"):
+    with pytest.raises(ValueError, match="cannot be learned"):
         GaussianProcessRegressor(k.RBF(), alpha=0.1).fit(X, 1e200 * y)
+
+
+FAMILIES = [1.0 * k.RBF() + k.White(), 1.0 * sk.RBF() + sk.WhiteKernel()]
+
+
+@pytest.mark.parametrize("kernel", [*FAMILIES, 1.0 * OwnRBF() + sk.WhiteKernel()], ids=repr)
+@pytest.mark.parametrize(("origin", "hour"), [(1.7e9, 3600), (0, 0.01)])
+def test_a_daily_cycle_on_a_trend_is_not_taken_for_noise(kernel, origin, hour):
+    def signal(hours):
+        return np.sin(2 * np.pi * hours[:, 0] / 24) + hours[:, 0] / 30
+
+    hours = np.arange(300.0)[:, None]
+    y = signal(hours) + np.random.default_rng(0).normal(0, 0.05, 300)
+    model = GaussianProcessRegressor(kernel).fit(origin + hour * hours, y)
+    assert model.score(origin + hour * (hours + 0.5), signal(hours + 0.5)) > 0.999
+
+
+@pytest.mark.parametrize("kernel", [*FAMILIES, 1.0 * k.Laplacian() + k.White(0.1)], ids=repr)
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-12, 1), (1e12, 1), (1, 1e8), (1e-12, 1e-3)])
+def test_default_bounds_follow_the_units_of_the_data(kernel, x_unit, y_unit):
+    X, y = problem(120, 1)
+    expected = GaussianProcessRegressor(kernel).fit(X, y).predict(X + 0.1, return_std=True)
+    model = GaussianProcessRegressor(kernel).fit(x_unit * X, y_unit * y)
+    found = model.predict(x_unit * (X + 0.1), return_std=True)
+    assert_allclose(np.divide(found, y_unit), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("kernel", [k.Bounded(k.Matern(), (1e-12, 9)), sk.RBF(1, (1e-12, 9))])
+def test_a_users_bounds_hold_in_any_units(kernel):
+    X, y = problem(40, 1)
+    with pytest.warns(ConvergenceWarning, match="lower bound 1e-12"):
+        GaussianProcessRegressor(kernel, alpha=0.1).fit(1e-13 * X, y)
+
+
+def test_targets_below_the_default_noise_are_refused():
+    (X, y), model = problem(60, 1), GaussianProcessRegressor(FAMILIES[0])
+    with pytest.raises(ValueError, match="normalize_y=True"):
+        model.fit(X, 1e-8 * y)
+    assert model.set_params(normalize_y=True).fit(X, 1e-8 * y).score(X, 1e-8 * y) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("kernel", "form"),
+    [
+        (None, np.asarray),
+        (None, sp.csr_array),
+        (1.0 * OwnRBF(), np.asarray),
+        (1.0 * k.RBF().on([0, 1]), lambda X: np.c_[X, np.arange(len(X))]),
+    ],
+)
+def test_repeated_measurements_without_a_noise_term_teach_what_their_means_do(kernel, form):
+    (X, y), queries = problem(30, 2), form(problem(50, 2, seed=1)[0])
+    measured = y[:, None] + np.random.default_rng(0).normal(0, 0.1, (30, 4))
+    model = GaussianProcessRegressor(kernel).fit(form(X.repeat(4, axis=0)), measured.ravel())
+    means = GaussianProcessRegressor(kernel).fit(form(X), measured.mean(axis=1))
+    assert_allclose(model.predict(queries, True), means.predict(queries, True), atol=1e-3)
+
+
+class OwnWhite(sk.WhiteKernel):
+    pass
+
+
+@pytest.mark.parametrize("kernel", [1.0 * sk.RBF(), 1.0 * sk.RBF() + OwnWhite()])
+def test_repeats_of_unequal_noise_keep_scikit_learns_maximum(kernel):
+    (X, y), random = problem(20, 1), np.random.default_rng(0)
+    rows, alpha = random.integers(20, size=60), random.uniform(0.01, 0.1, 60)
+    X, y = X[rows], y[rows] + random.normal(0, 0.4, 60)
+    ours = GaussianProcessRegressor(kernel, alpha=alpha).fit(X, y)
+    theirs = gaussian_process.GaussianProcessRegressor(ours.kernel_, alpha=alpha).fit(X, y)
+    assert_allclose(ours.kernel_.theta, theirs.kernel_.theta, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "signal", [k.RBF([1, 1]), k.Matern(), sk.Matern([1, 1]), sk.Matern(nu=2)], ids=repr
+)
+def test_a_column_far_from_zero_does_not_change_a_stationary_process(signal):
+    (X, y), offset = problem(60, 2), np.array([1.7e9, 0])
+    kernel = 1.0 * signal + (k.White() if isinstance(signal, k.Kernel) else sk.WhiteKernel())
+    near, far = (GaussianProcessRegressor(kernel).fit(X + o, y) for o in (0, offset))
+    assert_allclose(far.predict(X + offset, True), near.predict(X, True), atol=1e-3)
+
+
+@pytest.mark.parametrize("optimizer", ["fmin_l_bfgs_b", None])
+@pytest.mark.parametrize("solver", ["cholesky", "iterative"])
+@pytest.mark.parametrize("spread", [1, 1e8])
+@pytest.mark.parametrize(
+    "kernel", [1.0 * k.Linear() + 1.0 * k.RBF() + k.White(), sk.DotProduct() + sk.WhiteKernel()]
+)
+def test_a_dot_product_that_loses_a_column_to_rounding_is_refused(
+    kernel, spread, solver, optimizer
+):
+    X, y = problem(60, 2)
+    with pytest.raises(ValueError, match=r"[Ss]tandard"):
+        GaussianProcessRegressor(kernel, solver=solver, optimizer=optimizer).fit(
+            X * [1, spread] + [0, 1.7e9], y
+        )

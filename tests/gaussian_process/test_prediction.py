@@ -1,5 +1,6 @@
 """Means, variances and draws from the Cholesky solver, and the estimator's interface."""
 
+import inspect
 import pickle
 import tracemalloc
 
@@ -17,7 +18,8 @@ from sklearn.gaussian_process import kernels as sk
 import kernelcore as kc
 from kernelcore import GaussianProcessRegressor
 from kernelcore import kernels as k
-from kernelcore.gaussian_process import _exact
+from kernelcore.gaussian_process import _exact, _foreign, _subsets
+from kernelcore.linalg import Cholesky
 
 RANDOM = np.random.default_rng(0)
 X, QUERIES = RANDOM.normal(size=(300, 3)), RANDOM.normal(size=(20, 3))
@@ -83,6 +85,64 @@ def test_too_little_noise_gets_a_jitter_that_the_warning_states():
 def test_an_indefinite_kernel_is_refused():
     with pytest.raises(np.linalg.LinAlgError, match="kernel itself is positive definite"):
         fixed(k.Periodic(), alpha=1e-3).fit(X, y)
+
+
+@pytest.mark.parametrize("option", ["return_std", "return_cov"])
+def test_a_negative_variance_of_an_indefinite_kernel_is_refused(option):
+    rows = [[0, 0], [0.5, 0]]  # They are half a period apart, and a whole one from the query.
+    query = [[0.25, (1 - 0.25**2) ** 0.5]]
+    model = fixed(k.Periodic(1, 1), alpha=0.01).fit(rows, [0, 1])
+    with pytest.raises(ValueError, match=r"variance is -0\.746"):  # 1 - 2 / (1.01 + exp(-2))
+        model.predict(query, **{option: True})
+
+
+class KnownVariances(sk.Kernel):
+    def __init__(self, variances):
+        self.variances = variances
+
+    def __call__(self, X, Y=None, eval_gradient=False):
+        return np.diag(self.variances) if Y is None else np.zeros((len(X), len(Y)))
+
+    def diag(self, X):
+        return self.variances if len(X) == len(self.variances) else np.zeros(len(X))
+
+    def is_stationary(self):
+        return False
+
+
+class FirstVariances(KnownVariances):
+    def __call__(self, X, Y=None, eval_gradient=False):
+        return super().__call__(X, Y)[: len(X), : len(X if Y is None else Y)]
+
+
+VARIANCES = RANDOM.uniform(0.01, 0.5, 300)
+
+
+@pytest.mark.parametrize("solver", ["cholesky", "iterative"])
+@pytest.mark.parametrize("kind", [KnownVariances, FirstVariances])
+def test_a_kernel_of_known_variances_acts_as_alpha_does(kind, solver):
+    model = GaussianProcessRegressor(sk.RBF() + kind(VARIANCES), solver=solver).fit(X, y)
+    expected = gaussian_process.GaussianProcessRegressor(sk.RBF(), alpha=VARIANCES).fit(X, y)
+    assert_allclose(model.predict(QUERIES, True), expected.predict(QUERIES, True), atol=1e-3)
+    at_samples = expected.predict(X, True)[1] ** 2 + VARIANCES
+    assert_allclose(model.predict(X, True)[1] ** 2, at_samples, atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", [KnownVariances, FirstVariances])
+@pytest.mark.parametrize(
+    ("module", "limit"), [(_foreign, "MAX_FOR_ONE_CALL"), (_subsets, "_RANDOM_SIZE")]
+)
+def test_a_kernel_of_known_variances_is_never_evaluated_in_parts(kind, module, limit, monkeypatch):
+    monkeypatch.setattr(module, limit, 100)
+    with pytest.raises(ValueError, match="passed as alpha"):
+        fixed(sk.RBF() + kind(VARIANCES), solver="iterative").fit(X, y)
+
+
+def test_showing_a_model_does_not_build_its_factor(monkeypatch):
+    model = fixed(k.RBF(), alpha=0.1).fit(X, y)
+    monkeypatch.setattr(Cholesky, "lower_triangle", lambda _: pytest.fail("L_ was built"))
+    assert "alpha_" in dict(inspect.getmembers(model))
+    assert "GaussianProcessRegressor" in model._repr_html_()
 
 
 def test_no_variance_is_negative_at_the_training_samples():
@@ -151,7 +211,7 @@ def test_the_model_keeps_its_own_data_unless_told_otherwise():
     rows[:], targets[:], alpha[:] = 0, 0, 9
     assert_allclose(model.predict(QUERIES, True), expected.predict(QUERIES, True))
     assert model.log_marginal_likelihood([0]) == expected.log_marginal_likelihood([0])
-    assert fixed(k.RBF(), alpha=0.1, copy_X_train=False).fit(X, y).X_train_ is X
+    assert np.shares_memory(fixed(k.RBF(), alpha=0.1, copy_X_train=False).fit(X, y).y_train_, y)
 
 
 def test_many_queries_never_store_their_block():

@@ -59,6 +59,9 @@ class _Level(Node):
     def derivatives(self, band: Band) -> Iterator[Derivative]:
         yield self._position, self.terms(band)[0]
 
+    def amplitudes(self, band: Band) -> Iterator[tuple[int, float]]:
+        yield self._position, 1.0
+
 
 @differentiates(Sum)
 class _Sum(Node):
@@ -114,6 +117,11 @@ class _Scaled(_Unary):
             yield self._position, _as_dense(band, self.terms(band))
         for position, block in self._inner.derivatives(band):
             yield position, block.scaled(self._kernel.coefficient)
+
+    def amplitudes(self, band: Band) -> Iterator[tuple[int, float]]:
+        if self._position is not None:
+            yield self._position, total(band, self._inner.terms(band)).diagonal().mean()
+        yield from self._inner.amplitudes(band)
 
 
 @differentiates(Power)

@@ -129,8 +129,13 @@ class _DistanceNode(_VectorNode):
             variances = self._scaled_features().var(axis=0)
             means = 2 * variances * np.count_nonzero(variances)
         values = np.ravel(getattr(self._kernel, self._scale))
-        typical = np.log(values[values > 0]) - np.log(np.where(means > 0, means, 1)) / self._rate
-        yield LengthScale(self._positions[self._scale], typical, self._power)
+        typical = (
+            np.log(values[values > 0]) - np.log(np.where(means > 0, means, np.nan)) / self._rate
+        )
+        yield LengthScale(self._positions[self._scale], typical, self._power, self._distances)
+
+    def _distances(self, rows: Array) -> Array:
+        return np.abs(self._negated_sums().block(rows)) ** (-1 / (self._rate * self._power))
 
 
 @differentiates(Laplacian, Chi2)

@@ -41,12 +41,14 @@ class LengthScale(NamedTuple):
     """A hyperparameter that sets how quickly a kernel decays, and its value for the data.
 
     `typical` holds the logarithms at which two typical samples are moderately correlated. They grow
-    by `power * log(c)` if the kernel is made c times as wide.
+    by `power * log(c)` if the kernel is made c times as wide. `distances(rows)` gives the distances
+    from some samples to all, in multiples of the kernel's present width.
     """
 
     position: int
     typical: Array
     power: float
+    distances: Callable[[Array], Array]
 
 
 class Node(ABC):
@@ -69,6 +71,11 @@ class Node(ABC):
     def length_scales(self) -> Iterator[LengthScale]:
         for child in self.children:
             yield from child.length_scales()
+
+    def amplitudes(self, band: Band) -> Iterator[tuple[int, float]]:
+        """Yield the position of each variance, and the mean diagonal entry that it multiplies."""
+        for child in self.children:
+            yield from child.amplitudes(band)
 
 
 def band_of(operator: core.Operator, band: Band) -> Array:

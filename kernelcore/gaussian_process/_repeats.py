@@ -1,0 +1,62 @@
+"""Repeated measurements of a sample, which the search for hyperparameters merges.
+
+Their likelihood is that of their weighted mean, times a factor for their scatter that does not
+depend on the kernel. With little noise, the rounding errors of that factor would hide the rest.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from kernelcore._validation.samples import as_collection, take
+from kernelcore._validation.types import Array, Samples
+from kernelcore.gaussian_process._foreign import Foreign
+from kernelcore.kernels import Constant, Kernel, White
+from kernelcore.kernels._algebra import _InputMap
+
+
+def merge_repeats(
+    kernel: Kernel, X: Samples, y: Array, noise: Array
+) -> tuple[Samples, Array, Array]:
+    """Return the samples that the kernel can tell apart, their mean targets and the noise."""
+    if not noise.all() or (keys := _keys(kernel, X, len(y))) is None:
+        return X, y, noise
+    positions: dict[Any, int] = {}
+    firsts = [positions.setdefault(key, i) for i, key in enumerate(keys)]
+    if len(positions) == len(y):
+        return X, y, noise
+    kept, groups = np.unique(firsts, return_inverse=True)
+    weights = noise.min() / noise
+    totals = np.bincount(groups, weights)
+    means = np.zeros((len(kept), y.shape[1]))
+    np.add.at(means, groups, y * (weights / totals[groups])[:, None])
+    return take(X, kept), means, noise.min() / totals
+
+
+def _keys(kernel: Any, X: Samples, size: int) -> list[Any] | None:
+    """Return what the kernel sees of each sample, or None if it may tell equal samples apart."""
+    if isinstance(kernel, White):
+        return None
+    if isinstance(kernel, Constant):
+        return [None] * size
+    if isinstance(kernel, _InputMap):
+        X = kernel._map(as_collection(X), None)
+    if kernel._operands:
+        parts = []
+        for name in reversed(kernel._operands):  # The noise usually comes last.
+            if (keys := _keys(getattr(kernel, name), X, size)) is None:
+                return None
+            parts.append(keys)
+        return list(zip(*parts, strict=True))
+    if sp.issparse(X):
+        rows = X.tolil()
+        keys = list(zip(map(tuple, rows.rows), map(tuple, rows.data), strict=True))
+    elif getattr(X, "ndim", 0) == 2 and (rows := np.asarray(X)).dtype.kind in "biuf":
+        keys = [row.tobytes() for row in rows + 0]  # Adding turns -0.0 into 0.0.
+    else:
+        is_text = isinstance(X, list) and all(isinstance(sample, str) for sample in X)
+        keys = X if is_text else list(range(size))
+    if isinstance(kernel, Foreign) and len(set(keys)) < size and kernel.has_noise(X):
+        return None
+    return keys
