@@ -1,5 +1,6 @@
 """to_sklearn and from_sklearn on single estimators, where each library checks the other."""
 
+import inspect
 import pickle
 import warnings
 
@@ -524,3 +525,33 @@ def test_a_model_whose_attributes_do_not_fit_together_is_refused():
     model.support_vectors_ = model.support_vectors_[:3]
     with pytest.raises(ValueError, match="support_vectors_ should be"):
         from_sklearn(model)
+
+
+@every_svm
+def test_svms_convert_once_scikit_learn_has_removed_probability(name, y, monkeypatch):
+    """This imitates scikit-learn 1.11."""
+    cls = NAMESAKES[name]
+    original, signature = cls.__init__, inspect.signature(cls.__init__)
+
+    def initialise(self, **parameters):
+        assert "probability" not in parameters
+        original(self, **parameters)
+        del self.probability
+
+    kept = [each for each in signature.parameters.values() if each.name != "probability"]
+    initialise.__signature__ = signature.replace(parameters=kept)
+    monkeypatch.setattr(cls, "__init__", initialise)
+    model = getattr(kc, name)().fit(X, y)
+    exported = to_sklearn(model)
+    assert_allclose(
+        exported._decision_function(QUERIES).ravel(), model._decision_values(QUERIES).ravel()
+    )
+    assert not hasattr(exported, "probability")
+    del exported._probA, exported._probB, exported._effective_probability
+    assert_same_results(from_sklearn(exported), model)
+    if name.endswith("SVC"):
+        with pytest.raises(ValueError, match=r"set_params\(probability=False\)"):
+            to_sklearn(model.set_params(probability=True).fit(X, y))
+        assert_array_equal(
+            to_sklearn(model.set_params(probability=False)).predict(X), model.predict(X)
+        )

@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import decomposition, gaussian_process, kernel_approximation, kernel_ridge, svm
+from sklearn import (
+    decomposition,
+    gaussian_process,
+    get_config,
+    kernel_approximation,
+    kernel_ridge,
+    svm,
+)
 
 from kernelcore._validation.samples import as_collection, as_vectors
 from kernelcore._validation.types import Samples
@@ -49,9 +56,9 @@ def float64_rows(X: Samples) -> Samples:
     """
     if not sp.issparse(X):
         return np.ascontiguousarray(X, dtype=np.float64)
-    # skl2onnx does not recognise SciPy's sparse arrays. This constructor picks 32-bit indices
-    # wherever they suffice, which LIBSVM needs.
-    return sp.csr_matrix((X.data, X.indices, X.indptr), X.shape, np.float64)
+    # This constructor picks 32-bit indices wherever they suffice, which LIBSVM needs.
+    rows = sp.csr_matrix((X.data, X.indices, X.indptr), X.shape, np.float64)
+    return sp.csr_array(rows) if get_config().get("sparse_interface") == "sparray" else rows
 
 
 def samples_to_store(kernel: Kernel, X: Samples) -> Samples:

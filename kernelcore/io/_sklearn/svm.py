@@ -37,9 +37,9 @@ def export_svm(model: Any) -> Any:
     parameters = svm_parameters(model, kernel_of(model), cls.__name__)
     gamma = parameters.get("gamma")
     parameters["gamma"] = _gamma_parameter(model, parameters)
+    if isinstance(model, BaseSVC):
+        parameters["probability"] = _probability_parameter(model, cls)
     if not model.__sklearn_is_fitted__():
-        if isinstance(model, BaseSVC) and not model._wants_probabilities():
-            parameters["probability"] = cls().probability
         return new_like(model, cls, **parameters)
 
     for name, recorded in _RECORDED_PARAMETERS.items():
@@ -98,12 +98,27 @@ def _export_classes(model: BaseSVC, result: Any) -> None:
     result._n_support = model.n_support_
     if model._libsvm_sign() < 0:
         result._dual_coef_, result._intercept_ = -result.dual_coef_, -result.intercept_
-    if model._decision_functions().predicts_by_probability:
-        result.probability = result._effective_probability = True
+    if _has_probabilities(model):
+        result._effective_probability = True
         result._probA, result._probB = model.probA_, model.probB_
-    else:
+
+
+def _has_probabilities(model: BaseSVC) -> bool:
+    return model._wants_probabilities() and len(getattr(model, "probA_", [None])) > 0
+
+
+def _probability_parameter(model: BaseSVC, cls: Any) -> Any:
+    """Return scikit-learn's `probability`, which its version 1.11 removes."""
+    defaults = cls().get_params()
+    if not _has_probabilities(model):
         # Since scikit-learn 1.9, a fit warns of any value but the default, even of False.
-        result.probability = type(result)().probability
+        return defaults.get("probability")
+    if "probability" not in defaults:
+        raise ValueError(
+            f"This version of scikit-learn has no probabilities in {cls.__name__}. To convert the "
+            "model without them, call set_params(probability=False) first."
+        )
+    return True
 
 
 def _gamma_parameter(model: Any, parameters: dict[str, Any]) -> float | str:
@@ -124,7 +139,7 @@ def import_svm(model: Any, cls: type) -> Any:
     Like a model from a LIBSVM file, the result has no record of its training. It therefore has no
     `n_iter_` either, by which saved models show that they have such a record.
     """
-    probability = model.probability not in (False, "deprecated")
+    probability = getattr(model, "probability", False) not in (False, "deprecated")
     result = new_like(model, cls, probability=probability)
     if not hasattr(model, "_intercept_"):
         return result
@@ -157,7 +172,7 @@ def _import_classes(model: Any, result: BaseSVC) -> None:
             "that when all the samples of a class have zero weight. Refit without those samples."
         )
     result.classes_, result.class_weight_ = model.classes_, model.class_weight_
-    result.probA_, result.probB_ = model._probA, model._probB
+    result.probA_, result.probB_ = (getattr(model, n, np.empty(0)) for n in ("_probA", "_probB"))
     # A saved classifier without a record of its training must state the order that breaks ties.
     result._tie_order = np.arange(n_classes)
 
