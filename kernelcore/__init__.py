@@ -1,26 +1,27 @@
 """Fast kernel methods on a C++ core."""
 
-import importlib as _importlib
-import os as _os
-import sys as _sys
+import importlib.util as _util
 import typing as _typing
+from importlib import import_module as _import_module
 
+from kernelcore._runtime import threads as _threads
 
-def _is_starting_the_command() -> bool:
-    """Tell whether the console script or `python -m kernelcore` is importing the package."""
-    program = next(iter(_sys.argv), "")
-    if program == "-m":  # Python has not yet found the module that it was asked to run.
-        program = _sys.orig_argv[-len(_sys.argv)].removeprefix("-m")
-    return _os.path.splitext(_os.path.basename(program))[0] == "kernelcore"
+_threads.register_with_threadpoolctl()
 
-
-# A program gets everything at once, because `threadpool_limits` reaches only the libraries that are
-# loaded when it is called. The command cannot spend a second on scikit-learn before it prints its
-# help, so there the names are imported on first use.
-if _typing.TYPE_CHECKING or not _is_starting_the_command():
+# Names are imported on first use, because the command cannot spend a second on scikit-learn before
+# it prints its help.
+if _typing.TYPE_CHECKING:
     from kernelcore._public import *  # noqa: F403
     from kernelcore._public import __all__ as __all__
 else:
 
     def __getattr__(name: str) -> object:
-        return getattr(_importlib.import_module("kernelcore._public"), name)
+        if name.isidentifier() and _util.find_spec(f"kernelcore.{name}"):
+            return _import_module(f"kernelcore.{name}")
+        public = _import_module("kernelcore._public")
+        if name != "__all__" and name not in public.__all__:
+            raise AttributeError(f"module 'kernelcore' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(public, name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__getattr__("__all__")})

@@ -17,8 +17,9 @@ PYTHON = [
     ["linalg"],
     ["_base"],
     ["svm", "ridge", "cluster", "decomposition", "neighbors", "gaussian_process", "mercer"],
-    ["bounds", "layers", "_patch", "_compression"],
+    ["bounds", "layers", "_compression"],
     ["io", "plot", "testing"],
+    ["_patch"],
     ["_public"],
     ["kernelcore"],  # its __init__.py
     ["_cli"],

@@ -18,8 +18,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kernelcore._patch import NAMESAKES
-
+NAMESAKES = {"SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"}
+NAMESAKES |= {"KernelRidge", "Nystroem", "KernelPCA", "GaussianProcessRegressor"}
 DOWNLOADS = re.compile(r"\bfetch_\w+\(|urlopen|urlretrieve")
 
 

@@ -3,6 +3,8 @@
 import importlib.util
 import os
 
+import joblib
+
 if importlib.util.find_spec("kernelcore._native._kernelcore") is None:
     raise ImportError(
         f"kernelcore was imported from its source folder ({os.path.dirname(__path__[0])}), which "
@@ -14,5 +16,7 @@ from kernelcore._native import _kernelcore as core
 
 if _target := os.environ.get("KERNELCORE_TARGET"):
     core.select_target(_target)
+# joblib also knows a container's CPU quota, which can be far below the number of visible cores.
+core.set_thread_count(min(core.thread_count(), joblib.cpu_count()))
 
 __all__ = ["core"]

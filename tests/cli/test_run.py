@@ -2,18 +2,14 @@
 
 import multiprocessing
 import os
-import pickle
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import kernelcore as kc
-from kernelcore._cli import run
-from kernelcore._patch import NEED_THE_ORIGINALS
 
 RUN = ["-m", "kernelcore", "run"]
 PACKAGE_PARENT = Path(kc.__file__).parents[1]
@@ -24,12 +20,12 @@ def write(path, source):
     path.write_text(textwrap.dedent(source), "utf-8")
 
 
-def python(*arguments, cwd):
+def python(*arguments, cwd, path=PACKAGE_PARENT):
     """Return the exit status, the output and the errors."""
     result = subprocess.run(
         [sys.executable, *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | {"PYTHONPATH": str(PACKAGE_PARENT)},
+        env=os.environ | {"PYTHONPATH": str(path)},
         input="a line of input\n",
         capture_output=True,
         text=True,
@@ -116,88 +112,75 @@ def test_the_usage_needs_no_heavy_import(arguments, expected, tmp_path):
     assert "numpy" not in errors
 
 
-def test_the_patch_never_falls_within_an_import_that_needs_the_originals():
-    assert set(NEED_THE_ORIGINALS) <= set(run._PATCH_AFTER)
-
-
-def test_a_script_that_imports_kernelcore_gets_all_of_it(tmp_path):
+@pytest.mark.parametrize(
+    "first", ["import kernelcore", "import kernelcore.svm", "from kernelcore import SVC", "pass"]
+)
+def test_the_patch_follows_whichever_import_comes_first(first, tmp_path):
     write(
         tmp_path / "script.py",
-        """
+        f"""
+        {first}
+        import sklearn.datasets, sklearn.svm
+        X, y = sklearn.datasets.load_digits(return_X_y=True)
+        assert sklearn.svm.SVC().fit(X, y).kkt_gap_ <= 1e-3
+        assert type(sklearn.__loader__).__name__ == "SourceFileLoader"
+
         import kernelcore as kc
-        assert set(kc.__all__) <= set(dir(kc)) and "SVC" in vars(kc)
+        assert set(kc.__all__) <= set(dir(kc))
         from kernelcore import *
-        import sklearn.svm
-        assert sklearn.svm.SVC is SVC
         unpatch_sklearn()
         import sklearn.manifold
-        assert sklearn.svm.SVC is not SVC
+        assert not hasattr(sklearn.svm.SVC().fit(X, y), "kkt_gap_")
         """,
     )
     assert python(*RUN, "script.py", cwd=tmp_path) == (0, "", "")
 
 
-def test_loky_workers_are_patched_and_a_pickle_opens_without_the_patch(tmp_path):
-    write(
-        tmp_path / "app" / "helper.py",
-        """
-        from sklearn.kernel_ridge import KernelRidge
+def test_the_environments_own_sitecustomize_runs_too(tmp_path):
+    write(tmp_path / "site" / "sitecustomize.py", "print('customised')\nVALUE = 3")
+    write(tmp_path / "script.py", "import sitecustomize\nprint(sitecustomize.VALUE)")
+    path = f"{tmp_path / 'site'}{os.pathsep}{PACKAGE_PARENT}"
+    _, output, errors = python("-u", *RUN, "script.py", cwd=tmp_path, path=path)
+    assert (output.split(), errors) == (["customised", "customised", "3"], "")
 
-        def from_helper():
-            return KernelRidge.__module__
+
+def test_the_report_counts_the_calls_of_workers_and_subprocesses(tmp_path):
+    write(
+        tmp_path / "app" / "work.py",
+        """
+        from sklearn.datasets import load_digits
+        from sklearn.svm import SVC
+
+        def fit(**parameters):
+            SVC(**parameters).fit(*load_digits(return_X_y=True))
+
+        if __name__ == "__main__":
+            fit()
         """,
     )
     write(
         tmp_path / "app" / "script.py",
         """
-        import pickle
-        from helper import from_helper
+        import multiprocessing, subprocess, sys
         from joblib import Parallel, delayed
-        from sklearn import datasets, model_selection, svm
-
-        def from_local_import():
-            from sklearn.svm import SVR
-            return SVR.__module__
-
-        def from_attribute():
-            return svm.NuSVC.__module__
-
-        tasks = [from_helper, from_local_import, from_attribute]
-        print(*Parallel(2)(delayed(task)() for task in tasks))
-        X, y = datasets.load_iris(return_X_y=True)
-        result = model_selection.cross_validate(svm.SVC(), X, y, n_jobs=2, return_estimator=True)
-        model = result["estimator"][0]
-        with open("model.pickle", "wb") as file:
-            pickle.dump((model, X, model.decision_function(X)), file)
-        """,
-    )
-    status, output, errors = python(*RUN, "app/script.py", cwd=tmp_path)
-    assert (status, errors) == (0, "")
-    assert output.split() == [cls.__module__ for cls in (kc.KernelRidge, kc.SVR, kc.NuSVC)]
-    model, X, expected = pickle.loads((tmp_path / "model.pickle").read_bytes())
-    assert type(model) is kc.SVC
-    np.testing.assert_allclose(model.decision_function(X), expected, rtol=1e-10)
-
-
-def test_workers_of_every_start_method_are_patched_before_they_import_the_script(tmp_path):
-    write(
-        tmp_path / "script.py",
-        """
-        import multiprocessing
-
-        if __name__ != "__main__":  # The parent imports nothing that would set off the patch.
-            from sklearn.svm import SVC
-
-        def report():
-            from sklearn import svm
-            print(globals().get("SVC", svm.SVC).__module__)
+        from work import fit
 
         if __name__ == "__main__":
+            fit(max_iter=10**6)
+            Parallel(2)([delayed(fit)()])
+            subprocess.run([sys.executable, "app/work.py"], check=True)
             for method in multiprocessing.get_all_start_methods():
-                process = multiprocessing.get_context(method).Process(target=report)
+                process = multiprocessing.get_context(method).Process(target=fit)
                 process.start()
                 process.join()
+            sys.exit(3)
         """,
     )
-    expected = f"{kc.SVC.__module__}\n" * len(multiprocessing.get_all_start_methods())
-    assert python(*RUN, "script.py", cwd=tmp_path) == (0, expected, "")
+    status, output, errors = python(*RUN, "--report", "app/script.py", cwd=tmp_path)
+    count = 2 + len(multiprocessing.get_all_start_methods())
+    assert (status, output) == (3, "")
+    assert [" ".join(line.split()) for line in errors.splitlines()] == [
+        f"kernelcore run: {count} of {count + 1} calls were accelerated.",
+        f"{count} SVC.fit accelerated",
+        "1 SVC.fit not accelerated, because max_iter counts LIBSVM's iterations",
+    ]

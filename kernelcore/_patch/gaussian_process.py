@@ -1,0 +1,84 @@
+"""The accelerators of scikit-learn's Gaussian process. Its search for hyperparameters stays."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.gaussian_process import kernels as theirs
+from sklearn.utils.validation import _num_samples, validate_data
+
+from kernelcore._patch import costs
+from kernelcore._patch.kernels import kernel_product
+from kernelcore._patch.samples import checked_rows
+from kernelcore._patch.wrapper import decline_if
+from kernelcore._validation.samples import as_vectors
+from kernelcore._validation.types import Array
+from kernelcore.gaussian_process._covariance import Covariance
+from kernelcore.gaussian_process._likelihood import Likelihood
+
+_FORMULAS = (
+    theirs.ConstantKernel,
+    theirs.DotProduct,
+    theirs.ExpSineSquared,
+    theirs.RationalQuadratic,
+    theirs.RBF,
+    theirs.WhiteKernel,
+)
+# Where the pivots of the factorisation differ by more than this factor, rounding shows in the
+# likelihood, and could steer the search to another maximum.
+_MAX_PIVOT_RATIO = 1e6
+
+
+def log_marginal_likelihood(
+    model: Any, theta: Any = None, eval_gradient: bool = False, clone_kernel: bool = True
+) -> tuple[float, Array]:
+    decline_if(theta is None or not eval_gradient, "no gradient is asked for")
+    X, y = model.X_train_, model.y_train_
+    costs.likelihood(len(y))
+    covariance, theta = _covariance(model.kernel_, X), np.asarray(theta, np.float64)
+    decline_if(theta.shape != covariance.slopes.shape, "theta does not fit the kernel")
+    noise = np.zeros(len(y)) + model.alpha
+    targets = y.reshape(len(y), -1).astype(np.float64)
+    likelihood = Likelihood(covariance, as_vectors(X), targets, noise)
+    value = likelihood(theta)
+    is_reliable = np.isfinite(value) and _pivot_ratio(likelihood) < _MAX_PIVOT_RATIO
+    decline_if(not is_reliable, "the matrix is nearly singular, so rounding decides the result")
+    gradient, _ = likelihood.derivatives(curvature=False)
+    decline_if(not np.isfinite(gradient).all(), "the gradient overflows")
+    if not clone_kernel:
+        model.kernel_.theta = theta
+    return np.float64(value), gradient
+
+
+def _pivot_ratio(likelihood: Any) -> float:
+    panels = likelihood._subsets[0].factor._panels
+    pivots = np.concatenate([panel.diagonal() for panel in panels]) ** 2
+    return pivots.max() / pivots.min()
+
+
+def predict(model: Any, X: Any, return_std: bool = False, return_cov: bool = False) -> Array:
+    decline_if(return_std or return_cov, "a variance takes the same triangular solve")
+    decline_if(not hasattr(model, "X_train_"), "the model is not fitted")
+    stored, coefficients = model.X_train_, model.alpha_
+    kernel = _covariance(model.kernel_, stored).native
+    costs.kernel_matrix(_num_samples(X), stored, coefficients[0].size, by_blas=False)
+    queries = checked_rows(X, sparse=False)
+    sums = kernel_product(kernel, queries, stored, coefficients)
+    mean = model._y_train_std * sums + model._y_train_mean
+    validate_data(model, X, skip_check_array=True, reset=False)
+    return mean[:, 0] if mean.shape[1:] == (1,) else mean
+
+
+def _covariance(kernel: Any, X: Array) -> Covariance:
+    decline_if(not _is_native(kernel), "kernelcore lacks a part of the kernel, such as a subclass")
+    is_rounded = X.dtype.kind == "f" and X.dtype != np.float64
+    decline_if(is_rounded, "scikit-learn computes parts of the kernel in float32")
+    return Covariance(kernel)
+
+
+def _is_native(kernel: Any) -> bool:
+    kind = type(kernel)
+    if kind in (theirs.Sum, theirs.Product):
+        return _is_native(kernel.k1) and _is_native(kernel.k2)
+    if kind is theirs.Exponentiation:
+        return _is_native(kernel.kernel)
+    return kind in _FORMULAS or (kind is theirs.Matern and kernel.nu in (0.5, 1.5, 2.5, np.inf))
