@@ -229,7 +229,7 @@ def _parse_support_vectors(
     text = "".join("\n" * gap + line.text for gap, line in zip(gaps, lines, strict=True))
     name = f"{n_coef} coefficient{'s' * (n_coef != 1)}"
     rows = Rows.parse(sv_line.path, text, sv_line.number, n_coef, name)
-    rows.require(np.isfinite(rows.leading).all(axis=1), "a coefficient is not finite")
+    rows.require(np.asarray(np.isfinite(rows.leading).all(axis=1)), "a coefficient is not finite")
     vectors = sp.csr_array((rows.values, rows.indices, rows.indptr), (total_sv, rows.max_index + 1))
     return vectors, rows.leading.T.copy()
 
