@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
 from kernelcore.kernels import Polynomial, Spectrum, WeisfeilerLehman
+from kernelcore.linalg import GramMatrix
 
 
 def assert_same_up_to_signs(ours, theirs, atol):
@@ -146,3 +147,20 @@ def test_eigenvalues_that_float32_cannot_tell_apart_are_found(X, options):
 def test_the_component_of_a_single_feature_is_that_feature_centred():
     X = blobs(60)[0][:, :1]
     assert_same_up_to_signs(kc.KernelPCA(1).fit_transform(X), X - X.mean(), 1e-12)
+
+
+def test_too_many_components_are_refused_without_a_pass_over_the_matrix(monkeypatch):
+    sizes, product = [], GramMatrix._uncentred_product
+
+    def watched(matrix, *arguments, **options):
+        sizes.append(matrix.size)
+        return product(matrix, *arguments, **options)
+
+    monkeypatch.setattr(GramMatrix, "_uncentred_product", watched)
+    with pytest.raises(ValueError, match="Set n_components below 12000"):
+        kc.KernelPCA(kernel="rbf").fit(normal(60_000, 8))
+    assert max(sizes) < 6000
+
+
+def test_all_components_of_many_samples_are_found_where_the_rank_is_low():
+    assert kc.KernelPCA(kernel="poly", degree=2).fit(normal(13_000, 3)).eigenvalues_.shape == (9,)

@@ -83,7 +83,7 @@ def _by_low_rank_factor(matrix: GramMatrix, count: int, direct_cost: float) -> E
     rank = matrix.affordable_rank(
         costs.LOW_RANK_FRACTION * direct_cost, min(matrix.size // 8, 2048)
     )
-    if rank == 0:
+    if rank == 0 or (direct_cost == math.inf and _has_part_above_rank(matrix, rank)):
         return None
     with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
         low_rank = pivoted_cholesky(matrix, rank, np.random.default_rng(0))
@@ -91,3 +91,16 @@ def _by_low_rank_factor(matrix: GramMatrix, count: int, direct_cost: float) -> E
         return None
     values, vectors = low_rank_eigenpairs(low_rank)
     return Eigenpairs(values[:count], vectors[:count], 0.0)
+
+
+def _has_part_above_rank(matrix: GramMatrix, rank: int) -> bool:
+    """Return whether a small submatrix already shows that the matrix's rank is too high."""
+    rng, size = np.random.default_rng(0), 2 * rank
+    while 3 * size < matrix.size:
+        weights = np.zeros(matrix.operator.rows)
+        weights[rng.choice(matrix.samples, size, replace=False)] = 1
+        part = pivoted_cholesky(matrix.reweighted(weights), rank, rng)
+        if not part.exhausted or len(part.factor) < rank / 2:
+            return not part.exhausted
+        size *= 4
+    return False
