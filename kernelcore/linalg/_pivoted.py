@@ -68,6 +68,8 @@ def pivoted_cholesky(
         # Dividing by a tiny eigenvalue would magnify rounding errors. Its direction stays in the
         # residual, where a later block can draw it.
         kept = values > max(pivot_floor, min_eigenvalue_ratio * values[-1])
+        if not kept.any():  # Their updated residuals were rounding errors, and would never fall.
+            residual_diagonal[drawn] = 0
         new_rows = factor[rank : rank + kept.sum()]
         inverse_root = (vectors[:, kept] / np.sqrt(values[kept])).T.astype(factor.dtype)
         for part in row_slices(*new_rows.shape):
