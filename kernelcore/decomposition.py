@@ -22,9 +22,10 @@ from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import N_JOBS_REASON, warn_at_caller, warn_if_set
-from kernelcore._validation.samples import are_float32, as_vectors, cast_result, num_samples
+from kernelcore._validation.samples import are_float32, as_vectors, cast_result, num_samples, take
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels import Kernel
+from kernelcore.kernels import RBF, Kernel, Laplacian, Polynomial, Sigmoid
+from kernelcore.kernels._leaves import leaves
 from kernelcore.linalg import (
     Eigenpairs,
     GramMatrix,
@@ -81,7 +82,8 @@ class KernelPCA(FeatureTransformer, KernelLearner):
     fit_inverse_transform : bool, default=False
         Whether `fit` also learns the map for `inverse_transform`. That needs dense rows of
         features, and a kernel that also accepts the coordinates as samples. "precomputed" and
-        "chi2" do not, nor in general does a kernel with a scale for each feature.
+        "chi2" do not, nor in general does a kernel with a scale for each feature, and `fit`
+        refuses them at its start.
     eigen_solver : {"auto", "dense", "arpack", "randomized"}, default="auto"
         "auto", "arpack" and "randomized" all mean the method that is expected to cost less: a
         direct eigendecomposition, or block Lanczos iteration, which does not need to store `K`.
@@ -124,9 +126,9 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         The coordinates of the training samples. It is present only with
         `fit_inverse_transform=True`.
     gamma_ : float, array-like, str or None
-        The kernel's gamma, with "scale", "auto" and None worked out if the kernel was given by
-        name. If the kernel has no gamma set, it is the parameter `gamma`, or `1 / n_features` in
-        place of None; for strings and graphs it is then None.
+        The gamma that the fit used, with "scale", "auto" and None worked out. It is None if the
+        terms of an expression have different ones. If the kernel has no gamma, it is the parameter
+        `gamma`, or `1 / n_features` in place of None; for strings and graphs it is then None.
     kernel_ : Kernel
         {translated_kernel_}
     n_features_in_ : int
@@ -216,9 +218,9 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         ------
         ValueError
             If a parameter or the data are invalid, for example if they hold NaN.
-            Also if `n_components` is too great for more than 6,000 samples, and, with a precomputed
-            kernel, if `fit_inverse_transform=True` or if the leading `n_components` eigenvalues
-            include significantly negative ones.
+            Also if `n_components` is too great for more than 6,000 samples, if the kernel does not
+            suit `fit_inverse_transform=True`, or if the leading `n_components` eigenvalues of a
+            precomputed matrix include significantly negative ones.
         KernelOverflowError
             If the kernel values overflow float64.
         NotImplementedError
@@ -248,6 +250,9 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         # The problem is H K H v = lambda v.
         weights = np.ones(num_samples(X))
         given_kernel = self._make_kernel(X, weights)
+        self._fix_gammas(given_kernel, X)
+        if inverse:
+            self._check_inverse(given_kernel, X)
         kernel = recentred(given_kernel, X)
         matrix = gram_matrix(kernel, X, weights, centred=True)
         warn_if_digits_are_lost(kernel, X, matrix.operator, matrix.kernel_diagonal)
@@ -269,9 +274,6 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         )
         self.X_fit_ = self._samples_to_store(X, np.arange(matrix.size))
         self._float32 = are_float32(X)
-        self.gamma_ = getattr(given_kernel, "gamma", None)
-        if self.gamma_ is None and getattr(X, "ndim", 1) == 2:
-            self.gamma_ = 1 / X.shape[1] if self.gamma is None else self.gamma
         if inverse:
             self._fit_inverse(given_kernel, as_vectors(X))
         self.kernel_ = kernel
@@ -400,12 +402,15 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         divisors = np.sqrt(np.where(self.eigenvalues_ > 0, self.eigenvalues_, 1))
         return (self.eigenvectors_ / divisors).T
 
+    def _n_wanted(self, n_samples: int) -> int:
+        if self.n_components is None:
+            return n_samples
+        return min(n_samples, check.integer("n_components", self.n_components, at_least=1))
+
     def _eigenpairs(self, kernel: Kernel, matrix: GramMatrix) -> Eigenpairs:
         """Find the leading eigenpairs, padded with zeros to `n_components` if that is given."""
         size, given = matrix.size, self.n_components
-        count = (
-            size if given is None else min(size, check.integer("n_components", given, at_least=1))
-        )
+        count = self._n_wanted(size)
         solver = check.choice(
             "eigen_solver", self.eigen_solver, ("auto", "dense", "arpack", "randomized")
         )
@@ -470,10 +475,36 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         # Adding 0.0 turns -0.0 into 0.0.
         return (pairs.values * significant)[kept] + 0.0, vectors * signs[:, None]
 
-    def _fit_inverse(self, kernel: Kernel, X: Samples) -> None:
-        """Fit the ridge regression (K + alpha I) C = X, where K is that of the coordinates."""
+    def _fix_gammas(self, kernel: Kernel, X: Samples) -> None:
+        """Set each default gamma from `X`, so that the coordinates get the same, and `gamma_`."""
+        gammas = []
+        for term, rows in leaves(kernel, take(X, np.arange(1))):
+            if isinstance(term, RBF | Laplacian | Polynomial | Sigmoid) and term.gamma is None:
+                term.gamma = 1 / as_vectors(rows).shape[1]
+            if getattr(term, "gamma", None) is not None:
+                gammas.append(term.gamma)  # type: ignore[attr-defined]
+        self.gamma_: Any = None
+        if gammas and all(np.array_equal(gamma, gammas[0]) for gamma in gammas):
+            self.gamma_ = gammas[0]
+        elif not gammas and getattr(X, "ndim", 1) == 2:
+            self.gamma_ = 1 / X.shape[1] if self.gamma is None else self.gamma
+
+    def _check_inverse(self, kernel: Kernel, X: Samples) -> None:
+        """Try what `_fit_inverse` will need, on small coordinates of both signs."""
         if sp.issparse(X):
             raise NotImplementedError("Inverse transform not implemented for sparse matrices!")
+        coordinates = np.outer([1e-9, -1e-9], np.ones(self._n_wanted(num_samples(X))))
+        try:
+            as_vectors(X)
+            kernel._bind(coordinates, None).block()
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                "fit_inverse_transform=True needs rows of numbers, and a kernel that also takes "
+                f"their coordinates as samples. With {kernel!r}: {error}"
+            ) from error
+
+    def _fit_inverse(self, kernel: Kernel, X: Samples) -> None:
+        """Fit the ridge regression (K + alpha I) C = X, where K is that of the coordinates."""
         self.X_transformed_fit_ = self._training_coordinates()
         matrix = gram_matrix(kernel, self.X_transformed_fit_, np.ones(len(X)), centred=False)
         alphas = np.full(X.shape[1], float(self.alpha))

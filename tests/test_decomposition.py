@@ -7,7 +7,7 @@ from sklearn.datasets import load_breast_cancer, make_circles
 from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
-from kernelcore.kernels import Polynomial, Spectrum, WeisfeilerLehman
+from kernelcore.kernels import RBF, Laplacian, Polynomial, Spectrum, WeisfeilerLehman
 from kernelcore.linalg import GramMatrix
 
 
@@ -164,3 +164,35 @@ def test_too_many_components_are_refused_without_a_pass_over_the_matrix(monkeypa
 
 def test_all_components_of_many_samples_are_found_where_the_rank_is_low():
     assert kc.KernelPCA(kernel="poly", degree=2).fit(normal(13_000, 3)).eigenvalues_.shape == (9,)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "explicit", "gamma"),
+    [
+        (RBF(), RBF(0.2), 0.2),
+        (2 * Laplacian() + Polynomial(), 2 * Laplacian(0.2) + Polynomial(gamma=0.2), 0.2),
+        (RBF().on(slice(1, None)), RBF(0.25).on(slice(1, None)), 0.25),
+        (RBF() * RBF(3), RBF(0.2) * RBF(3), None),
+    ],
+    ids=repr,
+)
+def test_a_default_gamma_is_that_of_the_samples_for_the_inverse_too(kernel, explicit, gamma):
+    X, given = normal(60, 5), repr(kernel)
+    model = kc.KernelPCA(3, kernel=kernel, fit_inverse_transform=True)
+    Z = model.fit_transform(X)
+    K = explicit(Z)
+    assert_allclose(model.inverse_transform(Z), K @ np.linalg.solve(K + np.eye(60), X), atol=1e-8)
+    assert model.gamma_ == gamma
+    assert repr(kernel) == given
+
+
+@pytest.mark.parametrize(
+    ("kernel", "X"),
+    [("chi2", normal(20, 3) ** 2), (Spectrum(2), dna()[0]), (RBF([1, 2, 3]), normal(20, 3))],
+    ids=["chi2", "strings", "a gamma for each feature"],
+)
+@pytest.mark.parametrize("count", [2, None])
+def test_an_impossible_inverse_is_refused_before_the_decomposition(monkeypatch, kernel, X, count):
+    monkeypatch.delattr(kc.decomposition, "gram_matrix")
+    with pytest.raises(ValueError, match="fit_inverse_transform=True needs"):
+        kc.KernelPCA(count, kernel=kernel, fit_inverse_transform=True).fit(X)

@@ -420,8 +420,11 @@ def test_the_inverse_of_pca_is_converted(tmp_path):
     points = ours.transform(QUERIES)
     for converted, model in (to_sklearn(ours), ours), (assert_imports(theirs, tmp_path), theirs):
         assert_allclose(converted.inverse_transform(points), model.inverse_transform(points))
+    converted = to_sklearn(ours.set_params(kernel=k.RBF()).fit(X))
+    assert_allclose(converted.inverse_transform(points), ours.inverse_transform(points))
+    ours.kernel_ = k.RBF()  # as in a model of format 3
     with pytest.raises(ValueError, match="Give the kernel a gamma"):
-        to_sklearn(ours.set_params(kernel=k.RBF()).fit(X))
+        to_sklearn(ours)
 
 
 @every_form
