@@ -5,7 +5,11 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
-from sklearn.datasets import make_blobs
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import make_blobs, make_classification
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsOneClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -17,7 +21,6 @@ onnxruntime = pytest.importorskip("onnxruntime")
 pytestmark = [
     # skl2onnx reads these attributes, which scikit-learn 1.9 deprecates.
     pytest.mark.filterwarnings("ignore:Attribute `prob[AB]_` was deprecated:FutureWarning"),
-    pytest.mark.filterwarnings("ignore:With probability=True"),
 ]
 
 SAMPLES, BLOBS = make_blobs(160, 3, centers=4, cluster_std=0.8, center_box=(-2, 2), random_state=0)
@@ -55,8 +58,8 @@ def run(estimator, queries=QUERIES):
     ]
 
 
-def served(model, queries=QUERIES):
-    return run(kc.io.to_sklearn(model), queries)
+def served(model, queries=QUERIES, **options):
+    return run(kc.io.to_sklearn(model, **options), queries)
 
 
 def test_the_signs_are_those_of_scikit_learns_own_export():
@@ -85,7 +88,7 @@ def test_a_classifier(cls, y, kernel, form):
 @pytest.mark.parametrize("cls", [kc.SVC, kc.NuSVC])
 def test_probabilities(cls, y):
     model = cls(probability=True, random_state=0).fit(X, y)
-    labels, probabilities = served(model)
+    labels, probabilities = served(model, same_labels=False)
     # The coupling stops at a residual of 0.005 / n_classes, as LIBSVM's does.
     assert_allclose(probabilities, model.predict_proba(QUERIES), atol=5e-3)
     assert_array_equal(labels, model.set_params(probability=False).predict(QUERIES))
@@ -157,5 +160,29 @@ def test_a_pipeline(last, y):
 
 def test_probabilities_in_a_pipeline():
     model = make_pipeline(StandardScaler(), kc.SVC(probability=True, random_state=0))
-    _, probabilities = served(model.fit(X, LABELS["four"]))
+    _, probabilities = served(model.fit(X, LABELS["four"]), same_labels=False)
     assert_allclose(probabilities, model.predict_proba(QUERIES), atol=5e-3)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 4])
+@pytest.mark.parametrize(
+    "model",
+    [
+        kc.SVC(),
+        kc.NuSVC(),
+        kc.SVC(class_weight="balanced"),
+        make_pipeline(StandardScaler(), kc.SVC()),
+        GridSearchCV(kc.SVC(), {"C": [1, 2]}, cv=2),
+        OneVsOneClassifier(kc.SVC()),
+        CalibratedClassifierCV(kc.SVC(), cv=2),
+        CalibratedClassifierCV(kc.SVC(), cv=2, ensemble=False),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_the_manuals_routes_give_the_right_labels_where_classes_overlap(model, n_classes):
+    rows, y = make_classification(
+        600, 4, n_informative=4, n_redundant=0, n_classes=n_classes, flip_y=0.3, random_state=0
+    )
+    rows = rows.astype(np.float32)
+    model = clone(model).fit(rows[:200], y[:200])
+    assert_array_equal(served(model, rows[200:])[0].ravel(), model.predict(rows[200:]))

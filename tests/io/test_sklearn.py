@@ -2,7 +2,6 @@
 
 import inspect
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.gaussian_process.kernels import Matern as ProcessMatern
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
 
 import kernelcore as kc
@@ -28,7 +28,6 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:The kernel is not positive definite"),
     pytest.mark.filterwarnings("ignore:There are significant negative eigenvalues"),
 ]
-ignore_vote_warning = pytest.mark.filterwarnings("ignore:With probability=True")
 
 RNG = np.random.default_rng(0)
 # The values are exact in float32, not negative for chi2, and a quarter of them are zero.
@@ -90,18 +89,18 @@ def assert_same_results(actual, expected, queries=QUERIES, atol=1e-9):
     assert n_compared
 
 
-def assert_exports(model, queries=QUERIES, atol=1e-9):
+def assert_exports(model, queries=QUERIES, atol=1e-9, **options):
     """Check the model's conversion and the conversion back, and return the first."""
-    exported = to_sklearn(model)
+    exported = to_sklearn(model, **options)
     pickled = pickle.dumps(exported)
     assert b"kernelcore" not in pickled
     assert_same_results(pickle.loads(pickled), model, queries, atol)
-    assert_same_results(from_sklearn(exported), model, queries, atol)
+    assert_same_results(from_sklearn(exported, **options), model, queries, atol)
     return exported
 
 
-def assert_imports(model, path, queries=QUERIES, atol=1e-9):
-    imported = from_sklearn(model)
+def assert_imports(model, path, queries=QUERIES, atol=1e-9, **options):
+    imported = from_sklearn(model, **options)
     assert type(imported) is getattr(kc, type(model).__name__)
     kc.save(imported, path / "model.kc")
     for copy in (imported, kc.load(path / "model.kc"), pickle.loads(pickle.dumps(imported))):
@@ -174,32 +173,36 @@ def test_feature_names_are_kept(name, tmp_path):
             getattr(converted, "transform" if settings else "predict")(queries[list("dcba")])
 
 
-@ignore_vote_warning
 @every_form
 @pytest.mark.parametrize("name", ["SVC", "NuSVC"])
 @pytest.mark.parametrize("y", [TWO, FOUR], ids=["two", "four"])
 def test_probabilities_are_converted(name, y, form, tmp_path):
     settings, queries = {"probability": True, "random_state": 0}, form(QUERIES)
     model = getattr(kc, name)(**settings).fit(form(X), y)
-    exported = assert_exports(model, queries)
+    exported = assert_exports(model, queries, same_labels=False)
     assert_array_equal(
         exported.predict(queries), model.set_params(probability=False).predict(queries)
     )
     assert not hasattr(assert_exports(model, queries), "predict_proba")
-    assert_imports(NAMESAKES[name](**settings).fit(form(X), y), tmp_path, queries)
+    assert_imports(
+        NAMESAKES[name](**settings).fit(form(X), y), tmp_path, queries, same_labels=False
+    )
 
 
-def test_a_warning_says_when_the_vote_often_differs_from_the_likeliest_class():
-    settings = {"probability": True, "class_weight": {"high": 20}, "random_state": 0, "C": 0.1}
-    model = kc.SVC(**settings).fit(X, TWO)
-    with pytest.warns(UserWarning, match="likeliest class") as caught:
-        exported = to_sklearn(model)
-    assert f"about {np.mean(exported.predict(X) != model.predict(X)):.0%}" in str(caught[0].message)
-    assert caught[0].filename == __file__
-    with pytest.warns(UserWarning, match="likeliest class"):
-        from_sklearn(svm.SVC(**settings).fit(X, TWO))
-    with warnings.catch_warnings(action="error"):
-        to_sklearn(kc.SVC(probability=True).fit(X + 9 * (TWO == "high")[:, None], TWO))
+def test_a_classifier_is_refused_if_the_vote_often_differs_from_the_likeliest_class():
+    settings, y = (
+        {"probability": True, "random_state": 0, "C": 0.1},
+        np.quantile(TARGET, 0.8) < TARGET,
+    )
+    model = kc.SVC(**settings).fit(X, y)
+    share = np.mean(to_sklearn(model, same_labels=False).predict(X) != model.predict(X))
+    with pytest.raises(ValueError, match=f"about {share:.0%} of the training.*same_labels=False"):
+        to_sklearn(model)
+    with pytest.raises(ValueError, match="likeliest class"):
+        from_sklearn(svm.SVC(**settings).fit(X, y))
+    wrapped = OneVsRestClassifier(model).fit(X, y)  # It reads only the decision values.
+    assert_array_equal(to_sklearn(wrapped).predict(QUERIES), wrapped.predict(QUERIES))
+    to_sklearn(kc.SVC(probability=True).fit(X + 9 * (TWO == "high")[:, None], TWO))
 
 
 @pytest.mark.parametrize("settings", [{"decision_function_shape": "ovo"}, {"break_ties": True}])
@@ -249,13 +252,12 @@ def test_a_kernel_object_becomes_a_name_and_parameters(kernel, expected):
     clone(exported).fit(X, TARGET)  # scikit-learn checks the parameters' types here.
 
 
-@ignore_vote_warning
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("probability", [False, True])
 @pytest.mark.parametrize("absent", [-1, 5, 7])
 def test_a_class_of_zero_weight_is_exported(absent, probability, form):
     model = kc.SVC(probability=probability).fit(form(X), FOUR, absent != FOUR)
-    exported = assert_exports(model, form(QUERIES))
+    exported = assert_exports(model, form(QUERIES), same_labels=False)
     assert absent in exported.classes_
     assert absent not in exported.predict(form(X))
 
@@ -551,6 +553,8 @@ def test_svms_convert_once_scikit_learn_has_removed_probability(name, y, monkeyp
     )
     assert not hasattr(exported, "probability")
     del exported._probA, exported._probB, exported._effective_probability
+    # The installed version cannot predict without those.
+    monkeypatch.setattr("kernelcore.io._sklearn.conversion.require_same_values", lambda *_: None)
     assert_same_results(from_sklearn(exported), model)
     if name.endswith("SVC"):
         with pytest.raises(ValueError, match=r"set_params\(probability=False\)"):

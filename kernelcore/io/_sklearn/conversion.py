@@ -1,6 +1,5 @@
 """`to_sklearn` and `from_sklearn`, which find the estimators in a model and convert each."""
 
-import warnings
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -8,14 +7,17 @@ from typing import Any
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._validation import parameters as check
+from kernelcore.bounds._arguments import final_step
 from kernelcore.decomposition import KernelPCA
 from kernelcore.gaussian_process import GaussianProcessRegressor
 from kernelcore.io._native_format.consistency import check_model
+from kernelcore.io._sklearn.agreement import require_same_labels, require_same_values
 from kernelcore.io._sklearn.gaussian_process import export_process, import_process
 from kernelcore.io._sklearn.ridge import export_ridge, import_ridge
 from kernelcore.io._sklearn.state import sklearn_class
 from kernelcore.io._sklearn.substitution import copy_with_substitutions
-from kernelcore.io._sklearn.svm import export_svm, import_svm, share_changed_by_vote
+from kernelcore.io._sklearn.svm import export_svm, import_svm
 from kernelcore.io._sklearn.transformers import (
     export_nystroem,
     export_pca,
@@ -42,11 +44,9 @@ _IMPORTERS: dict[type, Callable[[Any, type], Any]] = {
     KernelPCA: import_pca,
     Nystroem: import_nystroem,
 }
-# A conversion warns if it changes `predict` for more than this share of the training samples.
-_MAX_SILENT_SHARE = 0.01
 
 
-def to_sklearn(model: Any) -> Any:
+def to_sklearn(model: Any, *, rtol: float = 1e-6, same_labels: bool = True) -> Any:
     """Convert a fitted model to scikit-learn's estimators, so that it works without kernelcore.
 
     Nothing is trained. The result gives the same predictions, and its pickle opens where kernelcore
@@ -59,6 +59,12 @@ def to_sklearn(model: Any) -> Any:
         `NystroemRidge`, `GaussianProcessRegressor`, `KernelPCA` or `Nystroem`; a fitted search over
         one of them; or a fitted `Pipeline` or other meta-estimator that holds them, at any depth.
         It is left unchanged.
+    rtol : float, default=1e-6
+        The greatest difference between an estimator and its replacement, as a fraction of the range
+        of their values. They are compared on some of the estimator's own samples.
+    same_labels : bool, default=True
+        Whether to refuse a classifier with `probability=True` if the likeliest class, which our
+        `predict` returns, differs from scikit-learn's vote for over 1% of the training samples.
 
     Returns
     -------
@@ -74,13 +80,8 @@ def to_sklearn(model: Any) -> Any:
         If the model has not been fitted.
     ValueError
         If the model has a kernel or an estimator that scikit-learn lacks, a subclass of one of the
-        estimators above, or a search with `refit=False`; or if it has nothing to convert.
-
-    Warns
-    -----
-    UserWarning
-        If a classifier has `probability=True`, and the vote, which scikit-learn's `predict`
-        returns, differs from the likeliest class for more than about 1% of the training samples.
+        estimators above, or a search with `refit=False`; if it has nothing to convert; or if the
+        result would differ by more than `rtol` and `same_labels` allow.
 
     See Also
     --------
@@ -102,11 +103,11 @@ def to_sklearn(model: Any) -> Any:
     >>> served.predict([[0.9, 0.8]]).tolist()
     ['yes']
     """
-    converted = []
+    originals = []
 
     def substitute(part: Any) -> Any:
         if type(part) in _EXPORTERS:
-            converted.append(part)
+            originals.append(part)
             return _EXPORTERS[type(part)](part)
         if isinstance(part, BaseSearchCV) or type(part) in (SVCCV, SVRCV):
             return _chosen_estimator(part)
@@ -114,14 +115,15 @@ def to_sklearn(model: Any) -> Any:
         return part
 
     _require_fitted_estimator(model)
-    result = copy_with_substitutions(model, substitute)
-    if not converted:
+    # The list is copied after the model has filled it, so its copy holds the replacements.
+    result, exported = copy_with_substitutions((model, originals), substitute)
+    if not originals:
         raise _nothing_to_convert(model, "kernelcore", _EXPORTERS)
-    _warn_if_labels_change(converted)
+    _require_agreement(result, originals, exported, rtol, same_labels)
     return result
 
 
-def from_sklearn(model: Any) -> Any:
+def from_sklearn(model: Any, *, rtol: float = 1e-6, same_labels: bool = True) -> Any:
     """Convert a fitted scikit-learn model to this library's estimators, without training.
 
     Parameters
@@ -131,6 +133,12 @@ def from_sklearn(model: Any) -> Any:
         `GaussianProcessRegressor`, `KernelPCA` or `Nystroem` of scikit-learn; a fitted search over
         one of them; or a fitted `Pipeline` or other meta-estimator that holds them, at any depth.
         It is left unchanged.
+    rtol : float, default=1e-6
+        The greatest difference between an estimator and its replacement, as a fraction of the range
+        of their values. They are compared on some of the estimator's own samples.
+    same_labels : bool, default=True
+        Whether to refuse a classifier with `probability=True` if the likeliest class, which our
+        `predict` returns, differs from scikit-learn's vote for over 1% of the training samples.
 
     Returns
     -------
@@ -144,13 +152,8 @@ def from_sklearn(model: Any) -> Any:
         If the model has not been fitted.
     ValueError
         If the model has a subclass of one of the estimators above, a search with `refit=False`, or
-        fitted attributes that do not fit together; or if it has nothing to convert.
-
-    Warns
-    -----
-    UserWarning
-        If a classifier has `probability=True`, and the likeliest class, which our `predict`
-        returns, differs from the vote for more than about 1% of the training samples.
+        fitted attributes that do not fit together; if it has nothing to convert; or if the result
+        would differ by more than `rtol` and `same_labels` allow.
 
     See Also
     --------
@@ -173,13 +176,13 @@ def from_sklearn(model: Any) -> Any:
     ['yes']
     """
     namesakes = {sklearn_class(cls.__name__): cls for cls in _IMPORTERS}
-    converted = []
+    originals = []
 
     def substitute(part: Any) -> Any:
         if cls := namesakes.get(type(part)):
-            converted.append(_IMPORTERS[cls](part, cls))
-            check_model(converted[-1])
-            return converted[-1]
+            originals.append(part)
+            check_model(converted := _IMPORTERS[cls](part, cls))
+            return converted
         if isinstance(part, BaseSearchCV):
             return _chosen_estimator(part)
         if isinstance(part, tuple(namesakes)):
@@ -187,11 +190,30 @@ def from_sklearn(model: Any) -> Any:
         return part
 
     _require_fitted_estimator(model)
-    result = copy_with_substitutions(model, substitute)
-    if not converted:
+    result, imported = copy_with_substitutions((model, originals), substitute)
+    if not originals:
         raise _nothing_to_convert(model, "scikit-learn", _IMPORTERS)
-    _warn_if_labels_change(converted)
+    _require_agreement(result, imported, originals, rtol, same_labels)
     return result
+
+
+def _require_agreement(
+    model: Any, ours: list[Any], theirs: list[Any], rtol: float, same_labels: bool
+) -> None:
+    """Compare each of the model's fitted estimators with its counterpart."""
+    # At the top of the module, these imports would slow down every import of kernelcore.
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.multiclass import OneVsRestClassifier
+
+    rtol = check.real("rtol", rtol, at_least=0)
+    # These two read only the scores of their members.
+    reads_labels = not isinstance(final_step(model), CalibratedClassifierCV | OneVsRestClassifier)
+    same_labels = check.flag("same_labels", same_labels) and reads_labels
+    for our, their in zip(ours, theirs, strict=True):
+        if our.__sklearn_is_fitted__():
+            require_same_values(our, their, rtol)
+            if same_labels:
+                require_same_labels(our)
 
 
 def _require_fitted_estimator(model: Any) -> None:
@@ -248,20 +270,3 @@ def _full_name(cls: type) -> str:
     """Return a name such as sklearn.svm.SVC, which leaves out private modules."""
     public = [name for name in cls.__module__.split(".") if not name.startswith("_")]
     return ".".join([*public, cls.__name__])
-
-
-def _warn_if_labels_change(our_models: list[Any]) -> None:
-    for model in our_models:
-        share = share_changed_by_vote(model)
-        if share is None or share > _MAX_SILENT_SHARE:
-            extent = (
-                "some samples" if share is None else f"about {share:.0%} of the training samples"
-            )
-            warnings.warn(
-                f"With probability=True, kernelcore's {type(model).__name__} predicts the "
-                f"likeliest class, and scikit-learn's the vote. They differ for {extent}. The "
-                "argmax of predict_proba gives the likeliest class in both, and "
-                "set_params(probability=False) gives the vote in both.",
-                stacklevel=3,
-            )
-            return

@@ -4,15 +4,12 @@ Pickle's traversal reaches whatever a saved model would hold, in any meta-estima
 depth. So nothing here needs to know where a Pipeline or an ensemble keeps its members.
 """
 
-import copyreg
 import io
 import operator
 import pickle
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
-
-from sklearn.base import BaseEstimator
 
 # Under protocol 5, the copy of a read-only array would be read-only too, which LIBSVM refuses.
 _PROTOCOL = 4
@@ -29,8 +26,7 @@ def copy_with_substitutions(model: Any, substitute: Callable[[Any], Any]) -> Any
 
     class Writer(pickle.Pickler):
         def persistent_id(self, part: Any) -> int | None:
-            # Pickle would look these up by name, which fails for a lambda, and for a class of
-            # scikit-learn's that has been patched.
+            # Pickle would look these up by name, which fails for a lambda.
             if not isinstance(part, type | FunctionType):
                 return None
             substitute(part)
@@ -46,13 +42,6 @@ def copy_with_substitutions(model: Any, substitute: Callable[[Any], Any]) -> Any
             return shared[position]
 
     stream = io.BytesIO()
-    writer = Writer(stream, _PROTOCOL)
-    # `patch_sklearn` registers ways to pickle estimators by name, which are not needed here.
-    writer.dispatch_table = {
-        cls: reducer
-        for cls, reducer in copyreg.dispatch_table.items()
-        if not issubclass(cls, BaseEstimator)
-    }
-    writer.dump(model)
+    Writer(stream, _PROTOCOL).dump(model)
     stream.seek(0)
     return Reader(stream).load()

@@ -75,7 +75,9 @@ def import_pca(model: Any, cls: type) -> Any:
     result._float32 = bool(model.X_fit_.dtype == np.float32)
     # scikit-learn skips the components whose eigenvalue is zero, and we need zero vectors there.
     result.eigenvalues_ = model.eigenvalues_.astype(np.float64)
-    result.eigenvectors_ = float64_rows(model.eigenvectors_) * (model.eigenvalues_ > 0)
+    # It divides the others by the roots in the precision of its fit, and that rounding is kept.
+    scaled = model.eigenvectors_ / np.sqrt(np.where(model.eigenvalues_ > 0, model.eigenvalues_, 1))
+    result.eigenvectors_ = float64_rows(scaled) * np.sqrt(result.eigenvalues_)
     means = model._centerer.K_fit_rows_.astype(np.float64) - model._centerer.K_fit_all_
     result._centring_offsets = result._projection_coefficients() @ means
     # It also centres each query's kernel values. Centring the eigenvectors has the same effect.

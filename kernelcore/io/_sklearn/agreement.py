@@ -1,0 +1,99 @@
+"""The check that a converted estimator gives the answers of its original.
+
+The libraries evaluate one formula in different ways. For example, scikit-learn expands |x - z|^2
+into products, which cancel for columns far from zero. So each pair of estimators is compared.
+"""
+
+import copy
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from kernelcore._runtime.acceleration import unaccelerated
+from kernelcore._validation.samples import num_samples, take
+from kernelcore._validation.types import Array, Samples
+from kernelcore.gaussian_process import GaussianProcessRegressor
+from kernelcore.io._sklearn.kernel_names import kernel_name
+from kernelcore.io._sklearn.state import float64_rows
+from kernelcore.io._sklearn.svm import share_changed_by_vote
+from kernelcore.kernels import Chi2
+from kernelcore.kernels._vector import AdditiveChi2
+
+_N_SAMPLES = 16
+_SAMPLE_ATTRIBUTES = ("support_vectors_", "X_fit_", "components_", "X_train_")
+# Adding an intercept may change a value by this fraction of either.
+_ROUNDING = 1e-13
+# The vote may differ from the likeliest class for this share of the training samples.
+_MAX_CHANGED_LABELS = 0.01
+
+
+def require_same_values(ours: Any, theirs: Any, rtol: float) -> None:
+    """Raise if two fitted estimators differ by more than `rtol` times the range of their values."""
+    if (queries := _queries(ours)) is None:
+        return
+    expected = _values(ours, queries)
+    with unaccelerated():
+        error = np.abs(_values(theirs, queries) - expected).max(initial=0)
+    spread = np.ptp(expected, axis=0).max(initial=0)
+    size = np.abs(np.r_[expected.ravel(), getattr(ours, "intercept_", 0)]).max()
+    if not error <= rtol * spread + _ROUNDING * size:
+        raise ValueError(
+            f"On this {type(ours).__name__}'s own samples, scikit-learn's values differ from "
+            f"kernelcore's by up to {error:.2g}, where they span {spread:.2g}. Rounding does that "
+            "if columns lie far from zero, as Unix times do, or if the coefficients are huge. Fit "
+            "the model in a Pipeline after a StandardScaler, regularise it more, or pass a greater "
+            f"rtol than {rtol:g}."
+        )
+
+
+def require_same_labels(ours: Any) -> None:
+    """Raise if the likeliest class, which we predict, often differs from scikit-learn's vote."""
+    share = share_changed_by_vote(ours)
+    if share is None or share > _MAX_CHANGED_LABELS:
+        extent = "some samples" if share is None else f"about {share:.0%} of the training samples"
+        raise ValueError(
+            f"With probability=True, kernelcore's {type(ours).__name__} predicts the likeliest "
+            f"class, and scikit-learn's the vote. They differ for {extent}. Pass same_labels=False "
+            "to convert it anyway: the argmax of predict_proba is the likeliest class in both. Or "
+            "call set_params(probability=False), which gives the vote in both."
+        )
+
+
+def _queries(model: Any) -> Samples | None:
+    """Return some of the model's own samples and points near them, or None if it stores none."""
+    stored = next(getattr(model, name) for name in _SAMPLE_ATTRIBUTES if hasattr(model, name))
+    if not (count := num_samples(stored)):
+        return None
+    samples = take(stored, np.linspace(0, count - 1, min(count, _N_SAMPLES)).astype(np.intp))
+    needs_dense = isinstance(model, GaussianProcessRegressor) or isinstance(
+        model.kernel_, Chi2 | AdditiveChi2
+    )
+    if sp.issparse(samples) and needs_dense:
+        samples = samples.toarray()
+    if kernel_name(model.kernel_) is None:  # A user's function may take only the samples as given.
+        return samples
+    # A narrow kernel is sensitive only near a sample, so steps of all sizes lead towards the next.
+    rows = np.arange(num_samples(samples))
+    own, steps = np.eye(len(rows)), 4.0 ** -rows[:, None]
+    mixtures = np.r_[own, (1 - steps) * own + steps * np.roll(own, 1, axis=1)]
+    queries = sp.csr_array(mixtures) @ float64_rows(samples)
+    return float64_rows(queries.sorted_indices() if sp.issparse(queries) else queries)
+
+
+def _values(model: Any, queries: Samples) -> Array:
+    """Return the transformed features, the decision values or the predictions, in columns."""
+    model = _without_names(model)
+    if hasattr(model, "decision_function_shape"):
+        model.decision_function_shape = "ovo"  # The other shape holds votes, which jump.
+    method = next(m for m in ("transform", "decision_function", "predict") if hasattr(model, m))
+    return np.asarray(getattr(model, method)(queries), float).reshape(num_samples(queries), -1)
+
+
+def _without_names(model: Any) -> Any:
+    """Return a shallow copy that expects no column names, since stored samples have none."""
+    model = copy.copy(model.estimators_[0] if hasattr(model, "estimators_") else model)
+    vars(model).pop("feature_names_in_", None)
+    if hasattr(model, "regressor_"):
+        model.regressor_ = _without_names(model.regressor_)
+    return model
