@@ -63,7 +63,7 @@ def on_workers(method: _Method) -> _Method:
         ):
             return method(self, X)
         model = copy.copy(self)
-        for key in vars(self).keys() - SCHEMAS[name].declared_keys():
+        for key in vars(model).keys() - SCHEMAS[name].declared_keys():
             del vars(model)[key]
         dask = importlib.import_module("dask")
         shared, call = dask.delayed(model, traverse=False), dask.delayed(_call)
