@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
 
 import kernelcore as kc
 from kernelcore._validation.tables import NamedArray
-from kernelcore.kernels import RBF
+from kernelcore.kernels import RBF, GlobalAlignment, WeisfeilerLehman
 from kernelcore.kernels._owned import owned, take_owned
 
 FIRST = np.array([0])
@@ -86,3 +87,36 @@ def test_a_fitted_kernel_has_its_own_gammas(learner):
     model.set_params(**{"optimizer": None} if hasattr(model, "optimizer") else {}).fit(X, X[:, 0])
     gammas[:] = 50
     assert_array_equal(model.kernel_.gamma, [1, 2])
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        kc.SVR(),
+        kc.SVRCV(cv=2),
+        kc.KernelRidge(),
+        kc.KernelRidgeCV(),
+        kc.NystroemRidge(n_components=4, random_state=0),
+        kc.Nystroem(n_components=4, random_state=0),
+        kc.KernelPCA(2),
+        kc.KernelKMeans(2, random_state=0),
+        kc.KernelKMedoids(2, random_state=0),
+        kc.KernelNeighborsRegressor(2, weights="distance"),
+        kc.GaussianProcessRegressor(alpha=0.1, optimizer=None),
+    ],
+    ids=lambda learner: type(learner).__name__,
+)
+@pytest.mark.parametrize("kernel", [WeisfeilerLehman(), GlobalAlignment().normalized()], ids=repr)
+def test_editing_the_samples_after_a_fit_changes_no_result(learner, kernel):
+    def samples():
+        make = nx.path_graph if type(kernel) is WeisfeilerLehman else lambda n: [*range(n)]
+        return [make(n) for n in range(2, 10)]
+
+    def result(model):
+        return (model.transform if hasattr(model, "transform") else model.predict)(samples()[1:4])
+
+    learner, X, y = clone(learner).set_params(kernel=kernel), samples(), np.arange(8.0)
+    expected, model = result(clone(learner).fit(samples(), y)), learner.fit(X, y)
+    for sample in X:
+        sample.clear()
+    assert_array_equal(result(model), expected)
