@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.svm._base import BaseLibSVM
+from sklearn.utils.extmath import row_norms
 
 from kernelcore import svm
 from kernelcore._native import core
@@ -45,6 +46,7 @@ class _Fit:
     """A fitted machine, with LIBSVM's signs. `sizes` counts each class's support vectors."""
 
     support: Array
+    vectors: Samples
     sizes: Array
     dual_coef: Array
     intercepts: Array
@@ -72,7 +74,7 @@ def fit(
     fitted = _solve(model, native, data)
     sigmoids = _sigmoids(model, native, data, random_seed) if calibrated else np.empty((2, 0))
 
-    vectors = float64_rows(data.X[fitted.support])
+    vectors = float64_rows(fitted.vectors)
     model.support_, model.support_vectors_ = fitted.support.astype(np.int32), vectors
     model._n_support = np.resize(fitted.sizes, n_classes).astype(np.int32)
     model.dual_coef_ = _match_sparsity(vectors, fitted.dual_coef)
@@ -126,16 +128,23 @@ def _solve(model: Any, kernel: Kernel, data: TrainingData) -> _Fit:
     # Our own OneClassSVM moves its boundary outwards, and scikit-learn's does not.
     intercepts = -solution.rho[:, 0] if cls is svm.OneClassSVM else found.intercepts
 
-    # Independent roundings add up to sqrt(sum_i a_i^2 K_ij^2), where K_ij^2 <= K_ii K_jj.
-    diagonal = solver.operator.diagonal()[support]
-    squares = np.einsum("ri,ri,i->r", dual_coef, dual_coef, diagonal).max() * diagonal.mean()
-    scale = {"one_class": np.abs(intercepts[0]), "epsilon_svr": 0, "nu_svr": 0}.get(model._impl, 1)
-    scale = max(scale or data.y.std(), model.tol)
-    decline_if(
-        not _FLOAT32_ROUNDING * np.sqrt(squares) <= _MAX_DEVIATION * scale,
-        "LIBSVM's rounding to float32 changes the solution; scale the data or lower C",
-    )
-    return _Fit(support, sizes, dual_coef, intercepts, solution)
+    fitted = _Fit(support, take(data.X, support), sizes, dual_coef + 0.0, intercepts, solution)
+    _require_harmless_rounding(model, data, fitted, solver.operator.diagonal()[support])
+    return fitted
+
+
+def _require_harmless_rounding(model: Any, data: TrainingData, fit: _Fit, diagonal: Array) -> None:
+    """Decline if LIBSVM's kernel values are so coarse that it solves another problem."""
+    rounding = _FLOAT32_ROUNDING
+    if model.kernel == "rbf":  # It expands |x - z|^2, which cancels far from the origin.
+        rounding += np.finfo(float).eps * model._gamma * row_norms(fit.vectors, squared=True).max()
+    # Independent errors add up to sqrt(sum_i a_i^2 K_ij^2), where K_ij^2 <= K_ii K_jj.
+    squares = np.einsum("ri,ri,i->r", fit.dual_coef, fit.dual_coef, diagonal).max()
+    error, scale = rounding * np.sqrt(squares * diagonal.mean()), 1.0
+    if data.classes is None:
+        scale = abs(fit.intercepts[0]) if model._impl == "one_class" else data.y.std()
+    is_harmless = error <= _MAX_DEVIATION * max(scale, model.tol) and diagonal.max() < 1e38
+    decline_if(not is_harmless, "LIBSVM's rounding changes the solution; scale the data or lower C")
 
 
 def _require_unique_intercepts(layout: Layout, dual: Dual, solution: Solution) -> None:
@@ -183,11 +192,8 @@ def _sigmoids(model: Any, kernel: Kernel, data: TrainingData, seed: int) -> Arra
             kept = np.delete(np.arange(size), held_out)
             fold = TrainingData(take(X, kept), y[kept], weights[kept], np.arange(2))
             fitted = _solve(model, kernel, fold)
-            vectors, readout = (
-                take(fold.X, fitted.support),
-                core.Readout("values", fitted.intercepts),
-            )
-            sums = kernel_sums(kernel, take(X, held_out), vectors, fitted.dual_coef, None, readout)
+            queries, readout = take(X, held_out), core.Readout("values", fitted.intercepts)
+            sums = kernel_sums(kernel, queries, fitted.vectors, fitted.dual_coef, None, readout)
             values[0, held_out] = sums[:, 0]
         starts, pair = np.array([0, len(first), size]), _pairs.pair_classes(2)
         A, B = core.fit_sigmoids(values, np.ones(size), starts, *pair)

@@ -89,9 +89,11 @@ def _evaluate(model: Any, X: Any, readout: core.Readout) -> Array:
 
 
 def kernel_and_rows(model: Any, X: Any) -> tuple[Kernel, Samples]:
-    # LIBSVM does not add up the entries that a sparse row repeats.
-    decline_if(sp.issparse(X) and not X.has_canonical_format, "X has unsorted or repeated entries")
-    return named_kernel(model.kernel, model._gamma, model.degree, model.coef0), as_vectors(X)
+    if sp.issparse(X):
+        X.sort_indices()  # The original does this to the user's matrix too.
+    rows = as_vectors(X)
+    decline_if(rows.size != X.size, "X repeats an entry, and LIBSVM does not add the two")
+    return named_kernel(model.kernel, model._gamma, model.degree, model.coef0), rows
 
 
 def kernel_sums(

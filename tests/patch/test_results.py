@@ -131,6 +131,18 @@ def test_predictions_obey_an_edit_of_the_state(model, y, kernel, calls):
     assert declined(calls) == {}
 
 
+def test_unsorted_sparse_rows_are_accelerated_and_repeated_entries_are_not(calls):
+    columns, starts = np.tile([5, 4, 3, 2, 1, 0], len(X)), np.arange(len(X) + 1) * 6
+    rows = sp.csr_matrix((X.ravel().copy(), columns, starts))
+    kc.patch_sklearn()
+    assert_allclose(
+        svm.SVR().fit(rows, TARGET).predict(rows), svm.SVR().fit(X, TARGET).predict(X), atol=0.01
+    )
+    assert declined(calls) == {}
+    svm.SVR().fit(sp.csr_matrix((X.ravel().copy(), columns // 2, starts)), TARGET)
+    assert "repeats" in declined(calls)["fit"]
+
+
 def test_one_class_svm_keeps_scikit_learns_boundary():
     kc.patch_sklearn()
     ours = svm.OneClassSVM(tol=0.05).fit(X)
@@ -162,7 +174,8 @@ BALANCED = np.r_[np.zeros(50), np.ones(100)]
         (svm.SVC(kernel=lambda A, B: A @ B.T), X, CLASSES, "function"),
         (svm.SVC(probability=True, random_state=0, tol=0.1), X, CLASSES, "steep"),
         (svm.SVC(C=1e-3, class_weight="balanced"), X, BALANCED, "not unique"),
-        (svm.SVC(C=1e7, gamma=1e-7), X, CLASSES == 0, "float32"),
+        (svm.SVC(C=1e7, gamma=1e-7), X, CLASSES == 0, "rounding"),
+        (svm.SVR(gamma=0.1), X + 1e8, TARGET, "rounding"),
         (svm.NuSVC(nu=0.1, gamma=1e-3), X, BALANCED, "margin"),
         (svm.SVR(epsilon=100), X, TARGET, "support vector"),
         (Doubled(kernel="rbf"), X, TARGET, "overrides _get_kernel"),
