@@ -11,7 +11,7 @@ CPP := $(filter %pp,$(CORE))
 
 .PHONY: build demo test lint format cpp-test sanitize sanitize-address sanitize-thread portability \
         test-clang test-arm test-old-x86 fuzz bench docs pictures differential dist try-wheel \
-        try-sources test-floors manylinux-compiler clean
+        try-sources test-floors manylinux-compiler sklearn-tests ecosystem clean
 
 build: $(VENV)/.built
 
@@ -41,6 +41,36 @@ DIFFERENTIAL_CASES ?= 2000
 differential: build
 	DIFFERENTIAL_FIRST=$(DIFFERENTIAL_FIRST) DIFFERENTIAL_CASES=$(DIFFERENTIAL_CASES) \
 	    $(BIN)/python -m pytest -q --tb=short tests/differential
+
+# scikit-learn's own tests of the nine patched classes: as users get the patch, and then with small
+# problems accelerated too.
+SKLEARN_PYTEST := PYTHONPATH=tools $(BIN)/python -m pytest -q --disable-warnings -c /dev/null \
+    -p no:cacheprovider -p under_the_patch --pyargs
+SKLEARN_TESTS := $(addprefix sklearn.,svm.tests.test_svm svm.tests.test_sparse \
+    tests.test_kernel_ridge tests.test_kernel_approximation decomposition.tests.test_kernel_pca \
+    gaussian_process.tests.test_gpr)
+SKLEARN_CHECKS := sklearn.tests.test_common -k '(SVC or SVR or OneClassSVM or KernelRidge or \
+    Nystroem or KernelPCA or GaussianProcessRegressor) and not LinearSV and not SGD'
+sklearn-tests: build
+	for force in '' --force; do \
+	    $(SKLEARN_PYTEST) $(SKLEARN_TESTS) $$force && \
+	    $(SKLEARN_PYTEST) $(SKLEARN_CHECKS) $$force || exit; done
+
+# These libraries have an environment of their own, since they may hold back other packages.
+ECOSYSTEM := build/ecosystem
+$(ECOSYSTEM)/.tools:
+	$(PYTHON) -m venv $(ECOSYSTEM)
+	$(ECOSYSTEM)/bin/pip install --quiet scikit-optimize bayesian-optimization pyod shap skl2onnx \
+	    onnxruntime skops m2cgen
+	touch $@
+
+ecosystem: build $(ECOSYSTEM)/.tools
+	rm -f $(ECOSYSTEM)/*.whl
+	$(BIN)/pip wheel --quiet --no-deps --no-build-isolation \
+	    --config-settings=build-dir=build/python --wheel-dir $(ECOSYSTEM) .
+	$(ECOSYSTEM)/bin/pip uninstall --quiet --yes kernelcore
+	$(ECOSYSTEM)/bin/pip install --quiet $(ECOSYSTEM)/*.whl
+	cd $(ECOSYSTEM) && bin/python $(CURDIR)/tools/ecosystem.py
 
 lint: build
 	$(BIN)/ruff check .
