@@ -3,7 +3,6 @@
 So the kernel objects decide what is computed, for the core and for a device alike.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -26,13 +25,10 @@ def is_supported(operator: core.Operator) -> bool:
 
 
 def upload(array: Array, device: torch.device) -> Tensor:
-    """Return the array on the device. The result may share its memory, and must not be changed."""
+    """Return a copy of the array on the device. Unlike `from_numpy`, it takes a read-only one."""
     if min(array.strides) < 0:  # NumPy calls a reversed axis of length 1 contiguous.
         array = array.copy()
-    if array.flags.writeable:
-        return torch.from_numpy(array).to(device)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that it is read-only
-        return torch.from_numpy(array).to(device)
+    return torch.tensor(array, device=device)
 
 
 class Uploads:

@@ -177,3 +177,17 @@ def test_the_fused_kernel_compiles_without_tf32_or_atomic_operations(capability,
     """)
     assert finished.stdout.split() == ["built"] * 8, finished.stderr
     assert "UserWarning" not in finished.stderr
+
+
+def test_an_upload_leaves_the_warning_filters_of_other_threads_alone(device):
+    """PyTorch warns of a read-only array only once, so this runs in a new process."""
+    finished = run_python(f"""
+        import warnings, numpy as np, torch
+        from kernelcore._device.expression import upload
+
+        warnings.simplefilter("error")
+        warnings.catch_warnings = warnings.simplefilter = warnings.filterwarnings = None
+        array = np.frombuffer(np.arange(3.0).tobytes())
+        print(upload(array, torch.device({device.removeprefix("torch:")!r})).tolist())
+    """)
+    assert finished.stdout == "[0.0, 1.0, 2.0]\n", finished.stderr
