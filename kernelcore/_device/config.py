@@ -2,18 +2,27 @@
 
 import contextlib
 import importlib
+import os
 from collections.abc import Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
 # PyTorch calls its processor "cpu" too, but that name means the compiled core here.
 _CORE, _TORCH_CPU = "cpu", "torch:cpu"
 
 
-@dataclass
 class _Settings:
-    device: str = _CORE
+    """A choice holds only in the process that made it, because CUDA does not survive a fork."""
+
+    def __init__(self, device: str = _CORE) -> None:
+        self.choose(device)
+
+    def choose(self, device: str) -> None:
+        self._device, self._process = device, os.getpid()
+
+    @property
+    def device(self) -> str:
+        return self._device if self._device != _CORE and self._process == os.getpid() else _CORE
 
 
 _GLOBAL = _Settings()
@@ -45,7 +54,8 @@ def set_config(*, device: Any = None) -> None:
     tolerances in float64, and open and predict without the device. Results are NumPy arrays. A fit
     that stays on the processor, such as one on sparse rows, strings or graphs, gives a warning.
 
-    Within a `config_context`, the change lasts until that block ends.
+    Within a `config_context`, the change lasts until that block ends. A worker process starts with
+    "cpu", even if it is forked.
 
     Parameters
     ----------
@@ -71,7 +81,7 @@ def set_config(*, device: Any = None) -> None:
     >>> kc.set_config(device="cpu")
     """
     if device is not None:
-        _SETTINGS.get(_GLOBAL).device = _checked(device)
+        _SETTINGS.get(_GLOBAL).choose(_checked(device))
 
 
 @contextlib.contextmanager

@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -24,6 +25,34 @@ def test_set_config_reaches_all_threads(device):
             assert pool.submit(kc.get_config).result() == {"device": device}
     finally:
         kc.set_config(device="cpu")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_worker_computes_on_the_core(device):
+    finished = run_python(f"""
+        import multiprocessing, sys, numpy as np, kernelcore as kc
+
+        X, y = np.arange(8.0)[:, None], np.arange(8) // 4
+
+        def work():
+            sys.modules["kernelcore._device.backend"] = None  # as CUDA is unusable after a fork
+            with kc.config_context():
+                print(kc.get_config()["device"], model.score(X, y), kc.SVC().fit(X, y).score(X, y))
+
+        def fork():
+            worker = multiprocessing.get_context("fork").Process(target=work)
+            worker.start()
+            worker.join()
+
+        with kc.config_context(device={device!r}):
+            model = kc.SVC().fit(X, y)
+            model.predict(X)
+            fork()
+        kc.set_config(device={device!r})
+        fork()
+        print(kc.get_config()["device"])
+    """)
+    assert finished.stdout.splitlines() == ["cpu 1.0 1.0"] * 2 + [device], finished.stderr
 
 
 @pytest.mark.parametrize("name", ["cuda:99", "gpu", "meta", ""])
