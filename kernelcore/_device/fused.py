@@ -1,7 +1,8 @@
 """A Triton kernel that multiplies a Gram matrix by vectors, and never stores a block of it.
 
-One program owns a tile of the outer rows and of the vectors. It walks over the summed rows in
-order, so its sums have a fixed order and need no atomic operations.
+One program owns a tile of the outer rows and of the vectors, and walks over a run of the summed
+rows. It writes its partial sums to a place of its own, and PyTorch adds those of the runs. So the
+order of the additions depends only on the sizes, and there are no atomic operations.
 """
 
 import contextlib
@@ -16,21 +17,25 @@ GAUSSIAN, MAX_DEGREE = -1, 16
 # The outer rows, the summed rows and the features of a tile. `tl.dot` needs at least 16 of each.
 _TILE = {"OUTER": 64, "SUMMED": 64, "FEATURES": 16}
 _VECTORS_PER_TILE = 16
+# The sum is split until a launch has about this many programs, which is several for each of the
+# 132 multiprocessors of an H100.
+_PROGRAMS = 1024
 # Triton 3.9 warns unless it is told whether to fuse multiplications with additions.
 OPTIONS = {"enable_fp_fusion": True}
 
 
 # These sizes change in every round of a solver, and must not cause another compilation.
-@triton.jit(do_not_specialize=["n_outer", "n_summed"])
+@triton.jit(do_not_specialize=["n_outer", "n_summed", "n_per_run"])
 def product_kernel(  # type: ignore[no-untyped-def]
     X, x_halves, outer, n_outer,
-    Z, z_halves, summed, n_summed,
+    Z, z_halves, summed, n_summed, n_per_run,
     constants, vectors, n_vectors, out,
     WIDTH: tl.constexpr, DEGREE: tl.constexpr,
     OUTER: tl.constexpr, SUMMED: tl.constexpr, FEATURES: tl.constexpr, VECTORS: tl.constexpr,
 ):  # fmt: skip
-    """Write out[i, v] = sum_j k(X[outer[i]], Z[summed[j]]) vectors[j, v], in float64.
+    """Write out[r, i, v] = sum_j k(X[outer[i]], Z[summed[j]]) vectors[j, v], in float64.
 
+    The sum is over run r, whose length `n_per_run` is a multiple of SUMMED.
     The kernel is exp(x.z - x_half - z_half) for a negative DEGREE, and otherwise
     (constants[0] x.z + constants[1])^DEGREE. It is computed in the precision of X, whose rows
     have WIDTH features.
@@ -41,8 +46,9 @@ def product_kernel(  # type: ignore[no-untyped-def]
     rows = tl.load(outer + i, mask=i < n_outer, other=0)
     total = tl.zeros((OUTER, VECTORS), tl.float64)
     # With NumPy 2.4, the interpreter of Triton 3.6 cannot run a `range` up to an argument.
-    first = 0
-    while first < n_summed:
+    first = tl.program_id(2) * n_per_run
+    end = tl.minimum(first + n_per_run, n_summed)
+    while first < end:
         j = (first + tl.arange(0, SUMMED)).to(tl.int64)
         columns = tl.load(summed + j, mask=j < n_summed, other=0)
         dot = tl.zeros((OUTER, SUMMED), X.dtype.element_ty)
@@ -72,7 +78,8 @@ def product_kernel(  # type: ignore[no-untyped-def]
             total += sums.to(tl.float64)
         first += SUMMED
     is_wanted = (i[:, None] < n_outer) & (v[None, :] < n_vectors)
-    tl.store(out + i[:, None] * n_vectors + v[None, :], total, mask=is_wanted)
+    places = tl.program_id(2).to(tl.int64) * n_outer + i
+    tl.store(out + places[:, None] * n_vectors + v[None, :], total, mask=is_wanted)
 
 
 def tile_sizes(n_vectors: int) -> dict[str, int]:
@@ -92,13 +99,16 @@ def fused_product(
     """
     (X, x_halves, outer), (Z, z_halves, summed) = left, right
     n_vectors, sizes = vectors.shape[1], tile_sizes(vectors.shape[1])
-    out = torch.empty((len(outer), n_vectors), dtype=torch.float64, device=X.device)
     grid = triton.cdiv(len(outer), sizes["OUTER"]), triton.cdiv(n_vectors, sizes["VECTORS"])
+    max_runs = triton.cdiv(_PROGRAMS, grid[0] * grid[1])
+    n_per_run = triton.cdiv(len(summed), max_runs * sizes["SUMMED"]) * sizes["SUMMED"]
+    n_runs = triton.cdiv(len(summed), n_per_run)
+    out = torch.empty((n_runs, len(outer), n_vectors), dtype=torch.float64, device=X.device)
     with torch.cuda.device(X.device) if X.is_cuda else contextlib.nullcontext():
-        product_kernel[grid](
+        product_kernel[*grid, n_runs](
             X, x_halves, outer.contiguous(), len(outer),
-            Z, z_halves, summed.contiguous(), len(summed),
+            Z, z_halves, summed.contiguous(), len(summed), n_per_run,
             constants.to(X.dtype), vectors.to(X.dtype).contiguous(), n_vectors, out,
             WIDTH=X.shape[1], DEGREE=degree, **sizes, **OPTIONS,
         )  # fmt: skip
-    return out
+    return out[0] if n_runs == 1 else out.sum(dim=0)
