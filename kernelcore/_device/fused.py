@@ -24,8 +24,12 @@ _PROGRAMS = 1024
 OPTIONS = {"enable_fp_fusion": True}
 
 
-# These sizes change in every round of a solver, and must not cause another compilation.
-@triton.jit(do_not_specialize=["n_outer", "n_summed", "n_per_run"])
+# Triton would compile anew for a size of 1 or a multiple of 16, and for a slice of a tensor whose
+# address is no multiple of 16. The other tensors are never such slices.
+@triton.jit(
+    do_not_specialize=["n_outer", "n_summed", "n_per_run", "n_vectors"],
+    do_not_specialize_on_alignment=["outer", "summed", "vectors"],
+)
 def product_kernel(  # type: ignore[no-untyped-def]
     X, x_halves, outer, n_outer,
     Z, z_halves, summed, n_summed, n_per_run,
@@ -69,7 +73,7 @@ def product_kernel(  # type: ignore[no-untyped-def]
                 values *= base
         values = tl.where(j[None, :] < n_summed, values, 0.0)
         if VECTORS == 1:
-            weight = tl.load(vectors + j * n_vectors + tl.program_id(1), j < n_summed, 0.0)
+            weight = tl.load(vectors + j, j < n_summed, 0.0)
             total += tl.sum(values * weight[None, :], axis=1).to(tl.float64)[:, None]
         else:
             is_given = (j[:, None] < n_summed) & (v[None, :] < n_vectors)
