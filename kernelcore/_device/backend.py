@@ -11,6 +11,7 @@ from torch import Tensor
 
 from kernelcore._device.expression import Uploads, build, upload
 from kernelcore._device.gradient import DeviceGradient
+from kernelcore._device.routes import TritonError, give_up_triton
 from kernelcore._device.terms import TERMS_PER_BLOCK, Part
 from kernelcore._native import core
 from kernelcore._runtime.slices import slices
@@ -67,14 +68,18 @@ class DeviceGram:
         return root
 
     def guarded(self, work: Callable[[], _Result]) -> _Result:
-        """Do some work, again in smaller pieces if the device runs out of memory."""
+        """Do some work, again in smaller pieces if memory runs out, or plainly if Triton fails."""
         while True:
             try:
                 with torch.no_grad():
                     return work()
             except RuntimeError as error:
                 if not _is_out_of_memory(error):
-                    raise
+                    if not isinstance(error, TritonError):
+                        raise
+                    vars(self).pop("root", None)
+                    give_up_triton(self.device, error)
+                    continue
             # Out here the error is gone, and so are the tensors that its traceback held.
             if self._fraction <= _MIN_FRACTION or "root" not in vars(self):
                 vars(self).pop("root", None)

@@ -5,11 +5,7 @@ settings for TF32 and half precision have no effect on them.
 """
 
 import functools
-import importlib
-import importlib.util
 import math
-import os
-import shutil
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
@@ -17,6 +13,7 @@ import torch
 from torch import Tensor
 
 from kernelcore._device.formulas import MAPS, metric_values
+from kernelcore._device.routes import calling_triton, fused_module
 from kernelcore._native import core
 from kernelcore._runtime.slices import slices
 
@@ -42,22 +39,6 @@ class Part(ABC):
         for terms in slices(len(summed), TERMS_PER_BLOCK):
             total += self.block(outer, summed[terms]) @ vectors[terms]
         return total
-
-
-@functools.cache
-def _has_triton_cuda(device: torch.device) -> bool:
-    """The kernel is written for Ampere and later GPUs, and Triton builds its launcher from C."""
-    has_compiler = "CC" in os.environ or any(map(shutil.which, ("gcc", "clang")))
-    is_usable = has_compiler and importlib.util.find_spec("triton") is not None
-    return is_usable and torch.cuda.get_device_capability(device) >= (8, 0)
-
-
-def fused_module(device: torch.device) -> Any:
-    """Return the module of the Triton kernel, or None if that cannot run on the device."""
-    is_interpreted = device.type == "cpu" and os.environ.get("TRITON_INTERPRET") == "1"
-    if is_interpreted or (device.type == "cuda" and _has_triton_cuda(device)):
-        return importlib.import_module("kernelcore._device.fused")
-    return None
 
 
 class Rows:
@@ -145,7 +126,8 @@ class PolynomialTerm(Term):
         X, Z = self._left.of_type(dtype), self._right.of_type(dtype)
         # The half norms are not read.
         sides = (X, X, outer), (Z, Z, summed)
-        return self._fused.fused_product(*sides, self._degree, self._constants, vectors)
+        with calling_triton():
+            return self._fused.fused_product(*sides, self._degree, self._constants, vectors)
 
 
 class GaussianTerm(Term):
@@ -198,9 +180,9 @@ class GaussianTerm(Term):
                 return far_sums
         left, right = self._centred(torch.float32 if float32 else torch.float64)
         sides = (*left, outer), (*right, summed)
-        return far_sums + self._fused.fused_product(
-            *sides, self._fused.GAUSSIAN, self._scales, vectors
-        )
+        with calling_triton():
+            sums = self._fused.fused_product(*sides, self._fused.GAUSSIAN, self._scales, vectors)
+        return far_sums + sums
 
 
 def term_of(formula: Any, left: Rows, right: Rows) -> Term:
