@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
+from torch.linalg import vector_norm
 
 from kernelcore._runtime.slices import slices
 
-# A term is summed over so many features at a time that its temporaries have this many entries.
+# Differences are taken for so many rows at a time that they have this many entries.
 _TERM_ENTRIES = 2**24
+# On a GPU, `torch.cdist` shares the features of each pair among 256 threads. With fewer features
+# than this, most of those would be idle.
+_MIN_CDIST_FEATURES = 128
 
 
 def _matern(squares: Tensor, gamma: float, linear: float, square: float) -> Tensor:
@@ -60,18 +63,19 @@ def metric_values(metric: str, X: Tensor, Z: Tensor, weights: Tensor | None) -> 
     """
     if metric == "dot":
         return X @ Z.T
-    if metric == "manhattan":
-        return torch.cdist(X, Z, p=1)
     if metric == "chi_squared":
-        return _summed(X, Z, lambda x, z, _: (x - z) / (x + z).clamp(min=5e-324) * (x - z))
-    if weights is None:
-        return torch.cdist(X, Z, compute_mode="donot_use_mm_for_euclid_dist") ** 2
-    scales = weights.sqrt()
-    return _summed(X, Z, lambda x, z, features: ((x - z) * scales[features]) ** 2)
+        return _pairwise(X, Z, lambda x, z: ((d := x - z) / (x + z).clamp_(5e-324) * d).sum(dim=0))
+    if weights is not None:
+        scales = weights.sqrt()[:, None, None]
+        return _pairwise(X, Z, lambda x, z: vector_norm((x - z).mul_(scales), dim=0)).square_()
+    p = 1 if metric == "manhattan" else 2
+    if X.shape[1] < _MIN_CDIST_FEATURES:
+        return _pairwise(X, Z, lambda x, z: vector_norm(x - z, p, dim=0)).pow_(p)
+    return torch.cdist(X, Z, p, compute_mode="donot_use_mm_for_euclid_dist").pow_(p)
 
 
-def _summed(X: Tensor, Z: Tensor, term: Callable[[Tensor, Tensor, slice], Any]) -> Tensor:
-    total = X.new_zeros(len(X), len(Z))
-    for features in slices(X.shape[1], _TERM_ENTRIES // max(total.numel(), 1)):
-        total += term(X[:, None, features], Z[None, :, features], features).sum(dim=2)
-    return total
+def _pairwise(X: Tensor, Z: Tensor, metric: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """The features are the metric's first axis, so that adjacent threads read adjacent pairs."""
+    x, z = X.T.contiguous()[:, :, None], Z.T.contiguous()[:, None]
+    bands = slices(len(X), _TERM_ENTRIES // max(Z.numel(), 1))
+    return torch.cat([metric(x[:, down], z) for down in bands])

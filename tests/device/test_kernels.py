@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import plain_gram, run_python
+from scipy.spatial.distance import cdist
 
 import kernelcore as kc
 from kernelcore import kernels as k
@@ -191,3 +192,20 @@ def test_an_upload_leaves_the_warning_filters_of_other_threads_alone(device):
         print(upload(array, torch.device({device.removeprefix("torch:")!r})).tolist())
     """)
     assert finished.stdout == "[0.0, 1.0, 2.0]\n", finished.stderr
+
+
+@pytest.mark.parametrize("route", ["plain"], indirect=True)
+@pytest.mark.parametrize("width", [1, 21, 127, 128, 300])
+@pytest.mark.parametrize(
+    ("kernel", "metric"), [(k.Laplacian(1), "cityblock"), (k.Matern(1, 0.5), "euclidean")]
+)
+def test_only_wide_rows_get_256_threads_for_each_pair(
+    kernel, metric, width, route, meter, monkeypatch
+):
+    from kernelcore._device import formulas
+
+    monkeypatch.setattr(formulas, "_TERM_ENTRIES", 1000)
+    rows = np.random.default_rng(0).random((40, width)) / width
+    with meter:
+        assert_close(kernel(rows, rows[:9]), np.exp(-cdist(rows, rows[:9], metric)))
+    assert any("cdist" in name for name in meter.operations) == (width >= 128)
