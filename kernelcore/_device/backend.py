@@ -12,7 +12,7 @@ from torch import Tensor
 from kernelcore._device.expression import Uploads, build, upload
 from kernelcore._device.gradient import DeviceGradient
 from kernelcore._device.routes import TritonError, give_up_triton
-from kernelcore._device.terms import TERMS_PER_BLOCK, Part
+from kernelcore._device.terms import BLOCK_ENTRIES, TERMS_PER_BLOCK, Part
 from kernelcore._native import core
 from kernelcore._runtime.slices import slices
 from kernelcore._validation.types import Array
@@ -21,9 +21,9 @@ _Result = TypeVar("_Result")
 
 # Nominal figures, in the core's cycles: a call's latency, and an entry's cost relative to the core.
 _LATENCY, _GPU_COST_RATIO, _CPU_COST_RATIO = 1e6, 0.01, 4.0
-# A block has at most this many entries, which take 256 MB. A fused product stores none, and one
-# launch covers this many of the core's cycles, so that Ctrl-C need not wait long.
-_BLOCK_ENTRIES, _CYCLES_PER_LAUNCH = 2**25, 2**36
+# A fused product stores no block, and one launch covers this many of the core's cycles, so that
+# Ctrl-C need not wait long.
+_CYCLES_PER_LAUNCH = 2**36
 # When memory runs out, the pieces are halved down to this fraction.
 _MIN_FRACTION = 2**-10
 
@@ -57,7 +57,7 @@ class DeviceGram:
         self._source, self._cache, self.device = source, cache, device
         self.cost = source.cost * (_CPU_COST_RATIO if device.type == "cpu" else _GPU_COST_RATIO)
         self.latency, self.float32_is_faster = _LATENCY, False
-        self._fraction = 1.0
+        self._fraction, self._n_features = 1.0, 1
         self._diagonal = functools.cache(lambda on_the_left: source.diagonal(right=not on_the_left))
 
     @functools.cached_property
@@ -65,7 +65,12 @@ class DeviceGram:
         uploads = Uploads(self.device, self._cache)
         root = build(self._source, uploads)
         uploads.update_cache()
+        self._n_features = uploads.max_features()
         return root
+
+    def _rows_beside(self, n_others: int) -> int:
+        """Return how many rows of one side a block may have, if it has so many of the other."""
+        return max(int(BLOCK_ENTRIES * self._fraction / max(n_others, self._n_features)), 1)
 
     def guarded(self, work: Callable[[], _Result]) -> _Result:
         """Do some work, again in smaller pieces if memory runs out, or plainly if Triton fails."""
@@ -98,10 +103,10 @@ class DeviceGram:
 
         def work() -> None:
             host, (i, j) = torch.from_numpy(out), (upload(x, self.device) for x in (rows, columns))
-            entries = int(_BLOCK_ENTRIES * self._fraction) or 1
-            width = min(len(j), max(math.isqrt(entries), entries // len(i)))
+            side = math.sqrt(BLOCK_ENTRIES * self._fraction)
+            width = min(len(j), self._rows_beside(min(len(i), int(side))))
             for across in slices(len(j), width):
-                for down in slices(len(i), entries // width):
+                for down in slices(len(i), self._rows_beside(width)):
                     host[down, across].copy_(self.root.block(i[down], j[across]).to(host.dtype))
 
         self.guarded(work)
@@ -121,11 +126,12 @@ class DeviceGram:
     def product(self, outer: Tensor, summed: Tensor, vectors: Tensor, float32: bool) -> Tensor:
         """Return K(outer, summed) @ vectors on the device. It falls back on float64 on overflow."""
         float32 = float32 and self.float32_is_faster
-        height = _BLOCK_ENTRIES / min(len(summed), TERMS_PER_BLOCK)
+        height = self._rows_beside(min(len(summed), TERMS_PER_BLOCK))
         if self.root.is_fused:
-            height = max(height, _CYCLES_PER_LAUNCH / (len(summed) * self._source.cost))
+            cycles = _CYCLES_PER_LAUNCH * self._fraction
+            height = max(height, int(cycles / (len(summed) * self._source.cost)))
         parts, is_finite = [], True
-        for down in slices(len(outer), int(height * self._fraction)):
+        for down in slices(len(outer), height):
             parts.append(self.root.apply(outer[down], summed, vectors, float32))
             # Reading this waits for the device, so no long queue builds up before Ctrl-C is heard.
             is_finite &= bool(parts[-1].isfinite().all())
@@ -135,8 +141,7 @@ class DeviceGram:
 
     def _transposed_product(self, outer: Tensor, summed: Tensor, vectors: Tensor) -> Tensor:
         total = vectors.new_zeros(len(outer), vectors.shape[1])
-        width = _BLOCK_ENTRIES * self._fraction / min(len(summed), TERMS_PER_BLOCK)
-        for across in slices(len(outer), int(width)):
+        for across in slices(len(outer), self._rows_beside(min(len(summed), TERMS_PER_BLOCK))):
             for down in slices(len(summed), TERMS_PER_BLOCK):
                 total[across] += self.root.block(summed[down], outer[across]).T @ vectors[down]
         return total

@@ -51,6 +51,9 @@ class Uploads:
             self._right[key] = self._all[key]
         return self._all[key][1]
 
+    def max_features(self) -> int:
+        return max((array.shape[1] for array, _ in self._all.values()), default=1)
+
     def update_cache(self) -> None:
         self._cache.clear()
         self._cache.update(self._right)

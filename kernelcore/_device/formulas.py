@@ -78,4 +78,9 @@ def _pairwise(X: Tensor, Z: Tensor, metric: Callable[[Tensor, Tensor], Tensor]) 
     """The features are the metric's first axis, so that adjacent threads read adjacent pairs."""
     x, z = X.T.contiguous()[:, :, None], Z.T.contiguous()[:, None]
     bands = slices(len(X), _TERM_ENTRIES // max(Z.numel(), 1))
-    return torch.cat([metric(x[:, down], z) for down in bands])
+    return joined([metric(x[:, down], z) for down in bands])
+
+
+def joined(parts: list[Tensor]) -> Tensor:
+    """Like `torch.cat`, but a single part is not copied."""
+    return parts[0] if len(parts) == 1 else torch.cat(parts)

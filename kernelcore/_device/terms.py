@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from kernelcore._device.formulas import MAPS, metric_values
+from kernelcore._device.formulas import MAPS, joined, metric_values
 from kernelcore._device.routes import calling_triton, fused_module
 from kernelcore._native import core
 from kernelcore._runtime.slices import slices
 
+# A block has at most this many entries, which take 256 MB, and so have the rows gathered for it.
+BLOCK_ENTRIES = 2**25
 # The plain route sums over this many terms in one block. The number is fixed, so that the order of
 # the additions does not depend on the free memory.
 TERMS_PER_BLOCK = 4096
@@ -52,6 +54,10 @@ class Rows:
     def at(self, positions: Tensor) -> Tensor:
         return self.values[positions].double()
 
+    def bands(self, count: int, n_columns: int = 1) -> list[slice]:
+        """Cut so many positions into slices whose rows, and whose blocks, have the allowed size."""
+        return slices(count, BLOCK_ENTRIES // max(self.values.shape[1], n_columns))
+
     def of_type(self, dtype: torch.dtype) -> Tensor:
         if dtype not in self._converted:
             self._converted[dtype] = self.values.to(dtype)
@@ -65,10 +71,13 @@ class Rows:
 
     def centred(self, key: Any, centre: Tensor, scales: Tensor, dtype: torch.dtype) -> "Centred":
         if (key, dtype) not in self._centred:
-            rows = (self.values - centre).mul_(scales).to(dtype)
-            self._centred[key, dtype] = Centred(
-                rows, torch.linalg.vector_norm(rows, dim=1) ** 2 / 2
-            )
+            # Neither branch makes a temporary copy of the rows.
+            if dtype == torch.float64:
+                rows = self.values.to(dtype, copy=True).sub_(centre).mul_(scales)
+            else:
+                rows = self.centred(key, centre, scales, torch.float64).rows.to(dtype)
+            halves = torch.linalg.vector_norm(rows, dim=1) ** 2 / 2
+            self._centred[key, dtype] = Centred(rows, halves)
         return self._centred[key, dtype]
 
 
@@ -97,7 +106,7 @@ class Term(Part):
             # Moving a power of two from gamma into the rows is exact, and keeps squares in range.
             degree = 2 if formula.name == "gaussian" else 1
             exponent = min(math.frexp(gamma)[1] // degree, 1023)
-            X, Z = X * 2.0**exponent, Z * 2.0**exponent
+            X, Z = X.mul_(2.0**exponent), Z.mul_(2.0**exponent)
             gamma = math.ldexp(gamma, -degree * exponent)
         sums = metric_values(self._metric, X, Z, self._weights)
         return MAPS[formula.name](sums, gamma, *formula.parameters)
@@ -119,7 +128,7 @@ class PolynomialTerm(Term):
         # X (Z' V) takes fewer operations than (X Z') V, unless there are many vectors.
         n_entries, n_rows = len(outer) * len(summed), len(outer) + len(summed)
         if self._is_linear and n_rows * vectors.shape[1] < n_entries:
-            return self._left.at(outer) @ (self._right.at(summed).T @ vectors)
+            return self._through_weights(outer, summed, vectors)
         if not self.is_fused:
             return super().apply(outer, summed, vectors, float32)
         dtype = torch.float32 if float32 else torch.float64
@@ -128,6 +137,12 @@ class PolynomialTerm(Term):
         sides = (X, X, outer), (Z, Z, summed)
         with calling_triton():
             return self._fused.fused_product(*sides, self._degree, self._constants, vectors)
+
+    def _through_weights(self, outer: Tensor, summed: Tensor, vectors: Tensor) -> Tensor:
+        X, Z = self._left, self._right
+        terms = (Z.at(summed[band]).T @ vectors[band] for band in Z.bands(len(summed)))
+        weights = functools.reduce(torch.add, terms)
+        return joined([X.at(outer[band]) @ weights for band in X.bands(len(outer))])
 
 
 class GaussianTerm(Term):
@@ -171,18 +186,25 @@ class GaussianTerm(Term):
     def apply(self, outer: Tensor, summed: Tensor, vectors: Tensor, float32: bool) -> Tensor:
         if not self.is_fused:
             return super().apply(outer, summed, vectors, float32)
-        far_sums: Tensor | float = 0.0
-        if self._is_far is not None:
-            far = self._is_far[summed]
-            far_sums = super().apply(outer, summed[far], vectors[far], float32)
-            summed, vectors = summed[~far], vectors[~far]
-            if len(summed) == 0:
-                return far_sums
+        if self._is_far is None:
+            return self._near_product(outer, summed, vectors, float32)
+        is_far = self._is_far[summed]
+        far, near = is_far.nonzero()[:, 0], (~is_far).nonzero()[:, 0]
+        # The caller has cut the outer rows for the fused route, which stores no block.
+        bands = self._left.bands(len(outer), min(len(far), TERMS_PER_BLOCK))
+        terms = summed[far], vectors[far], float32
+        sums = joined([Part.apply(self, outer[band], *terms) for band in bands])
+        if len(near):
+            sums += self._near_product(outer, summed[near], vectors[near], float32)
+        return sums
+
+    def _near_product(
+        self, outer: Tensor, summed: Tensor, vectors: Tensor, float32: bool
+    ) -> Tensor:
         left, right = self._centred(torch.float32 if float32 else torch.float64)
         sides = (*left, outer), (*right, summed)
-        with calling_triton():
-            sums = self._fused.fused_product(*sides, self._fused.GAUSSIAN, self._scales, vectors)
-        return far_sums + sums
+        with calling_triton():  # The constants are not read.
+            return self._fused.fused_product(*sides, self._fused.GAUSSIAN, left.halves, vectors)
 
 
 def term_of(formula: Any, left: Rows, right: Rows) -> Term:

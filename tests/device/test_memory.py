@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from reference import blobs, kkt_gap, plain_gram
 
 import kernelcore as kc
-from kernelcore.kernels import RBF, Laplacian
+from kernelcore.kernels import RBF, Laplacian, Linear, Polynomial
 
 X, labels = blobs(900, 4)
 
@@ -19,7 +19,8 @@ def limit(device, monkeypatch):
     """Returns a function that limits the entries of any one array of samples, and of any block."""
     import torch
 
-    from kernelcore._device import expression, terms
+    # The back end must import `upload` before that is replaced, or it would keep the limit.
+    from kernelcore._device import backend, expression, terms  # noqa: F401
 
     upload, block = expression.upload, terms.Term.block
 
@@ -99,3 +100,42 @@ def test_a_gpu_with_one_gigabyte_predicts_two_million_queries(device, on_core):
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert_allclose(predictions[::997], model.predict(queries[::997]), atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("kernel", "bytes_per_number"),
+    [
+        (RBF(), 12),
+        (RBF(50), 12),
+        (RBF(0.1) + RBF(0.2), 24),
+        (Polynomial(2), 8),
+        (Linear(), 8),
+        (Laplacian(), 0),
+    ],
+    ids=repr,
+)
+def test_the_peak_is_what_the_manual_says(
+    kernel, bytes_per_number, dtype, route, meter, monkeypatch
+):
+    """Blocks are made small beside the samples. Under RBF(50), all rows are far from the centre."""
+    from kernelcore._backends.binding import bind
+    from kernelcore._device import backend, formulas, terms
+
+    for module in backend, terms:
+        monkeypatch.setattr(module, "BLOCK_ENTRIES", 2**14)
+        monkeypatch.setattr(module, "TERMS_PER_BLOCK", 64)
+    monkeypatch.setattr(formulas, "_TERM_ENTRIES", 2**13)
+    if route == "fused":  # A launch allocates nothing, and takes long in the interpreter.
+        launch = "kernelcore._device.fused.product_kernel.run"
+        monkeypatch.setattr(launch, lambda *arguments, **options: arguments[-1].zero_())
+    rows = np.random.default_rng(0).normal(size=(20_000, 64)).astype(dtype)
+    everything, few = np.arange(len(rows)), np.arange(8)
+    with meter:
+        gram = bind(kernel, rows).gradient_keeper._gram
+        for i, j in (everything, few), (few, everything):
+            gram.block(i, j, float32=False)
+            for float32, transposed in (True, False), (False, False), (False, True):
+                gram.apply(np.ones((1, len(j))), i, j, float32=float32, transposed=transposed)
+    blocks = 8 * 2**14 * 8
+    assert 0 <= meter.peak - rows.nbytes <= bytes_per_number * rows.size + 100 * len(rows) + blocks
