@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from kernelcore._device.expression import Uploads, build, upload
+from kernelcore._device.formulas import joined
 from kernelcore._device.gradient import DeviceGradient
 from kernelcore._device.routes import TritonError, give_up_triton
 from kernelcore._device.terms import BLOCK_ENTRIES, TERMS_PER_BLOCK, Part
@@ -95,6 +96,10 @@ class DeviceGram:
                 )
             self._fraction /= 2
 
+    def _positions(self, first: Array, second: Array) -> tuple[Tensor, ...]:
+        """Upload both at once, because each transfer waits for the device."""
+        return upload(np.concatenate([first, second]), self.device).split([len(first), len(second)])
+
     def diagonal(self, on_the_left: bool, positions: Array) -> Array:
         return self._diagonal(on_the_left)[positions]
 
@@ -102,7 +107,7 @@ class DeviceGram:
         out = np.empty((len(rows), len(columns)), np.float32 if float32 else np.float64)
 
         def work() -> None:
-            host, (i, j) = torch.from_numpy(out), (upload(x, self.device) for x in (rows, columns))
+            host, (i, j) = torch.from_numpy(out), self._positions(rows, columns)
             side = math.sqrt(BLOCK_ENTRIES * self._fraction)
             width = min(len(j), self._rows_beside(min(len(i), int(side))))
             for across in slices(len(j), width):
@@ -116,28 +121,31 @@ class DeviceGram:
         self, vectors: Array, outer: Array, summed: Array, *, float32: bool, transposed: bool
     ) -> Array:
         def work() -> Array:
-            i, j, weights = (upload(each, self.device) for each in (outer, summed, vectors))
+            (i, j), weights = self._positions(outer, summed), upload(vectors, self.device)
             if transposed:
                 return self._transposed_product(i, j, weights.T).cpu().numpy()
             return self.product(i, j, weights.T, float32).cpu().numpy()
 
-        return self.guarded(work)
+        sums = self.guarded(work)
+        if float32 and not np.isfinite(sums).all():
+            return self.apply(vectors, outer, summed, float32=False, transposed=transposed)
+        return sums
 
     def product(self, outer: Tensor, summed: Tensor, vectors: Tensor, float32: bool) -> Tensor:
-        """Return K(outer, summed) @ vectors on the device. It falls back on float64 on overflow."""
+        """Return K(outer, summed) @ vectors on the device. Float32 may overflow."""
         float32 = float32 and self.float32_is_faster
         height = self._rows_beside(min(len(summed), TERMS_PER_BLOCK))
         if self.root.is_fused:
             cycles = _CYCLES_PER_LAUNCH * self._fraction
             height = max(height, int(cycles / (len(summed) * self._source.cost)))
-        parts, is_finite = [], True
+        parts: list[Tensor] = []
         for down in slices(len(outer), height):
+            if (
+                parts
+            ):  # Wait for the device, so that no long queue builds up before Ctrl-C is heard.
+                parts[-1][0, 0].item()
             parts.append(self.root.apply(outer[down], summed, vectors, float32))
-            # Reading this waits for the device, so no long queue builds up before Ctrl-C is heard.
-            is_finite &= bool(parts[-1].isfinite().all())
-        if float32 and not is_finite:
-            return self.product(outer, summed, vectors, float32=False)
-        return torch.cat(parts)
+        return joined(parts)
 
     def _transposed_product(self, outer: Tensor, summed: Tensor, vectors: Tensor) -> Tensor:
         total = vectors.new_zeros(len(outer), vectors.shape[1])
