@@ -69,10 +69,11 @@ def test_a_device_must_be_a_name():
 
 def test_without_pytorch_the_error_names_the_extra():
     finished = run_python("""
-        import sys, kernelcore as kc
+        import sys
+        from kernelcore import set_config
         assert not {"torch", "triton"} & sys.modules.keys()
         sys.modules["torch"] = None
-        kc.set_config(device="cuda")
+        set_config(device="cuda")
     """)
     assert "ImportError: device='cuda' needs PyTorch" in finished.stderr
     assert "[gpu]" in finished.stderr
