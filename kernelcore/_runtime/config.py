@@ -1,34 +1,10 @@
-"""The core's SIMD target and thread count, and its registration with threadpoolctl."""
+"""The core's SIMD target and thread count."""
 
 from importlib.metadata import version
-
-import joblib
-import threadpoolctl
 
 from kernelcore._native import core
 
 __version__ = version("kernelcore")
-
-
-class _PoolController(threadpoolctl.LibController):
-    user_api = "kernelcore"
-    internal_api = "kernelcore"
-    filename_prefixes = ("_kernelcore",)
-    check_symbols = ("kernelcore_get_num_threads", "kernelcore_set_num_threads")
-
-    def get_num_threads(self) -> int:
-        return int(self.dynlib.kernelcore_get_num_threads())
-
-    def set_num_threads(self, num_threads: int) -> None:
-        self.dynlib.kernelcore_set_num_threads(num_threads)
-
-    def get_version(self) -> str:
-        return __version__
-
-
-threadpoolctl.register(_PoolController)
-# joblib also knows a container's CPU quota, which can be far below the number of visible cores.
-core.set_thread_count(min(core.thread_count(), joblib.cpu_count()))
 
 
 def show_config() -> None:

@@ -25,7 +25,7 @@ def test_the_environment_sets_the_target_and_limits_the_threads():
 
 
 def test_an_unknown_target_lists_the_choices():
-    failed = run_python("import kernelcore", env=os.environ | {"KERNELCORE_TARGET": "mmx"})
+    failed = run_python("from kernelcore import SVC", env=os.environ | {"KERNELCORE_TARGET": "mmx"})
     assert "no SIMD target 'mmx'; set KERNELCORE_TARGET to one of: baseline" in failed.stderr
 
 
