@@ -1,5 +1,6 @@
 """Principal components in feature space."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,6 @@ from kernelcore._base.learner import KernelLearner
 from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.offsets import (
     recentred,
-    warn_if_components_are_lost,
     warn_if_digits_are_lost,
     without_recentring,
 )
@@ -24,20 +24,36 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import N_JOBS_REASON, warn_at_caller, warn_if_set
 from kernelcore._validation.samples import are_float32, as_vectors, cast_result, num_samples, take
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels import RBF, Kernel, Laplacian, Polynomial, Sigmoid
+from kernelcore.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 from kernelcore.kernels._leaves import leaves
+from kernelcore.kernels._translated import Translated
 from kernelcore.linalg import (
     Eigenpairs,
+    FactoredMatrix,
     GramMatrix,
     gram_matrix,
     leading_eigenpairs,
     solve_shifted,
     warn_if_inexact,
 )
+from kernelcore.linalg._scales import (
+    eigenpairs_if_lost,
+    has_small_eigenvalues,
+    principal_axes,
+    require_all_columns,
+)
 
 __all__ = ["KernelPCA"]
 
 _DEFAULT_TOL, _DEFAULT_PASSES = 1e-8, 1000
+
+
+class _AxesPredictor(Predictor):
+    """Projects onto the linear kernel's axes, where the sums over the samples would cancel."""
+
+    def __init__(self, kernel: Kernel, samples: Samples, coefficients: Array) -> None:
+        super().__init__(kernel, samples, Expansions.of(coefficients))
+        self._weights = core.Weights(principal_axes(coefficients, self._primal_input(samples)).T)
 
 
 @with_descriptions(LEARNER_DESCRIPTIONS)
@@ -51,12 +67,13 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         t_j(x) = sum_i v_ij (k(x_i, x) - m_i) / sqrt(lambda_j),
 
     where `m_i` is the mean of row `i` of `K`. For the training sample `x_i`, this equals
-    `sqrt(lambda_j) * v_ij`. With the linear kernel the result is that of ordinary PCA.
+    `sqrt(lambda_j) * v_ij`. With the linear kernel the result is that of ordinary PCA, whatever
+    the scales of the columns.
 
     Each eigenvector's sign makes its entry of greatest absolute value positive. A component that
-    would be rounding noise, such as one whose eigenvalue is below 1e-13 of the greatest, is all
-    zeros, or is left out if `remove_zero_eig=True` or `n_components=None`. If the fit finds
-    significant negative eigenvalues, it warns and keeps only the positive components.
+    would be rounding noise is all zeros, or is left out if `remove_zero_eig=True` or
+    `n_components=None`. If the fit finds significant negative eigenvalues, it warns and keeps only
+    the positive components.
 
     The estimator has all parameters and attributes of scikit-learn's `KernelPCA`.
 
@@ -219,8 +236,9 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         ValueError
             If a parameter or the data are invalid, for example if they hold NaN.
             Also if `n_components` is too great for more than 6,000 samples, if the kernel does not
-            suit `fit_inverse_transform=True`, or if the leading `n_components` eigenvalues of a
-            precomputed matrix include significantly negative ones.
+            suit `fit_inverse_transform=True`, if the scales of the columns hide components, or if
+            the leading `n_components` eigenvalues of a precomputed matrix include significantly
+            negative ones.
         KernelOverflowError
             If the kernel values overflow float64.
         NotImplementedError
@@ -258,10 +276,12 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         warn_if_digits_are_lost(kernel, X, matrix.operator, matrix.kernel_diagonal)
 
         pairs = self._eigenpairs(kernel, matrix)
-        values, vectors = self._select_components(pairs, matrix)
-        n_wanted = min(self.n_components or matrix.size, matrix.size - 1)
-        if not self._is_precomputed():
-            warn_if_components_are_lost(X, int(np.count_nonzero(values)), n_wanted)
+        count, exact = self._n_wanted(matrix.size), None
+        if isinstance(matrix, FactoredMatrix):
+            exact = eigenpairs_if_lost(matrix, pairs, count)
+        values, vectors = self._select_components(exact or pairs, matrix, is_exact=bool(exact))
+        if not exact:
+            require_all_columns(kernel, X, values, min(count, matrix.size - 1))
 
         self.eigenvalues_ = values
         self.eigenvectors_ = np.ascontiguousarray(vectors.T)
@@ -272,6 +292,9 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         self._centring_offsets = np.einsum("ij,j", coefficients, matrix.uncentred_Au) / np.sqrt(
             matrix.size
         )
+        if isinstance(matrix, FactoredMatrix) and has_small_eigenvalues(values):
+            means = matrix.rows.T @ weights / matrix.size
+            self._centring_offsets = principal_axes(coefficients, matrix.rows) @ means
         self.X_fit_ = self._samples_to_store(X, np.arange(matrix.size))
         self._float32 = are_float32(X)
         if inverse:
@@ -328,9 +351,11 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         return cast_result(sums, float32=are_float32(X))
 
     def _make_predictor(self) -> Predictor:
-        return self._build_predictor(
-            self.kernel_, self.X_fit_, None, Expansions.of(self._projection_coefficients())
-        )
+        kernel, coefficients = self.kernel_, self._projection_coefficients()
+        is_linear = type(kernel._inner if isinstance(kernel, Translated) else kernel) is Linear
+        if is_linear and has_small_eigenvalues(self.eigenvalues_):
+            return _AxesPredictor(kernel, self.X_fit_, coefficients)
+        return self._build_predictor(kernel, self.X_fit_, None, Expansions.of(coefficients))
 
     def inverse_transform(self, X: Samples) -> Array:
         """Map coordinates back to approximate samples (pre-images) in the input space.
@@ -408,7 +433,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         return min(n_samples, check.integer("n_components", self.n_components, at_least=1))
 
     def _eigenpairs(self, kernel: Kernel, matrix: GramMatrix) -> Eigenpairs:
-        """Find the leading eigenpairs, padded with zeros to `n_components` if that is given."""
+        """Find the leading eigenpairs. Those whose eigenvalue is zero may be left out."""
         size, given = matrix.size, self.n_components
         count = self._n_wanted(size)
         solver = check.choice(
@@ -434,14 +459,11 @@ class KernelPCA(FeatureTransformer, KernelLearner):
                 report(0, pairs.residual)
         if direct and solver == "dense" and given is not None:
             warn_if_set(self, dict.fromkeys(("tol", "max_iter"), 'with eigen_solver="dense"'))
-        if given and (missing := count - len(pairs.values)):
-            values = np.pad(pairs.values, (0, missing))
-            return Eigenpairs(
-                values, np.pad(pairs.vectors, [(0, missing), (0, 0)]), pairs.min_rayleigh
-            )
         return pairs
 
-    def _select_components(self, pairs: Eigenpairs, matrix: GramMatrix) -> tuple[Array, Array]:
+    def _select_components(
+        self, pairs: Eigenpairs, matrix: GramMatrix, *, is_exact: bool
+    ) -> tuple[Array, Array]:
         """Return the eigenvalues and eigenvectors to keep, with noise zeroed and signs fixed."""
         if not pairs.converged:
             message = (
@@ -451,7 +473,10 @@ class KernelPCA(FeatureTransformer, KernelLearner):
             warn_at_caller(message, ConvergenceWarning)
         greatest = max(pairs.values.max(initial=0), -pairs.min_rayleigh)
         noise_floor = max(matrix.noise_floor, 1e-13 * greatest)
-        significant = pairs.values > noise_floor
+        if self.n_components and (missing := self._n_wanted(matrix.size) - len(pairs.values)):
+            vectors = np.pad(pairs.vectors, [(0, missing), (0, 0)])
+            pairs = replace(pairs, values=np.pad(pairs.values, (0, missing)), vectors=vectors)
+        significant = pairs.values > (0 if is_exact else noise_floor)
         kept = significant | (self.n_components is not None and not self.remove_zero_eig)
         if pairs.min_rayleigh < -max(100 * noise_floor, 1e-9 * greatest):
             message = (

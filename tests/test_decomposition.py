@@ -1,5 +1,8 @@
+import decimal
+
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from reference import blobs, dna, plain_gram, rings_and_paths
 from sklearn import decomposition
@@ -7,8 +10,8 @@ from sklearn.datasets import load_breast_cancer, make_circles
 from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
-from kernelcore.kernels import RBF, Laplacian, Polynomial, Spectrum, WeisfeilerLehman
-from kernelcore.linalg import GramMatrix
+from kernelcore.kernels import RBF, Laplacian, Linear, Polynomial, Spectrum, WeisfeilerLehman
+from kernelcore.linalg import GramMatrix, _scales
 
 
 def assert_same_up_to_signs(ours, theirs, atol):
@@ -196,3 +199,75 @@ def test_an_impossible_inverse_is_refused_before_the_decomposition(monkeypatch, 
     monkeypatch.delattr(kc.decomposition, "gram_matrix")
     with pytest.raises(ValueError, match="fit_inverse_transform=True needs"):
         kc.KernelPCA(count, kernel=kernel, fit_inverse_transform=True).fit(X)
+
+
+def exact_pca(X, queries, count):
+    """Eigenvalues and coordinates in decimal arithmetic of 80 digits, by orthogonal iteration."""
+    with decimal.localcontext(prec=80):
+        X, queries = (np.vectorize(decimal.Decimal)(np.float64(rows)) for rows in (X, queries))
+        mean = X.sum(axis=0) / len(X)
+        covariance = (X - mean).T @ (X - mean)
+        axes = np.vectorize(decimal.Decimal)(normal(count, len(mean)))
+        for _ in range(60):
+            axes = axes @ covariance
+            for j in range(count):
+                for earlier in axes[:j]:
+                    axes[j] -= (earlier @ axes[j]) * earlier
+                axes[j] /= (axes[j] @ axes[j]).sqrt()
+        values = (axes @ covariance * axes).sum(axis=1)
+        return values.astype(float), ((queries - mean) @ axes.T).astype(float)
+
+
+@pytest.mark.parametrize("scale", [1e6, 1e8, 1e12])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array, np.float32])
+@pytest.mark.parametrize(("n", "count"), [(200, None), (200, 3), (5, 3)])
+@pytest.mark.parametrize("offset", [0, 1e4])
+def test_linear_components_survive_a_column_of_a_far_greater_scale(scale, form, n, count, offset):
+    rows = (normal(n + 9, 6) + offset * np.eye(6)[2]) * [27, 9, scale, 3, 1, 0]
+    rows = np.float32(rows).astype(float)
+    values, expected = exact_pca(rows[:n], rows, count or 5)
+    model = kc.KernelPCA(count)
+    fitted, spreads = model.fit_transform(form(rows[:n])), np.sqrt(values / n)
+    assert_allclose(model.eigenvalues_, values, rtol=1e-9)
+    atol = 1e-6 if form is np.float32 else 1e-9
+    assert_same_up_to_signs(fitted / spreads, expected[:n] / spreads, atol)
+    assert_same_up_to_signs(model.transform(form(rows)) / spreads, expected / spreads, atol)
+
+
+def test_the_difference_of_two_large_columns_is_a_component():
+    starts, lengths = normal(100, 2).T * [[1e8], [1]]
+    X = np.c_[starts, starts + lengths]
+    values, expected = exact_pca(X, X, 2)
+    model = kc.KernelPCA().fit(X)
+    assert_allclose(model.eigenvalues_, values, rtol=1e-6)
+    assert_same_up_to_signs(model.transform(X), expected, 1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_low_rank_takes_no_second_decomposition(monkeypatch, dtype):
+    monkeypatch.delattr(_scales, "singular_triplets")
+    X = np.c_[normal(300, 3) @ normal(3, 8) + 5, np.full(300, 0.1)].astype(dtype)
+    assert len(kc.KernelPCA().fit(X).eigenvalues_) == 3
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        kc.KernelPCA(3, kernel=2 * Linear()),
+        kc.KernelPCA(3, kernel=Linear().on(0) + Linear().on([1, 2])),
+        kc.KernelPCA(3, kernel="poly", degree=1),
+        kc.Nystroem("linear", n_components=20),
+        kc.NystroemRidge(kernel="linear", n_components=20),
+    ],
+    ids=repr,
+)
+def test_other_results_that_would_lose_the_small_columns_are_refused(learner):
+    X = normal(100, 3)
+    learner.fit(X * [1e4, 1, 1], X[:, 1])
+    with pytest.raises(ValueError, match="scales of the columns"):
+        learner.fit(X * [1e9, 1, 1], X[:, 1])
+
+
+def test_a_large_column_that_the_kernel_does_not_read_is_no_fault():
+    X = normal(100, 3) * [1e9, 1, 1]
+    assert len(kc.KernelPCA(kernel=Linear().on([1, 2])).fit(X).eigenvalues_) == 2

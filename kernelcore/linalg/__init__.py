@@ -21,7 +21,7 @@ from kernelcore.linalg._cholesky import Cholesky
 from kernelcore.linalg._costs import MAX_FOR_EIGENVECTORS
 from kernelcore.linalg._direct import solve_by_eigenpairs
 from kernelcore.linalg._eigenpairs import Eigenpairs
-from kernelcore.linalg._factored import gram_matrix
+from kernelcore.linalg._factored import FactoredMatrix, gram_matrix
 from kernelcore.linalg._krylov import KrylovSpace
 from kernelcore.linalg._leading import leading_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
@@ -34,6 +34,7 @@ __all__ = [
     "MAX_FOR_EIGENVECTORS",
     "Cholesky",
     "Eigenpairs",
+    "FactoredMatrix",
     "GramMatrix",
     "KrylovSpace",
     "Solution",

@@ -47,10 +47,10 @@ class FactoredMatrix(GramMatrix):
         self, operator: core.Operator, X: Samples, weights: Array, *, centred: bool
     ) -> None:
         super().__init__(operator, weights, centred=centred)
-        self._X, self.n_features = X, X.shape[1]
+        self._X, self.n_features, self.dtype = X, X.shape[1], X.dtype
         rows = X if self.size == operator.rows else X[self.samples]
         rows = rows.astype(np.float64, copy=False)
-        self._rows = sp.diags_array(self.sqrt_weights) @ rows if self._weighted else rows  # R X
+        self.rows = sp.diags_array(self.sqrt_weights) @ rows if self._weighted else rows  # R X
 
     def reweighted(self, weights: Array) -> GramMatrix:
         return FactoredMatrix(self.operator, self._X, weights, centred=self.u is not None)
@@ -62,9 +62,9 @@ class FactoredMatrix(GramMatrix):
         return _finite(np.einsum("ij,ij->i", self._X, self._X, dtype=np.float64))
 
     def _factor_product_cost(self, vectors: int) -> float:
-        if sp.issparse(self._rows):
-            return self._rows.nnz * costs.SPARSE_TERM * (2 + vectors)
-        one_product = self._rows.size * costs.READ + costs.matmul(
+        if sp.issparse(self.rows):
+            return self.rows.nnz * costs.SPARSE_TERM * (2 + vectors)
+        one_product = self.rows.size * costs.READ + costs.matmul(
             self.size, self.n_features, vectors
         )
         return 2 * costs.SERIAL_SLOWDOWN * one_product
@@ -80,12 +80,12 @@ class FactoredMatrix(GramMatrix):
         if self._factor_product_cost(len(vectors)) > super().product_cost(len(vectors)):
             return super()._uncentred_product(vectors, float32=float32)
         with np.errstate(over="ignore", invalid="ignore"):
-            return _finite((self._rows @ (vectors @ self._rows).T).T)
+            return _finite((self.rows @ (vectors @ self.rows).T).T)
 
     def primal_matrix_cost(self) -> float:
         """Estimate the cost of forming F' F."""
-        if not sp.issparse(self._rows):
-            return self._rows.size * costs.WRITE + self._dense_primal_cost()
+        if not sp.issparse(self.rows):
+            return self.rows.size * costs.WRITE + self._dense_primal_cost()
         return min(self._sparse_primal_cost(), self._dense_primal_cost())
 
     def _dense_primal_cost(self) -> float:
@@ -93,7 +93,7 @@ class FactoredMatrix(GramMatrix):
         return copy + costs.matmul(self.n_features, self.size, self.n_features) / 2
 
     def _sparse_primal_cost(self) -> float:
-        pairs = float((np.diff(self._rows.indptr).astype(float) ** 2).sum())
+        pairs = float((np.diff(self.rows.indptr).astype(float) ** 2).sum())
         return 6 * costs.SPARSE_TERM * pairs + self.n_features**2 * 2 * costs.WRITE
 
     @functools.cached_property
@@ -103,7 +103,7 @@ class FactoredMatrix(GramMatrix):
         Dense rows are centred explicitly, which loses fewer digits, and their `means` are then
         zero.
         """
-        rows, means = self._rows, np.zeros(self.n_features)
+        rows, means = self.rows, np.zeros(self.n_features)
         if sp.issparse(rows):
             fits = 8 * self.size * self.n_features <= costs.MAX_STORED_BYTES
             if not (fits and self._dense_primal_cost() < self._sparse_primal_cost()):

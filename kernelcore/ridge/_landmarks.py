@@ -17,6 +17,7 @@ from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._owned import take_owned
 from kernelcore.linalg import GramMatrix, pivoted_cholesky
+from kernelcore.linalg._scales import require_all_columns
 
 MAX_LANDMARKS = 10_000
 # Pivoted landmarks are chosen from a uniformly drawn pool. It has this many samples for each
@@ -120,6 +121,7 @@ def choose_landmarks(
         )
     kept = values > noise_floor
     samples = np.empty((0, 0)) if isinstance(kernel, Precomputed) else take_owned(pool, chosen)
+    require_all_columns(kernel, samples, values[kept], n_landmarks)
     return Landmarks(kernel, positions[chosen], samples, values[kept], vectors.T[kept])
 
 

@@ -155,8 +155,8 @@ def test_equal_rows_are_not_taken_for_lost_digits(others):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-def test_components_that_a_column_of_a_far_greater_spread_drowns_are_reported(form):
+def test_components_that_a_column_of_a_far_greater_spread_would_drown_are_found(form):
     X = np.random.default_rng(0).normal(size=(500, 6)) * [1, 1, 1, 1, 1, 3e7] + OFFSET
     assert kc.KernelPCA(1).fit(form(X)).eigenvalues_ == pytest.approx(500 * X[:, 5].var())
-    with pytest.warns(UserWarning, match="Only 1 of the components.*Scale the data"):
-        kc.KernelPCA(3).fit(form(X))
+    expected = np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:3] ** 2
+    assert_allclose(kc.KernelPCA(3).fit(form(X)).eigenvalues_, expected, rtol=1e-6)

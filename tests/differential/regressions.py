@@ -244,7 +244,7 @@ def check_landmark_ridge(name, rng, problem):
 
 def draw_landmarks(rng, problem):
     return problem.kernel_parameters | {
-        "n_components": min(len(problem.X), pick(rng, [1, 5, 31, 33, 49, 130])),
+        "n_components": min(np.count_nonzero(problem.weights), pick(rng, [1, 5, 31, 33, 49, 130])),
         "landmarks": pick(rng, ["uniform", "pivoted"]),
         "random_state": int(rng.integers(100)),
     }
