@@ -2,7 +2,6 @@
 
 import math
 import reprlib
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +13,7 @@ from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexabl
 
 from kernelcore._runtime.progress import Report, progress_bar
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import as_collection, num_samples
 from kernelcore._validation.tables import is_arrow
 from kernelcore._validation.targets import as_targets
@@ -195,11 +195,11 @@ def _check_fitted_parts(estimator: Any, parts: list[Any], pretrained: bool) -> N
 def _warn_of_unseen_labels(y: Array, training_rows: Array) -> None:
     seen = set(y[training_rows].tolist())
     if unseen := [label for label in dict.fromkeys(y.tolist()) if label not in seen]:
-        warnings.warn(
+        warn_at_caller(
             f"The certified model never saw the labels {reprlib.repr(unseen)}, because all their "
             "samples were left out to score it. The bound holds, but the model cannot predict "
             "them. With `unlabelled`, the model is fitted on all samples.",
-            stacklevel=3,
+            UserWarning,
         )
 
 
@@ -263,8 +263,8 @@ def _fit_and_score(
         if report:
             report(done, math.nan)
     if failures:
-        warnings.warn(
-            f"The bound holds, but is looser than it could be. {failures[-1]}", stacklevel=3
+        warn_at_caller(
+            f"The bound holds, but is looser than it could be. {failures[-1]}", UserWarning
         )
     return model, errors
 

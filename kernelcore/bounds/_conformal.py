@@ -2,7 +2,6 @@
 
 import copy
 import math
-import warnings
 import weakref
 from fractions import Fraction
 from typing import Any
@@ -17,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from kernelcore._base.predictor import Predictor
 from kernelcore._native import core
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._arguments import described
 from kernelcore.kernels._chunks import query_chunks
@@ -125,10 +125,10 @@ def prediction_interval(
     # In floating point, 0.55 * 100 exceeds 55, so the coverage is read as a decimal.
     rank = math.ceil(Fraction(repr(coverage)) * (len(dual_coef) + 1))
     if rank > len(dual_coef):
-        warnings.warn(
+        warn_at_caller(
             f"The intervals are infinite: {len(dual_coef)} training samples allow a coverage of at "
             f"most {len(dual_coef)}/{len(dual_coef) + 1}.",
-            stacklevel=2,
+            UserWarning,
         )
         return centres - np.inf, centres + np.inf
 

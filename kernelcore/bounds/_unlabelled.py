@@ -1,6 +1,5 @@
 """The check that the unlabelled samples of `certified_fit` are not among its training samples."""
 
-import warnings
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import as_collection, as_objects, take
 from kernelcore._validation.tables import column_names, is_pandas
 from kernelcore._validation.types import Array, Samples
@@ -46,10 +46,10 @@ def find_labelled_samples(labelled: Samples, unlabelled: Samples) -> Array:
     if (n_shared := int(is_shared.sum())) >= min(_MIN_SHARED_WITHOUT_DUPLICATES, len(new)):
         raise _overlap_error()
     if n_shared:
-        warnings.warn(
+        warn_at_caller(
             f"{n_shared} of the unlabelled samples are training samples too, so they count as "
             "errors. Pass only samples that no fit has seen.",
-            stacklevel=3,
+            UserWarning,
         )
     return is_shared
 
