@@ -57,7 +57,7 @@ def test_a_small_model_agrees_saves_and_exports(name, layout, tmp_path):
 
     kc.save(small, tmp_path / "small.kc")
     assert kc.load(tmp_path / "small.kc").agreement_ == small.agreement_
-    copies = [kc.load(tmp_path / "small.kc"), kc.io.to_sklearn(small)]
+    copies = [kc.load(tmp_path / "small.kc"), kc.io.to_sklearn(small, same_labels=False)]
     for copy in copies:
         assert_allclose(values(copy, queries), values(small, queries), atol=1e-6)
     again = kc.compress(full, 60, random_state=0)
@@ -90,6 +90,28 @@ def test_a_kernel_of_low_rank_loses_nothing(model, offset):
         assert_allclose(
             from_attributes + small.intercept_, full.predict(QUERIES + offset), atol=1e-3
         )
+
+
+@pytest.mark.parametrize(
+    ("model", "scale", "offset"),
+    [
+        (kc.KernelRidge(), 1e5, 0),
+        (kc.KernelRidge(), 1, 1e5),
+        (kc.KernelRidge(fit_intercept=True), 1e5, 1e7),
+        (kc.NystroemRidge(kernel="linear", n_components=200, random_state=0), 1e5, 0),
+        (kc.KernelRidge(kernel="poly", degree=2), 300, 0),
+        (kc.KernelRidge(kernel="poly", degree=3), 30, 0),
+        (kc.KernelRidge(kernel="poly", degree=2), 1, 300),
+    ],
+)
+def test_a_feature_on_another_scale_does_not_erase_the_others(model, scale, offset):
+    """These kernels have a rank of at most 35, so 100 vectors can hold the whole model."""
+    rows = np.random.default_rng(0).normal(size=(500, 4))
+    y, rows = rows.sum(axis=1), rows * [scale, 1, 1, 1] + [offset, 0, 0, 0]
+    full = model.fit(rows[:400], y[:400])
+    small = kc.compress(full, 100, random_state=0)
+    assert small.agreement_ == pytest.approx(1, abs=1e-5)
+    assert r2_score(full.predict(rows[400:]), small.predict(rows[400:])) > 1 - 1e-5
 
 
 @pytest.mark.parametrize(

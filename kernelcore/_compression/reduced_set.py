@@ -20,6 +20,10 @@ _OPERATIONS_PER_BLOCK, _MIN_BLOCK_ROWS, _MAX_BLOCK_ROWS = 2**32, 256, 8192
 # damped by the greatest of these fractions of a typical column's norm that keeps the residual
 # within this factor of its least value.
 _DAMPINGS, _MAX_RESIDUAL_RATIO = (1e-9, 1e-7, 1e-6, 1e-5, 3e-5, 1e-4, 1e-3), 1.1
+# A feature on a scale 1e5 times the others' leaves them 1e-10 of a column's norm, which those
+# dampings erase. So these replace them where they halve a residual that is not negligible beside
+# the spread of the values.
+_LIGHT_DAMPINGS, _NEGLIGIBLE_RESIDUAL = (1e-15, 1e-13, 1e-11), 1e-6
 
 
 def choose_subset(
@@ -64,11 +68,12 @@ def refit(
         K = operator.block(samples[rows], subset)
         K = K[:, :-1] - K[:, -1:] if zero_sum else K
         triangle = _with_rows(triangle, np.hstack([K, targets[rows]]))
-    solution = _damped_solution(triangle, size).T
+    spreads = np.hypot.reduce(targets - targets.mean(axis=0), axis=0)
+    solution = _damped_solution(triangle, size, _NEGLIGIBLE_RESIDUAL * spreads).T
     return np.c_[solution, -solution.sum(axis=1)] if zero_sum else solution
 
 
-def _damped_solution(triangle: Array, size: int) -> Array:
+def _damped_solution(triangle: Array, size: int, negligible: Array) -> Array:
     """Minimise |A x - B|^2 + d^2 |x|^2, where A is the first `size` columns and B the others."""
     A, B = triangle[:, :size], triangle[:, size:]
     column_norm = np.hypot.reduce(A, axis=None) / math.sqrt(size) or 1.0
@@ -79,7 +84,12 @@ def _damped_solution(triangle: Array, size: int) -> Array:
         return x, np.hypot.reduce(A @ x - B, axis=0)
 
     best, least_residuals = solve(_DAMPINGS[0])
-    for x, residuals in map(solve, _DAMPINGS[1:]):
+    others: tuple[float, ...] = _DAMPINGS[1:]
+    if (least_residuals > negligible).any():
+        x, residuals = solve(_LIGHT_DAMPINGS[0])
+        if (least_residuals > np.maximum(2 * residuals, negligible)).any():
+            best, least_residuals, others = x, residuals, _LIGHT_DAMPINGS[1:]
+    for x, residuals in map(solve, others):
         if (residuals > _MAX_RESIDUAL_RATIO * least_residuals).any():
             break
         best = x
