@@ -46,10 +46,9 @@ class Sets(Folder):
 
 
 def cases(sets: Sets) -> dict[str, tuple[Callable[[], Split], Kernel]]:
-    tables = ("spam", "magic", "shuttle", "satellite", "letter", "usps", "sonar")
+    tables = ("shuttle", "satellite", "usps", "sonar")
     on_graphs = WeisfeilerLehman().normalized()
     return {
-        "cod-rna": (partial(sets.classification, "cod_rna_std"), RBF()),
         **{name: (partial(sets.classification, name), RBF()) for name in tables},
         "higgs": (partial(sets.classification, "higgs7500"), RBF()),
         "a9a": (partial(sets.libsvm, "a9a.gz"), RBF()),

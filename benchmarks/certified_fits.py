@@ -17,7 +17,7 @@ import kernelcore as kc
 
 
 def one_split(X: NDArray, y: NDArray, seed: int) -> list[float]:
-    """Return the test error, three bounds, two further test errors, and two times."""
+    """Return the test error, four bounds, two further test errors, and two times."""
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, random_state=seed)
     model = kc.SVC(C=10, gamma="auto")
     start = time.perf_counter()
@@ -28,7 +28,8 @@ def one_split(X: NDArray, y: NDArray, seed: int) -> list[float]:
     holdout = kc.bounds.certified_fit(model, X, y, method="holdout")
     whole = kc.bounds.certified_fit(model, X, y, unlabelled=X_test)
     error, *others = (1 - m.score(X_test, y_test) for m in (model, ladder.model, holdout.model))
-    bounds = [result.error_bound for result in (ladder, whole, holdout)]
+    fitted = kc.bounds.certify(model, X, y)
+    bounds = [result.error_bound for result in (ladder, whole, holdout, fitted)]
     return [error, *bounds, *others, middle - start, end - middle]
 
 
@@ -38,13 +39,13 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder of data sets")
     parser.add_argument("--splits", type=int, default=20)
     arguments = parser.parse_args()
-    columns = "ladder", "with unlabelled", "hold-out", "extra error, ladder", "hold-out", "fits"
-    print(header("data", "m", "test error", *columns))
+    theorems = "ladder", "with unlabelled", "hold-out", "`certify`"
+    print(header("data", "m", "test error", *theorems, "extra error, ladder", "hold-out", "fits"))
     for name in arguments.names:
         with np.load(arguments.data / f"{name}.npz") as file:
             X, y = scale(file["X"].astype(float)), file["y"]
         means = np.mean([one_split(X, y, seed) for seed in range(arguments.splits)], axis=0)
-        error, bounds, others, (certified, plain) = means[0], means[1:4], means[4:6], means[6:]
+        error, bounds, others, (certified, plain) = means[0], means[1:5], means[5:7], means[7:]
         cells = [f"{bound:.1%} ({bound / error:.2f})" for bound in bounds]
         cells += [f"{100 * (other - error):.2f}" for other in others]
         size = f"{int(0.8 * len(y)):,}"
