@@ -104,20 +104,18 @@ def test_a_gpu_with_one_gigabyte_predicts_two_million_queries(device, on_core):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize(
-    ("kernel", "bytes_per_number"),
+    ("kernel", "copies"),
     [
-        (RBF(), 12),
-        (RBF(50), 12),
-        (RBF(0.1) + RBF(0.2), 24),
-        (Polynomial(2), 8),
-        (Linear(), 8),
-        (Laplacian(), 0),
+        (RBF(), [8, 4]),
+        (RBF(50), [8, 4]),
+        (RBF(0.1) + RBF(0.2), [8, 4, 8, 4]),
+        (Polynomial(2), "other"),
+        (Linear(), "other"),
+        (Laplacian(), []),
     ],
     ids=repr,
 )
-def test_the_peak_is_what_the_manual_says(
-    kernel, bytes_per_number, dtype, route, meter, monkeypatch
-):
+def test_the_peak_is_what_the_manual_says(kernel, copies, dtype, route, meter, monkeypatch):
     """Blocks are made small beside the samples. Under RBF(50), all rows are far from the centre."""
     from kernelcore._backends.binding import bind
     from kernelcore._device import backend, formulas, terms
@@ -137,5 +135,6 @@ def test_the_peak_is_what_the_manual_says(
             gram.block(i, j, float32=False)
             for float32, transposed in (True, False), (False, False), (False, True):
                 gram.apply(np.ones((1, len(j))), i, j, float32=float32, transposed=transposed)
+    bytes_per_number = 12 - rows.itemsize if copies == "other" else sum(copies)
     blocks = 8 * 2**14 * 8
     assert 0 <= meter.peak - rows.nbytes <= bytes_per_number * rows.size + 100 * len(rows) + blocks
