@@ -13,7 +13,7 @@ commands:
   predict   apply a model to a data file, as svm-predict does
   scale     scale the features of a data file, as svm-scale does
   grid      choose C and gamma by cross-validation, as grid.py does
-  run       run a Python script with kernelcore's estimators in place of scikit-learn's
+  run       run a Python script with scikit-learn's kernel estimators accelerated
 
 `kernelcore COMMAND --help` lists a command's options, and `kernelcore --version`
 prints the version."""
