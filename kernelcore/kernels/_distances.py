@@ -57,10 +57,10 @@ def distance_operator(kernel: Kernel, X: Samples, Y: Samples | None = None) -> c
 
 def has_empty_samples(kernel: Kernel, X: Samples) -> bool:
     """Return whether some sample is empty under a normalised term of the kernel."""
-    wrapped = _with_empty_axes(kernel)
-    return wrapped is not kernel and not np.array_equal(
-        *(each._for_distances(X, None).diagonal() for each in (kernel, wrapped))
-    )
+    if (wrapped := _with_empty_axes(kernel)) is kernel:
+        return False
+    before, after = (each._for_distances(X, None).diagonal() for each in (kernel, wrapped))
+    return not np.array_equal(before, after)
 
 
 def recomputed_diagonal(kernel: Kernel | None, X: Samples) -> dict[str, Array]:

@@ -154,7 +154,8 @@ class NystroemRidge(BaseRidge):
         ------
         ValueError
             If a parameter or the data are invalid, for example if they hold NaN.
-            Also if there would be more than 10,000 landmarks.
+            Also if there would be more than 10,000 landmarks, or if the scales of the columns
+            differ so much that dot products lose the small ones.
         KernelOverflowError
             If the kernel values or the coefficients overflow float64.
 
