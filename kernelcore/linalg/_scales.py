@@ -73,7 +73,7 @@ def principal_axes(coefficients: Array, X: Samples) -> Array:
 
 def require_all_columns(kernel: Kernel, X: Samples, values: Array, n_wanted: int) -> None:
     """Refuse if the eigenvalues that were found are fewer than the scaled columns would give."""
-    n_found = int(np.count_nonzero(values > _MIN_EIGENVALUE_RATIO / 100 * values.max(initial=0)))
+    n_found = int(np.count_nonzero(values))
     if n_found >= n_wanted or not n_found:
         return
     count = min(num_samples(X), n_found + _EXTRA_SAMPLES)
