@@ -265,7 +265,7 @@ def test_other_results_that_would_lose_the_small_columns_are_refused(learner):
     X = normal(100, 3)
     learner.fit(X * [1e6, 1, 1], X[:, 1])
     with pytest.raises(ValueError, match="scales of the columns"):
-        learner.fit(X * [1e9, 1, 1], X[:, 1])
+        learner.fit(X * [1e7, 1, 1], X[:, 1])
 
 
 def test_a_large_column_that_the_kernel_does_not_read_is_no_fault():

@@ -20,6 +20,8 @@ from kernelcore.linalg._svd import singular_triplets
 
 # Below this fraction of the greatest one, an eigenvalue of a Gram matrix has under six digits.
 _MIN_EIGENVALUE_RATIO = 1e-10
+# Below this fraction it has under three, and counts as lost.
+_LOST_EIGENVALUE_RATIO = 1e-13
 # Rounding leaves less than this part of the columns outside the span of such eigenvectors.
 _MAX_REMAINDER = 1e-11
 # Centring leaves an error of less than this many machine epsilons in each entry.
@@ -73,7 +75,7 @@ def principal_axes(coefficients: Array, X: Samples) -> Array:
 
 def require_all_columns(kernel: Kernel, X: Samples, values: Array, n_wanted: int) -> None:
     """Refuse if the eigenvalues that were found are fewer than the scaled columns would give."""
-    n_found = int(np.count_nonzero(values))
+    n_found = int(np.count_nonzero(values > _LOST_EIGENVALUE_RATIO * values.max(initial=0)))
     if n_found >= n_wanted or not n_found:
         return
     count = min(num_samples(X), n_found + _EXTRA_SAMPLES)
