@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import LinAlgWarning
+from scipy.linalg import LinAlgWarning, lapack
 
 from kernelcore._native import core
 from kernelcore._validation.ignored import warn_at_caller
@@ -48,6 +48,16 @@ def warn_of_jitter(noise: Array, jitter: float) -> None:
         "kernel.",
         LinAlgWarning,
     )
+
+
+def require_semidefinite(covariance: Array, negligible: float) -> None:
+    """Refuse a covariance with an eigenvalue that is clearly negative."""
+    shift = max(negligible, _MAX_JITTER * covariance.diagonal().max(), 1e-300)
+    if shift < math.inf and lapack.dpotrf(covariance + shift * np.eye(len(covariance)))[1]:
+        raise np.linalg.LinAlgError(
+            "The kernel is not positive definite on these samples, so no process has this "
+            "covariance. Use a positive definite kernel."
+        )
 
 
 def factorise_cheaply(

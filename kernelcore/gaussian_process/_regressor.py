@@ -35,6 +35,7 @@ from kernelcore.gaussian_process._exact import (
     factorise_cheaply,
     factorise_with_jitter,
     jitter_limit,
+    require_semidefinite,
 )
 from kernelcore.gaussian_process._iterative_mean import MEAN_TOL, solve_for_mean
 from kernelcore.gaussian_process._learning import Search
@@ -348,19 +349,23 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         Raises
         ------
         ValueError
-            If an argument is invalid.
+            If an argument is invalid, or if the kernel is indefinite on these samples.
         """
         n_samples = check.integer("n_samples", n_samples, at_least=0)
         random = check_random_state(random_state)
         if (count := len(self.predict(X))) > _MAX_SAMPLED_QUERIES:
             raise ValueError(f"sample_y takes at most {_MAX_SAMPLED_QUERIES} queries; got {count}.")
         mean, covariance = self.predict(X, return_cov=True)
+        covariance = covariance.reshape(count, count, -1)
+        kernel = self.kernel_ if self.__sklearn_is_fitted__() else self._initial_kernel()
+        if not Covariance(kernel).native.is_pds:
+            limit = jitter_limit(self._data()[1]) if self.__sklearn_is_fitted__() else 0
+            scale = self._y_train_std[0] if limit else 1
+            require_semidefinite(covariance[..., 0] / scale**2, limit)
         # Rounding can leave eigenvalues just below zero, which NumPy would warn of.
         draws = [
             random.multivariate_normal(m, c, n_samples, check_valid="ignore").T
-            for m, c in zip(
-                mean.reshape(count, -1).T, covariance.reshape(count, count, -1).T, strict=True
-            )
+            for m, c in zip(mean.reshape(count, -1).T, covariance.T, strict=True)
         ]
         return draws[0] if mean.ndim == 1 else np.stack(draws, axis=1)
 

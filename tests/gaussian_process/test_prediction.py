@@ -96,6 +96,14 @@ def test_a_negative_variance_of_an_indefinite_kernel_is_refused(option):
         model.predict(query, **{option: True})
 
 
+def test_draws_need_a_positive_definite_kernel():
+    with pytest.raises(ValueError, match="no process has this covariance"):
+        fixed(k.Periodic()).sample_y(QUERIES)
+    rows = np.linspace(0, 0.9, 30)[:, None]
+    model = fixed(k.Periodic(), normalize_y=True).fit(rows, 1e6 * np.sin(2 * np.pi * rows[:, 0]))
+    assert_allclose(model.sample_y(rows) / 1e6, np.sin(2 * np.pi * rows), atol=1e-3)
+
+
 class KnownVariances(sk.Kernel):
     def __init__(self, variances):
         self.variances = variances
