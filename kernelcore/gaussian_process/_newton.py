@@ -77,7 +77,8 @@ def maximise(
         model = _Model(point, curvature, bounds, rates)
         step, length = model.best_step(radius)
         predicted = _gain(gradient, curvature, step)
-        if predicted <= _NEGLIGIBLE * tol or radius < _MIN_RADIUS:
+        # The prediction is NaN if the model overflows.
+        if not predicted > _NEGLIGIBLE * tol or radius < _MIN_RADIUS:
             return point, True
         theta = model.theta_after(step)
         value = objective(theta)
@@ -174,7 +175,7 @@ def _best_step(gradient: Array, curvature: Array, limits: Array, radius: float) 
         target = step.copy()
         target[is_free] = _step_in_ball(slope, curvature[is_free][:, is_free], radius)
         clipped = target.clip(*limits.T)
-        if not (is_outside := clipped != target).any():
+        if not (is_outside := is_free & (clipped != target)).any():
             return target
         # Move towards the target until the first variable reaches its limit.
         fractions = np.full(len(step), np.inf)
