@@ -29,6 +29,7 @@ _VANISHING_POWERS = {"length_scale": -2, "alpha": -1, "period": 0, "theta": 0}
 _MAX_USEFUL_ALPHA = 1e8
 # These are scikit-learn's default bounds, which presume data of about unit size.
 _THEIR_BOUNDS = 1e-5, 1e5
+FAR_FROM_ONE = _THEIR_BOUNDS[1]
 
 
 class Covariance:
@@ -69,22 +70,32 @@ class Covariance:
     def offsets(self) -> Array:
         return np.repeat([s.offset for s in self._slots()], [s.size for s in self.slots])
 
+    def _are_default(self, bounds: Array) -> Array:
+        if isinstance(self._given, ours.Kernel):
+            return has_default_bounds(self._given)
+        return np.logical_and(*np.isclose(bounds, np.log(_THEIR_BOUNDS)).T)
+
+    def _are_named(self, *names: str) -> Array:
+        return np.repeat([s.name in names for s in self._slots()], [s.size for s in self.slots])
+
+    def follows_the_targets(self, bounds: Array) -> bool:
+        """Tell whether the search can give the signal any variance that the targets call for."""
+        return bool((self._are_named("coefficient", "value") & self._are_default(bounds)).any())
+
+    def useful_start(self, start: Array, typical: Array) -> Array:
+        """Lower the variances if the targets are tiny, since the default noise is then tiny too."""
+        return np.where(self._are_named("coefficient", "value"), np.fmin(start, typical), start)
+
     def useful_bounds(self, bounds: Array, start: Array, typical: Array) -> Array:
         """Adapt the bounds to the data, whose units suit the `typical` theta.
 
         Where that is far from 1, default bounds are extended to lie as far around it. And the alpha
         of a rational quadratic is not left to grow without effect.
         """
-        if (is_far := np.abs(typical) > np.log(_THEIR_BOUNDS[1])).any():
-            if isinstance(self._given, ours.Kernel):
-                is_default = has_default_bounds(self._given)
-            else:
-                is_default = np.logical_and(*np.isclose(bounds, np.log(_THEIR_BOUNDS)).T)
-            moved = bounds + np.where(is_far & is_default, typical, 0)[:, None]
+        if (is_far := np.abs(typical) > np.log(FAR_FROM_ONE)).any():
+            moved = bounds + np.where(is_far & self._are_default(bounds), typical, 0)[:, None]
             bounds = np.sort(np.c_[bounds, moved])[:, [0, -1]]
-        is_alpha = np.repeat(
-            [s.name == "alpha" for s in self._slots()], [s.size for s in self.slots]
-        )
+        is_alpha = self._are_named("alpha")
         ceilings = np.where(is_alpha, np.maximum(np.log(_MAX_USEFUL_ALPHA), start), np.inf)
         return np.c_[bounds[:, 0], ceilings.clip(*bounds.T)]
 

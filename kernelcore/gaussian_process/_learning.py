@@ -57,11 +57,13 @@ class Search:
         # solved to many more digits, since its evaluations cost next to nothing.
         self._tol = float(np.clip(1e-7 * (likelihood.n_samples / 100) ** 5, 1e-7, 1e-2))
 
-    def run(self, starts: list[Array]) -> Array:
+    def run(self, starts: list[Array], *, are_targets_tiny: bool = False) -> Array:
         """Return the best theta that is found from these starts, and warn if it is doubtful."""
         self._typical, self._lengths = self._likelihood.scales(starts[0].clip(-700, 700))
         covariance = self._likelihood.covariance
         self._bounds = covariance.useful_bounds(self._bounds, starts[0], self._typical)
+        if are_targets_tiny:
+            starts = [covariance.useful_start(starts[0], self._typical), *starts[1:]]
         first, *others = (start.clip(*self._bounds.T).clip(-700, 700) for start in starts)
         self._fresh = np.where(np.isnan(self._typical), first, self._typical)
         best = self._leave_plateaus(first, self._climb(first))

@@ -68,4 +68,8 @@ class Posterior:
                 f"{found}, so the kernel is not positive definite on these samples, or kernel_ has "
                 "changed since the fit. Fit again with a positive definite kernel."
             )
-        warn_at_caller(f"{found}, and is set to 0. Fit again after changing kernel_.", UserWarning)
+        warn_at_caller(
+            f"{found}, and is set to 0. Either kernel_ has changed since the fit, or alpha is too "
+            "small.",
+            UserWarning,
+        )

@@ -24,6 +24,7 @@ from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.gaussian_process._covariance import (
+    FAR_FROM_ONE,
     Covariance,
     adapt_to_samples,
     search_space,
@@ -53,8 +54,7 @@ from kernelcore.linalg import Cholesky
 # The factor of this many samples takes 2.3 GB, and about as long as the iterative solver's mean and
 # projections together. It is the limit of ridge regression too.
 _MAX_FOR_CHOLESKY = 24_000
-# The default noise hides targets that stay below the second number, ten times its deviation.
-_DEFAULT_ALPHA, _MIN_TARGET = 1e-10, 1e-4
+_DEFAULT_ALPHA = 1e-10
 # A covariance has at most this many entries, which take 800 MB. Sampling needs its singular value
 # decomposition, which takes a minute for this many queries.
 _MAX_COVARIANCE_ENTRIES, _MAX_SAMPLED_QUERIES = 10**8, 6000
@@ -84,7 +84,9 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         the start of the search. None means scikit-learn's `ConstantKernel() * RBF()`.
     alpha : float or array-like of shape (n_samples,), default=1e-10
         The known variance of the noise, at least 0, for all training samples or for each. It is not
-        learned. With `normalize_y`, it is in the units of the normalised targets.
+        learned. With `normalize_y`, it is in the units of the normalised targets. While the
+        kernel's variance is learned for targets whose own is outside 1e-5 to 1e5, the default is
+        relative to theirs.
     optimizer : "fmin_l_bfgs_b", callable or None, default="fmin_l_bfgs_b"
         How the hyperparameters are learned. The default runs L-BFGS-B, finishes with Newton steps,
         and starts again from scales that suit the data if it ends on a plateau or takes detail
@@ -499,17 +501,22 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         optimizer = getattr(self, "_constrained_optimization", self.optimizer)
         covariance, (X, y, noise) = Covariance(kernel), self._data()
         if not callable(optimizer):
-            if (noise == _DEFAULT_ALPHA).all() and 0 < np.abs(y).max() < _MIN_TARGET:
-                raise ValueError(
-                    f"The targets are at most {np.abs(y).max():.2g}, so the default noise variance "
-                    f"of {_DEFAULT_ALPHA:g} would hide them. Set normalize_y=True, or lower alpha."
-                )
+            unit = _squared_unit(y)
+            if (
+                unit != 1
+                and (noise == _DEFAULT_ALPHA).all()
+                and covariance.follows_the_targets(bounds)
+            ):
+                self._alpha = noise = noise * unit
             X, y, noise = merge_repeats(covariance.native, X, y, noise)
         is_slow = self.solver == "auto" and len(y) > MAX_FOR_QUICK_CHOLESKY
         subsets = choose_subsets(X) if is_slow or self.solver_ == "iterative" else None
         with progress.progress_bar(verbose, self, None, " evaluations") as report:
             search = Search(Likelihood(covariance, X, y, noise, subsets, report), bounds, names)
-            best = search.run_with(optimizer, starts) if callable(optimizer) else search.run(starts)
+            if callable(optimizer):
+                best = search.run_with(optimizer, starts)
+            else:
+                best = search.run(starts, are_targets_tiny=unit < 1)
         set_theta(kernel, best)
 
     def _posterior(self) -> Posterior:
@@ -542,6 +549,18 @@ def _noise_per_sample(alpha: Any, n_samples: int) -> Array:
         )
     check.real("alpha", float(values.min()), at_least=0)
     return np.resize(values, n_samples)
+
+
+def _squared_unit(y: Array) -> float:
+    """Return the targets' squared size if it is far from 1, and otherwise 1.
+
+    The default noise would hide tiny targets, and be lost in the rounding errors of huge ones.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        variance, mean_square = y.var(axis=0).min(), np.mean(y**2)
+    if FAR_FROM_ONE < variance < math.inf:
+        return float(variance)
+    return float(mean_square) if 0 < mean_square < 1 / FAR_FROM_ONE else 1.0
 
 
 def _mean_and_scale(y: Array) -> tuple[Array, Array]:

@@ -219,11 +219,19 @@ def test_a_users_bounds_hold_in_any_units(kernel):
         GaussianProcessRegressor(kernel, alpha=0.1).fit(1e-13 * X, y)
 
 
-def test_targets_below_the_default_noise_are_refused():
-    (X, y), model = problem(60, 1), GaussianProcessRegressor(FAMILIES[0])
-    with pytest.raises(ValueError, match="normalize_y=True"):
-        model.fit(X, 1e-8 * y)
-    assert model.set_params(normalize_y=True).fit(X, 1e-8 * y).score(X, 1e-8 * y) > 0.9
+@pytest.mark.parametrize("unit", [1e-8, 1e3, 1e6])
+@pytest.mark.parametrize("kernel", [None, 1.0 * k.RBF()])
+def test_exact_targets_of_any_size_are_interpolated(kernel, unit):
+    X, queries = problem(200, 1)[0], np.linspace(-1.9, 1.9, 50)[:, None]
+    model = GaussianProcessRegressor(kernel).fit(X, unit * np.sin(2 * X[:, 0]))
+    mean, std = np.divide(model.predict(queries, return_std=True), unit)
+    assert_allclose(mean, np.sin(2 * queries[:, 0]), atol=1e-5)
+    assert std.max() < 1e-4
+
+
+def test_a_newton_step_whose_model_has_overflowed_ends():
+    step = _newton._best_step(np.full(3, np.nan), np.eye(3), np.tile([-1.0, 1], (3, 1)), 1)
+    assert np.isnan(step).all()
 
 
 @pytest.mark.parametrize(
