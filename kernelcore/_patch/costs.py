@@ -6,56 +6,85 @@ the same route on every machine. benchmarks/patched.py measures both routes arou
 
 from typing import Any
 
+import numpy as np
 import scipy.sparse as sp
+from sklearn.utils.validation import _num_samples
 
 from kernelcore._patch.wrapper import decline_if
+
+# The interpreter adds this much to each of our fits of an SVM.
+_SVM_OVERHEAD = 6e5
 
 
 def require_gain(theirs: float, ours: float) -> None:
     decline_if(ours >= theirs, "scikit-learn is as fast on a problem of this size")
 
 
-def width(X: Any) -> float:
+def _width(X: Any) -> float:
     """Return the number of dense features that cost as much as a row of X."""
     return 4 * X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
 
 
-def svm_fit(X: Any, n_solves: int) -> None:
-    """LIBSVM computes at least about a fifth of the Gram matrix, one entry at a time."""
-    require_gain(X.shape[0] ** 2 / 5 * (25 + width(X) / 4), 4e5 * n_solves)
+def _libsvm_entry(X: Any) -> float:
+    return 20 + _width(X) / 4
 
 
-def svm_predict(X: Any, vectors: Any) -> None:
-    """We pack the support vectors in each call, because the user may have edited them."""
-    n_queries, n_vectors, features = X.shape[0], vectors.shape[0], width(vectors)
-    theirs = n_queries * n_vectors * (15 + features / 4)
-    require_gain(theirs, 1e5 + n_vectors * (60 + 4 * features) + theirs / 8)
+def _packing(n_rows: int, X: Any, kernel: Any) -> float:
+    """We pack the rows in each call, since the user may have edited them.
+
+    The linear kernel's weight vector is dense even if the rows are sparse.
+    """
+    return n_rows * (60 + 4 * _width(X)) + 3 * X.shape[1] * (kernel == "linear")
 
 
-def kernel_matrix(n_rows: int, stored: Any, n_outputs: int, *, by_blas: bool) -> None:
+def svm_fit(X: Any) -> None:
+    """LIBSVM computes about a third of the Gram matrix, one entry at a time."""
+    require_gain(X.shape[0] ** 2 / 3 * _libsvm_entry(X), _SVM_OVERHEAD)
+
+
+def svm_folds(X: Any, dual_coef: Any) -> None:
+    """In each fold of each pair, LIBSVM computes about two rows for each support vector."""
+    n_classes = len(dual_coef) + 1
+    pair_size, n_pairs = 2 * X.shape[0] / n_classes, n_classes * (n_classes - 1) / 2
+    theirs = 2 * np.count_nonzero(dual_coef) * pair_size * _libsvm_entry(X)
+    require_gain(theirs, n_pairs * (_SVM_OVERHEAD + 300 * pair_size))
+
+
+def svm_predict(X: Any, vectors: Any, kernel: str, n_coupled: int) -> None:
+    """Probabilities of `n_coupled` classes take an iteration, which is slower in NumPy."""
+    theirs = X.shape[0] * vectors.shape[0] * _libsvm_entry(vectors)
+    coupling = n_coupled * (1.2e5 + 15 * n_coupled * X.shape[0])
+    require_gain(theirs, 1e5 + _packing(vectors.shape[0], vectors, kernel) + theirs / 8 + coupling)
+
+
+def kernel_matrix(X: Any, stored: Any, n_outputs: int, kernel: Any = None) -> None:
     """scikit-learn passes over the whole matrix several times, where we map each tile in cache.
 
     Its inner products are at least as fast as ours where BLAS computes them, and slow elsewhere.
     """
-    n_stored, features = stored.shape[0], width(stored)
-    by_blas = by_blas and not sp.issparse(stored)
+    n_rows, n_stored, features = _num_samples(X), stored.shape[0], _width(stored)
+    by_blas = kernel not in (None, "laplacian", "chi2") and not sp.issparse(stored)
     theirs = n_rows * n_stored * (6 + features * (0.03 if by_blas else 0.3))
-    packing = (n_rows + n_stored) * (60 + 4 * features)
-    require_gain(
-        theirs, 3e5 + packing + n_rows * n_stored * (2 + 0.04 * features + 0.03 * n_outputs)
-    )
+    ours = n_rows * n_stored * (2 + 0.04 * features + 0.03 * n_outputs)
+    if kernel == "linear":  # We multiply by the weight vectors instead.
+        ours = min(ours, (n_rows + n_stored) * features * n_outputs / 4)
+    require_gain(theirs, 3e5 + _packing(n_rows + n_stored, stored, kernel) + ours)
 
 
-def factorisation(n_samples: int) -> None:
-    """Both libraries factorise a small matrix. scikit-learn passes over it more often."""
-    require_gain(20 * n_samples**2, 2e6)
+def ridge_fit(X: Any, n_targets: int, kernel: Any) -> None:
+    """scikit-learn passes over the matrix more often, but we also check each target's residual."""
+    size = _num_samples(X)
+    primal = 30 * X.shape[1] if kernel == "linear" and sp.issparse(X) else 0
+    require_gain(20 * size**2, 2e7 + 0.15 * n_targets * size**2 + primal)
 
 
-def eigenpairs(n_samples: int, count: int) -> None:
-    """We gain by Lanczos's method, which pays only for a small share of the eigenpairs."""
-    require_gain(20 * n_samples**2, 6e6 + 400 * n_samples * count)
+def pca_fit(X: Any, count: int) -> None:
+    """Our Lanczos method pays for a small share of the eigenpairs, and later against float32."""
+    size = _num_samples(X)
+    rate = 3 if getattr(X, "dtype", None) == np.float32 else 20
+    require_gain(rate * size**2, 3.5e7 + 800 * size * count)
 
 
 def likelihood(n_samples: int) -> None:
     """scikit-learn stores every derivative of the matrix, and inverts it by solving."""
-    require_gain(100 * n_samples**2, 1e6)
+    require_gain(60 * n_samples**2, 2e6)

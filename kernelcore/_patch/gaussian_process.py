@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.gaussian_process import kernels as theirs
-from sklearn.utils.validation import _num_samples, validate_data
+from sklearn.utils.validation import validate_data
 
 from kernelcore._patch import costs
 from kernelcore._patch.kernels import kernel_product
@@ -38,10 +38,12 @@ def log_marginal_likelihood(
     decline_if(theta.shape != covariance.slopes.shape, "theta does not fit the kernel")
     noise = np.zeros(len(y)) + model.alpha
     targets = y.reshape(len(y), -1).astype(np.float64)
-    likelihood = Likelihood(covariance, as_vectors(X), targets, noise)
-    value = likelihood(theta)
-    is_reliable = np.isfinite(value) and _pivot_ratio(likelihood) < _MAX_PIVOT_RATIO
-    decline_if(not is_reliable, "the matrix is nearly singular, so rounding decides the result")
+    # A quarter of the samples often show at little cost that the matrix is nearly singular.
+    for part in (slice(len(y) // 4 + 1), slice(None)):
+        likelihood = Likelihood(covariance, as_vectors(X[part]), targets[part], noise[part])
+        value = likelihood(theta)
+        is_reliable = np.isfinite(value) and _pivot_ratio(likelihood) < _MAX_PIVOT_RATIO
+        decline_if(not is_reliable, "the matrix is nearly singular, so rounding decides the result")
     gradient, _ = likelihood.derivatives(curvature=False)
     decline_if(not np.isfinite(gradient).all(), "the gradient overflows")
     if not clone_kernel:
@@ -60,7 +62,7 @@ def predict(model: Any, X: Any, return_std: bool = False, return_cov: bool = Fal
     decline_if(not hasattr(model, "X_train_"), "the model is not fitted")
     stored, coefficients = model.X_train_, model.alpha_
     kernel = _covariance(model.kernel_, stored).native
-    costs.kernel_matrix(_num_samples(X), stored, coefficients[0].size, by_blas=False)
+    costs.kernel_matrix(X, stored, coefficients[0].size)
     queries = checked_rows(X, sparse=False)
     sums = kernel_product(kernel, queries, stored, coefficients)
     mean = model._y_train_std * sums + model._y_train_mean

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from kernelcore._base.predictor import Expansions, Predictor
-from kernelcore._patch.wrapper import Declined
+from kernelcore._patch.wrapper import Declined, decline_if
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array
 from kernelcore.kernels import RBF, Chi2, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 
-NO_FORMULA = "the kernel is precomputed or a function"
-INDEFINITE = "the kernel is indefinite, so the solution depends on the solver"
+
+def require_formula(model: Any) -> None:
+    has_none = callable(model.kernel) or model.kernel == "precomputed"
+    decline_if(has_none, "the kernel is precomputed or a function")
 
 
 def named_kernel(name: Any, gamma: float, degree: float, coef0: float) -> Kernel:
@@ -30,12 +32,13 @@ def named_kernel(name: Any, gamma: float, degree: float, coef0: float) -> Kernel
             return Laplacian(gamma)
         case "chi2":
             return Chi2(gamma)
-    raise Declined(NO_FORMULA if callable(name) or name == "precomputed" else "of its kernel")
+    raise Declined("kernelcore computes this kernel differently")
 
 
-def is_indefinite(model: Any) -> bool:
+def require_definite(model: Any) -> None:
     is_polynomial = model.kernel in ("poly", "polynomial")
-    return model.kernel == "sigmoid" or (is_polynomial and model.coef0 < 0)
+    is_indefinite = model.kernel == "sigmoid" or (is_polynomial and model.coef0 < 0)
+    decline_if(is_indefinite, "the kernel is indefinite, so the solution depends on the solver")
 
 
 def kernel_product(kernel: Kernel, queries: Any, stored: Any, coefficients: Array) -> Array:

@@ -4,6 +4,7 @@ Each checks the values of its input first, and the names of the features last. T
 and a call that is declined after it would warn twice.
 """
 
+import math
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,7 +18,12 @@ from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import _check_sample_weight, _num_samples, check_X_y, validate_data
 
 from kernelcore._patch import costs
-from kernelcore._patch.kernels import INDEFINITE, is_indefinite, kernel_product, named_kernel
+from kernelcore._patch.kernels import (
+    kernel_product,
+    named_kernel,
+    require_definite,
+    require_formula,
+)
 from kernelcore._patch.samples import checked_rows, require_numpy
 from kernelcore._patch.wrapper import Declined, decline_if, require_inherited
 from kernelcore._validation.samples import as_vectors
@@ -31,17 +37,19 @@ from kernelcore.ridge._system import RidgeSystem
 _TOL = 1e-9
 # A call is declined if the worst case of scikit-learn's rounding changes this share of its result.
 _MAX_ERROR = 1e-3
+_TIE = "eigenvalues nearly tie, so their components are arbitrary"
 _ROUNDING = "the result depends on scikit-learn's rounding"
 
 
 def fit_ridge(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
-    costs.factorisation(_num_samples(X))
+    require_formula(model)
+    costs.ridge_fit(X, math.prod(np.shape(y)[1:]), model.kernel)
     require_inherited(model, KernelRidge, "_get_kernel")
     model._validate_params()
     require_numpy(X)
     rows, y = check_X_y(X, y, accept_sparse=("csr", "csc"), multi_output=True, y_numeric=True)
     kernel = _kernel(model, model.gamma, rows)
-    decline_if(is_indefinite(model), INDEFINITE)
+    require_definite(model)
     weights = _check_sample_weight(sample_weight, rows)
     decline_if(weights.min() < 0 or not weights.any(), "the sample weights are invalid")
     alphas = alpha_per_target(model.alpha, y[0].size)
@@ -61,7 +69,8 @@ def fit_ridge(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
 
 
 def predict_ridge(model: Any, X: Any) -> Array:
-    _require_gain(model.kernel, X, model.X_fit_, model.dual_coef_[0].size)
+    require_formula(model)
+    costs.kernel_matrix(X, model.X_fit_, model.dual_coef_[0].size, model.kernel)
     require_inherited(model, KernelRidge, "_get_kernel")
     queries = checked_rows(X)
     sums = kernel_product(
@@ -77,26 +86,30 @@ def fit_pca(model: Any, X: Any, y: Any = None) -> Any:
     model._validate_params()
     size, count = _num_samples(X), model.n_components
     decline_if(count is None, "n_components is None, which takes the same dense eigensolver")
-    costs.eigenpairs(size, count)
+    require_formula(model)
+    costs.pca_fit(X, count)
     require_inherited(model, KernelPCA, "_get_kernel", "_fit_transform_in_place")
     approximate = model.eigen_solver == "randomized" or model.tol or model.max_iter
     decline_if(approximate, "eigen_solver, tol or max_iter asks for scikit-learn's approximation")
     rows = checked_rows(X, copy=model.copy_X)
+    costs.pca_fit(rows, count)  # Only now is the type of a table known.
+    rank = min(rows.shape) if model.kernel == "linear" else size
+    decline_if(count > rank, _TIE)
     decline_if(model.fit_inverse_transform and sp.issparse(rows), "sparse X has no inverse")
     gamma = 1 / rows.shape[1] if model.gamma is None else model.gamma
     kernel, dtype = _kernel(model, gamma, rows), _dtype(model, rows)
-    decline_if(is_indefinite(model), INDEFINITE)
+    require_definite(model)
     matrix = gram_matrix(kernel, as_vectors(rows), np.ones(size), centred=True)
     # One more eigenvalue shows whether the last component stands apart from the rest.
     pairs, _ = leading_eigenpairs(
-        matrix, min(count + 1, size), tol=_TOL, max_passes=1000, prefer_direct=False, definite=True
+        matrix, min(count + 1, rank), tol=_TOL, max_passes=1000, prefer_direct=False, definite=True
     )
     decline_if(not pairs.converged, "kernelcore's solver did not converge")
     values, vectors = np.r_[pairs.values, 0][: count + 1], matrix.project(pairs.vectors[:count]).T
     # An eigenvector moves by the error in the matrix over the distance to the next eigenvalue.
     rounding = np.finfo(dtype).eps * matrix.kernel_diagonal.max() * np.sqrt(size)
     errors = (rounding + _TOL * values[0]) / np.abs(np.diff(values))
-    decline_if(len(errors) < count or not errors.max() < _MAX_ERROR, "eigenvalues nearly tie")
+    decline_if(len(errors) < count or not errors.max() < _MAX_ERROR, _TIE)
     # scikit-learn makes the entry of greatest magnitude positive.
     signs = vectors.max(axis=0) + vectors.min(axis=0)
     decline_if((np.abs(signs) <= errors / size).any(), "the sign of a component is arbitrary")
@@ -119,7 +132,8 @@ def fit_pca(model: Any, X: Any, y: Any = None) -> Any:
 
 
 def transform_pca(model: Any, X: Any) -> Array:
-    _require_gain(model.kernel, X, model.X_fit_, len(model.eigenvalues_))
+    require_formula(model)
+    costs.kernel_matrix(X, model.X_fit_, len(model.eigenvalues_), model.kernel)
     require_inherited(model, KernelPCA, "_get_kernel")
     decline_if(type(model._centerer) is not KernelCenterer, "it has a centerer of its own")
     queries, values = checked_rows(X), model.eigenvalues_.astype(np.float64)
@@ -143,7 +157,8 @@ def fit_nystroem(model: Any, X: Any, y: Any = None) -> Any:
 
 
 def transform_nystroem(model: Any, X: Any) -> Array:
-    _require_gain(model.kernel, X, model.components_)
+    require_formula(model)
+    costs.kernel_matrix(X, model.components_, 1, model.kernel)
     decline_if(model.kernel == "linear", "the linear kernel is one product in BLAS already")
     queries, landmarks = checked_rows(X), model.components_
     # The normalisation can magnify the rounding of the kernel values a million times.
@@ -155,11 +170,6 @@ def transform_nystroem(model: Any, X: Any) -> Array:
     features = kernel(queries, landmarks) @ model.normalization_.T
     validate_data(model, X, skip_check_array=True, reset=False)
     return features
-
-
-def _require_gain(kernel: Any, X: Any, stored: Any, n_outputs: int = 1) -> None:
-    by_blas = kernel not in ("laplacian", "chi2")
-    costs.kernel_matrix(_num_samples(X), stored, n_outputs, by_blas=by_blas)
 
 
 def _kernel(model: Any, gamma: float | None, *operands: Any) -> Kernel:

@@ -11,7 +11,7 @@ from sklearn.utils.extmath import row_norms
 from kernelcore import svm
 from kernelcore._native import core
 from kernelcore._patch import costs
-from kernelcore._patch.kernels import INDEFINITE, NO_FORMULA, is_indefinite
+from kernelcore._patch.kernels import require_definite, require_formula
 from kernelcore._patch.svm_predict import kernel_and_rows, kernel_sums
 from kernelcore._patch.wrapper import decline_if, require_inherited
 from kernelcore._validation.samples import take
@@ -57,22 +57,25 @@ def fit(
     model: Any, X: Any, y: Array, weights: Array, solver_type: int, kernel: str, random_seed: int
 ) -> None:
     """Set the attributes that `_dense_fit` and `_sparse_fit` set."""
-    decline_if(kernel == "precomputed", NO_FORMULA)
+    require_formula(model)
     is_classifier = model._impl.endswith("svc")
     n_classes = len(model.classes_) if is_classifier else 2
     calibrated = getattr(model, "_effective_probability", getattr(model, "probability", False))
-    costs.svm_fit(X, 1 + bool(calibrated) * n_classes * (n_classes - 1) // 2)
+    costs.svm_fit(X)
     require_inherited(model, BaseLibSVM, "_warn_from_fit_status")
     decline_if(model.verbose, "verbose asks for LIBSVM's log")
     decline_if(model.max_iter != -1, "max_iter counts LIBSVM's iterations")
-    decline_if(is_indefinite(model), INDEFINITE)
+    require_definite(model)
     too_many = n_classes > MAX_CLASSES or (n_classes - 1) * len(y) > MAX_COEFFICIENTS
     decline_if(too_many, "there are more classes than kernelcore takes")
 
     native, rows = kernel_and_rows(model, X)
     data = _training_data(model, rows, y, weights, n_classes if is_classifier else None)
     fitted = _solve(model, native, data)
-    sigmoids = _sigmoids(model, native, data, random_seed) if calibrated else np.empty((2, 0))
+    sigmoids = np.empty((2, 0))
+    if calibrated:
+        costs.svm_folds(X, fitted.dual_coef)
+        sigmoids = _sigmoids(model, native, data, random_seed)
 
     vectors = float64_rows(fitted.vectors)
     model.support_, model.support_vectors_ = fitted.support.astype(np.int32), vectors

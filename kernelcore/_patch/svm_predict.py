@@ -1,5 +1,7 @@
 """The predictions of scikit-learn's SVMs, from the attributes that it would pass to LIBSVM."""
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from sklearn.utils import gen_batches
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._native import core
 from kernelcore._patch import costs
-from kernelcore._patch.kernels import NO_FORMULA, named_kernel
+from kernelcore._patch.kernels import named_kernel, require_formula
 from kernelcore._patch.wrapper import decline_if, require_inherited
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
@@ -39,7 +41,8 @@ def predict(model: Any, X: Any) -> Array:
 
 
 def probabilities(model: Any, X: Any) -> Array:
-    values, n_classes = decision_values(model, X), len(model._n_support)
+    n_classes = len(model._n_support)
+    values = _evaluate(model, X, core.Readout("values", model._intercept_), n_classes)
     result = np.empty((len(values), n_classes))
     for batch in gen_batches(len(values), max(1, _BATCH_ENTRIES // n_classes**2)):
         pairwise = expit(-(values[batch] * model._probA + model._probB))
@@ -74,11 +77,11 @@ def _couple(pairwise: Array, n_classes: int) -> Array:
     return p
 
 
-def _evaluate(model: Any, X: Any, readout: core.Readout) -> Array:
-    decline_if(callable(model.kernel) or model.kernel == "precomputed", NO_FORMULA)
+def _evaluate(model: Any, X: Any, readout: core.Readout, n_coupled: int = 0) -> Array:
+    require_formula(model)
     vectors = model.support_vectors_
     decline_if(vectors.shape[0] == 0, "there are no support vectors")
-    costs.svm_predict(X, vectors)
+    costs.svm_predict(X, vectors, model.kernel, n_coupled)
     require_inherited(model, BaseLibSVM, "_compute_kernel")
     decline_if(len(model.support_) != vectors.shape[0], "support_ and support_vectors_ disagree")
     kernel, queries = kernel_and_rows(model, X)
@@ -106,12 +109,8 @@ def kernel_sums(
 ) -> Array:
     """Evaluate a function for each pair of classes of these sizes, or else a single function."""
     functions = Expansions.of(dual_coef)
-    if sizes is not None and len(sizes) > 2:
-        coefficients, n_pairs = (
-            _pairs.coefficients(dual_coef, sizes),
-            len(sizes) * len(dual_coef) // 2,
-        )
-        functions = Expansions(
-            coefficients, n_pairs, dual_coef.size, lambda: _pairs.by_pair(dual_coef, sizes)
-        )
+    if sizes is not None:
+        by_pair = functools.partial(_pairs.by_pair, dual_coef, sizes)
+        coefficients = _pairs.coefficients(dual_coef, sizes)
+        functions = Expansions(coefficients, math.comb(len(sizes), 2), dual_coef.size, by_pair)
     return Predictor(kernel, vectors, functions)(queries, readout)

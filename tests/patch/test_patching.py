@@ -31,7 +31,7 @@ from kernelcore._runtime.acceleration import unaccelerated
 SVMS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
 CLASSES = [*SVMS, KernelRidge, Nystroem, KernelPCA, GaussianProcessRegressor]
 each_class = pytest.mark.parametrize("cls", CLASSES)
-X, y = make_classification(800, 5, random_state=0)
+X, y = make_classification(1100, 5, random_state=0)
 
 
 @pytest.fixture(autouse=True)

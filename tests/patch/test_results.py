@@ -76,9 +76,10 @@ def assert_same(actual, expected, tol):
         assert_allclose(actual, expected, rtol=tol, atol=tol)
     elif isinstance(expected, sklearn.base.BaseEstimator):
         assert vars(actual).keys() - {"kkt_gap_"} == vars(expected).keys()
-        # After a sparse fit of a regressor, scikit-learn leaves `_n_support[1]` uninitialised.
+        # After a sparse fit of a regressor, scikit-learn leaves `_n_support` uninitialised.
         unequal = {"n_iter_", "_num_iter", "_n_support"}
-        assert_array_equal(getattr(actual, "n_support_", 0), getattr(expected, "n_support_", 0))
+        if isinstance(expected, svm.SVC | svm.NuSVC) or not getattr(expected, "_sparse", True):
+            assert_same(actual._n_support, expected._n_support, 0)
         for name in vars(expected).keys() - unequal:
             value = getattr(actual, name)
             assert not isinstance(value, np.ndarray) or value.flags.writeable
@@ -210,6 +211,16 @@ def test_an_unknown_version_runs_the_original(calls, monkeypatch):
     monkeypatch.setattr(sklearn, "__version__", "1.60.0")
     assert_same_fit(svm.SVR(), X, TARGET, QUERIES, 0)
     assert all("version" in reason for _, reason in calls)
+
+
+def test_another_librarys_array_runs_the_original_under_the_array_api(calls, monkeypatch):
+    class Tensor(list):
+        __dlpack__ = None
+
+    model, settings = Nystroem().fit(X), sklearn.get_config() | {"array_api_dispatch": True}
+    monkeypatch.setattr(sklearn, "get_config", lambda: settings)
+    assert_array_equal(*both_ways(lambda: model.transform(Tensor(X))))
+    assert declined(calls) == {"transform": "X is not NumPy's array"}
 
 
 def test_a_refit_by_libsvm_leaves_no_stale_gap():
@@ -346,7 +357,8 @@ def test_the_deviation_after_the_noise_is_taken_out_of_the_kernel():
 
 
 def test_a_nearly_singular_process_is_left_to_scikit_learn(calls):
-    model = GaussianProcessRegressor(optimizer=None).fit(X[:, :1], np.sin(X[:, 0]))
+    model = GaussianProcessRegressor(1 * kernels.RBF(), optimizer=None)
+    model.fit(X[:, :1], np.sin(X[:, 0]))
     theirs, ours = both_ways(lambda: model.log_marginal_likelihood([0.0, 0.0], True))
     assert ours[0] == theirs[0]
     assert "singular" in declined(calls)["log_marginal_likelihood"]
