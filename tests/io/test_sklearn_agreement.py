@@ -82,6 +82,12 @@ def test_a_narrow_kernel_is_compared_between_the_samples_too():
         to_sklearn(clone(RIDGE).fit(times, TARGETS))
 
 
+def test_a_wide_component_does_not_hide_the_errors_of_narrow_ones():
+    rows = np.random.default_rng(0).normal(size=(200, 3)) * [1e9, 1, 1]
+    with pytest.raises(ValueError, match="scales differ greatly"):
+        to_sklearn(kc.KernelPCA(3).fit(rows))
+
+
 def test_the_check_sees_scikit_learns_own_values_under_the_patch():
     model = clone(RIDGE).fit(X + UNIX, TARGETS)
     kc.patch_sklearn()

@@ -24,6 +24,9 @@ _N_SAMPLES = 16
 _SAMPLE_ATTRIBUTES = ("support_vectors_", "X_fit_", "components_", "X_train_")
 # Adding an intercept may change a value by this fraction of either.
 _ROUNDING = 1e-13
+# An output is judged by the widest range of any, but by no more than this many times its own. The
+# last components of a non-linear PCA are near rounding, and differ by up to 4% on ordinary data.
+_SPREAD_RATIO, _LINEAR_SPREAD_RATIO = 1e5, 300
 # The vote may differ from the likeliest class for this share of the training samples.
 _MAX_CHANGED_LABELS = 0.01
 
@@ -34,16 +37,19 @@ def require_same_values(ours: Any, theirs: Any, rtol: float) -> None:
         return
     expected = _values(ours, queries)
     with unaccelerated():
-        error = np.abs(_values(theirs, queries) - expected).max(initial=0)
-    spread = np.ptp(expected, axis=0).max(initial=0)
+        errors = np.abs(_values(theirs, queries) - expected).max(axis=0)
+    spreads = np.ptp(expected, axis=0)
+    ratio = _LINEAR_SPREAD_RATIO if kernel_name(ours.kernel_) == "linear" else _SPREAD_RATIO
     size = np.abs(np.r_[expected.ravel(), getattr(ours, "intercept_", 0)]).max()
-    if not error <= rtol * spread + _ROUNDING * size:
+    allowed = rtol * np.minimum(spreads.max(initial=0), ratio * spreads) + _ROUNDING * size
+    if not (is_close := errors <= allowed).all():
+        error, spread = errors[~is_close][0], spreads[~is_close][0]
         raise ValueError(
             f"On this {type(ours).__name__}'s own samples, scikit-learn's values differ from "
             f"kernelcore's by up to {error:.2g}, where they span {spread:.2g}. Rounding does that "
-            "if columns lie far from zero, as Unix times do, or if the coefficients are huge. Fit "
-            "the model in a Pipeline after a StandardScaler, regularise it more, or pass a greater "
-            f"rtol than {rtol:g}."
+            "if columns lie far from zero, as Unix times do, if their scales differ greatly, or if "
+            "the coefficients are huge. Fit the model in a Pipeline after a StandardScaler, "
+            f"regularise it more, or pass a greater rtol than {rtol:g}."
         )
 
 
