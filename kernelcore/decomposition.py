@@ -10,11 +10,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 from kernelcore._base.learner import KernelLearner
 from kernelcore._base.loaded_state import LoadedState
-from kernelcore._base.offsets import (
-    recentred,
-    warn_if_digits_are_lost,
-    without_recentring,
-)
+from kernelcore._base.offsets import without_recentring
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._base.transformer import FeatureTransformer
 from kernelcore._native import core
@@ -267,13 +263,12 @@ class KernelPCA(FeatureTransformer, KernelLearner):
 
         # The problem is H K H v = lambda v.
         weights = np.ones(num_samples(X))
-        given_kernel = self._make_kernel(X, weights)
-        self._fix_gammas(given_kernel, X)
+        kernel = self._make_kernel(X, weights)
+        self._fix_gammas(kernel, X)
+        given_kernel = without_recentring(kernel)
         if inverse:
             self._check_inverse(given_kernel, X)
-        kernel = recentred(given_kernel, X)
         matrix = gram_matrix(kernel, X, weights, centred=True)
-        warn_if_digits_are_lost(kernel, X, matrix.operator, matrix.kernel_diagonal)
 
         pairs = self._eigenpairs(kernel, matrix)
         count, exact = self._n_wanted(matrix.size), None

@@ -9,7 +9,6 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 from kernelcore._base.learner import KernelLearner
 from kernelcore._base.loaded_state import LoadedState
-from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
@@ -18,6 +17,7 @@ from kernelcore._validation.labels import encode_labels
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
+from kernelcore.kernels import Kernel
 from kernelcore.kernels._distances import (
     distance_operator,
     nearest,
@@ -163,10 +163,9 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         self.classes_, labels = encode_labels(y, num_samples(X))
         verbose = check.verbosity(self.verbose)
 
-        kernel = recentred(self._make_kernel(X, np.ones(len(labels))), X)
+        kernel = self._make_kernel(X, np.ones(len(labels)))
         operator = distance_operator(kernel, X)
         diagonal = training_diagonal(kernel, operator)
-        warn_if_digits_are_lost(kernel, X, operator, diagonal)
 
         medoids = []
         with progress.progress_bar(verbose, self, len(self.classes_), "class") as report:
@@ -322,14 +321,14 @@ class _Neighbors(KernelLearner):
         check.choice("weights", self.weights, ("uniform", "distance"))
         check.verbosity(self.verbose)
         self.n_samples_fit_ = num_samples(X)
-        kernel = recentred(self._make_kernel(X, np.ones(self.n_samples_fit_)), X)
+        kernel = self._make_kernel(X, np.ones(self.n_samples_fit_))
         operator = distance_operator(kernel, X)
         self._diagonal = training_diagonal(kernel, operator)
-        # A search by a surrogate distance does not use the kernel's values.
-        if kernel._surrogate_distance(X, None) is None:
-            warn_if_digits_are_lost(kernel, X, operator, self._diagonal)
         self.X_fit_ = take_owned(X, np.arange(self.n_samples_fit_))
         self.kernel_ = kernel
+
+    def _needs_kernel_values(self, kernel: Kernel, X: Samples) -> bool:
+        return kernel._surrogate_distance(X, None) is None
 
     def _neighbor_weights(self, X: Samples | None) -> tuple[Array, Array]:
         """Return the positions of each query's neighbours, and their weights, which sum to 1.

@@ -9,12 +9,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelcore._backends.chunks import Chunks
 from kernelcore._base import prediction_cache
+from kernelcore._base.digits import require_significant_digits
 from kernelcore._base.estimator import Estimator
 from kernelcore._base.kernel_factory import (
     make_kernel,
     parameters_ignored_by_kernel,
     warn_of_ignored_kernel_params,
 )
+from kernelcore._base.offsets import recentred
 from kernelcore._base.ownership import OwnedAttribute
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._device.placement import warn_that_it_stays
@@ -121,9 +123,26 @@ class KernelLearner(Estimator):
                 validate_data(self, X, skip_check_array=True, reset=reset)
         return X
 
-    def _make_kernel(self, X: Samples, weights: Array) -> Kernel:
-        """Return a private copy of the kernel, with gamma computed for `X`."""
-        return make_kernel(self, X, weights)
+    def _make_kernel(self, X: Samples, weights: Array, *, checked: bool = True) -> Kernel:
+        """Return the kernel of a fit: a private copy, with its defaults computed for `X`.
+
+        If the data lie far from zero and the learner allows it, the origin is moved into them. If
+        the kernel's digits are lost even so, the fit is refused, unless `checked` is False.
+        """
+        kernel = make_kernel(self, X, weights)
+        if self._is_translation_invariant():
+            kernel = recentred(kernel, X, weights)
+        if checked and self._needs_kernel_values(kernel, X):
+            require_significant_digits(kernel, X, weights)
+        return kernel
+
+    def _is_translation_invariant(self) -> bool:
+        """Tell whether the model stays the same if all samples move alike in feature space."""
+        return True
+
+    def _needs_kernel_values(self, kernel: Kernel, X: Samples) -> bool:
+        """Tell whether the fit rests on the kernel's values, and not on the samples themselves."""
+        return True
 
     def _samples_to_store(self, X: Samples, positions: Array) -> Samples:
         """Return a copy of the training samples at `positions`, to be stored for prediction.

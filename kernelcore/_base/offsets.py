@@ -1,46 +1,35 @@
-"""Handling of data far from the origin, such as timestamps.
+"""The move of the origin into data that lie far from it, such as timestamps.
 
 The kernel values of such data differ only in their last digits. Under a linear kernel, distances in
-feature space, centred Gram matrices and regressions with an intercept do not change when the
-samples are translated. The estimators that use these therefore move the origin into the data, and
-no digit is lost. For other kernels and estimators the loss is real, and a warning reports it.
+feature space, centred Gram matrices and models with a free intercept do not change when the samples
+are translated. For those learners `KernelLearner._make_kernel` moves the origin into the data, and
+no digit is lost. For other kernels and learners the loss is real, and digits.py refuses it.
 """
 
 import copy
-import warnings
 
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._native import core
-from kernelcore._validation.samples import as_collection, as_vectors, num_samples, take
+from kernelcore._base.predictor import Expansions
+from kernelcore._validation.samples import as_vectors, num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Constant, Kernel, Linear, Polynomial
 from kernelcore.kernels._algebra import Power, Product, Scaled, Sum, _InputMap
-from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._translated import Translated
-from kernelcore.linalg import machine_epsilon_of
 
 # Any point within the data can serve as the origin, so a few samples are enough to find one.
 _N_ORIGIN_SAMPLES = 31
-# This many samples are enough to tell whether nearly all distances are lost to rounding.
-_N_ROUNDING_SAMPLES = 127
 # The origin is moved once an offset exceeds this many times a typical column's spread, where dot
-# products would lose half of their digits. Results on nearer data stay the same, bit for bit.
-_MAX_OFFSET_TO_SPREAD = 1e4
-# A squared distance counts as lost to rounding if it has fewer correct digits than this.
-_MIN_DIGITS = 4
-# A Gram matrix squares the ratio of two columns' spreads and has about 13 correct digits, so a
-# column whose spread is below this fraction of the greatest one is lost.
-_MIN_RELATIVE_SPREAD = 1e-6
+# products would lose six of their digits. Results on nearer data stay the same, bit for bit.
+_MAX_OFFSET_TO_SPREAD = 1e3
 
 
-def recentred(kernel: Kernel, X: Samples, weights: Array | None = None) -> Kernel:
+def recentred(kernel: Kernel, X: Samples, weights: Array) -> Kernel:
     """Return the kernel with the origin of each linear term moved into the data, if it is far."""
     if not _has_linear_term(kernel):
         return kernel
-    rows = np.arange(num_samples(X)) if weights is None else np.flatnonzero(weights)
-    return _translate_linear_terms(kernel, take(X, _subsample(rows)))
+    return _translate_linear_terms(kernel, take(X, evenly_spaced(np.flatnonzero(weights))))
 
 
 def without_recentring(kernel: Kernel) -> Kernel:
@@ -53,21 +42,23 @@ def without_recentring(kernel: Kernel) -> Kernel:
     return restored
 
 
-def intercept_correction(kernel: Kernel, X: Samples, dual_coef: Array) -> Array:
+def intercept_correction(kernel: Kernel, X: Samples, functions: Expansions) -> Array:
     """Return what to add to the intercepts of a recentred kernel to get those of the original.
 
-    Each row c of `dual_coef` sums to zero. So with the origin o, the difference sum_i c_i (x -
-    o).(x_i - o) - sum_i c_i x.x_i is the same for every x. It is evaluated at x = 0, where the
-    second sum vanishes.
+    The coefficients c of each function sum to zero. So with the origin o, the difference
+    sum_i c_i (x - o).(x_i - o) - sum_i c_i x.x_i is the same for every x. It is evaluated at x = 0,
+    where the second sum vanishes.
     """
+    if not num_samples(X):
+        return np.zeros(functions.count)
     if isinstance(kernel, Translated):
         zero = sp.csr_array((1, as_vectors(X).shape[1]))
-        return kernel._bind(zero, X).apply(core.Coefficients(dual_coef))[0]
-    total, terms = np.zeros(len(dual_coef)), _additive_terms(kernel).values()
+        return kernel._bind(zero, X).apply(functions.coefficients)[0]
+    total, terms = np.zeros(functions.count), _additive_terms(kernel).values()
     if isinstance(kernel, _InputMap):
         X = kernel._map_arguments(X, None)[0]
     for term in filter(is_recentred, terms):
-        total += intercept_correction(term, X, dual_coef)
+        total += intercept_correction(term, X, functions)
     if isinstance(kernel, Product):
         return total * next(term.value for term in terms if isinstance(term, Constant))
     return total * kernel.coefficient if isinstance(kernel, Scaled) else total
@@ -78,7 +69,7 @@ def is_recentred(kernel: Kernel) -> bool:
     return isinstance(kernel, Translated) or any(map(is_recentred, terms))
 
 
-def _subsample(positions: Array, max_size: int = _N_ORIGIN_SAMPLES) -> Array:
+def evenly_spaced(positions: Array, max_size: int = _N_ORIGIN_SAMPLES) -> Array:
     """Return at most `max_size` evenly spaced entries of `positions`."""
     return positions[:: -(-len(positions) // max_size)]
 
@@ -139,64 +130,3 @@ def _find_offsets(rows: Samples) -> tuple[Array, Array]:
             np.abs(medians[has_offset]).max(initial=0) > _MAX_OFFSET_TO_SPREAD * typical_spread
         )
     return columns[has_offset].astype(np.intp), medians[has_offset]
-
-
-def warn_if_digits_are_lost(
-    kernel: Kernel, X: Samples, operator: core.Operator, diagonal: Array
-) -> None:
-    """Warn if nearly all samples differ from the first by little more than the kernel's rounding.
-
-    `operator` is the Gram matrix of `X`, and `diagonal` is its diagonal. Only part of the first row
-    is computed.
-    """
-    if operator.rows < 2 or isinstance(X, list):  # strings and graphs have no offset
-        return
-    compared = _subsample(np.arange(operator.rows), _N_ROUNDING_SAMPLES)
-    mean_diagonal = diagonal[0] / 2 + diagonal[compared] / 2
-    rounding = machine_epsilon_of(operator) * np.abs(mean_diagonal)
-    lost = (
-        np.abs(mean_diagonal - operator.block(compared[:1], compared)[0])
-        < 10**_MIN_DIGITS * rounding
-    )
-    if lost.mean() < 0.9:
-        return
-    # Equal samples lose no digits, but a constant precomputed matrix does not show whether its
-    # samples are equal.
-    may_differ = isinstance(kernel, Precomputed) and lost.all()
-    if may_differ or _any_rows_differ(take(as_collection(X), _subsample(compared[lost]))):
-        warnings.warn(
-            f"The kernel's values are near {diagonal[0]:.3g} for nearly all pairs of samples, and "
-            "their differences are lost to rounding, so the result is unreliable. The usual cause "
-            "is a column with a large offset, such as a timestamp, or else a tiny gamma. Centre "
-            "and scale the data before the kernel is computed (with StandardScaler, for example).",
-            stacklevel=3,
-        )
-
-
-def warn_if_components_are_lost(X: Samples, n_found: int, n_requested: int) -> None:
-    """Warn if principal components are missing where the columns' scales would explain it."""
-    if n_found >= n_requested or not (
-        sp.issparse(X) or getattr(X, "dtype", np.dtype("O")).kind == "f"
-    ):
-        return
-    rows = take(X, _subsample(np.arange(num_samples(X))))
-    values = rows[:, np.unique(rows.indices)].toarray() if sp.issparse(rows) else rows
-    spreads = np.ptp(values.astype(np.float64) / 2, axis=0).ravel()
-    # A column that varies by only its own rounding is constant.
-    spreads = spreads[
-        spreads > 16 * np.finfo(values.dtype).eps * np.abs(values).max(axis=0).ravel()
-    ]
-    if n_found < len(spreads) and spreads.min() < _MIN_RELATIVE_SPREAD * spreads.max():
-        warnings.warn(
-            f"Only {n_found} of the components stand out from rounding, because the spreads of the "
-            f"columns differ by a factor of {spreads.max() / spreads.min():.1g}. The others are "
-            "lost. Scale the data (with StandardScaler, for example).",
-            stacklevel=3,
-        )
-
-
-def _any_rows_differ(rows: Samples) -> bool:
-    if sp.issparse(rows):
-        return bool((rows[1:] != rows[:-1]).nnz)
-    table = np.asarray(rows)
-    return not np.array_equal(table[1:], table[:-1])

@@ -9,7 +9,6 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._base.offsets import intercept_correction
 from kernelcore._compression.reduced_set import choose_subset, refit
 from kernelcore._native import core
 from kernelcore._validation import parameters as check
@@ -121,7 +120,8 @@ def _compress_svm(svm: Any, n_vectors: int, rng: np.random.Generator) -> None:
     coef, sizes = svm._dense_dual_coef(), svm.n_support_
     if sizes.sum() <= n_vectors:
         return
-    operator, is_pds = _operator(svm.kernel_, svm.support_vectors_), svm.kernel_.is_pds
+    kernel = svm.kernel_ = svm._working_kernel()
+    operator, is_pds = _operator(kernel, svm.support_vectors_), kernel.is_pds
     everything, ends = np.arange(sizes.sum()), np.cumsum(sizes)
     if len(sizes) <= 2:
         kept = choose_subset(operator, everything, n_vectors, rng, is_pds=is_pds)
@@ -154,7 +154,7 @@ def _compress_svm(svm: Any, n_vectors: int, rng: np.random.Generator) -> None:
         take(svm.support_vectors_, kept),
         new_sizes,
         new_coef,
-        svm.intercept_,
+        svm._working_intercepts(),
     )
 
 
@@ -173,7 +173,7 @@ def _compress_ridge(ridge: Any, n_vectors: int, rng: np.random.Generator) -> Non
     everything, target_shape = np.arange(len(ridge.dual_coef_)), ridge.dual_coef_.shape[1:]
     if len(everything) <= n_vectors:
         return
-    kernel, intercepts = ridge._recentred or (ridge.kernel_, np.atleast_1d(ridge.intercept_))
+    kernel, intercepts = ridge._working_kernel(), ridge._working_intercepts()
     operator, coef = _operator(kernel, ridge.X_fit_), ridge.dual_coef_.reshape(len(everything), -1)
     kept = choose_subset(operator, everything, n_vectors, rng, is_pds=kernel.is_pds)
     # The public kernel gives the same function as a recentred one only if the coefficients add up
@@ -184,9 +184,8 @@ def _compress_ridge(ridge: Any, n_vectors: int, rng: np.random.Generator) -> Non
     ridge.X_fit_ = take(ridge.X_fit_, kept)
     if hasattr(ridge, "component_indices_"):
         ridge.component_indices_ = ridge.component_indices_[kept]
-    if is_recentred:
-        intercepts = intercepts + intercept_correction(kernel, ridge.X_fit_, new_coef)
-    ridge._set_model(ridge.kernel_, new_coef, intercepts, target_shape)
+    set_model = ridge._set_exact_model if is_recentred else ridge._set_model
+    set_model(kernel, new_coef, intercepts, target_shape)
 
 
 def _operator(kernel: Kernel, vectors: Samples) -> core.Operator:

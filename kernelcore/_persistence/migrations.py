@@ -70,8 +70,8 @@ def _search_from_1(state: State) -> None:
         best._record_search(len(results["params"]), gamma_from_data=default_gammas)
 
 
-def _ridge_from_1(state: State) -> None:
-    """Version 1 never moved the origin of a linear kernel into the data."""
+def _origin_at_zero(state: State) -> None:
+    """The class did not yet keep a linear kernel whose origin is moved into the data."""
     if "dual_coef_" in state:
         state.setdefault("_recentred", None)
 
@@ -103,8 +103,8 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "OneClassSVM": _svm_from_1,
         "SVCCV": _search_from_1,
         "SVRCV": _search_from_1,
-        "KernelRidge": _ridge_from_1,
-        "KernelRidgeCV": _ridge_from_1,
+        "KernelRidge": _origin_at_zero,
+        "KernelRidgeCV": _origin_at_zero,
         "KernelKMeans": _k_means_from_1,
     },
     2: {
@@ -115,5 +115,8 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "WeisfeilerLehman": _adding(node_label="label", edge_label=None, optimal_assignment=False),
         "ShortestPath": _adding(node_label="label"),
     },
-    3: {},
+    3: {
+        **dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"), _origin_at_zero),
+        "NystroemRidge": _origin_at_zero,
+    },
 }

@@ -108,6 +108,7 @@ def _svm(location: str, parameters: str, *fitted: Keys) -> Schema:
         f"svm.{location}",
         f"tol shrinking cache_size max_iter warm_start {parameters}",
         Keys("support_ support_vectors_ n_support_ dual_coef_ intercept_ shape_fit_ fit_status_"),
+        Keys("_recentred"),
         Keys("n_iter_ kkt_gap_ cache_info_ _last_C _last_tol", was_trained),
         Keys("_fingerprint _row_signatures _weighted", was_trained),
         Keys("_n_candidates _gamma_from_data _balanced", was_trained),
@@ -176,7 +177,7 @@ SCHEMAS: dict[str, Schema] = {
     "NystroemRidge": _kernel_estimator(
         "ridge._landmark_ridge.NystroemRidge",
         "alpha kernel_params n_components landmarks random_state fit_intercept",
-        Keys("dual_coef_ intercept_ component_indices_"),
+        Keys("dual_coef_ intercept_ component_indices_ _recentred"),
         _COMPRESSION_KEYS,
         *_stored_samples("X_fit_"),
     ),

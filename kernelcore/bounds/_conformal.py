@@ -213,7 +213,7 @@ def _require_exchangeable(ridge: Any) -> None:
 def _system(ridge: Any, predictor: Predictor, alpha: float) -> "_System":
     systems = _SYSTEMS.setdefault(predictor, {})
     if alpha not in systems:
-        kernel = ridge._recentred[0] if ridge._recentred else ridge.kernel_
+        kernel = ridge._working_kernel()
         operator = kernel._bind(vars(ridge)["X_fit_"], None)
         systems[alpha] = _System(ridge, operator, alpha)
     return systems[alpha]
@@ -248,7 +248,7 @@ class _System:
         # These have a row for each target of this alpha.
         is_own = record["alphas"] == alpha
         self._coef = vars(ridge)["dual_coef_"].reshape(size, -1).T[is_own]
-        intercepts = ridge._recentred[1] if ridge._recentred else ridge.intercept_
+        intercepts = ridge._working_intercepts()
         self._intercepts = np.atleast_1d(intercepts)[is_own]
         targets = operator.apply_symmetric(core.Coefficients(self._coef)).T + alpha * self._coef
         if record["has_intercept"]:

@@ -10,7 +10,6 @@ from sklearn.utils import check_random_state
 
 from kernelcore._base.clusterer import Clusterer
 from kernelcore._base.loaded_state import LoadedState
-from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
@@ -187,10 +186,9 @@ class KernelKMeans(Clusterer):
         check.seed(self.random_state)
         random = check_random_state(self.random_state)
 
-        kernel = recentred(self._make_kernel(X, weights), X, weights)
+        kernel = self._make_kernel(X, weights)
         operator = store_if_cheaper(distance_operator(kernel, X), _PASSES_PER_RUN * n_runs)
         diagonal = training_diagonal(kernel, operator)
-        warn_if_digits_are_lost(kernel, X, operator, diagonal)
 
         best: LloydResult | None = None
         with progress.progress_bar(verbose, self, n_runs, "run") as report:

@@ -8,7 +8,6 @@ from sklearn.utils import check_random_state
 
 from kernelcore._base.clusterer import Clusterer
 from kernelcore._base.loaded_state import LoadedState
-from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
@@ -167,11 +166,10 @@ class KernelKMedoids(Clusterer):
         check.seed(self.random_state)
         random = check_random_state(self.random_state)
 
-        kernel = recentred(self._make_kernel(X, weights), X)
+        kernel = self._make_kernel(X, weights)
         expected_passes = 1 if n_clusters == 1 else _EXPECTED_PASSES
         operator = store_if_cheaper(distance_operator(kernel, X), expected_passes)
         diagonal = training_diagonal(kernel, operator)
-        warn_if_digits_are_lost(kernel, X, operator, diagonal)
 
         medoids = kmeans_plusplus(operator, diagonal, weights, n_clusters, random)
         with progress.progress_bar(verbose, self, None, "pass") as report:

@@ -9,16 +9,9 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from kernelcore._backends.chunks import gathered
 from kernelcore._base.distributed import on_workers
+from kernelcore._base.intercept import ExpansionWithIntercept
 from kernelcore._base.kernel_factory import reads_gamma
-from kernelcore._base.learner import KernelLearner
 from kernelcore._base.loaded_state import LoadedState
-from kernelcore._base.offsets import (
-    intercept_correction,
-    is_recentred,
-    recentred,
-    warn_if_digits_are_lost,
-    without_recentring,
-)
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array, Samples
@@ -29,15 +22,12 @@ from kernelcore.linalg import gram_matrix
 from kernelcore.ridge._system import RidgeSystem
 
 
-class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
+class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
     """Base class of the models f(x) = sum_i dual_coef_[i] kernel_(X_fit_[i], x) + intercept_."""
 
     fit_intercept: bool
     verbose: bool | int
     X_fit_: Samples
-    # For data far from the origin, this holds a translated kernel and its intercepts. They give the
-    # same f with smaller rounding errors.
-    _recentred: tuple[Kernel, Array] | None = None
     # The settings of an exact fit that `prediction_interval` needs, or None if they are not known.
     _fit_record: dict[str, Any] | None = None
     _predicts_from = ("X_fit_", "dual_coef_")
@@ -66,13 +56,18 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         """
         X = self._validate_queries(X)
         sums = self._predictor()(X)
-        sums += self._recentred[1] if self._recentred else self.intercept_
+        sums += self._working_intercepts()
         return sums.reshape(-1, *self.dual_coef_.shape[1:])
 
     def _make_predictor(self) -> Predictor:
-        kernel = self._recentred[0] if self._recentred else self.kernel_
-        functions = Expansions.of(self.dual_coef_.reshape(len(self.dual_coef_), -1).T)
-        return self._build_predictor(kernel, self.X_fit_, self._training_positions(), functions)
+        kernel, positions = self._working_kernel(), self._training_positions()
+        return self._build_predictor(kernel, self.X_fit_, positions, self._functions())
+
+    def _functions(self) -> Expansions:
+        return Expansions.of(self.dual_coef_.reshape(len(self.dual_coef_), -1).T)
+
+    def _is_translation_invariant(self) -> bool:
+        return check.flag("fit_intercept", self.fit_intercept)
 
     def _training_positions(self) -> Array | None:
         """Return the positions of `X_fit_` among the training samples, or None if it is all."""
@@ -80,14 +75,9 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
 
     def _linear_system(self, X: Samples, y: Array, weights: Array) -> tuple[Kernel, RidgeSystem]:
         """Return the kernel and the linear system of an exact fit."""
-        intercept = check.flag("fit_intercept", self.fit_intercept)
-        rows = gathered(X)  # The model will keep them all.
-        kernel = self._make_kernel(rows, weights)
-        if intercept:
-            kernel = recentred(kernel, rows, weights)
-        system = RidgeSystem(gram_matrix(kernel, X, weights, centred=intercept), y, weights)
-        warn_if_digits_are_lost(kernel, rows, system.matrix.operator, system.matrix.kernel_diagonal)
-        return kernel, system
+        kernel = self._make_kernel(gathered(X), weights)  # The model will keep all the samples.
+        matrix = gram_matrix(kernel, X, weights, centred=self._is_translation_invariant())
+        return kernel, RidgeSystem(matrix, y, weights)
 
     def _record_fit(self, alphas: Array, weights: Array, *, is_searched: bool = False) -> None:
         """Record the settings of this fit, which `set_params` may change afterwards."""
@@ -104,13 +94,9 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
     def _set_exact_model(
         self, kernel: Kernel, coefficients: Array, intercepts: Array, target_shape: tuple[int, ...]
     ) -> None:
-        """Call `_set_model` with the kernel as the user gave it, and the intercepts to match."""
-        self._recentred = None
-        if is_recentred(kernel):
-            self._recentred = kernel, intercepts
-            intercepts = intercepts + intercept_correction(kernel, self.X_fit_, coefficients)
-            kernel = without_recentring(kernel)
+        """Set a model whose coefficients add up to zero if its kernel is recentred."""
         self._set_model(kernel, coefficients, intercepts, target_shape)
+        self._set_fitted_kernel(kernel, self.X_fit_)
 
     def _set_model(
         self, kernel: Kernel, coefficients: Array, intercepts: Array, target_shape: tuple[int, ...]
@@ -119,7 +105,8 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
         if not (np.isfinite(coefficients).all() and np.isfinite(intercepts).all()):
             raise KernelOverflowError("The coefficients overflow float64. Scale y or raise alpha.")
         self.dual_coef_: Array = np.ascontiguousarray(coefficients.T).reshape(-1, *target_shape)
-        self.intercept_: Any = intercepts if target_shape else float(intercepts[0])
+        self._recentred = None
+        self.intercept_ = intercepts if target_shape else float(intercepts[0])
         self.kernel_ = kernel
 
     def _check_loaded(self, state: LoadedState) -> None:
@@ -143,12 +130,7 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, KernelLearner):
                 state.require("_fit_record", fits and (alphas >= 0).all(), "an alpha per target")
             case other:
                 state.require("_fit_record", other is None, "the settings of the fit")
-        match self._recentred:
-            case (Kernel(), np.ndarray() as intercepts):
-                fits = intercepts.shape == (math.prod(targets),) and intercepts.dtype.kind == "f"
-                state.require("_recentred", fits and np.isfinite(intercepts).all(), "finite")
-            case other:
-                state.require("_recentred", other is None, "a kernel and its intercepts")
+        self._check_loaded_origin(state)
 
 
 def alpha_per_target(alpha: float | ArrayLike, n_targets: int) -> Array:

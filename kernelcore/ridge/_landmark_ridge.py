@@ -187,11 +187,7 @@ class NystroemRidge(BaseRidge):
         is_uniform = sample_weight is None or np.isscalar(sample_weight)
         row_weights = None if is_uniform else as_weights(np.asarray(weights), len(y))
         landmarks = choose_landmarks(
-            self,
-            len(y),
-            lambda positions: fetch(X, positions),
-            row_weights,
-            allow_translation=intercept,
+            self, len(y), lambda positions: fetch(X, positions), row_weights
         )
         summed = weights if row_weights is None else row_weights
         total_weight = len(y) if sample_weight is None else float(summed.sum())

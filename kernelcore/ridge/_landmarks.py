@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
-from kernelcore._base.offsets import recentred, warn_if_digits_are_lost
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array, Samples
@@ -59,14 +58,11 @@ def choose_landmarks(
     n_samples: int,
     fetch: Callable[[Array], Samples],
     weights: Array | None = None,
-    *,
-    allow_translation: bool = False,
 ) -> Landmarks:
     """Choose landmarks as the learner's parameters say, and decompose their Gram matrix.
 
     `fetch(positions)` must return the validated samples at those positions. Samples of weight zero
-    are left out. `allow_translation` says that the learner's model does not depend on the origin of
-    a linear kernel, which may then be moved.
+    are left out.
     """
     n_landmarks = check.integer("n_components", learner.n_components, at_least=1)
     pivoted = check.choice("landmarks", learner.landmarks, ("uniform", "pivoted")) == "pivoted"
@@ -96,16 +92,14 @@ def choose_landmarks(
         positions = np.flatnonzero(weights)[positions]
         pool_weights = weights[positions] / weights[positions].max()
     pool = fetch(positions)
-    kernel = learner._make_kernel(pool, pool_weights)
-    if allow_translation:
-        kernel = recentred(kernel, pool)
-    if isinstance(kernel, Precomputed) and pool.shape[1] != n_samples:
+    if (is_precomputed := learner._is_precomputed()) and pool.shape[1] != n_samples:
         raise ValueError(
             f"Precomputed matrix must be a square matrix; got {n_samples}x{pool.shape[1]}."
         )
-    operator = kernel._bind(pool, positions if isinstance(kernel, Precomputed) else None)
+    samples = pool.take(positions, axis=1) if is_precomputed else pool
+    kernel = learner._make_kernel(samples, pool_weights)
+    operator = kernel._bind(samples, None)
     matrix, chosen = GramMatrix(operator, np.ones(pool_size), centred=False), np.arange(n_landmarks)
-    warn_if_digits_are_lost(kernel, pool, operator, matrix.kernel_diagonal)
     if pivoted:
         rng = np.random.default_rng(random.randint(2**31))
         weighted = matrix if weights is None else matrix.reweighted(pool_weights)

@@ -200,6 +200,9 @@ class Nystroem(FeatureTransformer, KernelLearner):
                     report(rows[-1] + 1, 0)
         return features
 
+    def _is_translation_invariant(self) -> bool:
+        return False
+
     def _check_loaded(self, state: LoadedState) -> None:
         count = len(state.indices("component_indices_", None))
         state.samples("components_", count)

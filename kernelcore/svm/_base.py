@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore._backends.binding import bind
 from kernelcore._base.distributed import left_on_workers
+from kernelcore._base.kernel_factory import reads_gamma
 from kernelcore._base.loaded_state import LoadedState
 from kernelcore._native import core
 from kernelcore._runtime import progress
@@ -133,7 +134,7 @@ class BaseSVM(KernelExpansion, ABC):
             solution = self._solve_with_progress(solver, dual, start)
 
             # Name the results.
-            self._record_training(data, kernel, n_support=int(solution.a.any(axis=0).sum()))
+            self._record_training(data, n_support=int(solution.a.any(axis=0).sum()))
             self._set_fitted_attributes(data, kernel, solver, solution)
         return self
 
@@ -281,7 +282,7 @@ class BaseSVM(KernelExpansion, ABC):
         self.cache_info_ = solver.cache_info()
         self.fit_status_ = int((solution.gaps > solution.tols).any())
         self._last_C = self._C()
-        self.kernel_ = kernel
+        self._set_fitted_kernel(kernel, self.support_vectors_)
         if self.fit_status_:
             self._warn_unconverged(solution)
 
@@ -308,7 +309,7 @@ class BaseSVM(KernelExpansion, ABC):
     def _decision_functions(self) -> DecisionFunctions:
         return DecisionFunctions(self)
 
-    def _record_training(self, data: TrainingData, kernel: Kernel, n_support: int = 0) -> None:
+    def _record_training(self, data: TrainingData, n_support: int = 0) -> None:
         """Record what `bounds.certify` needs to know about this fit.
 
         The fingerprint and the row signatures let it recognise the training data. The rest tells it
@@ -321,7 +322,7 @@ class BaseSVM(KernelExpansion, ABC):
         self._n_candidates = 1
         self._balanced = getattr(self, "class_weight", None) == "balanced"
         self._gamma_from_data = bool(unset_defaults(self.kernel)) or (
-            isinstance(self.kernel, str) and hasattr(kernel, "gamma") and self.gamma == "scale"
+            isinstance(self.kernel, str) and reads_gamma(self.kernel) and self.gamma == "scale"
         )
 
     def _record_search(self, n_candidates: int, *, gamma_from_data: bool) -> None:
@@ -341,6 +342,7 @@ class BaseSVM(KernelExpansion, ABC):
         state.samples("support_vectors_", count)
         state.numbers("dual_coef_", n_coef_rows, count)
         state.numbers("intercept_", n_functions)
+        self._check_loaded_origin(state)
         if hasattr(self, "_last_margins"):
             state.array("_last_margins", n_functions)
         if getattr(self, "_row_signatures", None) is not None:

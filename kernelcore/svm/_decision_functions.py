@@ -43,7 +43,7 @@ class DecisionFunctions:
         model = self._model
         if len(model.support_) == 0:
             return np.zeros(len(model.intercept_))
-        a, gram = self.dual_coef(), model.kernel_._bind(model.support_vectors_, None)
+        a, gram = self.dual_coef(), model._working_kernel()._bind(model.support_vectors_, None)
         return a @ gram.apply_symmetric(core.Coefficients(a))[:, 0]
 
 
@@ -111,7 +111,8 @@ class PairwiseFunctions(DecisionFunctions):
             error_bounds: Any = 0
             if float32:
                 operator = model._operator(batch)
-                values = operator.apply(coefficients, float32=True) + model.intercept_
+                values = operator.apply(coefficients, float32=True)
+                values += model._working_intercepts()
                 pair_factors, sample_factors = core.float32_errors(operator, coefficients)
                 error_bounds = pair_factors[pairs] * sample_factors[:, None]
             else:
@@ -137,5 +138,5 @@ class PairwiseFunctions(DecisionFunctions):
         n_pairs, rows = len(model.intercept_), np.arange(len(model.classes_) - 1)
         pairs = _pairs.by_coefficient(np.arange(n_pairs), model.n_support_)
         y = model._libsvm_sign() * np.where(rows[:, None] >= self.support_labels(), 1, -1)
-        terms = self.dual_coef() * (y * support_margins.T - model.intercept_[pairs])
+        terms = self.dual_coef() * (y * support_margins.T - model._working_intercepts()[pairs])
         return np.bincount(pairs.ravel(), terms.ravel(), n_pairs)

@@ -6,16 +6,17 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._base.learner import KernelLearner
+from kernelcore._base.intercept import ExpansionWithIntercept
 from kernelcore._base.prediction_cache import get_or_build
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._native import core
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Linear
 from kernelcore.kernels._rows import MAX_DENSE_FEATURES
+from kernelcore.kernels._translated import Translated
 
 
-class KernelExpansion(KernelLearner):
+class KernelExpansion(ExpansionWithIntercept):
     """A model of the form f(x) = sum_i dual_coef_[i] k(support_vectors_[i], x) + intercept_."""
 
     _predicts_from = ("support_", "support_vectors_", "n_support_", "dual_coef_")
@@ -28,20 +29,20 @@ class KernelExpansion(KernelLearner):
         self.support_vectors_ = vectors
         self.n_support_ = sizes.astype(np.int32)
         self.dual_coef_ = _match_sparsity(vectors, dual_coef)
-        self.intercept_ = intercepts
+        self._recentred, self.intercept_ = None, intercepts
 
     def _dense_dual_coef(self) -> Array:
         return self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
 
     def _functions(self) -> Expansions:
-        """Return the coefficients in the form that `Predictor` takes."""
         return Expansions.of(self._dense_dual_coef())
 
     def _make_predictor(self, width: int | None = None) -> Predictor:
         vectors = self.support_vectors_
         if width is not None:
             vectors = _pad_features(vectors, width)
-        return self._build_predictor(self.kernel_, vectors, self.support_, self._functions())
+        kernel = self._working_kernel()
+        return self._build_predictor(kernel, vectors, self.support_, self._functions())
 
     def _predictor_for(self, queries: Samples) -> tuple[Predictor, Samples]:
         """Return the cached predictor, and the queries with as many features as it expects."""
@@ -67,10 +68,21 @@ class KernelExpansion(KernelLearner):
     def _decision_values(self, X: Samples, *, checked: bool = False) -> Array:
         """Return f(x) with shape (n_queries, n_functions). `checked` skips the validation of X."""
         X = X if checked else self._validate_queries(X)
-        return self._apply_readout(X, core.Readout("values", self.intercept_))
+        return self._apply_readout(X, core.Readout("values", self._working_intercepts()))
 
-    def _weights_in_input_space(self) -> Any:
-        return self.dual_coef_ @ self.support_vectors_
+    def _coefficient_matrix(self) -> Any:
+        """Return the coefficients with a row for each function."""
+        return self.dual_coef_
+
+    def _portable_vectors(self) -> Samples:
+        """Return support vectors that give f with `kernel_` and `intercept_`, without cancellation.
+
+        The coefficients add up to zero, so a linear model stays the same if its vectors move alike.
+        """
+        kernel, vectors = self._working_kernel(), self.support_vectors_
+        if isinstance(kernel, Translated) and len(self.support_):
+            return kernel._translated(vectors, "X")
+        return vectors
 
     @property
     def coef_(self) -> Any:
@@ -78,7 +90,7 @@ class KernelExpansion(KernelLearner):
         check_is_fitted(self)
         if not isinstance(self.kernel_, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        weights = self._weights_in_input_space()
+        weights = self._coefficient_matrix() @ self._portable_vectors()
         if sp.issparse(weights):
             weights = type(self.support_vectors_)(weights)
             weights.sum_duplicates()

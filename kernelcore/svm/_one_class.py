@@ -246,6 +246,10 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         """The threshold on `score_samples`, which equals `-intercept_`."""
         return -self.intercept_
 
+    def _is_translation_invariant(self) -> bool:
+        """The boundary separates the samples from the origin."""
+        return False
+
     def _C(self) -> float:
         return 1.0
 

@@ -133,7 +133,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self, answer: Literal["winner", "one_versus_rest", "probabilities"], **options: Any
     ) -> core.Readout:
         return core.Readout(
-            answer, self.intercept_, len(self.classes_), self._libsvm_sign(), **options
+            answer, self._working_intercepts(), len(self.classes_), self._libsvm_sign(), **options
         )
 
     @available_if(_check_probability_enabled)
@@ -342,8 +342,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             lambda: _pairs.by_pair(dual_coef, sizes),
         )
 
-    def _weights_in_input_space(self) -> Any:
-        return _pairs.by_pair(self._dense_dual_coef(), self.n_support_) @ self.support_vectors_
+    def _coefficient_matrix(self) -> Any:
+        return _pairs.by_pair(self._dense_dual_coef(), self.n_support_)
 
     def _decision_functions(self) -> PairwiseFunctions:
         return PairwiseFunctions(self)

@@ -136,6 +136,7 @@ class BaseSearch(Estimator):
         if scoring.has_several:
             refit_metric(scoring.scorers, self.refit)  # This raises on a bad refit before any fit.
         grid = Grid.build(estimator, data, self.Cs, self.gammas)
+        grid.require_significant_digits(estimator, data)
         if not reads_gamma(self.kernel):
             warn_if_set(self, {"gammas": f"with kernel={self.kernel!r}, which takes no gamma"})
 

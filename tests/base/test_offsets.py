@@ -1,19 +1,21 @@
-"""A column far from zero changes nothing where it need not, and is reported where it must."""
+"""A column far from zero changes nothing where it need not, and is refused where it must."""
 
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
+import saved_models
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import plain_gram
 from scipy.spatial.distance import cdist
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge, RidgeCV
 
 import kernelcore as kc
+from kernelcore._persistence.schema import SCHEMAS
 from kernelcore.kernels import RBF, Constant, Linear, Polynomial
 
 OFFSET = np.array([0, 0, 0, 0, 0, 1.7e9])
@@ -46,14 +48,28 @@ LEARNERS = [
     kc.KernelKMedoids(4, random_state=0),
     kc.NearestMedoid(),
     kc.KernelNeighborsRegressor(),
+    kc.KernelNeighborsClassifier(),
+    kc.SVC(tol=1e-8),
+    kc.NuSVC(tol=1e-8),
+    kc.SVR(C=0.1, tol=1e-8),
+    kc.NuSVR(C=0.1, tol=1e-8),
+    kc.SVCCV(Cs=[0.1, 1], cv=2, tol=1e-8),
+    kc.SVRCV(Cs=[0.01, 0.1], cv=2, tol=1e-8),
 ]
+# The results of these depend on the origin, whatever the kernel.
+ANCHORED = [kc.Nystroem(n_components=20, random_state=0), kc.OneClassSVM(), kc.KernelRidge()]
 
 
 def answers(learner, X, **parameters):
     model = clone(learner).set_params(**parameters)
-    model.fit(X, y > 0 if isinstance(model, kc.NearestMedoid) else y)
-    model = pickle.loads(pickle.dumps(model))
-    return model.transform(X) if hasattr(model, "transform") else model.predict(X)
+    model.fit(X, np.digitize(y, [-3, 3]) if is_classifier(model) else y)
+    return saved_models.answers(pickle.loads(pickle.dumps(model)), X)
+
+
+def test_the_lists_have_every_kernel_learner():
+    listed = {type(learner).__name__ for learner in LEARNERS + ANCHORED}
+    with_kernel = {name for name, schema in SCHEMAS.items() if "degree coef0" in schema.parameters}
+    assert listed == with_kernel
 
 
 @pytest.mark.parametrize("n", [200, 900])
@@ -130,22 +146,52 @@ def test_data_near_the_origin_keep_their_kernel():
     assert type(model.kernel_) is Linear
 
 
-@pytest.mark.parametrize(
-    "learner",
-    [*LEARNERS, kc.Nystroem(n_components=20, random_state=0)],
-    ids=lambda learner: type(learner).__name__,
-)
-@pytest.mark.parametrize("kernel", ["poly", "cosine", "precomputed"])
-def test_digits_that_are_really_lost_are_reported(learner, kernel):
-    with pytest.warns(Warning) as caught:  # noqa: PT030
+@pytest.mark.parametrize("learner", LEARNERS + ANCHORED, ids=lambda model: type(model).__name__)
+@pytest.mark.parametrize("kernel", ["poly", "cosine", "precomputed", RBF(1e-18)], ids=str)
+def test_digits_that_are_really_lost_are_refused(learner, kernel):
+    if isinstance(kernel, RBF) and hasattr(learner, "kneighbors"):  # These rank by distance.
+        assert_allclose(answers(learner, FAR, kernel=kernel), answers(learner, NEAR, kernel="rbf"))
+        return
+    with pytest.raises(ValueError, match=r"lost to rounding.*large offset"):
         answers(learner, FAR @ FAR.T if kernel == "precomputed" else FAR, kernel=kernel)
-    assert "large offset" in str(caught[0].message)
 
 
-@pytest.mark.parametrize("learner", [kc.KernelRidge(1e9), kc.Nystroem("linear")])
-def test_a_learner_that_depends_on_the_origin_reports_the_loss(learner):
-    with pytest.warns(UserWarning, match="large offset"):
-        learner.fit(FAR, y)
+@pytest.mark.parametrize("learner", ANCHORED, ids=lambda model: type(model).__name__)
+def test_a_learner_that_depends_on_the_origin_refuses_a_linear_term(learner):
+    with pytest.raises(ValueError, match="large offset"):
+        answers(learner, FAR, kernel=Linear() + RBF())
+
+
+def test_an_outlier_that_flattens_the_default_kernel_is_refused():
+    with pytest.raises(ValueError, match="tiny gamma"):
+        kc.SVC().fit(np.r_[NEAR[1:], np.full((1, 6), 1e10)], y > 0)
+
+
+@pytest.mark.parametrize(
+    "kernel", [RBF(0), Constant(), RBF().on([0]), lambda X, Z: 1.0 * (X[:, :1] == Z[:, 0])], ids=str
+)
+def test_a_kernel_that_is_constant_by_design_is_not_refused(kernel):
+    X = np.c_[np.arange(200) == 199, NEAR]
+    assert np.ptp(kc.SVR(kernel=kernel).fit(X, y).predict(X[:199])) < 1e-12
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("offset", [1e2, 1e3, 1e4, 1e5, 1.7e9])
+@pytest.mark.parametrize("svm", [kc.SVC, kc.NuSVC, kc.SVR, kc.NuSVR])
+def test_a_linear_svm_has_the_weights_of_centred_data(svm, offset, form):
+    X, targets = NEAR + offset * (OFFSET > 0), y > 0 if is_classifier(svm()) else y
+    near, far = (svm(kernel="linear", tol=1e-6).fit(form(rows), targets) for rows in (NEAR, X))
+    w, expected = (sp.csr_array(model.coef_).toarray()[0] for model in (far, near))
+    assert_allclose(w, expected, rtol=1e-3, atol=1e-5)
+    assert type(far.kernel_) is Linear
+    assert_allclose(X @ w + far.intercept_, saved_models.answers(far, form(X)), atol=1e-4)
+
+
+@pytest.mark.parametrize("model", [kc.SVR(kernel="linear"), kc.KernelRidge(fit_intercept=True)])
+def test_a_new_intercept_moves_the_predictions(model):
+    expected = model.fit(FAR, y).predict(FAR) + 2
+    model.intercept_ = model.intercept_ + 2
+    assert_allclose(model.predict(FAR), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("others", [0, 5])

@@ -187,6 +187,21 @@ def test_cross_validation_gives_libsvms_rates(ours, theirs, write_problem, machi
     assert last_numbers(printed) == pytest.approx(last_numbers(expected), rel=1e-4)
 
 
+def test_a_column_far_from_zero_gives_the_right_model_or_a_plain_error(ours, refused):
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    for name, offset in (("near", 0), ("far", 1.7e9)):
+        write(name, "".join(f"{int(a + b > 0)} 1:{a + offset} 2:{b}\n" for a, b in X))
+        ours(f"train -t 0 -e 1e-6 {name}")
+        ours(f"predict {name} {name}.model {name}.out")
+    assert_array_equal(np.loadtxt("far.out"), np.loadtxt("near.out"))
+    for line in (
+        "train -t 1 far",
+        "train -t 1 -v 2 far",
+        "grid -t 1 -log2c 0,0,1 -log2g 0,0,1 far",
+    ):
+        assert "lost to rounding" in refused(line)
+
+
 def test_a_fold_may_be_left_with_one_class(ours):
     write("data", "1 1:1\n1 1:2\n1 1:3\n2 1:9\n")
     assert ours("train -v 4 data").out == "Cross Validation Accuracy = 75%\n"

@@ -312,7 +312,7 @@ def _numbered_as_in_file(model: Any, *, zero_based: bool) -> sp.csr_array:
         if zero_based:
             raise ValueError(_ZERO_BASED_PRECOMPUTED_MESSAGE)
         return sp.csr_array(model.support_[:, None] + 1)
-    vectors = sp.csr_array(model.support_vectors_, dtype=np.float64)
+    vectors = sp.csr_array(model._portable_vectors(), dtype=np.float64)
     first_index = 0 if zero_based else 1
     return sp.csr_array(
         (vectors.data, vectors.indices + first_index, vectors.indptr),

@@ -41,7 +41,7 @@ def export_ridge(model: Any) -> Any:
     if not model.__sklearn_is_fitted__():
         return _centring_wrapper(template) if model.fit_intercept else template
 
-    kernel, intercepts = model._recentred or (model.kernel_, np.atleast_1d(model.intercept_))
+    kernel, intercepts = model._working_kernel(), model._working_intercepts()
     coefficients = model.dual_coef_.reshape(len(model.dual_coef_), -1).T
     kernel, samples, constants = without_translation(kernel, model.X_fit_, coefficients)
     intercepts = intercepts + constants

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.base import clone
 
+from kernelcore._base.offsets import without_recentring
 from kernelcore._base.variance import variances
 from kernelcore._runtime import progress
 from kernelcore._validation import parameters as check
@@ -40,7 +41,7 @@ class Grid:
         Cs = _as_candidate_list("Cs", Cs)
         for C in Cs:
             check.real("Each of Cs", C, above=0)
-        kernel = estimator._make_kernel(data.X, data.weights)
+        kernel = without_recentring(estimator._make_kernel(data.X, data.weights, checked=False))
         names = [name for name in kernel.get_params() if name.split("__")[-1] == "gamma"]
         if not isinstance(estimator.kernel, Kernel):
             if gammas is None and names:
@@ -60,6 +61,17 @@ class Grid:
                 "Leave gammas out, or use GridSearchCV."
             )
         return cls(Cs, _as_candidate_list("gammas", gammas), f"kernel__{names[0]}")
+
+    def require_significant_digits(self, estimator: BaseSVM, data: TrainingData) -> None:
+        """Refuse if the digits of every candidate's kernel are lost. One tiny gamma may stay."""
+        for position, gamma in enumerate(self.gammas, 1):
+            candidate = self.estimator_at(estimator, {"C": 1.0, "gamma": gamma})
+            try:
+                candidate._make_kernel(data.X, data.weights)
+                return
+            except ValueError:
+                if position == len(self.gammas):
+                    raise
 
     def params(self) -> list[dict[str, Any]]:
         """List the candidates in the order of `GridSearchCV`."""

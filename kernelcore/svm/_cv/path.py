@@ -39,7 +39,7 @@ class RegularizationPath:
         All problems are solved before this returns. The iterator creates the models lazily.
         """
         start_time, estimator, data = time.perf_counter(), self.estimator, self.data
-        kernel = estimator._make_kernel(data.X, self.folds[0].weights)
+        kernel = estimator._make_kernel(data.X, self.folds[0].weights, checked=False)
         layout = estimator._layout(data)
         solver = estimator._make_solver(kernel, data.X, layout, reused=True)
         solved: list[tuple[int, list[Solution], float]] = []
@@ -65,7 +65,7 @@ class RegularizationPath:
         def fits() -> PathFits:
             templates = [copy.copy(estimator) for _ in self.folds]
             for template, fold in zip(templates, self.folds, strict=True):
-                template._record_training(fold, kernel)
+                template._record_training(fold)
             for C_index, solutions, seconds in solved:
                 for position, solution in enumerate(solutions):
                     model = copy.copy(templates[position]).set_params(C=self.Cs[C_index])
@@ -84,7 +84,7 @@ def solve_paths(paths: list[RegularizationPath]) -> Iterator[Iterator[PathFits]]
     from two threads, or put two copies of the samples on a device.
     """
     first = paths[0]
-    kernel = first.estimator._make_kernel(first.data.X, first.data.weights)
+    kernel = first.estimator._make_kernel(first.data.X, first.data.weights, checked=False)
     is_serial = core.thread_count() == 1 or not kernel._is_thread_safe or torch_device()
     if len(paths) == 1 or is_serial:
         yield (path.solve() for path in paths)

@@ -14,7 +14,7 @@ from kernelcore.svm._cv.scoring import ScorerData
 
 def stored_python_kernel(estimator: BaseSVM, data: TrainingData) -> core.Operator | None:
     """Compute and store the Gram matrix, if the kernel calls Python and `cache_size` allows."""
-    kernel = estimator._make_kernel(data.X, data.weights)
+    kernel = estimator._make_kernel(data.X, data.weights, checked=False)
     if not has_python_blocks(kernel):
         return None
     operator = kernel._bind(data.X, None)
