@@ -25,8 +25,12 @@ class RidgeSystem:
         targets = y.reshape(len(y), -1)[matrix.samples].T
         self._target_means = np.zeros(len(targets))
         if matrix.u is not None:
-            self._target_means = np.average(targets, 1, weights[matrix.samples])
-        self.rhs = (targets - self._target_means[:, None]) * self.matrix.sqrt_weights
+            # The rounding error of a large mean would be a constant in P R y, which no x can fit.
+            origins = targets[:, matrix.sqrt_weights.argmax()]
+            targets = targets - origins[:, None]
+            means = np.average(targets, 1, weights[matrix.samples])
+            targets, self._target_means = targets - means[:, None], origins + means
+        self.rhs = targets * matrix.sqrt_weights
 
     def coefficients_and_intercepts(self, x: Array) -> tuple[Array, Array]:
         """Return the dual coefficients of all samples, and the intercept, for each row of x.

@@ -208,3 +208,13 @@ def test_a_large_alpha_is_solved_with_a_preconditioner_of_rank_zero():
     model = kc.KernelRidge(1000, kernel="rbf").fit(X, y)
     assert model.solver_ == "cg"
     assert_allclose(RBF()(X) @ model.dual_coef_ + 1000 * model.dual_coef_, y, atol=1e-7)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("learner", [kc.KernelRidge(), kc.KernelRidgeCV(cv=3)], ids=repr)
+@pytest.mark.parametrize(("level", "spread"), [(0.1, 0), (1.7e9 + 0.1, 1e-5)])
+def test_a_constant_or_nearly_constant_target_is_solved(kernel, learner, level, spread):
+    X, y = wave()
+    weights = np.random.default_rng(0).random(len(y))
+    learner.set_params(kernel=kernel, fit_intercept=True).fit(X, level + spread * y, weights)
+    assert_allclose(learner.predict(X), level, rtol=0, atol=5 * spread)
