@@ -29,8 +29,8 @@ from kernelcore.linalg import (
     GramMatrix,
     gram_matrix,
     leading_eigenpairs,
+    require_solved,
     solve_shifted,
-    warn_if_inexact,
 )
 from kernelcore.linalg._scales import (
     eigenpairs_if_lost,
@@ -529,7 +529,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         matrix = gram_matrix(kernel, self.X_transformed_fit_, np.ones(len(X)), centred=False)
         alphas = np.full(X.shape[1], float(self.alpha))
         solved = solve_shifted(matrix, alphas, X.T.astype(np.float64), 1e-6)
-        warn_if_inexact(solved, 1e-6)
+        require_solved(solved, alphas, 1e-6)
         self.dual_coef_ = np.ascontiguousarray(solved.x.T)
 
     def _check_loaded(self, state: LoadedState) -> None:

@@ -27,7 +27,7 @@ from kernelcore.linalg._leading import leading_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import pivoted_cholesky
 from kernelcore.linalg._shifted import solve_shifted
-from kernelcore.linalg._solution import Solution, warn_if_inexact, warn_singular
+from kernelcore.linalg._solution import Solution, require_solved, warn_if_inexact, with_residuals
 from kernelcore.linalg._stored import can_store, machine_epsilon_of, store_if_cheaper, stored
 
 __all__ = [
@@ -43,11 +43,12 @@ __all__ = [
     "leading_eigenpairs",
     "machine_epsilon_of",
     "pivoted_cholesky",
+    "require_solved",
     "serial_blas",
     "solve_by_eigenpairs",
     "solve_shifted",
     "store_if_cheaper",
     "stored",
     "warn_if_inexact",
-    "warn_singular",
+    "with_residuals",
 ]

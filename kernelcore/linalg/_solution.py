@@ -11,6 +11,9 @@ from kernelcore._validation.types import Array
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._matrix import GramMatrix
 
+# A relative residual up to this size still leaves a useful model.
+_MAX_RESIDUAL = 1e-3
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -44,15 +47,23 @@ def with_residuals(
     return Solution(x, method, np.linalg.norm(residuals, axis=1))
 
 
-def warn_singular() -> None:
-    message = "K + alpha I is singular, so this is the least-squares solution. Raise alpha."
-    warn_at_caller(message, LinAlgWarning)
+def require_solved(solution: Solution, alphas: Array, tol: float) -> None:
+    """Refuse a solution that is too inexact for a model. With alpha = 0, least squares will do."""
+    residual = solution.residuals[(alphas > 0) | (not solution.singular)].max(initial=0)
+    if residual > max(tol, _MAX_RESIDUAL):
+        raise ValueError(
+            f"(K + alpha I) c = y could be solved only to a relative residual of {residual:.3g}, "
+            f"because alpha={alphas.min():g} is too small beside the kernel's values. Scale the "
+            "data or raise alpha. A ridge regressor also accepts the residual if tol is above it."
+        )
+    warn_if_inexact(solution, tol)
 
 
 def warn_if_inexact(solution: Solution, tol: float) -> None:
     if solution.singular:
-        warn_singular()
-    elif solution.residual > (tol if solution.method == "cg" else max(tol, 1e-3)):
+        message = "K + alpha I is singular, so this is the least-squares solution. Raise alpha."
+        warn_at_caller(message, LinAlgWarning)
+    elif solution.residual > (tol if solution.method == "cg" else max(tol, _MAX_RESIDUAL)):
         warn_at_caller(
             f"The solve ended at a relative residual of {solution.residual:.3g}, "
             f"above tol={tol:g}. Raise alpha or tol, or scale the data.",

@@ -12,7 +12,7 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Samples
-from kernelcore.linalg import solve_shifted, warn_if_inexact
+from kernelcore.linalg import require_solved, solve_shifted
 from kernelcore.ridge._base import BaseRidge, alpha_per_target
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
 
@@ -150,15 +150,15 @@ class KernelRidge(BaseRidge):
         ValueError
             If a parameter or the data are invalid, for example if they hold NaN.
             Also if `K + alpha I` proves not to be positive definite and there are more than 6,000
-            samples, which is the limit for an eigendecomposition.
+            samples, which is the limit for an eigendecomposition, or if the relative residual stays
+            above both `tol` and 1e-3, unless a system with `alpha=0` is singular.
         KernelOverflowError
             If the kernel values or the coefficients overflow float64.
 
         Warns
         -----
         ConvergenceWarning
-            If conjugate gradients end at a relative residual above `tol`, or a direct solve at one
-            above both `tol` and 1e-3.
+            If conjugate gradients end at a relative residual above `tol`, but within 1e-3.
         LinAlgWarning
             If `K + alpha I` is singular. The result is then the least-squares solution.
         IgnoredParameterWarning
@@ -188,5 +188,5 @@ class KernelRidge(BaseRidge):
             self.X_fit_ = self._samples_to_store(X, np.arange(len(y)))
             coefficients, intercepts = system.coefficients_and_intercepts(solution.x)
             self._set_exact_model(kernel, coefficients, intercepts, y.shape[1:])
-        warn_if_inexact(solution, tol)
+        require_solved(solution, alphas, tol)
         return self

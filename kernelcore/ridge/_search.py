@@ -1,6 +1,7 @@
 """Kernel ridge regression that chooses alpha by cross-validation."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,10 +17,10 @@ from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Samples
 from kernelcore.linalg import (
     MAX_FOR_EIGENVECTORS,
+    require_solved,
     solve_by_eigenpairs,
     solve_shifted,
-    warn_if_inexact,
-    warn_singular,
+    with_residuals,
 )
 from kernelcore.ridge._base import BaseRidge
 from kernelcore.ridge._cross_validation import fold_errors, leave_one_out_errors
@@ -221,10 +222,12 @@ class KernelRidgeCV(BaseRidge):
                 )
                 x = matrix.project(x)
                 if singular:
-                    warn_singular()
+                    norms = np.hypot.reduce(system.rhs, axis=1, keepdims=True).clip(min=1e-300)
+                    solution = with_residuals(matrix, best, system.rhs / norms, x / norms, "eigen")
+                    require_solved(replace(solution, singular=True), best, tol)
             else:
                 solution = solve_shifted(matrix, best, system.rhs, tol)
-                warn_if_inexact(solution, tol)
+                require_solved(solution, best, tol)
                 x = solution.x
             if report:
                 report(len(splits) + 1, 0)

@@ -81,8 +81,20 @@ def check_ridge(name, rng, problem):
         **problem.kernel_parameters,
     )
     with fitting(problem, model, problem.targets) as diagnostics:
-        assert not diagnostics.refused
+        if is_rightly_refused(model, problem, model.alpha, diagnostics):
+            return
         check_solution(model, problem, model.alpha, diagnostics)
+
+
+def is_rightly_refused(model, problem, alpha, diagnostics):
+    """A residual above 1e-3 is refused, and only rounding may leave one."""
+    if not diagnostics.take("could be solved only"):
+        assert not diagnostics.refused
+        return False
+    diagnostics.take(f"{INEXACT}|{SINGULAR}")  # from the folds of a search
+    noise = System.of(problem, problem.weights, model.fit_intercept).noise
+    at_most(1e-3 * alpha, noise, "alpha / 1000, beside the rounding of a refused system")
+    return True
 
 
 def as_fitted(problem, model):
@@ -160,7 +172,8 @@ def check_ridge_search(name, rng, problem):
     )
     all_rows = np.arange(len(problem.X))
     with fitting(problem, model, problem.targets) as diagnostics:
-        assert not diagnostics.refused
+        if is_rightly_refused(model, problem, min(alphas), diagnostics):
+            return
         assert model.alpha_ == alphas[np.argmin(model.cv_errors_)]
         noise = System.of(problem, problem.weights, model.fit_intercept).noise
         # Any fold may warn where the least alpha leaves a residual of tol to rounding.

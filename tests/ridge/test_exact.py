@@ -174,8 +174,16 @@ def test_groups_without_a_splitter_are_reported(cv):
 
 
 def test_a_search_reports_an_alpha_that_is_lost_to_rounding():
+    with pytest.raises(ValueError, match="alpha=1e-20 is too small"):
+        kc.KernelRidgeCV([1e-20], kernel="poly").fit(*wave())
     with pytest.warns(LinAlgWarning, match="least-squares"):
-        kc.KernelRidgeCV([1e-20]).fit(*wave())
+        kc.KernelRidgeCV([1e-20], kernel="poly", tol=1).fit(*wave())
+
+
+def test_a_solve_that_rounding_leaves_far_from_the_solution_is_refused():
+    X, y = wave()
+    with pytest.raises(ValueError, match=r"relative residual of .* Scale the data"):
+        kc.KernelRidge(kernel="poly").fit(X * [1, 1, 1e5], y)
 
 
 def test_a_large_search_runs_folds_on_the_operator():
