@@ -8,6 +8,8 @@ need not have every key.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from kernelcore._persistence.schema import State, was_trained
 
 VERSION = 4
@@ -88,6 +90,13 @@ def _ridge_from_2(state: State) -> None:
         state.setdefault("_fit_record", None)
 
 
+def _length_scale_from_3(state: State) -> None:
+    """In version 3, a sequence of one length scale served all features."""
+    scale: Any = state.get("length_scale")
+    if np.ndim(scale) and np.size(scale) == 1:
+        state["length_scale"] = np.asarray(scale).item()
+
+
 def _adding(**parameters: Any) -> Callable[[State], None]:
     """Return the step that gives new parameters the values that keep the old behaviour."""
     return lambda state: state.update(parameters | state)
@@ -118,5 +127,12 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
     3: {
         **dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"), _origin_at_zero),
         "NystroemRidge": _origin_at_zero,
+        "Matern": _length_scale_from_3,
+        "RationalQuadratic": _length_scale_from_3,
+        "Subsequence": _adding(ignore_case=False),
+        "WeightedDegree": _adding(ignore_case=False),
+        "WeisfeilerLehman": _adding(strict=False),
+        "ShortestPath": _adding(strict=False),
+        "RandomWalk": _adding(strict=False),
     },
 }

@@ -268,16 +268,16 @@ SCHEMAS: dict[str, Schema] = {
     "AdditiveChi2": _kernel("_vector.AdditiveChi2"),
     "Spectrum": _kernel("_string.Spectrum", "k reverse_complement ignore_case"),
     "Mismatch": _kernel("_string.Mismatch", "k m alphabet reverse_complement ignore_case"),
-    "Subsequence": _kernel("_string.Subsequence", "length decay"),
-    "WeightedDegree": _kernel("_dna.WeightedDegree", "degree"),
+    "Subsequence": _kernel("_string.Subsequence", "length decay ignore_case"),
+    "WeightedDegree": _kernel("_dna.WeightedDegree", "degree ignore_case"),
     "GappedKmer": _kernel("_dna.GappedKmer", "length k mismatches reverse_complement"),
     "Tanimoto": _kernel("_tanimoto.Tanimoto"),
     "GlobalAlignment": _kernel("_series.GlobalAlignment", "sigma"),
     "WeisfeilerLehman": _kernel(
-        "_graph.WeisfeilerLehman", "depth node_label edge_label optimal_assignment"
+        "_graph.WeisfeilerLehman", "depth node_label edge_label optimal_assignment strict"
     ),
-    "ShortestPath": _kernel("_graph.ShortestPath", "node_label"),
-    "RandomWalk": _kernel("_graph.RandomWalk", "decay"),
+    "ShortestPath": _kernel("_graph.ShortestPath", "node_label strict"),
+    "RandomWalk": _kernel("_graph.RandomWalk", "decay strict"),
     "Constant": _kernel("_algebra.Constant", "value"),
     "White": _kernel("_noise.White", "noise"),
     "Bounded": _kernel("_bounded.Bounded", "kernel bounds"),

@@ -1,19 +1,18 @@
 """The standard kernels of genomics: on aligned sequences, and on gapped k-mers."""
 
 import math
-import warnings
 
 import numpy as np
 
 from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.references import derived_from
+from kernelcore._validation.references import References
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
-from kernelcore.kernels._letters import FOREIGN_FRACTION, warn_of_case
-from kernelcore.kernels._string_input import Texts, as_strings, code_points, texts_of
+from kernelcore.kernels._letters import read_sides, require_alphabet
+from kernelcore.kernels._string_input import Texts, code_points, texts_of
 
 MAX_DEGREE, MAX_WORD_LENGTH = 1000, 32
 
@@ -35,8 +34,8 @@ class WeightedDegree(Kernel):
     Some authors divide this by `degree (degree + 1) / 2`, which `normalized()` makes immaterial. It
     is positive definite, and suits signals at known positions, such as splice sites.
 
-    The samples are a sequence of `str`, all of the same length. Any letters will do. The kernel is
-    case-sensitive, and a letter such as N matches only itself. Kernel values are float64.
+    The samples are a sequence of `str`, all of the same length. Any letters will do, and one such
+    as N matches only itself. Kernel values are float64.
 
     {evaluation}
 
@@ -44,6 +43,8 @@ class WeightedDegree(Kernel):
     ----------
     degree : int, default=3
         The greatest length of a word, from 1 to 1,000. The time does not depend on it.
+    ignore_case : bool or None, default=None
+        {ignore_case}
 
     See Also
     --------
@@ -60,16 +61,15 @@ class WeightedDegree(Kernel):
     """
 
     _is_thread_safe = True
+    ignore_case: bool | None = False  # for a user's subclass whose constructor lacks it
 
-    def __init__(self, degree: int = 3) -> None:
+    def __init__(self, degree: int = 3, *, ignore_case: bool | None = None) -> None:
         self.degree = degree
+        self.ignore_case = ignore_case
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         degree = check.integer("degree", self.degree, at_least=1, at_most=MAX_DEGREE)
-        left = right = Texts.of(as_strings(X, self))
-        if Y is not None:
-            right = texts_of(Y, self)
-            warn_of_case(left, right)
+        left, right = read_sides(self, X, Y, self.ignore_case)
         length = int(right.starts[1])
         sides = _aligned(left, length, "X"), _aligned(right, length, "X" if Y is None else "Y")
         return core.weighted_degree(degree, *sides)
@@ -104,9 +104,9 @@ class GappedKmer(Kernel):
 
     The samples are a sequence of `str`, of any lengths. Case is ignored, and U is read as T. Any
     other letter, such as N, matches nothing, not even itself, and so takes one of the mismatches.
-    (LS-GKM reads it as A.) The kernel warns if over a quarter of a batch's letters are such. A
-    string of fewer than `length` letters has the value 0 with every string. Kernel values are
-    float64.
+    (LS-GKM reads it as A.) A batch in which most letters are such, not counting N, X and gaps,
+    raises a `ValueError`. A string of fewer than `length` letters has the value 0 with every
+    string. Kernel values are float64.
 
     {evaluation}
 
@@ -165,19 +165,20 @@ class GappedKmer(Kernel):
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         weights, both = self._weights(), check.flag("reverse_complement", self.reverse_complement)
-        left = right = self._sequences(X)
-        if Y is not None:
-            right = derived_from(Y, core.DnaSequences, self._sequences)
+        left = right = _sequences(self._checked_texts(X))
+        if isinstance(Y, References):
+            right = Y.derived(core.DnaSequences, lambda own: _sequences(texts_of(own, self)))
+        elif Y is not None:
+            right = _sequences(self._checked_texts(Y))
         return core.gapped_kmer(self.length, weights, both, left, right)
 
-    def _sequences(self, X: Samples) -> core.DnaSequences:
-        texts = Texts.of(as_strings(X, self))
-        bases = _BASES.take(texts.letters, mode="clip")
-        if (is_unknown := bases == _UNKNOWN_BASE).sum() > FOREIGN_FRACTION * len(bases):
-            warnings.warn(
-                f"{is_unknown.mean():.0%} of the letters, such as "
-                f"{chr(texts.letters[is_unknown.argmax()])!r}, are not A, C, G or T, and match "
-                "nothing in GappedKmer. For other alphabets, use Mismatch or Spectrum.",
-                stacklevel=2,
-            )
-        return core.DnaSequences(bases, texts.starts)
+    def _checked_texts(self, X: Samples) -> Texts:
+        texts = texts_of(X, self)
+        require_alphabet(
+            texts, "ACGTU", "GappedKmer", "Use Mismatch with an alphabet, or Spectrum."
+        )
+        return texts
+
+
+def _sequences(texts: Texts) -> core.DnaSequences:
+    return core.DnaSequences(_BASES.take(texts.letters, mode="clip"), texts.starts)

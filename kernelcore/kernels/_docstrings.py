@@ -14,10 +14,8 @@ KERNEL_DESCRIPTIONS = {
     """,
     "strings": """
     The samples are a sequence of `str`, or a table with one column of them. The strings may differ
-    in length, and a letter is a Unicode code point. By default the kernel is case-sensitive, and
-    warns if the training strings, or `Y`, are written in one case and a query of four or more
-    letters in the other. Kernel values are float64. They grow with the lengths of the strings,
-    which `normalized()` corrects.
+    in length, and a letter is a Unicode code point. Kernel values are float64. They grow with the
+    lengths of the strings, which `normalized()` corrects.
     """,
     "reverse_complement": """
     Whether to count the words on both strands of DNA: in the string and in its reverse complement.
@@ -25,7 +23,9 @@ KERNEL_DESCRIPTIONS = {
     U is read as T.
     """,
     "ignore_case": """
-    Whether upper and lower case count as the same letter, as they should in soft-masked DNA.
+    Whether upper and lower case count as the same letter, as they should in soft-masked DNA. None
+    keeps the case of text, and raises a `ValueError` for DNA in which a base is written in two
+    ways, such as a and A, or U and T.
     """,
     "node_label": """
     The attribute that holds the labels of NetworkX nodes. With another name than the default, every
@@ -33,17 +33,16 @@ KERNEL_DESCRIPTIONS = {
     """,
     "graphs": """
     The samples are a sequence of graphs. A graph is a NetworkX graph, or a pair
-    `(adjacency, labels)`. There, `adjacency` is a square matrix, dense or sparse, in which any
-    entry but zero is an edge, and `labels` is None or a sequence with one hashable label for each
-    node. A third item may map each edge `(i, j)` to its label, where one direction serves for both.
-    The weights of edges are not used. Kernel values are float64. They grow with the sizes of the
-    graphs, which `normalized()` corrects.
+    `(adjacency, labels)`. There, `adjacency` is a square matrix of zeros and ones, dense or sparse,
+    and `labels` is None or a sequence with one hashable label for each node. A third item may map
+    each edge `(i, j)` to its label, where one direction serves for both. Nodes without labels count
+    as having the same one. Kernel values are float64. They grow with the sizes of the graphs, which
+    `normalized()` corrects.
     """,
-    "graph_warnings": """
-    Graphs with no labels at all are accepted, and their nodes count as having the same label. The
-    kernel warns of NetworkX nodes that have other attributes but no "label", of labelled nodes
-    together with unlabelled ones, and of queries whose labels are of another type than those of the
-    training graphs. It also warns of NetworkX edges that are parallel or have a "weight" other than
-    1, and of other data on edges if it reads none of them.
+    "strict": """
+    Whether to raise a `ValueError` for graphs that the kernel would misread: weights other than 1,
+    parallel edges, attributes of edges if none is named, NetworkX nodes that have attributes but no
+    label, labelled nodes together with unlabelled ones, and queries whose labels are of another
+    type than those of the training graphs. With False, it ignores what it does not read.
     """,
 }

@@ -1,8 +1,8 @@
 """Kernels on sequences of graphs.
 
 A graph is a NetworkX graph, or a pair (adjacency, labels) of a square matrix, dense or sparse, and
-a sequence or None. A non-zero entry is an edge; weights are not used. In a directed graph, a node's
-neighbours are those that its edges lead to.
+a sequence or None. A non-zero entry is an edge. In a directed graph, a node's neighbours are
+those that its edges lead to.
 """
 
 import dataclasses
@@ -54,6 +54,7 @@ class _GraphKernel(Kernel):
     # arguments.
     node_label: str | None = "label"
     edge_label: str | None = None
+    strict = False
 
     @property
     def _label_names(self) -> LabelNames:
@@ -63,6 +64,10 @@ class _GraphKernel(Kernel):
                     f"{name} must be the name of an attribute, or None; got {value!r}."
                 )
         return LabelNames(self.node_label, self.edge_label)
+
+    def _read(self, graphs: list[Any], n_queries: int | None, **others: list[Any]) -> Graphs:
+        strict = check.flag("strict", self.strict)
+        return Graphs.of(graphs, n_queries, names=self._label_names, strict=strict, **others)
 
     @abstractmethod
     def _features(self, graphs: Graphs) -> Samples: ...
@@ -76,23 +81,19 @@ class _GraphKernel(Kernel):
 
     def _query_binder(self, Y: Samples) -> Callable[[list[Any]], core.Operator]:
         """Compute Y's features once, and return a function from queries to their operator."""
-        references = Graphs.of(as_objects(Y), 0, names=self._label_names)
+        references = Graphs.of(as_objects(Y), 0, names=self._label_names, strict=False)
         rows, query_features = self._reference_features(references)
         side = FeatureSide(rows)
         label_numbers = {name: number for number, name in enumerate(references.label_names)}
-        # One label of each type is enough for the warning about labels of different types.
+        # One label of each type is enough for the refusal of labels of different types.
         node_examples, edge_examples = (
             list({type(name): name for name in names}.values())
             for names in (references.label_names, references.edge_label_names)
         )
 
         def bind(samples: list[Any]) -> core.Operator:
-            queries = Graphs.of(
-                samples,
-                len(samples),
-                names=self._label_names,
-                other_labels=node_examples,
-                other_edge_labels=edge_examples,
+            queries = self._read(
+                samples, len(samples), other_labels=node_examples, other_edge_labels=edge_examples
             )
             reference_labels = np.array(
                 [label_numbers.get(name, -1) for name in queries.label_names], np.intp
@@ -107,8 +108,7 @@ class _GraphKernel(Kernel):
         samples, n_queries = as_objects(X), None
         if Y is not None:
             samples, n_queries = samples + as_objects(Y), len(samples)
-        graphs = Graphs.of(samples, n_queries, names=self._label_names)
-        return bind_features(self._features(graphs), n_queries)
+        return bind_features(self._features(self._read(samples, n_queries)), n_queries)
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -124,8 +124,6 @@ class WeisfeilerLehman(_GraphKernel):
     positive definite. In a directed graph, a node's neighbours are those that its edges lead to.
 
     {graphs}
-
-    {graph_warnings}
 
     {evaluation}
 
@@ -145,6 +143,8 @@ class WeisfeilerLehman(_GraphKernel):
         Whether to take the lesser of the two counts, in place of their product. That is the score
         of the best matching between the two graphs' nodes (Kriege, Giscard and Wilson, 2016). It is
         positive definite too, and keeps frequent labels from dominating.
+    strict : bool, default=True
+        {strict}
 
     See Also
     --------
@@ -172,11 +172,13 @@ class WeisfeilerLehman(_GraphKernel):
         node_label: str | None = "label",
         edge_label: str | None = None,
         optimal_assignment: bool = False,
+        strict: bool = True,
     ) -> None:
         self.depth = depth
         self.node_label = node_label
         self.edge_label = edge_label
         self.optimal_assignment = optimal_assignment
+        self.strict = strict
 
     def _feature_map(self, references: sp.csr_array) -> Callable[[sp.csr_array], sp.csr_array]:
         """Return the map from counts of labels to features, for comparisons with these counts."""
@@ -250,8 +252,6 @@ class ShortestPath(_GraphKernel):
 
     {graphs}
 
-    {graph_warnings}
-
     `k(X, Y)` returns the Gram matrix, and `k(X)` means `k(X, X)`. Invalid graphs raise a
     `ValueError`. So does a batch in which the squared number of distinct labels, times the total
     number of nodes, exceeds `2^62`.
@@ -260,6 +260,8 @@ class ShortestPath(_GraphKernel):
     ----------
     node_label : str or None, default="label"
         {node_label}
+    strict : bool, default=True
+        {strict}
 
     See Also
     --------
@@ -279,8 +281,9 @@ class ShortestPath(_GraphKernel):
            [24., 36.]])
     """
 
-    def __init__(self, *, node_label: str | None = "label") -> None:
+    def __init__(self, *, node_label: str | None = "label", strict: bool = True) -> None:
         self.node_label = node_label
+        self.strict = strict
 
     def _features(self, graphs: Graphs) -> Samples:
         return sorted_rows(*core.shortest_path_counts(graphs))
@@ -325,8 +328,7 @@ class RandomWalk(_GraphKernel):
     This equals the sum of all entries of `(I - decay A)^-1`, where `A` is the adjacency matrix of
     the direct product of the two graphs. The kernel is positive definite. It does not use the
     nodes' labels. The graphs must be undirected: an adjacency matrix that is not symmetric raises a
-    `ValueError`. The kernel warns of NetworkX edges that are parallel or have a "weight" other
-    than 1.
+    `ValueError`.
 
     {graphs}
 
@@ -339,6 +341,9 @@ class RandomWalk(_GraphKernel):
         weight. For the series to converge, `decay` times each graph's squared spectral radius must
         be below 0.998, or a `ValueError` is raised. The spectral radius is at most the largest
         degree, so the default is safe for degrees up to 9.
+    strict : bool, default=True
+        Whether to raise a `ValueError` for parallel edges, and for weights other than 1. With
+        False, such edges count as one plain edge.
 
     See Also
     --------
@@ -357,8 +362,9 @@ class RandomWalk(_GraphKernel):
 
     node_label = None
 
-    def __init__(self, decay: float = 0.01) -> None:
+    def __init__(self, decay: float = 0.01, *, strict: bool = True) -> None:
         self.decay = decay
+        self.strict = strict
 
     def _features(self, graphs: Graphs) -> Samples:
         return self._walk_counts(graphs, _NEGLIGIBLE_WALKS)

@@ -1,5 +1,6 @@
 """Validates the user's graphs and converts them to flat arrays."""
 
+import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,10 +11,11 @@ import scipy.sparse as sp
 from kernelcore._validation.samples import is_networkx as is_networkx
 from kernelcore._validation.types import Array
 from kernelcore.kernels._graph_labels import (
+    check_edge_data,
+    check_edge_labels,
+    check_node_labels,
     has_edge_labels,
-    warn_of_edge_data,
-    warn_of_edge_labels,
-    warn_of_node_labels,
+    refusal,
 )
 
 _EXPECTED = "a NetworkX graph or a pair (adjacency, labels)"
@@ -75,6 +77,7 @@ class Graphs:
         n_queries: int | None,
         *,
         names: LabelNames,
+        strict: bool,
         other_labels: Sequence[Any] = (),
         other_edge_labels: Sequence[Any] = (),
     ) -> "Graphs":
@@ -82,9 +85,12 @@ class Graphs:
 
         None means that all are compared with all. The last two arguments have examples of the
         labels in any further graphs with which the queries will be compared. All three serve only
-        the warnings.
+        the refusals that `strict` asks for.
         """
-        read = [read_graph(graph, index, names.node) for index, graph in enumerate(graphs)]
+        read = [
+            read_graph(graph, index, names.node, strict=strict)
+            for index, graph in enumerate(graphs)
+        ]
         starts, neighbours, labels = zip(*read, strict=True)
         label_names, numbers = _encode_labels(labels, "node")
         edge_names, edge_numbers = list[Any](), np.empty(0, np.intp)
@@ -94,10 +100,12 @@ class Graphs:
                 for index, graph in enumerate(graphs)
             )
             edge_names, edge_numbers = _encode_labels(by_graph, "edge")
-            warn_of_edge_labels((*by_graph, other_edge_labels), n_queries)
-        warn_of_edge_data(graphs, names.edge, uses_labels=names.node is not None)
-        if names.node is not None:
-            warn_of_node_labels([*graphs, None], (*labels, other_labels), n_queries)
+            if strict:
+                check_edge_labels((*by_graph, other_edge_labels), n_queries)
+        if strict and names.node is not None:
+            check_node_labels([*graphs, None], (*labels, other_labels), n_queries)
+        if strict:
+            check_edge_data(graphs, names.edge, uses_labels=names.node is not None)
         graph_starts = np.cumsum([0, *map(len, labels)])
         edge_counts = list(map(len, neighbours))
         shifts = np.repeat(np.cumsum([0, *edge_counts[:-1]]), np.diff(graph_starts))
@@ -118,14 +126,15 @@ class Graphs:
         return sp.csr_array(entries, (nodes, nodes))
 
 
-def read_graph(graph: Any, index: int, name: str | None = "label") -> tuple[Array, Array, Any]:
+def read_graph(
+    graph: Any, index: int, name: str | None = "label", *, strict: bool = False
+) -> tuple[Array, Array, Any]:
     """Return one graph's CSR row pointers, its CSR column indices, and its nodes' labels."""
     if is_networkx(graph):
-        position = {node: i for i, node in enumerate(graph)}
-        adjacent = dict(graph.adjacency())
-        lists = [[position[other] for other in adjacent[node]] for node in graph]
-        flat = np.array([other for adjacent_nodes in lists for other in adjacent_nodes], np.intp)
-        starts = np.cumsum([0, *map(len, lists)])
+        position = dict(zip(graph, itertools.count()))
+        rows = list(map(dict(graph.adjacency()).__getitem__, position))
+        flat = np.fromiter(map(position.__getitem__, itertools.chain.from_iterable(rows)), np.intp)
+        starts = np.fromiter(itertools.accumulate(map(len, rows), initial=0), np.intp)
         labels = None if name is None else _node_attribute(graph, name)
     elif isinstance(graph, AttributedGraph):
         starts, flat = graph.starts, graph.neighbours
@@ -133,7 +142,7 @@ def read_graph(graph: Any, index: int, name: str | None = "label") -> tuple[Arra
             None if name is None else graph.node_attributes.get(name, [None] * (len(starts) - 1))
         )
     else:
-        return _read_tuple(graph, index, reads_labels=name is not None)
+        return _read_tuple(graph, index, reads_labels=name is not None, strict=strict)
     if labels and name != "label" and any(label is None for label in labels):
         raise ValueError(
             f"node_label is {name!r}, but a node of graph {index} lacks that attribute."
@@ -141,7 +150,9 @@ def read_graph(graph: Any, index: int, name: str | None = "label") -> tuple[Arra
     return starts, flat, labels or [None] * (len(starts) - 1)
 
 
-def _read_tuple(graph: Any, index: int, *, reads_labels: bool) -> tuple[Array, Array, Any]:
+def _read_tuple(
+    graph: Any, index: int, *, reads_labels: bool, strict: bool
+) -> tuple[Array, Array, Any]:
     is_sequence = isinstance(graph, tuple | list)
     if not is_sequence or not (len(graph) == 2 or has_edge_labels(graph)):
         triple = " A third item must be a dict from each edge (i, j) to its label."
@@ -149,7 +160,7 @@ def _read_tuple(graph: Any, index: int, *, reads_labels: bool) -> tuple[Array, A
         raise ValueError(
             f"A graph is {_EXPECTED}; sample {index} is {type(graph).__name__}.{advice}"
         )
-    starts, neighbours = _edges(graph[0], index)
+    starts, neighbours = _edges(graph[0], index, strict=strict)
     nodes = len(starts) - 1
     labels = [None] * nodes if graph[1] is None else graph[1]
     if isinstance(labels, dict | set) or not hasattr(labels, "__len__") or len(labels) != nodes:
@@ -197,7 +208,7 @@ def _edge_labels(graph: Any, index: int, name: str, starts: Array, neighbours: A
     return labels
 
 
-def _edges(adjacency: Any, index: int) -> tuple[Array, Array]:
+def _edges(adjacency: Any, index: int, *, strict: bool) -> tuple[Array, Array]:
     if not sp.issparse(adjacency):
         adjacency = np.asarray(adjacency)
     shape = adjacency.shape
@@ -208,19 +219,26 @@ def _edges(adjacency: Any, index: int) -> tuple[Array, Array]:
         )
     if not sp.issparse(adjacency):
         rows, neighbours = np.nonzero(adjacency)
-        starts, values = np.searchsorted(rows, np.arange(shape[0] + 1)), adjacency
+        starts, values = np.searchsorted(rows, np.arange(shape[0] + 1)), adjacency[rows, neighbours]
     else:
         if (
             adjacency.format != "csr"
             or not adjacency.has_canonical_format
-            or not adjacency.data.all()
+            or np.count_nonzero(adjacency.data) < len(adjacency.data)
         ):
             adjacency = sp.csr_array(adjacency, copy=True)
             adjacency.sum_duplicates()
             adjacency.eliminate_zeros()
         starts, neighbours, values = adjacency.indptr, adjacency.indices, adjacency.data
-    if values.dtype.kind == "f" and np.isnan(values).any():
-        raise ValueError(f"The adjacency matrix of graph {index} contains NaN.")
+    if values.dtype.kind != "b" and np.count_nonzero(values != 1):
+        if np.isnan(values).any():
+            raise ValueError(f"The adjacency matrix of graph {index} contains NaN.")
+        if strict:
+            raise refusal(
+                f"The adjacency matrix of graph {index} has weights, such as "
+                f"{values[values != 1][0]:g}, which no graph kernel reads",
+                "Pass only zeros and ones",
+            )
     return starts, neighbours
 
 

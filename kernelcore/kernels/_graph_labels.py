@@ -1,7 +1,6 @@
-"""Warnings about labels that a graph kernel does not read, or that cannot match."""
+"""Refusals of graphs that hold data which a kernel would not read, or labels that cannot match."""
 
 import functools
-import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Number
 from typing import Any
@@ -16,46 +15,45 @@ def has_edge_labels(graph: Any) -> bool:
     return isinstance(graph, tuple | list) and len(graph) == 3 and isinstance(graph[2], Mapping)
 
 
-def warn_of_edge_data(graphs: list[Any], edge_label: str | None, *, uses_labels: bool) -> None:
-    """Warns of edges that say more than which nodes are joined, and than their `edge_label`.
+def refusal(problem: str, remedy: str) -> ValueError:
+    return ValueError(f"{problem}. {remedy}, or give the kernel strict=False to ignore this.")
+
+
+def check_edge_data(graphs: list[Any], edge_label: str | None, *, uses_labels: bool) -> None:
+    """Refuse edges that say more than which nodes are joined, and than their `edge_label`.
 
     A weight of 1 says nothing more, and `networkx.from_numpy_array` gives it to every edge. Labels
     of edges matter only to a kernel that reads those of nodes, and has been told of none on edges.
     """
     uses_labels = uses_labels and edge_label is None
     if uses_labels and any(map(has_edge_labels, graphs)):
-        warnings.warn(
-            "The graphs have labels on their edges, which are ignored. WeisfeilerLehman reads them "
-            'with edge_label="label".',
-            stacklevel=2,
+        raise refusal(
+            "The graphs have labels on their edges, which the kernel would not read",
+            'Use WeisfeilerLehman with edge_label="label"',
         )
     names: set[Any] = set()
-    has_parallel_edges = False
     for graph in filter(is_networkx, graphs):
         edges = [edge for _, adjacent in graph.adjacency() for edge in adjacent.values() if edge]
         if graph.is_multigraph():
-            has_parallel_edges |= any(len(parallel) > 1 for parallel in edges)
+            if any(len(parallel) > 1 for parallel in edges):
+                raise refusal(
+                    "The graphs have parallel edges, which would count as one",
+                    "Convert them with networkx.Graph or networkx.DiGraph",
+                )
             edges = [edge for parallel in edges for edge in parallel.values()]
         if uses_labels:
             names.update(set().union(*edges) - {"weight"})
         if not all(_is_one(edge["weight"]) for edge in edges if "weight" in edge):
             names.add("weight")
     if names := names - {edge_label}:
-        warnings.warn(
-            f"The graphs have the edge attributes {_listed(names)}, which are ignored. Name one as "
-            "the edge_label of WeisfeilerLehman, or remove them to silence this warning.",
-            stacklevel=2,
-        )
-    if has_parallel_edges:
-        warnings.warn(
-            "The graphs have parallel edges, which count as one. Convert them with networkx.Graph "
-            "or networkx.DiGraph to silence this warning.",
-            stacklevel=2,
+        raise refusal(
+            f"The graphs have the edge attributes {_listed(names)}, which the kernel does not read",
+            "Name one as the edge_label of WeisfeilerLehman",
         )
 
 
-def warn_of_node_labels(graphs: list[Any], labels: tuple[Any, ...], n_queries: int | None) -> None:
-    """Warns of labels that seem to be missing, or whose types differ between the two sides.
+def check_node_labels(graphs: list[Any], labels: tuple[Any, ...], n_queries: int | None) -> None:
+    """Refuse labels that are missing from some nodes, or that another attribute may hold.
 
     `labels` has each graph's labels, with None for a node that has none. The first `n_queries`
     graphs are compared with the rest. None means that all are compared with all.
@@ -70,41 +68,35 @@ def warn_of_node_labels(graphs: list[Any], labels: tuple[Any, ...], n_queries: i
         for name in attributes
         if name != "label"
     }
-    query_kinds, reference_kinds = set().union(*kinds[:n_queries]), set().union(*kinds[n_queries:])
     if names:
-        message = (
-            f"Nodes with the attributes {_listed(names)} have no 'label', and count as unlabelled. "
-            "Name the attribute that holds the labels as node_label, or pass node_label=None."
+        raise ValueError(
+            f"Nodes with the attributes {_listed(names)} have no 'label'. Name the attribute that "
+            "holds the labels as node_label, or pass node_label=None to ignore them."
         )
-    elif unlabelled and query_kinds | reference_kinds != {"None"}:
+    if unlabelled and set().union(*kinds) != {"None"}:
         first = unlabelled[0]
-        which = (
-            f"graph {first}" if n_queries is None or first < n_queries else "the training graphs"
+        is_query = n_queries is None or first < n_queries
+        which = f"graph {first}" if is_query else "the training graphs"
+        raise refusal(
+            f"Some nodes have a label and others, as in {which}, have none", "Label every node"
         )
-        message = (
-            f"Some nodes have a label and others, as in {which}, have none. An unlabelled node "
-            "matches no labelled one. In NetworkX, give each node the attribute 'label'."
-        )
-    else:
-        _warn_of_other_kinds("node", query_kinds, reference_kinds)
-        return
-    warnings.warn(message, stacklevel=2)
-
-
-def warn_of_edge_labels(labels: tuple[Any, ...], n_queries: int | None) -> None:
-    """Warns of labels whose types differ between the two sides."""
     if n_queries is not None:
-        sides = labels[:n_queries], labels[n_queries:]
-        _warn_of_other_kinds("edge", *(set().union(*map(_kinds, side)) for side in sides))
+        _check_kinds("node", kinds, n_queries)
 
 
-def _warn_of_other_kinds(owner: str, query_kinds: set[str], reference_kinds: set[str]) -> None:
-    if query_kinds and reference_kinds and query_kinds.isdisjoint(reference_kinds):
-        warnings.warn(
-            f"The {owner} labels of the queries are {' and '.join(sorted(query_kinds))}, but those "
-            f"of the training graphs are {' and '.join(sorted(reference_kinds))}, so none of them "
-            "match.",
-            stacklevel=3,
+def check_edge_labels(labels: tuple[Any, ...], n_queries: int | None) -> None:
+    if n_queries is not None:
+        _check_kinds("edge", [_kinds(each) for each in labels], n_queries)
+
+
+def _check_kinds(owner: str, kinds: list[set[str]], n_queries: int) -> None:
+    """Refuse labels whose types differ between the two sides."""
+    queries, references = set().union(*kinds[:n_queries]), set().union(*kinds[n_queries:])
+    if queries and references and queries.isdisjoint(references):
+        raise refusal(
+            f"The {owner} labels of the queries are {' and '.join(sorted(queries))}, but those of "
+            f"the training graphs are {' and '.join(sorted(references))}, so none of them match",
+            "Convert them to one type",
         )
 
 

@@ -48,7 +48,7 @@ def owned(value: Any) -> Any:
 def _with_owned_entries(table: Any) -> Any:
     """Replace the objects in a new array or DataFrame by copies."""
     if isinstance(table, np.ndarray) and table.dtype == object:
-        table.flat = np.fromiter(map(owned, table.flat), object, table.size)
+        table.flat[:] = np.fromiter(map(owned, table.flat), object, table.size)
     elif is_pandas(table) and table.ndim == 2:
         for column in np.flatnonzero(table.dtypes == np.dtype(object)):
             table.iloc[:, column] = _with_owned_entries(table.iloc[:, column].to_numpy(copy=True))

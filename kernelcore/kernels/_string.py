@@ -21,7 +21,13 @@ from kernelcore.kernels._feature_counts import (
     count_rows,
     positions_in,
 )
-from kernelcore.kernels._letters import warn_of_alphabet, warn_of_case
+from kernelcore.kernels._letters import (
+    are_nucleotides,
+    ignores_case,
+    read_sides,
+    require_alphabet,
+    require_one_spelling,
+)
 from kernelcore.kernels._log_normalized import LogNormalizedGram, diagonals
 from kernelcore.kernels._rows import Formula, RowsSide
 from kernelcore.kernels._string_input import Texts, Vocabulary, as_strings, texts_of
@@ -36,18 +42,17 @@ class _WordCounts(Kernel):
 
     # These defaults serve a user's subclass whose constructor lacks the arguments.
     reverse_complement = False
-    ignore_case = False
+    ignore_case: bool | None = False
 
     @abstractmethod
     def _counts(self, texts: Texts) -> sp.csr_array: ...
 
     def _canonical(self, texts: Texts) -> Texts:
         """Give one code to the letters that count as equal."""
-        if check.flag("ignore_case", self.ignore_case):
+        is_dna = check.flag("reverse_complement", self.reverse_complement)
+        if ignores_case(self.ignore_case, by_default=is_dna):
             texts = texts.in_upper_case()
-        return (
-            texts.as_dna() if check.flag("reverse_complement", self.reverse_complement) else texts
-        )
+        return texts.as_dna() if is_dna else texts
 
     def _strands(self, texts: Texts) -> Texts:
         return texts.with_reverse_complements() if self.reverse_complement else texts
@@ -73,7 +78,7 @@ class _WordCounts(Kernel):
         texts = self._canonical(Texts.of(left if Y is None else left + as_strings(Y, self)))
         counts = self._sum_strands(self._counts(self._strands(texts)))
         sides = (texts,) if Y is None else texts.split(len(left))
-        self._check_letters(sides, None if Y is None else sides[-1])
+        self._check_letters(sides)
         return bind_features(counts, None if Y is None else len(left))
 
     def _query_binder(self, references: Texts) -> Callable[[Texts], core.Operator]:
@@ -85,10 +90,10 @@ class _WordCounts(Kernel):
         side = RowsSide(Formula("linear"), self._sum_strands(self._counts(references)))
         return lambda queries: side.against(self._sum_strands(self._counts(queries)))
 
-    def _check_letters(self, sides: tuple[Texts, ...], references: Texts | None) -> None:
-        """Warns of letters in `sides` that match nothing. The first side holds the queries."""
-        if references is not None:
-            warn_of_case(sides[0], references)
+    def _check_letters(self, batches: tuple[Texts, ...], *stored: Texts) -> None:
+        """Refuse letters that would be misread. `stored` are the strings of a fitted model."""
+        if self.ignore_case is None:
+            require_one_spelling(self, *batches, *stored)
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -113,8 +118,9 @@ class Spectrum(_WordCounts):
         shared between strings.
     reverse_complement : bool, default=False
         {reverse_complement}
-    ignore_case : bool, default=False
+    ignore_case : bool or None, default=None
         {ignore_case}
+        With `reverse_complement`, None means True.
 
     See Also
     --------
@@ -132,7 +138,7 @@ class Spectrum(_WordCounts):
     """
 
     def __init__(
-        self, k: int = 3, *, reverse_complement: bool = False, ignore_case: bool = False
+        self, k: int = 3, *, reverse_complement: bool = False, ignore_case: bool | None = None
     ) -> None:
         self.k = k
         self.reverse_complement = reverse_complement
@@ -196,12 +202,14 @@ class Mismatch(_WordCounts):
     alphabet : str, default="ACGT"
         The letters, at least one, in any order. The alphabet is a parameter so that a value never
         depends on the other strings. A letter outside it, such as N in DNA, matches nothing and so
-        takes one of the `m` substitutions. The kernel warns if over a quarter of a batch's letters
-        are outside the alphabet, or over a quarter of any string is in the wrong case for it.
+        takes one of the `m` substitutions. A batch in which most letters are outside it, not
+        counting N, X and gaps, raises a `ValueError`. With an alphabet of bases, U is read as T
+        unless the alphabet has both.
     reverse_complement : bool, default=False
         {reverse_complement}
-    ignore_case : bool, default=False
-        {ignore_case}
+    ignore_case : bool or None, default=None
+        Whether upper and lower case count as the same letter, as they should in soft-masked DNA.
+        None means True, unless `alphabet` has letters of both cases.
 
     See Also
     --------
@@ -224,7 +232,7 @@ class Mismatch(_WordCounts):
         alphabet: str = "ACGT",
         *,
         reverse_complement: bool = False,
-        ignore_case: bool = False,
+        ignore_case: bool | None = None,
     ) -> None:
         self.k = k
         self.m = m
@@ -235,9 +243,7 @@ class Mismatch(_WordCounts):
     def _counts(self, texts: Texts) -> sp.csr_array:
         k = check.integer("k", self.k, at_least=1, at_most=62)
         m = min(k, check.integer("m", self.m, at_least=0))
-        if not isinstance(self.alphabet, str) or not self.alphabet:
-            raise ValueError(f"alphabet must be a str of letters; got {self.alphabet!r}.")
-        alphabet = np.unique(self._alphabet_letters())
+        alphabet = self._canonical(Texts.of([self.alphabet])).alphabet
         base, n_words = len(alphabet), np.maximum(texts.lengths - k + 1, 0)
         neighbours = sum(math.comb(k, j) * max(base - 1, 1) ** j for j in range(m + 1))
         if (
@@ -255,13 +261,20 @@ class Mismatch(_WordCounts):
         rows = core.mismatch_counts(k, m, base, codes, texts.starts, max_nonzeros)
         return sp.csr_array(rows, (len(n_words), base**k))
 
-    def _alphabet_letters(self) -> Array:
-        return self._canonical(Texts.of([self.alphabet])).letters
+    def _canonical(self, texts: Texts) -> Texts:
+        if not isinstance(letters := self.alphabet, str) or not letters:
+            raise ValueError(f"alphabet must be a str of letters; got {letters!r}.")
+        if ignores_case(self.ignore_case, by_default=letters in (letters.upper(), letters.lower())):
+            texts = texts.in_upper_case()
+        has_bases = are_nucleotides(letters) and not set("TU") <= set(letters.upper())
+        is_dna = check.flag("reverse_complement", self.reverse_complement) or has_bases
+        return texts.as_dna() if is_dna else texts
 
-    def _check_letters(self, sides: tuple[Texts, ...], references: Texts | None) -> None:
-        alphabet = self._alphabet_letters()
-        if not any(warn_of_alphabet(side, alphabet, self.k) for side in sides):
-            super()._check_letters(sides, references)
+    def _check_letters(self, batches: tuple[Texts, ...], *stored: Texts) -> None:
+        remedy = "Set alphabet to their letters, such as 'ACDEFGHIKLMNPQRSTVWY' for proteins."
+        alphabet = "".join(map(chr, self._canonical(Texts.of([self.alphabet])).letters))
+        for texts in batches:
+            require_alphabet(texts, alphabet, "Mismatch", remedy)
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -290,6 +303,8 @@ class Subsequence(Kernel):
     decay : float, default=0.5
         The factor for each letter that an occurrence spans, in (0, 1]. A smaller value penalises
         gaps more. With 1, all occurrences count equally.
+    ignore_case : bool or None, default=None
+        {ignore_case}
 
     See Also
     --------
@@ -305,9 +320,14 @@ class Subsequence(Kernel):
     array([[0.0625  , 0.015625]])
     """
 
-    def __init__(self, length: int = 3, decay: float = 0.5) -> None:
+    ignore_case: bool | None = False  # for a user's subclass whose constructor lacks it
+
+    def __init__(
+        self, length: int = 3, decay: float = 0.5, *, ignore_case: bool | None = None
+    ) -> None:
         self.length = length
         self.decay = decay
+        self.ignore_case = ignore_case
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         operator, left, right = self._bind_scaled(X, Y)
@@ -339,10 +359,7 @@ class Subsequence(Kernel):
             weighted = core.WeightedTexts(texts.letters, texts.starts, np.exp2(-halvings))
             return weighted, length * (halvings + math.log2(decay))
 
-        queries = Texts.of(as_strings(X, self))
-        left = right = scaled_texts(queries)
-        if Y is not None:
-            references = texts_of(Y, self)
-            warn_of_case(queries, references)
-            right = scaled_texts(references)
+        queries, references = read_sides(self, X, Y, self.ignore_case)
+        left = scaled_texts(queries)
+        right = left if Y is None else scaled_texts(references)
         return core.subsequence(length, decay, left[0], right[0]), left[1], right[1]

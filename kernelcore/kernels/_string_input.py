@@ -47,12 +47,15 @@ class Texts:
             ord(new) if len(new) == 1 else old
             for old, new in zip(self.alphabet, capitals, strict=True)
         ]
-        return Texts(
-            np.array(table, np.uint32)[self.alphabet.searchsorted(self.letters)], self.starts
-        )
+        if table == self.alphabet.tolist():
+            return self
+        positions = self.alphabet.searchsorted(self.letters)
+        return Texts(np.array(table, np.uint32)[positions], self.starts)
 
     def as_dna(self) -> "Texts":
         """Replace U by T, which is the letter before it, in either case."""
+        if {ord("U"), ord("u")}.isdisjoint(self.alphabet.tolist()):
+            return self
         return Texts(self.letters - np.isin(self.letters, code_points("Uu")), self.starts)
 
     def with_reverse_complements(self) -> "Texts":
@@ -75,10 +78,6 @@ class Texts:
         first = Texts(self.letters[:end], self.starts[: count + 1])
         return first, Texts(self.letters[end:], self.starts[count:] - end)
 
-    def count(self, marked: Array) -> Array:
-        """Count the marked letters of each string, given a mask over all the letters."""
-        return np.diff(np.searchsorted(np.flatnonzero(marked), self.starts))
-
     def word_starts(self, k: int) -> tuple[Array, Array]:
         """Return the position of each word of k letters, and the index of each string's first."""
         counts = np.maximum(self.lengths - k + 1, 0)
@@ -94,7 +93,8 @@ def as_strings(X: Samples, kernel: object) -> list[str]:
         if not isinstance(item, str):
             raise ValueError(
                 f"{type(kernel).__name__} expects a sequence of str; sample {i} is "
-                f"{type(item).__name__}."
+                f"{type(item).__name__}. Decode bytes, and convert a Biopython record with "
+                "str(record.seq)."
             )
     return strings
 

@@ -124,9 +124,6 @@ def _per_feature(name: str, value: Any, features: int) -> Array:
 
 def _with_length_scale(formula: Formula, scale: Any, features: int) -> Formula:
     """The formula on distances that are divided by one length scale, or by one for each feature."""
-    if not _is_scalar(scale) and len(np.ravel(scale)) == 1:
-        # As in scikit-learn, a sequence of one scale serves all features.
-        scale = np.ravel(scale)[0]
     if _is_scalar(scale):
         return formula._replace(gamma=formula.gamma / check.real("length_scale", scale, above=0))
     scales = _per_feature("length_scale", scale, features)
@@ -454,8 +451,7 @@ class Matern(_RadialKernel):
     length_scale : float or array-like of shape (n_features,), default=1.0
         The unit in which distances are measured, above 0. A greater value gives a wider kernel and
         so a less flexible model. With one scale for each feature, each difference `x_i - z_i` is
-        divided by its own, which must be at least 1e-150. A sequence of one scale applies to all
-        features.
+        divided by its own, which must be at least 1e-150.
     nu : {0.5, 1.5, 2.5}, default=1.5
         The smoothness. The sample paths of a Gaussian process with this kernel are continuous for
         0.5, once differentiable for 1.5, and twice differentiable for 2.5.
@@ -511,8 +507,7 @@ class RationalQuadratic(_RadialKernel):
     length_scale : float or array-like of shape (n_features,), default=1.0
         The unit in which distances are measured, above 0. A greater value gives a wider kernel and
         so a less flexible model. With one scale for each feature, each difference `x_i - z_i` is
-        divided by its own, which must be at least 1e-150. A sequence of one scale applies to all
-        features.
+        divided by its own, which must be at least 1e-150.
     alpha : float, default=1.0
         The shape of the mixture, from 1e-12 to 1e12. A smaller value gives more weight to wide
         Gaussians, so that distant samples stay more similar.

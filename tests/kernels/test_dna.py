@@ -94,11 +94,9 @@ def test_gapped_kmers_have_the_values_of_ls_gkm():
     assert_allclose(GappedKmer(5, 3, 2).normalized()(ABC)[0, 1:], [0.719672, 0.0963624], rtol=1e-6)
 
 
-def test_gapped_kmers_read_lower_case_and_rna_and_warn_of_other_letters():
+def test_gapped_kmers_read_lower_case_and_rna():
     kernel = GappedKmer(5, 3, 2)
     assert_array_equal(kernel([s.lower().replace("t", "u") for s in ABC], ABC), kernel(ABC))
-    with pytest.warns(UserWarning, match="such as 'M', are not A, C, G or T"):
-        kernel(["MKVLAé"])
 
 
 def test_too_few_mismatches_claim_no_definiteness_and_the_bounds_refuse_them():
@@ -120,7 +118,7 @@ def test_too_few_mismatches_claim_no_definiteness_and_the_bounds_refuse_them():
         (GappedKmer(mismatches=-1), "mismatches must be"),
         (GappedKmer(reverse_complement="yes"), "reverse_complement must be"),
         (Spectrum(reverse_complement=1), "reverse_complement must be"),
-        (Mismatch(ignore_case=None), "ignore_case must be"),
+        (Mismatch(ignore_case="yes"), "ignore_case must be"),
     ],
 )
 def test_a_bad_parameter_is_named(kernel, message):
@@ -128,7 +126,6 @@ def test_a_bad_parameter_is_named(kernel, message):
         kernel(ABC)
 
 
-@pytest.mark.filterwarnings("ignore:.*not in Mismatch")
 @pytest.mark.parametrize("as_references", [False, True])
 @pytest.mark.parametrize("ignore_case", [False, True])
 @pytest.mark.parametrize("plain", [Spectrum(1), Spectrum(4), Mismatch(3, 1, "ACGTacgt")])
@@ -136,6 +133,7 @@ def test_both_strands_and_either_case_equal_preparing_the_strings(
     plain, ignore_case, as_references
 ):
     X, Y = (sequences([0, 2, 9, 30], "ACGTACGTacgtNRé") for _ in range(2))
+    plain = clone(plain).set_params(ignore_case=False)
     kernel = clone(plain)
     kernel.set_params(reverse_complement=True, ignore_case=ignore_case)
     if ignore_case and isinstance(plain, Mismatch):

@@ -102,12 +102,33 @@ def test_a_series_of_weight_zero_does_not_move_sigma_and_a_masked_one_is_refused
         model.kernel(np.ma.masked_equal([[1, 2, 9], [1, 2, 3]], 9))
 
 
-def test_edge_labels_of_another_type_give_a_warning():
+def test_edge_labels_of_another_type_are_refused():
     graphs = [([[0, 1], [1, 0]], None, {(0, 1): label}) for label in (1, 2, "1")]
     kernel = kc.kernels.WeisfeilerLehman(1, edge_label="label")
     for call in (
         kc.SVC(kernel=kernel).fit(graphs[:2], [0, 1]).predict,
         lambda X: kernel(X, graphs[:2]),
     ):
-        with pytest.warns(UserWarning, match="edge labels of the queries are strings"):
+        with pytest.raises(ValueError, match="edge labels of the queries are strings"):
             call(graphs[2:])
+
+
+WEIGHTED = [(np.array([[0, 2.5], [2.5, 0]]), None)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "state", "X", "expected"),
+    [
+        (k.Matern, {"length_scale": [5], "nu": 0.5}, [[0, 0], [3, 4]], np.exp(-1)),
+        (k.WeightedDegree, {"degree": 1}, ["ACGT", "ACgt"], 2),
+        (k.Subsequence, {"length": 1, "decay": 1}, ["ACGT", "ACgt"], 2),
+        (k.ShortestPath, {"node_label": "label"}, WEIGHTED, 4),
+        (k.RandomWalk, {"decay": 0.5}, WEIGHTED, 8),
+    ],
+)
+def test_a_kernel_of_format_3_reads_what_a_new_one_refuses(kind, state, X, expected):
+    stored = kind.__new__(kind)
+    stored.__setstate__(state | {"_kernelcore_format": 3})
+    assert stored(X)[0, -1] == pytest.approx(expected)
+    with pytest.raises(ValueError, match=r"1 values|ignore_case|strict"):
+        kind(**state)(X)

@@ -91,7 +91,7 @@ def test_node_order_and_the_form_of_a_graph_do_not_matter(kernel, X):
     for same in (
         shuffled,
         [networkx_of(g) for g in X],
-        [(sp.coo_matrix(3 * A), list(s)) for A, s in X],
+        [(sp.coo_matrix(A), list(s)) for A, s in X],
     ):
         assert_allclose(kernel(same), kernel(X), rtol=1e-14)
 
@@ -152,11 +152,11 @@ MISLEADING = [
 
 @pytest.mark.parametrize("kernel", KERNELS[:2], ids=repr)
 @pytest.mark.parametrize(("graph", "message"), MISLEADING)
-def test_labels_that_are_missed_give_a_warning_in_training_and_in_queries(kernel, graph, message):
-    with pytest.warns(UserWarning, match=message):
+def test_labels_that_are_missed_are_refused_in_training_and_in_queries(kernel, graph, message):
+    with pytest.raises(ValueError, match=message):
         kc.SVC(kernel=kernel).fit([LABELLED, graph], [0, 1])
     model = kc.SVC(kernel=kernel).fit([LABELLED, path({"label": "OOO"})], [0, 1])
-    with pytest.warns(UserWarning, match=message):
+    with pytest.raises(ValueError, match=message):
         model.predict([LABELLED, graph])
 
 
@@ -170,22 +170,38 @@ def test_labels_that_are_missed_give_a_warning_in_training_and_in_queries(kernel
     ],
 )
 def test_queries_must_be_labelled_as_the_training_graphs_are(queries, training, message):
-    with pytest.warns(UserWarning, match=message):
+    with pytest.raises(ValueError, match=message):
         WeisfeilerLehman()([queries], [training])
 
 
-@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
-def test_weights_and_parallel_edges_give_a_warning(kernel):
-    with pytest.warns(UserWarning, match="edge attributes 'weight'"):
-        kernel([path(edges={"weight": [1, 2.5]})])
-    with pytest.warns(UserWarning, match="parallel edges"):
-        kernel([nx.MultiGraph([(0, 1), (0, 1)])])
+EDGE = np.array([[0, 1], [1, 0]])
 
 
-def test_graphs_that_lose_nothing_give_no_warning(recwarn):
+@pytest.mark.parametrize("kind", [WeisfeilerLehman, ShortestPath, RandomWalk])
+@pytest.mark.parametrize(
+    ("graph", "message"),
+    [
+        (nx.Graph([(0, 1, {"weight": 2.5})]), "edge attributes 'weight'"),
+        (nx.DiGraph([(0, 1, {"weight": 2.5}), (1, 0)]), "edge attributes 'weight'"),
+        (nx.MultiGraph([(0, 1, {"weight": 0})]), "edge attributes 'weight'"),
+        (nx.MultiGraph([(0, 1), (0, 1)]), "parallel edges"),
+        ((2.5 * EDGE, None), "weights, such as 2.5"),
+        ((sp.csr_array(-EDGE), None), "weights, such as -1"),
+        ((sp.coo_array(([1, 1, 1], ([0, 0, 1], [1, 1, 0]))), None), "weights, such as 2"),
+    ],
+)
+def test_weights_and_parallel_edges_are_refused_unless_ignored(kind, graph, message):
+    plain = [(EDGE, None)]
+    model = kc.KernelRidge(kernel=kind()).fit(plain, [1])
+    for call in (kind(), model.predict, lambda graphs: kind()(plain, graphs)):
+        with pytest.raises(ValueError, match=f"{message}.*strict=False"):
+            call([graph])
+    assert_array_equal(kind(strict=False)([graph], plain), kind()(plain))
+
+
+def test_graphs_that_lose_nothing_are_accepted():
     plain = [path(), nx.from_numpy_array(1 - np.eye(3)), nx.MultiGraph(path()), (np.eye(2), None)]
     WeisfeilerLehman()(plain, plain)
     WeisfeilerLehman()([nx.Graph(), path({"label": "NNS", "charge": [0, 0, 1]})], [LABELLED])
     WeisfeilerLehman()([path({"label": [6.0, 6.0, 8.0]})], [(np.eye(2), np.array([6, 8]))])
     RandomWalk()([graph for graph, _ in MISLEADING], [LABELLED])
-    assert not recwarn.list

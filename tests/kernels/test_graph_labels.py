@@ -42,7 +42,6 @@ def brute_force(A, B, depth, with_edges, optimal):
     return np.array([[sum(combine(a[label], b[label]) for label in a) for b in B] for a in A])
 
 
-@pytest.mark.filterwarnings("ignore:The graphs have the edge attributes")
 @pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph])
 @pytest.mark.parametrize("optimal", [False, True])
 @pytest.mark.parametrize("edge_label", [None, "bond"])
@@ -50,7 +49,11 @@ def test_weisfeiler_lehman_follows_its_definition(edge_label, optimal, kind):
     Y = [molecule(size, kind=kind) for size in (0, 1, 2, 3, 3, 4, 4, 6)]
     X = [*Y[2:5], *(molecule(size, "CCNO", (2, 3, 1), kind) for size in (1, 2, 3, 3, 4, 20))]
     kernel = WeisfeilerLehman(
-        2, node_label="atom", edge_label=edge_label, optimal_assignment=optimal
+        2,
+        node_label="atom",
+        edge_label=edge_label,
+        optimal_assignment=optimal,
+        strict=bool(edge_label),
     )
     settings = 2, bool(edge_label), optimal
     assert_array_equal(kernel(X), brute_force(X, X, *settings))
@@ -73,8 +76,9 @@ def as_triple(graph):
 def test_a_triple_equals_its_networkx_graph():
     triples = [*map(as_triple, GRAPHS)]
     assert_array_equal(NAMED(triples, GRAPHS), NAMED(GRAPHS))
-    with pytest.warns(UserWarning, match="labels on their edges, which are ignored"):
-        found = WeisfeilerLehman()(triples)
+    with pytest.raises(ValueError, match="labels on their edges"):
+        WeisfeilerLehman()(triples)
+    found = WeisfeilerLehman(strict=False)(triples)
     assert_array_equal(found, WeisfeilerLehman()([triple[:2] for triple in triples]))
 
 
@@ -89,15 +93,13 @@ def test_parallel_edges_count_as_one_with_the_set_of_their_labels():
     first, second, single = graphs = [nx.MultiGraph() for _ in range(3)]
     for graph, bonds in ((first, [1, 2]), (second, [2, 1, 1]), (single, [1])):
         graph.add_edges_from((0, 1, {"bond": bond}) for bond in bonds)
-    with pytest.warns(UserWarning, match="parallel edges"):
-        assert WeisfeilerLehman(1, edge_label="bond")(graphs)[0].tolist() == [8, 8, 4]
+    assert WeisfeilerLehman(1, edge_label="bond", strict=False)(graphs)[0].tolist() == [8, 8, 4]
 
 
-@pytest.mark.filterwarnings("ignore:The graphs have the edge attributes")
 def test_a_saved_model_keeps_the_attributes_that_its_kernels_read(tmp_path):
     y, kernel = (
         np.arange(12) % 2,
-        NAMED + ShortestPath(node_label="atom") + ShortestPath(node_label=None),
+        NAMED + ShortestPath(node_label="atom", strict=False) + ShortestPath(node_label=None),
     )
     model = kc.SVC(kernel=kernel.normalized()).fit(GRAPHS, y)
     for _ in range(2):

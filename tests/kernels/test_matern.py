@@ -36,8 +36,17 @@ def test_values_and_neighbours_follow_each_features_scale(form, nu):
     assert_allclose(distances, np.sqrt(2 + 2 * np.sort(-expected)[:, :3]))
 
 
-def test_a_sequence_of_one_scale_serves_all_features():
-    assert_allclose(Matern([2])(X), ReferenceMatern([2])(X), rtol=0, atol=1e-12)
+@pytest.mark.parametrize("kind", [Matern, kc.kernels.RationalQuadratic, kc.kernels.RBF])
+def test_a_sequence_needs_a_value_for_each_feature(kind):
+    with pytest.raises(ValueError, match="has 1 values for 3 features"):
+        kind([2])(X)
+
+
+def test_one_of_scikit_learns_scales_serves_all_features():
+    process = kc.GaussianProcessRegressor(ReferenceMatern([2]), alpha=1, optimizer=None)
+    K = ReferenceMatern(2)(X)
+    expected = K @ np.linalg.solve(K + np.eye(40), Y[:, 0])
+    assert_allclose(process.fit(X, Y[:, 0]).predict(X), expected)
 
 
 @pytest.mark.parametrize(

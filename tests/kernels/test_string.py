@@ -12,7 +12,7 @@ from reference import dna
 from sklearn.model_selection import cross_val_score
 
 import kernelcore as kc
-from kernelcore.kernels import Mismatch, Spectrum, Subsequence
+from kernelcore.kernels import GappedKmer, Mismatch, Spectrum, Subsequence, WeightedDegree
 from kernelcore.testing import strings
 
 
@@ -37,7 +37,6 @@ def test_long_words_over_many_letters_stay_distinct(k):
     assert_array_equal(Spectrum(k)(X), gram(lambda text: Counter(words(text, k)), X))
 
 
-@pytest.mark.filterwarnings("ignore:.*match nothing")
 @given(strings("abcN", 7), st.integers(1, 4), st.integers(0, 3))
 def test_mismatch_counts_neighbours(X, k, m):
     def features(text):
@@ -102,6 +101,7 @@ def test_an_svm_learns_from_strings(kernel, form):
         (Spectrum(), iter(["ACGT"]), r"Convert it with list\(\)"),
         (Spectrum(), [], "0 samples"),
         (Spectrum(), ["A", None], "sequence of str; sample 1 is NoneType"),
+        (Mismatch(), [b"ACGT"], "sample 0 is bytes. Decode"),
         (Subsequence(), np.ones((2, 2)), "sequence of str"),
         (Spectrum(0), ["A"], "k must"),
         (Subsequence(decay=1.5), ["A"], "decay"),
@@ -113,63 +113,69 @@ def test_bad_input_says_what_was_expected(kernel, X, cause):
         kernel(X)
 
 
-def test_mismatch_warns_of_the_wrong_alphabet():
-    with pytest.warns(UserWarning, match="'M'.*Set `alphabet`"):
-        Mismatch()(["MKVLA"])
+@pytest.mark.parametrize("kernel", [Mismatch(), GappedKmer()], ids=repr)
+def test_proteins_are_refused_as_dna_on_either_side(kernel):
+    X, y = dna()
+    model, proteins = kc.SVC(kernel=kernel).fit(X, y), ["MKVLAAGLLT"]
+    for call in (kernel, model.predict, lambda P: kernel(P, X), lambda P: kernel(X, P)):
+        with pytest.raises(ValueError, match=r"such as 'L', are not in the alphabet.* alphabet"):
+            call(proteins)
+    assert_array_equal(kernel(["N" * 20, "n-" * 10], X), 0)
 
 
+def as_rna(text):
+    return text.replace("T", "U")
+
+
+def masked(text):
+    return text[:5] + text[5:].lower()
+
+
+@pytest.mark.parametrize("spelling", [as_rna, masked, str.lower])
 @pytest.mark.parametrize(
     "kernel",
-    [Mismatch(), Mismatch(3, 1, "ACGTacgt"), Spectrum(), Subsequence().normalized()],
+    [
+        Mismatch(),
+        Mismatch(3, alphabet="acgu"),
+        Mismatch(reverse_complement=True),
+        Spectrum(reverse_complement=True),
+        GappedKmer(5, 3),
+    ],
     ids=repr,
 )
-def test_a_query_in_the_wrong_case_is_named_even_among_many(kernel):
-    X, y = dna()
-    model = kc.SVC(kernel=kernel).fit(X, y)
-    with pytest.warns(UserWarning, match="In 1 of 61 strings, lower-case.*string 60 .*str.upper"):
-        model.predict([*X, X[0].lower()])
-    with pytest.warns(UserWarning, match="In 1 of 1 strings, lower-case"):
-        model.predict(["acgt"])
+def test_a_kernel_on_dna_reads_every_spelling_of_a_sequence_alike(kernel, spelling):
+    X, y = dna(12)
+    others = [*map(spelling, X)]
+    assert_allclose(kernel.normalized()(others, X).diagonal(), 1)
+    model = kc.SVC(kernel=kernel)
+    expected = model.fit(X, y).decision_function(X)
+    assert_array_equal(model.decision_function(others), expected)
+    assert_array_equal(model.fit(others, y).decision_function(X), expected)
 
 
-def test_a_stray_letter_in_training_does_not_hide_the_wrong_case():
-    with pytest.warns(UserWarning, match="upper-case.*'É' where the training strings have 'é'"):
-        Spectrum()(["ÉTÉ, ÉTÉ"], ["été " * 50, "N"])
+def test_mismatch_tells_apart_the_letters_that_it_is_told_to():
+    assert Mismatch(1, 0, "ACGTUa")(["AT"], ["aU", "AT"]).tolist() == [[0, 2]]
+    assert Mismatch(1, 0, ignore_case=False)(["AT"], ["at", "AU"]).tolist() == [[0, 2]]
+    proteins = Mismatch(1, 0, "ACDEFGHIKLMNPQRSTVWY")  # U is selenocysteine.
+    assert proteins(["MT"], ["MU", "mt"]).tolist() == [[1, 2]]
 
 
-def test_mismatch_warns_of_a_training_string_that_is_partly_in_lower_case():
-    with pytest.warns(UserWarning, match="string 60 has 'g' where Mismatch's alphabet 'ACGT'"):
-        Mismatch()([*dna()[0], "ACGTACgtacgt"])
+@pytest.mark.parametrize("kind", [Spectrum, Subsequence, WeightedDegree])
+@pytest.mark.parametrize("spelling", [as_rna, masked, str.lower])
+def test_a_kernel_on_text_refuses_dna_in_two_spellings(kind, spelling):
+    X, y = ["ACGTACGTNT", "TTGACCATGG"], [0, 1]
+    others, model = [*map(spelling, X)], kc.SVC(kernel=kind()).fit(X, y)
+    for call in (model.predict, lambda others: kind()(X + others)):
+        with pytest.raises(ValueError, match=r"DNA with both .*ignore_case=True"):
+            call(others)
+    assert (kind(ignore_case=False).normalized()(others, X).diagonal() < 0.9).all()
+    if spelling is not as_rna:
+        assert_array_equal(kind(ignore_case=True)(others, X), kind()(X))
+        lenient = kc.SVC(kernel=kind(ignore_case=True)).fit(others, y)
+        assert_array_equal(lenient.decision_function(X), model.decision_function(X))
 
 
-def test_mismatch_judges_the_queries_apart_from_the_training_strings():
-    with pytest.warns(UserWarning, match="80% of the letters.*Set `alphabet`"):
-        Mismatch()(["MKVLA"], dna()[0])
-
-
-@pytest.mark.parametrize("kernel", [Spectrum(2), Subsequence(2)], ids=repr)
-@pytest.mark.parametrize(
-    ("query", "training"),
-    [
-        ("OK", ["look, a cat"]),
-        ("NASA has a cat", ["nasa has a dog"]),
-        ("STOP", ["Please stop", "Go on"]),
-        ("12345 привет", ["hello"]),
-        ("", ["hello"]),
-        ("STRASSE", ["ß", ""]),
-    ],
-)
-def test_ordinary_text_gives_no_warning(kernel, query, training, recwarn):
-    kernel([query], training)
-    assert not recwarn.list
-
-
-def test_a_landmark_that_happens_to_be_in_lower_case_gives_no_warning(recwarn):
-    texts = ["please stop", "Please go on", "Not yet", "Call me", "STOP"]
-    kc.Nystroem(Spectrum(), n_components=1).fit(texts[:1]).transform(texts)
-    assert not recwarn.list
-
-
-def test_a_few_unknown_bases_give_no_warning(recwarn):
-    Mismatch()(["ACNNGT"], [*dna()[0], "N" * 20])
-    assert not recwarn.list
+@pytest.mark.parametrize("kind", [Spectrum, Subsequence, WeightedDegree])
+def test_text_keeps_its_case(kind):
+    assert kind()(["CAT"], ["cat"]) == 0
+    assert kind()(["GREAT CATCH"], ["great catch"]) == kind()(["AAAAA AAAAA"], ["BBBBB BBBBB"])
