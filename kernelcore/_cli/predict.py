@@ -44,10 +44,7 @@ class _Model:
         self._file, self._probability = file, probability
         self._is_precomputed = file.kernel_type == "precomputed"
         self._width = int(file.vectors.data.max(initial=1)) if self._is_precomputed else 0
-        self._estimator = None
         if file.labels is not None:
-            if len(file.labels) == 1:
-                return
             # Positions in place of labels keep the file's order, which decides every tie.
             file = dataclasses.replace(file, labels=np.arange(len(file.labels)))
         if not probability:
@@ -57,9 +54,6 @@ class _Model:
     def output_table(self, rows: Rows) -> Array:
         """Return each row's prediction, followed by its probabilities if those are wanted."""
         labels, estimator, X = self._file.labels, self._estimator, self._queries(rows)
-        if estimator is None:
-            assert labels is not None
-            return np.tile([labels[0], 1.0][: 1 + self._probability], (len(rows), 1))
         if self._file.svm_type == "one_class":
             return self._one_class_table(estimator.decision_function(X))
         if labels is None:

@@ -149,15 +149,17 @@ _SVC_KEYS = (
     Keys("_tie_order", _has_reordered_classes),
 )
 _TUBE_WIDTH_KEYS = Keys("_half_width", was_trained)
+# A LIBSVM file may give a regressor a noise scale, and a one-class SVM density marks.
+_CALIBRATION_KEYS = _optional_keys("_libsvm_calibration")
 
 SCHEMAS: dict[str, Schema] = {
     "SVC": _svm("_classifier.SVC", f"C {_SVC_PARAMETERS}", *_SVC_KEYS),
     "NuSVC": _svm(
         "_classifier.NuSVC", f"nu {_SVC_PARAMETERS}", *_SVC_KEYS, Keys("_last_margins", was_trained)
     ),
-    "SVR": _svm("_regressor.SVR", "C epsilon", _TUBE_WIDTH_KEYS),
-    "NuSVR": _svm("_regressor.NuSVR", "C nu", _TUBE_WIDTH_KEYS),
-    "OneClassSVM": _svm("_one_class.OneClassSVM", "nu"),
+    "SVR": _svm("_regressor.SVR", "C epsilon", _TUBE_WIDTH_KEYS, _CALIBRATION_KEYS),
+    "NuSVR": _svm("_regressor.NuSVR", "C nu", _TUBE_WIDTH_KEYS, _CALIBRATION_KEYS),
+    "OneClassSVM": _svm("_one_class.OneClassSVM", "nu", _CALIBRATION_KEYS),
     "SVCCV": _search("SVCCV", _SVC_PARAMETERS, Keys("classes_")),
     "SVRCV": _search("SVRCV", "epsilon"),
     "KernelRidge": _kernel_estimator(

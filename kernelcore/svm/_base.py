@@ -266,6 +266,7 @@ class BaseSVM(KernelExpansion, ABC):
             raise KernelOverflowError(
                 "The coefficients overflow float64. Scale the data or lower C."
             )
+        self.__dict__.pop("_libsvm_calibration", None)
         nonzero = np.flatnonzero(fitted.dual_coef.any(axis=0))
         support = fitted.samples[nonzero]
         n_support = np.diff(np.searchsorted(nonzero, fitted.starts))
@@ -332,6 +333,8 @@ class BaseSVM(KernelExpansion, ABC):
 
     def _check_loaded(self, state: LoadedState) -> None:
         self._check_loaded_expansion(state, n_segments=1, n_coef_rows=1, n_functions=1)
+        if hasattr(self, "_libsvm_calibration"):
+            state.numbers("_libsvm_calibration", None)
 
     def _check_loaded_expansion(
         self, state: LoadedState, n_segments: int, n_coef_rows: int, n_functions: int

@@ -83,6 +83,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             If `X` is invalid or has other features than the training data.
         """
         X = self._validate_queries(X)
+        if len(self.classes_) == 1:
+            raise ValueError("A model of one class has no decision function. Use predict.")
         if len(self.classes_) == 2:
             return self._decision_values(X, checked=True)[:, 0]
         if self.decision_function_shape == "ovr":
@@ -124,6 +126,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _vote(self, X: Samples, *, checked: bool = False) -> Array:
         """Return the index of the class that wins the vote, for each sample."""
         X = X if checked else self._validate_queries(X)
+        if len(self.classes_) == 1:  # Only a LIBSVM file gives such a model.
+            return np.zeros(num_samples(X), np.intp)
         if self.break_ties and len(self.classes_) > 2:
             return self._apply_readout(X, self._readout("one_versus_rest")).argmax(axis=1)
         ranks = None if self._tie_order is None else self._tie_order.argsort()
@@ -165,6 +169,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         """
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
+        if len(self.classes_) == 1:
+            return np.ones((num_samples(self._validate_queries(X)), 1))
         if len(self.probA_) == 0:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
@@ -350,7 +356,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     def _check_loaded(self, state: LoadedState) -> None:
         n_classes = len(state.array("classes_", None))
-        state.require("classes_", n_classes >= 2, "two or more")
+        state.require("classes_", n_classes >= 1, "one or more")
         n_pairs = math.comb(n_classes, 2)
         state.array("class_weight_", n_classes)
         calibrated = len(state.numbers("probA_", None)) > 0

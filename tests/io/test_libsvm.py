@@ -127,7 +127,6 @@ def test_a_model_with_an_infinite_rho_predicts_as_libsvm_does(tmp_path, classes,
 @pytest.mark.parametrize(
     ("classes", "options", "cause"),
     [
-        (1, "", "one class"),
         (2, "-s 1 -n 1", "NaN"),
         (2, "-s 2 -n 1 -t 0", "infinite rho"),
         (2, "-w7 0 -b 1", "probabilities"),
@@ -201,6 +200,28 @@ def test_density_marks_and_a_noise_scale_are_written_back(tmp_path, svm_type, li
 def test_a_model_that_was_read_has_read_only_arrays(tmp_path):
     with pytest.raises(ValueError, match="read-only"):
         read(tmp_path, TEXT).dual_coef_.data[0] = 2
+
+
+@pytest.mark.parametrize("sigmoids", ["", "probA\nprobB\n"])
+def test_a_model_of_one_class_always_predicts_it(tmp_path, sigmoids):
+    """svm-train writes this file for data whose labels are all 3."""
+    text = "svm_type c_svc\nkernel_type rbf\ngamma 1.0\nnr_class 1\ntotal_sv 0\nrho\nlabel 3\n"
+    text += f"{sigmoids}nr_sv 0\nSV\n"
+    kc.save(read(tmp_path, text), tmp_path / "saved")
+    model = kc.load(tmp_path / "saved")
+    assert model.predict(QUERIES[:2]).tolist() == [3, 3]
+    if sigmoids:
+        assert model.predict_proba(QUERIES[:2]).tolist() == [[1], [1]]
+    with pytest.raises(ValueError, match="one class"):
+        model.decision_function(QUERIES)
+    write_libsvm_model(model, tmp_path / "again")
+    assert (tmp_path / "again").read_text() == text
+
+
+def test_a_refit_drops_the_noise_scale_of_the_file(tmp_path):
+    text = TEXT.replace("c_svc", "nu_svr").replace("label 1 -1\nnr_sv 1 1", "probA 0.75")
+    write_libsvm_model(read(tmp_path, text).fit([[0], [1]], [0, 1]), tmp_path / "again")
+    assert "probA" not in (tmp_path / "again").read_text()
 
 
 def test_features_may_be_counted_from_zero_and_fixed_in_number(tmp_path):

@@ -84,10 +84,11 @@ def read_libsvm_model(
     probabilities predicts as `svm-predict -b 1` does; set `probability=False` for the vote. A
     regressor's noise scale and a one-class model's density marks are kept for `write_libsvm_model`.
 
-    A classifier of one class, and a `rho` of NaN, are not supported. An infinite `rho` becomes a
-    finite intercept that gives the same predictions. It is not supported in a regressor, with
-    probabilities, or where the sum of kernel values is unbounded, as for a one-class model with
-    the linear or polynomial kernel.
+    A classifier of one class always predicts it, with the probability 1, and has no decision
+    function. A `rho` of NaN is not supported. An infinite `rho` becomes a finite intercept that
+    gives the same predictions. It is not supported in a regressor, with probabilities, or where the
+    sum of kernel values is unbounded, as for a one-class model with the linear or polynomial
+    kernel.
 
     Examples
     --------
@@ -107,11 +108,6 @@ def to_estimator(
     file: ModelFile, path: object, n_features: int | None, zero_based: bool | str
 ) -> Any:
     """Build a fitted SVM. The arguments after `file` are those of `read_libsvm_model`."""
-    if file.labels is not None and len(file.labels) == 1:
-        raise ValueError(
-            f"{path} has a classifier of one class, which is not supported (svm-train writes one "
-            "when all its training labels are equal, and it always predicts that label)."
-        )
     name = "poly" if file.kernel_type == "polynomial" else file.kernel_type
     model = _SVM_TYPES[file.svm_type](kernel=name, **file.kernel_parameters)
     support, n_support = np.arange(file.vectors.shape[0]), file.n_support
@@ -271,7 +267,7 @@ def to_model_file(model: Any, *, zero_based: bool) -> ModelFile:
         return dataclasses.replace(file, probA=calibration)
     order = np.arange(len(model.classes_)) if model._tie_order is None else model._tie_order
     reordering, sign = _pairs.ClassReordering(order), model._libsvm_sign()
-    has_probabilities = len(model.probA_) > 0
+    has_probabilities = len(model.probA_) > 0 or (len(order) == 1 and model._wants_probabilities())
     support, n_support, dual_coef = reordering.coefficients(
         sign * model._dense_dual_coef(), model.n_support_
     )
