@@ -5,6 +5,7 @@ step must not fail where a key is missing: loading reports that afterwards, and 
 need not have every key.
 """
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -97,6 +98,12 @@ def _length_scale_from_3(state: State) -> None:
         state["length_scale"] = np.asarray(scale).item()
 
 
+def _process_from_3(state: State) -> None:
+    """Version 3 factorised whatever `kernel_` had become."""
+    if "kernel_" in state:
+        state.setdefault("_kernel_of_fit", copy.deepcopy(state["kernel_"]))
+
+
 def _adding(**parameters: Any) -> Callable[[State], None]:
     """Return the step that gives new parameters the values that keep the old behaviour."""
     return lambda state: state.update(parameters | state)
@@ -125,6 +132,7 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "ShortestPath": _adding(node_label="label"),
     },
     3: {
+        "GaussianProcessRegressor": _process_from_3,
         **dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"), _origin_at_zero),
         "NystroemRidge": _origin_at_zero,
         "Matern": _length_scale_from_3,

@@ -239,7 +239,7 @@ SCHEMAS: dict[str, Schema] = {
         "kernel_",
         (
             Keys("alpha_ y_train_ solver_ log_marginal_likelihood_value_"),
-            Keys("_alpha _noise _y_train_mean _y_train_std"),
+            Keys("_alpha _noise _kernel_of_fit _y_train_mean _y_train_std"),
             *_stored_samples("X_train_"),
         ),
     ),

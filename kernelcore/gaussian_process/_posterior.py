@@ -1,12 +1,14 @@
 """Predictions of a fitted Gaussian process, in the units of its normalised targets."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array, Samples
+from kernelcore.gaussian_process._covariance import Covariance
 from kernelcore.gaussian_process._exact import ExactUncertainty, chunks, factorise_cheaply
 from kernelcore.gaussian_process._prior import Prior
 from kernelcore.gaussian_process._variance_bound import BoundedUncertainty
@@ -19,16 +21,32 @@ _MAX_NEGATIVE = 0.01
 
 
 class Posterior:
-    """What a model derives from its attributes. The uncertainty is built on first use."""
+    """What a model derives from its attributes. The uncertainty is built on first use.
+
+    `kernel` applies to the queries. The user may have changed it, so that it differs from
+    `kernel_of_fit`, which made the matrix of the training samples.
+    """
 
     def __init__(
-        self, kernel: Kernel, X: Samples, dual_coef: Array, noise: Array, *, is_exact: bool
+        self,
+        kernel: Kernel,
+        kernel_of_fit: Any,
+        X: Samples,
+        dual_coef: Array,
+        noise: Array,
+        *,
+        is_exact: bool,
     ) -> None:
         self.kernel, prior = kernel, Prior(kernel)
         self._prior, self._is_exact = prior, is_exact
-        self.system = prior.signal, X, noise
+        self._kernel_of_fit, self._X, self._noise = kernel_of_fit, X, noise
         self._dual_coef = dual_coef.reshape(len(noise), -1)
         self.means = Predictor(prior.signal, X, Expansions.of(self._dual_coef.T))
+
+    @property
+    def system(self) -> tuple[Kernel, Samples, Array]:
+        """The signal's kernel, the samples and the noise that make up the matrix of the fit."""
+        return Prior(Covariance(self._kernel_of_fit).native).signal, self._X, self._noise
 
     @cached_property
     def uncertainty(self) -> ExactUncertainty | BoundedUncertainty:

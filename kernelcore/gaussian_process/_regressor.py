@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -119,7 +120,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
     Attributes
     ----------
     kernel_ : Kernel or scikit-learn kernel
-        A copy of `kernel` with the learned hyperparameters.
+        A copy of `kernel` with the learned hyperparameters. It may be edited or replaced, for
+        example by one term of its sum, and then applies to the queries while `A` stays as it was.
     log_marginal_likelihood_value_ : float
         The log marginal likelihood of `kernel_`, summed over the targets. After the iterative
         solver it is the sum over some subsets of the samples. They depend on `X` alone, so it
@@ -264,7 +266,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
 
         self.alpha_, self._noise = dual_coef.reshape(y.shape), noise
         self.log_marginal_likelihood_value_ = value
-        self.kernel_ = kernel
+        self.kernel_, self._kernel_of_fit = kernel, deepcopy(kernel)
         if self.solver_ == "cholesky":
             self._posterior().uncertainty = ExactUncertainty(factor)
 
@@ -522,7 +524,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
     def _posterior(self) -> Posterior:
         def make() -> Posterior:
             kernel, is_exact = Covariance(self.kernel_).native, self.solver_ == "cholesky"
-            return Posterior(kernel, self.X_train_, self.alpha_, self._noise, is_exact=is_exact)
+            of_fit = self._kernel_of_fit, self.X_train_, self.alpha_, self._noise
+            return Posterior(kernel, *of_fit, is_exact=is_exact)
 
         return prediction_cache.get_or_build(self, ("X_train_", "alpha_"), None, make)
 
@@ -534,6 +537,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
             state.require(name, (state.numbers(name, count) >= 0).all(), "at least 0")
         for name in ("_y_train_mean", "_y_train_std"):
             state.numbers(name, math.prod(targets))
+        is_kernel = isinstance(self._kernel_of_fit, self._kernel_types)
+        state.require("_kernel_of_fit", is_kernel, "a kernel")
         is_known = isinstance(self.solver_, str) and self.solver_ in ("cholesky", "iterative")
         state.require("solver_", is_known, '"cholesky" or "iterative"')
 

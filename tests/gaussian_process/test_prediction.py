@@ -212,6 +212,35 @@ def test_removing_the_fitted_white_noise_gives_the_variance_of_the_signal():
     assert_allclose(model.predict(QUERIES, return_std=True)[1] ** 2, noisy**2 - 0.3)
 
 
+@pytest.mark.parametrize("solver", ["cholesky", "iterative"])
+@pytest.mark.parametrize("kernel", [sk.RBF(5) + sk.RBF(0.5), k.RBF(0.02) + k.RBF(2)])
+def test_one_term_of_the_fitted_kernel_keeps_the_matrix_of_the_fit(kernel, solver, tmp_path):
+    rows = [[0], [1], [2]]
+    model = fixed(kernel, alpha=0.01, solver=solver).fit(rows, [1, 3, 2])
+    A, cross = kernel(rows) + 0.01 * np.eye(3), kernel.k1([[1]], rows)[0]
+    variance = 1 - cross @ np.linalg.solve(A, cross)
+    assert variance**0.5 == pytest.approx(0.538, abs=5e-4)
+    model.kernel_ = model.kernel_.k1
+    kc.save(model, tmp_path / "model")
+    for each in (model, kc.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        expected = cross @ np.linalg.solve(A, [1, 3, 2]), variance, variance
+        assert_allclose(both_variances(each, 1), expected)
+
+
+@pytest.mark.filterwarnings("ignore:Predicted variances smaller")
+def test_an_edited_parameter_gives_scikit_learns_predictions():
+    ours, theirs = (
+        library.GaussianProcessRegressor(2 * sk.RBF(), alpha=0.1, optimizer=None).fit(X, y)
+        for library in (kc, gaussian_process)
+    )
+    ours.kernel_.k1.constant_value = theirs.kernel_.k1.constant_value = 1
+    assert_allclose(ours.predict(QUERIES, True), theirs.predict(QUERIES, True))
+    assert_allclose(ours.L_, theirs.L_, atol=1e-12)
+    ours.kernel_.k1.constant_value = theirs.kernel_.k1.constant_value = 4
+    with pytest.warns(UserWarning, match="set to 0"):
+        assert_allclose(ours.predict(QUERIES, True), theirs.predict(QUERIES, True))
+
+
 def test_the_model_keeps_its_own_data_unless_told_otherwise():
     rows, targets, alpha = X.copy(), y.copy(), np.full(300, 0.1)
     model = fixed(k.RBF(), alpha=alpha).fit(rows, targets)

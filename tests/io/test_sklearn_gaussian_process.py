@@ -41,6 +41,14 @@ def test_a_process_converts_both_ways(kernel, y):
     assert_same_predictions(kc.io.from_sklearn(exported.fit(X, -y)), exported)
 
 
+def test_an_edited_kernel_is_exported_with_the_factor_of_its_fit_and_is_not_imported():
+    model = kc.GaussianProcessRegressor(sk.RBF() + sk.WhiteKernel(), optimizer=None).fit(X, Y)
+    model.kernel_ = model.kernel_.k1
+    assert_same_predictions(exported := kc.io.to_sklearn(model), model)
+    with pytest.raises(ValueError, match="edit kernel_ afterwards"):
+        kc.io.from_sklearn(exported)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

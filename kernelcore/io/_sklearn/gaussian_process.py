@@ -49,7 +49,18 @@ def import_process(model: Any, cls: type) -> Any:
         setattr(result, name, np.array(getattr(model, name), float, ndmin=1))
     result.X_train_ = X = deepcopy(as_collection(model.X_train_))
     result._alpha = np.resize(np.asarray(model.alpha, float), len(X))
-    result._noise = result._alpha + Prior(Covariance(model.kernel_).native).noise(X)
+    prior = Prior(Covariance(model.kernel_).native)
+    result._noise = result._alpha + prior.noise(X)
+    # The first column and the diagonal of L L' show whether L is still the factor of kernel_.
+    operator, L = prior.signal._bind(X, None), model.L_
+    found = np.r_[np.einsum("ij,ij->i", L, L), L[1:, 0] * L[0, 0]]
+    expected = np.r_[operator.diagonal() + result._noise, operator.block(np.arange(1))[0, 1:]]
+    if not np.allclose(found, expected, rtol=0, atol=1e-6 * found.max()):
+        raise ValueError(
+            "kernel_ or alpha has changed since this GaussianProcessRegressor was fitted. Convert "
+            "it as it was fitted, and edit kernel_ afterwards."
+        )
+    result._kernel_of_fit = deepcopy(model.kernel_)
     result.kernel_, result.solver_ = deepcopy(model.kernel_), "cholesky"
     return result
 
