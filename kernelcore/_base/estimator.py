@@ -22,6 +22,10 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 class Estimator(DeclaredState, BaseEstimator):
     """Base class of the library's estimators. A fit must not change earlier arrays in place."""
 
+    # Whether the model was fitted on dates as ticks of their own unit, by an older release or by
+    # scikit-learn, and so must not read them as seconds.
+    _reads_ticks = False
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         # A user's own methods get the object that they were called on.
@@ -50,6 +54,7 @@ def _on_draft(fit: _Method) -> _Method:
     @functools.wraps(fit)
     def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
         draft = _with_attributes(type(self), vars(self) | {CACHE_KEY: {}})
+        vars(draft).pop("_reads_ticks", None)
         result = fit(draft, *args, **kwargs)
         make_read_only(vars(draft))
         self.__dict__ = vars(draft)

@@ -22,6 +22,7 @@ from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._device.placement import warn_that_it_stays
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import as_collection, as_vectors
+from kernelcore._validation.tables import on_host
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._functions import Precomputed
@@ -104,11 +105,11 @@ class KernelLearner(Estimator):
             return X
         has_column_names = hasattr(X, "columns")
         if has_column_names:
-            validate_data(self, X, skip_check_array=True, reset=reset)
+            validate_data(self, X := on_host(X), skip_check_array=True, reset=reset)
         if type(kernel) is Precomputed or (reset and self._is_precomputed()):
             X = as_vectors(X, sparse=False)
         elif not callable(kernel) or getattr(kernel, "_takes_vectors", False):
-            X = as_vectors(X)
+            X = as_vectors(X, ticks=self._reads_ticks)
         elif takes_only_series(kernel):  # The width of a padded array is no number of features.
             X = as_series(X)
         else:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelcore._persistence.schema import State, was_trained
+from kernelcore._persistence.schema import SCHEMAS, State, was_trained
 
 VERSION = 4
 
@@ -21,6 +21,14 @@ def migrate(name: str, state: State, version: int) -> None:
     for from_version in range(version, VERSION):
         if step := MIGRATIONS[from_version].get(name):
             step(state)
+    # Until version 4, dates and durations were ticks of a unit that no model recorded. A fit clones
+    # its kernel and forgets this key, and so reads seconds.
+    schema = SCHEMAS[name]
+    if version < 4 and (schema.fitted_key in state or "._vector." in schema.location):
+        state["_reads_ticks"] = True
+    for value in state.values() if version == 1 else ():
+        if type(value).__name__ in ("Linear", "AdditiveChi2"):  # Their pickles had no state.
+            value._reads_ticks = True
 
 
 def _equals_string(value: Any, expected: str) -> bool:

@@ -1,5 +1,6 @@
 """Conversion of users' samples to the forms that kernels read. No input is ever changed."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any
@@ -9,13 +10,16 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from kernelcore._native import core
+from kernelcore._validation.numeric import as_numbers, in_ticks, not_finite_error
 from kernelcore._validation.references import samples_of
 from kernelcore._validation.tables import (
     NamedArray,
     as_named_array,
+    column_names,
     is_columnar,
     is_pandas,
     on_host,
+    with_missing_marked,
 )
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
@@ -23,18 +27,29 @@ from kernelcore.exceptions import KernelOverflowError
 _FLOAT_DTYPES = np.dtype(np.float64), np.dtype(np.float32)
 
 
-def as_vectors(X: Samples, name: str = "X", *, sparse: bool = True) -> Samples:
+def as_vectors(X: Samples, name: str = "X", *, sparse: bool = True, ticks: bool = False) -> Samples:
     """Return `X` as a finite float32 or float64 matrix.
 
     A dense result is C-contiguous and aligned. A sparse one is CSR with sorted, unique indices.
+    Dates and durations become seconds, unless a model from an older release asks for `ticks`.
     """
-    if _is_valid_dense(X := samples_of(X)):
-        return X
+    X = samples_of(X)
+    if _is_valid_dense(rows := np.asarray(X) if type(X) is NamedArray else X):
+        return rows
+    if not sp.issparse(X):
+        _reject_strings_and_graphs(X := on_host(X), name)
     if sp.issparse(X) and sparse:
         return X if _is_valid_csr(X) else _as_csr(X, name)
-    _reject_strings_and_graphs(X := on_host(X), name)
-    X = check_array(X, dtype=[np.float64, np.float32], order="C", input_name=name)
-    return np.require(X, requirements=["A", "E"])
+    rows = check_array(
+        as_numbers(in_ticks(X) if ticks else X, name),
+        dtype=_FLOAT_DTYPES,
+        order="C",
+        ensure_all_finite=False,
+        input_name=name,
+    )
+    if not core.all_finite(rows := np.require(rows, requirements=["A", "E"])):
+        raise not_finite_error(rows, name, column_names(X))
+    return rows
 
 
 def _is_valid_dense(X: Samples) -> bool:
@@ -96,7 +111,7 @@ def as_collection(X: Samples, name: str = "X") -> Samples:
 
     That is an array, a CSR matrix, a DataFrame or a list.
     """
-    if sp.issparse(X := on_host(samples_of(X))):
+    if sp.issparse(X := with_missing_marked(on_host(samples_of(X)))):
         X = X.tocsr()
     elif is_pandas(X):
         X = X if X.ndim == 2 else X.tolist()
@@ -123,14 +138,12 @@ def as_collection(X: Samples, name: str = "X") -> Samples:
 
 def _is_numeric_table(rows: list[Any]) -> bool:
     """Return whether the items are all numbers, or all equally long sequences of numbers."""
-    if all(isinstance(row, Real) for row in rows):
-        return True
-    return all(
-        isinstance(row, list | tuple | np.ndarray)
-        and len(row) == len(rows[0])
-        and all(isinstance(value, Real) for value in row)
-        for row in rows
+    are_rows = all(
+        isinstance(row, list | tuple | np.ndarray) and len(row) == len(rows[0]) for row in rows
     )
+    types = set(map(type, itertools.chain.from_iterable(rows) if are_rows else rows))
+    # NumPy counts a duration as an integer, and would give its unit to the numbers beside it.
+    return np.timedelta64 not in types and all(issubclass(kind, Real) for kind in types)
 
 
 def as_objects(X: Samples) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Data frames of pandas, polars and pyarrow, none of which is a dependency.
+"""The containers of pandas, polars, pyarrow, Dask, xarray and PyTorch. None is a dependency.
 
 A table is recognised by its type and never by its attributes, because pandas exposes every column
 name and index label as an attribute.
@@ -53,8 +53,27 @@ def is_arrow(X: object) -> bool:
     return _is_instance(X, "pyarrow", "Table", "RecordBatch")
 
 
+def is_dask(X: object) -> bool:
+    """Return whether this is a Dask array."""
+    return _is_instance(X, "dask.array", "Array")
+
+
+def is_dask_frame(X: object) -> bool:
+    """Return whether this is a DataFrame or a Series of Dask."""
+    return _is_instance(X, "dask.dataframe", "DataFrame", "Series")
+
+
+def unlabelled(X: Any) -> Any:
+    """Return the NumPy or Dask array within an xarray DataArray, and anything else as it is."""
+    return X.data if _is_instance(X, "xarray", "DataArray") else X
+
+
 def on_host(X: Any) -> Any:
-    """Return a PyTorch tensor of any device as a NumPy array, and anything else as it is."""
+    """Fetch data from Dask's workers or PyTorch's devices, and return anything else as it is."""
+    if type(X) is np.ndarray:
+        return X
+    if is_dask(X := unlabelled(X)) or is_dask_frame(X):
+        return X.compute()
     if not _is_instance(X, "torch", "Tensor"):
         return X
     if X.layout != sys.modules["torch"].strided:
@@ -74,17 +93,44 @@ def _is_instance(X: object, library: str, *classes: str) -> bool:
 
 def column_names(X: Any) -> list[Any]:
     """Return the column names of a 2-D collection, or an empty list if it has none."""
-    if isinstance(X, NamedArray):
+    if isinstance(X, NamedArray) or is_arrow(X):
         return list(X.column_names)
-    return list(X.columns) if is_pandas(X) else []
+    return list(X.columns) if is_pandas(X) or is_columnar(X) else []
+
+
+def with_missing_marked(values: Any) -> Any:
+    """Mark the missing entries that a conversion to NumPy would turn into ordinary values.
+
+    Those lie under the mask of a masked array, or are nulls in a dictionary array of pyarrow.
+    """
+    if _is_instance(values, "pyarrow", "Array", "ChunkedArray"):
+        is_dictionary = sys.modules["pyarrow"].types.is_dictionary(values.type)
+        return np.asarray(values.cast(values.type.value_type) if is_dictionary else values)
+    if not isinstance(values, np.ma.MaskedArray) or not values.mask.any():
+        return values
+    if values.dtype.kind in "mM":
+        return np.where(values.mask, np.array("NaT", values.dtype), values.data)
+    if values.dtype.kind in "biuf":
+        return np.where(values.mask, np.nan, values.data)
+    return np.where(values.mask, np.array(None), values.data)
+
+
+def columns_of(table: Any) -> list[Array]:
+    """Return each column of a DataFrame, a polars or pyarrow table or a 2-D array as an array."""
+    if is_pandas(table):
+        # NumPy would make an object of each date that has a time zone. Without one, it is in UTC.
+        return [
+            np.asarray(column.dt.tz_convert(None) if hasattr(column.dtype, "tz") else column)
+            for _, column in table.items()
+        ]
+    if is_arrow(table):
+        return [with_missing_marked(column) for column in table.columns]
+    return list(map(np.asarray, table.get_columns() if is_columnar(table) else table.T))
 
 
 def as_named_array(table: Any) -> NamedArray:
     """Copy a polars or pyarrow table to an array: numeric if all its columns are, else object."""
-    if _is_instance(table, "polars", "DataFrame"):
-        names, columns = table.columns, [np.asarray(column) for column in table.get_columns()]
-    else:
-        names, columns = table.column_names, [np.asarray(column) for column in table.columns]
+    names, columns = column_names(table), columns_of(table)
     if columns and all(column.ndim == 1 and column.dtype.kind in "biuf" for column in columns):
         return NamedArray.of(np.column_stack(columns), names)
     values = np.empty(table.shape, object)

@@ -1,10 +1,13 @@
 """Validation of targets and sample weights."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, column_or_1d
 
-from kernelcore._validation.tables import on_host
+from kernelcore._validation.numeric import as_numbers, holds_times, is_missing
+from kernelcore._validation.tables import as_named_array, is_arrow, on_host, with_missing_marked
 from kernelcore._validation.types import Array
 
 
@@ -15,7 +18,10 @@ def as_weights(sample_weight: ArrayLike | None, n_samples: int) -> Array:
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_samples, sample_weight)
     weights: Array = check_array(
-        on_host(sample_weight), ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+        as_numbers(on_host(sample_weight), "sample_weight"),
+        ensure_2d=False,
+        dtype=np.float64,
+        input_name="sample_weight",
     )
     if weights.shape != (n_samples,):
         raise ValueError(f"sample_weight has shape {weights.shape}; expected ({n_samples},).")
@@ -37,8 +43,12 @@ def as_targets(
         converted = y.astype(np.float64, copy=False) if numeric else y
         if y.dtype.kind != "f" or np.isfinite(converted).all():
             return converted
+    y = with_missing_marked(on_host(y))
     targets: Array = check_array(
-        on_host(y), ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y"
+        _numeric_targets(y) if numeric else _complete_labels(y),
+        ensure_2d=False,
+        dtype=np.float64 if numeric else None,
+        input_name="y",
     )
     if not multi_output and targets.ndim != 1:
         targets = column_or_1d(targets, warn=True)
@@ -47,3 +57,25 @@ def as_targets(
             f"Found inconsistent numbers of samples: X has {n_samples} and y has {len(targets)}."
         )
     return targets
+
+
+def _numeric_targets(y: Any) -> Any:
+    """scikit-learn's scores read times as ticks, so they would misjudge predictions in seconds."""
+    if holds_times(y):
+        raise ValueError(
+            "y holds dates or durations, but predictions are plain numbers. Convert it to the unit "
+            "that you want, as in (y - start) / np.timedelta64(1, 'h')."
+        )
+    return as_numbers(y, "y")
+
+
+def _complete_labels(y: Any) -> Any:
+    """Refuse NaT, and NaN among strings, which NumPy would turn into classes of their own."""
+    y = np.asarray(as_named_array(y)) if is_arrow(y) else y
+    labels = np.asarray(y, object if isinstance(y, list | tuple) else None)
+    if labels.dtype.kind in "mMO" and (missing := np.flatnonzero(is_missing(labels))).size:
+        raise ValueError(
+            f"Input y contains NaN or another missing label, first at position {missing[0]}. Drop "
+            "the samples that have no label."
+        )
+    return y

@@ -44,6 +44,10 @@ class Covariance:
         self._given, self.slots = kernel, list[Slot]()
         if isinstance(kernel, ours.Kernel):
             self.native = clone(kernel)
+            parts = ((each, *each.get_params().values()) for each in (kernel, self.native))
+            for given, copied in zip(*parts, strict=True):
+                if getattr(given, "_reads_ticks", False):  # which is no parameter, so is not cloned
+                    copied._reads_ticks = True
         else:
             self.native = translate(kernel, self.slots)
 

@@ -965,7 +965,7 @@ class OnColumns(_InputMap):
         return f"{self.kernel._repr_as_operand(ATOM)}.on({as_text(self.columns)})"
 
     def _map(self, X: Samples, other: Samples | None) -> Samples:
-        picked = pick_columns(X, self.columns, other)
+        picked = pick_columns(X, self.columns, other, as_rows=self._inner._takes_vectors)
         # A column of objects comes as a list, and each of its entries may be a whole vector.
         needs_one_feature = isinstance(picked, list) and self.is_pds and not self._inner.is_pds
         if needs_one_feature and (size := max(map(np.size, picked))) > 1:

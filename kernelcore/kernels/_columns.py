@@ -11,11 +11,16 @@ from kernelcore._validation.tables import NamedArray, column_names, is_pandas
 from kernelcore._validation.types import Samples
 
 
-def pick_columns(X: Samples, columns: Any, other: Samples | None) -> Samples:
+def pick_columns(
+    X: Samples, columns: Any, other: Samples | None, *, as_rows: bool = False
+) -> Samples:
     """Select columns of a table. A single column of objects, such as text, becomes a list.
 
     `other` is the kernel's other argument. If X has no column names but as many columns, it takes
     the names of `other`. That happens when a model fitted on a DataFrame is given an array.
+
+    `as_rows` is for a kernel on vectors. Only a column of vectors then becomes a list, and an array
+    remembers which columns it has, so that an error can name them.
     """
     if isinstance(X, list) and all(isinstance(row, list | tuple) for row in X):
         X = np.array(X, dtype=object)
@@ -29,11 +34,15 @@ def pick_columns(X: Samples, columns: Any, other: Samples | None) -> Samples:
     table = X.iloc[:, positions] if is_pandas(X) else X[:, positions]
     if is_scalar and not sp.issparse(table) and np.asarray(table).dtype.kind in "OUT":
         objects = as_objects(table)
-        if not isinstance(objects[0], Real):
+        if _is_vector(objects[0]) if as_rows else not isinstance(objects[0], Real):
             return objects
-    if isinstance(X, NamedArray) and names:
-        return NamedArray.of(table, [names[position] for position in positions])
+    if (isinstance(X, NamedArray) and names) or (as_rows and isinstance(X, np.ndarray)):
+        return NamedArray.of(table, [names[j] for j in positions] if names else positions)
     return table
+
+
+def _is_vector(item: object) -> bool:
+    return hasattr(item, "__len__") and not isinstance(item, str)
 
 
 def is_one_column(columns: Any) -> bool:

@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._validation.numeric import holds_times
 from kernelcore._validation.samples import as_collection
 from kernelcore._validation.types import Array, Samples
 
@@ -33,7 +34,8 @@ def as_series(X: Samples, name: str = "X") -> list[Array]:
 def _without_padding(item: object, name: str) -> Array:
     try:
         given = np.asarray(item)
-        values = given.astype(np.float64) if given.dtype.kind in "biufO" else np.empty(())
+        are_numbers = given.dtype.kind in "biufO" and not holds_times(given)
+        values = given.astype(np.float64) if are_numbers else np.empty(())
     except (TypeError, ValueError):
         values = np.empty(())
     if values.ndim not in (1, 2) or np.ma.is_masked(item):

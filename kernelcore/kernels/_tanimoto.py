@@ -5,13 +5,13 @@ from numbers import Real
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import check_array
 
 from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._runtime.slices import slices
 from kernelcore._validation.references import derived_from
 from kernelcore._validation.samples import as_collection, as_vectors
+from kernelcore._validation.tables import is_pandas
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
@@ -97,11 +97,10 @@ class _Fingerprints:
         _reject_objects(X, name)
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind in "biu":
             self._rows: Samples = X
-        elif sp.issparse(X) or isinstance(X, list):
-            self._rows = as_vectors(X, name)
+        elif is_pandas(X) and X.size and (values := np.asarray(X)).dtype.kind in "biu":
+            self._rows = values
         else:
-            dtype = "numeric" if np.asarray(X).dtype.kind in "biuf" else np.float64
-            self._rows = check_array(np.asarray(X), dtype=dtype, input_name=name)
+            self._rows = as_vectors(X, name)
         values = self._rows.data if sp.issparse(self._rows) else self._rows
         if values.dtype.kind in "if" and (least := values.min(initial=0)) < 0:
             raise ValueError(

@@ -38,7 +38,7 @@ class Translated(_Wrapper):
         return self._translated(X, "X"), None if Y is None else self._translated(Y, "Y")
 
     def _translated(self, X: Samples, name: str) -> Samples:
-        X = as_vectors(X, name)
+        X = as_vectors(X, name, ticks=getattr(self._inner, "_reads_ticks", False))
         columns, (n_samples, n_features) = np.asarray(self.columns), X.shape
         if columns.dtype.kind != "i" or not ((columns >= 0) & (columns < n_features)).all():
             raise ValueError(f"{name} has {n_features} features, but {self!r} needs others.")

@@ -41,13 +41,15 @@ class VectorKernel(Kernel):
 
     _takes_vectors = True
     _is_thread_safe = True
+    # Whether an older release stored the kernel, whose parameters then count dates in their ticks.
+    _reads_ticks = False
 
     @abstractmethod
     def _formula(self, features: int) -> Formula:
         """Check the parameters, and state the kernel for rows of this length."""
 
     def _rows(self, X: Samples, name: str) -> Samples:
-        return as_vectors(X, name)
+        return as_vectors(X, name, ticks=self._reads_ticks)
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         if not isinstance(Y, References):
@@ -274,6 +276,7 @@ class Polynomial(VectorKernel):
         if not self.is_pds or self.degree <= 1:
             return super()._bind_normalized(X, Y)
         base = Polynomial(1, self.gamma, self.coef0)
+        base._reads_ticks = self._reads_ticks
         if isinstance(Y, References):  # which know a kernel by its identity
             base = Y.derived((self, "base"), lambda _: base)
         return base._bind_normalized(X, Y).power(self.degree)
@@ -622,7 +625,7 @@ def _bounding_box(X: Samples) -> Array:
 
 class _HistogramKernel(VectorKernel):
     def _rows(self, X: Samples, name: str) -> Samples:
-        X = as_vectors(X, name)
+        X = super()._rows(X, name)
         if (least := (X.data if sp.issparse(X) else X).min(initial=0)) < 0:
             raise ValueError(
                 f"{type(self).__name__} expects values >= 0, such as histograms. "

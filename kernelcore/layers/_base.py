@@ -2,18 +2,16 @@
 
 from abc import ABC, abstractmethod
 
-import numpy as np
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelcore._base.estimator import Estimator
 from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.transformer import FeatureTransformer
 from kernelcore._validation.ignored import warn_if_set
+from kernelcore._validation.samples import as_vectors
+from kernelcore._validation.tables import on_host
 from kernelcore._validation.types import Array, Samples
 from kernelcore.layers._network import Dense, forward
-
-_DTYPES = [np.float64, np.float32]
 
 
 class Layer(FeatureTransformer, Estimator, ABC):
@@ -73,7 +71,7 @@ class Layer(FeatureTransformer, Estimator, ABC):
             If `X` is sparse.
         """
         check_is_fitted(self)
-        codes = check_array(X, dtype=_DTYPES)
+        codes = as_vectors(X, sparse=False)
         if codes.shape[1] != self._n_features_out:
             raise ValueError(
                 f"X has {codes.shape[1]} features, but there are {self._n_features_out} hidden "
@@ -91,7 +89,9 @@ class Layer(FeatureTransformer, Estimator, ABC):
             warn_if_set(self, self._ignored_parameters())
         else:
             check_is_fitted(self)
-        X = validate_data(self, X, dtype=_DTYPES, order="C", reset=reset)
+        rows = as_vectors(X := on_host(X), sparse=False, ticks=self._reads_ticks)
+        validate_data(self, X, skip_check_array=True, reset=reset)
+        X = rows
         if self._needs_unit_interval() and not 0 <= X.min() <= X.max() <= 1:
             raise ValueError(
                 f"Bernoulli units take values in [0, 1], but X ranges from {X.min():g} to "

@@ -141,8 +141,8 @@ def test_inconsistent_arrays_do_not_reach_the_core(attribute):
 
 
 def test_a_value_that_would_not_come_back_is_refused_when_saving(tmp_path):
-    table = pd.DataFrame({"a": [0.0, 1.0], "t": pd.date_range("2020", periods=2, tz="UTC")})
-    with pytest.raises(ValueError, match="holds a Timestamp"):
+    table = pd.DataFrame({"a": [0.0, 1.0], "t": pd.period_range("2020", periods=2, freq="D")})
+    with pytest.raises(ValueError, match="holds a Period"):
         kc.save(kc.SVC(kernel=kc.kernels.RBF().on(["a"])).fit(table, [0, 1]), tmp_path / "model")
 
 

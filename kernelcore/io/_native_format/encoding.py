@@ -14,7 +14,7 @@ from sklearn import model_selection
 from sklearn.gaussian_process import kernels as sklearn_kernels
 
 from kernelcore._persistence.state import saved_name, state_of
-from kernelcore._validation.tables import NamedArray, is_pandas
+from kernelcore._validation.tables import NamedArray, columns_of, is_pandas
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._graph import label_names_of
 from kernelcore.kernels._graph_input import AttributedGraph, LabelNames, is_networkx, read_graph
@@ -103,8 +103,7 @@ def _tag_and_content(value: Any, where: str) -> tuple[str, list[Any]]:
         rows = value.tocsr()
         return type(rows).__name__, [rows.data, rows.indices, rows.indptr, rows.shape]
     if is_pandas(value) and value.ndim == 2:
-        columns = [value.iloc[:, i].to_numpy() for i in range(value.shape[1])]
-        return "table", [list(value.columns), columns]
+        return "table", [list(value.columns), columns_of(value)]
     if hasattr(value, "to_numpy") and getattr(value, "ndim", 0) == 1:
         return "sequence", [value.to_numpy()]
     if is_networkx(value):

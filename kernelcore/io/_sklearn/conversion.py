@@ -182,6 +182,7 @@ def from_sklearn(model: Any, *, rtol: float = 1e-6, same_labels: bool = True) ->
         if cls := namesakes.get(type(part)):
             originals.append(part)
             check_model(converted := _IMPORTERS[cls](part, cls))
+            converted._reads_ticks = True  # as the original reads dates
             return converted
         if isinstance(part, BaseSearchCV):
             return _chosen_estimator(part)

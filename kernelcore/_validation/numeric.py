@@ -1,0 +1,145 @@
+"""Reading the columns of any container as numbers, with errors that name the column."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array
+
+from kernelcore._validation.dates import TIME_TYPES, as_times, seconds
+from kernelcore._validation.tables import (
+    column_names,
+    columns_of,
+    is_arrow,
+    is_columnar,
+    is_pandas,
+    with_missing_marked,
+)
+from kernelcore._validation.types import Array
+
+# The missing values of Python and pandas. The others, NaN and NumPy's NaT, differ from themselves.
+_MISSING_TYPES = {"NoneType", "NAType", "NaTType"}
+
+
+def as_numbers(values: Any, name: str) -> Any:
+    """Return a table or a column with dates and durations in seconds, and NaN where it is missing.
+
+    What holds only numbers, or has the wrong shape, is left for `check_array` to convert or refuse.
+    """
+    values = _as_table_or_array(values)
+    if not (columns := _columns_to_convert(values)):
+        return values
+    names, numbers = column_names(values) if len(values.shape) == 2 else [], []
+    for j, column in enumerate(columns):
+        try:
+            numbers.append(_column_as_numbers(column))
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            if len(values.shape) == 1:
+                raise kind(f"{name} must be numbers: {error}.") from None
+            label = names[j] if names else j
+            raise kind(
+                f"Column {label!r} of {name} cannot be read as numbers: {error}. Drop it, or "
+                "convert it: categories with OneHotEncoder, and dates in text with to_datetime. "
+                f"Strings and graphs need a kernel of their own, such as Spectrum().on({label!r})."
+            ) from None
+    return np.column_stack(numbers).reshape(values.shape)
+
+
+def in_ticks(X: Any) -> Any:
+    """Read dates and durations as earlier releases did, in the unit of their container."""
+    if not holds_times(X):
+        return X
+    try:
+        ticks = check_array(X, dtype=np.float64, ensure_all_finite=False)
+    except TypeError:
+        raise ValueError(
+            "This model was fitted when dates were read as ticks of their own unit, and these have "
+            "none. Pass them as they were at the fit, or fit the model again."
+        ) from None
+    return np.where(ticks == np.iinfo(np.int64).min, np.nan, ticks)  # That is NaT.
+
+
+def holds_times(values: Any) -> bool:
+    """Return whether a table or a column holds any dates or durations."""
+    return any(map(_has_times, _columns_to_convert(_as_table_or_array(values))))
+
+
+def is_missing(items: Array) -> Array:
+    """Tell for each entry of an array of objects or times whether it is missing."""
+    if items.dtype.kind in "mM":
+        return np.isnat(items)
+    if set(map(type, items.flat)) <= {str, int, bool}:
+        return np.zeros(items.shape, bool)
+    flags = [
+        type(item).__name__ in _MISSING_TYPES or (np.isscalar(item) and item != item)
+        for item in items.flat
+    ]
+    return np.array(flags, bool).reshape(items.shape)
+
+
+def not_finite_error(rows: Array, name: str, names: Sequence[Any]) -> ValueError:
+    """Return the error for a matrix that is not finite. `names` are its columns', if any."""
+    problem, remedy = "NaN or another missing value", "fill them in, as SimpleImputer does"
+    if not (is_bad := np.isnan(rows)).any():
+        is_bad, problem, remedy = np.isinf(rows), "infinity", "clip the values"
+    labels = [repr(names[j] if names else j) for j in np.flatnonzero(is_bad.any(axis=0)).tolist()]
+    more = f" and {len(labels) - 5} more" * (len(labels) > 5)
+    return ValueError(
+        f"Input {name} contains {problem} in column{'s' * (len(labels) > 1)} "
+        f"{', '.join(labels[:5])}{more}, in {is_bad.any(axis=1).sum()} of {len(rows)} rows. "
+        f"Drop those rows or columns, or {remedy}."
+    )
+
+
+def _as_table_or_array(values: Any) -> Any:
+    values = with_missing_marked(values)
+    if isinstance(values, np.ndarray) or sp.issparse(values) or is_columnar(values):
+        return values
+    if is_pandas(values) and values.ndim == 2:
+        return values
+    array = np.asarray(values)
+    if not isinstance(values, list | tuple):
+        return array if array.ndim else values
+    if array.dtype.kind in "mMO" and array.ndim in (1, 2):
+        # NumPy gives a duration's unit to the integers beside it, and turns rows of dates to ticks.
+        items = values if array.ndim == 1 else (item for row in values for item in row)
+        return np.fromiter(items, object).reshape(array.shape)
+    return array.astype(np.float64, copy=False) if array.dtype.kind == "f" else array
+
+
+def _columns_to_convert(values: Any) -> list[Array]:
+    """Return all the columns, or none if their types show that they are all numbers."""
+    if isinstance(values, np.ndarray):
+        if values.dtype.kind in "biufc" or values.ndim not in (1, 2) or not values.size:
+            return []
+        return columns_of(np.asarray(values).reshape(len(values), -1))
+    if is_pandas(values):
+        are_numbers = all(dtype.kind in "biufc" for dtype in set(values.dtypes))
+    elif is_arrow(values):
+        are_numbers = False
+    else:
+        are_numbers = not is_columnar(values) or all(kind.is_numeric() for kind in values.dtypes)
+    return [] if are_numbers else columns_of(values)
+
+
+def _has_times(column: Array) -> bool:
+    if column.dtype.kind != "O":
+        return column.dtype.kind in "mM"
+    return any(issubclass(kind, TIME_TYPES) for kind in set(map(type, column)))
+
+
+def _column_as_numbers(column: Array) -> Array:
+    if column.ndim > 1 or column.dtype.kind == "c":
+        raise ValueError("it holds vectors or complex numbers")
+    if column.dtype.kind in "mM":
+        return seconds(column)
+    types = set(map(type, column)) if column.dtype.kind == "O" else set()
+    has_times = any(issubclass(kind, TIME_TYPES) for kind in types)
+    if not has_times and _MISSING_TYPES.isdisjoint(kind.__name__ for kind in types):
+        return column.astype(np.float64, copy=False)
+    numbers, is_present = np.full(len(column), np.nan), ~is_missing(column)
+    present = column[is_present]
+    numbers[is_present] = seconds(as_times(present)) if _has_times(present) else present
+    return numbers

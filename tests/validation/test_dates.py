@@ -1,0 +1,164 @@
+"""Dates and durations are seconds, whatever their container, unit and time zone."""
+
+import datetime
+import json
+import pickle
+
+import dask.array as da
+import dated_models
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import svm
+from sklearn.base import clone
+
+import kernelcore as kc
+from kernelcore.kernels import RBF, Linear
+
+SECONDS = 1_700_000_000 + 3600.25 * np.arange(20)
+DATES = (SECONDS * 1000).astype("M8[ms]")
+SIZES = np.arange(20)
+y = np.sin(SIZES / 3)
+
+
+def zoned(times):
+    column = pd.Series(times)
+    return (
+        column.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+        if times.dtype.kind == "M"
+        else column
+    )
+
+
+def python_objects(times):
+    return times.astype(f"{times.dtype.char}8[us]").tolist()
+
+
+# Each makes a table with the times in its first column, and numbers in its second.
+TABLES = {
+    "pandas": lambda t: pd.DataFrame({"t": t, "n": SIZES}),
+    "zoned": lambda t: pd.DataFrame({"t": zoned(t), "n": SIZES}),
+    "timestamps": lambda t: pd.DataFrame({"t": zoned(t).astype(object), "n": SIZES}),
+    "categorical": lambda t: pd.DataFrame({"t": pd.Categorical(t), "n": SIZES}),
+    "pandas on arrow": lambda t: pa.table({"t": zoned(t), "n": SIZES}).to_pandas(
+        types_mapper=pd.ArrowDtype
+    ),
+    "polars": lambda t: pl.from_pandas(pd.DataFrame({"t": zoned(t), "n": SIZES})),
+    "arrow": lambda t: pa.table({"t": zoned(t), "n": SIZES}),
+    "dictionary": lambda t: pa.table({"t": pa.array(t).dictionary_encode(), "n": SIZES}),
+    "list": lambda t: [[time, n] for time, n in zip(t, range(20), strict=True)],
+    "python": lambda t: [[time, n] for time, n in zip(python_objects(t), range(20), strict=True)],
+}
+
+
+def first_column(table, columns=None):
+    """Read the numbers that a kernel sees, as their products with a unit vector."""
+    if columns is None:
+        return Linear()(table, np.eye(1, np.shape(table)[1]))[:, 0]
+    return Linear().on(columns)(table, np.eye(1, 2))[:, 0]
+
+
+@pytest.mark.parametrize("dtype", ["M8[ms]", "M8[ns]", "m8[ms]", "m8[us]"])
+@pytest.mark.parametrize("table", TABLES)
+def test_times_beside_numbers_are_seconds(table, dtype):
+    times = DATES.view(f"{dtype[:2]}[ms]").astype(dtype)
+    for columns in None, 0, [0], slice(None):
+        assert_array_equal(first_column(TABLES[table](times), columns), SECONDS)
+    times[0] = "NaT"
+    for columns in None, 0, [0]:
+        with pytest.raises(ValueError, match=r"missing value in column ('t'|0), in 1 of 20 rows"):
+            first_column(TABLES[table](times), columns)
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (np.array([["1970-02"]], "M8[M]"), 31 * 86400),
+        (np.array([["1969-12-31T23:59:59.75"]], "M8[ns]"), -0.25),
+        (np.array([[2]], "m8[W]"), 14 * 86400),
+        (np.array([[3]], "m8[250ms]"), 0.75),
+        (list(np.array([[10**9]], "M8[ns]")), 1),
+        (da.from_array(np.array([[2]], "M8[m]")), 120),
+        ([[datetime.date(1970, 1, 3)]], 2 * 86400),
+        ([[datetime.datetime.fromisoformat("1970-01-01T09:00:05+09:00")]], 5),
+        (pl.DataFrame({"t": [datetime.date(1970, 1, 3)]}), 2 * 86400),
+        (pl.DataFrame({"t": [datetime.time(1, 0, 5)]}), 3605),
+        (pa.table({"t": [datetime.date(1970, 1, 3)]}), 2 * 86400),
+    ],
+)
+def test_every_unit_is_converted(rows, expected):
+    assert Linear()(rows, [[1]]) == expected
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        (np.array([1, 2], "m8[M]"), "no fixed length"),
+        ([DATES[0], 5.0], "values such as 5.0"),
+        ([DATES[0], datetime.timedelta(1)], "dates with durations"),
+    ],
+)
+def test_times_without_a_number_of_seconds_are_refused(column, cause):
+    with pytest.raises(ValueError, match=f"Column 0 of X.*{cause}"):
+        Linear()([[item] for item in column])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        kc.SVR(),
+        kc.SVRCV(Cs=[1], gammas=[1e-8], cv=2),
+        kc.KernelRidge(kernel=Linear().on("t"), fit_intercept=True),
+        kc.NystroemRidge(kernel=RBF(1e-8).on("t") * RBF(0.1).on("n"), n_components=20),
+        kc.GaussianProcessRegressor(RBF(1e-8), alpha=0.01, optimizer=None),
+        kc.KernelNeighborsRegressor(1),
+        kc.layers.RBM(2, visible="gaussian", n_epochs=2, random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_queries_may_have_another_unit_and_zone_than_the_fit(model, tmp_path):
+    numbers = pd.DataFrame({"t": SECONDS, "n": SIZES})
+    expected = dated_models.answers(clone(model).fit(numbers, y), numbers)
+    kc.save(clone(model).fit(TABLES["zoned"](DATES), y), tmp_path / "model")
+    queries = TABLES["pandas"](DATES.astype("M8[ns]"))
+    assert_allclose(dated_models.answers(kc.load(tmp_path / "model"), queries), expected, atol=1e-9)
+
+
+def test_durations_weigh_as_seconds_and_are_no_targets():
+    X, hours = SIZES[:, None], pd.Series(SIZES.astype("m8[h]").astype("m8[ms]"))
+    expected = kc.KernelRidge(1e7).fit(X, y, SIZES * 3600).predict(X)
+    assert_allclose(kc.KernelRidge(1e7).fit(X, y, hours).predict(X), expected)
+    with pytest.raises(ValueError, match="y holds dates or durations"):
+        kc.SVR().fit(X, hours)
+
+
+STORED = sorted(path.name for path in dated_models.FOLDER.iterdir() if path.suffix != ".json")
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_a_stored_model_reads_ticks_until_it_is_fitted_again(name):
+    path = dated_models.FOLDER / name
+    model = kc.load(path) if path.suffix == ".kc" else pickle.loads(path.read_bytes())
+    fresh, X = dated_models.CASES[path.stem]
+    expected = json.loads(path.with_name("answers.json").read_text())[path.stem]
+    for each in model, pickle.loads(pickle.dumps(model)):
+        assert_allclose(dated_models.answers(each, X), expected, rtol=1e-7, atol=1e-9)
+    refitted, new = (each.fit(X, dated_models.y) for each in (model, clone(fresh)))
+    assert_array_equal(dated_models.answers(refitted, X), dated_models.answers(new, X))
+
+
+def test_a_model_from_scikit_learn_reads_ticks_as_it_did_there():
+    theirs = svm.SVR().fit(DATES[:, None], y)
+    assert_allclose(
+        kc.io.from_sklearn(theirs).predict(DATES[:, None]),
+        theirs.predict(DATES[:, None]),
+        atol=1e-6,
+    )
+
+
+def test_a_stored_model_refuses_nat():
+    with pytest.raises(ValueError, match="missing value"):
+        kc.load(dated_models.FOLDER / "plain.kc").predict(np.array([["NaT"]], "M8[ms]"))
