@@ -1,17 +1,21 @@
 """The rows of a Dask array, which stay on its workers for the length of a fit.
 
 Every task is a pure function of a chunk and of its arguments, so Dask can run it again wherever it
-likes, and recovers by itself from the loss of a worker.
+likes, and recovers by itself from the loss of a worker. Each chunk is kept with a checksum, which
+tells whether it has come back as it was.
 """
 
 import functools
 import importlib
 import uuid
-from collections.abc import Callable, Mapping
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
+from kernelcore._backends.alignment import as_task_graph
 from kernelcore._backends.dask_arrays import (
     by_chunk,
     large_graphs_allowed,
@@ -34,28 +38,42 @@ class Chunks:
 
     The driver holds only the rows that were last asked for. The shape is that of the computed
     chunks, because the one that Dask declares may be unknown, or wrong after `map_blocks`.
+
+    `companions` are Dask collections with an entry for each row, such as the targets. They are
+    computed in one graph with the chunks, and the attribute of that name holds their values.
     """
 
-    def __init__(self, X: Any, validate: Callable[[Samples], Samples]) -> None:
+    def __init__(
+        self, X: Any, validate: Callable[[Samples], Samples], companions: Sequence[Any] = ()
+    ) -> None:
         self._dask = importlib.import_module("dask")
         self._get = self._dask.base.get_scheduler(collections=[X])
         # The scheduler of dask.distributed is a method of its client.
         self._client = getattr(self._get, "__self__", None)
         validated = self._dask.delayed(functools.partial(_validated, validate), pure=False)
-        self._persisted: list[Any] = list(self._dask.persist(*map(validated, row_blocks(X))))
+        chunks = list(map(validated, row_blocks(X, alone=not companions)))
+        persisted = self._dask.persist(
+            *chunks, *map(as_task_graph, companions), optimize_graph=not companions
+        )
+        self._persisted: list[Any] = list(persisted[: len(chunks)])
         self._held_positions: Array = np.empty(0, np.intp)
         self._held_rows: Samples = None
         try:
-            self._measure()
+            self.companions = self._measure(persisted[len(chunks) :])
         except BaseException:
             self.release()
             raise
         per_call, per_task = _CLUSTER_LATENCY if self._client else _THREAD_LATENCY
         self.latency = per_call + per_task * len(self.sizes)
 
-    def _measure(self) -> None:
-        """Drop the empty chunks, and set `shape` and the other chunks' numbers of rows, `sizes`."""
-        shapes = self.map_all(np.shape)
+    def _measure(self, companions: Sequence[Any]) -> list[Any]:
+        """Drop the empty chunks, and set `shape` and the other chunks' numbers of rows, `sizes`.
+
+        The companions are fetched in the same call as the checksums, and are returned.
+        """
+        summaries = list(map(self._dask.delayed(_shape_and_checksum), self._persisted))
+        results = self._dask.compute(*summaries, *companions)
+        shapes, checksums = zip(*results[: len(summaries)], strict=True)
         if not (filled := [index for index, shape in enumerate(shapes) if shape[0]]):
             raise ValueError("X has 0 samples; at least 1 is required.")
         if (
@@ -67,8 +85,10 @@ class Chunks:
                 f"{sorted(widths)}."
             )
         self._persisted = [self._persisted[index] for index in filled]
+        self._checksums = [checksums[index] for index in filled]
         self.sizes: list[int] = [shapes[index][0] for index in filled]
         self.shape: tuple[int, int] = sum(self.sizes), shapes[filled[0]][1]
+        return list(results[len(summaries) :])
 
     def release(self) -> None:
         """Free the workers' memory now, since a traceback may refer to this object for long."""
@@ -91,7 +111,7 @@ class Chunks:
         arguments = [] if shared is None else [self._share(shared, len(functions), name, graph)]
         keys = [(name, index) for index in functions]
         for key, (index, function) in zip(keys, functions.items(), strict=True):
-            graph[key] = function, self._chunk_key(index, graph), *arguments
+            graph[key] = self._task(function, index, graph, *arguments)
         with large_graphs_allowed:
             return list(self._get(graph, keys))
 
@@ -120,10 +140,13 @@ class Chunks:
             return np.zeros(len(positions), bool)
         return held.take(held.searchsorted(positions), mode="clip") == positions
 
-    def _chunk_key(self, index: int, graph: dict[Any, Any]) -> Any:
-        """Add a validated chunk to a graph, and return its key."""
+    def _task(
+        self, function: Callable[..., Any], index: int, graph: dict[Any, Any], *arguments: Any
+    ) -> Any:
+        """Add a chunk to a graph, and return the task function(chunk, *arguments)."""
         graph.update(self._persisted[index].__dask_graph__())
-        return self._persisted[index].key
+        call = functools.partial(_on_same_chunk, function, self._checksums[index])
+        return call, self._persisted[index].key, *arguments
 
     def _share(self, positions: Array, n_tasks: int, name: str, graph: dict[Any, Any]) -> Any:
         """Return the argument of a task that stands for some rows."""
@@ -134,7 +157,7 @@ class Chunks:
         picks = []
         for index, group in by_chunk(self.sizes, positions).items():
             picks.append((f"pick-{name}", index))
-            graph[picks[-1]] = _picking(group), self._chunk_key(index, graph)
+            graph[picks[-1]] = self._task(_picking(group), index, graph)
         graph[f"stack-{name}"] = stack, *picks
         return f"stack-{name}"
 
@@ -147,8 +170,33 @@ def gathered(X: Samples) -> Samples:
     return X._held_rows
 
 
-def _validated(validate: Callable[[Samples], Samples], chunk: Samples) -> Samples:
-    return validate(chunk) if chunk.shape[0] else chunk
+def _validated(validate: Callable[[Samples], Samples], chunk: Samples) -> tuple[Samples, int]:
+    """Return the validated rows and their checksum, which depends on their order."""
+    if not chunk.shape[0]:
+        return chunk, 0
+    rows, checksum = validate(chunk), 0
+    for part in (rows.data, rows.indices, rows.indptr) if sp.issparse(rows) else [np.asarray(rows)]:
+        is_objects = part.dtype == object  # whose bytes are addresses
+        content = repr(part.tolist()).encode() if is_objects else part.ravel().view("u1").data
+        checksum = zlib.crc32(content, checksum)
+    return rows, checksum
+
+
+def _shape_and_checksum(chunk: tuple[Samples, int]) -> tuple[tuple[int, ...], int]:
+    return chunk[0].shape, chunk[1]
+
+
+def _on_same_chunk(
+    function: Callable[..., Any], expected: int, chunk: tuple[Samples, int], *arguments: Any
+) -> Any:
+    rows, checksum = chunk
+    if checksum != expected:
+        raise RuntimeError(
+            "A chunk of X was lost with its worker, and Dask computed it again with other rows or "
+            "in another order, as a shuffle or a query without an order may. Write X and y to "
+            "files, and fit on what you read from those."
+        )
+    return function(rows, *arguments)
 
 
 def _picking(positions: Array) -> Callable[[Samples], Samples]:

@@ -14,10 +14,6 @@ from kernelcore._validation.types import Array, Samples
 _GRAPH_SIZE_SETTING = "distributed.admin.large-graph-warning-threshold"
 
 
-def is_dask(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__") and hasattr(X, "chunks")
-
-
 def rechunk_by_rows(X: Any) -> Any:
     """Return X in chunks that hold whole rows and have known sizes."""
     if X.ndim != 2:
@@ -34,12 +30,14 @@ def rechunk_by_rows(X: Any) -> Any:
     return X.rechunk({0: tuple(size for size in X.chunks[0] if size)})
 
 
-def row_blocks(X: Any) -> list[Any]:
-    """Return the chunks of whole rows as delayed objects, whatever shapes they declare."""
+def row_blocks(X: Any, *, alone: bool = True) -> list[Any]:
+    """Return the chunks of whole rows as delayed objects, whatever shapes they declare.
+
+    Unless X is computed `alone`, its tasks are not fused, so that other arrays can share them.
+    """
     delayed = importlib.import_module("dask").delayed
-    return [
-        row[0] if len(row) == 1 else delayed(_join_columns)(list(row)) for row in X.to_delayed()
-    ]
+    rows = X.to_delayed(optimize_graph=alone)
+    return [row[0] if len(row) == 1 else delayed(_join_columns)(list(row)) for row in rows]
 
 
 def _join_columns(parts: list[Samples]) -> Samples:

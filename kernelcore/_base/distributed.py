@@ -9,11 +9,13 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from kernelcore._backends.alignment import aligned, have_common_tasks, is_lazy
 from kernelcore._backends.chunks import Chunks
-from kernelcore._backends.dask_arrays import is_dask, large_graphs_allowed, row_blocks
+from kernelcore._backends.dask_arrays import large_graphs_allowed, row_blocks
 from kernelcore._persistence.schema import SCHEMAS
 from kernelcore._persistence.state import saved_name
 from kernelcore._validation.samples import as_collection, as_vectors
+from kernelcore._validation.tables import is_dask, unlabelled
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Bounded, Constant, Kernel, Tanimoto
 from kernelcore.kernels._algebra import Exp, Normalized, OnColumns, Power, Product, Scaled, Sum
@@ -31,7 +33,7 @@ def _runs_on_workers(X: Samples, kernel: Any) -> bool:
 
     Any other Dask array is computed whole, like anything else that converts to a NumPy array.
     """
-    if not is_dask(X) or X.ndim != 2 or X.dtype.kind not in "biuf":
+    if not is_dask(X) or X.ndim != 2 or X.dtype.kind not in "biufmMO":
         return False
     if not isinstance(kernel, Kernel):
         return isinstance(kernel, str) and kernel != "precomputed"
@@ -40,14 +42,18 @@ def _runs_on_workers(X: Samples, kernel: Any) -> bool:
 
 
 @contextlib.contextmanager
-def left_on_workers(X: Samples, kernel: Any) -> Iterator[Samples]:
-    """Yield the `Chunks` of a Dask array, and any other samples as they are."""
-    if not _runs_on_workers(X, kernel):
-        yield X
+def left_on_workers(kernel: Any, X: Samples, *others: Any) -> Iterator[list[Any]]:
+    """Yield the samples, as `Chunks` if they are a Dask array, and their targets and weights."""
+    if not _runs_on_workers(X := unlabelled(X), kernel):
+        yield aligned(X, *others)
         return
-    chunks = Chunks(X, as_vectors if getattr(kernel, "_takes_vectors", True) else as_collection)
+    lazy = [unlabelled(values) for values in others if is_lazy(values)]
+    have_common_tasks([X, *lazy])  # This refuses what cannot be kept together.
+    validate = as_vectors if getattr(kernel, "_takes_vectors", True) else as_collection
+    chunks = Chunks(X, validate, lazy)
     try:
-        yield chunks
+        computed = iter(chunks.companions)
+        yield [chunks, *(next(computed) if is_lazy(values) else values for values in others)]
     finally:
         chunks.release()
 
@@ -58,7 +64,7 @@ def on_workers(method: _Method) -> _Method:
     @functools.wraps(method)
     def wrapper(self: Any, X: Samples) -> Array:
         # A user's subclass may hold things that cannot be sent, and so may a user's attributes.
-        if not _runs_on_workers(X, vars(self).get("kernel_")) or not (
+        if not _runs_on_workers(X := unlabelled(X), vars(self).get("kernel_")) or not (
             name := saved_name(type(self))
         ):
             return method(self, X)

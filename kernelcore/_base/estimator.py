@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 from sklearn.base import BaseEstimator
 
+from kernelcore._backends.alignment import with_aligned_arguments
 from kernelcore._base.ownership import make_read_only
 from kernelcore._persistence.state import CACHE_KEY, DeclaredState
 
@@ -25,6 +26,8 @@ class Estimator(DeclaredState, BaseEstimator):
     # Whether the model was fitted on dates as ticks of their own unit, by an older release or by
     # scikit-learn, and so must not read them as seconds.
     _reads_ticks = False
+    # Whether `fit` leaves a Dask array on its workers, and itself keeps it aligned with y.
+    _fits_on_workers = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -33,7 +36,12 @@ class Estimator(DeclaredState, BaseEstimator):
             return
         for name, method in list(vars(cls).items()):
             if inspect.isfunction(method) and not name.startswith(("_", "get_", "set_")):
+                if name.startswith("fit") and not cls._fits_on_workers:
+                    method = with_aligned_arguments(method)
                 setattr(cls, name, (_on_draft if name.startswith("fit") else on_snapshot)(method))
+        score = getattr(cls, "score", None)  # Most are inherited from scikit-learn's mixins.
+        if score and ("score" in vars(cls) or not hasattr(score, "__wrapped__")):
+            cls.score = with_aligned_arguments(score)
 
     def __setstate__(self, pickled: Any) -> None:
         super().__setstate__(pickled)

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
 
+from kernelcore._backends.alignment import with_aligned_arguments
 from kernelcore._runtime.progress import Report, progress_bar
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
@@ -28,6 +29,7 @@ from kernelcore.bounds._unlabelled import find_labelled_samples
 _HOLDOUT_PERCENT = 16
 
 
+@with_aligned_arguments
 def certified_fit(
     estimator: Any,
     X: Samples,

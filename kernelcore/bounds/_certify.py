@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._backends.alignment import with_aligned_arguments
 from kernelcore._validation import parameters as check
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Samples
@@ -36,6 +37,7 @@ _IID_ASSUMPTION = "The samples and new data are independent draws from one distr
 _ERROR_EVENT, _TUBE_EVENT = "the error", "the share of targets outside the tube"
 
 
+@with_aligned_arguments
 def certify(
     model: Any,
     X: Samples,

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._backends.alignment import with_aligned_arguments
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
@@ -16,6 +17,7 @@ from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._one_versus_one import BaseSVC
 
 
+@with_aligned_arguments
 def margins(model: Any, X: Samples, y: ArrayLike | None = None) -> Array:
     """Compute the functional margin of each sample under a fitted SVM.
 

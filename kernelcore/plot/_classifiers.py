@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from kernelcore._backends.alignment import with_aligned_arguments
 from kernelcore._validation.labels import encode_labels
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
@@ -17,6 +18,7 @@ from kernelcore.plot import _canvas
 _GRID_RESOLUTION = 200
 
 
+@with_aligned_arguments
 def decision_boundary(
     model: Any, X: Samples, y: ArrayLike, *, ax: Any = None, legend: bool = True
 ) -> Any:
@@ -114,6 +116,7 @@ def decision_boundary(
     return _canvas.label_axes(ax, *(names or ["feature 1", "feature 2"]))
 
 
+@with_aligned_arguments
 def sweep(model: Any, parameter: str, values: Sequence[Any], X: Samples, y: ArrayLike) -> Any:
     """Draw a classifier's decision regions for each of several values of one parameter.
 

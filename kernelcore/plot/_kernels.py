@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kernelcore._backends.alignment import with_aligned_arguments
 from kernelcore._validation.labels import encode_labels
 from kernelcore._validation.samples import as_collection, num_samples, take
 from kernelcore._validation.types import Samples
@@ -15,6 +16,7 @@ from kernelcore.plot import _canvas
 _MAX_SAMPLES = 3000
 
 
+@with_aligned_arguments
 def gram_matrix(kernel: Kernel, X: Samples, y: ArrayLike | None = None, *, ax: Any = None) -> Any:
     """Draw the Gram matrix `K_ij = k(x_i, x_j)` as an image with a colour bar.
 

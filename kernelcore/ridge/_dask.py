@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from kernelcore._backends.alignment import have_common_tasks, is_lazy
 from kernelcore._backends.dask_arrays import by_chunk, stack
 from kernelcore._validation.samples import as_vectors, num_samples, take
+from kernelcore._validation.tables import unlabelled
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.ridge._moments import Moments, NormalEquations
@@ -16,11 +18,22 @@ from kernelcore.ridge._moments import Moments, NormalEquations
 _TREE_FAN_IN = 4
 
 
-def rechunk_like(X: Any, values: Any, name: str) -> Any:
-    """Return the targets or weights as a Dask array with the same row chunks as X."""
-    if values is None:
-        raise ValueError(f"This estimator requires {name} to be passed, but it is None.")
-    values = importlib.import_module("dask.array").asarray(values)
+def targets_and_weights(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any]:
+    """Return both as Dask arrays with the row chunks of X. The workers validate those of Dask."""
+    da = importlib.import_module("dask.array")
+    y = y if is_lazy(y) else as_targets(y, len(X), numeric=True, multi_output=True)
+    if sample_weight is None or np.isscalar(sample_weight):
+        sample_weight = da.full(len(X), as_weights(sample_weight, 1)[0], chunks=X.chunks[:1])
+    elif not is_lazy(sample_weight):
+        sample_weight = as_weights(sample_weight, len(X))
+    y, weights = (da.asarray(unlabelled(values)) for values in (y, sample_weight))
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight has shape {weights.shape}; expected ({len(X)},).")
+    have_common_tasks([X, y, weights])  # This refuses what cannot be kept together.
+    return _rechunk_like(X, y, "y"), _rechunk_like(X, weights, "sample_weight")
+
+
+def _rechunk_like(X: Any, values: Any, name: str) -> Any:
     if np.isnan(values.shape).any():
         values = values.copy().compute_chunk_sizes()
     if values.shape[:1] != X.shape[:1]:
@@ -29,17 +42,6 @@ def rechunk_like(X: Any, values: Any, name: str) -> Any:
             f"{values.shape}."
         )
     return values.rechunk((X.chunks[0], *values.shape[1:]))
-
-
-def weights_for(X: Any, sample_weight: Any) -> Any:
-    """Return a weight for each row, chunked like X. None means 1, and a number applies to all."""
-    if sample_weight is None or np.isscalar(sample_weight):
-        (weight,) = as_weights(sample_weight, 1)
-        return importlib.import_module("dask.array").full(len(X), weight, chunks=X.chunks[:1])
-    weights = rechunk_like(X, sample_weight, "sample_weight")
-    if weights.ndim != 1:
-        raise ValueError(f"sample_weight has shape {weights.shape}; expected ({len(X)},).")
-    return weights
 
 
 def fetch(X: Any, positions: Array) -> Samples:
@@ -57,7 +59,9 @@ def moments(equations: NormalEquations, X: Any, y: Any, weights: Any) -> Moments
     """Sum the moments of all chunks. Every task is pure, so Dask can rerun one that is lost."""
     delayed = importlib.import_module("dask").delayed
     shared = delayed(equations, traverse=False)
-    chunks = zip(*(array.to_delayed().ravel() for array in (X, y, weights)), strict=True)
+    # If the tasks of each array were fused, a source that they share would be read once for each.
+    blocks = (array.to_delayed(optimize_graph=False).ravel() for array in (X, y, weights))
+    chunks = zip(*blocks, strict=True)
     sums = [delayed(_chunk_moments)(shared, *chunk) for chunk in chunks]
     while len(sums) > 1:
         sums = [

@@ -100,7 +100,7 @@ class KernelRidge(BaseRidge):
     [0.5, -1.0]
     """
 
-    _fits_on_device = True
+    _fits_on_device = _fits_on_workers = True
 
     def __init__(
         self,
@@ -166,7 +166,7 @@ class KernelRidge(BaseRidge):
         UserWarning
             If the differences between the kernel values are lost to rounding.
         """
-        with left_on_workers(X, self.kernel) as samples:
+        with left_on_workers(self.kernel, X, y, sample_weight) as (samples, y, sample_weight):
             X = self._begin_fit(samples)
             y = as_targets(y, num_samples(X), numeric=True, multi_output=True)
             weights = as_weights(sample_weight, len(y))

@@ -5,13 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from kernelcore._backends.dask_arrays import is_dask, rechunk_by_rows
+from kernelcore._backends.alignment import aligned
+from kernelcore._backends.dask_arrays import rechunk_by_rows
 from kernelcore._base.loaded_state import LoadedState
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import num_samples, take
+from kernelcore._validation.tables import is_dask, unlabelled
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.ridge import _dask
@@ -100,7 +102,7 @@ class NystroemRidge(BaseRidge):
     [0.5, -1.0]
     """
 
-    _names_take_kernel_params = True
+    _names_take_kernel_params = _fits_on_workers = True
 
     def __init__(
         self,
@@ -170,14 +172,14 @@ class NystroemRidge(BaseRidge):
         """
         intercept = check.flag("fit_intercept", self.fit_intercept)
         verbose = check.verbosity(self.verbose)
-        if distributed := is_dask(X):
+        if distributed := is_dask(X := unlabelled(X)):
             warn_if_set(self, {"verbose": "on a Dask array. Dask has progress bars of its own"})
             X = rechunk_by_rows(X)
             # A dummy row records the number of features without computing any chunk.
             self._begin_fit(np.zeros((1, X.shape[1])))
-            y = _dask.rechunk_like(X, y, "y")
-            weights = _dask.weights_for(X, sample_weight)
+            y, weights = _dask.targets_and_weights(X, y, sample_weight)
         else:
+            X, y, sample_weight = aligned(X, y, sample_weight)
             X = self._begin_fit(X)
             y = as_targets(y, num_samples(X), numeric=True, multi_output=True)
             weights = as_weights(sample_weight, len(y))
@@ -227,7 +229,7 @@ class NystroemRidge(BaseRidge):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        if not is_dask(X):
+        if not is_dask(X := unlabelled(X)):
             return super().predict(X)
         X = rechunk_by_rows(X)
         self._validate_queries(np.zeros((1, X.shape[1])))

@@ -70,7 +70,7 @@ class BaseSVM(KernelExpansion, ABC):
     `_dual_problem`. This class solves the problem and sets the fitted attributes.
     """
 
-    _fits_on_device = True
+    _fits_on_device = _fits_on_workers = True
     tol: float
     cache_size: float
     max_iter: int
@@ -119,7 +119,7 @@ class BaseSVM(KernelExpansion, ABC):
         previous = self._state_for_warm_start()
 
         _require_few_enough(X)  # before a Dask array is computed
-        with left_on_workers(X, self.kernel) as samples:
+        with left_on_workers(self.kernel, X, y, sample_weight) as (samples, y, sample_weight):
             # Validate the data.
             data = self._training_data(self._begin_fit(samples), y, sample_weight)
             kernel = self._make_kernel(data.X, data.weights)

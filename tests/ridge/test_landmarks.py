@@ -125,9 +125,9 @@ def test_bad_data_on_a_worker_names_its_cause(client):
     X, y = wave(500)
     y[400] = np.nan
     with pytest.raises(ValueError, match="y contains NaN"):
-        kc.NystroemRidge().fit(da.from_array(X, 100), y)
+        kc.NystroemRidge().fit(da.from_array(X, 100), da.from_array(y))
     with pytest.raises(ValueError, match="inconsistent numbers"):
-        kc.NystroemRidge().fit(da.from_array(X, 100), y[1:])
+        kc.NystroemRidge().fit(da.from_array(X, 100), da.from_array(y[1:]))
 
 
 @pytest.mark.parametrize("landmarks", ["uniform", "pivoted"])

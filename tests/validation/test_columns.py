@@ -84,3 +84,13 @@ def test_every_learner_names_the_column_that_it_refuses(learner, table):
     ]:
         with pytest.raises(ValueError, match=message):
             learner.fit(table({"n": y, "city": column}), y)
+
+
+def test_a_data_array_is_its_values():
+    xr = pytest.importorskip("xarray")
+    for model in kc.SVC(), kc.KernelRidge(kernel=RBF().on(0)), kc.NystroemRidge(n_components=4):
+        expected = model.fit(X, y, y + 1).predict(X)
+        for chunks in None, 3:
+            data = [xr.DataArray(values) for values in (X, y, y + 1)]
+            data = [values.chunk(chunks) if chunks else values for values in data]
+            np.testing.assert_allclose(model.fit(*data).predict(data[0]), expected, atol=1e-9)
