@@ -1,6 +1,8 @@
 """Builds the compressed copy of an SVM or of a ridge model."""
 
 import copy
+from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +12,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._compression.reduced_set import choose_subset, refit
-from kernelcore._native import core
 from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.types import Array, Samples
@@ -120,17 +121,16 @@ def _compress_svm(svm: Any, n_vectors: int, rng: np.random.Generator) -> None:
     coef, sizes = svm._dense_dual_coef(), svm.n_support_
     if sizes.sum() <= n_vectors:
         return
-    kernel = svm.kernel_ = svm._working_kernel()
-    operator, is_pds = _operator(kernel, svm.support_vectors_), kernel.is_pds
+    kernel, choose, fit = _steps(svm, svm.support_vectors_, rng)
     everything, ends = np.arange(sizes.sum()), np.cumsum(sizes)
     if len(sizes) <= 2:
-        kept = choose_subset(operator, everything, n_vectors, rng, is_pds=is_pds)
-        new_coef = refit(operator, everything, coef, kept)
+        kept = choose(everything, n_vectors)
+        new_coef = fit(everything, coef, kept)
     else:
         # A vector has coefficients only in the pairs of its own class.
         members = np.split(everything, ends[:-1])
         subsets = [
-            choose_subset(operator, samples, quota, rng, is_pds=is_pds)
+            choose(samples, quota)
             for samples, quota in zip(members, _quotas(sizes, n_vectors), strict=True)
         ]
         kept, full_width = np.concatenate(subsets), np.zeros(coef.shape)
@@ -138,7 +138,7 @@ def _compress_svm(svm: Any, n_vectors: int, rng: np.random.Generator) -> None:
             pair_coef = np.r_[coef[j - 1, members[i]], coef[i, members[j]]][None]
             samples, subset = np.r_[members[i], members[j]], np.r_[subsets[i], subsets[j]]
             rows = np.where(subset < ends[i], j - 1, i)
-            full_width[rows, subset] = refit(operator, samples, pair_coef, subset)[0]
+            full_width[rows, subset] = fit(samples, pair_coef, subset)[0]
         new_coef = full_width[:, kept]
     new_sizes = np.diff(np.searchsorted(kept, np.r_[0, ends]))
     if len(sizes) == 2:
@@ -156,6 +156,7 @@ def _compress_svm(svm: Any, n_vectors: int, rng: np.random.Generator) -> None:
         new_coef,
         svm._working_intercepts(),
     )
+    svm._set_fitted_kernel(kernel, svm.support_vectors_)
 
 
 def _quotas(sizes: Array, total: int) -> list[int]:
@@ -173,24 +174,26 @@ def _compress_ridge(ridge: Any, n_vectors: int, rng: np.random.Generator) -> Non
     everything, target_shape = np.arange(len(ridge.dual_coef_)), ridge.dual_coef_.shape[1:]
     if len(everything) <= n_vectors:
         return
-    kernel, intercepts = ridge._working_kernel(), ridge._working_intercepts()
-    operator, coef = _operator(kernel, ridge.X_fit_), ridge.dual_coef_.reshape(len(everything), -1)
-    kept = choose_subset(operator, everything, n_vectors, rng, is_pds=kernel.is_pds)
-    # The public kernel gives the same function as a recentred one only if the coefficients add up
-    # to zero. That constraint takes one vector more than the rank.
-    if (is_recentred := ridge._recentred is not None) and len(kept) < n_vectors:
-        kept = np.union1d(kept, [rng.choice(np.setdiff1d(everything, kept))])
-    new_coef = refit(operator, everything, coef.T, kept, zero_sum=is_recentred)
+    kernel, choose, fit = _steps(ridge, ridge.X_fit_, rng)
+    kept = choose(everything, n_vectors)
+    new_coef = fit(everything, ridge.dual_coef_.reshape(len(everything), -1).T, kept)
     ridge.X_fit_ = take(ridge.X_fit_, kept)
     if hasattr(ridge, "component_indices_"):
         ridge.component_indices_ = ridge.component_indices_[kept]
-    set_model = ridge._set_exact_model if is_recentred else ridge._set_model
-    set_model(kernel, new_coef, intercepts, target_shape)
+    set_model = ridge._set_exact_model if ridge._recentred else ridge._set_model
+    set_model(kernel, new_coef, ridge._working_intercepts(), target_shape)
 
 
-def _operator(kernel: Kernel, vectors: Samples) -> core.Operator:
-    """Bind the kernel to two sides, as a prediction does. `White` then adds nothing."""
-    return kernel._bind(vectors, vectors)
+def _steps(
+    model: Any, vectors: Samples, rng: np.random.Generator
+) -> tuple[Kernel, Callable[..., Array], Callable[..., Array]]:
+    """Return the kernel that the model computes with, and `choose_subset` and `refit` for it."""
+    # `kernel_` gives the function of a recentred kernel only if the coefficients add up to zero.
+    kernel, zero_sum = model._working_kernel(), model._recentred is not None
+    # With two sides, as in a prediction, `White` adds nothing.
+    operator = kernel._bind(vectors, vectors)
+    choose = partial(choose_subset, operator, rng=rng, is_pds=kernel.is_pds, zero_sum=zero_sum)
+    return kernel, choose, partial(refit, operator, zero_sum=zero_sum)
 
 
 def _agreement_on_vectors(full: Any, small: Any, vectors: Samples) -> float:

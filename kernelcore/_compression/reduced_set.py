@@ -27,11 +27,18 @@ _LIGHT_DAMPINGS, _NEGLIGIBLE_RESIDUAL = (1e-15, 1e-13, 1e-11), 1e-6
 
 
 def choose_subset(
-    operator: core.Operator, samples: Array, size: int, rng: np.random.Generator, *, is_pds: bool
+    operator: core.Operator,
+    samples: Array,
+    size: int,
+    rng: np.random.Generator,
+    *,
+    is_pds: bool,
+    zero_sum: bool,
 ) -> Array:
     """Choose at most `size` of the samples, by randomly pivoted Cholesky factorisation.
 
-    A positive definite kernel needs no more of them than its matrix has rank.
+    A positive definite kernel needs no more of them than its matrix has rank, and one more if
+    their coefficients are to add up to zero.
     """
     if size >= len(samples) or size == 0:
         return samples[:size]
@@ -43,12 +50,12 @@ def choose_subset(
     pivots = pivoted_cholesky(matrix, size, rng, block_size=min(128, -(-size // 16))).pivots
     chosen = np.unique(matrix.samples[pivots])
     if is_pds and len(chosen):
-        return chosen
+        size = min(size, len(chosen) + zero_sum)
     return np.union1d(chosen, candidates[~np.isin(candidates, chosen)][: size - len(chosen)])
 
 
 def refit(
-    operator: core.Operator, samples: Array, coef: Array, subset: Array, *, zero_sum: bool = False
+    operator: core.Operator, samples: Array, coef: Array, subset: Array, *, zero_sum: bool
 ) -> Array:
     """Return coefficients on `subset` whose sums at `samples` are nearest to those of `coef`.
 

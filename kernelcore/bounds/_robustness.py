@@ -13,6 +13,7 @@ from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._fitted_svm import _svm_of
 from kernelcore.kernels import RBF, Bounded, Linear, Scaled
+from kernelcore.kernels._translated import Translated
 from kernelcore.svm import OneClassSVM
 from kernelcore.svm._one_versus_one import BaseSVC
 
@@ -69,9 +70,9 @@ def robust_radius(model: Any, X: Samples) -> Array:
     svm = _svm_of(model)
     if not isinstance(svm, BaseSVC | OneClassSVM):
         raise ValueError(f"robust_radius needs a model with labels; got an {type(svm).__name__}.")
-    kernel: Any = svm.kernel_
-    factor = 1.0
-    while type(kernel) in (Scaled, Bounded):
+    kernel, factor, translation = svm._working_kernel(), 1.0, None
+    while type(kernel) in (Scaled, Bounded, Translated):
+        translation = kernel if type(kernel) is Translated else translation
         kernel, factor = kernel.kernel, factor * getattr(kernel, "coefficient", 1)
     if type(kernel) not in (RBF, Linear):
         raise ValueError(f"robust_radius covers only RBF and Linear; got {svm.kernel_!r}.")
@@ -82,7 +83,10 @@ def robust_radius(model: Any, X: Samples) -> Array:
         )
     X = svm._validate_queries(X)
     pairs = list(_decisive_functions(svm, X))
-    X, vectors, columns = _in_one_space(X, svm.support_vectors_)
+    vectors = svm.support_vectors_
+    if translation is not None:
+        X, vectors = translation._map_arguments(X, vectors)
+    X, vectors, columns = _in_one_space(X, vectors)
     if type(kernel) is RBF:
         formula = kernel._formula(max(svm.support_vectors_.shape[1], 1))
         kernel = RBF(formula.gamma if formula.gammas is None else formula.gammas[columns])
@@ -101,11 +105,11 @@ def _decisive_functions(svm: Any, X: Samples) -> Iterator[tuple[Array, Array, Ar
     intercept.
     """
     functions = svm._decision_functions()
-    dual_coef = functions.dual_coef()
+    dual_coef, intercepts = functions.dual_coef(), svm._working_intercepts()
     if isinstance(svm, OneClassSVM):
         values, members = functions.values(X)[:, 0], np.arange(dual_coef.shape[1])
         for sign, is_chosen in ((1, values >= 0), (-1, values < 0)):
-            rows, b = np.flatnonzero(is_chosen), sign * svm.intercept_[0]
+            rows, b = np.flatnonzero(is_chosen), sign * intercepts[0]
             if len(rows):
                 yield rows, sign * values[rows], members, sign * dual_coef[0], b
         return
@@ -118,7 +122,7 @@ def _decisive_functions(svm: Any, X: Samples) -> Iterator[tuple[Array, Array, Ar
             theirs = np.arange(*starts[other : other + 2])
             a = np.r_[dual_coef[row, own], dual_coef[winner - (winner > other), theirs]]
             sign = svm._libsvm_sign() * (1 if winner < other else -1)
-            members, b = np.r_[own, theirs][a != 0], sign * svm.intercept_[pair]
+            members, b = np.r_[own, theirs][a != 0], sign * intercepts[pair]
             yield rows, margins[rows, row], members, sign * a[a != 0], b
 
 
