@@ -121,7 +121,7 @@ def fit_pca(model: Any, X: Any, y: Any = None) -> Any:
         check_random_state(model.random_state).uniform(size=size)  # ARPACK's start draws these.
     centerer = KernelCenterer().set_output(transform="default")
     centerer.K_fit_rows_ = (matrix.uncentred_Au / np.sqrt(size)).astype(dtype)
-    centerer.K_fit_all_, centerer.n_features_in_ = centerer.K_fit_rows_.mean(), size
+    centerer.K_fit_all_, centerer.n_features_in_ = centerer.K_fit_rows_.sum() / size, size
     model.gamma_, model._centerer = gamma, centerer
     model.eigenvalues_ = values[:count].astype(dtype)
     model.eigenvectors_ = (vectors * np.sign(signs)).astype(dtype)
