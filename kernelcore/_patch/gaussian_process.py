@@ -63,7 +63,7 @@ def predict(model: Any, X: Any, return_std: bool = False, return_cov: bool = Fal
     stored, coefficients = model.X_train_, model.alpha_
     kernel = _covariance(model.kernel_, stored).native
     costs.kernel_matrix(X, stored, coefficients[0].size)
-    queries = checked_rows(X, sparse=False)
+    _require_64_bits(queries := checked_rows(X, sparse=False))
     sums = kernel_product(kernel, queries, stored, coefficients)
     mean = model._y_train_std * sums + model._y_train_mean
     validate_data(model, X, skip_check_array=True, reset=False)
@@ -72,9 +72,13 @@ def predict(model: Any, X: Any, return_std: bool = False, return_cov: bool = Fal
 
 def _covariance(kernel: Any, X: Array) -> Covariance:
     decline_if(not _is_native(kernel), "kernelcore lacks a part of the kernel, such as a subclass")
-    is_rounded = X.dtype.kind == "f" and X.dtype != np.float64
-    decline_if(is_rounded, "scikit-learn computes parts of the kernel in float32")
+    _require_64_bits(X)
     return Covariance(kernel)
+
+
+def _require_64_bits(X: Array) -> None:
+    """scikit-learn computes parts of its kernels in the type of the samples."""
+    decline_if(X.dtype not in (np.float64, np.int64), f"X has the type {X.dtype}")
 
 
 def _is_native(kernel: Any) -> bool:

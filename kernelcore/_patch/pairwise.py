@@ -175,6 +175,7 @@ def transform_nystroem(model: Any, X: Any) -> Array:
 def _kernel(model: Any, gamma: float | None, *operands: Any) -> Kernel:
     """Return the model's kernel, unless `pairwise_kernels` treats these rows differently."""
     name, dense = model.kernel, not any(map(sp.issparse, operands))
+    decline_if(any(rows.dtype.kind in "mM" for rows in operands), "X holds dates or durations")
     decline_if(name == "chi2" and not (dense and gamma), "chi2 needs dense rows and a gamma")
     gamma = 1 / operands[0].shape[1] if gamma is None else gamma
     kernel = named_kernel(name, gamma, model.degree, model.coef0)

@@ -182,6 +182,7 @@ BALANCED = np.r_[np.zeros(50), np.ones(100)]
         (Doubled(kernel="rbf"), X, TARGET, "overrides _get_kernel"),
         (KernelRidge(alpha=0), X, TARGET, "rounding"),
         (KernelRidge(kernel="rbf"), X + 1e8, TARGET, "rounding"),
+        (KernelRidge(kernel="rbf"), np.int64(X * 9).astype("m8[ms]"), TARGET, "durations"),
         (KernelPCA(kernel="rbf"), X, None, "n_components is None"),
         (KernelPCA(8, eigen_solver="dense"), X, None, "tie"),
         (KernelPCA(2, eigen_solver="randomized"), X, None, "approximation"),
