@@ -562,3 +562,10 @@ def test_svms_convert_once_scikit_learn_has_removed_probability(name, y, monkeyp
         assert_array_equal(
             to_sklearn(model.set_params(probability=False)).predict(X), model.predict(X)
         )
+
+
+def test_a_linear_svm_on_unix_times_is_exported_without_cancellation():
+    offset = np.array([1.7e9, 0, 0, 0])
+    expected = svm.SVR(kernel="linear", tol=1e-7).fit(X, TARGET).predict(QUERIES)
+    exported = to_sklearn(kc.SVR(kernel="linear", tol=1e-7).fit(X + offset, TARGET))
+    assert_allclose(exported.predict(QUERIES + offset), expected, atol=1e-3)

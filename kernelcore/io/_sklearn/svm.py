@@ -50,7 +50,7 @@ def export_svm(model: Any) -> Any:
         result,
         gamma,
         model.support_,
-        model.support_vectors_,
+        model._portable_vectors(),
         model._dense_dual_coef(),
         model.intercept_,
     )
