@@ -14,10 +14,10 @@ from kernelcore._native import core
 from kernelcore._validation.references import References, samples_of
 from kernelcore._validation.samples import as_vectors, num_samples, take
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels import Kernel, Linear
+from kernelcore.kernels import Kernel
 from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._functions import Precomputed
-from kernelcore.kernels._translated import Translated
+from kernelcore.kernels._translated import Translated, is_plain_linear
 
 # This readout returns the sums themselves, and not votes or probabilities.
 _RAW_SUMS = core.Readout()
@@ -50,11 +50,13 @@ class Predictor:
 
     The samples z_i are packed on first use. Under the linear kernel, the primal form f(x) = w.x is
     used instead where that is cheaper. The choice depends on the model alone, so that the result
-    for a sample does not depend on its batch. With a precomputed kernel, the z_i are indices of
-    training samples.
+    for a sample does not depend on its batch. A model that knows its rows w passes them as
+    `weights`. With a precomputed kernel, the z_i are indices of training samples.
     """
 
-    def __init__(self, kernel: Kernel, samples: Samples, functions: Expansions) -> None:
+    def __init__(
+        self, kernel: Kernel, samples: Samples, functions: Expansions, weights: Array | None = None
+    ) -> None:
         self._kernel, self._functions, self._is_empty = kernel, functions, num_samples(samples) == 0
         self._references = samples if isinstance(kernel, Precomputed) else References(samples)
         self._expansion = core.Expansion(functions.coefficients)
@@ -62,7 +64,9 @@ class Predictor:
         self._uploads: UploadCache = {}
         if self._is_empty:
             self._weights = core.Weights(np.zeros((1, functions.count)))
-        elif type(kernel._inner if isinstance(kernel, Translated) else kernel) is Linear:
+        elif weights is not None:
+            self._weights = core.Weights(weights.T)
+        elif is_plain_linear(kernel):
             self._weights = _primal_weights_if_cheaper(
                 self._primal_input(as_vectors(samples, "Y")), functions
             )

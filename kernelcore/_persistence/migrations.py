@@ -99,6 +99,17 @@ def _ridge_from_2(state: State) -> None:
         state.setdefault("_fit_record", None)
 
 
+def _ridge_from_3(state: State) -> None:
+    """Version 3 always predicted from the dual coefficients."""
+    if "dual_coef_" in state:
+        state.setdefault("_primal_weights", None)
+
+
+def _landmark_ridge_from_3(state: State) -> None:
+    _origin_at_zero(state)
+    _ridge_from_3(state)
+
+
 def _length_scale_from_3(state: State) -> None:
     """In version 3, a sequence of one length scale served all features."""
     scale: Any = state.get("length_scale")
@@ -142,7 +153,8 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
     3: {
         "GaussianProcessRegressor": _process_from_3,
         **dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"), _origin_at_zero),
-        "NystroemRidge": _origin_at_zero,
+        **dict.fromkeys(("KernelRidge", "KernelRidgeCV"), _ridge_from_3),
+        "NystroemRidge": _landmark_ridge_from_3,
         "Matern": _length_scale_from_3,
         "RationalQuadratic": _length_scale_from_3,
         "Subsequence": _adding(ignore_case=False),

@@ -8,6 +8,7 @@ from kernelcore._validation.references import References
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel, _Wrapper
+from kernelcore.kernels._vector import Linear
 
 
 class Translated(_Wrapper):
@@ -48,3 +49,8 @@ class Translated(_Wrapper):
             )
             return X - row[np.zeros(n_samples, int)]
         return X - np.bincount(columns, self.origin, n_features)
+
+
+def is_plain_linear(kernel: Kernel) -> bool:
+    """Tell whether the kernel is x.z, from whichever origin."""
+    return type(kernel._inner if isinstance(kernel, Translated) else kernel) is Linear

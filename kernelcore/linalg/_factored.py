@@ -12,8 +12,8 @@ from kernelcore._backends.chunks import gathered
 from kernelcore._native import core
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
-from kernelcore.kernels import Kernel, Linear
-from kernelcore.kernels._translated import Translated
+from kernelcore.kernels import Kernel
+from kernelcore.kernels._translated import Translated, is_plain_linear
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
@@ -26,7 +26,7 @@ _MAX_EIGENVALUE_RATIO = 1e3
 
 def gram_matrix(kernel: Kernel, X: Samples, weights: Array, *, centred: bool) -> GramMatrix:
     """Return the weighted Gram matrix of validated samples, in the form that suits the kernel."""
-    if type(kernel._inner if isinstance(kernel, Translated) else kernel) is Linear:
+    if is_plain_linear(kernel):
         operator = bind(kernel, X := gathered(X))
         factor = kernel._map_arguments(X, None)[0] if isinstance(kernel, Translated) else X
         return FactoredMatrix(operator, factor, weights, centred=centred)
@@ -47,19 +47,19 @@ class FactoredMatrix(GramMatrix):
         self, operator: core.Operator, X: Samples, weights: Array, *, centred: bool
     ) -> None:
         super().__init__(operator, weights, centred=centred)
-        self._X, self.n_features, self.dtype = X, X.shape[1], X.dtype
+        self.X, self.n_features, self.dtype = X, X.shape[1], X.dtype
         rows = X if self.size == operator.rows else X[self.samples]
         rows = rows.astype(np.float64, copy=False)
         self.rows = sp.diags_array(self.sqrt_weights) @ rows if self._weighted else rows  # R X
 
     def reweighted(self, weights: Array) -> GramMatrix:
-        return FactoredMatrix(self.operator, self._X, weights, centred=self.u is not None)
+        return FactoredMatrix(self.operator, self.X, weights, centred=self.u is not None)
 
     @functools.cached_property
     def kernel_diagonal(self) -> Array:
-        if sp.issparse(self._X):
+        if sp.issparse(self.X):
             return self.operator.diagonal()
-        return _finite(np.einsum("ij,ij->i", self._X, self._X, dtype=np.float64))
+        return _finite(np.einsum("ij,ij->i", self.X, self.X, dtype=np.float64))
 
     def _factor_product_cost(self, vectors: int) -> float:
         if sp.issparse(self.rows):

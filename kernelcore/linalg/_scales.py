@@ -1,8 +1,8 @@
 """Columns of very different scales, whose ratio a Gram matrix squares.
 
 Beside a column with 1e8 times their spread, the others leave no digit in the dot products. The
-linear kernel's principal components then come from the samples themselves. Any other result that
-rests on the eigenvalues of such dot products is refused.
+linear kernel's principal components and ridge weights then come from the samples themselves. Any
+other result that rests on the eigenvalues of such dot products is refused.
 """
 
 import numpy as np
@@ -45,7 +45,7 @@ def eigenpairs_if_lost(matrix: FactoredMatrix, pairs: Eigenpairs, count: int) ->
     if not is_small and found.sum() >= min(count, matrix.size - 1, matrix.n_features):
         return None
     rows = matrix.rows
-    norms = sparse_norm(rows, axis=0) if sp.issparse(rows) else np.linalg.norm(rows, axis=0)
+    norms = column_norms(rows)
     epsilon = _CENTRING_ULPS * np.finfo(matrix.dtype).eps
     if not is_small:  # The rank may simply be low. A random sum of the scaled columns shows it.
         mixture = np.random.default_rng(0).normal(size=len(norms)) / np.where(norms, norms, np.inf)
@@ -56,9 +56,19 @@ def eigenpairs_if_lost(matrix: FactoredMatrix, pairs: Eigenpairs, count: int) ->
             return None
     if sp.issparse(rows) and 8 * matrix.size * matrix.n_features > costs.MAX_STORED_BYTES:
         return None
-    centred = matrix.project((rows.toarray() if sp.issparse(rows) else rows).T).T
-    values, vectors, _ = singular_triplets(centred, _CENTRING_ULPS * np.finfo(float).eps * norms)
+    values, vectors, _ = factor_triplets(matrix)
     return Eigenpairs(values[:count] ** 2, vectors[:count], 0.0)
+
+
+def column_norms(rows: Samples) -> Array:
+    return sparse_norm(rows, axis=0) if sp.issparse(rows) else np.linalg.norm(rows, axis=0)
+
+
+def factor_triplets(matrix: FactoredMatrix) -> tuple[Array, Array, Array]:
+    """Return the singular values and vectors of the matrix's factor F, as `singular_triplets`."""
+    rows = matrix.rows.toarray() if sp.issparse(matrix.rows) else matrix.rows
+    errors = _CENTRING_ULPS * np.finfo(float).eps * column_norms(rows)
+    return singular_triplets(matrix.project(rows.T).T, errors)
 
 
 def principal_axes(coefficients: Array, X: Samples) -> Array:

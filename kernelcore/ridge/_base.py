@@ -18,7 +18,9 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._data_defaults import unset_defaults
+from kernelcore.kernels._translated import Translated, is_plain_linear
 from kernelcore.linalg import gram_matrix
+from kernelcore.ridge._primal import LinearModel, can_decompose
 from kernelcore.ridge._system import RidgeSystem
 
 
@@ -30,7 +32,14 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
     X_fit_: Samples
     # The settings of an exact fit that `prediction_interval` needs, or None if they are not known.
     _fit_record: dict[str, Any] | None = None
+    # The weights w of a linear model, a row for each target, if X_fit_' dual_coef_ would cancel.
+    _primal_weights: Array | None = None
     _predicts_from = ("X_fit_", "dual_coef_")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._predicts_from:  # The weights belong to the old samples and coefficients.
+            vars(self)["_primal_weights"] = None
+        super().__setattr__(name, value)
 
     @on_workers
     def predict(self, X: Samples) -> Array:
@@ -61,6 +70,8 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
 
     def _make_predictor(self) -> Predictor:
         kernel, positions = self._working_kernel(), self._training_positions()
+        if self._primal_weights is not None:
+            return Predictor(kernel, self.X_fit_, self._functions(), self._primal_weights)
         return self._build_predictor(kernel, self.X_fit_, positions, self._functions())
 
     def _functions(self) -> Expansions:
@@ -68,6 +79,9 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
 
     def _is_translation_invariant(self) -> bool:
         return check.flag("fit_intercept", self.fit_intercept)
+
+    def _needs_kernel_values(self, kernel: Kernel, X: Samples) -> bool:
+        return not (is_plain_linear(kernel) and can_decompose(X))
 
     def _training_positions(self) -> Array | None:
         """Return the positions of `X_fit_` among the training samples, or None if it is all."""
@@ -90,6 +104,20 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
             "is_weighted": bool((weights != 1).any()),
             "tuned_by": tuned_by + [f"the default {name}" for name in unset_defaults(self.kernel)],
         }
+
+    def _set_solution(
+        self, kernel: Kernel, system: RidgeSystem, found: Array | LinearModel, y: Array
+    ) -> None:
+        """Set the model from a solution x of the system, or from its primal form."""
+        if not isinstance(found, LinearModel):
+            self._set_exact_model(kernel, *system.coefficients_and_intercepts(found), y.shape[1:])
+            return
+        coefficients = system.coefficients(found.solution.x)
+        self._set_exact_model(kernel, coefficients, found.intercepts, y.shape[1:])
+        self._primal_weights = found.weights
+        if isinstance(kernel, Translated):
+            moved = found.intercepts - found.weights[:, kernel.columns] @ kernel.origin
+            vars(self)["intercept_"] = moved if y.ndim > 1 else float(moved[0])
 
     def _set_exact_model(
         self, kernel: Kernel, coefficients: Array, intercepts: Array, target_shape: tuple[int, ...]
@@ -131,6 +159,8 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
             case other:
                 state.require("_fit_record", other is None, "the settings of the fit")
         self._check_loaded_origin(state)
+        if self._primal_weights is not None:
+            state.numbers("_primal_weights", math.prod(targets), self.n_features_in_)
 
 
 def alpha_per_target(alpha: float | ArrayLike, n_targets: int) -> Array:

@@ -7,6 +7,8 @@ from kernelcore._runtime.progress import Report
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array
 from kernelcore.linalg import Eigenpairs, GramMatrix, solve_shifted, warn_if_inexact
+from kernelcore.linalg._factored import FactoredMatrix
+from kernelcore.ridge._primal import PrimalSystem
 from kernelcore.ridge._system import RidgeSystem
 
 # Solving one fold takes about as long as this many products with the whole matrix.
@@ -34,13 +36,7 @@ def fold_errors(
         multiplicities = np.bincount(all_samples[train], minlength=len(y))
         fold_weights = as_weights(weights * multiplicities, len(y))
         system = RidgeSystem(matrix.reweighted(fold_weights), y, fold_weights)
-        rhs = np.tile(system.rhs, (len(alphas), 1))
-        solution = solve_shifted(system.matrix, alphas.repeat(targets.shape[1]), rhs, tol)
-        warn_if_inexact(solution, tol)
-
-        coefficients, intercepts = system.coefficients_and_intercepts(solution.x)
-        sums = matrix.operator.apply(core.Coefficients(coefficients), all_samples[test])
-        predicted = (sums + intercepts).reshape(len(sums), len(alphas), -1)
+        predicted = _predictions(matrix, system, alphas, all_samples[test], tol)
         residuals = predicted - targets[test][:, None]
         squared_errors += weights[test] @ (residuals**2).mean(axis=2)
         test_weight += weights[test].sum()
@@ -49,6 +45,22 @@ def fold_errors(
     if test_weight == 0:
         raise ValueError("cv holds out no sample of non-zero weight.")
     return squared_errors / test_weight
+
+
+def _predictions(
+    whole: GramMatrix, system: RidgeSystem, alphas: Array, test: Array, tol: float
+) -> Array:
+    """Return a fold's predictions, with the shape (n_test_samples, n_alphas, n_targets)."""
+    n_targets = len(system.rhs)
+    if isinstance(whole, FactoredMatrix) and (primal := PrimalSystem.if_needed(system, alphas)):
+        models = (primal.solve(np.full(n_targets, alpha)) for alpha in alphas)
+        return np.stack([whole.X[test] @ each.weights.T + each.intercepts for each in models], 1)
+    rhs = np.tile(system.rhs, (len(alphas), 1))
+    solution = solve_shifted(system.matrix, alphas.repeat(n_targets), rhs, tol)
+    warn_if_inexact(solution, tol)
+    coefficients, intercepts = system.coefficients_and_intercepts(solution.x)
+    sums = whole.operator.apply(core.Coefficients(coefficients), test)
+    return (sums + intercepts).reshape(len(test), len(alphas), n_targets)
 
 
 def leave_one_out_errors(system: RidgeSystem, pairs: Eigenpairs, alphas: Array) -> Array:

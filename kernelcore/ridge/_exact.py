@@ -15,6 +15,7 @@ from kernelcore._validation.types import Samples
 from kernelcore.linalg import require_solved, solve_shifted
 from kernelcore.ridge._base import BaseRidge, alpha_per_target
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
+from kernelcore.ridge._primal import PrimalSystem
 
 
 @with_descriptions(RIDGE_DESCRIPTIONS)
@@ -177,7 +178,10 @@ class KernelRidge(BaseRidge):
             kernel, system = self._linear_system(X, y, weights)
 
             with progress.convergence_bar(verbose, self, "residual", tol) as report:
-                solution = solve_shifted(system.matrix, alphas, system.rhs, tol, report)
+                if primal := PrimalSystem.if_needed(system, alphas):
+                    solution = (linear := primal.solve(alphas)).solution
+                else:
+                    solution = solve_shifted(system.matrix, alphas, system.rhs, tol, report)
                 if report:
                     report(0, solution.residual)
 
@@ -186,7 +190,6 @@ class KernelRidge(BaseRidge):
             self.n_iter_ = solution.iterations
             self._record_fit(alphas, weights)
             self.X_fit_ = self._samples_to_store(X, np.arange(len(y)))
-            coefficients, intercepts = system.coefficients_and_intercepts(solution.x)
-            self._set_exact_model(kernel, coefficients, intercepts, y.shape[1:])
+            self._set_solution(kernel, system, linear if primal else solution.x, y)
         require_solved(solution, alphas, tol)
         return self

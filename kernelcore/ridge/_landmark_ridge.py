@@ -16,6 +16,7 @@ from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.tables import is_dask, unlabelled
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
+from kernelcore.kernels import Kernel
 from kernelcore.ridge import _dask
 from kernelcore.ridge._base import BaseRidge, alpha_per_target
 from kernelcore.ridge._docstrings import NYSTROEM_DESCRIPTIONS
@@ -234,6 +235,9 @@ class NystroemRidge(BaseRidge):
         X = rechunk_by_rows(X)
         self._validate_queries(np.zeros((1, X.shape[1])))
         return _dask.map_rows(copy.copy(self).predict, X, self.dual_coef_.shape[1:])
+
+    def _needs_kernel_values(self, kernel: Kernel, X: Samples) -> bool:
+        return True
 
     def _training_positions(self) -> Array:
         return self.component_indices_

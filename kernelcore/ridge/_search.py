@@ -1,6 +1,5 @@
 """Kernel ridge regression that chooses alpha by cross-validation."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Samples
@@ -25,6 +25,7 @@ from kernelcore.linalg import (
 from kernelcore.ridge._base import BaseRidge
 from kernelcore.ridge._cross_validation import fold_errors, leave_one_out_errors
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
+from kernelcore.ridge._primal import PrimalSystem
 
 
 @with_descriptions(RIDGE_DESCRIPTIONS)
@@ -203,20 +204,23 @@ class KernelRidgeCV(BaseRidge):
         leave_one_out = self.cv is None and matrix.size <= MAX_FOR_EIGENVECTORS
         if groups is not None and not hasattr(self.cv, "split"):
             message = "groups is ignored, because cv is not a splitter. Pass cv=GroupKFold()."
-            warnings.warn(message, stacklevel=2)
+            warn_at_caller(message, UserWarning)
             groups = None
         splitter = KFold(5, shuffle=True, random_state=0) if self.cv is None else check_cv(self.cv)
         splits = [] if leave_one_out else list(splitter.split(X, y, groups))
 
         # Score each alpha, and then solve the whole problem with the best one.
         with progress.progress_bar(verbose, self, len(splits) + 1, "fit") as report:
+            primal = PrimalSystem.if_needed(system, alphas)
             if leave_one_out:
-                pairs = matrix.eigenpairs(matrix.size)
+                pairs = primal.eigenpairs if primal else matrix.eigenpairs(matrix.size)
                 errors = leave_one_out_errors(system, pairs, alphas)
             else:
                 errors = fold_errors(matrix, y, weights, alphas, splits, self.tol, report)
             best = np.full(len(system.rhs), alphas[np.argmin(errors)])
-            if leave_one_out:
+            if primal:
+                linear = primal.solve(best)
+            elif leave_one_out:
                 x, singular = solve_by_eigenpairs(
                     matrix, pairs.values, pairs.vectors, best, system.rhs
                 )
@@ -237,8 +241,7 @@ class KernelRidgeCV(BaseRidge):
         self.best_score_ = -float(errors.min())
         self._record_fit(best, weights, is_searched=len(alphas) > 1)
         self.X_fit_ = self._samples_to_store(X, np.arange(len(y)))
-        coefficients, intercepts = system.coefficients_and_intercepts(x)
-        self._set_exact_model(kernel, coefficients, intercepts, y.shape[1:])
+        self._set_solution(kernel, system, linear if primal else x, y)
         return self
 
     def get_metadata_routing(self) -> Any:

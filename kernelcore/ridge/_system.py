@@ -23,14 +23,20 @@ class RidgeSystem:
     def __init__(self, matrix: GramMatrix, y: Array, weights: Array) -> None:
         self.matrix = matrix
         targets = y.reshape(len(y), -1)[matrix.samples].T
-        self._target_means = np.zeros(len(targets))
+        self.target_means = np.zeros(len(targets))
         if matrix.u is not None:
             # The rounding error of a large mean would be a constant in P R y, which no x can fit.
             origins = targets[:, matrix.sqrt_weights.argmax()]
             targets = targets - origins[:, None]
             means = np.average(targets, 1, weights[matrix.samples])
-            targets, self._target_means = targets - means[:, None], origins + means
+            targets, self.target_means = targets - means[:, None], origins + means
         self.rhs = targets * matrix.sqrt_weights
+
+    def coefficients(self, x: Array) -> Array:
+        """Return the dual coefficients of all samples, for each row of x."""
+        coefficients = np.zeros((len(x), self.matrix.operator.rows))
+        coefficients[:, self.matrix.samples] = x * self.matrix.sqrt_weights
+        return coefficients
 
     def coefficients_and_intercepts(self, x: Array) -> tuple[Array, Array]:
         """Return the dual coefficients of all samples, and the intercept, for each row of x.
@@ -38,9 +44,8 @@ class RidgeSystem:
         If there are more rows than targets, the rows cycle through the targets.
         """
         matrix = self.matrix
-        coefficients = np.zeros((len(x), matrix.operator.rows))
-        coefficients[:, matrix.samples] = x * matrix.sqrt_weights
+        coefficients = self.coefficients(x)
         if matrix.u is None:
             return coefficients, np.zeros(len(x))
         mean_of_Kc = x @ matrix.uncentred_Au / np.linalg.norm(matrix.sqrt_weights)
-        return coefficients, np.resize(self._target_means, len(x)) - mean_of_Kc
+        return coefficients, np.resize(self.target_means, len(x)) - mean_of_Kc
