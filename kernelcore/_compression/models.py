@@ -177,11 +177,14 @@ def _compress_ridge(ridge: Any, n_vectors: int, rng: np.random.Generator) -> Non
     kernel, choose, fit = _steps(ridge, ridge.X_fit_, rng)
     kept = choose(everything, n_vectors)
     new_coef = fit(everything, ridge.dual_coef_.reshape(len(everything), -1).T, kept)
+    weights, intercept = ridge._primal_weights, ridge.intercept_
     ridge.X_fit_ = take(ridge.X_fit_, kept)
     if hasattr(ridge, "component_indices_"):
         ridge.component_indices_ = ridge.component_indices_[kept]
     set_model = ridge._set_exact_model if ridge._recentred else ridge._set_model
     set_model(kernel, new_coef, ridge._working_intercepts(), target_shape)
+    if weights is not None:  # No coefficients are exact enough to stand for them.
+        vars(ridge).update(_primal_weights=weights, intercept_=intercept)
 
 
 def _steps(

@@ -31,6 +31,8 @@ _MAX_RESIDUAL = 1e-4
 # A fit or a factor is taken to be exact for a matrix whose entries are off by this fraction of the
 # greatest. In trials with tied targets, an eighth of that was enough.
 _ROUNDING = 8 * np.finfo(float).eps
+# The allowance for that rounding may widen a typical interval by about this fraction.
+_MAX_WIDENING = 1.0
 # Queries are processed in chunks of this many kernel values.
 _CHUNK_ENTRIES = 2**21
 # A model's factors live as long as its cached predictor, which any change to the model replaces.
@@ -82,10 +84,10 @@ def prediction_interval(
         If the model has not been fitted.
     ValueError
         If an argument is invalid, or the model is of another kind. Also if it has sample weights, a
-        precomputed kernel or too many samples; if `K + alpha I` is not positive definite or was
-        solved inexactly; or if it does not record whether it had weights, as one from scikit-learn
-        or from an older version does not. Without `approximate`, also if it was tuned on its
-        training samples.
+        precomputed kernel or too many samples; if `K + alpha I` is not positive definite, is nearly
+        singular or was solved inexactly; or if it does not record whether it had weights, as one
+        from scikit-learn or from an older version does not. Without `approximate`, also if it was
+        tuned on its training samples.
 
     Warns
     -----
@@ -113,8 +115,7 @@ def prediction_interval(
     ridge, X, tuned_by = _unwrap(model, X)
     _require_exchangeable(ridge)
     centres, X, record = ridge.predict(X), ridge._validate_queries(X), ridge._fit_record
-    # Reading dual_coef_ as an attribute would discard the cached predictor.
-    dual_coef = vars(ridge)["dual_coef_"].reshape(len(vars(ridge)["dual_coef_"]), -1)
+    size = len(ridge.dual_coef_)
     if (tuned_by := tuned_by + record["tuned_by"]) and not approximate:
         raise ValueError(
             f"The coverage cannot be guaranteed, because {' and '.join(tuned_by)} looked at the "
@@ -123,18 +124,18 @@ def prediction_interval(
             "greatly."
         )
     # In floating point, 0.55 * 100 exceeds 55, so the coverage is read as a decimal.
-    rank = math.ceil(Fraction(repr(coverage)) * (len(dual_coef) + 1))
-    if rank > len(dual_coef):
+    rank = math.ceil(Fraction(repr(coverage)) * (size + 1))
+    if rank > size:
         warn_at_caller(
-            f"The intervals are infinite: {len(dual_coef)} training samples allow a coverage of at "
-            f"most {len(dual_coef)}/{len(dual_coef) + 1}.",
+            f"The intervals are infinite: {size} training samples allow a coverage of at "
+            f"most {size}/{size + 1}.",
             UserWarning,
         )
         return centres - np.inf, centres + np.inf
 
     widths, predictor, alphas = [], ridge._predictor(), record["alphas"]
     systems = [_system(ridge, predictor, alpha) for alpha in np.unique(alphas).tolist()]
-    step = max(1, _CHUNK_ENTRIES // len(dual_coef))
+    step = max(1, _CHUNK_ENTRIES // size)
     for _, queries in query_chunks(X):
         cross = predictor.operator(queries)
         diagonal = cross.diagonal()
@@ -183,7 +184,7 @@ def _require_exchangeable(ridge: Any) -> None:
             "A compressed model is not the solution of a fit, which the intervals need. Calibrate "
             "on held-out data instead."
         )
-    if (size := len(vars(ridge)["dual_coef_"])) > _MAX_SAMPLES:
+    if (size := len(ridge.dual_coef_)) > _MAX_SAMPLES:
         raise ValueError(
             f"The intervals need a factor of the whole Gram matrix, so the model may have at most "
             f"{_MAX_SAMPLES} training samples; it has {size}. Calibrate on held-out data instead."
@@ -214,7 +215,7 @@ def _system(ridge: Any, predictor: Predictor, alpha: float) -> "_System":
     systems = _SYSTEMS.setdefault(predictor, {})
     if alpha not in systems:
         kernel = ridge._working_kernel()
-        operator = kernel._bind(vars(ridge)["X_fit_"], None)
+        operator = kernel._bind(ridge.X_fit_, None)
         systems[alpha] = _System(ridge, operator, alpha)
     return systems[alpha]
 
@@ -244,12 +245,16 @@ class _System:
         self._u = self._factor.solve(np.ones((size, 1)))[:, 0] if record["has_intercept"] else None
         self._unit = operator.diagonal().max() + alpha
         self._diagonal, self._row_sums, self._row_norms = self._summarize_inverse()
+        if _ROUNDING * self._unit * size * np.median(self._row_sums) > _MAX_WIDENING:
+            raise ValueError(
+                f"alpha is too small beside kernel values of up to {self._unit:.2g}, so rounding "
+                "would decide the intervals. Raise alpha, or scale and centre the columns."
+            )
 
         # These have a row for each target of this alpha.
         is_own = record["alphas"] == alpha
-        self._coef = vars(ridge)["dual_coef_"].reshape(size, -1).T[is_own]
-        intercepts = ridge._working_intercepts()
-        self._intercepts = np.atleast_1d(intercepts)[is_own]
+        self._coef = ridge.dual_coef_.reshape(size, -1).T[is_own]
+        self._intercepts = ridge._working_intercepts()[is_own]
         targets = operator.apply_symmetric(core.Coefficients(self._coef)).T + alpha * self._coef
         if record["has_intercept"]:
             targets -= targets.mean(axis=1, keepdims=True)
@@ -324,5 +329,5 @@ def _squared_norms(rows: Array) -> Array:
 def _not_positive_definite() -> ValueError:
     return ValueError(
         "The intervals need K + alpha I to be positive definite, with each query too. Raise alpha, "
-        "or use a positive definite kernel."
+        "scale and centre the columns, or use a positive definite kernel."
     )

@@ -173,6 +173,8 @@ def test_a_fixed_transformation_keeps_the_guarantee():
         (lambda: kc.KernelRidge(kernel="precomputed").fit(X @ X.T, y), "precomputed"),
         (lambda: kc.KernelRidge(0.01, kernel="sigmoid").fit(X, y), "positive definite"),
         (lambda: kc.KernelRidge(0).fit(X, X[:, 0]), "positive definite"),
+        (lambda: kc.KernelRidge().fit(X * [1e9, 1, 1], y), "scale and centre"),
+        (lambda: kc.KernelRidge().fit(X * [2e6, 1, 1], y), "rounding would decide"),
         (lambda: kc.NystroemRidge().fit(X, y), "got NystroemRidge"),
         (lambda: kernel_ridge.KernelRidge().fit(X, y), "got scikit-learn's KernelRidge"),
         (lambda: kc.io.from_sklearn(kernel_ridge.KernelRidge().fit(X, y)), "Fit it again"),

@@ -75,6 +75,20 @@ def test_models_that_subtract_the_samples_convert_on_unix_times(convert, model, 
     assert_allclose(values(convert(model), queries), values(model, queries), atol=1e-6)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("n_targets", [1, 2])
+@pytest.mark.parametrize(("scale", "offset"), [(1e4, 0), (1e8, 0), (1, UNIX), (1e7, UNIX)])
+def test_linear_ridge_on_a_huge_column_keeps_its_weights(scale, offset, n_targets, form):
+    """Without noise, and with a tiny alpha, the model is the function that made the targets."""
+    rows = np.round(1024 * np.random.default_rng(0).normal(size=(300, 3))) / 1024
+    targets = (rows @ [[1, 3], [2, -1], [-1, 1]] + 5)[:, :n_targets]
+    rows = form(rows * [scale, 1, 1] + [0, offset, 0])
+    full = kc.KernelRidge(1e-4, fit_intercept=True).fit(rows, targets)
+    small = kc.compress(full, 20, random_state=0)
+    for model in (small, to_sklearn(full), to_sklearn(small)):
+        assert_allclose(model.predict(rows), targets, atol=1e-4)
+
+
 def test_a_narrow_kernel_is_compared_between_the_samples_too():
     """These samples' products are exact, so only a point near one of them shows the difference."""
     times = 2.0**30 + 1024 * np.arange(80.0)[:, None]

@@ -17,14 +17,13 @@ from kernelcore.io._sklearn.gaussian_process import export_process, import_proce
 from kernelcore.io._sklearn.ridge import export_ridge, import_ridge
 from kernelcore.io._sklearn.state import sklearn_class
 from kernelcore.io._sklearn.substitution import copy_with_substitutions
-from kernelcore.io._sklearn.svm import import_svm
+from kernelcore.io._sklearn.svm import export_svm, import_svm
 from kernelcore.io._sklearn.transformers import (
     export_nystroem,
     export_pca,
     import_nystroem,
     import_pca,
 )
-from kernelcore.io._sklearn.translation import export_portable_svm
 from kernelcore.kernels import Kernel
 from kernelcore.ridge import KernelRidge, KernelRidgeCV, Nystroem, NystroemRidge
 from kernelcore.svm import SVC, SVCCV, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM
@@ -32,7 +31,7 @@ from kernelcore.svm import SVC, SVCCV, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM
 _SVMS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
 # Both tables are keyed by our class.
 _EXPORTERS: dict[type, Callable[[Any], Any]] = {
-    **dict.fromkeys(_SVMS, export_portable_svm),
+    **dict.fromkeys(_SVMS, export_svm),
     **dict.fromkeys((KernelRidge, KernelRidgeCV, NystroemRidge), export_ridge),
     GaussianProcessRegressor: export_process,
     KernelPCA: export_pca,

@@ -13,6 +13,8 @@ import scipy.sparse as sp
 from sklearn.preprocessing import StandardScaler
 
 from kernelcore._base.offsets import without_recentring
+from kernelcore._base.predictor import Predictor
+from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.io._sklearn.kernel_names import (
     fitted_kernel,
@@ -33,6 +35,7 @@ from kernelcore.io._sklearn.svm import set_expansion
 from kernelcore.io._sklearn.translation import without_translation
 from kernelcore.kernels import Kernel, Linear
 from kernelcore.kernels._functions import Precomputed
+from kernelcore.kernels._translated import Translated
 
 
 def export_ridge(model: Any) -> Any:
@@ -41,21 +44,46 @@ def export_ridge(model: Any) -> Any:
     if not model.__sklearn_is_fitted__():
         return _centring_wrapper(template) if model.fit_intercept else template
 
-    kernel, intercepts = model._working_kernel(), model._working_intercepts()
-    coefficients = model.dual_coef_.reshape(len(model.dual_coef_), -1).T
-    kernel, samples, constants = without_translation(kernel, model.X_fit_, coefficients)
-    intercepts = intercepts + constants
+    kernel, samples, coefficients, intercepts = _expansion(model)
     if len(coefficients) == 1 and is_libsvm_kernel(kernel) and type(kernel) is not Precomputed:
         svr = _as_svr(model, kernel, samples, coefficients, intercepts)
         return svr if model.dual_coef_.ndim == 1 else _as_one_column(svr)
 
     ridge = _unfitted_ridge(model)
     copy_interface(model, ridge)
-    ridge.X_fit_, ridge.dual_coef_ = pairwise_samples(model, kernel, samples), model.dual_coef_
+    ridge.X_fit_ = pairwise_samples(model, kernel, samples)
+    ridge.dual_coef_ = coefficients.T.reshape(-1, *model.dual_coef_.shape[1:])
     if type(kernel) is Precomputed and (landmarks := model._training_positions()) is not None:
         ridge.dual_coef_ = np.zeros((model.n_features_in_, *model.dual_coef_.shape[1:]))
         ridge.dual_coef_[landmarks] = model.dual_coef_
     return _with_intercepts(template, ridge, intercepts) if intercepts.any() else ridge
+
+
+def _expansion(model: Any) -> tuple[Kernel, Samples, Array, Array]:
+    """Return a kernel, its samples, a row of coefficients for each target, and the intercepts."""
+    working, intercepts = model._working_kernel(), model._working_intercepts()
+    coefficients = model.dual_coef_.reshape(len(model.dual_coef_), -1).T
+    kernel, samples, constants = without_translation(working, model.X_fit_, coefficients)
+    weights, is_sparse = model._primal_weights, sp.issparse(samples)
+    # Many weight vectors can be far larger than the sparse rows that they combine.
+    is_large = is_sparse and (len(coefficients) - 1) * samples.shape[1] > samples.nnz
+    if type(kernel) is not Linear or (weights is None and is_large):
+        return kernel, samples, coefficients, intercepts + constants
+
+    # The terms of a linear model are far larger than their sum, so the weights stand for them.
+    if weights is None and is_sparse:
+        weights = (sp.csr_array(coefficients) @ samples).sorted_indices()
+    elif weights is None:  # These have the rounding of the model's own predictions.
+        units = as_vectors(sp.eye_array(samples.shape[1], format="csr"))
+        weights = Predictor(kernel, samples, model._functions())(units).T
+    if isinstance(working, Translated):
+        intercepts = intercepts - weights[:, working.columns] @ working.origin
+    return (
+        kernel,
+        sp.csr_array(weights) if is_sparse else weights,
+        np.eye(len(intercepts)),
+        intercepts,
+    )
 
 
 def _unfitted_ridge(model: Any) -> Any:
@@ -68,13 +96,6 @@ def _unfitted_ridge(model: Any) -> Any:
 def _as_svr(
     model: Any, kernel: Kernel, samples: Samples, coefficients: Array, intercepts: Array
 ) -> Any:
-    if type(kernel) is Linear:
-        # The terms of a linear model are far larger than their sum, which ONNX's float32 would
-        # lose. The weight vector, as the only support vector, gives the same function.
-        row = sp.csr_array(coefficients) if sp.issparse(samples) else coefficients
-        samples, coefficients = row @ samples, np.ones((1, 1))
-        if sp.issparse(samples):
-            samples.sort_indices()
     parameters = svm_parameters(model, kernel, "SVR")
     svr = sklearn_class("SVR")(epsilon=0.0, **parameters)
     copy_interface(model, svr)

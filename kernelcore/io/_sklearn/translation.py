@@ -1,23 +1,11 @@
 """Removal of the translation that our linear kernels use for data far from the origin."""
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._validation.types import Array, Samples
-from kernelcore.io._sklearn.state import float64_rows
-from kernelcore.io._sklearn.svm import export_svm
 from kernelcore.kernels import Kernel, Linear, Polynomial
 from kernelcore.kernels._translated import Translated
-
-
-def export_portable_svm(model: Any) -> Any:
-    """Convert an SVM, with a linear one's vectors measured from its origin if that was moved."""
-    result = export_svm(model)
-    if model._recentred:
-        result.support_vectors_ = float64_rows(model._portable_vectors())
-    return result
 
 
 def without_translation(
