@@ -122,8 +122,8 @@ def certify(
     no known bound on `k(x, x)` gets the trace form of the margin bound.
 
     `gamma="scale"` and `class_weight="balanced"` depend on the samples but are treated as fixed,
-    which the result's `assumptions` then say. With `probability=True`, a bound from training data
-    covers the sign of the decision function or the vote, and not `predict`.
+    which the result's `assumptions` then say. A bound from training data covers the sign of the
+    decision function or the vote, even if `predict` follows the probabilities.
 
     The check for overlap guards against mistakes, and is no proof. It covers this library's SVMs
     and `KernelNeighborsClassifier`, also within scikit-learn's pipelines, searches and common

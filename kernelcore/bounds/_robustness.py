@@ -70,7 +70,8 @@ def robust_radius(model: Any, X: Samples) -> Array:
     svm = _svm_of(model)
     if not isinstance(svm, BaseSVC | OneClassSVM):
         raise ValueError(f"robust_radius needs a model with labels; got an {type(svm).__name__}.")
-    kernel, factor, translation = svm._working_kernel(), 1.0, None
+    kernel: Any = svm._working_kernel()
+    factor, translation = 1.0, None
     while type(kernel) in (Scaled, Bounded, Translated):
         translation = kernel if type(kernel) is Translated else translation
         kernel, factor = kernel.kernel, factor * getattr(kernel, "coefficient", 1)
