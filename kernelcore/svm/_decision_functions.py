@@ -66,7 +66,7 @@ class PairwiseFunctions(DecisionFunctions):
     @property
     def predicts_by_probability(self) -> bool:
         """Whether `predict` follows `predict_proba`, and not the vote."""
-        return bool(self._model._wants_probabilities() and len(self._model.probA_))
+        return self._model._predicts_by_probability()
 
     def class_indices(self, y: ArrayLike | None, n_samples: int) -> Array:
         """Validate the labels, and convert them to indices into `classes_`."""

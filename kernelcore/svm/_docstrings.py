@@ -28,7 +28,7 @@ _PARAMETERS = {
     """,
     "probability": """
     Whether to fit Platt's sigmoids, by 5-fold cross-validation, so that `predict_proba` is
-    available. `predict` then returns the likeliest class.
+    available. `predict` then returns the likeliest class, unless `class_weight` is set.
     """,
     "class_weight": """
     A factor on the weight of each class's samples, as `{label: factor}`; a class that is left out

@@ -104,7 +104,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         Returns
         -------
         ndarray of shape (n_queries,)
-            The class with the most votes or, with `probability=True`, the likeliest class.
+            The class with the most votes. With `probability=True` and no class weights, it is the
+            likeliest class.
 
         Raises
         ------
@@ -117,7 +118,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             check_is_fitted(self)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self._wants_probabilities() and len(self.probA_):
+        if self._predicts_by_probability():
             winners = self.predict_proba(X).argmax(axis=1)
         else:
             winners = self._vote(X)
@@ -208,9 +209,16 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         """Interpret `probability`. scikit-learn's default, "deprecated", means False."""
         return bool(self.probability) and self.probability != "deprecated"
 
+    def _predicts_by_probability(self) -> bool:
+        """Tell whether `predict` takes the likeliest class, which would undo any class weights."""
+        is_calibrated = self._wants_probabilities() and len(self.probA_) > 0
+        # "balanced" gives equal weights to equal classes, and counts as set even then.
+        has_weights = getattr(self, "_balanced", False) or np.any(self.class_weight_ != 1)
+        return is_calibrated and not has_weights
+
     def _ignored_parameters(self) -> dict[str, str]:
         reasons = super()._ignored_parameters()
-        if self._wants_probabilities():
+        if self._wants_probabilities() and self.class_weight is None:
             reasons["break_ties"] = "with probability=True: predict gives the likeliest class"
         return reasons
 

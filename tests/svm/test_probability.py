@@ -106,3 +106,20 @@ def test_an_unconverged_fold_warns_though_the_fit_itself_converged():
     with pytest.warns(ConvergenceWarning, match="in a fold for the probabilities.*max_iter=1"):
         model.fit(X, y)
     assert model.fit_status_ == 0
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {1: 15}], ids=str)
+def test_predict_follows_the_class_weights_whatever_probability_is(class_weight):
+    rng = np.random.default_rng(0)
+    y = (np.arange(2200) % 15 == 0).astype(int)
+    X = rng.normal(size=(2200, 2)) + 1.2 * y[:, None]
+    plain, calibrated = (
+        kc.SVC(class_weight=class_weight, probability=probability, random_state=0).fit(
+            X[:200], y[:200]
+        )
+        for probability in (False, True)
+    )
+    predicted = calibrated.predict(X[200:])
+    assert predicted.tolist() == plain.predict(X[200:]).tolist()
+    assert predicted[y[200:] == 1].mean() > 0.6
+    assert calibrated.predict_proba(X[200:])[:, 1].mean() == pytest.approx(1 / 15, abs=0.02)
