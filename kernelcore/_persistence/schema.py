@@ -158,7 +158,13 @@ SCHEMAS: dict[str, Schema] = {
     "NuSVC": _svm(
         "_classifier.NuSVC", f"nu {_SVC_PARAMETERS}", *_SVC_KEYS, Keys("_last_margins", was_trained)
     ),
-    "SVR": _svm("_regressor.SVR", "C epsilon", _TUBE_WIDTH_KEYS, _CALIBRATION_KEYS),
+    "SVR": _svm(
+        "_regressor.SVR",
+        "C epsilon",
+        _TUBE_WIDTH_KEYS,
+        _CALIBRATION_KEYS,
+        _optional_keys("_units_from_data"),
+    ),
     "NuSVR": _svm("_regressor.NuSVR", "C nu", _TUBE_WIDTH_KEYS, _CALIBRATION_KEYS),
     "OneClassSVM": _svm("_one_class.OneClassSVM", "nu", _CALIBRATION_KEYS),
     "SVCCV": _search("SVCCV", _SVC_PARAMETERS, Keys("classes_")),

@@ -293,6 +293,7 @@ def _assumptions(svm: Any, n_candidates: int) -> tuple[str, ...]:
     data_dependent = {
         'gamma="scale"' if has_gamma else "The default sigma": svm._gamma_from_data,
         'class_weight="balanced"': svm._balanced,
+        "The unit of the search's C and epsilon": hasattr(svm, "_units_from_data"),
     }
     assumptions += [
         f"{name} depends on the samples, and is treated as if it were fixed."

@@ -17,11 +17,12 @@ from kernelcore._base.estimator import Estimator
 from kernelcore._base.kernel_factory import reads_gamma
 from kernelcore._base.loaded_state import LoadedState
 from kernelcore._runtime.docstrings import with_descriptions
+from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
-from kernelcore.svm._base import BaseSVM
+from kernelcore.svm._base import BaseSVM, TrainingData
 from kernelcore.svm._classifier import SVC
 from kernelcore.svm._cv.grid import Grid, cross_validate
 from kernelcore.svm._cv.routing import build_router, route
@@ -29,6 +30,9 @@ from kernelcore.svm._cv.scoring import ScorerData, Scoring, refit_metric
 from kernelcore.svm._cv.stored_search import as_precomputed, stored_python_kernel
 from kernelcore.svm._docstrings import SEARCH_DESCRIPTIONS
 from kernelcore.svm._regressor import SVR
+
+# SVR's default, which suits standardised targets.
+_EPSILON = 0.1
 
 
 def _best_estimator_has(method: str) -> Callable[[Any], bool]:
@@ -135,7 +139,8 @@ class BaseSearch(Estimator):
         splits = list(splitter.split(scorer_data.X, scorer_data.y, **routed.splitter))
         if scoring.has_several:
             refit_metric(scoring.scorers, self.refit)  # This raises on a bad refit before any fit.
-        grid = Grid.build(estimator, data, self.Cs, self.gammas)
+        Cs, has_data_units = self._adapt_to_targets(estimator, data)
+        grid = Grid.build(estimator, data, Cs, self.gammas)
         grid.require_significant_digits(estimator, data)
         if not reads_gamma(self.kernel):
             warn_if_set(self, {"gammas": f"with kernel={self.kernel!r}, which takes no gamma"})
@@ -160,6 +165,7 @@ class BaseSearch(Estimator):
             self.best_estimator_._record_search(
                 len(results["params"]),
                 gamma_from_data=self.gammas is None and grid.gamma_name is not None,
+                units_from_data=has_data_units,
             )
 
         # Name the results.
@@ -173,6 +179,10 @@ class BaseSearch(Estimator):
         self._refitted = bool(self.refit)
         self.n_splits_, self.cv_results_ = len(splits), results
         return self
+
+    def _adapt_to_targets(self, estimator: Any, data: TrainingData) -> tuple[Any, bool]:
+        """Fill in the estimator's defaults. Return the Cs, and whether the targets set any."""
+        return [0.1, 1.0, 10.0, 100.0, 1000.0] if self.Cs is None else self.Cs, False
 
     def _select_best(self, results: dict[str, Any]) -> str | None:
         """Set the best index, score and parameters. Return the metric that chose them, if any."""
@@ -489,7 +499,8 @@ class SVRCV(RegressorMixin, BaseSearch):
     Parameters
     ----------
     Cs : list of float or None, default=None
-        The values of the penalty C to try. None means 0.1, 1, 10 and 100.
+        The values of the penalty C to try. None searches as on standardised targets: it means 0.1,
+        1, 10 and 100 times their standard deviation, which is then also the unit of `tol`.
     gammas : list or None, default=None
         {gammas}
     cv : int, splitter, iterable or None, default=None
@@ -506,9 +517,10 @@ class SVRCV(RegressorMixin, BaseSearch):
         {coef0}
     tol : float, default=1e-3
         {tol}
-    epsilon : float, default=0.1
+    epsilon : float or None, default=None
         The half-width of the tube within which an error costs nothing, in the units of the targets.
-        It is the same for all candidates.
+        It is the same for all candidates. None means 0.1 standard deviations of the targets. With
+        your own `Cs` it means 0.1, as in `SVR`, unless their standard deviation is less than that.
     shrinking : bool, default=True
         {shrinking}
     cache_size : float, default=200
@@ -567,7 +579,7 @@ class SVRCV(RegressorMixin, BaseSearch):
         degree: int = 3,
         coef0: float = 0.0,
         tol: float = 1e-3,
-        epsilon: float = 0.1,
+        epsilon: float | None = None,
         shrinking: bool = True,
         cache_size: float = 200,
         verbose: bool | int = False,
@@ -589,3 +601,20 @@ class SVRCV(RegressorMixin, BaseSearch):
         self.max_iter = max_iter
 
     score = BaseSearch.score
+
+    def _adapt_to_targets(self, estimator: Any, data: TrainingData) -> tuple[Any, bool]:
+        """C, epsilon and tol all have the unit of the targets, and so follow their spread."""
+        unit = _standard_deviation(data.y, data.weights) or 1.0
+        if self.Cs is not None and (self.epsilon is not None or unit > _EPSILON):
+            unit = 1.0
+        estimator.tol = check.real("tol", self.tol, above=0) * unit
+        if self.epsilon is None:
+            estimator.epsilon = _EPSILON * unit
+        Cs = [C * unit for C in (0.1, 1.0, 10.0, 100.0)] if self.Cs is None else self.Cs
+        return Cs, unit != 1
+
+
+def _standard_deviation(values: Array, weights: Array) -> float:
+    values, shares = values[weights > 0], weights[weights > 0] / weights.sum()
+    values = values - values[0]
+    return float(np.hypot.reduce(np.sqrt(shares) * (values - (shares * values).sum())))

@@ -210,3 +210,27 @@ def test_a_scoring_function_with_kwargs_gets_the_weights():
     X, y = blobs(40)
     search = kc.SVCCV(Cs=[1], gammas=[1], cv=2, scoring=total_weight).fit(X, y, np.full(40, 3))
     assert search.best_score_ == 60
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e-3, 8e4, 1e12])
+def test_a_default_search_is_that_of_the_standardised_target(unit):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(90, 2))
+    y = np.sin(2 * X[:, 0]) + 0.2 * rng.normal(size=90)
+    y = (y - y.mean()) / y.std()
+    plain = kc.SVRCV(Cs=[0.1, 1, 10, 100], cv=3).fit(X, y)
+    search = kc.SVRCV(cv=3).fit(X, unit * (y + 3))
+    assert search.best_index_ == plain.best_index_
+    assert search.best_estimator_.epsilon == pytest.approx(0.1 * unit)
+    assert_allclose(search.predict(X) / unit - 3, plain.predict(X), atol=5e-3)
+    assert "C and epsilon depends" in str(
+        kc.bounds.certify(search, X, unit * (y + 3), loss_bound=unit)
+    )
+
+
+def test_the_default_tube_never_swallows_the_targets():
+    X = np.linspace(0, 6, 60)[:, None]
+    y = 1e-4 * np.sin(X[:, 0])
+    assert kc.SVRCV(Cs=[1e-3], gammas=[1]).fit(X, y).score(X, y) > 0.98
+    assert kc.SVRCV(Cs=[1], gammas=[1]).fit(X, 1e4 * y).best_estimator_.epsilon == 0.1
+    assert kc.SVRCV(gammas=[1], epsilon=0.1).fit(X, y).best_estimator_.epsilon == 0.1

@@ -35,9 +35,7 @@ class Grid:
 
     @classmethod
     def build(cls, estimator: BaseSVM, data: TrainingData, Cs: Any, gammas: Any) -> "Grid":
-        """Validate the search's `Cs` and `gammas`, and fill in their defaults."""
-        if Cs is None:
-            Cs = [0.1, 1.0, 10.0, 100.0] + [1000.0] * (data.classes is not None)
+        """Validate the search's `Cs` and `gammas`, and fill in the default gammas."""
         Cs = _as_candidate_list("Cs", Cs)
         for C in Cs:
             check.real("Each of Cs", C, above=0)
