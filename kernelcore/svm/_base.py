@@ -1,7 +1,6 @@
 """The steps of a fit, which all five SVMs share."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Integral
@@ -18,6 +17,7 @@ from kernelcore._base.loaded_state import LoadedState
 from kernelcore._native import core
 from kernelcore._runtime import progress
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
@@ -33,6 +33,9 @@ from kernelcore.svm._solver import Solution, Solver
 
 # `support_` is int32, as in scikit-learn, and working set selection keeps indices in 32 bits.
 MAX_SAMPLES = 2**31 - 1
+# A fit that stalls is refused if its gap exceeds this share of the margin, or of half the targets'
+# range. Below that it is a usable model, and warns.
+_MAX_STALLED_GAP = 0.1
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,8 @@ class BaseSVM(KernelExpansion, ABC):
         Raises
         ------
         ValueError
-            If a parameter or the data are invalid, for example if they hold NaN.
+            If a parameter or the data are invalid, for example if they hold NaN; if the kernel's
+            values differ only by rounding; or if the solver stalls far from the optimum.
         KernelOverflowError
             If the kernel values or the coefficients overflow float64.
 
@@ -132,6 +136,7 @@ class BaseSVM(KernelExpansion, ABC):
             # Solve it. Platt's cross-validation uses the solver and its cache again.
             solver = self._make_solver(kernel, data.X, layout, reused=self._wants_probabilities())
             solution = self._solve_with_progress(solver, dual, start)
+            self._require_near_optimum(dual, solution)
 
             # Name the results.
             self._record_training(data, n_support=int(solution.a.any(axis=0).sum()))
@@ -287,22 +292,33 @@ class BaseSVM(KernelExpansion, ABC):
         if self.fit_status_:
             self._warn_unconverged(solution)
 
-    def _warn_unconverged(
-        self, solution: Solution, subject: str = "Solver", stacklevel: int = 4
-    ) -> None:
-        """Warn about the problem whose KKT gap exceeds its tolerance by the most."""
+    def _require_near_optimum(self, dual: Dual, solution: Solution) -> None:
+        """Refuse a solution that stalled at a gap as large as the margin or the targets' spread.
+
+        A user who sets `max_iter` has asked for the last iterate. The nu formulations without a
+        linear term have no such scale, and check their own solutions.
+        """
+        limit = _MAX_STALLED_GAP * np.ptp(dual.p) / 2
+        if self.max_iter < 0 and limit and (solution.gaps > solution.tols.clip(min=limit)).any():
+            raise ValueError(
+                f"{self._describe_stop(solution, 'Solver')} Set max_iter to accept such a model."
+            )
+
+    def _warn_unconverged(self, solution: Solution, subject: str = "Solver") -> None:
+        warn_at_caller(self._describe_stop(solution, subject), ConvergenceWarning)
+
+    def _describe_stop(self, solution: Solution, subject: str) -> str:
+        """Describe the problem whose KKT gap exceeds its tolerance by the most."""
         worst = np.argmax(solution.gaps - solution.tols)
         if solution.hit_max_iter[worst]:
             cause, remedy = f"terminated early (max_iter={self.max_iter})", "raise max_iter"
         else:
             cause = "stalled"
             remedy = f"{'raise nu' if hasattr(self, 'nu') else 'lower C'} or raise tol"
-        warnings.warn(
+        return (
             f"{subject} {cause} at a KKT gap of {solution.gaps[worst]:.3g}, above the goal of "
             f"{solution.tols[worst]:.3g}. Scale the data (with StandardScaler, for example), or "
-            f"{remedy}.",
-            ConvergenceWarning,
-            stacklevel=stacklevel,
+            f"{remedy}."
         )
 
     # What the package `bounds` uses

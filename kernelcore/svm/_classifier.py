@@ -1,7 +1,6 @@
 """Support vector classifiers."""
 
 import dataclasses
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs
@@ -405,7 +405,7 @@ class NuSVC(BaseSVC):
             message = (
                 f"In {n_without_margin} pair(s) of classes, {cause}. They vote by size. Raise nu."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warn_at_caller(message, ConvergenceWarning)
         self._last_margins = np.abs(_margins(solution))
         super()._set_fitted_attributes(data, kernel, solver, solution)
 

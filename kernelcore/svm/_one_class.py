@@ -7,12 +7,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
 from kernelcore._base.distributed import on_workers
+from kernelcore._base.offsets import evenly_spaced
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
+from kernelcore.kernels import Kernel
 from kernelcore.svm._base import BaseSVM, ModelCoefficients, TrainingData
 from kernelcore.svm._docstrings import SVM_DESCRIPTIONS
 from kernelcore.svm._dual import SINGLE_PROBLEM, Dual, Layout
@@ -291,10 +294,29 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         offsets = np.where(min_score > 0, np.maximum(offsets, min_score / 2), offsets)
         return ModelCoefficients(layout.samples, layout.starts, solution.a, -offsets)
 
+    def _set_fitted_attributes(
+        self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
+    ) -> None:
+        # Scores as small as tol also come from a narrow kernel, whose values are never negative.
+        rho = solution.rho[0, 0]
+        if abs(rho) <= solution.tols[0] and (rho <= 0 or _sampled_block(solver).min() < 0):
+            warn_at_caller(
+                "The samples surround the origin of the feature space, so no hyperplane separates "
+                "them from it, and all scores are zero to within tol. A linear or odd polynomial "
+                'kernel does this on centred data. Use kernel="rbf".',
+                UserWarning,
+            )
+        super()._set_fitted_attributes(data, kernel, solver, solution)
+
     def _tolerances(self, dual: Dual) -> Array:
         """Scale tol by sum(alpha) if that is below 1, because a tiny nu shrinks every gradient."""
         assert dual.group_sums is not None
         return self.tol * np.minimum(1, dual.group_sums)
+
+
+def _sampled_block(solver: Solver) -> Array:
+    rows = evenly_spaced(solver.layout.samples, _DISTANCE_SAMPLE_SIZE)
+    return solver.operator.block(rows, rows)
 
 
 def _median_squared_distance(solver: Solver) -> float:
@@ -302,9 +324,7 @@ def _median_squared_distance(solver: Solver) -> float:
 
     The result is infinite if all of the samples that were compared are equal.
     """
-    samples = solver.layout.samples
-    rows = samples[:: -(-len(samples) // _DISTANCE_SAMPLE_SIZE)]
-    K = solver.operator.block(rows, rows)
+    K = _sampled_block(solver)
     mean_diagonal = K.diagonal()[:, None] / 2 + K.diagonal() / 2
     half_distances = np.abs(mean_diagonal - K)
     distinct = np.sort(half_distances[half_distances > 1e-14 * np.abs(mean_diagonal)])

@@ -321,9 +321,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         unconverged = [each for each in solutions if (each.gaps > each.tols).any()]
         # If the full problem has not converged either, its own warning is enough.
         if unconverged and (solution.gaps <= solution.tols).all():
-            self._warn_unconverged(
-                unconverged[0], "Solver, in a fold for the probabilities,", stacklevel=5
-            )
+            self._warn_unconverged(unconverged[0], "Solver, in a fold for the probabilities,")
         # K a is linear in a, so it takes the same scaling: NuSVC divides both by the margin.
         full_model, *fold_models = (
             self._model_coefficients(layout, dataclasses.replace(each, a=each.kernel_sums))

@@ -112,3 +112,20 @@ def test_class_weights_do_not_reweight_the_calibration(estimator):
     )
     estimator.set_params(class_weight=None).fit(X[:2000], y[:2000], 1 + 19 * y[:2000])
     assert estimator.predict_proba(X[2000:])[:, 1].mean() > 4 * y.mean()
+
+
+@pytest.mark.parametrize("model", [kc.SVC(kernel="poly"), kc.SVR(kernel="poly")], ids=repr)
+def test_a_fit_that_stalls_far_from_the_optimum_is_refused(model):
+    X = np.random.default_rng(0).normal(size=(20, 2))
+    y, X = np.sign(X.sum(axis=1)), X + np.array([1e4, 0])
+    with pytest.raises(ValueError, match=r"stalled.*Scale the data.*max_iter"):
+        model.fit(X, y)
+    with pytest.warns(ConvergenceWarning):
+        assert model.set_params(max_iter=1000).fit(X, y).fit_status_ == 1
+
+
+def test_a_linear_one_class_svm_says_when_the_origin_lies_within_the_data():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    with pytest.warns(UserWarning, match="surround the origin"):
+        kc.OneClassSVM(kernel="linear").fit(X)
+    assert kc.OneClassSVM(kernel="linear").fit(X + 3).predict([[0, 0, 0]]) == -1

@@ -6,7 +6,6 @@ for `sample_weight` is unset, the weights are used, and no error is raised.
 """
 
 import inspect
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +18,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore.svm._cv.scoring import ScorerArguments, Scoring
 
 _WEIGHTS = "sample_weight"
@@ -80,7 +80,7 @@ def _route_by_signature(scoring: Scoring, method: str, given: dict[str, Any]) ->
             scorers[name][_WEIGHTS] = given[_WEIGHTS]
         elif _WEIGHTS in given:
             message = f"The scoring {scorer} does not support sample_weight, so it is unweighted."
-            warnings.warn(message, stacklevel=4)
+            warn_at_caller(message, UserWarning)
     return RoutedMetadata(given.get(_WEIGHTS), {"groups": given.get("groups")}, scorers)
 
 
