@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import get_config
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._base.intercept import ExpansionWithIntercept
@@ -26,6 +27,9 @@ class KernelExpansion(ExpansionWithIntercept):
     ) -> None:
         """Set the attributes that define f. `sizes` counts the support vectors of each class."""
         self.support_ = support.astype(np.int32)
+        if sp.issparse(vectors):
+            is_array = get_config().get("sparse_interface") == "sparray"
+            vectors = (sp.csr_array if is_array else sp.csr_matrix)(vectors)
         self.support_vectors_ = vectors
         self.n_support_ = sizes.astype(np.int32)
         self.dual_coef_ = _match_sparsity(vectors, dual_coef)

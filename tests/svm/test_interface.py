@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
+import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, wave
 from sklearn import svm
@@ -167,3 +169,15 @@ def test_predicting_needs_a_fit_and_the_same_features():
         kc.SVC().predict(X)
     with pytest.raises(ValueError, match="3 features"):
         kc.SVC().fit(X, y).predict(X[:, :3])
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, sp.csr_matrix])
+@pytest.mark.parametrize("interface", ["sparray", "spmatrix"])
+def test_sparse_attributes_follow_the_sparse_interface(form, interface):
+    if "sparse_interface" not in sklearn.get_config():
+        pytest.skip("this scikit-learn has no such setting")
+    X, y = form(np.eye(4)), [0, 0, 1, 1]
+    with sklearn.config_context(sparse_interface=interface):
+        ours, theirs = (cls(kernel="linear").fit(X, y) for cls in (kc.SVC, sklearn.svm.SVC))
+        for name in ("support_vectors_", "dual_coef_", "coef_"):
+            assert type(getattr(ours, name)) is type(getattr(theirs, name)), name
