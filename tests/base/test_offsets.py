@@ -168,7 +168,7 @@ def test_an_outlier_that_flattens_the_default_kernel_is_refused():
 
 
 @pytest.mark.parametrize(
-    "kernel", [RBF(0), Constant(), RBF().on([0]), lambda X, Z: 1.0 * (X[:, :1] == Z[:, 0])], ids=str
+    "kernel", [RBF(0), Constant(), RBF().on([0]), lambda X, Z: 1.0 * (X[:, :1] == Z[:, 0])]
 )
 def test_a_kernel_that_is_constant_by_design_is_not_refused(kernel):
     X = np.c_[np.arange(200) == 199, NEAR]
