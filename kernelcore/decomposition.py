@@ -250,8 +250,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         IgnoredParameterWarning
             If a parameter is set that the others leave without effect.
         UserWarning
-            If there are significant negative eigenvalues, or if the differences between the
-            kernel values are lost to rounding.
+            If there are significant negative eigenvalues.
         """
         inverse = check.flag("fit_inverse_transform", self.fit_inverse_transform)
         if inverse and self._is_precomputed():

@@ -22,5 +22,6 @@ class IgnoredParameterWarning(UserWarning):
 class DeviceWarning(UserWarning):
     """Some work runs on the CPU, although `set_config` or `config_context` chose another device.
 
-    The results are the same. The warning names the work, such as a kernel on sparse rows.
+    The results are the same. The warning names the work, such as a kernel on sparse rows. It
+    also says when Triton has failed, and PyTorch has taken over on the device.
     """

@@ -156,8 +156,6 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         -----
         IgnoredParameterWarning
             If a parameter is set that the others leave without effect.
-        UserWarning
-            If the differences between the kernel values are lost to rounding.
         """
         X = self._begin_fit(X)
         self.classes_, labels = encode_labels(y, num_samples(X))
@@ -443,8 +441,6 @@ class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
         -----
         IgnoredParameterWarning
             If a parameter is set that the others leave without effect.
-        UserWarning
-            If the differences between the kernel values are lost to rounding.
         """
         X = self._begin_fit(X)
         self.classes_, self._labels = encode_labels(y, num_samples(X))
@@ -598,8 +594,6 @@ class KernelNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
         -----
         IgnoredParameterWarning
             If a parameter is set that the others leave without effect.
-        UserWarning
-            If the differences between the kernel values are lost to rounding.
         """
         X = self._begin_fit(X)
         self._targets = as_targets(y, num_samples(X), numeric=True, multi_output=True).copy()

@@ -138,4 +138,4 @@ def test_an_example_runs_in_an_empty_namespace(public, tmp_path, monkeypatch):
 
 
 def test_the_package_imports_without_docstrings():
-    subprocess.run([sys.executable, "-OO", "-c", "import kernelcore"], check=True)
+    subprocess.run([sys.executable, "-OO", "-c", "import kernelcore._public"], check=True)

@@ -173,8 +173,6 @@ class KernelKMeans(Clusterer):
             If samples are still moving after `max_iter` iterations, or if some clusters stay empty.
         IgnoredParameterWarning
             If a parameter is set that the others leave without effect.
-        UserWarning
-            If the differences between the kernel values are lost to rounding.
         """
         X = self._begin_fit(X)
         weights = as_weights(sample_weight, num_samples(X))

@@ -155,8 +155,6 @@ class KernelKMedoids(Clusterer):
             If pass number `max_iter` still made a swap, or if some clusters stay empty.
         IgnoredParameterWarning
             If a parameter is set that the others leave without effect.
-        UserWarning
-            If the differences between the kernel values are lost to rounding.
         """
         X = self._begin_fit(X)
         weights = np.ones(num_samples(X))

@@ -164,8 +164,6 @@ class KernelRidge(BaseRidge):
             If `K + alpha I` is singular. The result is then the least-squares solution.
         IgnoredParameterWarning
             If a parameter is set that the others leave without effect.
-        UserWarning
-            If the differences between the kernel values are lost to rounding.
         """
         with left_on_workers(self.kernel, X, y, sample_weight) as (samples, y, sample_weight):
             X = self._begin_fit(samples)

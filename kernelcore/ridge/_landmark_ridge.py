@@ -167,9 +167,8 @@ class NystroemRidge(BaseRidge):
         IgnoredParameterWarning
             If a parameter is set that the others leave without effect.
         UserWarning
-            If `n_components` exceeds the number of samples, if the landmarks' Gram matrix has
-            significant negative eigenvalues, or if the differences between the kernel values are
-            lost to rounding.
+            If `n_components` exceeds the number of samples, or if the landmarks' Gram matrix has
+            significant negative eigenvalues.
         """
         intercept = check.flag("fit_intercept", self.fit_intercept)
         verbose = check.verbosity(self.verbose)

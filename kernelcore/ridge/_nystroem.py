@@ -148,9 +148,8 @@ class Nystroem(FeatureTransformer, KernelLearner):
         IgnoredParameterWarning
             If a parameter is set that the others leave without effect.
         UserWarning
-            If `n_components` exceeds the number of samples, if the landmarks' Gram matrix has
-            significant negative eigenvalues, or if the differences between the kernel values are
-            lost to rounding.
+            If `n_components` exceeds the number of samples, or if the landmarks' Gram matrix has
+            significant negative eigenvalues.
         """
         check.verbosity(self.verbose)
         check.jobs(self.n_jobs)

@@ -184,8 +184,7 @@ class KernelRidgeCV(BaseRidge):
         IgnoredParameterWarning
             If a parameter is set that the others leave without effect.
         UserWarning
-            If `groups` is given and `cv` is not a splitter, or if the differences between the
-            kernel values are lost to rounding.
+            If `groups` is given and `cv` is not a splitter.
         """
         given = np.logspace(-4, 2, 13) if self.alphas is None else np.array(self.alphas, object)
         alphas = np.array(

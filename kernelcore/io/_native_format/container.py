@@ -44,7 +44,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         If `model` is not of one of this library's classes, or holds a Python function or another
         object that the format cannot store.
     OSError
-        If the file cannot be written.
+        If the file cannot be written, or exists without write permission.
 
     See Also
     --------
