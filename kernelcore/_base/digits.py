@@ -19,13 +19,8 @@ _N_SAMPLES, _NEARLY_ALL = 127, 0.9
 _MAX_SHARE_LOST = 0.75
 
 
-def require_significant_digits(
-    kernel: Kernel, X: Samples, weights: Array, *, noise: float = 0.0
-) -> None:
-    """Refuse if nearly all samples differ from the first by little more than the kernel's rounding.
-
-    `noise` is a variance that the model adds to each k(x, x). Differences below it do not matter.
-    """
+def require_significant_digits(kernel: Kernel, X: Samples, weights: Array) -> None:
+    """Refuse if nearly all samples differ from the first by little more than rounding."""
     positions = evenly_spaced(np.flatnonzero(weights), _N_SAMPLES)
     is_precomputed = isinstance(kernel, Precomputed)
     # Strings and graphs have no offset, and the fit refuses a matrix that is not square.
@@ -37,7 +32,7 @@ def require_significant_digits(
     mean_diagonal = diagonal[0] / 2 + diagonal / 2
     half_distances = np.abs(mean_diagonal - first_row)
     rounding = machine_epsilon_of(operator) ** _MAX_SHARE_LOST * np.abs(mean_diagonal)
-    is_lost = half_distances + noise < rounding
+    is_lost = half_distances < rounding
     if is_lost.mean() < _NEARLY_ALL:
         return
     is_exact = not half_distances[is_lost].any()
@@ -62,7 +57,7 @@ def _tells_apart(kernel: Kernel, rows: Samples, is_exact: bool) -> bool:
     """
     if isinstance(kernel, VectorKernel):
         gamma = getattr(kernel, "gamma", None)
-        return (gamma is None or np.any(gamma)) and _any_rows_differ(rows)
+        return (gamma is None or bool(np.any(gamma))) and _any_rows_differ(rows)
     return isinstance(kernel, _PythonKernel) and not is_exact and _any_rows_differ(rows)
 
 

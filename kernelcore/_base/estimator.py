@@ -45,7 +45,7 @@ class Estimator(DeclaredState, BaseEstimator):
 
     def __setstate__(self, pickled: Any) -> None:
         super().__setstate__(pickled)
-        make_read_only(vars(self))
+        make_read_only(self.__dict__)
 
 
 def on_snapshot(method: _Method) -> _Method:

@@ -34,7 +34,7 @@ class ExpansionWithIntercept(KernelLearner):
         if self._recentred:
             kernel, intercepts = self._recentred
             self._recentred = kernel, intercepts + (value - self.intercept_)
-        vars(self)["intercept_"] = value
+        self.__dict__["intercept_"] = value
 
     def _working_kernel(self) -> Kernel:
         return self._recentred[0] if self._recentred else self.kernel_

@@ -14,6 +14,7 @@ from sklearn.utils import Tags, check_array, check_random_state
 
 from kernelcore._base import prediction_cache
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
+from kernelcore._base.digits import require_significant_digits
 from kernelcore._base.learner import KernelLearner
 from kernelcore._base.loaded_state import LoadedState
 from kernelcore._device.placement import warn_that_it_stays
@@ -47,8 +48,9 @@ from kernelcore.gaussian_process._posterior import Posterior
 from kernelcore.gaussian_process._prior import Prior
 from kernelcore.gaussian_process._repeats import merge_repeats
 from kernelcore.gaussian_process._subsets import choose_subsets
-from kernelcore.kernels import Kernel
+from kernelcore.kernels import Kernel, Linear, Polynomial
 from kernelcore.kernels._hyperparameters import as_theta
+from kernelcore.kernels._leaves import leaves
 from kernelcore.kernels._owned import take_owned
 from kernelcore.linalg import Cholesky
 
@@ -242,6 +244,10 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
             )
         verbose, kernel = check.verbosity(self.verbose), self._initial_kernel()
         adapt_to_samples(kernel, X)
+        # The other terms may look flat until their length scales are learned.
+        for term, rows in leaves(Covariance(kernel).native, X):
+            if isinstance(term, Linear | Polynomial):
+                require_significant_digits(term, rows, np.ones(len(y)))
         self.solver_ = self._choose_solver(len(y))
         if self.solver_ == "cholesky":
             warn_that_it_stays("The Cholesky solver of GaussianProcessRegressor")

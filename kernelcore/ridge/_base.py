@@ -38,7 +38,7 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._predicts_from:  # The weights belong to the old samples and coefficients.
-            vars(self)["_primal_weights"] = None
+            self.__dict__["_primal_weights"] = None
         super().__setattr__(name, value)
 
     @on_workers
@@ -117,7 +117,7 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
         self._primal_weights = found.weights
         if isinstance(kernel, Translated):
             moved = found.intercepts - found.weights[:, kernel.columns] @ kernel.origin
-            vars(self)["intercept_"] = moved if y.ndim > 1 else float(moved[0])
+            self.__dict__["intercept_"] = moved if y.ndim > 1 else float(moved[0])
 
     def _set_exact_model(
         self, kernel: Kernel, coefficients: Array, intercepts: Array, target_shape: tuple[int, ...]

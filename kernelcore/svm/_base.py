@@ -337,7 +337,7 @@ class BaseSVM(KernelExpansion, ABC):
         self._weighted = bool((data.weights != 1).any())
         self._last_tol = float(self.tol)
         self._n_candidates = 1
-        vars(self).pop("_units_from_data", None)
+        self.__dict__.pop("_units_from_data", None)
         self._balanced = getattr(self, "class_weight", None) == "balanced"
         self._gamma_from_data = bool(unset_defaults(self.kernel)) or (
             isinstance(self.kernel, str) and reads_gamma(self.kernel) and self.gamma == "scale"

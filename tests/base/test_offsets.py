@@ -16,7 +16,7 @@ from sklearn.linear_model import Ridge, RidgeCV
 
 import kernelcore as kc
 from kernelcore._persistence.schema import SCHEMAS
-from kernelcore.kernels import RBF, Constant, Linear, Polynomial
+from kernelcore.kernels import RBF, Constant, Linear, Polynomial, White
 
 OFFSET = np.array([0, 0, 0, 0, 0, 1.7e9])
 
@@ -160,6 +160,12 @@ def test_digits_that_are_really_lost_are_refused(learner, kernel):
 def test_a_learner_that_depends_on_the_origin_refuses_a_linear_term(learner):
     with pytest.raises(ValueError, match="large offset"):
         answers(learner, FAR, kernel=Linear() + RBF())
+
+
+@pytest.mark.parametrize("kernel", [Linear(), Linear().normalized(), Polynomial(2)], ids=repr)
+def test_a_gaussian_process_refuses_lost_digits_alike(kernel):
+    with pytest.raises(ValueError, match=r"lost to rounding.*large offset"):
+        kc.GaussianProcessRegressor(1.0 * kernel + White()).fit(FAR, y)
 
 
 def test_an_outlier_that_flattens_the_default_kernel_is_refused():
