@@ -47,6 +47,10 @@ def solve_by_eigenpairs(
     kept, coordinates = np.abs(shifted) > noise_floor, rhs @ vectors.T
     x = (coordinates / np.where(kept, shifted, np.inf)) @ vectors
     if len(values) < matrix.size:
-        x += (rhs - coordinates @ vectors) / np.where(alphas > noise_floor, alphas, np.inf)[:, None]
+        # The rounding error of the first pass lies partly along the vectors, where 1 / alpha and
+        # then A would magnify it.
+        rest = rhs - coordinates @ vectors
+        rest -= (rest @ vectors.T) @ vectors
+        x += rest / np.where(alphas > noise_floor, alphas, np.inf)[:, None]
     ranks = kept.sum(axis=1) + (alphas > noise_floor) * (matrix.size - len(values))
     return x, bool((ranks < matrix.size - (matrix.u is not None)).any())

@@ -83,12 +83,13 @@ def test_a_tied_rating_at_the_end_of_an_interval_is_within_it(intercept):
 @pytest.mark.parametrize("alpha", [1e-6, 1e-3, 1])
 @pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
-def test_one_price_for_each_category_is_covered_every_time(kernel, intercept, alpha):
+@pytest.mark.parametrize("cls", [kc.KernelRidge, kc.KernelRidgeCV])
+def test_one_price_for_each_category_is_covered_every_time(cls, kernel, intercept, alpha):
     """Each query ties with the eleven other samples of its category, so it never stands out."""
     rows, prices = np.tile(np.eye(5), (12, 1)), np.tile([9.99, 19.99, 4.5, 120, 33.3], 12)
     for query in range(5):
         others = np.arange(60) != query
-        model = kc.KernelRidge(alpha, kernel=kernel, fit_intercept=intercept)
+        model = cls([alpha], kernel=kernel, fit_intercept=intercept)
         low, high = prediction_interval(model.fit(rows[others], prices[others]), rows[[query]])
         assert low[0] <= prices[query] <= high[0] < low[0] + 150 * alpha
 
