@@ -41,7 +41,7 @@ def test_a_model_comes_back_whole_and_predicts_the_same_bits(name, tmp_path):
         pickle.loads(pickle.dumps(model)),
     ):
         assert type(copy) is type(model)
-        assert vars(copy).keys() == vars(model).keys()
+        assert copy.__getstate__().keys() == model.__getstate__().keys()
         assert_array_equal(answers(copy, data), answers(model, data))
         assert_array_equal(getattr(copy, "classes_", []), getattr(model, "classes_", []))
 

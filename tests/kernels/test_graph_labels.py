@@ -143,7 +143,7 @@ def test_a_tu_folder_gives_the_labels_of_its_edges_on_request(tmp_path):
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        ("7\n8\n", "line 2: there are 2 labels for 3 edges"),
+        ("7\n8\n", "has 2 lines, but TOY_A.txt has 3"),
         ("7\n8\n9\n", "line 3: this edge was listed before with another label"),
         ("7\nx\n9\n", "line 2: expected 1 whole number"),
     ],

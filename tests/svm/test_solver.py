@@ -201,7 +201,8 @@ def test_a_rank_above_the_size_of_a_working_set_does_not_stall_a_large_C(estimat
 def test_single_precision_does_not_wander_where_rounding_makes_the_matrix_indefinite(target):
     for seed in range(40):
         X = np.random.default_rng(seed).normal(size=(550, 6))[:, np.arange(150).clip(max=5)]
-        model = kc.OneClassSVM(kernel="linear", nu=0.05).fit(X)
+        with pytest.warns(UserWarning, match="surround the origin"):
+            model = kc.OneClassSVM(kernel="linear", nu=0.05).fit(X)
         assert model.kkt_gap_ <= 1e-3
         assert model.n_iter_ < 700_000  # a round that wanders to its end takes over a million
 
