@@ -12,6 +12,7 @@ if sys.platform != "linux":
 
 STATUS = """
         import re, numpy as np, kernelcore as kc, threadpoolctl
+        from kernelcore import SVC  # This loads the libraries before anything is measured.
 
         def status(name):
             return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1])

@@ -140,8 +140,9 @@ def test_a_search_divides_delta_over_its_grid_and_data_dependent_settings_are_na
     assert certificate == certify(search.best_estimator_, X, y, n_candidates=3)
     unsearched = clone(search.best_estimator_).fit(X, y)
     assert certificate.error_bound == certify(unsearched, X, y, 0.05 / 30).error_bound
-    for words in ('gamma="scale"', 'class_weight="balanced"', "not predict", "95% confidence"):
+    for words in ('gamma="scale"', 'class_weight="balanced"', "predict follows", "95% conf"):
         assert words in str(certificate)
+    assert "not predict" in str(certify(kc.SVC(probability=True).fit(X, y), X, y))
 
 
 def test_held_out_data_certify_any_classifier_and_labels_stay_text():

@@ -69,7 +69,8 @@ def attribute_names(model):
     """Those of the models within it too."""
     inner = [getattr(model, name, None) for name in ("kernel_", "best_estimator_")]
     inner += getattr(model, "layers_", [])
-    names = set(state_of(type(model), vars(model))) - {"_reads_ticks"}  # Only old ones have it.
+    # Only old models have the first, and only new ones the second.
+    names = set(state_of(type(model), vars(model))) - {"_reads_ticks", "_units_from_data"}
     return [names, *(attribute_names(each) for each in inner if each is not None)]
 
 

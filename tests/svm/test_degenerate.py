@@ -116,8 +116,8 @@ def test_class_weights_do_not_reweight_the_calibration(estimator):
 
 @pytest.mark.parametrize("model", [kc.SVC(kernel="poly"), kc.SVR(kernel="poly")], ids=repr)
 def test_a_fit_that_stalls_far_from_the_optimum_is_refused(model):
-    X = np.random.default_rng(0).normal(size=(20, 2))
-    y, X = np.sign(X.sum(axis=1)), X + np.array([1e4, 0])
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    y, X = np.sign(X.sum(axis=1)), X[:, :2] + np.array([1e4, 0])
     with pytest.raises(ValueError, match=r"stalled.*Scale the data.*max_iter"):
         model.fit(X, y)
     with pytest.warns(ConvergenceWarning):

@@ -223,9 +223,7 @@ def test_a_default_search_is_that_of_the_standardised_target(unit):
     assert search.best_index_ == plain.best_index_
     assert search.best_estimator_.epsilon == pytest.approx(0.1 * unit)
     assert_allclose(search.predict(X) / unit - 3, plain.predict(X), atol=5e-3)
-    assert "C and epsilon depends" in str(
-        kc.bounds.certify(search, X, unit * (y + 3), loss_bound=unit)
-    )
+    assert "C and epsilon depends" in str(kc.bounds.certify(search, X, unit * (y + 3)))
 
 
 def test_the_default_tube_never_swallows_the_targets():
