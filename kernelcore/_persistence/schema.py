@@ -163,7 +163,7 @@ SCHEMAS: dict[str, Schema] = {
         "C epsilon",
         _TUBE_WIDTH_KEYS,
         _CALIBRATION_KEYS,
-        _optional_keys("_units_from_data"),
+        _optional_keys("_unit"),
     ),
     "NuSVR": _svm("_regressor.NuSVR", "C nu", _TUBE_WIDTH_KEYS, _CALIBRATION_KEYS),
     "OneClassSVM": _svm("_one_class.OneClassSVM", "nu", _CALIBRATION_KEYS),

@@ -257,7 +257,7 @@ def _require_certifiable(svm: Any) -> None:
             "The training data of a model from a LIBSVM file or from scikit-learn are not known. "
             f"{advice}"
         )
-    if svm.fit_status_ or svm.kkt_gap_ > _MAX_KKT_GAP:
+    if svm.fit_status_ or svm.kkt_gap_ > _MAX_KKT_GAP * getattr(svm, "_unit", 1):
         raise ValueError(
             f"The model has not converged (its KKT gap is {svm.kkt_gap_:.2g}), and the "
             f"compression bound needs the optimum. Refit with tol <= {_MAX_KKT_GAP} and no "
@@ -293,7 +293,7 @@ def _assumptions(svm: Any, n_candidates: int) -> tuple[str, ...]:
     data_dependent = {
         'gamma="scale"' if has_gamma else "The default sigma": svm._gamma_from_data,
         'class_weight="balanced"': svm._balanced,
-        "The unit of the search's C and epsilon": hasattr(svm, "_units_from_data"),
+        "The unit of the search's C and epsilon": hasattr(svm, "_unit"),
     }
     assumptions += [
         f"{name} depends on the samples, and is treated as if it were fixed."

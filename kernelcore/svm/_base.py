@@ -337,19 +337,19 @@ class BaseSVM(KernelExpansion, ABC):
         self._weighted = bool((data.weights != 1).any())
         self._last_tol = float(self.tol)
         self._n_candidates = 1
-        self.__dict__.pop("_units_from_data", None)
+        self.__dict__.pop("_unit", None)
         self._balanced = getattr(self, "class_weight", None) == "balanced"
         self._gamma_from_data = bool(unset_defaults(self.kernel)) or (
             isinstance(self.kernel, str) and reads_gamma(self.kernel) and self.gamma == "scale"
         )
 
     def _record_search(
-        self, n_candidates: int, *, gamma_from_data: bool, units_from_data: bool = False
+        self, n_candidates: int, *, gamma_from_data: bool, unit: float = 1.0
     ) -> None:
         """Record that a search chose this model's parameters using its training data."""
         self._n_candidates = n_candidates
-        if units_from_data:
-            self._units_from_data = True
+        if unit != 1:  # of C, epsilon and tol, which the search took from the targets
+            self._unit = unit
         self._gamma_from_data = self._gamma_from_data or gamma_from_data
 
     def _check_loaded(self, state: LoadedState) -> None:

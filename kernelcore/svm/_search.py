@@ -139,7 +139,7 @@ class BaseSearch(Estimator):
         splits = list(splitter.split(scorer_data.X, scorer_data.y, **routed.splitter))
         if scoring.has_several:
             refit_metric(scoring.scorers, self.refit)  # This raises on a bad refit before any fit.
-        Cs, has_data_units = self._adapt_to_targets(estimator, data)
+        Cs, unit = self._adapt_to_targets(estimator, data)
         grid = Grid.build(estimator, data, Cs, self.gammas)
         grid.require_significant_digits(estimator, data)
         if not reads_gamma(self.kernel):
@@ -165,7 +165,7 @@ class BaseSearch(Estimator):
             self.best_estimator_._record_search(
                 len(results["params"]),
                 gamma_from_data=self.gammas is None and grid.gamma_name is not None,
-                units_from_data=has_data_units,
+                unit=unit,
             )
 
         # Name the results.
@@ -180,9 +180,9 @@ class BaseSearch(Estimator):
         self.n_splits_, self.cv_results_ = len(splits), results
         return self
 
-    def _adapt_to_targets(self, estimator: Any, data: TrainingData) -> tuple[Any, bool]:
-        """Fill in the estimator's defaults. Return the Cs, and whether the targets set any."""
-        return [0.1, 1.0, 10.0, 100.0, 1000.0] if self.Cs is None else self.Cs, False
+    def _adapt_to_targets(self, estimator: Any, data: TrainingData) -> tuple[Any, float]:
+        """Fill in the estimator's defaults. Return the Cs, and their unit."""
+        return [0.1, 1.0, 10.0, 100.0, 1000.0] if self.Cs is None else self.Cs, 1.0
 
     def _select_best(self, results: dict[str, Any]) -> str | None:
         """Set the best index, score and parameters. Return the metric that chose them, if any."""
@@ -602,7 +602,7 @@ class SVRCV(RegressorMixin, BaseSearch):
 
     score = BaseSearch.score
 
-    def _adapt_to_targets(self, estimator: Any, data: TrainingData) -> tuple[Any, bool]:
+    def _adapt_to_targets(self, estimator: Any, data: TrainingData) -> tuple[Any, float]:
         """C, epsilon and tol all have the unit of the targets, and so follow their spread."""
         unit = _standard_deviation(data.y, data.weights) or 1.0
         if self.Cs is not None and (self.epsilon is not None or unit > _EPSILON):
@@ -611,7 +611,7 @@ class SVRCV(RegressorMixin, BaseSearch):
         if self.epsilon is None:
             estimator.epsilon = _EPSILON * unit
         Cs = [C * unit for C in (0.1, 1.0, 10.0, 100.0)] if self.Cs is None else self.Cs
-        return Cs, unit != 1
+        return Cs, unit
 
 
 def _standard_deviation(values: Array, weights: Array) -> float:

@@ -70,7 +70,7 @@ def attribute_names(model):
     inner = [getattr(model, name, None) for name in ("kernel_", "best_estimator_")]
     inner += getattr(model, "layers_", [])
     # Only old models have the first, and only new ones the second.
-    names = set(state_of(type(model), vars(model))) - {"_reads_ticks", "_units_from_data"}
+    names = set(state_of(type(model), vars(model))) - {"_reads_ticks", "_unit"}
     return [names, *(attribute_names(each) for each in inner if each is not None)]
 
 
