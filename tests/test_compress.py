@@ -38,6 +38,7 @@ def values(model, rows):
 
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_matrix])
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.filterwarnings("ignore:With probability=True")
 def test_a_small_model_agrees_saves_and_exports(name, layout, tmp_path):
     full = clone(MODELS[name][0]).fit(layout(X), MODELS[name][1])
     before, queries = pickle.dumps(full), layout(QUERIES)
@@ -57,7 +58,7 @@ def test_a_small_model_agrees_saves_and_exports(name, layout, tmp_path):
 
     kc.save(small, tmp_path / "small.kc")
     assert kc.load(tmp_path / "small.kc").agreement_ == small.agreement_
-    copies = [kc.load(tmp_path / "small.kc"), kc.io.to_sklearn(small, same_labels=False)]
+    copies = [kc.load(tmp_path / "small.kc"), kc.io.to_sklearn(small)]
     for copy in copies:
         assert_allclose(values(copy, queries), values(small, queries), atol=1e-6)
     again = kc.compress(full, 60, random_state=0)

@@ -58,8 +58,8 @@ def run(estimator, queries=QUERIES):
     ]
 
 
-def served(model, queries=QUERIES, **options):
-    return run(kc.io.to_sklearn(model, **options), queries)
+def served(model, queries=QUERIES):
+    return run(kc.io.to_sklearn(model), queries)
 
 
 def test_the_signs_are_those_of_scikit_learns_own_export():
@@ -86,9 +86,10 @@ def test_a_classifier(cls, y, kernel, form):
 
 @every_labelling
 @pytest.mark.parametrize("cls", [kc.SVC, kc.NuSVC])
+@pytest.mark.filterwarnings("ignore:With probability=True")
 def test_probabilities(cls, y):
     model = cls(probability=True, random_state=0).fit(X, y)
-    labels, probabilities = served(model, same_labels=False)
+    labels, probabilities = served(model)
     # The coupling stops at a residual of 0.005 / n_classes, as LIBSVM's does.
     assert_allclose(probabilities, model.predict_proba(QUERIES), atol=5e-3)
     assert_array_equal(labels, model.set_params(probability=False).predict(QUERIES))
@@ -158,9 +159,10 @@ def test_a_pipeline(last, y):
     assert_allclose(served(model)[0].ravel(), model.predict(QUERIES), atol=ATOL)
 
 
+@pytest.mark.filterwarnings("ignore:With probability=True")
 def test_probabilities_in_a_pipeline():
     model = make_pipeline(StandardScaler(), kc.SVC(probability=True, random_state=0))
-    _, probabilities = served(model.fit(X, LABELS["four"]), same_labels=False)
+    _, probabilities = served(model.fit(X, LABELS["four"]))
     assert_allclose(probabilities, model.predict_proba(QUERIES), atol=5e-3)
 
 

@@ -89,18 +89,18 @@ def assert_same_results(actual, expected, queries=QUERIES, atol=1e-9):
     assert n_compared
 
 
-def assert_exports(model, queries=QUERIES, atol=1e-9, **options):
+def assert_exports(model, queries=QUERIES, atol=1e-9):
     """Check the model's conversion and the conversion back, and return the first."""
-    exported = to_sklearn(model, **options)
+    exported = to_sklearn(model)
     pickled = pickle.dumps(exported)
     assert b"kernelcore" not in pickled
     assert_same_results(pickle.loads(pickled), model, queries, atol)
-    assert_same_results(from_sklearn(exported, **options), model, queries, atol)
+    assert_same_results(from_sklearn(exported), model, queries, atol)
     return exported
 
 
-def assert_imports(model, path, queries=QUERIES, atol=1e-9, **options):
-    imported = from_sklearn(model, **options)
+def assert_imports(model, path, queries=QUERIES, atol=1e-9):
+    imported = from_sklearn(model)
     assert type(imported) is getattr(kc, type(model).__name__)
     kc.save(imported, path / "model.kc")
     for copy in (imported, kc.load(path / "model.kc"), pickle.loads(pickle.dumps(imported))):
@@ -176,29 +176,29 @@ def test_feature_names_are_kept(name, tmp_path):
 @every_form
 @pytest.mark.parametrize("name", ["SVC", "NuSVC"])
 @pytest.mark.parametrize("y", [TWO, FOUR], ids=["two", "four"])
+@pytest.mark.filterwarnings("ignore:With probability=True")
 def test_probabilities_are_converted(name, y, form, tmp_path):
     settings, queries = {"probability": True, "random_state": 0}, form(QUERIES)
     model = getattr(kc, name)(**settings).fit(form(X), y)
-    exported = assert_exports(model, queries, same_labels=False)
+    exported = assert_exports(model, queries)
     assert_array_equal(
         exported.predict(queries), model.set_params(probability=False).predict(queries)
     )
     assert not hasattr(assert_exports(model, queries), "predict_proba")
-    assert_imports(
-        NAMESAKES[name](**settings).fit(form(X), y), tmp_path, queries, same_labels=False
-    )
+    assert_imports(NAMESAKES[name](**settings).fit(form(X), y), tmp_path, queries)
 
 
-def test_a_classifier_is_refused_if_the_vote_often_differs_from_the_likeliest_class():
+def test_a_warning_says_when_the_vote_often_differs_from_the_likeliest_class():
     settings, y = (
         {"probability": True, "random_state": 0, "C": 0.1},
         np.quantile(TARGET, 0.8) < TARGET,
     )
     model = kc.SVC(**settings).fit(X, y)
-    share = np.mean(to_sklearn(model, same_labels=False).predict(X) != model.predict(X))
-    with pytest.raises(ValueError, match=f"about {share:.0%} of the training.*same_labels=False"):
-        to_sklearn(model)
-    with pytest.raises(ValueError, match="likeliest class"):
+    with pytest.warns(UserWarning, match="likeliest class") as caught:
+        exported = to_sklearn(model)
+    assert f"about {np.mean(exported.predict(X) != model.predict(X)):.0%}" in str(caught[0].message)
+    assert caught[0].filename == __file__
+    with pytest.warns(UserWarning, match="likeliest class"):
         from_sklearn(svm.SVC(**settings).fit(X, y))
     wrapped = OneVsRestClassifier(model).fit(X, y)  # It reads only the decision values.
     assert_array_equal(to_sklearn(wrapped).predict(QUERIES), wrapped.predict(QUERIES))
@@ -255,9 +255,10 @@ def test_a_kernel_object_becomes_a_name_and_parameters(kernel, expected):
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("probability", [False, True])
 @pytest.mark.parametrize("absent", [-1, 5, 7])
+@pytest.mark.filterwarnings("ignore:With probability=True")
 def test_a_class_of_zero_weight_is_exported(absent, probability, form):
     model = kc.SVC(probability=probability).fit(form(X), FOUR, absent != FOUR)
-    exported = assert_exports(model, form(QUERIES), same_labels=False)
+    exported = assert_exports(model, form(QUERIES))
     assert absent in exported.classes_
     assert absent not in exported.predict(form(X))
 

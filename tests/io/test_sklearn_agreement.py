@@ -112,7 +112,7 @@ def test_the_check_sees_scikit_learns_own_values_under_the_patch():
         kc.unpatch_sklearn()
 
 
-@pytest.mark.parametrize("option", [{"rtol": -1}, {"same_labels": "no"}])
+@pytest.mark.parametrize("option", [{"rtol": -1}, {"rtol": "small"}])
 def test_a_bad_option_is_named(option):
     with pytest.raises(ValueError, match=f"{next(iter(option))} must be"):
         to_sklearn(clone(RIDGE).fit(X, y), **option)

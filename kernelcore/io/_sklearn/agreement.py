@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._runtime.acceleration import unaccelerated
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process import GaussianProcessRegressor
@@ -53,16 +54,17 @@ def require_same_values(ours: Any, theirs: Any, rtol: float) -> None:
         )
 
 
-def require_same_labels(ours: Any) -> None:
-    """Raise if the likeliest class, which we predict, often differs from scikit-learn's vote."""
+def warn_if_labels_differ(ours: Any) -> None:
+    """Warn if the likeliest class, which we predict, often differs from scikit-learn's vote."""
     share = share_changed_by_vote(ours)
     if share is None or share > _MAX_CHANGED_LABELS:
         extent = "some samples" if share is None else f"about {share:.0%} of the training samples"
-        raise ValueError(
+        warn_at_caller(
             f"With probability=True, kernelcore's {type(ours).__name__} predicts the likeliest "
-            f"class, and scikit-learn's the vote. They differ for {extent}. Pass same_labels=False "
-            "to convert it anyway: the argmax of predict_proba is the likeliest class in both. Or "
-            "call set_params(probability=False), which gives the vote in both."
+            f"class, and scikit-learn's the vote. They differ for {extent}. The argmax of "
+            "predict_proba gives the likeliest class in both, and set_params(probability=False) "
+            "gives the vote in both.",
+            UserWarning,
         )
 
 

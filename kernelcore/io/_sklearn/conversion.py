@@ -12,7 +12,7 @@ from kernelcore.bounds._arguments import final_step
 from kernelcore.decomposition import KernelPCA
 from kernelcore.gaussian_process import GaussianProcessRegressor
 from kernelcore.io._native_format.consistency import check_model
-from kernelcore.io._sklearn.agreement import require_same_labels, require_same_values
+from kernelcore.io._sklearn.agreement import require_same_values, warn_if_labels_differ
 from kernelcore.io._sklearn.gaussian_process import export_process, import_process
 from kernelcore.io._sklearn.ridge import export_ridge, import_ridge
 from kernelcore.io._sklearn.state import sklearn_class
@@ -46,7 +46,7 @@ _IMPORTERS: dict[type, Callable[[Any, type], Any]] = {
 }
 
 
-def to_sklearn(model: Any, *, rtol: float = 1e-6, same_labels: bool = True) -> Any:
+def to_sklearn(model: Any, *, rtol: float = 1e-6) -> Any:
     """Convert a fitted model to scikit-learn's estimators, so that it works without kernelcore.
 
     Nothing is trained. The result gives the same predictions, and its pickle opens where kernelcore
@@ -62,9 +62,6 @@ def to_sklearn(model: Any, *, rtol: float = 1e-6, same_labels: bool = True) -> A
     rtol : float, default=1e-6
         The greatest difference between an estimator and its replacement, as a fraction of the range
         of their values. They are compared on some of the estimator's own samples.
-    same_labels : bool, default=True
-        Whether to refuse a classifier with `probability=True` if the likeliest class, which our
-        `predict` returns, differs from scikit-learn's vote for over 1% of the training samples.
 
     Returns
     -------
@@ -81,7 +78,13 @@ def to_sklearn(model: Any, *, rtol: float = 1e-6, same_labels: bool = True) -> A
     ValueError
         If the model has a kernel or an estimator that scikit-learn lacks, a subclass of one of the
         estimators above, or a search with `refit=False`; if it has nothing to convert; or if the
-        result would differ by more than `rtol` and `same_labels` allow.
+        result would differ by more than `rtol` allows.
+
+    Warns
+    -----
+    UserWarning
+        If a classifier has `probability=True`, and the likeliest class, which our `predict`
+        returns, differs from scikit-learn's vote for over 1% of the training samples.
 
     See Also
     --------
@@ -119,11 +122,11 @@ def to_sklearn(model: Any, *, rtol: float = 1e-6, same_labels: bool = True) -> A
     result, exported = copy_with_substitutions((model, originals), substitute)
     if not originals:
         raise _nothing_to_convert(model, "kernelcore", _EXPORTERS)
-    _require_agreement(result, originals, exported, rtol, same_labels)
+    _require_agreement(result, originals, exported, rtol)
     return result
 
 
-def from_sklearn(model: Any, *, rtol: float = 1e-6, same_labels: bool = True) -> Any:
+def from_sklearn(model: Any, *, rtol: float = 1e-6) -> Any:
     """Convert a fitted scikit-learn model to this library's estimators, without training.
 
     Parameters
@@ -136,9 +139,6 @@ def from_sklearn(model: Any, *, rtol: float = 1e-6, same_labels: bool = True) ->
     rtol : float, default=1e-6
         The greatest difference between an estimator and its replacement, as a fraction of the range
         of their values. They are compared on some of the estimator's own samples.
-    same_labels : bool, default=True
-        Whether to refuse a classifier with `probability=True` if the likeliest class, which our
-        `predict` returns, differs from scikit-learn's vote for over 1% of the training samples.
 
     Returns
     -------
@@ -153,7 +153,13 @@ def from_sklearn(model: Any, *, rtol: float = 1e-6, same_labels: bool = True) ->
     ValueError
         If the model has a subclass of one of the estimators above, a search with `refit=False`, or
         fitted attributes that do not fit together; if it has nothing to convert; or if the result
-        would differ by more than `rtol` and `same_labels` allow.
+        would differ by more than `rtol` allows.
+
+    Warns
+    -----
+    UserWarning
+        If a classifier has `probability=True`, and the likeliest class, which our `predict`
+        returns, differs from scikit-learn's vote for over 1% of the training samples.
 
     See Also
     --------
@@ -194,13 +200,11 @@ def from_sklearn(model: Any, *, rtol: float = 1e-6, same_labels: bool = True) ->
     result, imported = copy_with_substitutions((model, originals), substitute)
     if not originals:
         raise _nothing_to_convert(model, "scikit-learn", _IMPORTERS)
-    _require_agreement(result, imported, originals, rtol, same_labels)
+    _require_agreement(result, imported, originals, rtol)
     return result
 
 
-def _require_agreement(
-    model: Any, ours: list[Any], theirs: list[Any], rtol: float, same_labels: bool
-) -> None:
+def _require_agreement(model: Any, ours: list[Any], theirs: list[Any], rtol: float) -> None:
     """Compare each of the model's fitted estimators with its counterpart."""
     # At the top of the module, these imports would slow down every import of kernelcore.
     from sklearn.calibration import CalibratedClassifierCV
@@ -209,12 +213,11 @@ def _require_agreement(
     rtol = check.real("rtol", rtol, at_least=0)
     # These two read only the scores of their members.
     reads_labels = not isinstance(final_step(model), CalibratedClassifierCV | OneVsRestClassifier)
-    same_labels = check.flag("same_labels", same_labels) and reads_labels
     for our, their in zip(ours, theirs, strict=True):
         if our.__sklearn_is_fitted__():
             require_same_values(our, their, rtol)
-            if same_labels:
-                require_same_labels(our)
+            if reads_labels:
+                warn_if_labels_differ(our)
 
 
 def _require_fitted_estimator(model: Any) -> None:
