@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import PolynomialFeatures
@@ -67,9 +68,8 @@ def prediction_interval(
     coverage : float, default=0.9
         The probability that an interval holds its target, in (0, 1).
     approximate : bool, default=False
-        Whether to accept a model for which a search, `gamma="scale"` or a transformer has looked at
-        the training samples. Its coverage is not guaranteed. Scaling changes it little, but
-        selecting features or a large search can lower it greatly.
+        Whether to do without the guarantee, and so without a warning or an error, if a search,
+        `gamma="scale"` or a transformer has looked at the training samples.
 
     Returns
     -------
@@ -86,13 +86,14 @@ def prediction_interval(
         If an argument is invalid, or the model is of another kind. Also if it has sample weights, a
         precomputed kernel or too many samples; if `K + alpha I` is not positive definite, is nearly
         singular or was solved inexactly; or if it does not record whether it had weights, as one
-        from scikit-learn or from an older version does not. Without `approximate`, also if it was
-        tuned on its training samples.
+        from scikit-learn or from an older version does not. Without `approximate`, also if a
+        transformer before it has read the training targets, as a selection of features does.
 
     Warns
     -----
     UserWarning
-        If the samples are too few for this coverage, so that the intervals are infinite.
+        If the samples are too few for this coverage, so that the intervals are infinite. Without
+        `approximate`, also if a search, `gamma="scale"` or a scaler has seen the training samples.
 
     See Also
     --------
@@ -112,17 +113,12 @@ def prediction_interval(
     """
     coverage = check.real("coverage", coverage, above=0, below=1)
     approximate = check.flag("approximate", approximate)
-    ridge, X, tuned_by = _unwrap(model, X)
+    ridge, X, steps = _unwrap(model, X)
     _require_exchangeable(ridge)
     centres, X, record = ridge.predict(X), ridge._validate_queries(X), ridge._fit_record
     size = len(ridge.dual_coef_)
-    if (tuned_by := tuned_by + record["tuned_by"]) and not approximate:
-        raise ValueError(
-            f"The coverage cannot be guaranteed, because {' and '.join(tuned_by)} looked at the "
-            "training samples. Do such steps on other samples, or pass approximate=True. Scaling "
-            "changes the coverage little, but selecting features or a large search can lower it "
-            "greatly."
-        )
+    if not approximate:
+        _check_tuning(steps, record["tuned_by"])
     # In floating point, 0.55 * 100 exceeds 55, so the coverage is read as a decimal.
     rank = math.ceil(Fraction(repr(coverage)) * (size + 1))
     if rank > size:
@@ -149,27 +145,48 @@ def prediction_interval(
     return centres - below, centres + above
 
 
-def _unwrap(model: Any, X: Samples) -> tuple[Any, Samples, list[str]]:
+def _unwrap(model: Any, X: Samples) -> tuple[Any, Samples, list[Any]]:
     """Find the ridge model, its queries, and whatever else was fitted to its training samples."""
-    tuned_by: list[str] = []
+    steps: list[Any] = []
     while True:
         if isinstance(model, Pipeline):
             for _, step in model.steps[:-1]:
                 if hasattr(step, "transform"):
                     X = step.transform(X)
-                    tuned_by += [f"the {type(step).__name__}"] * _learns_from_samples(step)
+                    steps += [step] * _learns_from_samples(step)
             model = model[-1]
         elif hasattr(model, "best_estimator_"):
-            tuned_by += [f"the {type(model).__name__}"] * (len(model.cv_results_["params"]) > 1)
+            steps += [model] * (len(model.cv_results_["params"]) > 1)
             model = model.best_estimator_
         elif isinstance(model, KernelRidge | KernelRidgeCV):
             check_is_fitted(model)
-            return model, X, tuned_by
+            return model, X, steps
         else:
             raise ValueError(
                 "prediction_interval needs kernelcore's KernelRidge or KernelRidgeCV, alone or in "
                 f"a fitted Pipeline or search; got {described(model)}."
             )
+
+
+def _check_tuning(steps: list[Any], settings: list[str]) -> None:
+    """Refuse features that were chosen by the targets, and warn of the milder kinds of tuning."""
+    if not (names := [f"the {type(step).__name__}" for step in steps] + settings):
+        return
+    message = (
+        f"The coverage is not guaranteed, because {' and '.join(names)} looked at the training "
+        "samples. Do such steps on other samples, or pass approximate=True."
+    )
+    if any(map(_transforms_by_targets, steps)):
+        raise ValueError(f"{message} Features chosen by the targets can lower it greatly.")
+    warn_at_caller(f"{message} Scaling or a small search changes it little.", UserWarning)
+
+
+def _transforms_by_targets(step: Any) -> bool:
+    """Tell whether the step, or one within it, is a transformer whose fit reads the targets."""
+    if hasattr(step, "best_estimator_") or not hasattr(step, "get_params"):
+        return False
+    parts = step, *step.get_params().values()
+    return any(isinstance(p, BaseEstimator) and get_tags(p).target_tags.required for p in parts)
 
 
 def _learns_from_samples(step: Any) -> bool:

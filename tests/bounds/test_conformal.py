@@ -13,6 +13,8 @@ from saved_models import FIXTURES
 from scipy.stats import binom
 from sklearn import kernel_ridge
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import SelectFromModel, SelectKBest, f_regression
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -147,8 +149,8 @@ def test_too_few_samples_give_infinite_intervals():
         (make_pipeline(StandardScaler(), kc.KernelRidge()), "the StandardScaler"),
     ],
 )
-def test_tuning_on_the_same_samples_is_refused_unless_the_guarantee_is_waived(model, culprit):
-    with pytest.raises(ValueError, match=f"{culprit} looked at the training.*approximate=True"):
+def test_tuning_on_the_same_samples_is_named_unless_the_guarantee_is_waived(model, culprit):
+    with pytest.warns(UserWarning, match=f"{culprit} looked at the training.*approximate=True"):
         prediction_interval(model.fit(X, y), QUERIES)
     low, high = prediction_interval(model, QUERIES, approximate=True)
     assert ((low < model.predict(QUERIES)) & (model.predict(QUERIES) < high)).all()
@@ -205,3 +207,19 @@ def test_bad_arguments_are_named():
 def test_one_sample_under_an_intercept_excludes_no_target(alpha):
     model = kc.KernelRidge(alpha, kernel="rbf", fit_intercept=True).fit([[0]], [1])
     assert_array_equal(prediction_interval(model, [[1]], 0.5), [[-np.inf], [np.inf]])
+
+
+@pytest.mark.parametrize(
+    "selector",
+    [
+        SelectKBest(f_regression, k=1),
+        SelectFromModel(Ridge()),
+        make_pipeline(StandardScaler(), SelectKBest(f_regression, k=1)),
+    ],
+    ids=["by score", "by a model", "nested"],
+)
+def test_features_that_the_targets_chose_are_refused(selector):
+    model = make_pipeline(selector, kc.KernelRidge()).fit(X, y)
+    with pytest.raises(ValueError, match=r"approximate=True.*chosen by the targets"):
+        prediction_interval(model, QUERIES)
+    assert np.less(*prediction_interval(model, QUERIES, approximate=True)).all()
