@@ -186,7 +186,11 @@ def _transforms_by_targets(step: Any) -> bool:
     if hasattr(step, "best_estimator_") or not hasattr(step, "get_params"):
         return False
     parts = step, *step.get_params().values()
-    return any(isinstance(p, BaseEstimator) and get_tags(p).target_tags.required for p in parts)
+    return any(
+        get_tags(part).target_tags.required or hasattr(part, "score_func")  # as in SelectKBest
+        for part in parts
+        if isinstance(part, BaseEstimator)
+    )
 
 
 def _learns_from_samples(step: Any) -> bool:
