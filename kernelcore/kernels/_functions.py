@@ -1,7 +1,5 @@
 """Kernels whose values come from the user: functions and precomputed matrices."""
 
-import contextlib
-import operator
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -69,7 +67,7 @@ class Outer(Kernel):
 
     def _feature_column(self, X: Samples) -> Array:
         X = as_collection(X)
-        values = np.asanyarray(_call_on_floats(check.function("psi", self.psi), X))
+        values = np.asanyarray(check.function("psi", self.psi)(X))
         values = values[:, 0] if values.shape[1:] == (1,) else values
         values = _check_values(
             values, (num_samples(X),), as_text(self.psi), "one number for each sample"
@@ -151,9 +149,9 @@ class BlockKernel(_PythonKernel):
         Parameters
         ----------
         X : array, CSR matrix, DataFrame or list of n_X samples
-            Rows of numbers arrive as an array, a CSR matrix or a pandas DataFrame. Integers and
-            booleans arrive as float64, unless that makes this method raise, as it does with indices
-            and bits. Other samples arrive as a list, or in the array or DataFrame that held them.
+            Rows of numbers arrive as an array, a CSR matrix or a pandas DataFrame. They keep
+            their type, so convert integers before arithmetic that could overflow. Other samples
+            arrive as a list, or in the array or DataFrame that held them.
         Y : array, CSR matrix, DataFrame or list of n_Y samples
             The second batch, in one of the same forms.
 
@@ -188,8 +186,7 @@ class Custom(_PythonKernel):
         values, dense or sparse, of shape `(n_A, n_B)`. Another shape, or a value that is not a
         finite real number, raises a `ValueError`. It receives rows of numbers as an array, a CSR
         matrix or a pandas DataFrame, and other samples as a list or in the array or DataFrame that
-        held them. Integers and booleans arrive as in `BlockKernel.block`. A value must depend only
-        on its two samples, not on the rest of the batches.
+        held them. A value must depend only on its two samples, not on the rest of the batches.
 
     See Also
     --------
@@ -274,32 +271,10 @@ class _Callbacks:
     right: Samples
 
     def block(self, rows: Array, columns: Array) -> Array:
-        return _call_on_floats(self.kernel._block, take(self.left, rows), take(self.right, columns))
+        return self.kernel._block(take(self.left, rows), take(self.right, columns))
 
     def diagonal(self, on_the_left: bool, positions: Array) -> Array:
-        samples = take(self.left if on_the_left else self.right, positions)
-        return _call_on_floats(
-            lambda X: self.kernel._diagonal(X, np.arange(len(positions))), samples
-        )
-
-
-def _call_on_floats(function: Callable[..., Array], *batches: Samples) -> Array:
-    """Call a user's code with float64 in place of integers and booleans, which overflow silently.
-
-    Code that needs them, as indices or as bits, raises on floats. It then gets them as they are.
-    """
-    floats = [_as_floats(batch) for batch in batches]
-    if any(map(operator.is_not, floats, batches)):
-        with contextlib.suppress(Exception):
-            return function(*floats)
-    return function(*batches)
-
-
-def _as_floats(X: Samples) -> Samples:
-    if is_pandas(X):
-        names = [name for name, dtype in X.dtypes.items() if dtype.kind in "biu"]
-        return X.astype(dict.fromkeys(names, np.float64)) if names else X
-    return X.astype(np.float64) if not isinstance(X, list) and X.dtype.kind in "biu" else X
+        return self.kernel._diagonal(self.left if on_the_left else self.right, positions)
 
 
 def _as_sample_list(X: Samples) -> list[Any]:

@@ -3,9 +3,7 @@
 import threading
 
 import numpy as np
-import pandas as pd
 import pytest
-import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, plain_gram, wave
 from sklearn.metrics.pairwise import rbf_kernel
@@ -107,20 +105,3 @@ def test_a_function_that_is_not_symmetric_is_shown_as_it_is():
 def test_a_wrong_result_says_what_was_expected(kernel, cause):
     with pytest.raises(ValueError, match=cause):
         kc.SVC(kernel=kernel).fit(np.ones((3, 2)), [0, 1, 0])
-
-
-@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, sp.csr_array])
-@pytest.mark.parametrize(("dtype", "value"), [(bool, 1), (np.uint8, 200), (np.int64, 2**40)])
-def test_integer_samples_do_not_overflow(form, dtype, value):
-    X, expected = form(np.full((2, 3), value, dtype)), 3.0 * value**2
-    dense = form is not sp.csr_array
-    kernel = Custom(lambda A, B: np.asarray(A) @ np.asarray(B).T if dense else A @ B.T)
-    assert_array_equal(kernel(X), expected)
-    assert_array_equal(kernel.diag(X), expected)
-    assert_array_equal(Outer(lambda A: (A * A).sum(axis=1))(X), expected**2)
-
-
-def test_a_function_that_needs_indices_or_bits_gets_them():
-    table, X = np.arange(16.0).reshape(4, 4), np.array([[3], [1]], np.uint8)
-    assert Custom(lambda A, B: table[A, B.T])(X).tolist() == [[15, 13], [7, 5]]
-    assert Custom(lambda A, B: A & B.T).diag(X).tolist() == [3, 1]
