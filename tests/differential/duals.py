@@ -119,18 +119,20 @@ def one_class(rows, upper_bounds, nu):
 def decision_functions(model, labels):
     """(pair of classes, coefficient of each sample, intercept) for each decision function.
 
-    The first class of a pair is the positive one. Other SVMs have the pair None.
+    The first class of a pair is the positive one. Other SVMs have the pair None. The intercepts
+    refer to the origin of the fit.
     """
     coef_rows = np.zeros((model.dual_coef_.shape[0], len(labels)))
     coef_rows[:, model.support_] = dense(model.dual_coef_)
+    intercepts = model._working_intercepts()
     if not hasattr(model, "classes_"):
-        return [(None, coef_rows[0], model.intercept_[0])]
+        return [(None, coef_rows[0], intercepts[0])]
     if len(model.classes_) == 2:
-        return [((1, 0), coef_rows[0], model.intercept_[0])]
+        return [((1, 0), coef_rows[0], intercepts[0])]
     pairs = itertools.combinations(range(len(model.classes_)), 2)
     return [
         ((i, j), coef_rows[j - 1] * (labels == i) + coef_rows[i] * (labels == j), intercept)
-        for (i, j), intercept in zip(pairs, model.intercept_, strict=True)
+        for (i, j), intercept in zip(pairs, intercepts, strict=True)
     ]
 
 

@@ -27,10 +27,6 @@ def check_pca(name, rng, problem):
     A = K - means - means[:, None] + means.mean()
     spectrum = np.linalg.eigvalsh(A)[::-1]
     with fitting(problem, model) as diagnostics:
-        if diagnostics.take("scales of the columns"):
-            last = min(n - 1, count or n) - 1
-            at_most(spectrum[last], 1e-12 * spectrum[0] + 2 * noise, "a lost eigenvalue")
-            return
         if diagnostics.take("negative eigenvalues"):
             assert not problem.definite, "a definite kernel is said to be indefinite"
             at_most(spectrum[-1], 0, "the least eigenvalue")

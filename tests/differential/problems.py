@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from differential import data
+from differential.checks import ignores_translations
 from differential.data import pick
 from differential.rounding import EPS32, Gram
 
@@ -119,6 +120,19 @@ class Problem:
     def translated(self, origin):
         return replace(self, X=self.X - origin, queries=self.queries - origin)
 
+    def as_fitted(self, model):
+        """The same problem around the origin to which the model has moved a linear term.
+
+        The model's working intercepts refer to that origin. No other term that is drawn depends
+        on it.
+        """
+        kernel = model._working_kernel()
+        for term in [kernel, *kernel.get_params().values()]:
+            if hasattr(term, "origin"):
+                assert ignores_translations(model), "the origin matters to this learner"
+                return self.translated(np.bincount(term.columns, term.origin, self.X.shape[1]))
+        return self
+
     def training_input(self):
         return self._as_input(self.gram.values if self.precomputed else self.X)
 
@@ -219,6 +233,8 @@ def draw_kernel(rng, rows, training, weights, form, requirements):
         shifted = X - X[0, 0]
         mean = np.average(shifted.mean(axis=1), weights=weights)
         variance = np.average(((shifted - mean) ** 2).mean(axis=1), weights=weights)
+        deviations = X - X[0] - np.average(X - X[0], axis=0, weights=weights)
+        variance = min(variance, 10 * np.average((deviations**2).mean(axis=1), weights=weights))
         kernel = RBF(1 / (X.shape[1] * variance) if variance else 1.0)
         parameters["gamma"] = "scale"
     return kernel, parameters

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from differential.checks import at_most, close, fitting, predictions, quietly
+from differential.checks import at_most, check_expansion, close, fitting, predictions, quietly
 from differential.data import FEW_ROWS, pick
+from differential.least_squares import linear_ridge
 from differential.rounding import EPS, Gram
 from sklearn import kernel_ridge, linear_model
 from sklearn.model_selection import KFold, LeaveOneOut
@@ -91,36 +92,44 @@ def is_rightly_refused(model, problem, alpha, diagnostics):
     if not diagnostics.take("could be solved only"):
         assert not diagnostics.refused
         return False
+    assert not problem.linear, "linear ridge can be solved from the samples"
     diagnostics.take(f"{INEXACT}|{SINGULAR}")  # from the folds of a search
     noise = System.of(problem, problem.weights, model.fit_intercept).noise
     at_most(1e-3 * alpha, noise, "alpha / 1000, beside the rounding of a refused system")
     return True
 
 
-def as_fitted(problem, model):
-    """With an intercept, `kernel_` may have moved the origin of a linear term into the data.
-
-    The coefficients then refer to that origin. No other term that is drawn depends on it.
-    """
-    for term in [model.kernel_, *model.kernel_.get_params().values()]:
-        if hasattr(term, "origin"):
-            assert model.fit_intercept, "without an intercept, the origin matters"
-            origin = np.zeros(problem.X.shape[1])
-            origin[term.columns] = term.origin
-            return problem.translated(origin)
-    return problem
+def check_primal_weights(model, problem, alpha, predicted):
+    """A linear model that keeps its weights w agrees with a QR factorisation of the samples."""
+    assert problem.linear
+    [w], [intercept] = model._primal_weights, model._working_intercepts()
+    fitted = problem.as_fitted(model)
+    for queries, constant in [(fitted.queries, intercept), (problem.queries, model.intercept_)]:
+        rounding = (len(w) + 2) * EPS * (np.abs(queries) @ np.abs(w) + abs(constant))
+        close(predicted, queries @ w + constant, rounding, "f(x) against w.x + b")
+    expected, tolerance = linear_ridge(fitted, problem.weights, alpha, model.fit_intercept)
+    close(predicted, expected, tolerance, "f(x) against that of a QR factorisation")
+    # At the optimum, alpha times a dual coefficient is the weighted residual of its row.
+    roots, y = np.sqrt(problem.weights), problem.targets
+    residuals = roots * (y - fitted.X @ w - intercept)
+    x = model.dual_coef_ / np.where(roots, roots, 1)
+    limit = model.tol * np.linalg.norm(roots * y)
+    limit += (len(w) + 2) * EPS * np.linalg.norm(roots * (np.abs(fitted.X) @ np.abs(w)))
+    at_most(np.linalg.norm(residuals - alpha * x), limit, "the residual of dual_coef_")
 
 
 def check_solution(model, problem, alpha, diagnostics):
     predicted = predictions(problem, model.predict)
-    problem = as_fitted(problem, model)
-    system = System.of(problem, problem.weights, model.fit_intercept)
-    a, length = model.dual_coef_, np.linalg.norm(system.right)
+    a = model.dual_coef_
     assert not a[problem.weights == 0].any(), "a row of zero weight has a coefficient"
-    sums, errors = problem.query_gram.times(a)
-    close(predicted, sums + model.intercept_, errors + EPS * np.abs(predicted), "f(x)")
+    if model._primal_weights is not None:
+        check_primal_weights(model, problem, alpha, predicted)
+        return
+    check_expansion(predicted, model, problem, a)
 
-    x = a[system.rows] / system.roots
+    problem = problem.as_fitted(model)
+    system = System.of(problem, problem.weights, model.fit_intercept)
+    x, length = a[system.rows] / system.roots, np.linalg.norm(system.right)
     residual, rounding = system.residual(x, alpha)
     if hasattr(model, "residual_"):
         close(model.residual_ * length, residual, rounding, "residual_ times |y|")
@@ -220,7 +229,7 @@ def check_landmark_ridge(name, rng, problem):
     with fitting(problem, model, problem.targets) as diagnostics:
         assert not diagnostics.refused
     predicted = predictions(problem, model.predict)
-    problem = as_fitted(problem, model)
+    problem = problem.as_fitted(model)
     landmarks, y, weights = model.component_indices_, problem.targets, problem.weights
     inner = problem.gram.block(landmarks, landmarks)
     outer = problem.gram.block(np.arange(len(y)), landmarks)

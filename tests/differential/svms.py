@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from differential import duals
-from differential.checks import at_most, close, fitting, predictions
+from differential.checks import at_most, check_expansion, close, fitting, predictions
 from differential.data import pick
 from differential.duals import FEASIBILITY
 from differential.rounding import EPS, EPS32
@@ -31,6 +31,8 @@ def check_svm(name, rng, problem):
             check_that_no_margin_is_lost(model, problem, diagnostics.refused)
         if diagnostics.refused:
             return
+        if name == "OneClassSVM" and diagnostics.take("surround the origin"):
+            check_that_the_origin_is_surrounded(model, problem)
         warned = diagnostics.take(UNCONVERGED)
         assert warned or not model.fit_status_, "it stopped short and did not warn"
         # The folds behind the probabilities may stop short where the model itself does not.
@@ -153,6 +155,7 @@ def dual_of(model, problem, pair, coef=None):
 def check_fitted_svm(model, problem):
     functions = duals.decision_functions(model, problem.labels)
     decisions = check_predictions(model, problem, functions)
+    problem = problem.as_fitted(model)
     max_gap, tols, stalls = 0.0, [], []
     for (pair, coef, intercept), values in zip(functions, decisions.T, strict=True):
         dual = dual_of(model, problem, pair, coef)
@@ -321,23 +324,34 @@ def check_that_no_margin_is_lost(model, problem, refused):
             at_most(margin, 4 * errors[b != 0].max(), "the margin of a pair said to have none")
 
 
+def check_that_the_origin_is_surrounded(model, problem):
+    """Some samples lie on opposite sides, and the support vectors' mean score is within the gap."""
+    [(_, coef, _)] = duals.decision_functions(model, problem.labels)
+    dual, gram = dual_of(model, problem, None), problem.gram
+    least = (gram.values - gram.errors)[np.ix_(dual.rows, dual.rows)].min()
+    at_most(least, 0, "the least kernel value of samples said to surround the origin")
+    sums, errors = gram.times(coef)
+    limit = 2 * max(effective_tol(model, dual), model.kkt_gap_)
+    at_most(coef @ (sums - errors) / coef.sum(), limit, "the mean score, said to be zero")
+
+
 def check_predictions(model, problem, functions):
     """Gives the value of each decision function for each query."""
     coef_rows = np.transpose([coef for _, coef, _ in functions])
-    sums, errors = problem.query_gram.times(coef_rows)
     paired = copy.copy(model)
     if len(functions) > 1:
         paired.set_params(decision_function_shape="ovo")
     method = getattr(paired, "decision_function", paired.predict)
-    decisions = predictions(problem, method).reshape(sums.shape)
-    expected = sums + model.intercept_
-    close(decisions, expected, errors + EPS * np.abs(expected), "f(x)")
+    decisions = predictions(problem, method).reshape(-1, len(functions))
+    check_expansion(decisions, model, problem, coef_rows)
 
+    if getattr(model, "probability", False) is True and model.class_weight is not None:
+        check_probabilities(model, problem)
     if isinstance(model, kc.OneClassSVM):
         winners = np.where(decisions[:, 0] >= 0, 1, -1)
     elif not hasattr(model, "classes_"):
         return decisions
-    elif model.probability is True:
+    elif model.probability is True and model.class_weight is None:
         winners = check_probabilities(model, problem).argmax(axis=1)
     elif len(functions) == 1:
         winners = (decisions[:, 0] >= 0).astype(int)

@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from differential import distances, features, regressions, svms
+from differential.checks import RightlyRefused
 from differential.problems import Requirements, draw_problem
 
 FIRST = int(os.environ.get("DIFFERENTIAL_FIRST", "0"))
@@ -64,6 +65,8 @@ def test_the_answer_is_right_or_comes_with_a_justified_warning(seed):
     problem = draw_problem(rng, requirements, seed)
     try:
         check(name, rng, problem)
+    except RightlyRefused:
+        pass
     except Exception as error:
         error.add_note(f"Seed {seed}: {problem}")
         raise
