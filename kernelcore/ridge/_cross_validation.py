@@ -6,9 +6,9 @@ from kernelcore._native import core
 from kernelcore._runtime.progress import Report
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array
-from kernelcore.linalg import Eigenpairs, GramMatrix, solve_shifted, warn_if_inexact
+from kernelcore.linalg import Eigenpairs, GramMatrix, warn_if_inexact
 from kernelcore.linalg._factored import FactoredMatrix
-from kernelcore.ridge._primal import PrimalSystem
+from kernelcore.ridge._primal import PrimalSystem, solve_or_decompose
 from kernelcore.ridge._system import RidgeSystem
 
 # Solving one fold takes about as long as this many products with the whole matrix.
@@ -52,11 +52,11 @@ def _predictions(
 ) -> Array:
     """Return a fold's predictions, with the shape (n_test_samples, n_alphas, n_targets)."""
     n_targets = len(system.rhs)
-    if isinstance(whole, FactoredMatrix) and (primal := PrimalSystem.if_needed(system, alphas)):
-        models = (primal.solve(np.full(n_targets, alpha)) for alpha in alphas)
+    solution = solve_or_decompose(system, alphas.repeat(n_targets), tol)
+    if isinstance(solution, PrimalSystem):
+        assert isinstance(whole, FactoredMatrix)
+        models = (solution.solve(np.full(n_targets, alpha)) for alpha in alphas)
         return np.stack([whole.X[test] @ each.weights.T + each.intercepts for each in models], 1)
-    rhs = np.tile(system.rhs, (len(alphas), 1))
-    solution = solve_shifted(system.matrix, alphas.repeat(n_targets), rhs, tol)
     warn_if_inexact(solution, tol)
     coefficients, intercepts = system.coefficients_and_intercepts(solution.x)
     sums = whole.operator.apply(core.Coefficients(coefficients), test)

@@ -12,10 +12,10 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Samples
-from kernelcore.linalg import require_solved, solve_shifted
+from kernelcore.linalg import require_solved
 from kernelcore.ridge._base import BaseRidge, alpha_per_target
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
-from kernelcore.ridge._primal import PrimalSystem
+from kernelcore.ridge._primal import PrimalSystem, solve_or_decompose
 
 
 @with_descriptions(RIDGE_DESCRIPTIONS)
@@ -176,10 +176,11 @@ class KernelRidge(BaseRidge):
             kernel, system = self._linear_system(X, y, weights)
 
             with progress.convergence_bar(verbose, self, "residual", tol) as report:
-                if primal := PrimalSystem.if_needed(system, alphas):
-                    solution = (linear := primal.solve(alphas)).solution
+                solved = solve_or_decompose(system, alphas, tol, report)
+                if isinstance(solved, PrimalSystem):
+                    solution = (linear := solved.solve(alphas)).solution
                 else:
-                    solution = solve_shifted(system.matrix, alphas, system.rhs, tol, report)
+                    solution, linear = solved, None
                 if report:
                     report(0, solution.residual)
 
@@ -188,6 +189,6 @@ class KernelRidge(BaseRidge):
             self.n_iter_ = solution.iterations
             self._record_fit(alphas, weights)
             self.X_fit_ = self._samples_to_store(X, np.arange(len(y)))
-            self._set_solution(kernel, system, linear if primal else solution.x, y)
+            self._set_solution(kernel, system, linear or solution.x, y)
         require_solved(solution, alphas, tol)
         return self

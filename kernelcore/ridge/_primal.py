@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._runtime.progress import Report
 from kernelcore._validation.types import Array, Samples
-from kernelcore.linalg import Eigenpairs
+from kernelcore.linalg import Eigenpairs, solve_shifted
 from kernelcore.linalg._costs import MAX_STORED_BYTES
 from kernelcore.linalg._factored import FactoredMatrix
 from kernelcore.linalg._scales import column_norms, factor_triplets
@@ -23,6 +24,8 @@ _MAX_FOR_SVD = 3000
 # Up to this ratio of the rounding errors to the smallest eigenvalue of K + alpha I, predictions
 # from the dual form have about six correct digits.
 _MAX_ROUNDING = 3e-4
+# A greater relative residual of the dual form shows that it has fewer.
+_MAX_RESIDUAL = 1e-6
 
 
 class LinearModel(NamedTuple):
@@ -49,12 +52,19 @@ class PrimalSystem:
         self.eigenpairs = Eigenpairs(self._values**2, self._left, 0.0)
 
     @classmethod
-    def if_needed(cls, system: RidgeSystem, alphas: Array) -> "PrimalSystem | None":
-        """Decompose the system if its kernel is linear and the dual form would lose its digits."""
+    def if_needed(
+        cls, system: RidgeSystem, alphas: Array, least_eigenvalue: float | None = None
+    ) -> "PrimalSystem | None":
+        """Decompose the system if its kernel is linear and the dual form would lose its digits.
+
+        Without the least eigenvalue of K this is an estimate, which may miss a low rank.
+        """
         matrix, smallest = system.matrix, alphas.min()
         if not isinstance(matrix, FactoredMatrix) or matrix.noise_floor <= _MAX_ROUNDING * smallest:
             return None
-        if matrix.n_features >= matrix.size:  # K may have full rank, which a typical column gives.
+        if least_eigenvalue is not None:
+            smallest += least_eigenvalue
+        elif matrix.n_features >= matrix.size:  # K may have full rank, from the typical columns.
             norms = column_norms(matrix.rows)
             smallest += np.median(norms[norms > 0]) ** 2
         is_needed = matrix.noise_floor > _MAX_ROUNDING * smallest
@@ -77,3 +87,31 @@ class PrimalSystem:
         residuals = errors / np.hypot.reduce(rhs, axis=1).clip(min=1e-300)
         solution = Solution(x, "eigen", residuals, singular=is_singular and not alphas.all())
         return LinearModel(solution, weights, intercepts)
+
+
+def solve_or_decompose(
+    system: RidgeSystem, alphas: Array, tol: float, report: Report | None = None
+) -> Solution | PrimalSystem:
+    """Solve the dual form, or return the decomposition if the dual form loses its digits.
+
+    If there are more alphas than targets, they cycle through the targets.
+    """
+    if primal := PrimalSystem.if_needed(system, alphas):
+        return primal
+    rhs = np.resize(system.rhs, (len(alphas), system.matrix.size))
+    solution = solve_shifted(system.matrix, alphas, rhs, tol, report)
+    if solution.singular:  # With alpha = 0, the least-squares solution is the right one.
+        is_lost = bool(alphas.any())
+    else:
+        is_lost = solution.residual > max(tol, _MAX_RESIDUAL)
+    return (PrimalSystem.if_needed(system, alphas, 0.0) if is_lost else None) or solution
+
+
+def eigenpairs_or_decompose(system: RidgeSystem, alphas: Array) -> Eigenpairs | PrimalSystem:
+    """Return all eigenpairs of the matrix, or the decomposition if they lose their digits."""
+    if primal := PrimalSystem.if_needed(system, alphas):
+        return primal
+    matrix = system.matrix
+    pairs, rank = matrix.eigenpairs(matrix.size), matrix.size - (matrix.u is not None)
+    least = pairs.values[rank - 1] if len(pairs.values) >= rank else 0.0
+    return PrimalSystem.if_needed(system, alphas, least) or pairs

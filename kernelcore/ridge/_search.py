@@ -17,15 +17,15 @@ from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Samples
 from kernelcore.linalg import (
     MAX_FOR_EIGENVECTORS,
+    Eigenpairs,
     require_solved,
     solve_by_eigenpairs,
-    solve_shifted,
     with_residuals,
 )
 from kernelcore.ridge._base import BaseRidge
 from kernelcore.ridge._cross_validation import fold_errors, leave_one_out_errors
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
-from kernelcore.ridge._primal import PrimalSystem
+from kernelcore.ridge._primal import PrimalSystem, eigenpairs_or_decompose, solve_or_decompose
 
 
 @with_descriptions(RIDGE_DESCRIPTIONS)
@@ -210,16 +210,17 @@ class KernelRidgeCV(BaseRidge):
 
         # Score each alpha, and then solve the whole problem with the best one.
         with progress.progress_bar(verbose, self, len(splits) + 1, "fit") as report:
-            primal = PrimalSystem.if_needed(system, alphas)
             if leave_one_out:
-                pairs = primal.eigenpairs if primal else matrix.eigenpairs(matrix.size)
+                parts = eigenpairs_or_decompose(system, alphas)
+                pairs = parts.eigenpairs if isinstance(parts, PrimalSystem) else parts
                 errors = leave_one_out_errors(system, pairs, alphas)
             else:
                 errors = fold_errors(matrix, y, weights, alphas, splits, self.tol, report)
             best = np.full(len(system.rhs), alphas[np.argmin(errors)])
-            if primal:
-                linear = primal.solve(best)
-            elif leave_one_out:
+            solved = parts if leave_one_out else solve_or_decompose(system, best, tol)
+            if isinstance(solved, PrimalSystem):
+                linear = solved.solve(best)
+            elif isinstance(solved, Eigenpairs):
                 x, singular = solve_by_eigenpairs(
                     matrix, pairs.values, pairs.vectors, best, system.rhs
                 )
@@ -229,9 +230,8 @@ class KernelRidgeCV(BaseRidge):
                     solution = with_residuals(matrix, best, system.rhs / norms, x / norms, "eigen")
                     require_solved(replace(solution, singular=True), best, tol)
             else:
-                solution = solve_shifted(matrix, best, system.rhs, tol)
-                require_solved(solution, best, tol)
-                x = solution.x
+                require_solved(solved, best, tol)
+                x = solved.x
             if report:
                 report(len(splits) + 1, 0)
 
@@ -240,7 +240,7 @@ class KernelRidgeCV(BaseRidge):
         self.best_score_ = -float(errors.min())
         self._record_fit(best, weights, is_searched=len(alphas) > 1)
         self.X_fit_ = self._samples_to_store(X, np.arange(len(y)))
-        self._set_solution(kernel, system, linear if primal else x, y)
+        self._set_solution(kernel, system, linear if isinstance(solved, PrimalSystem) else x, y)
         return self
 
     def get_metadata_routing(self) -> Any:

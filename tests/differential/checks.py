@@ -32,7 +32,7 @@ def close(found, expected, tolerance, what):
     at_most(np.abs(found - expected), tolerance, f"the error of {what}")
 
 
-class RightlyRefused(Exception):  # noqa: N818
+class RightlyRefused(Exception):
     """Ends a case whose fit was refused for a reason that has been checked."""
 
 

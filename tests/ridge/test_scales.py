@@ -76,6 +76,21 @@ def test_a_search_scores_and_fits_as_in_exact_arithmetic(column, intercept, cv):
     assert_allclose(model.predict(queries), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("cv", [LeaveOneOut(), None], ids=["folds", "leave-one-out"])
+def test_wide_samples_of_low_rank_are_solved(cv):
+    X, y, queries = problem(1, 0, n=8)
+    X, queries = np.tile(X, 3), np.tile(queries, 3)
+    expected = exact_predictions(X, y, queries, 1e-13, False)
+    assert_allclose(kc.KernelRidge(1e-13).fit(X, y).predict(queries), expected)
+    search = kc.KernelRidgeCV([1e-13], cv=cv).fit(X, y)
+    assert_allclose(search.predict(queries), expected)
+    held_out = [
+        exact_predictions(X[train], y[train], X[test], 1e-13, False)[0]
+        for train, test in LeaveOneOut().split(X)
+    ]
+    assert_allclose(search.cv_errors_, np.mean((held_out - y) ** 2))
+
+
 def test_a_tiny_alpha_gives_least_squares():
     X, y, queries = problem(1, 0)
     expected = queries @ np.linalg.lstsq(X, y, rcond=None)[0]
