@@ -13,6 +13,8 @@ from kernelcore.ridge._system import RidgeSystem
 
 # Solving one fold takes about as long as this many products with the whole matrix.
 _PASSES_PER_FOLD = 20
+# One minus a sample's leverage has lost six digits at this size.
+_MIN_NULL_DIAGONAL = 1e-6
 
 
 def fold_errors(
@@ -78,9 +80,14 @@ def leave_one_out_errors(system: RidgeSystem, pairs: Eigenpairs, alphas: Array) 
     coordinates, squared_vectors = system.rhs @ vectors.T, vectors**2
     # These are the diagonal of N, and N b for each target.
     null_diagonal, null_rhs = np.zeros(matrix.size), np.zeros_like(system.rhs)
-    if len(pairs.values) < matrix.size:
+    if len(pairs.values) < matrix.size - (matrix.u is not None):
         null_diagonal = 1 - squared_vectors.sum(axis=0) - (0 if matrix.u is None else matrix.u**2)
         null_rhs = system.rhs - coordinates @ vectors
+        # These differences cancel for an outlier. As N = N N', its row of N gives them accurately.
+        outliers = np.flatnonzero(null_diagonal < _MIN_NULL_DIAGONAL)
+        rows = matrix.project(1.0 * (outliers[:, None] == np.arange(matrix.size)))
+        rows -= vectors[:, outliers].T @ vectors
+        null_diagonal[outliers], null_rhs[:, outliers] = (rows**2).sum(axis=1), null_rhs @ rows.T
     # An indefinite kernel can have the eigenvalue -alpha. The error of that alpha is infinite.
     with np.errstate(divide="ignore", invalid="ignore"):
         filters = alphas[:, None] / (pairs.values + alphas[:, None])

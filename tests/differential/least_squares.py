@@ -34,4 +34,4 @@ def linear_ridge(problem, weights, alpha, intercept):
     influence = np.linalg.norm(Q @ half, axis=0) + intercept / np.linalg.norm(roots)
     moved = residual * (sizes @ np.abs(inverse)) + np.abs(problem.queries) @ np.abs(w)
     moved += influence * (sizes @ np.abs(w) + np.linalg.norm(roots * y))
-    return queries @ w + mean, (min(F.shape) + OTHER_OPERATIONS) * EPS * moved
+    return queries @ w + mean, (len(w) + OTHER_OPERATIONS) * EPS * moved

@@ -1,6 +1,6 @@
 """Checks of kernel ridge regression: exact, cross-validated, and on landmarks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from differential.checks import at_most, check_expansion, close, fitting, predictions, quietly
@@ -16,6 +16,8 @@ import kernelcore as kc
 MAX_SILENT_ERROR = 0.1
 # A solve may give up only within this factor of the residual that scikit-learn's direct one leaves.
 MAX_RATIO_TO_DIRECT = 100
+# A linear search has three digits of its errors even where alpha is below the rounding of K.
+MAX_SOLVED_ERROR = 1e-3
 INEXACT, SINGULAR = "ConvergenceWarning", "singular"
 
 
@@ -186,7 +188,8 @@ def check_ridge_search(name, rng, problem):
         assert model.alpha_ == alphas[np.argmin(model.cv_errors_)]
         noise = System.of(problem, problem.weights, model.fit_intercept).noise
         # Any fold may warn where the least alpha leaves a residual of tol to rounding.
-        if noise > model.tol * min(alphas) and diagnostics.take(f"{INEXACT}|{SINGULAR}"):
+        may_warn = noise > model.tol * min(alphas) and not problem.linear
+        if may_warn and diagnostics.take(f"{INEXACT}|{SINGULAR}"):
             return
         check_solution(model, problem, model.alpha_, diagnostics)
 
@@ -207,6 +210,12 @@ def check_ridge_search(name, rng, problem):
             tolerances[index, test] = (
                 feature_norms * apart + 2 * errors if alpha > 2 * noise else 1e100
             )
+            if problem.linear and alpha <= 2 * noise:
+                fold = replace(problem.as_fitted(model), queries=problem.as_fitted(model).X[test])
+                weights = problem.weights * np.isin(all_rows, train)
+                values, errors = linear_ridge(fold, weights, alpha, model.fit_intercept)
+                residuals[index, test] = values - problem.targets[test]
+                tolerances[index, test] = errors + MAX_SOLVED_ERROR * np.abs(residuals[index, test])
     expected, tolerance = (
         np.sqrt(np.average(each**2, axis=1, weights=problem.weights))
         for each in (residuals, tolerances)

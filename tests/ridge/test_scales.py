@@ -91,6 +91,19 @@ def test_wide_samples_of_low_rank_are_solved(cv):
     assert_allclose(search.cv_errors_, np.mean((held_out - y) ** 2))
 
 
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("shape", [(12, 4), (6, 9)], ids=["tall", "wide"])
+def test_leaving_out_an_outlier_gives_its_exact_error(shape, intercept):
+    X, y, _ = problem(1, 0, *shape)
+    X[3] *= 1e8
+    held_out = [
+        exact_predictions(X[train], y[train], X[test], 0.1, intercept)[0]
+        for train, test in LeaveOneOut().split(X)
+    ]
+    search = kc.KernelRidgeCV([0.1], fit_intercept=intercept).fit(X, y)
+    assert_allclose(search.cv_errors_, np.mean((held_out - y) ** 2), rtol=1e-5)
+
+
 def test_a_tiny_alpha_gives_least_squares():
     X, y, queries = problem(1, 0)
     expected = queries @ np.linalg.lstsq(X, y, rcond=None)[0]
