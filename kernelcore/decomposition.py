@@ -171,6 +171,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
     _predicts_from = ("X_fit_", "eigenvectors_", "eigenvalues_")
 
     _fits_on_device = True
+    _samples_attribute = "X_fit_"
 
     def __init__(
         self,
@@ -348,8 +349,10 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         kernel, coefficients = self.kernel_, self._projection_coefficients()
         is_linear = type(kernel._inner if isinstance(kernel, Translated) else kernel) is Linear
         if is_linear and has_small_eigenvalues(self.eigenvalues_):
-            return _AxesPredictor(kernel, self.X_fit_, coefficients)
-        return self._build_predictor(kernel, self.X_fit_, None, Expansions.of(coefficients))
+            return _AxesPredictor(kernel, self._stored_samples(), coefficients)
+        return self._build_predictor(
+            kernel, self._stored_samples(), None, Expansions.of(coefficients)
+        )
 
     def inverse_transform(self, X: Samples) -> Array:
         """Map coordinates back to approximate samples (pre-images) in the input space.

@@ -114,6 +114,8 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
     ['low', 'high']
     """
 
+    _samples_attribute = "medoids_"
+
     def __init__(
         self,
         *,
@@ -200,7 +202,7 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
             If `X` is invalid or has other features than the training data.
         """
         X = self._validate_queries(X)
-        references = self._reference_samples(X, self.medoids_, self.medoid_indices_)
+        references = self._reference_samples(X, self._stored_samples(), self.medoid_indices_)
         positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
         return self.classes_[positions[:, 0]]
 
@@ -217,6 +219,8 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
 
 class _Neighbors(KernelLearner):
     """Base class of the two neighbours estimators. It stores the samples and searches them."""
+
+    _samples_attribute = "X_fit_"
 
     def __init__(
         self,
@@ -286,7 +290,9 @@ class _Neighbors(KernelLearner):
                 f"= {n_available}."
             )
         references = (
-            self.X_fit_ if exclude_self else self._reference_samples(queries, self.X_fit_, None)
+            self._stored_samples()
+            if exclude_self
+            else self._reference_samples(queries, self._stored_samples(), None)
         )
         n_queries = self.n_samples_fit_ if exclude_self else num_samples(queries)
         with progress.progress_bar(self.verbose, self, n_queries, "row") as report:

@@ -52,10 +52,12 @@ class KernelLearner(Estimator):
     _fits_on_device = False
     # The fitted attributes that `_make_predictor` reads, besides `kernel_`.
     _predicts_from: tuple[str, ...] = ()
+    # The fitted attribute that holds the samples which the model keeps.
+    _samples_attribute: str
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        for name in vars(cls).get("_predicts_from", ()):
+        if name := vars(cls).get("_samples_attribute"):
             setattr(cls, name, OwnedAttribute(name))
 
     def __sklearn_tags__(self) -> Tags:
@@ -151,6 +153,10 @@ class KernelLearner(Estimator):
         With a precomputed kernel, `X` holds kernel values and no samples, so the result is empty.
         """
         return np.empty((0, 0)) if self._is_precomputed() else take_owned(X, positions)
+
+    def _stored_samples(self) -> Samples:
+        """Return the samples that the model keeps, without the copy that their attribute makes."""
+        return vars(self)[self._samples_attribute]
 
     def _reference_samples(
         self, queries: Samples, stored: Samples, positions: Array | None

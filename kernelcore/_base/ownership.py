@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._validation.tables import NamedArray, is_pandas
+from kernelcore.kernels._owned import take_owned
 
 
 def make_read_only(attributes: dict[str, Any]) -> None:
@@ -41,7 +42,10 @@ def read_only(array: Any) -> Any:
 
 
 class OwnedAttribute:
-    """A descriptor that hands out a copy of a list or a DataFrame, as neither can be read-only."""
+    """A descriptor for stored samples. It hands out a deep copy of those that are not numbers.
+
+    Lists, tables and graphs cannot be read-only.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -52,9 +56,10 @@ class OwnedAttribute:
         if self._name not in vars(model):
             raise AttributeError(f"{type(model).__name__!r} object has no attribute {self._name!r}")
         value = vars(model)[self._name]
-        if isinstance(value, np.ndarray):
-            return value
-        return value.copy() if isinstance(value, list) or is_pandas(value) else value
+        holds_objects = isinstance(value, np.ndarray) and value.dtype == object
+        if holds_objects or isinstance(value, list) or is_pandas(value):
+            return take_owned(value, np.arange(len(value)))
+        return value
 
     def __set__(self, model: Any, value: Any) -> None:
         vars(model)[self._name] = value

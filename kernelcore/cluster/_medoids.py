@@ -104,6 +104,8 @@ class KernelKMedoids(Clusterer):
     [0, 1]
     """
 
+    _samples_attribute = "cluster_centers_"
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -223,7 +225,7 @@ class KernelKMedoids(Clusterer):
         return self._nearest_medoid(self._validate_queries(X))
 
     def _nearest_medoid(self, X: Samples) -> Array:
-        references = self._reference_samples(X, self.cluster_centers_, self.medoid_indices_)
+        references = self._reference_samples(X, self._stored_samples(), self.medoid_indices_)
         positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
         return positions[:, 0]
 

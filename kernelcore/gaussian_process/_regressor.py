@@ -168,6 +168,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
     _kernel_types = Kernel, sklearn_kernels.Kernel
 
     _fits_on_device = True
+    _samples_attribute = "X_train_"
 
     def __init__(
         self,
@@ -260,7 +261,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         noise, targets = self._alpha + prior.noise(X), self.y_train_.reshape(len(y), -1)
         if self.solver_ == "cholesky":
             limit = jitter_limit(targets)
-            factor, noise = factorise_cheaply(prior.signal, self.X_train_, noise, limit)
+            factor, noise = factorise_cheaply(prior.signal, self._stored_samples(), noise, limit)
             dual_coef = factor.solve(targets)
             value = log_likelihood(factor.log_determinant(), targets, dual_coef)
         else:
@@ -484,10 +485,10 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
             self.y_train_ = (y - self._y_train_mean) / self._y_train_std
 
     def _data(self) -> tuple[Samples, Array, Array]:
-        return self.X_train_, self.y_train_.reshape(len(self.y_train_), -1), self._alpha
+        return self._stored_samples(), self.y_train_.reshape(len(self.y_train_), -1), self._alpha
 
     def _likelihood(self, kernel: Any) -> Likelihood:
-        subsets = None if self.solver_ == "cholesky" else choose_subsets(self.X_train_)
+        subsets = None if self.solver_ == "cholesky" else choose_subsets(self._stored_samples())
         return Likelihood(Covariance(kernel), *self._data(), subsets)
 
     def _learn(self, kernel: Any, verbose: bool) -> None:
@@ -530,7 +531,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
     def _posterior(self) -> Posterior:
         def make() -> Posterior:
             kernel, is_exact = Covariance(self.kernel_).native, self.solver_ == "cholesky"
-            of_fit = self._kernel_of_fit, self.X_train_, self.alpha_, self._noise
+            of_fit = self._kernel_of_fit, self._stored_samples(), self.alpha_, self._noise
             return Posterior(kernel, *of_fit, is_exact=is_exact)
 
         return prediction_cache.get_or_build(self, ("X_train_", "alpha_"), None, make)

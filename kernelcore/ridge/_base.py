@@ -35,6 +35,7 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
     # The weights w of a linear model, a row for each target, if X_fit_' dual_coef_ would cancel.
     _primal_weights: Array | None = None
     _predicts_from = ("X_fit_", "dual_coef_")
+    _samples_attribute = "X_fit_"
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._predicts_from:  # The weights belong to the old samples and coefficients.
@@ -71,8 +72,10 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
     def _make_predictor(self) -> Predictor:
         kernel, positions = self._working_kernel(), self._training_positions()
         if self._primal_weights is not None:
-            return Predictor(kernel, self.X_fit_, self._functions(), self._primal_weights)
-        return self._build_predictor(kernel, self.X_fit_, positions, self._functions())
+            return Predictor(
+                kernel, self._stored_samples(), self._functions(), self._primal_weights
+            )
+        return self._build_predictor(kernel, self._stored_samples(), positions, self._functions())
 
     def _functions(self) -> Expansions:
         return Expansions.of(self.dual_coef_.reshape(len(self.dual_coef_), -1).T)
@@ -124,7 +127,7 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
     ) -> None:
         """Set a model whose coefficients add up to zero if its kernel is recentred."""
         self._set_model(kernel, coefficients, intercepts, target_shape)
-        self._set_fitted_kernel(kernel, self.X_fit_)
+        self._set_fitted_kernel(kernel, self._stored_samples())
 
     def _set_model(
         self, kernel: Kernel, coefficients: Array, intercepts: Array, target_shape: tuple[int, ...]

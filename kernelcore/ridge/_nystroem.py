@@ -92,6 +92,7 @@ class Nystroem(FeatureTransformer, KernelLearner):
     """
 
     _names_take_kernel_params = True
+    _samples_attribute = "components_"
 
     def __init__(
         self,
@@ -189,7 +190,7 @@ class Nystroem(FeatureTransformer, KernelLearner):
             If `X` is invalid or has other features than the training data.
         """
         X = self._validate_queries(X)
-        landmarks = self._reference_samples(X, self.components_, self.component_indices_)
+        landmarks = self._reference_samples(X, self._stored_samples(), self.component_indices_)
         shape, float32 = (num_samples(X), len(self.component_indices_)), are_float32(X)
         features = np.empty(shape, np.float32 if float32 else np.float64)
         with progress.progress_bar(self.verbose, self, len(features), "row") as report:

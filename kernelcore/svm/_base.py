@@ -288,7 +288,7 @@ class BaseSVM(KernelExpansion, ABC):
         self.cache_info_ = solver.cache_info()
         self.fit_status_ = int((solution.gaps > solution.tols).any())
         self._last_C = self._C()
-        self._set_fitted_kernel(kernel, self.support_vectors_)
+        self._set_fitted_kernel(kernel, self._stored_samples())
         if self.fit_status_:
             self._warn_unconverged(solution)
 

@@ -21,6 +21,7 @@ class KernelExpansion(ExpansionWithIntercept):
     """A model of the form f(x) = sum_i dual_coef_[i] k(support_vectors_[i], x) + intercept_."""
 
     _predicts_from = ("support_", "support_vectors_", "n_support_", "dual_coef_")
+    _samples_attribute = "support_vectors_"
 
     def _set_expansion(
         self, support: Array, vectors: Samples, sizes: Array, dual_coef: Array, intercepts: Array
@@ -42,7 +43,7 @@ class KernelExpansion(ExpansionWithIntercept):
         return Expansions.of(self._dense_dual_coef())
 
     def _make_predictor(self, width: int | None = None) -> Predictor:
-        vectors = self.support_vectors_
+        vectors = self._stored_samples()
         if width is not None:
             vectors = _pad_features(vectors, width)
         kernel = self._working_kernel()
@@ -50,7 +51,7 @@ class KernelExpansion(ExpansionWithIntercept):
 
     def _predictor_for(self, queries: Samples) -> tuple[Predictor, Samples]:
         """Return the cached predictor, and the queries with as many features as it expects."""
-        if hasattr(self, "n_features_in_") or not sp.issparse(vars(self)["support_vectors_"]):
+        if hasattr(self, "n_features_in_") or not sp.issparse(self._stored_samples()):
             return self._predictor(), queries
         # A LIBSVM file does not say how many features there are; those not listed are zero.
         width = max(queries.shape[1], self.support_vectors_.shape[1])
@@ -83,7 +84,7 @@ class KernelExpansion(ExpansionWithIntercept):
 
         The coefficients add up to zero, so a linear model stays the same if its vectors move alike.
         """
-        kernel, vectors = self._working_kernel(), self.support_vectors_
+        kernel, vectors = self._working_kernel(), self._stored_samples()
         if isinstance(kernel, Translated) and len(self.support_):
             return kernel._translated(vectors, "X")
         return vectors
@@ -96,7 +97,7 @@ class KernelExpansion(ExpansionWithIntercept):
             raise AttributeError("coef_ is only available when using a linear kernel")
         weights = self._coefficient_matrix() @ self._portable_vectors()
         if sp.issparse(weights):
-            weights = type(self.support_vectors_)(weights)
+            weights = type(self._stored_samples())(weights)
             weights.sum_duplicates()
         entries: Any = weights.data if sp.issparse(weights) else weights
         entries.flags.writeable = False

@@ -143,6 +143,21 @@ def test_an_array_that_was_assigned_becomes_the_models_own():
         model.kernel_.gamma[0] = 2
 
 
+@pytest.mark.parametrize(
+    ("estimator", "y"), [each for each in ESTIMATORS if hasattr(each[0], "_samples_attribute")]
+)
+def test_an_edit_of_the_stored_samples_does_not_reach_the_model(estimator, y):
+    series, kernel = [row[: 2 + i % 2] for i, row in enumerate(X)], kc.kernels.GlobalAlignment(2)
+    model = type(estimator)(kernel=kernel.normalized())
+    if "n_components" in model.get_params():
+        model.set_params(n_components=4)
+    expected = answers(model.fit(series, y), series)
+    for sample in getattr(model, model._samples_attribute):
+        sample *= 10
+    for each in (model, copy.deepcopy(model)):
+        assert_array_equal(answers(each, series), expected)
+
+
 def test_a_list_or_table_of_support_vectors_is_a_copy():
     strings, table = fresh("nusvr_strings"), fresh("svc_table")
     before = [pickle.dumps(model) for model in (strings, table)]
