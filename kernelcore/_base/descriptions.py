@@ -27,9 +27,9 @@ LEARNER_DESCRIPTIONS = {
     The scale of the kernels "rbf", "poly", "sigmoid", "laplacian" and "chi2". A greater value
     gives a narrower kernel and so a more flexible model. "scale" means
     `1 / (n_features * X.var())`, where the variance is at most `10 * X.var(axis=0).mean()`, so that
-    a column far from zero does not flatten the kernel. "auto" and None mean `1 / n_features`,
-    except that None means 1 for "chi2". A kernel object has a gamma of its own, such as
-    `kernel__gamma`.
+    a column far from zero does not flatten the kernel. "laplacian" and "chi2" take its square root.
+    "auto" and None mean `1 / n_features`, except that None means 1 for "chi2". A kernel object has
+    a gamma of its own, such as `kernel__gamma`.
     """,
     "coef0": """
     The constant term of the kernels "poly" and "sigmoid".

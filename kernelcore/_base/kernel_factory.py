@@ -1,5 +1,6 @@
 """Building a kernel object from `kernel`, `gamma`, `degree`, `coef0` and `kernel_params`."""
 
+import math
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
@@ -53,11 +54,18 @@ def make_kernel(estimator: Any, X: Samples, weights: Array) -> Kernel:
     if "gamma" in names and (
         isinstance(gamma, str) or (gamma is None and kernel_class is not Chi2)
     ):
-        X_var = variances(X, weights).capped if gamma == "scale" else 1.0
-        parameters["gamma"] = 1 / (X.shape[1] * X_var) if X_var else 1.0
+        variance = variances(X, weights).capped if gamma == "scale" else 1.0
+        parameters["gamma"] = gamma_for_variance(kernel, X.shape[1], variance)
     return kernel_class(
         **{name: parameters[name] for name in names if parameters[name] is not None}
     )
+
+
+def gamma_for_variance(kernel: str, n_features: int, variance: float) -> float:
+    """Return the gamma that makes the named kernel independent of the data's unit."""
+    # These two add up the differences themselves, and the others their squares or products.
+    scale = math.sqrt(variance) if kernel in ("laplacian", "chi2") else variance
+    return 1 / (n_features * scale) if scale else 1.0
 
 
 def parameters_ignored_by_kernel(estimator: Any) -> dict[str, str]:

@@ -115,9 +115,9 @@ _CLASSIFIER_ATTRIBUTES = {
 
 _SEARCH = {
     "gammas": """
-    The values of gamma to try. With a kernel that is given by name, None means
-    `1 / X.var(axis=0).sum()` times 1/64, 1/16, 1/4, 1 and 4. With a kernel object, None keeps the
-    object's own gamma, and a list needs an object that has exactly one.
+    The values of gamma to try. With a kernel that is given by name, None means the value of
+    `gamma="scale"` on the centred data, times 1/64, 1/16, 1/4, 1 and 4. With a kernel object, None
+    keeps the object's own gamma, and a list needs an object that has exactly one.
     """,
     "cv": """
     The number of folds, a scikit-learn splitter, or pairs of training and test positions. None

@@ -43,3 +43,13 @@ def test_a_search_takes_its_gammas_from_the_centred_data():
     search = kc.SVCCV(Cs=[1], cv=2).fit(X + np.array([0, 2000]), X[:, 0] > 0)
     expected = 4.0 ** np.arange(-3, 2) / X.var(axis=0).sum()
     assert_allclose(search.cv_results_["param_gamma"].data, expected)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "laplacian", "chi2"])
+@pytest.mark.parametrize("model", [kc.SVR(tol=1e-8), kc.SVRCV(Cs=[1], cv=2, tol=1e-8)], ids=repr)
+def test_the_default_gamma_makes_a_kernel_independent_of_the_unit(model, kernel):
+    X = np.random.default_rng(0).random((40, 3))
+    model.set_params(kernel=kernel)
+    expected = model.fit(X, X.sum(axis=1)).predict(X)
+    for unit in (1e-4, 1e5):
+        assert_allclose(model.fit(unit * X, X.sum(axis=1)).predict(unit * X), expected, atol=1e-6)

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.base import clone
 
+from kernelcore._base.kernel_factory import gamma_for_variance
 from kernelcore._base.offsets import without_recentring
 from kernelcore._base.variance import variances
 from kernelcore._runtime import progress
@@ -44,7 +45,7 @@ class Grid:
         if not isinstance(estimator.kernel, Kernel):
             if gammas is None and names:
                 variance = variances(data.X, data.weights).of_columns
-                middle = 1 / (data.X.shape[1] * variance) if variance else 1.0
+                middle = gamma_for_variance(estimator.kernel, data.X.shape[1], variance)
                 gammas = [middle * 4.0**power for power in range(-3, 2)]
             return (
                 cls(Cs, [None], None)
