@@ -64,6 +64,8 @@ class System:
     def predict(self, x, queries, own):
         """f(x), its rounding, and each query's distance from the origin of the centred features."""
         a = self.roots * x
+        # The part of the sum that is only rounding. Removing it moves f(x) all the same.
+        drift = min(abs(a.sum()), len(a) * EPS * np.abs(a).sum())
         a -= self.mean_weights * a.sum()
         block = queries.block(np.arange(len(own)), self.rows)
         (sums, errors), (inner, inner_errors) = block.times(a), self.gram.times(a)
@@ -72,6 +74,7 @@ class System:
         squares = own - 2 * across + self.mean_weights @ centre
         squares = np.abs(squares) + 2 * across_errors + self.mean_weights @ centre_errors
         errors = errors + self.mean_weights @ inner_errors + 4 * len(a) * EPS * abs(self.mean)
+        errors += drift * np.abs(across - self.mean_weights @ centre)
         return sums + self.mean - self.mean_weights @ inner, errors, np.sqrt(squares)
 
 
