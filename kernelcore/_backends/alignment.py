@@ -10,6 +10,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
+from kernelcore._backends.dask_arrays import with_known_shape
 from kernelcore._validation.tables import is_dask, is_dask_frame, unlabelled
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -41,8 +42,8 @@ def with_aligned_arguments(function: _Function) -> _Function:
 def aligned(*values: Any) -> list[Any]:
     """Return the values in a form in which each can be computed alone, and still matches the rest.
 
-    Dask frames become those of pandas. Dask arrays stay such, and are persisted together if they
-    have any task in common.
+    Dask frames become those of pandas. Dask arrays stay such, with a known shape, and are persisted
+    together if they have any task in common.
     """
     if not (lazy := [unlabelled(value) for value in values if is_lazy(value)]):
         return list(values)
@@ -51,7 +52,7 @@ def aligned(*values: Any) -> list[Any]:
         lazy = dask.compute(*lazy)
     elif have_common_tasks(lazy):
         lazy = dask.persist(*map(as_task_graph, lazy))
-    results = iter(value if is_dask(value) else dask.compute(value)[0] for value in lazy)
+    results = (with_known_shape(each) if is_dask(each) else dask.compute(each)[0] for each in lazy)
     return [next(results) if is_lazy(value) else value for value in values]
 
 

@@ -14,13 +14,16 @@ from kernelcore._validation.types import Array, Samples
 _GRAPH_SIZE_SETTING = "distributed.admin.large-graph-warning-threshold"
 
 
+def with_known_shape(X: Any) -> Any:
+    """Return X with the sizes of its chunks, which an array from a frame or a filter lacks."""
+    return X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
+
+
 def rechunk_by_rows(X: Any) -> Any:
     """Return X in chunks that hold whole rows and have known sizes."""
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D array of samples by features; got {X.ndim}D.")
-    if np.isnan(X.shape).any():
-        X = X.copy().compute_chunk_sizes()
-    if 0 in X.shape:
+    if 0 in (X := with_known_shape(X)).shape:
         raise ValueError(f"X has shape {X.shape}; at least 1 sample and 1 feature are required.")
     if X.numblocks[1] > 1:
         # `rechunk` would join the columns, but Dask 2024 cannot concatenate SciPy's sparse arrays.

@@ -58,6 +58,33 @@ def test_slices_of_one_source_stay_together(learner, form):
     assert model.score(samples, targets) > 0.9999
 
 
+@pytest.mark.parametrize(
+    "learner",
+    [
+        *LEARNERS,
+        kc.NuSVR(),
+        kc.SVC(),
+        kc.NuSVC(),
+        kc.SVCCV(Cs=[1], gammas=[1], cv=2),
+        kc.NearestMedoid(),
+        kc.KernelNeighborsClassifier(),
+        kc.KernelKMeans(2, random_state=0),
+    ],
+    ids=lambda learner: type(learner).__name__,
+)
+def test_a_score_takes_arrays_of_unknown_length(learner):
+    table = TABLE.assign(y=np.sign(y + 0.5 * np.sin(9 * a)))
+    samples, targets, weights = X.to_numpy(), table["y"].to_numpy(), table["w"].to_numpy()
+    model = clone(learner).fit(samples, targets)
+    expected = model.score(samples, targets, weights)
+    frame = dd.from_pandas(table, 3)
+    rows = frame.map_partitions(shuffled, meta=table[:0]).to_dask_array()
+    assert_allclose(model.score(rows[:, :2], rows[:, 2], sample_weight=rows[:, 3]), expected)
+    assert_allclose(model.score(frame[["a", "b"]].values, targets, weights), expected)
+    assert_allclose(model.score(samples, column := frame["y"].values, weights), expected)
+    assert np.isnan(column.shape[0])
+
+
 @pytest.mark.parametrize("scheduler", ["threads", "sync"])
 @pytest.mark.parametrize(
     "learner", [kc.KernelRidge(9), kc.NystroemRidge(9, n_components=120)], ids=repr
