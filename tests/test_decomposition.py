@@ -8,6 +8,7 @@ from reference import blobs, dna, plain_gram, rings_and_paths
 from sklearn import decomposition
 from sklearn.datasets import load_breast_cancer, make_circles
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Ridge
 
 import kernelcore as kc
 from kernelcore.kernels import RBF, Laplacian, Linear, Polynomial, Spectrum, WeisfeilerLehman
@@ -266,6 +267,15 @@ def test_other_results_that_would_lose_the_small_columns_are_refused(learner):
     learner.fit(X * [1e6, 1, 1], X[:, 1])
     with pytest.raises(ValueError, match="scales of the columns"):
         learner.fit(X * [1e7, 1, 1], X[:, 1])
+
+
+def test_a_column_that_the_penalty_would_hide_anyway_is_no_reason_to_refuse():
+    X = normal(100, 3) * [1, 1, 1e-8]
+    y = X[:, 0] + 1e8 * X[:, 2]
+    model = kc.NystroemRidge(kernel="linear", n_components=20).fit(X, y)
+    assert_allclose(model.predict(X), Ridge(solver="svd").fit(X, y).predict(X), atol=1e-9)
+    with pytest.raises(ValueError, match="scales of the columns"):
+        model.set_params(alpha=1e-16).fit(X, y)
 
 
 def test_a_large_column_that_the_kernel_does_not_read_is_no_fault():

@@ -1,6 +1,7 @@
 """Kernel ridge regression on landmarks, in one pass over the rows."""
 
 import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -188,11 +189,11 @@ class NystroemRidge(BaseRidge):
         fetch = _dask.fetch if distributed else take
         is_uniform = sample_weight is None or np.isscalar(sample_weight)
         row_weights = None if is_uniform else as_weights(np.asarray(weights), len(y))
-        landmarks = choose_landmarks(
-            self, len(y), lambda positions: fetch(X, positions), row_weights
-        )
         summed = weights if row_weights is None else row_weights
         total_weight = len(y) if sample_weight is None else float(summed.sum())
+        landmarks = choose_landmarks(
+            self, len(y), partial(fetch, X), row_weights, alphas.min() / total_weight
+        )
         equations = NormalEquations.of(landmarks, len(y), total_weight, alphas.min())
 
         with progress.progress_bar(verbose and not distributed, self, len(y), "row") as report:

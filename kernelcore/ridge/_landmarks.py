@@ -24,6 +24,8 @@ MAX_LANDMARKS = 10_000
 _POOL_FACTOR, _MIN_POOL_SIZE = 10, 5000
 # A block of rows has at most about this many kernel values, which take 64 MB.
 _CHUNK_ENTRIES = 2**23
+# Ridge regression shrinks a direction to nothing if its variance is this fraction of the penalty.
+_NEGLIGIBLE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,12 @@ def choose_landmarks(
     n_samples: int,
     fetch: Callable[[Array], Samples],
     weights: Array | None = None,
+    penalty: float = 0.0,
 ) -> Landmarks:
     """Choose landmarks as the learner's parameters say, and decompose their Gram matrix.
 
     `fetch(positions)` must return the validated samples at those positions. Samples of weight zero
-    are left out.
+    are left out. `penalty` is a ridge's alpha for each unit of the samples' weight.
     """
     n_landmarks = check.integer("n_components", learner.n_components, at_least=1)
     pivoted = check.choice("landmarks", learner.landmarks, ("uniform", "pivoted")) == "pivoted"
@@ -115,7 +118,8 @@ def choose_landmarks(
         )
     kept = values > noise_floor
     samples = np.empty((0, 0)) if isinstance(kernel, Precomputed) else take_owned(pool, chosen)
-    require_all_columns(kernel, samples, values[kept], n_landmarks)
+    if noise_floor / n_landmarks >= _NEGLIGIBLE * penalty:
+        require_all_columns(kernel, samples, values[kept], n_landmarks)
     return Landmarks(kernel, positions[chosen], samples, values[kept], vectors.T[kept])
 
 
