@@ -10,16 +10,16 @@ for noise, it starts again from the distance between neighbours.
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from sklearn.exceptions import ConvergenceWarning
 
-from kernelcore._validation.ignored import warn_at_caller
-from kernelcore._validation.types import Array
+from kernelcore._validation.samples import num_samples, take
+from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process._likelihood import Likelihood
 from kernelcore.gaussian_process._newton import MAX_ITERATIONS, Point, maximise
+from kernelcore.kernels import Kernel
 from kernelcore.kernels._hyperparameters import as_theta
 
 # Newton's method starts once its model expects at most this gain within this radius. On 24 real
@@ -40,6 +40,26 @@ _FAR_WIDTH = 30
 _MIN_SCORE_OF_DETAIL, _WIDTH_FOR_DETAIL = 3.5, 3.0
 # A bound is worth a warning if the likelihood still has this slope there.
 _MIN_SLOPE_AT_BOUND = 1e-5
+# A collapse is tested at this many places. Most correlations are then below the second number, and
+# most places lack a sample above the third. Exact data with a jump, on a grid, stay just above it.
+_N_PLACES, _FAINT_CORRELATION, _CLOSE_CORRELATION = 64, 0.01, 0.9
+
+
+class Result(NamedTuple):
+    """A theta, its log likelihood or NaN if that is unknown, and the warnings that it deserves."""
+
+    theta: Array
+    value: float
+    doubts: list[str]
+
+
+def has_collapsed(correlation: Kernel, X: Samples) -> bool:
+    """Tell whether a kernel is so narrow that predictions between the rows return to the prior."""
+    random = np.random.default_rng(0)
+    starts, ends = (take(X, rows) for rows in random.integers(num_samples(X), size=(2, _N_PLACES)))
+    values = correlation(0.618 * starts + 0.382 * ends, X)  # Midpoints would fall on a grid.
+    is_faint = np.median(values) < _FAINT_CORRELATION
+    return bool(is_faint and np.median(values.max(axis=1)) < _CLOSE_CORRELATION)
 
 
 class _HandoverError(Exception):
@@ -57,8 +77,8 @@ class Search:
         # solved to many more digits, since its evaluations cost next to nothing.
         self._tol = float(np.clip(1e-7 * (likelihood.n_samples / 100) ** 5, 1e-7, 1e-2))
 
-    def run(self, starts: list[Array], *, are_targets_tiny: bool = False) -> Array:
-        """Return the best theta that is found from these starts, and warn if it is doubtful."""
+    def run(self, starts: list[Array], *, are_targets_tiny: bool = False) -> Result:
+        """Return the best theta that is found from these starts."""
         self._typical, self._lengths = self._likelihood.scales(starts[0].clip(-700, 700))
         covariance = self._likelihood.covariance
         self._bounds = covariance.useful_bounds(self._bounds, starts[0], self._typical)
@@ -75,11 +95,9 @@ class Search:
                 "likelihood overflows. Raise alpha or add a white kernel, standardise the features "
                 "and set normalize_y=True. With optimizer=None, the kernel is kept as it is."
             )
-        for message in self._doubts(best):
-            warn_at_caller(message, ConvergenceWarning)
-        return best.theta
+        return Result(best.theta, best.value, self._doubts(best))
 
-    def run_with(self, optimizer: Callable[..., Any], starts: list[Array]) -> Array:
+    def run_with(self, optimizer: Callable[..., Any], starts: list[Array]) -> Result:
         """Return the best theta that a user's minimiser finds from these starts."""
 
         def objective(theta: Array, eval_gradient: bool = True) -> Any:
@@ -93,9 +111,7 @@ class Search:
         if not all(isinstance(result, tuple | list) and len(result) == 2 for result in results):
             raise ValueError("optimizer must return a pair: the best theta, and its objective.")
         theta = as_theta(min(results, key=lambda result: result[1])[0], len(self._bounds))
-        for message in self._doubts_of_bounds(theta, np.ones(len(theta), bool)):
-            warn_at_caller(message, ConvergenceWarning)
-        return theta
+        return Result(theta, math.nan, self._doubts_of_bounds(theta, np.ones(len(theta), bool)))
 
     def _climb(self, start: Array) -> Point:
         best: Point | None = None

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin, clone
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.gaussian_process import kernels as sklearn_kernels
 from sklearn.utils import Tags, check_array, check_random_state
 
@@ -21,6 +21,7 @@ from kernelcore._device.placement import warn_that_it_stays
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
@@ -41,7 +42,7 @@ from kernelcore.gaussian_process._exact import (
     require_semidefinite,
 )
 from kernelcore.gaussian_process._iterative_mean import MEAN_TOL, solve_for_mean
-from kernelcore.gaussian_process._learning import Search
+from kernelcore.gaussian_process._learning import Result, Search, has_collapsed
 from kernelcore.gaussian_process._likelihood import Likelihood, log_likelihood
 from kernelcore.gaussian_process._newton import Point
 from kernelcore.gaussian_process._posterior import Posterior
@@ -58,6 +59,9 @@ from kernelcore.linalg import Cholesky
 # projections together. It is the limit of ridge regression too.
 _MAX_FOR_CHOLESKY = 24_000
 _DEFAULT_ALPHA = 1e-10
+# The default kernel takes a noise term for this gain of log likelihood, as in a likelihood ratio
+# test at the level of 2.5%.
+_MIN_GAIN_FOR_NOISE = 1.92
 # A covariance has at most this many entries, which take 800 MB. Sampling needs its singular value
 # decomposition, which takes a minute for this many queries.
 _MAX_COVARIANCE_ENTRIES, _MAX_SAMPLED_QUERIES = 10**8, 6000
@@ -84,7 +88,9 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
     kernel : Kernel, scikit-learn kernel or None, default=None
         The covariance of the prior: an object from `kernelcore.kernels`, such as
         `1.0 * RBF() + White()`, or from `sklearn.gaussian_process.kernels`. Its hyperparameters are
-        the start of the search. None means scikit-learn's `ConstantKernel() * RBF()`.
+        the start of the search. None means scikit-learn's `ConstantKernel() * RBF()`. If that
+        becomes too narrow to predict between the samples, with the default `alpha` and `optimizer`,
+        a `WhiteKernel()` is added, and kept if the likelihood is clearly higher with it.
     alpha : float or array-like of shape (n_samples,), default=1e-10
         The known variance of the noise, at least 0, for all training samples or for each. It is not
         learned. With `normalize_y`, it is in the units of the normalised targets. While the
@@ -255,7 +261,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         self._alpha = _noise_per_sample(self.alpha, len(y))
         self._set_training_data(X, y)
 
-        self._learn(kernel, verbose)
+        kernel = self._learn(kernel, verbose)
 
         prior = Prior(Covariance(kernel).native)
         noise, targets = self._alpha + prior.noise(X), self.y_train_.reshape(len(y), -1)
@@ -491,42 +497,57 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         subsets = None if self.solver_ == "cholesky" else choose_subsets(self._stored_samples())
         return Likelihood(Covariance(kernel), *self._data(), subsets)
 
-    def _learn(self, kernel: Any, verbose: bool) -> None:
-        """Set the kernel's hyperparameters to those of the greatest likelihood that is found."""
+    def _learn(self, kernel: Any, verbose: bool) -> Any:
+        """Return the kernel with the hyperparameters of the greatest likelihood that is found."""
         n_restarts = check.integer("n_restarts_optimizer", self.n_restarts_optimizer, at_least=0)
         check.seed(self.random_state)
         if self.optimizer is None:
-            return
+            return kernel
         if not callable(self.optimizer):
             check.choice("optimizer", self.optimizer, ("fmin_l_bfgs_b",))
-        theta, bounds, names = search_space(kernel)
+        theta, bounds, _ = search_space(kernel)
         if not len(theta):
-            return
+            return kernel
         if n_restarts and not np.isfinite(bounds).all():
             raise ValueError("n_restarts_optimizer requires that all bounds are finite.")
         random = check_random_state(self.random_state)
-        starts = [theta, *(random.uniform(*bounds.T) for _ in range(n_restarts))]
         # Subclasses of scikit-learn's estimator commonly replace this method to tune the optimiser.
         optimizer = getattr(self, "_constrained_optimization", self.optimizer)
         covariance, (X, y, noise) = Covariance(kernel), self._data()
+        has_default_alpha = (noise == _DEFAULT_ALPHA).all()
         if not callable(optimizer):
             unit = _squared_unit(y)
-            if (
-                unit != 1
-                and (noise == _DEFAULT_ALPHA).all()
-                and covariance.follows_the_targets(bounds)
-            ):
+            if unit != 1 and has_default_alpha and covariance.follows_the_targets(bounds):
                 self._alpha = noise = noise * unit
             X, y, noise = merge_repeats(covariance.native, X, y, noise)
         is_slow = self.solver == "auto" and len(y) > MAX_FOR_QUICK_CHOLESKY
         subsets = choose_subsets(X) if is_slow or self.solver_ == "iterative" else None
-        with progress.progress_bar(verbose, self, None, " evaluations") as report:
-            search = Search(Likelihood(covariance, X, y, noise, subsets, report), bounds, names)
-            if callable(optimizer):
-                best = search.run_with(optimizer, starts)
-            else:
-                best = search.run(starts, are_targets_tiny=unit < 1)
-        set_theta(kernel, best)
+
+        def search(kernel: Any) -> Result:
+            theta, bounds, names = search_space(kernel)
+            starts = [theta, *(random.uniform(*bounds.T) for _ in range(n_restarts))]
+            with progress.progress_bar(verbose, self, None, " evaluations") as report:
+                likelihood = Likelihood(Covariance(kernel), X, y, noise, subsets, report)
+                if callable(optimizer):
+                    result = Search(likelihood, bounds, names).run_with(optimizer, starts)
+                else:
+                    result = Search(likelihood, bounds, names).run(
+                        starts, are_targets_tiny=unit < 1
+                    )
+            set_theta(kernel, result.theta)
+            return result
+
+        best = search(kernel)
+        is_default = self.kernel is None and has_default_alpha and not callable(optimizer)
+        if is_default and has_collapsed(Covariance(kernel.k2).native, X):
+            noisy = self._initial_kernel() + sklearn_kernels.WhiteKernel()
+            if (other := search(noisy)).value > best.value + _MIN_GAIN_FOR_NOISE:
+                # The search saw the means of any repeats, which are less noisy than the samples.
+                noisy.k2.noise_level *= float(np.mean(self._alpha) / np.mean(noise))
+                kernel, best = noisy, other
+        for message in best.doubts:
+            warn_at_caller(message, ConvergenceWarning)
+        return kernel
 
     def _posterior(self) -> Posterior:
         def make() -> Posterior:

@@ -238,7 +238,8 @@ def test_a_newton_step_whose_model_has_overflowed_ends():
     ("kernel", "form"),
     [
         (None, np.asarray),
-        (None, sp.csr_array),
+        (1.0 * sk.RBF(), np.asarray),
+        (1.0 * sk.RBF(), sp.csr_array),
         (1.0 * OwnRBF(), np.asarray),
         (1.0 * k.RBF().on([0, 1]), lambda X: np.c_[X, np.arange(len(X))]),
     ],
@@ -248,7 +249,43 @@ def test_repeated_measurements_without_a_noise_term_teach_what_their_means_do(ke
     measured = y[:, None] + np.random.default_rng(0).normal(0, 0.1, (30, 4))
     model = GaussianProcessRegressor(kernel).fit(form(X.repeat(4, axis=0)), measured.ravel())
     means = GaussianProcessRegressor(kernel).fit(form(X), measured.mean(axis=1))
-    assert_allclose(model.predict(queries, True), means.predict(queries, True), atol=1e-3)
+    # The default kernel gains a noise term here, which is that of a measurement and not of a mean.
+    with_std = kernel is not None
+    assert_allclose(model.predict(queries, with_std), means.predict(queries, with_std), atol=1e-3)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    ("sites", "features", "repeats", "apart"),
+    [(30, 2, 4, 1e-7), (30, 2, 4, 1e-3), (25, 2, 12, 1e-5), (150, 1, 1, 0), (80, 1, 3, 0)],
+)
+def test_the_default_learns_noise_where_it_would_collapse(sites, features, repeats, apart, form):
+    def signal(X):
+        return np.sin(X[:, 0]) + np.cos(X[:, -1])
+
+    random = np.random.default_rng(0)
+    X, queries = random.uniform(-3, 3, (2, sites, features))
+    X = X.repeat(repeats, axis=0) + random.normal(0, apart, (sites * repeats, features))
+    model = GaussianProcessRegressor().fit(form(X), signal(X) + random.normal(0, 0.1, len(X)))
+    assert model.score(form(queries), signal(queries)) > 0.95
+    assert model.kernel_.k2.noise_level == pytest.approx(0.1**2, rel=0.35)
+
+
+@pytest.mark.parametrize("signal", [np.sin, np.abs, np.sign, lambda x: np.sin(50 * x)])
+def test_the_default_interpolates_exact_data(signal):
+    X = np.linspace(-3, 3, 200)[:, None]
+    default, plain = (
+        GaussianProcessRegressor(kernel).fit(X, signal(X)) for kernel in (None, 1.0 * sk.RBF())
+    )
+    assert default.kernel_ == plain.kernel_
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "choice", [{"kernel": 1.0 * sk.RBF()}, {"alpha": 1e-9}, {"optimizer": None}], ids=str
+)
+def test_a_users_choice_gains_no_noise_term(choice):
+    assert isinstance(GaussianProcessRegressor(**choice).fit(*problem(60, 1)).kernel_, sk.Product)
 
 
 class OwnWhite(sk.WhiteKernel):
