@@ -51,6 +51,9 @@ def attributes_of(cls: type, state: State, version: int) -> dict[str, Any]:
     A user's subclass is migrated too, but it decides for itself which keys it needs.
     """
     name, state = _declared_base_name(cls), dict(state)
+    # Until version 4, a function got dates in their own unit. A BlockKernel has no declared base.
+    if version < 4 and hasattr(cls, "_as_argument"):
+        state["_reads_ticks"] = True
     if name is None:
         return state
     migrate(name, state, version)

@@ -27,6 +27,8 @@ _DIAGONAL_BLOCK_SIZE = 32
 class Foreign(_PythonKernel):
     """Wraps a scikit-learn kernel. As with `White`, its k(X) may exceed k(X, X) on the diagonal."""
 
+    _reads_ticks = True  # The regressor has converted the dates, as its gradients need them too.
+
     def __init__(self, kernel: Any) -> None:
         self.kernel = kernel
 

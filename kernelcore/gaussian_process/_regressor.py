@@ -22,6 +22,7 @@ from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
+from kernelcore._validation.microseconds import in_microseconds
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
@@ -453,7 +454,9 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
     def _validate_samples(self, X: Samples, kernel: Any, *, reset: bool) -> Samples:
         if not isinstance(kernel, Kernel):
             kernel = Covariance(self._initial_kernel()).native
-        return super()._validate_samples(X, kernel, reset=reset)
+        X = super()._validate_samples(X, kernel, reset=reset)
+        is_native = isinstance(getattr(self, "kernel_", self.kernel), Kernel)
+        return X if is_native or self._reads_ticks else in_microseconds(X)
 
     def _initial_kernel(self) -> Any:
         if self.kernel is None:

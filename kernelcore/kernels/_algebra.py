@@ -17,6 +17,7 @@ from kernelcore._device.placement import on_device
 from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
+from kernelcore._validation.microseconds import CallsFunction
 from kernelcore._validation.references import References
 from kernelcore._validation.samples import are_float32, as_collection, num_samples
 from kernelcore._validation.tables import column_names, on_host
@@ -850,7 +851,7 @@ class _InputMap(_Wrapper):
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class Composed(_InputMap):
+class Composed(CallsFunction, _InputMap):
     """A kernel on transformed samples, `k(x, z) = kernel(phi(x), phi(z))`.
 
     `kernel.compose(phi)` builds it. It takes any samples that `phi` takes, and is positive definite
@@ -868,7 +869,7 @@ class Composed(_InputMap):
         takes. It receives rows of numbers as an array, a CSR matrix or a pandas DataFrame, and
         other samples as a list or in the array or DataFrame that held them. It must map each
         sample independently of the others in the batch. A search over a learner addresses it as
-        `kernel__phi`.
+        `kernel__phi`. Dates and durations arrive with the unit of microseconds.
 
     See Also
     --------
@@ -893,6 +894,7 @@ class Composed(_InputMap):
         return f"{self.kernel._repr_as_operand(ATOM)}.compose({as_text(self.phi)})"
 
     def _map(self, X: Samples, other: Samples | None) -> Samples:
+        X = self._as_argument(X)
         mapped = as_collection(check.function("phi", self.phi)(X), "The result of phi")
         if num_samples(mapped) != num_samples(X):
             raise ValueError(

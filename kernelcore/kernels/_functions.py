@@ -11,7 +11,8 @@ import scipy.sparse as sp
 from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.samples import are_float32, as_collection, as_vectors, num_samples, take
+from kernelcore._validation.microseconds import CallsFunction
+from kernelcore._validation.samples import are_float32, as_vectors, num_samples, take
 from kernelcore._validation.tables import is_pandas
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel
@@ -25,7 +26,7 @@ _DIAGONAL_BLOCK_SIZE = 32
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class Outer(Kernel):
+class Outer(CallsFunction, Kernel):
     """The kernel of a single feature, `k(x, z) = psi(x) psi(z)`.
 
     Its Gram matrix is an outer product, so the kernel is positive definite whatever `psi` is.
@@ -42,6 +43,7 @@ class Outer(Kernel):
         or `(n, 1)`. Any other result raises a `ValueError`. It receives rows of numbers as an
         array, a CSR matrix or a pandas DataFrame, and other samples as a list or in the array or
         DataFrame that held them. A sample's number must not depend on the others in the batch.
+        Dates and durations arrive with the unit of microseconds.
 
     See Also
     --------
@@ -66,7 +68,7 @@ class Outer(Kernel):
         return core.dense(Formula("linear"), left, left if Y is None else self._feature_column(Y))
 
     def _feature_column(self, X: Samples) -> Array:
-        X = as_collection(X)
+        X = self._as_argument(X)
         values = np.asanyarray(check.function("psi", self.psi)(X))
         values = values[:, 0] if values.shape[1:] == (1,) else values
         values = _check_values(
@@ -75,7 +77,7 @@ class Outer(Kernel):
         return values[:, None].astype(np.float32 if are_float32(X) else np.float64)
 
 
-class _PythonKernel(Kernel):
+class _PythonKernel(CallsFunction, Kernel):
     """A kernel whose blocks the core gets by calling back into Python."""
 
     @property
@@ -93,8 +95,8 @@ class _PythonKernel(Kernel):
         return np.concatenate([self._block(batch, batch).diagonal() for batch in batches])
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        X = as_collection(X)
-        Y = X if Y is None else as_collection(Y, "Y")
+        X = self._as_argument(X)
+        Y = X if Y is None else self._as_argument(Y, "Y")
         return core.function(
             _Callbacks(self, X, Y), num_samples(X), num_samples(Y), are_float32(X, Y)
         )
@@ -151,7 +153,8 @@ class BlockKernel(_PythonKernel):
         X : array, CSR matrix, DataFrame or list of n_X samples
             Rows of numbers arrive as an array, a CSR matrix or a pandas DataFrame. They keep
             their type, so convert integers before arithmetic that could overflow. Other samples
-            arrive as a list, or in the array or DataFrame that held them.
+            arrive as a list, or in the array or DataFrame that held them. Dates and durations
+            arrive with the unit of microseconds.
         Y : array, CSR matrix, DataFrame or list of n_Y samples
             The second batch, in one of the same forms.
 
@@ -187,6 +190,7 @@ class Custom(_PythonKernel):
         finite real number, raises a `ValueError`. It receives rows of numbers as an array, a CSR
         matrix or a pandas DataFrame, and other samples as a list or in the array or DataFrame that
         held them. A value must depend only on its two samples, not on the rest of the batches.
+        Dates and durations arrive with the unit of microseconds.
 
     See Also
     --------

@@ -14,9 +14,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.gaussian_process import kernels as sklearn_kernels
 
 import kernelcore as kc
-from kernelcore.kernels import RBF, Linear
+from kernelcore.kernels import RBF, BlockKernel, Custom, Linear, Outer
 
 SECONDS = 1_700_000_000 + 3600.25 * np.arange(20)
 DATES = (SECONDS * 1000).astype("M8[ms]")
@@ -162,3 +163,91 @@ def test_a_model_from_scikit_learn_reads_ticks_as_it_did_there():
 def test_a_stored_model_refuses_nat():
     with pytest.raises(ValueError, match="missing value"):
         kc.load(dated_models.FOLDER / "plain.kc").predict(np.array([["NaT"]], "M8[ms]"))
+
+
+def counts(table):
+    """The raw counts in the first column, in whatever unit they arrive."""
+    column = table.iloc[:, 0] if hasattr(table, "iloc") else [row[0] for row in table]
+    return np.array([getattr(time, "asm8", time).astype(np.int64) for time in column], float)
+
+
+def column_of_counts(table):
+    return counts(table)[:, None]
+
+
+def products(A, B):
+    return np.outer(counts(A), counts(B))
+
+
+class Products(BlockKernel):
+    def block(self, X, Y):
+        return products(X, Y)
+
+
+FUNCTIONS = {
+    "custom": Custom(products),
+    "block": Products(),
+    "outer": Outer(counts),
+    "composed": Linear().compose(column_of_counts),
+}
+TIMES_ALONE = {"array": lambda t: t[:, None], "dask": lambda t: da.from_array(t[:, None])}
+
+
+@pytest.mark.parametrize("kind", "Mm")
+@pytest.mark.parametrize("table", [*TIMES_ALONE, *(name for name in TABLES if name != "python")])
+def test_a_function_receives_microseconds(table, kind):
+    make, times = (TABLES | TIMES_ALONE)[table], DATES.view(f"{kind}8[ms]")
+    for kernel in FUNCTIONS.values():
+        found = kernel(make(times), make(times.astype(f"{kind}8[ns]")))
+        assert_allclose(found, np.outer(SECONDS, SECONDS) * 1e12, rtol=1e-14)
+
+
+def test_a_function_keeps_its_integers_time_zones_and_distant_dates():
+    seen, table = [], TABLES["zoned"](DATES)
+    Outer(lambda X: seen.append(X) or np.ones(len(X)))(table)
+    assert_array_equal(seen[0]["t"].dt.hour, table["t"].dt.hour)
+    assert (seen[0]["n"].dtype, table["t"].dt.unit) == (SIZES.dtype, "ms")
+    days = Custom(lambda A, B: (A - B.T) / np.timedelta64(1, "D"))
+    assert days(np.array([["2400"]], "M8[Y]"), np.array([["1600"]], "M8[D]")) == 2 * 146097
+
+
+@pytest.mark.parametrize("table", ["array", "pandas", "timestamps", "polars", "list"])
+def test_a_function_is_refused_durations_that_it_would_get_rounded(table):
+    with pytest.raises(ValueError, match="Round them to microseconds"):
+        Outer(counts)((TABLES | TIMES_ALONE)[table](SIZES.astype("m8[ns]")))
+
+
+def bell(A, B):
+    return np.exp(-((np.subtract.outer(counts(A), counts(B)) / 1e10) ** 2))
+
+
+class Bell(sklearn_kernels.GenericKernelMixin, sklearn_kernels.RBF):
+    def __call__(self, X, Y=None, eval_gradient=False):
+        return bell(X, X if Y is None else Y)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        kc.SVR(kernel=bell, C=100, epsilon=1e-3),
+        kc.KernelRidge(1e-6, kernel=lambda x, z: bell([x], [z]).item()),
+        kc.GaussianProcessRegressor(Bell(), alpha=1e-6, optimizer=None),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_model_with_a_function_takes_queries_in_another_unit(model):
+    dates = DATES.astype("M8[s]")[:, None]
+    assert_allclose(clone(model).fit(dates, y).predict(dates.astype("M8[ms]")), y, atol=0.01)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_pickled_function_of_an_older_release_receives_the_unit_given(name):
+    old = object.__new__(type(FUNCTIONS[name]))
+    old.__setstate__(FUNCTIONS[name].__getstate__() | {"_kernelcore_format": 3})
+    assert_allclose(old(DATES[:, None]), np.outer(SECONDS, SECONDS) * 1e6)
+
+
+def test_a_function_from_scikit_learn_receives_the_unit_given():
+    dates = (10**7 * SIZES).astype("M8[ms]")[:, None]
+    theirs = svm.SVR(kernel=lambda A, B: products(A, B) / 1e16).fit(dates, y)
+    assert_allclose(kc.io.from_sklearn(theirs).predict(dates), theirs.predict(dates), atol=1e-9)

@@ -24,7 +24,7 @@ from kernelcore.io._sklearn.transformers import (
     import_nystroem,
     import_pca,
 )
-from kernelcore.kernels import Kernel
+from kernelcore.kernels import Custom, Kernel
 from kernelcore.ridge import KernelRidge, KernelRidgeCV, Nystroem, NystroemRidge
 from kernelcore.svm import SVC, SVCCV, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM
 
@@ -189,6 +189,8 @@ def from_sklearn(model: Any, *, rtol: float = 1e-6) -> Any:
             originals.append(part)
             check_model(converted := _IMPORTERS[cls](part, cls))
             converted._reads_ticks = True  # as the original reads dates
+            if isinstance(kernel := getattr(converted, "kernel_", None), Custom):
+                kernel._reads_ticks = True
             return converted
         if isinstance(part, BaseSearchCV):
             return _chosen_estimator(part)
