@@ -40,6 +40,8 @@ def _item_fingerprint(item: Any) -> float:
     """Return the contribution of one string, number or graph to the checksum."""
     if isinstance(item, str):
         return zlib.crc32(item.encode(errors="surrogatepass"))
+    if isinstance(item, np.timedelta64):  # It counts as a Real, but most units have no float.
+        item = item.item()
     if isinstance(item, Real):
         return float(item) ** 2 if abs(float(item)) < _MAX_MAGNITUDE else 1.0
     if isinstance(item, tuple | list) and len(item) == 2 and np.ndim(item[0]) == 2:

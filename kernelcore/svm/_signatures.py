@@ -112,6 +112,8 @@ def _object_signature(item: Any) -> float:
         item = item.encode(errors="surrogatepass")
     if isinstance(item, bytes):
         return zlib.crc32(item) / 2**32
+    if isinstance(item, np.timedelta64):  # It counts as a Real, but most units have no float.
+        item = item.item()
     if isinstance(item, Real):
         return float(item)
     if isinstance(item, np.ndarray) and item.dtype.kind in "biuf":
