@@ -18,6 +18,7 @@ import scipy.sparse as sp
 from kernelcore._backends.alignment import as_task_graph
 from kernelcore._backends.dask_arrays import (
     by_chunk,
+    chunks_hold_times,
     large_graphs_allowed,
     row_blocks,
     size_in_bytes,
@@ -50,6 +51,7 @@ class Chunks:
         self._get = self._dask.base.get_scheduler(collections=[X])
         # The scheduler of dask.distributed is a method of its client.
         self._client = getattr(self._get, "__self__", None)
+        self.holds_times = chunks_hold_times(X)
         validated = self._dask.delayed(functools.partial(_validated, validate), pure=False)
         chunks = list(map(validated, row_blocks(X, alone=not companions)))
         persisted = self._dask.persist(

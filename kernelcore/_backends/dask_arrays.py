@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._validation.numeric import holds_times
 from kernelcore._validation.types import Array, Samples
 
 _GRAPH_SIZE_SETTING = "distributed.admin.large-graph-warning-threshold"
@@ -41,6 +42,14 @@ def row_blocks(X: Any, *, alone: bool = True) -> list[Any]:
     delayed = importlib.import_module("dask").delayed
     rows = X.to_delayed(optimize_graph=alone)
     return [row[0] if len(row) == 1 else delayed(_join_columns)(list(row)) for row in rows]
+
+
+def chunks_hold_times(X: Any) -> bool:
+    """Return whether X holds dates or durations. Only an array of objects is computed for that."""
+    if X.dtype.kind != "O":
+        return X.dtype.kind in "mM"
+    dask = importlib.import_module("dask")
+    return any(dask.compute(*map(dask.delayed(holds_times), row_blocks(X))))
 
 
 def _join_columns(parts: list[Samples]) -> Samples:

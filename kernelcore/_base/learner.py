@@ -21,6 +21,8 @@ from kernelcore._base.ownership import OwnedAttribute
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._device.placement import warn_that_it_stays
 from kernelcore._validation.ignored import warn_if_set
+from kernelcore._validation.numeric import holds_times
+from kernelcore._validation.references import samples_of
 from kernelcore._validation.samples import as_collection, as_vectors
 from kernelcore._validation.tables import on_host
 from kernelcore._validation.types import Array, Samples
@@ -84,7 +86,16 @@ class KernelLearner(Estimator):
         warn_of_ignored_kernel_params(self)
         if not self._fits_on_device:
             warn_that_it_stays(f"The fit of {type(self).__name__}")
-        return self._validate_samples(X, self.kernel, reset=True)
+        samples = self._validate_samples(X := on_host(X), self.kernel, reset=True)
+        given = samples if isinstance(samples, list) else samples_of(X)  # A list keeps its dates.
+        self._record_times(X.holds_times if isinstance(X, Chunks) else holds_times(given))
+        return samples
+
+    def _record_times(self, has_times: bool) -> None:
+        """Record whether the fit has dates or durations, which scikit-learn would misread."""
+        self.__dict__.pop("_fitted_on_times", None)
+        if has_times:
+            self._fitted_on_times = True
 
     def _ignored_parameters(self) -> dict[str, str]:
         """Map each parameter that the others leave without effect, on any data, to the reason."""

@@ -44,6 +44,7 @@ class Schema:
     def declared_keys(self) -> set[str]:
         groups = [self.parameters, self.fitted_key or "", *(keys.names for keys in self.fitted)]
         groups.append("_reads_ticks")  # Only what comes from an older version has it.
+        groups.append("_fitted_on_times")  # Only a model of dates or durations has it.
         return set(" ".join(groups).split())
 
     def missing_keys(self, state: State) -> list[str]:

@@ -62,7 +62,12 @@ def in_ticks(X: Any) -> Any:
 
 
 def holds_times(values: Any) -> bool:
-    """Return whether a table or a column holds any dates or durations."""
+    """Return whether a table, a column or nested lists hold any dates or durations."""
+    if isinstance(values, list | tuple):  # Their items may be of any kind and length.
+        kinds, nested = set(map(type, values)), (list, tuple, np.ndarray)
+        if any(issubclass(kind, nested) for kind in kinds):
+            return any(holds_times(item if isinstance(item, nested) else [item]) for item in values)
+        return any(issubclass(kind, TIME_TYPES) for kind in kinds)
     return any(map(_has_times, _columns_to_convert(_as_table_or_array(values))))
 
 

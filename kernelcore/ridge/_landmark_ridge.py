@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from kernelcore._backends.alignment import aligned
-from kernelcore._backends.dask_arrays import rechunk_by_rows
+from kernelcore._backends.dask_arrays import chunks_hold_times, rechunk_by_rows
 from kernelcore._base.loaded_state import LoadedState
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
@@ -178,6 +178,7 @@ class NystroemRidge(BaseRidge):
             X = rechunk_by_rows(X)
             # A dummy row records the number of features without computing any chunk.
             self._begin_fit(np.zeros((1, X.shape[1])))
+            self._record_times(chunks_hold_times(X))
             y, weights = _dask.targets_and_weights(X, y, sample_weight)
         else:
             X, y, sample_weight = aligned(X, y, sample_weight)

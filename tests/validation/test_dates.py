@@ -15,6 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.gaussian_process import kernels as sklearn_kernels
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import kernelcore as kc
 from kernelcore.kernels import RBF, BlockKernel, Custom, Linear, Outer
@@ -251,3 +253,48 @@ def test_a_function_from_scikit_learn_receives_the_unit_given():
     dates = (10**7 * SIZES).astype("M8[ms]")[:, None]
     theirs = svm.SVR(kernel=lambda A, B: products(A, B) / 1e16).fit(dates, y)
     assert_allclose(kc.io.from_sklearn(theirs).predict(dates), theirs.predict(dates), atol=1e-9)
+
+
+EXPORTED = [
+    kc.SVR(),
+    kc.SVR(kernel=lambda A, B: np.ones((len(A), len(B)))),
+    kc.SVRCV(Cs=[1], gammas=[1e-8], cv=2),
+    kc.KernelRidge(kernel="rbf", gamma=1e-8),
+    kc.KernelRidgeCV([1], kernel="rbf", gamma=1e-8),
+    kc.NystroemRidge(kernel="rbf", gamma=1e-8, n_components=5),
+    kc.GaussianProcessRegressor(RBF(1e-8), alpha=0.01, optimizer=None),
+    kc.KernelPCA(2, kernel="rbf", gamma=1e-8),
+    kc.Nystroem(gamma=1e-8, n_components=5),
+]
+CONTAINERS = {
+    **TABLES,
+    **TIMES_ALONE,
+    "dask objects": lambda t: da.from_array(np.array(TABLES["python"](t), object), (7, 2)),
+}
+
+
+@pytest.mark.parametrize("model", EXPORTED, ids=lambda model: type(model).__name__)
+def test_a_model_that_was_fitted_on_times_is_not_exported(model):
+    """scikit-learn would read the same times as counts of milliseconds, and not of seconds."""
+    model, durations = clone(model), DATES - DATES[0]
+    for make in CONTAINERS.values():
+        with pytest.raises(ValueError, match="was fitted on dates or durations"):
+            kc.io.to_sklearn(model.fit(make(durations), y))
+    numbers = durations[:, None] / np.timedelta64(1, "s")
+    exported = kc.io.to_sklearn(model.fit(numbers, y))
+    expected = dated_models.answers(model, numbers)
+    assert_allclose(dated_models.answers(exported, numbers), expected, atol=1e-9)
+
+
+def test_a_saved_or_compressed_model_remembers_that_it_was_fitted_on_times(tmp_path):
+    kc.save(model := kc.SVR().fit(DATES[:, None], y), tmp_path / "model")
+    for each in kc.load(tmp_path / "model"), kc.compress(model, 5, random_state=0):
+        with pytest.raises(ValueError, match="was fitted on dates or durations"):
+            kc.io.to_sklearn(each)
+
+
+def test_models_that_read_ticks_are_exported():
+    X = dated_models.DATES[:, None]
+    scaled = make_pipeline(StandardScaler(), kc.SVR()).fit(X, dated_models.y)
+    for model in scaled, kc.load(dated_models.FOLDER / "plain.kc"):
+        assert_allclose(kc.io.to_sklearn(model).predict(X), model.predict(X), atol=1e-6)

@@ -77,8 +77,9 @@ def to_sklearn(model: Any, *, rtol: float = 1e-6) -> Any:
         If the model has not been fitted.
     ValueError
         If the model has a kernel or an estimator that scikit-learn lacks, a subclass of one of the
-        estimators above, or a search with `refit=False`; if it has nothing to convert; or if the
-        result would differ by more than `rtol` allows.
+        estimators above, or a search with `refit=False`; if it has nothing to convert; if an
+        estimator was fitted on dates or durations; or if the result would differ by more than
+        `rtol` allows.
 
     Warns
     -----
@@ -110,6 +111,7 @@ def to_sklearn(model: Any, *, rtol: float = 1e-6) -> Any:
 
     def substitute(part: Any) -> Any:
         if type(part) in _EXPORTERS:
+            _require_numbers(part)
             originals.append(part)
             return _EXPORTERS[type(part)](part)
         if isinstance(part, BaseSearchCV) or type(part) in (SVCCV, SVRCV):
@@ -169,7 +171,8 @@ def from_sklearn(model: Any, *, rtol: float = 1e-6) -> Any:
     -----
     A converted SVM has no record of its training. It lacks `n_iter_`, `kkt_gap_` and `cache_info_`,
     and `bounds.certify` takes it only with `held_out=True`. A converted `KernelRidge` has a
-    `residual_` of NaN.
+    `residual_` of NaN. Like the original, a converted model reads dates and durations as counts of
+    whatever unit they have, so pass them in the unit of its fit.
 
     Examples
     --------
@@ -240,6 +243,17 @@ def _chosen_estimator(search: Any) -> Any:
             "refit=False."
         )
     return search.estimator if isinstance(search, BaseSearchCV) else search._make_estimator()
+
+
+def _require_numbers(model: Any) -> None:
+    """Raise if scikit-learn would misread the samples that the model was fitted on."""
+    if hasattr(model, "_fitted_on_times"):
+        raise ValueError(
+            f"This {type(model).__name__} was fitted on dates or durations, which scikit-learn "
+            "would read as counts of whatever unit they have. Convert them to numbers, as in "
+            "(t - start) / np.timedelta64(1, 's'), fit the model again, and give the exported "
+            "model such numbers too."
+        )
 
 
 def _require_independence(part: Any) -> None:
