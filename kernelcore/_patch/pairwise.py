@@ -48,6 +48,8 @@ def fit_ridge(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     model._validate_params()
     require_numpy(X)
     rows, y = check_X_y(X, y, accept_sparse=("csr", "csc"), multi_output=True, y_numeric=True)
+    is_plain = y.dtype.kind in "biuf" and np.can_cast(y.dtype, np.float64)
+    decline_if(not is_plain, f"y has the type {y.dtype}")
     kernel = _kernel(model, model.gamma, rows)
     require_definite(model)
     weights = _check_sample_weight(sample_weight, rows)

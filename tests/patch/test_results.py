@@ -180,6 +180,7 @@ BALANCED = np.r_[np.zeros(50), np.ones(100)]
         (svm.NuSVC(nu=0.1, gamma=1e-3), X, BALANCED, "margin"),
         (svm.SVR(epsilon=100), X, TARGET, "support vector"),
         (Doubled(kernel="rbf"), X, TARGET, "overrides _get_kernel"),
+        (KernelRidge(), X, TARGET.astype(str), "y has the type"),
         (KernelRidge(alpha=0), X, TARGET, "rounding"),
         (KernelRidge(kernel="rbf"), X + 1e8, TARGET, "rounding"),
         (KernelRidge(kernel="rbf"), np.int64(X * 9).astype("m8[ms]"), TARGET, "durations"),
