@@ -86,5 +86,6 @@ def _is_native(kernel: Any) -> bool:
     if kind in (theirs.Sum, theirs.Product):
         return _is_native(kernel.k1) and _is_native(kernel.k2)
     if kind is theirs.Exponentiation:
-        return _is_native(kernel.kernel)
+        # A root magnifies the values near underflow, which the two libraries round differently.
+        return kernel.exponent >= 1 and kernel.exponent % 1 == 0 and _is_native(kernel.kernel)
     return kind in _FORMULAS or (kind is theirs.Matern and kernel.nu in (0.5, 1.5, 2.5, np.inf))

@@ -364,3 +364,11 @@ def test_a_nearly_singular_process_is_left_to_scikit_learn(calls):
     theirs, ours = both_ways(lambda: model.log_marginal_likelihood([0.0, 0.0], True))
     assert ours[0] == theirs[0]
     assert "singular" in declined(calls)["log_marginal_likelihood"]
+
+
+@pytest.mark.parametrize("exponent", [0.001, 0.5, 0, -1])
+def test_a_power_that_is_no_positive_integer_is_left_to_scikit_learn(exponent, calls):
+    kernel = kernels.RBF(9 if exponent < 0 else 0.05) ** exponent + kernels.WhiteKernel(100)
+    model = GaussianProcessRegressor(kernel, optimizer=None).fit(X, TARGET)
+    assert_array_equal(*both_ways(lambda: model.predict(QUERIES)))
+    assert "kernel" in declined(calls)["predict"]
