@@ -39,6 +39,11 @@ _N_FOLDS = 5
 _MAX_DEVIATION = 0.02
 # This is the typical relative error of the kernel values that LIBSVM stores in float32.
 _FLOAT32_ROUNDING = 3e-8
+# The decision values are checked on this many samples, or on fewer if they would exceed this count.
+_N_CHECKED, _MAX_CHECKED_VALUES = 96, 2**20
+# This share of the samples may lie within `tol` of the boundary of OneClassSVM. Its free support
+# vectors always do.
+_MAX_SHARE_ON_BOUNDARY = 0.2
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,11 @@ def fit(
 
     native, rows = kernel_and_rows(model, X)
     data = _training_data(model, rows, y, weights, n_classes if is_classifier else None)
+    if model._impl.endswith("svr"):
+        is_coarse = model.tol > _MAX_DEVIATION * data.y.std()
+        decline_if(is_coarse, "tol is too coarse for targets of so small a spread")
     fitted = _solve(model, native, data)
+    _require_distinct_values(model, native, data, fitted)
     sigmoids = np.empty((2, 0))
     if calibrated:
         costs.svm_folds(X, fitted.dual_coef)
@@ -134,6 +143,20 @@ def _solve(model: Any, kernel: Kernel, data: TrainingData) -> _Fit:
     fitted = _Fit(support, take(data.X, support), sizes, dual_coef + 0.0, intercepts, solution)
     _require_harmless_rounding(model, data, fitted, solver.operator.diagonal()[support])
     return fitted
+
+
+def _require_distinct_values(model: Any, kernel: Kernel, data: TrainingData, fit: _Fit) -> None:
+    """Decline if the error that `tol` leaves decides the order or the signs of many values."""
+    count = min(len(data.weights), _N_CHECKED, _MAX_CHECKED_VALUES // len(fit.intercepts))
+    queries = take(data.X, np.linspace(0, len(data.weights) - 1, count).astype(np.intp))
+    sizes = None if data.classes is None else fit.sizes
+    readout = core.Readout("values", fit.intercepts)
+    values = kernel_sums(kernel, queries, fit.vectors, fit.dual_coef, sizes, readout)
+    is_flat = model.tol > _MAX_DEVIATION * np.median(np.ptp(values, axis=0))
+    decline_if(is_flat, "tol is too coarse for decision values that vary so little")
+    if model._impl == "one_class":
+        share = np.mean(np.abs(values) <= model.tol)
+        decline_if(share > _MAX_SHARE_ON_BOUNDARY, "many samples lie within tol of the boundary")
 
 
 def _require_harmless_rounding(model: Any, data: TrainingData, fit: _Fit, diagonal: Array) -> None:
