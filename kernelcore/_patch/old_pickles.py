@@ -10,9 +10,13 @@ from typing import Any
 
 from kernelcore._persistence.schema import SCHEMAS
 from kernelcore._persistence.state import _VERSION_KEY, saved_class
+from kernelcore.io._sklearn.agreement import require_same_values
 from kernelcore.io._sklearn.conversion import _EXPORTERS
 from kernelcore.io._sklearn.ridge import _unfitted_ridge
 from kernelcore.io._sklearn.state import copy_interface
+
+# This is the default of `to_sklearn`.
+_RTOL = 1e-6
 
 
 def set_state(model: Any, patched: type, state: Any) -> None:
@@ -30,6 +34,8 @@ def _converted(model: Any, state: dict[str, Any]) -> dict[str, Any]:
     ours.__setstate__(dict(state))
     try:
         converted = _ridge(ours) if name == "KernelRidge" else _EXPORTERS[type(ours)](ours)
+        if ours.__sklearn_is_fitted__():
+            require_same_values(ours, converted, _RTOL)
     except ValueError as error:
         raise pickle.UnpicklingError(
             f"This {type(model).__name__} was pickled as a subclass of kernelcore's {name}, and "

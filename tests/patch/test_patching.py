@@ -192,3 +192,13 @@ def test_a_subclass_that_needs_our_class_says_so():
         open_released("intercept", KernelRidge)
     model, expected = open_released("intercept", kc.KernelRidge)
     assert_allclose(model.predict(QUERIES), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("cls", [KernelRidge, KernelPCA])
+def test_a_subclass_whose_answers_would_change_is_refused(cls):
+    far = np.random.default_rng(0).normal(size=(30, 2)) + 1e8
+    ours = getattr(kc, cls.__name__)(kernel="rbf", gamma=0.5).fit(far, np.sin(far[:, 0]))
+    kc.patch_sklearn()
+    with pytest.raises(pickle.UnpicklingError, match="Derive the class") as caught:
+        type("Mine", (cls,), {})().__setstate__(ours.__getstate__())
+    assert "values differ" in str(caught.value.__cause__)
