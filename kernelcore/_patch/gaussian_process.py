@@ -14,6 +14,7 @@ from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array
 from kernelcore.gaussian_process._covariance import Covariance
 from kernelcore.gaussian_process._likelihood import Likelihood
+from kernelcore.gaussian_process._translation import is_whole_power
 
 _FORMULAS = (
     theirs.ConstantKernel,
@@ -85,7 +86,6 @@ def _is_native(kernel: Any) -> bool:
     kind = type(kernel)
     if kind in (theirs.Sum, theirs.Product):
         return _is_native(kernel.k1) and _is_native(kernel.k2)
-    if kind is theirs.Exponentiation:
-        # A root magnifies the values near underflow, which the two libraries round differently.
-        return kernel.exponent >= 1 and kernel.exponent % 1 == 0 and _is_native(kernel.kernel)
+    if is_whole_power(kernel):
+        return _is_native(kernel.kernel)
     return kind in _FORMULAS or (kind is theirs.Matern and kernel.nu in (0.5, 1.5, 2.5, np.inf))

@@ -9,9 +9,8 @@ from sklearn.base import clone
 from sklearn.gaussian_process import kernels as theirs
 
 from kernelcore import kernels as ours
-from kernelcore._native import core
 from kernelcore._validation import parameters as check
-from kernelcore._validation.types import Array, Samples
+from kernelcore._validation.types import Array
 from kernelcore.gaussian_process._foreign import Foreign
 from kernelcore.kernels._hyperparameters import (
     with_positive_entries,
@@ -62,9 +61,8 @@ def translate(kernel: Any, slots: list[Slot]) -> ours.Kernel:
         return ours.Sum(translate(kernel.k1, slots), translate(kernel.k2, slots))
     if kind is theirs.Product:
         return _product(translate(kernel.k1, slots), translate(kernel.k2, slots), slots)
-    if kind is theirs.Exponentiation:
-        exponent: Any = check.real("exponent", kernel.exponent)
-        return RealPower(translate(kernel.kernel, slots), exponent)
+    if is_whole_power(kernel):
+        return ours.Power(translate(kernel.kernel, slots), int(kernel.exponent))
     if kind is theirs.ConstantKernel:
         if isinstance(kernel.constant_value, ours.Kernel):  # Their operators take it for a number.
             raise ValueError(
@@ -103,6 +101,14 @@ def translate(kernel: Any, slots: list[Slot]) -> ours.Kernel:
     return foreign
 
 
+def is_whole_power(kernel: Any) -> bool:
+    """Any other power magnifies the values near underflow, which the core rounds to zero."""
+    if type(kernel) is not theirs.Exponentiation:
+        return False
+    exponent = check.real("exponent", kernel.exponent)
+    return exponent >= 1 and exponent.is_integer()
+
+
 def _product(first: ours.Kernel, second: ours.Kernel, slots: list[Slot]) -> ours.Kernel:
     """Multiply two kernels. A constant factor becomes a coefficient, which needs no matrix."""
     constant, other = (second, first) if type(second) is ours.Constant else (first, second)
@@ -120,16 +126,3 @@ def _number(name: str, value: Any, **limits: float) -> float:
 def _lengths(value: Any) -> Array:
     lengths = [check.real("length_scale", x, above=0, at_most=math.inf) for x in np.ravel(value)]
     return np.reshape(lengths, -1 if len(lengths) > 1 else ()).clip(1e-150, 1e150)
-
-
-class RealPower(ours.Power):
-    """A power with any real exponent, as scikit-learn allows. It need not be positive definite."""
-
-    exponent: Any
-
-    @property
-    def is_pds(self) -> bool:
-        return self.exponent >= 0 and self.exponent % 1 == 0 and self._inner.is_pds
-
-    def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        return core.power(self._inner._bind(X, Y), 1, self.exponent)

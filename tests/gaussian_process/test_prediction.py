@@ -324,3 +324,13 @@ def test_the_mauna_loa_forecast_has_scikit_learns_values(data_folder):
     mean, std = model.predict(future[["year"]], return_std=True)
     assert model.log_marginal_likelihood_value_ == pytest.approx(-739.350468825709, abs=1e-6)
     assert_allclose([mean[0] + past.co2.mean(), std[0]], [355.63889092, 0.13610392648], atol=1e-7)
+
+
+@pytest.mark.parametrize("power", [sk.RBF(30) ** -1, sk.RBF(0.05) ** 0.001, sk.RBF() ** 2.0])
+def test_any_power_of_a_kernel_gives_the_answers_of_scikit_learn(power):
+    X, queries = np.random.default_rng(0).normal(size=(2, 100, 3))
+    ours, theirs = (
+        make(power + sk.WhiteKernel(100), optimizer=None).fit(X, X[:, 0]).predict(queries)
+        for make in (GaussianProcessRegressor, gaussian_process.GaussianProcessRegressor)
+    )
+    assert_allclose(ours, theirs, atol=1e-10)

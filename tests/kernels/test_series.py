@@ -109,7 +109,7 @@ def test_the_default_sigma_follows_the_median_rule_and_is_fixed_at_the_fit():
     assert "The default sigma depends on the samples" in str(kc.bounds.certify(model, X, y))
     process = kc.GaussianProcessRegressor(kernel + White(), optimizer=None).fit(X, y)
     assert process.kernel_.k1.kernel.sigma == pytest.approx(sigma)
-    with pytest.raises(ValueError, match="the default sigma looked at"):
+    with pytest.warns(UserWarning, match="the default sigma"):
         kc.bounds.prediction_interval(kc.KernelRidge(kernel=kernel).fit(X, y), X, 0.5)
 
 

@@ -36,7 +36,6 @@ from kernelcore._persistence.schema import SCHEMAS
 from kernelcore._persistence.state import saved_class, saved_name, state_of
 from kernelcore.bounds import certify
 from kernelcore.gaussian_process._foreign import Foreign
-from kernelcore.gaussian_process._translation import RealPower
 from kernelcore.kernels import RBF, Kernel
 from kernelcore.kernels._distances import _WithEmptyAxis
 
@@ -137,7 +136,7 @@ def test_every_concrete_class_is_declared_with_its_parameters():
     leaves = {kind for kind in classes if not any(package_classes(kind))}
     exported = {getattr(kc.kernels, name) for name in kc.kernels.__all__} & classes - {Kernel}
     leaves, exported = leaves - {kc.kernels.BlockKernel}, exported - {kc.kernels.BlockKernel}
-    leaves -= {Foreign, RealPower}  # Translations of scikit-learn's kernels are never saved.
+    leaves -= {Foreign}  # Translations of scikit-learn's kernels are never saved.
     leaves -= {_WithEmptyAxis}  # It lives for one computation of distances.
     declared_classes = {saved_class(name) for name in SCHEMAS}
     missing = sorted(kind.__name__ for kind in (leaves | exported) - declared_classes)
