@@ -79,9 +79,12 @@ def ridge_fit(X: Any, n_targets: int, kernel: Any) -> None:
 
 
 def pca_fit(X: Any, count: int) -> None:
-    """Our Lanczos method pays for a small share of the eigenpairs, and later against float32."""
+    """Our Lanczos method pays for a small share of the eigenpairs.
+
+    It pays later against float32, and against ARPACK, which scikit-learn uses below ten components.
+    """
     size = _num_samples(X)
-    rate = 3 if getattr(X, "dtype", None) == np.float32 else 20
+    rate = 3 if getattr(X, "dtype", None) == np.float32 else 8 if count < 10 else 20
     require_gain(rate * size**2, 3.5e7 + 800 * size * count)
 
 
