@@ -17,7 +17,7 @@ it visits every entry of the matrix once, however many vectors there are.
 """
 
 from kernelcore.linalg._blas import serial_blas
-from kernelcore.linalg._cholesky import Cholesky
+from kernelcore.linalg._cholesky import Cholesky, NotPositiveDefinite, factorise
 from kernelcore.linalg._costs import MAX_FOR_EIGENVECTORS
 from kernelcore.linalg._direct import solve_by_eigenpairs
 from kernelcore.linalg._eigenpairs import Eigenpairs
@@ -37,8 +37,10 @@ __all__ = [
     "FactoredMatrix",
     "GramMatrix",
     "KrylovSpace",
+    "NotPositiveDefinite",
     "Solution",
     "can_store",
+    "factorise",
     "gram_matrix",
     "leading_eigenpairs",
     "machine_epsilon_of",

@@ -15,6 +15,35 @@ from kernelcore._validation.types import Array
 _PANEL_WIDTH = 512
 
 
+class NotPositiveDefinite(np.linalg.LinAlgError):
+    """A matrix has proved indefinite, or singular to within its rounding errors."""
+
+
+def factorise(
+    matrix: Callable[[slice, slice], Array],
+    diagonal: Array,
+    pivot_floor: float = 0.0,
+    *,
+    relative: bool = False,
+    width: int = _PANEL_WIDTH,
+) -> "Cholesky":
+    """Return the Cholesky factor of M + diag(diagonal), or raise `NotPositiveDefinite`.
+
+    `matrix(rows, columns)` must return that block of M as a new C-ordered float64 array. It is
+    asked for M[j:size, j:k], with k - j at most `width`. A pivot must exceed `pivot_floor`, the
+    size that rounding errors alone could give it. With `relative`, that is a fraction of the
+    pivot's diagonal entry.
+    """
+    size = len(diagonal)
+
+    def columns(j: int, k: int) -> Array:
+        panel = matrix(slice(j, size), slice(j, k))
+        panel.flat[: (k - j) ** 2 : k - j + 1] += diagonal[j:k]
+        return panel
+
+    return Cholesky(columns, size, pivot_floor, relative=relative, width=width)
+
+
 def entries_for_cholesky(size: int) -> float:
     """Count the matrix entries that `Cholesky` asks for.
 
@@ -58,7 +87,7 @@ class Cholesky:
                     blas.dgemm(-1, above, rest, 1, off_diagonal, trans_a=True, overwrite_c=True)
             triangle, failed = lapack.dpotrf(diagonal_block, clean=False, overwrite_a=True)
             if failed or not (triangle.diagonal() ** 2 > floor).all():
-                raise np.linalg.LinAlgError("The matrix is not positive definite.")
+                raise NotPositiveDefinite("The matrix is not positive definite.")
             if off_diagonal.size:
                 blas.dtrsm(1, triangle, off_diagonal, trans_a=True, overwrite_b=True)
 

@@ -8,7 +8,7 @@ from reference import plain_gram, wave
 from kernelcore._runtime import slices
 from kernelcore.kernels import RBF, Linear, Polynomial
 from kernelcore.linalg import _conjugate, _costs, _direct, _shifted
-from kernelcore.linalg._cholesky import Cholesky
+from kernelcore.linalg._cholesky import NotPositiveDefinite, factorise
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import pivoted_cholesky
 
@@ -50,15 +50,22 @@ def test_the_implicit_matrix_equals_the_stored_one(centred, product_first):
 @pytest.mark.parametrize("size", [1, 512, 513, 1100])
 def test_cholesky_by_panels_solves_the_system(size):
     data, rhs = wave(size)
-    A = plain_gram(RBF(), data) + np.eye(size)
-    x = Cholesky(lambda j, k: A[j:, j:k].copy(), size, 0).solve(rhs[:, None])
-    assert_allclose(x[:, 0], np.linalg.solve(A, rhs), atol=1e-11)
+    K, diagonal = plain_gram(RBF(), data), np.linspace(1, 2, size)
+    x = factorise(lambda *block: K[block].copy(), diagonal).solve(rhs[:, None])
+    assert_allclose(x[:, 0], np.linalg.solve(K + np.diag(diagonal), rhs), atol=1e-11)
+
+
+@pytest.mark.parametrize(("last", "floor"), [(-1e-9, 0), (1e-9, 1e-8)])
+def test_cholesky_refuses_a_pivot_that_is_negative_or_below_its_floor(last, floor):
+    with pytest.raises(NotPositiveDefinite):
+        factorise(lambda *block: np.ones((2, 2))[block], np.array([0, last]), floor)
 
 
 @pytest.mark.parametrize("size", [1, 16, 17, 70])
 def test_cholesky_by_panels_gives_the_determinant_the_whitening_and_the_inverse(size):
     A = plain_gram(RBF(), wave(size)[0]) + 0.1 * np.eye(size)
-    factor, L = Cholesky(lambda j, k: A[j:, j:k].copy(), size, 0, width=16), np.linalg.cholesky(A)
+    factor = factorise(lambda *block: A[block].copy(), np.zeros(size), width=16)
+    L = np.linalg.cholesky(A)
     assert_allclose(factor.lower_triangle(), L, atol=1e-12)
     assert factor.log_determinant() == pytest.approx(np.linalg.slogdet(A)[1])
     for count in (1, 3):
