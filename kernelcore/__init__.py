@@ -1,12 +1,16 @@
 """Fast kernel methods on a C++ core."""
 
 import importlib.util as _util
+import sys as _sys
 import typing as _typing
 from importlib import import_module as _import_module
 
+from kernelcore._persistence import released_paths as _released_paths
+from kernelcore._persistence.names import _new as _new
 from kernelcore._runtime import threads as _threads
 
 _threads.register_with_threadpoolctl()
+_sys.meta_path.append(_released_paths.ReleasedPaths())
 
 # Names are imported on first use, because the command cannot spend a second on scikit-learn before
 # it prints its help.

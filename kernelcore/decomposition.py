@@ -9,11 +9,11 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 from kernelcore._base.learner import KernelLearner
-from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.offsets import without_recentring
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._base.transformer import FeatureTransformer
 from kernelcore._native import core
+from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
@@ -171,7 +171,26 @@ class KernelPCA(FeatureTransformer, KernelLearner):
     _predicts_from = ("X_fit_", "eigenvectors_", "eigenvalues_")
 
     _fits_on_device = True
-    _samples_attribute = "X_fit_"
+    _fitted = fields.declare(
+        eigenvectors_=fields.numbers("n", "components"),
+        X_fit_=fields.samples("n"),
+        eigenvalues_=fields.numbers("components"),
+        gamma_=fields.value(),
+        _centring_offsets=fields.numbers("components", key="_shift"),
+        _float32=fields.value(key="_single"),
+        dual_coef_=fields.numbers("n", "outputs", required=False),
+        # In version 1, a refit without the inverse could leave this behind in another shape.
+        X_transformed_fit_=fields.value(
+            required=lambda model: hasattr(model, "dual_coef_"),
+            should_be=(
+                "the training samples' components",
+                lambda model, Z: (
+                    not hasattr(model, "dual_coef_")
+                    or (Z.shape == model.eigenvectors_.shape and np.isfinite(Z).all())
+                ),
+            ),
+        ),
+    )
 
     def __init__(
         self,
@@ -533,12 +552,3 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         solved = solve_shifted(matrix, alphas, X.T.astype(np.float64), 1e-6)
         require_solved(solved, alphas, 1e-6)
         self.dual_coef_ = np.ascontiguousarray(solved.x.T)
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        count, components = state.numbers("eigenvectors_", None, None).shape
-        state.samples("X_fit_", count)
-        state.numbers("eigenvalues_", components)
-        state.numbers("_centring_offsets", components)
-        if hasattr(self, "dual_coef_"):
-            state.numbers("dual_coef_", count, None)
-            state.numbers("X_transformed_fit_", count, components)

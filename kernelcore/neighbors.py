@@ -8,8 +8,8 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 from kernelcore._base.learner import KernelLearner
-from kernelcore._base.loaded_state import LoadedState
 from kernelcore._native import core
+from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
@@ -114,7 +114,12 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
     ['low', 'high']
     """
 
-    _samples_attribute = "medoids_"
+    _fitted = fields.declare(
+        medoid_indices_=fields.indices("classes"),
+        medoids_=fields.samples("classes"),
+        _diagonal=fields.numbers("classes"),
+        classes_=fields.array("classes"),
+    )
 
     def __init__(
         self,
@@ -210,17 +215,17 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
     def _recomputed(saved: dict[str, Any]) -> dict[str, Any]:
         return recomputed_diagonal(saved.get("kernel_"), saved.get("medoids_"))
 
-    def _check_loaded(self, state: LoadedState) -> None:
-        count = len(state.indices("medoid_indices_", None))
-        state.samples("medoids_", count)
-        state.numbers("_diagonal", count)
-        state.array("classes_", count)
-
 
 class _Neighbors(KernelLearner):
     """Base class of the two neighbours estimators. It stores the samples and searches them."""
 
-    _samples_attribute = "X_fit_"
+    _fitted = fields.declare(
+        _diagonal=fields.numbers("n"),
+        X_fit_=fields.samples("n"),
+        n_samples_fit_=fields.value(
+            should_be=("the number of samples", lambda model, n: n == len(model._diagonal))
+        ),
+    )
 
     def __init__(
         self,
@@ -352,11 +357,6 @@ class _Neighbors(KernelLearner):
     def _recomputed(saved: dict[str, Any]) -> dict[str, Any]:
         return recomputed_diagonal(saved.get("kernel_"), saved.get("X_fit_"))
 
-    def _check_loaded(self, state: LoadedState) -> None:
-        count = len(state.numbers("_diagonal", None))
-        state.require("n_samples_fit_", self.n_samples_fit_ == count, str(count))
-        state.samples("X_fit_", count)
-
 
 @with_descriptions(_NEIGHBOR_DESCRIPTIONS)
 class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
@@ -419,6 +419,10 @@ class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
     >>> model.predict(["TATAAT", "GCGCAT"]).tolist()
     ['AT', 'GC']
     """
+
+    _fitted = fields.declare(
+        classes_=fields.array("classes"), _labels=fields.indices("n", below="classes")
+    )
 
     def fit(self, X: Samples, y: ArrayLike) -> Self:
         """Store the training samples and their labels.
@@ -509,10 +513,6 @@ class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
-    def _check_loaded(self, state: LoadedState) -> None:
-        super()._check_loaded(state)
-        state.indices("_labels", self.n_samples_fit_, len(state.array("classes_", None)))
-
 
 @with_descriptions(_NEIGHBOR_DESCRIPTIONS)
 class KernelNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
@@ -572,6 +572,8 @@ class KernelNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
     >>> model.predict([[1.2]]).tolist()
     [15.0]
     """
+
+    _fitted = fields.declare(_targets=fields.numbers("n", fields.TARGETS))
 
     def fit(self, X: Samples, y: ArrayLike) -> Self:
         """Store the training samples and their targets.
@@ -633,8 +635,3 @@ class KernelNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
         """
         positions, weights = self._neighbor_weights(X)
         return np.einsum("ij,ij...->i...", weights, self._targets[positions])
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        super()._check_loaded(state)
-        count = self.n_samples_fit_
-        state.require("_targets", len(state.by_target("_targets")) == count, f"{count} targets")

@@ -234,7 +234,7 @@ def file_of(document, arrays=b"", version=1):
 
 def current_fixture(name):
     """The case's newest file, unless a class in it has changed since. Then the file to be added."""
-    for version in range(VERSION, 1, -1):
+    for version in range(VERSION, 2, -1):
         if (path := FIXTURES / f"v{version}_{name}.kc").exists():
             changed = {kind for since in range(version, VERSION) for kind in MIGRATIONS[since]}
             if not any(f'"{kind}"'.encode() in path.read_bytes() for kind in changed):

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator
 
 import kernelcore as kc
 import kernelcore.testing
-from kernelcore._persistence.schema import SCHEMAS
+from kernelcore._persistence.state import declared_attributes
 
 MODULES = [kc, kc.testing, *filter(inspect.ismodule, (getattr(kc, name) for name in kc.__all__))]
 EXPORTS = {
@@ -107,7 +107,7 @@ def test_a_result_is_described(public):
 def test_every_fitted_attribute_is_described(public):
     models = [fresh(name) for name, case in CASES.items() if type(case[0]) is public]
     assert models
-    names = SCHEMAS[public.__name__].declared_keys().union(dir(public), *map(vars, models))
+    names = declared_attributes(public).union(dir(public), *map(vars, models))
     assert set(entries(public, "Attributes")) == public_attributes(names)
 
 

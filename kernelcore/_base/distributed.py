@@ -12,8 +12,8 @@ import numpy as np
 from kernelcore._backends.alignment import aligned, have_common_tasks, is_lazy
 from kernelcore._backends.chunks import Chunks
 from kernelcore._backends.dask_arrays import large_graphs_allowed, row_blocks
-from kernelcore._persistence.schema import SCHEMAS
-from kernelcore._persistence.state import saved_name
+from kernelcore._persistence.names import saved_name
+from kernelcore._persistence.state import declared_attributes
 from kernelcore._validation.samples import as_collection, as_vectors
 from kernelcore._validation.tables import is_dask, unlabelled
 from kernelcore._validation.types import Array, Samples
@@ -64,12 +64,12 @@ def on_workers(method: _Method) -> _Method:
     @functools.wraps(method)
     def wrapper(self: Any, X: Samples) -> Array:
         # A user's subclass may hold things that cannot be sent, and so may a user's attributes.
-        if not _runs_on_workers(X := unlabelled(X), vars(self).get("kernel_")) or not (
-            name := saved_name(type(self))
+        if not _runs_on_workers(X := unlabelled(X), vars(self).get("kernel_")) or not saved_name(
+            type(self)
         ):
             return method(self, X)
         model = copy.copy(self)
-        for key in vars(model).keys() - SCHEMAS[name].declared_keys():
+        for key in vars(model).keys() - declared_attributes(type(self)):
             del vars(model)[key]
         dask = importlib.import_module("dask")
         shared, call = dask.delayed(model, traverse=False), dask.delayed(_call)

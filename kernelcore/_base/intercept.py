@@ -5,11 +5,20 @@ from typing import Any
 import numpy as np
 
 from kernelcore._base.learner import KernelLearner
-from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.offsets import intercept_correction, is_recentred, without_recentring
 from kernelcore._base.predictor import Expansions
+from kernelcore._persistence import fields
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
+
+
+def _is_recentring(model: Any, pair: Any) -> Any:
+    match pair:
+        case (Kernel(), np.ndarray() as intercepts) if intercepts.dtype.kind == "f":
+            return (
+                intercepts.shape == (np.size(model.intercept_),) and np.isfinite(intercepts).all()
+            )
+    return False
 
 
 class ExpansionWithIntercept(KernelLearner):
@@ -21,6 +30,12 @@ class ExpansionWithIntercept(KernelLearner):
     """
 
     _recentred: tuple[Kernel, Array] | None = None
+    _fitted = fields.declare(
+        agreement_=fields.value(required=False),  # Only a model that `compress` made has it.
+        _recentred=fields.value(
+            may_be_none=True, should_be=("a kernel and its intercepts", _is_recentring)
+        ),
+    )
 
     @property
     def intercept_(self) -> Any:
@@ -60,12 +75,3 @@ class ExpansionWithIntercept(KernelLearner):
     def _functions(self) -> Expansions:
         """Return the coefficients in the form that `Predictor` takes."""
         raise NotImplementedError
-
-    def _check_loaded_origin(self, state: LoadedState) -> None:
-        match self._recentred:
-            case (Kernel(), np.ndarray() as intercepts):
-                fits = intercepts.shape == (np.size(self.intercept_),)
-                fits = fits and intercepts.dtype.kind == "f" and np.isfinite(intercepts).all()
-                state.require("_recentred", fits, "finite")
-            case other:
-                state.require("_recentred", other is None, "a kernel and its intercepts")

@@ -20,6 +20,7 @@ from kernelcore._base.offsets import recentred
 from kernelcore._base.ownership import OwnedAttribute
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._device.placement import warn_that_it_stays
+from kernelcore._persistence import fields
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.numeric import holds_times
 from kernelcore._validation.references import samples_of
@@ -56,11 +57,25 @@ class KernelLearner(Estimator):
     _predicts_from: tuple[str, ...] = ()
     # The fitted attribute that holds the samples which the model keeps.
     _samples_attribute: str
+    _fitted = fields.declare(
+        kernel_=fields.value(
+            should_be=("a kernel", lambda model, k: isinstance(k, model._kernel_types))
+        ),
+        # Vectors have a number of features. Strings and graphs do not.
+        n_features_in_=fields.value(
+            required=lambda model: (
+                getattr(vars(model).get(model._samples_attribute), "ndim", 1) == 2
+            )
+        ),
+        feature_names_in_=fields.array("features", required=False),
+    )
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if name := vars(cls).get("_samples_attribute"):
-            setattr(cls, name, OwnedAttribute(name))
+        for name, field in vars(cls).get("_fitted", {}).items():
+            if field.kind == "samples":
+                cls._samples_attribute = name
+                setattr(cls, name, OwnedAttribute(name))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -8,8 +8,8 @@ import copy
 import pickle
 from typing import Any
 
-from kernelcore._persistence.schema import SCHEMAS
-from kernelcore._persistence.state import _VERSION_KEY, saved_class
+from kernelcore._persistence.names import saved_classes
+from kernelcore._persistence.state import _VERSION_KEY, state_of
 from kernelcore.io._sklearn.agreement import require_same_values
 from kernelcore.io._sklearn.conversion import _EXPORTERS
 from kernelcore.io._sklearn.ridge import _unfitted_ridge
@@ -29,8 +29,8 @@ def set_state(model: Any, patched: type, state: Any) -> None:
 def _converted(model: Any, state: dict[str, Any]) -> dict[str, Any]:
     bases = type(model).__mro__
     names = (base.__name__ for base in bases if base.__module__.startswith("sklearn."))
-    name = next(name for name in names if name in SCHEMAS)
-    ours = object.__new__(saved_class(name))
+    name = next(name for name in names if name in saved_classes())
+    ours = object.__new__(saved_classes()[name])
     ours.__setstate__(dict(state))
     try:
         converted = _ridge(ours) if name == "KernelRidge" else _EXPORTERS[type(ours)](ours)
@@ -41,7 +41,7 @@ def _converted(model: Any, state: dict[str, Any]) -> dict[str, Any]:
             f"This {type(model).__name__} was pickled as a subclass of kernelcore's {name}, and "
             f"scikit-learn's cannot hold it. Derive the class from kernelcore.{name} to open it."
         ) from error
-    fitted = {_VERSION_KEY, *SCHEMAS[name].declared_keys()} - set(SCHEMAS[name].parameters.split())
+    fitted = {_VERSION_KEY, *state_of(type(ours), ours._fields)}
     # Our arrays are read-only, and their copies are not.
     return {key: value for key, value in state.items() if key not in fitted} | copy.deepcopy(
         vars(converted)

@@ -1,8 +1,8 @@
 """The format version, and the steps that bring the state of an older model up to it.
 
-A step reads and writes the keys of schema.py. Models within the state are already up to date. A
-step must not fail where a key is missing: loading reports that afterwards, and a user's subclass
-need not have every key.
+A step reads and writes keys, and calls no method of a model. Models within the state are already up
+to date. A step must not fail where a key is missing: loading reports that afterwards, and a user's
+subclass need not have every key.
 """
 
 import copy
@@ -11,24 +11,41 @@ from typing import Any
 
 import numpy as np
 
-from kernelcore._persistence.schema import SCHEMAS, State, was_trained
+from kernelcore._persistence.names import saved_name
 
+State = dict[str, Any]
 VERSION = 4
 
 
-def migrate(name: str, state: State, version: int) -> None:
-    """Update the state of the class `name` in place, from `version` to the current format."""
-    for from_version in range(version, VERSION):
-        if step := MIGRATIONS[from_version].get(name):
-            step(state)
+def require_readable(version: int, source: object) -> None:
+    if version > VERSION:
+        raise ValueError(
+            f"{source} is from a newer kernelcore: it has format version {version}, and this "
+            f"one reads up to {VERSION}. Upgrade kernelcore."
+        )
+    if version not in (*MIGRATIONS, VERSION):
+        raise ValueError(f"{source} is damaged: there is no format version {version}.")
+
+
+def migrate(cls: Any, state: State, version: int) -> None:
+    """Update the state in place, with the steps of the first saved class among the bases."""
+    name = next(filter(None, map(saved_name, cls.__mro__)), "")
+    for since, steps in MIGRATIONS.items():
+        if since >= version and name in steps:
+            steps[name](state)
     # Until version 4, dates and durations were ticks of a unit that no model recorded. A fit clones
     # its kernel and forgets this key, and so reads seconds.
-    schema = SCHEMAS[name]
-    if version < 4 and (schema.fitted_key in state or "._vector." in schema.location):
+    is_unfitted = cls._fields and next(iter(cls._fields)) not in state
+    if version < 4 and hasattr(cls, "_reads_ticks") and not is_unfitted:
         state["_reads_ticks"] = True
     for value in state.values() if version == 1 else ():
         if type(value).__name__ in ("Linear", "AdditiveChi2"):  # Their pickles had no state.
             value._reads_ticks = True
+
+
+def was_trained(state: State) -> bool:
+    """Return whether an SVM was fitted by this library, and not read from a LIBSVM file."""
+    return any(key in state for key in ("n_iter_", "kkt_gap_", "_fingerprint"))
 
 
 def _equals_string(value: Any, expected: str) -> bool:
@@ -75,39 +92,21 @@ def _search_from_1(state: State) -> None:
     state["_scoring"] = state.get("scoring")
     state["_metric"] = refit if isinstance(refit, str) and f"rank_test_{refit}" in results else None
     state["_refitted"] = "best_estimator_" in state
-    best: Any = state.get("best_estimator_")
-    if hasattr(best, "_record_search"):
+    if "_gamma_from_data" in (best := getattr(state.get("best_estimator_"), "__dict__", {})):
         default_gammas = state.get("gammas") is None and "param_gamma" in results
-        best._record_search(len(results["params"]), gamma_from_data=default_gammas)
+        best["_n_candidates"] = len(results["params"])
+        best["_gamma_from_data"] |= default_gammas
 
 
-def _origin_at_zero(state: State) -> None:
-    """The class did not yet keep a linear kernel whose origin is moved into the data."""
-    if "dual_coef_" in state:
-        state.setdefault("_recentred", None)
+def _unrecorded(*keys: str) -> Callable[[State], None]:
+    """Return the step that gives a fitted expansion None for keys that it did not yet record."""
+    return lambda state: state.update(dict.fromkeys(keys if "dual_coef_" in state else ()) | state)
 
 
 def _k_means_from_1(state: State) -> None:
     """In version 1, each centre was the mean of the samples with its label."""
     if "labels_" in state:
         state.setdefault("_members", state["labels_"])
-
-
-def _ridge_from_2(state: State) -> None:
-    """Version 2 did not record whether the fit had sample weights, and nothing else shows it."""
-    if "dual_coef_" in state:
-        state.setdefault("_fit_record", None)
-
-
-def _ridge_from_3(state: State) -> None:
-    """Version 3 always predicted from the dual coefficients."""
-    if "dual_coef_" in state:
-        state.setdefault("_primal_weights", None)
-
-
-def _landmark_ridge_from_3(state: State) -> None:
-    _origin_at_zero(state)
-    _ridge_from_3(state)
 
 
 def _length_scale_from_3(state: State) -> None:
@@ -128,7 +127,7 @@ def _adding(**parameters: Any) -> Callable[[State], None]:
     return lambda state: state.update(parameters | state)
 
 
-# MIGRATIONS[v][name] takes the state of a class from version v to version v + 1.
+# MIGRATIONS[v][name] takes the state of a class from the released version v to the next one.
 MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
     1: {
         "SVC": _svm_from_1,
@@ -138,13 +137,8 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "OneClassSVM": _svm_from_1,
         "SVCCV": _search_from_1,
         "SVRCV": _search_from_1,
-        "KernelRidge": _origin_at_zero,
-        "KernelRidgeCV": _origin_at_zero,
+        **dict.fromkeys(("KernelRidge", "KernelRidgeCV"), _unrecorded("_recentred", "_fit_record")),
         "KernelKMeans": _k_means_from_1,
-    },
-    2: {
-        "KernelRidge": _ridge_from_2,
-        "KernelRidgeCV": _ridge_from_2,
         "Spectrum": _adding(reverse_complement=False, ignore_case=False),
         "Mismatch": _adding(reverse_complement=False, ignore_case=False),
         "WeisfeilerLehman": _adding(node_label="label", edge_label=None, optimal_assignment=False),
@@ -152,9 +146,9 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
     },
     3: {
         "GaussianProcessRegressor": _process_from_3,
-        **dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"), _origin_at_zero),
-        **dict.fromkeys(("KernelRidge", "KernelRidgeCV"), _ridge_from_3),
-        "NystroemRidge": _landmark_ridge_from_3,
+        **dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"), _unrecorded("_recentred")),
+        **dict.fromkeys(("KernelRidge", "KernelRidgeCV"), _unrecorded("_primal_weights")),
+        "NystroemRidge": _unrecorded("_recentred", "_primal_weights"),
         "Matern": _length_scale_from_3,
         "RationalQuadratic": _length_scale_from_3,
         "Subsequence": _adding(ignore_case=False),

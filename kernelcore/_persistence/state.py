@@ -1,99 +1,35 @@
 """Conversion between an object's attributes and its declared state, for files and pickles."""
 
-import importlib
-from typing import Any
+import functools
+import inspect
+from typing import Any, ClassVar
 
-from kernelcore._persistence.migrations import VERSION, migrate
-from kernelcore._persistence.schema import SCHEMAS, Schema, State
+from kernelcore._persistence.fields import Field
+from kernelcore._persistence.migrations import VERSION, State, migrate, require_readable
+from kernelcore._persistence.names import PickledByName, saved_name
 
-_SAVED_NAMES = {f"kernelcore.{schema.location}": name for name, schema in SCHEMAS.items()}
 # A pickled state holds its format version under this key. Version 1 had no such key.
 _VERSION_KEY = "_kernelcore_format"
 # What a model derives for prediction lies under this attribute, which is no part of its state.
 CACHE_KEY = "_prediction_cache"
 
 
-def saved_name(cls: type) -> str | None:
-    """Return the name of a class in files, or None for an undeclared one, such as a user's."""
-    return _SAVED_NAMES.get(f"{cls.__module__}.{cls.__qualname__}")
-
-
-def saved_class(name: str) -> Any:
-    """Import and return the class that has this name in files."""
-    if name not in SCHEMAS:
-        raise ValueError(f"it has a model of the unknown class {name!r}.")
-    module, _, attribute = SCHEMAS[name].location.rpartition(".")
-    return getattr(importlib.import_module(f"kernelcore.{module}"), attribute)
-
-
-def _declared_base_name(cls: type) -> str | None:
-    """Return the saved name of the first declared class in the method resolution order."""
-    return next(filter(None, map(saved_name, cls.__mro__)), None)
-
-
-def state_of(cls: type, attributes: dict[str, Any]) -> State:
-    """Return the attributes under their keys. One that a user added keeps its own name."""
-    schema = SCHEMAS.get(_declared_base_name(cls) or "", Schema(""))
-    keys = {attribute: key for key, attribute in schema.renamed.items()}
-    state = {keys.get(attribute, attribute): value for attribute, value in attributes.items()}
-    state.pop(CACHE_KEY, None)
-    # A kernel without parameters had an empty pickle in version 1, which runs no migration. The
-    # parameters that it has gained since then come from its class.
-    for key in schema.parameters.split() if saved_name(cls) else ():
-        if key not in state and hasattr(cls, key):
-            state[key] = getattr(cls, key)
-    return state
-
-
-def attributes_of(cls: type, state: State, version: int) -> dict[str, Any]:
-    """Migrate a state from `version`, check its required keys, and return the attributes.
-
-    A user's subclass is migrated too, but it decides for itself which keys it needs.
-    """
-    name, state = _declared_base_name(cls), dict(state)
-    # Until version 4, a function got dates in their own unit. A BlockKernel has no declared base.
-    if version < 4 and hasattr(cls, "_as_argument"):
-        state["_reads_ticks"] = True
-    if name is None:
-        return state
-    migrate(name, state, version)
-    schema = SCHEMAS[name]
-    if saved_name(cls) and (missing := schema.missing_keys(state)):
-        raise ValueError(f"the saved {name} lacks {', '.join(missing)}.")
-    attributes = {schema.renamed.get(key, key): value for key, value in state.items()}
-    # Version 4 changed the distances of empty samples, and only a model can evaluate its kernel.
-    if version < 4 and hasattr(cls, "_recomputed"):
-        attributes |= cls._recomputed(attributes)
-    return attributes
-
-
-def is_foreign_state(cls: type, pickled: Any) -> bool:
-    """Tell whether a pickled state is one that no version of the declared class has written."""
-    state, _ = _split_slots(pickled)
-    if _VERSION_KEY in state:
-        return False
-    try:
-        attributes_of(cls, state, version=1)
-    except ValueError:
-        return True
-    return False
-
-
-def require_readable(version: int, source: object) -> None:
-    if version > VERSION:
-        raise ValueError(
-            f"{source} is from a newer kernelcore: it has format version {version}, and this "
-            f"one reads up to {VERSION}. Upgrade kernelcore."
-        )
-    if version < 1:
-        raise ValueError(f"{source} is damaged: there is no format version {version}.")
-
-
-class DeclaredState:
-    """A mixin that makes pickle, joblib and copy go through the schema.
+class DeclaredState(PickledByName):
+    """A mixin for a class whose state is its constructor's arguments and its `_fitted` attributes.
 
     It must come before `BaseEstimator` among the base classes.
     """
+
+    # What a fit sets, besides what the base classes declare. A model that has the first is fitted.
+    _fitted: ClassVar[dict[str, Field]] = {}
+    # Those declarations together, in the order in which they are checked.
+    _fields: ClassVar[dict[str, Field]] = {}
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls._fields = {}
+        for base in reversed(cls.__mro__):
+            cls._fields |= vars(base).get("_fitted", {})
 
     def __getstate__(self) -> Any:
         attributes, slots = _split_slots(super().__getstate__())
@@ -104,11 +40,67 @@ class DeclaredState:
         state, slots = _split_slots(pickled)
         version = state.pop(_VERSION_KEY, 1)
         require_readable(version, f"This pickled {type(self).__name__}")
-        attributes = attributes_of(type(self), state, version)
-        # An estimator's other base classes may define __setstate__. Those of a kernel do not.
-        getattr(super(), "__setstate__", vars(self).update)(attributes)
+        restore(self, state, version)
         for name, value in slots.items():
             setattr(self, name, value)
+
+
+@functools.cache
+def parameters_of(cls: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(cls).parameters)
+
+
+def declared_attributes(cls: Any) -> set[str]:
+    """Return the names of all that a saved class may hold, unless a user has added to it."""
+    # Only a model from an older version has the first, and only one of dates has the second.
+    return {*parameters_of(cls), *cls._fields, "_reads_ticks", "_fitted_on_times"}
+
+
+def fitted_fields(model: Any) -> dict[str, Field]:
+    """Return the declarations that apply to the model, which are none before its fit."""
+    return model._fields if next(iter(model._fields), None) in vars(model) else {}
+
+
+def state_of(cls: Any, attributes: dict[str, Any]) -> State:
+    """Return the attributes under their keys. One that a user added keeps its own name."""
+    state = {_key(cls, name): value for name, value in attributes.items() if name != CACHE_KEY}
+    # A kernel without parameters had an empty pickle in version 1, which runs no migration. The
+    # parameters that it has gained since then come from its class.
+    for key in parameters_of(cls) if saved_name(cls) else ():
+        if key not in state and hasattr(cls, key):
+            state[key] = getattr(cls, key)
+    return state
+
+
+def restore(model: Any, state: State, version: int) -> None:
+    """Migrate a state from `version`, give it to a blank model, and check that it is whole.
+
+    A user's subclass is migrated too, but it decides for itself which keys it needs.
+    """
+    cls: Any = type(model)
+    if version < VERSION:
+        migrate(cls, state, version)
+    names = {field.key: name for name, field in cls._fields.items() if field.key}
+    vars(model).update({names.get(key, key): value for key, value in state.items()})
+    if saved_name(cls) and (missing := _missing_keys(model)):
+        raise ValueError(f"the saved {cls.__name__} lacks {', '.join(missing)}.")
+    # Version 4 changed the distances of empty samples, and only a model can evaluate its kernel.
+    if version < 4 and hasattr(cls, "_recomputed"):
+        vars(model).update(cls._recomputed(vars(model)))
+
+
+def _key(cls: Any, name: str) -> str:
+    return (name in cls._fields and cls._fields[name].key) or name
+
+
+def _missing_keys(model: Any) -> list[str]:
+    required = [
+        name
+        for name, field in fitted_fields(model).items()
+        if (field.required(model) if callable(field.required) else field.required)
+    ]
+    cls: Any = type(model)
+    return [_key(cls, name) for name in (*parameters_of(cls), *required) if name not in vars(model)]
 
 
 def _split_slots(state: Any) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -9,10 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from kernelcore._persistence.names import PickledByName, _new
 from kernelcore._validation.types import Array
 
 
-class NamedArray(np.ndarray[Any, Any]):
+class NamedArray(PickledByName, np.ndarray[Any, Any]):
     """A polars or pyarrow table as a 2-D array that remembers the names of its columns.
 
     Estimators and users' functions treat it as any other array. An array that is derived from it
@@ -20,6 +21,9 @@ class NamedArray(np.ndarray[Any, Any]):
     """
 
     column_names: tuple[str, ...] = ()
+
+    def __new__(cls, values: Array, names: Any) -> Self:
+        return cls.of(values, names)
 
     @classmethod
     def of(cls, values: Array, names: Any) -> Self:
@@ -32,7 +36,7 @@ class NamedArray(np.ndarray[Any, Any]):
         return array[()] if array.ndim == 0 else np.asarray(array)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return NamedArray.of, (np.asarray(self), self.column_names)
+        return _new, ("NamedArray", np.asarray(self), self.column_names)
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self.of(super().__deepcopy__(memo), self.column_names)

@@ -5,6 +5,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from kernelcore._persistence.names import PickledByName
+
 _UNCHECKED = (
     "These rows could not be checked against the model's training rows, because it keeps no full "
     "record of them. If it has seen any of them, what follows is void."
@@ -12,7 +14,7 @@ _UNCHECKED = (
 
 
 @dataclass(frozen=True)
-class Bound:
+class Bound(PickledByName):
     """The bound that one theorem gives, as a part of a `Certificate`.
 
     Attributes
@@ -48,7 +50,7 @@ class Bound:
 
 
 @dataclass(frozen=True)
-class Certificate:
+class Certificate(PickledByName):
     """A bound on a fitted model's error, with the theorems and assumptions behind it.
 
     `certify` returns it. With probability at least `1 - delta` over the draw of the samples,

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from kernelcore._persistence.names import PickledByName
 from kernelcore._validation.types import Array
 from kernelcore.bounds._certificate import _percent
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class CertifiedModel:
+class CertifiedModel(PickledByName):
     """A fitted model, with a bound on its error on new data.
 
     `certified_fit` returns it. With probability at least `1 - delta` over the draw of the samples,

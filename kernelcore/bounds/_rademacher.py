@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 from sklearn.utils import check_random_state
 
 from kernelcore._native import core
+from kernelcore._persistence.names import PickledByName
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Samples
 from kernelcore.bounds._arguments import require_pds
@@ -18,7 +19,7 @@ MAX_SIGNS = 3 * 10**8
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimate(PickledByName):
     """A Monte Carlo estimate with an approximate confidence interval.
 
     Attributes

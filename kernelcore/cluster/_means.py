@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from kernelcore._base.clusterer import Clusterer
-from kernelcore._base.loaded_state import LoadedState
 from kernelcore._native import core
+from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
@@ -115,7 +115,15 @@ class KernelKMeans(Clusterer):
     [1, 0]
     """
 
-    _samples_attribute = "X_fit_"
+    _fitted = fields.declare(
+        _squared_norms=fields.numbers("clusters", key="_norms"),
+        labels_=fields.indices("n", below="clusters"),
+        X_fit_=fields.samples("n"),
+        _members=fields.indices("n", below="clusters"),
+        _weight_fractions=fields.numbers("n", key="_shares"),
+        inertia_=fields.value(),
+        n_iter_=fields.value(),
+    )
 
     def __init__(
         self,
@@ -319,9 +327,3 @@ class KernelKMeans(Clusterer):
         _, norms = cluster_sums(operator, members, fractions, count)
         is_used = np.bincount(members, fractions, count) > 0
         return {"_squared_norms": np.where(is_used, norms, saved["_squared_norms"])}
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        count = len(state.indices("labels_", None, len(state.numbers("_squared_norms", None))))
-        state.samples("X_fit_", count)
-        state.indices("_members", count, len(self._squared_norms))
-        state.numbers("_weight_fractions", count)

@@ -7,8 +7,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from kernelcore._base.clusterer import Clusterer
-from kernelcore._base.loaded_state import LoadedState
 from kernelcore._native import core
+from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
@@ -104,7 +104,14 @@ class KernelKMedoids(Clusterer):
     [0, 1]
     """
 
-    _samples_attribute = "cluster_centers_"
+    _fitted = fields.declare(
+        medoid_indices_=fields.indices("clusters"),
+        cluster_centers_=fields.samples("clusters"),
+        _diagonal=fields.numbers("clusters"),
+        labels_=fields.value(),
+        inertia_=fields.value(),
+        n_iter_=fields.value(),
+    )
 
     def __init__(
         self,
@@ -232,8 +239,3 @@ class KernelKMedoids(Clusterer):
     @staticmethod
     def _recomputed(saved: dict[str, Any]) -> dict[str, Any]:
         return recomputed_diagonal(saved.get("kernel_"), saved.get("cluster_centers_"))
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        count = len(state.indices("medoid_indices_", None))
-        state.samples("cluster_centers_", count)
-        state.numbers("_diagonal", count)

@@ -16,8 +16,8 @@ from kernelcore._base import prediction_cache
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 from kernelcore._base.digits import require_significant_digits
 from kernelcore._base.learner import KernelLearner
-from kernelcore._base.loaded_state import LoadedState
 from kernelcore._device.placement import warn_that_it_stays
+from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
@@ -60,6 +60,8 @@ from kernelcore.linalg import Cholesky
 # projections together. It is the limit of ridge regression too.
 _MAX_FOR_CHOLESKY = 24_000
 _DEFAULT_ALPHA = 1e-10
+_VARIANCES = fields.numbers("n", should_be=("at least 0", lambda _, values: (values >= 0).all()))
+_PER_TARGET = fields.numbers(lambda model: math.prod(model.alpha_.shape[1:]))
 # The default kernel takes a noise term for this gain of log likelihood, as in a likelihood ratio
 # test at the level of 2.5%.
 _MIN_GAIN_FOR_NOISE = 1.92
@@ -175,7 +177,20 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
     _kernel_types = Kernel, sklearn_kernels.Kernel
 
     _fits_on_device = True
-    _samples_attribute = "X_train_"
+    _fitted = fields.declare(
+        alpha_=fields.numbers("n", fields.TARGETS),
+        X_train_=fields.samples("n"),
+        y_train_=fields.numbers("n", fields.TARGETS),
+        solver_=fields.value(
+            should_be=("a solver", lambda _, name: name in ("cholesky", "iterative"))
+        ),
+        log_marginal_likelihood_value_=fields.value(),
+        _alpha=_VARIANCES,
+        _noise=_VARIANCES,
+        _kernel_of_fit=KernelLearner._fitted["kernel_"],
+        _y_train_mean=_PER_TARGET,
+        _y_train_std=_PER_TARGET,
+    )
 
     def __init__(
         self,
@@ -559,19 +574,6 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
             return Posterior(kernel, *of_fit, is_exact=is_exact)
 
         return prediction_cache.get_or_build(self, ("X_train_", "alpha_"), None, make)
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        count, *targets = state.by_target("alpha_").shape
-        state.samples("X_train_", count)
-        state.numbers("y_train_", count, *targets)
-        for name in ("_alpha", "_noise"):
-            state.require(name, (state.numbers(name, count) >= 0).all(), "at least 0")
-        for name in ("_y_train_mean", "_y_train_std"):
-            state.numbers(name, math.prod(targets))
-        is_kernel = isinstance(self._kernel_of_fit, self._kernel_types)
-        state.require("_kernel_of_fit", is_kernel, "a kernel")
-        is_known = isinstance(self.solver_, str) and self.solver_ in ("cholesky", "iterative")
-        state.require("solver_", is_known, '"cholesky" or "iterative"')
 
 
 def _noise_per_sample(alpha: Any, n_samples: int) -> Array:

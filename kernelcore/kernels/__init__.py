@@ -19,6 +19,7 @@ A kernel object `k` can be the `kernel` of any learner, and `k(X, Y)` returns it
 `Kernel`. To write a kernel of your own as a class, subclass `BlockKernel`.
 """
 
+from kernelcore._validation.tables import NamedArray
 from kernelcore.kernels._algebra import (
     Composed,
     Constant,
@@ -33,16 +34,19 @@ from kernelcore.kernels._algebra import (
 )
 from kernelcore.kernels._bounded import Bounded
 from kernelcore.kernels._dna import GappedKmer, WeightedDegree
-from kernelcore.kernels._functions import BlockKernel, Custom, Outer
+from kernelcore.kernels._functions import BlockKernel, Custom, Outer, Pairwise, Precomputed
 from kernelcore.kernels._graph import RandomWalk, ShortestPath, WeisfeilerLehman
+from kernelcore.kernels._graph_input import AttributedGraph
 from kernelcore.kernels._hyperparameters import Hyperparameter
 from kernelcore.kernels._noise import White
 from kernelcore.kernels._operator import GramOperator
 from kernelcore.kernels._series import GlobalAlignment
 from kernelcore.kernels._string import Mismatch, Spectrum, Subsequence
 from kernelcore.kernels._tanimoto import Tanimoto
+from kernelcore.kernels._translated import Translated
 from kernelcore.kernels._vector import (
     RBF,
+    AdditiveChi2,
     Chi2,
     Laplacian,
     Linear,
@@ -52,6 +56,9 @@ from kernelcore.kernels._vector import (
     RationalQuadratic,
     Sigmoid,
 )
+
+# Saved models hold these classes too, and find them here by name.
+_SAVED = AdditiveChi2, AttributedGraph, NamedArray, Pairwise, Precomputed, Translated
 
 __all__ = [
     "RBF",

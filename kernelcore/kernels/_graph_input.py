@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._persistence.names import PickledByName
 from kernelcore._validation.samples import is_networkx as is_networkx
 from kernelcore._validation.types import Array
 from kernelcore.kernels._graph_labels import (
@@ -29,7 +30,7 @@ class LabelNames(NamedTuple):
 
 
 @dataclass(frozen=True)
-class AttributedGraph:
+class AttributedGraph(PickledByName):
     """What a saved model keeps of a NetworkX graph whose kernels read attributes by name.
 
     Each attribute has a value, or None, for each node or for each entry of `neighbours`.

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kernelcore._persistence.names import PickledByName
 from kernelcore._validation.types import Array
 from kernelcore.kernels._configurable import Configurable
 
@@ -16,7 +17,7 @@ WITH_UNIT, WITHOUT_UNIT = (1e-10, 1e10), (1e-5, 1e5)
 
 
 @dataclass(frozen=True)
-class Hyperparameter:
+class Hyperparameter(PickledByName):
     """A positive parameter of a kernel, which `GaussianProcessRegressor` can learn.
 
     `Kernel.hyperparameters` lists them, and `Bounded` changes their bounds.

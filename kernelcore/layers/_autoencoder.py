@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from kernelcore._base.loaded_state import LoadedState
+from kernelcore._persistence import fields
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array, Samples
-from kernelcore.layers._base import Layer
+from kernelcore.layers._base import WEIGHTS, Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
 from kernelcore.layers._network import ACTIVATIONS, Dense, Sparsity
 from kernelcore.layers._reconstruction import Corruption, train_to_reconstruct
@@ -110,6 +110,16 @@ class Autoencoder(Layer):
     >>> autoencoder.inverse_transform(codes).round().tolist()
     [[1.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 1.0]]
     """
+
+    _fitted = fields.declare(
+        **WEIGHTS,
+        decoder_=fields.numbers("units", "features"),
+        validation_curve_=fields.value(),
+        **dict.fromkeys(
+            ("_activation", "_output"),
+            fields.value(should_be=("an activation", lambda _, name: name in ACTIVATIONS)),
+        ),
+    )
 
     def __init__(
         self,
@@ -256,9 +266,3 @@ class Autoencoder(Layer):
 
     def _decoder(self) -> list[Dense]:
         return [Dense(self.decoder_, self.intercept_visible_, self._output)]
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        super()._check_loaded(state)
-        state.numbers("decoder_", *self.components_.shape)
-        for name in ("_activation", "_output"):
-            state.require(name, getattr(self, name) in ACTIVATIONS, "an activation")

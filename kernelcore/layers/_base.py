@@ -5,17 +5,32 @@ from abc import ABC, abstractmethod
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelcore._base.estimator import Estimator
-from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.transformer import FeatureTransformer
+from kernelcore._persistence import fields
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.tables import on_host
 from kernelcore._validation.types import Array, Samples
 from kernelcore.layers._network import Dense, forward
 
+# The fitted attributes of a single layer.
+WEIGHTS = fields.declare(
+    components_=fields.numbers(
+        "units", "features", should_be=("at least one filter", lambda _, W: W.size)
+    ),
+    intercept_hidden_=fields.numbers("units"),
+    intercept_visible_=fields.numbers("features"),
+)
+
 
 class Layer(FeatureTransformer, Estimator, ABC):
     """A transformer whose encoder and decoder are each a list of dense layers."""
+
+    _fitted = fields.declare(
+        loss_curve_=fields.value(),
+        n_features_in_=fields.value(),
+        feature_names_in_=fields.array("features", required=False),
+    )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "loss_curve_")
@@ -112,9 +127,3 @@ class Layer(FeatureTransformer, Estimator, ABC):
 
     @abstractmethod
     def _decoder(self) -> list[Dense]: ...
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        units, features = state.numbers("components_", None, self.n_features_in_).shape
-        state.require("components_", units and features, "at least one filter")
-        state.numbers("intercept_hidden_", units)
-        state.numbers("intercept_visible_", features)

@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._base.loaded_state import LoadedState
+from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array, Samples
-from kernelcore.layers._base import Layer
+from kernelcore.layers._base import WEIGHTS, Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
 from kernelcore.layers._gibbs import GibbsSampler
 from kernelcore.layers._network import Dense
@@ -100,6 +100,12 @@ class RBM(Layer):
     """
 
     mean_: Array
+    _fitted = fields.declare(
+        **WEIGHTS,
+        mean_=fields.numbers("features"),
+        scale_=fields.numbers(should_be=("positive", lambda _, scale: scale > 0)),
+        _gaussian=fields.value(),
+    )
 
     def __init__(
         self,
@@ -288,8 +294,3 @@ class RBM(Layer):
             self.components_, self.intercept_visible_, "linear" if self._gaussian else "sigmoid"
         )
         return [decoder.with_output_affine(self.scale_, self.mean_) if self._gaussian else decoder]
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        super()._check_loaded(state)
-        state.numbers("mean_", self.components_.shape[1])
-        state.require("scale_", isinstance(self.scale_, float) and self.scale_ > 0, "positive")

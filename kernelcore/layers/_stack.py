@@ -2,9 +2,10 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import clone
 
-from kernelcore._base.loaded_state import LoadedState
+from kernelcore._persistence import fields
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Samples
@@ -13,6 +14,29 @@ from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
 from kernelcore.layers._network import ACTIVATIONS, Dense, forward
 from kernelcore.layers._reconstruction import train_to_reconstruct
 from kernelcore.layers._training import make_generator
+
+
+def _are_fitted_layers(_: Any, layers: Any) -> bool:
+    fitted = [isinstance(each, Layer) and each.__sklearn_is_fitted__() for each in layers]
+    return isinstance(layers, list) and bool(fitted) and all(fitted)
+
+
+def _fit_together(stack: Any, tuned: Any) -> bool:
+    """Tell whether each map takes the width of the one before, and the last gives the input's."""
+    width = stack.n_features_in_
+    if not (isinstance(tuned, list) and all(isinstance(each, tuple) for each in tuned)):
+        return False
+    for weights, biases, activation in stack._encoder() + stack._decoder():
+        are_finite = all(x.dtype.kind == "f" and np.isfinite(x).all() for x in (weights, biases))
+        if not (
+            are_finite
+            and weights.shape == (width, biases.size)
+            and biases.ndim == 1
+            and activation in ACTIVATIONS
+        ):
+            return False
+        width = biases.size
+    return bool(width == stack.n_features_in_)
 
 
 @with_descriptions(LAYER_DESCRIPTIONS)
@@ -85,6 +109,11 @@ class Stack(Layer):
     >>> model.predict([[0.9, 0.8, 0.1, 0.0]]).tolist()
     ['left']
     """
+
+    _fitted = fields.declare(
+        layers_=fields.value(should_be=("fitted layers", _are_fitted_layers)),
+        _tuned=fields.value(should_be=("maps that fit together", _fit_together)),
+    )
 
     def __init__(
         self,
@@ -181,18 +210,3 @@ class Stack(Layer):
     def _decoder(self) -> list[Dense]:
         tuned = [Dense(*layer) for layer in self._tuned[len(self._tuned) // 2 :]]
         return tuned or [step for layer in reversed(self.layers_) for step in layer._decoder()]
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        """Check that each map takes the width of the one before, and the last gives the input's."""
-        parts = self.layers_ if isinstance(self.layers_, list) else []
-        fitted = [isinstance(part, Layer) and part.__sklearn_is_fitted__() for part in parts]
-        state.require("layers_", fitted and all(fitted), "fitted layers")
-        state.require("_tuned", isinstance(self._tuned, list), "a list")
-        state.require("_tuned", all(isinstance(each, tuple) for each in self._tuned), "tuples")
-        width = self.n_features_in_
-        for dense in self._encoder() + self._decoder():
-            part = LoadedState(dense)
-            width = part.numbers("weights", width, None).shape[1]
-            part.numbers("biases", width)
-            part.require("activation", dense.activation in ACTIVATIONS, "an activation")
-        state.require("n_features_in_", width == self.n_features_in_, "the width of its output")

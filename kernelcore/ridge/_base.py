@@ -1,6 +1,5 @@
 """The base class of the ridge regressors, which holds the fitted model and predicts from it."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from kernelcore._backends.chunks import gathered
 from kernelcore._base.distributed import on_workers
 from kernelcore._base.intercept import ExpansionWithIntercept
 from kernelcore._base.kernel_factory import reads_gamma
-from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.predictor import Expansions, Predictor
+from kernelcore._persistence import fields
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
@@ -22,6 +21,21 @@ from kernelcore.kernels._translated import Translated, is_plain_linear
 from kernelcore.linalg import gram_matrix
 from kernelcore.ridge._primal import LinearModel, can_decompose
 from kernelcore.ridge._system import RidgeSystem
+
+
+def _is_record(model: Any, record: Any) -> Any:
+    match record:
+        case {
+            "alphas": np.ndarray() as alphas,
+            "has_intercept": bool(),
+            "is_weighted": bool(),
+            "tuned_by": list(),
+        } if alphas.dtype.kind == "f":
+            return alphas.shape == (np.size(model.intercept_),) and (alphas >= 0).all()
+    return False
+
+
+FIT_RECORD = fields.value(may_be_none=True, should_be=("the settings of the fit", _is_record))
 
 
 class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
@@ -35,7 +49,14 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
     # The weights w of a linear model, a row for each target, if X_fit_' dual_coef_ would cancel.
     _primal_weights: Array | None = None
     _predicts_from = ("X_fit_", "dual_coef_")
-    _samples_attribute = "X_fit_"
+    _fitted = fields.declare(
+        dual_coef_=fields.numbers("n", fields.TARGETS),
+        X_fit_=fields.samples("n"),
+        intercept_=fields.numbers(fields.TARGETS),
+        _primal_weights=fields.numbers(
+            lambda model: np.size(model.intercept_), "features", may_be_none=True
+        ),
+    )
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._predicts_from:  # The weights belong to the old samples and coefficients.
@@ -139,31 +160,6 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
         self._recentred = None
         self.intercept_ = intercepts if target_shape else float(intercepts[0])
         self.kernel_ = kernel
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        count, *targets = state.by_target("dual_coef_").shape
-        state.samples("X_fit_", count)
-        if targets:
-            state.numbers("intercept_", *targets)
-        else:
-            intercept = self.intercept_
-            state.require(
-                "intercept_", type(intercept) is float and math.isfinite(intercept), "finite"
-            )
-        match self._fit_record:
-            case {
-                "alphas": np.ndarray() as alphas,
-                "has_intercept": bool(),
-                "is_weighted": bool(),
-                "tuned_by": list(),
-            }:
-                fits = alphas.shape == (math.prod(targets),) and alphas.dtype.kind == "f"
-                state.require("_fit_record", fits and (alphas >= 0).all(), "an alpha per target")
-            case other:
-                state.require("_fit_record", other is None, "the settings of the fit")
-        self._check_loaded_origin(state)
-        if self._primal_weights is not None:
-            state.numbers("_primal_weights", math.prod(targets), self.n_features_in_)
 
 
 def alpha_per_target(alpha: float | ArrayLike, n_targets: int) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelcore._base.distributed import left_on_workers
+from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
@@ -13,7 +14,7 @@ from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Samples
 from kernelcore.linalg import require_solved
-from kernelcore.ridge._base import BaseRidge, alpha_per_target
+from kernelcore.ridge._base import FIT_RECORD, BaseRidge, alpha_per_target
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
 from kernelcore.ridge._primal import PrimalSystem, solve_or_decompose
 
@@ -102,6 +103,12 @@ class KernelRidge(BaseRidge):
     """
 
     _fits_on_device = _fits_on_workers = True
+    _fitted = fields.declare(
+        solver_=fields.value(),
+        residual_=fields.value(),
+        n_iter_=fields.value(),
+        _fit_record=FIT_RECORD,
+    )
 
     def __init__(
         self,

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelcore._backends.alignment import aligned
 from kernelcore._backends.dask_arrays import chunks_hold_times, rechunk_by_rows
-from kernelcore._base.loaded_state import LoadedState
+from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
@@ -105,6 +105,7 @@ class NystroemRidge(BaseRidge):
     """
 
     _names_take_kernel_params = _fits_on_workers = True
+    _fitted = fields.declare(component_indices_=fields.indices("n"))
 
     def __init__(
         self,
@@ -242,7 +243,3 @@ class NystroemRidge(BaseRidge):
 
     def _training_positions(self) -> Array:
         return self.component_indices_
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        super()._check_loaded(state)
-        state.indices("component_indices_", len(self.dual_coef_))

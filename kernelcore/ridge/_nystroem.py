@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from kernelcore._base.learner import KernelLearner
-from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.transformer import FeatureTransformer
+from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
@@ -92,7 +92,12 @@ class Nystroem(FeatureTransformer, KernelLearner):
     """
 
     _names_take_kernel_params = True
-    _samples_attribute = "components_"
+    _fitted = fields.declare(
+        component_indices_=fields.indices("n"),
+        components_=fields.samples("n"),
+        normalization_=fields.numbers("n", "n"),
+        _n_features_out=fields.value(),
+    )
 
     def __init__(
         self,
@@ -202,8 +207,3 @@ class Nystroem(FeatureTransformer, KernelLearner):
 
     def _is_translation_invariant(self) -> bool:
         return False
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        count = len(state.indices("component_indices_", None))
-        state.samples("components_", count)
-        state.numbers("normalization_", count, count)

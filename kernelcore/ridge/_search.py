@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import KFold, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
@@ -22,7 +23,7 @@ from kernelcore.linalg import (
     solve_by_eigenpairs,
     with_residuals,
 )
-from kernelcore.ridge._base import BaseRidge
+from kernelcore.ridge._base import FIT_RECORD, BaseRidge
 from kernelcore.ridge._cross_validation import fold_errors, leave_one_out_errors
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
 from kernelcore.ridge._primal import PrimalSystem, eigenpairs_or_decompose, solve_or_decompose
@@ -112,6 +113,12 @@ class KernelRidgeCV(BaseRidge):
     """
 
     _fits_on_device = True
+    _fitted = fields.declare(
+        alpha_=fields.value(),
+        cv_errors_=fields.value(),
+        best_score_=fields.value(),
+        _fit_record=FIT_RECORD,
+    )
 
     def __init__(
         self,

@@ -13,8 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from kernelcore._backends.binding import bind
 from kernelcore._base.distributed import left_on_workers
 from kernelcore._base.kernel_factory import reads_gamma
-from kernelcore._base.loaded_state import LoadedState
 from kernelcore._native import core
+from kernelcore._persistence import fields
+from kernelcore._persistence.migrations import was_trained
 from kernelcore._runtime import progress
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
@@ -66,6 +67,11 @@ class ModelCoefficients:
     intercepts: Array
 
 
+def is_trained(model: Any) -> bool:
+    """Return whether an SVM was fitted by this library, and not read from a LIBSVM file."""
+    return was_trained(vars(model))
+
+
 class BaseSVM(KernelExpansion, ABC):
     """Base class of the five SVMs.
 
@@ -83,6 +89,49 @@ class BaseSVM(KernelExpansion, ABC):
     # A search that has stored a Python kernel's Gram matrix puts it here for its refit, which
     # removes it again.
     _stored_gram: core.Operator | None
+    _fitted = fields.declare(
+        n_features_in_=fields.value(
+            required=lambda model: (
+                is_trained(model) and np.shape(vars(model).get("shape_fit_", ())) == (2,)
+            )
+        ),
+        support_=fields.indices("n"),
+        support_vectors_=fields.samples("n"),
+        n_support_=fields.indices(
+            lambda model: np.size(getattr(model, "classes_", 1)),
+            should_be=(
+                "the sizes of the classes",
+                lambda model, sizes: sum(sizes.tolist()) == len(model.support_),
+            ),
+        ),
+        dual_coef_=fields.numbers(1, "n"),
+        intercept_=fields.numbers(1),
+        shape_fit_=fields.value(),
+        fit_status_=fields.value(),
+        **dict.fromkeys(
+            (
+                "n_iter_",
+                "kkt_gap_",
+                "cache_info_",
+                "_last_C",
+                "_last_tol",
+                "_fingerprint",
+                "_weighted",
+                "_n_candidates",
+                "_gamma_from_data",
+                "_balanced",
+            ),
+            fields.value(required=is_trained),
+        ),
+        _row_signatures=fields.numbers(
+            "signatures",
+            required=is_trained,
+            may_be_none=True,
+            should_be=("not empty", lambda _, values: len(values)),
+        ),
+        # A LIBSVM file may give a regressor a noise scale, and a one-class SVM density marks.
+        _libsvm_calibration=fields.numbers("marks", required=False),
+    )
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model by solving its dual problem.
@@ -351,27 +400,6 @@ class BaseSVM(KernelExpansion, ABC):
         if unit != 1:  # of C, epsilon and tol, which the search took from the targets
             self._unit = unit
         self._gamma_from_data = self._gamma_from_data or gamma_from_data
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        self._check_loaded_expansion(state, n_segments=1, n_coef_rows=1, n_functions=1)
-        if hasattr(self, "_libsvm_calibration"):
-            state.numbers("_libsvm_calibration", None)
-
-    def _check_loaded_expansion(
-        self, state: LoadedState, n_segments: int, n_coef_rows: int, n_functions: int
-    ) -> None:
-        count = len(state.indices("support_", None))
-        sizes = state.indices("n_support_", n_segments, count + 1)
-        state.require("n_support_", sizes.sum() == count, f"sizes that add up to {count}")
-        state.samples("support_vectors_", count)
-        state.numbers("dual_coef_", n_coef_rows, count)
-        state.numbers("intercept_", n_functions)
-        self._check_loaded_origin(state)
-        if hasattr(self, "_last_margins"):
-            state.array("_last_margins", n_functions)
-        if getattr(self, "_row_signatures", None) is not None:
-            signatures = state.numbers("_row_signatures", None)
-            state.require("_row_signatures", len(signatures), "not empty")
 
 
 def _require_few_enough(X: Samples) -> None:

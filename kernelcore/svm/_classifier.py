@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from kernelcore._persistence import fields
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check
@@ -13,10 +14,10 @@ from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs
-from kernelcore.svm._base import ModelCoefficients, TrainingData
+from kernelcore.svm._base import ModelCoefficients, TrainingData, is_trained
 from kernelcore.svm._docstrings import CLASSIFIER_DESCRIPTIONS
 from kernelcore.svm._dual import Dual, Layout
-from kernelcore.svm._one_versus_one import BaseSVC
+from kernelcore.svm._one_versus_one import BaseSVC, n_pairs
 from kernelcore.svm._solver import Solution, Solver
 
 # NuSVC divides its solution by the margin, which also divides the KKT gap. The solver therefore
@@ -286,6 +287,8 @@ class NuSVC(BaseSVC):
     >>> model.predict(X[[0, 60, 120]]).tolist()
     [0, 1, 2]
     """
+
+    _fitted = fields.declare(_last_margins=fields.array(n_pairs, required=is_trained))
 
     def __init__(
         self,

@@ -21,7 +21,6 @@ class KernelExpansion(ExpansionWithIntercept):
     """A model of the form f(x) = sum_i dual_coef_[i] k(support_vectors_[i], x) + intercept_."""
 
     _predicts_from = ("support_", "support_vectors_", "n_support_", "dual_coef_")
-    _samples_attribute = "support_vectors_"
 
     def _set_expansion(
         self, support: Array, vectors: Samples, sizes: Array, dual_coef: Array, intercepts: Array

@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._base.distributed import on_workers
 from kernelcore._base.estimator import on_snapshot
-from kernelcore._base.loaded_state import LoadedState
 from kernelcore._base.predictor import Expansions
 from kernelcore._native import core
+from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._validation import parameters as check
 from kernelcore._validation.labels import class_weights, encode_labels
@@ -25,7 +25,7 @@ from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs, _platt
-from kernelcore.svm._base import BaseSVM, TrainingData
+from kernelcore.svm._base import BaseSVM, TrainingData, is_trained
 from kernelcore.svm._decision_functions import PairwiseFunctions
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
@@ -39,6 +39,21 @@ def _check_probability_enabled(model: Any) -> bool:
     if not model._wants_probabilities():
         raise AttributeError("predict_proba is not available when probability=False")
     return True
+
+
+def n_pairs(model: Any) -> int:
+    return math.comb(np.size(model.classes_), 2)
+
+
+def _has_reordered_classes(model: Any) -> bool:
+    """Return whether a LIBSVM file listed its classes out of sorted order.
+
+    Reading such a file permutes the support vectors, which shows in `support_`.
+    """
+    # With a precomputed kernel there are no vectors, and support_ holds the file's serial numbers.
+    if is_trained(model) or np.shape(vars(model).get("support_vectors_", ())) == (0, 0):
+        return False
+    return bool((np.diff(vars(model).get("support_", [])) < 0).any())
 
 
 class BaseSVC(ClassifierMixin, BaseSVM):
@@ -56,6 +71,23 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     random_state: Any
     # The classes in the order in which they win ties, if a LIBSVM file gave one.
     _tie_order: Array | None = None
+    _fitted = fields.declare(
+        classes_=fields.array(
+            "classes", should_be=("one or more", lambda _, classes: len(classes))
+        ),
+        class_weight_=fields.array("classes"),
+        dual_coef_=fields.numbers(lambda model: np.size(model.classes_) - 1, "n"),
+        intercept_=fields.numbers(n_pairs),
+        probA_=fields.numbers(lambda model: n_pairs(model) * bool(np.size(model.probA_))),
+        probB_=fields.numbers(lambda model: len(model.probA_)),
+        _tie_order=fields.indices(
+            "classes",
+            below="classes",
+            required=_has_reordered_classes,
+            may_be_none=True,
+            should_be=("an order of the classes", lambda _, order: len(set(order)) == len(order)),
+        ),
+    )
 
     @on_workers
     def decision_function(self, X: Samples) -> Array:
@@ -359,16 +391,3 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     def _decision_functions(self) -> PairwiseFunctions:
         return PairwiseFunctions(self)
-
-    def _check_loaded(self, state: LoadedState) -> None:
-        n_classes = len(state.array("classes_", None))
-        state.require("classes_", n_classes >= 1, "one or more")
-        n_pairs = math.comb(n_classes, 2)
-        state.array("class_weight_", n_classes)
-        calibrated = len(state.numbers("probA_", None)) > 0
-        for name in ("probA_", "probB_"):
-            state.numbers(name, n_pairs * calibrated)
-        if self._tie_order is not None:
-            order = state.indices("_tie_order", n_classes, n_classes)
-            state.require("_tie_order", len(set(order)) == n_classes, "an order of the classes")
-        self._check_loaded_expansion(state, n_classes, n_classes - 1, n_pairs)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from kernelcore._base.distributed import on_workers
+from kernelcore._persistence import fields
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check
@@ -15,7 +16,7 @@ from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.svm._base import BaseSVM, ModelCoefficients, TrainingData
+from kernelcore.svm._base import BaseSVM, ModelCoefficients, TrainingData, is_trained
 from kernelcore.svm._decision_functions import RegressionFunction
 from kernelcore.svm._docstrings import SVM_DESCRIPTIONS
 from kernelcore.svm._dual import SINGLE_PROBLEM, Dual, Layout
@@ -24,6 +25,10 @@ from kernelcore.svm._solver import Solution, Solver
 
 class BaseSVR(RegressorMixin, BaseSVM):
     """Base class of SVR and NuSVR."""
+
+    _fitted = fields.declare(
+        _half_width=fields.value(required=is_trained), _unit=fields.value(required=False)
+    )
 
     @on_workers
     def predict(self, X: Samples) -> Array:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._base.estimator import Estimator
 from kernelcore._base.kernel_factory import reads_gamma
-from kernelcore._base.loaded_state import LoadedState
+from kernelcore._persistence import fields
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_if_set
@@ -46,6 +46,10 @@ def _best_estimator_has(method: str) -> Callable[[Any], bool]:
     return available
 
 
+def _was_refitted(search: Any) -> bool:
+    return bool(vars(search).get("_refitted"))
+
+
 class BaseSearch(Estimator):
     """Base class of SVCCV and SVRCV."""
 
@@ -58,6 +62,19 @@ class BaseSearch(Estimator):
     cv: Any
     scoring: Any
     refit: Any
+    _fitted = fields.declare(
+        **dict.fromkeys(
+            ("cv_results_", "n_splits_", "_scoring", "_metric", "_refitted"), fields.value()
+        ),
+        **dict.fromkeys(("best_index_", "best_params_"), fields.value(required=_was_refitted)),
+        best_estimator_=fields.value(
+            required=_was_refitted,
+            should_be=("an SVM", lambda search, best: type(best) is search._estimator_class),
+        ),
+        best_score_=fields.value(required=False),
+        n_features_in_=fields.value(required=False),
+        feature_names_in_=fields.array("features", required=False),
+    )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -276,11 +293,6 @@ class BaseSearch(Estimator):
         """
         return build_router(self, Scoring(self._make_estimator(), self.scoring))
 
-    def _check_loaded(self, state: LoadedState) -> None:
-        if hasattr(self, "best_estimator_"):
-            is_svm = type(self.best_estimator_) is self._estimator_class
-            state.require("best_estimator_", is_svm, "an SVM")
-
 
 @with_descriptions(SEARCH_DESCRIPTIONS)
 class SVCCV(ClassifierMixin, BaseSearch):
@@ -370,6 +382,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
     """
 
     _estimator_class = SVC
+    _fitted = fields.declare(classes_=fields.value())
 
     def __init__(
         self,

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelcore._native import core
+from kernelcore._persistence.names import PickledByName
 from kernelcore._runtime.progress import Report
 from kernelcore._validation.types import Array
 from kernelcore.svm._dual import Dual, Layout
 
 
 @dataclass(frozen=True)
-class CacheInfo:
+class CacheInfo(PickledByName):
     """Statistics of the kernel cache during one SVM fit.
 
     A row holds the kernel values of one sample against one class. The counts cover the row cache

@@ -13,8 +13,7 @@ from saved_models import CASES, X, answers, data_of, fresh, results
 from sklearn.base import clone
 
 import kernelcore as kc
-from kernelcore._persistence.schema import SCHEMAS
-from kernelcore._persistence.state import saved_name
+from kernelcore._persistence.names import saved_classes, saved_name
 
 # One case of each estimator, on dense rows.
 ESTIMATORS = list({type(model): n for n, (model, data, _) in CASES.items() if data is X}.values())
@@ -31,7 +30,9 @@ every_estimator = pytest.mark.parametrize(
 
 def test_the_list_has_every_estimator():
     listed = {saved_name(type(model)) for model, _ in ESTIMATORS}
-    assert listed == {name for name, schema in SCHEMAS.items() if schema.fitted}
+    assert listed == {
+        name for name, kind in saved_classes().items() if getattr(kind, "_fields", None)
+    }
 
 
 def interrupted(call, after):

@@ -15,7 +15,8 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge, RidgeCV
 
 import kernelcore as kc
-from kernelcore._persistence.schema import SCHEMAS
+from kernelcore._persistence.names import saved_classes
+from kernelcore._persistence.state import parameters_of
 from kernelcore.kernels import RBF, Constant, Linear, Polynomial, White
 
 OFFSET = np.array([0, 0, 0, 0, 0, 1.7e9])
@@ -68,7 +69,11 @@ def answers(learner, X, **parameters):
 
 def test_the_lists_have_every_kernel_learner():
     listed = {type(learner).__name__ for learner in LEARNERS + ANCHORED}
-    with_kernel = {name for name, schema in SCHEMAS.items() if "degree coef0" in schema.parameters}
+    with_kernel = {
+        name
+        for name, kind in saved_classes().items()
+        if getattr(kind, "_fields", None) and "coef0" in parameters_of(kind)
+    }
     assert listed == with_kernel
 
 

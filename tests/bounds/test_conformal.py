@@ -182,7 +182,7 @@ def test_a_fixed_transformation_keeps_the_guarantee():
         (lambda: kernel_ridge.KernelRidge().fit(X, y), "got scikit-learn's KernelRidge"),
         (lambda: kc.io.from_sklearn(kernel_ridge.KernelRidge().fit(X, y)), "Fit it again"),
         (lambda: kc.load(FIXTURES / "v1_ridge.kc"), "Fit it again"),
-        (lambda: kc.load(FIXTURES / "v2_ridge_cv.kc"), "Fit it again"),
+        (lambda: kc.load(FIXTURES / "v1_ridge_cv.kc"), "Fit it again"),
     ],
 )
 def test_a_model_outside_the_theorem_is_refused_with_the_reason(make, message):

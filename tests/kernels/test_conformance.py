@@ -18,7 +18,7 @@ from sklearn.base import clone
 import kernelcore as kc
 from kernelcore import kernels as k
 from kernelcore import testing
-from kernelcore._persistence.schema import SCHEMAS
+from kernelcore._persistence.names import saved_classes
 from kernelcore.kernels._vector import AdditiveChi2, VectorKernel
 
 
@@ -154,7 +154,7 @@ def test_no_public_kernel_is_left_out():
 def test_a_vector_kernel_is_exported_and_declared_and_has_its_formula_here(kind):
     name = kind.__name__
     assert kind in {type(kernel) for kernel, _ in FORMULAS}, f"Add {name} to FORMULAS."
-    assert name in SCHEMAS, f"Add {name} to SCHEMAS in kernelcore/_persistence/schema.py."
+    assert name in saved_classes(), f"Export {name} from kernelcore/kernels/__init__.py."
     if kind is not AdditiveChi2:
         assert name in k.__all__, f"Export {name} from kernelcore/kernels/__init__.py."
 

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import inspect
 import io
 import json
 import pickle
@@ -32,8 +31,9 @@ from sklearn.base import BaseEstimator, clone
 
 import kernelcore as kc
 from kernelcore._persistence import migrations
-from kernelcore._persistence.schema import SCHEMAS
-from kernelcore._persistence.state import saved_class, saved_name, state_of
+from kernelcore._persistence.names import saved_classes, saved_name
+from kernelcore._persistence.state import DeclaredState, declared_attributes
+from kernelcore._validation.tables import NamedArray
 from kernelcore.bounds import certify
 from kernelcore.gaussian_process._foreign import Foreign
 from kernelcore.kernels import RBF, Kernel
@@ -69,7 +69,7 @@ def attribute_names(model):
     inner = [getattr(model, name, None) for name in ("kernel_", "best_estimator_")]
     inner += getattr(model, "layers_", [])
     # Only old models have the first, and only new ones the second.
-    names = set(state_of(type(model), vars(model))) - {"_reads_ticks", "_unit"}
+    names = vars(model).keys() - {"_reads_ticks", "_unit", "_prediction_cache"}
     return [names, *(attribute_names(each) for each in inner if each is not None)]
 
 
@@ -107,7 +107,7 @@ def test_every_case_is_frozen_in_its_present_form_and_every_estimator_in_the_fir
 def test_frozen_signatures_still_recognise_training_samples(name):
     data, targets = data_of(name)
     with pytest.raises(ValueError, match="are the model's training data"):
-        certify(kc.load(FIXTURES / f"v2_{name}.kc"), data, targets, held_out=True)
+        certify(kc.load(FIXTURES / f"v3_{name}.kc"), data, targets, held_out=True)
 
 
 @pytest.mark.parametrize("suffix", ["kc", "pickle"])
@@ -131,22 +131,33 @@ def package_classes(base):
             yield from package_classes(child)
 
 
-def test_every_concrete_class_is_declared_with_its_parameters():
+def test_every_concrete_class_can_be_saved():
     classes = {*package_classes(BaseEstimator), *package_classes(Kernel)}
     leaves = {kind for kind in classes if not any(package_classes(kind))}
     exported = {getattr(kc.kernels, name) for name in kc.kernels.__all__} & classes - {Kernel}
     leaves, exported = leaves - {kc.kernels.BlockKernel}, exported - {kc.kernels.BlockKernel}
     leaves -= {Foreign}  # Translations of scikit-learn's kernels are never saved.
     leaves -= {_WithEmptyAxis}  # It lives for one computation of distances.
-    declared_classes = {saved_class(name) for name in SCHEMAS}
-    missing = sorted(kind.__name__ for kind in (leaves | exported) - declared_classes)
-    assert not missing, f"Add {', '.join(missing)} to SCHEMAS in kernelcore/_persistence/schema.py."
-    assert leaves | exported == declared_classes
-    for name, schema in SCHEMAS.items():
-        kind = saved_class(name)
-        assert saved_name(kind) == name
-        declared = {schema.renamed.get(key, key) for key in schema.parameters.split()}
-        assert declared == set(inspect.signature(kind).parameters), name
+    saved = {kind for kind in saved_classes().values() if issubclass(kind, DeclaredState)}
+    assert leaves | exported == saved, "Export each class from its package."
+
+
+def test_a_new_pickle_names_no_module_of_ours():
+    model = kc.SVC().fit(X, y == 0)
+    things = [kc.load(current_fixture(name)) for name in NAMES]
+    things += [certify(model, X, y == 0), RBF(1).hyperparameters, NamedArray.of(X, "abc")]
+    for protocol in (0, 2, 5):
+        content = pickle.dumps(things, protocol)
+        assert b"kernelcore." not in content
+    *_, certificate, hyperparameters, table = pickle.loads(content)
+    assert [certificate, hyperparameters] == things[-3:-1]
+    assert table.column_names == ("a", "b", "c")
+
+
+def test_the_unreleased_format_is_refused(tmp_path):
+    (tmp_path / "model").write_bytes(file_of({"model": ["RBF", {"gamma": 1}]}, version=2))
+    with pytest.raises(ValueError, match="no format version 2"):
+        kc.load(tmp_path / "model")
 
 
 def test_every_attribute_that_a_fit_sets_is_declared():
@@ -161,10 +172,12 @@ def test_every_attribute_that_a_fit_sets_is_declared():
     found = {}
     for model in models:
         keys = found.setdefault(saved_name(type(model)), set())
-        keys.update(state_of(type(model), vars(model)))
+        keys.update(vars(model).keys() - {"_prediction_cache"})
     for name, keys in found.items():
-        assert keys <= SCHEMAS[name].declared_keys(), name
-    assert found.keys() >= {name for name, schema in SCHEMAS.items() if schema.fitted}
+        assert keys <= declared_attributes(saved_classes()[name]), name
+    assert found.keys() >= {
+        name for name, kind in saved_classes().items() if getattr(kind, "_fields", None)
+    }
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.kc")), ids=lambda path: path.stem)
@@ -173,7 +186,7 @@ def test_a_file_with_a_renamed_key_is_refused(path, tmp_path):
     version, size = struct.unpack_from("<IQ", content, 8)
     kind, state = json.loads(content[28 : 28 + size])["model"]
     # Without the first the model is not fitted. A fit sets the others only for some input.
-    unneeded = {SCHEMAS[kind].fitted_key, "feature_names_in_"}
+    unneeded = {next(iter(saved_classes()[kind]._fields)), "feature_names_in_"}
     if kind == "KernelPCA":
         unneeded.add("dual_coef_")
     if kind in ("SVCCV", "SVRCV"):
@@ -204,8 +217,9 @@ def test_a_pickle_from_a_newer_version_says_so(thing, monkeypatch):
 @pytest.mark.parametrize("suffix", ["kc", "pickle"])
 def test_an_attribute_can_be_renamed_without_changing_the_format(suffix, monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
-        schema = dataclasses.replace(SCHEMAS["SVR"], renamed={"_weighted": "_has_weights"})
-        patch.setitem(SCHEMAS, "SVR", schema)
+        declared = dict(kc.SVR._fields)
+        declared["_has_weights"] = dataclasses.replace(declared.pop("_weighted"), key="_weighted")
+        patch.setattr(kc.SVR, "_fields", declared)
         model = load(FIXTURES / f"v1_svr.{suffix}")
         assert vars(model).keys() & {"_weighted", "_has_weights"} == {"_has_weights"}
         kc.save(model, tmp_path / "model.kc")

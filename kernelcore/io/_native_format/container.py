@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelcore._files.atomic import write_atomically
-from kernelcore._persistence.migrations import VERSION
-from kernelcore._persistence.state import require_readable
+from kernelcore._persistence.migrations import VERSION, require_readable
 from kernelcore.io._native_format.decoding import Decoder
 from kernelcore.io._native_format.encoding import Encoder, is_model
 

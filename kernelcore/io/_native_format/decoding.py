@@ -10,7 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._base.ownership import make_read_only
-from kernelcore._persistence.state import attributes_of, saved_class
+from kernelcore._persistence.names import saved_classes
+from kernelcore._persistence.state import DeclaredState, restore
 from kernelcore._validation.tables import NamedArray
 from kernelcore._validation.types import Array
 from kernelcore.io._native_format.consistency import check_model
@@ -60,13 +61,15 @@ class Decoder:
         return values.reshape(shape, order=order).astype(dtype.newbyteorder("="))
 
     def _model(self, name: str, state: dict[str, Any]) -> Any:
-        cls = saved_class(name)
+        cls = saved_classes().get(name, object)
+        if not issubclass(cls, DeclaredState):
+            raise ValueError(f"it has a model of the unknown class {name!r}.")
         for key in state:
             if key.startswith("__") or callable(getattr(cls, key, None)):
                 raise ValueError(f"{name} cannot have the attribute {key}.")
         decoded = {key: self.decode(value) for key, value in state.items()}
         model = object.__new__(cls)
-        vars(model).update(attributes_of(cls, decoded, self._version))
+        restore(model, decoded, self._version)
         check_model(model)
         make_read_only(vars(model))
         return model

@@ -13,7 +13,8 @@ import scipy.sparse as sp
 from sklearn import model_selection
 from sklearn.gaussian_process import kernels as sklearn_kernels
 
-from kernelcore._persistence.state import saved_name, state_of
+from kernelcore._persistence.names import saved_name
+from kernelcore._persistence.state import DeclaredState, state_of
 from kernelcore._validation.tables import NamedArray, columns_of, is_pandas
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._graph import label_names_of
@@ -37,7 +38,7 @@ _BINARY_DTYPE_KINDS = "biufcSUMm"
 
 
 def is_model(value: object) -> bool:
-    return saved_name(type(value)) is not None
+    return isinstance(value, DeclaredState) and saved_name(type(value)) is not None
 
 
 class Encoder:
