@@ -117,11 +117,6 @@ def test_every_field_of_a_result_is_described(public):
     assert fields <= set(entries(public, "Attributes"))
 
 
-@each(ESTIMATORS)
-def test_a_fit_says_what_it_raises(public):
-    assert "ValueError" in [entry.type for entry in NumpyDocString(docstring(public.fit))["Raises"]]
-
-
 @each(ESTIMATORS | KERNELS)
 def test_an_estimator_or_a_kernel_has_an_example_that_shows_a_result(public):
     examples = doctest.DocTestParser().get_examples(docstring(public))

@@ -13,18 +13,22 @@ from kernelcore.kernels import RBF
 ROOT = Path(__file__).parents[1]
 
 
+# Each kernel has its own least score. Guessing the commonest class gives 0.52, 0.5 and 0.66.
 @pytest.mark.parametrize(
-    ("script", "data", "best"),
+    ("script", "data", "least"),
     [
-        ("dna.py", "splice.tsv.gz", 0.95),
-        ("proteins.py", "scop_1.1_train.tsv.gz", 0.95),
-        ("molecules.py", "graphs/MUTAG", 0.8),
+        ("dna.py", "splice.tsv.gz", [0.7, 0.95]),
+        ("proteins.py", "scop_1.1_train.tsv.gz", [0.95, 0.95]),
+        ("molecules.py", "graphs/MUTAG", [0.8, 0.8, 0.8]),
     ],
 )
-def test_the_examples_on_real_data_score_well(data_folder, monkeypatch, capsys, script, data, best):
+def test_every_kernel_of_an_example_scores_well_on_real_data(
+    data_folder, monkeypatch, capsys, script, data, least
+):
     monkeypatch.setattr(sys, "argv", [script, str(data_folder / data)])
     runpy.run_path(str(ROOT / "examples" / script))
-    assert max(map(float, re.findall(r"[a-z] (\d\.\d+)", capsys.readouterr().out))) >= best
+    scores = re.findall(r"[a-z] (\d\.\d+)", capsys.readouterr().out)
+    assert all(float(score) >= limit for score, limit in zip(scores, least, strict=True)), scores
 
 
 def output_of(script, capsys):
@@ -83,7 +87,7 @@ def test_the_code_in_the_docs_runs_and_their_links_exist(page, tmp_path, monkeyp
 def test_the_examples_that_need_an_optional_library_score_well(
     library, tmp_path, monkeypatch, capsys
 ):
-    pytest.importorskip(library)
+    pytest.importorskip(library, reason="`make check-all` installs it")
     monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
     for name, motif in (("peaks.fa", "TGCTGAGTCATGC"), ("background.fa", "")):
