@@ -1,8 +1,9 @@
 """Print the table of docs/bounds.md: each certificate's bounds beside the error on a test set.
 
-The folder is the one that real_data.py describes. These files in it are read too: sonar.npz;
-w8a.gz, heart_scale and svmguide1 in LIBSVM's format; sms_spam.tsv.gz and scop_1.1_train.tsv.gz; and
-graphs/MUTAG. A data set whose files are missing is left out. Nothing here depends on timing.
+The folder is the one that real_data.py describes. These files in it are read too: sonar.npz,
+shuttle.npz and satellite.npz; w8a.gz, heart_scale and svmguide1 in LIBSVM's format; sms_spam.tsv.gz
+and scop_1.1_train.tsv.gz; and graphs/MUTAG. A data set whose files are missing is left out. Nothing
+here depends on timing.
 """
 
 import argparse

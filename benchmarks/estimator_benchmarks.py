@@ -111,7 +111,7 @@ def process(settings: Settings, data: Split, rows: int) -> Iterator[Stage]:
 
 
 def ridge_path(settings: Settings, data: Split) -> Iterator[Stage]:
-    data = settings.prepared(data.first(3000))
+    data = settings.prepared(data.first(2000))
     alphas, kernel = np.logspace(-3, 1, 20), {"kernel": "rbf", "gamma": 1 / data.X.shape[1]}
     search = GridSearchCV(kernel_ridge.KernelRidge(**kernel), {"alpha": alphas}, n_jobs=-1)
     fits = settings.run(
@@ -140,7 +140,7 @@ def pca(settings: Settings, data: Split) -> Iterator[Stage]:
 
 
 def grid_search(settings: Settings, data: Split) -> Iterator[Stage]:
-    data = settings.prepared(data.first(5000))
+    data = settings.prepared(data.first(3000))
     Cs, gammas = [0.1, 1, 10, 100, 1000], [0.01, 0.03, 0.1, 0.3, 1]
     search = GridSearchCV(svm.SVC(), {"C": Cs, "gamma": gammas}, cv=5, n_jobs=-1)
     fits = settings.run(

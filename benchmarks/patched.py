@@ -34,9 +34,8 @@ FACTOR, ALLOWANCE = 1.15, 0.002
 Pair = tuple[str, Callable[[], Any], Callable[[], Any]]
 SETTINGS: dict[str, dict[str, Any]] = {
     "casp": {"C": 1},
-    "magic-poly": {"C": 1, "kernel": "poly", "coef0": 1},
+    "two-poly": {"C": 1, "kernel": "poly", "coef0": 1},
     "higgs": {"C": 100},
-    "flights": {"C": 100},
 }
 SMALL_MODELS = {
     "SVC": svm.SVC(),
@@ -59,11 +58,7 @@ def svm_pairs(data: Path | None) -> Iterator[Pair]:
     for row in real_rows(Folder(data)) if data else generated_rows():
         if row.group != "svm":
             continue
-        try:
-            split = row.load()
-        except FileNotFoundError as error:
-            print(f"{row.name} is left out, for lack of {error.filename}", file=sys.stderr)
-            continue
+        split = row.load()
         X, y = split.X, split.y
         name = "SVR" if y.dtype.kind == "f" and (y % 1).any() else "SVC"
         settings = {"C": 10, "gamma": 1 / (X.shape[1] * X.var())} | SETTINGS.get(row.name, {})

@@ -44,26 +44,19 @@ class Split:
         return "{:,} x {:,}".format(*self.X.shape)
 
 
-def classes(rows: int, features: int = 20, count: int = 2) -> tuple[NDArray, NDArray]:
-    return datasets.make_classification(
-        rows, features, n_informative=10, n_classes=count, flip_y=0.02, random_state=0
-    )
-
-
-def regression_data(rows: int) -> tuple[NDArray, NDArray]:
-    return datasets.make_friedman1(rows, noise=1, random_state=0)
-
-
 def bundled(name: str) -> Split:
     return Split.of(*getattr(datasets, f"load_{name}")(return_X_y=True)).standardised()
 
 
 def classification(rows: int, features: int = 20, count: int = 2) -> Split:
-    return Split.of(*classes(rows, features, count)).standardised()
+    X, y = datasets.make_classification(
+        rows, features, n_informative=10, n_classes=count, flip_y=0.02, random_state=0
+    )
+    return Split.of(X, y).standardised()
 
 
 def regression(rows: int) -> Split:
-    X, y = regression_data(rows)
+    X, y = datasets.make_friedman1(rows, noise=1, random_state=0)
     return Split.of(X, scale(y)).standardised()
 
 

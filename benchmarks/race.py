@@ -1,9 +1,9 @@
 """Time kernelcore beside its peers, check every answer in float64, and print Markdown tables.
 
-The groups are svm, sparse, classes, linear, gram, ridge, search, gp, structured and domain. Every
-library gets the same arrays and all cores, and a ratio is the fastest peer's time over ours. The
-optional peers are scikit-learn-intelex, strkernels, GraKeL and tslearn. The exit status is 1 if an
-answer is wrong.
+The groups are svm, sparse, classes, linear, small, gram, ridge, search, gp, structured, domain and
+commands. Every library gets the same arrays and all cores, and a ratio is the fastest peer's time
+over ours. The optional peers are scikit-learn-intelex, strkernels, GraKeL and tslearn. The exit
+status is 1 if an answer is wrong.
 """
 
 import argparse
@@ -21,16 +21,11 @@ from timing import ONCE, Stopwatch
 
 import kernelcore as kc
 
-STOPWATCH = Stopwatch(runs=5, seconds=4, pause=0.3)
+STOPWATCH = Stopwatch(runs=20, seconds=0.5, pause=0.15)
 
 
 def measure(row: Row, settings: Settings) -> Iterator[Record]:
-    try:
-        data = row.load()
-    except FileNotFoundError as error:
-        print(f"{row.name} is left out, for lack of {error.filename}", file=sys.stderr)
-        return
-    for stage in row.benchmark(settings, data):
+    for stage in row.benchmark(settings, row.load()):
         record = Record(
             group=row.group,
             name=row.name,
@@ -62,7 +57,6 @@ def main() -> None:
     add("--data", type=Path, help="a folder as real_data.py describes; else data are generated")
     add("--dtype", choices=("float64", "float32", "both"), default="float64")
     add("--ours", action="store_true", help="leave out all peers")
-    add("--json", type=Path, help="a file for the measurements, which report.py reads")
     add("--rows", type=int, help="a trial: at most this many samples, and one run of each call")
     arguments = parser.parse_args()
     if arguments.data and not arguments.data.is_dir():
@@ -81,11 +75,7 @@ def main() -> None:
     for row in rows:
         for dtype in dtypes:
             records += measure(row, Settings(dtype, arguments.rows, not arguments.ours, stopwatch))
-            if arguments.json:
-                report.save(records, arguments.json)
-    if not records:
-        sys.exit(f"{arguments.data} has none of the data sets.")
-    print(*report.markdown(records), sep="\n")
+    print("", report.svm_table(records), report.other_table(records), sep="\n\n")
     sys.exit(not all(record.correct for record in records))
 
 

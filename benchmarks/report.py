@@ -1,20 +1,13 @@
-"""Print the tables of docs/performance.md from the JSON files that race.py wrote.
+"""The measurements of race.py, and the Markdown tables that show them."""
 
-Where a row was measured several times, the tables give the median.
-"""
-
-import argparse
-import json
 import statistics
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import TypeVar
+from dataclasses import dataclass
 
 from tables import header, line
 
-Key = TypeVar("Key")
-SVM_GROUPS = ("svm", "sparse", "classes", "linear")
+KERNEL_SVM_GROUPS = ("svm", "sparse", "classes")
+SVM_GROUPS = (*KERNEL_SVM_GROUPS, "linear")
+SVM_STAGES = ("fit", "predict")
 
 
 @dataclass(frozen=True)
@@ -37,71 +30,48 @@ class Record:
         return min(self.peer_seconds.values()) / self.seconds if self.peer_seconds else None
 
 
-def save(records: list[Record], path: Path) -> None:
-    path.write_text(json.dumps([asdict(record) for record in records], indent=1) + "\n")
+def _time(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{1000 * seconds:.3g} ms"
 
 
-def _grouped(records: Iterable[Record], key: Callable[[Record], Key]) -> dict[Key, list[Record]]:
-    groups: dict[Key, list[Record]] = {}
-    for record in records:
-        groups.setdefault(key(record), []).append(record)
-    return groups
+def _ratio(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{ratio:.{1 if ratio >= 1 else 2}f}"
 
 
-def _ratio(records: list[Record], dtype: str) -> float | None:
-    ratios = [each.ratio for each in records if each.dtype == dtype and each.ratio is not None]
-    return statistics.median(ratios) if ratios else None
-
-
-def _cells(records: list[Record], dtypes: list[str]) -> list[str]:
-    """Our time in the first precision, and a ratio for each."""
-    times = [each.seconds for each in records if each.dtype == dtypes[0]]
-    ratios = [_ratio(records, dtype) for dtype in dtypes]
-    return [
-        f"{statistics.median(times):.3g} s" if times else "-",
-        *("-" if ratio is None else f"{ratio:.{1 if ratio >= 1 else 2}f}" for ratio in ratios),
-    ]
-
-
-def _summary(records: list[Record], dtype: str) -> str:
-    rows = _grouped(records, lambda each: each.title).values()
-    ratios = [ratio for row in rows if (ratio := _ratio(row, dtype)) is not None]
-    return f"{statistics.geometric_mean(ratios):.1f} ({min(ratios):.1f})" if ratios else "-"
-
-
-def markdown(records: list[Record]) -> Iterator[str]:
-    """The lines of three tables: the SVMs, other work, and each group's mean and worst ratio."""
-    dtypes = sorted({each.dtype for each in records}, reverse=True)
+def svm_table(records: list[Record]) -> str:
+    """A line for each SVM. A stage has our time in the first precision, and a ratio for each."""
+    runs = {(r.title, r.stage, r.dtype): r for r in records if r.group in SVM_GROUPS}
+    dtypes = list(dict.fromkeys(dtype for _, _, dtype in runs))
     ratios = [f"ratio, {dtype}" for dtype in dtypes]
-    rows = _grouped(records, lambda each: each.title)
-    if svms := {title: row for title, row in rows.items() if row[0].group in SVM_GROUPS}:
-        yield "\n" + header("SVM", "fit", *ratios, "predict", *ratios)
-    for title, row in svms.items():
-        stages = _grouped(row, lambda each: each.stage)
-        fit, predict = (_cells(stages.get(stage, []), dtypes) for stage in ("fit", "predict"))
-        yield line(title, *fit, *predict)
-    if others := {title: row for title, row in rows.items() if title not in svms}:
-        yield "\n" + header("other work", "time", *ratios, "peers")
-    for title, row in others.items():
-        stages = _grouped(row, lambda each: each.stage)
-        for stage, runs in stages.items():
-            name = f"{title}, {stage}" if len(stages) > 1 else title
-            yield line(name, *_cells(runs, dtypes), ", ".join(runs[0].peer_seconds) or "-")
-    yield "\n" + header("group", *(f"geometric mean (worst), {dtype}" for dtype in dtypes))
-    for title, members in _grouped(records, lambda each: f"{each.group}, {each.stage}").items():
-        yield line(title, *(_summary(members, dtype) for dtype in dtypes))
+    lines = [header("SVM", "fit", *ratios, "predict", *ratios)]
+    for title in dict.fromkeys(title for title, _, _ in runs):
+        cells = []
+        for stage in SVM_STAGES:
+            cells.append(_time(runs[title, stage, dtypes[0]].seconds))
+            cells += [_ratio(runs[title, stage, dtype].ratio) for dtype in dtypes]
+        lines.append(line(title, *cells))
+    return "\n".join(lines)
+
+
+def other_table(records: list[Record]) -> str:
+    """A line for each stage of the remaining rows."""
+    lines = [header("work", "stage", "time", "ratio", "peers")]
     for each in records:
-        if not each.correct:
-            yield f"\nWrong: {each.name}, {each.stage}, {each.dtype}: {each.note}."
+        if each.group not in SVM_GROUPS:
+            title = each.title if each.dtype == "float64" else f"{each.title}, {each.dtype}"
+            peers = ", ".join(each.peer_seconds) or "-"
+            lines.append(line(title, each.stage, _time(each.seconds), _ratio(each.ratio), peers))
+    return "\n".join(lines)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="+", type=Path)
-    files = parser.parse_args().files
-    records = [Record(**fields) for path in files for fields in json.loads(path.read_text())]
-    print(*markdown(records), sep="\n")
-
-
-if __name__ == "__main__":
-    main()
+def summary_table(records: list[Record]) -> str:
+    """The geometric mean and the worst of the ratios of the SVMs that are not linear."""
+    svms = [each for each in records if each.group in KERNEL_SVM_GROUPS]
+    lines = [header("input", *SVM_STAGES)]
+    for dtype in dict.fromkeys(each.dtype for each in svms):
+        cells = []
+        for stage in SVM_STAGES:
+            ratios = [each.ratio for each in svms if (each.dtype, each.stage) == (dtype, stage)]
+            cells.append(f"{statistics.geometric_mean(ratios):.1f} (worst {_ratio(min(ratios))})")
+        lines.append(line(dtype, *cells))
+    return "\n".join(lines)

@@ -8,6 +8,7 @@ from typing import Any
 import field_benchmarks as fields
 import kernel_benchmarks as matrices
 import problems
+from command_benchmarks import train_and_predict
 from estimator_benchmarks import (
     grid_search,
     kernel_svm,
@@ -19,9 +20,12 @@ from estimator_benchmarks import (
     ridge_path,
 )
 from measurement import Settings, Stage
+from problems import Split
 from real_data import Folder
 
 Load = Callable[[], Any]
+# The peers' time grows faster than the data, and these sizes keep a whole run to minutes.
+SVM_ROWS, SVM_QUERIES = 16_000, 2000
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,28 @@ _text_svc = partial(kernel_svm, C=10, gamma=1.0)
 _svr = partial(kernel_svm, estimator="SVR", C=1)
 
 
+def _first(load: Callable[[], Split], rows: int = SVM_ROWS, queries: int = SVM_QUERIES) -> Load:
+    return lambda: load().first(rows, queries)
+
+
+def _small_rows(labelled: Load, measured: Load) -> list[Row]:
+    return [
+        Row("small", "small-svc", "`SVC` with one query", _svc, _first(labelled, 100, 1)),
+        Row(
+            "small",
+            "small-gp",
+            "Gaussian process with one query",
+            partial(process, rows=20),
+            _first(measured, 20, 1),
+        ),
+    ]
+
+
 def _gram_rows(load: Load) -> list[Row]:
     return [
         *(
             Row("gram", f"gram{d}", "RBF matrix", matrices.rbf_matrix, partial(int, d))
-            for d in (16, 128, 784)
+            for d in (16, 784)
         ),
         Row("gram", "product", "RBF matrix times a vector", matrices.rbf_product, load),
     ]
@@ -75,58 +96,35 @@ def real_rows(folder: Folder) -> list[Row]:
     def values(name: str) -> Load:
         return partial(folder.regression, name)
 
-    magic, cod_rna, california = labels("magic"), labels("cod_rna_std"), values("california")
-    banking = partial(folder.plain, "banking77")
-    adult_svc = partial(kernel_svm, C=1, gamma=0.05)
+    magic, california, kin40k = labels("magic"), values("california"), values("kin40k")
+    adult, banking = _first(folder.adult), _first(partial(folder.plain, "banking77"))
+    reuters, usps = _first(folder.reuters), labels("usps")
     return [
         *(
-            Row("svm", name, name, _svc, labels(name))
-            for name in ("spam", "satellite", "magic", "letter", "shuttle", "usps")
+            Row("svm", name, name, _svc, _first(labels(name)))
+            for name in ("spam", "magic", "letter", "usps")
         ),
-        Row("svm", "cod-rna", "cod-rna", _svc, cod_rna),
-        Row("svm", "casp", "casp (`SVR`)", _svr, values("casp")),
-        Row("svm", "magic-poly", "magic (polynomial)", _polynomial_svc, magic),
-        Row("svm", "fashion10k", "Fashion-MNIST", _svc, folder.fashion),
+        Row("svm", "cod-rna", "cod-rna", _svc, _first(labels("cod_rna_std"))),
+        Row("svm", "casp", "casp (`SVR`)", _svr, _first(values("casp"))),
+        Row("svm", "fashion", "Fashion-MNIST", _svc, _first(folder.fashion, 5000)),
         Row("svm", "splice", "splice", _svc, folder.one_hot_dna),
         Row("svm", "higgs", "higgs (C = 100)", _large_C_svc, labels("higgs7500")),
-        Row("svm", "flights", "flights (C = 100)", _large_C_svc, folder.late_flights),
-        Row("sparse", "a9a", "a9a (sparse)", adult_svc, folder.adult),
-        Row("sparse", "r8", "Reuters R8 (sparse)", _text_svc, folder.reuters),
+        Row("sparse", "a9a", "a9a (sparse)", partial(kernel_svm, C=1, gamma=0.05), adult),
+        Row("sparse", "r8", "Reuters R8 (sparse)", _text_svc, reuters),
         Row("classes", "banking77", "banking77 (77 classes)", _svc, banking),
-        Row("classes", "banking77-p", "banking77 (probabilities)", probabilities, banking),
+        Row("classes", "usps-p", "usps (probabilities)", probabilities, _first(usps, 3000)),
         Row("linear", "a9a-linear", "a9a (linear)", linear_svm, folder.adult),
-        Row("linear", "r8-linear", "Reuters R8 (linear)", linear_svm, folder.reuters),
-        Row("linear", "cod-linear", "cod-rna (linear)", linear_svm, cod_rna),
-        *_gram_rows(values("kin40k")),
-        Row(
-            "ridge",
-            "california",
-            "`KernelRidge` on california",
-            partial(ridge, alpha=0.1),
-            california,
-        ),
-        Row(
-            "ridge",
-            "kin40k",
-            "`KernelRidge` on kin40k",
-            partial(ridge, alpha=0.01),
-            values("kin40k"),
-        ),
+        Row("linear", "r8-linear", "Reuters R8 (linear)", linear_svm, reuters),
+        *_small_rows(magic, kin40k),
+        *_gram_rows(kin40k),
+        Row("ridge", "kin40k", "`KernelRidge` on kin40k", partial(ridge, alpha=0.01), kin40k),
         Row("ridge", "ridge-path", "`KernelRidgeCV` of 20 alphas", ridge_path, california),
         Row("ridge", "pca", "`KernelPCA` on letter", pca, labels("letter")),
         Row("search", "grid", "`SVCCV` of 25 candidates", grid_search, magic),
-        *(
-            Row(
-                "gp",
-                f"{name}-gp",
-                f"Gaussian process on {name}",
-                partial(process, rows=n),
-                values(name),
-            )
-            for name, n in (("kin40k", 2000), ("california", 2000), ("pol", 1000))
-        ),
+        Row("gp", "kin40k-gp", "Gaussian process on kin40k", partial(process, rows=1000), kin40k),
         *_structured_rows(folder.dna, folder.molecules),
         *_domain_rows(folder.fingerprints, folder.dna, folder.peaks, folder.gestures),
+        Row("commands", "a9a-commands", "the command line on a9a", train_and_predict, adult),
     ]
 
 
@@ -153,6 +151,7 @@ def generated_rows() -> list[Row]:
         ),
         Row("linear", "two-linear", "two classes (linear)", linear_svm, two),
         Row("linear", "documents-linear", "documents (linear)", linear_svm, problems.documents),
+        *_small_rows(two, friedman),
         *_gram_rows(friedman),
         Row("ridge", "friedman-ridge", "`KernelRidge`", partial(ridge, alpha=0.1), friedman),
         Row("ridge", "ridge-path", "`KernelRidgeCV` of 20 alphas", ridge_path, friedman),

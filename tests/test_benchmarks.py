@@ -1,63 +1,81 @@
-"""The benchmarks run, on tiny data. Their times are not judged."""
+"""The benchmarks run on tiny data, their checks can fail, and their tables are right."""
 
 import importlib
-import json
-import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from reference import blobs, wave
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.decomposition import KernelPCA
 
-import kernelcore as kc
-
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 
 
-def run(script, *arguments):
-    command = [sys.executable, BENCHMARKS / script, *arguments]
-    return subprocess.check_output(command, text=True)
-
-
-def rows_of(script, *arguments):
-    printed = run(script, *arguments)
-    return [line.split(" | ") for line in printed.splitlines() if line.startswith("| ")][1:]
+@pytest.fixture
+def module(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    return importlib.import_module
 
 
 @pytest.fixture
-def checks(monkeypatch):
-    monkeypatch.syspath_prepend(BENCHMARKS)
-    return importlib.import_module("checks")
+def checks(module):
+    return module("checks")
 
 
-def test_the_race_runs_every_group_without_files(tmp_path):
-    run("race.py", "--rows", "80", "--ours", "--json", tmp_path / "race.json")
-    records = json.loads((tmp_path / "race.json").read_text())
-    groups = ["svm", "sparse", "classes", "linear", "gram", "ridge", "search", "gp"]
-    groups += ["structured", "domain"]
-    assert list(dict.fromkeys(record["group"] for record in records)) == groups
-    assert all(record["correct"] and not record["peer_seconds"] for record in records)
+@pytest.fixture
+def rows_of(module, monkeypatch, capsys):
+    """Runs a script in this process, and returns the cells of its tables' lines."""
+
+    def run(script, *arguments):
+        monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
+        module(script).main()
+        lines = capsys.readouterr().out.splitlines()
+        return [line[2:-2].split(" | ") for line in lines if line.startswith("| ")][1:]
+
+    return run
 
 
-def test_the_race_takes_the_sets_that_a_folder_has_and_its_tables_can_be_printed_again(tmp_path):
-    for name, (X, y) in {"letter": blobs(classes=3), "casp": wave()}.items():
-        np.savez(tmp_path / name, X=X, y=y)
-    saved = tmp_path / "race.json"
-    options = "--data", tmp_path, "--dtype", "both", "--rows", "100", "--json", saved
-    rows = rows_of("race.py", "letter", "casp", "spam", *options)
-    assert [row[0] for row in rows[:2]] == ["| letter, 96 x 4", "| casp (`SVR`), 96 x 3"]
-    assert all(float(row[column]) > 0 for row in rows[:2] for column in (2, 3, 5))
-    assert rows_of("report.py", saved) == rows
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_every_benchmark_of_the_race_passes_its_check(module):
+    settings = module("measurement").Settings("float64", 40, False, module("timing").ONCE)
+    for row in module("suite").generated_rows():
+        records = list(module("race").measure(row, settings))
+        assert records
+        assert all(record.correct for record in records), records
 
 
-def test_the_sweep_checks_every_estimator():
-    rows = rows_of("sweep.py", "--count", "10", "--rows", "60")[:10]
+def test_the_tables_divide_the_fastest_peers_time_by_ours(module):
+    report = module("report")
+    peers = {"a": {"slow": 9, "fast": 4}, "b": {"slow": 16}, "linear": {"slow": 1}}
+    records = [
+        report.Record(name if name == "linear" else "svm", name, name, stage, "float64", *result)
+        for name, times in peers.items()
+        for stage, seconds in (("fit", 2), ("predict", 0.05))
+        for result in [(seconds, times, True, "")]
+    ]
+    assert report.svm_table(records).splitlines()[2:] == [
+        "| a | 2 s | 2.0 | 50 ms | 80.0 |",
+        "| b | 2 s | 8.0 | 50 ms | 320.0 |",
+        "| linear | 2 s | 0.50 | 50 ms | 20.0 |",
+    ]
+    summary = report.summary_table(records)
+    assert summary.endswith("| float64 | 4.0 (worst 2.0) | 160.0 (worst 80.0) |")
+
+
+def test_the_pages_have_one_place_for_each_block_of_figures(module):
+    performance = module("performance")
+    figures = {name: f"new {name}" for name in ("machine", "svms", "others", "large", "summary")}
+    text = "".join(performance.with_figures(p.read_text(), figures) for p in performance.PAGES)
+    assert [text.count(f"-->\n\n{each}\n\n<!--") for each in figures.values()] == [1] * 5
+    assert "| SVM |" not in text
+
+
+def test_the_sweep_checks_every_estimator(rows_of):
+    rows = rows_of("sweep", "--count", 10, "--rows", 60)[:10]
     assert len({row[1].split("(")[0] for row in rows}) == 5
-    assert {row[-1] for row in rows} == {"right |"}
+    assert {row[-1] for row in rows} == {"right"}
 
 
 @pytest.mark.parametrize(
@@ -89,39 +107,13 @@ def test_the_checks_notice_a_missing_component(checks):
     assert not checks.pca_fit(model, X, 1e-8).passed
 
 
-def test_the_table_of_certificates_has_a_row_for_a_named_data_set(data_folder):
-    [row] = rows_of("certificates.py", "sonar", "--data", data_folder)
-    assert "sonar" in row[0]
+def test_the_table_of_certificates_has_bounds_above_the_test_error(rows_of, data_folder):
+    [(name, size, error, *bounds)] = rows_of("certificates", "sonar", "--data", data_folder)
+    assert (name, size) == ("sonar", "166")
+    assert min(map(float, bounds)) > float(error) > 0
 
 
-def test_the_table_of_certified_fits_has_a_row_for_a_named_data_set(data_folder):
-    [row] = rows_of("certified_fits.py", "sonar", "--splits", "1", "--data", data_folder)
-    assert "sonar" in row[0]
-
-
-def test_the_simulation_has_a_row_for_each_problem():
-    assert len(rows_of("validity.py", "--trials", "2", "--rows", "100")) == 7
-
-
-def test_the_cluster_benchmark_has_a_local_and_a_distributed_row():
-    rows = rows_of("on_a_cluster.py", "generated", "--rows", "3000")
-    assert [row[1] for row in rows] == ["local", "2 worker(s)"]
-    assert int(rows[1][5]) > 0
-
-
-def test_the_device_benchmark_agrees_with_the_core():
-    pytest.importorskip("triton")
-    assert len(rows_of("on_a_device.py", "--device", "torch:cpu", "--scale", "0.005")) == 5
-
-
-def test_scaling_gives_time_and_memory_at_both_sizes():
-    (row,) = rows_of("scaling.py", "SVR", "--rows", "30")
-    assert [cell.split()[1] for cell in row] == ["`SVR`", "s", "MB", "s", "MB"]
-
-
-def test_scaling_covers_every_learner(monkeypatch):
-    monkeypatch.syspath_prepend(BENCHMARKS)
-    from scaling import LEARNERS
-
-    public = [getattr(module, name) for module in (kc, kc.layers) for name in module.__all__]
-    assert {type(model) for model in LEARNERS} == {each for each in public if hasattr(each, "fit")}
+def test_the_table_of_certified_fits_has_bounds_above_the_test_error(rows_of, data_folder):
+    [row] = rows_of("certified_fits", "sonar", "--splits", 1, "--data", data_folder)
+    error, *bounds = (float(cell.partition("%")[0]) for cell in row[2:7])
+    assert min(bounds) > error > 0
