@@ -15,8 +15,8 @@ from kernelcore import (
     ridge,
     svm,
 )
+from kernelcore._backends.config import config_context, get_config, set_config
 from kernelcore._compression import compress
-from kernelcore._device.config import config_context, get_config, set_config
 from kernelcore._patch import patch_sklearn, unpatch_sklearn
 from kernelcore._runtime.config import __version__, show_config
 from kernelcore.cluster import KernelKMeans, KernelKMedoids

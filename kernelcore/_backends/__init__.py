@@ -1,4 +1,5 @@
-"""The choice of a back end, and the one for Dask. That for a GPU is in `_device`.
+"""Gram operators that compute elsewhere: on Dask's workers, or on a device such as a GPU.
 
-Each answers `diagonal`, `block` and `apply`, and `core.remote` turns it into an ordinary operator.
+Each back end answers `diagonal`, `block` and `apply`, and `core.remote` turns it into an ordinary
+operator. So only the call that makes an operator knows where it computes.
 """

@@ -1,19 +1,20 @@
 """Chooses the back end on which a learner's kernel is evaluated."""
 
+from typing import Any
+
 from kernelcore._backends.chunks import Chunks
 from kernelcore._backends.dask_gram import dask_operator
 from kernelcore._backends.estimates import can_steer_in_float32
-from kernelcore._device.placement import on_device, warn_that_it_stays
+from kernelcore._backends.placement import on_device, warn_that_it_stays
 from kernelcore._native import core
 from kernelcore._validation.types import Samples
-from kernelcore.kernels import Kernel
 
 
-def bind(kernel: Kernel, X: Samples) -> core.Operator:
+def bind(kernel: Any, X: Samples) -> core.Operator:
     """Return the Gram operator of validated training samples."""
     if isinstance(X, Chunks):
         warn_that_it_stays("A kernel on a Dask array")
-        return dask_operator(kernel, X)
+        return dask_operator(kernel._bind, X)
     operator = kernel._bind(X, None)
     return on_device(
         operator, X, allows_float32=lambda: can_steer_in_float32(operator, operator.diagonal())

@@ -13,11 +13,10 @@ from kernelcore._backends.chunks import Chunks
 from kernelcore._backends.dask_arrays import by_chunk
 from kernelcore._backends.estimates import can_steer_in_float32, spread_sample
 from kernelcore._native import core
+from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.samples import take
-from kernelcore._validation.types import Array, Samples
+from kernelcore._validation.types import Array, Bind, Samples
 from kernelcore.exceptions import KernelOverflowError
-from kernelcore.kernels import Kernel
-from kernelcore.kernels._chunks import query_chunks
 
 # A round of the solver changes about this many coefficients.
 _TYPICAL_TERMS = 1000
@@ -27,15 +26,15 @@ _CYCLES_PER_TASK, _MIN_TERMS_PER_CALL, _MAX_TERMS_PER_CALL = 3e9, 2048, 2**16
 _FLOAT32_RANGE = 1e-30, 1e30
 
 
-def dask_operator(kernel: Kernel, chunks: Chunks) -> core.Operator:
-    return core.remote(_DaskGram(kernel, chunks), chunks.shape[0], chunks.shape[0], False)
+def dask_operator(bind: Bind, chunks: Chunks) -> core.Operator:
+    return core.remote(_DaskGram(bind, chunks), chunks.shape[0], chunks.shape[0], False)
 
 
 class _DaskGram:
-    def __init__(self, kernel: Kernel, chunks: Chunks) -> None:
-        self._kernel, self._chunks = kernel, chunks
-        self._diagonal = np.concatenate(chunks.map_all(functools.partial(_diagonal_of, kernel)))
-        sample = kernel._bind(chunks.take(spread_sample(chunks.shape[0])), None)
+    def __init__(self, bind: Bind, chunks: Chunks) -> None:
+        self._bind, self._chunks = bind, chunks
+        self._diagonal = np.concatenate(chunks.map_all(functools.partial(_diagonal_of, bind)))
+        sample = bind(chunks.take(spread_sample(chunks.shape[0])), None)
         self.cost, self.latency = sample.cost, chunks.latency
         self.float32_is_faster = can_steer_in_float32(sample, self._diagonal)
         self._outer: _Selection | None = None
@@ -61,14 +60,14 @@ class _DaskGram:
         terms = int(np.clip(terms, _MIN_TERMS_PER_CALL, _MAX_TERMS_PER_CALL))
         sums = np.zeros((self._outer.n_distinct, len(vectors)))
         for part in np.array_split(np.argsort(summed, kind="stable"), -(-len(summed) // terms)):
-            task = functools.partial(_chunk_product, self._kernel, vectors[:, part], float32)
+            task = functools.partial(_chunk_product, self._bind, vectors[:, part], float32)
             tasks = {i: functools.partial(task, mask) for i, mask in self._outer.masks.items()}
             sums += np.concatenate(self._chunks.map(tasks, shared=summed[part]))
         return sums[self._outer.ranks]
 
     def _bind_here(self, left: Array, right: Array) -> core.Operator:
         self._chunks.hold(np.concatenate([left, right]))
-        return self._kernel._bind(self._chunks.take(left), self._chunks.take(right))
+        return self._bind(self._chunks.take(left), self._chunks.take(right))
 
 
 @dataclass(frozen=True)
@@ -92,16 +91,16 @@ class _Selection:
         return cls(positions, masks, ranks, len(distinct))
 
 
-def _diagonal_of(kernel: Kernel, chunk: Samples) -> Array:
-    return np.concatenate([kernel._bind(rows, None).diagonal() for _, rows in query_chunks(chunk)])
+def _diagonal_of(bind: Bind, chunk: Samples) -> Array:
+    return np.concatenate([bind(rows, None).diagonal() for _, rows in query_chunks(chunk)])
 
 
 def _chunk_product(
-    kernel: Kernel, vectors: Array, float32: bool, mask: Array, chunk: Samples, summed: Samples
+    bind: Bind, vectors: Array, float32: bool, mask: Array, chunk: Samples, summed: Samples
 ) -> Array:
     positions = np.flatnonzero(np.unpackbits(mask))
     outer = chunk if len(positions) == chunk.shape[0] else take(chunk, positions)
-    operators = (kernel._bind(rows, summed) for _, rows in query_chunks(outer))
+    operators = (bind(rows, summed) for _, rows in query_chunks(outer))
     sums = np.concatenate([_product(operator, vectors, float32) for operator in operators])
     # Sums that are only as accurate as float32 travel in half as many bytes.
     fits = float32 and _FLOAT32_RANGE[0] < np.abs(sums).max() < _FLOAT32_RANGE[1]

@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelcore._backends.chunks import Chunks
+from kernelcore._backends.placement import warn_that_it_stays
 from kernelcore._base import prediction_cache
 from kernelcore._base.digits import require_significant_digits
 from kernelcore._base.estimator import Estimator
@@ -19,7 +20,6 @@ from kernelcore._base.kernel_factory import (
 from kernelcore._base.offsets import recentred
 from kernelcore._base.ownership import OwnedAttribute
 from kernelcore._base.predictor import Expansions, Predictor
-from kernelcore._device.placement import warn_that_it_stays
 from kernelcore._persistence import fields
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.numeric import holds_times

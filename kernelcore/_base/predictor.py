@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._device.config import torch_device
-from kernelcore._device.placement import UploadCache, on_device
+from kernelcore._backends.config import torch_device
+from kernelcore._backends.placement import UploadCache, on_device
 from kernelcore._native import core
+from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.references import References, samples_of
 from kernelcore._validation.samples import as_vectors, num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._translated import Translated, is_plain_linear
 

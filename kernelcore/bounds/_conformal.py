@@ -18,9 +18,9 @@ from kernelcore._base.predictor import Predictor
 from kernelcore._native import core
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
+from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._arguments import described
-from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.linalg import Cholesky
 from kernelcore.ridge import KernelRidge, KernelRidgeCV

@@ -15,6 +15,7 @@ from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
+from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
@@ -22,7 +23,6 @@ from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
 from kernelcore.cluster._lloyd import Centres, LloydResult, cluster_sums, lloyd
 from kernelcore.cluster._seeding import kmeans_plusplus, validate_n_clusters, warn_if_empty
 from kernelcore.kernels import Kernel
-from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._distances import (
     distance_operator,
     distance_scores,

@@ -7,13 +7,13 @@ import numpy as np
 
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._validation.ignored import warn_at_caller
+from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process._covariance import Covariance
 from kernelcore.gaussian_process._exact import ExactUncertainty, chunks, factorise_cheaply
 from kernelcore.gaussian_process._prior import Prior
 from kernelcore.gaussian_process._variance_bound import BoundedUncertainty
 from kernelcore.kernels import Kernel
-from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._derivatives import matmul
 
 # Rounding does not make a variance more negative than this fraction of the prior's.

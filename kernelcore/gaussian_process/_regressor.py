@@ -12,11 +12,11 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.gaussian_process import kernels as sklearn_kernels
 from sklearn.utils import Tags, check_array, check_random_state
 
+from kernelcore._backends.placement import warn_that_it_stays
 from kernelcore._base import prediction_cache
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
 from kernelcore._base.digits import require_significant_digits
 from kernelcore._base.learner import KernelLearner
-from kernelcore._device.placement import warn_that_it_stays
 from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions

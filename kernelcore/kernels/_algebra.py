@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelcore._device.placement import on_device
+from kernelcore._backends.placement import on_device
 from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check

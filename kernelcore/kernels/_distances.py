@@ -11,9 +11,9 @@ import numpy as np
 
 from kernelcore._native import core
 from kernelcore._runtime.progress import Report, offset_report
+from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._algebra import Kernel, Normalized, _Wrapper
-from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._functions import Precomputed, has_python_blocks
 from kernelcore.kernels._tanimoto import Tanimoto
 from kernelcore.kernels._vector import Linear

@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._native import core
+from kernelcore._validation.query_chunks import MAX_DENSE_FEATURES
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._rows import MAX_DENSE_FEATURES, Formula, RowsSide, bind_rows
+from kernelcore.kernels._rows import Formula, RowsSide, bind_rows
 
 # Two rows of this density have at least its square of their features in common. From there on the
 # dense engine is faster at any width, and its rows take about as much memory as sparse ones.

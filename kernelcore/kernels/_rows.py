@@ -6,10 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._native import core
+from kernelcore._validation.query_chunks import MAX_DENSE_FEATURES
 from kernelcore._validation.types import Array, Samples
 
-# Rows with more features than this are never made dense.
-MAX_DENSE_FEATURES = 4096
 # This many rows are sampled to estimate how many features two rows have in common.
 _OVERLAP_SAMPLE = 256
 

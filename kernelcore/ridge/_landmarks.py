@@ -10,9 +10,9 @@ from sklearn.utils.random import sample_without_replacement
 
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
+from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.kernels._chunks import query_chunks
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._owned import take_owned
 from kernelcore.linalg import GramMatrix, pivoted_cholesky

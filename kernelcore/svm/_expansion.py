@@ -11,9 +11,9 @@ from kernelcore._base.intercept import ExpansionWithIntercept
 from kernelcore._base.prediction_cache import get_or_build
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._native import core
+from kernelcore._validation.query_chunks import MAX_DENSE_FEATURES
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Linear
-from kernelcore.kernels._rows import MAX_DENSE_FEATURES
 from kernelcore.kernels._translated import Translated
 
 

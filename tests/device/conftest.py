@@ -25,14 +25,14 @@ def device():
 @pytest.fixture(params=["plain", "fused"])
 def route(request, device, monkeypatch):
     """Chooses the device and one of the two routes, for the length of a test."""
-    from kernelcore._device import terms
+    from kernelcore._backends.device import terms
 
     if request.param == "plain":
         monkeypatch.setattr(terms, "fused_module", lambda device: None)
     elif importlib.util.find_spec("triton") is None:
         pytest.skip("needs Triton")
     elif device == "torch:cpu":
-        from kernelcore._device import fused
+        from kernelcore._backends.device import fused
 
         # The interpreter's time goes by the number of tiles.
         monkeypatch.setattr(fused, "_TILE", {"OUTER": 512, "SUMMED": 256, "FEATURES": 16})
@@ -91,7 +91,7 @@ def meter(device, monkeypatch):
     meter, to_host = Meter(), torch.Tensor.cpu
     monkeypatch.setattr(torch.Tensor, "cpu", lambda x: meter.waits.append("cpu") or to_host(x))
     if importlib.util.find_spec("triton") is not None:
-        from kernelcore._device.fused import product_kernel
+        from kernelcore._backends.device.fused import product_kernel
 
         def run(*arguments, original=product_kernel.run, **options):
             n_waits = len(meter.waits)

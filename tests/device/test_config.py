@@ -35,7 +35,7 @@ def test_a_forked_worker_computes_on_the_core(device):
         X, y = np.arange(8.0)[:, None], np.arange(8) // 4
 
         def work():
-            sys.modules["kernelcore._device.backend"] = None  # as CUDA is unusable after a fork
+            sys.modules["kernelcore._backends.device.backend"] = None  # CUDA cannot survive a fork.
             with kc.config_context():
                 print(kc.get_config()["device"], model.score(X, y), kc.SVC().fit(X, y).score(X, y))
 

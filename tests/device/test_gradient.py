@@ -73,7 +73,7 @@ def test_float64_takes_over_from_an_overflow_and_reports_its_own(read, sign, sta
 @pytest.mark.parametrize("route", ["fused"], indirect=True)
 def test_a_round_makes_few_operations_and_waits_four_times(route, meter, monkeypatch):
     """It sends a block's positions and the changes, and gets the block and the survey."""
-    from kernelcore._device.gradient import DeviceGradient
+    from kernelcore._backends.device.gradient import DeviceGradient
 
     counts, survey = [], DeviceGradient.survey
 

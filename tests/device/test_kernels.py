@@ -50,7 +50,7 @@ def assert_close(found, expected, tolerance=1e-12):
 
 
 def test_every_formula_of_the_core_has_a_map(device):
-    from kernelcore._device.formulas import MAPS
+    from kernelcore._backends.device.formulas import MAPS
 
     assert MAPS.keys() == core.kernel_metrics().keys()
 
@@ -123,7 +123,7 @@ def test_the_fused_kernel_gives_the_cores_product(kernel, count, dtype, route, d
     """It runs with the tiles that a GPU uses, whose edges the sizes here all cross."""
     import torch
 
-    from kernelcore._device import fused
+    from kernelcore._backends.device import fused
 
     monkeypatch.setattr(fused, "_TILE", {"OUTER": 64, "SUMMED": 64, "FEATURES": 16})
     outer, summed = np.arange(149, 0, -1), np.arange(1, 70)
@@ -158,7 +158,7 @@ def test_the_fused_kernel_compiles_without_tf32_or_atomic_operations(capability,
         import triton
         from triton.backends.compiler import GPUTarget
         from triton.compiler import ASTSource
-        from kernelcore._device import fused
+        from kernelcore._backends.device import fused
 
         names = fused.product_kernel.arg_names
         for dtype in "fp32", "fp64":
@@ -184,7 +184,7 @@ def test_an_upload_leaves_the_warning_filters_of_other_threads_alone(device):
     """PyTorch warns of a read-only array only once, so this runs in a new process."""
     finished = run_python(f"""
         import warnings, numpy as np, torch
-        from kernelcore._device.expression import upload
+        from kernelcore._backends.device.expression import upload
 
         warnings.simplefilter("error")
         warnings.catch_warnings = warnings.simplefilter = warnings.filterwarnings = None
@@ -202,7 +202,7 @@ def test_an_upload_leaves_the_warning_filters_of_other_threads_alone(device):
 def test_only_wide_rows_get_256_threads_for_each_pair(
     kernel, metric, width, route, meter, monkeypatch
 ):
-    from kernelcore._device import formulas
+    from kernelcore._backends.device import formulas
 
     monkeypatch.setattr(formulas, "_TERM_ENTRIES", 1000)
     rows = np.random.default_rng(0).random((40, width)) / width

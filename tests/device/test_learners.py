@@ -24,7 +24,7 @@ QUERIES = X[:200] + 0.1
 @pytest.fixture
 def calls(device, monkeypatch):
     """Lists the products that the device computes, by whether they are in float32."""
-    from kernelcore._device.backend import DeviceGram
+    from kernelcore._backends.device.backend import DeviceGram
 
     seen, original = [], DeviceGram.product
 
@@ -110,7 +110,7 @@ def test_the_other_learners_are_the_cores(model, route, on_core, calls, monkeypa
 def test_a_round_moves_no_gradient_and_takes_as_many_steps_as_on_the_host(
     model, route, monkeypatch
 ):
-    from kernelcore._device.backend import DeviceGram
+    from kernelcore._backends.device.backend import DeviceGram
 
     rows, y = blobs(5000, 2, spread=0.7)
     sizes, apply, on_device = [], DeviceGram.apply, binding.on_device
@@ -144,7 +144,7 @@ def test_equal_fits_with_many_ties_give_equal_bits(route):
 
 
 def test_samples_go_to_the_device_once(route, monkeypatch):
-    from kernelcore._device import expression
+    from kernelcore._backends.device import expression
 
     shapes, original = [], expression.upload
 
@@ -226,7 +226,7 @@ def test_progress_shows(route, capsys):
 
 
 def test_ctrl_c_in_a_round_ends_the_fit_and_the_next_one_works(route, monkeypatch):
-    from kernelcore._device.gradient import DeviceGradient
+    from kernelcore._backends.device.gradient import DeviceGradient
 
     def interrupt(*arguments, **options):
         raise KeyboardInterrupt

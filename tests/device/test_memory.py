@@ -20,7 +20,7 @@ def limit(device, monkeypatch):
     import torch
 
     # The back end must import `upload` before that is replaced, or it would keep the limit.
-    from kernelcore._device import backend, expression, terms  # noqa: F401
+    from kernelcore._backends.device import backend, expression, terms  # noqa: F401
 
     upload, block = expression.upload, terms.Term.block
 
@@ -63,7 +63,7 @@ def test_what_cannot_fit_is_a_memory_error_and_the_next_fit_works(limit, limits)
 
 
 def test_a_fit_frees_its_samples_without_the_garbage_collector(route, monkeypatch):
-    from kernelcore._device.terms import Rows
+    from kernelcore._backends.device.terms import Rows
 
     made, original = [], Rows.__init__
 
@@ -118,14 +118,14 @@ def test_a_gpu_with_one_gigabyte_predicts_two_million_queries(device, on_core):
 def test_the_peak_is_what_the_manual_says(kernel, copies, dtype, route, meter, monkeypatch):
     """Blocks are made small beside the samples. Under RBF(50), all rows are far from the centre."""
     from kernelcore._backends.binding import bind
-    from kernelcore._device import backend, formulas, terms
+    from kernelcore._backends.device import backend, formulas, terms
 
     for module in backend, terms:
         monkeypatch.setattr(module, "BLOCK_ENTRIES", 2**14)
         monkeypatch.setattr(module, "TERMS_PER_BLOCK", 64)
     monkeypatch.setattr(formulas, "_TERM_ENTRIES", 2**13)
     if route == "fused":  # A launch allocates nothing, and takes long in the interpreter.
-        launch = "kernelcore._device.fused.product_kernel.run"
+        launch = "kernelcore._backends.device.fused.product_kernel.run"
         monkeypatch.setattr(launch, lambda *arguments, **options: arguments[-1].zero_())
     rows = np.random.default_rng(0).normal(size=(20_000, 64)).astype(dtype)
     everything, few = np.arange(len(rows)), np.arange(8)

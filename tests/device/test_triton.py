@@ -18,7 +18,7 @@ rng = np.random.default_rng(0)
 @pytest.fixture
 def fused(device):
     pytest.importorskip("triton")
-    from kernelcore._device import fused
+    from kernelcore._backends.device import fused
 
     with kc.config_context(device=device):
         yield fused
@@ -58,7 +58,7 @@ def test_no_number_of_rows_or_vectors_causes_another_compilation(fused):
         from triton.backends.compiler import GPUTarget
         from triton.compiler import make_backend
         from triton.runtime.jit import create_function_from_signature
-        from kernelcore._device import fused, terms
+        from kernelcore._backends.device import fused, terms
 
         kernel, target, keys = fused.product_kernel, make_backend(GPUTarget("cuda", 90, 32)), set()
         binder = create_function_from_signature(kernel.signature, kernel.params, target)
@@ -83,7 +83,7 @@ def test_no_number_of_rows_or_vectors_causes_another_compilation(fused):
 
 @pytest.mark.parametrize("kernel", [RBF(0.3), 2 * Polynomial(2)], ids=repr)
 def test_the_plain_route_takes_over_when_triton_fails(kernel, fused, on_core, monkeypatch):
-    from kernelcore._device import routes
+    from kernelcore._backends.device import routes
 
     attempts = []
 
@@ -119,7 +119,7 @@ def test_a_driver_that_cannot_be_built_shows_before_any_launch(fused, monkeypatc
     import torch
     import triton
 
-    from kernelcore._device import routes
+    from kernelcore._backends.device import routes
 
     def build(self):
         raise subprocess.CalledProcessError(1, "gcc")

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelcore._device.config import torch_device
+from kernelcore._backends.config import torch_device
 from kernelcore._native import core
 from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check

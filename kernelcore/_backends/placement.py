@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._device.config import get_config, torch_device
+from kernelcore._backends.config import get_config, torch_device
 from kernelcore._native import core
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import as_collection
@@ -34,7 +34,7 @@ def on_device(
     if reason := _reason_to_stay(operator, [side for side in sides if side is not None]):
         warn_that_it_stays(reason)
         return operator
-    backend = importlib.import_module("kernelcore._device.backend")
+    backend = importlib.import_module("kernelcore._backends.device.backend")
     return backend.device_operator(operator, device, allows_float32, cache)
 
 
@@ -51,6 +51,6 @@ def _reason_to_stay(operator: core.Operator, sides: list[Samples]) -> str | None
             return "A kernel on sparse rows"
         if isinstance(side, list) or (isinstance(side, np.ndarray) and side.dtype.kind in "SU"):
             return "A kernel on strings, graphs or series"
-    if not importlib.import_module("kernelcore._device.expression").is_supported(operator):
+    if not importlib.import_module("kernelcore._backends.device.expression").is_supported(operator):
         return "A kernel that is precomputed or written in Python, or Tanimoto or GlobalAlignment,"
     return None

@@ -37,7 +37,7 @@ def fused_module(device: torch.device) -> Any:
     with calling_triton():
         if is_ampere:  # This compiles Triton's driver from C, before a solver settles on float32.
             importlib.import_module("triton").runtime.driver.active.get_current_target()
-        return importlib.import_module("kernelcore._device.fused")
+        return importlib.import_module("kernelcore._backends.device.fused")
 
 
 def give_up_triton(device: torch.device, error: TritonError) -> None:

@@ -1,4 +1,4 @@
 """The back end that computes kernel values with PyTorch and Triton, on a GPU or another device.
 
-Only `config` and `placement` may be imported without PyTorch.
+Its modules import PyTorch, so they are loaded only once a device is chosen.
 """

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from kernelcore._device.formulas import MAPS, joined, metric_values
-from kernelcore._device.routes import calling_triton, fused_module
+from kernelcore._backends.device.formulas import MAPS, joined, metric_values
+from kernelcore._backends.device.routes import calling_triton, fused_module
 from kernelcore._native import core
 from kernelcore._runtime.slices import slices
 

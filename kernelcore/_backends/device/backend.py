@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kernelcore._device.expression import Uploads, build, upload
-from kernelcore._device.formulas import joined
-from kernelcore._device.gradient import DeviceGradient
-from kernelcore._device.routes import TritonError, give_up_triton
-from kernelcore._device.terms import BLOCK_ENTRIES, TERMS_PER_BLOCK, Part
+from kernelcore._backends.device.expression import Uploads, build, upload
+from kernelcore._backends.device.formulas import joined
+from kernelcore._backends.device.gradient import DeviceGradient
+from kernelcore._backends.device.routes import TritonError, give_up_triton
+from kernelcore._backends.device.terms import BLOCK_ENTRIES, TERMS_PER_BLOCK, Part
 from kernelcore._native import core
 from kernelcore._runtime.slices import slices
 from kernelcore._validation.types import Array

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kernelcore._device.formulas import MAPS
-from kernelcore._device.terms import Part, Rows, term_of
+from kernelcore._backends.device.formulas import MAPS
+from kernelcore._backends.device.terms import Part, Rows, term_of
 from kernelcore._native import core
 from kernelcore._validation.types import Array
 

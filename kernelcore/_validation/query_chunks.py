@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import scipy.sparse as sp
 
 from kernelcore._validation.types import Samples
-from kernelcore.kernels._rows import MAX_DENSE_FEATURES
 
+# Rows with more features than this are never made dense.
+MAX_DENSE_FEATURES = 4096
 # A chunk has at most this many entries, zeros included, which take 32 MB.
 _CHUNK_ENTRIES = 2**22
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kernelcore._device.expression import upload
+from kernelcore._backends.device.expression import upload
 from kernelcore._validation.types import Array
 from kernelcore.exceptions import KernelOverflowError
 
