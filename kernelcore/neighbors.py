@@ -114,6 +114,7 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
     ['low', 'high']
     """
 
+    _positions_attribute = "medoid_indices_"
     _fitted = fields.declare(
         medoid_indices_=fields.indices("classes"),
         medoids_=fields.samples("classes"),
@@ -207,7 +208,7 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
             If `X` is invalid or has other features than the training data.
         """
         X = self._validate_queries(X)
-        references = self._reference_samples(X, self._stored_samples(), self.medoid_indices_)
+        references = self._references()
         positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
         return self.classes_[positions[:, 0]]
 
@@ -294,11 +295,7 @@ class _Neighbors(KernelLearner):
                 f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {count}, n_samples_fit "
                 f"= {n_available}."
             )
-        references = (
-            self._stored_samples()
-            if exclude_self
-            else self._reference_samples(queries, self._stored_samples(), None)
-        )
+        references = self._stored_samples() if exclude_self else self._references()
         n_queries = self.n_samples_fit_ if exclude_self else num_samples(queries)
         with progress.progress_bar(self.verbose, self, n_queries, "row") as report:
             positions, distances = nearest(

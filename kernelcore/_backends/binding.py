@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kernelcore._backends.chunks import Chunks
+from kernelcore._backends.chunks import KeptChunks
 from kernelcore._backends.dask_gram import dask_operator
 from kernelcore._backends.estimates import can_steer_in_float32
 from kernelcore._backends.placement import on_device, warn_that_it_stays
@@ -12,7 +12,7 @@ from kernelcore._validation.types import Samples
 
 def bind(kernel: Any, X: Samples) -> core.Operator:
     """Return the Gram operator of validated training samples."""
-    if isinstance(X, Chunks):
+    if isinstance(X, KeptChunks):
         warn_that_it_stays("A kernel on a Dask array")
         return dask_operator(kernel._bind, X)
     operator = kernel._bind(X, None)

@@ -1,12 +1,12 @@
-"""The rows of a Dask array, which stay on its workers for the length of a fit.
+"""The rows of a Dask array as samples, which stay on its workers.
 
 Every task is a pure function of a chunk and of its arguments, so Dask can run it again wherever it
-likes, and recovers by itself from the loss of a worker. Each chunk is kept with a checksum, which
-tells whether it has come back as it was.
+likes, and recovers by itself from the loss of a worker.
 """
 
 import functools
 import importlib
+import operator
 import uuid
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -19,12 +19,18 @@ from kernelcore._backends.alignment import as_task_graph
 from kernelcore._backends.dask_arrays import (
     by_chunk,
     chunks_hold_times,
+    computed,
     large_graphs_allowed,
+    rechunk_by_rows,
     row_blocks,
     size_in_bytes,
     stack,
+    tasks,
 )
+from kernelcore._runtime.slices import slices
+from kernelcore._validation.kinds import ChunkedSamples
 from kernelcore._validation.samples import take
+from kernelcore._validation.tables import is_dask
 from kernelcore._validation.types import Array, Samples
 
 # The cycles that a call takes, and that each of its tasks adds, on a cluster and on threads.
@@ -32,11 +38,65 @@ _CLUSTER_LATENCY, _THREAD_LATENCY = (2e7, 3e6), (1e6, 5e5)
 # Up to this many bytes in all, each task of a call carries its own copy of the rows that they
 # share. More take less time if they pass from worker to worker, although that is two more steps.
 _MAX_BYTES_IN_TASKS = 4 * 2**20
+# The chunks' results are added in a reduction tree, this many at each node.
+_TREE_FAN_IN = 4
 
 
-class Chunks:
-    """A matrix whose chunks of rows are validated by `validate` and then kept by the workers.
+class Chunks(ChunkedSamples):
+    """A Dask matrix for a fit that makes few passes. Each pass computes and validates it anew.
 
+    So it need not fit in the workers' memory. A column may be a Dask array too, and its rows then
+    match the matrix's even if their common source returns them in another order each time.
+    """
+
+    sizes: Sequence[int]
+
+    def __init__(self, X: Any, validate: Callable[[Samples], Samples]) -> None:
+        self._array, self._validate = rechunk_by_rows(X), validate
+        self.shape, self.sizes = self._array.shape, self._array.chunks[0]
+        self.holds_times = chunks_hold_times(X)
+
+    def _blocks(self, *, alone: bool) -> list[Any]:
+        """Return the validated chunks as delayed objects. `alone` is that of `row_blocks`."""
+        return tasks(self._validate, row_blocks(self._array, alone=alone))
+
+    def rows(self, positions: Array) -> Samples:
+        distinct, ranks = np.unique(positions, return_inverse=True)
+        blocks, groups = self._blocks(alone=True), by_chunk(self.sizes, distinct)
+        return take(
+            stack(*computed(tasks(take, (blocks[i] for i in groups), groups.values()))), ranks
+        )
+
+    def gathered(self) -> Samples:
+        return self.rows(np.arange(self.shape[0]))
+
+    def map_chunks(self, function: Callable[..., Any], *columns: Any) -> list[Any]:
+        return computed(self._tasks(function, columns))
+
+    def sum_chunks(self, function: Callable[..., Any], *columns: Any) -> Any:
+        sums = self._tasks(function, columns)
+        while len(sums) > 1:
+            groups = [sums[group] for group in slices(len(sums), _TREE_FAN_IN)]
+            sums = tasks(functools.partial(functools.reduce, operator.add), groups)
+        return computed(sums)[0]
+
+    def _tasks(self, function: Callable[..., Any], columns: Sequence[Any]) -> list[Any]:
+        blocks = self._blocks(alone=not any(map(is_dask, columns)))
+        return tasks(function, blocks, *map(self._cut, columns))
+
+    def _cut(self, column: Any) -> Sequence[Any]:
+        if is_dask(column):
+            column = column.rechunk((tuple(self.sizes), *column.shape[1:]))
+            return column.to_delayed(optimize_graph=False).ravel()
+        if np.isscalar(column):
+            return [column] * len(self.sizes)
+        return np.split(column, np.cumsum(self.sizes)[:-1])
+
+
+class KeptChunks(Chunks):
+    """A Dask matrix for a fit that makes many passes. The workers validate it once and keep it.
+
+    Each chunk is kept with a checksum, which tells whether it has come back as it was after a loss.
     The driver holds only the rows that were last asked for. The shape is that of the computed
     chunks, because the one that Dask declares may be unknown, or wrong after `map_blocks`.
 
@@ -47,14 +107,13 @@ class Chunks:
     def __init__(
         self, X: Any, validate: Callable[[Samples], Samples], companions: Sequence[Any] = ()
     ) -> None:
-        self._dask = importlib.import_module("dask")
-        self._get = self._dask.base.get_scheduler(collections=[X])
+        dask = importlib.import_module("dask")
+        self._get = dask.base.get_scheduler(collections=[X])
         # The scheduler of dask.distributed is a method of its client.
         self._client = getattr(self._get, "__self__", None)
         self.holds_times = chunks_hold_times(X)
-        validated = self._dask.delayed(functools.partial(_validated, validate), pure=False)
-        chunks = list(map(validated, row_blocks(X, alone=not companions)))
-        persisted = self._dask.persist(
+        chunks = tasks(functools.partial(_validated, validate), row_blocks(X, alone=not companions))
+        persisted = dask.persist(
             *chunks, *map(as_task_graph, companions), optimize_graph=not companions
         )
         self._persisted: list[Any] = list(persisted[: len(chunks)])
@@ -73,8 +132,8 @@ class Chunks:
 
         The companions are fetched in the same call as the checksums, and are returned.
         """
-        summaries = list(map(self._dask.delayed(_shape_and_checksum), self._persisted))
-        results = self._dask.compute(*summaries, *companions)
+        summaries = tasks(_shape_and_checksum, self._persisted)
+        results = computed([*summaries, *companions])
         shapes, checksums = zip(*results[: len(summaries)], strict=True)
         if not (filled := [index for index, shape in enumerate(shapes) if shape[0]]):
             raise ValueError("X has 0 samples; at least 1 is required.")
@@ -88,9 +147,9 @@ class Chunks:
             )
         self._persisted = [self._persisted[index] for index in filled]
         self._checksums = [checksums[index] for index in filled]
-        self.sizes: list[int] = [shapes[index][0] for index in filled]
-        self.shape: tuple[int, int] = sum(self.sizes), shapes[filled[0]][1]
-        return list(results[len(summaries) :])
+        self.sizes = [shapes[index][0] for index in filled]
+        self.shape = sum(self.sizes), shapes[filled[0]][1]
+        return results[len(summaries) :]
 
     def release(self) -> None:
         """Free the workers' memory now, since a traceback may refer to this object for long."""
@@ -98,9 +157,8 @@ class Chunks:
             self._client.cancel(self._persisted)
         self._persisted, self._held_rows = [], None
 
-    def map_all(self, function: Callable[[Samples], Any]) -> list[Any]:
-        """Return function(chunk) for every chunk."""
-        return self.map(dict.fromkeys(range(len(self._persisted)), function))
+    def _blocks(self, *, alone: bool) -> list[Any]:
+        return tasks(_same_rows, self._checksums, self._persisted)
 
     def map(
         self, functions: Mapping[int, Callable[..., Any]], shared: Array | None = None
@@ -125,16 +183,18 @@ class Chunks:
         kept, missing = np.unique(positions[is_held]), np.unique(positions[~is_held])
         groups = by_chunk(self.sizes, missing)
         parts = self.map({index: _picking(group) for index, group in groups.items()})
-        rows = stack(*parts, self.take(kept)) if len(kept) else stack(*parts)
+        rows = stack(*parts, self.rows(kept)) if len(kept) else stack(*parts)
         positions = np.concatenate([missing, kept])
         self._held_rows = take(rows, np.argsort(positions)) if len(kept) else rows
         self._held_positions = np.sort(positions)
 
-    def take(self, positions: Array, axis: int = 0) -> Samples:
-        """Return a copy of some rows. `axis` is there to match NumPy's method, and must be 0."""
-        assert axis == 0
+    def rows(self, positions: Array) -> Samples:
         self.hold(positions if len(positions) else np.zeros(1, np.intp))
         return take(self._held_rows, self._held_positions.searchsorted(positions))
+
+    def gathered(self) -> Samples:
+        self.hold(np.arange(self.shape[0]))
+        return self._held_rows
 
     def _is_held(self, positions: Array) -> Array:
         held = self._held_positions
@@ -153,7 +213,7 @@ class Chunks:
     def _share(self, positions: Array, n_tasks: int, name: str, graph: dict[Any, Any]) -> Any:
         """Return the argument of a task that stands for some rows."""
         if self._is_held(positions).all():
-            rows = self.take(positions)
+            rows = self.rows(positions)
             if n_tasks * size_in_bytes(rows) <= _MAX_BYTES_IN_TASKS:
                 return (functools.partial(stack, rows),)
         picks = []
@@ -162,14 +222,6 @@ class Chunks:
             graph[picks[-1]] = self._task(_picking(group), index, graph)
         graph[f"stack-{name}"] = stack, *picks
         return f"stack-{name}"
-
-
-def gathered(X: Samples) -> Samples:
-    """Return all the samples in this process's memory."""
-    if not isinstance(X, Chunks):
-        return X
-    X.hold(np.arange(X.shape[0]))
-    return X._held_rows
 
 
 def _validated(validate: Callable[[Samples], Samples], chunk: Samples) -> tuple[Samples, int]:
@@ -191,6 +243,10 @@ def _shape_and_checksum(chunk: tuple[Samples, int]) -> tuple[tuple[int, ...], in
 def _on_same_chunk(
     function: Callable[..., Any], expected: int, chunk: tuple[Samples, int], *arguments: Any
 ) -> Any:
+    return function(_same_rows(expected, chunk), *arguments)
+
+
+def _same_rows(expected: int, chunk: tuple[Samples, int]) -> Samples:
     rows, checksum = chunk
     if checksum != expected:
         raise RuntimeError(
@@ -198,7 +254,7 @@ def _on_same_chunk(
             "in another order, as a shuffle or a query without an order may. Write X and y to "
             "files, and fit on what you read from those."
         )
-    return function(rows, *arguments)
+    return rows
 
 
 def _picking(positions: Array) -> Callable[[Samples], Samples]:

@@ -1,8 +1,9 @@
 """Helpers for Dask arrays. Dask is imported only after the user has passed one in."""
 
 import importlib
+import operator
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -44,12 +45,24 @@ def row_blocks(X: Any, *, alone: bool = True) -> list[Any]:
     return [row[0] if len(row) == 1 else delayed(_join_columns)(list(row)) for row in rows]
 
 
+def tasks(function: Callable[..., Any], *blocks: Iterable[Any]) -> list[Any]:
+    """Return `map(function, *blocks)` as delayed calls. The graph holds the function only once."""
+    delayed = importlib.import_module("dask").delayed
+    shared = delayed(function, traverse=False)
+    return [delayed(operator.call)(shared, *arguments) for arguments in zip(*blocks, strict=True)]
+
+
+def computed(collections: Iterable[Any]) -> list[Any]:
+    """Compute the collections in one graph."""
+    with large_graphs_allowed:
+        return list(importlib.import_module("dask").compute(*collections))
+
+
 def chunks_hold_times(X: Any) -> bool:
     """Return whether X holds dates or durations. Only an array of objects is computed for that."""
     if X.dtype.kind != "O":
         return X.dtype.kind in "mM"
-    dask = importlib.import_module("dask")
-    return any(dask.compute(*map(dask.delayed(holds_times), row_blocks(X))))
+    return any(computed(tasks(holds_times, row_blocks(X))))
 
 
 def _join_columns(parts: list[Samples]) -> Samples:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelcore._backends.chunks import Chunks
+from kernelcore._backends.chunks import KeptChunks
 from kernelcore._backends.dask_arrays import by_chunk
 from kernelcore._backends.estimates import can_steer_in_float32, spread_sample
 from kernelcore._native import core
@@ -26,15 +26,15 @@ _CYCLES_PER_TASK, _MIN_TERMS_PER_CALL, _MAX_TERMS_PER_CALL = 3e9, 2048, 2**16
 _FLOAT32_RANGE = 1e-30, 1e30
 
 
-def dask_operator(bind: Bind, chunks: Chunks) -> core.Operator:
+def dask_operator(bind: Bind, chunks: KeptChunks) -> core.Operator:
     return core.remote(_DaskGram(bind, chunks), chunks.shape[0], chunks.shape[0], False)
 
 
 class _DaskGram:
-    def __init__(self, bind: Bind, chunks: Chunks) -> None:
+    def __init__(self, bind: Bind, chunks: KeptChunks) -> None:
         self._bind, self._chunks = bind, chunks
-        self._diagonal = np.concatenate(chunks.map_all(functools.partial(_diagonal_of, bind)))
-        sample = bind(chunks.take(spread_sample(chunks.shape[0])), None)
+        self._diagonal = np.concatenate(chunks.map_chunks(functools.partial(_diagonal_of, bind)))
+        sample = bind(chunks.rows(spread_sample(chunks.shape[0])), None)
         self.cost, self.latency = sample.cost, chunks.latency
         self.float32_is_faster = can_steer_in_float32(sample, self._diagonal)
         self._outer: _Selection | None = None
@@ -67,7 +67,7 @@ class _DaskGram:
 
     def _bind_here(self, left: Array, right: Array) -> core.Operator:
         self._chunks.hold(np.concatenate([left, right]))
-        return self._bind(self._chunks.take(left), self._chunks.take(right))
+        return self._bind(self._chunks.rows(left), self._chunks.rows(right))
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class _Selection:
     n_distinct: int
 
     @classmethod
-    def of(cls, positions: Array, chunks: Chunks) -> "_Selection":
+    def of(cls, positions: Array, chunks: KeptChunks) -> "_Selection":
         distinct, ranks = np.unique(positions, return_inverse=True)
         groups = by_chunk(chunks.sizes, distinct)
         masks = {index: np.packbits(np.bincount(group)) for index, group in groups.items()}

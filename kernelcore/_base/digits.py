@@ -22,11 +22,9 @@ _MAX_SHARE_LOST = 0.75
 def require_significant_digits(kernel: Kernel, X: Samples, weights: Array) -> None:
     """Refuse if nearly all samples differ from the first by little more than rounding."""
     positions = evenly_spaced(np.flatnonzero(weights), _N_SAMPLES)
-    is_precomputed = isinstance(kernel, Precomputed)
-    # Strings and graphs have no offset, and the fit refuses a matrix that is not square.
-    if len(positions) < 2 or isinstance(X, list) or (is_precomputed and X.shape[1] != len(X)):
+    if len(positions) < 2 or isinstance(X, list):  # Strings and graphs have no offset.
         return
-    rows = X[np.ix_(positions, positions)] if is_precomputed else take(X, positions)
+    rows = take(X, positions)
     operator = kernel._bind(rows, None)
     diagonal, first_row = operator.diagonal(), operator.block(np.zeros(1, np.intp))[0]
     mean_diagonal = diagonal[0] / 2 + diagonal / 2
@@ -36,7 +34,7 @@ def require_significant_digits(kernel: Kernel, X: Samples, weights: Array) -> No
     if is_lost.mean() < _NEARLY_ALL:
         return
     is_exact = not half_distances[is_lost].any()
-    if is_precomputed:  # It does not show which of its samples are equal.
+    if isinstance(kernel, Precomputed):  # It does not show which of its samples are equal.
         should_differ = is_lost.all() and not is_exact
     else:
         terms = leaves(kernel, take(rows, np.flatnonzero(is_lost)))

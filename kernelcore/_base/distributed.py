@@ -10,12 +10,18 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from kernelcore._backends.alignment import aligned, have_common_tasks, is_lazy
-from kernelcore._backends.chunks import Chunks
-from kernelcore._backends.dask_arrays import large_graphs_allowed, row_blocks
+from kernelcore._backends.chunks import Chunks, KeptChunks
+from kernelcore._backends.dask_arrays import (
+    computed,
+    rechunk_by_rows,
+    row_blocks,
+    tasks,
+    with_known_shape,
+)
 from kernelcore._persistence.names import saved_name
 from kernelcore._persistence.state import declared_attributes
-from kernelcore._validation.samples import as_collection, as_vectors
-from kernelcore._validation.tables import is_dask, unlabelled
+from kernelcore._validation.samples import as_collection, as_vectors, num_samples
+from kernelcore._validation.tables import is_dask, on_host, unlabelled
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Bounded, Constant, Kernel, Tanimoto
 from kernelcore.kernels._algebra import Exp, Normalized, OnColumns, Power, Product, Scaled, Sum
@@ -43,19 +49,55 @@ def _runs_on_workers(X: Samples, kernel: Any) -> bool:
 
 @contextlib.contextmanager
 def left_on_workers(kernel: Any, X: Samples, *others: Any) -> Iterator[list[Any]]:
-    """Yield the samples, as `Chunks` if they are a Dask array, and their targets and weights."""
+    """Yield the samples, as `KeptChunks` if they are a Dask array, and the targets and weights."""
     if not _runs_on_workers(X := unlabelled(X), kernel):
         yield aligned(X, *others)
         return
     lazy = [unlabelled(values) for values in others if is_lazy(values)]
     have_common_tasks([X, *lazy])  # This refuses what cannot be kept together.
     validate = as_vectors if getattr(kernel, "_takes_vectors", True) else as_collection
-    chunks = Chunks(X, validate, lazy)
+    chunks = KeptChunks(X, validate, lazy)
     try:
-        computed = iter(chunks.companions)
-        yield [chunks, *(next(computed) if is_lazy(values) else values for values in others)]
+        fetched = iter(chunks.companions)
+        yield [chunks, *(next(fetched) if is_lazy(values) else values for values in others)]
     finally:
         chunks.release()
+
+
+def streamed(kernel: Any, X: Samples, **columns: Any) -> list[Any]:
+    """Return the samples, as `Chunks` if they are a Dask array, and their targets and weights.
+
+    Beside `Chunks`, a Dask collection becomes a Dask array. Nothing else that is returned is lazy.
+    """
+    if not is_dask(X := unlabelled(X)) or (isinstance(kernel, str) and kernel == "precomputed"):
+        return list(map(on_host, aligned(X, *columns.values())))
+    as_array = importlib.import_module("dask.array").asarray
+    lazy = {name: as_array(unlabelled(each)) for name, each in columns.items() if is_lazy(each)}
+    have_common_tasks([X, *lazy.values()])  # This refuses what cannot be kept together.
+    chunks = Chunks(X, as_vectors)
+    for name, column in lazy.items():
+        columns[name] = with_known_shape(column)
+        if columns[name].shape[:1] != chunks.shape[:1]:
+            raise ValueError(
+                f"Found inconsistent numbers of samples: X has {chunks.shape[0]} and {name} has "
+                f"shape {columns[name].shape}."
+            )
+    return [chunks, *columns.values()]
+
+
+def lazy_predictions(model: Any, X: Any) -> Any:
+    """Return `model.predict` of a Dask array as another, which has not been computed."""
+    X = rechunk_by_rows(X)
+    model._validate_queries(np.zeros((1, X.shape[1])))
+    target_shape = model.dual_coef_.shape[1:]
+    # A single target is predicted as a column, because dropping an axis makes Dask concatenate.
+    chunks, meta = (X.chunks[0], target_shape or (1,)), np.empty((0, 0))
+    columns = X.map_blocks(_as_columns, copy.copy(model).predict, chunks=chunks, meta=meta)
+    return columns if target_shape else columns[:, 0]
+
+
+def _as_columns(X: Samples, predict: Callable[[Array], Array]) -> Array:
+    return predict(X).reshape(num_samples(X), -1)
 
 
 def on_workers(method: _Method) -> _Method:
@@ -71,10 +113,7 @@ def on_workers(method: _Method) -> _Method:
         model = copy.copy(self)
         for key in vars(model).keys() - declared_attributes(type(self)):
             del vars(model)[key]
-        dask = importlib.import_module("dask")
-        shared, call = dask.delayed(model, traverse=False), dask.delayed(_call)
-        with large_graphs_allowed:
-            parts = dask.compute(*(call(shared, method.__name__, chunk) for chunk in row_blocks(X)))
+        parts = computed(tasks(functools.partial(_call, model, method.__name__), row_blocks(X)))
         if not (parts := [part for part in parts if part is not None]):
             raise ValueError("X has 0 samples; at least 1 is required.")
         return np.concatenate(parts)

@@ -7,7 +7,6 @@ import scipy.sparse as sp
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kernelcore._backends.chunks import Chunks
 from kernelcore._backends.placement import warn_that_it_stays
 from kernelcore._base import prediction_cache
 from kernelcore._base.digits import require_significant_digits
@@ -22,6 +21,7 @@ from kernelcore._base.ownership import OwnedAttribute
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._persistence import fields
 from kernelcore._validation.ignored import warn_if_set
+from kernelcore._validation.kinds import ChunkedSamples, GramRows
 from kernelcore._validation.numeric import holds_times
 from kernelcore._validation.references import samples_of
 from kernelcore._validation.samples import as_collection, as_vectors
@@ -32,6 +32,14 @@ from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._owned import take_owned
 from kernelcore.kernels._series import takes_only_series
 from kernelcore.kernels._series_input import as_series
+
+_RECORDS_OF_A_FIT = (
+    "kernel_",
+    "n_features_in_",
+    "feature_names_in_",
+    "agreement_",
+    "_fitted_on_times",
+)
 
 
 class KernelLearner(Estimator):
@@ -57,6 +65,8 @@ class KernelLearner(Estimator):
     _predicts_from: tuple[str, ...] = ()
     # The fitted attribute that holds the samples which the model keeps.
     _samples_attribute: str
+    # The one that holds their positions among the training samples, or None if it keeps them all.
+    _positions_attribute: str | None = None
     _fitted = fields.declare(
         kernel_=fields.value(
             should_be=("a kernel", lambda model, k: isinstance(k, model._kernel_types))
@@ -95,22 +105,20 @@ class KernelLearner(Estimator):
 
     def _begin_fit(self, X: Samples) -> Samples:
         """Begin a fit: forget the last one, warn of ignored parameters, and validate `X`."""
-        for attribute in ("kernel_", "n_features_in_", "feature_names_in_", "agreement_"):
+        for attribute in _RECORDS_OF_A_FIT:
             self.__dict__.pop(attribute, None)
         warn_if_set(self, self._ignored_parameters())
         warn_of_ignored_kernel_params(self)
         if not self._fits_on_device:
             warn_that_it_stays(f"The fit of {type(self).__name__}")
-        samples = self._validate_samples(X := on_host(X), self.kernel, reset=True)
-        given = samples if isinstance(samples, list) else samples_of(X)  # A list keeps its dates.
-        self._record_times(X.holds_times if isinstance(X, Chunks) else holds_times(given))
-        return samples
-
-    def _record_times(self, has_times: bool) -> None:
-        """Record whether the fit has dates or durations, which scikit-learn would misread."""
-        self.__dict__.pop("_fitted_on_times", None)
-        if has_times:
+        if isinstance(X := on_host(X), ChunkedSamples):  # Each chunk is validated where it lies.
+            samples, self.n_features_in_, has_times = X, X.shape[1], X.holds_times
+        else:
+            samples = self._validate_samples(X, self.kernel, reset=True)
+            has_times = holds_times(samples if isinstance(samples, list) else samples_of(X))
+        if has_times:  # scikit-learn would misread them, so the exports refuse the model.
             self._fitted_on_times = True
+        return GramRows.of(samples) if self._is_precomputed() else samples
 
     def _ignored_parameters(self) -> dict[str, str]:
         """Map each parameter that the others leave without effect, on any data, to the reason."""
@@ -128,9 +136,6 @@ class KernelLearner(Estimator):
         As in scikit-learn, `reset` records the number and names of the features. Without it, they
         are compared with the recorded ones.
         """
-        if isinstance(X, Chunks):  # The workers validate its values.
-            self.n_features_in_ = X.shape[1]
-            return X
         has_column_names = hasattr(X, "columns")
         if has_column_names:
             validate_data(self, X := on_host(X), skip_check_array=True, reset=reset)
@@ -184,17 +189,15 @@ class KernelLearner(Estimator):
         """Return the samples that the model keeps, without the copy that their attribute makes."""
         return vars(self)[self._samples_attribute]
 
-    def _reference_samples(
-        self, queries: Samples, stored: Samples, positions: Array | None
-    ) -> Samples:
-        """Return the second argument of the kernel when it is evaluated on `queries`.
+    def _references(self) -> Samples:
+        """Return the kernel's second argument in a prediction: the samples that the model keeps.
 
-        That is the stored samples or, with a precomputed kernel, their `positions` among the
-        training samples. None means that all training samples were stored.
+        Those of a precomputed kernel are indices into the queries' kernel values.
         """
-        if not isinstance(self.kernel_, Precomputed):
-            return stored
-        return np.arange(queries.shape[1]) if positions is None else positions
+        if type(self.kernel_) is not Precomputed:
+            return self._stored_samples()
+        name = self._positions_attribute
+        return getattr(self, name) if name else np.arange(self.n_features_in_)
 
     def _predictor(self) -> Predictor:
         """Return the predictor, which is built on first use and cached until the model changes."""

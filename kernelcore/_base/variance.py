@@ -4,14 +4,13 @@ They are computed in float64, without a copy of dense data, and without BLAS, wh
 its thread count.
 """
 
-import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._backends.chunks import Chunks
 from kernelcore._runtime.slices import slices
+from kernelcore._validation.samples import map_chunks
 from kernelcore._validation.types import Array, Samples
 
 # scikit-learn's variance of all entries also counts the differences between the columns' means,
@@ -50,7 +49,7 @@ def variances(X: Samples, weights: Array) -> Variances:
         columns, indices = np.unique(X.indices, return_inverse=True)
         X = sp.csr_array((X.data, indices, X.indptr), (X.shape[0], len(columns) + 1))
     with np.errstate(over="ignore", invalid="ignore"):
-        origin, shifts, within = (_of_chunks if isinstance(X, Chunks) else _moments)(X, weights)
+        origin, shifts, within = _merged(map_chunks(_weight_and_moments, X, weights))
         means = origin - (origin[0] if len(origin) == n_features else 0) + shifts
         centre = means.sum() / n_features
         between = ((means - centre) ** 2).sum() + (n_features - len(means)) * centre**2
@@ -60,12 +59,14 @@ def variances(X: Samples, weights: Array) -> Variances:
     return result
 
 
-def _moments(X: Samples, weights: Array) -> _Moments:
-    shares = weights / weights.sum()
+def _weight_and_moments(X: Samples, weights: Array) -> tuple[float, _Moments] | None:
+    if not (total := weights.sum()):
+        return None
+    shares = weights / total
     with np.errstate(over="ignore", invalid="ignore"):
         if not sp.issparse(X):
-            return _dense_moments(X, shares)
-        return _sparse_moments(X if shares.all() else X[shares > 0], shares[shares > 0])
+            return total, _dense_moments(X, shares)
+        return total, _sparse_moments(X if shares.all() else X[shares > 0], shares[shares > 0])
 
 
 def _dense_moments(X: Array, shares: Array) -> _Moments:
@@ -94,11 +95,12 @@ def _sparse_moments(X: sp.csr_array, shares: Array) -> _Moments:
     return _Moments(origin, shifts, of_entries + of_zeros)
 
 
-def _of_chunks(X: Chunks, weights: Array) -> _Moments:
+def _merged(chunks: list[tuple[float, _Moments] | None]) -> _Moments:
     """Add the variance of the chunks' means to the mean of their variances."""
-    by_chunk = {i: w for i, w in enumerate(np.split(weights, np.cumsum(X.sizes)[:-1])) if w.any()}
-    found = X.map({i: functools.partial(_moments, weights=w) for i, w in by_chunk.items()})
+    totals, found = zip(*filter(None, chunks), strict=True)
+    if len(found) == 1:
+        return found[0]
     origins, shifts, within = map(np.array, zip(*found, strict=True))
-    shares = np.array([w.sum() for w in by_chunk.values()]) / weights.sum()
+    shares = np.array(totals) / sum(totals)
     first, further, between = _dense_moments(origins - origins[0] + shifts, shares)
     return _Moments(origins[0], first + further, between + (shares * within).sum())

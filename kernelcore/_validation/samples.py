@@ -1,18 +1,20 @@
 """Conversion of users' samples to the forms that kernels read. No input is ever changed."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from kernelcore._native import core
+from kernelcore._validation.kinds import ChunkedSamples
 from kernelcore._validation.numeric import as_numbers, in_ticks, not_finite_error
 from kernelcore._validation.references import samples_of
 from kernelcore._validation.tables import (
+    LabelledArray,
     NamedArray,
     as_named_array,
     column_names,
@@ -24,6 +26,8 @@ from kernelcore._validation.tables import (
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 
+_Result = TypeVar("_Result")
+
 _FLOAT_DTYPES = np.dtype(np.float64), np.dtype(np.float32)
 
 
@@ -34,7 +38,7 @@ def as_vectors(X: Samples, name: str = "X", *, sparse: bool = True, ticks: bool 
     Dates and durations become seconds, unless a model from an older release asks for `ticks`.
     """
     X = samples_of(X)
-    if _is_valid_dense(rows := np.asarray(X) if type(X) is NamedArray else X):
+    if _is_valid_dense(rows := np.asarray(X) if isinstance(X, LabelledArray) else X):
         return rows
     if not sp.issparse(X):
         _reject_strings_and_graphs(X := on_host(X), name)
@@ -164,9 +168,31 @@ def take(X: Samples, positions: Array) -> Samples:
     """Return a copy of the samples at `positions`."""
     if isinstance(X, list):
         return [X[i] for i in positions.tolist()]
-    if isinstance(X, NamedArray):
-        return NamedArray.of(X.take(positions, axis=0), X.column_names)
+    if isinstance(X, (LabelledArray, ChunkedSamples)):
+        return X.rows(positions)
     return X.take(positions, axis=0) if not sp.issparse(X) else X[positions]
+
+
+def map_chunks(function: Callable[..., _Result], X: Samples, *columns: Any) -> list[_Result]:
+    """Return `function(chunk, *its parts of the columns)` for each chunk, where that chunk lies.
+
+    Samples in this process's memory are one chunk.
+    """
+    if isinstance(X, ChunkedSamples):
+        return X.map_chunks(function, *columns)
+    return [function(X, *columns)]
+
+
+def sum_chunks(function: Callable[..., _Result], X: Samples, *columns: Any) -> _Result:
+    """Return the sum of the results of `map_chunks`, without holding them all."""
+    if isinstance(X, ChunkedSamples):
+        return X.sum_chunks(function, *columns)
+    return function(X, *columns)
+
+
+def gathered(X: Samples) -> Samples:
+    """Return all the samples in this process's memory."""
+    return X.gathered() if isinstance(X, ChunkedSamples) else X
 
 
 def are_float32(*collections: Samples | None) -> bool:

@@ -13,12 +13,24 @@ from kernelcore._persistence.names import PickledByName, _new
 from kernelcore._validation.types import Array
 
 
-class NamedArray(PickledByName, np.ndarray[Any, Any]):
-    """A polars or pyarrow table as a 2-D array that remembers the names of its columns.
+class LabelledArray(np.ndarray[Any, Any]):
+    """Base class of the matrices that carry labels of their rows or columns.
 
-    Estimators and users' functions treat it as any other array. An array that is derived from it
-    has no names, since its columns may differ.
+    Estimators and users' functions treat one as any other array. An array that is derived from it
+    has no labels, since its rows and columns may differ.
     """
+
+    def rows(self, positions: Array) -> Any:
+        """Return a copy of some rows. A subclass adds the labels."""
+        return self.take(positions, axis=0)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        # NumPy 1 does not pass `return_scalar`, so the shape decides.
+        return array[()] if array.ndim == 0 else np.asarray(array)
+
+
+class NamedArray(PickledByName, LabelledArray):
+    """A polars or pyarrow table as a 2-D array that remembers the names of its columns."""
 
     column_names: tuple[str, ...] = ()
 
@@ -31,9 +43,8 @@ class NamedArray(PickledByName, np.ndarray[Any, Any]):
         table.column_names = tuple(names)
         return table
 
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        # NumPy 1 does not pass `return_scalar`, so the shape decides.
-        return array[()] if array.ndim == 0 else np.asarray(array)
+    def rows(self, positions: Array) -> Self:
+        return self.of(super().rows(positions), self.column_names)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return _new, ("NamedArray", np.asarray(self), self.column_names)

@@ -298,7 +298,7 @@ class KernelKMeans(Clusterer):
     def _scores_by_chunk(self, X: Samples) -> Iterator[tuple[Array, core.Operator]]:
         """Yield d(x, centre)^2 - k(x, x) for each chunk of the queries, and its operator."""
         X = self._validate_queries(X)
-        references = self._reference_samples(X, self._stored_samples(), None)
+        references = self._references()
         centres = Centres(self._members, self._weight_fractions, self._squared_norms)
         for _, chunk in query_chunks(X):
             operator = distance_operator(self.kernel_, chunk, references)

@@ -104,6 +104,7 @@ class KernelKMedoids(Clusterer):
     [0, 1]
     """
 
+    _positions_attribute = "medoid_indices_"
     _fitted = fields.declare(
         medoid_indices_=fields.indices("clusters"),
         cluster_centers_=fields.samples("clusters"),
@@ -232,7 +233,7 @@ class KernelKMedoids(Clusterer):
         return self._nearest_medoid(self._validate_queries(X))
 
     def _nearest_medoid(self, X: Samples) -> Array:
-        references = self._reference_samples(X, self._stored_samples(), self.medoid_indices_)
+        references = self._references()
         positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
         return positions[:, 0]
 

@@ -11,7 +11,9 @@ import scipy.sparse as sp
 from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
+from kernelcore._validation.kinds import GramRows
 from kernelcore._validation.microseconds import CallsFunction
+from kernelcore._validation.references import samples_of
 from kernelcore._validation.samples import are_float32, as_vectors, num_samples, take
 from kernelcore._validation.tables import is_pandas
 from kernelcore._validation.types import Array, Samples
@@ -257,13 +259,10 @@ class Precomputed(Kernel):
         return False
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        X = as_vectors(X, sparse=False)
-        if Y is None and X.shape[0] != X.shape[1]:
-            raise ValueError(
-                "Precomputed matrix must be a square matrix. Input is a "
-                f"{X.shape[0]}x{X.shape[1]} matrix."
-            )
-        return core.precomputed(X, Y)
+        rows = as_vectors(X, sparse=False)
+        if Y is not None:
+            return core.precomputed(rows, samples_of(Y))
+        return core.precomputed(rows, (X if isinstance(X, GramRows) else GramRows.of(rows)).indices)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._validation.kinds import GramRows
 from kernelcore._validation.samples import is_networkx, take
 from kernelcore._validation.tables import is_pandas
 from kernelcore._validation.types import Array, Samples
@@ -16,7 +17,7 @@ _IMMUTABLE = frozenset({str, bytes, int, float, bool, type(None)})
 
 def take_owned(X: Samples, positions: Array) -> Samples:
     """Like `take`, but also copy the objects in a list or a table, such as graphs."""
-    taken = take(X, positions)
+    taken = take(np.asarray(X) if isinstance(X, GramRows) else X, positions)
     return owned(taken) if isinstance(taken, list) else _with_owned_entries(taken)
 
 

@@ -8,8 +8,8 @@ import scipy.sparse as sp
 from scipy.linalg import blas, qr
 
 from kernelcore._backends.binding import bind
-from kernelcore._backends.chunks import gathered
 from kernelcore._native import core
+from kernelcore._validation.samples import gathered
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel

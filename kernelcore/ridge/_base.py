@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from kernelcore._backends.chunks import gathered
 from kernelcore._base.distributed import on_workers
 from kernelcore._base.intercept import ExpansionWithIntercept
 from kernelcore._base.kernel_factory import reads_gamma
 from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._persistence import fields
 from kernelcore._validation import parameters as check
+from kernelcore._validation.samples import gathered
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel

@@ -1,28 +1,25 @@
 """Kernel ridge regression on landmarks, in one pass over the rows."""
 
-import copy
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from kernelcore._backends.alignment import aligned
-from kernelcore._backends.dask_arrays import chunks_hold_times, rechunk_by_rows
+from kernelcore._base.distributed import lazy_predictions, streamed
 from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_if_set
-from kernelcore._validation.samples import num_samples, take
+from kernelcore._validation.samples import num_samples, sum_chunks
 from kernelcore._validation.tables import is_dask, unlabelled
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.ridge import _dask
 from kernelcore.ridge._base import BaseRidge, alpha_per_target
 from kernelcore.ridge._docstrings import NYSTROEM_DESCRIPTIONS
 from kernelcore.ridge._landmarks import choose_landmarks
-from kernelcore.ridge._moments import NormalEquations
+from kernelcore.ridge._moments import Moments, NormalEquations
 
 
 @with_descriptions(NYSTROEM_DESCRIPTIONS)
@@ -105,6 +102,7 @@ class NystroemRidge(BaseRidge):
     """
 
     _names_take_kernel_params = _fits_on_workers = True
+    _positions_attribute = "component_indices_"
     _fitted = fields.declare(component_indices_=fields.indices("n"))
 
     def __init__(
@@ -174,35 +172,28 @@ class NystroemRidge(BaseRidge):
         """
         intercept = check.flag("fit_intercept", self.fit_intercept)
         verbose = check.verbosity(self.verbose)
-        if distributed := is_dask(X := unlabelled(X)):
+        if is_dask(unlabelled(X)):
             warn_if_set(self, {"verbose": "on a Dask array. Dask has progress bars of its own"})
-            X = rechunk_by_rows(X)
-            # A dummy row records the number of features without computing any chunk.
-            self._begin_fit(np.zeros((1, X.shape[1])))
-            self._record_times(chunks_hold_times(X))
-            y, weights = _dask.targets_and_weights(X, y, sample_weight)
-        else:
-            X, y, sample_weight = aligned(X, y, sample_weight)
-            X = self._begin_fit(X)
-            y = as_targets(y, num_samples(X), numeric=True, multi_output=True)
-            weights = as_weights(sample_weight, len(y))
+            verbose = False
+        X, y, weights = streamed(self.kernel, X, y=y, sample_weight=sample_weight)
+        n_samples = num_samples(X := self._begin_fit(X))
+        y = y if is_dask(y) else as_targets(y, n_samples, numeric=True, multi_output=True)
         alphas = alpha_per_target(self.alpha, int(np.prod(y.shape[1:])))
+        if weights is None or np.isscalar(weights):
+            row_weights, weights = None, as_weights(weights, 1)[0]
+            total_weight = weights * n_samples
+        else:
+            row_weights = as_weights(weights, n_samples)
+            total_weight, weights = row_weights.sum(), weights if is_dask(weights) else row_weights
 
-        fetch = _dask.fetch if distributed else take
-        is_uniform = sample_weight is None or np.isscalar(sample_weight)
-        row_weights = None if is_uniform else as_weights(np.asarray(weights), len(y))
-        summed = weights if row_weights is None else row_weights
-        total_weight = len(y) if sample_weight is None else float(summed.sum())
-        landmarks = choose_landmarks(
-            self, len(y), partial(fetch, X), row_weights, alphas.min() / total_weight
-        )
-        equations = NormalEquations.of(landmarks, len(y), total_weight, alphas.min())
+        landmarks = choose_landmarks(self, X, row_weights, alphas.min() / total_weight)
+        equations = NormalEquations.of(landmarks, n_samples, total_weight, alphas.min())
 
-        with progress.progress_bar(verbose and not distributed, self, len(y), "row") as report:
-            if distributed:
-                moments = _dask.moments(equations, X, y, weights)
-            else:
-                moments = equations.moments(X, y, weights, report)
+        with progress.progress_bar(verbose, self, n_samples, "row") as report:
+            of_chunk = partial(equations.moments, report=report)
+            if is_dask(y) or is_dask(weights):
+                of_chunk = partial(_validated_moments, equations)
+            moments = sum_chunks(of_chunk, X, y, weights)
         coefficients, intercepts = equations.solve(moments, alphas, intercept=intercept)
 
         self.X_fit_ = landmarks.samples
@@ -232,14 +223,16 @@ class NystroemRidge(BaseRidge):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        if not is_dask(X := unlabelled(X)):
-            return super().predict(X)
-        X = rechunk_by_rows(X)
-        self._validate_queries(np.zeros((1, X.shape[1])))
-        return _dask.map_rows(copy.copy(self).predict, X, self.dual_coef_.shape[1:])
+        return lazy_predictions(self, X) if is_dask(X := unlabelled(X)) else super().predict(X)
 
     def _needs_kernel_values(self, kernel: Kernel, X: Samples) -> bool:
         return True
 
     def _training_positions(self) -> Array:
         return self.component_indices_
+
+
+def _validated_moments(equations: NormalEquations, X: Samples, y: Any, weights: Any) -> Moments:
+    """Return the moments of a chunk whose targets and weights a worker has just computed."""
+    y = as_targets(y, num_samples(X), numeric=True, multi_output=True)
+    return equations.moments(X, y, as_weights(weights, len(y)) if np.any(weights) else 0.0)

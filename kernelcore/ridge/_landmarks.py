@@ -1,6 +1,6 @@
 """The choice of landmarks: a few samples whose span in feature space approximates that of all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,10 @@ from sklearn.utils.random import sample_without_replacement
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.query_chunks import query_chunks
+from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._functions import Precomputed
-from kernelcore.kernels._owned import take_owned
 from kernelcore.linalg import GramMatrix, pivoted_cholesky
 from kernelcore.linalg._scales import require_all_columns
 
@@ -57,20 +57,18 @@ class Landmarks:
 
 def choose_landmarks(
     learner: Any,
-    n_samples: int,
-    fetch: Callable[[Array], Samples],
+    X: Samples,
     weights: Array | None = None,
     penalty: float = 0.0,
 ) -> Landmarks:
     """Choose landmarks as the learner's parameters say, and decompose their Gram matrix.
 
-    `fetch(positions)` must return the validated samples at those positions. Samples of weight zero
-    are left out. `penalty` is a ridge's alpha for each unit of the samples' weight.
+    Samples of weight zero are left out. `penalty` is a ridge's alpha for each unit of their weight.
     """
     n_landmarks = check.integer("n_components", learner.n_components, at_least=1)
     pivoted = check.choice("landmarks", learner.landmarks, ("uniform", "pivoted")) == "pivoted"
     check.seed(learner.random_state)
-    n_candidates = n_samples if weights is None else int(np.count_nonzero(weights))
+    n_candidates = num_samples(X) if weights is None else int(np.count_nonzero(weights))
     if n_landmarks > n_candidates:
         warn_at_caller(
             f"n_components > n_samples, so all {n_candidates} samples are landmarks.", UserWarning
@@ -94,14 +92,9 @@ def choose_landmarks(
     if weights is not None:
         positions = np.flatnonzero(weights)[positions]
         pool_weights = weights[positions] / weights[positions].max()
-    pool = fetch(positions)
-    if (is_precomputed := learner._is_precomputed()) and pool.shape[1] != n_samples:
-        raise ValueError(
-            f"Precomputed matrix must be a square matrix; got {n_samples}x{pool.shape[1]}."
-        )
-    samples = pool.take(positions, axis=1) if is_precomputed else pool
-    kernel = learner._make_kernel(samples, pool_weights)
-    operator = kernel._bind(samples, None)
+    pool = take(X, positions)
+    kernel = learner._make_kernel(pool, pool_weights)
+    operator = kernel._bind(pool, None)
     matrix, chosen = GramMatrix(operator, np.ones(pool_size), centred=False), np.arange(n_landmarks)
     if pivoted:
         rng = np.random.default_rng(random.randint(2**31))
@@ -117,7 +110,7 @@ def choose_landmarks(
             "The kernel is not positive definite; only its positive part is used.", UserWarning
         )
     kept = values > noise_floor
-    samples = np.empty((0, 0)) if isinstance(kernel, Precomputed) else take_owned(pool, chosen)
+    samples = learner._samples_to_store(pool, chosen)
     if noise_floor / n_landmarks >= _NEGLIGIBLE * penalty:
         require_all_columns(kernel, samples, values[kept], n_landmarks)
     return Landmarks(kernel, positions[chosen], samples, values[kept], vectors.T[kept])

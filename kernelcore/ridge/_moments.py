@@ -73,9 +73,9 @@ class NormalEquations:
         return cls(landmarks, landmarks.whitener, True)
 
     def moments(
-        self, X: Samples, y: Array, weights: Array, report: Report | None = None
+        self, X: Samples, y: Array, weights: Array | float, report: Report | None = None
     ) -> Moments:
-        total = None
+        total, weights = None, np.broadcast_to(weights, len(y))
         for rows, block in kernel_blocks(self.landmarks.kernel, X, self.landmarks.references):
             c = block @ self.whitener if self.whiten_rows else block
             sqrt_weights = np.sqrt(weights[rows])

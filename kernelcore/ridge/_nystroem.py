@@ -11,7 +11,7 @@ from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import N_JOBS_REASON
-from kernelcore._validation.samples import are_float32, cast_result, num_samples, take
+from kernelcore._validation.samples import are_float32, cast_result, num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.ridge._docstrings import NYSTROEM_DESCRIPTIONS
 from kernelcore.ridge._landmarks import choose_landmarks, kernel_blocks
@@ -92,6 +92,7 @@ class Nystroem(FeatureTransformer, KernelLearner):
     """
 
     _names_take_kernel_params = True
+    _positions_attribute = "component_indices_"
     _fitted = fields.declare(
         component_indices_=fields.indices("n"),
         components_=fields.samples("n"),
@@ -161,7 +162,7 @@ class Nystroem(FeatureTransformer, KernelLearner):
         check.jobs(self.n_jobs)
         X = self._begin_fit(X)
 
-        landmarks = choose_landmarks(self, num_samples(X), lambda positions: take(X, positions))
+        landmarks = choose_landmarks(self, X)
 
         self.components_ = landmarks.samples
         self.component_indices_ = landmarks.positions
@@ -195,7 +196,7 @@ class Nystroem(FeatureTransformer, KernelLearner):
             If `X` is invalid or has other features than the training data.
         """
         X = self._validate_queries(X)
-        landmarks = self._reference_samples(X, self._stored_samples(), self.component_indices_)
+        landmarks = self._references()
         shape, float32 = (num_samples(X), len(self.component_indices_)), are_float32(X)
         features = np.empty(shape, np.float32 if float32 else np.float64)
         with progress.progress_bar(self.verbose, self, len(features), "row") as report:

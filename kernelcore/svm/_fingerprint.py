@@ -24,7 +24,7 @@ def fingerprint(X: Samples) -> float:
     and graphs with three items add nothing to it: the KKT conditions alone recognise those.
     """
     if isinstance(X, Chunks):
-        return math.fsum(X.map_all(fingerprint))
+        return math.fsum(X.map_chunks(fingerprint))
     if is_pandas(X) or getattr(X, "dtype", None) == np.dtype(object):
         return sum(fingerprint(column.tolist()) for column in np.asarray(X).reshape(len(X), -1).T)
     if isinstance(X, list) or X.dtype.kind not in "biuf":

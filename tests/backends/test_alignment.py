@@ -126,14 +126,14 @@ def test_a_lost_chunk_that_returns_in_another_order_ends_the_fit(client, monkeyp
     def shuffled_anew(rows):
         return np.random.default_rng().permutation(rows)
 
-    original, restarts = chunks.Chunks.map, []
+    original, restarts = chunks.KeptChunks.map, []
 
     def after_a_loss(self, functions, shared=None):
         if not restarts:
             restarts.append(client.restart_workers(list(client.has_what())))
         return original(self, functions, shared)
 
-    monkeypatch.setattr(chunks.Chunks, "map", after_a_loss)
+    monkeypatch.setattr(chunks.KeptChunks, "map", after_a_loss)
     rows = da.from_array(TABLE.to_numpy(), (40, -1)).map_blocks(shuffled_anew, dtype=float)
     with pytest.raises(RuntimeError, match="computed it again with other rows or in another order"):
         kc.SVR().fit(rows[:, :2], rows[:, 2])

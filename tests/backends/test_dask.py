@@ -35,14 +35,14 @@ def products(monkeypatch):
     monkeypatch.setattr(dask_gram, "_MAX_TERMS_PER_CALL", 500)
     monkeypatch.setattr(chunks, "_THREAD_LATENCY", (1e4, 0))
     monkeypatch.setattr(chunks, "_CLUSTER_LATENCY", (3e5, 0))
-    seen, original = [], chunks.Chunks.map
+    seen, original = [], chunks.KeptChunks.map
 
     def counted(self, functions, shared=None):
         if shared is not None:
             seen.append(len(shared))
         return original(self, functions, shared)
 
-    monkeypatch.setattr(chunks.Chunks, "map", counted)
+    monkeypatch.setattr(chunks.KeptChunks, "map", counted)
     return seen
 
 
@@ -266,14 +266,14 @@ def kept_by_workers(client):
 
 
 def at_second_product(monkeypatch, products, action):
-    original = chunks.Chunks.map
+    original = chunks.KeptChunks.map
 
     def interrupted(self, functions, shared=None):
         if shared is not None and len(products) == 1:
             action()
         return original(self, functions, shared)
 
-    monkeypatch.setattr(chunks.Chunks, "map", interrupted)
+    monkeypatch.setattr(chunks.KeptChunks, "map", interrupted)
 
 
 def test_ctrl_c_frees_the_workers_although_its_traceback_lives(client, monkeypatch, products):
