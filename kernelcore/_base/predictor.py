@@ -8,15 +8,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._backends.config import torch_device
-from kernelcore._backends.placement import UploadCache, on_device
+from kernelcore._backends.placement import map_query_operators
 from kernelcore._native import core
-from kernelcore._validation.query_chunks import query_chunks
-from kernelcore._validation.references import References, samples_of
-from kernelcore._validation.samples import as_vectors, num_samples, take
+from kernelcore._validation.references import References
+from kernelcore._validation.samples import as_vectors, num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._translated import Translated, is_plain_linear
 
 # This readout returns the sums themselves, and not votes or probabilities.
@@ -26,8 +23,6 @@ _RAW_SUMS = core.Readout()
 _MAX_WEIGHTS, _MAX_WEIGHTS_PER_NONZERO = 2**22, 4
 # A kernel entry on sparse samples takes as long as one on dense samples with this many features.
 _SPARSE_ENTRY_COST = 50
-# A batch of queries on a device has at most this many numbers, which take 128 MB.
-_ENTRIES_PER_UPLOAD = 2**24
 
 
 @dataclass(frozen=True)
@@ -58,10 +53,9 @@ class Predictor:
         self, kernel: Kernel, samples: Samples, functions: Expansions, weights: Array | None = None
     ) -> None:
         self._kernel, self._functions, self._is_empty = kernel, functions, num_samples(samples) == 0
-        self._references = samples if isinstance(kernel, Precomputed) else References(samples)
+        self._references = References(samples)
         self._expansion = core.Expansion(functions.coefficients)
         self._weights = None
-        self._uploads: UploadCache = {}
         if self._is_empty:
             self._weights = core.Weights(np.zeros((1, functions.count)))
         elif weights is not None:
@@ -75,33 +69,8 @@ class Predictor:
         """Evaluate the expansions on samples that the estimator has already validated."""
         if self._weights is not None:
             return self._weights.predict(self._primal_input(X), readout)
-        predict = self._on_core if torch_device() is None else self._on_device
-        parts = [predict(queries, readout) for _, queries in query_chunks(X)]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-    def _on_core(self, X: Samples, readout: core.Readout) -> Array:
-        return self._expansion.predict(self.operator(X), readout)
-
-    def _on_device(self, X: Samples, readout: core.Readout) -> Array:
-        """Send the queries in batches, which are halved while they do not fit."""
-        count, parts = num_samples(X), list[Array]()
-        step = -(-_ENTRIES_PER_UPLOAD // math.prod(getattr(X, "shape", ())[1:]))
-        done, stored = 0, samples_of(self._references)
-
-        def predict(batch: Samples) -> Array:
-            operator = on_device(self.operator(batch), batch, stored, cache=self._uploads)
-            return self._expansion.predict(operator, readout)
-
-        while done < count:
-            batch = X if step >= count else take(X, np.arange(done, min(done + step, count)))
-            try:
-                parts.append(predict(batch))
-                done += step
-            except MemoryError:
-                if (step := min(step, count) // 2) == 0:
-                    self._uploads.clear()
-                    raise
-        return np.concatenate(parts)
+        bind, predict = self._kernel._bind, self._expansion.predict
+        return map_query_operators(bind, X, self._references, predict, readout)
 
     def operator(self, X: Samples) -> core.Operator:
         """Return the Gram operator of the queries (rows) and the samples z_i (columns)."""

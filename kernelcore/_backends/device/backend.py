@@ -33,7 +33,7 @@ def device_operator(
     source: core.Operator,
     device: str,
     allows_float32: Callable[[], bool],
-    cache: dict[Any, Any] | None,
+    cache: dict[Any, Any],
 ) -> core.Operator:
     # A tensor's device has an index, even if the name has none.
     gram = DeviceGram(source, torch.empty(0, device=device).device, cache)
@@ -52,9 +52,7 @@ def _is_out_of_memory(error: RuntimeError) -> bool:
 class DeviceGram:
     """Answers the questions of csrc/gram/remote.hpp. The diagonal comes from the core."""
 
-    def __init__(
-        self, source: core.Operator, device: torch.device, cache: dict[Any, Any] | None
-    ) -> None:
+    def __init__(self, source: core.Operator, device: torch.device, cache: dict[Any, Any]) -> None:
         self._source, self._cache, self.device = source, cache, device
         self.cost = source.cost * (_CPU_COST_RATIO if device.type == "cpu" else _GPU_COST_RATIO)
         self.latency, self.float32_is_faster = _LATENCY, False

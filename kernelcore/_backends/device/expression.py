@@ -37,8 +37,8 @@ class Uploads:
     A fitted model passes a `cache` that outlives the operator, for the right sides alone.
     """
 
-    def __init__(self, device: torch.device, cache: dict[Any, Any] | None) -> None:
-        self.device, self._cache = device, {} if cache is None else cache
+    def __init__(self, device: torch.device, cache: dict[Any, Any]) -> None:
+        self.device, self._cache = device, cache
         # Each entry holds its array, so that no other can take its id.
         self._all: dict[Any, tuple[Array, Rows]] = dict(self._cache)
         self._right: dict[Any, tuple[Array, Rows]] = {}
