@@ -14,6 +14,7 @@ from types import ModuleType
 
 from kernelcore._cli.arguments import parse
 from kernelcore._cli.commands import COMMANDS, OVERVIEW
+from kernelcore._cli.messages import warn
 
 # By the shell's convention, these are the statuses of a process that a signal has ended.
 _INTERRUPTED, _BROKEN_PIPE = 128 + signal.SIGINT, 128 + 13
@@ -54,7 +55,7 @@ def _dispatch(name: str, words: list[str], *, owns_process: bool) -> int:
         return 0 if words else 1
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
-        warnings.showwarning = _show_warning
+        warnings.showwarning = warn
         arguments = parse(COMMANDS[name], words)
         load = _import_quickly if owns_process else importlib.import_module
         load(f"kernelcore._cli.{name}").main(arguments)
@@ -76,10 +77,6 @@ def _import_quickly(name: str) -> ModuleType:
     if sys.modules["pandas"] is None:
         del sys.modules["pandas"]
     return module
-
-
-def _show_warning(message: Warning | str, *location: object, **options: object) -> None:
-    print(f"WARNING: {message}", file=sys.stderr)
 
 
 def _describe(error: Exception) -> str:

@@ -4,13 +4,13 @@ They are the folds that `svm-train -v` draws on Linux, so that a user who moves 
 two programs' rates directly.
 """
 
-import warnings
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 
+from kernelcore._cli.messages import warn
 from kernelcore._validation.types import Array
 
 
@@ -23,7 +23,7 @@ def draw_folds(groups: Array, n_folds: int) -> Array:
     if n_samples < 2:
         raise ValueError("cross-validation needs at least two samples.")
     if n_folds > n_samples:
-        warnings.warn(f"there are only {n_samples} samples, so each is one fold.", stacklevel=1)
+        warn(f"there are only {n_samples} samples, so each is one fold.")
     if n_folds >= n_samples:
         return np.arange(n_samples)
     folds, random_numbers = np.empty(n_samples, np.intp), _glibc_rand()

@@ -1,6 +1,5 @@
 """The training problem that a data file and the flags of `train` or `grid` define."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ from kernelcore._cli import samples
 from kernelcore._cli.arguments import WEIGHT_FLAG, Arguments
 from kernelcore._cli.files import progress_bar, read_data
 from kernelcore._cli.folds import draw_folds, splits
+from kernelcore._cli.messages import warn
 from kernelcore._validation.types import Array, Samples
 
 # The values of -s and of -t.
@@ -119,13 +119,13 @@ def warn_without_effect(flag: str, arguments: Arguments) -> None:
     """Warn of a flag that LIBSVM ignores silently, and that scripts may therefore pass."""
     if not arguments["-q"]:
         setting = f"-s {arguments['-s']} -t {arguments['-t']}"
-        warnings.warn(f"{flag} has no effect with {setting}.", stacklevel=1)
+        warn(f"{flag} has no effect with {setting}.")
 
 
 def _class_weights(weights: dict[int, float], labels: Array) -> dict[int, float]:
     """Convert the weights of labels to the weights of their positions."""
     for label in sorted(weights.keys() - set(labels.tolist())):
-        warnings.warn(f"-w{label} has no effect, since no sample has that label.", stacklevel=1)
+        warn(f"-w{label} has no effect, since no sample has that label.")
     if len(labels) > 1 and sum(weights.get(label, 1) > 0 for label in labels.tolist()) < 2:
         raise ValueError(f"{WEIGHT_FLAG} must leave at least two classes with a weight above 0.")
     return {position: weights.get(label, 1.0) for position, label in enumerate(labels.tolist())}

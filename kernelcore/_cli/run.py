@@ -75,7 +75,7 @@ def _wait_for(command: list[str], environment: dict[str, str]) -> int:
 
 def _print_report(calls: Path) -> None:
     """Count the lines that the patch has written. Each has a method, a tab and any reason."""
-    with calls.open(encoding="utf-8", errors="replace") as file:
+    with calls.open(encoding="utf-8") as file:
         counts = Counter(line.rstrip("\n").partition("\t")[::2] for line in file)
     accelerated = sum(count for (_, reason), count in counts.items() if not reason)
     lines = [f"kernelcore run: {accelerated} of {counts.total()} calls were accelerated."]

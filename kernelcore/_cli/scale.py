@@ -2,13 +2,13 @@
 
 import dataclasses
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
 
 from kernelcore._cli.arguments import Arguments
 from kernelcore._cli.files import check_output, progress_bar, read_data
+from kernelcore._cli.messages import warn
 from kernelcore._cli.ranges import Scaling, format_ranges, read_ranges, target_scaling
 from kernelcore._files.lines import write_text
 from kernelcore._files.rows import Rows, row_ranges
@@ -39,7 +39,7 @@ def main(arguments: Arguments) -> None:
         targets = target_scaling(lower, upper, known.min(), known.max())
 
     # Whatever can fail comes before the first line of output.
-    scaled = _scale_listed_values(rows, features, targets, warn=bool(arguments["-r"]))
+    scaled = _scale_listed_values(rows, features, targets, from_file=bool(arguments["-r"]))
     scaled_zeros = features.apply(np.zeros(len(features.indices)), np.arange(len(features.indices)))
     is_omitted = np.bincount(scaled.indices, minlength=len(scaled_zeros)) < len(rows)
     is_omitted[: int(has_own_range)] = False
@@ -51,10 +51,9 @@ def main(arguments: Arguments) -> None:
 
     n_written = _write_rows(scaled, features.indices, filled, scaled_zeros[filled])
     if n_written > len(rows.values):
-        warnings.warn(
+        warn(
             f"scaling raised the number of non-zero values from {len(rows.values)} to {n_written}. "
-            "Sparse data without negative values stay sparse with -l 0.",
-            stacklevel=1,
+            "Sparse data without negative values stay sparse with -l 0."
         )
 
 
@@ -79,14 +78,13 @@ def _warn_of_overridden_flags(
         stored["-y"] = targets.lower, targets.upper
     for flag, value in stored.items():
         if arguments.values.get(flag, value) != value:
-            warnings.warn(f"{flag} has no effect: {arguments['-r']} sets {value}.", stacklevel=1)
+            warn(f"{flag} has no effect: {arguments['-r']} sets {value}.")
 
 
 def _with_feature_zero(features: Scaling, rows: Rows, range_path: Path) -> Scaling:
-    warnings.warn(
+    warn(
         f"{range_path} has no range for feature 0, so it is scaled by its range in {rows.path}, as "
-        "svm-scale does. To scale all files alike, save the ranges with kernelcore scale -s.",
-        stacklevel=1,
+        "svm-scale does. To scale all files alike, save the ranges with kernelcore scale -s."
     )
     values = rows.values[rows.indices == 0]
     return dataclasses.replace(
@@ -111,7 +109,7 @@ def _feature_ranges(rows: Rows) -> tuple[Array, Array, Array]:
 
 
 def _scale_listed_values(
-    rows: Rows, features: Scaling, targets: Scaling | None, *, warn: bool
+    rows: Rows, features: Scaling, targets: Scaling | None, *, from_file: bool
 ) -> Rows:
     """Scale the labels and the listed values, and drop the features that have no range.
 
@@ -126,10 +124,10 @@ def _scale_listed_values(
     rows.require(is_scaled, "the target cannot be scaled to a finite number")
     n_overflows = np.diff(_compressed_indptr(indptr, ~np.isfinite(values)))
     rows.require(n_overflows == 0, "a value overflows when it is scaled")
-    if warn and not has_range.all():
+    if from_file and not has_range.all():
         dropped = np.unique(rows.indices[~has_range])
         names = ", ".join(map(str, dropped[:10])) + ", ..." * (len(dropped) > 10)
-        warnings.warn(f"features that the range file lacks are dropped: {names}.", stacklevel=1)
+        warn(f"features that the range file lacks are dropped: {names}.")
     return Rows(rows.path, labels, indptr, positions, values, rows.line_numbers)
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from kernelcore import OneClassSVM
 from kernelcore._cli import density, scores
 from kernelcore._cli.arguments import Arguments
 from kernelcore._cli.files import check_output, shows_progress
+from kernelcore._cli.messages import warn
 from kernelcore._cli.problem import Problem
 from kernelcore._files.lines import write_text
 from kernelcore.io._libsvm.conversion import constant_model_file, to_model_file
@@ -44,7 +44,7 @@ def main(arguments: Arguments) -> None:
 
 def _fit(problem: Problem, *, probability: bool, quiet: bool) -> ModelFile:
     if problem.labels is not None and len(problem.labels) == 1:
-        warnings.warn("the data have only one class, which is always predicted.", stacklevel=1)
+        warn("the data have only one class, which is always predicted.")
         return constant_model_file(problem.estimator, problem.labels[0])
     model = clone(problem.estimator).set_params(verbose=shows_progress(quiet))
     model.fit(problem.X, problem.y)
@@ -56,10 +56,9 @@ def _fit(problem: Problem, *, probability: bool, quiet: bool) -> ModelFile:
     if probability and isinstance(model, OneClassSVM):
         marks = density.density_marks(model.decision_function(problem.X))
         if marks is None:
-            warnings.warn(
+            warn(
                 f"the model has no probabilities, which need {density.BINS_PER_SIDE} training "
-                "samples on each side of the boundary. Use more samples or another -n.",
-                stacklevel=1,
+                "samples on each side of the boundary. Use more samples or another -n."
             )
         file = dataclasses.replace(file, density_marks=marks)
     return dataclasses.replace(file, labels=problem.labels)

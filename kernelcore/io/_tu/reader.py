@@ -95,7 +95,7 @@ def read_tu(
 
     def path_of(kind: str) -> Path:
         path = folder / f"{found[0][: -len('A.txt')]}{kind}.txt"
-        return path if path.exists() else paths.get(path.name.lower(), path)
+        return paths.get(path.name.lower(), path)
 
     if path_of("graph_attributes").exists() and not path_of("graph_labels").exists():
         targets = _read_table(path_of("graph_attributes"), float, None)
