@@ -66,6 +66,15 @@ class Option:
     default: Any = None
     used_with: tuple[str, tuple[int, ...]] | None = None
 
+    def paragraphs(self) -> list[str]:
+        """Return the lines of the help. The first also gives `used_with` and a numeric default."""
+        first, *others = self.help.splitlines()
+        if self.used_with:
+            first += f", for {self.used_with[0]} {'/'.join(map(str, self.used_with[1]))}"
+        if isinstance(self.default, int | float):
+            first += f" (default {self.default:g})"
+        return [first, *others]
+
 
 @dataclass(frozen=True)
 class Command:
@@ -88,7 +97,7 @@ class Command:
         lines = [self.usage, "", textwrap.fill(self.summary, 80), "", "options:"]
         for option in self.options:
             head = f"  {option.flag} {option.value_names}".ljust(26)
-            for paragraph in option.help.splitlines():
+            for paragraph in option.paragraphs():
                 lines += textwrap.wrap(
                     paragraph, 80, initial_indent=head, subsequent_indent=" " * 26
                 )
@@ -106,10 +115,6 @@ class Arguments:
 
     def __getitem__(self, flag: str) -> Any:
         return self.values.get(flag, self.options[flag].default)
-
-    def is_set(self, flag: str) -> bool:
-        """Tell whether the flag was given with another value than its default."""
-        return bool(self[flag] != self.options[flag].default)
 
     def uses(self, flag: str) -> bool:
         """Tell whether the flag has an effect, given the others."""

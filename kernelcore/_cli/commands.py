@@ -47,64 +47,34 @@ _EXPONENTS = Kind(
     _exponents,
 )
 
-_QUIET = Option("-q", "", "show no summary and no progress", default=False)
+_MACHINES = """the machine
+0: C-SVC
+1: nu-SVC
+2: one-class SVM
+3: epsilon-SVR
+4: nu-SVR"""
+_KERNELS = """the kernel
+0: linear, u.v
+1: polynomial, (gamma u.v + coef0)^degree
+2: RBF, exp(-gamma |u - v|^2)
+3: sigmoid, tanh(gamma u.v + coef0)
+4: precomputed; the file holds the kernel values"""
+
+_QUIET = Option("-q", "", "show no summary and no progress")
 _SVM_OPTIONS = [
-    Option(
-        "-s",
-        "svm_type",
-        "0: C-SVC (default)\n1: nu-SVC\n2: one-class SVM\n3: epsilon-SVR\n4: nu-SVR",
-        integer(0, 4),
-        0,
-    ),
-    Option(
-        "-t",
-        "kernel_type",
-        "0: linear, u.v\n"
-        "1: polynomial, (gamma u.v + coef0)^degree\n"
-        "2: RBF, exp(-gamma |u - v|^2) (default)\n"
-        "3: sigmoid, tanh(gamma u.v + coef0)\n"
-        "4: precomputed; the file holds the kernel values",
-        integer(0, 4),
-        2,
-    ),
-    Option("-d", "degree", "the polynomial's degree (default 3)", integer(0), 3, ("-t", (1,))),
-    Option(
-        "-g",
-        "gamma",
-        "the kernel's gamma (default 1 / features)",
-        _NON_NEGATIVE,
-        0.0,
-        ("-t", (1, 2, 3)),
-    ),
-    Option("-r", "coef0", "the kernel's constant term (default 0)", number(), 0.0, ("-t", (1, 3))),
-    Option("-c", "cost", "C, for -s 0, 3 and 4 (default 1)", _POSITIVE, 1.0, ("-s", (0, 3, 4))),
-    Option("-n", "nu", "nu, for -s 1, 2 and 4 (default 0.5)", _FRACTION, 0.5, ("-s", (1, 2, 4))),
-    Option(
-        "-p",
-        "epsilon",
-        "the tube's half-width, for -s 3 (default 0.1)",
-        _NON_NEGATIVE,
-        0.1,
-        ("-s", (3,)),
-    ),
-    Option("-m", "cache_size", "the kernel cache's size in MB (default 100)", _POSITIVE, 100.0),
-    Option("-e", "tolerance", "the KKT gap at which to stop (default 0.001)", _POSITIVE, 1e-3),
-    Option("-h", "shrinking", "whether to shrink, 0 or 1 (default 1)", _SWITCH, 1),
-    Option(
-        "-b",
-        "probability",
-        "whether to fit probabilities, or a regressor's noise, 0 or 1 (default 0)",
-        _SWITCH,
-        0,
-    ),
-    Option(
-        WEIGHT_FLAG,
-        "weight",
-        "multiply C by this for class i, for -s 0",
-        _NON_NEGATIVE,
-        {},
-        ("-s", (0,)),
-    ),
+    Option("-s", "svm_type", _MACHINES, integer(0, 4), 0),
+    Option("-t", "kernel_type", _KERNELS, integer(0, 4), 2),
+    Option("-d", "degree", "the polynomial's degree", integer(0), 3, ("-t", (1,))),
+    Option("-g", "gamma", "gamma, or 0 for 1 / features", _NON_NEGATIVE, 0.0, ("-t", (1, 2, 3))),
+    Option("-r", "coef0", "the kernel's constant term", number(), 0.0, ("-t", (1, 3))),
+    Option("-c", "cost", "C", _POSITIVE, 1.0, ("-s", (0, 3, 4))),
+    Option("-n", "nu", "nu", _FRACTION, 0.5, ("-s", (1, 2, 4))),
+    Option("-p", "epsilon", "the tube's half-width", _NON_NEGATIVE, 0.1, ("-s", (3,))),
+    Option("-m", "cache_size", "the kernel cache's size in MB", _POSITIVE, 100.0),
+    Option("-e", "tolerance", "the KKT gap at which to stop", _POSITIVE, 1e-3),
+    Option("-h", "shrinking", "1 to shrink, or 0", _SWITCH, 1),
+    Option("-b", "probability", "1 to fit probabilities or a regressor's noise", _SWITCH, 0),
+    Option(WEIGHT_FLAG, "weight", "the factor on C in class i", _NON_NEGATIVE, {}, ("-s", (0,))),
     _QUIET,
 ]
 
@@ -119,12 +89,7 @@ _PREDICT = Command(
     "predict",
     "test_file model_file output_file",
     "Write a prediction for each sample, and print the accuracy or the mean squared error.",
-    [
-        Option(
-            "-b", "probability", "whether to give probabilities, 0 or 1 (default 0)", _SWITCH, 0
-        ),
-        _QUIET,
-    ],
+    [Option("-b", "probability", "1 to give probabilities", _SWITCH, 0), _QUIET],
 )
 _SCALE = Command(
     "scale",
@@ -132,8 +97,8 @@ _SCALE = Command(
     "Map each feature linearly onto an interval, and write the data to standard output. Constant "
     "features are dropped. Use -l 0 to keep sparse, non-negative data sparse.",
     [
-        Option("-l", "lower", "the lower end for the features (default -1)", number(), -1.0),
-        Option("-u", "upper", "the upper end for the features (default 1)", number(), 1.0),
+        Option("-l", "lower", "the lower end for the features", number(), -1.0),
+        Option("-u", "upper", "the upper end for the features", number(), 1.0),
         Option("-y", "lower upper", "scale the targets too, onto this interval"),
         Option("-s", "range_file", "save the ranges to this file", _FILE),
         Option("-r", "range_file", "use the ranges and intervals in this file", _FILE),
@@ -159,7 +124,7 @@ _GRID = Command(
             _EXPONENTS,
             list(range(3, -16, -2)),
         ),
-        Option("-v", "n", "the number of folds (default 5)", _FOLDS, 5),
+        Option("-v", "n", "the number of folds", _FOLDS, 5),
         Option(
             "-out",
             "file",

@@ -1,11 +1,14 @@
 """`kernelcore grid`, the counterpart of LIBSVM's grid.py."""
 
+import dataclasses
 from collections.abc import Iterator
 from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
 
 from kernelcore import SVC, SVCCV, SVR, SVRCV
 from kernelcore._cli import scores
@@ -23,6 +26,8 @@ _MAX_SHARED_COEFFICIENTS = 2**26
 
 # The exponents of C and of gamma. None stands for a parameter that is not searched.
 Cell = tuple[float | None, float | None]
+# The values to try for "C" and for "gamma". A parameter that is not searched is left out.
+Grid = dict[str, list[float]]
 
 
 def main(arguments: Arguments) -> None:
@@ -32,10 +37,12 @@ def main(arguments: Arguments) -> None:
     output_path = arguments["-out"] or Path(f"{arguments.files[0].name}.out")
     if output_path != Path("null"):
         check_output(output_path, arguments.files)
-    Cs, gammas = _candidates(arguments, "-c", "-log2c"), _candidates(arguments, "-g", "-log2g")
+    grid = _grid(arguments)
 
     problem = Problem.read(arguments)
-    table = _rates(problem, problem.folds(arguments["-v"]), Cs, gammas, quiet=arguments["-q"])
+    folds, n_Cs = problem.folds(arguments["-v"]), len(grid.get("C", [None]))
+    search = _rates_by_search if _can_share_work(problem, folds, n_Cs) else _rates_one_by_one
+    table = search(problem, folds, grid).reshape(n_Cs, -1)
     table = np.broadcast_to(table, (len(log2_Cs), len(log2_gammas)))
     # grid.py reads each rate from svm-train's output, which has six digits.
     rates = {
@@ -52,39 +59,31 @@ def main(arguments: Arguments) -> None:
     print(*_report(rates, -1 if problem.is_regression else 1), sep="\n")
 
 
-def _candidates(arguments: Arguments, flag: str, range_flag: str) -> list[float] | None:
-    """Return the values to try for a parameter, or None if it stays as the flags set it."""
-    if arguments[range_flag] == [None]:
-        return None
-    if flag in arguments.values:
-        raise ValueError(f"{flag} needs {range_flag} null, since that parameter is searched.")
-    if not arguments.uses(flag):
-        warn_without_effect(range_flag, arguments)
-        return None
-    return [2.0**exponent for exponent in arguments[range_flag]]
+def _grid(arguments: Arguments) -> Grid:
+    grid = {}
+    for name, flag, range_flag in ("C", "-c", "-log2c"), ("gamma", "-g", "-log2g"):
+        if arguments[range_flag] == [None]:
+            continue
+        if flag in arguments.values:
+            raise ValueError(f"{flag} needs {range_flag} null, since that parameter is searched.")
+        if arguments.uses(flag):
+            grid[name] = [2.0**exponent for exponent in arguments[range_flag]]
+        else:
+            warn_without_effect(range_flag, arguments)
+    return grid
 
 
-def _rates(
-    problem: Problem,
-    folds: Array,
-    Cs: list[float] | None,
-    gammas: list[float] | None,
-    *,
-    quiet: bool,
-) -> Array:
-    """Return the rate of each candidate, with a row for each C and a column for each gamma."""
-    shape = len(Cs or [None]), len(gammas or [None])
-    if _can_share_work(problem, folds, shape[0]):
-        return _rates_by_search(problem, folds, Cs, gammas, quiet=quiet).reshape(shape)
+def _rates_one_by_one(problem: Problem, folds: Array, grid: Grid) -> Array:
+    """Return the rate of each candidate. As in `_rates_by_search`, gamma varies fastest."""
     rate = scores.mean_squared_error if problem.is_regression else scores.accuracy_percent
-    rates = np.empty(shape)
-    with progress_bar("Search", " candidates", rates.size, quiet=quiet) as bar:
-        for i, j in np.ndindex(shape):
-            setting = ({"C": Cs[i]} if Cs else {}) | ({"gamma": gammas[j]} if gammas else {})
-            predictions = problem.held_out_predictions(folds, quiet=True, **setting)
-            rates[i, j] = rate(predictions, problem.y)
+    settings, rates = ParameterGrid(grid), []
+    with progress_bar("Search", " candidates", len(settings), quiet=problem.quiet) as bar:
+        for setting in settings:
+            estimator = clone(problem.estimator).set_params(**setting)
+            candidate = dataclasses.replace(problem, estimator=estimator, quiet=True)
+            rates.append(rate(candidate.held_out_predictions(folds), problem.y))
             bar.update()
-    return rates
+    return np.array(rates)
 
 
 def _can_share_work(problem: Problem, folds: Array, n_Cs: int) -> bool:
@@ -101,24 +100,17 @@ def _can_share_work(problem: Problem, folds: Array, n_Cs: int) -> bool:
     )
 
 
-def _rates_by_search(
-    problem: Problem,
-    folds: Array,
-    Cs: list[float] | None,
-    gammas: list[float] | None,
-    *,
-    quiet: bool,
-) -> Array:
+def _rates_by_search(problem: Problem, folds: Array, grid: Grid) -> Array:
     estimator = problem.estimator
     search = _SEARCHES[type(estimator)]()
     shared = search.get_params().keys() & estimator.get_params().keys()
     search.set_params(**{name: getattr(estimator, name) for name in shared}).set_params(
-        Cs=Cs or [estimator.C],
-        gammas=gammas or (None if estimator.gamma == "scale" else [estimator.gamma]),
+        Cs=grid.get("C", [estimator.C]),
+        gammas=grid.get("gamma", None if estimator.gamma == "scale" else [estimator.gamma]),
         cv=list(splits(folds)),
         scoring="neg_mean_squared_error" if problem.is_regression else "accuracy",
         refit=False,
-        verbose=shows_progress(quiet),
+        verbose=shows_progress(problem.quiet),
     )
     results = search.fit(problem.X, problem.y).cv_results_
     # LIBSVM averages over the samples, and not over the folds.

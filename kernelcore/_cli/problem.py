@@ -31,6 +31,7 @@ class Problem:
             are then in LIBSVM's order, which decides the signs of decision values and tied votes.
         labels: A classifier's labels, and otherwise None.
         serials: The samples' serial numbers under a precomputed kernel, and otherwise None.
+        quiet: Whether to show no progress.
     """
 
     estimator: Any
@@ -38,6 +39,7 @@ class Problem:
     y: Array
     labels: Array | None
     serials: Array | None
+    quiet: bool
 
     @classmethod
     def read(cls, arguments: Arguments) -> Self:
@@ -58,7 +60,7 @@ class Problem:
             X = samples.feature_matrix(rows)
         if estimator.gamma == 0:
             estimator.set_params(gamma=1 / max(rows.max_index, 1))
-        return cls(estimator, X, y, labels, serials)
+        return cls(estimator, X, y, labels, serials, bool(arguments["-q"]))
 
     @property
     def is_regression(self) -> bool:
@@ -71,17 +73,12 @@ class Problem:
             raise ValueError("cross-validation needs a class that has more than one sample.")
         return folds
 
-    def held_out_predictions(self, folds: Array, *, quiet: bool, **parameters: float) -> Array:
+    def held_out_predictions(self, folds: Array) -> Array:
         """Predict each fold with a model that is trained on the others."""
         predictions = np.empty(len(self.y))
-        with progress_bar("Cross-validation", " samples", len(self.y), quiet=quiet) as bar:
+        with progress_bar("Cross-validation", " samples", len(self.y), quiet=self.quiet) as bar:
             for train, test in splits(folds):
-                if self.has_one_class(train):
-                    predictions[test] = self.y[train[0]]
-                else:
-                    model = clone(self.estimator).set_params(**parameters)
-                    model.fit(self._select(train, train), self.y[train])
-                    predictions[test] = self._predict(model, self._select(test, train))
+                predictions[test] = self._predict(train, test)
                 bar.update(len(test))
         return predictions
 
@@ -89,8 +86,12 @@ class Problem:
     def has_probabilities(self) -> bool:
         return self.labels is not None and bool(self.estimator.probability)
 
-    def _predict(self, model: Any, X: Samples) -> Array:
-        """With -b 1, LIBSVM predicts the likeliest class, even if the classes have weights."""
+    def _predict(self, train: Array, test: Array) -> Array:
+        if self.has_one_class(train):
+            return np.full(len(test), self.y[train[0]])
+        model = clone(self.estimator).fit(self._select(train, train), self.y[train])
+        X = self._select(test, train)
+        # With -b 1, LIBSVM predicts the likeliest class, even if the classes have weights.
         if self.has_probabilities:
             return model.classes_[model.predict_proba(X).argmax(axis=1)]
         return model.predict(X)
@@ -104,7 +105,7 @@ class Problem:
 
 def _make_estimator(arguments: Arguments) -> Any:
     for flag in (*_PARAMETERS, WEIGHT_FLAG):
-        if arguments.is_set(flag) and not arguments.uses(flag):
+        if arguments[flag] != arguments.options[flag].default and not arguments.uses(flag):
             warn_without_effect(flag, arguments)
     return _MACHINES[arguments["-s"]](
         kernel=_KERNELS[arguments["-t"]],

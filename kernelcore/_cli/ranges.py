@@ -23,10 +23,9 @@ from kernelcore._validation.types import Array
 
 @dataclass(frozen=True)
 class Scaling:
-    """Maps the range [minima[k], maxima[k]] of feature indices[k] onto [lower, upper]."""
+    """Maps the range [minima[k], maxima[k]] of feature indices[k] onto the interval."""
 
-    lower: float
-    upper: float
+    interval: tuple[float, ...]
     indices: Array
     minima: Array
     maxima: Array
@@ -36,23 +35,25 @@ class Scaling:
 
         A result that overflows is NaN or infinite.
         """
+        lower, upper = self.interval
         low, high = self.minima[positions], self.maxima[positions]
         with np.errstate(all="ignore"):
             # svm-scale's order of operations gives its rounding, and so its exact zeros.
-            scaled = self.lower + (self.upper - self.lower) * (values - low) / (high - low)
+            scaled = lower + (upper - lower) * (values - low) / (high - low)
             scaled = np.where(np.isinf(high - low), np.nan, scaled)
-        return np.where(values == low, self.lower, np.where(values == high, self.upper, scaled))
+        return np.where(values == low, lower, np.where(values == high, upper, scaled))
 
 
-def target_scaling(lower: float, upper: float, minimum: float, maximum: float) -> Scaling:
-    return Scaling(lower, upper, np.zeros(1, int), np.array([minimum]), np.array([maximum]))
+def target_scaling(interval: tuple[float, ...], limits: tuple[float, ...]) -> Scaling:
+    """Return the scaling of the targets, which count as one feature."""
+    return Scaling(interval, np.zeros(1, int), np.array(limits[:1]), np.array(limits[1:]))
 
 
 def format_ranges(features: Scaling, targets: Scaling | None) -> Iterator[bytes]:
     if targets is not None:
-        yield b"y\n%.17g %.17g\n" % (targets.lower, targets.upper)
+        yield b"y\n%.17g %.17g\n" % targets.interval
         yield b"%.17g %.17g\n" % (targets.minima[0], targets.maxima[0])
-    yield b"x\n%.17g %.17g\n" % (features.lower, features.upper)
+    yield b"x\n%.17g %.17g\n" % features.interval
     for entry in zip(features.indices, features.minima, features.maxima, strict=True):
         yield b"%d %.17g %.17g\n" % entry
 
@@ -66,7 +67,9 @@ def read_ranges(path: Path) -> tuple[Scaling, Scaling | None]:
         raise ValueError(f"{path}, line {number}: the file ends before its line 'x' and interval.")
     targets = None
     if x_position:
-        targets = target_scaling(*_interval(lines[1]), *_numbers(lines[2], "minimum maximum"))
+        targets = target_scaling(
+            _numbers(lines[1], "lower upper"), _numbers(lines[2], "minimum maximum")
+        )
     if lines[x_position].text != "x":
         raise lines[x_position].error("expected the line 'x' of a range file")
 
@@ -78,10 +81,11 @@ def read_ranges(path: Path) -> tuple[Scaling, Scaling | None]:
         entries[index] = limits
     varying = [[index, low, high] for index, (low, high) in sorted(entries.items()) if low != high]
     indices, minima, maxima = np.reshape(varying, (-1, 3)).T
-    return Scaling(*_interval(lines[x_position + 1]), indices.astype(int), minima, maxima), targets
+    interval = _numbers(lines[x_position + 1], "lower upper")
+    return Scaling(interval, indices.astype(int), minima, maxima), targets
 
 
-def _numbers(line: Line, names: str) -> list[float]:
+def _numbers(line: Line, names: str) -> tuple[float, ...]:
     """Parse one finite number for each name. The last two must not decrease."""
     try:
         values = [float(field) for field in line.text.split()]
@@ -91,9 +95,4 @@ def _numbers(line: Line, names: str) -> list[float]:
         raise line.error(f"expected the numbers '{names}'")
     if values[-2] > values[-1]:
         raise line.error("the lower end exceeds the upper end")
-    return values
-
-
-def _interval(line: Line) -> tuple[float, float]:
-    lower, upper = _numbers(line, "lower upper")
-    return lower, upper
+    return tuple(values)

@@ -21,25 +21,27 @@ _LABEL_DIGITS, _FEATURE_DIGITS = 17, 6
 
 def main(arguments: Arguments) -> None:
     _check_flags(arguments)
-    features, targets = read_ranges(arguments["-r"]) if arguments["-r"] else (None, None)
-    _warn_of_overridden_flags(arguments, features, targets)
+    features, targets = _stored_scalings(arguments) if arguments["-r"] else (None, None)
     rows = read_data(arguments.files[0], quiet=False)
     if features is None:
-        features = Scaling(arguments["-l"], arguments["-u"], *_feature_ranges(rows))
+        features = Scaling((arguments["-l"], arguments["-u"]), *_feature_ranges(rows))
     # svm-scale stores no range for a feature 0. It scales the values that each file lists by their
     # own range, and leaves omitted ones out.
     lacks_zero = bool(arguments["-r"]) and 0 not in features.indices
     if has_own_range := lacks_zero and len(np.unique(rows.values[rows.indices == 0])) > 1:
         features = _with_feature_zero(features, rows, arguments["-r"])
     if targets is None and arguments["-y"]:
-        lower, upper = arguments["-y"]
         known = rows.labels[np.isfinite(rows.labels)]
         if not len(known):
             raise ValueError(f"-y needs a finite target, and {rows.path} has none.")
-        targets = target_scaling(lower, upper, known.min(), known.max())
+        targets = target_scaling(arguments["-y"], (known.min(), known.max()))
 
     # Whatever can fail comes before the first line of output.
-    scaled = _scale_listed_values(rows, features, targets, from_file=bool(arguments["-r"]))
+    scaled = _scale_listed_values(rows, features, targets)
+    if arguments["-r"] and len(scaled.values) < len(rows.values):
+        dropped = np.setdiff1d(rows.indices, features.indices)
+        names = ", ".join(map(str, dropped[:10])) + ", ..." * (len(dropped) > 10)
+        warn(f"features that the range file lacks are dropped: {names}.")
     scaled_zeros = features.apply(np.zeros(len(features.indices)), np.arange(len(features.indices)))
     is_omitted = np.bincount(scaled.indices, minlength=len(scaled_zeros)) < len(rows)
     is_omitted[: int(has_own_range)] = False
@@ -68,17 +70,16 @@ def _check_flags(arguments: Arguments) -> None:
         check_output(arguments["-s"], arguments.files)
 
 
-def _warn_of_overridden_flags(
-    arguments: Arguments, features: Scaling | None, targets: Scaling | None
-) -> None:
-    stored: dict[str, object] = {}
-    if features is not None:
-        stored |= {"-l": features.lower, "-u": features.upper}
+def _stored_scalings(arguments: Arguments) -> tuple[Scaling, Scaling | None]:
+    """Read the range file, and warn of the flags that it overrides."""
+    features, targets = read_ranges(arguments["-r"])
+    stored: dict[str, object] = {"-l": features.interval[0], "-u": features.interval[1]}
     if targets is not None:
-        stored["-y"] = targets.lower, targets.upper
+        stored["-y"] = targets.interval
     for flag, value in stored.items():
         if arguments.values.get(flag, value) != value:
             warn(f"{flag} has no effect: {arguments['-r']} sets {value}.")
+    return features, targets
 
 
 def _with_feature_zero(features: Scaling, rows: Rows, range_path: Path) -> Scaling:
@@ -108,9 +109,7 @@ def _feature_ranges(rows: Rows) -> tuple[Array, Array, Array]:
     return indices[varies], minima[varies], maxima[varies]
 
 
-def _scale_listed_values(
-    rows: Rows, features: Scaling, targets: Scaling | None, *, from_file: bool
-) -> Rows:
+def _scale_listed_values(rows: Rows, features: Scaling, targets: Scaling | None) -> Rows:
     """Scale the labels and the listed values, and drop the features that have no range.
 
     The result's indices are positions in `features.indices`.
@@ -124,10 +123,6 @@ def _scale_listed_values(
     rows.require(is_scaled, "the target cannot be scaled to a finite number")
     n_overflows = np.diff(_compressed_indptr(indptr, ~np.isfinite(values)))
     rows.require(n_overflows == 0, "a value overflows when it is scaled")
-    if from_file and not has_range.all():
-        dropped = np.unique(rows.indices[~has_range])
-        names = ", ".join(map(str, dropped[:10])) + ", ..." * (len(dropped) > 10)
-        warn(f"features that the range file lacks are dropped: {names}.")
     return Rows(rows.path, labels, indptr, positions, values, rows.line_numbers)
 
 

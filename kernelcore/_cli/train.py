@@ -24,29 +24,28 @@ _NOISE_FOLDS, _MAX_DEVIATIONS = 5, 5
 
 def main(arguments: Arguments) -> None:
     data_path, *model_paths = arguments.files
-    quiet = arguments["-q"]
     if arguments["-v"]:
-        _cross_validate(Problem.read(arguments), arguments["-v"], quiet=quiet)
+        _cross_validate(Problem.read(arguments), arguments["-v"])
         return
     model_path = model_paths[0] if model_paths else Path(f"{data_path.name}.model")
     check_output(model_path, [data_path])
     problem = Problem.read(arguments)
-    file = _fit(problem, probability=bool(arguments["-b"]), quiet=quiet)
+    file = _fit(problem, probability=bool(arguments["-b"]))
     summary = f"Total nSV = {file.vectors.shape[0]}"
     if arguments["-b"] and problem.is_regression:
-        scale = _noise_scale(problem, quiet=quiet)
+        scale = _noise_scale(problem)
         file = dataclasses.replace(file, probA=np.array([scale]))
         summary = f"{scores.NOISE_MODEL} {scale:g}\n{summary}"
     write_text(model_path, format_model(file))
-    if not quiet:
+    if not problem.quiet:
         print(summary)
 
 
-def _fit(problem: Problem, *, probability: bool, quiet: bool) -> ModelFile:
+def _fit(problem: Problem, *, probability: bool) -> ModelFile:
     if problem.labels is not None and len(problem.labels) == 1:
         warn("the data have only one class, which is always predicted.")
         return constant_model_file(problem.estimator, problem.labels[0])
-    model = clone(problem.estimator).set_params(verbose=shows_progress(quiet))
+    model = clone(problem.estimator).set_params(verbose=shows_progress(problem.quiet))
     model.fit(problem.X, problem.y)
     # The columns already have the file's numbers, so they are not to be shifted.
     file = to_model_file(model, zero_based=problem.serials is None)
@@ -64,16 +63,16 @@ def _fit(problem: Problem, *, probability: bool, quiet: bool) -> ModelFile:
     return dataclasses.replace(file, labels=problem.labels)
 
 
-def _noise_scale(problem: Problem, *, quiet: bool) -> float:
+def _noise_scale(problem: Problem) -> float:
     """Estimate the scale of a Laplace distribution from the held-out residuals."""
     folds = problem.folds(min(_NOISE_FOLDS, len(problem.y)))
-    residuals = np.abs(problem.y - problem.held_out_predictions(folds, quiet=quiet))
+    residuals = np.abs(problem.y - problem.held_out_predictions(folds))
     deviation = math.sqrt(2) * residuals.mean()
     return float(residuals[residuals <= _MAX_DEVIATIONS * deviation].mean())
 
 
-def _cross_validate(problem: Problem, n_folds: int, *, quiet: bool) -> None:
-    outcome = problem.held_out_predictions(problem.folds(n_folds), quiet=quiet), problem.y
+def _cross_validate(problem: Problem, n_folds: int) -> None:
+    outcome = problem.held_out_predictions(problem.folds(n_folds)), problem.y
     if problem.is_regression:
         correlation = scores.squared_correlation(*outcome)
         print(f"Cross Validation Mean squared error = {scores.mean_squared_error(*outcome):g}")
