@@ -12,7 +12,7 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.layers._base import WEIGHTS, Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
 from kernelcore.layers._network import ACTIVATIONS, Dense, Sparsity
-from kernelcore.layers._reconstruction import Corruption, train_to_reconstruct
+from kernelcore.layers._reconstruction import Corruption, for_raw_data, train_to_reconstruct
 from kernelcore.layers._training import make_generator, mean_and_scale
 
 
@@ -195,16 +195,14 @@ class Autoencoder(Layer):
         weights = rng.normal(size=(n_features, n_hidden)) * (0.5 / math.sqrt(n_features + n_hidden))
         bias = math.log(sparsity.target / (1 - sparsity.target)) if sparsity else 0.0
         encoder = Dense(weights, np.full(n_hidden, bias), activation)
-        encoder = encoder.with_input_affine(1 / scale, -mean / scale)
         if self._output_activation(X) == "sigmoid":
             probabilities = mean.clip(0.01, 0.99)
             decoder = Dense(weights.T, np.log(probabilities / (1 - probabilities)), "sigmoid")
         else:
             decoder = Dense(weights.T, np.zeros(n_features), "linear")
-            decoder = decoder.with_output_affine(scale, mean)
 
-        corrupt = self._corruption(rng)
-        trained = train_to_reconstruct(self, [encoder, decoder], X, rng, corrupt, sparsity)
+        layers = for_raw_data([encoder, decoder], mean, scale)
+        trained = train_to_reconstruct(self, layers, X, rng, self._corruption(rng), sparsity)
 
         encoder, decoder = trained.layers
         self.components_ = encoder.weights.T

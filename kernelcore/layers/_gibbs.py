@@ -58,12 +58,9 @@ class GibbsSampler:
 
         Both arguments are pairs (v, h). The biases move likewise, by the means of v and of h.
         """
-        coefficients = np.concatenate(
-            [
-                np.full(len(v), sign * rate / len(v), np.float32)
-                for sign, (v, _) in ((1, data), (-1, model))
-            ]
-        )
+        n_data, n_model = len(data[0]), len(model[0])
+        steps = np.array([rate / n_data, -rate / n_model], np.float32)
+        coefficients = steps.repeat([n_data, n_model])
         v, h = np.concatenate([data[0], model[0]]), np.concatenate([data[1], model[1]])
         h *= coefficients[:, None]
         sgemm(1, v.T, h.T, 1, self.weights.T, trans_b=True, overwrite_c=True)

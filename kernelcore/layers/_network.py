@@ -1,12 +1,35 @@
 """A feed-forward network of dense layers, its reconstruction loss, and backpropagation."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from kernelcore._validation.types import Array
 
-ACTIVATIONS = ("sigmoid", "tanh", "relu", "linear")
+
+def sigmoid(z: Array) -> Array:
+    """Compute (1 + tanh(z / 2)) / 2 in place. NumPy vectorises tanh, and it cannot overflow."""
+    z *= 0.5
+    np.tanh(z, out=z)
+    z *= 0.5
+    z += 0.5
+    return z
+
+
+class Activation(NamedTuple):
+    """A function that works in place, and its derivative in terms of the function's value."""
+
+    function: Callable[[Array], Array]
+    derivative: Callable[[Array], Array | float]
+
+
+ACTIVATIONS = {
+    "sigmoid": Activation(sigmoid, lambda h: h * (1 - h)),
+    "tanh": Activation(lambda z: np.tanh(z, out=z), lambda h: 1 - h**2),
+    "relu": Activation(lambda z: np.maximum(z, 0, out=z), lambda h: h > 0),
+    "linear": Activation(lambda z: z, lambda h: 1.0),
+}
 
 
 class Dense(NamedTuple):
@@ -19,29 +42,20 @@ class Dense(NamedTuple):
     def __call__(self, X: Array) -> Array:
         z = X @ self.weights.astype(X.dtype, copy=False)
         z += self.biases
-        if self.activation == "sigmoid":
-            return sigmoid(z)
-        if self.activation == "linear":
-            return z
-        return np.tanh(z, out=z) if self.activation == "tanh" else np.maximum(z, 0, out=z)
+        return ACTIVATIONS[self.activation].function(z)
 
-    def derivative(self, outputs: Array) -> Array | float:
-        """Return the derivative of the activation function, expressed through its outputs."""
-        if self.activation == "sigmoid":
-            return outputs * (1 - outputs)
-        if self.activation == "linear":
-            return 1.0
-        return 1 - outputs**2 if self.activation == "tanh" else outputs > 0
-
-    def with_input_affine(self, scale: Array | float, shift: Array) -> "Dense":
+    def with_input_map(self, scale: float, shift: Array) -> "Dense":
         """Return the layer that computes self(scale * x + shift)."""
-        return self._replace(
-            weights=(self.weights.T * scale).T, biases=self.biases + shift @ self.weights
-        )
+        return Dense(self.weights * scale, self.biases + shift @ self.weights, self.activation)
 
-    def with_output_affine(self, scale: Array | float, shift: Array) -> "Dense":
-        """Return the layer that computes scale * self(x) + shift. This layer must be linear."""
-        return self._replace(weights=self.weights * scale, biases=self.biases * scale + shift)
+    def with_output_map(self, scale: float, shift: Array) -> "Dense":
+        """Return the layer that computes scale * self(x) + shift, or this one unless it is linear.
+
+        A sigmoid gives values in [0, 1], which are never standardised.
+        """
+        if self.activation != "linear":
+            return self
+        return Dense(self.weights * scale, self.biases * scale + shift, self.activation)
 
 
 class Sparsity(NamedTuple):
@@ -56,15 +70,6 @@ class Sparsity(NamedTuple):
         divergence = p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q))
         gradient = self.weight / hidden.size * (q - p) / (q * (1 - q))
         return self.weight * float(divergence.mean()), gradient
-
-
-def sigmoid(z: Array) -> Array:
-    """Compute (1 + tanh(z / 2)) / 2 in place. NumPy vectorises tanh, and it cannot overflow."""
-    z *= 0.5
-    np.tanh(z, out=z)
-    z *= 0.5
-    z += 0.5
-    return z
 
 
 def forward(layers: list[Dense], X: Array) -> Array:
@@ -92,7 +97,7 @@ def loss_and_gradients(
         if depth == 0 and sparsity:
             penalty, penalty_gradient = sparsity.penalty(activations[1])
             loss, delta = loss + penalty, delta + penalty_gradient
-        delta *= layer.derivative(activations[depth + 1])
+        delta *= ACTIVATIONS[layer.activation].derivative(activations[depth + 1])
         gradients[:0] = activations[depth].T @ delta, delta.sum(axis=0)
         if depth:
             delta = delta @ layer.weights.T

@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._persistence import fields
-from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array, Samples
@@ -162,7 +161,6 @@ class RBM(Layer):
         X = self._validate_samples(X, reset=True)
         rng = make_generator(self.random_state)
         schedule = Schedule.of(self, len(X))
-        verbose = check.verbosity(self.verbose)
 
         n_features = X.shape[1]
         self.mean_, self.scale_ = (
@@ -176,11 +174,8 @@ class RBM(Layer):
         sampler = GibbsSampler(weights, biases, np.zeros(n_hidden), self._gaussian, rng)
 
         losses, persistent_h = [], None
-        with (
-            progress.progress_bar(verbose, self, schedule.epochs, "epoch") as report,
-            np.errstate(over="ignore", invalid="ignore"),
-        ):
-            for epoch in range(schedule.epochs):
+        with np.errstate(over="ignore", invalid="ignore"):
+            for epoch in schedule.progress(self):
                 for i, (rows, rate_factor) in enumerate(schedule.batches(epoch, rng)):
                     v = data[rows].astype(np.float32, copy=False)
                     h = sampler.hidden_probabilities(v)
@@ -191,8 +186,6 @@ class RBM(Layer):
                     sampler.update((v, h), model, rate_factor * rate)
                 if not (losses[-1] < 1000 and np.abs(sampler.weights).max() < 1000):
                     raise divergence_error(rate)
-                if report:
-                    report(epoch + 1, 0)
 
         self.components_ = sampler.weights.astype(X.dtype)
         self.intercept_visible_ = sampler.visible_biases.astype(X.dtype)
@@ -227,14 +220,10 @@ class RBM(Layer):
             If `X` is sparse.
         """
         v = self._standardise(self._validate_samples(X, reset=False))
-        visible_term = (
-            ((v - self.intercept_visible_) ** 2).sum(axis=1) / 2
-            if self._gaussian
-            else -v @ self.intercept_visible_
-        )
-        return visible_term - np.logaddexp(0, v @ self.components_.T + self.intercept_hidden_).sum(
-            axis=1
-        )
+        hidden_term = np.logaddexp(0, v @ self.components_.T + self.intercept_hidden_).sum(axis=1)
+        if self._gaussian:
+            return ((v - self.intercept_visible_) ** 2).sum(axis=1) / 2 - hidden_term
+        return -v @ self.intercept_visible_ - hidden_term
 
     def sample(self, n_samples: int = 1, n_steps: int = 1000, random_state: Any = None) -> Array:
         """Draw samples from the model by Gibbs sampling.
@@ -266,17 +255,12 @@ class RBM(Layer):
             If `n_samples` or `n_steps` is not a positive integer, or `random_state` is invalid.
         """
         check_is_fitted(self)
-        sampler = GibbsSampler(
-            self.components_,
-            self.intercept_visible_,
-            self.intercept_hidden_,
-            self._gaussian,
-            make_generator(random_state),
-        )
-        start = np.full(
-            (check.integer("n_samples", n_samples, at_least=1), len(self.components_)), 0.5
-        )
-        v = sampler.run_chains(start, check.integer("n_steps", n_steps, at_least=1))[0]
+        parameters = self.components_, self.intercept_visible_, self.intercept_hidden_
+        sampler = GibbsSampler(*parameters, self._gaussian, make_generator(random_state))
+        shape = check.integer("n_samples", n_samples, at_least=1), len(self.components_)
+        v = sampler.run_chains(np.full(shape, 0.5), check.integer("n_steps", n_steps, at_least=1))[
+            0
+        ]
         return (v * self.scale_ + self.mean_).astype(self.components_.dtype)
 
     def _standardise(self, X: Array) -> Array:
@@ -287,10 +271,9 @@ class RBM(Layer):
 
     def _encoder(self) -> list[Dense]:
         encoder = Dense(self.components_.T, self.intercept_hidden_, "sigmoid")
-        return [encoder.with_input_affine(1 / self.scale_, -self.mean_ / self.scale_)]
+        return [encoder.with_input_map(1 / self.scale_, -self.mean_ / self.scale_)]
 
     def _decoder(self) -> list[Dense]:
-        decoder = Dense(
-            self.components_, self.intercept_visible_, "linear" if self._gaussian else "sigmoid"
-        )
-        return [decoder.with_output_affine(self.scale_, self.mean_) if self._gaussian else decoder]
+        activation = "linear" if self._gaussian else "sigmoid"
+        decoder = Dense(self.components_, self.intercept_visible_, activation)
+        return [decoder.with_output_map(self.scale_, self.mean_)]

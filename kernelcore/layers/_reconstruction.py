@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from kernelcore._runtime import progress
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
 from kernelcore.layers._network import Dense, Sparsity, forward, loss_and_gradients
@@ -79,16 +78,14 @@ def train_to_reconstruct(
     rate = check.real("learning_rate", learner.learning_rate, above=0)
     decay = check.real("weight_decay", learner.weight_decay, at_least=0)
     early_stopping = check.flag("early_stopping", learner.early_stopping)
-    verbose = check.verbosity(learner.verbose)
 
     mean, scale = mean_and_scale(X)
     inputs = ((X - mean.astype(X.dtype)) / scale).astype(np.float32, copy=False)
     zero = (-mean / scale).astype(np.float32)
     linear_output = layers[-1].activation == "linear"
     targets = inputs if linear_output else X.astype(np.float32, copy=False)
-    layers = [layers[0].with_input_affine(scale, mean), *layers[1:]]
-    if linear_output:
-        layers[-1] = layers[-1].with_output_affine(1 / scale, -mean / scale)
+    layers = [layers[0].with_input_map(scale, mean), *layers[1:]]
+    layers[-1] = layers[-1].with_output_map(1 / scale, -mean / scale)
     layers = _copy_as(layers, np.float32)
     # Losses are reported, and the penalty is weighted, in units of the targets' variance.
     variance = 1.0 if linear_output else scale**2
@@ -104,11 +101,8 @@ def train_to_reconstruct(
     initial_loss = loss_and_gradients(layers, inputs[:256], targets[:256], sparsity)[0] / variance
     losses: list[float] = []
     validation_losses: list[float] = []
-    with (
-        progress.progress_bar(verbose, learner, schedule.epochs, "epoch") as report,
-        np.errstate(over="ignore", invalid="ignore"),
-    ):
-        for epoch in range(schedule.epochs):
+    with np.errstate(over="ignore", invalid="ignore"):
+        for epoch in schedule.progress(learner):
             epoch_loss = 0.0
             for batch, rate_factor in schedule.batches(epoch, rng):
                 rows = training[batch]
@@ -125,8 +119,6 @@ def train_to_reconstruct(
             slack = 1 if epoch == schedule.epochs - 1 else 50
             if not epoch_loss < max(max_loss, 2 * initial_loss) * slack:
                 raise divergence_error(rate)
-            if report:
-                report(epoch + 1, 0)
             if hold_out:
                 penalty = sparsity.penalty(layers[0](validation_inputs))[0] if sparsity else 0
                 error = ((forward(layers, validation_inputs) - targets[validation]) ** 2).mean()
@@ -136,11 +128,15 @@ def train_to_reconstruct(
                 elif np.argmin(validation_losses) <= epoch - _PATIENCE:
                     break
 
-    best = _copy_as(best, np.float64)
-    best[0] = best[0].with_input_affine(1 / scale, -mean / scale)
-    if linear_output:
-        best[-1] = best[-1].with_output_affine(scale, mean)
+    best = for_raw_data(_copy_as(best, np.float64), mean, scale)
     return TrainedNetwork(_copy_as(best, X.dtype), losses, validation_losses)
+
+
+def for_raw_data(layers: list[Dense], mean: Array, scale: float) -> list[Dense]:
+    """Convert a network that reconstructs standardised data into one for the data as they are."""
+    first, *middle, last = layers
+    first = first.with_input_map(1 / scale, -mean / scale)
+    return [first, *middle, last.with_output_map(scale, mean)]
 
 
 def _copy_as(layers: list[Dense], dtype: Any) -> list[Dense]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from kernelcore._runtime.progress import progress_bar
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
 
@@ -44,6 +45,15 @@ class Schedule:
         if epochs is None:
             epochs = min(max(_DEFAULT_UPDATES * size // n_samples, _MIN_EPOCHS), _MAX_EPOCHS)
         return cls(n_samples, min(size, n_samples), check.integer("n_epochs", epochs, at_least=1))
+
+    def progress(self, learner: Any) -> Iterator[int]:
+        """Yield the epochs, with a progress bar if the learner is verbose."""
+        verbose = check.verbosity(learner.verbose)
+        with progress_bar(verbose, learner, self.epochs, "epoch") as report:
+            for epoch in range(self.epochs):
+                yield epoch
+                if report:
+                    report(epoch + 1, 0)
 
     def batches(self, epoch: int, rng: np.random.Generator) -> Iterator[tuple[Array, float]]:
         """Yield the rows of each minibatch of an epoch, and a factor for the learning rate.
