@@ -40,7 +40,8 @@ def main() -> None:
     parser.add_argument("--splits", type=int, default=20)
     arguments = parser.parse_args()
     theorems = "ladder", "with unlabelled", "hold-out", "`certify`"
-    print(header("data", "m", "test error", *theorems, "extra error, ladder", "hold-out", "fits"))
+    extra = "extra error, ladder", "extra error, hold-out"
+    print(header("data", "m", "test error", *theorems, *extra, "time"))
     for name in arguments.names:
         with np.load(arguments.data / f"{name}.npz") as file:
             X, y = scale(file["X"].astype(float)), file["y"]
