@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 
 import kernelcore as kc
 from kernelcore.kernels import RBF, Laplacian, Linear, Polynomial, Spectrum, WeisfeilerLehman
-from kernelcore.linalg import GramMatrix, _scales
+from kernelcore.linalg import GramMatrix, _factored
 
 
 def assert_same_up_to_signs(ours, theirs, atol):
@@ -246,7 +246,7 @@ def test_the_difference_of_two_large_columns_is_a_component():
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_a_low_rank_takes_no_second_decomposition(monkeypatch, dtype):
-    monkeypatch.delattr(_scales, "singular_triplets")
+    monkeypatch.delattr(_factored, "singular_triplets")
     X = np.c_[normal(300, 3) @ normal(3, 8) + 5, np.full(300, 0.1)].astype(dtype)
     assert len(kc.KernelPCA().fit(X).eigenvalues_) == 3
 

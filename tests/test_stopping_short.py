@@ -18,7 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import kernelcore as kc
 from kernelcore.kernels import RBF
-from kernelcore.linalg import _conjugate, _shifted, _solution
+from kernelcore.linalg import ConjugateGradients, _residuals, _shifted
 
 X, labels = blobs(500, 3)
 targets = np.sin(2 * X[:, 0]) + labels
@@ -61,10 +61,8 @@ def _svm_outcome(model):
 
 def ridge(kind, budget, monkeypatch):
     """As on a problem too large for Cholesky. The budget is not a parameter."""
-    monkeypatch.setattr(_shifted, "_iterative_cost", lambda matrix, alphas: 0)
-    monkeypatch.setattr(_shifted, "_MAX_FOR_CHOLESKY", 0)
-    monkeypatch.setattr(_solution, "_MAX_RESIDUAL", np.inf)
-    monkeypatch.setattr(_conjugate, "MAX_ITERATIONS", budget)
+    monkeypatch.setattr(_shifted, "plan", lambda *_: [ConjugateGradients(max_iterations=budget)])
+    monkeypatch.setattr(_residuals, "_MAX_RESIDUAL", np.inf)
     alpha, options = 1e-7, {"cv": 2} if kind is kc.KernelRidgeCV else {}
     model = kind([alpha], kernel=KERNEL, **options).fit(X, targets)
     residuals = K @ model.dual_coef_ + alpha * model.dual_coef_ - targets

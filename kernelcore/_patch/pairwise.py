@@ -61,7 +61,7 @@ def fit_ridge(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     system = RidgeSystem(matrix, y.astype(np.float64), weights)
     solution = solve_shifted(matrix, alphas, system.rhs, _TOL)
     decline_if(not solution.residual <= _MAX_ERROR**2, "kernelcore's solver did not converge")
-    dual_coef = system.coefficients_and_intercepts(solution.x)[0].T.reshape(y.shape)
+    dual_coef = system.coefficients_and_intercepts(solution)[0].T.reshape(y.shape)
     if (alphas == alphas[0]).all():  # Only then does scikit-learn promote the type.
         factors = () if sample_weight is None else (weights,)
         dtype = np.result_type(dtype, y, *factors)

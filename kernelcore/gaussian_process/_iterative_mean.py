@@ -1,7 +1,5 @@
 """The posterior mean without a factorisation of the whole matrix."""
 
-from dataclasses import replace
-
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
@@ -10,7 +8,7 @@ from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process._exact import jitter_limit, not_positive_definite, warn_of_jitter
 from kernelcore.kernels import Kernel, Scaled
-from kernelcore.linalg import Solution, gram_matrix, solve_shifted
+from kernelcore.linalg import NotPositiveDefinite, gram_matrix, solve_shifted
 
 # Conjugate gradients aim at the first relative residual, warn above the second, and have failed
 # above the third. The mean is exact for targets that differ by that fraction.
@@ -29,42 +27,38 @@ def solve_for_mean(
         jitter = fraction and fraction * np.abs(signal._bind(X, None).diagonal()).sum()
         if jitter > jitter_limit(y):
             break
-        solution = _solve(signal, X, y, noise + jitter, report)
-        if solution is None or solution.residual > _MAX_RESIDUAL:
+        try:
+            dual_coef, residual = _solve(signal, X, y, noise + jitter, report)
+        except NotPositiveDefinite:
+            continue
+        if residual > _MAX_RESIDUAL:
             continue
         if jitter:
             warn_of_jitter(noise, jitter)
-        if solution.residual > _QUIET_RESIDUAL:
+        if residual > _QUIET_RESIDUAL:
             warn_at_caller(
-                f"The mean was solved only to a relative residual of {solution.residual:.3g}, "
+                f"The mean was solved only to a relative residual of {residual:.3g}, "
                 f"because a noise variance of {noise.min():g} is too small. Raise alpha.",
                 ConvergenceWarning,
             )
-        return solution.x.T, noise + jitter
+        return dual_coef, noise + jitter
     raise not_positive_definite(noise)
 
 
 def _solve(
     signal: Kernel, X: Samples, y: Array, noise: Array, report: Report | None
-) -> Solution | None:
-    """Solve as weighted ridge regression, or return None if the matrix is not positive definite."""
+) -> tuple[Array, float]:
+    """Solve as weighted ridge regression, and return the coefficients and their residual."""
     scale = 1.0
     while isinstance(signal, Scaled) and signal.coefficient > 0:  # The bare kernel is faster.
         scale *= signal.coefficient
         signal = signal._inner
     matrix = gram_matrix(signal, X, noise_weights(noise), centred=False)
     alphas, rhs = np.full(y.shape[1], noise.max() / scale), y.T * matrix.sqrt_weights
-    try:
-        solution = solve_shifted(matrix, alphas, rhs, MEAN_TOL, report)
-    except ValueError as error:
-        if isinstance(error.__context__, np.linalg.LinAlgError):
-            return None
-        raise
+    solution = solve_shifted(matrix, alphas, rhs, MEAN_TOL, report, definite=True)
     if report:
         report(0, solution.residual)
-    if solution.method == "eigen":
-        return None
-    return replace(solution, x=solution.x * matrix.sqrt_weights / scale)
+    return (solution.x * matrix.sqrt_weights / scale).T, solution.residual
 
 
 def noise_weights(noise: Array) -> Array:

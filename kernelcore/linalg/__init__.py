@@ -18,26 +18,37 @@ it visits every entry of the matrix once, however many vectors there are.
 
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._cholesky import Cholesky, NotPositiveDefinite, factorise
+from kernelcore.linalg._conjugate import ConjugateGradients
 from kernelcore.linalg._costs import MAX_FOR_EIGENVECTORS
-from kernelcore.linalg._direct import solve_by_eigenpairs
+from kernelcore.linalg._direct import DirectCholesky, Eigendecomposition
 from kernelcore.linalg._eigenpairs import Eigenpairs
 from kernelcore.linalg._factored import FactoredMatrix, gram_matrix
 from kernelcore.linalg._krylov import KrylovSpace
 from kernelcore.linalg._leading import leading_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import pivoted_cholesky
+from kernelcore.linalg._preconditioner import LowRankPreconditioner
+from kernelcore.linalg._primal import PrimalCholesky, PrimalSVD
+from kernelcore.linalg._residuals import require_solved, warn_if_inexact
 from kernelcore.linalg._shifted import solve_shifted
-from kernelcore.linalg._solution import Solution, require_solved, warn_if_inexact, with_residuals
 from kernelcore.linalg._stored import can_store, machine_epsilon_of, store_if_cheaper, stored
+from kernelcore.linalg._system import Method, Solution
 
 __all__ = [
     "MAX_FOR_EIGENVECTORS",
     "Cholesky",
+    "ConjugateGradients",
+    "DirectCholesky",
+    "Eigendecomposition",
     "Eigenpairs",
     "FactoredMatrix",
     "GramMatrix",
     "KrylovSpace",
+    "LowRankPreconditioner",
+    "Method",
     "NotPositiveDefinite",
+    "PrimalCholesky",
+    "PrimalSVD",
     "Solution",
     "can_store",
     "factorise",
@@ -47,10 +58,8 @@ __all__ = [
     "pivoted_cholesky",
     "require_solved",
     "serial_blas",
-    "solve_by_eigenpairs",
     "solve_shifted",
     "store_if_cheaper",
     "stored",
     "warn_if_inexact",
-    "with_residuals",
 ]

@@ -1,4 +1,4 @@
-"""Conjugate gradients for (A + alpha I) x = b, preconditioned by a low-rank factor of A.
+"""Conjugate gradients for (A + alpha I) x = b, with a preconditioner.
 
 The residual of conjugate gradients can rise by orders of magnitude before it falls. We therefore
 apply minimal residual smoothing: the result is a running combination of the iterates, whose
@@ -11,109 +11,110 @@ found, so the errors of float32 can cost extra passes but cannot go unnoticed.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.linalg import cho_solve
 
-from kernelcore._runtime.progress import Report
-from kernelcore._runtime.slices import column_slices
 from kernelcore._validation.types import Array
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.linalg._blas import serial_blas
-from kernelcore.linalg._matrix import GramMatrix
+from kernelcore.linalg._cholesky import NotPositiveDefinite
+from kernelcore.linalg._direct import DirectCholesky
+from kernelcore.linalg._preconditioner import LowRankPreconditioner
+from kernelcore.linalg._system import ShiftedSystem, Solution
 
-MAX_ITERATIONS = 2000
 # The true residual is recomputed in float64 each time the residual has fallen by this factor, and
 # after this many iterations at the latest. That corrects the recursively updated residual, and
 # shows whether float32 is still accurate enough.
 _VERIFY_REDUCTION, _MAX_UNVERIFIED_ITERATIONS = 0.02, 50
 # The convergence rate is not judged from fewer iterations, however cheap the direct solve is.
 _MIN_ITERATIONS_FOR_RATE = 6
-
-
-class Preconditioner:
-    """Applies a multiple of (F' F + alpha I)^-1, for a low-rank factor F with A ~ F' F.
-
-    By the Woodbury identity, alpha (F' F + alpha I)^-1 = I - F' (F F' + alpha I)^-1 F, which needs
-    only the Cholesky factor of a small matrix. Each right-hand side has its own alpha.
-    """
-
-    def __init__(self, factor: Array, alphas: Array, min_shift: float) -> None:
-        FFt, self._factor = np.zeros((len(factor), len(factor))), factor
-        for columns in column_slices(*factor.shape):
-            FFt += factor[:, columns] @ factor[:, columns].T
-        # A shift far below the error of the low-rank approximation would only add rounding errors.
-        self._shifts = np.maximum(alphas, min_shift)
-        self._cholesky_factors = {
-            shift: np.linalg.cholesky(FFt + shift * np.eye(len(FFt))).T
-            for shift in np.unique(self._shifts).tolist()
-        }
-
-    def __call__(self, vectors: Array, rows: Array) -> Array:
-        # A large alpha gives a factor of rank zero, and SciPy 1.12 cannot solve an empty system.
-        if len(self._factor) == 0:
-            return vectors.copy()
-        coefficients = vectors.astype(self._factor.dtype, copy=False) @ self._factor.T
-        for row, shift in zip(coefficients, self._shifts[rows].tolist(), strict=True):
-            row[:] = cho_solve((self._cholesky_factors[shift], False), row, check_finite=False)
-        return vectors - coefficients @ self._factor
+# At these values of log10(trace(A) / alpha), the method took about these numbers of iterations, and
+# handed over to Cholesky with these probabilities. The figures were measured on random problems
+# with RBF and polynomial kernels.
+_LOG_CONDITIONS, _ITERATIONS, _HAND_OVER_PROBABILITIES = (3, 6, 7), (12, 30, 30), (0, 0.15, 0.45)
 
 
 @dataclass(frozen=True)
-class IterationResult:
-    x: Array
-    residuals: Array  # |b - (A + alpha I) x| for each right-hand side, computed in float64
-    iterations: int
+class ConjugateGradients:
+    """Iterates on all systems together, so that they share each pass over the matrix.
 
-
-@serial_blas()
-def conjugate_gradients(
-    matrix: GramMatrix,
-    alphas: Array,
-    rhs: Array,
-    precondition: Preconditioner,
-    tol: float,
-    report: Report | None = None,
-    direct_cost: float = math.inf,
-    *,
-    float32: bool = True,
-) -> IterationResult:
-    """Solve (A + alpha I) x = b for each row b of `rhs`, which must have norm 1 or 0.
-
-    `direct_cost` is the cost of a direct solve for one alpha, measured in iterations. Once a
-    quarter of that has been spent, the function gives up on the systems that are predicted to need
-    as many iterations as the direct solve costs. It gives up sooner on those that would need
-    several times as many. Either way it returns the best solution that it has verified.
-
-    With `float32=False`, all products are in float64. If a float64 product shows that
-    A + alpha I is not positive definite, the function raises `numpy.linalg.LinAlgError`.
+    Attributes:
+        hands_over: Whether to give up on the systems that Cholesky is predicted to solve sooner.
+        tentative: Whether to give no solution unless the preconditioner turns out to be accurate.
     """
-    state, iteration = _Iterates(matrix, alphas, rhs, precondition), 0
-    state.float32 &= float32
-    rows, first_rate_check = np.flatnonzero(state.best_norms > tol), _MIN_ITERATIONS_FOR_RATE
-    while len(rows) and iteration < MAX_ITERATIONS:
-        iteration += 1
-        norms = state.step(rows)
-        break_even = direct_cost * len(np.unique(alphas[rows]))
-        allowed_iterations = break_even * max(1, break_even / 4 / iteration)
-        # At its mean convergence rate so far, a residual r would fall to
-        # r^(1 + allowed_iterations / iteration) in the allowed iterations.
-        slow = norms.clip(max=1) ** (1 + allowed_iterations / iteration) > tol
-        slow &= iteration >= max(break_even / 10, first_rate_check)
-        milestones = _VERIFY_REDUCTION * state.best_norms[rows] if state.float32 else 0
-        due = norms <= np.maximum(milestones, 0.9 * tol)
-        overdue = iteration % _MAX_UNVERIFIED_ITERATIONS == 0 or iteration == MAX_ITERATIONS
-        if due.any() or slow.any() or overdue:
-            was_float32 = state.float32
-            stagnated = state.verify(rows)
-            # If float32 has just been abandoned, the rate so far says nothing about float64.
-            if was_float32 and not state.float32:
-                slow[:], first_rate_check = False, iteration + _MIN_ITERATIONS_FOR_RATE
-            rows = rows[(state.best_norms[rows] > tol) & ~stagnated & ~slow]
-        if report:
-            report(iteration, float(norms.max()))
-    return IterationResult(state.best, state.best_norms, iteration)
+
+    preconditioner: LowRankPreconditioner = field(default_factory=LowRankPreconditioner)
+    hands_over: bool = False
+    tentative: bool = False
+    max_iterations: int = 2000
+
+    def cost(self, system: ShiftedSystem) -> float:
+        iterations, direct_cost = _predict(system, _ITERATIONS), self._hand_over_cost(system)
+        cost = self.preconditioner.cost(system, iterations)
+        cost += system.matrix.cost_of_products(iterations + 2, len(system.alphas), float32=True)
+        if direct_cost < math.inf:
+            cost += _predict(system, _HAND_OVER_PROBABILITIES) * direct_cost
+        return cost
+
+    def solve(self, system: ShiftedSystem) -> Solution | None:
+        matrix, count = system.matrix, len(system.alphas)
+        if not self.tentative:
+            matrix.prepare_products(_predict(system, _ITERATIONS), count, float32=True)
+        elif not self.preconditioner.is_accurate(system):
+            return None
+        # With a nearly exact preconditioner, float32 would save less than its verifications cost.
+        float32 = self.preconditioner.approximation(system).residual_trace > system.alphas.min()
+        precondition = self.preconditioner.inverse(system)
+        step_cost = self.preconditioner.cost(system, 1) + matrix.product_cost(
+            count, float32=float32
+        )
+        budget = self._hand_over_cost(system.part(slice(1))) / step_cost
+        with serial_blas():
+            return self._iterate(system, _Iterates(system, precondition, float32), budget)
+
+    def _hand_over_cost(self, system: ShiftedSystem) -> float:
+        return DirectCholesky().cost(system) if self.hands_over else math.inf
+
+    def _iterate(self, system: ShiftedSystem, state: "_Iterates", budget: float) -> Solution:
+        """Return the best solutions that were verified.
+
+        `budget` is the cost of a direct solve for one alpha, measured in iterations. Once a quarter
+        of that has been spent, the loop gives up on the systems that are predicted to need the
+        whole budget. It gives up sooner on those that would need several times as much.
+        """
+        tol, first_norms, iteration = system.target, state.best_norms.copy(), 0
+        rows, first_rate_check = np.flatnonzero(first_norms > tol), _MIN_ITERATIONS_FOR_RATE
+        while len(rows) and iteration < self.max_iterations:
+            iteration += 1
+            norms = state.step(rows)
+            break_even = budget * len(np.unique(system.alphas[rows]))
+            allowed_iterations = break_even * max(1, break_even / 4 / iteration)
+            # At its mean convergence rate so far, a residual that has fallen by the factor r would
+            # fall by r^(1 + allowed_iterations / iteration) in the allowed iterations.
+            reductions = (norms / first_norms[rows]).clip(max=1)
+            slow = first_norms[rows] * reductions ** (1 + allowed_iterations / iteration) > tol
+            slow &= iteration >= max(break_even / 10, first_rate_check)
+            milestones = _VERIFY_REDUCTION * state.best_norms[rows] if state.float32 else 0
+            due = norms <= np.maximum(milestones, 0.9 * tol)
+            overdue = iteration % _MAX_UNVERIFIED_ITERATIONS == 0
+            if due.any() or slow.any() or overdue or iteration == self.max_iterations:
+                was_float32 = state.float32
+                stagnated = state.verify(rows)
+                # If float32 has just been abandoned, the rate so far says nothing about float64.
+                if was_float32 and not state.float32:
+                    slow[:], first_rate_check = False, iteration + _MIN_ITERATIONS_FOR_RATE
+                rows = rows[(state.best_norms[rows] > tol) & ~stagnated & ~slow]
+            if system.report:
+                system.report(iteration, float(norms.max()))
+        return Solution(state.best, "cg", state.best_norms, iteration)
+
+
+def _predict(system: ShiftedSystem, figures: tuple[float, ...]) -> float:
+    """Interpolate between figures that were measured at the `_LOG_CONDITIONS`."""
+    trace, alpha = max(system.matrix.trace, 1e-300), max(system.alphas.min(), 1e-300)
+    return float(np.interp(math.log10(trace) - math.log10(alpha), _LOG_CONDITIONS, figures))
 
 
 class _Iterates:
@@ -123,15 +124,17 @@ class _Iterates:
     """
 
     def __init__(
-        self, matrix: GramMatrix, alphas: Array, rhs: Array, precondition: Preconditioner
+        self, system: ShiftedSystem, precondition: Callable[[Array, Array], Array], float32: bool
     ) -> None:
-        self._matrix, self._alphas, self._rhs = matrix, alphas, rhs
-        self._precondition = precondition
-        self.float32 = matrix.has_faster_float32
+        self._system, self._precondition, rhs = system, precondition, system.rhs
         self._x, self._residual = np.zeros_like(rhs), rhs.copy()
         self._smooth_x, self._smooth_residual = np.zeros_like(rhs), rhs.copy()
         self._direction, self._previous_rz = np.zeros_like(rhs), np.ones(len(rhs))
-        self.best, self.best_norms = np.zeros_like(rhs), _norms(rhs)
+        self.best, self.best_norms, self.float32 = np.zeros_like(rhs), _norms(rhs), False
+        if system.start is not None:
+            self._x[:] = self._smooth_x[:] = system.matrix.project(system.start)
+            self.verify(np.arange(len(rhs)))
+        self.float32 = float32 and system.matrix.has_faster_float32
 
     def step(self, rows: Array) -> Array:
         """Take one step, and return the norms of the smoothed residuals, which are estimates.
@@ -146,7 +149,8 @@ class _Iterates:
         p = z + (rz / self._previous_rz[rows])[:, None] * self._direction[rows]
         self._direction[rows], self._previous_rz[rows] = p, rz
         try:
-            Ap = _shifted_product(self._matrix, self._alphas[rows], p, self.float32)
+            Ap = self._system.matrix.multiply(p, float32=self.float32)
+            Ap = Ap + self._system.alphas[rows, None] * p
         except KernelOverflowError:
             if not self.float32:
                 raise
@@ -159,7 +163,7 @@ class _Iterates:
         elif self.float32:
             self._restart_in_float64(rows)
         else:
-            raise np.linalg.LinAlgError("The matrix is not positive definite.")
+            raise NotPositiveDefinite("The matrix is not positive definite.")
         return _norms(self._smooth_residual[rows])
 
     def verify(self, rows: Array) -> Array:
@@ -167,10 +171,9 @@ class _Iterates:
 
         Return a mask of the systems that have stagnated because of rounding errors.
         """
-        rows_twice = np.concatenate([rows, rows])
-        iterates = self._matrix.project(np.vstack([self._x[rows], self._smooth_x[rows]]))
-        Ax = _shifted_product(self._matrix, self._alphas[rows_twice], iterates, float32=False)
-        residual, smooth_residual = np.split(self._rhs[rows_twice] - Ax, 2)
+        iterates = self._system.matrix.project(np.vstack([self._x[rows], self._smooth_x[rows]]))
+        twice = self._system.part(np.concatenate([rows, rows]))
+        residual, smooth_residual = np.split(twice.residuals(iterates), 2)
         drifted = _norms(residual - self._residual[rows]) > 0.5 * _norms(self._residual[rows])
         self._residual[rows], self._smooth_residual[rows] = residual, smooth_residual
         norms, previous_norms = _norms(smooth_residual), self.best_norms[rows]
@@ -201,11 +204,7 @@ class _Iterates:
         """Start again from x = 0, after float32 overflowed or gave p' Ap <= 0."""
         self.float32 = False
         self._x[rows] = self._smooth_x[rows] = self._direction[rows] = 0
-        self._residual[rows] = self._smooth_residual[rows] = self._rhs[rows]
-
-
-def _shifted_product(matrix: GramMatrix, alphas: Array, vectors: Array, float32: bool) -> Array:
-    return matrix.multiply(vectors, float32=float32) + alphas[:, None] * vectors
+        self._residual[rows] = self._smooth_residual[rows] = self._system.rhs[rows]
 
 
 def _dots(a: Array, b: Array) -> Array:

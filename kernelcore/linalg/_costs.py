@@ -12,6 +12,8 @@ from kernelcore._native import core
 MAX_STORED_BYTES = 2**30
 # This is the largest matrix for a dense eigendecomposition, which takes 900 MB and half a minute.
 MAX_FOR_EIGENVECTORS = 6000
+# This is the largest matrix for Cholesky, whose triangle takes 2.3 GB.
+MAX_FOR_CHOLESKY = 24_000
 # These are the costs of reading one float64 entry from memory, and of writing one to fresh memory.
 READ, WRITE = 2.0, 8.0
 # In an operator product, each entry costs this much more for each vector.

@@ -1,56 +1,72 @@
 """The direct methods for (A + alpha I) x = b: Cholesky, and an eigendecomposition."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from kernelcore._validation.types import Array
-from kernelcore.linalg._cholesky import Cholesky, entries_for_cholesky
-from kernelcore.linalg._matrix import GramMatrix
+from kernelcore.linalg import _costs as costs
+from kernelcore.linalg._cholesky import entries_for_cholesky, factorise
+from kernelcore.linalg._eigenpairs import Eigenpairs
+from kernelcore.linalg._system import ShiftedSystem, Solution
 
 
-def pivot_floor(matrix: GramMatrix) -> float:
-    """Return the size up to which a Cholesky pivot may consist entirely of rounding errors."""
-    return matrix.noise_floor / math.sqrt(matrix.size)
+@dataclass(frozen=True)
+class DirectCholesky:
+    """One Cholesky factorisation of the whole matrix for each distinct alpha."""
 
+    def cost(self, system: ShiftedSystem) -> float:
+        """Estimate the factorisations, and the product for the residuals."""
+        matrix, alphas = system.matrix, system.alphas
+        if matrix.size > costs.MAX_FOR_CHOLESKY:
+            return math.inf
+        entries = matrix.size**2 * (matrix.operator.cost + costs.WRITE) / 2
+        factors = len(np.unique(alphas)) * (costs.cholesky(matrix.size) + entries)
+        return factors + matrix.product_cost(len(alphas))
 
-def solve_by_cholesky(matrix: GramMatrix, alphas: Array, rhs: Array) -> Array:
-    """Solve the systems with one Cholesky factorisation for each distinct alpha."""
-    x, distinct = np.empty_like(rhs), np.unique(alphas)
-    matrix.prepare_entries(len(distinct) * entries_for_cholesky(matrix.size))
-    for alpha in distinct:
+    def solve(self, system: ShiftedSystem) -> Solution:
+        matrix, x, distinct = system.matrix, np.empty_like(system.rhs), np.unique(system.alphas)
 
-        def columns(first: int, last: int, alpha: float = alpha) -> Array:
-            panel = matrix.block(slice(first, None), slice(first, last))
-            panel[np.diag_indices(last - first)] += alpha
+        def block(rows: slice, columns: slice) -> Array:
+            values = matrix.block(rows, columns)
             if matrix.u is not None:
                 # A u = 0, and x is orthogonal to u. Adding a multiple of u u' therefore removes
                 # that zero eigenvalue without changing x.
-                panel += np.outer(matrix.diagonal().mean() * matrix.u[first:], matrix.u[first:last])
-            return panel
+                values += np.outer(matrix.diagonal().mean() * matrix.u[rows], matrix.u[columns])
+            return values
 
-        floor = pivot_floor(matrix)
-        x[alphas == alpha] = Cholesky(columns, matrix.size, floor).solve(rhs[alphas == alpha].T).T
-    return x
+        matrix.prepare_entries(len(distinct) * entries_for_cholesky(matrix.size))
+        for alpha in distinct:
+            rows, diagonal = system.alphas == alpha, np.full(matrix.size, alpha)
+            x[rows] = factorise(block, diagonal, matrix.pivot_floor).solve(system.rhs[rows].T).T
+        return system.solution(x, "cholesky")
 
 
-def solve_by_eigenpairs(
-    matrix: GramMatrix, values: Array, vectors: Array, alphas: Array, rhs: Array
-) -> tuple[Array, bool]:
-    """Return x = sum_j v_j (v_j' b) / (value_j + alpha), and whether a system is singular.
+@dataclass(frozen=True)
+class Eigendecomposition:
+    """x = sum_j v_j (v_j' b) / (value_j + alpha), even if the system is singular or indefinite.
 
-    Eigenvalues that are not given are zero. A term whose denominator is at the level of the
-    rounding errors is left out, as in a pseudo-inverse.
+    `eigenpairs` gives all pairs whose eigenvalue is not zero, or None if it cannot. A term whose
+    denominator is at the level of the rounding errors is left out, as in a pseudo-inverse.
     """
-    noise_floor = max(matrix.noise_floor, 1e-15 * np.abs(values).max(initial=0))
-    shifted = np.where(np.abs(values) > noise_floor, values, 0) + alphas[:, None]
-    kept, coordinates = np.abs(shifted) > noise_floor, rhs @ vectors.T
-    x = (coordinates / np.where(kept, shifted, np.inf)) @ vectors
-    if len(values) < matrix.size:
-        # The rounding error of the first pass lies partly along the vectors, where 1 / alpha and
-        # then A would magnify it.
-        rest = rhs - coordinates @ vectors
-        rest -= (rest @ vectors.T) @ vectors
-        x += rest / np.where(alphas > noise_floor, alphas, np.inf)[:, None]
-    ranks = kept.sum(axis=1) + (alphas > noise_floor) * (matrix.size - len(values))
-    return x, bool((ranks < matrix.size - (matrix.u is not None)).any())
+
+    eigenpairs: Callable[[ShiftedSystem], Eigenpairs | None]
+
+    def solve(self, system: ShiftedSystem) -> Solution | None:
+        if (pairs := self.eigenpairs(system)) is None:
+            return None
+        matrix, alphas, values, vectors = system.matrix, system.alphas, pairs.values, pairs.vectors
+        noise_floor = max(matrix.noise_floor, 1e-15 * np.abs(values).max(initial=0))
+        shifted = np.where(np.abs(values) > noise_floor, values, 0) + alphas[:, None]
+        kept, coordinates = np.abs(shifted) > noise_floor, system.rhs @ vectors.T
+        x = (coordinates / np.where(kept, shifted, np.inf)) @ vectors
+        if len(values) < matrix.size:
+            # The rounding error of the first pass lies partly along the vectors, where 1 / alpha
+            # and then A would magnify it.
+            rest = system.rhs - coordinates @ vectors
+            rest -= (rest @ vectors.T) @ vectors
+            x += rest / np.where(alphas > noise_floor, alphas, np.inf)[:, None]
+        ranks = kept.sum(axis=1) + (alphas > noise_floor) * (matrix.size - len(values))
+        return system.solution(x, "eigen", singular=bool((ranks < matrix.max_rank).any()))

@@ -18,6 +18,7 @@ from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
+from kernelcore.linalg._svd import CENTRING_ULPS, column_norms, singular_triplets
 
 # The eigenvectors F w lose orthogonality in proportion to eps times the ratio of the eigenvalues.
 # Above this ratio, a QR factorisation restores it.
@@ -51,6 +52,7 @@ class FactoredMatrix(GramMatrix):
         rows = X if self.size == operator.rows else X[self.samples]
         rows = rows.astype(np.float64, copy=False)
         self.rows = sp.diags_array(self.sqrt_weights) @ rows if self._weighted else rows  # R X
+        self.has_small_primal = self.n_features <= min(self.size - 1, costs.MAX_FOR_EIGENVECTORS)
 
     def reweighted(self, weights: Array) -> GramMatrix:
         return FactoredMatrix(self.operator, self.X, weights, centred=self.u is not None)
@@ -131,7 +133,7 @@ class FactoredMatrix(GramMatrix):
         return self.project((self._factor[0] @ vectors.T).T)
 
     def _primal_eigenpairs_cost(self, count: int) -> float:
-        if self.n_features > costs.MAX_FOR_EIGENVECTORS or self.n_features >= self.size:
+        if not self.has_small_primal:
             return math.inf
         count = min(count, self.n_features)
         mapping = costs.matmul(self.size, self.n_features, count)
@@ -153,6 +155,17 @@ class FactoredMatrix(GramMatrix):
         if len(values) and values[0] > _MAX_EIGENVALUE_RATIO * values[-1]:
             vectors = qr(vectors.T, overwrite_a=True, mode="economic", check_finite=False)[0].T
         return Eigenpairs(values, vectors, 0.0)
+
+    @functools.cached_property
+    def singular_triplets(self) -> tuple[Array, Array, Array]:
+        """The singular values and vectors of F, accurate whatever the scales of its columns."""
+        rows = self.rows.toarray() if sp.issparse(self.rows) else self.rows
+        errors = CENTRING_ULPS * np.finfo(float).eps * column_norms(rows)
+        return singular_triplets(self.project(rows.T).T, errors)
+
+    def eigenpairs_by_svd(self, count: int) -> Eigenpairs:
+        values, vectors, _ = self.singular_triplets
+        return Eigenpairs(values[:count] ** 2, vectors[:count], 0.0)
 
 
 def _finite(values: Array) -> Array:

@@ -16,7 +16,7 @@ from kernelcore.linalg._mixed_lanczos import (
     mixed_lanczos_cost,
     mixed_pass_cost,
 )
-from kernelcore.linalg._pivoted import low_rank_eigenpairs, pivoted_cholesky
+from kernelcore.linalg._pivoted import pivoted_cholesky
 
 
 def leading_eigenpairs(
@@ -87,10 +87,7 @@ def _by_low_rank_factor(matrix: GramMatrix, count: int, direct_cost: float) -> E
         return None
     with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
         low_rank = pivoted_cholesky(matrix, rank, np.random.default_rng(0))
-    if not low_rank.exhausted:
-        return None
-    values, vectors = low_rank_eigenpairs(low_rank)
-    return Eigenpairs(values[:count], vectors[:count], 0.0)
+    return low_rank.eigenpairs(count)
 
 
 def _has_part_above_rank(matrix: GramMatrix, rank: int) -> bool:

@@ -31,6 +31,7 @@ class GramMatrix:
     = I and `u` is None. "Uncentred" refers to R K R, without P.
 
     `samples` holds the positions in the operator of the `size` samples of non-zero weight.
+    `max_rank` is the rank of P.
     """
 
     def __init__(self, operator: core.Operator, weights: Array, *, centred: bool) -> None:
@@ -41,6 +42,7 @@ class GramMatrix:
         self.u: Array | None = (
             self.sqrt_weights / math.sqrt(self._weights.sum()) if centred else None
         )
+        self.max_rank = self.size - centred
         self._uncentred_Au: Array | None = None
 
     def reweighted(self, weights: Array) -> "GramMatrix":
@@ -63,6 +65,11 @@ class GramMatrix:
     def noise_floor(self) -> float:
         """Roughly how far rounding errors can move an eigenvalue."""
         return 8 * machine_epsilon_of(self.operator) * self.trace
+
+    @property
+    def pivot_floor(self) -> float:
+        """The size up to which a Cholesky pivot may consist entirely of rounding errors."""
+        return self.noise_floor / math.sqrt(self.size)
 
     @property
     def has_faster_float32(self) -> bool:

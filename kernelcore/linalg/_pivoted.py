@@ -6,6 +6,7 @@ import numpy as np
 
 from kernelcore._runtime.slices import column_slices, row_slices
 from kernelcore._validation.types import Array
+from kernelcore.linalg._eigenpairs import Eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
 
 # Pivots that are drawn together can be redundant, but fewer than this make the products slow.
@@ -25,6 +26,13 @@ class LowRankFactor:
     pivots: Array
     exhausted: bool
     residual_trace: float
+
+    def eigenpairs(self, count: int | None = None) -> Eigenpairs | None:
+        """Return the leading non-zero eigenpairs of A, or None unless F gives them in float64."""
+        if not self.exhausted or self.factor.dtype != np.float64:
+            return None
+        _, singular_values, vectors = np.linalg.svd(self.factor, full_matrices=False)
+        return Eigenpairs(singular_values[:count] ** 2, vectors[:count], 0.0)
 
 
 def pivoted_cholesky(
@@ -98,9 +106,3 @@ def _residual_rows(matrix: GramMatrix, drawn: Array, factor: Array, pivot_floor:
         for columns in column_slices(len(factor) + len(drawn), matrix.size):
             rows[:, columns] -= drawn_columns.T @ factor[:, columns]
     return rows
-
-
-def low_rank_eigenpairs(low_rank: LowRankFactor) -> tuple[Array, Array]:
-    """Return the non-zero eigenvalues of F' F in decreasing order, and their eigenvectors."""
-    _, singular_values, vectors = np.linalg.svd(low_rank.factor, full_matrices=False)
-    return singular_values**2, vectors

@@ -7,7 +7,6 @@ other result that rests on the eigenvalues of such dot products is refused.
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import norm as sparse_norm
 
 from kernelcore._validation.samples import as_vectors, num_samples, take
 from kernelcore._validation.types import Array, Samples
@@ -16,7 +15,7 @@ from kernelcore.kernels._leaves import leaves
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._eigenpairs import Eigenpairs
 from kernelcore.linalg._factored import FactoredMatrix
-from kernelcore.linalg._svd import singular_triplets
+from kernelcore.linalg._svd import CENTRING_ULPS, column_norms
 
 # Below this fraction of the greatest one, an eigenvalue of a Gram matrix has under six digits.
 _MIN_EIGENVALUE_RATIO = 1e-10
@@ -24,8 +23,6 @@ _MIN_EIGENVALUE_RATIO = 1e-10
 _LOST_EIGENVALUE_RATIO = 1e-13
 # Rounding leaves less than this part of the columns outside the span of such eigenvectors.
 _MAX_REMAINDER = 1e-11
-# Centring leaves an error of less than this many machine epsilons in each entry.
-_CENTRING_ULPS = 32
 # The refusal looks at this many more samples than there are components.
 _EXTRA_SAMPLES = 32
 # It counts the directions of the scaled columns down to this fraction of the greatest spread. Where
@@ -46,7 +43,7 @@ def eigenpairs_if_lost(matrix: FactoredMatrix, pairs: Eigenpairs, count: int) ->
         return None
     rows = matrix.rows
     norms = column_norms(rows)
-    epsilon = _CENTRING_ULPS * np.finfo(matrix.dtype).eps
+    epsilon = CENTRING_ULPS * np.finfo(matrix.dtype).eps
     if not is_small:  # The rank may simply be low. A random sum of the scaled columns shows it.
         mixture = np.random.default_rng(0).normal(size=len(norms)) / np.where(norms, norms, np.inf)
         remainder, basis = matrix.project((rows @ mixture)[None])[0], pairs.vectors[found]
@@ -56,19 +53,7 @@ def eigenpairs_if_lost(matrix: FactoredMatrix, pairs: Eigenpairs, count: int) ->
             return None
     if sp.issparse(rows) and 8 * matrix.size * matrix.n_features > costs.MAX_STORED_BYTES:
         return None
-    values, vectors, _ = factor_triplets(matrix)
-    return Eigenpairs(values[:count] ** 2, vectors[:count], 0.0)
-
-
-def column_norms(rows: Samples) -> Array:
-    return sparse_norm(rows, axis=0) if sp.issparse(rows) else np.linalg.norm(rows, axis=0)
-
-
-def factor_triplets(matrix: FactoredMatrix) -> tuple[Array, Array, Array]:
-    """Return the singular values and vectors of the matrix's factor F, as `singular_triplets`."""
-    rows = matrix.rows.toarray() if sp.issparse(matrix.rows) else matrix.rows
-    errors = _CENTRING_ULPS * np.finfo(float).eps * column_norms(rows)
-    return singular_triplets(matrix.project(rows.T).T, errors)
+    return matrix.eigenpairs_by_svd(count)
 
 
 def principal_axes(coefficients: Array, X: Samples) -> Array:
@@ -104,7 +89,7 @@ def require_all_columns(kernel: Kernel, X: Samples, values: Array, n_wanted: int
     table = table - table.mean(axis=0, dtype=np.float64)
     # A column that varies by only its own rounding is constant.
     spreads = np.abs(table).max(axis=0)
-    varies = spreads > _CENTRING_ULPS * np.finfo(sizes.dtype).eps * sizes
+    varies = spreads > CENTRING_ULPS * np.finfo(sizes.dtype).eps * sizes
     ratio = spreads.max(initial=0) / spreads[varies].min(initial=np.inf)
     if ratio * _MIN_DIRECTION < 1:
         return

@@ -1,9 +1,18 @@
 """A singular value decomposition that is accurate whatever the scales of the columns."""
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.linalg import lapack
+from scipy.sparse.linalg import norm as sparse_norm
 
-from kernelcore._validation.types import Array
+from kernelcore._validation.types import Array, Samples
+
+# Centring leaves an error of less than this many machine epsilons in each entry.
+CENTRING_ULPS = 32
+
+
+def column_norms(rows: Samples) -> Array:
+    return sparse_norm(rows, axis=0) if sp.issparse(rows) else np.linalg.norm(rows, axis=0)
 
 
 def singular_triplets(F: Array, errors: Array) -> tuple[Array, Array, Array]:

@@ -18,8 +18,8 @@ from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._data_defaults import unset_defaults
 from kernelcore.kernels._translated import Translated, is_plain_linear
-from kernelcore.linalg import gram_matrix
-from kernelcore.ridge._primal import LinearModel, can_decompose
+from kernelcore.linalg import Solution, gram_matrix
+from kernelcore.ridge._primal import can_decompose
 from kernelcore.ridge._system import RidgeSystem
 
 
@@ -130,17 +130,14 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
         }
 
     def _set_solution(
-        self, kernel: Kernel, system: RidgeSystem, found: Array | LinearModel, y: Array
+        self, kernel: Kernel, system: RidgeSystem, solution: Solution, y: Array
     ) -> None:
-        """Set the model from a solution x of the system, or from its primal form."""
-        if not isinstance(found, LinearModel):
-            self._set_exact_model(kernel, *system.coefficients_and_intercepts(found), y.shape[1:])
-            return
-        coefficients = system.coefficients(found.solution.x)
-        self._set_exact_model(kernel, coefficients, found.intercepts, y.shape[1:])
-        self._primal_weights = found.weights
-        if isinstance(kernel, Translated):
-            moved = found.intercepts - found.weights[:, kernel.columns] @ kernel.origin
+        """Set the model from a solution of the system."""
+        coefficients, intercepts = system.coefficients_and_intercepts(solution)
+        self._set_exact_model(kernel, coefficients, intercepts, y.shape[1:])
+        self._primal_weights = weights = solution.primal_weights
+        if weights is not None and isinstance(kernel, Translated):
+            moved = intercepts - weights[:, kernel.columns] @ kernel.origin
             self.__dict__["intercept_"] = moved if y.ndim > 1 else float(moved[0])
 
     def _set_exact_model(

@@ -6,9 +6,8 @@ from kernelcore._native import core
 from kernelcore._runtime.progress import Report
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array
-from kernelcore.linalg import Eigenpairs, GramMatrix, warn_if_inexact
-from kernelcore.linalg._factored import FactoredMatrix
-from kernelcore.ridge._primal import PrimalSystem, solve_or_decompose
+from kernelcore.linalg import Eigenpairs, FactoredMatrix, GramMatrix, warn_if_inexact
+from kernelcore.ridge._primal import solve_ridge
 from kernelcore.ridge._system import RidgeSystem
 
 # Solving one fold takes about as long as this many products with the whole matrix.
@@ -54,14 +53,13 @@ def _predictions(
 ) -> Array:
     """Return a fold's predictions, with the shape (n_test_samples, n_alphas, n_targets)."""
     n_targets = len(system.rhs)
-    solution = solve_or_decompose(system, alphas.repeat(n_targets), tol)
-    if isinstance(solution, PrimalSystem):
-        assert isinstance(whole, FactoredMatrix)
-        models = (solution.solve(np.full(n_targets, alpha)) for alpha in alphas)
-        return np.stack([whole.X[test] @ each.weights.T + each.intercepts for each in models], 1)
-    warn_if_inexact(solution, tol)
-    coefficients, intercepts = system.coefficients_and_intercepts(solution.x)
-    sums = whole.operator.apply(core.Coefficients(coefficients), test)
+    solution = solve_ridge(system, alphas.repeat(n_targets), tol)
+    coefficients, intercepts = system.coefficients_and_intercepts(solution)
+    if isinstance(whole, FactoredMatrix) and solution.primal_weights is not None:
+        sums = whole.X[test] @ solution.primal_weights.T
+    else:
+        warn_if_inexact(solution, tol)
+        sums = whole.operator.apply(core.Coefficients(coefficients), test)
     return (sums + intercepts).reshape(len(test), len(alphas), n_targets)
 
 
@@ -80,7 +78,7 @@ def leave_one_out_errors(system: RidgeSystem, pairs: Eigenpairs, alphas: Array) 
     coordinates, squared_vectors = system.rhs @ vectors.T, vectors**2
     # These are the diagonal of N, and N b for each target.
     null_diagonal, null_rhs = np.zeros(matrix.size), np.zeros_like(system.rhs)
-    if len(pairs.values) < matrix.size - (matrix.u is not None):
+    if len(pairs.values) < matrix.max_rank:
         null_diagonal = 1 - squared_vectors.sum(axis=0) - (0 if matrix.u is None else matrix.u**2)
         null_rhs = system.rhs - coordinates @ vectors
         # These differences cancel for an outlier. As N = N N', its row of N gives them accurately.

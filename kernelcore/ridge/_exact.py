@@ -16,7 +16,7 @@ from kernelcore._validation.types import Samples
 from kernelcore.linalg import require_solved
 from kernelcore.ridge._base import FIT_RECORD, BaseRidge, alpha_per_target
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
-from kernelcore.ridge._primal import PrimalSystem, solve_or_decompose
+from kernelcore.ridge._primal import solve_ridge
 
 
 @with_descriptions(RIDGE_DESCRIPTIONS)
@@ -183,11 +183,7 @@ class KernelRidge(BaseRidge):
             kernel, system = self._linear_system(X, y, weights)
 
             with progress.convergence_bar(verbose, self, "residual", tol) as report:
-                solved = solve_or_decompose(system, alphas, tol, report)
-                if isinstance(solved, PrimalSystem):
-                    solution = (linear := solved.solve(alphas)).solution
-                else:
-                    solution, linear = solved, None
+                solution = solve_ridge(system, alphas, tol, report)
                 if report:
                     report(0, solution.residual)
 
@@ -196,6 +192,6 @@ class KernelRidge(BaseRidge):
             self.n_iter_ = solution.iterations
             self._record_fit(alphas, weights)
             self.X_fit_ = self._samples_to_store(X, np.arange(len(y)))
-            self._set_solution(kernel, system, linear or solution.x, y)
+            self._set_solution(kernel, system, solution, y)
         require_solved(solution, alphas, tol)
         return self

@@ -1,6 +1,5 @@
 """Kernel ridge regression that chooses alpha by cross-validation."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,17 +15,11 @@ from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Samples
-from kernelcore.linalg import (
-    MAX_FOR_EIGENVECTORS,
-    Eigenpairs,
-    require_solved,
-    solve_by_eigenpairs,
-    with_residuals,
-)
+from kernelcore.linalg import MAX_FOR_EIGENVECTORS, require_solved, solve_shifted
 from kernelcore.ridge._base import FIT_RECORD, BaseRidge
 from kernelcore.ridge._cross_validation import fold_errors, leave_one_out_errors
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
-from kernelcore.ridge._primal import PrimalSystem, eigenpairs_or_decompose, solve_or_decompose
+from kernelcore.ridge._primal import decompose, solve_ridge
 
 
 @with_descriptions(RIDGE_DESCRIPTIONS)
@@ -218,27 +211,17 @@ class KernelRidgeCV(BaseRidge):
         # Score each alpha, and then solve the whole problem with the best one.
         with progress.progress_bar(verbose, self, len(splits) + 1, "fit") as report:
             if leave_one_out:
-                parts = eigenpairs_or_decompose(system, alphas)
-                pairs = parts.eigenpairs if isinstance(parts, PrimalSystem) else parts
+                pairs, method = decompose(matrix, alphas)
                 errors = leave_one_out_errors(system, pairs, alphas)
             else:
                 errors = fold_errors(matrix, y, weights, alphas, splits, self.tol, report)
             best = np.full(len(system.rhs), alphas[np.argmin(errors)])
-            solved = parts if leave_one_out else solve_or_decompose(system, best, tol)
-            if isinstance(solved, PrimalSystem):
-                linear = solved.solve(best)
-            elif isinstance(solved, Eigenpairs):
-                x, singular = solve_by_eigenpairs(
-                    matrix, pairs.values, pairs.vectors, best, system.rhs
-                )
-                x = matrix.project(x)
-                if singular:
-                    norms = np.hypot.reduce(system.rhs, axis=1, keepdims=True).clip(min=1e-300)
-                    solution = with_residuals(matrix, best, system.rhs / norms, x / norms, "eigen")
-                    require_solved(replace(solution, singular=True), best, tol)
+            if leave_one_out:
+                solution = solve_shifted(matrix, best, system.rhs, tol, method=method)
             else:
-                require_solved(solved, best, tol)
-                x = solved.x
+                solution = solve_ridge(system, best, tol)
+            if solution.singular or not leave_one_out:
+                require_solved(solution, best, tol)
             if report:
                 report(len(splits) + 1, 0)
 
@@ -247,7 +230,7 @@ class KernelRidgeCV(BaseRidge):
         self.best_score_ = -float(errors.min())
         self._record_fit(best, weights, is_searched=len(alphas) > 1)
         self.X_fit_ = self._samples_to_store(X, np.arange(len(y)))
-        self._set_solution(kernel, system, linear if isinstance(solved, PrimalSystem) else x, y)
+        self._set_solution(kernel, system, solution, y)
         return self
 
     def get_metadata_routing(self) -> Any:

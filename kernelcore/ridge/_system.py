@@ -11,7 +11,7 @@ zero, which the projection P enforces. The intercept is then the weighted mean o
 import numpy as np
 
 from kernelcore._validation.types import Array
-from kernelcore.linalg import GramMatrix
+from kernelcore.linalg import FactoredMatrix, GramMatrix, Solution
 
 
 class RidgeSystem:
@@ -32,20 +32,19 @@ class RidgeSystem:
             targets, self.target_means = targets - means[:, None], origins + means
         self.rhs = targets * matrix.sqrt_weights
 
-    def coefficients(self, x: Array) -> Array:
-        """Return the dual coefficients of all samples, for each row of x."""
-        coefficients = np.zeros((len(x), self.matrix.operator.rows))
-        coefficients[:, self.matrix.samples] = x * self.matrix.sqrt_weights
-        return coefficients
-
-    def coefficients_and_intercepts(self, x: Array) -> tuple[Array, Array]:
+    def coefficients_and_intercepts(self, solution: Solution) -> tuple[Array, Array]:
         """Return the dual coefficients of all samples, and the intercept, for each row of x.
 
         If there are more rows than targets, the rows cycle through the targets.
         """
-        matrix = self.matrix
-        coefficients = self.coefficients(x)
+        matrix, x = self.matrix, solution.x
+        coefficients = np.zeros((len(x), matrix.operator.rows))
+        coefficients[:, matrix.samples] = x * matrix.sqrt_weights
         if matrix.u is None:
             return coefficients, np.zeros(len(x))
-        mean_of_Kc = x @ matrix.uncentred_Au / np.linalg.norm(matrix.sqrt_weights)
+        if isinstance(matrix, FactoredMatrix) and solution.primal_weights is not None:
+            sums = matrix.u @ (matrix.rows @ solution.primal_weights.T)
+        else:
+            sums = x @ matrix.uncentred_Au
+        mean_of_Kc = sums / np.linalg.norm(matrix.sqrt_weights)
         return coefficients, np.resize(self.target_means, len(x)) - mean_of_Kc

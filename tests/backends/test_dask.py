@@ -20,7 +20,7 @@ from sklearn.base import clone, is_classifier
 import kernelcore as kc
 from kernelcore._backends import chunks, dask_gram
 from kernelcore.kernels import RBF, Custom, Laplacian, Linear, Polynomial, Tanimoto, White
-from kernelcore.linalg import _costs, _shifted
+from kernelcore.linalg import ConjugateGradients, _costs, _shifted
 
 X, labels = blobs(1500, 4)
 targets = np.sin(X[:, 0]) + labels
@@ -132,7 +132,7 @@ def test_bits_stay_bits(products):
 @pytest.mark.parametrize("is_large", [False, True])
 def test_ridge_is_the_local_one(kernel, is_large, products, monkeypatch):
     if is_large:
-        monkeypatch.setattr(_shifted, "_MAX_FOR_CHOLESKY", 0)
+        monkeypatch.setattr(_shifted, "plan", lambda *_: [ConjugateGradients()])
         monkeypatch.setattr(_costs, "MAX_STORED_BYTES", 0)
         monkeypatch.setattr(chunks, "_MAX_BYTES_IN_TASKS", 0)
     model, y = kc.KernelRidge(kernel=kernel, fit_intercept=True), np.c_[targets, labels]
@@ -238,7 +238,7 @@ def test_progress_shows(capsys):
 @pytest.mark.parametrize("model", [kc.SVC(), kc.KernelRidge(kernel="rbf")], ids=repr)
 @pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")  # in older Dask
 def test_a_cluster_gives_the_model_that_threads_give(client, model, monkeypatch):
-    monkeypatch.setattr(_shifted, "_MAX_FOR_CHOLESKY", 0)
+    monkeypatch.setattr(_shifted, "plan", lambda *_: [ConjugateGradients()])
     monkeypatch.setattr(chunks, "_MAX_BYTES_IN_TASKS", 20_000)
     monkeypatch.setattr(chunks, "_THREAD_LATENCY", chunks._CLUSTER_LATENCY)
     rows = chunked(X, sp.csr_matrix)

@@ -13,7 +13,7 @@ import kernelcore as kc
 from kernelcore._backends import binding
 from kernelcore.exceptions import DeviceWarning
 from kernelcore.kernels import RBF, Custom, Laplacian, Linear, Spectrum, WeisfeilerLehman, White
-from kernelcore.linalg import _costs, _shifted
+from kernelcore.linalg import ConjugateGradients, _costs, _shifted
 
 # There are more rows than a working set holds, so the gradient lives on the device.
 X, labels = blobs(2200, 4, spread=0.6)
@@ -98,7 +98,7 @@ def test_the_other_learners_are_the_cores(model, route, on_core, calls, monkeypa
             return fitted.predict(QUERIES[:5], return_std=True)
         return getattr(fitted, "predict", getattr(fitted, "transform", None))(QUERIES)
 
-    monkeypatch.setattr(_shifted, "_MAX_FOR_CHOLESKY", 0)
+    monkeypatch.setattr(_shifted, "plan", lambda *_: [ConjugateGradients()])
     monkeypatch.setattr(_costs, "MAX_STORED_BYTES", 0)
     expected = on_core(answers, on_core(clone(model).fit, X[:900], targets[:900]))
     fitted = clone(model).fit(X[:900], targets[:900])

@@ -7,19 +7,18 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import kernelcore as kc
-from kernelcore.linalg import _costs, _leading, _shifted, serial_blas
-from kernelcore.linalg._pivoted import pivoted_cholesky
+from kernelcore.linalg import _leading, _preconditioner, pivoted_cholesky, serial_blas
+from kernelcore.linalg._blas import serial_blas_if_brief
 
 
 def blas_threads():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
-@pytest.mark.parametrize(("spinning", "expected"), [(_costs.SPIN_WAIT, 1), (0, 2)])
 @pytest.mark.parametrize(
-    ("learner", "module"), [(kc.KernelRidge, _shifted), (kc.KernelPCA, _leading)]
+    ("learner", "module"), [(kc.KernelRidge, _preconditioner), (kc.KernelPCA, _leading)]
 )
-def test_a_brief_factor_is_made_on_one_thread(monkeypatch, learner, module, spinning, expected):
+def test_a_brief_factor_is_made_on_one_thread(monkeypatch, learner, module):
     seen = set()
 
     def watched(*arguments, **options):
@@ -27,11 +26,15 @@ def test_a_brief_factor_is_made_on_one_thread(monkeypatch, learner, module, spin
         return pivoted_cholesky(*arguments, **options)
 
     monkeypatch.setattr(module, "pivoted_cholesky", watched)
-    monkeypatch.setattr(_costs, "SPIN_WAIT", spinning)
     X = np.random.default_rng(0).normal(size=(2000, 3))
     with threadpool_limits(2, user_api="blas"):
         learner(kernel="poly").fit(X, X[:, 0])
-        assert seen == {expected}
+        assert seen == {1}
+        assert blas_threads() == {2}
+
+
+def test_a_product_that_takes_minutes_keeps_its_threads():
+    with threadpool_limits(2, user_api="blas"), serial_blas_if_brief(1e12):
         assert blas_threads() == {2}
 
 

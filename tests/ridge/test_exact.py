@@ -12,7 +12,6 @@ from sklearn.model_selection import GroupKFold, KFold, cross_validate
 
 import kernelcore as kc
 from kernelcore.kernels import RBF, Polynomial, Sigmoid, Spectrum, WeisfeilerLehman
-from kernelcore.linalg import _shifted
 
 LARGE = 6000  # where conjugate gradients cost far less than Cholesky, and stop at tol
 
@@ -60,17 +59,6 @@ def test_conjugate_gradients_reach_and_report_their_residual(alpha, tol):
     assert residual <= tol
     assert model.residual_ == pytest.approx(residual, rel=0.2)
     assert peak < 8 * LARGE**2 / 2
-
-
-def test_a_tiny_alpha_is_solved_as_well_after_a_handover_as_directly(monkeypatch):
-    X, y = wave(3000, 5)
-    monkeypatch.setattr(_shifted, "_iterative_cost", lambda matrix, alphas: 0)
-    handed_over = kc.KernelRidge(1e-9, kernel="rbf").fit(X, y)
-    monkeypatch.setattr(_shifted, "_iterative_cost", lambda matrix, alphas: np.inf)
-    direct = kc.KernelRidge(1e-9, kernel="rbf").fit(X, y)
-    assert handed_over.n_iter_ > direct.n_iter_ == 0
-    assert handed_over.residual_ < 2 * direct.residual_
-    assert handed_over.score(X, y) == pytest.approx(direct.score(X, y), abs=1e-3)
 
 
 def test_a_matrix_of_low_rank_is_solved_in_a_few_iterations_however_small_alpha():
