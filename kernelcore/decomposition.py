@@ -21,7 +21,6 @@ from kernelcore._validation.ignored import N_JOBS_REASON, warn_at_caller, warn_i
 from kernelcore._validation.samples import are_float32, as_vectors, cast_result, num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Sigmoid
-from kernelcore.kernels._leaves import leaves
 from kernelcore.kernels._translated import Translated
 from kernelcore.linalg import (
     Eigenpairs,
@@ -519,7 +518,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
     def _fix_gammas(self, kernel: Kernel, X: Samples) -> None:
         """Set each default gamma from `X`, so that the coordinates get the same, and `gamma_`."""
         gammas = []
-        for term, rows in leaves(kernel, take(X, np.arange(1))):
+        for term, rows in kernel._leaves(take(X, np.arange(1))):
             if isinstance(term, RBF | Laplacian | Polynomial | Sigmoid) and term.gamma is None:
                 term.gamma = 1 / as_vectors(rows).shape[1]
             if getattr(term, "gamma", None) is not None:

@@ -13,7 +13,6 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import chi2_kernel
 
 from kernelcore import kernels
-from kernelcore.kernels import _algebra as algebra
 
 SKLEARN_VERSION = tuple(map(int, sklearn.__version__.split(".")[:2]))
 
@@ -46,21 +45,21 @@ def plain_gram(kernel, X, Y=None):
             return np.outer(kernel.psi(X), kernel.psi(Y))
         case kernels.Custom():
             return kernel.function(X, Y)
-        case algebra.Sum():
+        case kernels.Sum():
             return plain_gram(kernel.k1, X, Y) + plain_gram(kernel.k2, X, Y)
-        case algebra.Product():
+        case kernels.Product():
             return plain_gram(kernel.k1, X, Y) * plain_gram(kernel.k2, X, Y)
-        case algebra.Scaled():
+        case kernels.Scaled():
             return kernel.coefficient * plain_gram(kernel.kernel, X, Y)
-        case algebra.Power():
+        case kernels.Power():
             return plain_gram(kernel.kernel, X, Y) ** kernel.exponent
-        case algebra.Exp():
+        case kernels.Exp():
             return np.exp(plain_gram(kernel.kernel, X, Y))
-        case algebra.Composed():
+        case kernels.Composed():
             return plain_gram(kernel.kernel, kernel.phi(X), kernel.phi(Y))
-        case algebra.OnColumns():
+        case kernels.OnColumns():
             return plain_gram(kernel.kernel, X[:, kernel.columns], Y[:, kernel.columns])
-        case algebra.Normalized():
+        case kernels.Normalized():
             norms = np.outer(*(np.sqrt(plain_gram(kernel.kernel, Z).diagonal()) for Z in (X, Y)))
             return plain_gram(kernel.kernel, X, Y) / np.where(norms > 0, norms, np.inf)
     raise NotImplementedError(kernel)

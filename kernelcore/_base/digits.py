@@ -8,7 +8,6 @@ from kernelcore._validation.samples import as_collection, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._functions import Precomputed, _PythonKernel
-from kernelcore.kernels._leaves import leaves
 from kernelcore.kernels._vector import VectorKernel
 from kernelcore.linalg import machine_epsilon_of
 
@@ -37,7 +36,7 @@ def require_significant_digits(kernel: Kernel, X: Samples, weights: Array) -> No
     if isinstance(kernel, Precomputed):  # It does not show which of its samples are equal.
         should_differ = is_lost.all() and not is_exact
     else:
-        terms = leaves(kernel, take(rows, np.flatnonzero(is_lost)))
+        terms = kernel._leaves(take(rows, np.flatnonzero(is_lost)))
         should_differ = any(_tells_apart(term, read, is_exact) for term, read in terms)
     if should_differ:
         raise ValueError(

@@ -20,11 +20,12 @@ from kernelcore._backends.dask_arrays import (
 )
 from kernelcore._persistence.names import saved_name
 from kernelcore._persistence.state import declared_attributes
-from kernelcore._validation.samples import as_collection, as_vectors, num_samples
+from kernelcore._validation.samples import as_vectors, num_samples
 from kernelcore._validation.tables import is_dask, on_host, unlabelled
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Bounded, Constant, Kernel, Tanimoto
-from kernelcore.kernels._algebra import Exp, Normalized, OnColumns, Power, Product, Scaled, Sum
+from kernelcore.kernels._expressions import Exp, Normalized, Power, Product, Scaled, Sum
+from kernelcore.kernels._input_maps import OnColumns
 from kernelcore.kernels._vector import VectorKernel
 
 _Method = TypeVar("_Method", bound=Callable[..., Array])
@@ -43,7 +44,7 @@ def _runs_on_workers(X: Samples, kernel: Any) -> bool:
         return False
     if not isinstance(kernel, Kernel):
         return isinstance(kernel, str) and kernel != "precomputed"
-    parts = (part for part in (kernel, *kernel.get_params().values()) if isinstance(part, Kernel))
+    parts = kernel._parts()
     return all(isinstance(part, _WORKER_KERNELS) and saved_name(type(part)) for part in parts)
 
 
@@ -55,8 +56,7 @@ def left_on_workers(kernel: Any, X: Samples, *others: Any) -> Iterator[list[Any]
         return
     lazy = [unlabelled(values) for values in others if is_lazy(values)]
     have_common_tasks([X, *lazy])  # This refuses what cannot be kept together.
-    validate = as_vectors if getattr(kernel, "_takes_vectors", True) else as_collection
-    chunks = KeptChunks(X, validate, lazy)
+    chunks = KeptChunks(X, as_vectors if isinstance(kernel, str) else kernel._traits.read, lazy)
     try:
         fetched = iter(chunks.companions)
         yield [chunks, *(next(fetched) if is_lazy(values) else values for values in others)]

@@ -30,8 +30,6 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._owned import take_owned
-from kernelcore.kernels._series import takes_only_series
-from kernelcore.kernels._series_input import as_series
 
 _RECORDS_OF_A_FIT = (
     "kernel_",
@@ -139,14 +137,12 @@ class KernelLearner(Estimator):
         has_column_names = hasattr(X, "columns")
         if has_column_names:
             validate_data(self, X := on_host(X), skip_check_array=True, reset=reset)
-        if type(kernel) is Precomputed or (reset and self._is_precomputed()):
-            X = as_vectors(X, sparse=False)
-        elif not callable(kernel) or getattr(kernel, "_takes_vectors", False):
-            X = as_vectors(X, ticks=self._reads_ticks)
-        elif takes_only_series(kernel):  # The width of a padded array is no number of features.
-            X = as_series(X)
-        else:
-            X = as_collection(X)
+        if reset and self._is_precomputed():
+            kernel = Precomputed()
+        # A name stands for a kernel on vectors, and a function may take anything.
+        read = as_collection if callable(kernel) else as_vectors
+        read = kernel._traits.read if isinstance(kernel, Kernel) else read
+        X = as_vectors(X, ticks=self._reads_ticks) if read is as_vectors else read(X)
         if not has_column_names and getattr(X, "ndim", 1) == 2:
             # validate_data takes as long as a small prediction, so it runs only when it is needed.
             # A model that was read from a LIBSVM file may have no n_features_in_.

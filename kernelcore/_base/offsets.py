@@ -6,8 +6,6 @@ are translated. For those learners `KernelLearner._make_kernel` moves the origin
 no digit is lost. For other kernels and learners the loss is real, and digits.py refuses it.
 """
 
-import copy
-
 import numpy as np
 import scipy.sparse as sp
 
@@ -15,7 +13,8 @@ from kernelcore._base.predictor import Expansions
 from kernelcore._validation.samples import as_vectors, num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Constant, Kernel, Linear, Polynomial
-from kernelcore.kernels._algebra import Power, Product, Scaled, Sum, _InputMap
+from kernelcore.kernels._expressions import Power, Product, Scaled, Sum
+from kernelcore.kernels._input_maps import _InputMap
 from kernelcore.kernels._translated import Translated
 
 # Any point within the data can serve as the origin, so a few samples are enough to find one.
@@ -36,10 +35,9 @@ def without_recentring(kernel: Kernel) -> Kernel:
     """Return the kernel as it was before `recentred`."""
     if isinstance(kernel, Translated):
         return kernel._inner
-    restored = copy.copy(kernel)
-    for name, term in _additive_terms(kernel).items():
-        setattr(restored, name, without_recentring(term))
-    return restored
+    if not _additive_terms(kernel):
+        return kernel
+    return kernel._with_children(map(without_recentring, kernel._children()))
 
 
 def intercept_correction(kernel: Kernel, X: Samples, functions: Expansions) -> Array:
@@ -54,9 +52,8 @@ def intercept_correction(kernel: Kernel, X: Samples, functions: Expansions) -> A
     if isinstance(kernel, Translated):
         zero = sp.csr_array((1, as_vectors(X).shape[1]))
         return kernel._bind(zero, X).apply(functions.coefficients)[0]
-    total, terms = np.zeros(functions.count), _additive_terms(kernel).values()
-    if isinstance(kernel, _InputMap):
-        X = kernel._map_arguments(X, None)[0]
+    total, terms = np.zeros(functions.count), _additive_terms(kernel)
+    X = kernel._map_arguments(X, None)[0]
     for term in filter(is_recentred, terms):
         total += intercept_correction(term, X, functions)
     if isinstance(kernel, Product):
@@ -65,7 +62,7 @@ def intercept_correction(kernel: Kernel, X: Samples, functions: Expansions) -> A
 
 
 def is_recentred(kernel: Kernel) -> bool:
-    terms = _additive_terms(kernel).values()
+    terms = _additive_terms(kernel)
     return isinstance(kernel, Translated) or any(map(is_recentred, terms))
 
 
@@ -79,20 +76,18 @@ def _is_linear(kernel: Kernel) -> bool:
 
 
 def _has_linear_term(kernel: Kernel) -> bool:
-    return _is_linear(kernel) or any(map(_has_linear_term, _additive_terms(kernel).values()))
+    return _is_linear(kernel) or any(map(_has_linear_term, _additive_terms(kernel)))
 
 
-def _additive_terms(kernel: Kernel) -> dict[str, Kernel]:
-    """Return the operands on which the kernel depends linearly, by their parameter names."""
-    if isinstance(kernel, Scaled | _InputMap) or (
-        isinstance(kernel, Power) and kernel.exponent == 1
-    ):
-        return {"kernel": kernel._inner}
-    if isinstance(kernel, Sum) or (
-        isinstance(kernel, Product) and any(isinstance(term, Constant) for term in kernel._terms)
-    ):
-        return dict(zip(("k1", "k2"), kernel._terms, strict=True))
-    return {}
+def _additive_terms(kernel: Kernel) -> list[Kernel]:
+    """Return the children if the kernel depends linearly on them, and otherwise none."""
+    children = kernel._children()
+    is_linear = (
+        isinstance(kernel, Sum | Scaled | _InputMap)
+        or (isinstance(kernel, Power) and kernel.exponent == 1)
+        or (isinstance(kernel, Product) and any(isinstance(each, Constant) for each in children))
+    )
+    return children if is_linear else []
 
 
 def _translate_linear_terms(kernel: Kernel, rows: Samples) -> Kernel:
@@ -101,12 +96,8 @@ def _translate_linear_terms(kernel: Kernel, rows: Samples) -> Kernel:
         return Translated(kernel, columns, origin) if len(columns) else kernel
     if not _has_linear_term(kernel):
         return kernel
-    if isinstance(kernel, _InputMap):
-        rows = kernel._map_arguments(rows, None)[0]
-    translated = copy.copy(kernel)
-    for name, term in _additive_terms(kernel).items():
-        setattr(translated, name, _translate_linear_terms(term, rows))
-    return translated
+    rows = kernel._map_arguments(rows, None)[0]
+    return kernel._with_children(_translate_linear_terms(each, rows) for each in kernel._children())
 
 
 def _find_offsets(rows: Samples) -> tuple[Array, Array]:

@@ -44,7 +44,7 @@ def require_pds(kernel: object) -> None:
         raise ValueError(
             f"{kernel!r} is not known to be positive definite (PDS), and the bound needs that."
         )
-    if any(isinstance(part, White) for part in (kernel, *kernel.get_params().values())):
+    if any(isinstance(part, White) for part in kernel._parts()):
         raise ValueError(
             f"{kernel!r} has white noise, whose value is no function of two samples, and the bound "
             "needs one."

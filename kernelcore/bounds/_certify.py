@@ -1,5 +1,6 @@
 """A proven bound on a fitted model's error. docs/bounds.md gives the theorems."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -196,7 +197,7 @@ def _margin_statistics(svm: SVC, X: Samples, summary: TrainingSummary) -> Margin
         diagonal=svm.kernel_._bind(X, None).diagonal(),
         squared_norm=max(0.0, squared_norms[0]),
         intercept=svm.intercept_[0],
-        squared_radius=svm.kernel_._diag_upper_bound(),
+        squared_radius=bound if (bound := svm.kernel_._max_diagonal()) < math.inf else None,
     )
 
 

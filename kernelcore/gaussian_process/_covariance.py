@@ -12,7 +12,6 @@ from kernelcore import kernels as ours
 from kernelcore._validation.samples import as_collection, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process._translation import Slot, translate
-from kernelcore.kernels._algebra import _InputMap
 from kernelcore.kernels._data_defaults import fix_defaults
 from kernelcore.kernels._derivatives import Binding
 from kernelcore.kernels._hyperparameters import (
@@ -20,6 +19,7 @@ from kernelcore.kernels._hyperparameters import (
     has_default_bounds,
     positive_entries,
 )
+from kernelcore.kernels._input_maps import _InputMap
 
 # Where a native parameter x has little effect on the matrix, that effect is proportional to a power
 # of x. It is 1 for all but these. A power of 0 means that there is no such limit, or none is known.

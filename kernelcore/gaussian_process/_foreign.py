@@ -11,11 +11,12 @@ from scipy.spatial.distance import cdist
 from sklearn.gaussian_process.kernels import Matern
 
 from kernelcore._native import core
-from kernelcore._validation.samples import as_collection, num_samples, take
+from kernelcore._validation.samples import as_collection, as_vectors, num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._derivatives import Band, Binding, Block, Dense, LengthScale, Node
 from kernelcore.kernels._derivatives.node import Derivative, differentiates
 from kernelcore.kernels._functions import _check_block, _check_values, _PythonKernel
+from kernelcore.kernels._kernel import Traits
 
 # Up to this many samples, k(X) comes from one call, as in scikit-learn, and takes 1.2 GB. It may
 # then depend on the samples' positions, as a diagonal of known variances does.
@@ -33,8 +34,9 @@ class Foreign(_PythonKernel):
         self.kernel = kernel
 
     @property
-    def _takes_vectors(self) -> bool:  # type: ignore[override]
-        return bool(self.kernel.requires_vector_input)
+    def _traits(self) -> Traits:  # type: ignore[override]
+        read = as_vectors if self.kernel.requires_vector_input else as_collection
+        return Traits(read, is_in_python=True)
 
     def matrix(self, X: Samples) -> Array:
         return _check_block(self.kernel(as_input(X)), X, X, repr(self.kernel))
@@ -159,7 +161,7 @@ class _ForeignNode(Node):
     def length_scales(self) -> Iterator[LengthScale]:
         """Take a hyperparameter with scikit-learn's usual name for it to be a length."""
         kernel, position = self._kernel.kernel, self._position
-        if not self._kernel._takes_vectors or sp.issparse(self._X):
+        if not self._kernel._traits.takes_vectors or sp.issparse(self._X):
             return
         variances = as_input(self._X).var(axis=0)
         for each in (each for each in kernel.hyperparameters if not each.fixed):

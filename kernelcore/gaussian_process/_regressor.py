@@ -52,7 +52,6 @@ from kernelcore.gaussian_process._repeats import merge_repeats
 from kernelcore.gaussian_process._subsets import choose_subsets
 from kernelcore.kernels import Kernel, Linear, Polynomial
 from kernelcore.kernels._hyperparameters import as_theta
-from kernelcore.kernels._leaves import leaves
 from kernelcore.kernels._owned import take_owned
 from kernelcore.linalg import Cholesky
 
@@ -268,7 +267,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         verbose, kernel = check.verbosity(self.verbose), self._initial_kernel()
         adapt_to_samples(kernel, X)
         # The other terms may look flat until their length scales are learned.
-        for term, rows in leaves(Covariance(kernel).native, X):
+        for term, rows in Covariance(kernel).native._leaves(X):
             if isinstance(term, Linear | Polynomial):
                 require_significant_digits(term, rows, np.ones(len(y)))
         self.solver_ = self._choose_solver(len(y))

@@ -13,7 +13,7 @@ from kernelcore._validation.samples import as_collection, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process._foreign import Foreign
 from kernelcore.kernels import Constant, Kernel, White
-from kernelcore.kernels._algebra import _InputMap
+from kernelcore.kernels._input_maps import _InputMap
 
 
 def merge_repeats(

@@ -20,24 +20,15 @@ A kernel object `k` can be the `kernel` of any learner, and `k(X, Y)` returns it
 """
 
 from kernelcore._validation.tables import NamedArray
-from kernelcore.kernels._algebra import (
-    Composed,
-    Constant,
-    Exp,
-    Kernel,
-    Normalized,
-    OnColumns,
-    Power,
-    Product,
-    Scaled,
-    Sum,
-)
 from kernelcore.kernels._bounded import Bounded
 from kernelcore.kernels._dna import GappedKmer, WeightedDegree
+from kernelcore.kernels._expressions import Constant, Exp, Normalized, Power, Product, Scaled, Sum
 from kernelcore.kernels._functions import BlockKernel, Custom, Outer, Pairwise, Precomputed
 from kernelcore.kernels._graph import RandomWalk, ShortestPath, WeisfeilerLehman
 from kernelcore.kernels._graph_input import AttributedGraph
 from kernelcore.kernels._hyperparameters import Hyperparameter
+from kernelcore.kernels._input_maps import Composed, OnColumns
+from kernelcore.kernels._kernel import Kernel
 from kernelcore.kernels._noise import White
 from kernelcore.kernels._operator import GramOperator
 from kernelcore.kernels._series import GlobalAlignment

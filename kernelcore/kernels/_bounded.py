@@ -6,19 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.types import Samples
-from kernelcore.kernels._algebra import Kernel, _Wrapper
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._hyperparameters import Hyperparameter
-from kernelcore.kernels._log_normalized import LogNormalizedGram
-from kernelcore.kernels._surrogate_distance import SurrogateDistance
+from kernelcore.kernels._input_maps import _Transparent
+from kernelcore.kernels._kernel import Kernel
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class Bounded(_Wrapper):
+class Bounded(_Transparent):
     """A kernel whose hyperparameters a Gaussian process keeps within bounds, or leaves fixed.
 
     Its values are those of `kernel`, and the other learners do not read the bounds.
@@ -66,21 +63,6 @@ class Bounded(_Wrapper):
             is_positive = each.value is None or np.max(each.value) > 0
             bounds = by_name.get(each.name, each.bounds) if is_positive else each.bounds
             yield replace(each, name=f"kernel__{each.name}", bounds=bounds)
-
-    def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        return self._inner._bind(X, Y)
-
-    def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
-        return self._inner._bind_normalized(X, Y)
-
-    def _for_distances(self, X: Samples, Y: Samples | None) -> core.Operator:
-        return self._inner._for_distances(X, Y)
-
-    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
-        return self._inner._surrogate_distance(X, Y)
-
-    def _diag_upper_bound(self) -> float | None:
-        return self._inner._diag_upper_bound()
 
 
 def _check_bounds(bounds: Any) -> Any:

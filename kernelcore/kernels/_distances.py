@@ -5,7 +5,7 @@ A normalised kernel gives every sample the length 1, except for an empty one, wh
 distances, each normalised term puts its empty samples on an axis of their own, at length 1.
 """
 
-import copy
+from operator import is_not
 
 import numpy as np
 
@@ -13,8 +13,11 @@ from kernelcore._native import core
 from kernelcore._runtime.progress import Report, offset_report
 from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._algebra import Kernel, Normalized, _Wrapper
-from kernelcore.kernels._functions import Precomputed, has_python_blocks
+from kernelcore.kernels._expressions import Normalized, _Wrapper
+from kernelcore.kernels._functions import Precomputed
+from kernelcore.kernels._input_maps import _Transparent
+from kernelcore.kernels._kernel import Kernel
+from kernelcore.kernels._rows import Formula
 from kernelcore.kernels._tanimoto import Tanimoto
 from kernelcore.kernels._vector import Linear
 
@@ -43,23 +46,31 @@ class _WithEmptyAxis(_Wrapper):
 
 def _with_empty_axes(kernel: Kernel) -> Kernel:
     """Return the expression with each normalised term wrapped, or itself if it has none."""
-    for name in kernel._operands:
-        operand = getattr(kernel, name)
-        if isinstance(operand, Kernel) and (wrapped := _with_empty_axes(operand)) is not operand:
-            setattr(kernel := copy.copy(kernel), name, wrapped)
+    children = kernel._children()
+    if any(map(is_not, children, wrapped := list(map(_with_empty_axes, children)))):
+        kernel = kernel._with_children(wrapped)
     return _WithEmptyAxis(kernel) if isinstance(kernel, Normalized | Tanimoto) else kernel
 
 
 def distance_operator(kernel: Kernel, X: Samples, Y: Samples | None = None) -> core.Operator:
     """Return the operator from whose values every learner takes its distances."""
-    return _with_empty_axes(kernel)._for_distances(X, Y)
+    return _bind_for_distances(_with_empty_axes(kernel), X, Y)
+
+
+def _bind_for_distances(kernel: Kernel, X: Samples, Y: Samples | None) -> core.Operator:
+    """For x.z take -|x - z|^2 / 2, which has the same distances and does not cancel."""
+    if isinstance(kernel, _Transparent):
+        return _bind_for_distances(kernel._inner, *kernel._map_arguments(X, Y))
+    if isinstance(kernel, Linear):
+        return core.power(kernel._bind_as(lambda _: Formula("minus_squared"), X, Y), 0.5, 1)
+    return kernel._bind(X, Y)
 
 
 def has_empty_samples(kernel: Kernel, X: Samples) -> bool:
     """Return whether some sample is empty under a normalised term of the kernel."""
     if (wrapped := _with_empty_axes(kernel)) is kernel:
         return False
-    before, after = (each._for_distances(X, None).diagonal() for each in (kernel, wrapped))
+    before, after = (_bind_for_distances(each, X, None).diagonal() for each in (kernel, wrapped))
     return not np.array_equal(before, after)
 
 
@@ -76,7 +87,7 @@ def training_diagonal(kernel: Kernel, operator: core.Operator) -> Array:
     if kernel.is_pds:
         return diagonal
     lengths = diagonal[diagonal != 0]
-    is_from_user = isinstance(kernel, Precomputed) or has_python_blocks(kernel)
+    is_from_user = isinstance(kernel, Precomputed) or kernel._traits.is_in_python
     if is_from_user and 0 < len(lengths) < len(diagonal) and np.allclose(lengths, 1):
         raise ValueError(
             f"k(x, x) is 0 for sample {np.argmin(diagonal)} and 1 for others, as a normalised "

@@ -9,8 +9,8 @@ from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.references import References
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
+from kernelcore.kernels._kernel import Kernel, Traits
 from kernelcore.kernels._letters import read_sides, require_alphabet
 from kernelcore.kernels._string_input import Texts, code_points, texts_of
 
@@ -60,7 +60,7 @@ class WeightedDegree(Kernel):
     array([[7.]])
     """
 
-    _is_thread_safe = True
+    _traits = Traits(is_thread_safe=True)
     ignore_case: bool | None = False  # for a user's subclass whose constructor lacks it
 
     def __init__(self, degree: int = 3, *, ignore_case: bool | None = None) -> None:
@@ -137,7 +137,7 @@ class GappedKmer(Kernel):
     array([[1., 3.]])
     """
 
-    _is_thread_safe = True
+    _traits = Traits(is_thread_safe=True)
 
     def __init__(
         self, length: int = 11, k: int = 7, mismatches: int = 3, reverse_complement: bool = True

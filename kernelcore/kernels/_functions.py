@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ from kernelcore._validation.references import samples_of
 from kernelcore._validation.samples import are_float32, as_vectors, num_samples, take
 from kernelcore._validation.tables import is_pandas
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
+from kernelcore.kernels._kernel import Kernel, Traits
 from kernelcore.kernels._printing import as_text
 from kernelcore.kernels._rows import Formula
 
@@ -82,6 +83,8 @@ class Outer(CallsFunction, Kernel):
 class _PythonKernel(CallsFunction, Kernel):
     """A kernel whose blocks the core gets by calling back into Python."""
 
+    _traits = Traits(is_in_python=True)
+
     @property
     def is_pds(self) -> bool:
         """False, because nothing is known of the values that Python code returns."""
@@ -102,11 +105,6 @@ class _PythonKernel(CallsFunction, Kernel):
         return core.function(
             _Callbacks(self, X, Y), num_samples(X), num_samples(Y), are_float32(X, Y)
         )
-
-
-def has_python_blocks(kernel: Kernel) -> bool:
-    """Whether the kernel, or a part of its expression, computes its values in Python."""
-    return any(isinstance(part, _PythonKernel) for part in (kernel, *kernel.get_params().values()))
 
 
 class BlockKernel(_PythonKernel):
@@ -253,6 +251,8 @@ class Pairwise(Custom):
 
 class Precomputed(Kernel):
     """The kernel for `kernel="precomputed"`: X holds kernel values, and Y column positions."""
+
+    _traits = Traits(partial(as_vectors, sparse=False))
 
     @property
     def is_pds(self) -> bool:

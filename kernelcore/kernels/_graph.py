@@ -20,7 +20,6 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.references import References
 from kernelcore._validation.samples import as_objects
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._feature_counts import (
     FeatureSide,
@@ -31,6 +30,7 @@ from kernelcore.kernels._feature_counts import (
     sorted_rows,
 )
 from kernelcore.kernels._graph_input import Graphs, LabelNames
+from kernelcore.kernels._kernel import Kernel
 
 MAX_DEPTH = 1000
 # This is the limit on decay times the squared spectral radius. At it, the series needs 20,000
@@ -407,5 +407,4 @@ class RandomWalk(_GraphKernel):
 
 def label_names_of(kernel: Kernel) -> set[LabelNames]:
     """Collect the attributes that the graph kernels within an expression read."""
-    parts = (kernel, *kernel.get_params().values())
-    return {part._label_names for part in parts if isinstance(part, _GraphKernel)}
+    return {part._label_names for part in kernel._parts() if isinstance(part, _GraphKernel)}

@@ -1,7 +1,5 @@
 """The white noise kernel, and its separation from the rest of an expression."""
 
-from copy import copy
-
 import numpy as np
 import scipy.sparse as sp
 
@@ -9,9 +7,11 @@ from kernelcore._native import core
 from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import are_float32, as_collection, num_samples
 from kernelcore._validation.types import Samples
-from kernelcore.kernels._algebra import Kernel, Product, Scaled, Sum, _InputMap
 from kernelcore.kernels._bounded import Bounded
+from kernelcore.kernels._expressions import Product, Scaled, Sum
 from kernelcore.kernels._hyperparameters import WITH_UNIT
+from kernelcore.kernels._input_maps import _InputMap
+from kernelcore.kernels._kernel import Kernel, Traits
 from kernelcore.kernels._rows import Formula
 
 
@@ -46,8 +46,7 @@ class White(Kernel):
     array([[0.]])
     """
 
-    _takes_vectors = True
-    _is_thread_safe = True
+    _traits = Traits(reader=None, is_thread_safe=True)
     _learnable = (("noise", WITH_UNIT),)
 
     def __init__(self, noise: float = 1.0) -> None:
@@ -67,7 +66,7 @@ class White(Kernel):
         sides = np.tile(left, (n_rows, 1)), np.tile(right, (_count(Y), 1))
         return core.power(core.dense(Formula("linear"), *sides), noise, 1)
 
-    def _diag_upper_bound(self) -> float | None:
+    def _max_diagonal(self) -> float:
         return self.noise
 
 
@@ -86,22 +85,14 @@ def split_noise(kernel: Kernel) -> tuple[Kernel | None, Kernel | None]:
         return split_noise(kernel._inner)
     if isinstance(kernel, Scaled | _InputMap):
         signal, noise = split_noise(kernel._inner)
-        return _with_inner(kernel, signal), _with_inner(kernel, noise)
+        return signal and kernel._with_children([signal]), noise and kernel._with_children([noise])
     if isinstance(kernel, Sum | Product):
-        (signal1, noise1), (signal2, noise2) = map(split_noise, kernel._terms)
+        (signal1, noise1), (signal2, noise2) = map(split_noise, kernel._children())
         if isinstance(kernel, Sum):
             return _sum(signal1, signal2), _sum(noise1, noise2)
         noise = _sum(_product(noise1, kernel.k2), _product(signal1, noise2))
         return _product(signal1, signal2), noise
     return kernel, None
-
-
-def _with_inner(wrapper: Scaled | _InputMap, inner: Kernel | None) -> Kernel | None:
-    if inner is None:
-        return None
-    wrapper = copy(wrapper)
-    wrapper.kernel = inner
-    return wrapper
 
 
 def _sum(first: Kernel | None, second: Kernel | None) -> Kernel | None:

@@ -1,6 +1,7 @@
 """The global alignment kernel on time series."""
 
 import math
+from types import MappingProxyType
 
 import numpy as np
 from scipy.spatial.distance import pdist
@@ -10,10 +11,9 @@ from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.references import derived_from
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._algebra import Constant, Kernel, _InputMap
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
+from kernelcore.kernels._kernel import Kernel, Traits
 from kernelcore.kernels._log_normalized import LogNormalizedGram
-from kernelcore.kernels._noise import White
 from kernelcore.kernels._series_input import as_series
 
 # The median distance is that among this many steps.
@@ -62,14 +62,11 @@ class GlobalAlignment(Kernel):
     array([[0.76, 0.  ]])
     """
 
-    _is_thread_safe = True
-    _defaults_from_data = ("sigma",)
+    _traits = Traits(as_series, is_thread_safe=True)
+    _data_defaults = MappingProxyType({"sigma": lambda X: _median_rule(as_series(X))})
 
     def __init__(self, sigma: float | None = None) -> None:
         self.sigma = sigma
-
-    def _default(self, name: str, X: Samples) -> float:
-        return _median_rule(as_series(X))
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         return core.alignment(*self._sides(X, Y, normalized=False))
@@ -116,15 +113,3 @@ def _median_rule(series: list[Array]) -> float:
     if not len(distances) or np.median(distances) == 0:
         distances = distances[distances > 0] if distances.any() else np.ones(1)
     return float(np.median(distances)) * math.sqrt(max(map(len, series)))
-
-
-def takes_only_series(kernel: object) -> bool:
-    """Tell whether an expression reads its samples as time series, and in no other way."""
-    leaves = [leaf for leaf in _leaves(kernel) if not isinstance(leaf, Constant | White)]
-    return bool(leaves) and all(isinstance(leaf, GlobalAlignment) for leaf in leaves)
-
-
-def _leaves(kernel: object) -> list[object]:
-    if not isinstance(kernel, Kernel) or isinstance(kernel, _InputMap) or not kernel._operands:
-        return [kernel]
-    return [leaf for name in kernel._operands for leaf in _leaves(getattr(kernel, name))]

@@ -13,7 +13,6 @@ from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.references import References
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._feature_counts import (
     FeatureSide,
@@ -21,6 +20,7 @@ from kernelcore.kernels._feature_counts import (
     count_rows,
     positions_in,
 )
+from kernelcore.kernels._kernel import Kernel
 from kernelcore.kernels._letters import (
     are_nucleotides,
     ignores_case,

@@ -13,8 +13,8 @@ from kernelcore._validation.references import derived_from
 from kernelcore._validation.samples import as_collection, as_vectors
 from kernelcore._validation.tables import is_pandas
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
+from kernelcore.kernels._kernel import Kernel, Traits
 from kernelcore.kernels._rows import Formula, RowsSide
 
 # Sparse rows of bits are packed if that takes at most this many bits for each one that is set.
@@ -55,7 +55,7 @@ class Tanimoto(Kernel):
     array([[0.25, 0.5 , 0.  ]])
     """
 
-    _is_thread_safe = True
+    _traits = Traits(is_thread_safe=True)
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         left = right = _Fingerprints(X, "X")
@@ -70,7 +70,7 @@ class Tanimoto(Kernel):
         minus_distance = right.distances.against(left.counts)
         return core.min_max(minus_distance, left.totals, right.totals, float32)
 
-    def _diag_upper_bound(self) -> float:
+    def _max_diagonal(self) -> float:
         return 1.0
 
 

@@ -3,15 +3,15 @@
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._native import core
 from kernelcore._validation.references import References
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._algebra import Kernel, _Wrapper
+from kernelcore.kernels._input_maps import _Transparent
+from kernelcore.kernels._kernel import Kernel
 from kernelcore.kernels._vector import Linear
 
 
-class Translated(_Wrapper):
+class Translated(_Transparent):
     """The kernel k(x - o, z - o), where o is `origin` in `columns` and zero in the others.
 
     A learner whose result does not depend on the origin wraps a linear kernel in this class when
@@ -19,18 +19,10 @@ class Translated(_Wrapper):
     so sparse rows stay sparse.
     """
 
-    _operands = ()
-
     def __init__(self, kernel: Kernel, columns: Array, origin: Array) -> None:
         self.kernel = kernel
         self.columns = columns
         self.origin = origin
-
-    def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        return self._inner._bind(*self._map_arguments(X, Y))
-
-    def _for_distances(self, X: Samples, Y: Samples | None) -> core.Operator:
-        return self._inner._for_distances(*self._map_arguments(X, Y))
 
     def _map_arguments(self, X: Samples, Y: Samples | None) -> tuple[Samples, Samples | None]:
         if isinstance(Y, References):

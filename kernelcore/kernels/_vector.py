@@ -21,9 +21,9 @@ from kernelcore._validation.references import References, derived_from
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
-from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._hyperparameters import WITH_UNIT, WITHOUT_UNIT
+from kernelcore.kernels._kernel import Kernel, Traits
 from kernelcore.kernels._log_normalized import LogNormalizedGram
 from kernelcore.kernels._monomials import monomials
 from kernelcore.kernels._rows import Formula, RowsSide, bind_rows
@@ -39,8 +39,7 @@ class VectorKernel(Kernel):
     It must also override `is_pds` unless it is positive definite on any number of features.
     """
 
-    _takes_vectors = True
-    _is_thread_safe = True
+    _traits = Traits(as_vectors, is_thread_safe=True)
     # Whether an older release stored the kernel, whose parameters then count dates in their ticks.
     _reads_ticks = False
 
@@ -79,7 +78,7 @@ def _require_same_width(left: int, right: int) -> None:
 class _UnitDiagonalKernel(VectorKernel):
     """A kernel with k(x, x) = 1 for every x, which tightens the generalisation bounds."""
 
-    def _diag_upper_bound(self) -> float:
+    def _max_diagonal(self) -> float:
         return 1.0
 
 
@@ -165,10 +164,6 @@ class Linear(VectorKernel):
 
     def _formula(self, features: int) -> Formula:
         return Formula("linear")
-
-    def _for_distances(self, X: Samples, Y: Samples | None) -> core.Operator:
-        """-|x - z|^2 / 2, which does not cancel far from the origin."""
-        return core.power(self._bind_as(lambda _: Formula("minus_squared"), X, Y), 0.5, 1)
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -324,6 +319,7 @@ class RBF(_ExponentialKernel):
     array([[0.3679]])
     """
 
+    _traits = VectorKernel._traits._replace(checks_float32=True)
     _learnable = (("gamma", WITH_UNIT),)
 
     def __init__(self, gamma: float | ArrayLike | None = None) -> None:
@@ -342,10 +338,6 @@ class RBF(_ExponentialKernel):
     def _exponent(self, features: int) -> Formula:
         own = self._formula(features)
         return own._replace(name="minus_squared", gamma=math.sqrt(own.gamma))
-
-    def _bind_accurately(self, X: Samples, Y: Samples | None) -> core.Operator:
-        """The core itself computes again the entries whose error could show."""
-        return self._bind(X, Y)
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -583,6 +575,7 @@ class Periodic(_UnitDiagonalKernel):
     (False, True)
     """
 
+    _traits = VectorKernel._traits._replace(is_pds_on_one_feature=True)
     _learnable = (("length_scale", WITHOUT_UNIT), ("period", WITH_UNIT))
 
     def __init__(self, length_scale: float = 1.0, period: float = 1.0) -> None:
@@ -593,10 +586,6 @@ class Periodic(_UnitDiagonalKernel):
     def is_pds(self) -> bool:
         """False, because on two or more features its Gram matrices can be indefinite."""
         return False
-
-    @property
-    def _is_pds_on_one_feature(self) -> bool:
-        return True
 
     def _formula(self, features: int) -> Formula:
         scale = check.real("length_scale", self.length_scale, above=0)

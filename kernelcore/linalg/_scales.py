@@ -11,7 +11,6 @@ import scipy.sparse as sp
 from kernelcore._validation.samples import as_vectors, num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel, Linear, Polynomial
-from kernelcore.kernels._leaves import leaves
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._eigenpairs import Eigenpairs
 from kernelcore.linalg._factored import FactoredMatrix
@@ -77,7 +76,7 @@ def require_all_columns(kernel: Kernel, X: Samples, values: Array, n_wanted: int
     picked = take(X, np.random.default_rng(0).choice(num_samples(X), count, replace=False))
     parts = [
         as_vectors(rows)
-        for term, rows in leaves(kernel, picked)
+        for term, rows in kernel._leaves(picked)
         if isinstance(term, Linear | Polynomial)
     ]
     if sum(part.shape[1] for part in parts) <= n_found:

@@ -6,7 +6,6 @@ import numpy as np
 from reference import plain_gram
 
 from kernelcore import kernels
-from kernelcore.kernels import _algebra as algebra
 
 # Twice the unit roundoff, so a bound in EPS covers the library and the reference together.
 EPS = float(np.finfo(np.float64).eps)
@@ -59,20 +58,20 @@ def entry_errors(kernel, X, Y):
             return np.full(lengths.shape, DOCUMENTED_ACCURACY + unit)
         case kernels.Constant():
             return np.full(lengths.shape, unit * kernel.value)
-        case algebra.Sum():
+        case kernels.Sum():
             return entry_errors(kernel.k1, X, Y) + entry_errors(kernel.k2, X, Y)
-        case algebra.Product():
+        case kernels.Product():
             first, second = Gram.of(kernel.k1, X, Y), Gram.of(kernel.k2, X, Y)
             return first.errors * np.abs(second.values) + second.errors * np.abs(first.values)
-        case algebra.Scaled():
+        case kernels.Scaled():
             return kernel.coefficient * entry_errors(kernel.kernel, X, Y)
-        case algebra.Power():
+        case kernels.Power():
             inner = Gram.of(kernel.kernel, X, Y)
             size = np.abs(inner.values) + inner.errors
             return kernel.exponent * size ** (kernel.exponent - 1) * inner.errors
-        case algebra.OnColumns():
+        case kernels.OnColumns():
             return entry_errors(kernel.kernel, X[:, kernel.columns], Y[:, kernel.columns])
-        case algebra.Normalized():
+        case kernels.Normalized():
             # The value and the product of the two norms each have the inner relative error.
             degree = getattr(kernel.kernel, "degree", 1)
             return np.full(lengths.shape, 2 * degree * unit)

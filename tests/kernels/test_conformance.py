@@ -195,7 +195,7 @@ def test_a_vector_kernel_follows_its_formula(target, kernel, formula, dtype):
 def test_a_vector_kernel_claims_only_what_its_formula_gives(kernel, formula):
     X, Y = samples(5, 0), 3 * samples(40, 1)
     K, left, right = plain(formula, X, Y), plain(formula, X, X), plain(formula, Y, Y)
-    if (bound := kernel._diag_upper_bound()) is not None:
+    if (bound := kernel._max_diagonal()) < np.inf:
         assert right.diagonal().max() <= bound
     if kernel.is_pds:
         assert np.linalg.eigvalsh(right)[0] > -1e-12 * right.max(), "Override is_pds."

@@ -32,7 +32,7 @@ from sklearn.base import BaseEstimator, clone
 import kernelcore as kc
 from kernelcore._persistence import migrations
 from kernelcore._persistence.names import saved_classes, saved_name
-from kernelcore._persistence.state import DeclaredState, declared_attributes
+from kernelcore._persistence.state import DeclaredState, declared_attributes, state_of
 from kernelcore._validation.tables import NamedArray
 from kernelcore.bounds import certify
 from kernelcore.gaussian_process._foreign import Foreign
@@ -69,7 +69,8 @@ def attribute_names(model):
     inner = [getattr(model, name, None) for name in ("kernel_", "best_estimator_")]
     inner += getattr(model, "layers_", [])
     # Only old models have the first, and only new ones the second.
-    names = vars(model).keys() - {"_reads_ticks", "_unit", "_prediction_cache"}
+    state = state_of(type(model), vars(model)) if isinstance(model, DeclaredState) else vars(model)
+    names = state.keys() - {"_reads_ticks", "_unit"}
     return [names, *(attribute_names(each) for each in inner if each is not None)]
 
 

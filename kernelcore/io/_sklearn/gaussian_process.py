@@ -69,7 +69,7 @@ def _sklearn_kernel(kernel: Any) -> Any:
     """Return scikit-learn's kernel with the same values. Bounds are not carried over."""
     kind = type(kernel)
     if kind in (ours.Sum, ours.Product):
-        return getattr(theirs, kind.__name__)(*map(_sklearn_kernel, kernel._terms))
+        return getattr(theirs, kind.__name__)(*map(_sklearn_kernel, kernel._children()))
     if kind is ours.Scaled:
         return theirs.ConstantKernel(float(kernel.coefficient)) * _sklearn_kernel(kernel.kernel)
     if kind is ours.Power:

@@ -10,7 +10,7 @@ from kernelcore._base.kernel_factory import _NAMED_KERNELS, make_kernel
 from kernelcore._validation.types import Samples
 from kernelcore.io._sklearn.state import float64_rows
 from kernelcore.kernels import RBF, Chi2, Custom, Kernel, Laplacian, Linear, Polynomial, Sigmoid
-from kernelcore.kernels._algebra import Normalized
+from kernelcore.kernels._expressions import Normalized
 from kernelcore.kernels._functions import Pairwise, Precomputed
 from kernelcore.kernels._vector import AdditiveChi2
 

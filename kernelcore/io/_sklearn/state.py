@@ -65,4 +65,4 @@ def samples_to_store(kernel: Kernel, X: Samples) -> Samples:
     """Convert scikit-learn's training samples to the form in which our estimators store them."""
     if isinstance(kernel, Precomputed):
         return np.empty((0, 0))
-    return as_vectors(X) if kernel._takes_vectors else as_collection(X)
+    return as_vectors(X) if kernel._traits.takes_vectors else as_collection(X)

@@ -7,17 +7,6 @@ import numpy as np
 
 from kernelcore._validation.samples import as_collection
 from kernelcore._validation.types import Array
-from kernelcore.kernels._algebra import (
-    Constant,
-    Exp,
-    Normalized,
-    Power,
-    Product,
-    Scaled,
-    Sum,
-    _InputMap,
-    _Wrapper,
-)
 from kernelcore.kernels._bounded import Bounded
 from kernelcore.kernels._derivatives.blocks import Band, Block, Dense, Diagonal, PerFeature, total
 from kernelcore.kernels._derivatives.node import (
@@ -27,6 +16,17 @@ from kernelcore.kernels._derivatives.node import (
     differentiates,
     make_node,
 )
+from kernelcore.kernels._expressions import (
+    Constant,
+    Exp,
+    Normalized,
+    Power,
+    Product,
+    Scaled,
+    Sum,
+    _Wrapper,
+)
+from kernelcore.kernels._input_maps import _InputMap
 from kernelcore.kernels._noise import White
 
 # The diagonal is taken from squares of this size.
@@ -66,7 +66,7 @@ class _Level(Node):
 @differentiates(Sum)
 class _Sum(Node):
     def __init__(self, kernel: Sum, binding: Binding) -> None:
-        self.children = tuple(make_node(term, binding) for term in kernel._terms)
+        self.children = tuple(make_node(term, binding) for term in kernel._children())
 
     def terms(self, band: Band) -> list[Block]:
         return [term for child in self.children for term in child.terms(band)]
@@ -84,7 +84,7 @@ def _as_dense(band: Band, terms: list[Block]) -> Block:
 @differentiates(Product)
 class _Product(Node):
     def __init__(self, kernel: Product, binding: Binding) -> None:
-        self.children = tuple(make_node(factor, binding) for factor in kernel._terms)
+        self.children = tuple(make_node(factor, binding) for factor in kernel._children())
 
     def terms(self, band: Band) -> list[Block]:
         first, second = (_as_dense(band, child.terms(band)) for child in self.children)

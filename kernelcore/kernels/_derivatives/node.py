@@ -10,8 +10,8 @@ import numpy as np
 
 from kernelcore._native import core
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._algebra import Kernel
 from kernelcore.kernels._derivatives.blocks import Band, Block, Dense
+from kernelcore.kernels._kernel import Kernel
 
 # A matrix without hyperparameters is kept between evaluations if an entry takes this many cycles,
 # as on strings and in Python. That is about a fifth of its share of a small factorisation.

@@ -85,7 +85,7 @@ def solve_paths(paths: list[RegularizationPath]) -> Iterator[Iterator[PathFits]]
     """
     first = paths[0]
     kernel = first.estimator._make_kernel(first.data.X, first.data.weights, checked=False)
-    is_serial = core.thread_count() == 1 or not kernel._is_thread_safe or torch_device()
+    is_serial = core.thread_count() == 1 or not kernel._traits.is_thread_safe or torch_device()
     if len(paths) == 1 or is_serial:
         yield (path.solve() for path in paths)
         return

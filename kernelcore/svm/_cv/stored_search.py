@@ -6,7 +6,6 @@ from sklearn.base import clone
 
 from kernelcore._native import core
 from kernelcore._validation import parameters as check
-from kernelcore.kernels._functions import has_python_blocks
 from kernelcore.linalg import can_store, stored
 from kernelcore.svm._base import BaseSVM, TrainingData
 from kernelcore.svm._cv.scoring import ScorerData
@@ -15,7 +14,7 @@ from kernelcore.svm._cv.scoring import ScorerData
 def stored_python_kernel(estimator: BaseSVM, data: TrainingData) -> core.Operator | None:
     """Compute and store the Gram matrix, if the kernel calls Python and `cache_size` allows."""
     kernel = estimator._make_kernel(data.X, data.weights, checked=False)
-    if not has_python_blocks(kernel):
+    if not kernel._traits.is_in_python:
         return None
     operator = kernel._bind(data.X, None)
     # Three copies must fit: the stored matrix, the array that the search works on, and the rows of
