@@ -8,9 +8,10 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
+from kernelcore._base.expansion import KernelExpansion
 from kernelcore._base.learner import KernelLearner
 from kernelcore._base.offsets import without_recentring
-from kernelcore._base.predictor import Expansions, Predictor
+from kernelcore._base.prediction_cache import get_or_build
 from kernelcore._base.transformer import FeatureTransformer
 from kernelcore._native import core
 from kernelcore._persistence import fields
@@ -20,8 +21,8 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import N_JOBS_REASON, warn_at_caller, warn_if_set
 from kernelcore._validation.samples import are_float32, as_vectors, cast_result, num_samples, take
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Sigmoid
-from kernelcore.kernels._translated import Translated
+from kernelcore.kernels import RBF, Kernel, Laplacian, Polynomial, Sigmoid
+from kernelcore.kernels._translated import is_plain_linear
 from kernelcore.linalg import (
     Eigenpairs,
     FactoredMatrix,
@@ -41,14 +42,6 @@ from kernelcore.linalg._scales import (
 __all__ = ["KernelPCA"]
 
 _DEFAULT_TOL, _DEFAULT_PASSES = 1e-8, 1000
-
-
-class _AxesPredictor(Predictor):
-    """Projects onto the linear kernel's axes, where the sums over the samples would cancel."""
-
-    def __init__(self, kernel: Kernel, samples: Samples, coefficients: Array) -> None:
-        super().__init__(kernel, samples, Expansions.of(coefficients))
-        self._weights = core.Weights(principal_axes(coefficients, self._primal_input(samples)).T)
 
 
 @with_descriptions(LEARNER_DESCRIPTIONS)
@@ -360,17 +353,17 @@ class KernelPCA(FeatureTransformer, KernelLearner):
             If `X` is invalid or has other features than the training data.
         """
         X = self._validate_queries(X)
-        sums = self._predictor()(X, core.Readout("values", -self._centring_offsets))
-        return cast_result(sums, float32=are_float32(X))
+        expansion = get_or_build(self, self._predicts_from, None, self._make_expansion)
+        return cast_result(expansion(X), float32=are_float32(X))
 
-    def _make_predictor(self) -> Predictor:
-        kernel, coefficients = self.kernel_, self._projection_coefficients()
-        is_linear = type(kernel._inner if isinstance(kernel, Translated) else kernel) is Linear
-        if is_linear and has_small_eigenvalues(self.eigenvalues_):
-            return _AxesPredictor(kernel, self._stored_samples(), coefficients)
-        return self._build_predictor(
-            kernel, self._stored_samples(), None, Expansions.of(coefficients)
-        )
+    def _make_expansion(self) -> KernelExpansion:
+        terms = self._projection_coefficients(), -self._centring_offsets
+        expansion = KernelExpansion(self.kernel_, self._references(), *terms)
+        if is_plain_linear(self.kernel_) and has_small_eigenvalues(self.eigenvalues_):
+            # The sums over the samples would cancel, so the queries are projected onto the axes.
+            axes = principal_axes(expansion.coefficients, expansion.from_origin(expansion.samples))
+            return replace(expansion, weights=axes)
+        return expansion
 
     def inverse_transform(self, X: Samples) -> Array:
         """Map coordinates back to approximate samples (pre-images) in the input space.

@@ -8,7 +8,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelcore._backends.placement import warn_that_it_stays
-from kernelcore._base import prediction_cache
 from kernelcore._base.digits import require_significant_digits
 from kernelcore._base.estimator import Estimator
 from kernelcore._base.kernel_factory import (
@@ -18,7 +17,6 @@ from kernelcore._base.kernel_factory import (
 )
 from kernelcore._base.offsets import recentred
 from kernelcore._base.ownership import OwnedAttribute
-from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._persistence import fields
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.kinds import ChunkedSamples, GramRows
@@ -59,7 +57,7 @@ class KernelLearner(Estimator):
     _names_take_kernel_params = False
     # Whether a fit evaluates its kernel on the chosen device.
     _fits_on_device = False
-    # The fitted attributes that `_make_predictor` reads, besides `kernel_`.
+    # The fitted attributes that a prediction reads, besides `kernel_`.
     _predicts_from: tuple[str, ...] = ()
     # The fitted attribute that holds the samples which the model keeps.
     _samples_attribute: str
@@ -194,21 +192,3 @@ class KernelLearner(Estimator):
             return self._stored_samples()
         name = self._positions_attribute
         return getattr(self, name) if name else np.arange(self.n_features_in_)
-
-    def _predictor(self) -> Predictor:
-        """Return the predictor, which is built on first use and cached until the model changes."""
-        return prediction_cache.get_or_build(self, self._predicts_from, None, self._make_predictor)
-
-    def _make_predictor(self) -> Predictor:
-        raise NotImplementedError
-
-    def _build_predictor(
-        self, kernel: Kernel, stored: Samples, positions: Array | None, functions: Expansions
-    ) -> Predictor:
-        """Build the predictor of kernel expansions over the stored samples.
-
-        `positions` are their indices among the training samples, or None if all were stored.
-        """
-        if isinstance(kernel, Precomputed):
-            stored = np.arange(self.n_features_in_) if positions is None else positions
-        return Predictor(kernel, stored, functions)

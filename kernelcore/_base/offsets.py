@@ -9,7 +9,7 @@ no digit is lost. For other kernels and learners the loss is real, and digits.py
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._base.predictor import Expansions
+from kernelcore._native import core
 from kernelcore._validation.samples import as_vectors, num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Constant, Kernel, Linear, Polynomial
@@ -40,7 +40,9 @@ def without_recentring(kernel: Kernel) -> Kernel:
     return kernel._with_children(map(without_recentring, kernel._children()))
 
 
-def intercept_correction(kernel: Kernel, X: Samples, functions: Expansions) -> Array:
+def intercept_correction(
+    kernel: Kernel, X: Samples, coefficients: core.Coefficients
+) -> Array | float:
     """Return what to add to the intercepts of a recentred kernel to get those of the original.
 
     The coefficients c of each function sum to zero. So with the origin o, the difference
@@ -48,14 +50,12 @@ def intercept_correction(kernel: Kernel, X: Samples, functions: Expansions) -> A
     where the second sum vanishes.
     """
     if not num_samples(X):
-        return np.zeros(functions.count)
+        return 0.0
     if isinstance(kernel, Translated):
         zero = sp.csr_array((1, as_vectors(X).shape[1]))
-        return kernel._bind(zero, X).apply(functions.coefficients)[0]
-    total, terms = np.zeros(functions.count), _additive_terms(kernel)
-    X = kernel._map_arguments(X, None)[0]
-    for term in filter(is_recentred, terms):
-        total += intercept_correction(term, X, functions)
+        return kernel._bind(zero, X).apply(coefficients)[0]
+    terms, X = _additive_terms(kernel), kernel._map_arguments(X, None)[0]
+    total = sum(intercept_correction(t, X, coefficients) for t in terms if is_recentred(t))
     if isinstance(kernel, Product):
         return total * next(term.value for term in terms if isinstance(term, Constant))
     return total * kernel.coefficient if isinstance(kernel, Scaled) else total

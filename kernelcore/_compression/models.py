@@ -1,7 +1,8 @@
 """Builds the compressed copy of an SVM or of a ridge model."""
 
 import copy
-from collections.abc import Callable
+import itertools
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -11,16 +12,14 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from kernelcore._base.expansion import KernelExpansion
+from kernelcore._base.expansion_learner import ExpansionLearner
 from kernelcore._compression.reduced_set import choose_subset, refit
 from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels import Kernel
 from kernelcore.kernels._functions import Precomputed
-from kernelcore.ridge._base import BaseRidge
-from kernelcore.svm import _pairs
-from kernelcore.svm._base import BaseSVM
-from kernelcore.svm._expansion import KernelExpansion
+from kernelcore.svm._pairwise_expansion import PairwiseExpansion
 
 _Model = TypeVar("_Model")
 
@@ -85,7 +84,7 @@ def compress(
     >>> len(full.support_) > 400, len(small.support_), small.agreement_ > 0.99
     (True, 30, True)
     """
-    if not isinstance(model, BaseSVM | BaseRidge):
+    if not isinstance(model, ExpansionLearner):
         library = type(model).__module__.partition(".")[0]
         raise ValueError(
             f"compress takes one of kernelcore's SVMs or ridge models; got {type(model).__name__} "
@@ -103,60 +102,55 @@ def compress(
         raise ValueError("X needs at least 2 samples on which to measure the agreement.")
 
     small: Any = copy.deepcopy(model)
-    if isinstance(model, BaseSVM):
-        vectors = model.support_vectors_
-        _compress_svm(small, n_vectors, rng)
-    else:
-        vectors = model.X_fit_
-        _compress_ridge(small, n_vectors, rng)
+    full = small._expansion()
+    if num_samples(full.samples) > n_vectors:
+        kept, reduced = _reduced(full, n_vectors, rng)
+        if name := small._positions_attribute:
+            setattr(small, name, getattr(small, name)[kept])
+        small._set_expansion(reduced, scalar=np.ndim(small.intercept_) == 0)
     if expected is None:
-        small.agreement_ = _agreement_on_vectors(model, small, vectors)
+        small.agreement_ = _agreement_on_vectors(model, small, full.samples)
     else:
         small.agreement_ = _agreement(small, X, expected)
     result: _Model = small
     return result
 
 
-def _compress_svm(svm: Any, n_vectors: int, rng: np.random.Generator) -> None:
-    coef, sizes = svm._dense_dual_coef(), svm.n_support_
-    if sizes.sum() <= n_vectors:
-        return
-    kernel, choose, fit = _steps(svm, svm.support_vectors_, rng)
-    everything, ends = np.arange(sizes.sum()), np.cumsum(sizes)
-    if len(sizes) <= 2:
-        kept = choose(everything, n_vectors)
-        new_coef = fit(everything, coef, kept)
-    else:
+def _reduced(
+    full: KernelExpansion, n_vectors: int, rng: np.random.Generator
+) -> tuple[Array, KernelExpansion]:
+    """Return the positions of the samples that are kept, and the expansion over those.
+
+    Primal weights stay as they are, since no coefficients are exact enough to stand for them.
+    """
+    # `kernel_` gives the function of a recentred kernel only if the coefficients add up to zero.
+    kernel, zero_sum, coef = full.kernel, full.is_recentred, full.coefficients
+    # With two sides, as in a prediction, `White` adds nothing.
+    operator, everything = kernel._bind(full.samples, full.samples), np.arange(coef.shape[1])
+    choose = partial(choose_subset, operator, rng=rng, is_pds=kernel.is_pds, zero_sum=zero_sum)
+    fit = partial(refit, operator, zero_sum=zero_sum)
+
+    if isinstance(full, PairwiseExpansion) and len(full.sizes) > 2:
         # A vector has coefficients only in the pairs of its own class.
-        members = np.split(everything, ends[:-1])
-        subsets = [
-            choose(samples, quota)
-            for samples, quota in zip(members, _quotas(sizes, n_vectors), strict=True)
-        ]
+        members = np.split(everything, np.cumsum(full.sizes)[:-1])
+        subsets = list(map(choose, members, _quotas(full.sizes, n_vectors)))
         kept, full_width = np.concatenate(subsets), np.zeros(coef.shape)
-        for i, j in zip(*_pairs.pair_classes(len(sizes)), strict=True):
-            pair_coef = np.r_[coef[j - 1, members[i]], coef[i, members[j]]][None]
-            samples, subset = np.r_[members[i], members[j]], np.r_[subsets[i], subsets[j]]
-            rows = np.where(subset < ends[i], j - 1, i)
-            full_width[rows, subset] = fit(samples, pair_coef, subset)[0]
-        new_coef = full_width[:, kept]
-    new_sizes = np.diff(np.searchsorted(kept, np.r_[0, ends]))
-    if len(sizes) == 2:
-        # As in a fitted model, each vector stands with the class that it votes for. The error bound
-        # of float32 predictions is tighter in that layout.
-        is_second = new_coef[0] > 0
-        order, new_sizes = np.argsort(is_second, kind="stable"), np.bincount(is_second, minlength=2)
-        kept, new_coef = kept[order], new_coef.take(order, axis=1)
-    # The coefficients have the public sign already, which a classifier's method would reverse.
-    KernelExpansion._set_expansion(
-        svm,
-        svm.support_[kept],
-        take(svm.support_vectors_, kept),
-        new_sizes,
-        new_coef,
-        svm._working_intercepts(),
-    )
-    svm._set_fitted_kernel(kernel, svm.support_vectors_)
+        for i, j in itertools.combinations(range(len(subsets)), 2):
+            rows, samples = full.entries(i, j)
+            subset = np.r_[subsets[i], subsets[j]]
+            found = fit(samples, coef[rows, samples][None], subset)
+            full_width[rows[np.searchsorted(samples, subset)], subset] = found[0]
+        coef, full = full_width[:, kept], replace(full, sizes=np.array(list(map(len, subsets))))
+    else:
+        kept = choose(everything, n_vectors)
+        coef = fit(everything, coef, kept)
+        if isinstance(full, PairwiseExpansion):
+            # As in a fitted model, each vector stands with the class that it votes for. The error
+            # bound of float32 predictions is tighter in that layout.
+            order = np.argsort(is_second := coef[0] > 0, kind="stable")
+            kept, coef = kept[order], coef.take(order, axis=1)
+            full = replace(full, sizes=np.bincount(is_second, minlength=2))
+    return kept, replace(full, samples=take(full.samples, kept), coefficients=coef)
 
 
 def _quotas(sizes: Array, total: int) -> list[int]:
@@ -168,35 +162,6 @@ def _quotas(sizes: Array, total: int) -> list[int]:
     others = np.cumsum((sizes.astype(np.int64) - 1).clip(min=0))
     quotas: list[int] = ((sizes > 0) + np.diff(others * spare // others[-1], prepend=0)).tolist()
     return quotas
-
-
-def _compress_ridge(ridge: Any, n_vectors: int, rng: np.random.Generator) -> None:
-    everything, target_shape = np.arange(len(ridge.dual_coef_)), ridge.dual_coef_.shape[1:]
-    if len(everything) <= n_vectors:
-        return
-    kernel, choose, fit = _steps(ridge, ridge.X_fit_, rng)
-    kept = choose(everything, n_vectors)
-    new_coef = fit(everything, ridge.dual_coef_.reshape(len(everything), -1).T, kept)
-    weights, intercept = ridge._primal_weights, ridge.intercept_
-    ridge.X_fit_ = take(ridge.X_fit_, kept)
-    if hasattr(ridge, "component_indices_"):
-        ridge.component_indices_ = ridge.component_indices_[kept]
-    set_model = ridge._set_exact_model if ridge._recentred else ridge._set_model
-    set_model(kernel, new_coef, ridge._working_intercepts(), target_shape)
-    if weights is not None:  # No coefficients are exact enough to stand for them.
-        vars(ridge).update(_primal_weights=weights, intercept_=intercept)
-
-
-def _steps(
-    model: Any, vectors: Samples, rng: np.random.Generator
-) -> tuple[Kernel, Callable[..., Array], Callable[..., Array]]:
-    """Return the kernel that the model computes with, and `choose_subset` and `refit` for it."""
-    # `kernel_` gives the function of a recentred kernel only if the coefficients add up to zero.
-    kernel, zero_sum = model._working_kernel(), model._recentred is not None
-    # With two sides, as in a prediction, `White` adds nothing.
-    operator = kernel._bind(vectors, vectors)
-    choose = partial(choose_subset, operator, rng=rng, is_pds=kernel.is_pds, zero_sum=zero_sum)
-    return kernel, choose, partial(refit, operator, zero_sum=zero_sum)
 
 
 def _agreement_on_vectors(full: Any, small: Any, vectors: Samples) -> float:

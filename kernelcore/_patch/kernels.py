@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from kernelcore._base.predictor import Expansions, Predictor
+from kernelcore._base.expansion import KernelExpansion
 from kernelcore._patch.wrapper import Declined, decline_if
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array
@@ -43,6 +41,5 @@ def require_definite(model: Any) -> None:
 
 def kernel_product(kernel: Kernel, queries: Any, stored: Any, coefficients: Array) -> Array:
     """Return K(queries, stored) @ coefficients, without storing the matrix."""
-    functions = Expansions.of(coefficients.reshape(len(coefficients), -1).T.astype(np.float64))
-    sums = Predictor(kernel, as_vectors(stored), functions)(as_vectors(queries))
-    return sums.reshape(-1, *coefficients.shape[1:])
+    expansion = KernelExpansion.of_columns(kernel, as_vectors(stored), coefficients.astype(float))
+    return expansion(as_vectors(queries)).reshape(-1, *coefficients.shape[1:])

@@ -9,10 +9,11 @@ from sklearn.svm._base import BaseLibSVM
 from sklearn.utils.extmath import row_norms
 
 from kernelcore import svm
+from kernelcore._base.expansion import KernelExpansion
 from kernelcore._native import core
 from kernelcore._patch import costs
 from kernelcore._patch.kernels import require_definite, require_formula
-from kernelcore._patch.svm_predict import kernel_and_rows, kernel_sums
+from kernelcore._patch.svm_predict import kernel_and_rows
 from kernelcore._patch.wrapper import decline_if, require_inherited
 from kernelcore._validation.samples import take
 from kernelcore._validation.types import Array, Samples
@@ -21,9 +22,10 @@ from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs
 from kernelcore.svm._base import BaseSVM, TrainingData
 from kernelcore.svm._dual import Dual, Layout
-from kernelcore.svm._expansion import _match_sparsity
 from kernelcore.svm._one_versus_one import MAX_CLASSES, MAX_COEFFICIENTS
+from kernelcore.svm._pairwise_expansion import PairwiseExpansion
 from kernelcore.svm._solver import Solution
+from kernelcore.svm._support_vectors import match_sparsity
 
 # LIBSVM's name of each machine, our class for it, and the parameters of its dual problem.
 _MACHINES: dict[str, tuple[type, tuple[str, ...]]] = {
@@ -51,10 +53,8 @@ class _Fit:
     """A fitted machine, with LIBSVM's signs. `sizes` counts each class's support vectors."""
 
     support: Array
-    vectors: Samples
     sizes: Array
-    dual_coef: Array
-    intercepts: Array
+    expansion: KernelExpansion
     solution: Solution
 
 
@@ -80,17 +80,18 @@ def fit(
         is_coarse = model.tol > _MAX_DEVIATION * data.y.std()
         decline_if(is_coarse, "tol is too coarse for targets of so small a spread")
     fitted = _solve(model, native, data)
-    _require_distinct_values(model, native, data, fitted)
+    expansion = fitted.expansion
+    _require_distinct_values(model, data, expansion)
     sigmoids = np.empty((2, 0))
     if calibrated:
-        costs.svm_folds(X, fitted.dual_coef)
+        costs.svm_folds(X, expansion.coefficients)
         sigmoids = _sigmoids(model, native, data, random_seed)
 
-    vectors = float64_rows(fitted.vectors)
+    vectors = float64_rows(expansion.samples)
     model.support_, model.support_vectors_ = fitted.support.astype(np.int32), vectors
     model._n_support = np.resize(fitted.sizes, n_classes).astype(np.int32)
-    model.dual_coef_ = _match_sparsity(vectors, fitted.dual_coef)
-    model.intercept_ = fitted.intercepts
+    model.dual_coef_ = match_sparsity(vectors, expansion.coefficients)
+    model.intercept_ = expansion.intercepts
     model._probA, model._probB = sigmoids.copy()
     model.fit_status_, model._num_iter = 0, fitted.solution.n_iter.astype(np.intc)
     model.kkt_gap_ = float(fitted.solution.gaps.max())
@@ -133,25 +134,23 @@ def _solve(model: Any, kernel: Kernel, data: TrainingData) -> _Fit:
     _require_unique_intercepts(layout, dual, solution)
 
     found = ours._model_coefficients(layout, solution)
-    nonzero = np.flatnonzero(found.dual_coef.any(axis=0))
-    decline_if(len(nonzero) == 0, "there are no support vectors")
-    support, dual_coef = found.samples[nonzero], found.dual_coef.take(nonzero, axis=1)
-    sizes = np.diff(np.searchsorted(nonzero, found.starts))
+    support, sizes, dual_coef = found.support()
+    decline_if(len(support) == 0, "there are no support vectors")
     # Our own OneClassSVM moves its boundary outwards, and scikit-learn's does not.
     intercepts = -solution.rho[:, 0] if cls is svm.OneClassSVM else found.intercepts
 
-    fitted = _Fit(support, take(data.X, support), sizes, dual_coef + 0.0, intercepts, solution)
-    _require_harmless_rounding(model, data, fitted, solver.operator.diagonal()[support])
-    return fitted
+    terms = kernel, take(data.X, support), dual_coef + 0.0, intercepts
+    is_pairwise = data.classes is not None
+    expansion = PairwiseExpansion(*terms, sizes=sizes) if is_pairwise else KernelExpansion(*terms)
+    _require_harmless_rounding(model, data, expansion, solver.operator.diagonal()[support])
+    return _Fit(support, sizes, expansion, solution)
 
 
-def _require_distinct_values(model: Any, kernel: Kernel, data: TrainingData, fit: _Fit) -> None:
+def _require_distinct_values(model: Any, data: TrainingData, expansion: KernelExpansion) -> None:
     """Decline if the error that `tol` leaves decides the order or the signs of many values."""
-    count = min(len(data.weights), _N_CHECKED, _MAX_CHECKED_VALUES // len(fit.intercepts))
+    count = min(len(data.weights), _N_CHECKED, _MAX_CHECKED_VALUES // len(expansion.intercepts))
     queries = take(data.X, np.linspace(0, len(data.weights) - 1, count).astype(np.intp))
-    sizes = None if data.classes is None else fit.sizes
-    readout = core.Readout("values", fit.intercepts)
-    values = kernel_sums(kernel, queries, fit.vectors, fit.dual_coef, sizes, readout)
+    values = expansion(queries)
     is_flat = model.tol > _MAX_DEVIATION * np.median(np.ptp(values, axis=0))
     decline_if(is_flat, "tol is too coarse for decision values that vary so little")
     if model._impl == "one_class":
@@ -159,16 +158,22 @@ def _require_distinct_values(model: Any, kernel: Kernel, data: TrainingData, fit
         decline_if(share > _MAX_SHARE_ON_BOUNDARY, "many samples lie within tol of the boundary")
 
 
-def _require_harmless_rounding(model: Any, data: TrainingData, fit: _Fit, diagonal: Array) -> None:
+def _require_harmless_rounding(
+    model: Any, data: TrainingData, expansion: KernelExpansion, diagonal: Array
+) -> None:
     """Decline if LIBSVM's kernel values are so coarse that it solves another problem."""
     rounding = _FLOAT32_ROUNDING
     if model.kernel == "rbf":  # It expands |x - z|^2, which cancels far from the origin.
-        rounding += np.finfo(float).eps * model._gamma * row_norms(fit.vectors, squared=True).max()
+        rounding += (
+            np.finfo(float).eps * model._gamma * row_norms(expansion.samples, squared=True).max()
+        )
     # Independent errors add up to sqrt(sum_i a_i^2 K_ij^2), where K_ij^2 <= K_ii K_jj.
-    squares = np.einsum("ri,ri,i->r", fit.dual_coef, fit.dual_coef, diagonal).max()
+    squares = np.einsum(
+        "ri,ri,i->r", expansion.coefficients, expansion.coefficients, diagonal
+    ).max()
     error, scale = rounding * np.sqrt(squares * diagonal.mean()), 1.0
     if data.classes is None:
-        scale = abs(fit.intercepts[0]) if model._impl == "one_class" else data.y.std()
+        scale = abs(expansion.intercepts[0]) if model._impl == "one_class" else data.y.std()
     is_harmless = error <= _MAX_DEVIATION * max(scale, model.tol) and diagonal.max() < 1e38
     decline_if(not is_harmless, "LIBSVM's rounding changes the solution; scale the data or lower C")
 
@@ -217,10 +222,7 @@ def _sigmoids(model: Any, kernel: Kernel, data: TrainingData, seed: int) -> Arra
         for held_out in np.split(order, np.arange(1, _N_FOLDS) * size // _N_FOLDS):
             kept = np.delete(np.arange(size), held_out)
             fold = TrainingData(take(X, kept), y[kept], weights[kept], np.arange(2))
-            fitted = _solve(model, kernel, fold)
-            queries, readout = take(X, held_out), core.Readout("values", fitted.intercepts)
-            sums = kernel_sums(kernel, queries, fitted.vectors, fitted.dual_coef, None, readout)
-            values[0, held_out] = sums[:, 0]
+            values[0, held_out] = _solve(model, kernel, fold).expansion(take(X, held_out))[:, 0]
         starts, pair = np.array([0, len(first), size]), _pairs.pair_classes(2)
         A, B = core.fit_sigmoids(values, np.ones(size), starts, *pair)
         decline_if(

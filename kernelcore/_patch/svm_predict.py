@@ -1,7 +1,5 @@
 """The predictions of scikit-learn's SVMs, from the attributes that it would pass to LIBSVM."""
 
-import functools
-import math
 from typing import Any
 
 import numpy as np
@@ -10,8 +8,7 @@ from scipy.special import expit
 from sklearn.svm._base import BaseLibSVM
 from sklearn.utils import gen_batches
 
-from kernelcore._base.predictor import Expansions, Predictor
-from kernelcore._native import core
+from kernelcore._base.expansion import KernelExpansion
 from kernelcore._patch import costs
 from kernelcore._patch.kernels import named_kernel, require_formula
 from kernelcore._patch.wrapper import decline_if, require_inherited
@@ -19,6 +16,7 @@ from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs
+from kernelcore.svm._pairwise_expansion import PairwiseExpansion
 
 # LIBSVM keeps each pairwise probability this far from 0 and 1.
 _MIN_PROBABILITY = 1e-7
@@ -29,20 +27,22 @@ _BATCH_ENTRIES = 2**20
 
 
 def decision_values(model: Any, X: Any) -> Array:
-    return _evaluate(model, X, core.Readout("values", model._intercept_))
+    expansion, queries = _expansion_for(model, X)
+    return expansion(queries)
 
 
 def predict(model: Any, X: Any) -> Array:
     if model._impl.endswith("svc"):
-        vote = core.Readout("winner", model._intercept_, len(model._n_support))
-        return _evaluate(model, X, vote).astype(np.float64)
+        expansion, queries = _expansion_for(model, X)
+        return expansion.vote(queries).astype(np.float64)
     values = decision_values(model, X)[:, 0]
     return np.where(values > 0, 1.0, -1.0) if model._impl == "one_class" else values
 
 
 def probabilities(model: Any, X: Any) -> Array:
     n_classes = len(model._n_support)
-    values = _evaluate(model, X, core.Readout("values", model._intercept_), n_classes)
+    expansion, queries = _expansion_for(model, X, n_classes)
+    values = expansion(queries)
     result = np.empty((len(values), n_classes))
     for batch in gen_batches(len(values), max(1, _BATCH_ENTRIES // n_classes**2)):
         pairwise = expit(-(values[batch] * model._probA + model._probB))
@@ -77,7 +77,7 @@ def _couple(pairwise: Array, n_classes: int) -> Array:
     return p
 
 
-def _evaluate(model: Any, X: Any, readout: core.Readout, n_coupled: int = 0) -> Array:
+def _expansion_for(model: Any, X: Any, n_coupled: int = 0) -> tuple[Any, Samples]:
     require_formula(model)
     vectors = model.support_vectors_
     decline_if(vectors.shape[0] == 0, "there are no support vectors")
@@ -86,9 +86,10 @@ def _evaluate(model: Any, X: Any, readout: core.Readout, n_coupled: int = 0) -> 
     decline_if(len(model.support_) != vectors.shape[0], "support_ and support_vectors_ disagree")
     kernel, queries = kernel_and_rows(model, X)
     dual_coef = model._dual_coef_.data if model._sparse else model._dual_coef_
-    dual_coef = dual_coef.reshape(-1, vectors.shape[0])
-    sizes = model._n_support if model._impl.endswith("svc") else None
-    return kernel_sums(kernel, queries, as_vectors(vectors), dual_coef, sizes, readout)
+    terms = kernel, as_vectors(vectors), dual_coef.reshape(-1, vectors.shape[0]), model._intercept_
+    if model._impl.endswith("svc"):
+        return PairwiseExpansion(*terms, sizes=model._n_support), queries
+    return KernelExpansion(*terms), queries
 
 
 def kernel_and_rows(model: Any, X: Any) -> tuple[Kernel, Samples]:
@@ -97,20 +98,3 @@ def kernel_and_rows(model: Any, X: Any) -> tuple[Kernel, Samples]:
     rows = as_vectors(X)
     decline_if(rows.size != X.size, "X repeats an entry, and LIBSVM does not add the two")
     return named_kernel(model.kernel, model._gamma, model.degree, model.coef0), rows
-
-
-def kernel_sums(
-    kernel: Kernel,
-    queries: Samples,
-    vectors: Samples,
-    dual_coef: Array,
-    sizes: Array | None,
-    readout: core.Readout,
-) -> Array:
-    """Evaluate a function for each pair of classes of these sizes, or else a single function."""
-    functions = Expansions.of(dual_coef)
-    if sizes is not None:
-        by_pair = functools.partial(_pairs.by_pair, dual_coef, sizes)
-        coefficients = _pairs.coefficients(dual_coef, sizes)
-        functions = Expansions(coefficients, math.comb(len(sizes), 2), dual_coef.size, by_pair)
-    return Predictor(kernel, vectors, functions)(queries, readout)

@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
 from kernelcore._validation import parameters as check
+from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array
 from kernelcore.kernels import Kernel, White
 
@@ -22,6 +23,16 @@ def as_margins(margins: ArrayLike) -> Array:
             f"margins must be one number for each sample; got shape {np.shape(margins)}."
         )
     return check_array(margins, ensure_2d=False, dtype=np.float64, input_name="margins")
+
+
+def class_indices(classes: Array, y: ArrayLike | None, n_samples: int) -> Array:
+    """Validate the labels, and convert them to indices into `classes`."""
+    y = as_targets(y, n_samples, numeric=False)
+    if not np.isin(y, classes).all():
+        raise ValueError(
+            f"y has labels that are not among the training data's, {classes.tolist()[:10]}."
+        )
+    return np.searchsorted(classes, y)
 
 
 def final_step(estimator: Any) -> Any:

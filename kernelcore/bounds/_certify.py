@@ -160,7 +160,7 @@ def certify(
 def _certify_on_training_data(
     svm: Any, X: Samples, y: ArrayLike, delta: float, n_candidates: int
 ) -> Certificate:
-    X = svm._decision_functions().validate(X)
+    X = svm._validate_queries(X)
     classes = tuple(svm.classes_.tolist()) if isinstance(svm, SVC) else ()
     summary = summarize_classifier(svm, X, y) if classes else summarize_regressor(svm, X, y)
     k, m = summary.compression_size, len(summary.margins)
@@ -191,7 +191,7 @@ def _certify_on_training_data(
 
 
 def _margin_statistics(svm: SVC, X: Samples, summary: TrainingSummary) -> MarginStatistics:
-    squared_norms = svm._decision_functions().squared_norms_from(summary.margins[svm.support_])
+    squared_norms = svm._expansion().squared_norms(summary.margins[svm.support_])
     return MarginStatistics(
         margins=summary.margins[:, 0],
         diagonal=svm.kernel_._bind(X, None).diagonal(),
@@ -272,11 +272,10 @@ def _require_certifiable(svm: Any) -> None:
 
 def _describe_rule(svm: Any) -> str:
     """Describe the decision rule that the bound covers."""
-    functions = svm._decision_functions()
     if isinstance(svm, SVR):
-        return f"the tube of half width {functions.epsilon:g} around predict"
+        return f"the tube of half width {svm._fitted_epsilon():g} around predict"
     rule = "the sign of decision_function" if len(svm.classes_) == 2 else "the one-versus-one vote"
-    if functions.predicts_by_probability:
+    if svm._predicts_by_probability():
         return f"{rule}; not predict, which follows predict_proba when probability=True"
     return f"{rule}, which predict follows"
 

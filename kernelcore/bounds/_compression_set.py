@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
+from kernelcore.bounds._arguments import class_indices
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.svm import SVC, SVR
 from kernelcore.svm._fingerprint import fingerprint
@@ -45,27 +46,27 @@ def is_training_data(model: Any, X: Samples) -> bool:
 
 def summarize_classifier(model: SVC, X: Samples, y: ArrayLike) -> TrainingSummary:
     _require_training_data(is_training_data(model, X))
-    functions, tol = model._decision_functions(), _margin_tolerance(model)
-    labels, n_classes = functions.class_indices(y, num_samples(X)), len(model.classes_)
-    support, support_alphas = model.support_, np.abs(functions.dual_coef()).T
-    _require_training_data(np.array_equal(labels[support], functions.support_labels()))
+    expansion, tol = model._expansion(), _margin_tolerance(model)
+    labels, n_classes = class_indices(model.classes_, y, num_samples(X)), len(model.classes_)
+    support, support_alphas = model.support_, np.abs(expansion.coefficients).T
+    _require_training_data(np.array_equal(labels[support], expansion.labels))
 
     # These arrays have a row for each sample, and a column for each of its pairs of classes.
     alphas = np.zeros((len(labels), n_classes - 1))
     alphas[support] = support_alphas
     upper_bounds = (model._last_C * model.class_weight_[labels])[:, None]
-    pairs = functions.pair_indices(labels)
+    pairs = expansion.pair_indices(labels)
     # A free support vector determines its pair's intercept.
     is_free = _is_free(support_alphas, upper_bounds[support])
     has_free = np.bincount(pairs[support][is_free], minlength=len(model.intercept_)) > 0
 
     # Most samples are far from every margin, which a lower bound from float32 is enough to show.
     margins, others = np.zeros(alphas.shape), np.flatnonzero(~alphas.any(axis=1))
-    if has_free.all() and len(others) and functions.float32_is_faster(take(X, others[:1])):
+    if has_free.all() and len(others) and expansion.operator(take(X, others[:1])).float32_is_faster:
         with contextlib.suppress(KernelOverflowError):
-            margins[others] = functions.margins(take(X, others), labels[others], float32=True)
+            margins[others] = expansion.margins(take(X, others), labels[others], float32=True)
     near = np.flatnonzero(~(margins > 1 + tol).all(axis=1))
-    margins[near] = functions.margins(take(X, near), labels[near])
+    margins[near] = expansion.margins(take(X, near), labels[near])
     _require_kkt_conditions(model, 1 - margins, alphas, upper_bounds)
 
     in_compression_set = margins <= 1 + tol
@@ -80,18 +81,21 @@ def summarize_classifier(model: SVC, X: Samples, y: ArrayLike) -> TrainingSummar
     losers = np.flatnonzero((margins <= 0).any(axis=1))
     n_errors = len(losers)
     if n_classes > 2 and n_errors:
-        n_errors = int((functions.vote(take(X, losers)) != labels[losers]).sum())
+        winners = expansion.vote(take(X, losers), break_ties=model.break_ties)
+        n_errors = int((winners != labels[losers]).sum())
     return TrainingSummary(margins, int(in_compression_set.any(axis=1).sum()), n_errors)
 
 
 def summarize_regressor(model: SVR, X: Samples, y: ArrayLike) -> TrainingSummary:
     _require_training_data(is_training_data(model, X))
-    function, tol = model._decision_functions(), _margin_tolerance(model)
-    residuals = as_targets(y, num_samples(X), numeric=True) - function.values(X)[:, 0]
+    expansion, tol = model._expansion(), _margin_tolerance(model)
+    residuals = as_targets(y, num_samples(X), numeric=True) - expansion(X)[:, 0]
     a = np.zeros(len(residuals))
-    a[model.support_] = function.dual_coef()[0]
+    a[model.support_] = expansion.coefficients[0]
     # A support vector must be on the side of the tube that the sign of its coefficient says.
-    violations = np.where(a == 0, np.abs(residuals), np.sign(a) * residuals) - function.epsilon
+    violations = (
+        np.where(a == 0, np.abs(residuals), np.sign(a) * residuals) - model._fitted_epsilon()
+    )
     _require_kkt_conditions(model, violations, np.abs(a), model._last_C)
 
     in_compression_set = violations >= -tol

@@ -14,7 +14,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from kernelcore._base.predictor import Predictor
+from kernelcore._base.expansion import KernelExpansion
 from kernelcore._native import core
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
@@ -22,7 +22,7 @@ from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._arguments import described
 from kernelcore.kernels._functions import Precomputed
-from kernelcore.linalg import Cholesky
+from kernelcore.linalg import GramMatrix, NotPositiveDefinite, factorise
 from kernelcore.ridge import KernelRidge, KernelRidgeCV
 
 # At this size the factor takes 580 MB, and twice as much while it is inverted.
@@ -36,8 +36,10 @@ _ROUNDING = 8 * np.finfo(float).eps
 _MAX_WIDENING = 1.0
 # Queries are processed in chunks of this many kernel values.
 _CHUNK_ENTRIES = 2**21
-# A model's factors live as long as its cached predictor, which any change to the model replaces.
-_SYSTEMS: weakref.WeakKeyDictionary[Predictor, dict[float, "_System"]] = weakref.WeakKeyDictionary()
+# A model's factors live as long as its cached expansion, which any change to the model replaces.
+_SYSTEMS: weakref.WeakKeyDictionary[KernelExpansion, dict[float, "_System"]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 def prediction_interval(
@@ -129,11 +131,11 @@ def prediction_interval(
         )
         return centres - np.inf, centres + np.inf
 
-    widths, predictor, alphas = [], ridge._predictor(), record["alphas"]
-    systems = [_system(ridge, predictor, alpha) for alpha in np.unique(alphas).tolist()]
+    widths, expansion, alphas = [], ridge._expansion(), record["alphas"]
+    systems = [_system(ridge, alpha) for alpha in np.unique(alphas).tolist()]
     step = max(1, _CHUNK_ENTRIES // size)
     for _, queries in query_chunks(X):
-        cross = predictor.operator(queries)
+        cross = expansion.operator(queries)
         diagonal = cross.diagonal()
         for first in range(0, cross.rows, step):
             rows = np.arange(first, min(first + step, cross.rows))
@@ -232,12 +234,10 @@ def _require_exchangeable(ridge: Any) -> None:
         )
 
 
-def _system(ridge: Any, predictor: Predictor, alpha: float) -> "_System":
-    systems = _SYSTEMS.setdefault(predictor, {})
+def _system(ridge: Any, alpha: float) -> "_System":
+    systems = _SYSTEMS.setdefault(ridge._expansion(), {})
     if alpha not in systems:
-        kernel = ridge._working_kernel()
-        operator = kernel._bind(ridge.X_fit_, None)
-        systems[alpha] = _System(ridge, operator, alpha)
+        systems[alpha] = _System(ridge, alpha)
     return systems[alpha]
 
 
@@ -251,17 +251,15 @@ class _System:
     ties. Each quantity therefore comes with a bound on its error, by which the ends move outward.
     """
 
-    def __init__(self, ridge: Any, operator: core.Operator, alpha: float) -> None:
+    def __init__(self, ridge: Any, alpha: float) -> None:
+        expansion = ridge._expansion()
+        operator = expansion.kernel._bind(expansion.samples, None)
         size, self.alpha, record = operator.rows, alpha, ridge._fit_record
-
-        def columns(first: int, last: int) -> Array:
-            panel = operator.block(np.arange(first, size), np.arange(first, last))
-            panel[np.diag_indices(last - first)] += alpha
-            return panel
-
+        block = GramMatrix(operator, np.ones(size), centred=False).block
         try:
-            self._factor = Cholesky(columns, size, size * np.finfo(float).eps, relative=True)
-        except np.linalg.LinAlgError:
+            rounding = size * np.finfo(float).eps
+            self._factor = factorise(block, np.full(size, alpha), rounding, relative=True)
+        except NotPositiveDefinite:
             raise _not_positive_definite() from None
         self._u = self._factor.solve(np.ones((size, 1)))[:, 0] if record["has_intercept"] else None
         self._unit = operator.diagonal().max() + alpha
@@ -274,8 +272,7 @@ class _System:
 
         # These have a row for each target of this alpha.
         is_own = record["alphas"] == alpha
-        self._coef = ridge.dual_coef_.reshape(size, -1).T[is_own]
-        self._intercepts = ridge._working_intercepts()[is_own]
+        self._coef, self._intercepts = expansion.coefficients[is_own], expansion.intercepts[is_own]
         targets = operator.apply_symmetric(core.Coefficients(self._coef)).T + alpha * self._coef
         if record["has_intercept"]:
             targets -= targets.mean(axis=1, keepdims=True)

@@ -11,7 +11,7 @@ from kernelcore._backends.alignment import with_aligned_arguments
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
-from kernelcore.bounds._arguments import described, require_pds
+from kernelcore.bounds._arguments import class_indices, described, require_pds
 from kernelcore.svm import OneClassSVM
 from kernelcore.svm._base import BaseSVM
 from kernelcore.svm._one_versus_one import BaseSVC
@@ -71,12 +71,11 @@ def margins(model: Any, X: Samples, y: ArrayLike | None = None) -> Array:
     svm = _svm_of(model)
     if isinstance(svm, OneClassSVM):
         return svm.decision_function(X)
-    functions = svm._decision_functions()
-    X = functions.validate(X)
+    expansion, X = svm._expansion_for(X)
     if isinstance(svm, BaseSVC):
-        return functions.margins(X, functions.class_indices(y, num_samples(X))).min(axis=1)
-    predicted = functions.values(X)[:, 0]
-    return functions.epsilon - np.abs(as_targets(y, num_samples(X), numeric=True) - predicted)
+        return expansion.margins(X, class_indices(svm.classes_, y, num_samples(X))).min(axis=1)
+    residuals = as_targets(y, num_samples(X), numeric=True) - expansion(X)[:, 0]
+    return svm._fitted_epsilon() - np.abs(residuals)
 
 
 def weight_norm(model: Any) -> Any:
@@ -123,7 +122,7 @@ def weight_norm(model: Any) -> Any:
     """
     svm = _svm_of(model)
     require_pds(svm.kernel_)
-    norms = np.sqrt(svm._decision_functions().squared_norms().clip(min=0))
+    norms = np.sqrt(svm._expansion().squared_norms().clip(min=0))
     return float(norms[0]) if len(norms) == 1 else norms
 
 

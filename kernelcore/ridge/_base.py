@@ -1,5 +1,6 @@
 """The base class of the ridge regressors, which holds the fitted model and predicts from it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from kernelcore._base.distributed import on_workers
-from kernelcore._base.intercept import ExpansionWithIntercept
+from kernelcore._base.expansion import KernelExpansion
+from kernelcore._base.expansion_learner import ExpansionLearner
 from kernelcore._base.kernel_factory import reads_gamma
-from kernelcore._base.predictor import Expansions, Predictor
 from kernelcore._persistence import fields
 from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import gathered
 from kernelcore._validation.types import Array, Samples
-from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._data_defaults import unset_defaults
-from kernelcore.kernels._translated import Translated, is_plain_linear
+from kernelcore.kernels._translated import is_plain_linear
 from kernelcore.linalg import Solution, gram_matrix
 from kernelcore.ridge._primal import can_decompose
 from kernelcore.ridge._system import RidgeSystem
@@ -38,7 +38,7 @@ def _is_record(model: Any, record: Any) -> Any:
 FIT_RECORD = fields.value(may_be_none=True, should_be=("the settings of the fit", _is_record))
 
 
-class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
+class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionLearner):
     """Base class of the models f(x) = sum_i dual_coef_[i] kernel_(X_fit_[i], x) + intercept_."""
 
     fit_intercept: bool
@@ -48,7 +48,7 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
     _fit_record: dict[str, Any] | None = None
     # The weights w of a linear model, a row for each target, if X_fit_' dual_coef_ would cancel.
     _primal_weights: Array | None = None
-    _predicts_from = ("X_fit_", "dual_coef_")
+    _overflow_remedy = "Scale y or raise alpha."
     _fitted = fields.declare(
         dual_coef_=fields.numbers("n", fields.TARGETS),
         X_fit_=fields.samples("n"),
@@ -59,7 +59,7 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
     )
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._predicts_from:  # The weights belong to the old samples and coefficients.
+        if name in ("X_fit_", "dual_coef_"):  # The weights belong to their old values.
             self.__dict__["_primal_weights"] = None
         super().__setattr__(name, value)
 
@@ -85,31 +85,21 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        X = self._validate_queries(X)
-        sums = self._predictor()(X)
-        sums += self._working_intercepts()
-        return sums.reshape(-1, *self.dual_coef_.shape[1:])
+        return self._evaluate(X)
 
-    def _make_predictor(self) -> Predictor:
-        kernel, positions = self._working_kernel(), self._training_positions()
-        if self._primal_weights is not None:
-            return Predictor(
-                kernel, self._stored_samples(), self._functions(), self._primal_weights
-            )
-        return self._build_predictor(kernel, self._stored_samples(), positions, self._functions())
+    def _read_terms(self, kernel: Kernel, samples: Samples, intercepts: Array) -> KernelExpansion:
+        expansion = super()._read_terms(kernel, samples, intercepts)
+        return replace(expansion, weights=self._primal_weights)
 
-    def _functions(self) -> Expansions:
-        return Expansions.of(self.dual_coef_.reshape(len(self.dual_coef_), -1).T)
+    def _write_terms(self, expansion: KernelExpansion) -> None:
+        super()._write_terms(expansion)
+        self._primal_weights = expansion.weights
 
     def _is_translation_invariant(self) -> bool:
         return check.flag("fit_intercept", self.fit_intercept)
 
     def _needs_kernel_values(self, kernel: Kernel, X: Samples) -> bool:
         return not (is_plain_linear(kernel) and can_decompose(X))
-
-    def _training_positions(self) -> Array | None:
-        """Return the positions of `X_fit_` among the training samples, or None if it is all."""
-        return None
 
     def _linear_system(self, X: Samples, y: Array, weights: Array) -> tuple[Kernel, RidgeSystem]:
         """Return the kernel and the linear system of an exact fit."""
@@ -133,30 +123,15 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionWithIntercept):
         self, kernel: Kernel, system: RidgeSystem, solution: Solution, y: Array
     ) -> None:
         """Set the model from a solution of the system."""
-        coefficients, intercepts = system.coefficients_and_intercepts(solution)
-        self._set_exact_model(kernel, coefficients, intercepts, y.shape[1:])
-        self._primal_weights = weights = solution.primal_weights
-        if weights is not None and isinstance(kernel, Translated):
-            moved = intercepts - weights[:, kernel.columns] @ kernel.origin
-            self.__dict__["intercept_"] = moved if y.ndim > 1 else float(moved[0])
-
-    def _set_exact_model(
-        self, kernel: Kernel, coefficients: Array, intercepts: Array, target_shape: tuple[int, ...]
-    ) -> None:
-        """Set a model whose coefficients add up to zero if its kernel is recentred."""
-        self._set_model(kernel, coefficients, intercepts, target_shape)
-        self._set_fitted_kernel(kernel, self._stored_samples())
+        terms = *system.coefficients_and_intercepts(solution), solution.primal_weights
+        expansion = KernelExpansion(kernel, self._stored_samples(), *terms, self.fit_intercept)
+        self._set_expansion(expansion, scalar=y.ndim == 1)
 
     def _set_model(
         self, kernel: Kernel, coefficients: Array, intercepts: Array, target_shape: tuple[int, ...]
     ) -> None:
-        """Set the fitted attributes. `coefficients` has a row for each target."""
-        if not (np.isfinite(coefficients).all() and np.isfinite(intercepts).all()):
-            raise KernelOverflowError("The coefficients overflow float64. Scale y or raise alpha.")
-        self.dual_coef_: Array = np.ascontiguousarray(coefficients.T).reshape(-1, *target_shape)
-        self._recentred = None
-        self.intercept_ = intercepts if target_shape else float(intercepts[0])
-        self.kernel_ = kernel
+        expansion = KernelExpansion(kernel, self._stored_samples(), coefficients, intercepts)
+        self._set_expansion(expansion, scalar=not target_shape)
 
 
 def alpha_per_target(alpha: float | ArrayLike, n_targets: int) -> Array:

@@ -21,16 +21,15 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.types import Array, Samples
-from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._data_defaults import unset_defaults
 from kernelcore.linalg import can_store, stored
 from kernelcore.svm._decision_functions import DecisionFunctions
 from kernelcore.svm._dual import Dual, Layout
-from kernelcore.svm._expansion import KernelExpansion
 from kernelcore.svm._fingerprint import fingerprint
 from kernelcore.svm._signatures import sampled_signatures
 from kernelcore.svm._solver import Solution, Solver
+from kernelcore.svm._support_vectors import SupportVectorModel
 
 # `support_` is int32, as in scikit-learn, and working set selection keeps indices in 32 bits.
 MAX_SAMPLES = 2**31 - 1
@@ -66,13 +65,19 @@ class ModelCoefficients:
     dual_coef: Array
     intercepts: Array
 
+    def support(self) -> tuple[Array, Array, Array]:
+        """Return the support vectors' positions, their number by class, and their coefficients."""
+        nonzero = np.flatnonzero(self.dual_coef.any(axis=0))
+        sizes = np.diff(np.searchsorted(nonzero, self.starts))
+        return self.samples[nonzero], sizes, self.dual_coef.take(nonzero, axis=1)
+
 
 def is_trained(model: Any) -> bool:
     """Return whether an SVM was fitted by this library, and not read from a LIBSVM file."""
     return was_trained(vars(model))
 
 
-class BaseSVM(KernelExpansion, ABC):
+class BaseSVM(SupportVectorModel, ABC):
     """Base class of the five SVMs.
 
     A subclass validates its targets in `_training_data` and defines its dual problem in
@@ -316,28 +321,16 @@ class BaseSVM(KernelExpansion, ABC):
     ) -> None:
         """Keep the support vectors and set the public attributes. This marks the model fitted."""
         fitted = self._model_coefficients(solver.layout, solution)
-        if not (np.isfinite(fitted.dual_coef).all() and np.isfinite(fitted.intercepts).all()):
-            raise KernelOverflowError(
-                "The coefficients overflow float64. Scale the data or lower C."
-            )
+        support, sizes, dual_coef = fitted.support()
+        vectors = self._samples_to_store(data.X, support)
+        self._set_support(kernel, support, vectors, sizes, dual_coef, fitted.intercepts)
         self.__dict__.pop("_libsvm_calibration", None)
-        nonzero = np.flatnonzero(fitted.dual_coef.any(axis=0))
-        support = fitted.samples[nonzero]
-        n_support = np.diff(np.searchsorted(nonzero, fitted.starts))
-        self._set_expansion(
-            support,
-            self._samples_to_store(data.X, support),
-            n_support,
-            fitted.dual_coef.take(nonzero, axis=1),
-            fitted.intercepts,
-        )
         self.shape_fit_ = getattr(data.X, "shape", (num_samples(data.X),))
         self.n_iter_: Any = int(solution.n_iter[0]) if data.classes is None else solution.n_iter
         self.kkt_gap_ = float(solution.gaps.max())
         self.cache_info_ = solver.cache_info()
         self.fit_status_ = int((solution.gaps > solution.tols).any())
         self._last_C = self._C()
-        self._set_fitted_kernel(kernel, self._stored_samples())
         if self.fit_status_:
             self._warn_unconverged(solution)
 

@@ -196,7 +196,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        return self._decision_values(X)[:, 0]
+        return self._evaluate(X)[:, 0]
 
     def score_samples(self, X: Samples) -> Array:
         """Score how typical each sample is.

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,8 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._base.distributed import on_workers
 from kernelcore._base.estimator import on_snapshot
-from kernelcore._base.predictor import Expansions
-from kernelcore._native import core
 from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._validation import parameters as check
@@ -26,8 +24,8 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs, _platt
 from kernelcore.svm._base import BaseSVM, TrainingData, is_trained
-from kernelcore.svm._decision_functions import PairwiseFunctions
 from kernelcore.svm._dual import Dual, Layout
+from kernelcore.svm._pairwise_expansion import PairwiseExpansion
 from kernelcore.svm._solver import Solution, Solver
 
 # A fit solves one problem for each pair of classes, and has (n_classes - 1) * n_samples variables.
@@ -71,6 +69,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     random_state: Any
     # The classes in the order in which they win ties, if a LIBSVM file gave one.
     _tie_order: Array | None = None
+    _predicts_from = (*BaseSVM._predicts_from, "_tie_order")
     _fitted = fields.declare(
         classes_=fields.array(
             "classes", should_be=("one or more", lambda _, classes: len(classes))
@@ -114,14 +113,13 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        X = self._validate_queries(X)
+        expansion, X = self._expansion_for(X)
         if len(self.classes_) == 1:
             raise ValueError("A model of one class has no decision function. Use predict.")
         if len(self.classes_) == 2:
-            return self._decision_values(X, checked=True)[:, 0]
-        if self.decision_function_shape == "ovr":
-            return self._apply_readout(X, self._readout("one_versus_rest"))
-        return self._decision_values(X, checked=True)
+            return expansion(X)[:, 0]
+        is_by_class = self.decision_function_shape == "ovr"
+        return expansion.one_versus_rest(X) if is_by_class else expansion(X)
 
     @on_workers
     def predict(self, X: Samples) -> Array:
@@ -151,27 +149,9 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         if self._predicts_by_probability():
-            winners = self.predict_proba(X).argmax(axis=1)
-        else:
-            winners = self._vote(X)
-        return self.classes_.take(winners)
-
-    def _vote(self, X: Samples, *, checked: bool = False) -> Array:
-        """Return the index of the class that wins the vote, for each sample."""
-        X = X if checked else self._validate_queries(X)
-        if len(self.classes_) == 1:  # Only a LIBSVM file gives such a model.
-            return np.zeros(num_samples(X), np.intp)
-        if self.break_ties and len(self.classes_) > 2:
-            return self._apply_readout(X, self._readout("one_versus_rest")).argmax(axis=1)
-        ranks = None if self._tie_order is None else self._tie_order.argsort()
-        return self._apply_readout(X, self._readout("winner", ranks=ranks))
-
-    def _readout(
-        self, answer: Literal["winner", "one_versus_rest", "probabilities"], **options: Any
-    ) -> core.Readout:
-        return core.Readout(
-            answer, self._working_intercepts(), len(self.classes_), self._libsvm_sign(), **options
-        )
+            return self.classes_.take(self.predict_proba(X).argmax(axis=1))
+        expansion, X = self._expansion_for(X)
+        return self.classes_.take(expansion.vote(X, break_ties=self.break_ties))
 
     @available_if(_check_probability_enabled)
     @on_snapshot
@@ -200,16 +180,14 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
+        expansion, X = self._expansion_for(X)
         if len(self.classes_) == 1:
-            return np.ones((num_samples(self._validate_queries(X)), 1))
+            return np.ones((num_samples(X), 1))
         if len(self.probA_) == 0:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        readout = self._readout("probabilities", sigmoids=(self.probA_, self.probB_))
-        return self._apply_readout(self._validate_queries(X), readout)
+        return expansion.probabilities(X, self.probA_, self.probB_)
 
     @available_if(_check_probability_enabled)
     def predict_log_proba(self, X: Samples) -> Array:
@@ -367,27 +345,20 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         """State the dual problem of one of Platt's folds."""
         return self._dual_problem(data, layout)
 
-    def _set_expansion(
-        self, support: Array, vectors: Samples, sizes: Array, dual_coef: Array, intercepts: Array
-    ) -> None:
-        if self._libsvm_sign() < 0:
+    def _from_libsvm(
+        self, kernel: Kernel, vectors: Samples, sizes: Array, dual_coef: Array, intercepts: Array
+    ) -> PairwiseExpansion:
+        if (sign := self._libsvm_sign()) < 0:
             dual_coef, intercepts = -dual_coef, -intercepts
-        super()._set_expansion(support, vectors, sizes, dual_coef, intercepts)
+        return PairwiseExpansion(
+            kernel, vectors, dual_coef, intercepts, zero_sum=True, sizes=sizes, sign=sign
+        )
+
+    def _read_terms(self, kernel: Kernel, samples: Samples, intercepts: Array) -> PairwiseExpansion:
+        terms, sign = (kernel, samples, self._dense_dual_coef(), intercepts), self._libsvm_sign()
+        return PairwiseExpansion(
+            *terms, sizes=self.n_support_, sign=sign, tie_order=self._tie_order
+        )
 
     def _previous_solution(self) -> Array:
         return self._libsvm_sign() * self._dense_dual_coef()
-
-    def _functions(self) -> Expansions:
-        dual_coef, sizes = self._dense_dual_coef(), self.n_support_
-        return Expansions(
-            _pairs.coefficients(dual_coef, sizes),
-            math.comb(len(sizes), 2),
-            int(np.count_nonzero(dual_coef)),
-            lambda: _pairs.by_pair(dual_coef, sizes),
-        )
-
-    def _coefficient_matrix(self) -> Any:
-        return _pairs.by_pair(self._dense_dual_coef(), self.n_support_)
-
-    def _decision_functions(self) -> PairwiseFunctions:
-        return PairwiseFunctions(self)

@@ -13,7 +13,6 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._native import core
 from kernelcore._validation.types import Array
 
 
@@ -49,14 +48,6 @@ def pair_parts(starts: Array) -> Array:
 def by_coefficient(values: Array, sizes: Array) -> Array:
     """Spread one value for each pair over an array that is laid out like `dual_coef`."""
     return np.repeat(values[pair_index_table(len(sizes)).T], sizes, axis=1)
-
-
-def coefficients(dual_coef: Array, sizes: Array) -> core.Coefficients:
-    """Wrap `dual_coef` for the core, which then computes one weighted sum for each pair."""
-    starts = [0, *sizes.cumsum().tolist()]
-    return core.Coefficients(
-        dual_coef, starts, pair_index_table(len(sizes)), math.comb(len(sizes), 2)
-    )
 
 
 def by_pair(dual_coef: Array, sizes: Array) -> sp.csr_array:

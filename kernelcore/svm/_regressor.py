@@ -17,7 +17,6 @@ from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.svm._base import BaseSVM, ModelCoefficients, TrainingData, is_trained
-from kernelcore.svm._decision_functions import RegressionFunction
 from kernelcore.svm._docstrings import SVM_DESCRIPTIONS
 from kernelcore.svm._dual import SINGLE_PROBLEM, Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
@@ -52,14 +51,11 @@ class BaseSVR(RegressorMixin, BaseSVM):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        return self._decision_values(X)[:, 0]
+        return self._evaluate(X)[:, 0]
 
     def _training_data(self, X: Samples, y: Any, sample_weight: ArrayLike | None) -> TrainingData:
         count = num_samples(X)
         return TrainingData(X, as_targets(y, count, numeric=True), as_weights(sample_weight, count))
-
-    def _decision_functions(self) -> RegressionFunction:
-        return RegressionFunction(self)
 
 
 @with_descriptions(SVM_DESCRIPTIONS)

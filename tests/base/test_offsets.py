@@ -120,7 +120,7 @@ def test_linear_ridge_with_an_intercept_is_ordinary_ridge(ours, theirs):
 def test_the_coefficients_and_intercepts_are_for_the_kernel_as_given(kernel):
     X = NEAR + 1e5 * (OFFSET > 0)
     model = kc.KernelRidge(1e3, kernel=kernel, fit_intercept=True).fit(X, np.c_[y, -y])
-    assert model._recentred is not None
+    assert model._expansion().is_recentred
     assert repr(model.kernel_) == repr(kernel)
     expansion = plain_gram(kernel, X) @ model.dual_coef_ + model.intercept_
     assert_allclose(expansion, model.predict(X), atol=1e-3)

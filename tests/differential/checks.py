@@ -128,7 +128,7 @@ def predictions(problem, method, tolerance=0.0):
 def check_expansion(values, model, problem, coef):
     """f(x) is the kernel expansion, around the origin of the fit and around the user's."""
     for each, intercepts, what in [
-        (problem.as_fitted(model), model._working_intercepts(), "f(x)"),
+        (problem.as_fitted(model), model._expansion().intercepts, "f(x)"),
         (problem, model.intercept_, "f(x) from kernel_ and intercept_"),
     ]:
         sums, errors = each.query_gram.times(coef)

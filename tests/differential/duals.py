@@ -124,7 +124,7 @@ def decision_functions(model, labels):
     """
     coef_rows = np.zeros((model.dual_coef_.shape[0], len(labels)))
     coef_rows[:, model.support_] = dense(model.dual_coef_)
-    intercepts = model._working_intercepts()
+    intercepts = model._expansion().intercepts
     if not hasattr(model, "classes_"):
         return [(None, coef_rows[0], intercepts[0])]
     if len(model.classes_) == 2:

@@ -126,7 +126,7 @@ class Problem:
         The model's working intercepts refer to that origin. No other term that is drawn depends
         on it.
         """
-        kernel = model._working_kernel()
+        kernel = model._expansion().kernel
         for term in [kernel, *kernel.get_params().values()]:
             if hasattr(term, "origin"):
                 assert ignores_translations(model), "the origin matters to this learner"

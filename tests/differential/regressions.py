@@ -107,7 +107,7 @@ def is_rightly_refused(model, problem, alpha, diagnostics):
 def check_primal_weights(model, problem, alpha, predicted):
     """A linear model that keeps its weights w agrees with a QR factorisation of the samples."""
     assert problem.linear
-    [w], [intercept] = model._primal_weights, model._working_intercepts()
+    [w], [intercept] = model._expansion().weights, model._expansion().intercepts
     fitted = problem.as_fitted(model)
     for queries, constant in [(fitted.queries, intercept), (problem.queries, model.intercept_)]:
         rounding = (len(w) + 2) * EPS * (np.abs(queries) @ np.abs(w) + abs(constant))
@@ -127,7 +127,7 @@ def check_solution(model, problem, alpha, diagnostics):
     predicted = predictions(problem, model.predict)
     a = model.dual_coef_
     assert not a[problem.weights == 0].any(), "a row of zero weight has a coefficient"
-    if model._primal_weights is not None:
+    if model._expansion().weights is not None:
         check_primal_weights(model, problem, alpha, predicted)
         return
     check_expansion(predicted, model, problem, a)

@@ -549,9 +549,7 @@ def test_svms_convert_once_scikit_learn_has_removed_probability(name, y, monkeyp
     monkeypatch.setattr(cls, "__init__", initialise)
     model = getattr(kc, name)().fit(X, y)
     exported = to_sklearn(model)
-    assert_allclose(
-        exported._decision_function(QUERIES).ravel(), model._decision_values(QUERIES).ravel()
-    )
+    assert_allclose(exported._decision_function(QUERIES).ravel(), model._evaluate(QUERIES).ravel())
     assert not hasattr(exported, "probability")
     del exported._probA, exported._probB, exported._effective_probability
     # The installed version cannot predict without those.

@@ -131,11 +131,11 @@ def to_estimator(
     else:
         vectors = _numbered_from_zero(path, file.vectors, n_features, zero_based)[support]
         model.shape_fit_ = vectors.shape
-    model._set_expansion(support, vectors, n_support, dual_coef, intercepts)
+    kernel = _KERNELS[file.kernel_type](**file.kernel_parameters)
+    model._set_support(kernel, support, vectors, n_support, dual_coef, intercepts)
     if n_features is not None:
         model.n_features_in_ = n_features
     model.fit_status_ = 0
-    model.kernel_ = _KERNELS[file.kernel_type](**file.kernel_parameters)
     make_read_only(vars(model))
     return model
 
@@ -308,7 +308,8 @@ def _numbered_as_in_file(model: Any, *, zero_based: bool) -> sp.csr_array:
         if zero_based:
             raise ValueError(_ZERO_BASED_PRECOMPUTED_MESSAGE)
         return sp.csr_array(model.support_[:, None] + 1)
-    vectors = sp.csr_array(model._portable_vectors(), dtype=np.float64)
+    expansion = model._expansion()
+    vectors = sp.csr_array(expansion.from_origin(expansion.samples), dtype=np.float64)
     first_index = 0 if zero_based else 1
     return sp.csr_array(
         (vectors.data, vectors.indices + first_index, vectors.indptr),

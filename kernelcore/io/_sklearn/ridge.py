@@ -6,16 +6,17 @@ wherever an SVR can hold it.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import StandardScaler
 
+from kernelcore._base.expansion import KernelExpansion
 from kernelcore._base.offsets import without_recentring
-from kernelcore._base.predictor import Predictor
 from kernelcore._validation.samples import as_vectors
-from kernelcore._validation.types import Array, Samples
+from kernelcore._validation.types import Array
 from kernelcore.io._sklearn.kernel_names import (
     fitted_kernel,
     is_libsvm_kernel,
@@ -32,10 +33,9 @@ from kernelcore.io._sklearn.state import (
     sklearn_class,
 )
 from kernelcore.io._sklearn.svm import set_expansion
-from kernelcore.io._sklearn.translation import without_translation
-from kernelcore.kernels import Kernel, Linear
+from kernelcore.kernels import Linear
 from kernelcore.kernels._functions import Precomputed
-from kernelcore.kernels._translated import Translated
+from kernelcore.kernels._translated import is_plain_linear
 
 
 def export_ridge(model: Any) -> Any:
@@ -44,46 +44,42 @@ def export_ridge(model: Any) -> Any:
     if not model.__sklearn_is_fitted__():
         return _centring_wrapper(template) if model.fit_intercept else template
 
-    kernel, samples, coefficients, intercepts = _expansion(model)
-    if len(coefficients) == 1 and is_libsvm_kernel(kernel) and type(kernel) is not Precomputed:
-        svr = _as_svr(model, kernel, samples, coefficients, intercepts)
-        return svr if model.dual_coef_.ndim == 1 else _as_one_column(svr)
+    expansion = _portable(model._expansion())
+    kernel, intercepts, targets = expansion.kernel, expansion.intercepts, model.dual_coef_.shape[1:]
+    if len(intercepts) == 1 and is_libsvm_kernel(kernel) and type(kernel) is not Precomputed:
+        svr = _as_svr(model, expansion)
+        return _as_one_column(svr) if targets else svr
 
     ridge = _unfitted_ridge(model)
     copy_interface(model, ridge)
-    ridge.X_fit_ = pairwise_samples(model, kernel, samples)
-    ridge.dual_coef_ = coefficients.T.reshape(-1, *model.dual_coef_.shape[1:])
-    if type(kernel) is Precomputed and (landmarks := model._training_positions()) is not None:
-        ridge.dual_coef_ = np.zeros((model.n_features_in_, *model.dual_coef_.shape[1:]))
-        ridge.dual_coef_[landmarks] = model.dual_coef_
+    ridge.X_fit_ = pairwise_samples(model, kernel, expansion.samples)
+    ridge.dual_coef_ = expansion.coefficients.T.reshape(-1, *targets)
+    if type(kernel) is Precomputed:  # scikit-learn has a coefficient for every column.
+        ridge.dual_coef_ = np.zeros((model.n_features_in_, *targets))
+        ridge.dual_coef_[expansion.samples] = model.dual_coef_
     return _with_intercepts(template, ridge, intercepts) if intercepts.any() else ridge
 
 
-def _expansion(model: Any) -> tuple[Kernel, Samples, Array, Array]:
-    """Return a kernel, its samples, a row of coefficients for each target, and the intercepts."""
-    working, intercepts = model._working_kernel(), model._working_intercepts()
-    coefficients = model.dual_coef_.reshape(len(model.dual_coef_), -1).T
-    kernel, samples, constants = without_translation(working, model.X_fit_, coefficients)
-    weights, is_sparse = model._primal_weights, sp.issparse(samples)
-    # Many weight vectors can be far larger than the sparse rows that they combine.
-    is_large = is_sparse and (len(coefficients) - 1) * samples.shape[1] > samples.nnz
-    if type(kernel) is not Linear or (weights is None and is_large):
-        return kernel, samples, coefficients, intercepts + constants
+def _portable(expansion: KernelExpansion) -> KernelExpansion:
+    """Restate the functions so that scikit-learn evaluates them without cancellation.
 
-    # The terms of a linear model are far larger than their sum, so the weights stand for them.
-    if weights is None and is_sparse:
-        weights = (sp.csr_array(coefficients) @ samples).sorted_indices()
+    The terms of a linear model are far larger than their sum, so its weights stand for them.
+    """
+    if not is_plain_linear(expansion.kernel):
+        return expansion.without_translation()
+    count, weights = len(expansion.intercepts), expansion.weights
+    samples = expansion.from_origin(expansion.samples)
+    if weights is None and sp.issparse(samples):
+        # Many weight vectors can be far larger than the sparse rows that they combine.
+        if (count - 1) * samples.shape[1] > samples.nnz:
+            return expansion.without_translation()
+        weights = (sp.csr_array(expansion.coefficients) @ samples).sorted_indices()
     elif weights is None:  # These have the rounding of the model's own predictions.
-        units = as_vectors(sp.eye_array(samples.shape[1], format="csr"))
-        weights = Predictor(kernel, samples, model._functions())(units).T
-    if isinstance(working, Translated):
-        intercepts = intercepts - weights[:, working.columns] @ working.origin
-    return (
-        kernel,
-        sp.csr_array(weights) if is_sparse else weights,
-        np.eye(len(intercepts)),
-        intercepts,
-    )
+        sums = KernelExpansion(Linear(), samples, expansion.coefficients, np.zeros(count))
+        weights = sums(as_vectors(sp.eye_array(samples.shape[1], format="csr"))).T
+    intercepts = replace(expansion, weights=weights).intercepts_at_zero()
+    rows = sp.csr_array(weights) if sp.issparse(samples) else weights
+    return KernelExpansion(Linear(), rows, np.eye(count), intercepts)
 
 
 def _unfitted_ridge(model: Any) -> Any:
@@ -93,14 +89,11 @@ def _unfitted_ridge(model: Any) -> Any:
     return sklearn_class("KernelRidge")(alpha=alpha, **parameters)
 
 
-def _as_svr(
-    model: Any, kernel: Kernel, samples: Samples, coefficients: Array, intercepts: Array
-) -> Any:
-    parameters = svm_parameters(model, kernel, "SVR")
+def _as_svr(model: Any, expansion: KernelExpansion) -> Any:
+    parameters = svm_parameters(model, expansion.kernel, "SVR")
     svr = sklearn_class("SVR")(epsilon=0.0, **parameters)
     copy_interface(model, svr)
-    support = np.arange(coefficients.shape[1])
-    set_expansion(svr, parameters.get("gamma"), support, samples, coefficients, intercepts)
+    set_expansion(svr, parameters.get("gamma"), np.arange(expansion.coefficients.size), expansion)
     return svr
 
 
@@ -141,11 +134,10 @@ def import_ridge(model: Any, cls: type) -> Any:
     if not hasattr(model, "X_fit_"):
         return result
     kernel = fitted_kernel(result, model.gamma)
-    result.X_fit_ = samples_to_store(kernel, model.X_fit_)
+    samples, dual_coef = samples_to_store(kernel, model.X_fit_), float64_rows(model.dual_coef_)
+    expansion = KernelExpansion.of_columns(kernel, samples, dual_coef)
+    result._set_expansion(expansion, scalar=dual_coef.ndim == 1)
     # scikit-learn solves by Cholesky factorisation, and does not record the residual.
     result.solver_, result.residual_, result.n_iter_ = "cholesky", math.nan, 0
     result._fit_record = None
-    coefficients = float64_rows(model.dual_coef_.reshape(len(model.dual_coef_), -1).T)
-    intercepts = np.zeros(len(coefficients))
-    result._set_exact_model(kernel, coefficients, intercepts, model.dual_coef_.shape[1:])
     return result

@@ -5,13 +5,15 @@ them, which have LIBSVM's signs: the opposite of the public ones if there are tw
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._base.expansion import KernelExpansion
 from kernelcore._validation.samples import as_collection, num_samples, take
-from kernelcore._validation.types import Array, Samples
+from kernelcore._validation.types import Array
 from kernelcore.io._sklearn.kernel_names import (
     fitted_kernel,
     has_default_gamma,
@@ -20,8 +22,8 @@ from kernelcore.io._sklearn.kernel_names import (
 )
 from kernelcore.io._sklearn.state import float64_rows, new_like, sklearn_class
 from kernelcore.svm import SVR, OneClassSVM
-from kernelcore.svm._expansion import _match_sparsity
 from kernelcore.svm._one_versus_one import BaseSVC
+from kernelcore.svm._support_vectors import match_sparsity
 
 # A fit records these parameters under other names, where `set_params` does not reach them.
 _RECORDED_PARAMETERS = {"C": "_last_C", "tol": "_last_tol", "epsilon": "_half_width"}
@@ -46,14 +48,11 @@ def export_svm(model: Any) -> Any:
         if hasattr(model, recorded):
             parameters[name] = getattr(model, recorded)
     result = new_like(model, cls, **parameters)
-    set_expansion(
-        result,
-        gamma,
-        model.support_,
-        model._portable_vectors(),
-        model._dense_dual_coef(),
-        model.intercept_,
-    )
+    # The coefficients add up to zero, so a linear model stays the same if its vectors move alike.
+    expansion = model._expansion()
+    vectors = expansion.from_origin(model.support_vectors_)
+    portable = replace(expansion, samples=vectors, intercepts=model.intercept_)
+    set_expansion(result, gamma, model.support_, portable)
     if not callable(result.kernel):
         result.shape_fit_ = model.shape_fit_
     result.fit_status_ = model.fit_status_
@@ -67,14 +66,10 @@ def export_svm(model: Any) -> Any:
 
 
 def set_expansion(
-    result: Any,
-    gamma: float | None,
-    support: Array,
-    vectors: Samples,
-    dual_coef: Array,
-    intercepts: Array,
+    result: Any, gamma: float | None, support: Array, expansion: KernelExpansion
 ) -> None:
     """Set the attributes that a fit of one of scikit-learn's SVMs would, as for a regressor."""
+    vectors, dual_coef, intercepts = expansion.samples, expansion.coefficients, expansion.intercepts
     result.shape_fit_ = getattr(vectors, "shape", (len(support),))
     if callable(result.kernel):
         # The function is called on all the stored samples, and `support_` indexes its columns.
@@ -84,7 +79,7 @@ def set_expansion(
     result.support_vectors_ = vectors = float64_rows(vectors)
     result._sparse = sp.issparse(vectors)
     result._n_support = np.full(2, len(support), np.int32)
-    result._dual_coef_ = result.dual_coef_ = _match_sparsity(vectors, float64_rows(dual_coef))
+    result._dual_coef_ = result.dual_coef_ = match_sparsity(vectors, float64_rows(dual_coef))
     result._intercept_, result.intercept_ = np.array(intercepts), np.array(intercepts)
     result._gamma = float(gamma or 0)
     result._probA, result._probB = np.empty(0), np.empty(0)
@@ -157,9 +152,9 @@ def import_svm(model: Any, cls: type) -> Any:
     dual_coef = model._dual_coef_.toarray() if model._sparse else model._dual_coef_
     # scikit-learn's sparse `dual_coef_` has only one row if there are no support vectors.
     dual_coef = dual_coef.reshape(max(len(sizes) - 1, 1), len(model.support_))
-    result._set_expansion(model.support_, vectors, sizes, dual_coef, model._intercept_)
+    kernel = fitted_kernel(result, float(model._gamma))
+    result._set_support(kernel, model.support_, vectors, sizes, dual_coef, model._intercept_)
     result.shape_fit_, result.fit_status_ = model.shape_fit_, int(model.fit_status_)
-    result.kernel_ = fitted_kernel(result, float(model._gamma))
     return result
 
 
@@ -186,13 +181,13 @@ def share_changed_by_vote(model: Any) -> float | None:
     if not isinstance(model, BaseSVC) or not model.__sklearn_is_fitted__():
         return 0.0
     count = len(model.support_)
-    if not count or not model._decision_functions().predicts_by_probability:
+    if not count or not model._predicts_by_probability():
         return 0.0
     if not num_samples(model.support_vectors_):
         return None
     step = -(-count // _N_COMPARED_VECTORS)
     vectors = take(model.support_vectors_, np.arange(0, count, step))
-    readout = model._readout("probabilities", sigmoids=(model.probA_, model.probB_))
-    likeliest = model._apply_readout(vectors, readout).argmax(axis=1)
-    differs = likeliest != model._vote(vectors, checked=True)
+    expansion = model._expansion()
+    likeliest = expansion.probabilities(vectors, model.probA_, model.probB_).argmax(axis=1)
+    differs = likeliest != expansion.vote(vectors, break_ties=model.break_ties)
     return float(differs.mean()) * count / model.shape_fit_[0]

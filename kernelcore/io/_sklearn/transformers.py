@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import KernelCenterer
 
+from kernelcore._base.expansion import KernelExpansion
 from kernelcore._base.offsets import without_recentring
 from kernelcore._validation.types import Array
 from kernelcore.io._sklearn.kernel_names import (
@@ -15,7 +16,6 @@ from kernelcore.io._sklearn.kernel_names import (
     pairwise_samples,
 )
 from kernelcore.io._sklearn.state import float64_rows, new_like, samples_to_store, sklearn_class
-from kernelcore.io._sklearn.translation import without_translation
 from kernelcore.kernels._functions import Precomputed
 
 # What None means in Nystroem's parameters.
@@ -30,13 +30,13 @@ def export_pca(model: Any) -> Any:
     if not model.__sklearn_is_fitted__():
         return result
 
-    kernel, samples, constants = without_translation(
-        model.kernel_, model.X_fit_, model._projection_coefficients()
-    )
-    result.X_fit_ = pairwise_samples(model, kernel, samples)
+    terms = model._projection_coefficients(), -model._centring_offsets
+    expansion = KernelExpansion(model.kernel_, model.X_fit_, *terms).without_translation()
+    kernel = expansion.kernel
+    result.X_fit_ = pairwise_samples(model, kernel, expansion.samples)
     result.gamma_ = 1 / model.n_features_in_ if result.gamma is None else result.gamma
     result.eigenvalues_, result.eigenvectors_ = model.eigenvalues_, model.eigenvectors_
-    result._centerer = _centerer(model, model._centring_offsets - constants)
+    result._centerer = _centerer(model, -expansion.intercepts)
     result.fit_inverse_transform = hasattr(model, "dual_coef_")
     if result.fit_inverse_transform:
         if getattr(kernel, "gamma", 0) is None:
