@@ -98,5 +98,5 @@ def _reason_to_stay(operator: core.Operator, sides: list[Samples]) -> str | None
         if isinstance(side, list) or (isinstance(side, np.ndarray) and side.dtype.kind in "SU"):
             return "A kernel on strings, graphs or series"
     if not importlib.import_module("kernelcore._backends.device.expression").is_supported(operator):
-        return "A kernel that is precomputed or written in Python, or Tanimoto or GlobalAlignment,"
+        return "A kernel that has no form in PyTorch, such as one precomputed or written in Python,"
     return None

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 import kernelcore as kc
 from kernelcore import kernels as k
 from kernelcore._native import core
+from kernelcore.exceptions import DeviceWarning
 from kernelcore.kernels._vector import AdditiveChi2
 
 rng = np.random.default_rng(0)
@@ -49,10 +50,19 @@ def assert_close(found, expected, tolerance=1e-12):
     assert_allclose(found, expected, rtol=0, atol=tolerance * np.abs(expected).max())
 
 
-def test_every_formula_of_the_core_has_a_map(device):
+def test_every_map_is_that_of_a_formula_of_the_core(device):
     from kernelcore._backends.device.formulas import MAPS
 
-    assert MAPS.keys() == core.kernel_metrics().keys()
+    assert MAPS.keys() <= core.kernel_metrics().keys()
+
+
+def test_a_formula_without_a_map_stays_on_the_processor(device, on_core, monkeypatch):
+    from kernelcore._backends.device.formulas import MAPS
+
+    monkeypatch.delitem(MAPS, "laplacian")
+    kernel = k.RBF() + k.Laplacian()
+    with kc.config_context(device=device), pytest.warns(DeviceWarning, match="has no form"):
+        assert_array_equal(kernel(X), on_core(kernel, X))
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: repr(kernel)[:40])

@@ -36,7 +36,8 @@ def _polynomial(dot: Tensor, gamma: float, coef0: float, degree: float) -> Tenso
     return (gamma * dot + coef0) ** degree
 
 
-# Each takes the metric's values, the formula's gamma, and then its other parameters.
+# Each takes the metric's values, the formula's gamma, and then its other parameters. A formula that
+# is missing here runs on the processor, with a warning.
 MAPS: dict[str, Callable[..., Tensor]] = {
     "linear": lambda dot, gamma: dot,
     "polynomial": _polynomial,
