@@ -67,9 +67,6 @@ class Chunks(ChunkedSamples):
             stack(*computed(tasks(take, (blocks[i] for i in groups), groups.values()))), ranks
         )
 
-    def gathered(self) -> Samples:
-        return self.rows(np.arange(self.shape[0]))
-
     def map_chunks(self, function: Callable[..., Any], *columns: Any) -> list[Any]:
         return computed(self._tasks(function, columns))
 
@@ -190,11 +187,9 @@ class KeptChunks(Chunks):
 
     def rows(self, positions: Array) -> Samples:
         self.hold(positions if len(positions) else np.zeros(1, np.intp))
+        if np.array_equal(positions, self._held_positions):
+            return self._held_rows
         return take(self._held_rows, self._held_positions.searchsorted(positions))
-
-    def gathered(self) -> Samples:
-        self.hold(np.arange(self.shape[0]))
-        return self._held_rows
 
     def _is_held(self, positions: Array) -> Array:
         held = self._held_positions
@@ -207,8 +202,8 @@ class KeptChunks(Chunks):
     ) -> Any:
         """Add a chunk to a graph, and return the task function(chunk, *arguments)."""
         graph.update(self._persisted[index].__dask_graph__())
-        call = functools.partial(_on_same_chunk, function, self._checksums[index])
-        return call, self._persisted[index].key, *arguments
+        rows = functools.partial(_same_rows, self._checksums[index]), self._persisted[index].key
+        return function, rows, *arguments
 
     def _share(self, positions: Array, n_tasks: int, name: str, graph: dict[Any, Any]) -> Any:
         """Return the argument of a task that stands for some rows."""
@@ -238,12 +233,6 @@ def _validated(validate: Callable[[Samples], Samples], chunk: Samples) -> tuple[
 
 def _shape_and_checksum(chunk: tuple[Samples, int]) -> tuple[tuple[int, ...], int]:
     return chunk[0].shape, chunk[1]
-
-
-def _on_same_chunk(
-    function: Callable[..., Any], expected: int, chunk: tuple[Samples, int], *arguments: Any
-) -> Any:
-    return function(_same_rows(expected, chunk), *arguments)
 
 
 def _same_rows(expected: int, chunk: tuple[Samples, int]) -> Samples:

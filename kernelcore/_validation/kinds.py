@@ -49,7 +49,7 @@ class ChunkedSamples(ABC):
 
     @abstractmethod
     def rows(self, positions: Array) -> Samples:
-        """Return a copy of some rows in this process's memory."""
+        """Return some rows in this process's memory, which share nothing with the user's data."""
 
     @abstractmethod
     def map_chunks(self, function: Callable[..., _Result], *columns: Any) -> list[_Result]:
@@ -58,7 +58,3 @@ class ChunkedSamples(ABC):
     @abstractmethod
     def sum_chunks(self, function: Callable[..., _Result], *columns: Any) -> _Result:
         """Return the sum of the results of `map_chunks`, without holding them all."""
-
-    @abstractmethod
-    def gathered(self) -> Samples:
-        """Return all the rows in this process's memory. They need not be a copy."""

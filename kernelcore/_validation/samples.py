@@ -192,7 +192,7 @@ def sum_chunks(function: Callable[..., _Result], X: Samples, *columns: Any) -> _
 
 def gathered(X: Samples) -> Samples:
     """Return all the samples in this process's memory."""
-    return X.gathered() if isinstance(X, ChunkedSamples) else X
+    return X.rows(np.arange(X.shape[0])) if isinstance(X, ChunkedSamples) else X
 
 
 def are_float32(*collections: Samples | None) -> bool:
