@@ -250,7 +250,7 @@ class Pairwise(Custom):
 
 
 class Precomputed(Kernel):
-    """The kernel for `kernel="precomputed"`: X holds kernel values, and Y column positions."""
+    """The kernel for `kernel="precomputed"`: X holds kernel values, and Y column indices."""
 
     _traits = Traits(partial(as_vectors, sparse=False))
 
@@ -260,9 +260,9 @@ class Precomputed(Kernel):
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         rows = as_vectors(X, sparse=False)
-        if Y is not None:
-            return core.precomputed(rows, samples_of(Y))
-        return core.precomputed(rows, (X if isinstance(X, GramRows) else GramRows.of(rows)).indices)
+        if Y is None:
+            Y = X if isinstance(X, GramRows) else GramRows.of(rows)
+        return core.precomputed(rows, Y.indices if isinstance(Y, GramRows) else samples_of(Y))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.kernels._functions import Precomputed
 from kernelcore.linalg import GramMatrix, pivoted_cholesky
 from kernelcore.linalg._scales import require_all_columns
 
@@ -37,6 +36,8 @@ class Landmarks:
 
     kernel: Kernel
     positions: Array
+    # The landmarks as the kernel reads them, and the copy that a model keeps.
+    references: Samples
     samples: Samples
     values: Array
     vectors: Array
@@ -48,11 +49,6 @@ class Landmarks:
         The basis is that of the landmarks' span in feature space, and W' L W = I.
         """
         return self.vectors.T / np.sqrt(self.values)
-
-    @property
-    def references(self) -> Samples:
-        """What the kernel takes as Y: the samples, or their positions if it is precomputed."""
-        return self.positions if isinstance(self.kernel, Precomputed) else self.samples
 
 
 def choose_landmarks(
@@ -110,10 +106,10 @@ def choose_landmarks(
             "The kernel is not positive definite; only its positive part is used.", UserWarning
         )
     kept = values > noise_floor
-    samples = learner._samples_to_store(pool, chosen)
+    references, samples = take(pool, chosen), learner._samples_to_store(pool, chosen)
     if noise_floor / n_landmarks >= _NEGLIGIBLE * penalty:
         require_all_columns(kernel, samples, values[kept], n_landmarks)
-    return Landmarks(kernel, positions[chosen], samples, values[kept], vectors.T[kept])
+    return Landmarks(kernel, positions[chosen], references, samples, values[kept], vectors.T[kept])
 
 
 def kernel_blocks(kernel: Kernel, X: Samples, landmarks: Samples) -> Iterator[tuple[Array, Array]]:
