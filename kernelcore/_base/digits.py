@@ -7,6 +7,7 @@ from kernelcore._base.offsets import evenly_spaced
 from kernelcore._validation.samples import as_collection, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
+from kernelcore.kernels._distances import relative_distances
 from kernelcore.kernels._functions import Precomputed, _PythonKernel
 from kernelcore.kernels._vector import VectorKernel
 from kernelcore.linalg import machine_epsilon_of
@@ -26,13 +27,11 @@ def require_significant_digits(kernel: Kernel, X: Samples, weights: Array) -> No
     rows = take(X, positions)
     operator = kernel._bind(rows, None)
     diagonal, first_row = operator.diagonal(), operator.block(np.zeros(1, np.intp))[0]
-    mean_diagonal = diagonal[0] / 2 + diagonal / 2
-    half_distances = np.abs(mean_diagonal - first_row)
-    rounding = machine_epsilon_of(operator) ** _MAX_SHARE_LOST * np.abs(mean_diagonal)
-    is_lost = half_distances < rounding
+    distances = relative_distances(diagonal[0], diagonal, first_row)
+    is_lost = distances < machine_epsilon_of(operator) ** _MAX_SHARE_LOST
     if is_lost.mean() < _NEARLY_ALL:
         return
-    is_exact = not half_distances[is_lost].any()
+    is_exact = not distances[is_lost].any()
     if isinstance(kernel, Precomputed):  # It does not show which of its samples are equal.
         should_differ = is_lost.all() and not is_exact
     else:

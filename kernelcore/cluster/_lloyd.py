@@ -14,7 +14,7 @@ import numpy as np
 
 from kernelcore._native import core
 from kernelcore._validation.types import Array
-from kernelcore.kernels._distances import distance_scores
+from kernelcore.kernels._distances import distance_scores, relative_distances
 
 # An empty cluster is given this squared norm, so that it is never the nearest.
 _EMPTY_CLUSTER_NORM = np.finfo(np.float64).max
@@ -145,10 +145,9 @@ def _fill_empty_clusters(
     )
     while empty and available.any():
         farthest = np.where(available, squared_distances, -np.inf).argmax()
-        mean_diagonal = diagonal[farthest] / 2 + diagonal / 2
-        cluster = labels == labels[farthest]
-        half_squared_distances = np.abs(mean_diagonal - operator.block(np.array([farthest]))[0])
-        equal = cluster & (half_squared_distances <= _RELATIVE_ROUNDING * np.abs(mean_diagonal))
+        cluster, row = labels == labels[farthest], operator.block(np.array([farthest]))[0]
+        differs = relative_distances(diagonal[farthest], diagonal, row) > _RELATIVE_ROUNDING
+        equal = cluster & ~differs
         equal[farthest] = True
         available &= ~equal
         if (cluster & has_weight & ~equal).any():

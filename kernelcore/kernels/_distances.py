@@ -97,7 +97,7 @@ def training_diagonal(kernel: Kernel, operator: core.Operator) -> Array:
         )
     tested = np.arange(len(diagonal))[:: -(-len(diagonal) // _N_TESTED)]
     block = operator.block(tested, tested)
-    least = (block.diagonal()[:, None] / 2 + block.diagonal() / 2 - block).min()
+    least = half_squared_distances(block.diagonal()[:, None], block.diagonal(), block).min()
     if least < -(_USER_ROUNDING if is_from_user else _CORE_ROUNDING) * np.abs(block).max():
         raise ValueError(
             "The kernel is not positive definite on these samples, and gives them no distances: "
@@ -107,12 +107,23 @@ def training_diagonal(kernel: Kernel, operator: core.Operator) -> Array:
     return diagonal
 
 
+def half_squared_distances(k_xx: Array, k_zz: Array, k_xz: Array) -> Array:
+    """Return d(x, z)^2 / 2, in an order that does not overflow for a positive definite kernel."""
+    return k_xx / 2 + k_zz / 2 - k_xz
+
+
+def relative_distances(k_xx: Array, k_zz: Array, k_xz: Array) -> Array:
+    """Return |d(x, z)^2 / (k(x, x) + k(z, z))|, to compare with rounding. 0 / 0 gives NaN."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.abs(half_squared_distances(k_xx, k_zz, k_xz) / (k_xx / 2 + k_zz / 2))
+
+
 def squared_distances(k_xx: Array, k_zz: Array, k_xz: Array, at_most: Array | None = None) -> Array:
     """Return d(x, z)^2 from the kernel values, clipped to the range from 0 to `at_most`.
 
     Rounding errors or an indefinite kernel could otherwise make it negative.
     """
-    return (k_xx + k_zz - 2 * k_xz).clip(0, at_most)
+    return (2 * half_squared_distances(k_xx, k_zz, k_xz)).clip(0, at_most)
 
 
 def distance_scores(k_zz: Array, k_xz: Array) -> Array:
