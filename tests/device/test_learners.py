@@ -144,7 +144,8 @@ def test_equal_fits_with_many_ties_give_equal_bits(route):
 
 
 def test_samples_go_to_the_device_once(route, monkeypatch):
-    from kernelcore._backends.device import expression
+    # `backend` must take its own `upload` before that is patched.
+    from kernelcore._backends.device import backend, expression  # noqa: F401
 
     shapes, original = [], expression.upload
 
