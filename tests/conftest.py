@@ -32,13 +32,10 @@ def target(request):
 @pytest.fixture
 def data_folder():
     """The real data sets, which are not in the repository. KERNELCORE_DATA names their folder."""
-    if named := os.environ.get("KERNELCORE_DATA"):
-        assert Path(named).is_dir(), f"KERNELCORE_DATA is {named}, which is not a folder"
-        return Path(named).resolve()
-    folder = Path(__file__).parents[2] / "shared" / "data"
-    if not folder.is_dir():
+    if not (named := os.environ.get("KERNELCORE_DATA")):
         pytest.skip("needs the real data sets; set KERNELCORE_DATA to their folder")
-    return folder
+    assert Path(named).is_dir(), f"KERNELCORE_DATA is {named}, which is not a folder"
+    return Path(named).resolve()
 
 
 @pytest.fixture(scope="module")

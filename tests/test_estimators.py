@@ -47,10 +47,6 @@ def exceptions(estimator):
     if getattr(estimator, "probability", False):
         return dict.fromkeys(
             weights, "copies of a row fall into different folds; a weighted row cannot"
-        ) | {"check_class_weight_classifiers": "class weights do not reweight the probabilities"}
-    if isinstance(estimator, kc.OneClassSVM):
-        return dict.fromkeys(
-            weights, "free support vectors lie on the boundary, where rounding decides"
         )
     if isinstance(estimator, kc.NuSVC):
         return {

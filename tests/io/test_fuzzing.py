@@ -11,6 +11,7 @@ from fuzz import GAP, READERS
 from hypothesis import given
 from hypothesis import strategies as st
 from saved_models import FIXTURES, X, answers, data_of
+from sklearn.base import BaseEstimator
 
 import kernelcore as kc
 
@@ -91,9 +92,9 @@ def test_an_altered_model_is_refused_or_cannot_crash_the_core(random, tmp_path):
             case 3:
                 arrays[random.randrange(len(arrays))] = random.choice([0, 1, 127, 255])
         model = read_or_refuse("saved", json.dumps(document).encode() + GAP + arrays, tmp_path)
-        if model is not None:
+        if isinstance(model, BaseEstimator):
             # As in any estimator, parameters are not checked until they are used.
-            with contextlib.suppress(ValueError, TypeError):
+            with contextlib.suppress(ValueError):
                 assert len(answers(model, QUERIES[which])) == 24
 
 
