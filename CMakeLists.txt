@@ -28,6 +28,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Python for Windows does not ship Microsoft's C++ library, so it is linked statically.
 set(CMAKE_MSVC_RUNTIME_LIBRARY "MultiThreaded$<$<CONFIG:Debug>:Debug>")
 
+# A compiler cache can reuse little that was built on a precompiled header.
+if(CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
+
 add_subdirectory(csrc)
 
 if(SKBUILD)

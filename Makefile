@@ -9,9 +9,17 @@ CORE := $(shell find csrc kernelcore/_native -name '*.[ch]pp' -o -name '*.p[xy][
         CMakeLists.txt csrc/CMakeLists.txt
 CPP := $(filter %pp,$(CORE))
 
-.PHONY: build demo test lint format cpp-test sanitize sanitize-address sanitize-thread portability \
-        test-clang test-arm test-old-x86 fuzz bench docs pictures differential dist try-wheel \
-        try-sources test-floors manylinux-compiler sklearn-tests ecosystem clean
+.PHONY: build demo test test-slow check-all lint format cpp-test sanitize-address sanitize-thread \
+        portability test-clang test-arm test-old-x86 fuzz bench docs pictures differential dist \
+        try-wheel try-sources test-floors try-floors manylinux-compiler sklearn-tests ecosystem \
+        local-wheel clean
+
+# With ccache, a fresh clone or another build folder reuses what has been compiled before.
+ifneq ($(shell command -v ccache),)
+export CMAKE_CXX_COMPILER_LAUNCHER ?= ccache
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := true
+endif
 
 build: $(VENV)/.built
 
@@ -31,9 +39,26 @@ $(VENV)/.built: $(VENV)/.tools pyproject.toml $(CORE)
 demo: build
 	$(BIN)/python examples/demo.py
 
+# OpenBLAS's idle threads would otherwise spin on the cores that the other workers need.
+PYTEST := OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/python -m pytest -q --numprocesses=auto --maxprocesses=4 \
+    --dist=worksteal
+
 test: build
-	$(BIN)/python -m pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal -m 'not alone'
+	$(PYTEST) -m 'not alone and not slow' --ignore=tests/device
 	$(BIN)/python -m pytest -q -m alone $$(grep -rl --include='*.py' 'mark\.alone' tests)
+
+test-slow: gpu-extra
+	$(BIN)/pip install --quiet rdkit biopython
+	$(PYTEST) -m slow --ignore=tests/device
+	$(PYTEST) tests/device
+	$(BIN)/python benchmarks/on_a_device.py --device torch:cpu --scale 0.005
+	$(BIN)/python benchmarks/validity.py --trials 2 --rows 100
+
+# These are the slow checks, which .ci/run leaves out. Emulation keeps only one core busy.
+check-all: build
+	$(MAKE) --jobs=3 --output-sync=target portability sanitize-thread try-wheel
+	$(MAKE) test-slow
+	tools/test_floors.sh dist/*.whl
 
 # `make test` runs the first seeds. These go on from there, and include a few large problems.
 DIFFERENTIAL_FIRST ?= 1000
@@ -64,12 +89,15 @@ $(ECOSYSTEM)/.tools:
 	    onnxruntime skops m2cgen
 	touch $@
 
-ecosystem: build $(ECOSYSTEM)/.tools
-	rm -f $(ECOSYSTEM)/*.whl
+# This wheel packs the core that `make build` has compiled, so it takes only seconds.
+local-wheel: build
+	rm -rf build/wheel
 	$(BIN)/pip wheel --quiet --no-deps --no-build-isolation \
-	    --config-settings=build-dir=build/python --wheel-dir $(ECOSYSTEM) .
+	    --config-settings=build-dir=build/python --wheel-dir build/wheel .
+
+ecosystem: local-wheel $(ECOSYSTEM)/.tools
 	$(ECOSYSTEM)/bin/pip uninstall --quiet --yes kernelcore
-	$(ECOSYSTEM)/bin/pip install --quiet $(ECOSYSTEM)/*.whl
+	$(ECOSYSTEM)/bin/pip install --quiet build/wheel/*.whl
 	cd $(ECOSYSTEM) && bin/python $(CURDIR)/tools/ecosystem.py
 
 lint: build
@@ -97,8 +125,6 @@ cpp-test: build
 	$(BIN)/cmake --build build/python --target core_tests
 	build/python/csrc/core_tests
 	sh csrc/tests/check_symbols.sh build/python
-
-sanitize: sanitize-address sanitize-thread
 
 sanitize-address: $(VENV)/.tools
 	$(call cpp-tests,address,$(CLANG) $(ADDRESS))
@@ -193,6 +219,11 @@ try-sources: dist
 
 test-floors: dist
 	PYTHON=$(PYTHON) tools/test_floors.sh dist/*.whl
+
+# These tests depend most on the versions of NumPy, SciPy and scikit-learn.
+try-floors: local-wheel
+	PYTHON=$(PYTHON) tools/test_floors.sh build/wheel/*.whl test_estimators.py persistence \
+	    validation patch io/test_sklearn.py
 
 include tools/platforms.mk
 include tools/gpu.mk

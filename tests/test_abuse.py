@@ -30,6 +30,7 @@ def printed_by(code):
 @pytest.mark.skipif(
     os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 20 * 2**30, reason="it takes 9 GB"
 )
+@pytest.mark.slow
 def test_a_matrix_of_more_than_two_billion_entries_is_written_and_read_in_the_right_places():
     errors = printed_by("""
         X = np.random.default_rng(0).normal(size=(46_500, 40)).astype(np.float32)
@@ -89,6 +90,7 @@ def test_a_matrix_too_large_for_any_memory_raises_at_once():
 
 
 @pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33")
+@pytest.mark.slow
 def test_a_thousand_fits_leak_neither_memory_nor_threads():
     printed = printed_by("""
         import ctypes, gc, signal, sys

@@ -132,5 +132,6 @@ def test_an_example_runs_in_an_empty_namespace(public, tmp_path, monkeypatch):
     assert doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test).failed == 0
 
 
+@pytest.mark.slow
 def test_the_package_imports_without_docstrings():
     subprocess.run([sys.executable, "-OO", "-c", "import kernelcore._public"], check=True)

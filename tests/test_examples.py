@@ -83,6 +83,7 @@ def test_the_code_in_the_docs_runs_and_their_links_exist(page, tmp_path, monkeyp
         assert ((ROOT / page).parent / link).exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["rdkit", "Bio"])
 def test_the_examples_that_need_an_optional_library_score_well(
     library, tmp_path, monkeypatch, capsys

@@ -8,7 +8,7 @@ GPU_SCALE ?= 1
 # The bundle serves these versions of Python.
 GPU_PYTHONS ?= 3.11 3.12 3.13
 
-# With these installed, `make test` also runs the back end's tests, on PyTorch's CPU device.
+# With these, `make test-slow` runs the back end's tests on PyTorch's CPU device.
 gpu-extra: build
 	$(BIN)/pip install --quiet --no-compile 'torch==2.13.0' 'triton==3.9.*'
 

@@ -1,11 +1,11 @@
 #!/bin/sh
-# Usage: tools/test_floors.sh WHEEL [pytest's options]
+# Usage: tools/test_floors.sh WHEEL [files or folders in tests/]
 # Makes a fresh environment with the oldest versions that pyproject.toml allows, shows that
 # installing the wheel changes none of them, and runs the tests against it. PYTHON picks the
 # interpreter, which must be one that those versions have wheels for: 3.11 or 3.12.
 set -eu
 if [ ! -f "${1:-}" ]; then
-  echo "Usage: $0 WHEEL [pytest's options]" >&2
+  echo "Usage: $0 WHEEL [files or folders in tests/]" >&2
   exit 2
 fi
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -41,7 +41,10 @@ echo "Installing the wheel upgraded nothing. Testing on $(paste -s -d ' ' floors
 # What is left out tests the sources' layout, the benchmark scripts, and the C++ core's memory use,
 # rounding and convergence.
 tests=$root/tests
-env/bin/python -m pytest -q -p no:cacheprovider --numprocesses=auto --maxprocesses=4 \
-  --dist=worksteal -m 'not alone' --ignore="$tests/test_layering.py" \
+paths=
+for path in "${@:-.}"; do paths="$paths $tests/$path"; done
+# shellcheck disable=SC2086
+OPENBLAS_THREAD_TIMEOUT=4 env/bin/python -m pytest -q -p no:cacheprovider --numprocesses=auto \
+  --maxprocesses=4 --dist=worksteal -m 'not alone' --ignore="$tests/test_layering.py" \
   --ignore="$tests/test_benchmarks.py" --ignore="$tests/test_abuse.py" \
-  --ignore="$tests/kernels/test_rounding.py" --ignore="$tests/svm/test_solver.py" "$@" "$tests"
+  --ignore="$tests/kernels/test_rounding.py" --ignore="$tests/svm/test_solver.py" $paths

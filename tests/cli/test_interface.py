@@ -185,6 +185,7 @@ def test_scale_works_in_a_pipeline_that_stops_reading(tmp_path):
         "grid -v 2 -log2c 0,1,1 -log2g 0,1,1 -s 1 data",
     ],
 )
+@pytest.mark.slow
 def test_a_process_of_its_own_prints_the_same(ours, line):
     """Only there does a command take its shortcuts in importing."""
     Path("data").write_bytes(DATA * 5)

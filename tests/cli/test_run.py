@@ -115,6 +115,7 @@ def test_the_usage_needs_no_heavy_import(arguments, expected, tmp_path):
 @pytest.mark.parametrize(
     "first", ["import kernelcore", "import kernelcore.svm", "from kernelcore import SVC", "pass"]
 )
+@pytest.mark.slow
 def test_the_patch_follows_whichever_import_comes_first(first, tmp_path):
     write(
         tmp_path / "script.py",
@@ -144,6 +145,7 @@ def test_the_environments_own_sitecustomize_runs_too(tmp_path):
     assert (output.split(), errors) == (["customised", "customised", "3"], "")
 
 
+@pytest.mark.slow
 def test_the_report_counts_the_calls_of_workers_and_subprocesses(tmp_path):
     write(
         tmp_path / "app" / "work.py",

@@ -51,6 +51,7 @@ def test_ragged_series_follow_the_recursion_in_any_batch(target, sigma, channels
 
 
 @pytest.mark.parametrize("sigma", [0.02, 0.5, 50])
+@pytest.mark.slow
 def test_long_series_neither_overflow_nor_underflow(target, sigma):
     X = [np.sin(np.linspace(0, 9, length) ** 1.1) for length in (380, 400, 900, 1000)]
     expected = np.exp(log_normalized(X, sigma)[1])
