@@ -454,7 +454,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         with progress.convergence_bar(
             check.verbosity(self.verbose), self, "residual", tol
         ) as report:
-            pairs, direct = leading_eigenpairs(
+            pairs = leading_eigenpairs(
                 matrix,
                 count,
                 tol=tol,
@@ -465,7 +465,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
             )
             if report:
                 report(0, pairs.residual)
-        if direct and solver == "dense" and given is not None:
+        if not pairs.iterated and solver == "dense" and given is not None:
             warn_if_set(self, dict.fromkeys(("tol", "max_iter"), 'with eigen_solver="dense"'))
         return pairs
 

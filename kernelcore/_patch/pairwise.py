@@ -103,9 +103,7 @@ def fit_pca(model: Any, X: Any, y: Any = None) -> Any:
     require_definite(model)
     matrix = gram_matrix(kernel, as_vectors(rows), np.ones(size), centred=True)
     # One more eigenvalue shows whether the last component stands apart from the rest.
-    pairs, _ = leading_eigenpairs(
-        matrix, min(count + 1, rank), tol=_TOL, max_passes=1000, prefer_direct=False, definite=True
-    )
+    pairs = leading_eigenpairs(matrix, min(count + 1, rank), tol=_TOL, definite=True)
     decline_if(not pairs.converged, "kernelcore's solver did not converge")
     values, vectors = np.r_[pairs.values, 0][: count + 1], matrix.project(pairs.vectors[:count]).T
     # An eigenvector moves by the error in the matrix over the distance to the next eigenvalue.

@@ -3,13 +3,16 @@
 The learners import the names below from here. Any of them may change without notice.
 
 - `gram_matrix` makes a `GramMatrix`: a kernel's matrix with sample weights and optional centring.
-- `solve_shifted` solves (A + alpha I) x = b, by Cholesky or by preconditioned conjugate gradients.
-- `leading_eigenpairs` finds the largest eigenvalues, by LAPACK or by block Lanczos.
-- `Cholesky` factorises a matrix panel by panel, and gives its determinant and its inverse.
+- `solve_shifted` solves (A + alpha I) x = b. Its methods are `DirectCholesky`, `PrimalCholesky`,
+  `PrimalSVD`, `Eigendecomposition`, and `ConjugateGradients` with a `LowRankPreconditioner`.
+- `leading_eigenpairs` finds the largest eigenvalues. Its methods are `Lanczos`, `DenseEigenpairs`
+  and `LowRankEigenpairs`.
+- `factorise` gives a `Cholesky` factor, with its determinant and its inverse.
 - `pivoted_cholesky` gives a low-rank approximation, and `KrylovSpace` a block Krylov basis.
 - `stored` and `store_if_cheaper` replace an operator by one that reads its entries from memory.
 
-The linear solver and the eigensolver choose their method from the cost estimates in `_costs.py`.
+Each of the two solvers has a `plan`, which lists the methods to try by their estimated costs. A
+caller can name its own with `method=`.
 
 Two conventions hold throughout. A set of vectors is an array with one vector in each row, so the
 products of A with the rows of V are V A, which the code calls `AV`. A "pass" is one such product:
@@ -24,7 +27,8 @@ from kernelcore.linalg._direct import DirectCholesky, Eigendecomposition
 from kernelcore.linalg._eigenpairs import Eigenpairs
 from kernelcore.linalg._factored import FactoredMatrix, gram_matrix
 from kernelcore.linalg._krylov import KrylovSpace
-from kernelcore.linalg._leading import leading_eigenpairs
+from kernelcore.linalg._lanczos import Lanczos
+from kernelcore.linalg._leading import DenseEigenpairs, LowRankEigenpairs, leading_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import pivoted_cholesky
 from kernelcore.linalg._preconditioner import LowRankPreconditioner
@@ -38,12 +42,15 @@ __all__ = [
     "MAX_FOR_EIGENVECTORS",
     "Cholesky",
     "ConjugateGradients",
+    "DenseEigenpairs",
     "DirectCholesky",
     "Eigendecomposition",
     "Eigenpairs",
     "FactoredMatrix",
     "GramMatrix",
     "KrylovSpace",
+    "Lanczos",
+    "LowRankEigenpairs",
     "LowRankPreconditioner",
     "Method",
     "NotPositiveDefinite",

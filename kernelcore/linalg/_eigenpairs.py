@@ -1,4 +1,4 @@
-"""The result of an eigensolver, its convergence test, and the direct method through LAPACK."""
+"""The result of an eigensolver, and the direct method through LAPACK."""
 
 from dataclasses import dataclass
 
@@ -8,9 +8,6 @@ from scipy.linalg import eigh, eigh_tridiagonal, eigvalsh_tridiagonal, lapack
 from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 
-# `tol` is relative to the largest eigenvalue, which would allow a small one to be entirely wrong.
-# So a residual must also be at most this factor times `tol` times its own eigenvalue.
-_RELATIVE_TOL_FACTOR = 1e5
 # We do not look for negative eigenvalues that are smaller than this, relative to the matrix.
 _NEGLIGIBLE_EIGENVALUE = 1e-10
 # LAPACK's blocked routines want workspace for this many columns.
@@ -28,6 +25,7 @@ class Eigenpairs:
             the smallest eigenvalue, so a negative value shows that A is not positive semidefinite.
         residual: The largest |A v - value v|, divided by the largest |value|.
         converged: Whether all residuals met their tolerances.
+        iterated: Whether an iteration found them.
     """
 
     values: Array
@@ -35,12 +33,7 @@ class Eigenpairs:
     min_rayleigh: float
     residual: float = 0.0
     converged: bool = True
-
-
-def residual_tolerances(values: Array, scale: float, tol: float, noise_floor: float) -> Array:
-    """Return the residual norm, divided by `scale`, at which each eigenpair has converged."""
-    relative = np.maximum(_RELATIVE_TOL_FACTOR * tol * np.abs(values) / scale, 1e-12)
-    return np.maximum(np.minimum(tol, relative), noise_floor / scale)
+    iterated: bool = False
 
 
 def dense_eigenpairs(lower: Array, count: int) -> Eigenpairs:

@@ -6,6 +6,7 @@ whole block of vectors to the space.
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
@@ -16,11 +17,23 @@ from kernelcore._validation.types import Array
 _MIN_NORM_FRACTION = 0.01
 
 
-class KrylovSpace:
-    """An orthonormal `basis` V of at most `capacity` vectors, and their products `AV` with A.
+@dataclass
+class Subspace:
+    """An orthonormal `basis` V, and the products `AV` of its vectors with A.
 
     `projection` is the Rayleigh-Ritz matrix V A V', whose eigenvalues lie between the smallest and
-    the largest of A. Its entry v_i' A v_j is computed from the product of A with the earlier of the
+    the largest of A.
+    """
+
+    basis: Array
+    AV: Array
+    projection: Array
+
+
+class KrylovSpace(Subspace):
+    """A subspace that grows to at most `capacity` vectors.
+
+    The entry v_i' A v_j of its projection is computed from the product of A with the earlier of the
     two vectors.
     """
 

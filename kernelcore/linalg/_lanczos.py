@@ -1,43 +1,161 @@
-"""The leading eigenpairs of a Gram matrix, by block Lanczos with thick restarts, in float64.
+"""The leading eigenpairs of a Gram matrix, by block Lanczos with thick restarts.
 
 A narrow block needs far fewer vectors in total than a block with one vector for each wanted
 eigenpair. But the multiplicity that it can find for an eigenvalue is at most its width. So if it
 finds that many copies of an eigenvalue, the search starts again with a block of `count` vectors.
+
+Products in float32 spoil the Lanczos recurrence. With them, each block is instead the residuals of
+the unconverged Ritz pairs, which span the same space in exact arithmetic.
 """
 
 import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernelcore._runtime.progress import Report
 from kernelcore._validation.types import Array
+from kernelcore.exceptions import KernelOverflowError
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas
-from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs, residual_tolerances
+from kernelcore.linalg._eigenpairs import Eigenpairs
+from kernelcore.linalg._float32 import PROBES, START_ROWS, Float32Products, start_from_rows
 from kernelcore.linalg._krylov import KrylovSpace
-from kernelcore.linalg._matrix import GramMatrix
+from kernelcore.linalg._ritz import EigenProblem, RitzPairs
 
-_BLOCK_WIDTHS = (4, 8, 16, 32, 64)
 # Eigenvalues that differ by less than this many times their residual tolerance may be equal.
 _CLUSTER_FACTOR = 100
+# With float32, a search usually takes this many passes in it, and this many in float64.
+_FLOAT32_PASSES, _FLOAT64_PASSES = 12, 2
 
 
-def expected_steps(count: int, width: int) -> float:
-    """Estimate the number of block steps. Later eigenvalues lie closer together and take more."""
-    return min(3 + count / 100, 5) * count / width + 8
+def full_width(count: int) -> int:
+    """Return the width of a block that has a vector for each wanted pair, within reason."""
+    return min(max(count, 4), 32)
 
 
-def lanczos_cost(matrix: GramMatrix, count: int) -> tuple[float, int]:
-    """Return the smallest expected cost, and the block width that achieves it."""
+@dataclass(frozen=True)
+class Lanczos:
+    """Adds `width` vectors in each pass. The count must be below a fifth of the matrix's size.
 
-    def cost(width: int) -> float:
-        steps = expected_steps(count, width)
-        basis_size = int(steps * width)
-        products = matrix.cost_of_products(steps, width)
-        checks = 3 * _rayleigh_ritz_cost(basis_size, count)
-        return products + steps * _step_cost(matrix.size, basis_size / 2, width) + checks
+    Attributes:
+        float32: Whether most products are in float32. The results are verified in float64.
+        budget: The method gives no result once it has cost this much and is predicted to need as
+            much again, or once it has cost twice as much.
+    """
 
-    return min((cost(width), width) for width in _BLOCK_WIDTHS)
+    width: int
+    float32: bool = False
+    budget: float = math.inf
+
+    def cost(self, problem: EigenProblem) -> float:
+        matrix, count, width = problem.matrix, problem.count, self.width
+        if not self.float32:
+            steps = self._expected_steps(count)
+            basis_size = int(steps * width)
+            growing = steps * _step_cost(matrix.size, basis_size / 2, width)
+            return (
+                matrix.cost_of_products(steps, width) + growing + 3 * _check_cost(basis_size, count)
+            )
+        basis_size = 2 * count + 5 * width
+        with_basis = 10 * matrix.size * basis_size * (costs.READ + count / 8)
+        one_pass = matrix.product_cost(width, float32=True) + 3 * costs.STEP_OVERHEAD
+        one_pass += costs.SERIAL_SLOWDOWN * (costs.all_eigenpairs(basis_size) + with_basis)
+        start = costs.pivoted_cholesky(matrix.size, START_ROWS, matrix.operator.cost)
+        verifications = _FLOAT64_PASSES * matrix.product_cost(count + PROBES)
+        return start + _FLOAT32_PASSES * max(1, count / width) * one_pass + verifications
+
+    def _expected_steps(self, count: int) -> float:
+        """Later eigenvalues lie closer together, and take more steps."""
+        return min(3 + count / 100, 5) * count / self.width + 8
+
+    def solve(self, problem: EigenProblem) -> Eigenpairs | None:
+        matrix, rng = problem.matrix, np.random.default_rng(0)
+        if not self.float32:
+            matrix.prepare_products(self._expected_steps(problem.count), self.width)
+            start = matrix.project(rng.standard_normal((self.width, matrix.size)))
+            return self._iterate(problem, start, rng)
+        start, is_promising = start_from_rows(matrix, max(problem.count, self.width), rng)
+        rounded, first = Float32Products(problem, rng), None
+        if is_promising:
+            with suppress(KernelOverflowError):
+                first = self._iterate(problem, start, rng, rounded)
+                if not rounded.has_failed or rounded.passes > problem.max_passes:
+                    return first
+        # The float32 basis is discarded, because it could lack a direction and still converge.
+        rest = replace(problem, max_passes=max(0, problem.max_passes - rounded.passes))
+        second = self._iterate(rest, start[-self.width :], rng)
+        if first and second and not second.converged:
+            return max(first, second, key=lambda pairs: pairs.values.sum())
+        return second
+
+    @serial_blas()
+    def _iterate(
+        self,
+        problem: EigenProblem,
+        block: Array,
+        rng: np.random.Generator,
+        rounded: Float32Products | None = None,
+    ) -> Eigenpairs | None:
+        """Grow a Krylov space from `block`. A narrow block is allowed more than `max_passes`."""
+        matrix, count, width = problem.matrix, problem.count, self.width
+        max_basis, restart_size = self._basis_sizes(problem)
+        space = KrylovSpace((rounded or matrix).multiply, matrix.size, max_basis + width, rng)
+        vectors_left = count + problem.max_passes * max(width, full_width(count))
+        product_cost = matrix.product_cost(width, float32=bool(rounded))
+        steps, spent, spent_at_check, min_rayleigh = 0, 0.0, 0.0, math.inf
+        while spent <= 2 * self.budget:
+            space.grow(block)
+            steps, size = steps + 1, len(space.basis)
+            vectors_left -= max(len(block), width)
+            spent += product_cost + _step_cost(matrix.size, size, width)
+            is_last, is_full = vectors_left <= 0, size > max_basis
+            if rounded:
+                if isinstance(ritz := rounded.check(space, width, is_last), Eigenpairs):
+                    return ritz
+                norms = ritz.residual_norms
+                block = ritz.residuals[norms > ritz.tolerances][:width]
+            else:
+                block = space.next_block(width)
+                if not (
+                    is_last or is_full or self._is_check_due(count, size, spent - spent_at_check)
+                ):
+                    continue
+                n_kept = restart_size if is_full else count
+                ritz = RitzPairs(problem, space, n_kept, count, min_rayleigh)
+                norms, min_rayleigh = ritz.estimated_norms(block), ritz.min_rayleigh
+                if is_last or (norms <= ritz.tolerances).all():
+                    pairs = ritz.eigenpairs()
+                    if pairs.converged and _may_miss_multiplicity(ritz, count, width):
+                        return Lanczos(count, budget=self.budget).solve(problem)
+                    if pairs.converged or is_last:
+                        return pairs
+            spent = spent_at_check = spent + _check_cost(size, count)
+            if problem.report:
+                problem.report(steps, norms[:count].max())
+            # At its mean convergence rate so far, a residual r would fall to r^(1 + budget / spent)
+            # if the budget were spent again.
+            predicted = norms.clip(max=1) ** (1 + self.budget / spent)
+            if spent > self.budget and (predicted > ritz.tolerances)[:count].any():
+                break
+            if is_full:
+                space.restart(ritz.coefficients[:restart_size])
+        return None
+
+    def _is_check_due(self, count: int, size: int, spent_since_check: float) -> bool:
+        """After a random start, the checks take at most a third of the time."""
+        if self.float32:
+            return size >= count
+        is_large = size >= 1.5 * count + 2 * self.width
+        return is_large and spent_since_check >= 2 * _check_cost(size, count)
+
+    def _basis_sizes(self, problem: EigenProblem) -> tuple[int, int]:
+        """Return the size above which the basis is restarted, and the size that it then keeps."""
+        count, width, room = problem.count, self.width, problem.matrix.size - self.width
+        if self.float32:  # Every step has a check, whose cost calls for a smaller basis.
+            return min(room, 3 * count + 10 * width), count + 3 * width
+        max_basis = min(room, 5 * count + max(2 * width, min(40 * width, 480)))
+        return max_basis, (count + max_basis - width) // 2
 
 
 def _step_cost(size: int, basis_size: float, width: int) -> float:
@@ -48,97 +166,14 @@ def _step_cost(size: int, basis_size: float, width: int) -> float:
     )
 
 
-def _rayleigh_ritz_cost(basis_size: int, count: int) -> float:
+def _check_cost(basis_size: int, count: int) -> float:
     """Estimate finding the leading eigenpairs of the projected matrix, on one thread."""
     all_pairs = 1.5 * costs.STEP_OVERHEAD + 0.6 * basis_size**3 + 500 * basis_size**2
     return min(all_pairs, 1.5 * costs.some_eigenpairs(basis_size, count))
 
 
-@serial_blas()
-def lanczos(
-    matrix: GramMatrix,
-    count: int,
-    width: int,
-    *,
-    tol: float,
-    max_vectors: int,
-    budget: float = math.inf,
-    report: Report | None = None,
-) -> Eigenpairs | None:
-    """Find the `count` leading eigenpairs. `count` must be below a fifth of the matrix's size.
-
-    The iteration stops, converged or not, once it has multiplied `count + max_vectors` vectors. It
-    gives up and returns None once it has cost `budget` and is predicted to need as much again, or
-    once it has cost twice `budget`.
-    """
-    size, rng = matrix.size, np.random.default_rng(0)
-    max_basis = min(size - width, 5 * count + max(2 * width, min(40 * width, 480)))
-    space = KrylovSpace(matrix.multiply, size, max_basis + width, rng)
-    block = matrix.project(rng.standard_normal((width, size)))
-    steps, spent, spent_since_check, min_rayleigh = 0, 0.0, 0.0, math.inf
-    while spent <= 2 * budget:
-        space.grow(block)
-        block, basis_size, steps = space.next_block(width), len(space.basis), steps + 1
-        step_cost = matrix.product_cost(width) + _step_cost(size, basis_size, width)
-        spent, spent_since_check = spent + step_cost, spent_since_check + step_cost
-        is_last = steps * width >= count + max(max_vectors, width)
-        # Convergence is checked so rarely that the Rayleigh-Ritz steps take at most a third of the
-        # time.
-        check_is_due = (
-            basis_size >= 1.5 * count + 2 * width
-            and spent_since_check >= 2 * _rayleigh_ritz_cost(basis_size, count)
-        )
-        if not (check_is_due or is_last or basis_size > max_basis):
-            continue
-        spent, spent_since_check = spent + _rayleigh_ritz_cost(basis_size, count), 0.0
-        kept = (count + max_basis - width) // 2 if basis_size > max_basis else count
-        # Rayleigh-Ritz: an eigenpair (value, s) of V A V' gives the Ritz pair (value, s V).
-        ritz = dense_eigenpairs(space.projection.copy("F"), kept)
-        min_rayleigh, values, ritz_coefficients = (
-            min(min_rayleigh, ritz.min_rayleigh),
-            ritz.values[:count],
-            ritz.vectors,
-        )
-        scale = max(values[0], -min_rayleigh, 1e-300)
-        tolerances = residual_tolerances(values, scale, tol, matrix.noise_floor)
-        # In exact arithmetic, only the products of the last block have a part outside the space.
-        # That gives a cheap estimate of the residuals, which is confirmed below.
-        residual_norms = np.linalg.norm(
-            ritz_coefficients[:count, -width:] @ (block / scale), axis=1
-        )
-        if report:
-            report(steps, residual_norms.max())
-        if is_last or (residual_norms <= tolerances).all():
-            vectors = ritz_coefficients[:count] @ space.basis
-            residuals = ritz_coefficients[:count] @ space.AV - values[:, None] * vectors
-            residual_norms = np.linalg.norm(residuals / scale, axis=1)
-            converged = bool((residual_norms <= tolerances).all())
-            if converged and _may_miss_multiplicity(values / scale, tolerances, width):
-                return lanczos(
-                    matrix,
-                    count,
-                    count,
-                    tol=tol,
-                    max_vectors=max_vectors,
-                    budget=budget,
-                    report=report,
-                )
-            if converged or is_last:
-                return Eigenpairs(values, vectors, min_rayleigh, residual_norms.max(), converged)
-        # At its mean convergence rate so far, a residual r would fall to r^(1 + budget / spent) if
-        # `budget` were spent again.
-        if (
-            spent > budget
-            and (residual_norms.clip(max=1) ** (1 + budget / spent) > tolerances).any()
-        ):
-            break
-        if basis_size > max_basis:
-            space.restart(ritz_coefficients)
-    return None
-
-
-def _may_miss_multiplicity(values: Array, tolerances: Array, width: int) -> bool:
+def _may_miss_multiplicity(ritz: RitzPairs, count: int, width: int) -> bool:
     """Return whether `width` of the values are equal, and one more copy would displace the last."""
-    first = np.arange(len(values) - width)
-    equal = values[first] - values[first + width - 1] <= _CLUSTER_FACTOR * tolerances[first]
-    return bool((equal & (values[first] - values[-1] > 2 * tolerances[first])).any())
+    first, values = np.arange(count - width), ritz.values[:count] / ritz.scale
+    equal = values[first] - values[first + width - 1] <= _CLUSTER_FACTOR * ritz.tolerances[first]
+    return bool((equal & (values[first] - values[-1] > 2 * ritz.tolerances[first])).any())

@@ -1,6 +1,9 @@
-"""The leading eigenpairs of a Gram matrix, by the method that is expected to cost least."""
+"""The leading eigenpairs of a Gram matrix, by the methods that `plan` chooses."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -8,15 +11,19 @@ from kernelcore._runtime.progress import Report
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas_if_brief
 from kernelcore.linalg._eigenpairs import Eigenpairs
-from kernelcore.linalg._lanczos import expected_steps, lanczos, lanczos_cost
+from kernelcore.linalg._lanczos import Lanczos, full_width
 from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._mixed_lanczos import (
-    block_width,
-    mixed_lanczos,
-    mixed_lanczos_cost,
-    mixed_pass_cost,
-)
 from kernelcore.linalg._pivoted import pivoted_cholesky
+from kernelcore.linalg._ritz import EigenProblem
+
+_BLOCK_WIDTHS = (4, 8, 16, 32, 64)
+# A factor that is to give the eigenpairs has at most this rank.
+_MAX_RANK = 2048
+
+
+class EigenMethod(Protocol):
+    def solve(self, problem: EigenProblem) -> Eigenpairs | None:
+        """Return the eigenpairs, or None if the problem turns out not to suit the method."""
 
 
 def leading_eigenpairs(
@@ -24,70 +31,74 @@ def leading_eigenpairs(
     count: int,
     *,
     tol: float,
-    max_passes: int,
-    prefer_direct: bool,
-    definite: bool,
+    max_passes: int = 1000,
+    prefer_direct: bool = False,
+    definite: bool = False,
+    method: EigenMethod | Sequence[EigenMethod] | None = None,
     report: Report | None = None,
-) -> tuple[Eigenpairs, bool]:
-    """Return the `count` leading eigenpairs, and whether a direct method found them.
+) -> Eigenpairs:
+    """Return the `count` leading eigenpairs. Those whose eigenvalue is zero may be left out.
 
-    Eigenpairs whose eigenvalue is zero may be left out. `definite` says that the kernel is known to
-    be positive semidefinite, which pivoted Cholesky needs.
+    `definite` says that the kernel is known to be positive semidefinite. `method` replaces the plan
+    by one method, or by several that are tried in turn.
     """
+    problem = EigenProblem(matrix, count, tol, max_passes, report)
+    method = method or plan(problem, prefer_direct=prefer_direct, definite=definite)
+    for each in method if isinstance(method, Sequence) else [method]:
+        if pairs := each.solve(problem):
+            return pairs
+    raise ValueError(f"None of these methods suits the matrix: {method}.")
+
+
+def plan(problem: EigenProblem, *, prefer_direct: bool, definite: bool) -> list[EigenMethod]:
+    """Return the methods to try in turn, from their expected costs. This makes no pass."""
+    matrix, count = problem.matrix, problem.count
     direct_cost = matrix.eigenpairs_cost(count)
-    may_iterate = 5 * count < matrix.size and not (prefer_direct and direct_cost < math.inf)
-    if may_iterate and (pairs := _by_lanczos(matrix, count, tol, max_passes, direct_cost, report)):
-        return pairs, False
-    if definite and (pairs := _by_low_rank_factor(matrix, count, direct_cost)):
-        return pairs, True
-    if direct_cost == math.inf:
-        raise ValueError(
-            f"All components of {matrix.size} samples would need their whole matrix; the limit "
-            f"for that is {costs.MAX_FOR_EIGENVECTORS} samples. Set n_components below "
-            f"{matrix.size // 5}."
-        )
-    return matrix.eigenpairs(count), True
+    methods: list[EigenMethod] = []
+    if 5 * count < matrix.size and not (prefer_direct and direct_cost < math.inf):
+        candidates = [Lanczos(width, budget=direct_cost) for width in _BLOCK_WIDTHS]
+        if matrix.has_faster_float32:
+            candidates.append(Lanczos(full_width(count), float32=True, budget=direct_cost))
+        estimates = [each.cost(problem) for each in candidates]
+        if min(estimates) < direct_cost:
+            methods.append(candidates[estimates.index(min(estimates))])
+    if definite:
+        methods.append(LowRankEigenpairs(costs.LOW_RANK_FRACTION * direct_cost))
+    return [*methods, DenseEigenpairs()]
 
 
-def _by_lanczos(
-    matrix: GramMatrix,
-    count: int,
-    tol: float,
-    max_passes: int,
-    direct_cost: float,
-    report: Report | None,
-) -> Eigenpairs | None:
-    """Run the cheaper of the two Lanczos methods.
+@dataclass(frozen=True)
+class DenseEigenpairs:
+    """LAPACK's decomposition of the whole matrix, or of the linear kernel's primal matrix."""
 
-    Return None if the direct method is expected to be cheaper, or once its cost has been spent.
+    def solve(self, problem: EigenProblem) -> Eigenpairs:
+        matrix = problem.matrix
+        if matrix.eigenpairs_cost(problem.count) == math.inf:
+            raise ValueError(
+                f"All components of {matrix.size} samples would need their whole matrix; the limit "
+                f"for that is {costs.MAX_FOR_EIGENVECTORS} samples. Set n_components below "
+                f"{matrix.size // 5}."
+            )
+        return matrix.eigenpairs(problem.count)
+
+
+@dataclass(frozen=True)
+class LowRankEigenpairs:
+    """Those of a pivoted Cholesky factor, if one within the budget reproduces the matrix.
+
+    The matrix must be positive semidefinite.
     """
-    (float64_cost, width), mixed_cost = (
-        lanczos_cost(matrix, count),
-        mixed_lanczos_cost(matrix, count),
-    )
-    if direct_cost <= min(float64_cost, mixed_cost):
-        return None
-    if mixed_cost < float64_cost:
-        passes = math.ceil(min(max_passes, direct_cost / mixed_pass_cost(matrix, count)))
-        pairs = mixed_lanczos(matrix, count, tol=tol, max_passes=passes, report=report)
-        return pairs if pairs.converged or passes == max_passes else None
-    matrix.prepare_products(expected_steps(count, width), width)
-    max_vectors = max_passes * max(width, block_width(count))
-    return lanczos(
-        matrix, count, width, tol=tol, max_vectors=max_vectors, budget=direct_cost, report=report
-    )
 
+    budget: float = math.inf
 
-def _by_low_rank_factor(matrix: GramMatrix, count: int, direct_cost: float) -> Eigenpairs | None:
-    """Return the eigenpairs if a cheap pivoted Cholesky factor reproduces the matrix, else None."""
-    rank = matrix.affordable_rank(
-        costs.LOW_RANK_FRACTION * direct_cost, min(matrix.size // 8, 2048)
-    )
-    if rank == 0 or (direct_cost == math.inf and _has_part_above_rank(matrix, rank)):
-        return None
-    with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
-        low_rank = pivoted_cholesky(matrix, rank, np.random.default_rng(0))
-    return low_rank.eigenpairs(count)
+    def solve(self, problem: EigenProblem) -> Eigenpairs | None:
+        matrix = problem.matrix
+        rank = matrix.affordable_rank(self.budget, min(matrix.size // 8, _MAX_RANK))
+        if rank == 0 or (self.budget == math.inf and _has_part_above_rank(matrix, rank)):
+            return None
+        with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
+            low_rank = pivoted_cholesky(matrix, rank, np.random.default_rng(0))
+        return low_rank.eigenpairs(problem.count)
 
 
 def _has_part_above_rank(matrix: GramMatrix, rank: int) -> bool:

@@ -33,7 +33,8 @@ class LowRankPreconditioner:
     def __init__(self, max_rank: int | None = None) -> None:
         self._max_rank = max_rank
         self._kept: LowRankFactor | None = None
-        self._samples = self._sqrt_weights = np.empty(0)
+        self._samples: Array = np.empty(0)
+        self._sqrt_weights: Array = np.empty(0)
 
     def cost(self, system: ShiftedSystem, iterations: float) -> float:
         """Estimate computing the factor, unless it is kept, and applying it so many times."""

@@ -1,19 +1,20 @@
 """Block Lanczos in float64, the direct method, and the choice between them."""
 
-import math
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from reference import plain_gram
 
-import kernelcore as kc
 from kernelcore._native import core
 from kernelcore.kernels import RBF, Polynomial, Sigmoid
-from kernelcore.linalg import _leading
+from kernelcore.linalg import (
+    DenseEigenpairs,
+    GramMatrix,
+    Lanczos,
+    LowRankEigenpairs,
+    leading_eigenpairs,
+)
 from kernelcore.linalg._eigenpairs import dense_eigenpairs
-from kernelcore.linalg._lanczos import lanczos, lanczos_cost
-from kernelcore.linalg._matrix import GramMatrix
 
 SIZE = 400
 X = np.random.default_rng(0).normal(size=(SIZE, 8))
@@ -53,7 +54,7 @@ def assert_leading(A, found, count):
 def test_lanczos_finds_the_leading_eigenpairs(name, count, width):
     A = MATRICES[name]
     matrix = GramMatrix(core.precomputed(A, None), np.ones(SIZE), centred=False)
-    assert_leading(A, lanczos(matrix, count, width, tol=1e-8, max_vectors=4000), count)
+    assert_leading(A, leading_eigenpairs(matrix, count, tol=1e-8, method=Lanczos(width)), count)
 
 
 @pytest.mark.parametrize("count", [1, 15, SIZE - 1])
@@ -68,20 +69,41 @@ def test_the_direct_method_finds_them_and_a_negative_eigenvalue(name, count):
     )
 
 
-def test_lanczos_hands_over_once_it_has_cost_as_much_as_the_direct_method(monkeypatch):
-    A, products = MATRICES["flat"], []
-    multiply = GramMatrix.multiply
-    monkeypatch.setattr(_leading, "lanczos_cost", lambda matrix, count: (0, 4))
-    monkeypatch.setattr(
-        GramMatrix, "multiply", lambda self, vectors: products.append(1) or multiply(self, vectors)
-    )
-    model = kc.KernelPCA(3, kernel="precomputed").fit(A)
-    P = np.eye(SIZE) - 1 / SIZE
-    assert_allclose(model.eigenvalues_, np.linalg.eigvalsh(P @ A @ P)[:-4:-1], rtol=1e-12)
-    assert 0 < len(products) < 40
+class Counting(GramMatrix):
+    def __init__(self, A):
+        super().__init__(core.precomputed(A, None), np.ones(len(A)), centred=False)
+        self.passes = 0
+
+    def multiply(self, vectors, **options):
+        self.passes += 1
+        return super().multiply(vectors, **options)
 
 
-def test_many_components_of_a_small_matrix_are_found_without_iterating():
-    matrix = GramMatrix(RBF()._bind(np.zeros((2000, 256)), None), np.ones(2000), centred=True)
-    assert lanczos_cost(matrix, 2)[0] < matrix.eigenpairs_cost(2) / 5
-    assert matrix.eigenpairs_cost(399) < lanczos_cost(matrix, 399)[0] < math.inf
+@pytest.mark.parametrize("float32", [False, True])
+def test_lanczos_hands_over_once_it_has_cost_as_much_as_the_direct_method(float32):
+    matrix = Counting(MATRICES["flat"])
+    methods = [Lanczos(4, float32, budget=matrix.eigenpairs_cost(3)), DenseEigenpairs()]
+    found = leading_eigenpairs(matrix, 3, tol=1e-8, method=methods)
+    assert_allclose(found.values, np.linspace(2, 1, SIZE)[:3], rtol=1e-12)
+    assert not found.iterated
+    assert 0 < matrix.passes < 40
+
+
+@pytest.mark.parametrize(
+    ("count", "prefer_direct", "iterates"), [(2, False, True), (2, True, False), (79, False, False)]
+)
+def test_only_a_few_components_of_a_small_matrix_are_found_by_iterating(
+    count, prefer_direct, iterates
+):
+    matrix = Counting(A := with_spectrum(0.8 ** np.arange(SIZE)))
+    found = leading_eigenpairs(matrix, count, tol=1e-8, prefer_direct=prefer_direct)
+    assert_leading(A, found, count)
+    assert found.iterated == (matrix.passes > 0) == iterates
+
+
+def test_a_factor_gives_the_eigenpairs_only_if_it_reproduces_the_matrix():
+    A, method = MATRICES["low rank"], LowRankEigenpairs()
+    found = leading_eigenpairs(Counting(A), 4, tol=1e-8, method=method)
+    assert_leading(A, found, 4)
+    with pytest.raises(ValueError, match="None of these methods"):
+        leading_eigenpairs(Counting(MATRICES["decaying"]), 4, tol=1e-8, method=method)

@@ -5,9 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 from reference import plain_gram
 
+from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import RBF, Linear, Polynomial, Sigmoid
-from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._mixed_lanczos import mixed_lanczos
+from kernelcore.linalg import GramMatrix, Lanczos, leading_eigenpairs
+from kernelcore.linalg._lanczos import full_width
 
 SIZE = 450
 X = np.random.default_rng(0).normal(size=(SIZE, 8))
@@ -24,6 +25,12 @@ class Faulty(GramMatrix):
         self.passes.append(float32)
         products = super()._uncentred_product(vectors, float32=float32)
         return products + vectors @ self.fault if float32 and self.fault is not None else products
+
+
+def mixed_lanczos(matrix, count, **options):
+    return leading_eigenpairs(
+        matrix, count, method=Lanczos(full_width(count), float32=True), **options
+    )
 
 
 def centred(K):
@@ -72,6 +79,17 @@ def test_the_result_holds_however_large_the_error_of_float32(size):
     fault = size * np.random.default_rng(1).normal(size=A.shape)
     found = mixed_lanczos(Faulty(RBF(), X, fault), 4, tol=1e-8, max_passes=200)
     assert_leading(A, found)
+
+
+def test_an_overflow_in_a_later_pass_leaves_the_search_to_float64():
+    class Overflowing(Faulty):
+        def _uncentred_product(self, vectors, *, float32):
+            if float32 and len(self.passes) > 2:
+                raise KernelOverflowError
+            return super()._uncentred_product(vectors, float32=float32)
+
+    found = mixed_lanczos(Overflowing(RBF(), X), 4, tol=1e-8, max_passes=200)
+    assert_leading(centred(plain_gram(RBF(), X)), found)
 
 
 @pytest.mark.parametrize("lost", [0, 3])
