@@ -127,12 +127,6 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionLearner):
         expansion = KernelExpansion(kernel, self._stored_samples(), *terms, self.fit_intercept)
         self._set_expansion(expansion, scalar=y.ndim == 1)
 
-    def _set_model(
-        self, kernel: Kernel, coefficients: Array, intercepts: Array, target_shape: tuple[int, ...]
-    ) -> None:
-        expansion = KernelExpansion(kernel, self._stored_samples(), coefficients, intercepts)
-        self._set_expansion(expansion, scalar=not target_shape)
-
 
 def alpha_per_target(alpha: float | ArrayLike, n_targets: int) -> Array:
     """Validate `alpha`, and return one value for each target."""

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from kernelcore._base.distributed import lazy_predictions, streamed
+from kernelcore._base.expansion import KernelExpansion
 from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
@@ -14,7 +15,7 @@ from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import num_samples, sum_chunks
 from kernelcore._validation.tables import is_dask, unlabelled
 from kernelcore._validation.targets import as_targets, as_weights
-from kernelcore._validation.types import Array, Samples
+from kernelcore._validation.types import Samples
 from kernelcore.kernels import Kernel
 from kernelcore.ridge._base import BaseRidge, alpha_per_target
 from kernelcore.ridge._docstrings import NYSTROEM_DESCRIPTIONS
@@ -196,9 +197,9 @@ class NystroemRidge(BaseRidge):
             moments = sum_chunks(of_chunk, X, y, weights)
         coefficients, intercepts = equations.solve(moments, alphas, intercept=intercept)
 
-        self.X_fit_ = landmarks.samples
         self.component_indices_ = landmarks.positions
-        self._set_model(landmarks.kernel, coefficients, intercepts, y.shape[1:])
+        expansion = KernelExpansion(landmarks.kernel, landmarks.samples, coefficients, intercepts)
+        self._set_expansion(expansion, scalar=y.ndim == 1)
         return self
 
     def predict(self, X: Samples) -> Any:
@@ -227,9 +228,6 @@ class NystroemRidge(BaseRidge):
 
     def _needs_kernel_values(self, kernel: Kernel, X: Samples) -> bool:
         return True
-
-    def _training_positions(self) -> Array:
-        return self.component_indices_
 
 
 def _validated_moments(equations: NormalEquations, X: Samples, y: Any, weights: Any) -> Moments:
