@@ -18,6 +18,7 @@ from kernelcore._backends.dask_arrays import (
     tasks,
     with_known_shape,
 )
+from kernelcore._base.kernel_factory import is_precomputed, reader_of
 from kernelcore._persistence.names import saved_name
 from kernelcore._persistence.state import declared_attributes
 from kernelcore._validation.samples import as_vectors, num_samples
@@ -43,7 +44,7 @@ def _runs_on_workers(X: Samples, kernel: Any) -> bool:
     if not is_dask(X) or X.ndim != 2 or X.dtype.kind not in "biufmMO":
         return False
     if not isinstance(kernel, Kernel):
-        return isinstance(kernel, str) and kernel != "precomputed"
+        return isinstance(kernel, str) and not is_precomputed(kernel)
     parts = kernel._parts()
     return all(isinstance(part, _WORKER_KERNELS) and saved_name(type(part)) for part in parts)
 
@@ -56,7 +57,7 @@ def left_on_workers(kernel: Any, X: Samples, *others: Any) -> Iterator[list[Any]
         return
     lazy = [unlabelled(values) for values in others if is_lazy(values)]
     have_common_tasks([X, *lazy])  # This refuses what cannot be kept together.
-    chunks = KeptChunks(X, as_vectors if isinstance(kernel, str) else kernel._traits.read, lazy)
+    chunks = KeptChunks(X, reader_of(kernel), lazy)
     try:
         fetched = iter(chunks.companions)
         yield [chunks, *(next(fetched) if is_lazy(values) else values for values in others)]
@@ -69,7 +70,7 @@ def streamed(kernel: Any, X: Samples, **columns: Any) -> list[Any]:
 
     Beside `Chunks`, a Dask collection becomes a Dask array. Nothing else that is returned is lazy.
     """
-    if not is_dask(X := unlabelled(X)) or (isinstance(kernel, str) and kernel == "precomputed"):
+    if not is_dask(X := unlabelled(X)) or is_precomputed(kernel):
         return list(map(on_host, aligned(X, *columns.values())))
     as_array = importlib.import_module("dask.array").asarray
     lazy = {name: as_array(unlabelled(each)) for name, each in columns.items() if is_lazy(each)}
@@ -105,10 +106,9 @@ def on_workers(method: _Method) -> _Method:
 
     @functools.wraps(method)
     def wrapper(self: Any, X: Samples) -> Array:
+        X, kernel = unlabelled(X), vars(self).get("kernel_")
         # A user's subclass may hold things that cannot be sent, and so may a user's attributes.
-        if not _runs_on_workers(X := unlabelled(X), vars(self).get("kernel_")) or not saved_name(
-            type(self)
-        ):
+        if not (_runs_on_workers(X, kernel) and saved_name(type(self))):
             return method(self, X)
         model = copy.copy(self)
         for key in vars(model).keys() - declared_attributes(type(self)):

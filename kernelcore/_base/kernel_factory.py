@@ -1,7 +1,7 @@
 """Building a kernel object from `kernel`, `gamma`, `degree`, `coef0` and `kernel_params`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -59,6 +59,18 @@ def make_kernel(estimator: Any, X: Samples, weights: Array) -> Kernel:
     return kernel_class(
         **{name: parameters[name] for name in names if parameters[name] is not None}
     )
+
+
+def is_precomputed(kernel: Any) -> bool:
+    return isinstance(kernel, str) and kernel == "precomputed"
+
+
+def reader_of(kernel: Any) -> Callable[..., Samples]:
+    """Return the function that validates samples for the kernel that this parameter stands for."""
+    if isinstance(kernel, Kernel):
+        return kernel._traits.read
+    kernel_class = Custom if callable(kernel) else Precomputed if is_precomputed(kernel) else RBF
+    return kernel_class._traits.read
 
 
 def gamma_for_variance(kernel: str, n_features: int, variance: float) -> float:

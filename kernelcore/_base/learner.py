@@ -11,8 +11,10 @@ from kernelcore._backends.placement import warn_that_it_stays
 from kernelcore._base.digits import require_significant_digits
 from kernelcore._base.estimator import Estimator
 from kernelcore._base.kernel_factory import (
+    is_precomputed,
     make_kernel,
     parameters_ignored_by_kernel,
+    reader_of,
     warn_of_ignored_kernel_params,
 )
 from kernelcore._base.offsets import recentred
@@ -22,20 +24,12 @@ from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.kinds import ChunkedSamples, GramRows
 from kernelcore._validation.numeric import holds_times
 from kernelcore._validation.references import samples_of
-from kernelcore._validation.samples import as_collection, as_vectors
+from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.tables import on_host
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._owned import take_owned
-
-_RECORDS_OF_A_FIT = (
-    "kernel_",
-    "n_features_in_",
-    "feature_names_in_",
-    "agreement_",
-    "_fitted_on_times",
-)
 
 
 class KernelLearner(Estimator):
@@ -97,11 +91,11 @@ class KernelLearner(Estimator):
         return hasattr(self, "agreement_")
 
     def _is_precomputed(self) -> bool:
-        return isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return is_precomputed(self.kernel)
 
     def _begin_fit(self, X: Samples) -> Samples:
         """Begin a fit: forget the last one, warn of ignored parameters, and validate `X`."""
-        for attribute in _RECORDS_OF_A_FIT:
+        for attribute in (*KernelLearner._fitted, "agreement_", "_fitted_on_times"):
             self.__dict__.pop(attribute, None)
         warn_if_set(self, self._ignored_parameters())
         warn_of_ignored_kernel_params(self)
@@ -135,11 +129,7 @@ class KernelLearner(Estimator):
         has_column_names = hasattr(X, "columns")
         if has_column_names:
             validate_data(self, X := on_host(X), skip_check_array=True, reset=reset)
-        if reset and self._is_precomputed():
-            kernel = Precomputed()
-        # A name stands for a kernel on vectors, and a function may take anything.
-        read = as_collection if callable(kernel) else as_vectors
-        read = kernel._traits.read if isinstance(kernel, Kernel) else read
+        read = reader_of(kernel)
         X = as_vectors(X, ticks=self._reads_ticks) if read is as_vectors else read(X)
         if not has_column_names and getattr(X, "ndim", 1) == 2:
             # validate_data takes as long as a small prediction, so it runs only when it is needed.
