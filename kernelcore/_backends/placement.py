@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from kernelcore._backends.config import get_config, torch_device
 from kernelcore._native import core
 from kernelcore._validation.ignored import warn_at_caller
+from kernelcore._validation.kinds import SampleSet
 from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.references import References, derived_from
 from kernelcore._validation.samples import as_collection, num_samples, take
@@ -44,7 +45,11 @@ def on_device(
 
 
 def map_query_operators(
-    bind: Bind, X: Samples, references: References, function: Callable[..., Array], *arguments: Any
+    bind: Bind,
+    X: SampleSet,
+    references: References,
+    function: Callable[..., Array],
+    *arguments: Any,
 ) -> Array:
     """Return `function(operator, *arguments)` for successive queries, joined by rows.
 
@@ -64,7 +69,7 @@ def map_query_operators(
         raise
 
 
-def _in_batches(evaluate: Callable[[Samples], Array], X: Samples) -> Array:
+def _in_batches(evaluate: Callable[[Samples], Array], X: SampleSet) -> Array:
     """Evaluate the queries in batches, which are halved while they do not fit on the device."""
     count, done, parts = num_samples(X), 0, []
     step = -(-_ENTRIES_PER_UPLOAD // math.prod(getattr(X, "shape", ())[1:]))

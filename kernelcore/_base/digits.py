@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._base.offsets import evenly_spaced
+from kernelcore._validation.kinds import SampleSet
 from kernelcore._validation.samples import as_collection, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
@@ -19,7 +20,7 @@ _N_SAMPLES, _NEARLY_ALL = 127, 0.9
 _MAX_SHARE_LOST = 0.75
 
 
-def require_significant_digits(kernel: Kernel, X: Samples, weights: Array) -> None:
+def require_significant_digits(kernel: Kernel, X: SampleSet, weights: Array) -> None:
     """Refuse if nearly all samples differ from the first by little more than rounding."""
     positions = evenly_spaced(np.flatnonzero(weights), _N_SAMPLES)
     if len(positions) < 2 or isinstance(X, list):  # Strings and graphs have no offset.

@@ -21,7 +21,7 @@ from kernelcore._base.offsets import recentred
 from kernelcore._base.ownership import OwnedAttribute
 from kernelcore._persistence import fields
 from kernelcore._validation.ignored import warn_if_set
-from kernelcore._validation.kinds import ChunkedSamples, GramRows
+from kernelcore._validation.kinds import ChunkedSamples, GramRows, SampleSet
 from kernelcore._validation.numeric import holds_times
 from kernelcore._validation.references import samples_of
 from kernelcore._validation.samples import as_vectors
@@ -93,7 +93,7 @@ class KernelLearner(Estimator):
     def _is_precomputed(self) -> bool:
         return is_precomputed(self.kernel)
 
-    def _begin_fit(self, X: Samples) -> Samples:
+    def _begin_fit(self, X: Samples) -> SampleSet:
         """Begin a fit: forget the last one, warn of ignored parameters, and validate `X`."""
         for attribute in (*KernelLearner._fitted, "agreement_", "_fitted_on_times"):
             self.__dict__.pop(attribute, None)
@@ -101,6 +101,7 @@ class KernelLearner(Estimator):
         warn_of_ignored_kernel_params(self)
         if not self._fits_on_device:
             warn_that_it_stays(f"The fit of {type(self).__name__}")
+        samples: Samples
         if isinstance(X := on_host(X), ChunkedSamples):  # Each chunk is validated where it lies.
             samples, self.n_features_in_, has_times = X, X.shape[1], X.holds_times
         else:
@@ -114,7 +115,7 @@ class KernelLearner(Estimator):
         """Map each parameter that the others leave without effect, on any data, to the reason."""
         return parameters_ignored_by_kernel(self)
 
-    def _validate_queries(self, X: Samples) -> Samples:
+    def _validate_queries(self, X: Samples) -> SampleSet:
         """Check that the estimator is fitted, and validate the samples to predict."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
@@ -141,7 +142,7 @@ class KernelLearner(Estimator):
                 validate_data(self, X, skip_check_array=True, reset=reset)
         return X
 
-    def _make_kernel(self, X: Samples, weights: Array, *, checked: bool = True) -> Kernel:
+    def _make_kernel(self, X: SampleSet, weights: Array, *, checked: bool = True) -> Kernel:
         """Return the kernel of a fit: a private copy, with its defaults computed for `X`.
 
         If the data lie far from zero and the learner allows it, the origin is moved into them. If
@@ -158,11 +159,11 @@ class KernelLearner(Estimator):
         """Tell whether the model stays the same if all samples move alike in feature space."""
         return True
 
-    def _needs_kernel_values(self, kernel: Kernel, X: Samples) -> bool:
+    def _needs_kernel_values(self, kernel: Kernel, X: SampleSet) -> bool:
         """Tell whether the fit rests on the kernel's values, and not on the samples themselves."""
         return True
 
-    def _samples_to_store(self, X: Samples, positions: Array) -> Samples:
+    def _samples_to_store(self, X: SampleSet, positions: Array) -> Samples:
         """Return a copy of the training samples at `positions`, to be stored for prediction.
 
         With a precomputed kernel, `X` holds kernel values and no samples, so the result is empty.

@@ -7,7 +7,9 @@ here are the others. A learner does not ask which kind it has, because `num_samp
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
+
+import scipy.sparse as sp
 
 from kernelcore._validation.tables import LabelledArray
 from kernelcore._validation.types import Array, Samples
@@ -58,3 +60,7 @@ class ChunkedSamples(ABC):
     @abstractmethod
     def sum_chunks(self, function: Callable[..., _Result], *columns: Any) -> _Result:
         """Return the sum of the results of `map_chunks`, without holding them all."""
+
+
+# Validated samples of any kind. A DataFrame counts as an array, since pandas is no dependency.
+SampleSet: TypeAlias = Array | sp.csr_array | list[Any] | ChunkedSamples

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from kernelcore._native import core
-from kernelcore._validation.kinds import ChunkedSamples
+from kernelcore._validation.kinds import ChunkedSamples, SampleSet
 from kernelcore._validation.numeric import as_numbers, in_ticks, not_finite_error
 from kernelcore._validation.references import samples_of
 from kernelcore._validation.tables import (
@@ -159,12 +159,12 @@ def as_objects(X: Samples) -> list[Any]:
     return list(table[:, 0] if table.shape[1:] == (1,) else table)
 
 
-def num_samples(X: Samples) -> int:
+def num_samples(X: SampleSet) -> int:
     """Return the number of samples in a collection."""
     return len(X) if isinstance(X, list) else int(X.shape[0])
 
 
-def take(X: Samples, positions: Array) -> Samples:
+def take(X: SampleSet, positions: Array) -> Samples:
     """Return a copy of the samples at `positions`."""
     if isinstance(X, list):
         return [X[i] for i in positions.tolist()]
@@ -173,7 +173,7 @@ def take(X: Samples, positions: Array) -> Samples:
     return X.take(positions, axis=0) if not sp.issparse(X) else X[positions]
 
 
-def map_chunks(function: Callable[..., _Result], X: Samples, *columns: Any) -> list[_Result]:
+def map_chunks(function: Callable[..., _Result], X: SampleSet, *columns: Any) -> list[_Result]:
     """Return `function(chunk, *its parts of the columns)` for each chunk, where that chunk lies.
 
     Samples in this process's memory are one chunk.
@@ -183,14 +183,14 @@ def map_chunks(function: Callable[..., _Result], X: Samples, *columns: Any) -> l
     return [function(X, *columns)]
 
 
-def sum_chunks(function: Callable[..., _Result], X: Samples, *columns: Any) -> _Result:
+def sum_chunks(function: Callable[..., _Result], X: SampleSet, *columns: Any) -> _Result:
     """Return the sum of the results of `map_chunks`, without holding them all."""
     if isinstance(X, ChunkedSamples):
         return X.sum_chunks(function, *columns)
     return function(X, *columns)
 
 
-def gathered(X: Samples) -> Samples:
+def gathered(X: SampleSet) -> Samples:
     """Return all the samples in this process's memory."""
     return X.rows(np.arange(X.shape[0])) if isinstance(X, ChunkedSamples) else X
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from kernelcore._native import core
 
 Array: TypeAlias = NDArray[Any]
-# The input of a kernel is a dense or sparse matrix, or a sequence of other objects.
+# Samples as a user passes them, in any container. Validated ones are a `kinds.SampleSet`.
 Samples: TypeAlias = Any
 # A kernel's `_bind`, which is all that a back end knows of it.
 Bind: TypeAlias = Callable[[Samples, Samples | None], core.Operator]

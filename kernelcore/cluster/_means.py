@@ -15,6 +15,7 @@ from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
+from kernelcore._validation.kinds import SampleSet
 from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
@@ -304,7 +305,7 @@ class KernelKMeans(Clusterer):
             operator = distance_operator(self.kernel_, chunk, references)
             yield centres.scores(operator), operator
 
-    def _scores_for_init(self, kernel: Kernel, X: Samples, n_clusters: int) -> Array:
+    def _scores_for_init(self, kernel: Kernel, X: SampleSet, n_clusters: int) -> Array:
         """Return d(x, z)^2 - k(x, x) for the training samples x and the centres z in `init`."""
         if self._is_precomputed():
             raise ValueError("init must be 'k-means++' with a precomputed kernel.")

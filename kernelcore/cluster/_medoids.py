@@ -13,6 +13,7 @@ from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
+from kernelcore._validation.kinds import SampleSet
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
@@ -232,7 +233,7 @@ class KernelKMedoids(Clusterer):
         """
         return self._nearest_medoid(self._validate_queries(X))
 
-    def _nearest_medoid(self, X: Samples) -> Array:
+    def _nearest_medoid(self, X: SampleSet) -> Array:
         references = self._references()
         positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
         return positions[:, 0]

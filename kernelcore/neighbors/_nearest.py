@@ -12,6 +12,7 @@ from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
+from kernelcore._validation.kinds import SampleSet
 from kernelcore._validation.labels import encode_labels
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets
@@ -159,7 +160,7 @@ class _Neighbors(KernelLearner):
             else (distances[kept].reshape(n_queries, count), positions)
         )
 
-    def _store_samples(self, X: Samples) -> None:
+    def _store_samples(self, X: SampleSet) -> None:
         check.integer("n_neighbors", self.n_neighbors, at_least=1)
         check.choice("weights", self.weights, ("uniform", "distance"))
         check.verbosity(self.verbose)
@@ -170,7 +171,7 @@ class _Neighbors(KernelLearner):
         self.X_fit_ = take_owned(X, np.arange(self.n_samples_fit_))
         self.kernel_ = kernel
 
-    def _needs_kernel_values(self, kernel: Kernel, X: Samples) -> bool:
+    def _needs_kernel_values(self, kernel: Kernel, X: SampleSet) -> bool:
         return kernel._surrogate_distance(X, None) is None
 
     def _neighbor_weights(self, X: Samples | None) -> tuple[Array, Array]:

@@ -12,6 +12,7 @@ from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_if_set
+from kernelcore._validation.kinds import SampleSet
 from kernelcore._validation.samples import num_samples, sum_chunks
 from kernelcore._validation.tables import is_dask, unlabelled
 from kernelcore._validation.targets import as_targets, as_weights
@@ -226,7 +227,7 @@ class NystroemRidge(BaseRidge):
         """
         return lazy_predictions(self, X) if is_dask(X := unlabelled(X)) else super().predict(X)
 
-    def _needs_kernel_values(self, kernel: Kernel, X: Samples) -> bool:
+    def _needs_kernel_values(self, kernel: Kernel, X: SampleSet) -> bool:
         return True
 
 

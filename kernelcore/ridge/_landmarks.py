@@ -10,6 +10,7 @@ from sklearn.utils.random import sample_without_replacement
 
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
+from kernelcore._validation.kinds import SampleSet
 from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.types import Array, Samples
@@ -53,7 +54,7 @@ class Landmarks:
 
 def choose_landmarks(
     learner: Any,
-    X: Samples,
+    X: SampleSet,
     weights: Array | None = None,
     penalty: float = 0.0,
 ) -> Landmarks:
@@ -112,7 +113,9 @@ def choose_landmarks(
     return Landmarks(kernel, positions[chosen], references, samples, values[kept], vectors.T[kept])
 
 
-def kernel_blocks(kernel: Kernel, X: Samples, landmarks: Samples) -> Iterator[tuple[Array, Array]]:
+def kernel_blocks(
+    kernel: Kernel, X: SampleSet, landmarks: Samples
+) -> Iterator[tuple[Array, Array]]:
     """Yield the positions of successive rows of X, and their kernel values with the landmarks."""
     for first, chunk in query_chunks(X):
         operator = kernel._bind(chunk, landmarks)

@@ -13,7 +13,8 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from kernelcore._runtime.progress import Report
-from kernelcore._validation.types import Array, Samples
+from kernelcore._validation.kinds import SampleSet
+from kernelcore._validation.types import Array
 from kernelcore.ridge._landmarks import Landmarks, kernel_blocks
 
 
@@ -73,7 +74,7 @@ class NormalEquations:
         return cls(landmarks, landmarks.whitener, True)
 
     def moments(
-        self, X: Samples, y: Array, weights: Array | float, report: Report | None = None
+        self, X: SampleSet, y: Array, weights: Array | float, report: Report | None = None
     ) -> Moments:
         total, weights = None, np.broadcast_to(weights, len(y))
         for rows, block in kernel_blocks(self.landmarks.kernel, X, self.landmarks.references):
