@@ -1,5 +1,6 @@
 import os
 import time
+import weakref
 
 import dask
 import dask.array as da
@@ -95,6 +96,31 @@ def test_bad_weights_beside_a_dask_array_are_refused(weight, cause):
     X, y = wave()
     with pytest.raises(ValueError, match=cause):
         kc.NystroemRidge().fit(da.from_array(X), y, weight)
+
+
+def test_a_dask_array_is_read_twice_and_never_held_whole():
+    (X, y), reads, counts = wave(2000), [], []
+
+    def read(chunk):
+        reads.append(weakref.ref(copy := chunk.copy()))
+        counts.append(sum(each() is not None for each in reads))
+        return copy
+
+    rows = da.from_array(np.c_[X, y], (100, -1)).map_blocks(read, meta=np.empty((0, 0)))
+    with dask.config.set(scheduler="sync"):
+        kc.NystroemRidge(n_components=5, random_state=0).fit(rows[:, :-1], rows[:, -1])
+    assert len(reads) <= 20 + 5  # The first pass reads only the landmarks' chunks.
+    assert max(counts) < 10
+
+
+@pytest.mark.parametrize("form", [np.asarray, lambda K: da.from_array(K, 50)])
+def test_a_precomputed_matrix_gives_the_kernels_model(form):
+    (X, y), model = wave(), kc.NystroemRidge(n_components=20, landmarks="pivoted", random_state=0)
+    expected, K = model.fit(X, y).predict(X), plain_gram(RBF(), X)
+    model.set_params(kernel="precomputed").fit(form(K), y)
+    assert_allclose(model.predict(form(K)), expected, atol=1e-8)
+    with pytest.raises(ValueError, match="square matrix"):
+        model.fit(form(K[:, :-1]), y)
 
 
 def test_a_worker_that_dies_during_the_fit_changes_nothing(client, tmp_path):
