@@ -106,7 +106,12 @@ def test_the_other_learners_are_the_cores(model, route, on_core, calls, monkeypa
     assert_allclose(answers(fitted), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("model", [kc.SVC(C=10), kc.NuSVR(nu=0.1)], ids=repr)
+@pytest.mark.parametrize(
+    ("model", "route"),
+    [(kc.SVC(C=10), "plain"), (kc.NuSVR(nu=0.1), "plain"), (kc.NuSVR(nu=0.1), "fused")],
+    indirect=["route"],
+    ids=str,
+)
 def test_a_round_moves_no_gradient_and_takes_as_many_steps_as_on_the_host(
     model, route, monkeypatch
 ):
