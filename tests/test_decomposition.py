@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 
 import kernelcore as kc
 from kernelcore.kernels import RBF, Laplacian, Linear, Polynomial, Spectrum, WeisfeilerLehman
-from kernelcore.linalg import GramMatrix, _factored
+from kernelcore.linalg import GramMatrix, Lanczos, _factored, leading_eigenpairs
 
 
 def assert_same_up_to_signs(ours, theirs, atol):
@@ -116,14 +116,17 @@ def test_the_residual_holds_in_float64_whatever_float32_does(kernel, offset, spr
 
 
 def test_a_small_distant_group_is_not_missed():
-    X = np.random.default_rng(0).normal(size=(3000, 12))
-    X[:6] = 50
-    K = plain_gram(kc.kernels.RBF(1), X)
+    """No row of the group is among those from which the search starts."""
+    X = np.random.default_rng(0).normal(size=(1200, 12))
+    X[3:7] = 50
+    K = plain_gram(RBF(2), X)
     K -= K.mean(axis=0)
-    assert_allclose(
-        kc.KernelPCA(1, kernel="rbf", gamma=1).fit(X).eigenvalues_,
-        np.linalg.eigvalsh(K - K.mean(axis=1, keepdims=True))[-1:],
-    )
+    expected = np.linalg.eigvalsh(K - K.mean(axis=1, keepdims=True))[-1:]
+    assert expected > 3.9
+    assert_allclose(kc.KernelPCA(1, kernel="rbf", gamma=2).fit(X).eigenvalues_, expected)
+    matrix = GramMatrix(RBF(2)._bind(X, None), np.ones(len(X)), centred=True)
+    found = leading_eigenpairs(matrix, 1, tol=1e-8, method=Lanczos(4, float32=True))
+    assert_allclose(found.values, expected)
 
 
 def normal(rows, features):
@@ -197,7 +200,7 @@ def test_a_default_gamma_is_that_of_the_samples_for_the_inverse_too(kernel, expl
 )
 @pytest.mark.parametrize("count", [2, None])
 def test_an_impossible_inverse_is_refused_before_the_decomposition(monkeypatch, kernel, X, count):
-    monkeypatch.delattr(kc.decomposition, "gram_matrix")
+    monkeypatch.delattr(kc.decomposition._pca, "gram_matrix")
     with pytest.raises(ValueError, match="fit_inverse_transform=True needs"):
         kc.KernelPCA(count, kernel=kernel, fit_inverse_transform=True).fit(X)
 

@@ -18,7 +18,7 @@ from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._svd import CENTRING_ULPS, column_norms, singular_triplets
+from kernelcore.linalg._svd import CENTRING_ULPS, can_make_dense, column_norms, singular_triplets
 
 # The eigenvectors F w lose orthogonality in proportion to eps times the ratio of the eigenvalues.
 # Above this ratio, a QR factorisation restores it.
@@ -107,8 +107,9 @@ class FactoredMatrix(GramMatrix):
         """
         rows, means = self.rows, np.zeros(self.n_features)
         if sp.issparse(rows):
-            fits = 8 * self.size * self.n_features <= costs.MAX_STORED_BYTES
-            if not (fits and self._dense_primal_cost() < self._sparse_primal_cost()):
+            if not (
+                can_make_dense(rows) and self._dense_primal_cost() < self._sparse_primal_cost()
+            ):
                 return rows, means if self.u is None else self.u @ rows
             rows = rows.toarray()
         if self.u is None:

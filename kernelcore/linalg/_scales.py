@@ -11,60 +11,15 @@ import scipy.sparse as sp
 from kernelcore._validation.samples import as_vectors, num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel, Linear, Polynomial
-from kernelcore.linalg import _costs as costs
-from kernelcore.linalg._eigenpairs import Eigenpairs
-from kernelcore.linalg._factored import FactoredMatrix
-from kernelcore.linalg._svd import CENTRING_ULPS, column_norms
+from kernelcore.linalg._svd import CENTRING_ULPS
 
-# Below this fraction of the greatest one, an eigenvalue of a Gram matrix has under six digits.
-_MIN_EIGENVALUE_RATIO = 1e-10
-# Below this fraction it has under three, and counts as lost.
+# Below this fraction of the greatest one, an eigenvalue has under three digits, and counts as lost.
 _LOST_EIGENVALUE_RATIO = 1e-13
-# Rounding leaves less than this part of the columns outside the span of such eigenvectors.
-_MAX_REMAINDER = 1e-11
 # The refusal looks at this many more samples than there are components.
 _EXTRA_SAMPLES = 32
 # It counts the directions of the scaled columns down to this fraction of the greatest spread. Where
 # the scales differ by less than its inverse, no such direction can have been lost.
 _MIN_DIRECTION = 1e-2
-
-
-def has_small_eigenvalues(values: Array) -> bool:
-    """Return whether a positive one is too small for a Gram matrix to give it accurately."""
-    return bool(((values > 0) & (values < _MIN_EIGENVALUE_RATIO * values.max(initial=0))).any())
-
-
-def eigenpairs_if_lost(matrix: FactoredMatrix, pairs: Eigenpairs, count: int) -> Eigenpairs | None:
-    """Return the leading eigenpairs from an SVD of the samples, if `pairs` has lost some."""
-    found = pairs.values > matrix.noise_floor
-    is_small = has_small_eigenvalues(pairs.values[found])
-    if not is_small and found.sum() >= min(count, matrix.size - 1, matrix.n_features):
-        return None
-    rows = matrix.rows
-    norms = column_norms(rows)
-    epsilon = CENTRING_ULPS * np.finfo(matrix.dtype).eps
-    if not is_small:  # The rank may simply be low. A random sum of the scaled columns shows it.
-        mixture = np.random.default_rng(0).normal(size=len(norms)) / np.where(norms, norms, np.inf)
-        remainder, basis = matrix.project((rows @ mixture)[None])[0], pairs.vectors[found]
-        remainder -= basis @ remainder @ basis
-        tolerance = max(_MAX_REMAINDER, epsilon) * np.sqrt(np.count_nonzero(norms))
-        if np.linalg.norm(remainder) <= tolerance:
-            return None
-    if sp.issparse(rows) and 8 * matrix.size * matrix.n_features > costs.MAX_STORED_BYTES:
-        return None
-    return matrix.eigenpairs_by_svd(count)
-
-
-def principal_axes(coefficients: Array, X: Samples) -> Array:
-    """Return the orthogonal directions c' X, for rows c in the order of decreasing eigenvalues.
-
-    The sums cancel, which leaves errors along the earlier directions. Gram-Schmidt removes them.
-    """
-    axes = np.array(coefficients @ X)
-    for j, axis in enumerate(axes):
-        for _ in range(2):
-            axis -= axes[:j] @ axis @ axes[:j]
-    return axes
 
 
 def require_all_columns(kernel: Kernel, X: Samples, values: Array, n_wanted: int) -> None:

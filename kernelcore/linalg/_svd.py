@@ -6,9 +6,14 @@ from scipy.linalg import lapack
 from scipy.sparse.linalg import norm as sparse_norm
 
 from kernelcore._validation.types import Array, Samples
+from kernelcore.linalg import _costs as costs
 
 # Centring leaves an error of less than this many machine epsilons in each entry.
 CENTRING_ULPS = 32
+
+
+def can_make_dense(rows: Samples) -> bool:
+    return not sp.issparse(rows) or 8 * rows.shape[0] * rows.shape[1] <= costs.MAX_STORED_BYTES
 
 
 def column_norms(rows: Samples) -> Array:

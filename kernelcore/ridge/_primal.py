@@ -6,7 +6,6 @@ then solved by `PrimalSVD`, and the model keeps w itself.
 """
 
 import numpy as np
-import scipy.sparse as sp
 
 from kernelcore._runtime.progress import Report
 from kernelcore._validation.types import Array, Samples
@@ -20,8 +19,7 @@ from kernelcore.linalg import (
     Solution,
     solve_shifted,
 )
-from kernelcore.linalg._costs import MAX_STORED_BYTES
-from kernelcore.linalg._svd import column_norms
+from kernelcore.linalg._svd import can_make_dense, column_norms
 from kernelcore.ridge._system import RidgeSystem
 
 # The smaller side of the matrix is limited, as Jacobi's method takes minutes beyond this.
@@ -35,8 +33,7 @@ _MAX_RESIDUAL = 1e-6
 
 def can_decompose(X: Samples) -> bool:
     """Tell whether the SVD of these rows fits in time and memory."""
-    fits = not sp.issparse(X) or 8 * X.shape[0] * X.shape[1] <= MAX_STORED_BYTES
-    return fits and min(X.shape) <= _MAX_FOR_SVD
+    return can_make_dense(X) and min(X.shape) <= _MAX_FOR_SVD
 
 
 def solve_ridge(

@@ -1,10 +1,9 @@
-"""Principal components in feature space."""
+"""The estimator of kernel principal component analysis."""
 
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
@@ -21,6 +20,13 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import N_JOBS_REASON, warn_at_caller, warn_if_set
 from kernelcore._validation.samples import are_float32, as_vectors, cast_result, num_samples, take
 from kernelcore._validation.types import Array, Samples
+from kernelcore.decomposition._components import select_components
+from kernelcore.decomposition._inverse import check_inverse, fit_inverse
+from kernelcore.decomposition._linear import (
+    eigenpairs_if_lost,
+    has_small_eigenvalues,
+    principal_axes,
+)
 from kernelcore.kernels import RBF, Kernel, Laplacian, Polynomial, Sigmoid
 from kernelcore.kernels._translated import is_plain_linear
 from kernelcore.linalg import (
@@ -29,19 +35,11 @@ from kernelcore.linalg import (
     GramMatrix,
     gram_matrix,
     leading_eigenpairs,
-    require_solved,
-    solve_shifted,
 )
-from kernelcore.linalg._scales import (
-    eigenpairs_if_lost,
-    has_small_eigenvalues,
-    principal_axes,
-    require_all_columns,
-)
-
-__all__ = ["KernelPCA"]
+from kernelcore.linalg._scales import require_all_columns
 
 _DEFAULT_TOL, _DEFAULT_PASSES = 1e-8, 1000
+_SOLVERS = ("auto", "dense", "arpack", "randomized")
 
 
 @with_descriptions(LEARNER_DESCRIPTIONS)
@@ -273,38 +271,39 @@ class KernelPCA(FeatureTransformer, KernelLearner):
             self.__dict__.pop(stale, None)
 
         # The problem is H K H v = lambda v.
-        weights = np.ones(num_samples(X))
-        kernel = self._make_kernel(X, weights)
+        count = size = num_samples(X)
+        if self.n_components is not None:
+            count = min(size, check.integer("n_components", self.n_components, at_least=1))
+        kernel = self._make_kernel(X, np.ones(size))
         self._fix_gammas(kernel, X)
-        given_kernel = without_recentring(kernel)
         if inverse:
-            self._check_inverse(given_kernel, X)
-        matrix = gram_matrix(kernel, X, weights, centred=True)
+            check_inverse(without_recentring(kernel), X, count)
+        matrix = gram_matrix(kernel, X, np.ones(size), centred=True)
 
-        pairs = self._eigenpairs(kernel, matrix)
-        count, exact = self._n_wanted(matrix.size), None
-        if isinstance(matrix, FactoredMatrix):
-            exact = eigenpairs_if_lost(matrix, pairs, count)
-        values, vectors = self._select_components(exact or pairs, matrix, is_exact=bool(exact))
-        if not exact:
-            require_all_columns(kernel, X, values, min(count, matrix.size - 1))
-
-        self.eigenvalues_ = values
-        self.eigenvectors_ = np.ascontiguousarray(vectors.T)
-        # Each v_j sums to zero, so centring a query's kernel values only subtracts the constant
-        # sum_i v_ij m_i / sqrt(lambda_j), where the row means of K are m = K u / sqrt(n_samples).
-        # einsum does not wake BLAS's threads, which would slow a transform that follows.
-        coefficients = self._projection_coefficients()
-        self._centring_offsets = np.einsum("ij,j", coefficients, matrix.uncentred_Au) / np.sqrt(
-            matrix.size
+        pairs = self._eigenpairs(kernel, matrix, count)
+        exact = eigenpairs_if_lost(matrix, pairs, count)
+        if not (exact or pairs).converged:
+            warn_at_caller(
+                f"Lanczos ran out of passes at a relative residual of {pairs.residual:.3g}. "
+                "Raise max_iter or tol.",
+                ConvergenceWarning,
+            )
+        self.eigenvalues_, self.eigenvectors_ = select_components(
+            exact or pairs,
+            matrix,
+            is_exact=bool(exact),
+            padded_to=count if self.n_components and not self.remove_zero_eig else 0,
+            refuses_negative=bool(self.n_components) and self._is_precomputed(),
         )
-        if isinstance(matrix, FactoredMatrix) and has_small_eigenvalues(values):
-            means = matrix.rows.T @ weights / matrix.size
-            self._centring_offsets = principal_axes(coefficients, matrix.rows) @ means
-        self.X_fit_ = self._samples_to_store(X, np.arange(matrix.size))
+        if not exact:
+            require_all_columns(kernel, X, self.eigenvalues_, min(count, matrix.max_rank))
+
+        self._centring_offsets = self._offsets(matrix)
+        self.X_fit_ = self._samples_to_store(X, np.arange(size))
         self._float32 = are_float32(X)
         if inverse:
-            self._fit_inverse(given_kernel, as_vectors(X))
+            self.X_transformed_fit_ = Z = self._training_coordinates()
+            self.dual_coef_ = fit_inverse(without_recentring(kernel), Z, as_vectors(X), self.alpha)
         self.kernel_ = kernel
         return self
 
@@ -435,78 +434,42 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         divisors = np.sqrt(np.where(self.eigenvalues_ > 0, self.eigenvalues_, 1))
         return (self.eigenvectors_ / divisors).T
 
-    def _n_wanted(self, n_samples: int) -> int:
-        if self.n_components is None:
-            return n_samples
-        return min(n_samples, check.integer("n_components", self.n_components, at_least=1))
+    def _offsets(self, matrix: GramMatrix) -> Array:
+        """Return the constants sum_i v_ij m_i / sqrt(lambda_j), where m = K u / sqrt(n_samples).
 
-    def _eigenpairs(self, kernel: Kernel, matrix: GramMatrix) -> Eigenpairs:
+        Each v_j sums to zero, so centring a query's kernel values only subtracts these.
+        """
+        coefficients = self._projection_coefficients()
+        if isinstance(matrix, FactoredMatrix) and has_small_eigenvalues(self.eigenvalues_):
+            means = matrix.rows.T @ np.ones(matrix.size) / matrix.size
+            return principal_axes(coefficients, matrix.rows) @ means
+        # einsum does not wake BLAS's threads, which would slow a transform that follows.
+        return np.einsum("ij,j", coefficients, matrix.uncentred_Au) / np.sqrt(matrix.size)
+
+    def _eigenpairs(self, kernel: Kernel, matrix: GramMatrix, count: int) -> Eigenpairs:
         """Find the leading eigenpairs. Those whose eigenvalue is zero may be left out."""
-        size, given = matrix.size, self.n_components
-        count = self._n_wanted(size)
-        solver = check.choice(
-            "eigen_solver", self.eigen_solver, ("auto", "dense", "arpack", "randomized")
-        )
+        is_dense = check.choice("eigen_solver", self.eigen_solver, _SOLVERS) == "dense"
         tol = check.real("tol", self.tol, at_least=0) or _DEFAULT_TOL
-        passes = check.integer(
-            "max_iter", _DEFAULT_PASSES if self.max_iter is None else self.max_iter, at_least=1
+        passes = _DEFAULT_PASSES if self.max_iter is None else self.max_iter
+        passes, verbose = (
+            check.integer("max_iter", passes, at_least=1),
+            check.verbosity(self.verbose),
         )
-        with progress.convergence_bar(
-            check.verbosity(self.verbose), self, "residual", tol
-        ) as report:
+        with progress.convergence_bar(verbose, self, "residual", tol) as report:
             pairs = leading_eigenpairs(
                 matrix,
                 count,
                 tol=tol,
                 max_passes=passes,
-                prefer_direct=solver == "dense",
+                prefer_direct=is_dense,
                 definite=kernel.is_pds,
                 report=report,
             )
             if report:
                 report(0, pairs.residual)
-        if not pairs.iterated and solver == "dense" and given is not None:
+        if is_dense and self.n_components and not pairs.iterated:
             warn_if_set(self, dict.fromkeys(("tol", "max_iter"), 'with eigen_solver="dense"'))
         return pairs
-
-    def _select_components(
-        self, pairs: Eigenpairs, matrix: GramMatrix, *, is_exact: bool
-    ) -> tuple[Array, Array]:
-        """Return the eigenvalues and eigenvectors to keep, with noise zeroed and signs fixed."""
-        if not pairs.converged:
-            message = (
-                f"Lanczos ran out of passes at a relative residual of {pairs.residual:.3g}. "
-                "Raise max_iter or tol."
-            )
-            warn_at_caller(message, ConvergenceWarning)
-        greatest = max(pairs.values.max(initial=0), -pairs.min_rayleigh)
-        noise_floor = max(matrix.noise_floor, 1e-13 * greatest)
-        if self.n_components and (missing := self._n_wanted(matrix.size) - len(pairs.values)):
-            vectors = np.pad(pairs.vectors, [(0, missing), (0, 0)])
-            pairs = replace(pairs, values=np.pad(pairs.values, (0, missing)), vectors=vectors)
-        significant = pairs.values > (0 if is_exact else noise_floor)
-        kept = significant | (self.n_components is not None and not self.remove_zero_eig)
-        if pairs.min_rayleigh < -max(100 * noise_floor, 1e-9 * greatest):
-            message = (
-                f"There are significant negative eigenvalues (down to {pairs.min_rayleigh:.3g}; "
-                f"the greatest is {pairs.values.max():.3g}): the kernel is not positive definite."
-            )
-            if (
-                self._is_precomputed()
-                and self.n_components
-                and pairs.values.min() < -100 * noise_floor
-            ):
-                raise ValueError(f"{message} Lower n_components, or see mercer.nearest_psd.")
-            warn_at_caller(f"{message} Only positive components are kept.", UserWarning)
-            kept = significant
-        vectors = matrix.project(pairs.vectors[kept]) * significant[kept, None]
-        # Make each vector's largest entry positive. Among entries of nearly equal magnitude the
-        # first one counts, so that rounding errors do not decide the sign.
-        magnitudes = np.abs(vectors)
-        largest = (magnitudes >= (1 - 1e-6) * magnitudes.max(axis=1, keepdims=True)).argmax(axis=1)
-        signs = np.sign(vectors[np.arange(len(vectors)), largest])
-        # Adding 0.0 turns -0.0 into 0.0.
-        return (pairs.values * significant)[kept] + 0.0, vectors * signs[:, None]
 
     def _fix_gammas(self, kernel: Kernel, X: Samples) -> None:
         """Set each default gamma from `X`, so that the coordinates get the same, and `gamma_`."""
@@ -521,26 +484,3 @@ class KernelPCA(FeatureTransformer, KernelLearner):
             self.gamma_ = gammas[0]
         elif not gammas and getattr(X, "ndim", 1) == 2:
             self.gamma_ = 1 / X.shape[1] if self.gamma is None else self.gamma
-
-    def _check_inverse(self, kernel: Kernel, X: Samples) -> None:
-        """Try what `_fit_inverse` will need, on small coordinates of both signs."""
-        if sp.issparse(X):
-            raise NotImplementedError("Inverse transform not implemented for sparse matrices!")
-        coordinates = np.outer([1e-9, -1e-9], np.ones(self._n_wanted(num_samples(X))))
-        try:
-            as_vectors(X)
-            kernel._bind(coordinates, None).block()
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                "fit_inverse_transform=True needs rows of numbers, and a kernel that also takes "
-                f"their coordinates as samples. With {kernel!r}: {error}"
-            ) from error
-
-    def _fit_inverse(self, kernel: Kernel, X: Samples) -> None:
-        """Fit the ridge regression (K + alpha I) C = X, where K is that of the coordinates."""
-        self.X_transformed_fit_ = self._training_coordinates()
-        matrix = gram_matrix(kernel, self.X_transformed_fit_, np.ones(len(X)), centred=False)
-        alphas = np.full(X.shape[1], float(self.alpha))
-        solved = solve_shifted(matrix, alphas, X.T.astype(np.float64), 1e-6)
-        require_solved(solved, alphas, 1e-6)
-        self.dual_coef_ = np.ascontiguousarray(solved.x.T)
