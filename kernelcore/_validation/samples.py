@@ -143,7 +143,10 @@ def as_collection(X: Samples, name: str = "X") -> Samples:
 def _is_numeric_table(rows: list[Any]) -> bool:
     """Return whether the items are all numbers, or all equally long sequences of numbers."""
     are_rows = all(
-        isinstance(row, list | tuple | np.ndarray) and len(row) == len(rows[0]) for row in rows
+        isinstance(row, list | tuple | np.ndarray)
+        and getattr(row, "ndim", 1)
+        and len(row) == len(rows[0])
+        for row in rows
     )
     types = set(map(type, itertools.chain.from_iterable(rows) if are_rows else rows))
     # NumPy counts a duration as an integer, and would give its unit to the numbers beside it.
