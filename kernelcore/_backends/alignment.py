@@ -11,19 +11,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 from kernelcore._backends.dask_arrays import with_known_shape
-from kernelcore._validation.tables import is_dask, is_dask_frame, unlabelled
+from kernelcore._validation.tables import is_dask, is_dask_frame, is_lazy, unlabelled
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Dask's shuffle through the disk, which it uses without a cluster, has one task with such a name.
 _DISK_SHUFFLE = "zpartd-"
-
-
-def is_lazy(value: object) -> bool:
-    """Return whether this is a Dask array or frame, perhaps within an xarray DataArray."""
-    return hasattr(type(value), "__dask_graph__") and (
-        is_dask(unlabelled(value)) or is_dask_frame(value)
-    )
 
 
 def with_aligned_arguments(function: _Function) -> _Function:

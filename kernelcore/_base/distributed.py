@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from kernelcore._backends.alignment import aligned, have_common_tasks, is_lazy
+from kernelcore._backends.alignment import aligned, have_common_tasks
 from kernelcore._backends.chunks import Chunks, KeptChunks
 from kernelcore._backends.dask_arrays import (
     computed,
@@ -22,7 +22,7 @@ from kernelcore._base.kernel_factory import is_precomputed, reader_of
 from kernelcore._persistence.names import saved_name
 from kernelcore._persistence.state import declared_attributes
 from kernelcore._validation.samples import as_vectors, num_samples
-from kernelcore._validation.tables import is_dask, on_host, unlabelled
+from kernelcore._validation.tables import is_dask, is_lazy, on_host, unlabelled
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Bounded, Constant, Kernel, Tanimoto
 from kernelcore.kernels._expressions import Exp, Normalized, Power, Product, Scaled, Sum

@@ -1,6 +1,6 @@
 """Reading the columns of any container as numbers, with errors that name the column."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from kernelcore._validation.tables import (
     column_names,
     columns_of,
     is_arrow,
-    is_columnar,
     is_pandas,
+    is_table,
     with_missing_marked,
 )
 from kernelcore._validation.types import Array
@@ -67,8 +67,8 @@ def holds_times(values: Any) -> bool:
         kinds, nested = set(map(type, values)), (list, tuple, np.ndarray)
         if any(issubclass(kind, nested) for kind in kinds):
             return any(holds_times(item if isinstance(item, nested) else [item]) for item in values)
-        return any(issubclass(kind, TIME_TYPES) for kind in kinds)
-    return any(map(_has_times, _columns_to_convert(_as_table_or_array(values))))
+        return _any_times(kinds)
+    return any(map(_any_times, map(_types_in, _columns_to_convert(_as_table_or_array(values)))))
 
 
 def is_missing(items: Array) -> Array:
@@ -100,9 +100,7 @@ def not_finite_error(rows: Array, name: str, names: Sequence[Any]) -> ValueError
 
 def _as_table_or_array(values: Any) -> Any:
     values = with_missing_marked(values)
-    if isinstance(values, np.ndarray) or sp.issparse(values) or is_columnar(values):
-        return values
-    if is_pandas(values) and values.ndim == 2:
+    if isinstance(values, np.ndarray) or sp.issparse(values) or is_table(values):
         return values
     array = np.asarray(values)
     if not isinstance(values, list | tuple):
@@ -120,19 +118,21 @@ def _columns_to_convert(values: Any) -> list[Array]:
         if values.dtype.kind in "biufc" or values.ndim not in (1, 2) or not values.size:
             return []
         return columns_of(np.asarray(values).reshape(len(values), -1))
+    if not is_table(values):
+        return []
     if is_pandas(values):
         are_numbers = all(dtype.kind in "biufc" for dtype in set(values.dtypes))
-    elif is_arrow(values):
-        are_numbers = False
     else:
-        are_numbers = not is_columnar(values) or all(kind.is_numeric() for kind in values.dtypes)
+        are_numbers = not is_arrow(values) and all(kind.is_numeric() for kind in values.dtypes)
     return [] if are_numbers else columns_of(values)
 
 
-def _has_times(column: Array) -> bool:
-    if column.dtype.kind != "O":
-        return column.dtype.kind in "mM"
-    return any(issubclass(kind, TIME_TYPES) for kind in set(map(type, column)))
+def _types_in(column: Array) -> set[type]:
+    return set(map(type, column)) if column.dtype.kind == "O" else {column.dtype.type}
+
+
+def _any_times(types: Iterable[type]) -> bool:
+    return any(issubclass(kind, TIME_TYPES) for kind in types)
 
 
 def _column_as_numbers(column: Array) -> Array:
@@ -140,11 +140,10 @@ def _column_as_numbers(column: Array) -> Array:
         raise ValueError("it holds vectors or complex numbers")
     if column.dtype.kind in "mM":
         return seconds(column)
-    types = set(map(type, column)) if column.dtype.kind == "O" else set()
-    has_times = any(issubclass(kind, TIME_TYPES) for kind in types)
-    if not has_times and _MISSING_TYPES.isdisjoint(kind.__name__ for kind in types):
+    types = _types_in(column)
+    if not _any_times(types) and _MISSING_TYPES.isdisjoint(kind.__name__ for kind in types):
         return column.astype(np.float64, copy=False)
     numbers, is_present = np.full(len(column), np.nan), ~is_missing(column)
     present = column[is_present]
-    numbers[is_present] = seconds(as_times(present)) if _has_times(present) else present
+    numbers[is_present] = seconds(as_times(present)) if _any_times(_types_in(present)) else present
     return numbers

@@ -18,8 +18,8 @@ from kernelcore._validation.tables import (
     NamedArray,
     as_named_array,
     column_names,
-    is_columnar,
     is_pandas,
+    is_table,
     on_host,
     with_missing_marked,
 )
@@ -74,7 +74,7 @@ def _is_valid_csr(X: Samples) -> bool:
 
 
 def _as_csr(X: Samples, name: str) -> Samples:
-    X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], input_name=name)
+    X = check_array(X, accept_sparse="csr", dtype=_FLOAT_DTYPES, input_name=name)
     # A new object on the same arrays has none of SciPy's cached format flags, which may be stale.
     view = type(X)((X.data, X.indices, X.indptr), X.shape)
     view.check_format()
@@ -119,7 +119,7 @@ def as_collection(X: Samples, name: str = "X") -> Samples:
         X = X.tocsr()
     elif is_pandas(X):
         X = X if X.ndim == 2 else X.tolist()
-    elif is_columnar(X):
+    elif is_table(X):
         X = as_named_array(X)
     elif hasattr(X, "__array__") and np.ndim(X) > 0:
         X = X if isinstance(X, NamedArray) else np.asarray(X)

@@ -58,9 +58,9 @@ def is_pandas(X: object) -> bool:
     return hasattr(type(X), "iloc")
 
 
-def is_columnar(X: object) -> bool:
-    """Return whether this is a table of polars or pyarrow."""
-    return _is_instance(X, "polars", "DataFrame") or is_arrow(X)
+def is_table(X: Any) -> bool:
+    """Return whether this is a table of pandas, polars or pyarrow."""
+    return X.ndim == 2 if is_pandas(X) else _is_instance(X, "polars", "DataFrame") or is_arrow(X)
 
 
 def is_arrow(X: object) -> bool:
@@ -78,6 +78,11 @@ def is_dask_frame(X: object) -> bool:
     return _is_instance(X, "dask.dataframe", "DataFrame", "Series")
 
 
+def is_lazy(X: object) -> bool:
+    """Return whether this is a Dask array or frame, perhaps within an xarray DataArray."""
+    return hasattr(type(X), "__dask_graph__") and (is_dask(unlabelled(X)) or is_dask_frame(X))
+
+
 def unlabelled(X: Any) -> Any:
     """Return the NumPy or Dask array within an xarray DataArray, and anything else as it is."""
     return X.data if _is_instance(X, "xarray", "DataArray") else X
@@ -87,7 +92,7 @@ def on_host(X: Any) -> Any:
     """Fetch data from Dask's workers or PyTorch's devices, and return anything else as it is."""
     if type(X) is np.ndarray:
         return X
-    if is_dask(X := unlabelled(X)) or is_dask_frame(X):
+    if is_lazy(X := unlabelled(X)):
         return X.compute()
     if not _is_instance(X, "torch", "Tensor"):
         return X
@@ -110,7 +115,7 @@ def column_names(X: Any) -> list[Any]:
     """Return the column names of a 2-D collection, or an empty list if it has none."""
     if isinstance(X, NamedArray) or is_arrow(X):
         return list(X.column_names)
-    return list(X.columns) if is_pandas(X) or is_columnar(X) else []
+    return list(X.columns) if is_table(X) else []
 
 
 def with_missing_marked(values: Any) -> Any:
@@ -140,7 +145,7 @@ def columns_of(table: Any) -> list[Array]:
         ]
     if is_arrow(table):
         return [with_missing_marked(column) for column in table.columns]
-    return list(map(np.asarray, table.get_columns() if is_columnar(table) else table.T))
+    return list(map(np.asarray, table.get_columns() if is_table(table) else table.T))
 
 
 def as_named_array(table: Any) -> NamedArray:
