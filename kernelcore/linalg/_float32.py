@@ -53,11 +53,8 @@ class Float32Products:
         self._last_verified_pass, self._previous_excess = 0, math.inf
         # We track the smallest Rayleigh quotient in float64, and the vector with the smallest one
         # in float32, which the next verification evaluates.
-        self._min_rayleigh, self._lowest_value, self._lowest_vector = (
-            math.inf,
-            math.inf,
-            np.empty(0),
-        )
+        self._min_rayleigh = self._lowest_value = math.inf
+        self._lowest_vector = np.empty(0)
 
     def multiply(self, vectors: Array) -> Array:
         """The first pass also multiplies the probes."""
@@ -105,13 +102,9 @@ class Float32Products:
         if len(probes):
             differences = products[-PROBES:] - self._probe_products
             self._error = _PROBE_FACTOR * np.hypot.reduce(differences, axis=1).max()
-        AV, lowest = (
-            products[:count],
-            min(self._min_rayleigh, self._lowest_vector @ products[count]),
-        )
-        exact = RitzPairs(
-            self._problem, Subspace(vectors, AV, vectors @ AV.T), count, count, lowest
-        )
+        AV, lowest = products[:count], self._lowest_vector @ products[count]
+        space = Subspace(vectors, AV, vectors @ AV.T)
+        exact = RitzPairs(self._problem, space, count, count, min(self._min_rayleigh, lowest))
         # By Weyl's inequality, an error matrix E moves no eigenvalue by more than |E|. It must be
         # too small to swap a wanted eigenvalue with an unwanted one.
         is_trusted = bool(2 * self._error < exact.values[-1] - ritz.values[: count + 1][-1])

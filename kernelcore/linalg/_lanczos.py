@@ -54,9 +54,8 @@ class Lanczos:
             steps = self._expected_steps(count)
             basis_size = int(steps * width)
             growing = steps * _step_cost(matrix.size, basis_size / 2, width)
-            return (
-                matrix.cost_of_products(steps, width) + growing + 3 * _check_cost(basis_size, count)
-            )
+            checks = 3 * _check_cost(basis_size, count)
+            return matrix.cost_of_products(steps, width) + growing + checks
         basis_size = 2 * count + 5 * width
         with_basis = 10 * matrix.size * basis_size * (costs.READ + count / 8)
         one_pass = matrix.product_cost(width, float32=True) + 3 * costs.STEP_OVERHEAD
@@ -117,9 +116,8 @@ class Lanczos:
                 block = ritz.residuals[norms > ritz.tolerances][:width]
             else:
                 block = space.next_block(width)
-                if not (
-                    is_last or is_full or self._is_check_due(count, size, spent - spent_at_check)
-                ):
+                is_due = self._is_check_due(count, size, spent - spent_at_check)
+                if not (is_due or is_last or is_full):
                     continue
                 n_kept = restart_size if is_full else count
                 ritz = RitzPairs(problem, space, n_kept, count, min_rayleigh)

@@ -52,12 +52,10 @@ def pivoted_cholesky(
     """
     factor, rank = np.empty((max_rank, matrix.size), np.float32 if float32 else np.float64), 0
     residual_diagonal, pivots = matrix.diagonal().clip(min=0), np.empty(0, np.intp)
-    pivot_floor, min_eigenvalue_ratio = matrix.noise_floor / matrix.size * 8, 1e-6
+    pivot_floor = matrix.noise_floor / matrix.size * 8
+    min_eigenvalue_ratio = 1e-5 if float32 else 1e-6
     if float32:
-        pivot_floor, min_eigenvalue_ratio = (
-            max(pivot_floor, 64 * FLOAT32_EPS * residual_diagonal.mean()),
-            1e-5,
-        )
+        pivot_floor = max(pivot_floor, 64 * FLOAT32_EPS * residual_diagonal.mean())
     while (
         len(pivots) < max_rank
         and residual_diagonal.sum() > trace_tolerance
@@ -85,12 +83,8 @@ def pivoted_cholesky(
             residual_diagonal -= np.einsum("ij,ij->j", new_rows[part], new_rows[part])
         residual_diagonal = residual_diagonal.clip(min=0)
         rank, pivots = rank + len(new_rows), np.concatenate([pivots, drawn])
-    return LowRankFactor(
-        factor[:rank],
-        pivots,
-        not (residual_diagonal > pivot_floor).any(),
-        float(residual_diagonal.sum()),
-    )
+    exhausted = not (residual_diagonal > pivot_floor).any()
+    return LowRankFactor(factor[:rank], pivots, exhausted, float(residual_diagonal.sum()))
 
 
 def _residual_rows(matrix: GramMatrix, drawn: Array, factor: Array, pivot_floor: float) -> Array:

@@ -47,7 +47,8 @@ def solve_shifted(
     large for that, or the caller needs it to be `definite`, the error is `NotPositiveDefinite`.
     """
     norms = np.hypot.reduce(rhs, axis=1, keepdims=True, initial=0)
-    divisors, target = np.where(norms > 0, norms, 1), tol if method else _target(matrix.size, tol)
+    divisors = np.where(norms > 0, norms, 1)
+    target = tol if method else _target(matrix.size, tol)
     start = None if start is None else start / divisors
     system = ShiftedSystem(matrix, alphas, rhs / divisors, tol, target, start, report)
     method = method or plan(system, preconditioner or LowRankPreconditioner())
@@ -119,6 +120,5 @@ def _run(methods: Sequence[Method], system: ShiftedSystem) -> Solution:
 
 
 def _target(size: int, tol: float) -> float:
-    if size >= _SMALL_PROBLEM_SIZES[1] or tol <= _SMALL_PROBLEM_TOL:
-        return tol
-    return math.exp(np.interp(size, _SMALL_PROBLEM_SIZES, np.log([_SMALL_PROBLEM_TOL, tol])))
+    logarithm = np.interp(size, _SMALL_PROBLEM_SIZES, np.log([_SMALL_PROBLEM_TOL, tol]))
+    return min(tol, math.exp(logarithm))
