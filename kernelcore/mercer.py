@@ -16,7 +16,7 @@ from kernelcore._native import core
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Custom, Kernel
-from kernelcore.linalg import KrylovSpace
+from kernelcore.linalg import KrylovSpace, serial_blas
 
 __all__ = ["MercerResult", "check", "nearest_psd"]
 
@@ -164,10 +164,11 @@ def check(kernel_or_matrix: Any, X: Samples | None = None) -> MercerResult:
         _BLOCK_WIDTH * _PASSES,
         rng,
     )
-    # The space replaces zero vectors by random ones.
-    space.grow(np.zeros((_BLOCK_WIDTH, operator.rows)))
-    for _ in range(_PASSES - 1):
-        space.grow(space.AV[-_BLOCK_WIDTH:])
+    with serial_blas():
+        # The space replaces zero vectors by random ones.
+        space.grow(np.zeros((_BLOCK_WIDTH, operator.rows)))
+        for _ in range(_PASSES - 1):
+            space.grow(space.AV[-_BLOCK_WIDTH:])
     # `space.projection` is symmetric by construction, so compute both triangles to see an
     # asymmetry.
     krylov_result = _test_projection(space.basis @ space.AV.T, space.basis, entry_error)

@@ -7,11 +7,6 @@ from kernelcore import mercer
 from kernelcore.kernels import RBF, Linear, Sigmoid
 
 
-@pytest.fixture(autouse=True)
-def small_submatrix(monkeypatch):
-    monkeypatch.setattr(mercer, "_SAMPLED_ROWS", 300)
-
-
 @pytest.mark.parametrize("scale", [1e-150, 1, 1e150])
 def test_the_tolerance_scales_with_the_matrix(scale):
     X = blobs(200)[0]
