@@ -86,6 +86,10 @@ class Certificate(PickledByName):
     overlap_unchecked : bool
         True if the samples were given as held out, and the model has no record of its training
         samples to check that against. The report then says so first.
+    n_shared : int or None
+        The number of held-out samples that equal a recorded training sample in float32, as
+        duplicates in the data do. None if they were not compared. In an ensemble, it is the
+        greatest number for any member.
 
     See Also
     --------
@@ -104,6 +108,7 @@ class Certificate(PickledByName):
     classes: tuple[Any, ...]
     assumptions: tuple[str, ...]
     overlap_unchecked: bool = False
+    n_shared: int | None = None
 
     @property
     def best(self) -> Bound:
@@ -153,7 +158,9 @@ class Certificate(PickledByName):
             + " This bound is vacuous."
             * self.is_vacuous,
             f"On the {self.n_samples} {'held-out' if self.held_out else 'training'} samples it is "
-            f"{self.training_error:.1%}.",
+            f"{self.training_error:.1%}."
+            + f" {self.n_shared} of them match the model's record of its training samples."
+            * (self.n_shared is not None),
             f"It covers {self.rule}" + (f", for the classes {shown}." if self.classes else "."),
         ]
 

@@ -25,6 +25,7 @@ from kernelcore.bounds._counting import holdout_bound
 from kernelcore.bounds._ladder import ladder_bound, left_out_counts
 from kernelcore.bounds._losses import Loss
 from kernelcore.bounds._unlabelled import find_labelled_samples
+from kernelcore.svm._base import BaseSVM
 
 _HOLDOUT_PERCENT = 16
 
@@ -128,7 +129,8 @@ def certified_fit(
     loss = Loss(estimator, tolerance, compares_models=unlabelled is not None)
     parts = _parts_of(estimator)
     _check_fitted_parts(estimator, parts, check.flag("pretrained", pretrained))
-    n_candidates *= math.prod(getattr(part, "_n_candidates", 1) for part in parts)
+    records = (part._training_record() for part in parts if isinstance(part, BaseSVM))
+    n_candidates *= math.prod(record.n_candidates for record in records if record)
     data = _LabelledData(estimator, X, y, numeric=loss.tolerance is not None)
     is_labelled = None if unlabelled is None else find_labelled_samples(X, unlabelled)
     order = check_random_state(random_state).permutation(data.size)

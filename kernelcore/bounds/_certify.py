@@ -21,13 +21,14 @@ from kernelcore.bounds._compression_set import (
 )
 from kernelcore.bounds._counting import compression_bound, holdout_bound
 from kernelcore.bounds._fitted_svm import margins
-from kernelcore.bounds._held_out import require_unseen
+from kernelcore.bounds._held_out import count_seen
 from kernelcore.bounds._union_bounds import (
     MarginStatistics,
     margin_union_bound,
     pac_bayes_union_bound,
 )
 from kernelcore.svm import SVC, SVCCV, SVR, SVRCV
+from kernelcore.svm._training_record import TrainingRecord
 
 # The compression bound is nearly always the tightest, so it gets this fraction of delta. The
 # PAC-Bayes and margin bounds each get half of the rest.
@@ -152,17 +153,17 @@ def certify(
     estimator = model._best_estimator() if isinstance(model, SVCCV | SVRCV) else model
     if check.flag("held_out", held_out):
         return _certify_on_held_out_data(estimator, X, y, delta, n_candidates)
-    _require_certifiable(estimator)
-    grid_size = estimator._n_candidates if estimator is model else len(model.cv_results_["params"])
-    return _certify_on_training_data(estimator, X, y, delta, n_candidates * grid_size)
+    record = _require_certifiable(estimator)
+    grid_size = record.n_candidates if estimator is model else len(model.cv_results_["params"])
+    return _certify_on_training_data(estimator, record, X, y, delta, n_candidates * grid_size)
 
 
 def _certify_on_training_data(
-    svm: Any, X: Samples, y: ArrayLike, delta: float, n_candidates: int
+    svm: Any, record: TrainingRecord, X: Samples, y: ArrayLike, delta: float, n_candidates: int
 ) -> Certificate:
     X = svm._validate_queries(X)
     classes = tuple(svm.classes_.tolist()) if isinstance(svm, SVC) else ()
-    summary = summarize_classifier(svm, X, y) if classes else summarize_regressor(svm, X, y)
+    summary = (summarize_classifier if classes else summarize_regressor)(svm, record, X, y)
     k, m = summary.compression_size, len(summary.margins)
 
     # A union bound divides delta among the candidates, and then among the theorems.
@@ -186,7 +187,7 @@ def _certify_on_training_data(
         event=_ERROR_EVENT if classes else _TUBE_EVENT,
         rule=_describe_rule(svm),
         classes=classes,
-        assumptions=_assumptions(svm, n_candidates),
+        assumptions=_assumptions(svm, record, n_candidates),
     )
 
 
@@ -216,7 +217,7 @@ def _certify_on_held_out_data(
         event, rule = _ERROR_EVENT, "predict"
     else:
         raise ValueError(f"certify needs a classifier or an SVR; got {type(model).__name__}.")
-    is_checked = require_unseen(model, X)
+    n_shared = count_seen(model, X)
 
     n_errors, m, model_delta = int(is_wrong.sum()), len(is_wrong), delta / n_candidates
     value = holdout_bound(n_errors, m, model_delta)
@@ -236,11 +237,12 @@ def _certify_on_held_out_data(
         rule=rule,
         classes=tuple(np.asarray(getattr(model, "classes_", ())).tolist()),
         assumptions=(_IID_ASSUMPTION, usage),
-        overlap_unchecked=not is_checked,
+        overlap_unchecked=n_shared is None,
+        n_shared=n_shared,
     )
 
 
-def _require_certifiable(svm: Any) -> None:
+def _require_certifiable(svm: Any) -> TrainingRecord:
     advice = "Use held_out=True with data that the model never saw."
     if not isinstance(svm, SVC | SVR):
         raise ValueError(
@@ -253,21 +255,22 @@ def _require_certifiable(svm: Any) -> None:
             f"A compressed model is not the optimum of a fit, which these bounds need. {advice}"
         )
     require_pds(svm.kernel_)
-    if not hasattr(svm, "_fingerprint"):
+    if not (record := svm._training_record()):
         raise ValueError(
             "The training data of a model from a LIBSVM file or from scikit-learn are not known. "
             f"{advice}"
         )
-    if svm.fit_status_ or svm.kkt_gap_ > _MAX_KKT_GAP * getattr(svm, "_unit", 1):
+    if svm.fit_status_ or svm.kkt_gap_ > _MAX_KKT_GAP * (record.unit or 1):
         raise ValueError(
             f"The model has not converged (its KKT gap is {svm.kkt_gap_:.2g}), and the "
             f"compression bound needs the optimum. Refit with tol <= {_MAX_KKT_GAP} and no "
             f"max_iter. {advice}"
         )
-    if svm._weighted or not np.all(getattr(svm, "class_weight_", 1)):
+    if record.is_weighted or not np.all(getattr(svm, "class_weight_", 1)):
         raise ValueError(
             f"The theorems do not cover sample weights, nor a class weight of zero. {advice}"
         )
+    return record
 
 
 def _describe_rule(svm: Any) -> str:
@@ -280,7 +283,7 @@ def _describe_rule(svm: Any) -> str:
     return f"{rule}, which predict follows"
 
 
-def _assumptions(svm: Any, n_candidates: int) -> tuple[str, ...]:
+def _assumptions(svm: Any, record: TrainingRecord, n_candidates: int) -> tuple[str, ...]:
     chosen = f"were chosen among {n_candidates} candidates that " * (n_candidates > 1)
     assumptions = [
         _IID_ASSUMPTION,
@@ -291,9 +294,9 @@ def _assumptions(svm: Any, n_candidates: int) -> tuple[str, ...]:
     ]
     has_gamma = "gamma" in svm.kernel_.get_params(deep=False)
     data_dependent = {
-        'gamma="scale"' if has_gamma else "The default sigma": svm._gamma_from_data,
-        'class_weight="balanced"': svm._balanced,
-        "The unit of the search's C and epsilon": hasattr(svm, "_unit"),
+        'gamma="scale"' if has_gamma else "The default sigma": record.gamma_from_data,
+        'class_weight="balanced"': record.is_balanced,
+        "The unit of the search's C and epsilon": record.unit is not None,
     }
     assumptions += [
         f"{name} depends on the samples, and is treated as if it were fixed."

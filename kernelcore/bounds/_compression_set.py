@@ -6,7 +6,6 @@ and |y - f(x)| - epsilon for a regressor. Its positive part is the slack variabl
 """
 
 import contextlib
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,9 +16,13 @@ from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._arguments import class_indices
+from kernelcore.bounds._overlap import is_training_data
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.svm import SVC, SVR
-from kernelcore.svm._fingerprint import fingerprint
+from kernelcore.svm._training_record import TrainingRecord
+
+# A sample counts as being on the margin within the fit's tol and this much more.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,11 @@ class TrainingSummary:
     n_errors: int
 
 
-def is_training_data(model: Any, X: Samples) -> bool:
-    return num_samples(X) == model.shape_fit_[0] and math.isclose(
-        fingerprint(X), model._fingerprint, rel_tol=1e-12
-    )
-
-
-def summarize_classifier(model: SVC, X: Samples, y: ArrayLike) -> TrainingSummary:
-    _require_training_data(is_training_data(model, X))
-    expansion, tol = model._expansion(), _margin_tolerance(model)
+def summarize_classifier(
+    model: SVC, record: TrainingRecord, X: Samples, y: ArrayLike
+) -> TrainingSummary:
+    _require_training_data(is_training_data(record, X))
+    expansion, tol = model._expansion(), record.tol + _ROUNDING
     labels, n_classes = class_indices(model.classes_, y, num_samples(X)), len(model.classes_)
     support, support_alphas = model.support_, np.abs(expansion.coefficients).T
     _require_training_data(np.array_equal(labels[support], expansion.labels))
@@ -54,7 +53,7 @@ def summarize_classifier(model: SVC, X: Samples, y: ArrayLike) -> TrainingSummar
     # These arrays have a row for each sample, and a column for each of its pairs of classes.
     alphas = np.zeros((len(labels), n_classes - 1))
     alphas[support] = support_alphas
-    upper_bounds = (model._last_C * model.class_weight_[labels])[:, None]
+    upper_bounds = (record.C * model.class_weight_[labels])[:, None]
     pairs = expansion.pair_indices(labels)
     # A free support vector determines its pair's intercept.
     is_free = _is_free(support_alphas, upper_bounds[support])
@@ -67,7 +66,7 @@ def summarize_classifier(model: SVC, X: Samples, y: ArrayLike) -> TrainingSummar
             margins[others] = expansion.margins(take(X, others), labels[others], float32=True)
     near = np.flatnonzero(~(margins > 1 + tol).all(axis=1))
     margins[near] = expansion.margins(take(X, near), labels[near])
-    _require_kkt_conditions(model, 1 - margins, alphas, upper_bounds)
+    _require_kkt_conditions(1 - margins, alphas, upper_bounds, max(tol, model.kkt_gap_))
 
     in_compression_set = margins <= 1 + tol
     if not has_free.all():
@@ -86,9 +85,11 @@ def summarize_classifier(model: SVC, X: Samples, y: ArrayLike) -> TrainingSummar
     return TrainingSummary(margins, int(in_compression_set.any(axis=1).sum()), n_errors)
 
 
-def summarize_regressor(model: SVR, X: Samples, y: ArrayLike) -> TrainingSummary:
-    _require_training_data(is_training_data(model, X))
-    expansion, tol = model._expansion(), _margin_tolerance(model)
+def summarize_regressor(
+    model: SVR, record: TrainingRecord, X: Samples, y: ArrayLike
+) -> TrainingSummary:
+    _require_training_data(is_training_data(record, X))
+    expansion, tol = model._expansion(), record.tol + _ROUNDING
     residuals = as_targets(y, num_samples(X), numeric=True) - expansion(X)[:, 0]
     a = np.zeros(len(residuals))
     a[model.support_] = expansion.coefficients[0]
@@ -96,10 +97,10 @@ def summarize_regressor(model: SVR, X: Samples, y: ArrayLike) -> TrainingSummary
     violations = (
         np.where(a == 0, np.abs(residuals), np.sign(a) * residuals) - model._fitted_epsilon()
     )
-    _require_kkt_conditions(model, violations, np.abs(a), model._last_C)
+    _require_kkt_conditions(violations, np.abs(a), record.C, max(tol, model.kkt_gap_))
 
     in_compression_set = violations >= -tol
-    if not _is_free(np.abs(a), model._last_C).any():
+    if not _is_free(np.abs(a), record.C).any():
         others = np.flatnonzero(a == 0)
         one_group = np.zeros(len(others), np.intp)
         for side in (1, -1):
@@ -108,11 +109,6 @@ def summarize_regressor(model: SVR, X: Samples, y: ArrayLike) -> TrainingSummary
             )
     n_errors = int((violations > 0).sum())
     return TrainingSummary(-violations[:, None], int(in_compression_set.sum()), n_errors)
-
-
-def _margin_tolerance(model: Any) -> float:
-    """Return the distance from the margin within which a sample counts as being on it."""
-    return float(model._last_tol) + 1e-9
 
 
 def _is_free(alphas: Array, upper_bounds: Any) -> Array:
@@ -133,10 +129,10 @@ def _limits_intercept(violations: Array, groups: Array, tol: float) -> Array:
 
 
 def _require_kkt_conditions(
-    model: Any, violations: Array, alphas: Array, upper_bounds: Any
+    violations: Array, alphas: Array, upper_bounds: Any, tol: float
 ) -> None:
     """Check complementary slackness, which fails for other labels or another order of samples."""
-    tol, rounding = 2 * max(_margin_tolerance(model), model.kkt_gap_), 1e-9 * alphas.max(initial=0)
+    tol, rounding = 2 * tol, 1e-9 * alphas.max(initial=0)
     should_be_at_bound = (violations > tol) & (alphas < upper_bounds - rounding)
     should_be_zero = (violations < -tol) & (alphas > rounding)
     _require_training_data(not (should_be_at_bound | should_be_zero).any())

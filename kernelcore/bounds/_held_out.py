@@ -14,43 +14,39 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
 from kernelcore._base.learner import KernelLearner
+from kernelcore._base.row_hashes import row_hashes
 from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.types import Samples
-from kernelcore.bounds._compression_set import is_training_data
-from kernelcore.bounds._overlap import TRAINING_DATA_MESSAGE, require_no_overlap
+from kernelcore.bounds._overlap import TRAINING_DATA_MESSAGE, count_shared, is_training_data
 from kernelcore.neighbors import KernelNeighborsClassifier
 from kernelcore.svm._base import BaseSVM
-from kernelcore.svm._signatures import signatures
 
 # Fewer distinct support vectors than this could lie at the same positions in new data by chance.
 _MIN_DISTINCT_VECTORS = 8
 
 
-def require_unseen(model: Any, X: Samples) -> bool:
-    """Raise if a kernelcore model, alone or within scikit-learn's wrappers, was trained on X.
+def count_seen(model: Any, X: Samples) -> int | None:
+    """Count the samples that a kernelcore model, alone or within wrappers, was trained on.
 
-    Return whether every part of the model has a record of its training samples to compare X with.
+    It raises if they are too many. The result is None unless every part of the model has a record
+    of its training samples, and otherwise the greatest count of any part.
     """
-    # A wrapper around a model that was fitted beforehand has training samples of its own.
-    are_checked = [
-        require_unseen(member, samples) and not isinstance(member, FrozenEstimator)
-        for member, samples in _members(model, X)
-    ]
-    if are_checked:
-        return all(are_checked) and not isinstance(getattr(model, "cv", None), str)  # "prefit"
+    if counts := [(count_seen(part, samples), part) for part, samples in _members(model, X)]:
+        # A wrapper around a model that was fitted beforehand has training samples of its own.
+        known = [n for n, part in counts if n is not None and not isinstance(part, FrozenEstimator)]
+        is_prefit = isinstance(getattr(model, "cv", None), str)
+        return None if is_prefit or len(known) < len(counts) else max(known)
     if isinstance(model, KernelNeighborsClassifier):
-        X = model._validate_queries(X)
-        return require_no_overlap(signatures(model.X_fit_), model.n_samples_fit_, signatures(X))
-    if isinstance(model, BaseSVM) and hasattr(model, "_fingerprint"):
-        X = model._validate_queries(X)
-        if model._row_signatures is not None:
-            return require_no_overlap(model._row_signatures, model.shape_fit_[0], signatures(X))
-        # A model saved in format version 1 has only the fingerprint of its whole training set.
-        if is_training_data(model, X):
-            raise ValueError(TRAINING_DATA_MESSAGE)
-    elif isinstance(model, BaseSVM) and _has_the_support_vectors_in_place(model, X):
+        return count_shared(row_hashes(model.X_fit_), row_hashes(model._validate_queries(X)))
+    if not isinstance(model, BaseSVM):
+        return None
+    X, record = model._validate_queries(X), model._training_record()
+    if record and record.hashes is not None:
+        return count_shared(record.hashes, row_hashes(X), record.n_samples)
+    # A model in format 1 has only the checksum of its whole training set.
+    if is_training_data(record, X) if record else _has_the_support_vectors_in_place(model, X):
         raise ValueError(TRAINING_DATA_MESSAGE)
-    return False
+    return None
 
 
 def _members(model: Any, X: Samples) -> Iterator[tuple[Any, Samples]]:
@@ -75,12 +71,12 @@ def _members(model: Any, X: Samples) -> Iterator[tuple[Any, Samples]]:
 
 def _has_the_support_vectors_in_place(svm: BaseSVM, X: Samples) -> bool:
     """Recognise the training data of an SVM that was trained elsewhere, and did not record them."""
-    X, vectors = svm._validate_queries(X), svm.support_vectors_
+    vectors = svm.support_vectors_
     if num_samples(X) != svm.shape_fit_[0] or not num_samples(vectors):
         return False
-    expected = signatures(vectors)
+    expected = row_hashes(vectors)
     return len(np.unique(expected)) >= _MIN_DISTINCT_VECTORS and np.allclose(
-        signatures(take(X, svm.support_)), expected, rtol=1e-9, atol=0
+        row_hashes(take(X, svm.support_)), expected, rtol=1e-9, atol=0
     )
 
 

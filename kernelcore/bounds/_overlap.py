@@ -1,121 +1,121 @@
-"""A statistical test of whether held-out samples overlap the training samples.
+"""Whether samples that are given as new were among the training samples.
 
-Valid test data can have many rows in common with the training data, if the source repeats rows. The
-overlap is therefore compared with the rate of duplicates within each set. If all rows are
-independent draws from one distribution, each copy of a row is in the training set with the same
-probability q, and a row with t copies is in both sets with probability 1 - q^t - (1 - q)^t.
+Valid new samples can have many rows in common with the training samples, if the source repeats
+rows. The rule is therefore that the shared rows may not be far more than the duplicates explain. If
+all rows are independent draws from one distribution, each copy of a row is in the training set with
+the same probability q, and a row with t copies is in both sets with probability
+1 - q^t - (1 - q)^t.
 """
 
+import math
+
 import numpy as np
-from scipy.stats import binom
+from scipy.special import bdtrc
 
-from kernelcore._validation.types import Array
-from kernelcore.svm._signatures import random_subset
+from kernelcore._base.row_hashes import random_subset, recorded_hashes
+from kernelcore._validation.samples import num_samples
+from kernelcore._validation.types import Array, Samples
+from kernelcore.bounds._old_checksum import checksum
+from kernelcore.svm._training_record import TrainingRecord
 
-# Signatures count as equal within these fractions of their median magnitude. The first allows for a
-# different order of summation, and the second for rows that were rounded to float32 before scaling.
-_RESOLUTIONS = (2.0**-44, 2.0**-18)
-# Independent draws are refused with at most this probability at each resolution.
+# Hashes count as equal within these fractions of their median magnitude. The first allows for
+# another order of summation, and the second for rows that were rounded to float32 before scaling.
+_EQUAL, _NEARLY_EQUAL = 2.0**-44, 2.0**-18
+# Independent draws are refused with at most this probability at each of those resolutions.
 _SIGNIFICANCE_LEVEL = 5e-5
 # Real splits are not quite random, so the odds of a row being in both sets must also be this many
 # times the expected odds.
 _MIN_ODDS_RATIO = 1.25
-# Two independent sets have equal counts of a given value with a probability of about 1/2 at most.
-# With this many distinct values, they are very unlikely to have equal counts of all of them.
+# Two independent sets have equal counts of a given row with a probability of about 1/2 at most.
+# With this many distinct rows, they are very unlikely to have equal counts of all of them.
 _MIN_DISTINCT = 20
 # A training set without duplicates may have been up to this many times larger before they were
 # removed.
 _MAX_DEDUPLICATION_RATIO = 4
+
 TRAINING_DATA_MESSAGE = "These are the model's training data, so held_out=True would not be valid."
 
 
-def require_no_overlap(training: Array, n_training: int, held_out: Array) -> bool:
-    """Raise if the held-out signatures match the training signatures more often than by chance.
-
-    `training` has the signatures of all `n_training` rows, or of a random subset of them. The
-    result is False if the samples are objects that signatures cannot tell apart.
-    """
-    pooled = np.concatenate([training, held_out])
-    if np.ptp(pooled) == 0:
+def is_training_data(record: TrainingRecord, X: Samples) -> bool:
+    """Tell whether these are all the samples of an SVM's fit."""
+    if num_samples(X) != record.n_samples:
         return False
-    scale = np.median(np.unique(np.abs(pooled)))
+    if record.old_checksum is not None:
+        return math.isclose(checksum(X), record.old_checksum, rel_tol=1e-12)
+    hashes = recorded_hashes(X, np.ones(record.n_samples))
+    return record.hashes is not None and _are_equal(hashes, record.hashes, _EQUAL)
 
-    # The held-out set may be the whole training set, possibly in another order.
-    if len(held_out) == n_training:
-        chosen = held_out[random_subset(n_training, len(training))]
-        tolerance = max(_RESOLUTIONS) * min(scale, np.ptp(pooled))
-        compared = [chosen, training]
-        if len(np.unique(training)) >= _MIN_DISTINCT:  # Otherwise they can match by chance.
-            compared = [np.sort(chosen), np.sort(training)]
-        if np.abs(compared[0] - compared[1]).max() <= tolerance:
+
+def count_shared(training: Array, new: Array, n_training: int | None = None) -> int | None:
+    """Count the new hashes that are among the training ones. Raise if they are too many.
+
+    If `training` is only a random subset, `n_training` is the size of the whole. The result is None
+    if the samples are objects that the hashes cannot tell apart.
+    """
+    pooled, n = np.concatenate([training, new]), len(training)
+    if not n or np.ptp(pooled) == 0:
+        return None
+    if len(new) == (n_training or n):
+        # With few distinct rows, only their order shows that they are the same set.
+        order = np.sort if len(np.unique(training)) >= _MIN_DISTINCT else np.asarray
+        if _are_equal(order(new[random_subset(len(new), n)]), order(training), _NEARLY_EQUAL):
             raise ValueError(TRAINING_DATA_MESSAGE)
 
-    n_repeated = _count_held_out_only_duplicates(training, held_out)
-    for resolution in _RESOLUTIONS:
-        rounded = np.round(pooled / scale / resolution)
-        n_shared, expected, n_trials = _count_overlap(rounded, len(training))
-        explained = n_repeated > 0 and _is_explained_by_deduplication(
-            rounded, len(training), n_repeated
-        )
-        if _is_significant(n_shared, expected, n_trials) and not explained:
+    # Each distinct row has a number of copies in the training set, and one in the new set.
+    equal, nearly_equal = (_copies(pooled, n, r) for r in (_EQUAL, _NEARLY_EQUAL))
+    n_shared = int(equal[1][equal[0] > 0].sum())
+    n_repeated = int((equal[1] > 1).sum()) if equal[0].max() == 1 else 0
+    for old, fresh in equal, nearly_equal:
+        if _shares_too_many(old, fresh) and not _was_deduplicated(old, fresh, n_repeated):
             raise ValueError(
                 "These samples overlap the model's training data far more than the data's own rate "
-                f"of duplicates explains: of {len(training)} training rows compared, {n_shared} "
-                f"are among them, where {expected:.1f} are expected. So held_out=True would not be "
-                "valid. Pass only samples that the model never saw."
+                f"of duplicates explains: {fresh[old > 0].sum()} of the {len(new)} are among them. "
+                "So held_out=True would not be valid. Pass only samples that the model never saw."
             )
-    return True
+    return n_shared
 
 
-def _count_overlap(values: Array, n_training: int) -> tuple[int, float, int]:
-    """Count the repeated values that occur in both sets.
+def _scale(hashes: Array) -> float:
+    return float(np.median(np.unique(np.abs(hashes))))
 
-    It returns that count, its expectation under independence, and the number of repeated values
-    that were considered. The first `n_training` values are the training set's. A value so frequent
-    that it is expected in both sets carries no information, and is left out.
+
+def _are_equal(first: Array, second: Array, resolution: float) -> bool:
+    """Compare in order. Under a large offset, the hashes' range is the finer scale."""
+    tolerance = max(resolution * min(_scale(first), np.ptp(first)), _EQUAL * np.abs(first).max())
+    return len(first) == len(second) and bool(np.abs(first - second).max() <= tolerance)
+
+
+def _copies(pooled: Array, n_training: int, resolution: float) -> tuple[Array, Array]:
+    distinct, rows = np.unique(np.round(pooled / _scale(pooled) / resolution), return_inverse=True)
+    old, fresh = (np.bincount(r, minlength=len(distinct)) for r in np.split(rows, [n_training]))
+    return old, fresh
+
+
+def _shares_too_many(old: Array, fresh: Array) -> bool:
+    """Test whether too many of the repeated rows are in both sets, and too few within one.
+
+    A row so frequent that it is expected in both carries no information, and is left out. The test
+    is conservative: a sum of Bernoulli variables with unequal probabilities has a lighter tail than
+    the binomial distribution with the same mean.
     """
-    _, inverse, copies = np.unique(values, return_inverse=True, return_counts=True)
-    in_training = np.bincount(inverse[:n_training], minlength=len(copies))
-    q = n_training / len(values)
+    copies, q = old + fresh, old.sum() / (old.sum() + fresh.sum())
     probabilities = 1 - q**copies - (1 - q) ** copies
-    informative = (copies > 1) & (probabilities < 0.8)
-    in_both = (in_training > 0) & (in_training < copies)
-    return (
-        int((in_both & informative).sum()),
-        float(probabilities[informative].sum()),
-        int(informative.sum()),
-    )
-
-
-def _count_held_out_only_duplicates(training: Array, held_out: Array) -> int:
-    """Count the repeated held-out values, or return 0 if the training set has duplicates too."""
-    if len(np.unique(training)) < len(training):
-        return 0
-    return int((np.unique(held_out, return_counts=True)[1] > 1).sum())
-
-
-def _is_explained_by_deduplication(values: Array, n_training: int, n_repeated: int) -> bool:
-    """Tell whether the held-out set's own rate of duplicates explains the overlap.
-
-    If duplicates were removed from the training set, only the held-out set shows their rate. Let N1
-    of its m values occur once, and N2 twice. By the Good-Turing estimate, a value that occurs once
-    is among n other draws with a probability of at most (n / m) 2 N2 / N1.
-    """
-    distinct, copies = np.unique(values[n_training:], return_counts=True)
-    # If most values are repeated equally often, these are copies of one set and not random draws.
-    if np.bincount(copies)[2:].max(initial=0) > len(distinct) / 2:
+    counts = (copies > 1) & (probabilities < 0.8)
+    trials, found = counts.sum(), (counts & (old > 0) & (fresh > 0)).sum()
+    expected = probabilities[counts].sum()
+    if found * (trials - expected) <= _MIN_ODDS_RATIO * expected * (trials - found):
         return False
-    n_shared = np.isin(distinct[copies == 1], values[:n_training]).sum()
-    draws = _MAX_DEDUPLICATION_RATIO * n_training
-    return bool(n_shared <= 2 * n_repeated * draws / (len(values) - n_training))
+    return bool(bdtrc(found - 1, trials, expected / trials) < _SIGNIFICANCE_LEVEL)
 
 
-def _is_significant(n_shared: int, expected: float, n_trials: int) -> bool:
-    """Tell whether the overlap is significantly larger than expected, by a binomial test.
+def _was_deduplicated(old: Array, fresh: Array, n_repeated: int) -> bool:
+    """Tell whether the new set's `n_repeated` rows explain the overlap with a set that has none.
 
-    The test is conservative: a sum of Bernoulli variables with unequal probabilities has a lighter
-    tail than the binomial distribution with the same mean.
+    If duplicates were removed from the training set, only the new set shows their rate. Of its m
+    rows, at most 2 n_repeated n / m that occur once are expected among n other draws.
     """
-    if n_shared * (n_trials - expected) <= _MIN_ODDS_RATIO * expected * (n_trials - n_shared):
+    # If most rows are repeated equally often, these are copies of one set and not random draws.
+    if not n_repeated or np.bincount(fresh)[2:].max(initial=0) > np.count_nonzero(fresh) / 2:
         return False
-    return bool(binom.sf(n_shared - 1, n_trials, expected / n_trials) < _SIGNIFICANCE_LEVEL)
+    draws = _MAX_DEDUPLICATION_RATIO * old.sum()
+    return bool(((old > 0) & (fresh == 1)).sum() <= 2 * n_repeated * draws / fresh.sum())

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._base.row_hashes import row_hashes
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import as_collection, as_objects, take
 from kernelcore._validation.tables import column_names, is_pandas
 from kernelcore._validation.types import Array, Samples
-from kernelcore.bounds._overlap import require_no_overlap
+from kernelcore.bounds._overlap import count_shared
 from kernelcore.kernels._columns import pick_columns
-from kernelcore.svm._signatures import signatures
 
 # If neither set has duplicates of its own, independent draws share this many samples with a
 # probability below 1 in 1,000, whatever their rate of duplicates.
@@ -26,13 +26,13 @@ def find_labelled_samples(labelled: Samples, unlabelled: Samples) -> Array:
     Duplicates that the data have by nature are not flagged.
     """
     collections = _in_one_form(as_collection(labelled), as_collection(unlabelled, "unlabelled"))
-    old, new = map(signatures, collections)
+    old, new = map(row_hashes, collections)
     if not old.any() and all(isinstance(samples, list) for samples in collections):
-        # Signatures cannot tell such objects apart, but the same object is the same sample.
+        # Hashes cannot tell such objects apart, but the same object is the same sample.
         old, new = (np.array([id(sample) for sample in samples], float) for samples in collections)
         old, new = np.split(np.unique(np.r_[old, new], return_inverse=True)[1] + 1.0, [len(old)])
     try:
-        require_no_overlap(old, len(old), new)
+        count_shared(old, new)
     except ValueError:
         raise _overlap_error() from None
 
@@ -62,9 +62,9 @@ def _overlap_error() -> ValueError:
 
 
 def _in_one_form(*collections: Samples) -> list[Samples]:
-    """Convert two collections, so that a sample has the same signature in either."""
+    """Convert two collections, so that a sample has the same hash in either."""
     if any(isinstance(samples, list) for samples in collections):
-        # Ragged series may meet padded ones, whose NaN count as zeros in a signature.
+        # Ragged series may meet padded ones, whose NaN count as zeros in a hash.
         return [[_by_value(item) for item in _items(samples)] for samples in collections]
     # A pipeline may pick a table's columns by name, so only the shared ones identify a sample.
     first, second = map(column_names, collections)
@@ -80,7 +80,7 @@ def _items(samples: Samples) -> Any:
 
 
 def _by_value(item: Any) -> Any:
-    """Turn a container that would have no signature into an array or a text with its contents."""
+    """Turn a container that would have no hash into an array or a text with its contents."""
     if isinstance(item, Mapping):
         return repr(sorted((repr(key), repr(_plain(value))) for key, value in item.items()))
     if is_pandas(item):
@@ -113,9 +113,9 @@ def _sample(samples: Samples, position: int) -> Any:
 
 
 def _differ(first: Any, second: Any) -> bool:
-    """Tell whether two samples differ although their signatures, which are rounded, are equal.
+    """Tell whether two samples differ although their hashes, which are rounded, are equal.
 
-    A float32 sample may be a rounded copy, so only its signature counts.
+    A float32 sample may be a rounded copy, so only its hash counts.
     """
     if isinstance(first, str) and isinstance(second, str):
         return first != second

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from kernelcore._backends.binding import bind
 from kernelcore._base.distributed import left_on_workers
 from kernelcore._base.kernel_factory import reads_gamma
+from kernelcore._base.row_hashes import recorded_hashes
 from kernelcore._native import core
 from kernelcore._persistence import fields
 from kernelcore._persistence.migrations import was_trained
@@ -26,10 +27,9 @@ from kernelcore.kernels._data_defaults import unset_defaults
 from kernelcore.linalg import can_store, stored
 from kernelcore.svm._decision_functions import DecisionFunctions
 from kernelcore.svm._dual import Dual, Layout
-from kernelcore.svm._fingerprint import fingerprint
-from kernelcore.svm._signatures import sampled_signatures
 from kernelcore.svm._solver import Solution, Solver
 from kernelcore.svm._support_vectors import SupportVectorModel
+from kernelcore.svm._training_record import TrainingRecord
 
 # `support_` is int32, as in scikit-learn, and working set selection keeps indices in 32 bits.
 MAX_SAMPLES = 2**31 - 1
@@ -120,7 +120,6 @@ class BaseSVM(SupportVectorModel, ABC):
                 "cache_info_",
                 "_last_C",
                 "_last_tol",
-                "_fingerprint",
                 "_weighted",
                 "_n_candidates",
                 "_gamma_from_data",
@@ -128,8 +127,10 @@ class BaseSVM(SupportVectorModel, ABC):
             ),
             fields.value(required=is_trained),
         ),
-        _row_signatures=fields.numbers(
-            "signatures",
+        _fingerprint=fields.value(required=is_trained, may_be_none=True),
+        _row_hashes=fields.numbers(
+            "hashes",
+            key="_row_signatures",
             required=is_trained,
             may_be_none=True,
             should_be=("not empty", lambda _, values: len(values)),
@@ -193,7 +194,7 @@ class BaseSVM(SupportVectorModel, ABC):
             self._require_near_optimum(dual, solution)
 
             # Name the results.
-            self._record_training(data, n_support=int(solution.a.any(axis=0).sum()))
+            self._record_training(data)
             self._set_fitted_attributes(data, kernel, solver, solution)
         return self
 
@@ -368,14 +369,25 @@ class BaseSVM(SupportVectorModel, ABC):
     def _decision_functions(self) -> DecisionFunctions:
         return DecisionFunctions(self)
 
-    def _record_training(self, data: TrainingData, n_support: int = 0) -> None:
-        """Record what `bounds.certify` needs to know about this fit.
+    def _training_record(self) -> TrainingRecord | None:
+        """Return None for a model from a LIBSVM file or from scikit-learn."""
+        if not is_trained(self):
+            return None
+        return TrainingRecord(
+            n_samples=self.shape_fit_[0],
+            hashes=self._row_hashes,
+            old_checksum=self._fingerprint,
+            C=self._last_C,
+            tol=self._last_tol,
+            is_weighted=self._weighted,
+            is_balanced=self._balanced,
+            gamma_from_data=self._gamma_from_data,
+            n_candidates=self._n_candidates,
+            unit=getattr(self, "_unit", None),
+        )
 
-        The fingerprint and the row signatures let it recognise the training data. The rest tells it
-        which assumptions of its theorems hold, even after a call to `set_params`.
-        """
-        self._fingerprint = fingerprint(data.X)
-        self._row_signatures = sampled_signatures(data.X, np.flatnonzero(data.weights), n_support)
+    def _record_training(self, data: TrainingData) -> None:
+        self._row_hashes, self._fingerprint = recorded_hashes(data.X, data.weights), None
         self._weighted = bool((data.weights != 1).any())
         self._last_tol = float(self.tol)
         self._n_candidates = 1

@@ -127,15 +127,38 @@ def test_the_duplicates_of_independent_draws_are_accepted(exponent, n, m):
             certify(model, rows[: n + n // 2], labels[: n + n // 2], held_out=True)
 
 
-def test_a_model_of_many_rows_stays_small_and_is_still_guarded(tmp_path):
-    rows = np.random.default_rng(0).normal(size=(40_000, 2))
+def test_a_model_of_many_rows_keeps_one_number_for_each_and_finds_a_few_of_them(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(41_000, 2))
     labels = rows[:, 0] > 0
     rows[:, 0] += 4 * labels
-    model = kc.SVC(kernel="linear").fit(rows, labels)
+    model = kc.SVC(kernel="linear").fit(rows[:40_000], labels[:40_000])
     kc.save(model, tmp_path / "model")
-    assert (tmp_path / "model").stat().st_size < 40_000
+    assert (tmp_path / "model").stat().st_size < 8 * 40_000 + 2000
+    with pytest.raises(ValueError, match="10 of the 1010 are among them"):
+        certify(model, rows[-1010:], labels[-1010:], held_out=True)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("model", [kc.SVC(), BaggingClassifier(kc.SVC(), 2)])
+def test_the_certificate_counts_the_rows_that_the_training_set_has_too(model, form):
+    rows = np.random.default_rng(0).integers(4, size=(900, 6)).astype(float)
+    model.fit(rows[:600], rows[:600, 0] > 1)
+    seen = set(map(tuple, rows[:600]))
+    expected = sum(tuple(row) in seen for row in rows[600:])
+    certificate = certify(model, form(rows[600:]), rows[600:, 0] > 1, held_out=True)
+    if isinstance(model, BaggingClassifier):  # Each member saw only some of the rows.
+        assert expected / 2 < certificate.n_shared < expected
+    else:
+        assert certificate.n_shared == expected > 20
+    assert f"{certificate.n_shared} of them match the model's record" in str(certificate)
+
+
+def test_many_graphs_are_recognised_from_the_few_that_are_recorded():
+    model = kc.SVC(kernel=WeisfeilerLehman(1)).fit(GRAPHS[:300], y[:300])
+    assert certify(model, GRAPHS[:300], y[:300]).n_samples == 300
+    assert certify(model, GRAPHS[300:], y[300:], held_out=True).n_shared == 0
     with pytest.raises(ValueError, match="training data"):
-        certify(model, rows[-300:], labels[-300:], held_out=True)
+        certify(model, GRAPHS[260:], y[260:], held_out=True)
 
 
 def test_rows_of_weight_zero_were_not_trained_on():

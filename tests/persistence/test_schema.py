@@ -105,7 +105,7 @@ def test_every_case_is_frozen_in_its_present_form_and_every_estimator_in_the_fir
 @pytest.mark.parametrize(
     "name", ["svc", "nusvc_sparse", "svc_networkx", "svc_table", "svc_precomputed", "svrcv"]
 )
-def test_frozen_signatures_still_recognise_training_samples(name):
+def test_frozen_hashes_still_recognise_training_samples(name):
     data, targets = data_of(name)
     with pytest.raises(ValueError, match="are the model's training data"):
         certify(kc.load(FIXTURES / f"v3_{name}.kc"), data, targets, held_out=True)

@@ -1,4 +1,4 @@
-"""A checksum by which `bounds.certify` recognises a model's training data."""
+"""The checksum of the training data that SVMs in the formats 1 and 3 hold. No fit computes it."""
 
 import math
 import zlib
@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._backends.chunks import Chunks
 from kernelcore._validation.tables import is_pandas
 from kernelcore._validation.types import Samples
 
@@ -17,26 +16,22 @@ from kernelcore._validation.types import Samples
 _MAX_MAGNITUDE = 1e140
 
 
-def fingerprint(X: Samples) -> float:
+def checksum(X: Samples) -> float:
     """Return a cheap checksum that depends on neither the samples' order nor their container.
 
     For numeric data it is the sum of squares. Saved models hold it, so it must never change. Series
     and graphs with three items add nothing to it: the KKT conditions alone recognise those.
     """
-    if isinstance(X, Chunks):
-        return math.fsum(X.map_chunks(fingerprint))
     if is_pandas(X) or getattr(X, "dtype", None) == np.dtype(object):
-        return sum(fingerprint(column.tolist()) for column in np.asarray(X).reshape(len(X), -1).T)
+        return sum(checksum(column.tolist()) for column in np.asarray(X).reshape(len(X), -1).T)
     if isinstance(X, list) or X.dtype.kind not in "biuf":
-        return math.fsum(map(_item_fingerprint, X))
+        return math.fsum(map(_item_checksum, X))
     values = X.data if sp.issparse(X) else X.reshape(-1)
     total = float(np.einsum("i,i", values, values, dtype=np.float64))
-    return (
-        total if total < _MAX_MAGNITUDE**2 else math.fsum(map(_item_fingerprint, values.tolist()))
-    )
+    return total if total < _MAX_MAGNITUDE**2 else math.fsum(map(_item_checksum, values.tolist()))
 
 
-def _item_fingerprint(item: Any) -> float:
+def _item_checksum(item: Any) -> float:
     """Return the contribution of one string, number or graph to the checksum."""
     if isinstance(item, str):
         return zlib.crc32(item.encode(errors="surrogatepass"))
