@@ -53,6 +53,11 @@ class Gram : public Backend<T> {
   // Returns, for each sample, bounds on the magnitude of its entries and on their float32 error
   // (see rounding.hpp). The default bounds are infinite, so float32 results are never trusted.
   virtual EntryBounds bounds(Selection samples) const;
+
+  // A kernel of the table, in float64, has two more methods, from which slopes.hpp differentiates
+  // it. The second is like `fill`, but writes the sums that the formula's scalar map would receive.
+  virtual const Formula* formula() const { return nullptr; }
+  virtual void fill_sums(const Packed&, Range, const Packed&, Range, T*, Index) const {}
 };
 
 class LinearFactor;

@@ -1,10 +1,12 @@
-// Makes a row of the kernel table from a metric and a scalar map. For *_target.cpp files only.
+// Makes a row of the kernel table from a metric, a scalar map and its slopes. For *_target.cpp
+// files only.
 #pragma once
 
 #include "gram/dense/metrics.hpp"
 #include "gram/dense/tiler.hpp"
 #include "gram/dense/two_pass.hpp"
 #include "gram/kernel_table.hpp"
+#include "simd/math.hpp"
 
 namespace kc {
 namespace {
@@ -126,27 +128,104 @@ template <class T, class Sum, class Map>
 constexpr TileRoutines<T> kTwoPassRoutines = {
     fill<T, Sum, Map>, accumulate_in_two_passes<T, Sum, Map>, map_values<T, Map>};
 
-// These functions are not consteval, because that crashes Clang 14.
+// Slopes are always in float64.
+using Doubles = Vector<double>;
+
+// The derivatives of a kernel's values in its argument u, and in c[0], c[1], ...
+struct Slopes {
+  Doubles argument;
+  Doubles parameters[kMaxParameters] = {};
+};
+
 template <class Sum>
+constexpr int kGammaPower = Sum::kMetric == Metric::squared && !Sum::kExpandsDistance ? 2 : 1;
+
+// A distance that has overflowed is kept finite, so that its product with a slope of zero is zero.
+template <class Sum>
+KC_INLINE Doubles argument_of(Doubles sums, double gamma) {
+  const Doubles u = Sum::kExpandsDistance   ? max(Doubles{}, sums * (-1 / kLog2E))
+                    : kGammaPower<Sum> == 2 ? sums * gamma * gamma
+                                            : sums * gamma;
+  return Sum::kMetric == Metric::dot ? u : min(splat(__DBL_MAX__), u);
+}
+
+template <class Sum, class Map, class MapSlopes>
+[[gnu::flatten]] double slopes_of_sums(const Formula& formula, const double* sums, Index count,
+                                       double* const* out) {
+  [[maybe_unused]] const FlushToZero flush;
+  const BoundMap<double, Map> map(formula);
+  Doubles steepest{};
+  for (Index first = 0; first < count; first += kPanelWidth<double>) {
+    Doubles values[kTileVectors];
+    KC_UNROLL for (int k = 0; k < kTileVectors; ++k) {
+      values[k] = load(sums + first + k * kLanes<double>);
+    }
+    map(values);
+    KC_UNROLL for (int k = 0; k < kTileVectors; ++k) {
+      const Index at = first + k * kLanes<double>;
+      const Doubles u = argument_of<Sum>(load(sums + at), map.constants.gamma);
+      const Slopes slopes = MapSlopes{}(u, values[k], map.constants);
+      steepest = max(abs(slopes.argument), steepest);
+      const auto write = [&](Slope slope, int i, Doubles vector) KC_INLINE_LAMBDA {
+        if (double* to = out[static_cast<int>(slope) + i]) store(to + at, vector);
+      };
+      write(Slope::value, 0, values[k]);
+      write(Slope::argument, 0, slopes.argument);
+      write(Slope::log_argument, 0, u * slopes.argument);
+      KC_UNROLL for (int i = 0; i < kMaxParameters; ++i) {
+        write(Slope::parameter, i, slopes.parameters[i]);
+      }
+    }
+  }
+  return reduce_max(steepest);
+}
+
+// Stands for the logarithm of a row that states none, which is then taken of the map's value.
+struct LogOfMap {};
+
+template <class Sum, class Map, class Log>
+void logarithms(const Formula& formula, double* arguments, Index count) {
+  Formula unscaled = formula;
+  unscaled.gamma = 1;
+  const Constants<double> constants(unscaled);
+  for (double* u = arguments; u < arguments + count; ++u) {
+    if constexpr (Sum::kExpandsDistance) {
+      *u = -*u;
+    } else if constexpr (std::is_same_v<Log, LogOfMap>) {
+      map_in_place<double, Map>(unscaled, u, 1);
+      *u = __builtin_log(*u);
+    } else {
+      *u = Log{}(*u, constants);
+    }
+  }
+}
+
+// These functions are not consteval, because that crashes Clang 14.
+template <class Sum, class Map, class MapSlopes, class Log>
 constexpr KernelRow make_row(const char* name, double map_cost, RoundingBound bound,
                              TileRoutines<float> f32, TileRoutines<double> f64) {
-  return {name, Sum::kMetric, Sum::kExpandsDistance, Sum::kFeatureCost, map_cost, bound, f32, f64};
+  const SlopeRoutines slopes{fill<double, Sum, Identity>, slopes_of_sums<Sum, Map, MapSlopes>,
+                             logarithms<Sum, Map, Log>, kGammaPower<Sum>};
+  return {name, Sum::kMetric, Sum::kExpandsDistance, Sum::kFeatureCost, map_cost, bound, f32,
+          f64,  slopes};
 }
 
 // A kernel whose map is applied in a second pass. It shares the tiles of its metric.
-template <class Sum, class Map>
-constexpr KernelRow row(const char* name, double map_cost, RoundingBound bound, Map) {
-  return make_row<Sum>(name, map_cost, bound, kTwoPassRoutines<float, Sum, Map>,
-                       kTwoPassRoutines<double, Sum, Map>);
+template <class Sum, class Map, class MapSlopes, class Log = LogOfMap>
+constexpr KernelRow row(const char* name, double map_cost, RoundingBound bound, Map, MapSlopes,
+                        Log = {}) {
+  return make_row<Sum, Map, MapSlopes, Log>(
+      name, map_cost, bound, kTwoPassRoutines<float, Sum, Map>, kTwoPassRoutines<double, Sum, Map>);
 }
 
 // A kernel whose products apply the map in the tile's registers, which costs seconds of compile
 // time. On 8 features, that makes a cubic 1.2 to 1.5 times as fast as two passes do, and a map with
 // an exponential 1.1 to 1.25 times. On 64 features the gain is below a tenth.
-template <class Sum, class Map>
-constexpr KernelRow fused_row(const char* name, double map_cost, RoundingBound bound, Map) {
-  return make_row<Sum>(name, map_cost, bound, kFusedRoutines<float, Sum, Map>,
-                       kFusedRoutines<double, Sum, Map>);
+template <class Sum, class Map, class MapSlopes>
+constexpr KernelRow fused_row(const char* name, double map_cost, RoundingBound bound, Map,
+                              MapSlopes) {
+  return make_row<Sum, Map, MapSlopes, LogOfMap>(
+      name, map_cost, bound, kFusedRoutines<float, Sum, Map>, kFusedRoutines<double, Sum, Map>);
 }
 
 }  // namespace

@@ -13,6 +13,23 @@ struct SampleRounding;
 // Returns one sample's part of the worst-case error of float32, as rounding.hpp defines it.
 using RoundingBound = EntryBound (*)(const Formula&, const SampleRounding&);
 
+// What can be asked of a kernel k = f(u), whose argument u is defined in slopes.hpp: k itself,
+// dk/du, u dk/du, and dk/dc[i], which is at the position of `parameter` plus i.
+enum class Slope { value, argument, log_argument, parameter };
+constexpr int kSlopeCount = static_cast<int>(Slope::parameter) + kMaxParameters;
+
+struct SlopeRoutines {
+  // Like TileRoutines::fill, but it leaves out the scalar map.
+  decltype(TileRoutines<double>::fill) fill_sums;
+  // Writes the slopes of these sums to each of kSlopeCount arrays that is not null. All arrays must
+  // be padded to a whole number of panels. It returns at least the greatest |dk/du|.
+  double (*of_sums)(const Formula&, const double* sums, Index count, double* const* slopes);
+  // Replaces arguments u by log k.
+  void (*logarithms)(const Formula&, double* arguments, Index count);
+  // The argument is the metric's sum times this power of gamma.
+  int gamma_power;
+};
+
 struct KernelRow {
   const char* name;
   Metric metric;
@@ -24,6 +41,7 @@ struct KernelRow {
   RoundingBound bound;
   TileRoutines<float> f32;
   TileRoutines<double> f64;
+  SlopeRoutines slopes;
 };
 
 struct KernelTable {

@@ -49,6 +49,7 @@ struct SumRoutines {
   void (*add_term_runs)(const T* column, const TermRun* runs, Index count, const int* rows,
                         const T* weights, double* out);
   void (*two_sided_product)(const TwoSidedProduct<T>& job);
+  T (*dot)(const T* first, const T* second, Index count);
   bool (*all_finite)(const T* values, Index count);
 };
 

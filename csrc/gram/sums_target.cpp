@@ -155,6 +155,20 @@ void two_sided_product(const TwoSidedProduct<T>& job) {
 }
 
 template <class T>
+T dot(const T* first, const T* second, Index count) {
+  Vector<T> sums[4] = {};
+  Index at = 0;
+  while (at + 4 * kLanes<T> <= count) {
+    KC_UNROLL for (int k = 0; k < 4; ++k, at += kLanes<T>) {
+      sums[k] = fma(load(first + at), load(second + at), sums[k]);
+    }
+  }
+  for (; at < count; at += kLanes<T>)
+    sums[0] = fma(load_first(first + at, count - at), load_first(second + at, count - at), sums[0]);
+  return reduce_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+template <class T>
 bool all_finite(const T* values, Index count) {
   using Flags = Bits<Vector<T>>;
   Flags flags{};  // x - x has no bit set unless x is infinite or NaN
@@ -167,7 +181,7 @@ bool all_finite(const T* values, Index count) {
 
 template <class T>
 constexpr SumRoutines<T> kTable = {add_weighted_rows<T>, add_term_runs<T>, two_sided_product<T>,
-                                   all_finite<T>};
+                                   dot<T>, all_finite<T>};
 
 }  // namespace
 

@@ -7,7 +7,7 @@
 namespace kc {
 namespace {
 
-constexpr double kLog2E = 1.4426950408889634;
+constexpr double kLog2E = 1.4426950408889634, kPi = 3.141592653589793;
 
 // Evaluates a polynomial, highest power first, on several vectors by Horner's rule. It takes each
 // step for all the vectors before the next step. One evaluation is a chain of dependent products,
@@ -128,7 +128,7 @@ template <class V>
   return result;
 }
 
-// Returns base^exponent, for an exponent >= 0.
+// Returns base^exponent, for an exponent > -1.
 template <class V>
 KC_INLINE V pow(V base, double exponent) {
   if (exponent == 3) return base * base * base;
@@ -181,18 +181,31 @@ KC_INLINE V log2_1p(V t) {
   return fma(s, kAtanh(s * s), n) + (t - t);
 }
 
-// Returns |sin(pi x)| for x >= 0. The reduction to |r| <= 1/2 is exact. From 2^22 on in float32,
-// and from 2^51 on in float64, x has almost no fractional bits and is treated as an integer.
+// Returns sin(pi r), where r is x >= 0 minus the nearest integer. That reduction is exact. From
+// 2^22 on in float32, and from 2^51 on in float64, x has almost no fractional bits and is treated
+// as an integer.
 template <class V>
-KC_INLINE V abs_sin_pi(V x) {
+KC_INLINE V sin_pi_remainder(V x) {
   using T = Lane<V>;
   constexpr T kLimit = LaneBits<V>{1} << (kMantissaBits<V> - 1);
-  constexpr double kPi = 3.141592653589793;
   constexpr Series<kIsFloat32<V> ? 7 : 11> kSine(
       kPi, [](double c, int k) { return -c * kPi * kPi / (2 * k * (2 * k + 1)); });
   x = min(splat(kLimit), x);
   const V r = x - ((x + 2 * kLimit) - 2 * kLimit);
-  return abs(r * kSine(r * r));
+  return r * kSine(r * r);
+}
+
+// Returns |sin(pi x)| for x >= 0.
+template <class V>
+KC_INLINE V abs_sin_pi(V x) {
+  return abs(sin_pi_remainder(x));
+}
+
+// Returns sin(2 pi x) = 2 sin(pi r) cos(pi r) for x >= 0. Its error is absolute near the zeros of
+// the cosine.
+template <class V>
+KC_INLINE V sin_2pi(V x) {
+  return sin_pi_remainder(x) * abs_sin_pi(x + Lane<V>(0.5)) * Lane<V>(2);
 }
 
 }  // namespace

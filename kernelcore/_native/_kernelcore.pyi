@@ -112,6 +112,34 @@ def kernel_metrics() -> dict[str, str]: ...
 def dense(formula: _Formula, left: Array, right: Array) -> Operator: ...
 def is_dense_faster(features: int, overlap: float) -> bool: ...
 def sparse(formula: _Formula, left: Samples, right: Samples, overlap: float) -> Operator: ...
+def gamma_power(name: str) -> int:
+    """The argument u of this row of the table is its metric's sum times this power of gamma."""
+
+def logarithms(formula: _Formula, arguments: Array) -> Array:
+    """The logarithms of a formula's values at these arguments u."""
+
+def slope_block(operator: Operator, rows: ArrayLike | None) -> Array:
+    """dk/du, for some rows of an operator that `dense` or `sparse` has made."""
+
+# What a term of a contraction takes of a kernel: k, u dk/du, or dk/dc[i] for PARAMETER + i.
+VALUE: int
+LOG_ARGUMENT: int
+PARAMETER: int
+
+class Contraction:
+    """See csrc/gram/slopes.hpp. The panel begins at the row and column `first`."""
+
+    def __init__(
+        self, first: int, weights: Array, vectors: Array, sums: Array, products: Array
+    ) -> None: ...
+    def add(
+        self,
+        operator: Operator,
+        factor: Operator | None,
+        terms: list[tuple[int, int, float]],  # the slope, the position and the scale of each
+        panel: Array | None = None,
+    ) -> float: ...
+
 def precomputed(matrix: Array, columns: ArrayLike | None) -> Operator: ...
 def stored(source: Operator, matrix: Array, *, mirrored: bool) -> Operator:
     """`source`, read from its matrix, which equals its transpose if `mirrored`."""

@@ -16,6 +16,7 @@ from kernelcore.exceptions import KernelOverflowError
 include "runtime.pxi"
 include "operator.pxi"
 include "vectors.pxi"
+include "slopes.pxi"
 include "external.pxi"
 include "remote.pxi"
 include "algebra.pxi"

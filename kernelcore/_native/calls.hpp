@@ -9,6 +9,7 @@
 #include "gram/apply.hpp"
 #include "gram/block.hpp"
 #include "gram/indexed.hpp"
+#include "gram/slopes.hpp"
 #include "gram/stored.hpp"
 #include "gram/sum_error.hpp"
 #include "smo/trainer.hpp"
@@ -68,6 +69,16 @@ inline void apply_symmetric(const Operator& op, bool float32, Indices samples,
     return stored->multiply(samples, vectors, count, out);
   cast_result(op, float32,
               [&](const auto& gram, auto) { gram.apply_symmetric(samples, vectors, count, out); });
+}
+
+inline void slope_block(const Operator& op, Indices rows, Indices columns, double* out) {
+  kc::slope_block(*op.f64, rows, columns, out);
+}
+
+inline double contract(const Operator& op, const Operator* factor,
+                       const std::vector<SlopeTerm>& terms, const Contraction& contraction,
+                       double* panel) {
+  return kc::contract(*op.f64, factor ? factor->f64.get() : nullptr, terms, contraction, panel);
 }
 
 inline Traits traits(const Operator& op) { return op.f64->traits(); }

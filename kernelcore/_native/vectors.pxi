@@ -9,9 +9,13 @@ cdef extern from "gram/kernel_table.hpp" namespace "kc" nogil:
         double gamma
         double* parameters
         const double* gammas
+    cdef struct SlopeRoutines:
+        void (*logarithms)(const Formula&, double*, Index) noexcept
+        int gamma_power
     cdef struct KernelRow:
         const char* name
         Metric metric
+        SlopeRoutines slopes
     cdef struct KernelTable:
         const KernelRow* rows
         int size

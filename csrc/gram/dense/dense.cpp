@@ -54,16 +54,17 @@ class DenseGram final : public Gram<T> {
     return pack(columns, packing_.panel_width);
   }
 
-  // A band of columns stays in L2 while strips of rows stream past it, so the output is written in
-  // long contiguous pieces.
   void fill(const Packed& rows, Range r, const Packed& columns, Range c, T* out,
             Index stride) const override {
-    const Index step = samples_in_l2(kPanelColumns);
-    for (Index j = 0; j < ceil_div(c.size(), step); ++j) {
-      const Range band = piece(c, step, j);
-      tiles_.fill(kernel_, view(rows, r), view(columns, band), out + (band.begin - c.begin),
-                  stride);
-    }
+    fill_with(tiles_.fill, rows, r, columns, c, out, stride);
+  }
+
+  const Formula* formula() const override { return sizeof(T) == 8 ? &kernel_.formula : nullptr; }
+
+  void fill_sums(const Packed& rows, Range r, const Packed& columns, Range c, T* out,
+                 Index stride) const override {
+    if constexpr (sizeof(T) == 8)
+      fill_with(kernel_row_.slopes.fill_sums, rows, r, columns, c, out, stride);
   }
 
   // A band of rows stays in L2 while panels of columns stream past it, with their sums in
@@ -108,6 +109,17 @@ class DenseGram final : public Gram<T> {
 
  private:
   static constexpr double kUnitRoundoff = std::numeric_limits<T>::epsilon() / 2;
+
+  // A band of columns stays in L2 while strips of rows stream past it, so the output is written in
+  // long contiguous pieces.
+  void fill_with(decltype(TileRoutines<T>::fill) fill_tiles, const Packed& rows, Range r,
+                 const Packed& columns, Range c, T* out, Index stride) const {
+    const Index step = samples_in_l2(kPanelColumns);
+    for (Index j = 0; j < ceil_div(c.size(), step); ++j) {
+      const Range band = piece(c, step, j);
+      fill_tiles(kernel_, view(rows, r), view(columns, band), out + (band.begin - c.begin), stride);
+    }
+  }
 
   // Returns the half norm above which the norm expansion could miss kGaussianAccuracy. The worst
   // sums that data produce are those of equal terms, whose error reaches a third of the worst case

@@ -61,32 +61,16 @@ class SparseGram final : public Gram<double> {
     return packed;
   }
 
-  void fill(const Packed& packed_rows, Range r, const Packed& packed_columns, Range c, double* out,
+  void fill(const Packed& rows, Range r, const Packed& columns, Range c, double* out,
             Index stride) const override {
-    const auto& rows = static_cast<const SparsePacked&>(packed_rows);
-    const auto& columns = static_cast<const SparsePacked&>(packed_columns);
-    Buffer<double> buffer;
-    for (Index p = 0; p < ceil_div(c.size(), kSparsePanel); ++p) {
-      const Range column_range = piece(c, kSparsePanel, p);
-      const InvertedPanel& panel = columns.panels[column_range.begin / kSparsePanel];
-      const Index sums_stride = panel.padded_width(), group = panel.rows_per_call();
-      buffer.reserve(std::min(group, r.size()) * sums_stride);
-      double* sums = buffer.data();
-      for (Index g = 0; g < ceil_div(r.size(), group); ++g) {
-        const Range row_range = piece(r, group, g);
-        panel.sum_shared(posting_routines_, metric_, side(rows.side),
-                         slice(rows.samples, row_range), column_range.size(), sums);
-        for (Index i = 0; metric_ != Metric::dot && i < row_range.size(); ++i)
-          finish_distances(rows, row_range.begin + i, columns, column_range,
-                           sums + i * sums_stride);
-        map(sums, (row_range.size() - 1) * sums_stride + column_range.size());
-        for (Index i = 0; i < row_range.size(); ++i) {
-          std::copy_n(
-              sums + i * sums_stride, column_range.size(),
-              out + (row_range.begin + i - r.begin) * stride + (column_range.begin - c.begin));
-        }
-      }
-    }
+    fill_with(&SparseGram::map, rows, r, columns, c, out, stride);
+  }
+
+  const Formula* formula() const override { return &formula_; }
+
+  void fill_sums(const Packed& rows, Range r, const Packed& columns, Range c, double* out,
+                 Index stride) const override {
+    fill_with(&SparseGram::scale_sums, rows, r, columns, c, out, stride);
   }
 
   void diagonal(Selection samples, double* out) const override {
@@ -119,9 +103,42 @@ class SparseGram final : public Gram<double> {
 
   double weight_of(Index feature) const { return formula_.gammas ? formula_.gammas[feature] : 1; }
 
-  void map(double* values, Index count) const {
+  void fill_with(void (SparseGram::*finish)(double*, Index) const, const Packed& packed_rows,
+                 Range r, const Packed& packed_columns, Range c, double* out, Index stride) const {
+    const auto& rows = static_cast<const SparsePacked&>(packed_rows);
+    const auto& columns = static_cast<const SparsePacked&>(packed_columns);
+    Buffer<double> buffer;
+    for (Index p = 0; p < ceil_div(c.size(), kSparsePanel); ++p) {
+      const Range column_range = piece(c, kSparsePanel, p);
+      const InvertedPanel& panel = columns.panels[column_range.begin / kSparsePanel];
+      const Index sums_stride = panel.padded_width(), group = panel.rows_per_call();
+      buffer.reserve(std::min(group, r.size()) * sums_stride);
+      double* sums = buffer.data();
+      for (Index g = 0; g < ceil_div(r.size(), group); ++g) {
+        const Range row_range = piece(r, group, g);
+        panel.sum_shared(posting_routines_, metric_, side(rows.side),
+                         slice(rows.samples, row_range), column_range.size(), sums);
+        for (Index i = 0; metric_ != Metric::dot && i < row_range.size(); ++i)
+          finish_distances(rows, row_range.begin + i, columns, column_range,
+                           sums + i * sums_stride);
+        (this->*finish)(sums, (row_range.size() - 1) * sums_stride + column_range.size());
+        for (Index i = 0; i < row_range.size(); ++i) {
+          std::copy_n(
+              sums + i * sums_stride, column_range.size(),
+              out + (row_range.begin + i - r.begin) * stride + (column_range.begin - c.begin));
+        }
+      }
+    }
+  }
+
+  // The Gaussian's map receives its exponent.
+  void scale_sums(double* values, Index count) const {
     if (kernel_row_.expands_distance)
       posting_routines_.scale(-formula_.gamma * std::numbers::log2e, count, values);
+  }
+
+  void map(double* values, Index count) const {
+    scale_sums(values, count);
     if (!is_linear_) kernel_row_.f64.map(formula_, values, count);
   }
 
