@@ -100,9 +100,3 @@ class ExpansionLearner(KernelLearner):
     def _write_terms(self, expansion: KernelExpansion) -> None:
         setattr(self, self._samples_attribute, expansion.samples)
         self.dual_coef_ = np.ascontiguousarray(expansion.coefficients.T)
-
-    def _working_kernel(self) -> Kernel:
-        return self._expansion().kernel
-
-    def _working_intercepts(self) -> Array:
-        return self._expansion().intercepts

@@ -70,21 +70,21 @@ def robust_radius(model: Any, X: Samples) -> Array:
     svm = _svm_of(model)
     if not isinstance(svm, BaseSVC | OneClassSVM):
         raise ValueError(f"robust_radius needs a model with labels; got an {type(svm).__name__}.")
-    kernel: Any = svm._working_kernel()
+    kernel: Any = svm._expansion().kernel
     factor, translation = 1.0, None
     while type(kernel) in (Scaled, Bounded, Translated):
         translation = kernel if type(kernel) is Translated else translation
         kernel, factor = kernel.kernel, factor * getattr(kernel, "coefficient", 1)
     if type(kernel) not in (RBF, Linear):
         raise ValueError(f"robust_radius covers only RBF and Linear; got {svm.kernel_!r}.")
-    if isinstance(svm, BaseSVC) and svm._decision_functions().predicts_by_probability:
+    if isinstance(svm, BaseSVC) and svm._predicts_by_probability():
         raise ValueError(
             "With probability=True, predict follows the probabilities, and the radius is about the "
             "vote. Call set_params(probability=False) on the fitted model to predict by the vote."
         )
-    X = svm._validate_queries(X)
-    pairs = list(_decisive_functions(svm, X))
-    vectors = svm.support_vectors_
+    expansion, X = svm._expansion_for(X)
+    pairs = list(_decisive_functions(svm, expansion, X))
+    vectors = expansion.samples
     if translation is not None:
         X, vectors = translation._map_arguments(X, vectors)
     X, vectors, columns = _in_one_space(X, vectors)
@@ -99,31 +99,34 @@ def robust_radius(model: Any, X: Samples) -> Array:
     return radii
 
 
-def _decisive_functions(svm: Any, X: Samples) -> Iterator[tuple[Array, Array, Array, Array, float]]:
+def _decisive_functions(
+    svm: Any, expansion: Any, X: Samples
+) -> Iterator[tuple[Array, Array, Array, Array, float]]:
     """Yield the decision functions that must stay positive for some queries to keep their labels.
 
     Each comes as those queries, its values there, its support vectors, their coefficients and its
     intercept.
     """
-    functions = svm._decision_functions()
-    dual_coef, intercepts = functions.dual_coef(), svm._working_intercepts()
+    dual_coef, intercepts = expansion.coefficients, expansion.intercepts
     if isinstance(svm, OneClassSVM):
-        values, members = functions.values(X)[:, 0], np.arange(dual_coef.shape[1])
+        values, members = expansion(X)[:, 0], np.arange(dual_coef.shape[1])
         for sign, is_chosen in ((1, values >= 0), (-1, values < 0)):
             rows, b = np.flatnonzero(is_chosen), sign * intercepts[0]
             if len(rows):
                 yield rows, sign * values[rows], members, sign * dual_coef[0], b
         return
-    winners = functions.vote(X)
-    margins, starts = functions.margins(X, winners), np.r_[0, np.cumsum(svm.n_support_)]
+    winners = expansion.vote(X, break_ties=svm.break_ties)
+    margins = expansion.margins(X, winners)
     for winner in np.unique(winners):
-        rows, own = np.flatnonzero(winners == winner), np.arange(*starts[winner : winner + 2])
-        for row, pair in enumerate(functions.pair_indices(winner)):
+        rows = np.flatnonzero(winners == winner)
+        for row, pair in enumerate(expansion.pair_indices(winner)):
             other = row + (row >= winner)
-            theirs = np.arange(*starts[other : other + 2])
-            a = np.r_[dual_coef[row, own], dual_coef[winner - (winner > other), theirs]]
-            sign = svm._libsvm_sign() * (1 if winner < other else -1)
-            members, b = np.r_[own, theirs][a != 0], sign * intercepts[pair]
+            entries, sign = (
+                expansion.entries(winner, other),
+                expansion.sign * np.sign(other - winner),
+            )
+            a = dual_coef[entries]
+            members, b = entries[1][a != 0], sign * intercepts[pair]
             yield rows, margins[rows, row], members, sign * a[a != 0], b
 
 
@@ -131,7 +134,7 @@ def _in_one_space(X: Samples, vectors: Samples) -> tuple[Samples, Samples, Array
     """Give the queries the form of the support vectors, in float64 and with the same columns.
 
     Sparse rows keep only the first column and those that some row uses. The columns are returned
-    too. A model from a LIBSVM file takes rows of any length.
+    too.
     """
     if not sp.issparse(vectors) and X.shape[1] == vectors.shape[1]:
         return X.astype(np.float64), vectors.astype(np.float64), np.arange(X.shape[1])

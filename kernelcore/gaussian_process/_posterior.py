@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelcore._base.predictor import Expansions, Predictor
+from kernelcore._base.expansion import KernelExpansion
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.types import Array, Samples
@@ -41,7 +41,7 @@ class Posterior:
         self._prior, self._is_exact = prior, is_exact
         self._kernel_of_fit, self._X, self._noise = kernel_of_fit, X, noise
         self._dual_coef = dual_coef.reshape(len(noise), -1)
-        self.means = Predictor(prior.signal, X, Expansions.of(self._dual_coef.T))
+        self.means = KernelExpansion.of_columns(prior.signal, X, self._dual_coef)
 
     @property
     def system(self) -> tuple[Kernel, Samples, Array]:

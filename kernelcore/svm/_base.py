@@ -25,7 +25,6 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._data_defaults import unset_defaults
 from kernelcore.linalg import can_store, stored
-from kernelcore.svm._decision_functions import DecisionFunctions
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
 from kernelcore.svm._support_vectors import SupportVectorModel
@@ -365,9 +364,6 @@ class BaseSVM(SupportVectorModel, ABC):
         )
 
     # What the package `bounds` uses
-
-    def _decision_functions(self) -> DecisionFunctions:
-        return DecisionFunctions(self)
 
     def _training_record(self) -> TrainingRecord | None:
         """Return None for a model from a LIBSVM file or from scikit-learn."""
