@@ -62,6 +62,11 @@ def has_collapsed(correlation: Kernel, X: Samples) -> bool:
     return bool(is_faint and np.median(values.max(axis=1)) < _CLOSE_CORRELATION)
 
 
+def _information(point: Point) -> Array:
+    """Rounding can flip an entry's sign near a singular matrix. It still has an effect."""
+    return np.abs(point.information.diagonal())
+
+
 class _HandoverError(Exception):
     """Ends a run of L-BFGS-B."""
 
@@ -186,7 +191,7 @@ class Search:
 
     def _revived(self, stuck: Point) -> Array:
         """Reset what has no effect. A variance that has vanished would hide a new length scale."""
-        return np.where(stuck.information.diagonal() < _NO_INFORMATION, self._fresh, stuck.theta)
+        return np.where(_information(stuck) < _NO_INFORMATION, self._fresh, stuck.theta)
 
     def _better_of(self, best: Point, start: Array) -> Point:
         """Climb from another start, and keep the result if it is clearly better."""
@@ -209,7 +214,7 @@ class Search:
         """
         found = []
         for entries, power in self._lengths:
-            information = point.information.diagonal()[entries]
+            information = _information(point)[entries]
             log_widths = np.zeros(1) if start is None else self._log_widths(start, entries, power)
             had_no_chance = np.abs(log_widths) > math.log(_FAR_WIDTH)
             if information.sum() < limit or (had_no_chance & (information < limit)).any():
