@@ -13,7 +13,6 @@ from kernelcore._validation.samples import as_collection, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process._translation import Slot, translate
 from kernelcore.kernels._data_defaults import fix_defaults
-from kernelcore.kernels._derivatives import Binding
 from kernelcore.kernels._hyperparameters import (
     free_hyperparameters,
     has_default_bounds,
@@ -51,9 +50,10 @@ class Covariance:
         else:
             self.native = translate(kernel, self.slots)
 
-    def binding(self, X: Samples) -> Binding:
+    @cached_property
+    def positions(self) -> dict[tuple[ours.Kernel, str], int]:
         starts = np.cumsum([0, *(slot.size for slot in self._slots())]).tolist()
-        return Binding(X, {(s.kernel, s.name): i for s, i in zip(self.slots, starts, strict=False)})
+        return {(s.kernel, s.name): i for s, i in zip(self.slots, starts, strict=False)}
 
     def _slots(self) -> list[Slot]:
         if isinstance(self._given, ours.Kernel) and not self.slots:

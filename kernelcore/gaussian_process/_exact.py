@@ -12,7 +12,7 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process._likelihood import factorise
 from kernelcore.gaussian_process._low_rank import LowRankCholesky, factorise_if_low_rank
 from kernelcore.kernels import Kernel
-from kernelcore.kernels._derivatives import Binding, make_node, matmul
+from kernelcore.kernels._derivatives import matmul
 from kernelcore.linalg import Cholesky
 
 # Up to this many samples, a factorisation takes a few seconds, so that a search can repeat it.
@@ -76,13 +76,13 @@ def factorise_with_jitter(
 
     No noise at all asks for exact interpolation, so then none is added.
     """
-    node = make_node(signal, Binding(X))
+    operator = signal._bind(X, None)
     for jitter in (0, *_JITTERS) if noise.any() else (0,):
-        added = jitter * np.abs(signal._bind(X, None).diagonal()) if jitter else np.zeros(1)
+        added = jitter * np.abs(operator.diagonal()) if jitter else np.zeros(1)
         if added.max() > limit:
             break
         try:
-            factor = factorise(node, noise + added)
+            factor = factorise(operator, noise + added)
         except np.linalg.LinAlgError:
             continue
         if jitter:

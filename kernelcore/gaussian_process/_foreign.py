@@ -13,8 +13,8 @@ from sklearn.gaussian_process.kernels import Matern
 from kernelcore._native import core
 from kernelcore._validation.samples import as_collection, as_vectors, num_samples, take
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._derivatives import Band, Binding, Block, Dense, LengthScale, Node
-from kernelcore.kernels._derivatives.node import Derivative, differentiates
+from kernelcore.kernels._derivatives import Binding, Chain, LengthScale, Node, Panel
+from kernelcore.kernels._derivatives.node import differentiates
 from kernelcore.kernels._functions import _check_block, _check_values, _PythonKernel
 from kernelcore.kernels._kernel import Traits
 
@@ -135,28 +135,30 @@ class _ForeignNode(Node):
     """scikit-learn's interface gives derivatives only as a whole array of n x n x p numbers."""
 
     def __init__(self, kernel: Foreign, binding: Binding) -> None:
+        super().__init__(kernel, binding)
         self._kernel, self._X = kernel, binding.X
         if type(kernel.kernel) is Matern and not sp.issparse(self._X):
             # It divides before it subtracts, so an offset would swamp its finite differences.
             self._X = (X := as_input(self._X)) - X[0].astype(float)
         self._position = binding.positions[kernel, "theta"]
 
-    def update(self) -> None:
+    def _evaluate(self) -> None:
         self._gradient: Array | None = None
-        self._matrix = self._kernel.matrix(self._X)
+        self.signal = core.precomputed(
+            np.ascontiguousarray(self._kernel.matrix(self._X), float), None
+        )
 
-    def terms(self, band: Band) -> list[Block]:
-        return [Dense(band, self._matrix[band.rows, band.columns].astype(np.float64))]
-
-    def derivatives(self, band: Band) -> Iterator[Derivative]:
-        kernel = self._kernel.kernel
+    def differentiate(self, panel: Panel, chain: Chain) -> None:
+        kernel, size = self._kernel.kernel, self.operator.rows
         if self._gradient is None:
             gradient = kernel(as_input(self._X), eval_gradient=True)[1]
-            shape, name = (*self._matrix.shape, kernel.n_dims), type(kernel).__name__
-            self._gradient = _check_values(gradient, shape, name, "its derivatives")
-        for index in range(self._gradient.shape[2]):
-            values = self._gradient[band.rows, band.columns, index].astype(np.float64)
-            yield self._position + index, Dense(band, values)
+            shape, name = (size, size, kernel.n_dims), type(kernel).__name__
+            gradient = _check_values(gradient, shape, name, "its derivatives")
+            self._gradient = np.ascontiguousarray(gradient, float).reshape(size, -1)
+        panel.add(self.operator, chain)
+        for index, columns in enumerate(np.arange(self._gradient.shape[1]).reshape(size, -1).T):
+            derivative = core.precomputed(self._gradient, columns)
+            panel.add(derivative, chain._replace(amplitudes=(self._position + index,)))
 
     def length_scales(self) -> Iterator[LengthScale]:
         """Take a hyperparameter with scikit-learn's usual name for it to be a length."""

@@ -18,14 +18,15 @@ from contextlib import suppress
 import numpy as np
 from scipy.linalg import blas
 
+from kernelcore import linalg
+from kernelcore._native import core
 from kernelcore._runtime.progress import Report
 from kernelcore._validation.samples import take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.gaussian_process._covariance import Covariance
 from kernelcore.gaussian_process._foreign import Foreign
-from kernelcore.kernels._derivatives import Band, Dense, Node, make_node, matmul, total
-from kernelcore.linalg import Cholesky
+from kernelcore.kernels._derivatives import Binding, Chain, Node, Panel, make_node, matmul
 
 # A pivot this small, relative to its diagonal entry, consists of rounding errors.
 _PIVOT_FLOOR = 4 * np.finfo(float).eps
@@ -36,19 +37,17 @@ _MAX_CURVATURE_TARGETS = 8
 _DIAGONAL_SAMPLE, _NEIGHBOUR_SAMPLE = 32, 256
 
 
-def factorise(node: Node, noise: Array) -> Cholesky:
-    """Return the Cholesky factor of a node's matrix plus diag(noise)."""
-    size = len(noise)
+def factorise(signal: core.Operator | None, noise: Array) -> linalg.Cholesky:
+    """Return the Cholesky factor of an operator's matrix plus diag(noise). None stands for zero."""
+    samples = np.arange(size := len(noise))
 
-    def columns(first: int, last: int) -> Array:
-        band = Band(first, last, size)
-        panel = total(band, node.terms(band))
-        panel.reshape(-1)[: band.width**2 : band.width + 1] += noise[first:last]
-        return panel
+    def block(rows: slice, columns: slice) -> Array:
+        i, j = samples[rows], samples[columns]
+        return signal.block(i, j) if signal else np.zeros((len(i), len(j)))
 
     # Narrow panels waste less on their diagonal blocks, and wide ones multiply faster.
     width = 128 if size < 1500 else 256 if size < 6000 else 512
-    return Cholesky(columns, size, _PIVOT_FLOOR, relative=True, width=width)
+    return linalg.factorise(block, noise, _PIVOT_FLOOR, relative=True, width=width)
 
 
 def log_likelihood(log_determinant: float, y: Array, dual_coef: Array) -> float:
@@ -62,41 +61,38 @@ class _Subset:
     """The likelihood of some samples, as if there were no others."""
 
     def __init__(self, covariance: Covariance, X: Samples, y: Array, noise: Array) -> None:
-        self.node = make_node(covariance.native, covariance.binding(X))
+        self.node = make_node(covariance.native, Binding(X, covariance.positions, linalg.stored))
         self.y, self._noise = y, noise
-        self.factor: Cholesky | None = None
+        self.factor: linalg.Cholesky | None = None
 
     def evaluate(self) -> float:
         self.factor = None
         self.node.update()
-        self.factor = factorise(self.node, self._noise)
+        self.factor = factorise(self.node.signal, self._noise + self.node.noise)
         self.dual_coef = self.factor.solve(self.y)
         return log_likelihood(self.factor.log_determinant(), self.y, self.dual_coef)
 
     def add_derivatives(self, gradient: Array, curvature: Array | None) -> None:
         assert self.factor is not None
         a, (size, n_targets) = self.dual_coef, self.y.shape
-        bands = [Band(first, last, size) for first, last in self.factor.ranges]
-        inverse, self.factor = self.factor.into_inverse(), None
-        probes = a
-        if n_targets > _MAX_CURVATURE_TARGETS:
+        ranges, inverse, self.factor = self.factor.ranges, self.factor.into_inverse(), None
+        probes = a[:, :0] if curvature is None else np.ascontiguousarray(a)
+        if probes.shape[1] > _MAX_CURVATURE_TARGETS:
             signs = np.random.default_rng(0).choice([-1, 1], (n_targets, _MAX_CURVATURE_TARGETS))
             probes = matmul(a, signs / math.sqrt(_MAX_CURVATURE_TARGETS))
-        Da = np.zeros((size, 0 if curvature is None else len(gradient), probes.shape[1]))
-        for band, Z in zip(bands, inverse, strict=True):
-            # The entries below the band's top square also stand for their mirror images.
-            weights = blas.dgemm(1, a[band.columns], a[band.rows], -n_targets, Z.T, 0, 1).T
-            weights[: band.width] /= 2
-            for position, block in self.node.derivatives(band):
-                sums = block.contract(weights)
-                gradient[position : position + len(sums)] += sums
-                if curvature is not None:
-                    Da[band.rows, position : position + len(sums)] += block.products(probes)
+        Da = np.zeros((size, len(gradient), probes.shape[1]))
+        for (first, last), Z in zip(ranges, inverse, strict=True):
+            # The entries below the panel's top square also stand for their mirror images.
+            weights = blas.dgemm(1, a[first:last], a[first:], -n_targets, Z.T, 0, 1).T
+            weights[: last - first] /= 2
+            self.node.differentiate(Panel(first, weights, probes, gradient, Da), Chain())
         if curvature is not None:
             flat = Da.reshape(size, -1)
             ZDa = np.zeros_like(flat)
-            for band, Z in zip(bands, inverse, strict=True):
-                ZDa[band.rows] += Dense(band, Z).products(flat)[:, 0]
+            for (first, last), Z in zip(ranges, inverse, strict=True):
+                ZDa[first:] += matmul(Z, flat[first:last])
+                if last < size:
+                    ZDa[first:last] += matmul(Z[last - first :].T, flat[last:])
             curvature += np.einsum("ipt,iqt->pq", Da, ZDa.reshape(Da.shape)) / 2
 
 
@@ -117,7 +113,7 @@ class Likelihood:
     ) -> None:
         self.covariance, self._report, self._n_calls = covariance, report, 0
         if subsets and len(subsets) > 1:
-            for part in (covariance.native, *covariance.native.get_params().values()):
+            for part in covariance.native._parts():
                 if isinstance(part, Foreign):
                     part.diagonal_in_parts(X)
         parts = [(take(X, rows), y[rows], noise[rows]) for rows in subsets or ()] or [(X, y, noise)]
@@ -137,14 +133,15 @@ class Likelihood:
         """
         subset, slopes = self._subsets[0], self.covariance.slopes
         typical, lengths = np.full(len(theta), np.nan), []
-        size = min(len(subset.y), _DIAGONAL_SAMPLE)
         with np.errstate(all="ignore"), suppress(KernelOverflowError):
             node = self._node_at(theta, subset)
             for position, values, power, _ in node.length_scales():
                 lengths.append((slice(position, position + len(values)), power / slopes[position]))
                 typical[lengths[-1][0]] = values
-            for position, diagonal in node.amplitudes(Band(0, size, size)):
-                typical[position] = np.log(np.mean(subset.y**2) / diagonal)
+            for position, diagonal in node.amplitudes():
+                typical[position] = np.log(
+                    np.mean(subset.y**2) / diagonal[:_DIAGONAL_SAMPLE].mean()
+                )
         typical[np.isinf(typical)] = np.nan
         return (typical - self.covariance.offsets) / slopes, lengths
 

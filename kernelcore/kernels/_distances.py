@@ -17,7 +17,7 @@ from kernelcore.kernels._expressions import Normalized, _Wrapper
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._input_maps import _Transparent
 from kernelcore.kernels._kernel import Kernel
-from kernelcore.kernels._rows import Formula
+from kernelcore.kernels._rows import Formula, bind_rows
 from kernelcore.kernels._tanimoto import Tanimoto
 from kernelcore.kernels._vector import Linear
 
@@ -62,7 +62,8 @@ def _bind_for_distances(kernel: Kernel, X: Samples, Y: Samples | None) -> core.O
     if isinstance(kernel, _Transparent):
         return _bind_for_distances(kernel._inner, *kernel._map_arguments(X, Y))
     if isinstance(kernel, Linear):
-        return core.power(kernel._bind_as(lambda _: Formula("minus_squared"), X, Y), 0.5, 1)
+        _, X, Y = kernel._formula_and_rows(X, Y)
+        return core.power(bind_rows(Formula("minus_squared"), X, Y), 0.5, 1)
     return kernel._bind(X, Y)
 
 

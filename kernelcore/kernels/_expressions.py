@@ -16,7 +16,7 @@ from kernelcore._validation.references import References
 from kernelcore._validation.samples import are_float32, as_collection, num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
-from kernelcore.kernels._hyperparameters import WITH_UNIT
+from kernelcore.kernels._hyperparameters import Learnable
 from kernelcore.kernels._kernel import (
     EXPRESSIONS,
     Kernel,
@@ -59,7 +59,7 @@ class Constant(Kernel):
     """
 
     _traits = Traits(reader=None, is_thread_safe=True)
-    _learnable = (("value", WITH_UNIT),)
+    _learnable = (Learnable("value"),)
 
     def __init__(self, value: float = 1.0) -> None:
         self.value = value
@@ -286,7 +286,7 @@ class Scaled(_Wrapper):
     """
 
     _precedence = PRODUCT
-    _learnable = (("coefficient", WITH_UNIT),)
+    _learnable = (Learnable("coefficient"),)
 
     def __init__(self, coefficient: float, kernel: Kernel) -> None:
         self.coefficient = coefficient

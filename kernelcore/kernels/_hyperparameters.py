@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,19 @@ from kernelcore.kernels._configurable import Configurable
 
 # The default bounds. A parameter that has a unit must suit data of any scale.
 WITH_UNIT, WITHOUT_UNIT = (1e-10, 1e10), (1e-5, 1e5)
+
+
+class Learnable(NamedTuple):
+    """An argument of a kernel's constructor that can be learned, with its default bounds.
+
+    In a kernel on vectors, it sets one constant of the formula: `parameters[constant]` or, for
+    None, gamma. That constant must be proportional to the argument raised to `power`.
+    """
+
+    name: str
+    bounds: tuple[float, float] = WITH_UNIT
+    constant: int | None = None
+    power: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -50,8 +63,7 @@ class Hyperparameter(PickledByName):
 class Tunable(Configurable):
     """Lists a kernel's hyperparameters, and reads and writes them as one vector."""
 
-    # The constructor's arguments that `_derivatives` can differentiate by, with their bounds.
-    _learnable: tuple[tuple[str, tuple[float, float]], ...] = ()
+    _learnable: tuple[Learnable, ...] = ()
     # The constructor's arguments that are kernels, to which the chain rule extends.
     _operands: tuple[str, ...] = ()
 
@@ -91,11 +103,12 @@ class Tunable(Configurable):
             self.set_params(**{each.name: with_positive_entries(each.value, part)})
 
     def _hyperparameters(self) -> Iterator[Hyperparameter]:
+        learnable = {each.name: each.bounds for each in self._learnable}
         for name, value in self.get_params(deep=False).items():
             if name in self._operands and isinstance(value, Tunable):
                 for inner in value._hyperparameters():
                     yield replace(inner, name=f"{name}__{inner.name}")
-            elif bounds := dict(self._learnable).get(name):
+            elif bounds := learnable.get(name):
                 yield _with_default_bounds(name, value, *bounds)
 
 

@@ -9,7 +9,7 @@ from kernelcore._validation.samples import are_float32, as_collection, num_sampl
 from kernelcore._validation.types import Samples
 from kernelcore.kernels._bounded import Bounded
 from kernelcore.kernels._expressions import Product, Scaled, Sum
-from kernelcore.kernels._hyperparameters import WITH_UNIT
+from kernelcore.kernels._hyperparameters import Learnable
 from kernelcore.kernels._input_maps import _InputMap
 from kernelcore.kernels._kernel import Kernel, Traits
 from kernelcore.kernels._rows import Formula
@@ -47,7 +47,7 @@ class White(Kernel):
     """
 
     _traits = Traits(reader=None, is_thread_safe=True)
-    _learnable = (("noise", WITH_UNIT),)
+    _learnable = (Learnable("noise"),)
 
     def __init__(self, noise: float = 1.0) -> None:
         self.noise = noise

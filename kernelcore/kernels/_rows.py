@@ -8,25 +8,51 @@ import scipy.sparse as sp
 from kernelcore._native import core
 from kernelcore._validation.query_chunks import MAX_DENSE_FEATURES
 from kernelcore._validation.types import Array, Samples
+from kernelcore.kernels._transform import InputTransform
 
 # This many rows are sampled to estimate how many features two rows have in common.
 _OVERLAP_SAMPLE = 256
+_METRICS = core.kernel_metrics()
+_NEGATED = {
+    "squared": "minus_squared",
+    "manhattan": "minus_manhattan",
+    "chi_squared": "additive_chi2",
+}
 
 
 class Formula(NamedTuple):
     """A kernel of the table in csrc/gram/kernel_table_target.cpp, with values for its constants.
 
     `gamma` multiplies the dot product or the distance, and `parameters` are the c[0], c[1], ... of
-    the kernel's row. `gammas` holds a factor on each feature's squared difference.
+    the kernel's row. `transform` maps the samples first.
     """
 
     name: str
     gamma: float = 1.0
     parameters: tuple[float, ...] = ()
-    gammas: Array | None = None
+    transform: InputTransform = InputTransform()
+
+    @property
+    def gammas(self) -> Array | None:
+        return self.transform.gammas
+
+    @property
+    def metric(self) -> str:
+        return _METRICS[self.name]
+
+    def negated_argument(self) -> "Formula":
+        """Return the formula of -u, where this one is a function f(u) of a distance."""
+        name = _NEGATED[self.metric]
+        gamma = self.gamma ** (core.gamma_power(self.name) / core.gamma_power(name))
+        return Formula(name, gamma, (), self.transform)
 
 
 def bind_rows(formula: Formula, X: Samples, Y: Samples) -> core.Operator:
+    left = formula.transform.rows_for_core(X)
+    return bind_mapped_rows(formula, left, left if Y is X else formula.transform.rows_for_core(Y))
+
+
+def bind_mapped_rows(formula: Formula, X: Samples, Y: Samples) -> core.Operator:
     """Y alone decides which engine runs, so that a row's result does not depend on its batch."""
     if not sp.issparse(X) and not sp.issparse(Y):
         return core.dense(formula, X, Y)
@@ -60,13 +86,14 @@ class RowsSide:
     """As `bind_rows`, for one Y and many X. Y is converted, surveyed and packed only once."""
 
     def __init__(self, formula: Formula, Y: Samples) -> None:
-        self.features = Y.shape[1]
+        self.features, Y = Y.shape[1], formula.transform.rows_for_core(Y)
         self._formula, self._Y, self._overlap = formula, Y, _overlap(Y)
         self._dense: core.DenseSide | None = None
         self._sparse: core.SparseSide | None = None
-        self._always_dense = _is_dense_faster(self.features, self._overlap)
+        self._always_dense = _is_dense_faster(Y.shape[1], self._overlap)
 
     def against(self, X: Samples) -> core.Operator:
+        X = self._formula.transform.rows_for_core(X)
         Y, is_dense = self._Y, isinstance(X, np.ndarray)
         if self._always_dense or (is_dense and isinstance(Y, np.ndarray)):
             if self._dense is None:

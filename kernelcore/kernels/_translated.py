@@ -1,13 +1,13 @@
 """A kernel on samples that are measured from another origin."""
 
 import numpy as np
-import scipy.sparse as sp
 
 from kernelcore._validation.references import References
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._input_maps import _Transparent
 from kernelcore.kernels._kernel import Kernel
+from kernelcore.kernels._transform import InputTransform
 from kernelcore.kernels._vector import Linear
 
 
@@ -32,15 +32,10 @@ class Translated(_Transparent):
 
     def _translated(self, X: Samples, name: str) -> Samples:
         X = as_vectors(X, name, ticks=getattr(self._inner, "_reads_ticks", False))
-        columns, (n_samples, n_features) = np.asarray(self.columns), X.shape
+        columns, n_features = np.asarray(self.columns), X.shape[1]
         if columns.dtype.kind != "i" or not ((columns >= 0) & (columns < n_features)).all():
             raise ValueError(f"{name} has {n_features} features, but {self!r} needs others.")
-        if sp.issparse(X):
-            row = sp.csr_array(
-                (self.origin, columns, [0, columns.size]), (1, n_features), np.float64
-            )
-            return X - row[np.zeros(n_samples, int)]
-        return X - np.bincount(columns, self.origin, n_features)
+        return InputTransform((columns, self.origin)).rows_for_core(X)
 
 
 def is_plain_linear(kernel: Kernel) -> bool:

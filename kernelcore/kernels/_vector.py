@@ -6,7 +6,7 @@ docs/adding-a-kernel.md shows how to add one.
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,14 @@ from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
-from kernelcore.kernels._hyperparameters import WITH_UNIT, WITHOUT_UNIT
+from kernelcore.kernels._hyperparameters import WITHOUT_UNIT, Learnable
+from kernelcore.kernels._input_gradient import input_gradients
 from kernelcore.kernels._kernel import Kernel, Traits
 from kernelcore.kernels._log_normalized import LogNormalizedGram
 from kernelcore.kernels._monomials import monomials
 from kernelcore.kernels._rows import Formula, RowsSide, bind_rows
 from kernelcore.kernels._surrogate_distance import SurrogateDistance
+from kernelcore.kernels._transform import InputTransform
 
 # Samples that are this many periods apart have their phase to about 1e-4 of a period.
 _MAX_PERIODS = 1e12
@@ -52,7 +54,7 @@ class VectorKernel(Kernel):
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         if not isinstance(Y, References):
-            return self._bind_as(self._formula, X, Y)
+            return bind_rows(*self._formula_and_rows(X, Y))
         X, side = self._rows(X, "X"), Y.derived(self, self._side)
         _require_same_width(X.shape[1], side.features)
         return side.against(X)
@@ -61,13 +63,21 @@ class VectorKernel(Kernel):
         Y = self._rows(Y, "Y")
         return RowsSide(self._formula(Y.shape[1]), Y)
 
-    def _bind_as(
-        self, formula: Callable[[int], Formula], X: Samples, Y: Samples | None
-    ) -> core.Operator:
+    def _formula_and_rows(self, X: Samples, Y: Samples | None) -> tuple[Formula, Samples, Samples]:
         X = self._rows(X, "X")
         Y = X if Y is None else self._rows(Y, "Y")
         _require_same_width(X.shape[1], Y.shape[1])
-        return bind_rows(formula(X.shape[1]), X, Y)
+        return self._formula(X.shape[1]), X, Y
+
+    def _input_gradients(
+        self, X: Samples, Y: Samples, weights: Array
+    ) -> Iterator[tuple[slice, Array]]:
+        """Yield chunks of X, with the gradient in each x_i of sum_j weights_ij k(x_i, y_j).
+
+        `weights` may be one vector for all of X. The gradients are dense, and in float64. At a
+        cusp, as where two samples of `Laplacian` agree in a feature, the slope counts as zero.
+        """
+        return input_gradients(*self._formula_and_rows(X, Y), weights)
 
 
 def _require_same_width(left: int, right: int) -> None:
@@ -82,27 +92,21 @@ class _UnitDiagonalKernel(VectorKernel):
         return 1.0
 
 
-class _ExponentialKernel(_UnitDiagonalKernel):
-    """The exponential of a negated distance, by which neighbours are then ranked."""
+class _DecayingKernel(_UnitDiagonalKernel):
+    """A decreasing function of a distance, by which neighbours are then ranked.
 
-    @abstractmethod
-    def _exponent(self, features: int) -> Formula:
-        """State log k(x, z) for rows of this length."""
+    A Gaussian process looks for its scale around the distances between the samples.
+    """
 
-    def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance:
-        return SurrogateDistance(self._bind_as(self._exponent, X, Y))
-
-
-class _RadialKernel(_UnitDiagonalKernel):
-    """A decreasing function of the Euclidean distance, by which neighbours are then ranked."""
-
-    @abstractmethod
-    def _log_profile(self, squares: Array) -> Array:
-        """Return log k(x, z) for these values of (gamma |x - z|)^2."""
+    # Whether it is exp(-u). A product of such kernels then ranks by the sum of their u.
+    _is_exponential = False
 
     def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance:
-        operator = self._bind_as(lambda d: self._formula(d)._replace(name="minus_squared"), X, Y)
-        return SurrogateDistance(operator, lambda values: self._log_profile(-values))
+        formula, X, Y = self._formula_and_rows(X, Y)
+        operator = bind_rows(formula.negated_argument(), X, Y)
+        if self._is_exponential:
+            return SurrogateDistance(operator)
+        return SurrogateDistance(operator, lambda values: core.logarithms(formula, -values))
 
 
 def _is_scalar(value: Any) -> bool:
@@ -131,7 +135,9 @@ def _with_length_scale(formula: Formula, scale: Any, features: int) -> Formula:
     # The core takes a factor on each squared difference, which must not overflow.
     if scales.min() < 1e-150:
         raise ValueError(f"Each length_scale must be at least 1e-150; got {scale!r}.")
-    return formula._replace(gamma=1.0, gammas=(formula.gamma / scales) ** 2)
+    return formula._replace(
+        gamma=1.0, transform=InputTransform(gammas=(formula.gamma / scales) ** 2)
+    )
 
 
 def _gamma(gamma: object, features: int) -> float:
@@ -200,7 +206,7 @@ class Polynomial(VectorKernel):
     array([[144.]])
     """
 
-    _learnable = (("gamma", WITH_UNIT), ("coef0", WITH_UNIT))
+    _learnable = Learnable("gamma"), Learnable("coef0", constant=0)
 
     def __init__(self, degree: float = 3, gamma: float | None = None, coef0: float = 1.0) -> None:
         self.degree = degree
@@ -278,7 +284,7 @@ class Polynomial(VectorKernel):
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class RBF(_ExponentialKernel):
+class RBF(_DecayingKernel):
     """The Gaussian radial basis function kernel, `k(x, z) = exp(-gamma |x - z|^2)`.
 
     Here `|x - z|` is the Euclidean distance, and the Gaussian has the width
@@ -320,7 +326,8 @@ class RBF(_ExponentialKernel):
     """
 
     _traits = VectorKernel._traits._replace(checks_float32=True)
-    _learnable = (("gamma", WITH_UNIT),)
+    _is_exponential = True
+    _learnable = (Learnable("gamma"),)
 
     def __init__(self, gamma: float | ArrayLike | None = None) -> None:
         self.gamma = gamma
@@ -333,11 +340,7 @@ class RBF(_ExponentialKernel):
             raise ValueError(
                 f"gamma must be one number >= 0, or one for each feature; got {self.gamma!r}."
             )
-        return Formula("gaussian", gammas=gammas)
-
-    def _exponent(self, features: int) -> Formula:
-        own = self._formula(features)
-        return own._replace(name="minus_squared", gamma=math.sqrt(own.gamma))
+        return Formula("gaussian", transform=InputTransform(gammas=gammas))
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -385,7 +388,7 @@ class Sigmoid(VectorKernel):
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class Laplacian(_ExponentialKernel):
+class Laplacian(_DecayingKernel):
     """The Laplacian kernel, `k(x, z) = exp(-gamma sum_i |x_i - z_i|)`.
 
     The sum is the Manhattan (L1) distance. The kernel is positive definite, and suits rougher
@@ -413,7 +416,8 @@ class Laplacian(_ExponentialKernel):
     array([[0.3679, 0.1353]])
     """
 
-    _learnable = (("gamma", WITH_UNIT),)
+    _is_exponential = True
+    _learnable = (Learnable("gamma"),)
 
     def __init__(self, gamma: float | None = None) -> None:
         self.gamma = gamma
@@ -421,12 +425,9 @@ class Laplacian(_ExponentialKernel):
     def _formula(self, features: int) -> Formula:
         return Formula("laplacian", _gamma(self.gamma, features))
 
-    def _exponent(self, features: int) -> Formula:
-        return self._formula(features)._replace(name="minus_manhattan")
-
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class Matern(_RadialKernel):
+class Matern(_DecayingKernel):
     """The Matérn kernel, a function of the Euclidean distance whose smoothness can be chosen.
 
     With the scaled distance `r = sqrt(2 nu) |x - z| / length_scale`, it is ::
@@ -464,7 +465,7 @@ class Matern(_RadialKernel):
     array([[0.3679]])
     """
 
-    _learnable = (("length_scale", WITH_UNIT),)
+    _learnable = (Learnable("length_scale", power=-1),)
 
     def __init__(self, length_scale: float | ArrayLike = 1.0, nu: float = 1.5) -> None:
         self.length_scale = length_scale
@@ -477,13 +478,9 @@ class Matern(_RadialKernel):
         formula = Formula(names[self.nu], math.sqrt(2 * self.nu))
         return _with_length_scale(formula, self.length_scale, features)
 
-    def _log_profile(self, squares: Array) -> Array:
-        r = np.sqrt(squares)
-        return np.log1p((self.nu > 1) * r + (self.nu > 2) * r**2 / 3) - r
-
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class RationalQuadratic(_RadialKernel):
+class RationalQuadratic(_DecayingKernel):
     """The rational quadratic kernel, a mixture of Gaussians of many widths.
 
     With the scaled Euclidean distance `r = |x - z| / length_scale`, it is ::
@@ -519,7 +516,7 @@ class RationalQuadratic(_RadialKernel):
     array([[1. , 0.5, 0.2]])
     """
 
-    _learnable = (("length_scale", WITH_UNIT), ("alpha", WITHOUT_UNIT))
+    _learnable = Learnable("length_scale", power=-1), Learnable("alpha", WITHOUT_UNIT, constant=0)
 
     def __init__(self, length_scale: float | ArrayLike = 1.0, alpha: float = 1.0) -> None:
         self.length_scale = length_scale
@@ -530,9 +527,6 @@ class RationalQuadratic(_RadialKernel):
         alpha = check.real("alpha", self.alpha, at_least=1e-12, at_most=1e12)
         formula = Formula("rational_quadratic", parameters=(alpha, 1 / (2 * alpha)))
         return _with_length_scale(formula, self.length_scale, features)
-
-    def _log_profile(self, squares: Array) -> Array:
-        return -self.alpha * np.log1p(squares / (2 * self.alpha))
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -576,7 +570,10 @@ class Periodic(_UnitDiagonalKernel):
     """
 
     _traits = VectorKernel._traits._replace(is_pds_on_one_feature=True)
-    _learnable = (("length_scale", WITHOUT_UNIT), ("period", WITH_UNIT))
+    _learnable = (
+        Learnable("length_scale", WITHOUT_UNIT, constant=0, power=-1),
+        Learnable("period", power=-1),
+    )
 
     def __init__(self, length_scale: float = 1.0, period: float = 1.0) -> None:
         self.length_scale = length_scale
@@ -624,7 +621,7 @@ class _HistogramKernel(VectorKernel):
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
-class Chi2(_HistogramKernel, _ExponentialKernel):
+class Chi2(_HistogramKernel, _DecayingKernel):
     """The exponential chi-squared kernel, for histograms and counts.
 
     For rows of values that are at least 0, it is ::
@@ -658,16 +655,14 @@ class Chi2(_HistogramKernel, _ExponentialKernel):
     array([[0.3679]])
     """
 
-    _learnable = (("gamma", WITH_UNIT),)
+    _is_exponential = True
+    _learnable = (Learnable("gamma"),)
 
     def __init__(self, gamma: float = 1.0) -> None:
         self.gamma = gamma
 
     def _formula(self, features: int) -> Formula:
         return Formula("chi2", check.real("gamma", self.gamma, at_least=0))
-
-    def _exponent(self, features: int) -> Formula:
-        return self._formula(features)._replace(name="additive_chi2")
 
 
 class AdditiveChi2(_HistogramKernel):

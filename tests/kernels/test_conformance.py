@@ -205,6 +205,26 @@ def test_a_vector_kernel_claims_only_what_its_formula_gives(kernel, formula):
 
 
 @every_formula
+@pytest.mark.parametrize("form", [np.asarray, wide_and_sparse])
+def test_a_vector_kernels_gradient_in_its_inputs_is_that_of_its_formula(kernel, formula, form):
+    X, Y = 0.01 + samples(4, 0), samples(53, 1)
+    weights = np.random.default_rng(0).normal(size=(4, 53))
+    changes = [plain(formula, X + h, Y) - plain(formula, X - h, Y) for h in 1e-6 * np.eye(5)]
+    [(_, gradients)] = kernel._input_gradients(form(X), form(Y), weights)
+    assert_allclose(gradients[:, :5], (weights * changes).sum(axis=2).T / 2e-6, rtol=0, atol=1e-6)
+
+
+@every_formula
+@pytest.mark.parametrize("form", [np.asarray, wide_and_sparse])
+def test_a_vector_kernels_hyperparameters_have_the_slopes_of_its_values(kernel, formula, form):
+    X, kernel = samples(30, 0), 1.5 * kernel
+    model = kc.GaussianProcessRegressor(kernel, alpha=100, optimizer=None)
+    likelihood, theta = model.fit(form(X), 100 * X[:, 0]).log_marginal_likelihood, kernel.theta
+    changes = [likelihood(theta + h) - likelihood(theta - h) for h in 1e-5 * np.eye(len(theta))]
+    assert_allclose(likelihood(theta, True)[1], np.divide(changes, 2e-5), rtol=1e-6, atol=1e-6)
+
+
+@every_formula
 def test_a_vector_kernel_trains_an_svm_that_can_be_saved(kernel, formula, tmp_path):
     X = samples(60, 0)
     model = kc.SVC(kernel=kernel).fit(X, X[:, 0] > X[:, 1])

@@ -11,6 +11,7 @@ import kernelcore as kc
 from kernelcore import kernels as k
 from kernelcore._native import core
 from kernelcore.kernels._rows import Formula
+from kernelcore.kernels._transform import InputTransform
 from kernelcore.kernels._vector import AdditiveChi2
 
 # Both sides of each change in how features are summed or listed, and the widest that is promised.
@@ -103,7 +104,8 @@ def test_every_kernel_of_the_table_is_within_its_bound(
     formula = Formula(name, gamma_for(name, Y, sharpness), more.draw(parameters_for(name)))
     if variant == "scaled features" and metric == "squared":
         squared = formula.gamma if name == "gaussian" else formula.gamma**2
-        formula = formula._replace(gamma=1, gammas=squared * np.linspace(0, 2, X.shape[1]))
+        transform = InputTransform(gammas=squared * np.linspace(0, 2, X.shape[1]))
+        formula = formula._replace(gamma=1, transform=transform)
     if variant == "sparse" and X.shape[1] <= 2049:
         assert_bounded(core.sparse(formula, sp.csr_array(X), sp.csr_array(Y), 1))
     else:

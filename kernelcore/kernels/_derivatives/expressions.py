@@ -1,199 +1,149 @@
-"""The chain rule through sums, products, powers and the other expressions of kernels."""
+"""The chain rule through sums, products, powers and the other expressions of kernels.
+
+Each expression passes its slope in a child down to that child, as an ordinary operator.
+"""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from kernelcore._validation.samples import as_collection
+from kernelcore._native import core
+from kernelcore._runtime.slices import slices
 from kernelcore._validation.types import Array
-from kernelcore.kernels._bounded import Bounded
-from kernelcore.kernels._derivatives.blocks import Band, Block, Dense, Diagonal, PerFeature, total
-from kernelcore.kernels._derivatives.node import (
-    Binding,
-    Derivative,
-    Node,
-    differentiates,
-    make_node,
-)
-from kernelcore.kernels._expressions import (
-    Constant,
-    Exp,
-    Normalized,
-    Power,
-    Product,
-    Scaled,
-    Sum,
-    _Wrapper,
-)
-from kernelcore.kernels._input_maps import _InputMap
+from kernelcore.kernels._derivatives.node import Binding, FixedNode, Node, differentiates, make_node
+from kernelcore.kernels._derivatives.panel import Chain, Panel
+from kernelcore.kernels._expressions import Constant, Exp, Normalized, Power, Product, Scaled, Sum
+from kernelcore.kernels._input_maps import _Transparent
 from kernelcore.kernels._noise import White
+from kernelcore.kernels._rows import Formula
 
-# The diagonal is taken from squares of this size.
+# The derivatives of the diagonal are taken from squares of this size.
 _DIAGONAL_STEP = 128
 
 
-@differentiates(Bounded)
-def _bounded(kernel: Bounded, binding: Binding) -> Node:
-    return make_node(kernel._inner, binding)
+@differentiates(_Transparent)
+def _mapped(kernel: _Transparent, binding: Binding) -> Node:
+    return make_node(kernel._inner, binding._replace(X=kernel._map_arguments(binding.X, None)[0]))
 
 
-@differentiates(_InputMap)
-def _mapped(kernel: _InputMap, binding: Binding) -> Node:
-    return make_node(kernel._inner, replace(binding, X=kernel._map(as_collection(binding.X), None)))
+class _Identity(Node):
+    def _evaluate(self) -> None:
+        self.noise = 1.0
+
+    def differentiate(self, panel: Panel, chain: Chain) -> None:
+        panel.add_identity(chain)
 
 
-@differentiates(Constant, White)
-class _Level(Node):
-    """A matrix that is proportional to its one hyperparameter, and so is its own derivative."""
+@differentiates(Scaled, Constant, White)
+class _Multiple(Node):
+    """A hyperparameter times a matrix: that of the child, of ones, or the identity."""
 
-    def __init__(self, kernel: Constant | White, binding: Binding) -> None:
-        self._kernel = kernel
-        self._position = binding.positions[kernel, kernel._learnable[0][0]]
+    def __init__(self, kernel: Scaled | Constant | White, binding: Binding) -> None:
+        super().__init__(kernel, binding)
+        if isinstance(kernel, White):
+            self.children = [_Identity(kernel, binding)]
+        elif isinstance(kernel, Constant):
+            self.children = [FixedNode(Constant(1), binding)]
+        self._key = kernel, kernel._learnable[0].name
+        self._positions = (binding.positions[self._key],) if self._key in binding.positions else ()
 
-    def terms(self, band: Band) -> list[Block]:
-        if isinstance(self._kernel, White):
-            return [Diagonal(band, np.ones(band.width), self._kernel.noise)]
-        return [Dense(band, np.broadcast_to(1.0, band.shape), self._kernel.value)]
+    def _evaluate(self) -> None:
+        self._value, inner = float(getattr(*self._key)), self.children[0]
+        self.signal = inner.signal and core.power(inner.signal, self._value, 1)
+        self.noise = inner.noise * self._value
 
-    def derivatives(self, band: Band) -> Iterator[Derivative]:
-        yield self._position, self.terms(band)[0]
+    def differentiate(self, panel: Panel, chain: Chain) -> None:
+        inner = Chain(chain.scale * self._value, chain.factor, chain.amplitudes + self._positions)
+        self.children[0].differentiate(panel, inner)
 
-    def amplitudes(self, band: Band) -> Iterator[tuple[int, float]]:
-        yield self._position, 1.0
+    def amplitudes(self) -> Iterator[tuple[int, Array]]:
+        for position in self._positions:
+            yield position, self.children[0].diagonal()
+        yield from super().amplitudes()
 
 
 @differentiates(Sum)
 class _Sum(Node):
-    def __init__(self, kernel: Sum, binding: Binding) -> None:
-        self.children = tuple(make_node(term, binding) for term in kernel._children())
+    def _evaluate(self) -> None:
+        first, second = (child.signal for child in self.children)
+        self.signal = (
+            core.weighted_sum(1, first, 1, second) if first and second else first or second
+        )
+        self.noise = sum(child.noise for child in self.children)
 
-    def terms(self, band: Band) -> list[Block]:
-        return [term for child in self.children for term in child.terms(band)]
-
-    def derivatives(self, band: Band) -> Iterator[Derivative]:
+    def differentiate(self, panel: Panel, chain: Chain) -> None:
         for child in self.children:
-            yield from child.derivatives(band)
-
-
-def _as_dense(band: Band, terms: list[Block]) -> Block:
-    is_dense = len(terms) == 1 and isinstance(terms[0], Dense)
-    return terms[0] if is_dense else Dense(band, total(band, terms))
+            child.differentiate(panel, chain)
 
 
 @differentiates(Product)
 class _Product(Node):
-    def __init__(self, kernel: Product, binding: Binding) -> None:
-        self.children = tuple(make_node(factor, binding) for factor in kernel._children())
+    def _evaluate(self) -> None:
+        self.signal = core.product(*(child.operator for child in self.children))
 
-    def terms(self, band: Band) -> list[Block]:
-        first, second = (_as_dense(band, child.terms(band)) for child in self.children)
-        return [first.times(second.values).scaled(second.scale)]
-
-    def derivatives(self, band: Band) -> Iterator[Derivative]:
-        for child, other in (self.children, self.children[::-1]):
-            factor = _as_dense(band, other.terms(band))
-            for position, block in child.derivatives(band):
-                yield position, block.times(factor.values).scaled(factor.scale)
-
-
-class _Unary(Node):
-    def __init__(self, kernel: _Wrapper, binding: Binding) -> None:
-        self._inner = make_node(kernel._inner, binding)
-        self.children = (self._inner,)
-
-
-@differentiates(Scaled)
-class _Scaled(_Unary):
-    def __init__(self, kernel: Scaled, binding: Binding) -> None:
-        super().__init__(kernel, binding)
-        self._kernel, self._position = kernel, binding.positions.get((kernel, "coefficient"))
-
-    def terms(self, band: Band) -> list[Block]:
-        return [term.scaled(self._kernel.coefficient) for term in self._inner.terms(band)]
-
-    def derivatives(self, band: Band) -> Iterator[Derivative]:
-        if self._position is not None:
-            yield self._position, _as_dense(band, self.terms(band))
-        for position, block in self._inner.derivatives(band):
-            yield position, block.scaled(self._kernel.coefficient)
-
-    def amplitudes(self, band: Band) -> Iterator[tuple[int, float]]:
-        if self._position is not None:
-            yield self._position, total(band, self._inner.terms(band)).diagonal().mean()
-        yield from self._inner.amplitudes(band)
+    def differentiate(self, panel: Panel, chain: Chain) -> None:
+        first, second = self.children
+        first.differentiate(panel, chain._replace(factor=chain.times(second.operator)))
+        second.differentiate(panel, Chain(chain.scale, chain.times(first.operator)))
 
 
 @differentiates(Power)
-class _Power(_Unary):
+class _Power(Node):
     def __init__(self, kernel: Power, binding: Binding) -> None:
         super().__init__(kernel, binding)
         self._exponent = kernel.exponent
 
-    def terms(self, band: Band) -> list[Block]:
-        return [Dense(band, total(band, self._inner.terms(band)) ** self._exponent)]
+    def _evaluate(self) -> None:
+        self.signal = core.power(self.children[0].operator, 1, self._exponent)
 
-    def derivatives(self, band: Band) -> Iterator[Derivative]:
-        base = total(band, self._inner.terms(band))
-        # Under an exponent below 1, a zero is a value that has underflowed, with its derivatives.
-        is_defined = True if self._exponent >= 1 else np.abs(base) > np.finfo(float).tiny
-        slope = np.power(base, self._exponent - 1, out=np.zeros_like(base), where=is_defined)
-        for position, block in self._inner.derivatives(band):
-            yield position, block.times(slope).scaled(self._exponent)
+    def differentiate(self, panel: Panel, chain: Chain) -> None:
+        panel.add(self.operator, chain)
+        slope = chain.times(core.power(self.children[0].operator, 1, max(self._exponent - 1, 0)))
+        self.children[0].differentiate(panel, Chain(chain.scale * self._exponent, slope))
 
 
 @differentiates(Exp)
-class _Exp(_Unary):
-    def terms(self, band: Band) -> list[Block]:
-        return [Dense(band, np.exp(total(band, self._inner.terms(band))))]
+class _Exp(Node):
+    def _evaluate(self) -> None:
+        inner = self.children[0].operator
+        self.signal = core.exponential(inner, np.zeros(inner.rows), np.zeros(inner.rows))
 
-    def derivatives(self, band: Band) -> Iterator[Derivative]:
-        values = self.terms(band)[0].values
-        for position, block in self._inner.derivatives(band):
-            yield position, block.times(values)
+    def differentiate(self, panel: Panel, chain: Chain) -> None:
+        panel.add(self.operator, chain)
+        self.children[0].differentiate(panel, Chain(chain.scale, chain.times(self.operator)))
 
 
 @differentiates(Normalized)
-class _Normalized(_Unary):
-    """N_ij = K_ij / sqrt(K_ii K_jj).
+class _Normalized(Node):
+    """N_ij = r_i K_ij r_j, where r_i = 1 / sqrt(K_ii).
 
-    Its derivative is dK_ij / sqrt(K_ii K_jj) - N_ij (dK_ii / K_ii + dK_jj / K_jj) / 2.
+    Its derivative is r_i dK_ij r_j - N_ij (h_i + h_j), where h_i = r_i^2 dK_ii / 2.
     """
 
-    def __init__(self, kernel: Normalized, binding: Binding) -> None:
-        super().__init__(kernel, binding)
-        size = kernel._bind(binding.X, None).rows
-        ends = [(j, min(j + _DIAGONAL_STEP, size)) for j in range(0, size, _DIAGONAL_STEP)]
-        self._squares = [Band(first, last, last) for first, last in ends]
+    def _evaluate(self) -> None:
+        k_xx = (inner := self.children[0].operator).diagonal()
+        self._r = np.divide(1, np.sqrt(k_xx), out=np.zeros_like(k_xx), where=k_xx != 0)
+        self.signal = core.rescaled(inner, self._r, self._r)
+        self._h: Array | None = None
 
-    def update(self) -> None:
-        super().update()
-        k_xx = np.concatenate([total(b, self._inner.terms(b)).diagonal() for b in self._squares])
-        self._inverse_norms = np.divide(1, np.sqrt(k_xx), out=np.zeros_like(k_xx), where=k_xx != 0)
-        self._diagonal_slopes: dict[int, Array] = {}
+    def differentiate(self, panel: Panel, chain: Chain) -> None:
+        panel.add(self.operator, chain)
+        r = self._r[:, None]
+        outer = chain.times(core.dense(Formula("linear"), r, r))
+        self.children[0].differentiate(panel, Chain(chain.scale, outer))
+        if self._h is None:
+            self._h = self._diagonal_slopes(panel.n_parameters) * r**2 / 2
+        for position in np.flatnonzero(self._h.any(axis=0)).tolist():
+            h, ones = self._h[:, [position]], np.ones_like(r)
+            sums = core.dense(Formula("linear"), np.hstack([h, ones]), np.hstack([ones, h]))
+            panel.add(self.operator, Chain(-chain.scale, chain.times(sums), (position,)))
 
-    def _factors(self, band: Band) -> Array:
-        return np.outer(self._inverse_norms[band.rows], self._inverse_norms[band.columns])
-
-    def terms(self, band: Band) -> list[Block]:
-        return [_as_dense(band, self._inner.terms(band)).times(self._factors(band))]
-
-    def derivatives(self, band: Band) -> Iterator[Derivative]:
-        factors, normalized = self._factors(band), total(band, self.terms(band))
-        for position, block in self._inner.derivatives(band):
-            block = block.times(factors)
-            if not isinstance(block, PerFeature):  # whose diagonal is zero
-                half = self._diagonal_slope(position) * self._inverse_norms**2 / 2
-                shift = normalized * (half[band.rows, None] + half[band.columns])
-                block = Dense(band, total(band, [block]) - shift)
-            yield position, block
-
-    def _diagonal_slope(self, position: int) -> Array:
-        """Return dK_ii for one hyperparameter. The first call computes those of all."""
-        if not self._diagonal_slopes:
-            for square in self._squares:
-                for key, block in self._inner.derivatives(square):
-                    slopes = self._diagonal_slopes.setdefault(key, 0 * self._inverse_norms)
-                    if not isinstance(block, PerFeature):
-                        slopes[square.columns] = total(square, [block]).diagonal()
-        return self._diagonal_slopes[position]
+    def _diagonal_slopes(self, n_parameters: int) -> Array:
+        """Return dK_ii for each parameter. It is the product of (dK times I) with ones."""
+        size = len(self._r)
+        ones, slopes = np.ones((size, 1)), np.zeros((size, n_parameters, 1))
+        for square in slices(size, _DIAGONAL_STEP):
+            weights = np.zeros((len(ones[square]),) * 2)
+            panel = Panel(square.start, weights, ones, np.zeros(n_parameters), slopes)
+            self.children[0].differentiate(panel, Chain(factor=self._identity))
+        return slopes[..., 0]

@@ -1,40 +1,32 @@
-"""A kernel that is bound to samples, and gives bands of its Gram matrix and of its derivatives."""
+"""A kernel that is bound to samples, and gives its Gram operator and its derivatives."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import singledispatch
+from functools import cached_property, singledispatch
 from typing import NamedTuple
 
 import numpy as np
 
 from kernelcore._native import core
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._derivatives.blocks import Band, Block, Dense
+from kernelcore.kernels._derivatives.panel import Chain, Panel
 from kernelcore.kernels._kernel import Kernel
+from kernelcore.kernels._noise import White
 
 # A matrix without hyperparameters is kept between evaluations if an entry takes this many cycles,
 # as on strings and in Python. That is about a fifth of its share of a small factorisation.
 _MIN_COST_TO_KEEP = 20
 
-# A position in theta, and the derivatives with respect to the entries that start there.
-Derivative = tuple[int, Block]
 
-
-@dataclass(frozen=True)
-class Binding:
+class Binding(NamedTuple):
     """Samples, and the position in theta of each free hyperparameter, by kernel and name.
 
-    Without any positions, the matrix is computed only once, so nothing is worth keeping.
+    `store` turns an operator into one that reads its entries from memory.
     """
 
     X: Samples
-    positions: Mapping[tuple[Kernel, str], int] = field(default_factory=dict)
-
-    def has_free_hyperparameters(self, kernel: Kernel) -> bool:
-        return any(owner is kernel for owner, _ in self.positions) or any(
-            self.has_free_hyperparameters(getattr(kernel, name)) for name in kernel._operands
-        )
+    positions: Mapping[tuple[Kernel, str], int]
+    store: Callable[[core.Operator], core.Operator]
 
 
 class LengthScale(NamedTuple):
@@ -52,53 +44,70 @@ class LengthScale(NamedTuple):
 
 
 class Node(ABC):
-    """A kernel on fixed samples. Call `update` whenever the kernel's parameters have changed."""
+    """A kernel on fixed samples. Call `update` whenever the kernel's parameters have changed.
 
-    children: tuple["Node", ...] = ()
+    Its matrix is `signal` plus `noise` times the identity. The white terms of a sum are kept apart
+    in that way, because they cost nothing off the diagonal. A signal of None is zero.
+    """
+
+    signal: core.Operator | None = None
+    noise = 0.0
+
+    def __init__(self, kernel: Kernel, binding: Binding) -> None:
+        self._binding = binding
+        self.children = [make_node(child, binding) for child in kernel._children()]
 
     def update(self) -> None:
         for child in self.children:
             child.update()
+        self._evaluate()
 
     @abstractmethod
-    def terms(self, band: Band) -> list[Block]:
-        """Return dense and diagonal blocks whose sum is the band of the Gram matrix."""
+    def _evaluate(self) -> None:
+        """Set `signal` and `noise` from the kernel's parameters and from the children."""
 
     @abstractmethod
-    def derivatives(self, band: Band) -> Iterator[Derivative]:
-        """Yield the band of the derivative with respect to each free hyperparameter, once."""
+    def differentiate(self, panel: Panel, chain: Chain) -> None:
+        """Add the node's share of each derivative of the whole kernel to the panel."""
+
+    @cached_property
+    def _identity(self) -> core.Operator:
+        return White()._bind(self._binding.X, None)
+
+    @property
+    def operator(self) -> core.Operator:
+        if self.signal is None:
+            return core.power(self._identity, self.noise, 1)
+        if self.noise == 0:
+            return self.signal
+        return core.weighted_sum(1, self.signal, self.noise, self._identity)
+
+    def diagonal(self) -> Array:
+        return self.noise + (self.signal.diagonal() if self.signal else np.zeros(1))
 
     def length_scales(self) -> Iterator[LengthScale]:
         for child in self.children:
             yield from child.length_scales()
 
-    def amplitudes(self, band: Band) -> Iterator[tuple[int, float]]:
-        """Yield the position of each variance, and the mean diagonal entry that it multiplies."""
+    def amplitudes(self) -> Iterator[tuple[int, Array]]:
+        """Yield the position of each variance, and the diagonal that it multiplies."""
         for child in self.children:
-            yield from child.amplitudes(band)
-
-
-def band_of(operator: core.Operator, band: Band) -> Array:
-    return operator.block(np.arange(band.first, band.size), np.arange(band.first, band.last))
+            yield from child.amplitudes()
 
 
 class FixedNode(Node):
     """Any kernel, as a matrix that does not depend on theta."""
 
     def __init__(self, kernel: Kernel, binding: Binding) -> None:
-        self._operator = kernel._bind(binding.X, None)
-        self._keeps = bool(binding.positions) and self._operator.cost >= _MIN_COST_TO_KEEP
-        self._bands: dict[Band, Array] = {}
+        self._binding, self._bound, self.children = binding, kernel._bind(binding.X, None), []
 
-    def terms(self, band: Band) -> list[Block]:
-        if band not in self._bands:
-            if not self._keeps:
-                self._bands.clear()
-            self._bands[band] = band_of(self._operator, band)
-        return [Dense(band, self._bands[band])]
+    def _evaluate(self) -> None:
+        if self.signal is None:
+            is_kept = self._binding.positions and self._bound.cost >= _MIN_COST_TO_KEEP
+            self.signal = self._binding.store(self._bound) if is_kept else self._bound
 
-    def derivatives(self, band: Band) -> Iterator[Derivative]:
-        return iter(())
+    def differentiate(self, panel: Panel, chain: Chain) -> None:
+        panel.add(self.operator, chain)
 
 
 @singledispatch
@@ -118,6 +127,6 @@ def differentiates(*kinds: type) -> Callable[[Callable[..., Node]], Callable[...
 
 
 def make_node(kernel: Kernel, binding: Binding) -> Node:
-    if not binding.has_free_hyperparameters(kernel):
-        return FixedNode(kernel, binding)
-    return _node_class(kernel, binding)
+    parts = set(map(id, kernel._parts()))
+    is_learned = any(id(owner) in parts for owner, _ in binding.positions)
+    return (_node_class if is_learned else FixedNode)(kernel, binding)
