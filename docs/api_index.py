@@ -5,6 +5,7 @@ from importlib import import_module
 
 from sklearn.base import BaseEstimator
 
+import kernelcore
 from kernelcore.kernels import Kernel
 
 INTRODUCTION = """\
@@ -49,6 +50,12 @@ def api_index() -> str:
         imported = import_module(f"kernelcore.{module}")
         for name in sorted(imported.__all__):
             tables[heading_of(module, getattr(imported, name))].append(f"{module}.{name}")
+    listed = {name.partition(".")[2] for name in tables["Estimators"]}
+    tables["Estimators"] += [
+        name
+        for name in kernelcore.__all__
+        if hasattr(getattr(kernelcore, name), "fit") and name not in listed
+    ]
     tables["Smaller models"].append("compress")
     tables["Patching scikit-learn"] += ["patch_sklearn", "unpatch_sklearn"]
     tables["Configuration"] += ["config_context", "set_config", "get_config", "show_config"]

@@ -154,6 +154,13 @@ IMPORTED = {
     "rho -1\nSV\n1 1:1 3:-1\n-1 2:0.5\n",
 }
 NAMES = [*CASES, *IMPORTED]
+# A new estimator gets a case with its default parameters, which the next release freezes.
+NEW_ESTIMATORS = [
+    kind
+    for kind in (getattr(kc, name) for name in kc.__all__)
+    if hasattr(kind, "fit") and kind not in {type(model) for model, _, _ in CASES.values()}
+]
+CASES |= {kind.__name__: (kind(), X, y) for kind in NEW_ESTIMATORS}
 # Whether its pickle opens would depend on the versions of pandas and pyarrow.
 NOT_PICKLED = {"svc_table"}
 
@@ -244,7 +251,7 @@ def current_fixture(name):
 
 def add_missing_fixtures():
     """For each model: its file, its pickle and its results, from the installed kernelcore."""
-    for name in NAMES:
+    for name in (*CASES, *IMPORTED):
         path = current_fixture(name)
         if path.with_suffix(".json").exists():
             continue

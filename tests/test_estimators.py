@@ -1,6 +1,7 @@
 """Every estimator follows scikit-learn's conventions."""
 
 import pytest
+from saved_models import NEW_ESTIMATORS
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kernelcore as kc
@@ -39,6 +40,7 @@ ESTIMATORS = [
     kc.NearestMedoid(),
     kc.KernelNeighborsClassifier(),
     kc.KernelNeighborsRegressor(),
+    *(kind() for kind in NEW_ESTIMATORS),
 ]
 
 

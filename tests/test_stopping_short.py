@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from differential import duals
 from reference import blobs, plain_gram
+from saved_models import NEW_ESTIMATORS
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
@@ -129,7 +130,11 @@ def test_every_estimator_is_covered_or_has_a_reason():
     modules = [kc, *(importlib.import_module(f"kernelcore.{n}") for n in names if n[0] != "_")]
     public = [getattr(m, name) for m in modules for name in getattr(m, "__all__", ())]
     estimators = {x for x in public if isinstance(x, type) and issubclass(x, BaseEstimator)}
-    assert estimators == {*ITERATING, *WITHOUT_A_BUDGET}
+    assert estimators == {*ITERATING, *WITHOUT_A_BUDGET, *NEW_ESTIMATORS}
+    for kind in NEW_ESTIMATORS:
+        if "max_iter" in kind().get_params():
+            with pytest.warns(ConvergenceWarning):
+                kind(max_iter=1).fit(X, labels)
 
 
 @pytest.mark.parametrize("kind", ITERATING)

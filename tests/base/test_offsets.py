@@ -59,6 +59,8 @@ LEARNERS = [
 ]
 # The results of these depend on the origin, whatever the kernel.
 ANCHORED = [kc.Nystroem(n_components=20, random_state=0), kc.OneClassSVM(), kc.KernelRidge()]
+for new in (kind() for kind in saved_models.NEW_ESTIMATORS if "coef0" in parameters_of(kind)):
+    (LEARNERS if new._is_translation_invariant() else ANCHORED).append(new)
 
 
 def answers(learner, X, **parameters):

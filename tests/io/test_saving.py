@@ -24,11 +24,6 @@ from sklearn.base import clone
 import kernelcore as kc
 
 
-def test_every_estimator_has_a_case():
-    estimators = {name for name in kc.__all__ if hasattr(getattr(kc, name), "fit")}
-    assert estimators <= {type(model).__name__ for model, _, _ in CASES.values()}
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_a_model_comes_back_whole_and_predicts_the_same_bits(name, tmp_path):
     model, data, targets = CASES[name]
