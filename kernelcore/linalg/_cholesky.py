@@ -34,18 +34,33 @@ def factorise(
     size that rounding errors alone could give it. With `relative`, that is a fraction of the
     pivot's diagonal entry.
     """
-    size = len(diagonal)
-
-    def columns(j: int, k: int) -> Array:
+    size, panels = len(diagonal), []
+    ranges = [(j, min(j + width, size)) for j in range(0, size, width)]
+    # All panels are computed before BLAS starts, because its spinning threads would slow the core.
+    for j, k in ranges:
         panel = matrix(slice(j, size), slice(j, k))
         panel.flat[: (k - j) ** 2 : k - j + 1] += diagonal[j:k]
-        return panel
-
-    return Cholesky(columns, size, pivot_floor, relative=relative, width=width)
+        panels.append(panel.T)
+    for index, ((j, k), panel) in enumerate(zip(ranges, panels, strict=True)):
+        # Subtract U[:j, j:k]' U[:j, j:] from the panel, factorise its diagonal block, and solve for
+        # the rest of the panel.
+        diagonal_block, off_diagonal = panel[:, : k - j], panel[:, k - j :]
+        floor = pivot_floor * diagonal_block.diagonal() if relative else pivot_floor
+        for earlier in panels[:index]:
+            above, rest = earlier[:, j - size :][:, : k - j], earlier[:, j - size :][:, k - j :]
+            blas.dsyrk(-1, above, 1, diagonal_block, trans=True, overwrite_c=True)
+            if off_diagonal.size:
+                blas.dgemm(-1, above, rest, 1, off_diagonal, trans_a=True, overwrite_c=True)
+        triangle, failed = lapack.dpotrf(diagonal_block, clean=False, overwrite_a=True)
+        if failed or not (triangle.diagonal() ** 2 > floor).all():
+            raise NotPositiveDefinite("The matrix is not positive definite.")
+        if off_diagonal.size:
+            blas.dtrsm(1, triangle, off_diagonal, trans_a=True, overwrite_b=True)
+    return Cholesky(size, ranges, panels)
 
 
 def entries_for_cholesky(size: int) -> float:
-    """Count the matrix entries that `Cholesky` asks for.
+    """Count the matrix entries that `factorise` asks for.
 
     They are the lower triangle, and the upper half of the diagonal block of each panel but the
     last.
@@ -54,42 +69,14 @@ def entries_for_cholesky(size: int) -> float:
 
 
 class Cholesky:
-    """The factorisation A = L L' of a symmetric positive definite matrix.
+    """The factorisation A = L L' that `factorise` makes.
 
-    `columns(j, k)` must return A[j:, j:k] as a new C-ordered float64 array. The constructor raises
-    `numpy.linalg.LinAlgError` if a pivot is at most `pivot_floor`, the size that rounding errors
-    alone could give it. With `relative`, that is a fraction of the pivot's diagonal entry in A.
+    BLAS needs Fortran order, so the panel of each of the `ranges` is held transposed, as
+    U[j:k, j:] with U = L'.
     """
 
-    def __init__(
-        self,
-        columns: Callable[[int, int], Array],
-        size: int,
-        pivot_floor: float,
-        *,
-        relative: bool = False,
-        width: int = _PANEL_WIDTH,
-    ) -> None:
-        # BLAS needs Fortran order, so each panel is held transposed, as U[j:k, j:] with U = L'. All
-        # panels are computed before BLAS starts, because its spinning threads would slow the core.
-        self.size = size
-        self.ranges = [(j, min(j + width, size)) for j in range(0, size, width)]
-        self._panels = [columns(j, k).T for j, k in self.ranges]
-        for index, (j, k, panel) in enumerate(self._steps()):
-            # Subtract U[:j, j:k]' U[:j, j:] from the panel, factorise its diagonal block, and solve
-            # for the rest of the panel.
-            diagonal_block, off_diagonal = panel[:, : k - j], panel[:, k - j :]
-            floor = pivot_floor * diagonal_block.diagonal() if relative else pivot_floor
-            for earlier in self._panels[:index]:
-                above, rest = earlier[:, j - size :][:, : k - j], earlier[:, j - size :][:, k - j :]
-                blas.dsyrk(-1, above, 1, diagonal_block, trans=True, overwrite_c=True)
-                if off_diagonal.size:
-                    blas.dgemm(-1, above, rest, 1, off_diagonal, trans_a=True, overwrite_c=True)
-            triangle, failed = lapack.dpotrf(diagonal_block, clean=False, overwrite_a=True)
-            if failed or not (triangle.diagonal() ** 2 > floor).all():
-                raise NotPositiveDefinite("The matrix is not positive definite.")
-            if off_diagonal.size:
-                blas.dtrsm(1, triangle, off_diagonal, trans_a=True, overwrite_b=True)
+    def __init__(self, size: int, ranges: list[tuple[int, int]], panels: list[Array]) -> None:
+        self.size, self.ranges, self._panels = size, ranges, panels
 
     def _steps(self) -> list[tuple[int, int, Array]]:
         return [(j, k, panel) for (j, k), panel in zip(self.ranges, self._panels, strict=True)]
