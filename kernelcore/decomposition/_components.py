@@ -31,7 +31,7 @@ def select_components(
             raise ValueError(f"{message} Lower n_components, or see mercer.nearest_psd.")
         warn_at_caller(f"{message} Only positive components are kept.", UserWarning)
         padded_to = 0
-    count = np.count_nonzero(pairs.values > (0 if is_exact else noise_floor))
+    count = int(np.count_nonzero(pairs.values > (0 if is_exact else noise_floor)))
     values = np.zeros(max(count, padded_to))
     vectors = np.zeros((matrix.size, len(values)))
     values[:count] = pairs.values[:count]
