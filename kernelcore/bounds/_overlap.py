@@ -81,8 +81,8 @@ def _scale(hashes: Array) -> float:
 
 def _are_equal(first: Array, second: Array, resolution: float) -> bool:
     """Compare in order. Under a large offset, the hashes' range is the finer scale."""
-    tolerance = max(resolution * min(_scale(first), np.ptp(first)), _EQUAL * np.abs(first).max())
-    return len(first) == len(second) and bool(np.abs(first - second).max() <= tolerance)
+    tolerance = resolution * min(_scale(first), np.ptp(first))
+    return len(first) == len(second) and np.allclose(first, second, _EQUAL, tolerance)
 
 
 def _copies(pooled: Array, n_training: int, resolution: float) -> tuple[Array, Array]:

@@ -161,6 +161,13 @@ def test_many_graphs_are_recognised_from_the_few_that_are_recorded():
         certify(model, GRAPHS[260:], y[260:], held_out=True)
 
 
+def test_a_huge_row_in_both_sets_does_not_make_the_others_equal():
+    rows = X.copy()
+    rows[[0, 200]] = 1e30
+    model = kc.SVC(gamma=0.1).fit(rows[:200], y[:200])
+    assert certify(model, rows[200:], y[200:], held_out=True).n_shared == 1
+
+
 def test_rows_of_weight_zero_were_not_trained_on():
     model = kc.SVC().fit(X, y, np.arange(400) < 200)
     assert_guarded(model, X)
