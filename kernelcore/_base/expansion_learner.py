@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernelcore._base.expansion import KernelExpansion
+from kernelcore._base.kernel_factory import reads_gamma
 from kernelcore._base.learner import KernelLearner
 from kernelcore._base.offsets import without_recentring
 from kernelcore._base.prediction_cache import get_or_build
@@ -13,6 +14,7 @@ from kernelcore._persistence import fields
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
+from kernelcore.kernels._data_defaults import unset_defaults
 
 
 def _is_recentring(model: Any, pair: Any) -> Any:
@@ -91,6 +93,12 @@ class ExpansionLearner(KernelLearner):
         if scalar:
             self.__dict__["dual_coef_"] = self.dual_coef_[:, 0]
         self.kernel_ = kernel
+
+    def _settings_from_data(self) -> list[str]:
+        """Name the kernel's settings that a fit takes from the samples, as the bounds must know."""
+        if isinstance(self.kernel, str):
+            return ['gamma="scale"'] if reads_gamma(self.kernel) and self.gamma == "scale" else []
+        return [f"the default {name}" for name in unset_defaults(self.kernel)]
 
     # A learner whose attributes have another layout overrides these two.
 

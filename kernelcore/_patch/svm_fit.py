@@ -15,26 +15,21 @@ from kernelcore._patch import costs
 from kernelcore._patch.kernels import require_definite, require_formula
 from kernelcore._patch.svm_predict import kernel_and_rows
 from kernelcore._patch.wrapper import decline_if, require_inherited
+from kernelcore._persistence.state import parameters_of
 from kernelcore._validation.samples import take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.io._sklearn.state import float64_rows
 from kernelcore.kernels import Kernel
-from kernelcore.svm import _pairs
+from kernelcore.svm import _LIBSVM_TYPES, _pairs
 from kernelcore.svm._base import BaseSVM, TrainingData
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._one_versus_one import MAX_CLASSES, MAX_COEFFICIENTS
-from kernelcore.svm._pairwise_expansion import PairwiseExpansion
+from kernelcore.svm._pairwise_expansion import libsvm_expansion
 from kernelcore.svm._solver import Solution
 from kernelcore.svm._support_vectors import match_sparsity
 
-# LIBSVM's name of each machine, our class for it, and the parameters of its dual problem.
-_MACHINES: dict[str, tuple[type, tuple[str, ...]]] = {
-    "c_svc": (svm.SVC, ("C",)),
-    "nu_svc": (svm.NuSVC, ("nu",)),
-    "one_class": (svm.OneClassSVM, ("nu",)),
-    "epsilon_svr": (svm.SVR, ("C", "epsilon")),
-    "nu_svr": (svm.NuSVR, ("C", "nu")),
-}
+# Each of our machines takes those of these that it has.
+_PARAMETERS = {"C", "nu", "epsilon", "tol", "cache_size"}
 _N_FOLDS = 5
 # LIBSVM's decision values may be this far from the optimum's before we leave the fit to it. The
 # default `tol` by itself allows a few thousandths.
@@ -119,8 +114,8 @@ def _training_data(
 
 def _solve(model: Any, kernel: Kernel, data: TrainingData) -> _Fit:
     """Solve the dual with the steps of our own fit, and decline unless LIBSVM would agree."""
-    cls, names = _MACHINES[model._impl]
-    ours = cls(**{name: getattr(model, name) for name in (*names, "tol", "cache_size")})
+    cls: Any = _LIBSVM_TYPES[model._impl]
+    ours = cls(**{name: getattr(model, name) for name in _PARAMETERS & set(parameters_of(cls))})
     layout = ours._layout(data)
     dual = ours._dual_problem(data, layout)
     solver = ours._make_solver(kernel, data.X, layout, reused=False)
@@ -139,9 +134,7 @@ def _solve(model: Any, kernel: Kernel, data: TrainingData) -> _Fit:
     # Our own OneClassSVM moves its boundary outwards, and scikit-learn's does not.
     intercepts = -solution.rho[:, 0] if cls is svm.OneClassSVM else found.intercepts
 
-    terms = kernel, take(data.X, support), dual_coef + 0.0, intercepts
-    is_pairwise = data.classes is not None
-    expansion = PairwiseExpansion(*terms, sizes=sizes) if is_pairwise else KernelExpansion(*terms)
+    expansion = libsvm_expansion(kernel, take(data.X, support), dual_coef + 0.0, intercepts, sizes)
     _require_harmless_rounding(model, data, expansion, solver.operator.diagonal()[support])
     return _Fit(support, sizes, expansion, solution)
 

@@ -8,7 +8,6 @@ from scipy.special import expit
 from sklearn.svm._base import BaseLibSVM
 from sklearn.utils import gen_batches
 
-from kernelcore._base.expansion import KernelExpansion
 from kernelcore._patch import costs
 from kernelcore._patch.kernels import named_kernel, require_formula
 from kernelcore._patch.wrapper import decline_if, require_inherited
@@ -16,7 +15,7 @@ from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs
-from kernelcore.svm._pairwise_expansion import PairwiseExpansion
+from kernelcore.svm._pairwise_expansion import libsvm_expansion
 
 # LIBSVM keeps each pairwise probability this far from 0 and 1.
 _MIN_PROBABILITY = 1e-7
@@ -84,12 +83,11 @@ def _expansion_for(model: Any, X: Any, n_coupled: int = 0) -> tuple[Any, Samples
     costs.svm_predict(X, vectors, model.kernel, n_coupled)
     require_inherited(model, BaseLibSVM, "_compute_kernel")
     decline_if(len(model.support_) != vectors.shape[0], "support_ and support_vectors_ disagree")
-    kernel, queries = kernel_and_rows(model, X)
+    kernel, rows = kernel_and_rows(model, X)
     dual_coef = model._dual_coef_.data if model._sparse else model._dual_coef_
-    terms = kernel, as_vectors(vectors), dual_coef.reshape(-1, vectors.shape[0]), model._intercept_
-    if model._impl.endswith("svc"):
-        return PairwiseExpansion(*terms, sizes=model._n_support), queries
-    return KernelExpansion(*terms), queries
+    dual_coef = dual_coef.reshape(-1, vectors.shape[0])
+    sizes = model._n_support if model._impl.endswith("svc") else model._n_support[:1]
+    return libsvm_expansion(kernel, as_vectors(vectors), dual_coef, model._intercept_, sizes), rows
 
 
 def kernel_and_rows(model: Any, X: Any) -> tuple[Kernel, Samples]:

@@ -10,13 +10,11 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from kernelcore._base.distributed import on_workers
 from kernelcore._base.expansion import KernelExpansion
 from kernelcore._base.expansion_learner import ExpansionLearner
-from kernelcore._base.kernel_factory import reads_gamma
 from kernelcore._persistence import fields
 from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import gathered
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.kernels._data_defaults import unset_defaults
 from kernelcore.kernels._translated import is_plain_linear
 from kernelcore.linalg import Solution, gram_matrix
 from kernelcore.ridge._primal import can_decompose
@@ -109,14 +107,11 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionLearner):
 
     def _record_fit(self, alphas: Array, weights: Array, *, is_searched: bool = False) -> None:
         """Record the settings of this fit, which `set_params` may change afterwards."""
-        uses_scale = isinstance(self.gamma, str) and self.gamma == "scale"
-        uses_scale = uses_scale and isinstance(self.kernel, str) and reads_gamma(self.kernel)
-        tuned_by = ["the search for alpha"] * is_searched + ['gamma="scale"'] * uses_scale
         self._fit_record = {
             "alphas": np.array(alphas, float),
             "has_intercept": bool(self.fit_intercept),
             "is_weighted": bool((weights != 1).any()),
-            "tuned_by": tuned_by + [f"the default {name}" for name in unset_defaults(self.kernel)],
+            "tuned_by": ["the search for alpha"] * is_searched + self._settings_from_data(),
         }
 
     def _set_solution(

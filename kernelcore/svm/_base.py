@@ -12,7 +12,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore._backends.binding import bind
 from kernelcore._base.distributed import left_on_workers
-from kernelcore._base.kernel_factory import reads_gamma
 from kernelcore._base.row_hashes import recorded_hashes
 from kernelcore._native import core
 from kernelcore._persistence import fields
@@ -23,9 +22,9 @@ from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.kernels._data_defaults import unset_defaults
 from kernelcore.linalg import can_store, stored
 from kernelcore.svm._dual import Dual, Layout
+from kernelcore.svm._pairwise_expansion import libsvm_expansion
 from kernelcore.svm._solver import Solution, Solver
 from kernelcore.svm._support_vectors import SupportVectorModel
 from kernelcore.svm._training_record import TrainingRecord
@@ -173,8 +172,7 @@ class BaseSVM(SupportVectorModel, ABC):
         IgnoredParameterWarning
             If a parameter is set that the others leave without effect.
         """
-        # Validation resets the fitted state, so a warm start copies it first.
-        previous = self._state_for_warm_start()
+        is_warm = self._starts_warm()  # Validation marks the model as not fitted.
 
         _require_few_enough(X)  # before a Dask array is computed
         with left_on_workers(self.kernel, X, y, sample_weight) as (samples, y, sample_weight):
@@ -185,7 +183,7 @@ class BaseSVM(SupportVectorModel, ABC):
             # State the dual problem and a feasible starting point.
             layout = self._layout(data)
             dual = self._dual_problem(data, layout)
-            start = dual.feasible_start(layout, self._warm_start_guess(previous, data, layout))
+            start = dual.feasible_start(layout, self._guess(data, layout) if is_warm else None)
 
             # Solve it. Platt's cross-validation uses the solver and its cache again.
             solver = self._make_solver(kernel, data.X, layout, reused=self._wants_probabilities())
@@ -231,23 +229,16 @@ class BaseSVM(SupportVectorModel, ABC):
 
     # Warm starts
 
-    def _state_for_warm_start(self) -> dict[str, Any] | None:
-        """Return the attributes of the previous fit, if this fit is to start from its solution."""
-        # A model that was read from a LIBSVM file has no `_last_C`, and so starts cold.
-        warm = check.flag("warm_start", self.warm_start) and hasattr(self, "_last_C")
-        warm = warm and not self._is_compressed()
-        return dict(vars(self)) if warm and self.__sklearn_is_fitted__() else None
+    def _starts_warm(self) -> bool:
+        """A model that was imported or compressed holds no solution of the dual to start from."""
+        is_wanted = check.flag("warm_start", self.warm_start)
+        is_solution = is_trained(self) and not self._is_compressed()
+        return is_wanted and is_solution and self.__sklearn_is_fitted__()
 
-    def _warm_start_guess(
-        self, previous: dict[str, Any] | None, data: TrainingData, layout: Layout
-    ) -> Array | None:
-        """Return the previous solution, rescaled to the new C.
-
-        The result is None unless there is a previous fit with as many samples and the same classes.
-        """
-        if previous is None or previous["shape_fit_"][0] != num_samples(data.X):
-            return None
-        if not np.array_equal(previous.get("classes_", data.classes), data.classes):
+    def _guess(self, data: TrainingData, layout: Layout) -> Array | None:
+        """Return the previous solution rescaled to the new C, if its samples and classes fit."""
+        has_same_classes = np.array_equal(getattr(self, "classes_", data.classes), data.classes)
+        if self.shape_fit_[0] != num_samples(data.X) or not has_same_classes:
             return None
         dual_coef = np.zeros((self.dual_coef_.shape[0], num_samples(data.X)))
         dual_coef[:, self.support_] = self._previous_solution()
@@ -320,10 +311,13 @@ class BaseSVM(SupportVectorModel, ABC):
         self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
     ) -> None:
         """Keep the support vectors and set the public attributes. This marks the model fitted."""
+        self._take_from_solution(data, solver, solution)
         fitted = self._model_coefficients(solver.layout, solution)
         support, sizes, dual_coef = fitted.support()
         vectors = self._samples_to_store(data.X, support)
-        self._set_support(kernel, support, vectors, sizes, dual_coef, fitted.intercepts)
+        self._set_support(
+            support, libsvm_expansion(kernel, vectors, dual_coef, fitted.intercepts, sizes)
+        )
         self.__dict__.pop("_libsvm_calibration", None)
         self.shape_fit_ = getattr(data.X, "shape", (num_samples(data.X),))
         self.n_iter_: Any = int(solution.n_iter[0]) if data.classes is None else solution.n_iter
@@ -333,6 +327,9 @@ class BaseSVM(SupportVectorModel, ABC):
         self._last_C = self._C()
         if self.fit_status_:
             self._warn_unconverged(solution)
+
+    def _take_from_solution(self, data: TrainingData, solver: Solver, solution: Solution) -> None:
+        """Check the solution, and set the attributes that only this machine has."""
 
     def _require_near_optimum(self, dual: Dual, solution: Solution) -> None:
         """Refuse a solution that stalled at a gap as large as the margin or the targets' spread.
@@ -389,9 +386,7 @@ class BaseSVM(SupportVectorModel, ABC):
         self._n_candidates = 1
         self.__dict__.pop("_unit", None)
         self._balanced = getattr(self, "class_weight", None) == "balanced"
-        self._gamma_from_data = bool(unset_defaults(self.kernel)) or (
-            isinstance(self.kernel, str) and reads_gamma(self.kernel) and self.gamma == "scale"
-        )
+        self._gamma_from_data = bool(self._settings_from_data())
 
     def _record_search(
         self, n_candidates: int, *, gamma_from_data: bool, unit: float = 1.0

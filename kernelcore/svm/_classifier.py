@@ -12,7 +12,6 @@ from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array
-from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs
 from kernelcore.svm._base import ModelCoefficients, TrainingData, is_trained
 from kernelcore.svm._docstrings import CLASSIFIER_DESCRIPTIONS
@@ -395,9 +394,7 @@ class NuSVC(BaseSVC):
             intercepts,
         )
 
-    def _set_fitted_attributes(
-        self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
-    ) -> None:
+    def _take_from_solution(self, data: TrainingData, solver: Solver, solution: Solution) -> None:
         if n_without_margin := self._lacks_margin(solver.layout, solution).sum():
             cause = (
                 f"nu={self.nu:g} leaves no margin, as the classes overlap by more than that share "
@@ -410,7 +407,7 @@ class NuSVC(BaseSVC):
             )
             warn_at_caller(message, ConvergenceWarning)
         self._last_margins = np.abs(_margins(solution))
-        super()._set_fitted_attributes(data, kernel, solver, solution)
+        super()._take_from_solution(data, solver, solution)
 
     def _previous_solution(self) -> Array:
         margins = _pairs.by_coefficient(self._last_margins, self.n_support_)

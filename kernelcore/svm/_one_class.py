@@ -15,7 +15,7 @@ from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels import Kernel
+from kernelcore.kernels._distances import half_squared_distances, relative_distances
 from kernelcore.svm._base import BaseSVM, ModelCoefficients, TrainingData
 from kernelcore.svm._docstrings import SVM_DESCRIPTIONS
 from kernelcore.svm._dual import SINGLE_PROBLEM, Dual, Layout
@@ -294,9 +294,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         offsets = np.where(min_score > 0, np.maximum(offsets, min_score / 2), offsets)
         return ModelCoefficients(layout.samples, layout.starts, solution.a, -offsets)
 
-    def _set_fitted_attributes(
-        self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
-    ) -> None:
+    def _take_from_solution(self, data: TrainingData, solver: Solver, solution: Solution) -> None:
         # Scores as small as tol also come from a narrow kernel, whose values are never negative.
         rho = solution.rho[0, 0]
         if abs(rho) <= solution.tols[0] and (rho <= 0 or _sampled_block(solver).min() < 0):
@@ -306,7 +304,6 @@ class OneClassSVM(OutlierMixin, BaseSVM):
                 'kernel does this on centred data. Use kernel="rbf".',
                 UserWarning,
             )
-        super()._set_fitted_attributes(data, kernel, solver, solution)
 
     def _tolerances(self, dual: Dual) -> Array:
         """Scale tol by sum(alpha) if that is below 1, because a tiny nu shrinks every gradient."""
@@ -325,7 +322,6 @@ def _median_squared_distance(solver: Solver) -> float:
     The result is infinite if all of the samples that were compared are equal.
     """
     K = _sampled_block(solver)
-    mean_diagonal = K.diagonal()[:, None] / 2 + K.diagonal() / 2
-    half_distances = np.abs(mean_diagonal - K)
-    distinct = np.sort(half_distances[half_distances > 1e-14 * np.abs(mean_diagonal)])
+    values = K.diagonal()[:, None], K.diagonal(), K
+    distinct = np.sort(np.abs(half_squared_distances(*values)[relative_distances(*values) > 1e-14]))
     return 2 * float(distinct[len(distinct) // 2]) if len(distinct) else np.inf

@@ -293,15 +293,12 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             needs_sums=needs_sums,
         )
 
-    def _set_fitted_attributes(
-        self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
-    ) -> None:
+    def _take_from_solution(self, data: TrainingData, solver: Solver, solution: Solution) -> None:
         self.__dict__.pop("_tie_order", None)
         self.classes_, self.class_weight_ = data.classes, self._class_weights(data)
         self.probA_ = self.probB_ = np.empty(0)
         if self._wants_probabilities():
             self.probA_, self.probB_ = self._calibrate(data, solver, solution)
-        super()._set_fitted_attributes(data, kernel, solver, solution)
 
     def _calibrate(
         self, data: TrainingData, solver: Solver, solution: Solution
@@ -345,14 +342,11 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         """State the dual problem of one of Platt's folds."""
         return self._dual_problem(data, layout)
 
-    def _from_libsvm(
-        self, kernel: Kernel, vectors: Samples, sizes: Array, dual_coef: Array, intercepts: Array
-    ) -> PairwiseExpansion:
-        if (sign := self._libsvm_sign()) < 0:
-            dual_coef, intercepts = -dual_coef, -intercepts
-        return PairwiseExpansion(
-            kernel, vectors, dual_coef, intercepts, zero_sum=True, sizes=sizes, sign=sign
-        )
+    def _set_support(self, support: Array, expansion: Any) -> None:
+        if self._libsvm_sign() < 0:
+            negated = {"coefficients": -expansion.coefficients, "intercepts": -expansion.intercepts}
+            expansion = dataclasses.replace(expansion, sign=-1, **negated)
+        super()._set_support(support, expansion)
 
     def _read_terms(self, kernel: Kernel, samples: Samples, intercepts: Array) -> PairwiseExpansion:
         terms, sign = (kernel, samples, self._dense_dual_coef(), intercepts), self._libsvm_sign()

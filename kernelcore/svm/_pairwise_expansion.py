@@ -11,6 +11,7 @@ from kernelcore._native import core
 from kernelcore._runtime.slices import slices
 from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.types import Array, Samples
+from kernelcore.kernels import Kernel
 from kernelcore.svm import _pairs
 
 # Margins are evaluated in batches of at most this many decision values, which limits the memory
@@ -121,3 +122,14 @@ class PairwiseExpansion(KernelExpansion):
     def _packed(self) -> core.Coefficients:
         starts, pairs = [0, *self.sizes.cumsum().tolist()], self.pair_indices(slice(None))
         return core.Coefficients(self.coefficients, starts, pairs, len(self.intercepts))
+
+
+def libsvm_expansion(
+    kernel: Kernel, vectors: Samples, dual_coef: Array, intercepts: Array, sizes: Array
+) -> Any:
+    """Return the expansion of an SVM in LIBSVM's form, whose vectors lie in groups of `sizes`.
+
+    A classifier has a group for each class, and the other machines have one.
+    """
+    terms = kernel, vectors, dual_coef, intercepts
+    return PairwiseExpansion(*terms, sizes=sizes) if len(sizes) > 1 else KernelExpansion(*terms)

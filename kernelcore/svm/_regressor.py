@@ -15,7 +15,6 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels import Kernel
 from kernelcore.svm._base import BaseSVM, ModelCoefficients, TrainingData, is_trained
 from kernelcore.svm._docstrings import SVM_DESCRIPTIONS
 from kernelcore.svm._dual import SINGLE_PROBLEM, Dual, Layout
@@ -186,11 +185,8 @@ class SVR(BaseSVR):
             SINGLE_PROBLEM, -data.y[layout.samples], -upper_bounds, upper_bounds, epsilon=epsilon
         )
 
-    def _set_fitted_attributes(
-        self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
-    ) -> None:
+    def _take_from_solution(self, data: TrainingData, solver: Solver, solution: Solution) -> None:
         self._half_width = float(self.epsilon)
-        super()._set_fitted_attributes(data, kernel, solver, solution)
 
     def _fitted_epsilon(self) -> float:
         """Return the epsilon of the fit. A LIBSVM file has none, so the parameter is used then."""
@@ -354,11 +350,8 @@ class NuSVR(BaseSVR):
             layout.samples[:n_samples], layout.starts[:2], dual_coef, -solution.rho.mean(axis=1)
         )
 
-    def _set_fitted_attributes(
-        self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
-    ) -> None:
+    def _take_from_solution(self, data: TrainingData, solver: Solver, solution: Solution) -> None:
         self._half_width = float(solution.rho[0, 1] - solution.rho[0, 0]) / 2
-        super()._set_fitted_attributes(data, kernel, solver, solution)
 
     def _fitted_epsilon(self) -> float:
         """Return the half-width of the tube that the fit found."""

@@ -23,24 +23,10 @@ class SupportVectorModel(ExpansionLearner):
     _positions_attribute = "support_"
     _overflow_remedy = "Scale the data or lower C."
 
-    def _set_support(
-        self,
-        kernel: Kernel,
-        support: Array,
-        vectors: Samples,
-        sizes: Array,
-        dual_coef: Array,
-        intercepts: Array,
-    ) -> None:
-        """Set the model from LIBSVM's form of it. `sizes` counts the vectors of each class."""
+    def _set_support(self, support: Array, expansion: KernelExpansion) -> None:
+        """Set the model from the positions of its vectors, and from `libsvm_expansion`."""
         self.support_ = support.astype(np.int32)
-        self._set_expansion(self._from_libsvm(kernel, vectors, sizes, dual_coef, intercepts))
-
-    def _from_libsvm(
-        self, kernel: Kernel, vectors: Samples, sizes: Array, dual_coef: Array, intercepts: Array
-    ) -> KernelExpansion:
-        zero_sum = self._is_translation_invariant()
-        return KernelExpansion(kernel, vectors, dual_coef, intercepts, zero_sum=zero_sum)
+        self._set_expansion(replace(expansion, zero_sum=self._is_translation_invariant()))
 
     def _write_terms(self, expansion: KernelExpansion) -> None:
         vectors, dual_coef = expansion.samples, expansion.coefficients

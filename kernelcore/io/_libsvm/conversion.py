@@ -14,24 +14,11 @@ from kernelcore._files.lines import write_text
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
 from kernelcore.io._libsvm.text_format import ModelFile, format_model, parse_model
-from kernelcore.kernels import RBF, Linear, Polynomial, Sigmoid
+from kernelcore.io._sklearn.kernel_names import fitted_kernel, is_libsvm_kernel, named_parameters
 from kernelcore.kernels._functions import Precomputed
-from kernelcore.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM, _pairs
+from kernelcore.svm import _LIBSVM_TYPES, _pairs
+from kernelcore.svm._pairwise_expansion import libsvm_expansion
 
-_SVM_TYPES = {
-    "c_svc": SVC,
-    "nu_svc": NuSVC,
-    "one_class": OneClassSVM,
-    "epsilon_svr": SVR,
-    "nu_svr": NuSVR,
-}
-_KERNELS = {
-    "linear": Linear,
-    "polynomial": Polynomial,
-    "rbf": RBF,
-    "sigmoid": Sigmoid,
-    "precomputed": Precomputed,
-}
 _ZERO_BASED_PRECOMPUTED_MESSAGE = (
     "zero_based=True does not apply to a precomputed kernel, whose samples LIBSVM numbers from 1."
 )
@@ -109,7 +96,7 @@ def to_estimator(
 ) -> Any:
     """Build a fitted SVM. The arguments after `file` are those of `read_libsvm_model`."""
     name = "poly" if file.kernel_type == "polynomial" else file.kernel_type
-    model = _SVM_TYPES[file.svm_type](kernel=name, **file.kernel_parameters)
+    model = _LIBSVM_TYPES[file.svm_type](kernel=name, **file.kernel_parameters)
     support, n_support = np.arange(file.vectors.shape[0]), file.n_support
     dual_coef, intercepts = file.dual_coef, -_finite_rho(path, file)
     if file.labels is not None:
@@ -131,8 +118,8 @@ def to_estimator(
     else:
         vectors = _numbered_from_zero(path, file.vectors, n_features, zero_based)[support]
         model.shape_fit_ = vectors.shape
-    kernel = _KERNELS[file.kernel_type](**file.kernel_parameters)
-    model._set_support(kernel, support, vectors, n_support, dual_coef, intercepts)
+    kernel = fitted_kernel(model, model.gamma)
+    model._set_support(support, libsvm_expansion(kernel, vectors, dual_coef, intercepts, n_support))
     if n_features is not None:
         model.n_features_in_ = n_features
     model.fit_status_ = 0
@@ -251,7 +238,7 @@ def write_libsvm_model(
 
 def to_model_file(model: Any, *, zero_based: bool) -> ModelFile:
     """Describe a fitted SVM in LIBSVM's terms."""
-    svm_type = next((name for name, cls in _SVM_TYPES.items() if isinstance(model, cls)), None)
+    svm_type = next((name for name, cls in _LIBSVM_TYPES.items() if isinstance(model, cls)), None)
     if svm_type is None:
         raise ValueError(f"LIBSVM's files hold kernelcore's five SVMs; got {type(model).__name__}.")
     check_is_fitted(model)
@@ -285,7 +272,7 @@ def to_model_file(model: Any, *, zero_based: bool) -> ModelFile:
 
 def constant_model_file(estimator: Any, label: int) -> ModelFile:
     """Describe the classifier that LIBSVM gives for one class. `estimator` need not be fitted."""
-    svm_type = next(name for name, cls in _SVM_TYPES.items() if isinstance(estimator, cls))
+    svm_type = next(name for name, cls in _LIBSVM_TYPES.items() if isinstance(estimator, cls))
     kernel_type = "polynomial" if estimator.kernel == "poly" else estimator.kernel
     sigmoids = [np.empty(0) if estimator.probability else None] * 2
     no_terms = sp.csr_array((0, 1)), np.empty((0, 0)), np.empty(0), np.zeros(1, int)
@@ -319,19 +306,14 @@ def _numbered_as_in_file(model: Any, *, zero_based: bool) -> sp.csr_array:
 
 def _libsvm_kernel(model: Any) -> tuple[str, dict[str, float]]:
     """Return LIBSVM's kernel_type for the fitted kernel, and that kernel's parameters."""
-    kernel = model.kernel_
-    if isinstance(kernel, Precomputed):
-        return "precomputed", {}
-    for name, cls in _KERNELS.items():
-        if type(kernel) is cls:
-            formula = kernel._formula(model.support_vectors_.shape[1])
-            kernel_parameters = dict(zip(("coef0", "degree"), formula.parameters, strict=False))
-            kernel_parameters["gamma"] = formula.gamma
-            if formula.gammas is None and kernel_parameters.get("degree", 1.0).is_integer():
-                return name, {key: kernel_parameters[key] for key in kernel.get_params()}
-    raise ValueError(
-        f"LIBSVM has no kernel {kernel!r}; it has {', '.join(_KERNELS)}. Use kernelcore.save."
-    )
+    if not is_libsvm_kernel(model.kernel_):
+        raise ValueError(
+            f"LIBSVM has no kernel {model.kernel_!r}; it has linear, polynomial, rbf, sigmoid, "
+            "precomputed. Use kernelcore.save."
+        )
+    parameters = named_parameters(model, model.kernel_)
+    name = parameters.pop("kernel").replace("poly", "polynomial")
+    return name, {key: float(value) for key, value in parameters.items()}
 
 
 def _integer_labels(classes: Array) -> Array:

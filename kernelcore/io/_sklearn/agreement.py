@@ -22,7 +22,6 @@ from kernelcore.kernels import Chi2
 from kernelcore.kernels._vector import AdditiveChi2
 
 _N_SAMPLES = 16
-_SAMPLE_ATTRIBUTES = ("support_vectors_", "X_fit_", "components_", "X_train_")
 # Adding an intercept may change a value by this fraction of either.
 _ROUNDING = 1e-13
 # An output is judged by the widest range of any, but by no more than this many times its own. The
@@ -70,7 +69,7 @@ def warn_if_labels_differ(ours: Any) -> None:
 
 def _queries(model: Any) -> Samples | None:
     """Return some of the model's own samples and points near them, or None if it stores none."""
-    stored = next(getattr(model, name) for name in _SAMPLE_ATTRIBUTES if hasattr(model, name))
+    stored = getattr(model, model._samples_attribute)
     if not (count := num_samples(stored)):
         return None
     samples = take(stored, np.linspace(0, count - 1, min(count, _N_SAMPLES)).astype(np.intp))

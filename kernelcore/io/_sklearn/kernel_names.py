@@ -70,7 +70,7 @@ def svm_parameters(model: Any, kernel: Kernel, owner: str) -> dict[str, Any]:
         return {"kernel": kernel.function}
     if not is_libsvm_kernel(kernel):
         raise _no_such_kernel(kernel, owner, LIBSVM_KERNELS)
-    parameters = _named_parameters(model, kernel)
+    parameters = named_parameters(model, kernel)
     if "degree" in parameters:
         parameters["degree"] = int(parameters["degree"])
     return parameters
@@ -88,7 +88,7 @@ def pairwise_parameters(
     if kernel_name(kernel) not in names:
         raise _no_such_kernel(kernel, owner, names)
     unused_gamma = None if isinstance(model.gamma, str) else model.gamma
-    parameters = {"kernel_params": None, "gamma": unused_gamma} | _named_parameters(model, kernel)
+    parameters = {"kernel_params": None, "gamma": unused_gamma} | named_parameters(model, kernel)
     # None stays where it means what the fit used, so that a refit on other features adapts.
     if model.gamma is None and type(kernel) is not Chi2 and has_default_gamma(model, parameters):
         parameters["gamma"] = None
@@ -122,7 +122,7 @@ def fitted_kernel(model: Any, gamma: Any) -> Kernel:
     return make_kernel(settings, no_samples, np.empty(0))
 
 
-def _named_parameters(model: Any, kernel: Kernel) -> dict[str, Any]:
+def named_parameters(model: Any, kernel: Kernel) -> dict[str, Any]:
     """Return the kernel's name, and the values of the parameters that it reads."""
     name = kernel_name(kernel)
     assert name is not None

@@ -23,6 +23,7 @@ from kernelcore.io._sklearn.kernel_names import (
 from kernelcore.io._sklearn.state import float64_rows, new_like, sklearn_class
 from kernelcore.svm import SVR, OneClassSVM
 from kernelcore.svm._one_versus_one import BaseSVC
+from kernelcore.svm._pairwise_expansion import libsvm_expansion
 from kernelcore.svm._support_vectors import match_sparsity
 
 # A fit records these parameters under other names, where `set_params` does not reach them.
@@ -153,7 +154,8 @@ def import_svm(model: Any, cls: type) -> Any:
     # scikit-learn's sparse `dual_coef_` has only one row if there are no support vectors.
     dual_coef = dual_coef.reshape(max(len(sizes) - 1, 1), len(model.support_))
     kernel = fitted_kernel(result, float(model._gamma))
-    result._set_support(kernel, model.support_, vectors, sizes, dual_coef, model._intercept_)
+    expansion = libsvm_expansion(kernel, vectors, dual_coef, model._intercept_, sizes)
+    result._set_support(model.support_, expansion)
     result.shape_fit_, result.fit_status_ = model.shape_fit_, int(model.fit_status_)
     return result
 
