@@ -87,9 +87,9 @@ class Certificate(PickledByName):
         True if the samples were given as held out, and the model has no record of its training
         samples to check that against. The report then says so first.
     n_shared : int or None
-        The number of held-out samples that equal a recorded training sample in float32, as
-        duplicates in the data do. None if they were not compared. In an ensemble, it is the
-        greatest number for any member.
+        The number of held-out samples whose hash, which is taken in float32, matches that of a
+        training sample. Duplicates in the data do. None if they were not compared. In an ensemble,
+        it is the greatest number for any member.
 
     See Also
     --------

@@ -1,4 +1,4 @@
-"""The data and estimators that the tests of the predictor and of its cache both use."""
+"""The data and estimators that the tests of the expansion and of its cache both use."""
 
 import numpy as np
 import scipy.sparse as sp
