@@ -8,7 +8,6 @@ import scipy.sparse as sp
 from scipy.special import gammainc
 
 from kernelcore._native import core
-from kernelcore._runtime.slices import slices
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._fitted_svm import _svm_of
@@ -19,8 +18,6 @@ from kernelcore.svm._one_versus_one import BaseSVC
 
 # A kernel value, or a term of a sum, is taken to be right to this fraction of its size.
 _ROUNDING = 1e-12
-# Queries are processed in chunks of this many kernel values or entries of the gradient.
-_CHUNK_ENTRIES = 2**21
 
 
 def robust_radius(model: Any, X: Samples) -> Array:
@@ -177,7 +174,7 @@ class _GaussianFunction:
         gram = self._kernel._bind(as_vectors(self._vectors), None)
         squared_norm = a @ gram.apply_symmetric(core.Coefficients(a[None]))[:, 0]
         size, h = np.abs(a).sum(), margins - self._b
-        slopes, squared_components = self._gradients(X)
+        slopes, squared_components = self._gradients(X, h)
         rest = squared_norm - h**2 - squared_components
         rest = np.sqrt(rest.clip(min=0) + _ROUNDING * size**2)
         b = self._b - _ROUNDING * (size + abs(self._b))
@@ -199,30 +196,24 @@ class _GaussianFunction:
         is_unbounded = (least_value(far) > 0) & (np.ndim(self._gammas) == 0)
         return np.where(is_unbounded, np.inf, low)
 
-    def _gradients(self, X: Samples) -> tuple[Array, Array]:
+    def _gradients(self, X: Samples, h: Array) -> tuple[Array, Array]:
         """Return |grad f|, and the squared length of w's part along the derivatives of phi.
 
-        The gradient is 2 gamma D, where D = sum_i a_i k(x, x_i) (x_i - x).
+        With the gradient g of h = f - b, the second is sum_k g_k^2 / (2 gamma_k).
         """
-        vectors, gammas = self._vectors, np.broadcast_to(self._gammas, X.shape[1])
-        cross = self._kernel._bind(as_vectors(X), as_vectors(vectors))
-        scales = np.array([gammas**2, gammas])
+        kernel, vectors, gammas = self._kernel, self._vectors, np.full(X.shape[1], self._gammas)
+        inverses = np.divide(0.5, gammas, out=np.zeros(len(gammas)), where=gammas > 1e-300)
+        scales = np.c_[np.ones(len(gammas)), inverses]
+        sums, shares = np.zeros((len(h), 2)), np.ones(len(h))
         if sp.issparse(vectors):
-            # In a column that no vector uses, D is a multiple of x, and so is as sparse.
-            is_used = np.bincount(vectors.indices, minlength=X.shape[1]) > 0
-            elsewhere = X.power(2) @ (scales * ~is_used).T
-            X, vectors, scales = X[:, is_used], vectors[:, is_used], scales[:, is_used]
-        else:
-            elsewhere, origin = np.zeros((X.shape[0], 2)), vectors.mean(axis=0)
-            vectors = vectors - origin
-        sums = np.empty_like(elsewhere)
-        for part in slices(X.shape[0], max(1, _CHUNK_ENTRIES // max(vectors.shape))):
-            weights = cross.block(np.arange(X.shape[0])[part]) * self._a
-            D, totals = weights @ vectors, weights.sum(axis=1, keepdims=True)
-            if sp.issparse(vectors):
-                own = X[part].tocoo()
-                D[own.row, own.col] -= totals[own.row, 0] * own.data
-            else:
-                D -= totals * ((X[part].toarray() if sp.issparse(X) else X[part]) - origin)
-            sums[part] = np.square(D, out=D) @ scales.T + totals**2 * elsewhere[part]
-        return 2 * np.sqrt(sums[:, 0]), 2 * sums[:, 1]
+            # The columns that no vector uses give all kernel values of a query the same factor.
+            # There g_k is -2 gamma_k x_k h, which is as sparse as x.
+            is_used = np.bincount(np.r_[vectors.indices, 0], minlength=X.shape[1]) > 0
+            squares, unused = X.power(2), gammas * ~is_used
+            sums = 4 * h[:, None] ** 2 * (squares @ (unused[:, None] ** 2 * scales))
+            shares = np.exp(-2 * (squares @ unused))
+            X, vectors, scales = X[:, is_used], vectors[:, is_used], scales[is_used]
+            kernel = RBF(gammas[is_used]) if np.ndim(self._gammas) else kernel
+        for part, g in kernel._input_gradients(X, vectors, self._a):
+            sums[part] += shares[part, None] * (np.square(g, out=g) @ scales)
+        return np.sqrt(sums[:, 0]), sums[:, 1]
