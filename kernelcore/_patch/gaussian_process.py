@@ -14,7 +14,7 @@ from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array
 from kernelcore.gaussian_process._covariance import Covariance
 from kernelcore.gaussian_process._likelihood import Likelihood
-from kernelcore.gaussian_process._translation import is_whole_power
+from kernelcore.gaussian_process._translation import as_native, is_whole_power
 
 _FORMULAS = (
     theirs.ConstantKernel,
@@ -35,7 +35,8 @@ def log_marginal_likelihood(
     decline_if(theta is None or not eval_gradient, "no gradient is asked for")
     X, y = model.X_train_, model.y_train_
     costs.likelihood(len(y))
-    covariance, theta = _covariance(model.kernel_, X), np.asarray(theta, np.float64)
+    _require_native(model.kernel_, X)
+    covariance, theta = Covariance(model.kernel_), np.asarray(theta, np.float64)
     decline_if(theta.shape != covariance.slopes.shape, "theta does not fit the kernel")
     noise = np.zeros(len(y)) + model.alpha
     targets = y.reshape(len(y), -1).astype(np.float64)
@@ -62,7 +63,8 @@ def predict(model: Any, X: Any, return_std: bool = False, return_cov: bool = Fal
     decline_if(return_std or return_cov, "a variance takes the same triangular solve")
     decline_if(not hasattr(model, "X_train_"), "the model is not fitted")
     stored, coefficients = model.X_train_, model.alpha_
-    kernel = _covariance(model.kernel_, stored).native
+    _require_native(model.kernel_, stored)
+    kernel = as_native(model.kernel_)
     costs.kernel_matrix(X, stored, coefficients[0].size)
     _require_64_bits(queries := checked_rows(X, sparse=False))
     sums = kernel_product(kernel, queries, stored, coefficients)
@@ -71,10 +73,9 @@ def predict(model: Any, X: Any, return_std: bool = False, return_cov: bool = Fal
     return mean[:, 0] if mean.shape[1:] == (1,) else mean
 
 
-def _covariance(kernel: Any, X: Array) -> Covariance:
+def _require_native(kernel: Any, X: Array) -> None:
     decline_if(not _is_native(kernel), "kernelcore lacks a part of the kernel, such as a subclass")
     _require_64_bits(X)
-    return Covariance(kernel)
 
 
 def _require_64_bits(X: Array) -> None:

@@ -18,7 +18,7 @@ from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import N_JOBS_REASON, warn_at_caller, warn_if_set
-from kernelcore._validation.samples import are_float32, as_vectors, cast_result, num_samples, take
+from kernelcore._validation.samples import are_float32, as_vectors, cast_result, num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.decomposition._components import select_components
 from kernelcore.decomposition._inverse import check_inverse, fit_inverse
@@ -27,7 +27,8 @@ from kernelcore.decomposition._linear import (
     has_small_eigenvalues,
     principal_axes,
 )
-from kernelcore.kernels import RBF, Kernel, Laplacian, Polynomial, Sigmoid
+from kernelcore.kernels import Kernel
+from kernelcore.kernels._data_defaults import fix_gammas
 from kernelcore.kernels._translated import is_plain_linear
 from kernelcore.linalg import (
     Eigenpairs,
@@ -473,12 +474,8 @@ class KernelPCA(FeatureTransformer, KernelLearner):
 
     def _fix_gammas(self, kernel: Kernel, X: Samples) -> None:
         """Set each default gamma from `X`, so that the coordinates get the same, and `gamma_`."""
-        gammas = []
-        for term, rows in kernel._leaves(take(X, np.arange(1))):
-            if isinstance(term, RBF | Laplacian | Polynomial | Sigmoid) and term.gamma is None:
-                term.gamma = 1 / as_vectors(rows).shape[1]
-            if getattr(term, "gamma", None) is not None:
-                gammas.append(term.gamma)  # type: ignore[attr-defined]
+        fix_gammas(kernel, X)
+        gammas = [g for part in kernel._parts() if (g := getattr(part, "gamma", None)) is not None]
         self.gamma_: Any = None
         if gammas and all(np.array_equal(gamma, gammas[0]) for gamma in gammas):
             self.gamma_ = gammas[0]

@@ -15,11 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from kernelcore._validation.samples import num_samples, take
-from kernelcore._validation.types import Array, Samples
+from kernelcore._validation.types import Array
 from kernelcore.gaussian_process._likelihood import Likelihood
 from kernelcore.gaussian_process._newton import MAX_ITERATIONS, Point, maximise
-from kernelcore.kernels import Kernel
 from kernelcore.kernels._hyperparameters import as_theta
 
 # Newton's method starts once its model expects at most this gain within this radius. On 24 real
@@ -40,9 +38,6 @@ _FAR_WIDTH = 30
 _MIN_SCORE_OF_DETAIL, _WIDTH_FOR_DETAIL = 3.5, 3.0
 # A bound is worth a warning if the likelihood still has this slope there.
 _MIN_SLOPE_AT_BOUND = 1e-5
-# A collapse is tested at this many places. Most correlations are then below the second number, and
-# most places lack a sample above the third. Exact data with a jump, on a grid, stay just above it.
-_N_PLACES, _FAINT_CORRELATION, _CLOSE_CORRELATION = 64, 0.01, 0.9
 
 
 class Result(NamedTuple):
@@ -51,15 +46,6 @@ class Result(NamedTuple):
     theta: Array
     value: float
     doubts: list[str]
-
-
-def has_collapsed(correlation: Kernel, X: Samples) -> bool:
-    """Tell whether a kernel is so narrow that predictions between the rows return to the prior."""
-    random = np.random.default_rng(0)
-    starts, ends = (take(X, rows) for rows in random.integers(num_samples(X), size=(2, _N_PLACES)))
-    values = correlation(0.618 * starts + 0.382 * ends, X)  # Midpoints would fall on a grid.
-    is_faint = np.median(values) < _FAINT_CORRELATION
-    return bool(is_faint and np.median(values.max(axis=1)) < _CLOSE_CORRELATION)
 
 
 def _information(point: Point) -> Array:
@@ -72,11 +58,12 @@ class _HandoverError(Exception):
 
 
 class Search:
-    """Maximises a likelihood within bounds. `names` describe the entries of theta in warnings."""
+    """Maximises a likelihood within the bounds of its covariance."""
 
-    def __init__(self, likelihood: Likelihood, bounds: Array, names: list[str]) -> None:
-        self._likelihood, self._bounds, self._names = likelihood, bounds, names
-        self._uses_newton = len(bounds) <= _MAX_FOR_NEWTON
+    def __init__(self, likelihood: Likelihood) -> None:
+        self._likelihood, self._bounds = likelihood, likelihood.covariance.bounds
+        self._names = likelihood.covariance.labels
+        self._uses_newton = len(self._bounds) <= _MAX_FOR_NEWTON
         self._has_converged = True
         # A hundredth of a unit of log likelihood has no statistical meaning. A small problem is
         # solved to many more digits, since its evaluations cost next to nothing.
@@ -86,7 +73,7 @@ class Search:
         """Return the best theta that is found from these starts."""
         self._typical, self._lengths = self._likelihood.scales(starts[0].clip(-700, 700))
         covariance = self._likelihood.covariance
-        self._bounds = covariance.useful_bounds(self._bounds, starts[0], self._typical)
+        self._bounds = covariance.useful_bounds(self._typical)
         if are_targets_tiny:
             starts = [covariance.useful_start(starts[0], self._typical), *starts[1:]]
         first, *others = (start.clip(*self._bounds.T).clip(-700, 700) for start in starts)

@@ -9,9 +9,9 @@ from kernelcore._base.expansion import KernelExpansion
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.types import Array, Samples
-from kernelcore.gaussian_process._covariance import Covariance
 from kernelcore.gaussian_process._exact import ExactUncertainty, chunks, factorise_cheaply
 from kernelcore.gaussian_process._prior import Prior
+from kernelcore.gaussian_process._translation import as_native
 from kernelcore.gaussian_process._variance_bound import BoundedUncertainty
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._derivatives import matmul
@@ -46,7 +46,7 @@ class Posterior:
     @property
     def system(self) -> tuple[Kernel, Samples, Array]:
         """The signal's kernel, the samples and the noise that make up the matrix of the fit."""
-        return Prior(Covariance(self._kernel_of_fit).native).signal, self._X, self._noise
+        return Prior(as_native(self._kernel_of_fit)).signal, self._X, self._noise
 
     @cached_property
     def uncertainty(self) -> ExactUncertainty | BoundedUncertainty:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin, clone
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import NotFittedError
 from sklearn.gaussian_process import kernels as sklearn_kernels
 from sklearn.utils import Tags, check_array, check_random_state
 
@@ -21,19 +21,12 @@ from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.microseconds import in_microseconds
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
-from kernelcore.gaussian_process._covariance import (
-    FAR_FROM_ONE,
-    Covariance,
-    adapt_to_samples,
-    search_space,
-    set_theta,
-)
+from kernelcore.gaussian_process._covariance import Covariance
 from kernelcore.gaussian_process._exact import (
     MAX_FOR_QUICK_CHOLESKY,
     ExactUncertainty,
@@ -43,13 +36,13 @@ from kernelcore.gaussian_process._exact import (
     require_semidefinite,
 )
 from kernelcore.gaussian_process._iterative_mean import MEAN_TOL, solve_for_mean
-from kernelcore.gaussian_process._learning import Result, Search, has_collapsed
 from kernelcore.gaussian_process._likelihood import Likelihood, log_likelihood
 from kernelcore.gaussian_process._newton import Point
 from kernelcore.gaussian_process._posterior import Posterior
 from kernelcore.gaussian_process._prior import Prior
-from kernelcore.gaussian_process._repeats import merge_repeats
+from kernelcore.gaussian_process._selection import DEFAULT_ALPHA, Selection, default_kernel
 from kernelcore.gaussian_process._subsets import choose_subsets
+from kernelcore.gaussian_process._translation import adapt_to_samples, as_native, set_theta
 from kernelcore.kernels import Kernel, Linear, Polynomial
 from kernelcore.kernels._hyperparameters import as_theta
 from kernelcore.kernels._owned import take_owned
@@ -58,12 +51,8 @@ from kernelcore.linalg import Cholesky
 # The factor of this many samples takes 2.3 GB, and about as long as the iterative solver's mean and
 # projections together. It is the limit of ridge regression too.
 _MAX_FOR_CHOLESKY = 24_000
-_DEFAULT_ALPHA = 1e-10
 _VARIANCES = fields.numbers("n", should_be=("at least 0", lambda _, values: (values >= 0).all()))
 _PER_TARGET = fields.numbers(lambda model: math.prod(model.alpha_.shape[1:]))
-# The default kernel takes a noise term for this gain of log likelihood, as in a likelihood ratio
-# test at the level of 2.5%.
-_MIN_GAIN_FOR_NOISE = 1.92
 # A covariance has at most this many entries, which take 800 MB. Sampling needs its singular value
 # decomposition, which takes a minute for this many queries.
 _MAX_COVARIANCE_ENTRIES, _MAX_SAMPLED_QUERIES = 10**8, 6000
@@ -195,7 +184,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         self,
         kernel: Any = None,
         *,
-        alpha: float | ArrayLike = _DEFAULT_ALPHA,
+        alpha: float | ArrayLike = DEFAULT_ALPHA,
         optimizer: str | Callable[..., Any] | None = "fmin_l_bfgs_b",
         n_restarts_optimizer: int = 0,
         normalize_y: bool = False,
@@ -267,7 +256,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         verbose, kernel = check.verbosity(self.verbose), self._initial_kernel()
         adapt_to_samples(kernel, X)
         # The other terms may look flat until their length scales are learned.
-        for term, rows in Covariance(kernel).native._leaves(X):
+        for term, rows in as_native(kernel)._leaves(X):
             if isinstance(term, Linear | Polynomial):
                 require_significant_digits(term, rows, np.ones(len(y)))
         self.solver_ = self._choose_solver(len(y))
@@ -278,7 +267,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
 
         kernel = self._learn(kernel, verbose)
 
-        prior = Prior(Covariance(kernel).native)
+        prior = Prior(as_native(kernel))
         noise, targets = self._alpha + prior.noise(X), self.y_train_.reshape(len(y), -1)
         if self.solver_ == "cholesky":
             limit = jitter_limit(targets)
@@ -288,7 +277,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         else:
             with progress.convergence_bar(verbose, self, "residual", MEAN_TOL) as report:
                 dual_coef, noise = solve_for_mean(prior.signal, X, targets, noise, report)
-            value = self._likelihood(kernel)(search_space(kernel)[0])
+            likelihood = self._likelihood(kernel)
+            value = likelihood(likelihood.covariance.theta)
         if not np.isfinite(dual_coef).all():
             raise KernelOverflowError("The coefficients overflow float64. Scale y or raise alpha.")
 
@@ -342,7 +332,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
             kernel = self._initial_kernel()
             X = self._validate_samples(X, kernel, reset=False)
             adapt_to_samples(kernel, X)
-            process, scales = Prior(Covariance(kernel).native), np.ones(self._n_targets())
+            process, scales = Prior(as_native(kernel)), np.ones(self._n_targets())
             offsets = 0 * scales
         targets = 0 if len(scales) == 1 else slice(None)
         if return_std:
@@ -390,7 +380,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         mean, covariance = self.predict(X, return_cov=True)
         covariance = covariance.reshape(count, count, -1)
         kernel = self.kernel_ if self.__sklearn_is_fitted__() else self._initial_kernel()
-        if not Covariance(kernel).native.is_pds:
+        if not as_native(kernel).is_pds:
             limit = jitter_limit(self._data()[1]) if self.__sklearn_is_fitted__() else 0
             scale = self._y_train_std[0] if limit else 1
             require_semidefinite(covariance[..., 0] / scale**2, limit)
@@ -438,10 +428,10 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
             if eval_gradient:
                 raise ValueError("Gradient can only be evaluated for theta!=None.")
             return self.log_marginal_likelihood_value_
-        theta = as_theta(theta, len(search_space(self.kernel_)[0]))
+        likelihood = self._likelihood(self.kernel_)
+        theta = as_theta(theta, len(likelihood.covariance.theta))
         if not clone_kernel:
             set_theta(self.kernel_, theta)
-        likelihood = self._likelihood(self.kernel_)
         if not eval_gradient:
             return likelihood(theta)
         point = Point.at(likelihood, theta, curvature=False)
@@ -467,14 +457,14 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
 
     def _validate_samples(self, X: Samples, kernel: Any, *, reset: bool) -> Samples:
         if not isinstance(kernel, Kernel):
-            kernel = Covariance(self._initial_kernel()).native
+            kernel = as_native(self._initial_kernel())
         X = super()._validate_samples(X, kernel, reset=reset)
         is_native = isinstance(getattr(self, "kernel_", self.kernel), Kernel)
         return X if is_native or self._reads_ticks else in_microseconds(X)
 
     def _initial_kernel(self) -> Any:
         if self.kernel is None:
-            return sklearn_kernels.ConstantKernel() * sklearn_kernels.RBF()
+            return default_kernel()
         if not isinstance(self.kernel, self._kernel_types):
             raise ValueError(
                 "kernel must be an object from kernelcore.kernels, such as 1.0 * RBF() + White(), "
@@ -522,53 +512,22 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
             return kernel
         if not callable(self.optimizer):
             check.choice("optimizer", self.optimizer, ("fmin_l_bfgs_b",))
-        theta, bounds, _ = search_space(kernel)
-        if not len(theta):
-            return kernel
-        if n_restarts and not np.isfinite(bounds).all():
-            raise ValueError("n_restarts_optimizer requires that all bounds are finite.")
-        random = check_random_state(self.random_state)
-        # Subclasses of scikit-learn's estimator commonly replace this method to tune the optimiser.
-        optimizer = getattr(self, "_constrained_optimization", self.optimizer)
-        covariance, (X, y, noise) = Covariance(kernel), self._data()
-        has_default_alpha = (noise == _DEFAULT_ALPHA).all()
-        if not callable(optimizer):
-            unit = _squared_unit(y)
-            if unit != 1 and has_default_alpha and covariance.follows_the_targets(bounds):
-                self._alpha = noise = noise * unit
-            X, y, noise = merge_repeats(covariance.native, X, y, noise)
-        is_slow = self.solver == "auto" and len(y) > MAX_FOR_QUICK_CHOLESKY
-        subsets = choose_subsets(X) if is_slow or self.solver_ == "iterative" else None
-
-        def search(kernel: Any) -> Result:
-            theta, bounds, names = search_space(kernel)
-            starts = [theta, *(random.uniform(*bounds.T) for _ in range(n_restarts))]
-            with progress.progress_bar(verbose, self, None, " evaluations") as report:
-                likelihood = Likelihood(Covariance(kernel), X, y, noise, subsets, report)
-                if callable(optimizer):
-                    result = Search(likelihood, bounds, names).run_with(optimizer, starts)
-                else:
-                    result = Search(likelihood, bounds, names).run(
-                        starts, are_targets_tiny=unit < 1
-                    )
-            set_theta(kernel, result.theta)
-            return result
-
-        best = search(kernel)
-        is_default = self.kernel is None and has_default_alpha and not callable(optimizer)
-        if is_default and has_collapsed(Covariance(kernel.k2).native, X):
-            noisy = self._initial_kernel() + sklearn_kernels.WhiteKernel()
-            if (other := search(noisy)).value > best.value + _MIN_GAIN_FOR_NOISE:
-                # The search saw the means of any repeats, which are less noisy than the samples.
-                noisy.k2.noise_level *= float(np.mean(self._alpha) / np.mean(noise))
-                kernel, best = noisy, other
-        for message in best.doubts:
-            warn_at_caller(message, ConvergenceWarning)
+        whole_limits = {"auto": MAX_FOR_QUICK_CHOLESKY, "cholesky": math.inf}
+        selection = Selection(
+            *self._data(),
+            # Subclasses of scikit-learn's estimator commonly replace this method.
+            optimizer=getattr(self, "_constrained_optimization", self.optimizer),
+            n_restarts=n_restarts,
+            random=check_random_state(self.random_state),
+            max_for_whole=whole_limits[self.solver] if self.solver_ == "cholesky" else 0,
+            progress_bar=lambda: progress.progress_bar(verbose, self, None, " evaluations"),
+        )
+        kernel, self._alpha = selection.learn(kernel, is_default=self.kernel is None)
         return kernel
 
     def _posterior(self) -> Posterior:
         def make() -> Posterior:
-            kernel, is_exact = Covariance(self.kernel_).native, self.solver_ == "cholesky"
+            kernel, is_exact = as_native(self.kernel_), self.solver_ == "cholesky"
             of_fit = self._kernel_of_fit, self._stored_samples(), self.alpha_, self._noise
             return Posterior(kernel, *of_fit, is_exact=is_exact)
 
@@ -586,18 +545,6 @@ def _noise_per_sample(alpha: Any, n_samples: int) -> Array:
         )
     check.real("alpha", float(values.min()), at_least=0)
     return np.resize(values, n_samples)
-
-
-def _squared_unit(y: Array) -> float:
-    """Return the targets' squared size if it is far from 1, and otherwise 1.
-
-    The default noise would hide tiny targets, and be lost in the rounding errors of huge ones.
-    """
-    with np.errstate(over="ignore", invalid="ignore"):
-        variance, mean_square = y.var(axis=0).min(), np.mean(y**2)
-    if FAR_FROM_ONE < variance < math.inf:
-        return float(variance)
-    return float(mean_square) if 0 < mean_square < 1 / FAR_FROM_ONE else 1.0
 
 
 def _mean_and_scale(y: Array) -> tuple[Array, Array]:

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._validation.samples import as_collection, take
+from kernelcore._validation.samples import take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process._foreign import Foreign
 from kernelcore.kernels import Constant, Kernel, White
-from kernelcore.kernels._input_maps import _InputMap
 
 
 def merge_repeats(
@@ -40,12 +39,10 @@ def _keys(kernel: Any, X: Samples, size: int) -> list[Any] | None:
         return None
     if isinstance(kernel, Constant):
         return [None] * size
-    if isinstance(kernel, _InputMap):
-        X = kernel._map(as_collection(X), None)
     if kernel._operands:
-        parts = []
-        for name in reversed(kernel._operands):  # The noise usually comes last.
-            if (keys := _keys(getattr(kernel, name), X, size)) is None:
+        X, parts = kernel._map_arguments(X, None)[0], []
+        for child in reversed(kernel._children()):  # The noise usually comes last.
+            if (keys := _keys(child, X, size)) is None:
                 return None
             parts.append(keys)
         return list(zip(*parts, strict=True))

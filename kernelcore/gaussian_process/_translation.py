@@ -1,8 +1,12 @@
-"""The translation of scikit-learn's kernels, and of their theta, to native ones."""
+"""The translation of a kernel of either family into a native one, and of theta back into it.
+
+No other module tells kernelcore's kernels from scikit-learn's.
+"""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -10,24 +14,34 @@ from sklearn.gaussian_process import kernels as theirs
 
 from kernelcore import kernels as ours
 from kernelcore._validation import parameters as check
-from kernelcore._validation.types import Array
+from kernelcore._validation.samples import take
+from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process._foreign import Foreign
-from kernelcore.kernels._hyperparameters import (
-    with_positive_entries,
-)
+from kernelcore.kernels import _hyperparameters as hyperparameters
+from kernelcore.kernels._data_defaults import fix_defaults, fix_gammas
+from kernelcore.kernels._expressions import _copy_of_parts
 
 # A native parameter is kept within these limits, outside of which its kernel would refuse it. The
 # kernel's values no longer change there.
 _LIMITS, _LIMITS_BY_NAME = (1e-150, 1e300), {"alpha": (1e-12, 1e12)}
+# These are scikit-learn's default bounds, which presume data of about unit size.
+THEIR_BOUNDS = 1e-5, 1e5
+_THEIR_LOGS = np.log(THEIR_BOUNDS)
 
 
-@dataclass(frozen=True)
-class Slot:
-    """`size` entries of theta, which set a native parameter to exp(slope theta + offset)."""
+class Slot(NamedTuple):
+    """Some entries of theta, which set a native parameter to exp(slope theta + offset).
+
+    `labels`, `theta` and the rows of `bounds` describe those entries as the user's kernel has them.
+    `default_bounds` are those that it would have by default. Both are logarithms.
+    """
 
     kernel: Any
     name: str
-    size: int
+    labels: list[str]
+    theta: Array
+    bounds: Array
+    default_bounds: Array
     slope: float = 1.0
     offset: float = 0.0
 
@@ -38,31 +52,117 @@ class Slot:
         low, high = _LIMITS_BY_NAME.get(self.name, _LIMITS)
         old, logs = getattr(self.kernel, self.name), self.slope * theta + self.offset
         if np.ndim(old):
-            new = with_positive_entries(old, np.exp(logs.clip(math.log(low), math.log(high))))
+            entries = np.exp(logs.clip(math.log(low), math.log(high)))
+            new = hyperparameters.with_positive_entries(old, entries)
         else:
             new = min(max(math.exp(min(logs[0], 700)), low), high)
         setattr(self.kernel, self.name, new)
 
 
-def translate(kernel: Any, slots: list[Slot]) -> ours.Kernel:
-    """Return the native kernel of one of scikit-learn's, and append its slots in theta's order.
+class _Link(NamedTuple):
+    """A hyperparameter of one of scikit-learn's kernels, and the native one that it sets."""
+
+    kernel: Any
+    prefix: str
+    own_name: str
+    native: ours.Kernel
+    name: str
+    slope: float = 1.0
+    offset: float = 0.0
+
+    def slot(self) -> Slot:
+        kernel = self.kernel
+        with np.errstate(divide="ignore", invalid="ignore"):  # A bound may be 0 or negative.
+            if isinstance(self.native, Foreign):
+                free = [each for each in kernel.hyperparameters if not each.fixed]
+                theta, bounds = kernel.theta, kernel.bounds
+            else:
+                free = [getattr(kernel, f"hyperparameter_{self.own_name}")]
+                theta, bounds = (
+                    np.log(np.ravel(getattr(kernel, self.own_name))),
+                    np.log(free[0].bounds),
+                )
+        labels = [
+            x for each in free for x in _labels(self.prefix + each.name, range(each.n_elements))
+        ]
+        if len(labels) != len(theta):  # A subclass may define theta in its own way.
+            labels = _labels(f"{self.prefix}theta", range(len(theta)))
+        bounds = np.fmax(bounds, -np.inf)
+        return Slot(
+            self.native, self.name, labels, theta, bounds, _THEIR_LOGS, self.slope, self.offset
+        )
+
+
+def translate(kernel: Any) -> tuple[ours.Kernel, Iterator[Slot]]:
+    """Return a private, native copy of a kernel, and its slots in theta's order.
+
+    The slots are made only when they are read, since a prediction needs none.
+    """
+    if isinstance(kernel, ours.Kernel):
+        return (native := _copy_of_parts(kernel)), _native_slots(native)
+    links: list[_Link] = []
+    return _translate(kernel, "", links), map(_Link.slot, links)
+
+
+def as_native(kernel: Any) -> ours.Kernel:
+    return translate(kernel)[0]
+
+
+def set_theta(kernel: Any, theta: Array) -> None:
+    if isinstance(kernel, ours.Kernel):  # whose subclass may have a parameter of that name
+        ours.Kernel.theta.fset(kernel, theta)  # type: ignore[attr-defined]
+    else:
+        kernel.theta = theta
+
+
+def adapt_to_samples(kernel: Any, X: Samples) -> None:
+    """Check the kernel against the samples, and work out each parameter that is None."""
+    if isinstance(kernel, ours.Kernel):
+        fix_defaults(kernel, X)
+        kernel._bind(take(X, np.arange(1)), None)  # which checks the parameters
+        fix_gammas(kernel, X)
+        return
+    for part in (kernel, *kernel.get_params().values()):
+        size = np.size(part.length_scale) if type(part) in (theirs.RBF, theirs.Matern) else 1
+        if size > 1 and size != X.shape[1]:
+            raise ValueError(f"length_scale has {size} values for {X.shape[1]} features.")
+
+
+def _labels(name: str, indices: Any) -> list[str]:
+    return [name] if len(indices) == 1 else [f"{name}[{index}]" for index in indices]
+
+
+def _native_slots(kernel: ours.Kernel) -> Iterator[Slot]:
+    for each in hyperparameters.free_hyperparameters(kernel):
+        *path, name = each.name.split("__")
+        labels = _labels(each.name, np.flatnonzero(np.ravel(each.value) > 0))
+        theta = np.log(hyperparameters.positive_entries(each.value))
+        default = hyperparameters.with_default_bounds("", each.value, *hyperparameters.WITH_UNIT)
+        bounds, owner = np.log([each.bounds] * len(labels)), reduce(getattr, path, kernel)
+        yield Slot(owner, name, labels, theta, bounds, np.log(default.bounds))
+
+
+def _translate(kernel: Any, prefix: str, links: list[_Link]) -> ours.Kernel:
+    """Return the native kernel of one of scikit-learn's, and append its links in theta's order.
 
     Only the exact classes are translated, since a subclass may change their formulas.
     """
     kind = type(kernel)
 
-    def learn(native: Any, own_name: str, name: str, slope: float = 1, offset: float = 0) -> Any:
-        hyperparameter = getattr(kernel, f"hyperparameter_{own_name}")
-        if not hyperparameter.fixed:
-            slots.append(Slot(native, name, hyperparameter.n_elements, slope, offset))
+    def child(name: str) -> ours.Kernel:
+        return _translate(getattr(kernel, name), f"{prefix}{name}__", links)
+
+    def learn(native: Any, own_name: str, name: str, **link: float) -> Any:
+        if not getattr(kernel, f"hyperparameter_{own_name}").fixed:
+            links.append(_Link(kernel, prefix, own_name, native, name, **link))
         return native
 
     if kind is theirs.Sum:
-        return ours.Sum(translate(kernel.k1, slots), translate(kernel.k2, slots))
+        return ours.Sum(child("k1"), child("k2"))
     if kind is theirs.Product:
-        return _product(translate(kernel.k1, slots), translate(kernel.k2, slots), slots)
+        return _product(child("k1"), child("k2"), links)
     if is_whole_power(kernel):
-        return ours.Power(translate(kernel.kernel, slots), int(kernel.exponent))
+        return ours.Power(child("kernel"), int(kernel.exponent))
     if kind is theirs.ConstantKernel:
         if isinstance(kernel.constant_value, ours.Kernel):  # Their operators take it for a number.
             raise ValueError(
@@ -76,7 +176,7 @@ def translate(kernel: Any, slots: list[Slot]) -> ours.Kernel:
         return learn(ours.White(noise), "noise_level", "noise")
     if kind is theirs.RBF or (kind is theirs.Matern and kernel.nu == math.inf):
         gamma = (0.5 / _lengths(kernel.length_scale) ** 2).clip(*_LIMITS)
-        return learn(ours.RBF(gamma[()]), "length_scale", "gamma", -2, math.log(0.5))
+        return learn(ours.RBF(gamma[()]), "length_scale", "gamma", slope=-2, offset=math.log(0.5))
     if kind is theirs.Matern and kernel.nu in (0.5, 1.5, 2.5):
         matern = ours.Matern(_lengths(kernel.length_scale)[()], kernel.nu)
         return learn(matern, "length_scale", "length_scale")
@@ -94,10 +194,10 @@ def translate(kernel: Any, slots: list[Slot]) -> ours.Kernel:
         return learn(learn(periodic, "length_scale", "length_scale"), "periodicity", "period")
     if kind is theirs.DotProduct:
         constant = ours.Constant(_number("sigma_0", kernel.sigma_0) ** 2)
-        return ours.Sum(ours.Linear(), learn(constant, "sigma_0", "value", 2))
+        return ours.Sum(ours.Linear(), learn(constant, "sigma_0", "value", slope=2))
     foreign = Foreign(clone(kernel))
     if kernel.n_dims:
-        slots.append(Slot(foreign, "theta", kernel.n_dims))
+        links.append(_Link(kernel, prefix, "theta", foreign, "theta"))
     return foreign
 
 
@@ -109,13 +209,14 @@ def is_whole_power(kernel: Any) -> bool:
     return exponent >= 1 and exponent.is_integer()
 
 
-def _product(first: ours.Kernel, second: ours.Kernel, slots: list[Slot]) -> ours.Kernel:
+def _product(first: ours.Kernel, second: ours.Kernel, links: list[_Link]) -> ours.Kernel:
     """Multiply two kernels. A constant factor becomes a coefficient, which needs no matrix."""
     constant, other = (second, first) if type(second) is ours.Constant else (first, second)
     if type(constant) is not ours.Constant:
         return ours.Product(first, second)
     scaled = ours.Scaled(constant.value, other)
-    slots[:] = [Slot(scaled, "coefficient", 1) if s.kernel is constant else s for s in slots]
+    moved: dict[str, Any] = {"native": scaled, "name": "coefficient"}
+    links[:] = [link._replace(**moved) if link.native is constant else link for link in links]
     return scaled
 
 

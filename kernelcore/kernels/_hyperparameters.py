@@ -109,10 +109,10 @@ class Tunable(Configurable):
                 for inner in value._hyperparameters():
                     yield replace(inner, name=f"{name}__{inner.name}")
             elif bounds := learnable.get(name):
-                yield _with_default_bounds(name, value, *bounds)
+                yield with_default_bounds(name, value, *bounds)
 
 
-def _with_default_bounds(name: str, value: Any, low: float, high: float) -> Hyperparameter:
+def with_default_bounds(name: str, value: Any, low: float, high: float) -> Hyperparameter:
     """Widen the bounds to include the value, so that the user's start is always feasible."""
     if value is None:
         return Hyperparameter(name, value, (low, high))
@@ -120,15 +120,6 @@ def _with_default_bounds(name: str, value: Any, low: float, high: float) -> Hype
         return Hyperparameter(name, value, "fixed")
     bounds = float(entries.min(initial=low)), float(entries.max(initial=high))
     return Hyperparameter(name, value, bounds)
-
-
-def has_default_bounds(kernel: Tunable) -> Array:
-    """Tell for each entry of theta whether it has the default bounds of a parameter with a unit."""
-    free = free_hyperparameters(kernel)
-    flags = [
-        each.bounds == _with_default_bounds("", each.value, *WITH_UNIT).bounds for each in free
-    ]
-    return np.repeat(flags, [len(positive_entries(each.value)) for each in free])
 
 
 def positive_entries(value: ArrayLike) -> Array:

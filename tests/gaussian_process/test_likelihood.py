@@ -49,6 +49,9 @@ NATIVE = [
         (0.5 * k.RBF(SCALES) + 0.2) ** 3 + k.RBF(0.3) ** 0,
         (0.5 * k.RBF(SCALES)).exp(),
         (k.Polynomial(2, 0.3) + 2 * k.RBF(SCALES) + k.White(0.5)).normalized(),
+        0.7 * (0.5 * k.RBF(0.7) * k.Matern(SCALES) * k.Laplacian(0.2)) ** 2,
+        0.7 * k.RBF(0.2) * (0.3 * (k.Polynomial(2, 0.3) + k.White(0.5)).normalized()).exp(),
+        k.White(0.2) + 2 * k.White(0.1),
         k.Bounded(2 * k.RBF(0.7), {"coefficient": "fixed"}).compose(np.tanh),
     ]
 ]
@@ -95,6 +98,21 @@ class Doubled(sk.RBF):
         return 2 * super().diag(X)
 
 
+class OwnTheta(Doubled):
+    """It has a theta, but lists no hyperparameter."""
+
+    hyperparameters = ()
+    bounds = np.log([[1e-2, 1e2]])
+
+    @property
+    def theta(self):
+        return np.log([self.length_scale])
+
+    @theta.setter
+    def theta(self, theta):
+        self.length_scale = np.exp(theta[0])
+
+
 class OwnWhite(sk.WhiteKernel):
     pass
 
@@ -111,6 +129,8 @@ THEIRS = [
     sk.RBF(SCALES) ** 0.5 + (sk.RBF() + sk.WhiteKernel(0.3)) ** 2,
     sk.WhiteKernel(0.3) * sk.DotProduct() + sk.RBF(),
     2 * Doubled(SCALES) + OwnWhite(0.3) + sk.Matern(),
+    OwnTheta(0.7) + sk.WhiteKernel(0.3),
+    sk.ConstantKernel(2, "fixed") * sk.RBF(0.7, "fixed"),
     sk.Matern(0.7, "fixed", nu=3) + sk.WhiteKernel(0.3),
 ]
 

@@ -9,9 +9,9 @@ from sklearn.gaussian_process import kernels as theirs
 
 from kernelcore import kernels as ours
 from kernelcore._validation.samples import as_collection
-from kernelcore.gaussian_process._covariance import Covariance
 from kernelcore.gaussian_process._foreign import as_input
 from kernelcore.gaussian_process._prior import Prior
+from kernelcore.gaussian_process._translation import as_native
 from kernelcore.io._sklearn.state import new_like, sklearn_class
 
 _SHARED_ATTRIBUTES = ("alpha_", "y_train_", "log_marginal_likelihood_value_")
@@ -49,7 +49,7 @@ def import_process(model: Any, cls: type) -> Any:
         setattr(result, name, np.array(getattr(model, name), float, ndmin=1))
     result.X_train_ = X = deepcopy(as_collection(model.X_train_))
     result._alpha = np.resize(np.asarray(model.alpha, float), len(X))
-    prior = Prior(Covariance(model.kernel_).native)
+    prior = Prior(as_native(model.kernel_))
     result._noise = result._alpha + prior.noise(X)
     # The first column and the diagonal of L L' show whether L is still the factor of kernel_.
     operator, L = prior.signal._bind(X, None), model.L_
