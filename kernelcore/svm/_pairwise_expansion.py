@@ -1,5 +1,6 @@
 """The decision functions of a one-versus-one classifier, and their votes and margins."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -121,7 +122,7 @@ class PairwiseExpansion(KernelExpansion):
     @cached_property
     def _packed(self) -> core.Coefficients:
         starts, pairs = [0, *self.sizes.cumsum().tolist()], self.pair_indices(slice(None))
-        return core.Coefficients(self.coefficients, starts, pairs, len(self.intercepts))
+        return core.Coefficients(self.coefficients, starts, pairs, math.comb(len(self.sizes), 2))
 
 
 def libsvm_expansion(
