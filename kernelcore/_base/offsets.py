@@ -92,7 +92,7 @@ def _additive_terms(kernel: Kernel) -> list[Kernel]:
 
 def _translate_linear_terms(kernel: Kernel, rows: Samples) -> Kernel:
     if _is_linear(kernel):
-        columns, origin = _find_offsets(as_vectors(rows))
+        columns, origin = find_offsets(as_vectors(rows))
         return Translated(kernel, columns, origin) if len(columns) else kernel
     if not _has_linear_term(kernel):
         return kernel
@@ -100,7 +100,7 @@ def _translate_linear_terms(kernel: Kernel, rows: Samples) -> Kernel:
     return kernel._with_children(_translate_linear_terms(each, rows) for each in kernel._children())
 
 
-def _find_offsets(rows: Samples) -> tuple[Array, Array]:
+def find_offsets(rows: Samples) -> tuple[Array, Array]:
     """Return the columns that have an offset, and their medians.
 
     Both arrays are empty if all the offsets are too small to matter.

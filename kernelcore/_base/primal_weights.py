@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelcore._base.offsets import evenly_spaced, find_offsets
 from kernelcore._native import core
 from kernelcore._validation.types import Array, Samples
 
@@ -41,8 +42,10 @@ def weights_if_cheaper(
     if dual_coef.shape[1] != n_samples:
         raise ValueError(f"There are {dual_coef.shape[1]} coefficients for {n_samples} samples.")
     weights = _linear_combinations(dual_coef, samples)
-    if len(columns := _offset_columns(samples)):
-        # The terms c_i z_i would cancel. With o = z_0, w = sum_i c_i (z_i - o) + o sum_i c_i.
+    columns, origin = find_offsets(samples[evenly_spaced(np.arange(n_samples))])
+    if len(columns):
+        # The fit did not move the origin, as that of an imported model did not, and the terms
+        # c_i z_i would cancel. With the origin o, w = sum_i c_i (z_i - o) + o sum_i c_i.
         values = samples[:, columns].astype(np.float64)
         values = values.toarray() if sp.issparse(values) else values
         coef_rows = (
@@ -51,8 +54,8 @@ def weights_if_cheaper(
             else dual_coef
         )
         coef_sums = [math.fsum(row.tolist()) for row in coef_rows]
-        weights[columns] = _linear_combinations(dual_coef, values - values[0]) + np.outer(
-            values[0], coef_sums
+        weights[columns] = _linear_combinations(dual_coef, values - origin) + np.outer(
+            origin, coef_sums
         )
     return core.Weights(weights)
 
@@ -66,15 +69,3 @@ def _linear_combinations(dual_coef: Any, samples: Samples) -> Array:
         dual_coef if sp.issparse(dual_coef) else np.require(dual_coef, np.float64, ["C", "A"])
     )
     return core.Weights(samples).predict(dual_coef, core.Readout()).T
-
-
-def _offset_columns(samples: Samples) -> Array:
-    """Return the columns whose values all lie within a factor of two of each other.
-
-    Differences of such values are exact in floating point (Sterbenz's lemma).
-    """
-    if sp.issparse(samples):
-        dense_columns = np.flatnonzero(np.bincount(samples.indices) == samples.shape[0])
-        return dense_columns[_offset_columns(samples[:, dense_columns].toarray())]
-    low, high = samples.min(axis=0), samples.max(axis=0)
-    return np.flatnonzero(((low > 0) & (high / 2 <= low)) | ((high < 0) & (low / 2 >= high)))
