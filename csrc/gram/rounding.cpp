@@ -104,10 +104,6 @@ EntryBound exponential(EntryBound value, double shift) {
   return rounded({magnitude, magnitude * (value.error + exponent_error)}, kExp2Roundings);
 }
 
-EntryBound no_bound(const Formula&, const SampleRounding&) {
-  return {std::numeric_limits<double>::infinity(), std::numeric_limits<double>::infinity()};
-}
-
 // Since r |f'| <= 1, a relative error in r changes the value by no more than that error. Rounding
 // the samples as they are packed changes the distance by a relative error, plus 2 u times the
 // smaller of their distances from zero (4 u for chi-squared).

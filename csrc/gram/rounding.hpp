@@ -86,9 +86,6 @@ struct SampleRounding {
 // These are the bounds that a row of the kernel table can name. For a kernel f(r) of a distance, r
 // is gamma times the distance. For the squared metric, that distance is the Euclidean one.
 
-// Returns infinite bounds, so that every result is computed or verified in float64. It is correct
-// for any kernel.
-EntryBound no_bound(const Formula& formula, const SampleRounding& sample);
 // For f(r) with |f| <= 1, |f'| <= 1 and r |f'| <= 1, whose scalar map has an absolute error of at
 // most 24 u.
 EntryBound decay_bound(const Formula& formula, const SampleRounding& sample);

@@ -96,10 +96,14 @@ TEST_CASE("every row's slopes are the derivatives of its values") {
       check(Slope::log_argument, is_linear(formula)  // whose map does not read gamma
                                      ? whole_matrix(formula, points)
                                      : central_difference(formula, points, scale_argument));
-      check(Slope::parameter, central_difference(formula, points, [&](Formula& moved, double step) {
-              moved.parameters[0] += step;
-              if (is_rational) moved.parameters[1] = 0.5 / moved.parameters[0];
-            }));
+      for (int i = 0; i < kMaxParameters; ++i) {
+        const auto slope = static_cast<Slope>(static_cast<int>(Slope::parameter) + i);
+        if (contracted(op, factor, slope, weights, vectors).sum == 0) continue;  // It is left out.
+        check(slope, central_difference(formula, points, [&](Formula& moved, double step) {
+                moved.parameters[i] += step;
+                if (is_rational) moved.parameters[1] = 0.5 / moved.parameters[0];
+              }));
+      }
     }
   });
 }

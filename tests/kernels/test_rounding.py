@@ -122,7 +122,22 @@ def near_duplicates():
 @given(data=st.data())
 def test_every_kernel_of_the_table_is_within_its_bound_on_near_duplicates(name, data):
     X = near_duplicates()
-    assert_bounded(core.dense(Formula(name, 1.0, data.draw(parameters_for(name))), X, X))
+    formula = Formula(name, 1.0, data.draw(parameters_for(name)))
+    errors, bounds = entries_and_bounds(core.dense(formula, X, X))
+    assert (errors <= bounds).all()
+    assert np.isfinite(bounds).all()
+
+
+@pytest.mark.parametrize("name", core.kernel_metrics())
+@pytest.mark.parametrize("width", [1, 8, 300])
+def test_every_kernel_of_the_table_has_a_useful_bound(target, name, width):
+    """The other tests pass where a bound is infinite, as it may be for extreme data."""
+    X = np.abs(rows_of("noise", 40, width, np.random.default_rng(0)))
+    formula = Formula(name, gamma_for(name, X, 0.5), (0.5, 2, 1, 1))
+    for operator in (core.dense(formula, X, X), core.sparse(formula, *[sp.csr_array(X)] * 2, 1)):
+        errors, bounds = entries_and_bounds(operator)
+        assert (errors <= bounds).all()
+        assert bounds.max() < 5e-6 * (10 + width) * np.abs(operator.block()).max()
 
 
 def test_near_duplicates_expose_a_map_that_is_steeper_than_its_bound_assumes():
