@@ -8,7 +8,7 @@ of a sample x for that centre is their squared distance minus k(x, x):
 Equal samples have equal scores, and every step moves them together, so they always share a cluster.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ _RELATIVE_ROUNDING = 1e-12
 _MAX_SHRINKAGE = 1e6
 
 
-@dataclass(frozen=True)
-class Centres:
+class Centres(NamedTuple):
     """Centre c is the sum of fractions[i] phi(x_i) over all i with members[i] = c."""
 
     members: Array
@@ -39,8 +38,7 @@ class Centres:
         return distance_scores(self.norms, operator.apply(core.Coefficients(coefficients), rows))
 
 
-@dataclass(frozen=True)
-class LloydResult:
+class LloydResult(NamedTuple):
     """The result of one run.
 
     `labels` holds each sample's nearest centre. It differs from `centres.members` if the run
@@ -74,11 +72,8 @@ def lloyd(
         scores = norms - sums * (2 / divisors)
         nearest = scores.argmin(axis=1)
         min_scores = scores[all_samples, nearest]
-        score_errors = (
-            centre_errors[members]
-            + centre_errors[nearest]
-            + _RELATIVE_ROUNDING * np.abs(min_scores)
-        )
+        score_errors = centre_errors[members] + centre_errors[nearest]
+        score_errors += _RELATIVE_ROUNDING * np.abs(min_scores)
         # A sample moves only for a gain above the rounding error, or samples could swap for ever.
         improves = scores[all_samples, members] > min_scores + score_errors
         new_members = _fill_empty_clusters(
@@ -139,10 +134,8 @@ def _fill_empty_clusters(
     empty = np.flatnonzero(np.bincount(labels[has_weight], minlength=scores.shape[1]) == 0).tolist()
     if not empty:
         return labels
-    squared_distances, available = (
-        diagonal + scores[np.arange(len(labels)), labels],
-        has_weight.copy(),
-    )
+    squared_distances = diagonal + scores[np.arange(len(labels)), labels]
+    available = has_weight.copy()
     while empty and available.any():
         farthest = np.where(available, squared_distances, -np.inf).argmax()
         cluster, row = labels == labels[farthest], operator.block(np.array([farthest]))[0]

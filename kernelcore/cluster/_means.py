@@ -5,33 +5,26 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
-from kernelcore._base.clusterer import Clusterer
 from kernelcore._native import core
 from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.kinds import SampleSet
 from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
-from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
+from kernelcore.cluster._clusterer import CLUSTER_DESCRIPTIONS, Clusterer
 from kernelcore.cluster._lloyd import Centres, LloydResult, cluster_sums, lloyd
-from kernelcore.cluster._seeding import kmeans_plusplus, validate_n_clusters, warn_if_empty
-from kernelcore.kernels import Kernel
+from kernelcore.cluster._seeding import kmeans_plusplus
 from kernelcore.kernels._distances import (
     distance_operator,
     distance_scores,
     has_empty_samples,
     query_diagonal,
-    training_diagonal,
 )
-from kernelcore.linalg import store_if_cheaper
 
 # In one run, the initial sums take one pass over the matrix, and the updates about half a pass.
 _PASSES_PER_RUN = 1.5
@@ -187,27 +180,20 @@ class KernelKMeans(Clusterer):
         """
         X = self._begin_fit(X)
         weights = as_weights(sample_weight, num_samples(X))
-        n_clusters = validate_n_clusters(self.n_clusters, int(np.count_nonzero(weights)))
+        n_clusters, max_iter, random = self._checked_parameters(int(np.count_nonzero(weights)))
         n_init = check.integer("n_init", self.n_init, at_least=1)
         n_runs = n_init if isinstance(self.init, str) else 1
-        max_iter = check.integer("max_iter", self.max_iter, at_least=1)
-        verbose = check.verbosity(self.verbose)
-        check.seed(self.random_state)
-        random = check_random_state(self.random_state)
-
-        kernel = self._make_kernel(X, weights)
-        operator = store_if_cheaper(distance_operator(kernel, X), _PASSES_PER_RUN * n_runs)
-        diagonal = training_diagonal(kernel, operator)
+        operator, diagonal = self._fit_kernel(X, weights, _PASSES_PER_RUN * n_runs)
 
         best: LloydResult | None = None
-        with progress.progress_bar(verbose, self, n_runs, "run") as report:
+        with progress.progress_bar(self.verbose, self, n_runs, "run") as report:
             for done in range(1, n_runs + 1):
                 if isinstance(self.init, str):
                     check.choice("init", self.init, ["k-means++"])
                     seeds = kmeans_plusplus(operator, diagonal, weights, n_clusters, random)
                     scores = distance_scores(diagonal[seeds], operator.block(None, seeds))
                 else:
-                    scores = self._scores_for_init(kernel, X, n_clusters)
+                    scores = self._scores_for_init(X, n_clusters)
                 run = lloyd(operator, diagonal, weights, scores, max_iter)
                 if best is None or run.inertia < best.inertia:
                     best = run
@@ -215,21 +201,11 @@ class KernelKMeans(Clusterer):
                     report(done, 0)
         assert best is not None
 
-        self.labels_ = best.labels
-        self.inertia_ = best.inertia
-        self.n_iter_ = best.iterations
-        self._members = best.centres.members
-        self._weight_fractions = best.centres.fractions
-        self._squared_norms = best.centres.norms
+        centres, self.labels_, self.inertia_, self.n_iter_, n_moving = best
+        self._members, self._weight_fractions, self._squared_norms = centres
         self.X_fit_ = self._samples_to_store(X, np.arange(len(weights)))
-        self.kernel_ = kernel
-        warn_if_empty(self._members[weights > 0], n_clusters)
-        if best.n_moving:
-            warn_at_caller(
-                f"{best.n_moving} samples were still changing cluster after max_iter={max_iter}, "
-                f"at an inertia of {best.inertia:.6g}. Raise max_iter.",
-                ConvergenceWarning,
-            )
+        unfinished = f"{n_moving} samples were still changing cluster after max_iter={max_iter}"
+        self._warn_if_short(self._members[weights > 0], unfinished if n_moving else None)
         return self
 
     def predict(self, X: Samples) -> Array:
@@ -305,20 +281,20 @@ class KernelKMeans(Clusterer):
             operator = distance_operator(self.kernel_, chunk, references)
             yield centres.scores(operator), operator
 
-    def _scores_for_init(self, kernel: Kernel, X: SampleSet, n_clusters: int) -> Array:
+    def _scores_for_init(self, X: SampleSet, n_clusters: int) -> Array:
         """Return d(x, z)^2 - k(x, x) for the training samples x and the centres z in `init`."""
         if self._is_precomputed():
             raise ValueError("init must be 'k-means++' with a precomputed kernel.")
         try:
-            operator = distance_operator(kernel, self.init, X)
+            operator = distance_operator(self.kernel_, self.init, X)
         except (TypeError, ValueError) as error:
             raise ValueError(f"init must be 'k-means++' or samples like X. {error}") from error
         if operator.rows != n_clusters:
             raise ValueError(f"init has {operator.rows} samples for n_clusters={n_clusters}.")
         return distance_scores(operator.diagonal(), operator.block().T)
 
-    @staticmethod
-    def _recomputed(saved: dict[str, Any]) -> dict[str, Any]:
+    @classmethod
+    def _recomputed(cls, saved: dict[str, Any]) -> dict[str, Any]:
         """Return the centres' norms, if the model was saved with empty samples at the origin."""
         if "kernel_" not in saved or not has_empty_samples(saved["kernel_"], saved["X_fit_"]):
             return {}

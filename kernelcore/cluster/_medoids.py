@@ -3,29 +3,16 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
-from kernelcore._base.clusterer import Clusterer
 from kernelcore._native import core
 from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._validation import parameters as check
-from kernelcore._validation.ignored import warn_at_caller
-from kernelcore._validation.kinds import SampleSet
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.types import Array, Samples
-from kernelcore.cluster._docstrings import CLUSTER_DESCRIPTIONS
-from kernelcore.cluster._seeding import kmeans_plusplus, validate_n_clusters, warn_if_empty
-from kernelcore.kernels._distances import (
-    distance_operator,
-    nearest,
-    recomputed_diagonal,
-    squared_distances,
-    training_diagonal,
-)
-from kernelcore.linalg import store_if_cheaper
+from kernelcore.cluster._clusterer import CLUSTER_DESCRIPTIONS, Clusterer
+from kernelcore.cluster._seeding import kmeans_plusplus
+from kernelcore.kernels._distances import squared_distances
 
 # The swap search usually takes this many passes over the matrix.
 _EXPECTED_PASSES = 3
@@ -169,19 +156,12 @@ class KernelKMedoids(Clusterer):
         """
         X = self._begin_fit(X)
         weights = np.ones(num_samples(X))
-        n_clusters = validate_n_clusters(self.n_clusters, len(weights))
-        max_iter = check.integer("max_iter", self.max_iter, at_least=1)
-        verbose = check.verbosity(self.verbose)
-        check.seed(self.random_state)
-        random = check_random_state(self.random_state)
-
-        kernel = self._make_kernel(X, weights)
+        n_clusters, max_iter, random = self._checked_parameters(len(weights))
         expected_passes = 1 if n_clusters == 1 else _EXPECTED_PASSES
-        operator = store_if_cheaper(distance_operator(kernel, X), expected_passes)
-        diagonal = training_diagonal(kernel, operator)
+        operator, diagonal = self._fit_kernel(X, weights, expected_passes)
 
         medoids = kmeans_plusplus(operator, diagonal, weights, n_clusters, random)
-        with progress.progress_bar(verbose, self, None, "pass") as report:
+        with progress.progress_bar(self.verbose, self, None, "pass") as report:
             for passes in range(1, max_iter + 1):
                 if n_clusters == 1:
                     medoids, swaps = np.array([core.best_medoid(operator, None)]), 0
@@ -196,18 +176,12 @@ class KernelKMedoids(Clusterer):
         self.n_iter_ = passes
         self.cluster_centers_ = self._samples_to_store(X, self.medoid_indices_)
         self._diagonal = diagonal[self.medoid_indices_]
-        self.kernel_ = kernel
-        self.labels_ = self._nearest_medoid(X)
+        self.labels_ = self._nearest_stored(X)
         k_xm = operator.block(None, self.medoid_indices_)[np.arange(len(weights)), self.labels_]
         squared = squared_distances(diagonal, self._diagonal[self.labels_], k_xm)
         self.inertia_ = float(np.sqrt(squared).sum())
-        warn_if_empty(self.labels_, n_clusters)
-        if swaps:
-            message = (
-                f"Swaps were still helping after max_iter={max_iter} passes, at an inertia of "
-                f"{self.inertia_:.6g}. Raise max_iter."
-            )
-            warn_at_caller(message, ConvergenceWarning)
+        unfinished = f"Swaps were still helping after max_iter={max_iter} passes"
+        self._warn_if_short(self.labels_, unfinished if swaps else None)
         return self
 
     def predict(self, X: Samples) -> Array:
@@ -231,13 +205,4 @@ class KernelKMedoids(Clusterer):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        return self._nearest_medoid(self._validate_queries(X))
-
-    def _nearest_medoid(self, X: SampleSet) -> Array:
-        references = self._references()
-        positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
-        return positions[:, 0]
-
-    @staticmethod
-    def _recomputed(saved: dict[str, Any]) -> dict[str, Any]:
-        return recomputed_diagonal(saved.get("kernel_"), saved.get("cluster_centers_"))
+        return self._nearest_stored(self._validate_queries(X))

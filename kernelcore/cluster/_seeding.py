@@ -1,36 +1,12 @@
-"""What both clusterers share: the checks on the number of clusters, and k-means++ seeding."""
+"""The k-means++ choice of the first centres."""
 
 import math
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore._native import core
-from kernelcore._validation import parameters as check
-from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array
 from kernelcore.kernels._distances import squared_distances
-
-# A table of distances from every sample to every cluster takes 8 GB at this size.
-MAX_DISTANCES = 10**9
-
-
-def validate_n_clusters(n_clusters: object, n_samples: int) -> int:
-    count = check.integer("n_clusters", n_clusters, at_least=1)
-    if count > n_samples:
-        raise ValueError(f"n_samples={n_samples} should be >= n_clusters={count}.")
-    if count * n_samples > MAX_DISTANCES:
-        raise ValueError(f"n_clusters times n_samples must be at most {MAX_DISTANCES:.0e}.")
-    return count
-
-
-def warn_if_empty(labels: Array, n_clusters: int) -> None:
-    if (found := len(np.unique(labels))) < n_clusters:
-        warn_at_caller(
-            f"Only {found} distinct clusters were found for n_clusters={n_clusters}, because X "
-            "has no more samples that the kernel tells apart. Lower n_clusters.",
-            ConvergenceWarning,
-        )
 
 
 def kmeans_plusplus(

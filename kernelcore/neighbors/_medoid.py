@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
-from kernelcore._base.learner import KernelLearner
+from kernelcore._base.distance_learner import DistanceLearner
 from kernelcore._native import core
 from kernelcore._persistence import fields
 from kernelcore._runtime import progress
@@ -16,16 +16,10 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.labels import encode_labels
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._distances import (
-    distance_operator,
-    nearest,
-    recomputed_diagonal,
-    training_diagonal,
-)
 
 
 @with_descriptions(LEARNER_DESCRIPTIONS)
-class NearestMedoid(ClassifierMixin, KernelLearner):
+class NearestMedoid(ClassifierMixin, DistanceLearner):
     """A classifier that predicts the class whose medoid is nearest in feature space.
 
     The medoid of a class is the member `m` with the least total distance to the class's other
@@ -135,10 +129,7 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         X = self._begin_fit(X)
         self.classes_, labels = encode_labels(y, num_samples(X))
         verbose = check.verbosity(self.verbose)
-
-        kernel = self._make_kernel(X, np.ones(len(labels)))
-        operator = distance_operator(kernel, X)
-        diagonal = training_diagonal(kernel, operator)
+        operator, diagonal = self._fit_kernel(X, np.ones(len(labels)))
 
         medoids = []
         with progress.progress_bar(verbose, self, len(self.classes_), "class") as report:
@@ -150,7 +141,6 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         self.medoid_indices_ = np.array(medoids)
         self.medoids_ = self._samples_to_store(X, self.medoid_indices_)
         self._diagonal = diagonal[medoids]
-        self.kernel_ = kernel
         return self
 
     def predict(self, X: Samples) -> Array:
@@ -174,11 +164,5 @@ class NearestMedoid(ClassifierMixin, KernelLearner):
         ValueError
             If `X` is invalid or has other features than the training data.
         """
-        X = self._validate_queries(X)
-        references = self._references()
-        positions, _ = nearest(self.kernel_, X, references, self._diagonal, 1, distances=False)
-        return self.classes_[positions[:, 0]]
-
-    @staticmethod
-    def _recomputed(saved: dict[str, Any]) -> dict[str, Any]:
-        return recomputed_diagonal(saved.get("kernel_"), saved.get("medoids_"))
+        positions = self._nearest_stored(self._validate_queries(X))
+        return self.classes_[positions]

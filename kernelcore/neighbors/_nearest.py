@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from kernelcore._base.descriptions import LEARNER_DESCRIPTIONS
-from kernelcore._base.learner import KernelLearner
+from kernelcore._base.distance_learner import DistanceLearner
 from kernelcore._persistence import fields
 from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
@@ -18,12 +18,7 @@ from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.kernels._distances import (
-    distance_operator,
-    nearest,
-    recomputed_diagonal,
-    training_diagonal,
-)
+from kernelcore.kernels._distances import nearest
 from kernelcore.kernels._owned import take_owned
 
 _NEIGHBOR_DESCRIPTIONS = LEARNER_DESCRIPTIONS | {
@@ -55,7 +50,7 @@ _NEIGHBOR_DESCRIPTIONS = LEARNER_DESCRIPTIONS | {
 }
 
 
-class _Neighbors(KernelLearner):
+class _Neighbors(DistanceLearner):
     """Base class of the two neighbours estimators. It stores the samples and searches them."""
 
     _fitted = fields.declare(
@@ -147,29 +142,22 @@ class _Neighbors(KernelLearner):
             )
             if report:
                 report(n_queries, 0)
-        kept = np.ones(positions.shape, bool)
         # Drop each sample from its own neighbours. One that has many duplicates may not be among
         # them, and then its last neighbour is dropped.
         if exclude_self:
             kept = positions != np.arange(n_queries)[:, None]
             kept[kept.all(axis=1), -1] = False
-        positions = positions[kept].reshape(n_queries, count)
-        return (
-            positions
-            if distances is None
-            else (distances[kept].reshape(n_queries, count), positions)
-        )
+            positions = positions[kept].reshape(n_queries, count)
+            distances = None if distances is None else distances[kept].reshape(n_queries, count)
+        return (distances, positions) if return_distance else positions
 
     def _store_samples(self, X: SampleSet) -> None:
         check.integer("n_neighbors", self.n_neighbors, at_least=1)
         check.choice("weights", self.weights, ("uniform", "distance"))
         check.verbosity(self.verbose)
         self.n_samples_fit_ = num_samples(X)
-        kernel = self._make_kernel(X, np.ones(self.n_samples_fit_))
-        operator = distance_operator(kernel, X)
-        self._diagonal = training_diagonal(kernel, operator)
+        _, self._diagonal = self._fit_kernel(X, np.ones(self.n_samples_fit_))
         self.X_fit_ = take_owned(X, np.arange(self.n_samples_fit_))
-        self.kernel_ = kernel
 
     def _needs_kernel_values(self, kernel: Kernel, X: SampleSet) -> bool:
         return kernel._surrogate_distance(X, None) is None
@@ -187,10 +175,6 @@ class _Neighbors(KernelLearner):
             distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0
         )
         return positions, weights / weights.sum(axis=1, keepdims=True)
-
-    @staticmethod
-    def _recomputed(saved: dict[str, Any]) -> dict[str, Any]:
-        return recomputed_diagonal(saved.get("kernel_"), saved.get("X_fit_"))
 
 
 @with_descriptions(_NEIGHBOR_DESCRIPTIONS)
