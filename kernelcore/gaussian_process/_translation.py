@@ -1,7 +1,4 @@
-"""The translation of a kernel of either family into a native one, and of theta back into it.
-
-No other module tells kernelcore's kernels from scikit-learn's.
-"""
+"""The translation of a kernel of either family into a native one, and of theta back into it."""
 
 import math
 from collections.abc import Iterator
@@ -78,10 +75,8 @@ class _Link(NamedTuple):
                 theta, bounds = kernel.theta, kernel.bounds
             else:
                 free = [getattr(kernel, f"hyperparameter_{self.own_name}")]
-                theta, bounds = (
-                    np.log(np.ravel(getattr(kernel, self.own_name))),
-                    np.log(free[0].bounds),
-                )
+                values = np.ravel(getattr(kernel, self.own_name))
+                theta, bounds = np.log(values), np.log(free[0].bounds)
         labels = [
             x for each in free for x in _labels(self.prefix + each.name, range(each.n_elements))
         ]

@@ -34,7 +34,9 @@ class _Identity(Node):
         panel.add_identity(chain)
 
 
-@differentiates(Scaled, Constant, White)
+@differentiates(Scaled)
+@differentiates(Constant)
+@differentiates(White)
 class _Multiple(Node):
     """A hyperparameter times a matrix: that of the child, of ones, or the identity."""
 

@@ -115,15 +115,8 @@ def _node_class(kernel: Kernel, binding: Binding) -> Node:
     return FixedNode(kernel, binding)
 
 
-def differentiates(*kinds: type) -> Callable[[Callable[..., Node]], Callable[..., Node]]:
-    """Register a function of a kernel and a binding, or a class, that makes the node of kernels."""
-
-    def register(make: Callable[..., Node]) -> Callable[..., Node]:
-        for kind in kinds:
-            _node_class.register(kind, make)
-        return make
-
-    return register
+# It registers a function of a kernel and a binding, or a class, that makes the node of a kernel.
+differentiates = _node_class.register
 
 
 def make_node(kernel: Kernel, binding: Binding) -> Node:
