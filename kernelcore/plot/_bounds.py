@@ -123,18 +123,9 @@ def certificate(
         (observed, _canvas.COLOURS[1], "//", "{:.1%}".format),
         (proven, _canvas.COLOURS[0], None, _percent),
     ):
-        bars = ax.barh(
-            list(values),
-            np.minimum(list(values.values()), 1),
-            color=colour,
-            hatch=hatch,
-        )
-        ax.bar_label(
-            bars,
-            [percent(value) if value < 1 else "over 1" for value in values.values()],
-            padding=3,
-        )
-    ax.set(
-        xlim=(0, 1.2), xticks=np.linspace(0, 1, 5), ylim=(len(observed) + len(proven) - 0.4, -0.6)
-    )
+        widths = np.minimum(list(values.values()), 1)
+        bars = ax.barh(list(values), widths, color=colour, hatch=hatch)
+        texts = [percent(value) if value < 1 else "over 1" for value in values.values()]
+        ax.bar_label(bars, texts, padding=3)
+    ax.set(xlim=(0, 1.2), xticks=np.linspace(0, 1, 5), ylim=(len(observed | proven) - 0.4, -0.6))
     return _canvas.label_axes(ax, f"error ({100 * (1 - result.delta):g}% bounds)", "measure")

@@ -10,12 +10,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from kernelcore._backends.alignment import with_aligned_arguments
+from kernelcore._validation import parameters as check
 from kernelcore._validation.labels import encode_labels
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array, Samples
 from kernelcore.plot import _canvas
 
 _GRID_RESOLUTION = 200
+_PANELS_PER_ROW, _PANEL_INCHES = 4, 2.6
+# The lines at the decision values -1, 0 and 1, and the rings around support vectors.
+_CONTOUR_STYLE = {"colors": "k", "linestyles": ["--", "-", "--"], "linewidths": [0.7, 1.3, 0.7]}
+_RING_STYLE = {"s": 48, "facecolors": "none", "edgecolors": "0.25", "linewidths": 0.5}
 
 
 @with_aligned_arguments
@@ -77,42 +82,30 @@ def decision_boundary(
         raise ValueError(f"decision_boundary draws 2 features; X has {points.shape[1]}.")
     estimator = getattr(model, "best_estimator_", model)
     classes, labels = encode_labels(y, len(points))
-    padding = 0.1 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
-    xs, ys = np.meshgrid(
-        *np.linspace(points.min(axis=0) - padding, points.max(axis=0) + padding, _GRID_RESOLUTION).T
-    )
+    low, high = points.min(axis=0), points.max(axis=0)
+    padding = 0.1 * np.where(high > low, high - low, 1)
+    xs, ys = np.meshgrid(*np.linspace(low - padding, high + padding, _GRID_RESOLUTION).T)
     grid: Any = np.c_[xs.ravel(), ys.ravel()]
     grid = type(X)(grid, columns=X.columns) if names else grid
     predicted, ax = estimator.predict(grid).reshape(xs.shape), _canvas.panel(ax)
 
-    handles, texts = [], []
-    for i, (name, colour, marker) in enumerate(
-        zip(classes, itertools.cycle(_canvas.COLOURS), itertools.cycle(_canvas.MARKERS))
-    ):
+    handles = []
+    colours, markers = itertools.cycle(_canvas.COLOURS), itertools.cycle(_canvas.MARKERS)
+    for i, name in enumerate(classes):
+        colour, members = next(colours), points[labels == i]
         ax.contourf(xs, ys, predicted == name, [0.5, 1.5], colors=[colour], alpha=0.15)
-        handles.append(
-            ax.scatter(*points[labels == i].T, s=14, c=colour, marker=marker, linewidths=0)
-        )
-        texts.append(str(name))
+        handles.append(ax.scatter(*members.T, s=14, c=colour, marker=next(markers), linewidths=0))
     if hasattr(estimator, "support_vectors_"):
         if len(getattr(estimator, "classes_", ())) == 2:
             values = estimator.decision_function(grid).reshape(xs.shape)
-            ax.contour(
-                xs,
-                ys,
-                values,
-                [-1, 0, 1],
-                colors="k",
-                linestyles=["--", "-", "--"],
-                linewidths=[0.7, 1.3, 0.7],
-            )
-        vectors = _as_2d_points(estimator.support_vectors_)
-        handles.append(
-            ax.scatter(*vectors.T, s=48, facecolors="none", edgecolors="0.25", linewidths=0.5)
-        )
-        texts.append("support vector")
+            ax.contour(xs, ys, values, [-1, 0, 1], **_CONTOUR_STYLE)
+        handles.append(ax.scatter(*_as_2d_points(estimator.support_vectors_).T, **_RING_STYLE))
     if legend:
-        _canvas.legend(ax, handles, texts)
+        # Matplotlib hides labels that start with "_", so the texts are set afterwards.
+        blanks = ["-"] * len(handles)
+        box = ax.legend(handles, blanks, fontsize="x-small", loc="upper right", handletextpad=0.2)
+        for drawn, text in zip(box.get_texts(), [*classes, "support vector"], strict=False):
+            drawn.set(text=str(text), **_canvas.LITERAL_TEXT)
     return _canvas.label_axes(ax, *(names or ["feature 1", "feature 2"]))
 
 
@@ -162,19 +155,18 @@ def sweep(model: Any, parameter: str, values: Sequence[Any], X: Samples, y: Arra
     ['gamma = 1', 'gamma = 10']
     >>> plt.close(figure)
     """
-    figure, axes = _canvas.panels(len(values), columns=4, inches=2.6, sharex=True, sharey=True)
-    for value, ax in zip(values, axes, strict=True):
-        decision_boundary(
-            clone(model).set_params(**{parameter: value}).fit(X, y),
-            X,
-            y,
-            ax=ax,
-            legend=ax is axes[-1],
-        )
+    columns = min(check.integer("The number of values", len(values), at_least=1), _PANELS_PER_ROW)
+    rows = -(-len(values) // columns)
+    size = _PANEL_INCHES * columns, _PANEL_INCHES * rows + 0.3
+    figure = _canvas.pyplot().figure(figsize=size, layout="constrained")
+    ax: Any = None
+    for number, value in enumerate(values, 1):
+        ax = figure.add_subplot(rows, columns, number, sharex=ax, sharey=ax)
+        fitted = clone(model).set_params(**{parameter: value}).fit(X, y)
+        decision_boundary(fitted, X, y, ax=ax, legend=number == len(values))
         ax.set_title(f"{parameter} = {value}", fontsize="medium", **_canvas.LITERAL_TEXT)
         ax.label_outer()
-    axes[-1].get_legend().set_loc("upper left")
-    axes[-1].get_legend().set_bbox_to_anchor((1, 1))
+    ax.get_legend().set(loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
 

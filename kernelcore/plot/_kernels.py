@@ -58,22 +58,18 @@ def gram_matrix(kernel: Kernel, X: Samples, y: ArrayLike | None = None, *, ax: A
     ['high', 'low']
     >>> plt.close(ax.figure)
     """
-    kernel, X = _checked_kernel(kernel), _checked_samples(X)
-    classes, labels = (
-        (np.empty(0), np.zeros(num_samples(X), int))
-        if y is None
-        else encode_labels(y, num_samples(X))
-    )
+    X = _checked_samples(kernel, X)
+    if y is not None:
+        classes, labels = encode_labels(y, num_samples(X))
+        X = take(X, np.argsort(labels, kind="stable"))
     ax = _canvas.panel(ax)
-    image = ax.imshow(kernel(take(X, np.argsort(labels, kind="stable"))), cmap="cividis")
-    ax.figure.colorbar(image, ax=ax, label="k(x, z)")
+    ax.figure.colorbar(ax.imshow(kernel(X), cmap="cividis"), ax=ax, label="k(x, z)")
     if y is None:
         return _canvas.label_axes(ax, "sample", "sample")
-    ends = np.cumsum(np.bincount(labels)) - 0.5
+    sizes = np.bincount(labels)
+    ends = np.cumsum(sizes) - 0.5
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_ticks(
-            ends - np.bincount(labels) / 2, list(map(str, classes)), **_canvas.LITERAL_TEXT
-        )
+        axis.set_ticks(ends - sizes / 2, list(map(str, classes)), **_canvas.LITERAL_TEXT)
     ax.vlines(ends[:-1], -0.5, ends[-1], "w", linewidth=0.6)
     ax.hlines(ends[:-1], -0.5, ends[-1], "w", linewidth=0.6)
     return _canvas.label_axes(ax, "samples by class", "samples by class")
@@ -122,33 +118,27 @@ def spectrum(kernel: Kernel, X: Samples, *, ax: Any = None) -> Any:
     [4.0, 1.0]
     >>> plt.close(ax.figure)
     """
-    K = _checked_kernel(kernel)(_checked_samples(X))
+    X = _checked_samples(kernel, X)
+    K = kernel(X)
     values = np.linalg.eigvalsh(K)
     values = values[np.argsort(-np.abs(values))]
     ranks, ax = np.arange(1, len(values) + 1), _canvas.panel(ax)
     noise_floor = 1e3 * np.finfo(K.dtype).eps * abs(values[0])
-    for sign, name, colour, marker in zip(
-        (1, -1), ("positive", "negative"), _canvas.COLOURS, _canvas.MARKERS, strict=False
-    ):
-        if (shown := sign * values > noise_floor).any():
-            ax.semilogy(
-                ranks[shown], sign * values[shown], marker, color=colour, markersize=3, label=name
-            )
+    for i, (name, sizes) in enumerate({"positive": values, "negative": -values}.items()):
+        if (shown := sizes > noise_floor).any():
+            colour, marker = _canvas.COLOURS[i], _canvas.MARKERS[i]
+            ax.semilogy(ranks[shown], sizes[shown], marker, color=colour, markersize=3, label=name)
             ax.legend()
     return _canvas.label_axes(ax, "rank", "size of eigenvalue")
 
 
-def _checked_kernel(kernel: Kernel) -> Kernel:
+def _checked_samples(kernel: Kernel, X: Samples) -> Samples:
+    """Return the samples, if the kernel's Gram matrix on them can be drawn."""
     if not callable(kernel):
         raise ValueError(f"kernel must be a kernel object, such as RBF(); got {kernel!r}.")
-    return kernel
-
-
-def _checked_samples(X: Samples) -> Samples:
     X = as_collection(X)
-    if num_samples(X) > _MAX_SAMPLES:
+    if (count := num_samples(X)) > _MAX_SAMPLES:
         raise ValueError(
-            f"This picture takes at most {_MAX_SAMPLES} samples; got {num_samples(X)}. "
-            "Draw a subset."
+            f"This picture takes at most {_MAX_SAMPLES} samples; got {count}. Draw a subset."
         )
     return X

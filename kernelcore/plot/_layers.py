@@ -66,15 +66,9 @@ def filters(
     tiles = np.full((rows * columns, height + 1, width + 1), np.nan)
     scaled = weights / np.abs(weights).max(axis=1, keepdims=True).clip(min=1e-30)
     tiles[: len(weights), :height, :width] = scaled.reshape(-1, height, width)
-    mosaic = (
-        tiles.reshape(rows, columns, height + 1, -1)
-        .transpose(0, 2, 1, 3)
-        .reshape(rows * (height + 1), -1)
-    )
+    mosaic = np.block([list(row) for row in np.split(tiles, rows)])
     ax = _canvas.panel(ax)
     ax.imshow(mosaic[:-1, :-1], cmap="gray", vmin=-1, vmax=1, interpolation="nearest")
     ax.set_xticks(np.arange(columns) * (width + 1) + (width - 1) / 2, range(columns))
-    ax.set_yticks(
-        np.arange(rows) * (height + 1) + (height - 1) / 2, range(0, rows * columns, columns)
-    )
+    ax.set_yticks(np.arange(rows) * (height + 1) + (height - 1) / 2, np.arange(rows) * columns)
     return _canvas.label_axes(ax, "unit within the row", "first unit of the row")

@@ -2,11 +2,11 @@
 
 import itertools
 import math
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from kernelcore._validation.types import Array
 from kernelcore.plot import _canvas
 
 
@@ -68,28 +68,17 @@ def score_map(search: Any, *, ax: Any = None) -> Any:
     scores, ax = search.cv_results_[f"mean_test_{name}"].reshape(-1, columns), _canvas.panel(ax)
     image = ax.imshow(scores, cmap="cividis", origin="lower", aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="mean test score")
-    ax.set_xticks(
-        range(columns), [_tick_label(each.get("gamma", "fixed")) for each in params[:columns]]
-    )
-    ax.set_yticks(range(len(scores)), [_tick_label(each["C"]) for each in params[::columns]])
+    ax.set_xticks(range(columns), _tick_labels(params[:columns], "gamma"))
+    ax.set_yticks(range(len(scores)), _tick_labels(params[::columns], "C"))
     row, column = divmod(search.best_index_, columns)
-    ax.add_patch(
-        _canvas.pyplot().Rectangle((column - 0.46, row - 0.46), 0.92, 0.92, fill=False, linewidth=2)
-    )
+    corner = column - 0.46, row - 0.46
+    ax.add_patch(_canvas.pyplot().Rectangle(corner, 0.92, 0.92, fill=False, linewidth=2))
     for (i, j), score in np.ndenumerate(scores) if scores.size <= 64 else ():
-        ax.text(
-            j,
-            i,
-            f"{score:.2f}",
-            ha="center",
-            va="center",
-            size="small",
-            color="k" if image.norm(score) > 0.5 else "w",
-        )
+        colour = "k" if image.norm(score) > 0.5 else "w"
+        ax.text(j, i, f"{score:.2f}", ha="center", va="center", size="small", color=colour)
     return _canvas.label_axes(ax, "gamma", "C")
 
 
-def _tick_label(value: float | str | Array) -> str:
-    return (
-        f"{float(value):.4g}" if np.ndim(value) == 0 and not isinstance(value, str) else str(value)
-    )
+def _tick_labels(candidates: list[dict[str, Any]], name: str) -> list[str]:
+    values = [candidate.get(name, "fixed") for candidate in candidates]
+    return [f"{float(value):.4g}" if isinstance(value, Real) else str(value) for value in values]
