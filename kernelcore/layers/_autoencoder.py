@@ -4,16 +4,20 @@ import math
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import logit
 
 from kernelcore._persistence import fields
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.types import Array, Samples
 from kernelcore.layers._base import WEIGHTS, Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
 from kernelcore.layers._network import ACTIVATIONS, Dense, Sparsity
 from kernelcore.layers._reconstruction import Corruption, for_raw_data, train_to_reconstruct
 from kernelcore.layers._training import make_generator, mean_and_scale
+
+_ACTIVATION = fields.value(should_be=("an activation", lambda _, name: name in ACTIVATIONS))
 
 
 @with_descriptions(LAYER_DESCRIPTIONS)
@@ -115,10 +119,8 @@ class Autoencoder(Layer):
         **WEIGHTS,
         decoder_=fields.numbers("units", "features"),
         validation_curve_=fields.value(),
-        **dict.fromkeys(
-            ("_activation", "_output"),
-            fields.value(should_be=("an activation", lambda _, name: name in ACTIVATIONS)),
-        ),
+        _activation=_ACTIVATION,
+        _output=_ACTIVATION,
     )
 
     def __init__(
@@ -183,45 +185,27 @@ class Autoencoder(Layer):
             If `sparsity_weight` is set without `sparsity`, or `noise_level` without `noise`.
         """
         n_hidden = check.integer("n_components", self.n_components, at_least=1)
-        activation = check.choice("activation", self.activation, ACTIVATIONS)
+        self._activation = check.choice("activation", self.activation, ACTIVATIONS)
         X = self._validate_samples(X, reset=True)
         rng = make_generator(self.random_state)
-        sparsity = self._sparsity()
+        sparsity, self._output = self._sparsity(), self._output_activation(X)
 
         # The encoder and decoder start with the same random weights, on standardised data. The
         # biases start where the hidden units meet the sparsity target and the output is the mean.
         n_features = X.shape[1]
         mean, scale = mean_and_scale(X)
         weights = rng.normal(size=(n_features, n_hidden)) * (0.5 / math.sqrt(n_features + n_hidden))
-        bias = math.log(sparsity.target / (1 - sparsity.target)) if sparsity else 0.0
-        encoder = Dense(weights, np.full(n_hidden, bias), activation)
-        if self._output_activation(X) == "sigmoid":
-            probabilities = mean.clip(0.01, 0.99)
-            decoder = Dense(weights.T, np.log(probabilities / (1 - probabilities)), "sigmoid")
-        else:
-            decoder = Dense(weights.T, np.zeros(n_features), "linear")
+        bias = logit(sparsity.target) if sparsity else 0.0
+        biases = logit(mean.clip(0.01, 0.99)) if self._output == "sigmoid" else np.zeros(n_features)
+        encoder = Dense(weights, np.full(n_hidden, bias), self._activation)
+        layers = for_raw_data([encoder, Dense(weights.T, biases, self._output)], mean, scale)
 
-        layers = for_raw_data([encoder, decoder], mean, scale)
-        trained = train_to_reconstruct(self, layers, X, rng, self._corruption(rng), sparsity)
-
-        encoder, decoder = trained.layers
-        self.components_ = encoder.weights.T
-        self.intercept_hidden_ = encoder.biases
-        self._activation = activation
-        self.decoder_ = decoder.weights
-        self.intercept_visible_ = decoder.biases
-        self._output = decoder.activation
-        self.validation_curve_ = trained.validation_losses
-        self.loss_curve_ = trained.losses
+        (encoder, decoder), self.loss_curve_, self.validation_curve_ = train_to_reconstruct(
+            self, layers, X, rng, self._corruption(rng), sparsity
+        )
+        self.components_, self.intercept_hidden_ = encoder.weights.T, encoder.biases
+        self.decoder_, self.intercept_visible_ = decoder.weights, decoder.biases
         return self
-
-    def _ignored_parameters(self) -> dict[str, str]:
-        reasons = {}
-        if self.sparsity is None:
-            reasons["sparsity_weight"] = "without sparsity"
-        if self.noise is None:
-            reasons["noise_level"] = "without noise"
-        return reasons
 
     def _output_activation(self, X: Array) -> str:
         output = check.choice("output", self.output, ("auto", "linear", "sigmoid"))
@@ -236,6 +220,7 @@ class Autoencoder(Layer):
 
     def _sparsity(self) -> Sparsity | None:
         if self.sparsity is None:
+            warn_if_set(self, {"sparsity_weight": "without sparsity"})
             return None
         if self.activation != "sigmoid":
             raise ValueError(
@@ -248,16 +233,18 @@ class Autoencoder(Layer):
 
     def _corruption(self, rng: np.random.Generator) -> Corruption | None:
         if self.noise is None:
+            warn_if_set(self, {"noise_level": "without noise"})
             return None
         masking = check.choice("noise", self.noise, ("masking", "gaussian")) == "masking"
-        level = check.real(
-            "noise_level", self.noise_level, at_least=0, below=1 if masking else None
-        )
-        if masking:
-            return lambda rows, zero: np.where(
-                rng.random(rows.shape, np.float32) < level, zero, rows
-            )
-        return lambda rows, zero: rows + level * rng.standard_normal(rows.shape, np.float32)
+        limit = 1 if masking else None
+        level = check.real("noise_level", self.noise_level, at_least=0, below=limit)
+
+        def corrupt(rows: Array, zero: Array) -> Array:
+            if masking:
+                return np.where(rng.random(rows.shape, np.float32) < level, zero, rows)
+            return rows + level * rng.standard_normal(rows.shape, np.float32)
+
+        return corrupt
 
     def _encoder(self) -> list[Dense]:
         return [Dense(self.components_.T, self.intercept_hidden_, self._activation)]

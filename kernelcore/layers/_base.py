@@ -7,7 +7,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kernelcore._base.estimator import Estimator
 from kernelcore._base.transformer import FeatureTransformer
 from kernelcore._persistence import fields
-from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.tables import on_host
 from kernelcore._validation.types import Array, Samples
@@ -87,11 +86,9 @@ class Layer(FeatureTransformer, Estimator, ABC):
         """
         check_is_fitted(self)
         codes = as_vectors(X, sparse=False)
-        if codes.shape[1] != self._n_features_out:
-            raise ValueError(
-                f"X has {codes.shape[1]} features, but there are {self._n_features_out} hidden "
-                "units."
-            )
+        width, n_units = codes.shape[1], self._n_features_out
+        if width != n_units:
+            raise ValueError(f"X has {width} features, but there are {n_units} hidden units.")
         return forward(self._decoder(), codes)
 
     @property
@@ -100,13 +97,11 @@ class Layer(FeatureTransformer, Estimator, ABC):
 
     def _validate_samples(self, X: Samples, *, reset: bool) -> Array:
         """Validate X. `reset` starts a fit, and records the features."""
-        if reset:
-            warn_if_set(self, self._ignored_parameters())
-        else:
+        if not reset:
             check_is_fitted(self)
-        rows = as_vectors(X := on_host(X), sparse=False, ticks=self._reads_ticks)
-        validate_data(self, X, skip_check_array=True, reset=reset)
-        X = rows
+        table = on_host(X)
+        X = as_vectors(table, sparse=False, ticks=self._reads_ticks)
+        validate_data(self, table, skip_check_array=True, reset=reset)
         if self._needs_unit_interval() and not 0 <= X.min() <= X.max() <= 1:
             raise ValueError(
                 f"Bernoulli units take values in [0, 1], but X ranges from {X.min():g} to "
@@ -114,10 +109,6 @@ class Layer(FeatureTransformer, Estimator, ABC):
                 "RBM(visible='gaussian')."
             )
         return X
-
-    def _ignored_parameters(self) -> dict[str, str]:
-        """Return the parameters that the others leave without effect, each with the reason."""
-        return {}
 
     def _needs_unit_interval(self) -> bool:
         return False

@@ -19,16 +19,10 @@ class GibbsSampler:
     """
 
     def __init__(
-        self,
-        weights: Array,
-        visible_biases: Array,
-        hidden_biases: Array,
-        gaussian: bool,
-        rng: np.random.Generator,
+        self, W: Array, b: Array, c: Array, gaussian: bool, rng: np.random.Generator
     ) -> None:
-        self.weights = np.array(weights, np.float32, order="C")
-        self.visible_biases = np.array(visible_biases, np.float32)
-        self.hidden_biases = np.array(hidden_biases, np.float32)
+        self.weights = np.array(W, np.float32, order="C")
+        self.visible_biases, self.hidden_biases = np.array(b, np.float32), np.array(c, np.float32)
         self._gaussian, self._rng = gaussian, rng
 
     def hidden_probabilities(self, v: Array) -> Array:

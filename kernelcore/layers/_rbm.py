@@ -160,7 +160,7 @@ class RBM(Layer):
         persistent = check.flag("persistent", self.persistent)
         X = self._validate_samples(X, reset=True)
         rng = make_generator(self.random_state)
-        schedule = Schedule.of(self, len(X))
+        schedule = Schedule(self, len(X))
 
         n_features = X.shape[1]
         self.mean_, self.scale_ = (
@@ -175,7 +175,7 @@ class RBM(Layer):
 
         losses, persistent_h = [], None
         with np.errstate(over="ignore", invalid="ignore"):
-            for epoch in schedule.progress(self):
+            for epoch in schedule:
                 for i, (rows, rate_factor) in enumerate(schedule.batches(epoch, rng)):
                     v = data[rows].astype(np.float32, copy=False)
                     h = sampler.hidden_probabilities(v)
@@ -258,9 +258,8 @@ class RBM(Layer):
         parameters = self.components_, self.intercept_visible_, self.intercept_hidden_
         sampler = GibbsSampler(*parameters, self._gaussian, make_generator(random_state))
         shape = check.integer("n_samples", n_samples, at_least=1), len(self.components_)
-        v = sampler.run_chains(np.full(shape, 0.5), check.integer("n_steps", n_steps, at_least=1))[
-            0
-        ]
+        n_steps = check.integer("n_steps", n_steps, at_least=1)
+        v, _ = sampler.run_chains(np.full(shape, 0.5), n_steps)
         return (v * self.scale_ + self.mean_).astype(self.components_.dtype)
 
     def _standardise(self, X: Array) -> Array:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,19 +20,13 @@ _MIN_TO_HOLD_OUT, _PATIENCE = 200, 15
 Corruption = Callable[[Array, Array], Array]
 
 
-@dataclass(frozen=True)
-class TrainedNetwork:
-    layers: list[Dense]
-    losses: list[float]
-    validation_losses: list[float]
-
-
 class _Adam:
     """The Adam optimiser with beta1 = 0.9 and beta2 = 0.999. It updates the parameters in place."""
 
     def __init__(self, parameters: list[Array]) -> None:
-        self._parameters, self._steps = parameters, 0
-        self._moments = [np.zeros((2, *each.shape), np.float32) for each in parameters]
+        # Each parameter comes with its two moments, m and v.
+        self._state = [(each, np.zeros_like(each), np.zeros_like(each)) for each in parameters]
+        self._steps = 0
 
     def step(self, gradients: list[Array], rate: float) -> None:
         """Take one step, using `gradients` as scratch space.
@@ -44,9 +37,7 @@ class _Adam:
         """
         self._steps += 1
         rate *= 0.1 / (1 - 0.9**self._steps) * math.sqrt((1 - 0.999**self._steps) / 0.001)
-        for parameter, gradient, (m, v) in zip(
-            self._parameters, gradients, self._moments, strict=True
-        ):
+        for (parameter, m, v), gradient in zip(self._state, gradients, strict=True):
             # This keeps the moments of dead units from becoming slow subnormal numbers.
             gradient += 1e-15
             m *= 0.9
@@ -68,9 +59,10 @@ def train_to_reconstruct(
     rng: np.random.Generator,
     corrupt: Corruption | None = None,
     sparsity: Sparsity | None = None,
-) -> TrainedNetwork:
+) -> tuple[list[Dense], list[float], list[float]]:
     """Train copies of the layers to reproduce X, with the learner's training parameters.
 
+    Return those copies, and each epoch's loss on the training samples and on the held-out ones.
     The layers that are given and returned apply to the data as they are. Training is in float32 on
     standardised data, so the first and last layers are converted before it and converted back
     after.
@@ -96,19 +88,18 @@ def train_to_reconstruct(
     validation, training = np.split(rng.permutation(len(X)), [len(X) // 10 * hold_out])
     corrupt = corrupt or (lambda rows, zero: rows)
     validation_inputs = corrupt(inputs[validation], zero)
-    schedule = Schedule.of(learner, len(training))
+    schedule = Schedule(learner, len(training))
     adam, best = _Adam([array for layer in layers for array in layer[:2]]), layers
     initial_loss = loss_and_gradients(layers, inputs[:256], targets[:256], sparsity)[0] / variance
     losses: list[float] = []
     validation_losses: list[float] = []
     with np.errstate(over="ignore", invalid="ignore"):
-        for epoch in schedule.progress(learner):
+        for epoch in schedule:
             epoch_loss = 0.0
             for batch, rate_factor in schedule.batches(epoch, rng):
                 rows = training[batch]
-                loss, gradients = loss_and_gradients(
-                    layers, corrupt(inputs[rows], zero), targets[rows], sparsity
-                )
+                noisy = corrupt(inputs[rows], zero)
+                loss, gradients = loss_and_gradients(layers, noisy, targets[rows], sparsity)
                 adam.step(gradients, rate_factor * rate)
                 for layer in layers if decay else ():
                     layer.weights[:] *= math.exp(-rate_factor * rate * decay)
@@ -129,7 +120,7 @@ def train_to_reconstruct(
                     break
 
     best = for_raw_data(_copy_as(best, np.float64), mean, scale)
-    return TrainedNetwork(_copy_as(best, X.dtype), losses, validation_losses)
+    return _copy_as(best, X.dtype), losses, validation_losses
 
 
 def for_raw_data(layers: list[Dense], mean: Array, scale: float) -> list[Dense]:

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from kernelcore._persistence import fields
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.types import Samples
 from kernelcore.layers._base import Layer
 from kernelcore.layers._docstrings import LAYER_DESCRIPTIONS
@@ -15,10 +16,16 @@ from kernelcore.layers._network import ACTIVATIONS, Dense, forward
 from kernelcore.layers._reconstruction import train_to_reconstruct
 from kernelcore.layers._training import make_generator
 
+_TUNING_PARAMETERS = "learning_rate", "weight_decay", "batch_size", "n_epochs", "early_stopping"
+
+
+def _are_layers(layers: Any) -> bool:
+    is_listed = isinstance(layers, list | tuple) and len(layers) > 0
+    return is_listed and all(isinstance(each, Layer) for each in layers)
+
 
 def _are_fitted_layers(_: Any, layers: Any) -> bool:
-    fitted = [isinstance(each, Layer) and each.__sklearn_is_fitted__() for each in layers]
-    return isinstance(layers, list) and bool(fitted) and all(fitted)
+    return _are_layers(layers) and all(each.__sklearn_is_fitted__() for each in layers)
 
 
 def _fit_together(stack: Any, tuned: Any) -> bool:
@@ -28,12 +35,8 @@ def _fit_together(stack: Any, tuned: Any) -> bool:
         return False
     for weights, biases, activation in stack._encoder() + stack._decoder():
         are_finite = all(x.dtype.kind == "f" and np.isfinite(x).all() for x in (weights, biases))
-        if not (
-            are_finite
-            and weights.shape == (width, biases.size)
-            and biases.ndim == 1
-            and activation in ACTIVATIONS
-        ):
+        has_shapes = weights.shape == (width, biases.size) and biases.ndim == 1
+        if not (are_finite and has_shapes and activation in ACTIVATIONS):
             return False
         width = biases.size
     return bool(width == stack.n_features_in_)
@@ -166,15 +169,14 @@ class Stack(Layer):
         IgnoredParameterWarning
             If a parameter of the fine-tuning is set without `fine_tune=True`.
         """
-        if not (
-            isinstance(self.layers, list | tuple)
-            and self.layers
-            and all(isinstance(each, Layer) for each in self.layers)
-        ):
+        if not _are_layers(self.layers):
             raise ValueError(
                 f"layers must be a list of RBMs and autoencoders; got {self.layers!r}."
             )
         fine_tune, rng = check.flag("fine_tune", self.fine_tune), make_generator(self.random_state)
+        if not fine_tune:
+            reason = "without fine_tune=True. Each layer has its own"
+            warn_if_set(self, dict.fromkeys(_TUNING_PARAMETERS, reason))
         self.layers_: list[Layer] = []
         codes = X = self._validate_samples(X, reset=True)
         for given in self.layers:
@@ -187,18 +189,12 @@ class Stack(Layer):
         # After fine-tuning, this holds the encoder's dense layers and then as many of the decoder.
         # They are plain tuples, which a saved file can hold.
         self._tuned: list[tuple[Any, ...]] = []
-        losses: list[float] = []
+        self.loss_curve_: list[float] = []
         if fine_tune:
-            trained = train_to_reconstruct(self, self._encoder() + self._decoder(), X, rng)
-            self._tuned, losses = [tuple(layer) for layer in trained.layers], trained.losses
-        self.loss_curve_ = losses
+            network = self._encoder() + self._decoder()
+            network, self.loss_curve_, _ = train_to_reconstruct(self, network, X, rng)
+            self._tuned = [tuple(layer) for layer in network]
         return self
-
-    def _ignored_parameters(self) -> dict[str, str]:
-        if self.fine_tune:
-            return {}
-        tuning = ("learning_rate", "weight_decay", "batch_size", "n_epochs", "early_stopping")
-        return dict.fromkeys(tuning, "without fine_tune=True. Each layer has its own")
 
     def _needs_unit_interval(self) -> bool:
         return bool(self.layers_) and self.layers_[0]._needs_unit_interval()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,28 +27,23 @@ def divergence_error(learning_rate: float) -> ValueError:
     )
 
 
-@dataclass(frozen=True)
 class Schedule:
-    n_samples: int
-    batch_size: int
-    epochs: int
+    """The epochs and the minibatches that a learner's parameters ask for."""
 
-    @classmethod
-    def of(cls, learner: Any, n_samples: int) -> "Schedule":
+    def __init__(self, learner: Any, n_samples: int) -> None:
         size, epochs = learner.batch_size, learner.n_epochs
-        size = (
-            min(max(n_samples // 50, 16), 128)
-            if size is None
-            else check.integer("batch_size", size, at_least=1)
-        )
+        if size is None:
+            size = min(max(n_samples // 50, 16), 128)
+        size = check.integer("batch_size", size, at_least=1)
         if epochs is None:
             epochs = min(max(_DEFAULT_UPDATES * size // n_samples, _MIN_EPOCHS), _MAX_EPOCHS)
-        return cls(n_samples, min(size, n_samples), check.integer("n_epochs", epochs, at_least=1))
+        self.epochs = check.integer("n_epochs", epochs, at_least=1)
+        self._learner, self._n_samples, self._n_batches = learner, n_samples, -(-n_samples // size)
 
-    def progress(self, learner: Any) -> Iterator[int]:
+    def __iter__(self) -> Iterator[int]:
         """Yield the epochs, with a progress bar if the learner is verbose."""
-        verbose = check.verbosity(learner.verbose)
-        with progress_bar(verbose, learner, self.epochs, "epoch") as report:
+        verbose = check.verbosity(self._learner.verbose)
+        with progress_bar(verbose, self._learner, self.epochs, "epoch") as report:
             for epoch in range(self.epochs):
                 yield epoch
                 if report:
@@ -60,11 +54,8 @@ class Schedule:
 
         The factor is 1 for the first half of the training, and then falls linearly to zero.
         """
-        parts = np.array_split(
-            rng.permutation(self.n_samples), -(-self.n_samples // self.batch_size)
-        )
-        for i, rows in enumerate(parts):
-            yield rows, min(1.0, 2 * (1 - (epoch + i / len(parts)) / self.epochs))
+        for i, rows in enumerate(np.array_split(rng.permutation(self._n_samples), self._n_batches)):
+            yield rows, min(1.0, 2 * (1 - (epoch + i / self._n_batches) / self.epochs))
 
 
 def mean_and_scale(X: Array) -> tuple[Array, float]:
