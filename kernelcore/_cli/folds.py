@@ -6,15 +6,16 @@ two programs' rates directly.
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import count
 
 import numpy as np
+from sklearn.model_selection import PredefinedSplit
 
 from kernelcore._cli.messages import warn
 from kernelcore._validation.types import Array
 
 
-def draw_folds(groups: Array, n_folds: int) -> Array:
+def draw_folds(groups: Array, n_folds: int) -> PredefinedSplit:
     """Assign each sample to a fold, so that each group is spread evenly over the folds.
 
     `groups` holds class indices, or zeros where the folds are not to be stratified.
@@ -25,7 +26,7 @@ def draw_folds(groups: Array, n_folds: int) -> Array:
     if n_folds > n_samples:
         warn(f"there are only {n_samples} samples, so each is one fold.")
     if n_folds >= n_samples:
-        return np.arange(n_samples)
+        return PredefinedSplit(np.arange(n_samples))
     folds, random_numbers = np.empty(n_samples, np.intp), _glibc_rand()
     for group in range(groups.max() + 1):
         members = np.flatnonzero(groups == group).tolist()
@@ -34,27 +35,20 @@ def draw_folds(groups: Array, n_folds: int) -> Array:
             members[i], members[j] = members[j], members[i]
         sizes = np.diff(np.arange(n_folds + 1) * len(members) // n_folds)
         folds[members] = np.repeat(np.arange(n_folds), sizes)
-    return folds
-
-
-def splits(folds: Array) -> Iterator[tuple[Array, Array]]:
-    """Yield the training rows and the held-out rows of each fold that is not empty."""
-    for fold in np.unique(folds):
-        yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+    if (folds == folds[0]).all():
+        raise ValueError("cross-validation needs a class that has more than one sample.")
+    return PredefinedSplit(folds)
 
 
 def _glibc_rand() -> Iterator[int]:
-    """Return the numbers of the GNU C library's `rand` under its default seed.
+    """Yield the numbers of the GNU C library's `rand` under its default seed.
 
     It is the lagged Fibonacci generator r[i] = r[i - 31] + r[i - 3] modulo 2^32, started from the
     powers of 16807 modulo 2^31 - 1. It drops its first 310 numbers, and the lowest bit of the rest.
     """
-
-    def numbers() -> Iterator[int]:
-        state = deque((pow(16807, i, 2**31 - 1) for i in range(31)), maxlen=31)
-        state.rotate(-3)
-        while True:
-            state.append((state[0] + state[-3]) % 2**32)
+    state = deque((pow(16807, i, 2**31 - 1) for i in range(31)), maxlen=31)
+    state.rotate(-3)
+    for position in count():
+        state.append((state[0] + state[-3]) % 2**32)
+        if position >= 310:
             yield state[-1] >> 1
-
-    return islice(numbers(), 310, None)

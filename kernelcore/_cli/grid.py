@@ -1,20 +1,17 @@
 """`kernelcore grid`, the counterpart of LIBSVM's grid.py."""
 
-import dataclasses
 from collections.abc import Iterator
 from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.model_selection import ParameterGrid
+from sklearn.model_selection import ParameterGrid, PredefinedSplit
 
 from kernelcore import SVC, SVCCV, SVR, SVRCV
 from kernelcore._cli import scores
 from kernelcore._cli.arguments import Arguments
 from kernelcore._cli.files import check_output, progress_bar, shows_progress
-from kernelcore._cli.folds import splits
 from kernelcore._cli.problem import Problem, warn_without_effect
 from kernelcore._files.lines import write_text
 from kernelcore._validation.types import Array
@@ -39,7 +36,7 @@ def main(arguments: Arguments) -> None:
         check_output(output_path, arguments.files)
     grid = _grid(arguments)
 
-    problem = Problem.read(arguments)
+    problem = Problem(arguments)
     folds, n_Cs = problem.folds(arguments["-v"]), len(grid.get("C", [None]))
     search = _rates_by_search if _can_share_work(problem, folds, n_Cs) else _rates_one_by_one
     table = search(problem, folds, grid).reshape(n_Cs, -1)
@@ -50,12 +47,7 @@ def main(arguments: Arguments) -> None:
         for i, j in _coarse_to_fine(len(log2_Cs), len(log2_gammas))
     }
     if output_path != Path("null"):
-        lines = (
-            "".join(f"log2{name}={exponent} " for name, exponent in _searched(cell))
-            + f"rate={rate}\n"
-            for cell, rate in rates.items()
-        )
-        write_text(output_path, map(str.encode, lines))
+        write_text(output_path, _format_rates(rates))
     print(*_report(rates, -1 if problem.is_regression else 1), sep="\n")
 
 
@@ -73,20 +65,19 @@ def _grid(arguments: Arguments) -> Grid:
     return grid
 
 
-def _rates_one_by_one(problem: Problem, folds: Array, grid: Grid) -> Array:
+def _rates_one_by_one(problem: Problem, folds: PredefinedSplit, grid: Grid) -> Array:
     """Return the rate of each candidate. As in `_rates_by_search`, gamma varies fastest."""
     rate = scores.mean_squared_error if problem.is_regression else scores.accuracy_percent
     settings, rates = ParameterGrid(grid), []
     with progress_bar("Search", " candidates", len(settings), quiet=problem.quiet) as bar:
         for setting in settings:
-            estimator = clone(problem.estimator).set_params(**setting)
-            candidate = dataclasses.replace(problem, estimator=estimator, quiet=True)
-            rates.append(rate(candidate.held_out_predictions(folds), problem.y))
+            problem.estimator.set_params(**setting)
+            rates.append(rate(problem.held_out_predictions(folds, quiet=True), problem.y))
             bar.update()
     return np.array(rates)
 
 
-def _can_share_work(problem: Problem, folds: Array, n_Cs: int) -> bool:
+def _can_share_work(problem: Problem, folds: PredefinedSplit, n_Cs: int) -> bool:
     """Tell whether SVCCV or SVRCV can do the search, which is then much faster.
 
     They score the vote, whereas with -b 1 the likeliest class counts.
@@ -95,19 +86,19 @@ def _can_share_work(problem: Problem, folds: Array, n_Cs: int) -> bool:
     return (
         type(problem.estimator) in _SEARCHES
         and not problem.has_probabilities
-        and n_rows * len(folds) * (int(folds.max()) + 1) * n_Cs <= _MAX_SHARED_COEFFICIENTS
-        and not any(problem.has_one_class(train) for train, _ in splits(folds))
+        and n_rows * len(problem.y) * folds.get_n_splits() * n_Cs <= _MAX_SHARED_COEFFICIENTS
+        and not any(problem.has_one_class(train) for train, _ in folds.split())
     )
 
 
-def _rates_by_search(problem: Problem, folds: Array, grid: Grid) -> Array:
+def _rates_by_search(problem: Problem, folds: PredefinedSplit, grid: Grid) -> Array:
     estimator = problem.estimator
     search = _SEARCHES[type(estimator)]()
     shared = search.get_params().keys() & estimator.get_params().keys()
     search.set_params(**{name: getattr(estimator, name) for name in shared}).set_params(
         Cs=grid.get("C", [estimator.C]),
         gammas=grid.get("gamma", None if estimator.gamma == "scale" else [estimator.gamma]),
-        cv=list(splits(folds)),
+        cv=list(folds.split()),
         scoring="neg_mean_squared_error" if problem.is_regression else "accuracy",
         refit=False,
         verbose=shows_progress(problem.quiet),
@@ -144,6 +135,12 @@ def _bisection_order(positions: range) -> list[int]:
 
 def _searched(cell: Cell) -> list[tuple[str, Any]]:
     return [(name, value) for name, value in zip("cg", cell, strict=True) if value is not None]
+
+
+def _format_rates(rates: dict[Cell, float]) -> Iterator[bytes]:
+    for cell, rate in rates.items():
+        exponents = "".join(f"log2{name}={exponent} " for name, exponent in _searched(cell))
+        yield f"{exponents}rate={rate}\n".encode()
 
 
 def _report(rates: dict[Cell, float], sign: int) -> Iterator[str]:

@@ -1,16 +1,16 @@
 """The training problem that a data file and the flags of `train` or `grid` define."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.model_selection import PredefinedSplit
 
 from kernelcore import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from kernelcore._cli import samples
 from kernelcore._cli.arguments import WEIGHT_FLAG, Arguments
 from kernelcore._cli.files import progress_bar, read_data
-from kernelcore._cli.folds import draw_folds, splits
+from kernelcore._cli.folds import draw_folds
 from kernelcore._cli.messages import warn
 from kernelcore._validation.types import Array, Samples
 
@@ -20,7 +20,6 @@ _KERNELS = "linear", "poly", "rbf", "sigmoid", "precomputed"
 _PARAMETERS = {"-c": "C", "-n": "nu", "-p": "epsilon", "-d": "degree", "-g": "gamma", "-r": "coef0"}
 
 
-@dataclass(frozen=True)
 class Problem:
     """An unfitted estimator and its data.
 
@@ -31,60 +30,43 @@ class Problem:
             are then in LIBSVM's order, which decides the signs of decision values and tied votes.
         labels: A classifier's labels, and otherwise None.
         serials: The samples' serial numbers under a precomputed kernel, and otherwise None.
+        has_probabilities: Whether the estimator is a classifier that fits probabilities.
         quiet: Whether to show no progress.
     """
 
-    estimator: Any
-    X: Samples
-    y: Array
-    labels: Array | None
-    serials: Array | None
-    quiet: bool
-
-    @classmethod
-    def read(cls, arguments: Arguments) -> Self:
-        estimator = _make_estimator(arguments)
-        rows = read_data(arguments.files[0], quiet=arguments["-q"])
-        labels, y, serials = None, rows.labels, None
+    def __init__(self, arguments: Arguments) -> None:
+        self.estimator = estimator = _make_estimator(arguments)
+        self.is_regression, self.quiet = is_regressor(estimator), bool(arguments["-q"])
+        self.has_probabilities = is_classifier(estimator) and bool(arguments["-b"])
+        rows = read_data(arguments.files[0], quiet=self.quiet)
+        self.labels, self.y, self.serials = None, rows.labels, None
         if is_classifier(estimator):
-            labels, y = samples.encode_classes(rows)
-            estimator.set_params(probability=bool(arguments["-b"]), random_state=0)
+            self.labels, self.y = samples.encode_classes(rows)
+            estimator.set_params(probability=self.has_probabilities, random_state=0)
             if arguments.uses(WEIGHT_FLAG):
-                estimator.set_params(class_weight=_class_weights(arguments[WEIGHT_FLAG], labels))
-        elif is_regressor(estimator):
-            rows.require(np.isfinite(y), "a target to train on must be finite")
+                estimator.class_weight = _class_weights(arguments[WEIGHT_FLAG], self.labels)
+        elif self.is_regression:
+            rows.require(np.isfinite(self.y), "a target to train on must be finite")
         if estimator.kernel == "precomputed":
-            serials = samples.serial_numbers(rows)
-            X = samples.kernel_values(rows, serials.max()).take(serials - 1, axis=1)
+            self.serials = samples.serial_numbers(rows)
+            self.X = samples.kernel_values(rows, self.serials.max()).take(self.serials - 1, axis=1)
         else:
-            X = samples.feature_matrix(rows)
+            self.X = samples.feature_matrix(rows)
         if estimator.gamma == 0:
-            estimator.set_params(gamma=1 / max(rows.max_index, 1))
-        return cls(estimator, X, y, labels, serials, bool(arguments["-q"]))
+            estimator.gamma = 1 / max(rows.max_index, 1)
 
-    @property
-    def is_regression(self) -> bool:
-        return bool(is_regressor(self.estimator))
-
-    def folds(self, n_folds: int) -> Array:
+    def folds(self, n_folds: int) -> PredefinedSplit:
         groups = np.zeros(len(self.y), np.intp) if self.labels is None else self.y
-        folds = draw_folds(groups, n_folds)
-        if (folds == folds[0]).all():
-            raise ValueError("cross-validation needs a class that has more than one sample.")
-        return folds
+        return draw_folds(groups, n_folds)
 
-    def held_out_predictions(self, folds: Array) -> Array:
+    def held_out_predictions(self, folds: PredefinedSplit, *, quiet: bool) -> Array:
         """Predict each fold with a model that is trained on the others."""
         predictions = np.empty(len(self.y))
-        with progress_bar("Cross-validation", " samples", len(self.y), quiet=self.quiet) as bar:
-            for train, test in splits(folds):
+        with progress_bar("Cross-validation", " samples", len(self.y), quiet=quiet) as bar:
+            for train, test in folds.split():
                 predictions[test] = self._predict(train, test)
                 bar.update(len(test))
         return predictions
-
-    @property
-    def has_probabilities(self) -> bool:
-        return self.labels is not None and bool(self.estimator.probability)
 
     def _predict(self, train: Array, test: Array) -> Array:
         if self.has_one_class(train):
@@ -119,8 +101,7 @@ def _make_estimator(arguments: Arguments) -> Any:
 def warn_without_effect(flag: str, arguments: Arguments) -> None:
     """Warn of a flag that LIBSVM ignores silently, and that scripts may therefore pass."""
     if not arguments["-q"]:
-        setting = f"-s {arguments['-s']} -t {arguments['-t']}"
-        warn(f"{flag} has no effect with {setting}.")
+        warn(f"{flag} has no effect with -s {arguments['-s']} -t {arguments['-t']}.")
 
 
 def _class_weights(weights: dict[int, float], labels: Array) -> dict[int, float]:

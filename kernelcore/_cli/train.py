@@ -25,11 +25,11 @@ _NOISE_FOLDS, _MAX_DEVIATIONS = 5, 5
 def main(arguments: Arguments) -> None:
     data_path, *model_paths = arguments.files
     if arguments["-v"]:
-        _cross_validate(Problem.read(arguments), arguments["-v"])
+        _cross_validate(Problem(arguments), arguments["-v"])
         return
     model_path = model_paths[0] if model_paths else Path(f"{data_path.name}.model")
     check_output(model_path, [data_path])
-    problem = Problem.read(arguments)
+    problem = Problem(arguments)
     file = _fit(problem, probability=bool(arguments["-b"]))
     summary = f"Total nSV = {file.vectors.shape[0]}"
     if arguments["-b"] and problem.is_regression:
@@ -66,13 +66,13 @@ def _fit(problem: Problem, *, probability: bool) -> ModelFile:
 def _noise_scale(problem: Problem) -> float:
     """Estimate the scale of a Laplace distribution from the held-out residuals."""
     folds = problem.folds(min(_NOISE_FOLDS, len(problem.y)))
-    residuals = np.abs(problem.y - problem.held_out_predictions(folds))
+    residuals = np.abs(problem.y - problem.held_out_predictions(folds, quiet=problem.quiet))
     deviation = math.sqrt(2) * residuals.mean()
     return float(residuals[residuals <= _MAX_DEVIATIONS * deviation].mean())
 
 
 def _cross_validate(problem: Problem, n_folds: int) -> None:
-    outcome = problem.held_out_predictions(problem.folds(n_folds)), problem.y
+    outcome = problem.held_out_predictions(problem.folds(n_folds), quiet=problem.quiet), problem.y
     if problem.is_regression:
         correlation = scores.squared_correlation(*outcome)
         print(f"Cross Validation Mean squared error = {scores.mean_squared_error(*outcome):g}")
