@@ -12,23 +12,24 @@ A range file has an optional part for the targets, and then one for the features
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kernelcore._files.lines import Line, read_lines
 from kernelcore._validation.types import Array
 
 
-@dataclass(frozen=True)
 class Scaling:
-    """Maps the range [minima[k], maxima[k]] of feature indices[k] onto the interval."""
+    """Maps the range of each feature onto the interval. The targets count as a single feature.
 
-    interval: tuple[float, ...]
-    indices: Array
-    minima: Array
-    maxima: Array
+    `ranges` has a row (index, minimum, maximum) for each feature, in the order of the indices.
+    """
+
+    def __init__(self, interval: tuple[float, ...], ranges: ArrayLike) -> None:
+        self.interval, self.ranges = interval, np.reshape(ranges, (-1, 3))
+        self.indices = self.ranges[:, 0].astype(int)
 
     def apply(self, values: Array, positions: Array | int) -> Array:
         """Scale values whose features are at these positions in `indices`.
@@ -36,7 +37,7 @@ class Scaling:
         A result that overflows is NaN or infinite.
         """
         lower, upper = self.interval
-        low, high = self.minima[positions], self.maxima[positions]
+        low, high = self.ranges[:, 1][positions], self.ranges[:, 2][positions]
         with np.errstate(all="ignore"):
             # svm-scale's order of operations gives its rounding, and so its exact zeros.
             scaled = lower + (upper - lower) * (values - low) / (high - low)
@@ -44,18 +45,13 @@ class Scaling:
         return np.where(values == low, lower, np.where(values == high, upper, scaled))
 
 
-def target_scaling(interval: tuple[float, ...], limits: tuple[float, ...]) -> Scaling:
-    """Return the scaling of the targets, which count as one feature."""
-    return Scaling(interval, np.zeros(1, int), np.array(limits[:1]), np.array(limits[1:]))
-
-
 def format_ranges(features: Scaling, targets: Scaling | None) -> Iterator[bytes]:
     if targets is not None:
         yield b"y\n%.17g %.17g\n" % targets.interval
-        yield b"%.17g %.17g\n" % (targets.minima[0], targets.maxima[0])
+        yield b"%.17g %.17g\n" % tuple(targets.ranges[0, 1:])
     yield b"x\n%.17g %.17g\n" % features.interval
-    for entry in zip(features.indices, features.minima, features.maxima, strict=True):
-        yield b"%d %.17g %.17g\n" % entry
+    for index, low, high in features.ranges:
+        yield b"%d %.17g %.17g\n" % (index, low, high)
 
 
 def read_ranges(path: Path) -> tuple[Scaling, Scaling | None]:
@@ -67,9 +63,8 @@ def read_ranges(path: Path) -> tuple[Scaling, Scaling | None]:
         raise ValueError(f"{path}, line {number}: the file ends before its line 'x' and interval.")
     targets = None
     if x_position:
-        targets = target_scaling(
-            _numbers(lines[1], "lower upper"), _numbers(lines[2], "minimum maximum")
-        )
+        interval, ends = _numbers(lines[1], "lower upper"), _numbers(lines[2], "minimum maximum")
+        targets = Scaling(interval, [(0, *ends)])
     if lines[x_position].text != "x":
         raise lines[x_position].error("expected the line 'x' of a range file")
 
@@ -80,9 +75,7 @@ def read_ranges(path: Path) -> tuple[Scaling, Scaling | None]:
             raise line.error("expected the index of a feature that no earlier line has")
         entries[index] = limits
     varying = [[index, low, high] for index, (low, high) in sorted(entries.items()) if low != high]
-    indices, minima, maxima = np.reshape(varying, (-1, 3)).T
-    interval = _numbers(lines[x_position + 1], "lower upper")
-    return Scaling(interval, indices.astype(int), minima, maxima), targets
+    return Scaling(_numbers(lines[x_position + 1], "lower upper"), varying), targets
 
 
 def _numbers(line: Line, names: str) -> tuple[float, ...]:

@@ -1,22 +1,20 @@
 """`kernelcore scale`, the counterpart of svm-scale."""
 
-import dataclasses
 import sys
-from pathlib import Path
 
 import numpy as np
 
 from kernelcore._cli.arguments import Arguments
 from kernelcore._cli.files import check_output, progress_bar, read_data
 from kernelcore._cli.messages import warn
-from kernelcore._cli.ranges import Scaling, format_ranges, read_ranges, target_scaling
+from kernelcore._cli.ranges import Scaling, format_ranges, read_ranges
 from kernelcore._files.lines import write_text
 from kernelcore._files.rows import Rows, row_ranges
 from kernelcore._native import core
 from kernelcore._validation.types import Array
 
-# The significant digits that svm-scale writes.
-_LABEL_DIGITS, _FEATURE_DIGITS = 17, 6
+# The significant digits that svm-scale writes for a label and for a feature.
+_DIGITS = 17, 6
 
 
 def main(arguments: Arguments) -> None:
@@ -24,17 +22,24 @@ def main(arguments: Arguments) -> None:
     features, targets = _stored_scalings(arguments) if arguments["-r"] else (None, None)
     rows = read_data(arguments.files[0], quiet=False)
     if features is None:
-        features = Scaling((arguments["-l"], arguments["-u"]), *_feature_ranges(rows))
+        features = Scaling((arguments["-l"], arguments["-u"]), _feature_ranges(rows))
     # svm-scale stores no range for a feature 0. It scales the values that each file lists by their
     # own range, and leaves omitted ones out.
-    lacks_zero = bool(arguments["-r"]) and 0 not in features.indices
-    if has_own_range := lacks_zero and len(np.unique(rows.values[rows.indices == 0])) > 1:
-        features = _with_feature_zero(features, rows, arguments["-r"])
+    listed = rows.values[rows.indices == 0] if arguments["-r"] else np.empty(0)
+    has_own_range = 0 not in features.indices and len(np.unique(listed)) > 1
+    if has_own_range:
+        warn(
+            f"{arguments['-r']} has no range for feature 0, so it is scaled by its range in "
+            f"{rows.path}, as svm-scale does. To scale all files alike, save the ranges with "
+            "kernelcore scale -s."
+        )
+        ranges = np.vstack([(0, listed.min(), listed.max()), features.ranges])
+        features = Scaling(features.interval, ranges)
     if targets is None and arguments["-y"]:
         known = rows.labels[np.isfinite(rows.labels)]
         if not len(known):
             raise ValueError(f"-y needs a finite target, and {rows.path} has none.")
-        targets = target_scaling(arguments["-y"], (known.min(), known.max()))
+        targets = Scaling(arguments["-y"], [(0, known.min(), known.max())])
 
     # Whatever can fail comes before the first line of output.
     scaled = _scale_listed_values(rows, features, targets)
@@ -82,22 +87,8 @@ def _stored_scalings(arguments: Arguments) -> tuple[Scaling, Scaling | None]:
     return features, targets
 
 
-def _with_feature_zero(features: Scaling, rows: Rows, range_path: Path) -> Scaling:
-    warn(
-        f"{range_path} has no range for feature 0, so it is scaled by its range in {rows.path}, as "
-        "svm-scale does. To scale all files alike, save the ranges with kernelcore scale -s."
-    )
-    values = rows.values[rows.indices == 0]
-    return dataclasses.replace(
-        features,
-        indices=np.r_[0, features.indices],
-        minima=np.r_[values.min(), features.minima],
-        maxima=np.r_[values.max(), features.maxima],
-    )
-
-
-def _feature_ranges(rows: Rows) -> tuple[Array, Array, Array]:
-    """Return the features that are not constant, with their minima and maxima."""
+def _feature_ranges(rows: Rows) -> Array:
+    """Return a row (index, minimum, maximum) for each feature that is not constant."""
     indices, counts = np.unique(rows.indices, return_counts=True)
     positions = np.searchsorted(indices, rows.indices)
     # A feature that some row omits is zero there.
@@ -105,8 +96,7 @@ def _feature_ranges(rows: Rows) -> tuple[Array, Array, Array]:
     maxima = np.where(counts < len(rows), 0, -np.inf)
     np.minimum.at(minima, positions, rows.values)
     np.maximum.at(maxima, positions, rows.values)
-    varies = minima != maxima
-    return indices[varies], minima[varies], maxima[varies]
+    return np.c_[indices, minima, maxima][minima != maxima]
 
 
 def _scale_listed_values(rows: Rows, features: Scaling, targets: Scaling | None) -> Rows:
@@ -147,10 +137,8 @@ def _write_rows(scaled: Rows, indices: Array, filled: Array, fill_values: Array)
             values = np.r_[scaled.values[entries], np.tile(fill_values, stop - start)][first]
             keys, values = keys[values != 0], values[values != 0]
             block = np.searchsorted(keys, row_keys), indices[keys % width], values
-            labels = scaled.leading[start:stop]
-            sys.stdout.buffer.write(
-                core.format_rows(labels, *block, _LABEL_DIGITS, _FEATURE_DIGITS)
-            )
+            text = core.format_rows(scaled.leading[start:stop], *block, *_DIGITS)
+            sys.stdout.buffer.write(text)
             n_written += len(values)
             bar.update(stop - start)
     return n_written
