@@ -80,10 +80,8 @@ def _import_quickly(name: str) -> ModuleType:
 
 
 def _describe(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename is not None:
-        return f"{error.filename}: {error.strerror}."
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}."
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, MemoryError):
         return f"there is not enough memory. {error}".strip()
     return " ".join(str(error).splitlines())

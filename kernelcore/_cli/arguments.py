@@ -89,12 +89,9 @@ class Command:
     options: list[Option]
     refused: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def usage(self) -> str:
-        return f"Usage: kernelcore {self.name} [options] {self.files}"
-
     def help(self) -> str:
-        lines = [self.usage, "", textwrap.fill(self.summary, 80), "", "options:"]
+        usage = f"Usage: kernelcore {self.name} [options] {self.files}"
+        lines = [usage, "", textwrap.fill(self.summary, 80), "", "options:"]
         for option in self.options:
             head = f"  {option.flag} {option.value_names}".ljust(26)
             for paragraph in option.paragraphs():
