@@ -4,12 +4,12 @@ import itertools
 import math
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._files.lines import Line, open_text, read_lines
+from kernelcore._files.lines import open_text, read_lines
 from kernelcore._validation import parameters as check
 from kernelcore._validation.types import Array
 
@@ -98,36 +98,37 @@ def read_tu(
         return paths.get(path.name.lower(), path)
 
     if path_of("graph_attributes").exists() and not path_of("graph_labels").exists():
-        targets = _read_table(path_of("graph_attributes"), float, None)
+        targets = _Table(path_of("graph_attributes"), float, None)
     else:
-        targets = _read_table(path_of("graph_labels"), int, 1)
-    indicator = _read_table(path_of("graph_indicator"), int, 1)
+        targets = _Table(path_of("graph_labels"), int, 1)
+    indicator = _Table(path_of("graph_indicator"), int, 1)
     y, node_graph = targets.values, _graph_of_each_node(indicator, targets)
-    edge_table = _read_table(path_of("A"), int, 2)
-    edges = _checked_edges(edge_table, indicator)
+    edge_table, n_nodes = _Table(path_of("A"), int, 2), len(node_graph)
+    edges, source = edge_table.values - 1, indicator.path.name
+    are_nodes = ((edges >= 0) & (edges < n_nodes)).all(axis=1)
+    edge_table.require(are_nodes, f"expected nodes from 1 to {n_nodes}, as many as {source} has")
+    owners, others = node_graph[edges].T
+    edge_table.require(owners == others, f"the edge joins two different graphs of {source}")
     for table, kinds in (edge_table, _PER_EDGE), (indicator, _PER_NODE), (targets, _PER_GRAPH):
         for path in filter(Path.is_file, map(path_of, kinds)):
             _require_same_length(path, table)
-    labels = np.zeros(len(node_graph), np.int64)
+    labels = np.zeros(n_nodes, np.int64)
     if path_of("node_labels").exists():
-        labels = _labels(_read_table(path_of("node_labels"), int, None))
+        labels = _Table(path_of("node_labels"), int, None).labels()
 
     order = np.argsort(node_graph, kind="stable")
     endpoints = np.argsort(order)[np.concatenate([edges, edges[:, ::-1]])]
-    adjacency = sp.csr_array(
-        (np.ones(len(endpoints), bool), endpoints.T), (len(node_graph), len(node_graph))
-    )
+    adjacency = sp.csr_array((np.ones(len(endpoints), bool), endpoints.T), (n_nodes, n_nodes))
     adjacency = adjacency.astype(np.int64)
     starts = np.searchsorted(node_graph[order], np.arange(len(y) + 1)).tolist()
     graphs: list[tuple[Any, ...]]
     graphs = [(adjacency[i:j, i:j], labels[order[i:j]]) for i, j in itertools.pairwise(starts)]
     if edge_labels:
-        label_table = _read_table(path_of("edge_labels"), int, None)
+        label_table = _Table(path_of("edge_labels"), int, None)
         graphs = [(*graph, {}) for graph in graphs]
-        owners = node_graph[edges[:, 0]]
         local = (endpoints[: len(edges)] - np.array(starts)[owners, None]).tolist()
         for line, owner, (i, j), label in zip(
-            label_table.lines, owners, local, _labels(label_table).tolist(), strict=True
+            label_table.lines, owners, local, label_table.labels().tolist(), strict=True
         ):
             known = graphs[owner][2]
             if known.setdefault((i, j), label) != label or known.get((j, i), label) != label:
@@ -135,30 +136,37 @@ def read_tu(
     return graphs, y[:, 0] if y.shape[1] == 1 else y
 
 
-class _Table(NamedTuple):
-    path: Path
-    lines: list[Line]
-    values: Array
+class _Table:
+    """A file with `width` numbers on each line. With None, the first line sets the width."""
 
+    def __init__(self, path: Path, kind: type, width: int | None) -> None:
+        if not path.is_file():
+            raise ValueError(f"{path} is missing.")
+        self.path, self.lines, rows = path, read_lines(path), []
+        is_valid = _is_integer if kind is int else math.isfinite
+        for line in self.lines:
+            fields = line.text.removesuffix(",").split("," if "," in line.text[:-1] else None)
+            width = width or len(fields) or 1
+            try:
+                row = [float(field) for field in fields]
+            except ValueError:
+                row = []
+            if len(row) != width or not all(map(is_valid, row)):
+                noun = "whole number" if kind is int else "number"
+                raise line.error(f"expected {width} {noun}{'s' * (width > 1)}")
+            rows.append(row)
+        self.values: Array = np.array(rows, kind).reshape(len(rows), width or 1)
 
-def _read_table(path: Path, kind: type, width: int | None) -> _Table:
-    """Read a file with `width` numbers on each line. With None, the first line sets the width."""
-    if not path.is_file():
-        raise ValueError(f"{path} is missing.")
-    lines, rows = read_lines(path), []
-    for line in lines:
-        fields = line.text.removesuffix(",").split("," if "," in line.text[:-1] else None)
-        width = width or len(fields) or 1
-        try:
-            row = [float(field) for field in fields]
-        except ValueError:
-            row = []
-        if len(row) != width or not all(map(_is_integer if kind is int else math.isfinite, row)):
-            raise line.error(
-                f"expected {width} {'whole ' * (kind is int)}number{'s' * (width > 1)}"
-            )
-        rows.append(row)
-    return _Table(path, lines, np.array(rows, kind).reshape(len(rows), width or 1))
+    def require(self, is_valid: Any, problem: str) -> None:
+        """Raise an error that names the first line where `is_valid` is false."""
+        if not is_valid.all():
+            raise self.lines[is_valid.argmin()].error(problem)
+
+    def labels(self) -> Array:
+        if self.values.shape[1] == 1:
+            return self.values[:, 0]
+        # Numbering the distinct rows would give the same number to different labels in two folders.
+        return np.fromiter(map(tuple, self.values.tolist()), object, len(self.lines))
 
 
 def _is_integer(value: float) -> bool:
@@ -166,18 +174,11 @@ def _is_integer(value: float) -> bool:
     return abs(value) < 2**53 and value.is_integer()
 
 
-def _require_all(is_valid: Any, lines: list[Line], problem: str) -> None:
-    """Raise an error that names the first line where `is_valid` is false."""
-    if not is_valid.all():
-        raise lines[is_valid.argmin()].error(problem)
-
-
 def _graph_of_each_node(indicator: _Table, targets: _Table) -> Array:
     """Return the graph that each node belongs to, numbered from 0."""
     node_graph, n_graphs, lines = indicator.values[:, 0] - 1, len(targets.lines), indicator.lines
-    _require_all(
+    indicator.require(
         (node_graph >= 0) & (node_graph < n_graphs),
-        lines,
         f"expected one of the {n_graphs} graphs that have a target in {targets.path.name}",
     )
     if not lines or node_graph.max() != n_graphs - 1:
@@ -197,25 +198,3 @@ def _require_same_length(path: Path, table: _Table) -> None:
             f"{path} has {count} lines, but {table.path.name} has {len(table.lines)}. They must "
             "match line for line, so one is cut short or belongs to another collection."
         )
-
-
-def _labels(labels: _Table) -> Array:
-    if labels.values.shape[1] == 1:
-        return labels.values[:, 0]
-    # Numbering the distinct rows would give the same number to different labels in two folders.
-    return np.fromiter(map(tuple, labels.values.tolist()), object, len(labels.lines))
-
-
-def _checked_edges(table: _Table, indicator: _Table) -> Array:
-    edges, node_graph, source = table.values - 1, indicator.values[:, 0], indicator.path.name
-    _require_all(
-        ((edges >= 0) & (edges < len(node_graph))).all(axis=1),
-        table.lines,
-        f"expected nodes from 1 to {len(node_graph)}, which is how many {source} has",
-    )
-    _require_all(
-        node_graph[edges[:, 0]] == node_graph[edges[:, 1]],
-        table.lines,
-        f"the edge joins two different graphs of {source}",
-    )
-    return edges
