@@ -9,30 +9,26 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelcore._persistence.fields import TARGETS, Field
+from kernelcore._persistence import fields
 from kernelcore._persistence.state import fitted_fields
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._functions import Precomputed
+
+_OPERAND = fields.value(should_be=("a kernel", lambda _, operand: isinstance(operand, Kernel)))
+_OPERANDS = dict.fromkeys(("kernel", "k1", "k2"), _OPERAND)
 
 
 def check_model(model: Any) -> None:
     """Raise a ValueError that names a faulty attribute. Models within it are already checked."""
     attributes, lengths = vars(model), dict[str, Any]()
-    faults = dict[str, str | None]()
-    if isinstance(model, Kernel):
-        operands = {"kernel", "k1", "k2"} & attributes.keys()
-        faults = {name: "a kernel" for name in operands if not isinstance(attributes[name], Kernel)}
     if "n_features_in_" in attributes:
         lengths["features"] = attributes["n_features_in_"]
-    for name, field in fitted_fields(model).items():
-        if name in attributes and not any(faults.values()):
-            faults[name] = _fault(model, attributes[name], field, lengths)
-    for name, wanted in faults.items():
-        if wanted:
+    for name, field in (_OPERANDS if isinstance(model, Kernel) else fitted_fields(model)).items():
+        if name in attributes and (wanted := _fault(model, attributes[name], field, lengths)):
             raise ValueError(f"{type(model).__name__}.{name} should be {wanted}.")
 
 
-def _fault(model: Any, value: Any, field: Field, lengths: dict[str, Any]) -> str | None:
+def _fault(model: Any, value: Any, field: fields.Field, lengths: dict[str, Any]) -> str | None:
     """Say what the value should be if it is not, and record any new lengths."""
     if value is None and field.may_be_none:
         return None
@@ -48,14 +44,10 @@ def _fault(model: Any, value: Any, field: Field, lengths: dict[str, Any]) -> str
         if shape != wanted or not (is_array or type(value) is float):
             return f"an array of shape {wanted}"
         entries = np.asarray(value.data if sp.issparse(value) else value)
-        if field.kind == "numbers" and not (
-            entries.dtype.kind == "f" and np.isfinite(entries).all()
-        ):
+        kind, bound = entries.dtype.kind, lengths.get(field.below or "", math.inf)
+        if field.kind == "numbers" and not (kind == "f" and np.isfinite(entries).all()):
             return "finite"
-        bound = lengths.get(field.below or "", math.inf)
-        if field.kind == "indices" and not (
-            entries.dtype.kind == "i" and ((entries >= 0) & (entries < bound)).all()
-        ):
+        if field.kind == "indices" and (kind != "i" or ((entries < 0) | (entries >= bound)).any()):
             return f"whole numbers in [0, {bound})"
     if field.should_be and not field.should_be[1](model, value):
         return field.should_be[0]
@@ -69,7 +61,7 @@ def _shape(
     shape: tuple[Any, ...] = ()
     for axis in axes:
         here = found[len(shape) : len(shape) + 1]
-        if axis == TARGETS:
+        if axis == fields.TARGETS:
             shape += lengths.setdefault(axis, here)
         elif isinstance(axis, str):
             shape += (lengths.setdefault(axis, here[0] if here else "any"),)

@@ -19,6 +19,8 @@ _MAGIC = b"\x89KCORE\r\n"
 # The header holds the magic bytes, the format version, and the sizes of the JSON and of the arrays.
 _HEADER = struct.Struct("<8sIQQ")
 _CHECKSUM = struct.Struct("<I")
+# Decoding raises these for a document that does not have the form that `save` writes.
+_MALFORMED = ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -71,11 +73,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         )
     encoder = Encoder()
     document = json.dumps(encoder.encode(model, type(model).__name__), allow_nan=False).encode()
-    chunks: list[bytes | memoryview] = [
-        _HEADER.pack(_MAGIC, VERSION, len(document), sum(map(len, encoder.buffers))),
-        document,
-        *encoder.buffers,
-    ]
+    header = _HEADER.pack(_MAGIC, VERSION, len(document), sum(map(len, encoder.buffers)))
+    chunks: list[bytes | memoryview] = [header, document, *encoder.buffers]
     checksum = 0
     for chunk in chunks:
         checksum = zlib.crc32(chunk, checksum)
@@ -132,23 +131,14 @@ def load(path: str | os.PathLike[str]) -> Any:
         require_readable(version, path)
         body = memoryview(file.read())
     end = document_size + array_size
-    if len(body) < end + _CHECKSUM.size:
-        raise ValueError(
-            f"{path} is truncated: {end + _CHECKSUM.size - len(body)} bytes are missing."
-        )
+    if (n_missing := end + _CHECKSUM.size - len(body)) > 0:
+        raise ValueError(f"{path} is truncated: {n_missing} bytes are missing.")
     if body[end:] != _CHECKSUM.pack(zlib.crc32(body[:end], zlib.crc32(header))):
         raise ValueError(f"{path} is damaged: its checksum does not match.")
     try:
         decoder = Decoder(body[document_size:end], version)
         model = decoder.decode(json.loads(bytes(body[:document_size])))
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
+    except _MALFORMED as error:
         raise ValueError(f"{path} is damaged or from a newer kernelcore: {error}") from error
     if not is_model(model):
         raise ValueError(f"{path} is damaged: it holds no model.")

@@ -15,8 +15,9 @@ from kernelcore._persistence.state import DeclaredState, restore
 from kernelcore._validation.tables import NamedArray
 from kernelcore._validation.types import Array
 from kernelcore.io._native_format.consistency import check_model
-from kernelcore.io._native_format.encoding import RECORDS, SKLEARN_KERNELS, SPLITTERS, is_model
+from kernelcore.io._native_format.encoding import SKLEARN_KERNELS, SPLITTERS, is_model
 from kernelcore.kernels._graph_input import AttributedGraph
+from kernelcore.svm import CacheInfo
 
 # Only these dtypes are passed to NumPy, whose parser accepts far more and crashes on some
 # datetime units.
@@ -107,18 +108,16 @@ def _build_tagged_value(tag: str, content: Any) -> Any:
             return _csr(getattr(sp, tag), arrays, shape)
         case "table", [list(names), list(columns)] if _are_1d(columns):
             return _data_frame(names, columns)
-        case "graph", [starts, neighbours, dict(nodes), dict(edges)] if _are_1d(
-            [starts, neighbours]
-        ):
-            return _graph(starts, neighbours, nodes, edges)
+        case "graph", [*arrays, dict(nodes), dict(edges)] if _are_1d(arrays):
+            return _graph(arrays, nodes, edges)
         case "random_state", [str(), np.ndarray(shape=(624,)), int(position), int(), float()]:
             if not 0 <= position <= 624:
                 raise ValueError("a random state's position is outside it.")
             random = np.random.RandomState()
             random.set_state(tuple(content))
             return random
-        case "record", [str(name), dict(fields)]:
-            return RECORDS[name](**fields)
+        case "record", ["CacheInfo", dict(fields)]:
+            return CacheInfo(**fields)
         case "splitter", [str(name), dict(arguments)]:
             return SPLITTERS[name](**arguments)
         case "sklearn_kernel", [str(name), dict(arguments)] if _are_sklearn_operands(arguments):
@@ -152,7 +151,8 @@ def _csr(cls: type, arrays: list[Array], shape: tuple[int, int]) -> Any:
     return rows
 
 
-def _graph(starts: Array, neighbours: Array, nodes: Any, edges: Any) -> AttributedGraph:
+def _graph(arrays: list[Array], nodes: Any, edges: Any) -> AttributedGraph:
+    starts, neighbours = arrays
     size = len(starts) - 1
     _csr(sp.csr_array, [np.ones(len(neighbours)), neighbours, starts], (size, size))
     for attributes, count in ((nodes, size), (edges, len(neighbours))):

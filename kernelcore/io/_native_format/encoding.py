@@ -14,7 +14,7 @@ from sklearn import model_selection
 from sklearn.gaussian_process import kernels as sklearn_kernels
 
 from kernelcore._persistence.names import saved_name
-from kernelcore._persistence.state import DeclaredState, state_of
+from kernelcore._persistence.state import DeclaredState, parameters_of, state_of
 from kernelcore._validation.tables import NamedArray, columns_of, is_pandas
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._graph import label_names_of
@@ -33,7 +33,6 @@ SKLEARN_KERNELS: dict[str, Any] = {
     and issubclass(kind, sklearn_kernels.Kernel)
     and not inspect.isabstract(kind)
 }
-RECORDS = {"CacheInfo": CacheInfo}
 _BINARY_DTYPE_KINDS = "biufcSUMm"
 
 
@@ -109,22 +108,17 @@ def _tag_and_content(value: Any, where: str) -> tuple[str, list[Any]]:
         return "sequence", [value.to_numpy()]
     if is_networkx(value):
         indptr, indices, labels = read_graph(value, 0)
-        return "tuple", [
-            sp.csr_array((np.ones(len(indices), np.int8), indices, indptr), (len(labels),) * 2),
-            labels,
-        ]
+        edges = np.ones(len(indices), np.int8), indices, indptr
+        return "tuple", [sp.csr_array(edges, (len(labels),) * 2), labels]
     if isinstance(value, AttributedGraph):
         return "graph", list(vars(value).values())
     if isinstance(value, np.random.RandomState):
         return "random_state", list(value.get_state())
-    if RECORDS.get(name) is type(value):
+    if type(value) is CacheInfo:
         return "record", [name, dataclasses.asdict(value)]
     if SPLITTERS.get(name) is type(value):
         settings = vars(value) | getattr(value, "cvargs", {})
-        return "splitter", [
-            name,
-            {key: settings[key] for key in inspect.signature(type(value)).parameters},
-        ]
+        return "splitter", [name, {key: settings[key] for key in parameters_of(SPLITTERS[name])}]
     if SKLEARN_KERNELS.get(name) is type(value):
         return "sklearn_kernel", [name, value.get_params(deep=False)]
     owner = getattr(value, "__self__", None)
