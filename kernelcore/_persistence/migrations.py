@@ -52,10 +52,6 @@ def _equals_string(value: Any, expected: str) -> bool:
     return isinstance(value, str) and value == expected
 
 
-def _has_named_gamma(state: State, kernel: Any) -> bool:
-    return isinstance(state.get("kernel"), str) and hasattr(kernel, "gamma")
-
-
 def _svm_from_1(state: State) -> None:
     """Version 1 did not record the parameters of the fit, so assume the saved ones."""
     if not was_trained(state):
@@ -67,11 +63,8 @@ def _svm_from_1(state: State) -> None:
     state.setdefault("_row_signatures", None)
     state.setdefault("_n_candidates", 1)
     state.setdefault("_balanced", _equals_string(state.get("class_weight"), "balanced"))
-    state.setdefault(
-        "_gamma_from_data",
-        _has_named_gamma(state, state.get("kernel_"))
-        and _equals_string(state.get("gamma"), "scale"),
-    )
+    has_gamma = isinstance(state.get("kernel"), str) and hasattr(state.get("kernel_"), "gamma")
+    state.setdefault("_gamma_from_data", has_gamma and _equals_string(state.get("gamma"), "scale"))
 
 
 def _svr_from_1(state: State) -> None:
@@ -130,11 +123,8 @@ def _adding(**parameters: Any) -> Callable[[State], None]:
 # MIGRATIONS[v][name] takes the state of a class from the released version v to the next one.
 MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
     1: {
-        "SVC": _svm_from_1,
-        "NuSVC": _svm_from_1,
+        **dict.fromkeys(("SVC", "NuSVC", "NuSVR", "OneClassSVM"), _svm_from_1),
         "SVR": _svr_from_1,
-        "NuSVR": _svm_from_1,
-        "OneClassSVM": _svm_from_1,
         "SVCCV": _search_from_1,
         "SVRCV": _search_from_1,
         **dict.fromkeys(("KernelRidge", "KernelRidgeCV"), _unrecorded("_recentred", "_fit_record")),
