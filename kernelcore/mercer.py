@@ -158,12 +158,11 @@ def check(kernel_or_matrix: Any, X: Samples | None = None) -> MercerResult:
         return _test_projection(operator.block(), None, entry_error)
 
     rng = np.random.default_rng(0)
-    space = KrylovSpace(
-        lambda vectors: operator.apply(core.Coefficients(vectors)).T,
-        operator.rows,
-        _BLOCK_WIDTH * _PASSES,
-        rng,
-    )
+
+    def multiply(vectors: Array) -> Array:
+        return operator.apply(core.Coefficients(vectors)).T
+
+    space = KrylovSpace(multiply, operator.rows, _BLOCK_WIDTH * _PASSES, rng)
     with serial_blas():
         # The space replaces zero vectors by random ones.
         space.grow(np.zeros((_BLOCK_WIDTH, operator.rows)))
@@ -176,13 +175,9 @@ def check(kernel_or_matrix: Any, X: Samples | None = None) -> MercerResult:
         return krylov_result
     rows = rng.choice(operator.rows, _SAMPLED_ROWS, replace=False)
     rows = np.union1d(rows, np.argmin(operator.diagonal()))
-    selection = sp.csr_array(
-        (np.ones(len(rows)), (np.arange(len(rows)), rows)), (len(rows), operator.rows)
-    )
-    submatrix_result = _test_projection(operator.block(rows, rows), selection, entry_error)
-    return min(
-        krylov_result, submatrix_result, key=lambda result: (result.is_psd, result.min_eigenvalue)
-    )
+    selection = sp.eye_array(operator.rows, format="csr")[rows]
+    results = krylov_result, _test_projection(operator.block(rows, rows), selection, entry_error)
+    return min(results, key=lambda result: (result.is_psd, result.min_eigenvalue))
 
 
 def nearest_psd(K: ArrayLike) -> Array:
