@@ -16,6 +16,7 @@ from kernelcore.bounds._arguments import as_delta, require_pds
 from kernelcore.bounds._certificate import Bound, Certificate
 from kernelcore.bounds._compression_set import (
     TrainingSummary,
+    require_training_samples,
     summarize_classifier,
     summarize_regressor,
 )
@@ -162,6 +163,7 @@ def _certify_on_training_data(
     svm: Any, record: TrainingRecord, X: Samples, y: ArrayLike, delta: float, n_candidates: int
 ) -> Certificate:
     X = svm._validate_queries(X)
+    require_training_samples(svm, record, X)
     classes = tuple(svm.classes_.tolist()) if isinstance(svm, SVC) else ()
     summary = (summarize_classifier if classes else summarize_regressor)(svm, record, X, y)
     k, m = summary.compression_size, len(summary.margins)

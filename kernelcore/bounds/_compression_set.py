@@ -6,6 +6,7 @@ and |y - f(x)| - epsilon for a regressor. Its positive part is the slack variabl
 """
 
 import contextlib
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._arguments import class_indices
+from kernelcore.bounds._old_checksum import checksum
 from kernelcore.bounds._overlap import is_training_data
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.svm import SVC, SVR
@@ -41,10 +43,21 @@ class TrainingSummary:
     n_errors: int
 
 
+def require_training_samples(model: SVC | SVR, record: TrainingRecord, X: Samples) -> None:
+    """Raise unless X holds the samples of the fit, with the support vectors in all their digits.
+
+    The hashes cannot tell a float32 copy from its original, but its margins can differ by tol.
+    """
+    _require_training_data(is_training_data(record, X))
+    vectors = model._expansion().samples
+    if not isinstance(vectors, list) and num_samples(vectors):
+        given = take(X, model.support_)
+        _require_training_data(math.isclose(checksum(given), checksum(vectors), rel_tol=1e-12))
+
+
 def summarize_classifier(
     model: SVC, record: TrainingRecord, X: Samples, y: ArrayLike
 ) -> TrainingSummary:
-    _require_training_data(is_training_data(record, X))
     expansion, tol = model._expansion(), record.tol + _ROUNDING
     labels, n_classes = class_indices(model.classes_, y, num_samples(X)), len(model.classes_)
     support, support_alphas = model.support_, np.abs(expansion.coefficients).T
@@ -68,7 +81,7 @@ def summarize_classifier(
     margins[near] = expansion.margins(take(X, near), labels[near])
     _require_kkt_conditions(1 - margins, alphas, upper_bounds, max(tol, model.kkt_gap_))
 
-    in_compression_set = margins <= 1 + tol
+    in_compression_set = (margins <= 1 + tol) | (alphas > 0)
     if not has_free.all():
         # Each of a pair's two classes limits the intercept from one side, and forms one group.
         rows, columns = np.nonzero(~has_free[pairs] & (alphas == 0))
@@ -88,7 +101,6 @@ def summarize_classifier(
 def summarize_regressor(
     model: SVR, record: TrainingRecord, X: Samples, y: ArrayLike
 ) -> TrainingSummary:
-    _require_training_data(is_training_data(record, X))
     expansion, tol = model._expansion(), record.tol + _ROUNDING
     residuals = as_targets(y, num_samples(X), numeric=True) - expansion(X)[:, 0]
     a = np.zeros(len(residuals))
@@ -99,7 +111,7 @@ def summarize_regressor(
     )
     _require_kkt_conditions(violations, np.abs(a), record.C, max(tol, model.kkt_gap_))
 
-    in_compression_set = violations >= -tol
+    in_compression_set = (violations >= -tol) | (a != 0)
     if not _is_free(np.abs(a), record.C).any():
         others = np.flatnonzero(a == 0)
         one_group = np.zeros(len(others), np.intp)
@@ -141,6 +153,6 @@ def _require_kkt_conditions(
 def _require_training_data(condition: bool) -> None:
     if not condition:
         raise ValueError(
-            "X and y are not the training data of this model, in their order. For data "
-            "that it never saw, pass held_out=True."
+            "X and y are not the training data of this model, in their order and precision. For "
+            "data that it never saw, pass held_out=True."
         )

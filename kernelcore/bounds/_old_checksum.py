@@ -1,4 +1,4 @@
-"""The checksum of the training data that SVMs in the formats 1 and 3 hold. No fit computes it."""
+"""A checksum of samples in float64, which SVMs in the formats 1 and 3 hold. No fit computes it."""
 
 import math
 import zlib

@@ -1,7 +1,9 @@
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from reference import blobs, dna, plain_gram, rings_and_paths, wave
 from scipy.stats import binom, norm
@@ -180,6 +182,22 @@ def test_refusals_name_their_cause():
     ]:
         with pytest.raises(ValueError, match=cause):
             certify(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "form"),
+    [(RBF(0.5), np.asarray), (RBF(0.5), sp.csr_array), (RBF(0.5).on(slice(0, 3)), pd.DataFrame)],
+)
+def test_a_rounded_copy_of_the_training_data_is_refused(kernel, form, tmp_path):
+    """In this copy a support vector lies beyond the margin, which would lower the bound."""
+    X = np.random.default_rng(2).normal(3000, size=(200, 3))
+    y = X[:, 0] > 3000
+    kc.save(kc.SVC(kernel=kernel, C=10).fit(form(X), y), tmp_path / "model")
+    model = kc.load(tmp_path / "model")
+    assert certify(model, form(X), y).bounds[0].terms["k"] >= len(model.support_)
+    for rounded in X.astype("f4"), X.astype("f4").astype("f8"):
+        with pytest.raises(ValueError, match="not the training data"):
+            certify(model, form(rounded), y)
 
 
 def test_a_missing_value_in_a_column_that_the_kernel_leaves_out_does_not_matter():
