@@ -1,6 +1,5 @@
 """A proven bound on a fitted model's error. docs/bounds.md gives the theorems."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from kernelcore._validation.types import Samples
 from kernelcore.bounds._arguments import as_delta, require_pds
 from kernelcore.bounds._certificate import Bound, Certificate
 from kernelcore.bounds._compression_set import (
-    TrainingSummary,
     require_training_samples,
     summarize_classifier,
     summarize_regressor,
@@ -23,11 +21,7 @@ from kernelcore.bounds._compression_set import (
 from kernelcore.bounds._counting import compression_bound, holdout_bound
 from kernelcore.bounds._fitted_svm import margins
 from kernelcore.bounds._held_out import count_seen
-from kernelcore.bounds._union_bounds import (
-    MarginStatistics,
-    margin_union_bound,
-    pac_bayes_union_bound,
-)
+from kernelcore.bounds._union_bounds import union_bounds
 from kernelcore.svm import SVC, SVCCV, SVR, SVRCV
 from kernelcore.svm._training_record import TrainingRecord
 
@@ -154,7 +148,9 @@ def certify(
     estimator = model._best_estimator() if isinstance(model, SVCCV | SVRCV) else model
     if check.flag("held_out", held_out):
         return _certify_on_held_out_data(estimator, X, y, delta, n_candidates)
-    record = _require_certifiable(estimator)
+    if obstacle := _obstacle(estimator):
+        raise ValueError(f"{obstacle} Use held_out=True with data that the model never saw.")
+    record = estimator._training_record()
     grid_size = record.n_candidates if estimator is model else len(model.cv_results_["params"])
     return _certify_on_training_data(estimator, record, X, y, delta, n_candidates * grid_size)
 
@@ -162,11 +158,13 @@ def certify(
 def _certify_on_training_data(
     svm: Any, record: TrainingRecord, X: Samples, y: ArrayLike, delta: float, n_candidates: int
 ) -> Certificate:
-    X = svm._validate_queries(X)
+    X, m = svm._validate_queries(X), record.n_samples
     require_training_samples(svm, record, X)
     classes = tuple(svm.classes_.tolist()) if isinstance(svm, SVC) else ()
-    summary = (summarize_classifier if classes else summarize_regressor)(svm, record, X, y)
-    k, m = summary.compression_size, len(summary.margins)
+    if classes:
+        k, n_errors, pair_margins = summarize_classifier(svm, record, X, y)
+    else:
+        k, n_errors = summarize_regressor(svm, record, X, y)
 
     # A union bound divides delta among the candidates, and then among the theorems.
     model_delta = delta / n_candidates
@@ -174,33 +172,18 @@ def _certify_on_training_data(
     value = compression_bound(k, m, fraction * model_delta)
     bounds = [Bound("sample compression", value, fraction * model_delta, {"k": k, "m": m})]
     if len(classes) == 2:
-        statistics = _margin_statistics(svm, X, summary)
-        bounds += [
-            theorem(statistics, (1 - fraction) / 2 * model_delta)
-            for theorem in (pac_bayes_union_bound, margin_union_bound)
-        ]
+        bounds += union_bounds(svm, X, pair_margins, (1 - fraction) / 2 * model_delta)
     return Certificate(
         bounds=tuple(bounds),
         delta=delta,
         n_candidates=n_candidates,
         n_samples=m,
-        training_error=summary.n_errors / m,
+        training_error=n_errors / m,
         held_out=False,
         event=_ERROR_EVENT if classes else _TUBE_EVENT,
         rule=_describe_rule(svm),
         classes=classes,
         assumptions=_assumptions(svm, record, n_candidates),
-    )
-
-
-def _margin_statistics(svm: SVC, X: Samples, summary: TrainingSummary) -> MarginStatistics:
-    squared_norms = svm._expansion().squared_norms(summary.margins[svm.support_])
-    return MarginStatistics(
-        margins=summary.margins[:, 0],
-        diagonal=svm.kernel_._bind(X, None).diagonal(),
-        squared_norm=max(0.0, squared_norms[0]),
-        intercept=svm.intercept_[0],
-        squared_radius=bound if (bound := svm.kernel_._max_diagonal()) < math.inf else None,
     )
 
 
@@ -244,35 +227,24 @@ def _certify_on_held_out_data(
     )
 
 
-def _require_certifiable(svm: Any) -> TrainingRecord:
-    advice = "Use held_out=True with data that the model never saw."
+def _obstacle(svm: Any) -> str | None:
+    """Say why the model's training data cannot certify it, if they cannot."""
     if not isinstance(svm, SVC | SVR):
-        raise ValueError(
-            f"Training data certify only kernelcore's SVC and SVR; got {type(svm).__name__}. "
-            f"{advice}"
-        )
+        return f"Training data certify only kernelcore's SVC and SVR; got {type(svm).__name__}."
     check_is_fitted(svm)
     if svm._is_compressed():
-        raise ValueError(
-            f"A compressed model is not the optimum of a fit, which these bounds need. {advice}"
-        )
+        return "A compressed model is not the optimum of a fit, which these bounds need."
     require_pds(svm.kernel_)
     if not (record := svm._training_record()):
-        raise ValueError(
-            "The training data of a model from a LIBSVM file or from scikit-learn are not known. "
-            f"{advice}"
-        )
+        return "The training data of a model from a LIBSVM file or from scikit-learn are not known."
     if svm.fit_status_ or svm.kkt_gap_ > _MAX_KKT_GAP * (record.unit or 1):
-        raise ValueError(
-            f"The model has not converged (its KKT gap is {svm.kkt_gap_:.2g}), and the "
-            f"compression bound needs the optimum. Refit with tol <= {_MAX_KKT_GAP} and no "
-            f"max_iter. {advice}"
+        return (
+            f"The model has not converged (its KKT gap is {svm.kkt_gap_:.2g}), and the compression "
+            f"bound needs the optimum. Refit with tol <= {_MAX_KKT_GAP} and no max_iter."
         )
     if record.is_weighted or not np.all(getattr(svm, "class_weight_", 1)):
-        raise ValueError(
-            f"The theorems do not cover sample weights, nor a class weight of zero. {advice}"
-        )
-    return record
+        return "The theorems do not cover sample weights, nor a class weight of zero."
+    return None
 
 
 def _describe_rule(svm: Any) -> str:
@@ -305,9 +277,7 @@ def _assumptions(svm: Any, record: TrainingRecord, n_candidates: int) -> tuple[s
         for name, used in data_dependent.items()
         if used
     ]
-    if any(
-        callable(value) and not hasattr(value, "get_params")
-        for value in svm.kernel_.get_params().values()
-    ):
+    parameters = svm.kernel_.get_params().values()
+    if any(callable(value) and not hasattr(value, "get_params") for value in parameters):
         assumptions.append("The functions inside the kernel were not fitted to these samples.")
     return tuple(assumptions)

@@ -7,7 +7,6 @@ and |y - f(x)| - epsilon for a regressor. Its positive part is the slack variabl
 
 import contextlib
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,22 +26,6 @@ from kernelcore.svm._training_record import TrainingRecord
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
-class TrainingSummary:
-    """How a model does on its training data.
-
-    Attributes:
-        margins: For a classifier, y f(x) for each sample in each of its pairs of classes. A value
-            is exact wherever it matters to the compression set, and a lower bound elsewhere.
-        compression_size: The k of the compression bound.
-        n_errors: The number of samples that are misclassified, or outside the tube.
-    """
-
-    margins: Array
-    compression_size: int
-    n_errors: int
-
-
 def require_training_samples(model: SVC | SVR, record: TrainingRecord, X: Samples) -> None:
     """Raise unless X holds the samples of the fit, with the support vectors in all their digits.
 
@@ -57,7 +40,12 @@ def require_training_samples(model: SVC | SVR, record: TrainingRecord, X: Sample
 
 def summarize_classifier(
     model: SVC, record: TrainingRecord, X: Samples, y: ArrayLike
-) -> TrainingSummary:
+) -> tuple[int, int, Array]:
+    """Return the size of the compression set, the number of errors, and the margins.
+
+    The margins are y f(x) for each sample in each of its pairs of classes. A value is exact
+    wherever it matters to the compression set, and a lower bound elsewhere.
+    """
     expansion, tol = model._expansion(), record.tol + _ROUNDING
     labels, n_classes = class_indices(model.classes_, y, num_samples(X)), len(model.classes_)
     support, support_alphas = model.support_, np.abs(expansion.coefficients).T
@@ -95,32 +83,28 @@ def summarize_classifier(
     if n_classes > 2 and n_errors:
         winners = expansion.vote(take(X, losers), break_ties=model.break_ties)
         n_errors = int((winners != labels[losers]).sum())
-    return TrainingSummary(margins, int(in_compression_set.any(axis=1).sum()), n_errors)
+    return int(in_compression_set.any(axis=1).sum()), n_errors, margins
 
 
 def summarize_regressor(
     model: SVR, record: TrainingRecord, X: Samples, y: ArrayLike
-) -> TrainingSummary:
+) -> tuple[int, int]:
+    """Return the size of the compression set, and the number of samples outside the tube."""
     expansion, tol = model._expansion(), record.tol + _ROUNDING
     residuals = as_targets(y, num_samples(X), numeric=True) - expansion(X)[:, 0]
     a = np.zeros(len(residuals))
     a[model.support_] = expansion.coefficients[0]
     # A support vector must be on the side of the tube that the sign of its coefficient says.
-    violations = (
-        np.where(a == 0, np.abs(residuals), np.sign(a) * residuals) - model._fitted_epsilon()
-    )
+    misses = np.where(a == 0, np.abs(residuals), np.sign(a) * residuals)
+    violations = misses - model._fitted_epsilon()
     _require_kkt_conditions(violations, np.abs(a), record.C, max(tol, model.kkt_gap_))
 
     in_compression_set = (violations >= -tol) | (a != 0)
     if not _is_free(np.abs(a), record.C).any():
-        others = np.flatnonzero(a == 0)
-        one_group = np.zeros(len(others), np.intp)
-        for side in (1, -1):
-            in_compression_set[others] |= _limits_intercept(
-                side * residuals[others], one_group, tol
-            )
-    n_errors = int((violations > 0).sum())
-    return TrainingSummary(-violations[:, None], int(in_compression_set.sum()), n_errors)
+        # The samples that limit the intercept are those nearest to each side of the tube.
+        for side in residuals, -residuals:
+            in_compression_set |= side >= side[a == 0].max(initial=-np.inf) - tol
+    return int(in_compression_set.sum()), int((violations > 0).sum())
 
 
 def _is_free(alphas: Array, upper_bounds: Any) -> Array:

@@ -196,12 +196,12 @@ def ramp_loss(margins: Any, rho: Any) -> Any:
     return 1 - (np.clip(margins, 0, rho) / rho).mean(axis=-1)
 
 
-def radius_terms(squared_radius: Any, ratio: Any, m: int, delta: float) -> tuple[Any, float]:
+def radius_terms(squared_radius: Any, ratio: Any, m: int, delta: float, /) -> tuple[Any, float]:
     """Return the complexity and confidence terms of `margin_bound`. `ratio` is norm / rho."""
     return 2 * ratio * np.sqrt(squared_radius / m), math.sqrt(-math.log(delta) / (2 * m))
 
 
-def trace_terms(mean_diagonal: Any, ratio: Any, m: int, delta: float) -> tuple[Any, float]:
+def trace_terms(mean_diagonal: Any, ratio: Any, m: int, delta: float, /) -> tuple[Any, float]:
     """Return the complexity and confidence terms of `margin_trace_bound`."""
     complexity, confidence = radius_terms(mean_diagonal, ratio, m, delta / 2)
     return complexity, 3 * confidence

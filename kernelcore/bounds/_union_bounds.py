@@ -5,12 +5,12 @@ kernel k + c^2 and the squared norm |w|^2 + b^2 / c^2. The grids of c and of nor
 here, before any data are seen, and delta is divided equally among their points.
 """
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
-from kernelcore._validation.types import Array
+from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._certificate import Bound
 from kernelcore.bounds._margin import radius_terms, ramp_loss, trace_terms
 from kernelcore.bounds._pac_bayes import gibbs_bounds, mu_grid
@@ -22,38 +22,34 @@ _RATIO_GRID = 2.0 ** np.arange(-8, 12, 0.5)  # norm / rho
 _N_QUANTILES = 256
 
 
-@dataclass(frozen=True)
-class MarginStatistics:
-    """What the two theorems need to know about a two-class model and its training data."""
-
-    margins: Array  # lower bounds on y f(x)
-    diagonal: Array  # k(x, x)
-    squared_norm: float  # |w|^2
-    intercept: float
-    squared_radius: float | None  # a bound on k(x, x) over the whole input space, if one is known
-
-    @property
-    def norms(self) -> Array:
-        """The norm of the weights, including that of the constant feature, for each c."""
-        return np.sqrt(np.maximum(self.squared_norm + self.intercept**2 / _C_GRID**2, 1e-300))
+def union_bounds(svm: Any, X: Samples, margins: Array, delta: float) -> list[Bound]:
+    """Return both bounds, each at this `delta`, from a column of lower bounds on y f(x)."""
+    squared_norm = max(0.0, svm._expansion().squared_norms(margins[svm.support_])[0])
+    # This is the norm of the weights, including that of the constant feature, for each c.
+    norms = np.sqrt(np.maximum(squared_norm + svm.intercept_[0] ** 2 / _C_GRID**2, 1e-300))
+    diagonal = svm.kernel_._bind(X, None).diagonal()
+    return [
+        _pac_bayes_bound(margins[:, 0], norms, diagonal, delta),
+        _margin_bound(margins[:, 0], norms, diagonal, svm.kernel_._max_diagonal(), delta),
+    ]
 
 
-def margin_union_bound(statistics: MarginStatistics, delta: float) -> Bound:
-    """Return the smallest margin bound over the grids of c and of norm / rho."""
-    m, norms = len(statistics.margins), statistics.norms[:, None]
-    point_delta = delta / len(_C_GRID) / len(_RATIO_GRID)
-    rhos = norms / _RATIO_GRID
-    losses = ramp_loss(_lower_quantiles(statistics.margins), rhos[:, :, None])
-    if statistics.squared_radius is None:
-        name, mean_diagonal = "margin, trace form", statistics.diagonal.mean()
-        complexity, confidence = trace_terms(
-            mean_diagonal + _C_GRID[:, None] ** 2, _RATIO_GRID, m, point_delta
-        )
+def _margin_bound(
+    margins: Array, norms: Array, diagonal: Array, max_diagonal: float, delta: float
+) -> Bound:
+    """Return the smallest margin bound over the grids of c and of norm / rho.
+
+    `max_diagonal` bounds k(x, x) over the whole input space, and is infinite if nothing does.
+    """
+    m, point_delta = len(margins), delta / len(_C_GRID) / len(_RATIO_GRID)
+    rhos = norms[:, None] / _RATIO_GRID
+    losses = ramp_loss(_lower_quantiles(margins), rhos[:, :, None])
+    if max_diagonal < np.inf:
+        name, terms, size = "margin, radius form", radius_terms, max_diagonal
     else:
-        name = "margin, radius form"
-        complexity, confidence = radius_terms(
-            statistics.squared_radius + _C_GRID[:, None] ** 2, _RATIO_GRID, m, point_delta
-        )
+        name, terms, size = "margin, trace form", trace_terms, diagonal.mean()
+    complexity, confidence = terms(size + _C_GRID[:, None] ** 2, _RATIO_GRID, m, point_delta)
+
     best = np.unravel_index(np.argmin(losses + complexity), losses.shape)
     summands = {
         "loss": float(losses[best]),
@@ -64,15 +60,13 @@ def margin_union_bound(statistics: MarginStatistics, delta: float) -> Bound:
     return Bound(name, sum(summands.values()), delta, summands | grid_point)
 
 
-def pac_bayes_union_bound(statistics: MarginStatistics, delta: float) -> Bound:
+def _pac_bayes_bound(margins: Array, norms: Array, diagonal: Array, delta: float) -> Bound:
     """Return the smallest PAC-Bayes bound over the grid of c. It holds for all mu at once."""
-    m = len(statistics.margins)
+    m = len(margins)
     mus = mu_grid(m, size=16)
     # The theorem takes the normalised margins y f(x) / (|phi(x)| |w|), here with a row for each c.
-    quantiles = [
-        _lower_quantiles(statistics.margins / np.sqrt(statistics.diagonal + c**2)) for c in _C_GRID
-    ]
-    normalized_margins = quantiles / statistics.norms[:, None]
+    quantiles = [_lower_quantiles(margins / np.sqrt(diagonal + c**2)) for c in _C_GRID]
+    normalized_margins = quantiles / norms[:, None]
     risks = ndtr(-mus[:, None] * normalized_margins[:, None]).mean(axis=2)
     bounds = gibbs_bounds(risks, mus, m, delta / len(_C_GRID))
     c_index, mu_index = best = np.unravel_index(bounds.argmin(), bounds.shape)
