@@ -152,31 +152,30 @@ class Certificate(PickledByName):
 
     def _summary(self) -> list[str]:
         shown = ", ".join(map(str, self.classes[:8])) + ", ..." * (len(self.classes) > 8)
-        return [_UNCHECKED] * self.overlap_unchecked + [
+        promise = (
             f"With {100 * (1 - self.delta):.10g}% confidence, {self.event} on new data is at most "
             f"{_percent(self.error_bound)} ({self.best.name})."
-            + " This bound is vacuous."
-            * self.is_vacuous,
-            f"On the {self.n_samples} {'held-out' if self.held_out else 'training'} samples it is "
-            f"{self.training_error:.1%}."
-            + f" {self.n_shared} of them match the model's record of its training samples."
-            * (self.n_shared is not None),
-            f"It covers {self.rule}" + (f", for the classes {shown}." if self.classes else "."),
-        ]
+        )
+        if self.is_vacuous:
+            promise += " This bound is vacuous."
+        kind = "held-out" if self.held_out else "training"
+        seen = f"On the {self.n_samples} {kind} samples it is {self.training_error:.1%}."
+        if self.n_shared is not None:
+            seen += f" {self.n_shared} of them match the model's record of its training samples."
+        rule = f"It covers {self.rule}" + (f", for the classes {shown}." if self.classes else ".")
+        return [_UNCHECKED] * self.overlap_unchecked + [promise, seen, rule]
 
     def _rows(self) -> list[list[str]]:
-        return [["theorem", "bound", "delta", "terms"]] + [
-            [
-                bound.name,
-                _percent(bound.value) + " (vacuous)" * self._is_vacuous(bound.value),
-                f"{bound.delta:.3g}",
-                ", ".join(
-                    f"{name} {value if isinstance(value, int) else f'{value:.3g}'}"
-                    for name, value in bound.terms.items()
-                ),
-            ]
-            for bound in self.bounds
-        ]
+        rows = [["theorem", "bound", "delta", "terms"]]
+        for bound in self.bounds:
+            value = _percent(bound.value) + " (vacuous)" * self._is_vacuous(bound.value)
+            terms = ", ".join(f"{name} {_number(term)}" for name, term in bound.terms.items())
+            rows.append([bound.name, value, f"{bound.delta:.3g}", terms])
+        return rows
+
+
+def _number(value: float) -> str:
+    return str(value) if isinstance(value, int) else f"{value:.3g}"
 
 
 def _percent(value: float) -> str:

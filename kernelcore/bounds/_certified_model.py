@@ -58,27 +58,25 @@ class CertifiedModel(PickledByName):
         if self.tolerance is not None:
             event = f"misses by more than {self.tolerance:g} on"
         fitted_on = f"{len(self.training_indices):,} of the {self.n_samples:,} samples"
-        evidence = {
-            "ladder": "the ladder certificate, which scores several fits on samples they left out",
-            "holdout": "a test on samples that were held out",
-        }[self.method]
+        evidence = "a test on samples that were held out"
+        if self.method == "ladder":
+            evidence = "the ladder certificate, which scores several fits on samples they left out"
         if self.n_unlabelled:
             fitted_on = f"all {self.n_samples:,} labelled samples"
             evidence += f", and from a comparison on {self.n_unlabelled:,} unlabelled ones"
-        chosen = "without looking at these samples"
+        chosen, rivals = "without looking at these samples", "several"
         if self.n_candidates > 1:
             chosen = f"among {self.n_candidates} candidates that were fixed beforehand"
+            rivals = "further"
+        caveat = " That promises nothing; more samples would help." * (self.error_bound == 1)
         lines = [
             f"With {100 * (1 - self.delta):.10g}% confidence, this {type(self.model).__name__} "
-            f"{event} {share}."
-            + " That promises nothing; more samples would help."
-            * (self.error_bound == 1),
+            f"{event} {share}.{caveat}",
             f"The promise is about .model, which was fitted on {fitted_on}. Do not fit it again.",
             f"It comes from {evidence}.",
             "It assumes that old and new samples are independent draws from one distribution,",
             f"that the estimator was chosen {chosen},",
             "that no part of it was fitted to them beforehand,",
-            f"and that this is not the best of {'further' if self.n_candidates > 1 else 'several'} "
-            "seeds or methods.",
+            f"and that this is not the best of {rivals} seeds or methods.",
         ]
         return "\n".join(lines)

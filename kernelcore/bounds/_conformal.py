@@ -2,9 +2,9 @@
 
 import copy
 import math
-import weakref
 from fractions import Fraction
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelcore._base.expansion import KernelExpansion
 from kernelcore._native import core
+from kernelcore._runtime.slices import slices
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.query_chunks import query_chunks
@@ -36,10 +37,12 @@ _ROUNDING = 8 * np.finfo(float).eps
 _MAX_WIDENING = 1.0
 # Queries are processed in chunks of this many kernel values.
 _CHUNK_ENTRIES = 2**21
-# A model's factors live as long as its cached expansion, which any change to the model replaces.
-_SYSTEMS: weakref.WeakKeyDictionary[KernelExpansion, dict[float, "_System"]] = (
-    weakref.WeakKeyDictionary()
+_NOT_POSITIVE_DEFINITE = (
+    "The intervals need K + alpha I to be positive definite, with each query too. Raise alpha, "
+    "scale and centre the columns, or use a positive definite kernel."
 )
+# A model's factors live as long as its cached expansion, which any change to the model replaces.
+_SYSTEMS: WeakKeyDictionary[KernelExpansion, list["_System"]] = WeakKeyDictionary()
 
 
 def prediction_interval(
@@ -132,15 +135,15 @@ def prediction_interval(
         return centres - np.inf, centres + np.inf
 
     widths, expansion, alphas = [], ridge._expansion(), record["alphas"]
-    systems = [_system(ridge, alpha) for alpha in np.unique(alphas).tolist()]
-    step = max(1, _CHUNK_ENTRIES // size)
+    if expansion not in _SYSTEMS:
+        _SYSTEMS[expansion] = [_System(ridge, alpha) for alpha in np.unique(alphas).tolist()]
     for _, queries in query_chunks(X):
         cross = expansion.operator(queries)
         diagonal = cross.diagonal()
-        for first in range(0, cross.rows, step):
-            rows = np.arange(first, min(first + step, cross.rows))
+        for part in slices(cross.rows, _CHUNK_ENTRIES // size):
+            rows = np.arange(*part.indices(cross.rows))
             block, found = cross.block(rows), np.empty((2, len(rows), len(alphas)))
-            for system in systems:
+            for system in _SYSTEMS[expansion]:
                 found[..., alphas == system.alpha] = system.widths(block, diagonal[rows], rank)
             widths.append(found)
     below, above = np.concatenate(widths, axis=1).reshape(2, *centres.shape)
@@ -234,13 +237,6 @@ def _require_exchangeable(ridge: Any) -> None:
         )
 
 
-def _system(ridge: Any, alpha: float) -> "_System":
-    systems = _SYSTEMS.setdefault(ridge._expansion(), {})
-    if alpha not in systems:
-        systems[alpha] = _System(ridge, alpha)
-    return systems[alpha]
-
-
 class _System:
     """The map G from targets to dual coefficients, and how a query would change it.
 
@@ -260,7 +256,7 @@ class _System:
             rounding = size * np.finfo(float).eps
             self._factor = factorise(block, np.full(size, alpha), rounding, relative=True)
         except NotPositiveDefinite:
-            raise _not_positive_definite() from None
+            raise ValueError(_NOT_POSITIVE_DEFINITE) from None
         self._u = self._factor.solve(np.ones((size, 1)))[:, 0] if record["has_intercept"] else None
         self._unit = operator.diagonal().max() + alpha
         self._diagonal, self._row_sums, self._row_norms = self._summarize_inverse()
@@ -332,7 +328,7 @@ class _System:
         v = self._factor.solve(cross.T).T
         s = k_xx + self.alpha - np.einsum("ij,ij->i", cross, v)
         if (s < -1e-6 * np.abs(k_xx)).any():
-            raise _not_positive_definite()
+            raise ValueError(_NOT_POSITIVE_DEFINITE)
         if self._u is not None:
             missing = 1 - v.sum(axis=1)
             v = v + np.outer(missing / self._u.sum(), self._u)
@@ -342,10 +338,3 @@ class _System:
 
 def _squared_norms(rows: Array) -> Array:
     return np.einsum("ij,ij->i", rows, rows)
-
-
-def _not_positive_definite() -> ValueError:
-    return ValueError(
-        "The intervals need K + alpha I to be positive definite, with each query too. Raise alpha, "
-        "scale and centre the columns, or use a positive definite kernel."
-    )

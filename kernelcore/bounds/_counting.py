@@ -65,11 +65,9 @@ def compression_bound(k: int, m: int, delta: float = 0.05) -> float:
         return math.log(delta) + math.log(betainc(k + 1, m - k, epsilon) / (epsilon * m)) - log_pmf
 
     low, high = max(k, 1e-3 * (1 - delta)) / m, 1 - 2**-53
-    return (
-        1.0
-        if log_ratio(high) <= 0
-        else float(brentq(log_ratio, low, high, xtol=1e-300, rtol=1e-13))
-    )
+    if log_ratio(high) <= 0:
+        return 1.0
+    return float(brentq(log_ratio, low, high, xtol=1e-300, rtol=1e-13))
 
 
 def holdout_bound(errors: int, m: int, delta: float = 0.05) -> float:

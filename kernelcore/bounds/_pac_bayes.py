@@ -82,7 +82,6 @@ def gibbs_bounds(risks: Array, mus: Array, m: int, delta: float) -> Array:
     for _ in range(24):
         width = width / 2
         middle = low + width
-        low = np.where(
-            rel_entr(risks, middle) + rel_entr(1 - risks, 1 - middle) <= max_divergence, middle, low
-        )
+        divergence = rel_entr(risks, middle) + rel_entr(1 - risks, 1 - middle)
+        low = np.where(divergence <= max_divergence, middle, low)
     return low + width

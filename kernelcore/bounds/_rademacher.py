@@ -207,24 +207,14 @@ def empirical_rademacher(
     operator = kernel._bind(X, None)
     if n_draws * operator.rows > MAX_SIGNS:
         raise ValueError(f"n_draws times the number of samples must be at most {MAX_SIGNS:.0e}.")
-    signs = (
-        2.0 * check_random_state(random_state).randint(2, size=(n_draws, operator.rows), dtype=bool)
-        - 1
-    )
-    quadratic_forms = np.einsum(
-        "ij,ji->i", signs, operator.apply_symmetric(core.Coefficients(signs))
-    )
-    values = np.sqrt(quadratic_forms.clip(min=0)) / operator.rows
-    half_width = (
-        stdtrit(n_draws - 1, (1 + confidence) / 2) * values.std(ddof=1) / math.sqrt(n_draws)
-    )
-    upper = _trace_form(operator)
-    value, low, high = (
-        norm
-        * np.clip(
-            values.mean() + np.array([0, -half_width, half_width]), upper / math.sqrt(2), upper
-        )
-    ).tolist()
+    heads = check_random_state(random_state).randint(2, size=(n_draws, operator.rows), dtype=bool)
+    signs = 2.0 * heads - 1
+    products = operator.apply_symmetric(core.Coefficients(signs))
+    values = np.sqrt(np.einsum("ij,ji->i", signs, products).clip(min=0)) / operator.rows
+    quantile = stdtrit(n_draws - 1, (1 + confidence) / 2)
+    half_width = quantile * values.std(ddof=1) / math.sqrt(n_draws)
+    estimates, upper = values.mean() + np.array([0, -half_width, half_width]), _trace_form(operator)
+    value, low, high = (norm * estimates.clip(upper / math.sqrt(2), upper)).tolist()
     return Estimate(value, low, high, confidence)
 
 
