@@ -226,9 +226,8 @@ class _LabelledData:
             return samples
         if np.shape(samples)[1:] != (self.size,):
             raise ValueError(f"unlabelled must have a column for each of the {self.size} samples.")
-        return as_collection(np.asarray(samples) if hasattr(samples, "iloc") else samples)[
-            :, training_rows
-        ]
+        matrix = as_collection(np.asarray(samples) if hasattr(samples, "iloc") else samples)
+        return matrix[:, training_rows]
 
     def samples(self, rows: Array, training_rows: Array) -> Samples:
         chosen = self._X.take(rows) if is_arrow(self._X) else _safe_indexing(self._X, rows)

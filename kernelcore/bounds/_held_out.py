@@ -17,6 +17,7 @@ from kernelcore._base.learner import KernelLearner
 from kernelcore._base.row_hashes import row_hashes
 from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.types import Samples
+from kernelcore.bounds._arguments import final_step
 from kernelcore.bounds._overlap import TRAINING_DATA_MESSAGE, count_shared, is_training_data
 from kernelcore.neighbors import KernelNeighborsClassifier
 from kernelcore.svm._base import BaseSVM
@@ -59,10 +60,11 @@ def _members(model: Any, X: Samples) -> Iterator[tuple[Any, Samples]]:
         yield model.best_estimator_, X
     elif isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
         yield getattr(model, "estimator_", model.estimator), X
-    elif hasattr(model, "estimators_features_") and _is_kernelcore_learner(model.estimator_):
-        rows = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
-        for member, features in zip(model.estimators_, model.estimators_features_, strict=True):
-            yield member, rows[:, features]
+    elif hasattr(model, "estimators_features_"):
+        if isinstance(final_step(model.estimator_), KernelLearner):
+            rows = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+            for member, features in zip(model.estimators_, model.estimators_features_, strict=True):
+                yield member, rows[:, features]
     elif hasattr(model, "calibrated_classifiers_"):
         yield from ((calibrated.estimator, X) for calibrated in model.calibrated_classifiers_)
     elif hasattr(model, "estimators_") and _passes_samples_on(model):
@@ -78,10 +80,6 @@ def _has_the_support_vectors_in_place(svm: BaseSVM, X: Samples) -> bool:
     return len(np.unique(expected)) >= _MIN_DISTINCT_VECTORS and np.allclose(
         row_hashes(take(X, svm.support_)), expected, rtol=1e-9, atol=0
     )
-
-
-def _is_kernelcore_learner(model: Any) -> bool:
-    return isinstance(model[-1] if isinstance(model, Pipeline) else model, KernelLearner)
 
 
 def _passes_samples_on(ensemble: Any) -> bool:

@@ -18,6 +18,10 @@ from kernelcore.kernels._columns import pick_columns
 # If neither set has duplicates of its own, independent draws share this many samples with a
 # probability below 1 in 1,000, whatever their rate of duplicates.
 _MIN_SHARED_WITHOUT_DUPLICATES = 8
+_OVERLAP_MESSAGE = (
+    "Some of the unlabelled samples are training samples too. That overlap is more than the data's "
+    "own rate of duplicates explains, and the bound needs samples that no fit has seen."
+)
 
 
 def find_labelled_samples(labelled: Samples, unlabelled: Samples) -> Array:
@@ -34,7 +38,7 @@ def find_labelled_samples(labelled: Samples, unlabelled: Samples) -> Array:
     try:
         count_shared(old, new)
     except ValueError:
-        raise _overlap_error() from None
+        raise ValueError(_OVERLAP_MESSAGE) from None
 
     is_shared = np.zeros(len(new), bool)
     if all(len(np.unique(each)) == len(each) for each in (old, new)):
@@ -44,7 +48,7 @@ def find_labelled_samples(labelled: Samples, unlabelled: Samples) -> Array:
             for i, j in zip(in_old, in_new, strict=True)
         ]
     if (n_shared := int(is_shared.sum())) >= min(_MIN_SHARED_WITHOUT_DUPLICATES, len(new)):
-        raise _overlap_error()
+        raise ValueError(_OVERLAP_MESSAGE)
     if n_shared:
         warn_at_caller(
             f"{n_shared} of the unlabelled samples are training samples too, so they count as "
@@ -54,18 +58,11 @@ def find_labelled_samples(labelled: Samples, unlabelled: Samples) -> Array:
     return is_shared
 
 
-def _overlap_error() -> ValueError:
-    return ValueError(
-        "Some of the unlabelled samples are training samples too. That overlap is more than the "
-        "data's own rate of duplicates explains, and the bound needs samples that no fit has seen."
-    )
-
-
 def _in_one_form(*collections: Samples) -> list[Samples]:
     """Convert two collections, so that a sample has the same hash in either."""
     if any(isinstance(samples, list) for samples in collections):
         # Ragged series may meet padded ones, whose NaN count as zeros in a hash.
-        return [[_by_value(item) for item in _items(samples)] for samples in collections]
+        return [[_by_value(item) for item in as_objects(samples)] for samples in collections]
     # A pipeline may pick a table's columns by name, so only the shared ones identify a sample.
     first, second = map(column_names, collections)
     if names := [n for n in first if isinstance(n, str) and first.count(n) == second.count(n) == 1]:
@@ -73,16 +70,12 @@ def _in_one_form(*collections: Samples) -> list[Samples]:
     return list(collections)
 
 
-def _items(samples: Samples) -> Any:
-    if sp.issparse(samples):
-        return (samples[[i]].toarray() for i in range(samples.shape[0]))
-    return as_objects(samples)
-
-
 def _by_value(item: Any) -> Any:
     """Turn a container that would have no hash into an array or a text with its contents."""
     if isinstance(item, Mapping):
         return repr(sorted((repr(key), repr(_plain(value))) for key, value in item.items()))
+    if sp.issparse(item):
+        return item.toarray()
     if is_pandas(item):
         item = item.to_numpy()
     if isinstance(item, list | tuple) and all(isinstance(value, str) for value in item):
