@@ -25,7 +25,7 @@ from kernelcore.svm._base import BaseSVM, TrainingData
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._one_versus_one import MAX_CLASSES, MAX_COEFFICIENTS
 from kernelcore.svm._pairwise_expansion import libsvm_expansion
-from kernelcore.svm._solver import Solution
+from kernelcore.svm._solver import Solution, Solver
 from kernelcore.svm._support_vectors import match_sparsity
 
 # Each of our machines takes those of these that it has.
@@ -118,7 +118,7 @@ def _solve(model: Any, kernel: Kernel, data: TrainingData) -> _Fit:
     ours = cls(**{name: getattr(model, name) for name in _PARAMETERS & set(parameters_of(cls))})
     layout = ours._layout(data)
     dual = ours._dual_problem(data, layout)
-    solver = ours._make_solver(kernel, data.X, layout, reused=False)
+    solver = Solver(ours, kernel, data.X, layout)
     # Our NuSVC would go on below `tol` where the margin is small, only to be declined.
     solve = BaseSVM._solve if cls is svm.NuSVC else type(ours)._solve
     (solution,) = solve(ours, solver, [dual], [dual.feasible_start(layout)])

@@ -10,10 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from kernelcore._backends.binding import bind
 from kernelcore._base.distributed import left_on_workers
 from kernelcore._base.row_hashes import recorded_hashes
-from kernelcore._native import core
 from kernelcore._persistence import fields
 from kernelcore._persistence.migrations import was_trained
 from kernelcore._runtime import progress
@@ -22,7 +20,6 @@ from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
-from kernelcore.linalg import can_store, stored
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._pairwise_expansion import libsvm_expansion
 from kernelcore.svm._solver import Solution, Solver
@@ -84,14 +81,9 @@ class BaseSVM(SupportVectorModel, ABC):
 
     _fits_on_device = _fits_on_workers = True
     tol: float
-    cache_size: float
     max_iter: int
-    shrinking: bool
     verbose: bool | int
     warm_start: bool
-    # A search that has stored a Python kernel's Gram matrix puts it here for its refit, which
-    # removes it again.
-    _stored_gram: core.Operator | None
     _fitted = fields.declare(
         n_features_in_=fields.value(
             required=lambda model: (
@@ -186,7 +178,7 @@ class BaseSVM(SupportVectorModel, ABC):
             start = dual.feasible_start(layout, self._guess(data, layout) if is_warm else None)
 
             # Solve it. Platt's cross-validation uses the solver and its cache again.
-            solver = self._make_solver(kernel, data.X, layout, reused=self._wants_probabilities())
+            solver = Solver(self, kernel, data.X, layout, reused=self._wants_probabilities())
             solution = self._solve_with_progress(solver, dual, start)
             self._require_near_optimum(dual, solution)
 
@@ -252,27 +244,6 @@ class BaseSVM(SupportVectorModel, ABC):
 
     def _wants_probabilities(self) -> bool:
         return False
-
-    def _make_solver(self, kernel: Kernel, X: Samples, layout: Layout, *, reused: bool) -> Solver:
-        """Validate the solver's parameters, and bind the kernel to the training samples."""
-        check.real("tol", self.tol, above=0)
-        check.integer("degree", self.degree, at_least=0)
-        check.verbosity(self.verbose)
-        cache_size = check.real("cache_size", self.cache_size, above=0)
-        operator = self.__dict__.pop("_stored_gram", None) or bind(kernel, X)
-        # For a Python kernel, computing one triangle of the Gram matrix in a few large calls is
-        # cheaper than computing rows on demand in many small ones. Only such a kernel is not
-        # known to be symmetric, apart from a precomputed one, which is stored already.
-        if not operator.symmetric and can_store(operator, cache_size * 2**20 / 2):
-            operator, cache_size = stored(operator), cache_size / 2
-        return Solver(
-            operator,
-            layout,
-            cache_size=cache_size,
-            max_iter=check.integer("max_iter", self.max_iter, at_least=-1),
-            shrinking=check.flag("shrinking", self.shrinking),
-            reused=reused,
-        )
 
     def _solve_with_progress(self, solver: Solver, dual: Dual, start: Array) -> Solution:
         """Solve the dual. A verbose fit counts the class pairs, or follows a single KKT gap."""

@@ -1,13 +1,18 @@
 """The interface to the SMO solver in the C++ core."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from kernelcore._backends.binding import bind
 from kernelcore._native import core
 from kernelcore._persistence.names import PickledByName
 from kernelcore._runtime.progress import Report
-from kernelcore._validation.types import Array
+from kernelcore._validation import parameters as check
+from kernelcore._validation.types import Array, Samples
+from kernelcore.kernels import Kernel
+from kernelcore.linalg import can_store, stored
 from kernelcore.svm._dual import Dual, Layout
 
 
@@ -77,19 +82,25 @@ class Solver:
     """
 
     def __init__(
-        self,
-        operator: core.Operator,
-        layout: Layout,
-        *,
-        cache_size: float,
-        max_iter: int,
-        shrinking: bool,
-        reused: bool,
+        self, svm: Any, kernel: Kernel, X: Samples, layout: Layout, *, reused: bool = False
     ) -> None:
-        cache_bytes = int(min(cache_size * 2**20, 2**60))
+        """Validate the SVM's parameters for the solver, and bind the kernel to the samples."""
+        check.real("tol", svm.tol, above=0)
+        check.integer("degree", svm.degree, at_least=0)
+        check.verbosity(svm.verbose)
+        cache_bytes = check.real("cache_size", svm.cache_size, above=0) * 2**20
+        self._max_iter = check.integer("max_iter", svm.max_iter, at_least=-1)
+        self._shrinking = check.flag("shrinking", svm.shrinking)
+        # A search that has stored a Python kernel's Gram matrix leaves it on the SVM for its refit.
+        operator = vars(svm).pop("_stored_gram", None) or bind(kernel, X)
+        # For a Python kernel, computing one triangle of the Gram matrix in a few large calls is
+        # cheaper than computing rows on demand in many small ones. Only such a kernel is not
+        # known to be symmetric, apart from a precomputed one, which is stored already.
+        if not operator.symmetric and can_store(operator, cache_bytes / 2):
+            operator, cache_bytes = stored(operator), cache_bytes / 2
         self.operator, self.layout = operator, layout
+        cache_bytes = int(min(cache_bytes, 2**60))
         self._trainer = core.Trainer(operator, layout.samples, layout.starts, cache_bytes, reused)
-        self._max_iter, self._shrinking = max_iter, shrinking
 
     def solve(
         self,

@@ -17,7 +17,7 @@ from kernelcore._native import core
 from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check
 from kernelcore.svm._base import BaseSVM, TrainingData, rescale_for_C
-from kernelcore.svm._solver import Solution
+from kernelcore.svm._solver import Solution, Solver
 
 # Each item is (index of C, index into the path's folds, fitted model, fit time in seconds). The
 # folds of one C are solved together, so their time is divided equally among them.
@@ -41,7 +41,7 @@ class RegularizationPath:
         start_time, estimator, data = time.perf_counter(), self.estimator, self.data
         kernel = estimator._make_kernel(data.X, self.folds[0].weights, checked=False)
         layout = estimator._layout(data)
-        solver = estimator._make_solver(kernel, data.X, layout, reused=True)
+        solver = Solver(estimator, kernel, data.X, layout, reused=True)
         solved: list[tuple[int, list[Solution], float]] = []
         for C_index in np.argsort(self.Cs):
             guesses: list[Any] = [None] * len(self.folds)
