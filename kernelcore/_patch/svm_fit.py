@@ -21,7 +21,7 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.io._sklearn.state import float64_rows
 from kernelcore.kernels import Kernel
 from kernelcore.svm import _LIBSVM_TYPES, _pairs
-from kernelcore.svm._base import BaseSVM, TrainingData
+from kernelcore.svm._base import TrainingData
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._one_versus_one import MAX_CLASSES, MAX_COEFFICIENTS
 from kernelcore.svm._pairwise_expansion import libsvm_expansion
@@ -119,13 +119,14 @@ def _solve(model: Any, kernel: Kernel, data: TrainingData) -> _Fit:
     layout = ours._layout(data)
     dual = ours._dual_problem(data, layout)
     solver = Solver(ours, kernel, data.X, layout)
-    # Our NuSVC would go on below `tol` where the margin is small, only to be declined.
-    solve = BaseSVM._solve if cls is svm.NuSVC else type(ours)._solve
-    (solution,) = solve(ours, solver, [dual], [dual.feasible_start(layout)])
-    decline_if(not (solution.gaps <= solution.tols).all(), "kernelcore's solver did not converge")
+    start, tols = ours._start(solver, dual, None), ours._tolerances(solver, dual)
+    (solution,) = solver.solve([dual], [start], [tols])
     if cls is svm.NuSVC:  # Dividing by the margin magnifies the error that `tol` leaves.
         margin = (solution.rho[:, 0] - solution.rho[:, 1]).min() / 2
         decline_if(model.tol > _MAX_DEVIATION * margin, "tol is too coarse for so small a margin")
+    else:
+        solution = ours._refined(solver, dual, solution)
+    decline_if(not (solution.gaps <= solution.tols).all(), "kernelcore's solver did not converge")
     _require_unique_intercepts(layout, dual, solution)
 
     found = ours._model_coefficients(layout, solution)

@@ -14,7 +14,7 @@ from kernelcore._base.distributed import left_on_workers
 from kernelcore._base.row_hashes import recorded_hashes
 from kernelcore._persistence import fields
 from kernelcore._persistence.migrations import was_trained
-from kernelcore._runtime import progress
+from kernelcore._runtime.progress import Report, convergence_bar, progress_bar
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples
@@ -172,14 +172,14 @@ class BaseSVM(SupportVectorModel, ABC):
             data = self._training_data(self._begin_fit(samples), y, sample_weight)
             kernel = self._make_kernel(data.X, data.weights)
 
-            # State the dual problem and a feasible starting point.
+            # State the dual problem.
             layout = self._layout(data)
             dual = self._dual_problem(data, layout)
-            start = dual.feasible_start(layout, self._guess(data, layout) if is_warm else None)
+            guess = self._guess(data, layout) if is_warm else None
 
             # Solve it. Platt's cross-validation uses the solver and its cache again.
             solver = Solver(self, kernel, data.X, layout, reused=self._wants_probabilities())
-            solution = self._solve_with_progress(solver, dual, start)
+            solution = self._solve_with_progress(solver, dual, guess)
             self._require_near_optimum(dual, solution)
 
             # Name the results.
@@ -245,32 +245,41 @@ class BaseSVM(SupportVectorModel, ABC):
     def _wants_probabilities(self) -> bool:
         return False
 
-    def _solve_with_progress(self, solver: Solver, dual: Dual, start: Array) -> Solution:
+    def _solve_with_progress(self, solver: Solver, dual: Dual, guess: Array | None) -> Solution:
         """Solve the dual. A verbose fit counts the class pairs, or follows a single KKT gap."""
         n_problems = len(dual.parts)
-        with (
-            progress.progress_bar(self.verbose, self, n_problems, "pair")
-            if n_problems > 1
-            else progress.convergence_bar(self.verbose, self, "KKT gap", self.tol)
-        ) as report:
-            (solution,) = self._solve(solver, [dual], [start], report)
+        if n_problems > 1:
+            bar = progress_bar(self.verbose, self, n_problems, "pair")
+        else:
+            bar = convergence_bar(self.verbose, self, "KKT gap", self.tol)
+        with bar as report:
+            (solution,) = self._solve(solver, [dual], [guess], report)
             if report:
                 report(n_problems, solution.gaps.max())
         return solution
 
     def _solve(
-        self,
-        solver: Solver,
-        duals: list[Dual],
-        starts: list[Array],
-        report: progress.Report | None = None,
+        self, solver: Solver, duals: list[Dual], guesses: list[Any], report: Report | None = None
     ) -> list[Solution]:
-        """Solve several duals at once, such as those of the folds of a cross-validation."""
-        return solver.solve(duals, starts, [self._tolerances(dual) for dual in duals], report)
+        """Solve several duals at once, such as those of the folds of a cross-validation.
 
-    def _tolerances(self, dual: Dual) -> Array:
+        A guess at a solution may be None, and may be overwritten.
+        """
+        starts = [self._start(solver, *each) for each in zip(duals, guesses, strict=True)]
+        tols = [self._tolerances(solver, dual) for dual in duals]
+        solutions = solver.solve(duals, starts, tols, report)
+        return [self._refined(solver, *each) for each in zip(duals, solutions, strict=True)]
+
+    def _start(self, solver: Solver, dual: Dual, guess: Array | None) -> Array:
+        return dual.feasible_start(solver.layout, guess)
+
+    def _tolerances(self, solver: Solver, dual: Dual) -> Array:
         """Return the KKT gap at which each problem in `dual` counts as solved."""
         return np.full(len(dual.parts), float(self.tol))
+
+    def _refined(self, solver: Solver, dual: Dual, solution: Solution) -> Solution:
+        """Solve further, if meeting the tolerances is not enough for this machine."""
+        return solution
 
     # The results
 

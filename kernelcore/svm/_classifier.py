@@ -8,7 +8,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore._persistence import fields
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array
@@ -359,16 +358,27 @@ class NuSVC(BaseSVC):
         group_sums = np.minimum(nu * pair_totals / 2, smaller)
         return dataclasses.replace(dual, group_sums=group_sums), max_nu
 
-    def _tolerances(self, dual: Dual) -> Array:
+    def _tolerances(self, solver: Solver, dual: Dual) -> Array:
         """Scale tol by sum(alpha) where that is below 1, because the gradients shrink with it."""
         assert dual.group_sums is not None
         return self.tol * np.where(dual.group_sums > 0, np.minimum(1, 2 * dual.group_sums), 1)
 
-    def _solve(
-        self, solver: Solver, duals: list[Dual], starts: list[Array], report: Report | None = None
-    ) -> list[Solution]:
-        solutions = super()._solve(solver, duals, starts, report)
-        return [_refine_solution(solver, *each) for each in zip(duals, solutions, strict=True)]
+    def _refined(self, solver: Solver, dual: Dual, solution: Solution) -> Solution:
+        """Continue to solve the pairs whose KKT gap is not yet small relative to their margin."""
+        for _ in range(_MAX_REFINEMENTS):
+            target_gaps = np.maximum(
+                _MAX_GAP_TO_MARGIN_RATIO * np.maximum(_margins(solution), solution.gaps),
+                _min_resolvable_margin(solution),
+            )
+            is_solved = (solution.gaps <= solution.tols) & ~solution.hit_max_iter
+            is_coarse = is_solved & (solution.gaps > target_gaps)
+            if not is_coarse.any():
+                break
+            tols = np.where(
+                is_coarse, target_gaps / 2, np.maximum(solution.tols, 2 * solution.gaps)
+            )
+            solution = solver.resume(solution, dual, solution.a, tols, is_coarse)
+        return solution
 
     def _lacks_margin(self, layout: Layout, solution: Solution) -> Array:
         """Flag the pairs whose solution is w = 0, except those that `max_iter` stopped early."""
@@ -431,32 +441,3 @@ def _min_resolvable_margin(solution: Solution) -> Array:
         _MIN_MARGIN_TO_ROUNDING_RATIO * solution.rounding_errors,
         1e-13 * np.abs(solution.rho).max(axis=1),
     )
-
-
-def _refine_solution(solver: Solver, dual: Dual, solution: Solution) -> Solution:
-    """Continue to solve the pairs whose KKT gap is not yet small relative to their margin."""
-    for _ in range(_MAX_REFINEMENTS):
-        target_gaps = np.maximum(
-            _MAX_GAP_TO_MARGIN_RATIO * np.maximum(_margins(solution), solution.gaps),
-            _min_resolvable_margin(solution),
-        )
-        needs_refinement = (
-            (solution.gaps > target_gaps)
-            & (solution.gaps <= solution.tols)
-            & ~solution.hit_max_iter
-        )
-        if not needs_refinement.any():
-            break
-        tols = np.where(
-            needs_refinement, target_gaps / 2, np.maximum(solution.tols, 2 * solution.gaps)
-        )
-        (refined,) = solver.solve(
-            [dual], [solution.a], [tols], n_iter_used=int(solution.n_iter[needs_refinement].max())
-        )
-        solution = dataclasses.replace(
-            refined,
-            n_iter=refined.n_iter + solution.n_iter,
-            tols=solution.tols,
-            hit_max_iter=refined.hit_max_iter | solution.hit_max_iter,
-        )
-    return solution

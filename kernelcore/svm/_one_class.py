@@ -9,7 +9,6 @@ from sklearn.base import OutlierMixin
 from kernelcore._base.distributed import on_workers
 from kernelcore._base.offsets import evenly_spaced
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples
@@ -271,14 +270,14 @@ class OneClassSVM(OutlierMixin, BaseSVM):
             group_sums=np.array([nu * upper_bounds.sum()]),
         )
 
-    def _solve(
-        self, solver: Solver, duals: list[Dual], starts: list[Array], report: Report | None = None
-    ) -> list[Solution]:
-        """Tighten tol for a nearly constant kernel, under which the scores differ very little."""
+    def _tolerances(self, solver: Solver, dual: Dual) -> Array:
+        """Tighten tol for a nearly constant kernel, under which the scores differ very little.
+
+        Also scale it by sum(alpha) if that is below 1, because a tiny nu shrinks every gradient.
+        """
+        assert dual.group_sums is not None
         tol_scale = min(1, _median_squared_distance(solver) / _FLAT_KERNEL_SQUARED_DISTANCE)
-        return solver.solve(
-            duals, starts, [tol_scale * self._tolerances(dual) for dual in duals], report
-        )
+        return tol_scale * (self.tol * np.minimum(1, dual.group_sums))
 
     def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
         """Lower rho by the tolerance, so that samples that close to the boundary count as inside.
@@ -304,11 +303,6 @@ class OneClassSVM(OutlierMixin, BaseSVM):
                 'kernel does this on centred data. Use kernel="rbf".',
                 UserWarning,
             )
-
-    def _tolerances(self, dual: Dual) -> Array:
-        """Scale tol by sum(alpha) if that is below 1, because a tiny nu shrinks every gradient."""
-        assert dual.group_sums is not None
-        return self.tol * np.minimum(1, dual.group_sums)
 
 
 def _sampled_block(solver: Solver) -> Array:

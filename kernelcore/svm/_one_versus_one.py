@@ -320,9 +320,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             )
         n_fits = len(duals) * len(solution.gaps)
         with progress.progress_bar(self.verbose, "Probabilities", n_fits, "fit") as report:
-            starts = [dual.feasible_start(layout, solution.a.copy()) for dual in duals]
-            solutions = self._solve(solver, duals, starts, report)
-            del starts  # Each is as large as the solution.
+            solutions = self._solve(solver, duals, [solution.a.copy() for _ in duals], report)
             if report:
                 report(n_fits, 0)
         unconverged = [each for each in solutions if (each.gaps > each.tols).any()]

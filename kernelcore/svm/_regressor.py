@@ -10,7 +10,6 @@ from sklearn.base import RegressorMixin
 from kernelcore._base.distributed import on_workers
 from kernelcore._persistence import fields
 from kernelcore._runtime.docstrings import with_descriptions
-from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets, as_weights
@@ -331,17 +330,44 @@ class NuSVR(BaseSVR):
             group_sums=np.array([nu * upper_bounds.sum() / 2]),
         )
 
-    def _solve(
-        self, solver: Solver, duals: list[Dual], starts: list[Array], report: Report | None = None
-    ) -> list[Solution]:
-        rows = solver.layout.samples[: solver.layout.starts[1]]
+    def _start(self, solver: Solver, dual: Dual, guess: Array | None) -> Array:
+        """Move the part of the starting point that cancels to the samples with the least k(x, x).
+
+        A sample's coefficient is the sum of its positive and its negative variable, so this changes
+        no coefficient. An outlier with a large k(x, x) needs a tiny coefficient, which would be
+        lost to rounding in the difference of two large variables.
+        """
+        start = super()._start(solver, dual, guess)
+        positive, negative = np.split(start[0], 2)
+        cancelling_mass, net = np.minimum(positive, -negative).sum(), positive + negative
+        rows, upper_bounds = solver.layout.samples[: len(net)], dual.upper[: len(net)]
         order = np.argsort(np.abs(solver.operator.diagonal()[rows]), kind="stable")
-        for dual, start in zip(duals, starts, strict=True):
-            _move_cancelling_mass(start[0], dual.upper[: len(rows)], order)
-        solutions = super()._solve(solver, duals, starts, report)
-        return [
-            _refine_if_epsilon_is_zero(solver, *each) for each in zip(duals, solutions, strict=True)
-        ]
+        headroom = (upper_bounds - np.abs(net))[order]
+        moved = np.zeros(len(net))
+        moved[order] = (cancelling_mass - (np.cumsum(headroom) - headroom)).clip(0, headroom)
+        positive[:] = np.minimum(net.clip(min=0) + moved, upper_bounds)
+        negative[:] = np.maximum(net.clip(max=0) - moved, -upper_bounds)
+        return start
+
+    def _refined(self, solver: Solver, dual: Dual, solution: Solution) -> Solution:
+        """If the tube has zero width, finish the fit as the equivalent SVR with epsilon = 0.
+
+        In that case sum |a_i| is less than nu allows, so some samples have both a positive and a
+        negative variable that is not zero. With a large C the two nearly cancel, and their sum
+        loses its significant digits. SVR has one variable for each sample, and so avoids this.
+        """
+        assert dual.group_sums is not None
+        positive, negative = np.split(solution.a[0], 2)
+        if not ((positive > 0) & (negative < 0)).any():
+            return solution
+        n = len(positive)
+        svr_dual = Dual(SINGLE_PROBLEM, dual.p[:n], dual.lower[n:], dual.upper[:n])
+        guess = np.r_[positive + negative, np.zeros(n)][None]
+        start = svr_dual.feasible_start(solver.layout, guess)
+        refined = solver.resume(solution, svr_dual, start, solution.tols)
+        if np.abs(refined.a).sum() > 2 * dual.group_sums[0]:
+            return solution
+        return dataclasses.replace(refined, rho=refined.rho[:, [0, 0]])
 
     def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
         n_samples = layout.starts[1]
@@ -360,47 +386,3 @@ class NuSVR(BaseSVR):
                 "Neither a LIBSVM file nor scikit-learn's NuSVR holds the width of the tube."
             )
         return self._half_width
-
-
-def _move_cancelling_mass(a: Array, upper_bounds: Array, order: Array) -> None:
-    """Move the part of a starting point that cancels to the first samples in `order`, in place.
-
-    A sample's coefficient is the sum of its positive and its negative variable, so this changes no
-    coefficient. The caller puts samples with a large k(x, x) last. Such an outlier needs a tiny
-    coefficient, which would be lost to rounding in the difference of two large variables.
-    """
-    positive, negative = np.split(a, 2)
-    cancelling_mass, net = np.minimum(positive, -negative).sum(), positive + negative
-    headroom = (upper_bounds - np.abs(net))[order]
-    moved = np.zeros(len(net))
-    moved[order] = (cancelling_mass - (np.cumsum(headroom) - headroom)).clip(0, headroom)
-    positive[:] = np.minimum(net.clip(min=0) + moved, upper_bounds)
-    negative[:] = np.maximum(net.clip(max=0) - moved, -upper_bounds)
-
-
-def _refine_if_epsilon_is_zero(solver: Solver, dual: Dual, solution: Solution) -> Solution:
-    """If NuSVR's tube has zero width, finish the fit as the equivalent SVR with epsilon = 0.
-
-    In that case sum |a_i| is less than nu allows, so some samples have both a positive and a
-    negative variable that is not zero. With a large C the two nearly cancel, and their sum loses
-    its significant digits. SVR has one variable for each sample, and so avoids this.
-    """
-    assert dual.group_sums is not None
-    n_samples = solver.layout.starts[1]
-    positive, negative = solution.a[0, :n_samples], solution.a[0, n_samples:]
-    if not ((positive > 0) & (negative < 0)).any():
-        return solution
-    svr_dual = Dual(
-        SINGLE_PROBLEM, dual.p[:n_samples], dual.lower[n_samples:], dual.upper[:n_samples]
-    )
-    start = svr_dual.feasible_start(
-        solver.layout, np.r_[positive + negative, np.zeros(n_samples)][None]
-    )
-    (refined,) = solver.solve(
-        [svr_dual], [start], [solution.tols], n_iter_used=int(solution.n_iter[0])
-    )
-    if np.abs(refined.a).sum() > 2 * dual.group_sums[0]:
-        return solution
-    return dataclasses.replace(
-        refined, rho=refined.rho[:, [0, 0]], n_iter=refined.n_iter + solution.n_iter
-    )

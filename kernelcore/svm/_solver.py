@@ -1,6 +1,6 @@
 """The interface to the SMO solver in the C++ core."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -146,6 +146,14 @@ class Solver:
         hit_max_iter = (n_iter >= limit) & (limit >= 0) & (gaps > np.concatenate(tols))
         fields = (values.reshape(n_duals, -1, *values.shape[1:]) for values in outcome)
         return list(map(Solution, a, sums, *fields, tols, hit_max_iter.reshape(n_duals, -1)))
+
+    def resume(
+        self, last: Solution, dual: Dual, start: Array, tols: Array, problems: Any = 0
+    ) -> Solution:
+        """Solve further. The steps that `problems` took for `last` count towards `max_iter`."""
+        (new,) = self.solve([dual], [start], [tols], n_iter_used=int(last.n_iter[problems].max()))
+        n_iter, hit_max_iter = new.n_iter + last.n_iter, new.hit_max_iter | last.hit_max_iter
+        return replace(new, n_iter=n_iter, tols=last.tols, hit_max_iter=hit_max_iter)
 
     def cache_info(self) -> CacheInfo:
         return CacheInfo(**self._trainer.cache_counts())

@@ -52,11 +52,7 @@ class RegularizationPath:
                 ]
             estimator.C = self.Cs[C_index]
             duals = [estimator._dual_problem(fold, layout) for fold in self.folds]
-            starts = [
-                dual.feasible_start(layout, guess)
-                for dual, guess in zip(duals, guesses, strict=True)
-            ]
-            solutions = estimator._solve(solver, duals, starts, report)
+            solutions = estimator._solve(solver, duals, guesses, report)
             solved.append((C_index, solutions, time.perf_counter() - start_time))
             start_time = time.perf_counter()
             if report:
