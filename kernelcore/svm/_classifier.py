@@ -1,6 +1,7 @@
 """Support vector classifiers."""
 
 import dataclasses
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -175,9 +176,6 @@ class SVC(BaseSVC):
         self.random_state = random_state
         self.warm_start = warm_start
 
-    def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual:
-        return self._pairwise_dual(data, layout, margin=1.0)
-
 
 @with_descriptions(CLASSIFIER_DESCRIPTIONS)
 class NuSVC(BaseSVC):
@@ -329,34 +327,24 @@ class NuSVC(BaseSVC):
         """The nu formulation bounds each variable by its weight alone."""
         return 1.0
 
-    def _dual_problem(self, data: TrainingData, layout: Layout) -> Dual:
-        dual, max_nu = self._feasible_dual(data, layout)
-        if self.nu > max_nu * (1 + 1e-12):
-            raise ValueError(
-                f"specified nu is infeasible: nu={self.nu:g}, but it can be at most {max_nu:.6g}, "
-                "twice the smaller class's share of the weight in a pair of classes."
-            )
-        return dual
+    def _dual_problem(self, data: TrainingData, layout: Layout, held_out: Any = None) -> Dual:
+        """Drop the linear term, and fix the sum of each class's variables instead.
 
-    def _fold_dual(self, data: TrainingData, layout: Layout) -> Dual:
-        """A fold may make nu infeasible. It is then lowered, and no error is raised."""
-        return self._feasible_dual(data, layout)[0]
-
-    def _feasible_dual(self, data: TrainingData, layout: Layout) -> tuple[Dual, float]:
-        """Return the dual and the largest nu that is feasible for every pair.
-
-        In a pair for which `nu` is infeasible, the dual uses that pair's largest feasible value.
+        One of Platt's folds may make nu infeasible in a pair, which then takes its greatest nu.
         """
         nu = check.real("nu", self.nu, above=0, at_most=1)
-        dual = self._pairwise_dual(data, layout, margin=0.0)
-        class_totals = np.array(
-            [dual.upper[i:j].sum() for i, j in zip(layout.starts, layout.starts[1:], strict=False)]
-        )
+        dual = super()._dual_problem(data, layout, held_out)
+        class_totals = np.array([dual.upper[i:j].sum() for i, j in pairwise(layout.starts)])
         first, second = (class_totals[side] for side in _pairs.pair_classes(len(class_totals)))
         smaller, pair_totals = np.minimum(first, second), first + second
         max_nu = (2 * smaller[smaller > 0] / pair_totals[smaller > 0]).min(initial=1)
+        if held_out is None and nu > max_nu * (1 + 1e-12):
+            raise ValueError(
+                f"specified nu is infeasible: nu={nu:g}, but it can be at most {max_nu:.6g}, "
+                "twice the smaller class's share of the weight in a pair of classes."
+            )
         group_sums = np.minimum(nu * pair_totals / 2, smaller)
-        return dataclasses.replace(dual, group_sums=group_sums), max_nu
+        return dataclasses.replace(dual, p=0 * dual.p, group_sums=group_sums)
 
     def _tolerances(self, solver: Solver, dual: Dual) -> Array:
         """Scale tol by sum(alpha) where that is below 1, because the gradients shrink with it."""

@@ -43,8 +43,8 @@ class Layout:
 class Dual:
     """One or more dual problems over the same `Layout`, such as one for each pair of classes.
 
-    The variables of all problems are stored in one array `a` of shape (n_coef_rows, n_variables),
-    which is laid out like `dual_coef_`.
+    The variables of all problems are stored in one array `a`, which is laid out like
+    `dual_coef_`. It has n_classes - 1 rows for a classifier, and otherwise one.
 
     Attributes:
         parts: An array of shape (n_problems, 2, 3). A problem has one or two parts, such as its
@@ -53,7 +53,6 @@ class Dual:
         p: The linear term.
         lower: The lower bound of each variable.
         upper: The upper bound of each variable.
-        n_coef_rows: The number of rows of `a`, which is n_classes - 1 for a classifier.
         epsilon: The coefficient of |a|_1.
         group_sums: If None, the variables of each problem sum to zero. Otherwise each part has its
             own equality constraint, as in the nu formulations: the first part of problem i sums
@@ -67,7 +66,6 @@ class Dual:
     p: Array
     lower: Array
     upper: Array
-    n_coef_rows: int = 1
     epsilon: float = 0.0
     group_sums: Array | None = None
     needs_sums: Array | None = None
@@ -77,7 +75,7 @@ class Dual:
         """Return a feasible point that keeps as much of `guess` as it can. It may overwrite
         `guess`.
         """
-        shape = self.n_coef_rows, len(layout.samples)
+        shape = max(1, len(layout.sizes) - 1), len(layout.samples)
         a = np.zeros(shape) if guess is None else np.ascontiguousarray(guess)
         if guess is not None or self.group_sums is not None:
             core.make_feasible(

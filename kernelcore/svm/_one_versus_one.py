@@ -254,10 +254,6 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _class_weights(self, data: TrainingData) -> Array:
         return class_weights(self.class_weight, data.classes, np.bincount(data.y, data.weights))
 
-    def _variable_weights(self, data: TrainingData, layout: Layout) -> Array:
-        """Return w_i for each variable: its sample's weight times its class's weight."""
-        return (data.weights * self._class_weights(data)[data.y])[layout.samples]
-
     def _layout(self, data: TrainingData) -> Layout:
         """Sort the samples whose weight is not zero into one segment for each class."""
         class_factors = self._class_weights(data)
@@ -273,24 +269,29 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             used[np.argsort(codes, kind="stable")], np.concatenate([[0], np.cumsum(sizes)])
         )
 
-    def _pairwise_dual(self, data: TrainingData, layout: Layout, margin: float) -> Dual:
-        """State one problem for each pair of classes, with the linear term -margin * sum(alpha).
+    def _dual_problem(self, data: TrainingData, layout: Layout, held_out: Any = None) -> Dual:
+        """State one problem for each pair of classes, with the linear term -sum(alpha).
 
-        A signed variable lies in [0, C w_i] if its sample is in the pair's first class, and in [-C
-        w_i, 0] if it is in the second.
+        A signed variable lies in [0, C w_i] if its sample is in the pair's first class, and in
+        [-C w_i, 0] if it is in the second. Here w_i is the sample's weight times its class's.
+        One of Platt's folds is the full problem with zero weights for the variables `held_out`.
         """
-        upper_bounds = self._upper_bounds(self._variable_weights(data, layout))
+        needs_sums = held_out
+        if held_out is not None:
+            data = dataclasses.replace(data, weights=data.weights.copy())
+            data.weights[layout.samples[held_out]] = 0
+        elif self._wants_probabilities():
+            needs_sums = _platt.needs_training_values(layout)
+        weights = data.weights * self._class_weights(data)[data.y]
+        upper_bounds = self._upper_bounds(weights[layout.samples])
         zeros = np.zeros(len(upper_bounds))
-        needs_sums = None
-        if self._wants_probabilities():
-            needs_sums = np.tile(_platt.needs_training_values(layout), 2)
         return Dual(
             _pairs.pair_parts(layout.starts),
-            p=np.repeat([-margin, margin], len(upper_bounds)),
+            p=np.repeat([-1.0, 1.0], len(upper_bounds)),
             lower=np.concatenate([zeros, -upper_bounds]),
             upper=np.concatenate([upper_bounds, zeros]),
-            n_coef_rows=len(layout.starts) - 2,
-            needs_sums=needs_sums,
+            needs_sums=None if needs_sums is None else np.tile(needs_sums, 2),
+            is_reported=held_out is None,
         )
 
     def _take_from_solution(self, data: TrainingData, solver: Solver, solution: Solution) -> None:
@@ -305,19 +306,11 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     ) -> tuple[Array, Array]:
         """Fit Platt's sigmoids by cross-validation, and return `probA_` and `probB_`.
 
-        A fold is the full problem with the weights of its held-out samples set to zero. It
-        therefore uses the same solver and cache, and starts from the full solution.
+        The folds use the same solver and cache, and start from the full solution.
         """
         layout = solver.layout
         folds = _platt.assign_folds(layout, check_random_state(self.random_state))
-        duals = []
-        for fold in range(_platt.N_FOLDS):
-            weights = data.weights.copy()
-            weights[layout.samples[folds == fold]] = 0
-            dual = self._fold_dual(dataclasses.replace(data, weights=weights), layout)
-            duals.append(
-                dataclasses.replace(dual, needs_sums=np.tile(folds == fold, 2), is_reported=False)
-            )
+        duals = [self._dual_problem(data, layout, folds == k) for k in range(_platt.N_FOLDS)]
         n_fits = len(duals) * len(solution.gaps)
         with progress.progress_bar(self.verbose, "Probabilities", n_fits, "fit") as report:
             solutions = self._solve(solver, duals, [solution.a.copy() for _ in duals], report)
@@ -335,10 +328,6 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         # The sigmoids are fitted without class weights, which move the decision boundary but do
         # not change how common the classes are.
         return _platt.calibrate(full_model, fold_models, folds, data.weights[layout.samples])
-
-    def _fold_dual(self, data: TrainingData, layout: Layout) -> Dual:
-        """State the dual problem of one of Platt's folds."""
-        return self._dual_problem(data, layout)
 
     def _set_support(self, support: Array, expansion: Any) -> None:
         if self._libsvm_sign() < 0:
