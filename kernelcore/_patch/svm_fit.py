@@ -1,7 +1,7 @@
 """The fit of scikit-learn's SVMs, in the place of its call of LIBSVM."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,6 @@ from kernelcore.svm import _LIBSVM_TYPES, _pairs
 from kernelcore.svm._base import TrainingData
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._one_versus_one import MAX_CLASSES, MAX_COEFFICIENTS
-from kernelcore.svm._pairwise_expansion import libsvm_expansion
 from kernelcore.svm._solver import Solution, Solver
 from kernelcore.svm._support_vectors import match_sparsity
 
@@ -41,16 +40,6 @@ _N_CHECKED, _MAX_CHECKED_VALUES = 96, 2**20
 # This share of the samples may lie within `tol` of the boundary of OneClassSVM. Its free support
 # vectors always do.
 _MAX_SHARE_ON_BOUNDARY = 0.2
-
-
-@dataclass(frozen=True)
-class _Fit:
-    """A fitted machine, with LIBSVM's signs. `sizes` counts each class's support vectors."""
-
-    support: Array
-    sizes: Array
-    expansion: KernelExpansion
-    solution: Solution
 
 
 def fit(
@@ -74,8 +63,7 @@ def fit(
     if model._impl.endswith("svr"):
         is_coarse = model.tol > _MAX_DEVIATION * data.y.std()
         decline_if(is_coarse, "tol is too coarse for targets of so small a spread")
-    fitted = _solve(model, native, data)
-    expansion = fitted.expansion
+    support, expansion, solution = _solve(model, native, data)
     _require_distinct_values(model, data, expansion)
     sigmoids = np.empty((2, 0))
     if calibrated:
@@ -83,13 +71,13 @@ def fit(
         sigmoids = _sigmoids(model, native, data, random_seed)
 
     vectors = float64_rows(expansion.samples)
-    model.support_, model.support_vectors_ = fitted.support.astype(np.int32), vectors
-    model._n_support = np.resize(fitted.sizes, n_classes).astype(np.int32)
-    model.dual_coef_ = match_sparsity(vectors, expansion.coefficients)
+    model.support_, model.support_vectors_ = support.astype(np.int32), vectors
+    model._n_support = np.array(expansion.sizes if is_classifier else [len(support)] * 2, np.int32)
+    model.dual_coef_ = match_sparsity(vectors, expansion.coefficients + 0.0)
     model.intercept_ = expansion.intercepts
     model._probA, model._probB = sigmoids.copy()
-    model.fit_status_, model._num_iter = 0, fitted.solution.n_iter.astype(np.intc)
-    model.kkt_gap_ = float(fitted.solution.gaps.max())
+    model.fit_status_, model._num_iter = 0, solution.n_iter.astype(np.intc)
+    model.kkt_gap_ = float(solution.gaps.max())
 
 
 def _training_data(
@@ -112,8 +100,11 @@ def _training_data(
     return TrainingData(X, labels, weights, np.arange(n_classes))
 
 
-def _solve(model: Any, kernel: Kernel, data: TrainingData) -> _Fit:
-    """Solve the dual with the steps of our own fit, and decline unless LIBSVM would agree."""
+def _solve(model: Any, kernel: Kernel, data: TrainingData) -> tuple[Array, Any, Solution]:
+    """Solve the dual with the steps of our own fit, and decline unless LIBSVM would agree.
+
+    Return the positions of the support vectors, their expansion and the solution.
+    """
     cls: Any = _LIBSVM_TYPES[model._impl]
     ours = cls(**{name: getattr(model, name) for name in _PARAMETERS & set(parameters_of(cls))})
     layout = ours._layout(data)
@@ -129,15 +120,12 @@ def _solve(model: Any, kernel: Kernel, data: TrainingData) -> _Fit:
     decline_if(not (solution.gaps <= solution.tols).all(), "kernelcore's solver did not converge")
     _require_unique_intercepts(layout, dual, solution)
 
-    found = ours._model_coefficients(layout, solution)
-    support, sizes, dual_coef = found.support()
+    support, expansion = ours._support_and_expansion(data, kernel, layout, solution)
     decline_if(len(support) == 0, "there are no support vectors")
-    # Our own OneClassSVM moves its boundary outwards, and scikit-learn's does not.
-    intercepts = -solution.rho[:, 0] if cls is svm.OneClassSVM else found.intercepts
-
-    expansion = libsvm_expansion(kernel, take(data.X, support), dual_coef + 0.0, intercepts, sizes)
+    if cls is svm.OneClassSVM:  # Ours moves its boundary outwards, and scikit-learn's does not.
+        expansion = replace(expansion, intercepts=-solution.rho[:, 0])
     _require_harmless_rounding(model, data, expansion, solver.operator.diagonal()[support])
-    return _Fit(support, sizes, expansion, solution)
+    return support, expansion, solution
 
 
 def _require_distinct_values(model: Any, data: TrainingData, expansion: KernelExpansion) -> None:
@@ -216,7 +204,8 @@ def _sigmoids(model: Any, kernel: Kernel, data: TrainingData, seed: int) -> Arra
         for held_out in np.split(order, np.arange(1, _N_FOLDS) * size // _N_FOLDS):
             kept = np.delete(np.arange(size), held_out)
             fold = TrainingData(take(X, kept), y[kept], weights[kept], np.arange(2))
-            values[0, held_out] = _solve(model, kernel, fold).expansion(take(X, held_out))[:, 0]
+            _, expansion, _ = _solve(model, kernel, fold)
+            values[0, held_out] = expansion(take(X, held_out))[:, 0]
         starts, pair = np.array([0, len(first), size]), _pairs.pair_classes(2)
         A, B = core.fit_sigmoids(values, np.ones(size), starts, *pair)
         decline_if(

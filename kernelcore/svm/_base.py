@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from kernelcore._base.distributed import left_on_workers
+from kernelcore._base.expansion import KernelExpansion
 from kernelcore._base.row_hashes import recorded_hashes
 from kernelcore._persistence import fields
 from kernelcore._persistence.migrations import was_trained
@@ -21,7 +22,7 @@ from kernelcore._validation.samples import num_samples
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels import Kernel
 from kernelcore.svm._dual import Dual, Layout
-from kernelcore.svm._pairwise_expansion import libsvm_expansion
+from kernelcore.svm._pairwise_expansion import PairwiseExpansion
 from kernelcore.svm._solver import Solution, Solver
 from kernelcore.svm._support_vectors import SupportVectorModel
 from kernelcore.svm._training_record import TrainingRecord
@@ -45,26 +46,6 @@ class TrainingData:
     y: Array
     weights: Array
     classes: Any = None
-
-
-@dataclass(frozen=True)
-class ModelCoefficients:
-    """The coefficients and intercepts of the decision functions that a solution defines.
-
-    `dual_coef` has a column for each training sample in `samples`, whether or not it is a support
-    vector. The columns of class c are `starts[c]:starts[c + 1]`, as in `Layout`.
-    """
-
-    samples: Array
-    starts: Array
-    dual_coef: Array
-    intercepts: Array
-
-    def support(self) -> tuple[Array, Array, Array]:
-        """Return the support vectors' positions, their number by class, and their coefficients."""
-        nonzero = np.flatnonzero(self.dual_coef.any(axis=0))
-        sizes = np.diff(np.searchsorted(nonzero, self.starts))
-        return self.samples[nonzero], sizes, self.dual_coef.take(nonzero, axis=1)
 
 
 def is_trained(model: Any) -> bool:
@@ -283,21 +264,29 @@ class BaseSVM(SupportVectorModel, ABC):
 
     # The results
 
-    def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
-        """Convert a solution to decision functions. As in LIBSVM, the intercept is -rho."""
-        return ModelCoefficients(layout.samples, layout.starts, solution.a, -solution.rho[:, 0])
+    def _model_coefficients(self, layout: Layout, solution: Solution) -> tuple[Array, Array]:
+        """Return the coefficients of all samples, and the intercepts, which LIBSVM calls -rho."""
+        return solution.a, -solution.rho[:, 0]
+
+    def _support_and_expansion(
+        self, data: TrainingData, kernel: Kernel, layout: Layout, solution: Solution
+    ) -> tuple[Array, Any]:
+        """Return the positions of the support vectors, and their expansion with LIBSVM's signs."""
+        dual_coef, intercepts = self._model_coefficients(layout, solution)
+        nonzero = np.flatnonzero(dual_coef.any(axis=0))
+        support, dual_coef = layout.samples[nonzero], dual_coef.take(nonzero, axis=1)
+        terms = kernel, self._samples_to_store(data.X, support), dual_coef, intercepts
+        if data.classes is None:
+            return support, KernelExpansion(*terms)
+        sizes = np.diff(np.searchsorted(nonzero, layout.starts))
+        return support, PairwiseExpansion(*terms, sizes=sizes)
 
     def _set_fitted_attributes(
         self, data: TrainingData, kernel: Kernel, solver: Solver, solution: Solution
     ) -> None:
         """Keep the support vectors and set the public attributes. This marks the model fitted."""
         self._take_from_solution(data, solver, solution)
-        fitted = self._model_coefficients(solver.layout, solution)
-        support, sizes, dual_coef = fitted.support()
-        vectors = self._samples_to_store(data.X, support)
-        self._set_support(
-            support, libsvm_expansion(kernel, vectors, dual_coef, fitted.intercepts, sizes)
-        )
+        self._set_support(*self._support_and_expansion(data, kernel, solver.layout, solution))
         self.__dict__.pop("_libsvm_calibration", None)
         self.shape_fit_ = getattr(data.X, "shape", (num_samples(data.X),))
         self.n_iter_: Any = int(solution.n_iter[0]) if data.classes is None else solution.n_iter

@@ -13,7 +13,7 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array
 from kernelcore.svm import _pairs
-from kernelcore.svm._base import ModelCoefficients, TrainingData, is_trained
+from kernelcore.svm._base import TrainingData, is_trained
 from kernelcore.svm._docstrings import CLASSIFIER_DESCRIPTIONS
 from kernelcore.svm._dual import Dual, Layout
 from kernelcore.svm._one_versus_one import BaseSVC, n_pairs
@@ -376,7 +376,7 @@ class NuSVC(BaseSVC):
         unresolved = _margins(solution) <= gaps + _min_resolvable_margin(solution)
         return _has_both_classes(layout) & unresolved & ~solution.hit_max_iter
 
-    def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
+    def _model_coefficients(self, layout: Layout, solution: Solution) -> tuple[Array, Array]:
         """Divide the solution by the margin. A pair without a margin votes for its larger class."""
         margins, sizes = np.abs(_margins(solution)), layout.sizes
         usable = _has_both_classes(layout) & ~self._lacks_margin(layout, solution) & (margins > 0)
@@ -385,12 +385,7 @@ class NuSVC(BaseSVC):
         intercepts = np.where(
             usable, -solution.rho.mean(axis=1) / margins, np.sign(sizes[first] - sizes[second])
         )
-        return ModelCoefficients(
-            layout.samples,
-            layout.starts,
-            solution.a / _pairs.by_coefficient(margins, sizes),
-            intercepts,
-        )
+        return solution.a / _pairs.by_coefficient(margins, sizes), intercepts
 
     def _take_from_solution(self, data: TrainingData, solver: Solver, solution: Solution) -> None:
         if n_without_margin := self._lacks_margin(solver.layout, solution).sum():

@@ -15,7 +15,7 @@ from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._distances import half_squared_distances, relative_distances
-from kernelcore.svm._base import BaseSVM, ModelCoefficients, TrainingData
+from kernelcore.svm._base import BaseSVM, TrainingData
 from kernelcore.svm._docstrings import SVM_DESCRIPTIONS
 from kernelcore.svm._dual import SINGLE_PROBLEM, Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
@@ -279,7 +279,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         tol_scale = min(1, _median_squared_distance(solver) / _FLAT_KERNEL_SQUARED_DISTANCE)
         return tol_scale * (self.tol * np.minimum(1, dual.group_sums))
 
-    def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
+    def _model_coefficients(self, layout: Layout, solution: Solution) -> tuple[Array, Array]:
         """Lower rho by the tolerance, so that samples that close to the boundary count as inside.
 
         A converged fit then rejects only training samples whose variable is at its upper bound, and
@@ -291,7 +291,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         # zero, which is the score of samples far from all others.
         min_score = np.minimum(rho, solution.b_up)
         offsets = np.where(min_score > 0, np.maximum(offsets, min_score / 2), offsets)
-        return ModelCoefficients(layout.samples, layout.starts, solution.a, -offsets)
+        return solution.a, -offsets
 
     def _take_from_solution(self, data: TrainingData, solver: Solver, solution: Solution) -> None:
         # Scores as small as tol also come from a narrow kernel, whose values are never negative.

@@ -320,14 +320,20 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         # If the full problem has not converged either, its own warning is enough.
         if unconverged and (solution.gaps <= solution.tols).all():
             self._warn_unconverged(unconverged[0], "Solver, in a fold for the probabilities,")
-        # K a is linear in a, so it takes the same scaling: NuSVC divides both by the margin.
-        full_model, *fold_models = (
-            self._model_coefficients(layout, dataclasses.replace(each, a=each.kernel_sums))
-            for each in (solution, *solutions)
-        )
+
+        def decision_values(each: Solution) -> Array:
+            # K a is linear in a, so it takes the same scaling: NuSVC divides both by the margin.
+            with_sums = dataclasses.replace(each, a=each.kernel_sums)
+            sums, intercepts = self._model_coefficients(layout, with_sums)
+            return _pairs.by_coefficient(intercepts, layout.sizes) + sums
+
+        values = decision_values(solution)
+        held_out = values.copy()
+        for fold, each in enumerate(solutions):
+            np.copyto(held_out, decision_values(each), where=folds == fold)
         # The sigmoids are fitted without class weights, which move the decision boundary but do
         # not change how common the classes are.
-        return _platt.calibrate(full_model, fold_models, folds, data.weights[layout.samples])
+        return _platt.calibrate(layout, held_out, values, data.weights[layout.samples])
 
     def _set_support(self, support: Array, expansion: Any) -> None:
         if self._libsvm_sign() < 0:

@@ -8,7 +8,6 @@ import numpy as np
 from kernelcore._native import core
 from kernelcore._validation.types import Array
 from kernelcore.svm import _pairs
-from kernelcore.svm._base import ModelCoefficients
 from kernelcore.svm._dual import Layout
 
 N_FOLDS = 5
@@ -36,34 +35,23 @@ def needs_training_values(layout: Layout) -> Array:
 
 
 def calibrate(
-    full_model: ModelCoefficients,
-    fold_models: list[ModelCoefficients],
-    folds: Array,
-    weights: Array,
+    layout: Layout, held_out: Array, training_values: Array, weights: Array
 ) -> tuple[Array, Array]:
     """Fit A and B for each pair to the decision values of held-out samples.
 
-    In these models, `dual_coef` holds kernel sums in place of coefficients: entry [r, i] is the
-    decision value of sample i, without the intercept, in the pair that this entry belongs to.
+    These and the full model's `training_values` are laid out like `dual_coef`: entry [r, i] is the
+    decision value of sample i in the pair that this entry belongs to.
     """
-    sizes = np.diff(full_model.starts)
+    sizes = layout.sizes
     first, second = _pairs.pair_classes(len(sizes))
-    values = _decision_values(full_model)
-    for fold, model in enumerate(fold_models):
-        np.copyto(values, _decision_values(model), where=folds == fold)
-    A, B = core.fit_sigmoids(values, weights, full_model.starts, first, second)
-
+    A, B = core.fit_sigmoids(held_out, weights, layout.starts, first, second)
     # The probability must increase with the decision value, so A must be negative. If it is not, a
     # small pair is fitted again to its training values. Platt's smoothed targets keep the result
     # from being overconfident.
     inverted = (A >= 0) & (sizes[first] + sizes[second] < _SMALL_PAIR_SIZE)
     if inverted.any():
         A[inverted], B[inverted] = core.fit_sigmoids(
-            _decision_values(full_model),
-            weights,
-            full_model.starts,
-            first[inverted],
-            second[inverted],
+            training_values, weights, layout.starts, first[inverted], second[inverted]
         )
 
     # A pair whose slope still has the wrong sign gets a nearly flat sigmoid at its class prior.
@@ -77,10 +65,3 @@ def calibrate(
     absent = (sizes[first] == 0) | (sizes[second] == 0)
     A[absent], B[absent] = 0, 40.0 * np.sign(sizes[second] - sizes[first])[absent]
     return A, B
-
-
-def _decision_values(model: ModelCoefficients) -> Array:
-    """Add each pair's intercept to the kernel sums that `model.dual_coef` holds."""
-    values = _pairs.by_coefficient(model.intercepts, np.diff(model.starts))
-    values += model.dual_coef
-    return values

@@ -14,7 +14,7 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_targets, as_weights
 from kernelcore._validation.types import Array, Samples
-from kernelcore.svm._base import BaseSVM, ModelCoefficients, TrainingData, is_trained
+from kernelcore.svm._base import BaseSVM, TrainingData, is_trained
 from kernelcore.svm._docstrings import SVM_DESCRIPTIONS
 from kernelcore.svm._dual import SINGLE_PROBLEM, Dual, Layout
 from kernelcore.svm._solver import Solution, Solver
@@ -369,12 +369,9 @@ class NuSVR(BaseSVR):
             return solution
         return dataclasses.replace(refined, rho=refined.rho[:, [0, 0]])
 
-    def _model_coefficients(self, layout: Layout, solution: Solution) -> ModelCoefficients:
-        n_samples = layout.starts[1]
-        dual_coef = solution.a[:, :n_samples] + solution.a[:, n_samples:]
-        return ModelCoefficients(
-            layout.samples[:n_samples], layout.starts[:2], dual_coef, -solution.rho.mean(axis=1)
-        )
+    def _model_coefficients(self, layout: Layout, solution: Solution) -> tuple[Array, Array]:
+        positive, negative = np.hsplit(solution.a, 2)
+        return positive + negative, -solution.rho.mean(axis=1)
 
     def _take_from_solution(self, data: TrainingData, solver: Solver, solution: Solution) -> None:
         self._half_width = float(solution.rho[0, 1] - solution.rho[0, 0]) / 2
