@@ -62,6 +62,7 @@ class BaseSVM(SupportVectorModel, ABC):
 
     _fits_on_device = _fits_on_workers = True
     tol: float
+    cache_size: float
     max_iter: int
     verbose: bool | int
     warm_start: bool
@@ -356,15 +357,6 @@ class BaseSVM(SupportVectorModel, ABC):
         self.__dict__.pop("_unit", None)
         self._balanced = getattr(self, "class_weight", None) == "balanced"
         self._gamma_from_data = bool(self._settings_from_data())
-
-    def _record_search(
-        self, n_candidates: int, *, gamma_from_data: bool, unit: float = 1.0
-    ) -> None:
-        """Record that a search chose this model's parameters using its training data."""
-        self._n_candidates = n_candidates
-        if unit != 1:  # of C, epsilon and tol, which the search took from the targets
-            self._unit = unit
-        self._gamma_from_data = self._gamma_from_data or gamma_from_data
 
 
 def _require_few_enough(X: Samples) -> None:

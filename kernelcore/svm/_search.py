@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
@@ -22,12 +23,12 @@ from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
+from kernelcore.linalg import can_store, stored
 from kernelcore.svm._base import BaseSVM, TrainingData
 from kernelcore.svm._classifier import SVC
 from kernelcore.svm._cv.grid import Grid, cross_validate
 from kernelcore.svm._cv.routing import build_router, route
 from kernelcore.svm._cv.scoring import ScorerData, Scoring, refit_metric
-from kernelcore.svm._cv.stored_search import as_precomputed, stored_python_kernel
 from kernelcore.svm._docstrings import SEARCH_DESCRIPTIONS
 from kernelcore.svm._regressor import SVR
 
@@ -48,6 +49,18 @@ def _best_estimator_has(method: str) -> Callable[[Any], bool]:
 
 def _was_refitted(search: Any) -> bool:
     return bool(vars(search).get("_refitted"))
+
+
+def _stored_python_kernel(estimator: BaseSVM, data: TrainingData) -> Any:
+    """Return the stored Gram operator, if the kernel calls Python and `cache_size` allows."""
+    kernel = estimator._make_kernel(data.X, data.weights, checked=False)
+    if not kernel._traits.is_in_python:
+        return None
+    operator = kernel._bind(data.X, None)
+    # Three copies must fit: the stored matrix, the array that the search works on, and the rows of
+    # the folds' test samples.
+    max_bytes = check.real("cache_size", estimator.cache_size, above=0) * 2**20 / 3
+    return stored(operator) if not operator.symmetric and can_store(operator, max_bytes) else None
 
 
 class BaseSearch(Estimator):
@@ -141,19 +154,17 @@ class BaseSearch(Estimator):
         if sample_weight is not None:
             sample_weight = as_weights(sample_weight, num_samples(samples))
         metadata |= {"sample_weight": sample_weight, "groups": groups}
-        routed = route(self, scoring, "fit", metadata)
-        data = estimator._training_data(samples, y, routed.sample_weight)
+        weights, for_splitter, for_scorers = route(self, scoring, "fit", metadata)
+        data = estimator._training_data(samples, y, weights)
         estimator._layout(data)  # This raises on a single class before the splitter does.
 
         # List the folds and the candidates.
         targets = data.y if data.classes is None else data.classes[data.y]
-        scorer_data = ScorerData(
-            X if hasattr(X, "columns") else data.X,
-            y if hasattr(y, "iloc") and np.ndim(y) == 1 else targets,
-            routed.scorers,
-        )
+        is_series = hasattr(y, "iloc") and np.ndim(y) == 1
+        rows = X if hasattr(X, "columns") else data.X
+        scorer_data = ScorerData(rows, y if is_series else targets, for_scorers)
         splitter = check_cv(self.cv, targets, classifier=data.classes is not None)
-        splits = list(splitter.split(scorer_data.X, scorer_data.y, **routed.splitter))
+        splits = list(splitter.split(scorer_data.X, scorer_data.y, **for_splitter))
         if scoring.has_several:
             refit_metric(scoring.scorers, self.refit)  # This raises on a bad refit before any fit.
         Cs, unit = self._adapt_to_targets(estimator, data)
@@ -165,25 +176,25 @@ class BaseSearch(Estimator):
         # Score every candidate on every fold. A Python kernel is replaced by its precomputed
         # matrix, unless the user's own scorer must see the samples and the kernel as given.
         may_store = scoring.has_only_named_scorers and not grid.gamma_name
-        stored_gram = stored_python_kernel(estimator, data) if may_store else None
+        stored_gram = _stored_python_kernel(estimator, data) if may_store else None
         cv_estimator = estimator
         if stored_gram is not None:
-            cv_estimator, data, scorer_data = as_precomputed(
-                stored_gram, estimator, data, scorer_data
-            )
+            K, cv_estimator = stored_gram.block(), clone(estimator).set_params(kernel="precomputed")
+            cv_estimator.n_features_in_ = len(K)
+            data, scorer_data = replace(data, X=K), replace(scorer_data, X=K)
         results = cross_validate(cv_estimator, data, grid, splits, scoring, scorer_data)
 
         # Choose the best candidate, and refit it on all the data.
         metric = self._select_best(results)
         if self.refit:
-            best = grid.estimator_at(estimator, self.best_params_)
+            best = grid.estimator_at(estimator, **self.best_params_)
             best._stored_gram = stored_gram
-            self.best_estimator_ = best.fit(X, targets, routed.sample_weight)
-            self.best_estimator_._record_search(
-                len(results["params"]),
-                gamma_from_data=self.gammas is None and grid.gamma_name is not None,
-                unit=unit,
-            )
+            self.best_estimator_ = best.fit(X, targets, weights)
+            # The bounds must know what the search took from the training data.
+            best._n_candidates = len(results["params"])
+            best._gamma_from_data |= self.gammas is None and grid.gamma_name is not None
+            if unit != 1:
+                best._unit = unit
 
         # Name the results.
         for name in ("n_features_in_", "feature_names_in_"):
@@ -279,8 +290,8 @@ class BaseSearch(Estimator):
             If `X` is invalid or has other features than the training data.
         """
         scoring = Scoring(self._best_estimator(), self._scoring)
-        routed = route(self, scoring, "score", metadata | {"sample_weight": sample_weight})
-        scores = scoring(self._best_estimator(), ScorerData(X, y, routed.scorers))
+        *_, for_scorers = route(self, scoring, "score", metadata | {"sample_weight": sample_weight})
+        scores = scoring(self._best_estimator(), ScorerData(X, y, for_scorers))
         return scores[self._metric or next(iter(scores))]
 
     def get_metadata_routing(self) -> MetadataRouter:

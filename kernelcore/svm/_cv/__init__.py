@@ -4,5 +4,4 @@ grid           lists the candidates, scores each on every fold and builds `cv_re
 path           fits all folds for all values of C under one kernel, with warm starts
 scoring        applies the scorers to a fold
 routing        passes sample weights and other metadata to the splitter and the scorers
-stored_search  computes the Gram matrix of a Python kernel once for the whole search
 """

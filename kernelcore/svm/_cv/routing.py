@@ -6,7 +6,6 @@ for `sample_weight` is unset, the weights are used, and no error is raised.
 """
 
 import inspect
-from dataclasses import dataclass
 from typing import Any
 
 from sklearn import get_config
@@ -22,15 +21,6 @@ from kernelcore._validation.ignored import warn_at_caller
 from kernelcore.svm._cv.scoring import ScorerArguments, Scoring
 
 _WEIGHTS = "sample_weight"
-
-
-@dataclass(frozen=True)
-class RoutedMetadata:
-    """The sample weights for the SVM, and the keyword arguments for the splitter and scorers."""
-
-    sample_weight: Any
-    splitter: dict[str, Any]
-    scorers: ScorerArguments
 
 
 def build_router(search: Any, scoring: Scoring) -> MetadataRouter:
@@ -49,11 +39,17 @@ def build_router(search: Any, scoring: Scoring) -> MetadataRouter:
     return router.add_self_request(own)
 
 
-def route(search: Any, scoring: Scoring, method: str, metadata: dict[str, Any]) -> RoutedMetadata:
-    """Distribute the keyword arguments of the search's `fit` or `score`."""
+def route(
+    search: Any, scoring: Scoring, method: str, metadata: dict[str, Any]
+) -> tuple[Any, dict[str, Any], ScorerArguments]:
+    """Distribute the keyword arguments of the search's `fit` or `score`.
+
+    Return the sample weights for the SVM, and the keyword arguments for the splitter and scorers.
+    """
     given = {key: value for key, value in metadata.items() if value is not None}
     if not get_config()["enable_metadata_routing"]:
-        return _route_by_signature(scoring, method, given)
+        scorers = _route_by_signature(scoring, method, given)
+        return given.get(_WEIGHTS), {"groups": given.get("groups")}, scorers
     routed = process_routing(build_router(search, scoring), method, **given)
     scorers = {}
     for name, request in _scorer_requests(search, scoring).items():
@@ -61,12 +57,10 @@ def route(search: Any, scoring: Scoring, method: str, metadata: dict[str, Any]) 
         if _is_unset(request) and _WEIGHTS in given:
             scorers[name][_WEIGHTS] = given[_WEIGHTS]
     declined = search._get_metadata_request().fit.requests.get(_WEIGHTS) is False
-    return RoutedMetadata(
-        None if declined else given.get(_WEIGHTS), routed["splitter"].get("split", {}), scorers
-    )
+    return None if declined else given.get(_WEIGHTS), routed["splitter"].get("split", {}), scorers
 
 
-def _route_by_signature(scoring: Scoring, method: str, given: dict[str, Any]) -> RoutedMetadata:
+def _route_by_signature(scoring: Scoring, method: str, given: dict[str, Any]) -> ScorerArguments:
     """Route as `GridSearchCV` does when metadata routing is disabled."""
     known = {_WEIGHTS, "groups"} if method == "fit" else {_WEIGHTS}
     if unknown := sorted(given.keys() - known):
@@ -81,7 +75,7 @@ def _route_by_signature(scoring: Scoring, method: str, given: dict[str, Any]) ->
         elif _WEIGHTS in given:
             message = f"The scoring {scorer} does not support sample_weight, so it is unweighted."
             warn_at_caller(message, UserWarning)
-    return RoutedMetadata(given.get(_WEIGHTS), {"groups": given.get("groups")}, scorers)
+    return scorers
 
 
 def _accepts_weights(scorer: Any) -> bool:
