@@ -4,15 +4,17 @@ A training fold is the whole data set with the weights of its held-out samples s
 folds therefore have the same variables, and one solver with one cache serves them for every C.
 """
 
-import dataclasses
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
 from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
 
 from kernelcore._base.kernel_factory import gamma_for_variance
 from kernelcore._base.offsets import without_recentring
@@ -42,29 +44,25 @@ class Grid:
             check.real("Each of Cs", C, above=0)
         kernel = without_recentring(estimator._make_kernel(data.X, data.weights, checked=False))
         names = [name for name in kernel.get_params() if name.split("__")[-1] == "gamma"]
-        if not isinstance(estimator.kernel, Kernel):
-            if gammas is None and names:
-                variance = variances(data.X, data.weights).of_columns
-                middle = gamma_for_variance(estimator.kernel, data.X.shape[1], variance)
-                gammas = [middle * 4.0**power for power in range(-3, 2)]
-            return (
-                cls(Cs, [None], None)
-                if gammas is None
-                else cls(Cs, _as_candidate_list("gammas", gammas), "gamma")
-            )
+        is_object = isinstance(estimator.kernel, Kernel)
+        if gammas is None and names and not is_object:
+            variance = variances(data.X, data.weights).of_columns
+            middle = gamma_for_variance(estimator.kernel, data.X.shape[1], variance)
+            gammas = [middle * 4.0**power for power in range(-3, 2)]
         if gammas is None:
             return cls(Cs, [None], None)
-        if len(names) != 1:
+        if is_object and len(names) != 1:
             raise ValueError(
                 f"gammas needs a kernel with one gamma, but {kernel!r} has {len(names)}. "
                 "Leave gammas out, or use GridSearchCV."
             )
-        return cls(Cs, _as_candidate_list("gammas", gammas), f"kernel__{names[0]}")
+        gamma_name = f"kernel__{names[0]}" if is_object else "gamma"
+        return cls(Cs, _as_candidate_list("gammas", gammas), gamma_name)
 
     def require_significant_digits(self, estimator: BaseSVM, data: TrainingData) -> None:
         """Refuse if the digits of every candidate's kernel are lost. One tiny gamma may stay."""
         for position, gamma in enumerate(self.gammas, 1):
-            candidate = self.estimator_at(estimator, {"C": 1.0, "gamma": gamma})
+            candidate = self.estimator_at(estimator, gamma=gamma)
             try:
                 candidate._make_kernel(data.X, data.weights)
                 return
@@ -72,26 +70,15 @@ class Grid:
                 if position == len(self.gammas):
                     raise
 
-    def params(self) -> list[dict[str, Any]]:
-        """List the candidates in the order of `GridSearchCV`."""
-        return [
-            {"C": C} | ({"gamma": gamma} if self.gamma_name else {})
-            for C in self.Cs
-            for gamma in self.gammas
-        ]
-
-    def estimator_at(self, estimator: BaseSVM, params: dict[str, Any]) -> BaseSVM:
+    def estimator_at(self, estimator: BaseSVM, C: float = 1.0, gamma: Any = None) -> BaseSVM:
         """Return a clone of the estimator with one candidate's parameters."""
-        settings = {self.gamma_name: params["gamma"]} if self.gamma_name else {}
-        return clone(estimator).set_params(C=params["C"], **settings)
+        settings = {self.gamma_name: gamma} if self.gamma_name else {}
+        return clone(estimator).set_params(C=C, **settings)
 
 
 def _as_candidate_list(name: str, values: Any) -> list[Any]:
-    if (
-        not isinstance(values, list | tuple | range | np.ndarray)
-        or getattr(values, "ndim", 1) == 0
-        or len(values) == 0
-    ):
+    is_list = isinstance(values, list | tuple | range | np.ndarray) and getattr(values, "ndim", 1)
+    if not is_list or len(values) == 0:
         raise ValueError(f"{name} must be a list of values to try; got {values!r}.")
     return list(values)
 
@@ -110,31 +97,31 @@ def cross_validate(
     indices = np.arange(len(data.weights))
     folds = [_training_fold(estimator, data, indices[train]) for train, _ in splits]
     test_sets = [scorer_data.subset(indices[test]) for _, test in splits]
-    paths = _plan_paths(estimator, data, grid, folds)
-    # The folds' models skip validation, so they take n_features_in_ and feature_names_in_ here.
-    input_attributes = {
-        name: value for name, value in vars(estimator).items() if name.endswith("_in_")
-    }
+    paths = []
+    for gamma_index, gamma in enumerate(grid.gammas):
+        # gamma="scale" depends on the training samples, so it gives each fold its own kernel.
+        n_kernels = len(folds) if isinstance(gamma, str) and gamma == "scale" else 1
+        for numbers in np.split(np.arange(len(folds)), n_kernels):
+            template = grid.estimator_at(estimator, gamma=gamma).set_params(verbose=False)
+            # The folds' models skip validation, which sets n_features_in_ and feature_names_in_.
+            vars(template).update((k, v) for k, v in vars(estimator).items() if k.endswith("_in_"))
+            own_folds = {number: folds[number] for number in numbers}
+            paths.append(RegularizationPath(template, data, own_folds, grid.Cs, gamma_index))
 
     shape = len(grid.Cs), len(grid.gammas), len(splits)
     table: dict[str, Array] = defaultdict(lambda: np.empty(shape))
-    n_done = 0
     with (
         progress.progress_bar(estimator.verbose, "Search", int(np.prod(shape)), "fit") as report,
-        solve_paths([path for _, _, path in paths]) as solved,
+        solve_paths(paths) as solved,
     ):
-        for (gamma_index, fold_indices, _), fits in zip(paths, solved, strict=True):
-            for C_index, position, model, fit_time in fits:
-                fold, start_time = fold_indices[position], time.perf_counter()
-                cell = C_index, gamma_index, fold
-                model.__dict__.update(input_attributes)
-                for name, score in scoring.score_fold(model, test_sets[fold]).items():
-                    table[f"test_{name}"][cell] = score
-                table["fit_time"][cell] = fit_time
-                table["score_time"][cell] = time.perf_counter() - start_time
-                n_done += 1
-                if report:
-                    report(n_done, 0)
+        for n_done, (cell, model, fit_time) in enumerate(chain.from_iterable(solved), 1):
+            start_time = time.perf_counter()
+            for name, score in scoring.score_fold(model, test_sets[cell[2]]).items():
+                table[f"test_{name}"][cell] = score
+            table["fit_time"][cell] = fit_time
+            table["score_time"][cell] = time.perf_counter() - start_time
+            if report:
+                report(n_done, 0)
     by_candidate = {name: values.reshape(-1, len(splits)) for name, values in table.items()}
     return _cv_results(grid, by_candidate)
 
@@ -144,41 +131,24 @@ def _training_fold(estimator: BaseSVM, data: TrainingData, train: Array) -> Trai
     weights = data.weights * np.bincount(train, minlength=len(data.weights))
     if not weights.any():
         raise ValueError("Every sample weight is zero in one training fold.")
-    fold = dataclasses.replace(data, weights=weights)
+    fold = replace(data, weights=weights)
     estimator._layout(fold)  # This raises if the fold has a single class.
     return fold
 
 
-def _plan_paths(
-    estimator: BaseSVM, data: TrainingData, grid: Grid, folds: list[TrainingData]
-) -> list[tuple[int, Array, RegularizationPath]]:
-    """Return one path for each distinct kernel, with the indices of its gamma and its folds."""
-    paths = []
-    for gamma_index, gamma in enumerate(grid.gammas):
-        # gamma="scale" depends on the training samples, so it gives each fold its own kernel.
-        n_kernels = len(folds) if isinstance(gamma, str) and gamma == "scale" else 1
-        for fold_indices in np.split(np.arange(len(folds)), n_kernels):
-            template = grid.estimator_at(estimator, {"C": 1.0, "gamma": gamma})
-            template.set_params(verbose=False)
-            path = RegularizationPath(template, data, [folds[i] for i in fold_indices], grid.Cs)
-            paths.append((gamma_index, fold_indices, path))
-    return paths
-
-
 def _cv_results(grid: Grid, table: dict[str, Array]) -> dict[str, Any]:
     """Summarise arrays of shape (n_candidates, n_splits) under the keys of `GridSearchCV`."""
-    params = grid.params()
+    axes = {"C": grid.Cs} | ({"gamma": grid.gammas} if grid.gamma_name else {})
+    params = list(ParameterGrid(axes))
     results: dict[str, Any] = {}
     for name in ("fit_time", "score_time"):
         values = table.pop(name)
         results[f"mean_{name}"], results[f"std_{name}"] = values.mean(axis=1), values.std(axis=1)
-    for name in params[0]:
-        column = np.empty(len(params), object)
-        column[:] = [each[name] for each in params]
-        numeric = all(np.isscalar(value) and not isinstance(value, str) for value in column)
-        results[f"param_{name}"] = np.ma.masked_array(
-            np.array(column.tolist()) if numeric else column, mask=False
-        )
+    for name, candidates in axes.items():
+        column = np.fromiter((each[name] for each in params), object)
+        if all(isinstance(value, Real) for value in candidates):
+            column = np.array(column.tolist())
+        results[f"param_{name}"] = np.ma.masked_array(column, mask=False)
     results["params"] = params
     for name, values in table.items():
         results |= {f"split{f}_{name}": scores.copy() for f, scores in enumerate(values.T)}

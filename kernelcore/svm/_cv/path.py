@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -19,9 +18,9 @@ from kernelcore._validation import parameters as check
 from kernelcore.svm._base import BaseSVM, TrainingData, rescale_for_C
 from kernelcore.svm._solver import Solution, Solver
 
-# Each item is (index of C, index into the path's folds, fitted model, fit time in seconds). The
-# folds of one C are solved together, so their time is divided equally among them.
-PathFits = Iterator[tuple[int, int, BaseSVM, float]]
+# Each item is ((index of C, index of gamma, number of the fold), fitted model, fit time in
+# seconds). The folds of one C are solved together, so their time is divided equally among them.
+PathFits = Iterator[tuple[tuple[int, int, int], BaseSVM, float]]
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,9 @@ class RegularizationPath:
 
     estimator: BaseSVM
     data: TrainingData
-    folds: list[TrainingData]
+    folds: dict[int, TrainingData]  # by their numbers
     Cs: list[float]
+    gamma_index: int
 
     def solve(self, report: Report | None = None) -> PathFits:
         """Solve in order of increasing C, starting each from the previous solution.
@@ -39,34 +39,30 @@ class RegularizationPath:
         All problems are solved before this returns. The iterator creates the models lazily.
         """
         start_time, estimator, data = time.perf_counter(), self.estimator, self.data
-        kernel = estimator._make_kernel(data.X, self.folds[0].weights, checked=False)
+        folds = list(self.folds.values())
+        kernel = estimator._make_kernel(data.X, folds[0].weights, checked=False)
         layout = estimator._layout(data)
         solver = Solver(estimator, kernel, data.X, layout, reused=True)
         solved: list[tuple[int, list[Solution], float]] = []
+        solutions: list[Solution] = []
         for C_index in np.argsort(self.Cs):
-            guesses: list[Any] = [None] * len(self.folds)
-            if solved:
-                _, previous, _ = solved[-1]
-                guesses = [
-                    rescale_for_C(each.a, estimator.C, self.Cs[C_index]) for each in previous
-                ]
-            estimator.C = self.Cs[C_index]
-            duals = [estimator._dual_problem(fold, layout) for fold in self.folds]
-            solutions = estimator._solve(solver, duals, guesses, report)
+            old_C, estimator.C = estimator.C, self.Cs[C_index]
+            guesses = [rescale_for_C(each.a, old_C, estimator.C) for each in solutions]
+            duals = [estimator._dual_problem(fold, layout) for fold in folds]
+            solutions = estimator._solve(solver, duals, guesses or [None] * len(folds), report)
             solved.append((C_index, solutions, time.perf_counter() - start_time))
             start_time = time.perf_counter()
             if report:
                 report(len(solved), 0)
 
         def fits() -> PathFits:
-            templates = [copy.copy(estimator) for _ in self.folds]
-            for template, fold in zip(templates, self.folds, strict=True):
+            for position, (number, fold) in enumerate(self.folds.items()):
+                template = copy.copy(estimator)
                 template._record_training(fold)
-            for C_index, solutions, seconds in solved:
-                for position, solution in enumerate(solutions):
-                    model = copy.copy(templates[position]).set_params(C=self.Cs[C_index])
-                    model._set_fitted_attributes(self.folds[position], kernel, solver, solution)
-                    yield C_index, position, model, seconds / len(solutions)
+                for C_index, solutions, seconds in solved:
+                    model = copy.copy(template).set_params(C=self.Cs[C_index])
+                    model._set_fitted_attributes(fold, kernel, solver, solutions[position])
+                    yield (C_index, self.gamma_index, number), model, seconds / len(folds)
 
         return fits()
 
