@@ -22,30 +22,25 @@ from kernelcore._patch import gaussian_process, pairwise, svm_fit, svm_predict
 from kernelcore._patch.old_pickles import set_state
 from kernelcore._patch.wrapper import accelerated
 
-# The class, its method, the name of that in the report, and the accelerator. The SVMs are wrapped
-# where they call LIBSVM, so scikit-learn itself validates their input and works out gamma.
-_ACCELERATORS: list[tuple[type, str, str, Callable[..., Any]]] = [
-    (BaseLibSVM, "_dense_fit", "fit", svm_fit.fit),
-    (BaseLibSVM, "_sparse_fit", "fit", svm_fit.fit),
-    (BaseLibSVM, "_dense_predict", "predict", svm_predict.predict),
-    (BaseLibSVM, "_sparse_predict", "predict", svm_predict.predict),
-    (BaseLibSVM, "_dense_decision_function", "decision_function", svm_predict.decision_values),
-    (BaseLibSVM, "_sparse_decision_function", "decision_function", svm_predict.decision_values),
-    (BaseSVC, "_dense_predict_proba", "predict_proba", svm_predict.probabilities),
-    (BaseSVC, "_sparse_predict_proba", "predict_proba", svm_predict.probabilities),
-    (KernelRidge, "fit", "fit", pairwise.fit_ridge),
-    (KernelRidge, "predict", "predict", pairwise.predict_ridge),
-    (KernelPCA, "fit", "fit", pairwise.fit_pca),
-    (KernelPCA, "transform", "transform", pairwise.transform_pca),
-    (Nystroem, "fit", "fit", pairwise.fit_nystroem),
-    (Nystroem, "transform", "transform", pairwise.transform_nystroem),
-    (GaussianProcessRegressor, "predict", "predict", gaussian_process.predict),
-    (
-        GaussianProcessRegressor,
-        "log_marginal_likelihood",
-        "log_marginal_likelihood",
-        gaussian_process.log_marginal_likelihood,
-    ),
+# The accelerators, by the class and the name of its method. The SVMs are wrapped where they call
+# LIBSVM, so scikit-learn itself validates their input and works out gamma.
+_ACCELERATORS: list[tuple[type, str, Callable[..., Any]]] = [
+    (BaseLibSVM, "_dense_fit", svm_fit.fit),
+    (BaseLibSVM, "_sparse_fit", svm_fit.fit),
+    (BaseLibSVM, "_dense_predict", svm_predict.predict),
+    (BaseLibSVM, "_sparse_predict", svm_predict.predict),
+    (BaseLibSVM, "_dense_decision_function", svm_predict.decision_values),
+    (BaseLibSVM, "_sparse_decision_function", svm_predict.decision_values),
+    (BaseSVC, "_dense_predict_proba", svm_predict.probabilities),
+    (BaseSVC, "_sparse_predict_proba", svm_predict.probabilities),
+    (KernelRidge, "fit", pairwise.fit_ridge),
+    (KernelRidge, "predict", pairwise.predict_ridge),
+    (KernelPCA, "fit", pairwise.fit_pca),
+    (KernelPCA, "transform", pairwise.transform_pca),
+    (Nystroem, "fit", pairwise.fit_nystroem),
+    (Nystroem, "transform", pairwise.transform_nystroem),
+    (GaussianProcessRegressor, "predict", gaussian_process.predict),
+    (GaussianProcessRegressor, "log_marginal_likelihood", gaussian_process.log_marginal_likelihood),
 ]
 
 # For each attribute that the patch has set: its old value, or None if it was inherited, and ours.
@@ -80,12 +75,12 @@ def patch_sklearn() -> None:
     with _lock:
         if _replaced:
             return
-        for cls, name, label, accelerator in _ACCELERATORS:
+        for cls, name, accelerator in _ACCELERATORS:
             if (original := vars(cls).get(name)) is None:  # A later scikit-learn has dropped it.
                 continue
-            method = accelerated(original, accelerator, label)
+            method = accelerated(original, accelerator, name)
             if name == "transform":  # `set_output` converts its result.
-                inner = accelerated(original.__wrapped__, accelerator, label)
+                inner = accelerated(original.__wrapped__, accelerator, name)
                 method = _wrap_method_output(inner, name)
             _replace(cls, name, method)
         for cls in {cls for cls, *_ in _ACCELERATORS} - {BaseSVC}:

@@ -3,10 +3,11 @@
 from typing import Any
 
 from kernelcore._base.expansion import KernelExpansion
-from kernelcore._patch.wrapper import Declined, decline_if
+from kernelcore._base.kernel_factory import _NAMED_KERNELS
+from kernelcore._patch.wrapper import decline_if
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array
-from kernelcore.kernels import RBF, Chi2, Kernel, Laplacian, Linear, Polynomial, Sigmoid
+from kernelcore.kernels import Kernel
 
 
 def require_formula(model: Any) -> None:
@@ -15,22 +16,14 @@ def require_formula(model: Any) -> None:
 
 
 def named_kernel(name: Any, gamma: float, degree: float, coef0: float) -> Kernel:
-    match name:
-        case "linear":
-            return Linear()
-        case "cosine":
-            return Linear().normalized()
-        case "poly" | "polynomial" if degree == int(degree):
-            return Polynomial(degree=int(degree), gamma=gamma, coef0=coef0)
-        case "sigmoid":
-            return Sigmoid(gamma=gamma, coef0=coef0)
-        case "rbf":
-            return RBF(gamma)
-        case "laplacian":
-            return Laplacian(gamma)
-        case "chi2":
-            return Chi2(gamma)
-    raise Declined("kernelcore computes this kernel differently")
+    is_ours = name in _NAMED_KERNELS and name not in ("additive_chi2", "precomputed")
+    decline_if(not is_ours, "kernelcore computes this kernel differently")
+    kernel_class, names = _NAMED_KERNELS[name]
+    parameters = {"gamma": gamma, "coef0": coef0}
+    if "degree" in names:
+        decline_if(degree != int(degree), "the degree is not a whole number")
+        parameters["degree"] = int(degree)
+    return kernel_class(**{each: parameters[each] for each in names})
 
 
 def require_definite(model: Any) -> None:

@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -32,10 +33,9 @@ def require_inherited(model: Any, cls: type, *names: str) -> None:
         decline_if(not inherited, f"it overrides {name}")
 
 
-def accelerated(
-    original: Callable[..., Any], accelerator: Callable[..., Any], label: str
-) -> Callable[..., Any]:
+def accelerated(original: Callable[..., Any], accelerator: Callable[..., Any], name: str) -> Any:
     """Return a method with the name, signature and documentation of the original."""
+    label = name.removeprefix("_dense_").removeprefix("_sparse_")
 
     @functools.wraps(original)
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -65,9 +65,7 @@ def accelerated(
 def _record(model: Any, label: str, reason: str) -> None:
     if _REPORT_FILE is None:
         return
-    try:
-        # Each line is written at once, since a worker can end without running any exit handler.
-        with open(_REPORT_FILE, "a", encoding="utf-8") as file:
-            file.write(f"{type(model).__name__}.{label}\t{reason.partition(chr(10))[0]}\n")
-    except OSError:  # This process has outlived the command.
-        pass
+    # Each line is written at once, since a worker can end without running any exit handler. The
+    # file cannot be opened if this process has outlived the command.
+    with suppress(OSError), open(_REPORT_FILE, "a", encoding="utf-8") as file:
+        file.write(f"{type(model).__name__}.{label}\t{reason.partition(chr(10))[0]}\n")
