@@ -77,8 +77,8 @@ class Grid:
 
 
 def _as_candidate_list(name: str, values: Any) -> list[Any]:
-    is_list = isinstance(values, list | tuple | range | np.ndarray) and getattr(values, "ndim", 1)
-    if not is_list or len(values) == 0:
+    is_list = isinstance(values, list | tuple | range | np.ndarray)
+    if not is_list or getattr(values, "ndim", 1) == 0 or len(values) == 0:
         raise ValueError(f"{name} must be a list of values to try; got {values!r}.")
     return list(values)
 

@@ -1,13 +1,14 @@
 """Regularisation paths: the fits for all folds and all values of C under one kernel."""
 
-import contextvars
 import copy
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -87,20 +88,16 @@ def solve_paths(paths: list[RegularizationPath]) -> Iterator[Iterator[PathFits]]
         if stop.is_set():
             raise CancelledError
 
-    def submit(pool: ThreadPoolExecutor, path: RegularizationPath) -> Future[PathFits]:
-        # The copy carries the caller's `config_context` to the thread.
-        return pool.submit(contextvars.copy_context().run, path.solve, raise_if_stopped)
-
     def in_order(pool: ThreadPoolExecutor) -> Iterator[PathFits]:
-        pending = [submit(pool, path) for path in paths[:2]]
-        for path in [*paths[2:], None, None]:
+        # A path is submitted when it is drawn. The copy carries `config_context` to the thread.
+        futures = (pool.submit(copy_context().run, path.solve, raise_if_stopped) for path in paths)
+        pending = list(islice(futures, 2))
+        while pending:
             # Poll, because Ctrl-C does not interrupt a wait if another thread receives the signal.
-            while not wait(pending[:1], timeout=0.05).done:
-                pass
-            fits = pending.pop(0).result()
-            if path:
-                pending.append(submit(pool, path))
-            yield fits
+            if wait(pending[:1], timeout=0.05).done:
+                fits = pending.pop(0).result()
+                pending += islice(futures, 1)
+                yield fits
 
     for path in paths:
         path.estimator.cache_size = check.real("cache_size", path.estimator.cache_size, above=0) / 2
