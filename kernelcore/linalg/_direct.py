@@ -50,9 +50,11 @@ class Eigendecomposition:
 
     `eigenpairs` gives all pairs whose eigenvalue is not zero, or None if it cannot. A term whose
     denominator is at the level of the rounding errors is left out, as in a pseudo-inverse.
+    Without `verifies`, the residuals are NaN unless a system is singular, which saves their pass.
     """
 
     eigenpairs: Callable[[ShiftedSystem], Eigenpairs | None]
+    verifies: bool = True
 
     def solve(self, system: ShiftedSystem) -> Solution | None:
         if (pairs := self.eigenpairs(system)) is None:
@@ -69,4 +71,7 @@ class Eigendecomposition:
             rest -= (rest @ vectors.T) @ vectors
             x += rest / np.where(alphas > noise_floor, alphas, np.inf)[:, None]
         ranks = kept.sum(axis=1) + (alphas > noise_floor) * (matrix.size - len(values))
-        return system.solution(x, "eigen", singular=bool((ranks < matrix.max_rank).any()))
+        singular = bool((ranks < matrix.max_rank).any())
+        if singular or self.verifies:
+            return system.solution(x, "eigen", singular=singular)
+        return Solution(matrix.project(x), "eigen", np.full(len(x), np.nan))

@@ -56,7 +56,7 @@ def decompose(matrix: GramMatrix, alphas: Array) -> tuple[Eigenpairs, Method]:
         pairs = matrix.eigenpairs(matrix.size)
         least = pairs.values[matrix.max_rank - 1] if len(pairs.values) >= matrix.max_rank else 0.0
         if not _needs_svd(matrix, alphas, least):
-            return pairs, Eigendecomposition(lambda _: pairs)
+            return pairs, Eigendecomposition(lambda _: pairs, verifies=False)
     assert isinstance(matrix, FactoredMatrix)
     return matrix.eigenpairs_by_svd(matrix.size), PrimalSVD()
 

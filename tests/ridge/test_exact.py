@@ -214,3 +214,12 @@ def test_a_constant_or_nearly_constant_target_is_solved(kernel, learner, level, 
     weights = np.random.default_rng(0).random(len(y))
     learner.set_params(kernel=kernel, fit_intercept=True).fit(X, level + spread * y, weights)
     assert_allclose(learner.predict(X), level, rtol=0, atol=5 * spread)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_leave_one_out_needs_no_product_after_its_decomposition(monkeypatch, intercept):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    options = {"kernel": "rbf", "fit_intercept": intercept}
+    expected = kc.KernelRidge(0.1, **options).fit(X, X[:, 0]).predict(X)
+    monkeypatch.delattr("kernelcore.linalg.GramMatrix.multiply")
+    assert_allclose(kc.KernelRidgeCV([0.1], **options).fit(X, X[:, 0]).predict(X), expected)
