@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 
 import kernelcore as kc
 from kernelcore.kernels import RBF, Laplacian, Linear, Polynomial, Spectrum, WeisfeilerLehman
-from kernelcore.linalg import GramMatrix, Lanczos, _factored, leading_eigenpairs
+from kernelcore.linalg import EigenProblem, GramMatrix, Lanczos, _factored, leading_eigenpairs
 
 
 def assert_same_up_to_signs(ours, theirs, atol):
@@ -125,7 +125,7 @@ def test_a_small_distant_group_is_not_missed():
     assert expected > 3.9
     assert_allclose(kc.KernelPCA(1, kernel="rbf", gamma=2).fit(X).eigenvalues_, expected)
     matrix = GramMatrix(RBF(2)._bind(X, None), np.ones(len(X)), centred=True)
-    found = leading_eigenpairs(matrix, 1, tol=1e-8, method=Lanczos(4, float32=True))
+    found = leading_eigenpairs(EigenProblem(matrix, 1, 1e-8), Lanczos(4, float32=True))
     assert_allclose(found.values, expected)
 
 

@@ -29,7 +29,7 @@ from kernelcore._patch.wrapper import Declined, decline_if, require_inherited
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array
 from kernelcore.kernels import Kernel
-from kernelcore.linalg import gram_matrix, leading_eigenpairs, solve_shifted
+from kernelcore.linalg import EigenProblem, gram_matrix, leading_eigenpairs, solve_shifted
 from kernelcore.ridge._base import alpha_per_target
 from kernelcore.ridge._system import RidgeSystem
 
@@ -103,7 +103,7 @@ def fit_pca(model: Any, X: Any, y: Any = None) -> Any:
     require_definite(model)
     matrix = gram_matrix(kernel, as_vectors(rows), np.ones(size), centred=True)
     # One more eigenvalue shows whether the last component stands apart from the rest.
-    pairs = leading_eigenpairs(matrix, min(count + 1, rank), tol=_TOL, definite=True)
+    pairs = leading_eigenpairs(EigenProblem(matrix, min(count + 1, rank), _TOL, definite=True))
     decline_if(not pairs.converged, "kernelcore's solver did not converge")
     values, vectors = np.r_[pairs.values, 0][: count + 1], matrix.project(pairs.vectors[:count]).T
     # An eigenvector moves by the error in the matrix over the distance to the next eigenvalue.

@@ -32,6 +32,7 @@ from kernelcore.kernels._data_defaults import fix_gammas
 from kernelcore.kernels._translated import is_plain_linear
 from kernelcore.linalg import (
     Eigenpairs,
+    EigenProblem,
     FactoredMatrix,
     GramMatrix,
     gram_matrix,
@@ -452,20 +453,11 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         is_dense = check.choice("eigen_solver", self.eigen_solver, _SOLVERS) == "dense"
         tol = check.real("tol", self.tol, at_least=0) or _DEFAULT_TOL
         passes = _DEFAULT_PASSES if self.max_iter is None else self.max_iter
-        passes, verbose = (
-            check.integer("max_iter", passes, at_least=1),
-            check.verbosity(self.verbose),
-        )
+        passes = check.integer("max_iter", passes, at_least=1)
+        verbose = check.verbosity(self.verbose)
         with progress.convergence_bar(verbose, self, "residual", tol) as report:
-            pairs = leading_eigenpairs(
-                matrix,
-                count,
-                tol=tol,
-                max_passes=passes,
-                prefer_direct=is_dense,
-                definite=kernel.is_pds,
-                report=report,
-            )
+            problem = EigenProblem(matrix, count, tol, passes, report, kernel.is_pds, is_dense)
+            pairs = leading_eigenpairs(problem)
             if report:
                 report(0, pairs.residual)
         if is_dense and self.n_components and not pairs.iterated:

@@ -5,7 +5,7 @@ The learners import the names below from here. Any of them may change without no
 - `gram_matrix` makes a `GramMatrix`: a kernel's matrix with sample weights and optional centring.
 - `solve_shifted` solves (A + alpha I) x = b. Its methods are `DirectCholesky`, `PrimalCholesky`,
   `PrimalSVD`, `Eigendecomposition`, and `ConjugateGradients` with a `LowRankPreconditioner`.
-- `leading_eigenpairs` finds the largest eigenvalues. Its methods are `Lanczos`, `DenseEigenpairs`
+- `leading_eigenpairs` solves an `EigenProblem`. Its methods are `Lanczos`, `DenseEigenpairs`
   and `LowRankEigenpairs`.
 - `factorise` gives a `Cholesky` factor, with its determinant and its inverse.
 - `pivoted_cholesky` gives a low-rank approximation, and `KrylovSpace` a block Krylov basis.
@@ -34,6 +34,7 @@ from kernelcore.linalg._pivoted import pivoted_cholesky
 from kernelcore.linalg._preconditioner import LowRankPreconditioner
 from kernelcore.linalg._primal import PrimalCholesky, PrimalSVD
 from kernelcore.linalg._residuals import require_solved, warn_if_inexact
+from kernelcore.linalg._ritz import EigenProblem
 from kernelcore.linalg._shifted import solve_shifted
 from kernelcore.linalg._stored import can_store, machine_epsilon_of, store_if_cheaper, stored
 from kernelcore.linalg._system import Method, Solution
@@ -44,6 +45,7 @@ __all__ = [
     "ConjugateGradients",
     "DenseEigenpairs",
     "DirectCholesky",
+    "EigenProblem",
     "Eigendecomposition",
     "Eigenpairs",
     "FactoredMatrix",

@@ -7,7 +7,6 @@ from typing import Protocol
 
 import numpy as np
 
-from kernelcore._runtime.progress import Report
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas_if_brief
 from kernelcore.linalg._eigenpairs import Eigenpairs
@@ -27,42 +26,32 @@ class EigenMethod(Protocol):
 
 
 def leading_eigenpairs(
-    matrix: GramMatrix,
-    count: int,
-    *,
-    tol: float,
-    max_passes: int = 1000,
-    prefer_direct: bool = False,
-    definite: bool = False,
-    method: EigenMethod | Sequence[EigenMethod] | None = None,
-    report: Report | None = None,
+    problem: EigenProblem, method: EigenMethod | Sequence[EigenMethod] | None = None
 ) -> Eigenpairs:
-    """Return the `count` leading eigenpairs. Those whose eigenvalue is zero may be left out.
+    """Return the leading eigenpairs. Those whose eigenvalue is zero may be left out.
 
-    `definite` says that the kernel is known to be positive semidefinite. `method` replaces the plan
-    by one method, or by several that are tried in turn.
+    `method` replaces the plan by one method, or by several that are tried in turn.
     """
-    problem = EigenProblem(matrix, count, tol, max_passes, report)
-    method = method or plan(problem, prefer_direct=prefer_direct, definite=definite)
+    method = method or plan(problem)
     for each in method if isinstance(method, Sequence) else [method]:
         if pairs := each.solve(problem):
             return pairs
     raise ValueError(f"None of these methods suits the matrix: {method}.")
 
 
-def plan(problem: EigenProblem, *, prefer_direct: bool, definite: bool) -> list[EigenMethod]:
+def plan(problem: EigenProblem) -> list[EigenMethod]:
     """Return the methods to try in turn, from their expected costs. This makes no pass."""
     matrix, count = problem.matrix, problem.count
     direct_cost = matrix.eigenpairs_cost(count)
     methods: list[EigenMethod] = []
-    if 5 * count < matrix.size and not (prefer_direct and direct_cost < math.inf):
+    if 5 * count < matrix.size and not (problem.prefer_direct and direct_cost < math.inf):
         candidates = [Lanczos(width, budget=direct_cost) for width in _BLOCK_WIDTHS]
         if matrix.has_faster_float32:
             candidates.append(Lanczos(full_width(count), float32=True, budget=direct_cost))
-        estimates = [each.cost(problem) for each in candidates]
-        if min(estimates) < direct_cost:
-            methods.append(candidates[estimates.index(min(estimates))])
-    if definite:
+        cheapest = min(candidates, key=lambda each: each.cost(problem))
+        if cheapest.cost(problem) < direct_cost:
+            methods.append(cheapest)
+    if problem.definite:
         methods.append(LowRankEigenpairs(costs.LOW_RANK_FRACTION * direct_cost))
     return [*methods, DenseEigenpairs()]
 

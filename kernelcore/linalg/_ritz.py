@@ -19,13 +19,19 @@ _RELATIVE_TOL_FACTOR = 1e5
 
 @dataclass(frozen=True)
 class EigenProblem:
-    """The `count` leading eigenpairs of a matrix. `tol` and `max_passes` apply to an iteration."""
+    """The `count` leading eigenpairs of a matrix. `tol` and `max_passes` apply to an iteration.
+
+    `definite` says that the kernel is known to be positive semidefinite. With `prefer_direct`, the
+    plan iterates only if the matrix is too large for the direct method.
+    """
 
     matrix: GramMatrix
     count: int
     tol: float
-    max_passes: int
+    max_passes: int = 1000
     report: Report | None = None
+    definite: bool = False
+    prefer_direct: bool = False
 
 
 class RitzPairs:

@@ -9,6 +9,7 @@ from kernelcore._native import core
 from kernelcore.kernels import RBF, Polynomial, Sigmoid
 from kernelcore.linalg import (
     DenseEigenpairs,
+    EigenProblem,
     GramMatrix,
     Lanczos,
     LowRankEigenpairs,
@@ -54,7 +55,7 @@ def assert_leading(A, found, count):
 def test_lanczos_finds_the_leading_eigenpairs(name, count, width):
     A = MATRICES[name]
     matrix = GramMatrix(core.precomputed(A, None), np.ones(SIZE), centred=False)
-    assert_leading(A, leading_eigenpairs(matrix, count, tol=1e-8, method=Lanczos(width)), count)
+    assert_leading(A, leading_eigenpairs(EigenProblem(matrix, count, 1e-8), Lanczos(width)), count)
 
 
 @pytest.mark.parametrize("count", [1, 15, SIZE - 1])
@@ -83,7 +84,7 @@ class Counting(GramMatrix):
 def test_lanczos_hands_over_once_it_has_cost_as_much_as_the_direct_method(float32):
     matrix = Counting(MATRICES["flat"])
     methods = [Lanczos(4, float32, budget=matrix.eigenpairs_cost(3)), DenseEigenpairs()]
-    found = leading_eigenpairs(matrix, 3, tol=1e-8, method=methods)
+    found = leading_eigenpairs(EigenProblem(matrix, 3, 1e-8), methods)
     assert_allclose(found.values, np.linspace(2, 1, SIZE)[:3], rtol=1e-12)
     assert not found.iterated
     assert 0 < matrix.passes < 40
@@ -96,14 +97,14 @@ def test_only_a_few_components_of_a_small_matrix_are_found_by_iterating(
     count, prefer_direct, iterates
 ):
     matrix = Counting(A := with_spectrum(0.8 ** np.arange(SIZE)))
-    found = leading_eigenpairs(matrix, count, tol=1e-8, prefer_direct=prefer_direct)
+    found = leading_eigenpairs(EigenProblem(matrix, count, 1e-8, prefer_direct=prefer_direct))
     assert_leading(A, found, count)
     assert found.iterated == (matrix.passes > 0) == iterates
 
 
 def test_a_factor_gives_the_eigenpairs_only_if_it_reproduces_the_matrix():
     A, method = MATRICES["low rank"], LowRankEigenpairs()
-    found = leading_eigenpairs(Counting(A), 4, tol=1e-8, method=method)
+    found = leading_eigenpairs(EigenProblem(Counting(A), 4, 1e-8), method)
     assert_leading(A, found, 4)
     with pytest.raises(ValueError, match="None of these methods"):
-        leading_eigenpairs(Counting(MATRICES["decaying"]), 4, tol=1e-8, method=method)
+        leading_eigenpairs(EigenProblem(Counting(MATRICES["decaying"]), 4, 1e-8), method)

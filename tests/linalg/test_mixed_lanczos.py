@@ -7,7 +7,7 @@ from reference import plain_gram
 
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import RBF, Linear, Polynomial, Sigmoid
-from kernelcore.linalg import GramMatrix, Lanczos, leading_eigenpairs
+from kernelcore.linalg import EigenProblem, GramMatrix, Lanczos, leading_eigenpairs
 from kernelcore.linalg._lanczos import full_width
 
 SIZE = 450
@@ -29,7 +29,7 @@ class Faulty(GramMatrix):
 
 def mixed_lanczos(matrix, count, **options):
     return leading_eigenpairs(
-        matrix, count, method=Lanczos(full_width(count), float32=True), **options
+        EigenProblem(matrix, count, **options), Lanczos(full_width(count), float32=True)
     )
 
 
