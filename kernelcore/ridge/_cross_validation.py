@@ -1,12 +1,14 @@
 """The held-out mean squared error of kernel ridge regression, for several values of alpha."""
 
+from typing import Any
+
 import numpy as np
 
 from kernelcore._native import core
 from kernelcore._runtime.progress import Report
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array
-from kernelcore.linalg import Eigenpairs, FactoredMatrix, GramMatrix, warn_if_inexact
+from kernelcore.linalg import Eigenpairs, FactoredMatrix, warn_if_inexact
 from kernelcore.ridge._primal import solve_ridge
 from kernelcore.ridge._system import RidgeSystem
 
@@ -17,28 +19,29 @@ _MIN_NULL_DIAGONAL = 1e-6
 
 
 def fold_errors(
-    matrix: GramMatrix,
-    y: Array,
-    weights: Array,
-    alphas: Array,
-    splits: list[tuple[Array, Array]],
-    tol: float,
-    report: Report | None,
+    system: RidgeSystem, alphas: Array, splits: list[Any], tol: float, report: Report | None
 ) -> Array:
     """Return the error of each alpha over the splits into training and test samples.
 
     A fold is the same matrix with a weight of zero on the samples that it does not train on. All
     its alphas are solved together, so that they share each pass over the matrix.
     """
-    all_samples, targets = np.arange(len(y)), y.reshape(len(y), -1)
+    matrix, y, weights = system.matrix, system.y, system.weights
+    all_samples = np.arange(len(y))
     squared_errors, test_weight = np.zeros(len(alphas)), 0.0
     matrix.prepare_products(_PASSES_PER_FOLD * len(splits), len(alphas), float32=True)
     for done, (train, test) in enumerate(splits, 1):
         multiplicities = np.bincount(all_samples[train], minlength=len(y))
         fold_weights = as_weights(weights * multiplicities, len(y))
-        system = RidgeSystem(matrix.reweighted(fold_weights), y, fold_weights)
-        predicted = _predictions(matrix, system, alphas, all_samples[test], tol)
-        residuals = predicted - targets[test][:, None]
+        fold = RidgeSystem(matrix.reweighted(fold_weights), y, fold_weights)
+        solution = solve_ridge(fold, alphas.repeat(y.shape[1]), tol)
+        coefficients, intercepts = fold.coefficients_and_intercepts(solution)
+        if isinstance(matrix, FactoredMatrix) and solution.primal_weights is not None:
+            sums = matrix.X[all_samples[test]] @ solution.primal_weights.T
+        else:
+            warn_if_inexact(solution, tol)
+            sums = matrix.operator.apply(core.Coefficients(coefficients), all_samples[test])
+        residuals = (sums + intercepts).reshape(-1, len(alphas), y.shape[1]) - y[test][:, None]
         squared_errors += weights[test] @ (residuals**2).mean(axis=2)
         test_weight += weights[test].sum()
         if report:
@@ -46,21 +49,6 @@ def fold_errors(
     if test_weight == 0:
         raise ValueError("cv holds out no sample of non-zero weight.")
     return squared_errors / test_weight
-
-
-def _predictions(
-    whole: GramMatrix, system: RidgeSystem, alphas: Array, test: Array, tol: float
-) -> Array:
-    """Return a fold's predictions, with the shape (n_test_samples, n_alphas, n_targets)."""
-    n_targets = len(system.rhs)
-    solution = solve_ridge(system, alphas.repeat(n_targets), tol)
-    coefficients, intercepts = system.coefficients_and_intercepts(solution)
-    if isinstance(whole, FactoredMatrix) and solution.primal_weights is not None:
-        sums = whole.X[test] @ solution.primal_weights.T
-    else:
-        warn_if_inexact(solution, tol)
-        sums = whole.operator.apply(core.Coefficients(coefficients), test)
-    return (sums + intercepts).reshape(len(test), len(alphas), n_targets)
 
 
 def leave_one_out_errors(system: RidgeSystem, pairs: Eigenpairs, alphas: Array) -> Array:

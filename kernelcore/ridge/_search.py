@@ -214,7 +214,7 @@ class KernelRidgeCV(BaseRidge):
                 pairs, method = decompose(matrix, alphas)
                 errors = leave_one_out_errors(system, pairs, alphas)
             else:
-                errors = fold_errors(matrix, y, weights, alphas, splits, self.tol, report)
+                errors = fold_errors(system, alphas, splits, tol, report)
             best = np.full(len(system.rhs), alphas[np.argmin(errors)])
             if leave_one_out:
                 solution = solve_shifted(matrix, best, system.rhs, tol, method=method)

@@ -18,11 +18,12 @@ class RidgeSystem:
     """The matrix, and a right-hand side P R y for each target.
 
     `matrix` must have been made with the same weights, and be centred if there is an intercept.
+    The attribute `y` has a column for each target.
     """
 
     def __init__(self, matrix: GramMatrix, y: Array, weights: Array) -> None:
-        self.matrix = matrix
-        targets = y.reshape(len(y), -1)[matrix.samples].T
+        self.matrix, self.y, self.weights = matrix, y.reshape(len(y), -1), weights
+        targets = self.y[matrix.samples].T
         self.target_means = np.zeros(len(targets))
         if matrix.u is not None:
             # The rounding error of a large mean would be a constant in P R y, which no x can fit.
