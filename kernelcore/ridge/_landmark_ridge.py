@@ -189,7 +189,7 @@ class NystroemRidge(BaseRidge):
             total_weight, weights = row_weights.sum(), weights if is_dask(weights) else row_weights
 
         landmarks = choose_landmarks(self, X, row_weights, alphas.min() / total_weight)
-        equations = NormalEquations.of(landmarks, n_samples, total_weight, alphas.min())
+        equations = NormalEquations(landmarks, n_samples, total_weight, alphas.min())
 
         with progress.progress_bar(verbose, self, n_samples, "row") as report:
             of_chunk = partial(equations.moments, report=report)

@@ -67,24 +67,18 @@ def choose_landmarks(
     check.seed(learner.random_state)
     n_candidates = num_samples(X) if weights is None else int(np.count_nonzero(weights))
     if n_landmarks > n_candidates:
-        warn_at_caller(
-            f"n_components > n_samples, so all {n_candidates} samples are landmarks.", UserWarning
-        )
-    n_landmarks = check.integer(
-        "n_components", min(n_landmarks, n_candidates), at_least=1, at_most=MAX_LANDMARKS
-    )
-    random = check_random_state(learner.random_state)
-    pool_size = (
-        min(n_candidates, max(_POOL_FACTOR * n_landmarks, _MIN_POOL_SIZE))
-        if pivoted
-        else n_landmarks
-    )
+        n_landmarks = n_candidates
+        message = f"n_components > n_samples, so all {n_candidates} samples are landmarks."
+        warn_at_caller(message, UserWarning)
+    check.integer("n_components", n_landmarks, at_least=1, at_most=MAX_LANDMARKS)
+    random, pool_size = check_random_state(learner.random_state), n_landmarks
+    if pivoted:
+        pool_size = min(n_candidates, max(_POOL_FACTOR * n_landmarks, _MIN_POOL_SIZE))
     # The permutation gives the same landmarks as scikit-learn, but needs memory for every sample.
-    positions = (
-        random.permutation(n_candidates)[:pool_size]
-        if n_candidates <= 10**7
-        else sample_without_replacement(n_candidates, pool_size, random_state=random)
-    )
+    if n_candidates <= 10**7:
+        positions = random.permutation(n_candidates)[:pool_size]
+    else:
+        positions = sample_without_replacement(n_candidates, pool_size, random_state=random)
     pool_weights = np.ones(pool_size)
     if weights is not None:
         positions = np.flatnonzero(weights)[positions]

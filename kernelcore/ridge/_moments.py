@@ -46,7 +46,6 @@ class Moments:
         return replace(self, origin=origin, sum_y=sum_y, sum_yc=sum_yc)
 
 
-@dataclass(frozen=True)
 class NormalEquations:
     """Accumulates the moments of the rows, and solves the normal equations from them.
 
@@ -55,14 +54,10 @@ class NormalEquations:
     sum's rounding errors. So we do that only where the errors stay far below the penalty.
     """
 
-    landmarks: Landmarks
-    whitener: Array
-    whiten_rows: bool
-
-    @classmethod
-    def of(
-        cls, landmarks: Landmarks, n_rows: int, total_weight: float, alpha: float
-    ) -> "NormalEquations":
+    def __init__(
+        self, landmarks: Landmarks, n_rows: int, total_weight: float, alpha: float
+    ) -> None:
+        self.landmarks, self.whitener, self.whiten_rows = landmarks, landmarks.whitener, True
         n_landmarks, values = len(landmarks.positions), landmarks.values
         if n_rows * n_landmarks**2 > 1e10 and len(values):
             # For each eigenvector of the landmarks' matrix, estimate its eigenvalue in the sum of c
@@ -70,8 +65,7 @@ class NormalEquations:
             signal = total_weight / n_landmarks * values
             rounding_errors = np.finfo(float).eps * signal.max() * values.max() / values
             if (np.minimum(signal, rounding_errors) <= 0.01 * (alpha + signal)).all():
-                return cls(landmarks, landmarks.whitener[:, signal > rounding_errors], False)
-        return cls(landmarks, landmarks.whitener, True)
+                self.whitener, self.whiten_rows = self.whitener[:, signal > rounding_errors], False
 
     def moments(
         self, X: SampleSet, y: Array, weights: Array | float, report: Report | None = None
@@ -97,9 +91,8 @@ class NormalEquations:
         """Return the landmarks' coefficients, with a row for each target, and the intercepts."""
         if not intercept:
             moments = moments.measured_from(np.zeros(len(alphas)))
-        mean_c, mean_y = (
-            sums * (intercept / moments.total_weight) for sums in (moments.sum_c, moments.sum_y)
-        )
+        share = intercept / moments.total_weight  # Without an intercept, nothing is centred.
+        mean_c, mean_y = share * moments.sum_c, share * moments.sum_y
         sum_cc = moments.sum_cc - np.outer(mean_c, moments.sum_c)
         sum_yc = moments.sum_yc - np.outer(mean_y, moments.sum_c)
         if not self.whiten_rows:
