@@ -71,17 +71,10 @@ def fit_ridge(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
 
 
 def predict_ridge(model: Any, X: Any) -> Array:
-    require_formula(model)
-    costs.kernel_matrix(X, model.X_fit_, model.dual_coef_[0].size, model.kernel)
-    require_inherited(model, KernelRidge, "_get_kernel")
-    queries = checked_rows(X)
-    sums = kernel_product(
-        _kernel(model, model.gamma, queries, model.X_fit_), queries, model.X_fit_, model.dual_coef_
-    )
+    queries, kernel, dtype = _queries(model, KernelRidge, X, model.gamma, model.dual_coef_)
+    sums = kernel_product(kernel, queries, model.X_fit_, model.dual_coef_)
     validate_data(model, X, skip_check_array=True, reset=False)
-    return sums.astype(
-        np.result_type(_dtype(model, queries, model.X_fit_), model.dual_coef_), copy=False
-    )
+    return sums.astype(np.result_type(dtype, model.dual_coef_), copy=False)
 
 
 def fit_pca(model: Any, X: Any, y: Any = None) -> Any:
@@ -132,16 +125,9 @@ def fit_pca(model: Any, X: Any, y: Any = None) -> Any:
 
 
 def transform_pca(model: Any, X: Any) -> Array:
-    require_formula(model)
-    costs.kernel_matrix(X, model.X_fit_, len(model.eigenvalues_), model.kernel)
-    require_inherited(model, KernelPCA, "_get_kernel")
+    queries, kernel, dtype = _queries(model, KernelPCA, X, model.gamma_, model.eigenvectors_)
     decline_if(type(model._centerer) is not KernelCenterer, "it has a centerer of its own")
-    queries, values = checked_rows(X), model.eigenvalues_.astype(np.float64)
-    kernel, dtype = (
-        _kernel(model, model.gamma_, queries, model.X_fit_),
-        _dtype(model, queries, model.X_fit_),
-    )
-    means = model._centerer.K_fit_rows_
+    values, means = model.eigenvalues_.astype(np.float64), model._centerer.K_fit_rows_
     rounding = np.finfo(dtype).eps * np.abs(means).max() * np.sqrt(len(means))
     decline_if(((values != 0) & (_MAX_ERROR * values <= rounding)).any(), _ROUNDING)
     # Centring each row of the kernel matrix is the same as centring the coefficients.
@@ -170,6 +156,15 @@ def transform_nystroem(model: Any, X: Any) -> Array:
     features = kernel(queries, landmarks) @ model.normalization_.T
     validate_data(model, X, skip_check_array=True, reset=False)
     return features
+
+
+def _queries(model: Any, cls: type, X: Any, gamma: Any, columns: Array) -> tuple[Any, Kernel, Any]:
+    """Return the rows, the kernel and its type, for a product of K(X, X_fit_) with `columns`."""
+    require_formula(model)
+    costs.kernel_matrix(X, model.X_fit_, columns[0].size, model.kernel)
+    require_inherited(model, cls, "_get_kernel")
+    rows = checked_rows(X)
+    return rows, _kernel(model, gamma, rows, model.X_fit_), _dtype(model, rows, model.X_fit_)
 
 
 def _kernel(model: Any, gamma: float | None, *operands: Any) -> Kernel:
