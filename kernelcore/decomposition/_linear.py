@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelcore._validation.types import Array, Samples
 from kernelcore.linalg import Eigenpairs, FactoredMatrix, GramMatrix
-from kernelcore.linalg._svd import CENTRING_ULPS, can_make_dense, column_norms
+from kernelcore.linalg._svd import CENTRING_ULPS, can_make_dense
 
 # Below this fraction of the greatest one, an eigenvalue of a Gram matrix has under six digits.
 _MIN_EIGENVALUE_RATIO = 1e-10
@@ -28,8 +28,7 @@ def eigenpairs_if_lost(matrix: GramMatrix, pairs: Eigenpairs, count: int) -> Eig
     is_small = has_small_eigenvalues(pairs.values[found])
     if not is_small and found.sum() >= min(count, matrix.max_rank, matrix.n_features):
         return None
-    rows = matrix.rows
-    norms = column_norms(rows)
+    rows, norms = matrix.rows, matrix.column_norms
     epsilon = CENTRING_ULPS * np.finfo(matrix.dtype).eps
     if not is_small:  # The rank may simply be low. A random sum of the scaled columns shows it.
         mixture = np.random.default_rng(0).normal(size=len(norms)) / np.where(norms, norms, np.inf)

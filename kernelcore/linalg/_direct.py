@@ -10,10 +10,10 @@ from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._cholesky import entries_for_cholesky, factorise
 from kernelcore.linalg._eigenpairs import Eigenpairs
+from kernelcore.linalg._stored import store_if_cheaper
 from kernelcore.linalg._system import ShiftedSystem, Solution
 
 
-@dataclass(frozen=True)
 class DirectCholesky:
     """One Cholesky factorisation of the whole matrix for each distinct alpha."""
 
@@ -37,7 +37,8 @@ class DirectCholesky:
                 values += np.outer(matrix.diagonal().mean() * matrix.u[rows], matrix.u[columns])
             return values
 
-        matrix.prepare_entries(len(distinct) * entries_for_cholesky(matrix.size))
+        passes = len(distinct) * entries_for_cholesky(matrix.size) / matrix.operator.rows**2
+        matrix.operator = store_if_cheaper(matrix.operator, passes)
         for alpha in distinct:
             rows, diagonal = system.alphas == alpha, np.full(matrix.size, alpha)
             x[rows] = factorise(block, diagonal, matrix.pivot_floor).solve(system.rhs[rows].T).T

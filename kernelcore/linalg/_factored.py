@@ -6,6 +6,7 @@ import math
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import blas, qr
+from sklearn.utils.extmath import row_norms
 
 from kernelcore._backends.binding import bind
 from kernelcore._native import core
@@ -18,7 +19,7 @@ from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._svd import CENTRING_ULPS, can_make_dense, column_norms, singular_triplets
+from kernelcore.linalg._svd import CENTRING_ULPS, can_make_dense, singular_triplets
 
 # The eigenvectors F w lose orthogonality in proportion to eps times the ratio of the eigenvalues.
 # Above this ratio, a QR factorisation restores it.
@@ -44,6 +45,8 @@ class FactoredMatrix(GramMatrix):
     features than samples. Each method uses whichever of the two is cheaper.
     """
 
+    has_faster_float32 = False
+
     def __init__(
         self, operator: core.Operator, X: Samples, weights: Array, *, centred: bool
     ) -> None:
@@ -63,20 +66,19 @@ class FactoredMatrix(GramMatrix):
             return self.operator.diagonal()
         return _finite(np.einsum("ij,ij->i", self.X, self.X, dtype=np.float64))
 
+    @functools.cached_property
+    def column_norms(self) -> Array:
+        """The norms of the columns of R X."""
+        return row_norms(self.rows.T)
+
     def _factor_product_cost(self, vectors: int) -> float:
         if sp.issparse(self.rows):
             return self.rows.nnz * costs.SPARSE_TERM * (2 + vectors)
-        one_product = self.rows.size * costs.READ + costs.matmul(
-            self.size, self.n_features, vectors
-        )
-        return 2 * costs.SERIAL_SLOWDOWN * one_product
+        arithmetic = costs.matmul(self.size, self.n_features, vectors)
+        return 2 * costs.SERIAL_SLOWDOWN * (self.rows.size * costs.READ + arithmetic)
 
     def product_cost(self, vectors: int, *, float32: bool = False) -> float:
         return min(self._factor_product_cost(vectors), super().product_cost(vectors))
-
-    @property
-    def has_faster_float32(self) -> bool:
-        return False
 
     def _uncentred_product(self, vectors: Array, *, float32: bool) -> Array:
         if self._factor_product_cost(len(vectors)) > super().product_cost(len(vectors)):
@@ -107,9 +109,7 @@ class FactoredMatrix(GramMatrix):
         """
         rows, means = self.rows, np.zeros(self.n_features)
         if sp.issparse(rows):
-            if not (
-                can_make_dense(rows) and self._dense_primal_cost() < self._sparse_primal_cost()
-            ):
+            if not can_make_dense(rows) or self._sparse_primal_cost() <= self._dense_primal_cost():
                 return rows, means if self.u is None else self.u @ rows
             rows = rows.toarray()
         if self.u is None:
@@ -161,7 +161,7 @@ class FactoredMatrix(GramMatrix):
     def singular_triplets(self) -> tuple[Array, Array, Array]:
         """The singular values and vectors of F, accurate whatever the scales of its columns."""
         rows = self.rows.toarray() if sp.issparse(self.rows) else self.rows
-        errors = CENTRING_ULPS * np.finfo(float).eps * column_norms(rows)
+        errors = CENTRING_ULPS * np.finfo(float).eps * self.column_norms
         return singular_triplets(self.project(rows.T).T, errors)
 
     def eigenpairs_by_svd(self, count: int) -> Eigenpairs:

@@ -56,7 +56,6 @@ def plan(problem: EigenProblem) -> list[EigenMethod]:
     return [*methods, DenseEigenpairs()]
 
 
-@dataclass(frozen=True)
 class DenseEigenpairs:
     """LAPACK's decomposition of the whole matrix, or of the linear kernel's primal matrix."""
 

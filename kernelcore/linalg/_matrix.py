@@ -11,13 +11,7 @@ from kernelcore._runtime.slices import column_slices
 from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
-from kernelcore.linalg._stored import (
-    can_store,
-    machine_epsilon_of,
-    require_symmetric,
-    store_if_cheaper,
-    stored,
-)
+from kernelcore.linalg._stored import can_store, machine_epsilon_of, require_symmetric, stored
 
 # A low-rank factor has at most this many entries, which take 800 MB.
 _MAX_FACTOR_ENTRIES = 10**8
@@ -39,9 +33,7 @@ class GramMatrix:
         self._weights = weights[self.samples]
         self.size, self.sqrt_weights = len(self.samples), np.sqrt(self._weights)
         self._weighted = bool((self.sqrt_weights != 1).any())
-        self.u: Array | None = (
-            self.sqrt_weights / math.sqrt(self._weights.sum()) if centred else None
-        )
+        self.u = self.sqrt_weights / math.sqrt(self._weights.sum()) if centred else None
         self.max_rank = self.size - centred
         self._uncentred_Au: Array | None = None
 
@@ -93,17 +85,11 @@ class GramMatrix:
         if self.cost_of_products(passes, vectors, float32=float32) < computed:
             self.operator = stored(self.operator)
 
-    def prepare_entries(self, count: float) -> None:
-        """Store the kernel's matrix if that makes reading `count` entries cheaper in total."""
-        self.operator = store_if_cheaper(self.operator, count / self.operator.rows**2)
-
     def affordable_rank(self, budget: float, max_rank: int) -> int:
         """Return the largest rank of a pivoted Cholesky factor that fits the budget and memory."""
         ranks = range(1, 1 + min(max_rank, _MAX_FACTOR_ENTRIES // self.size))
-        size, entry_cost = self.size, self.operator.cost
-        return bisect.bisect(
-            ranks, budget, key=lambda r: costs.pivoted_cholesky(size, r, entry_cost)
-        )
+        cost = functools.partial(costs.pivoted_cholesky, self.size, entry_cost=self.operator.cost)
+        return bisect.bisect(ranks, budget, key=cost)
 
     @property
     def uncentred_Au(self) -> Array:

@@ -1,7 +1,6 @@
 """The direct methods for (F F' + alpha I) x = b, where F holds the linear kernel's samples."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from kernelcore.linalg._system import ShiftedSystem, Solution
 _MAX_REFINEMENTS, _REFINEMENT_TOL = 4, 1e-12
 
 
-@dataclass(frozen=True)
 class PrimalCholesky:
     """By the Woodbury identity, x = (b - F w) / alpha, where (F' F + alpha I) w = F' b.
 
@@ -64,7 +62,6 @@ def _refine(matrix: FactoredMatrix, factor: Cholesky, system: ShiftedSystem) -> 
     return x, best_norms
 
 
-@dataclass(frozen=True)
 class PrimalSVD:
     """With F = U S V', the primal weights are w = F' x = V S (S^2 + alpha)^-1 U' b.
 

@@ -29,12 +29,10 @@ def can_store(operator: core.Operator, max_bytes: float | None = None) -> bool:
     return 8 * operator.rows**2 <= max_bytes and operator.cost > 2 * costs.READ
 
 
-def store_if_cheaper(
-    operator: core.Operator, passes: float, max_bytes: float | None = None
-) -> core.Operator:
+def store_if_cheaper(operator: core.Operator, passes: float) -> core.Operator:
     """Return a stored operator if that makes `passes` passes cheaper, and else the given one."""
     saving = passes * operator.rows**2 * (operator.cost - costs.READ)
-    worthwhile = can_store(operator, max_bytes) and saving > costs.storing(operator)
+    worthwhile = can_store(operator) and saving > costs.storing(operator)
     return stored(operator) if worthwhile else operator
 
 

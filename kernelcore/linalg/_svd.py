@@ -3,7 +3,6 @@
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
-from scipy.sparse.linalg import norm as sparse_norm
 
 from kernelcore._validation.types import Array, Samples
 from kernelcore.linalg import _costs as costs
@@ -14,10 +13,6 @@ CENTRING_ULPS = 32
 
 def can_make_dense(rows: Samples) -> bool:
     return not sp.issparse(rows) or 8 * rows.shape[0] * rows.shape[1] <= costs.MAX_STORED_BYTES
-
-
-def column_norms(rows: Samples) -> Array:
-    return sparse_norm(rows, axis=0) if sp.issparse(rows) else np.linalg.norm(rows, axis=0)
 
 
 def singular_triplets(F: Array, errors: Array) -> tuple[Array, Array, Array]:

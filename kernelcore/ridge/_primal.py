@@ -19,7 +19,7 @@ from kernelcore.linalg import (
     Solution,
     solve_shifted,
 )
-from kernelcore.linalg._svd import can_make_dense, column_norms
+from kernelcore.linalg._svd import can_make_dense
 from kernelcore.ridge._system import RidgeSystem
 
 # The smaller side of the matrix is limited, as Jacobi's method takes minutes beyond this.
@@ -72,6 +72,5 @@ def _needs_svd(matrix: GramMatrix, alphas: Array, least_eigenvalue: float | None
     if least_eigenvalue is not None:
         smallest += least_eigenvalue
     elif matrix.n_features >= matrix.size:  # K may have full rank, from the typical columns.
-        norms = column_norms(matrix.rows)
-        smallest += np.median(norms[norms > 0]) ** 2
+        smallest += np.median(matrix.column_norms[matrix.column_norms > 0]) ** 2
     return matrix.noise_floor > _MAX_ROUNDING * smallest and can_decompose(matrix.rows)
