@@ -67,9 +67,8 @@ class ConjugateGradients:
         # With a nearly exact preconditioner, float32 would save less than its verifications cost.
         float32 = self.preconditioner.approximation(system).residual_trace > system.alphas.min()
         precondition = self.preconditioner.inverse(system)
-        step_cost = self.preconditioner.cost(system, 1) + matrix.product_cost(
-            count, float32=float32
-        )
+        product_cost = matrix.product_cost(count, float32=float32)
+        step_cost = self.preconditioner.cost(system, 1) + product_cost
         budget = self._hand_over_cost(system.part(slice(1))) / step_cost
         with serial_blas():
             return self._iterate(system, _Iterates(system, precondition, float32), budget)
@@ -160,8 +159,10 @@ class _Iterates:
             self._x[rows] += (rz / curvature)[:, None] * p
             self._residual[rows] -= (rz / curvature)[:, None] * Ap
             self._smooth(rows)
-        elif self.float32:
-            self._restart_in_float64(rows)
+        elif self.float32:  # It has overflowed or given p' Ap <= 0, so float64 starts from x = 0.
+            self.float32 = False
+            self._x[rows] = self._smooth_x[rows] = self._direction[rows] = 0
+            self._residual[rows] = self._smooth_residual[rows] = self._system.rhs[rows]
         else:
             raise NotPositiveDefinite("The matrix is not positive definite.")
         return _norms(self._smooth_residual[rows])
@@ -193,18 +194,10 @@ class _Iterates:
         For the smoothed residual s, |s + eta (r - s)| is smallest at eta = -s' (r - s) / |r - s|^2.
         """
         change = self._residual[rows] - self._smooth_residual[rows]
-        squared_norms = _dots(change, change)
-        eta = -_dots(self._smooth_residual[rows], change) / np.where(
-            squared_norms > 0, squared_norms, np.inf
-        )
+        squares = _dots(change, change)
+        eta = -_dots(self._smooth_residual[rows], change) / np.where(squares > 0, squares, np.inf)
         self._smooth_residual[rows] += eta[:, None] * change
         self._smooth_x[rows] += eta[:, None] * (self._x[rows] - self._smooth_x[rows])
-
-    def _restart_in_float64(self, rows: Array) -> None:
-        """Start again from x = 0, after float32 overflowed or gave p' Ap <= 0."""
-        self.float32 = False
-        self._x[rows] = self._smooth_x[rows] = self._direction[rows] = 0
-        self._residual[rows] = self._smooth_residual[rows] = self._system.rhs[rows]
 
 
 def _dots(a: Array, b: Array) -> Array:

@@ -49,11 +49,9 @@ class LowRankPreconditioner:
         matrix, kept = system.matrix, self._kept_for(system)
         if kept is None:
             rank, rng = self._rank(system), np.random.default_rng(0)
-            tolerance = _RESIDUAL_TRACE_RATIO * system.alphas.min()
+            tolerance, float32 = _trace_tolerance(system), _suits_float32(system)
             with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
-                kept = pivoted_cholesky(
-                    matrix, rank, rng, tolerance, float32=_suits_float32(system)
-                )
+                kept = pivoted_cholesky(matrix, rank, rng, tolerance, float32=float32)
         elif not np.array_equal(self._sqrt_weights, matrix.sqrt_weights):
             # Other weights scale each sample's column, and move the centre.
             ratios = matrix.sqrt_weights / self._sqrt_weights
@@ -65,11 +63,8 @@ class LowRankPreconditioner:
 
     def is_accurate(self, system: ShiftedSystem) -> bool:
         """Return whether the factor is so close to A that a few iterations will do."""
-        low_rank, tolerance = (
-            self.approximation(system),
-            _RESIDUAL_TRACE_RATIO * system.alphas.min(),
-        )
-        return bool(low_rank.exhausted or low_rank.residual_trace <= tolerance)
+        low_rank = self.approximation(system)
+        return low_rank.exhausted or low_rank.residual_trace <= _trace_tolerance(system)
 
     def eigenpairs(self, system: ShiftedSystem) -> Eigenpairs | None:
         """Return the non-zero eigenpairs of A, if the factor reproduces it."""
@@ -96,6 +91,10 @@ class LowRankPreconditioner:
         passes = _MAX_PASSES * system.matrix.product_cost(len(system.alphas))
         budget = min(passes, _MAX_FRACTION * DirectCholesky().cost(system))
         return max(1, system.matrix.affordable_rank(budget, system.matrix.size // 3))
+
+
+def _trace_tolerance(system: ShiftedSystem) -> float:
+    return _RESIDUAL_TRACE_RATIO * float(system.alphas.min())
 
 
 def _suits_float32(system: ShiftedSystem) -> bool:
