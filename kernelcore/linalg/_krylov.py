@@ -61,9 +61,8 @@ class KrylovSpace(Subspace):
             reflectors, tau, _, _ = lapack.dgeqrf(block.T, overwrite_a=True)
             norm_fractions = np.abs(reflectors.diagonal()) / norms
             block = lapack.dorgqr(reflectors, tau, overwrite_a=True)[0].T
-            if norm_fractions.min() > max(
-                _MIN_NORM_FRACTION, 10 * np.abs(overlaps).max(initial=0) / norms.min()
-            ):
+            greatest_overlap = np.abs(overlaps).max(initial=0) / norms.min()
+            if norm_fractions.min() > max(_MIN_NORM_FRACTION, 10 * greatest_overlap):
                 break
             dependent = norm_fractions < 1e-14
             block[dependent] = self._rng.standard_normal((dependent.sum(), block.shape[1]))
@@ -97,8 +96,6 @@ class KrylovSpace(Subspace):
         """Compute the rows and columns of `projection` from `first` on."""
         self.projection = self._projection_store[: len(self.basis), : len(self.basis)]
         rows = self.basis[first:] @ self.AV.T
-        diagonal_block = rows[:, first:]
-        diagonal_block[:] = np.where(
-            np.tri(len(diagonal_block), dtype=bool), diagonal_block, diagonal_block.T
-        )
+        square = rows[:, first:]
+        square[:] = np.where(np.tri(len(square), dtype=bool), square, square.T)
         self.projection[first:], self.projection[:, first:] = rows, rows.T

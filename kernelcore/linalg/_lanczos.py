@@ -159,9 +159,8 @@ class Lanczos:
 def _step_cost(size: int, basis_size: float, width: int) -> float:
     """Estimate the three products with the basis and the QR factorisation in one step."""
     with_basis = size * basis_size * costs.READ + costs.matmul(size, basis_size, width)
-    return costs.STEP_OVERHEAD + costs.SERIAL_SLOWDOWN * (
-        3 * with_basis + 10 * costs.matmul(size, width, width)
-    )
+    qr = 10 * costs.matmul(size, width, width)
+    return costs.STEP_OVERHEAD + costs.SERIAL_SLOWDOWN * (3 * with_basis + qr)
 
 
 def _check_cost(basis_size: int, count: int) -> float:

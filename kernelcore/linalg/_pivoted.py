@@ -66,9 +66,8 @@ def pivoted_cholesky(
         # Divide exponential variates by the weights. The smallest quotients are then a weighted
         # sample without replacement.
         with np.errstate(divide="ignore"):
-            drawn = np.argpartition(
-                rng.exponential(size=len(residual_diagonal)) / draw_weights, count - 1
-            )[:count]
+            quotients = rng.exponential(size=matrix.size) / draw_weights
+        drawn = np.argpartition(quotients, count - 1)[:count]
         rows = _residual_rows(matrix, drawn, factor[:rank], pivot_floor)
         values, vectors = np.linalg.eigh(rows[:, drawn].astype(np.float64))
         # Dividing by a tiny eigenvalue would magnify rounding errors. Its direction stays in the

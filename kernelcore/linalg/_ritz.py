@@ -77,9 +77,8 @@ class RitzPairs:
 
         In exact arithmetic, only the last block's products have a part outside the space.
         """
-        return self.relative_norms(
-            self.coefficients[: self._n_watched, -len(next_block) :] @ next_block
-        )
+        of_last_block = self.coefficients[: self._n_watched, -len(next_block) :]
+        return self.relative_norms(of_last_block @ next_block)
 
     def relative_norms(self, vectors: Array) -> Array:
         # If float32 has underflowed, the scale is far too small and the quotients can overflow.

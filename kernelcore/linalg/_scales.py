@@ -36,9 +36,8 @@ def require_all_columns(kernel: Kernel, X: Samples, values: Array, n_wanted: int
     ]
     if sum(part.shape[1] for part in parts) <= n_found:
         return
-    table = np.hstack(
-        [p[:, np.unique(p.indices)].toarray() if sp.issparse(p) else p for p in parts]
-    )
+    dense = [p[:, np.unique(p.indices)].toarray() if sp.issparse(p) else p for p in parts]
+    table = np.hstack(dense)
     sizes = np.abs(table).max(axis=0)
     table = table - table.mean(axis=0, dtype=np.float64)
     # A column that varies by only its own rounding is constant.

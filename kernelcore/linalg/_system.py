@@ -39,10 +39,9 @@ class Solution:
         better = other.residuals < self.residuals[rows]
         x, residuals = self.x.copy(), self.residuals.copy()
         x[rows[better]], residuals[rows[better]] = other.x[better], other.residuals[better]
+        source = other if better.any() else self
         iterations = self.iterations + other.iterations
-        return replace(
-            other if better.any() else self, x=x, residuals=residuals, iterations=iterations
-        )
+        return replace(source, x=x, residuals=residuals, iterations=iterations)
 
 
 @dataclass(frozen=True)
