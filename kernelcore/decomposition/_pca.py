@@ -456,7 +456,9 @@ class KernelPCA(FeatureTransformer, KernelLearner):
         passes = check.integer("max_iter", passes, at_least=1)
         verbose = check.verbosity(self.verbose)
         with progress.convergence_bar(verbose, self, "residual", tol) as report:
-            problem = EigenProblem(matrix, count, tol, passes, report, kernel.is_pds, is_dense)
+            problem = EigenProblem(
+                matrix, count, tol, passes, report, definite=kernel.is_pds, prefer_direct=is_dense
+            )
             pairs = leading_eigenpairs(problem)
             if report:
                 report(0, pairs.residual)
