@@ -17,9 +17,9 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process import GaussianProcessRegressor
 from kernelcore.io._sklearn.kernel_names import kernel_name
 from kernelcore.io._sklearn.state import float64_rows
-from kernelcore.io._sklearn.svm import share_changed_by_vote
 from kernelcore.kernels import Chi2
 from kernelcore.kernels._vector import AdditiveChi2
+from kernelcore.svm._one_versus_one import BaseSVC
 
 _N_SAMPLES = 16
 # Adding an intercept may change a value by this fraction of either.
@@ -29,6 +29,8 @@ _ROUNDING = 1e-13
 _SPREAD_RATIO, _LINEAR_SPREAD_RATIO = 1e5, 300
 # The vote may differ from the likeliest class for this share of the training samples.
 _MAX_CHANGED_LABELS = 0.01
+# Predicting this many support vectors is quick, and shows how often two decision rules differ.
+_N_COMPARED_VECTORS = 500
 
 
 def require_same_values(ours: Any, theirs: Any, rtol: float) -> None:
@@ -54,17 +56,27 @@ def require_same_values(ours: Any, theirs: Any, rtol: float) -> None:
 
 
 def warn_if_labels_differ(ours: Any) -> None:
-    """Warn if the likeliest class, which we predict, often differs from scikit-learn's vote."""
-    share = share_changed_by_vote(ours)
-    if share is None or share > _MAX_CHANGED_LABELS:
-        extent = "some samples" if share is None else f"about {share:.0%} of the training samples"
-        warn_at_caller(
-            f"With probability=True, kernelcore's {type(ours).__name__} predicts the likeliest "
-            f"class, and scikit-learn's the vote. They differ for {extent}. The argmax of "
-            "predict_proba gives the likeliest class in both, and set_params(probability=False) "
-            "gives the vote in both.",
-            UserWarning,
-        )
+    """Warn if the likeliest class, which we predict, often differs from scikit-learn's vote.
+
+    The two rules differ near the decision boundary, where all training samples are support vectors.
+    """
+    if not (isinstance(ours, BaseSVC) and len(ours.support_) and ours._predicts_by_probability()):
+        return
+    extent = "some samples"
+    if count := num_samples(ours.support_vectors_):  # A precomputed kernel stores none.
+        step, expansion = -(-count // _N_COMPARED_VECTORS), ours._expansion()
+        vectors = take(ours.support_vectors_, np.arange(0, count, step))
+        likeliest = expansion.probabilities(vectors, ours.probA_, ours.probB_).argmax(axis=1)
+        differs = likeliest != expansion.vote(vectors, break_ties=ours.break_ties)
+        if (share := differs.mean() * count / ours.shape_fit_[0]) <= _MAX_CHANGED_LABELS:
+            return
+        extent = f"about {share:.0%} of the training samples"
+    warn_at_caller(
+        f"With probability=True, kernelcore's {type(ours).__name__} predicts the likeliest class, "
+        f"and scikit-learn's the vote. They differ for {extent}. The argmax of predict_proba gives "
+        "the likeliest class in both, and set_params(probability=False) gives the vote in both.",
+        UserWarning,
+    )
 
 
 def _queries(model: Any) -> Samples | None:
@@ -73,10 +85,8 @@ def _queries(model: Any) -> Samples | None:
     if not (count := num_samples(stored)):
         return None
     samples = take(stored, np.linspace(0, count - 1, min(count, _N_SAMPLES)).astype(np.intp))
-    needs_dense = isinstance(model, GaussianProcessRegressor) or isinstance(
-        model.kernel_, Chi2 | AdditiveChi2
-    )
-    if sp.issparse(samples) and needs_dense:
+    is_process = isinstance(model, GaussianProcessRegressor)
+    if sp.issparse(samples) and (is_process or isinstance(model.kernel_, Chi2 | AdditiveChi2)):
         samples = samples.toarray()
     if kernel_name(model.kernel_) is None:  # A user's function may take only the samples as given.
         return samples

@@ -1,6 +1,7 @@
 """`to_sklearn` and `from_sklearn`, which find the estimators in a model and convert each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -15,7 +16,7 @@ from kernelcore.io._native_format.consistency import check_model
 from kernelcore.io._sklearn.agreement import require_same_values, warn_if_labels_differ
 from kernelcore.io._sklearn.gaussian_process import export_process, import_process
 from kernelcore.io._sklearn.ridge import export_ridge, import_ridge
-from kernelcore.io._sklearn.state import sklearn_class
+from kernelcore.io._sklearn.state import new_like, sklearn_class
 from kernelcore.io._sklearn.substitution import copy_with_substitutions
 from kernelcore.io._sklearn.svm import export_svm, import_svm
 from kernelcore.io._sklearn.transformers import (
@@ -29,6 +30,7 @@ from kernelcore.ridge import KernelRidge, KernelRidgeCV, Nystroem, NystroemRidge
 from kernelcore.svm import SVC, SVCCV, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM
 
 _SVMS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
+_SEARCHES = (SVCCV, SVRCV)
 # Both tables are keyed by our class.
 _EXPORTERS: dict[type, Callable[[Any], Any]] = {
     **dict.fromkeys(_SVMS, export_svm),
@@ -37,12 +39,13 @@ _EXPORTERS: dict[type, Callable[[Any], Any]] = {
     KernelPCA: export_pca,
     Nystroem: export_nystroem,
 }
-_IMPORTERS: dict[type, Callable[[Any, type], Any]] = {
-    **dict.fromkeys(_SVMS, import_svm),
-    KernelRidge: import_ridge,
-    GaussianProcessRegressor: import_process,
-    KernelPCA: import_pca,
-    Nystroem: import_nystroem,
+# An importer copies a fit, which the original has if it has the attribute that is named here.
+_IMPORTERS: dict[type, tuple[Callable[[Any, Any], None], str]] = {
+    **dict.fromkeys(_SVMS, (import_svm, "_intercept_")),
+    KernelRidge: (import_ridge, "X_fit_"),
+    GaussianProcessRegressor: (import_process, "L_"),
+    KernelPCA: (import_pca, "X_fit_"),
+    Nystroem: (import_nystroem, "components_"),
 }
 
 
@@ -107,24 +110,8 @@ def to_sklearn(model: Any, *, rtol: float = 1e-6) -> Any:
     >>> served.predict([[0.9, 0.8]]).tolist()
     ['yes']
     """
-    originals = []
-
-    def substitute(part: Any) -> Any:
-        if type(part) in _EXPORTERS:
-            _require_numbers(part)
-            originals.append(part)
-            return _EXPORTERS[type(part)](part)
-        if isinstance(part, BaseSearchCV) or type(part) in (SVCCV, SVRCV):
-            return _chosen_estimator(part)
-        _require_independence(part)
-        return part
-
-    _require_fitted_estimator(model)
-    # The list is copied after the model has filled it, so its copy holds the replacements.
-    result, exported = copy_with_substitutions((model, originals), substitute)
-    if not originals:
-        raise _nothing_to_convert(model, "kernelcore", _EXPORTERS)
-    _require_agreement(result, originals, exported, rtol)
+    result, ours, theirs = _convert(model, "kernelcore", _EXPORTERS, _export)
+    _require_agreement(result, ours, theirs, rtol)
     return result
 
 
@@ -185,27 +172,64 @@ def from_sklearn(model: Any, *, rtol: float = 1e-6) -> Any:
     ['yes']
     """
     namesakes = {sklearn_class(cls.__name__): cls for cls in _IMPORTERS}
+    result, theirs, ours = _convert(model, "scikit-learn", namesakes, partial(_import, namesakes))
+    _require_agreement(result, ours, theirs, rtol)
+    return result
+
+
+def _convert(
+    model: Any, library: str, classes: Collection[type], convert: Callable[[Any], Any]
+) -> tuple[Any, list[Any], list[Any]]:
+    """Copy a model through `convert`. Return the copy, its parts of `classes`, and their copies.
+
+    The model must be fitted. An estimator within it may be an unfitted template, which it clones.
+    """
+    if isinstance(model, type) or not hasattr(model, "fit"):
+        given = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
+        raise ValueError(f"model must be a fitted estimator; got {given}.")
+    check_is_fitted(model)
     originals = []
 
     def substitute(part: Any) -> Any:
-        if cls := namesakes.get(type(part)):
+        if type(part) in classes:
             originals.append(part)
-            check_model(converted := _IMPORTERS[cls](part, cls))
-            converted._reads_ticks = True  # as the original reads dates
-            if isinstance(kernel := getattr(converted, "kernel_", None), Custom):
-                kernel._reads_ticks = True
-            return converted
-        if isinstance(part, BaseSearchCV):
-            return _chosen_estimator(part)
-        if isinstance(part, tuple(namesakes)):
-            raise _subclass_error(part, namesakes)
-        return part
+        return _chosen_estimator(part) if isinstance(part, BaseSearchCV) else convert(part)
 
-    _require_fitted_estimator(model)
-    result, imported = copy_with_substitutions((model, originals), substitute)
+    # The list is copied after the model has filled it, so its copy holds the replacements.
+    result, converted = copy_with_substitutions((model, originals), substitute)
     if not originals:
-        raise _nothing_to_convert(model, "scikit-learn", _IMPORTERS)
-    _require_agreement(result, imported, originals, rtol)
+        raise ValueError(
+            f"Expected one of {library}'s {', '.join(cls.__name__ for cls in classes)}, or a model "
+            f"that holds one; got {_full_name(type(model))}."
+        )
+    return result, originals, converted
+
+
+def _export(part: Any) -> Any:
+    if type(part) in _EXPORTERS:
+        _require_numbers(part)
+        return _EXPORTERS[type(part)](part)
+    if type(part) in _SEARCHES:
+        return _chosen_estimator(part)
+    _require_independence(part)
+    return part
+
+
+def _import(namesakes: dict[type, type], part: Any) -> Any:
+    if not (cls := namesakes.get(type(part))):
+        _refuse_subclass(part, namesakes)
+        return part
+    result, (importer, fitted_attribute) = new_like(part, cls), _IMPORTERS[cls]
+    if hasattr(result, "probability"):
+        result.probability = getattr(part, "probability", False) not in (False, "deprecated")
+    if hasattr(part, fitted_attribute):
+        importer(part, result)
+    elif cls is GaussianProcessRegressor:
+        raise ValueError("This GaussianProcessRegressor has not been fitted.")
+    check_model(result)
+    result._reads_ticks = True  # as the original reads dates
+    if isinstance(kernel := getattr(result, "kernel_", None), Custom):
+        kernel._reads_ticks = True
     return result
 
 
@@ -223,14 +247,6 @@ def _require_agreement(model: Any, ours: list[Any], theirs: list[Any], rtol: flo
             require_same_values(our, their, rtol)
             if reads_labels:
                 warn_if_labels_differ(our)
-
-
-def _require_fitted_estimator(model: Any) -> None:
-    """Check the outermost estimator. One within it may be an unfitted template, which it clones."""
-    if isinstance(model, type) or not hasattr(model, "fit"):
-        given = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
-        raise ValueError(f"model must be a fitted estimator; got {given}.")
-    check_is_fitted(model)
 
 
 def _chosen_estimator(search: Any) -> Any:
@@ -262,8 +278,7 @@ def _require_independence(part: Any) -> None:
     ancestors = getattr(definition, "__mro__", [definition])
     if not any(str(each.__module__).partition(".")[0] == "kernelcore" for each in ancestors):
         return
-    if isinstance(part, (*_EXPORTERS, SVCCV, SVRCV)):
-        raise _subclass_error(part, (*_EXPORTERS, SVCCV, SVRCV))
+    _refuse_subclass(part, (*_EXPORTERS, *_SEARCHES))
     name = f"kernel {part!r}" if isinstance(part, Kernel) else definition.__name__
     raise ValueError(
         f"The model needs kernelcore's {name}, which has no counterpart in scikit-learn here. "
@@ -271,19 +286,12 @@ def _require_independence(part: Any) -> None:
     )
 
 
-def _subclass_error(part: Any, classes: Any) -> ValueError:
-    base = next(cls for cls in classes if isinstance(part, cls))
-    return ValueError(
-        f"{_full_name(type(part))} is a subclass of {_full_name(base)}, and may predict in another "
-        "way. Only the class itself can be converted."
-    )
-
-
-def _nothing_to_convert(model: Any, library: str, classes: Any) -> ValueError:
-    return ValueError(
-        f"Expected one of {library}'s {', '.join(cls.__name__ for cls in classes)}, or a model "
-        f"that holds one; got {_full_name(type(model))}."
-    )
+def _refuse_subclass(part: Any, classes: Collection[type]) -> None:
+    if base := next((cls for cls in type(part).__mro__ if cls in classes), None):
+        raise ValueError(
+            f"{_full_name(type(part))} is a subclass of {_full_name(base)}, and may predict in "
+            "another way. Only the class itself can be converted."
+        )
 
 
 def _full_name(cls: type) -> str:

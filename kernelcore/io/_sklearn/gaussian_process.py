@@ -25,12 +25,9 @@ def export_process(model: Any) -> Any:
         )
     is_native = isinstance(model.kernel_, ours.Kernel)
     kernel = _sklearn_kernel(model.kernel_) if is_native else deepcopy(model.kernel_)
-    result = new_like(
-        model,
-        sklearn_class("GaussianProcessRegressor"),
-        kernel=deepcopy(kernel if is_native else model.kernel),
-        alpha=model.alpha if np.ndim(model.alpha) == 0 else np.array(model.alpha, float),
-    )
+    given = deepcopy(kernel if is_native else model.kernel)
+    alpha = model.alpha if np.ndim(model.alpha) == 0 else np.array(model.alpha, float)
+    result = new_like(model, sklearn_class("GaussianProcessRegressor"), kernel=given, alpha=alpha)
     X = model.X_train_
     result.X_train_ = np.array(as_input(X.toarray() if sp.issparse(X) else X))
     result.kernel_, result.L_ = kernel, model.L_
@@ -39,10 +36,8 @@ def export_process(model: Any) -> Any:
     return result
 
 
-def import_process(model: Any, cls: type) -> Any:
-    if not hasattr(model, "L_"):
-        raise ValueError("This GaussianProcessRegressor has not been fitted.")
-    result = new_like(model, cls, kernel=deepcopy(model.kernel))
+def import_process(model: Any, result: Any) -> None:
+    """Give our process the fit of scikit-learn's."""
     for name in _SHARED_ATTRIBUTES:
         setattr(result, name, np.array(getattr(model, name), float)[()])
     for name in ("_y_train_mean", "_y_train_std"):
@@ -62,7 +57,6 @@ def import_process(model: Any, cls: type) -> Any:
         )
     result._kernel_of_fit = deepcopy(model.kernel_)
     result.kernel_, result.solver_ = deepcopy(model.kernel_), "cholesky"
-    return result
 
 
 def _sklearn_kernel(kernel: Any) -> Any:

@@ -28,7 +28,6 @@ from kernelcore.io._sklearn.kernel_names import (
 from kernelcore.io._sklearn.state import (
     copy_interface,
     float64_rows,
-    new_like,
     samples_to_store,
     sklearn_class,
 )
@@ -128,11 +127,8 @@ def _with_intercepts(template: Any, ridge: Any, intercepts: Array) -> Any:
     return result
 
 
-def import_ridge(model: Any, cls: type) -> Any:
-    """Convert scikit-learn's KernelRidge, fitted or not, to ours."""
-    result = new_like(model, cls)
-    if not hasattr(model, "X_fit_"):
-        return result
+def import_ridge(model: Any, result: Any) -> None:
+    """Give our KernelRidge the fit of scikit-learn's."""
     kernel = fitted_kernel(result, model.gamma)
     samples, dual_coef = samples_to_store(kernel, model.X_fit_), float64_rows(model.dual_coef_)
     expansion = KernelExpansion.of_columns(kernel, samples, dual_coef)
@@ -140,4 +136,3 @@ def import_ridge(model: Any, cls: type) -> Any:
     # scikit-learn solves by Cholesky factorisation, and does not record the residual.
     result.solver_, result.residual_, result.n_iter_ = "cholesky", math.nan, 0
     result._fit_record = None
-    return result

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._base.expansion import KernelExpansion
-from kernelcore._validation.samples import as_collection, num_samples, take
+from kernelcore._validation.samples import as_collection, take
 from kernelcore._validation.types import Array
 from kernelcore.io._sklearn.kernel_names import (
     fitted_kernel,
@@ -30,8 +30,6 @@ from kernelcore.svm._support_vectors import match_sparsity
 _RECORDED_PARAMETERS = {"C": "_last_C", "tol": "_last_tol", "epsilon": "_half_width"}
 # scikit-learn keeps the training samples under this name if the kernel is a function.
 _TRAINING_SAMPLES = "_BaseLibSVM__Xfit"
-# Predicting this many support vectors is quick, and shows how often two decision rules differ.
-_N_COMPARED_VECTORS = 500
 
 
 def export_svm(model: Any) -> Any:
@@ -129,17 +127,12 @@ def _gamma_parameter(model: Any, parameters: dict[str, Any]) -> float | str:
     return "auto" if parameters["gamma"] is None else parameters["gamma"]
 
 
-def import_svm(model: Any, cls: type) -> Any:
-    """Convert one of scikit-learn's SVMs, fitted or not, to ours.
+def import_svm(model: Any, result: Any) -> None:
+    """Give one of our SVMs the fit of scikit-learn's.
 
     Like a model from a LIBSVM file, the result has no record of its training. It therefore has no
     `n_iter_` either, by which saved models show that they have such a record.
     """
-    probability = getattr(model, "probability", False) not in (False, "deprecated")
-    result = new_like(model, cls, probability=probability)
-    if not hasattr(model, "_intercept_"):
-        return result
-
     vectors, sizes = model.support_vectors_, np.array([len(model.support_)])
     if callable(model.kernel):
         vectors = take(as_collection(getattr(model, _TRAINING_SAMPLES)), model.support_)
@@ -157,7 +150,6 @@ def import_svm(model: Any, cls: type) -> Any:
     expansion = libsvm_expansion(kernel, vectors, dual_coef, model._intercept_, sizes)
     result._set_support(model.support_, expansion)
     result.shape_fit_, result.fit_status_ = model.shape_fit_, int(model.fit_status_)
-    return result
 
 
 def _import_classes(model: Any, result: BaseSVC) -> None:
@@ -172,24 +164,3 @@ def _import_classes(model: Any, result: BaseSVC) -> None:
     result.probA_, result.probB_ = (getattr(model, n, np.empty(0)) for n in ("_probA", "_probB"))
     # A saved classifier without a record of its training must state the order that breaks ties.
     result._tie_order = np.arange(n_classes)
-
-
-def share_changed_by_vote(model: Any) -> float | None:
-    """Estimate the share of training samples whose likeliest class does not win the vote.
-
-    The two rules differ near the decision boundary, where all training samples are support vectors.
-    The result is None for a precomputed kernel, which stores no samples to compare them on.
-    """
-    if not isinstance(model, BaseSVC) or not model.__sklearn_is_fitted__():
-        return 0.0
-    count = len(model.support_)
-    if not count or not model._predicts_by_probability():
-        return 0.0
-    if not num_samples(model.support_vectors_):
-        return None
-    step = -(-count // _N_COMPARED_VECTORS)
-    vectors = take(model.support_vectors_, np.arange(0, count, step))
-    expansion = model._expansion()
-    likeliest = expansion.probabilities(vectors, model.probA_, model.probB_).argmax(axis=1)
-    differs = likeliest != expansion.vote(vectors, break_ties=model.break_ties)
-    return float(differs.mean()) * count / model.shape_fit_[0]

@@ -65,12 +65,9 @@ def _centerer(model: Any, offsets: Array) -> Any:
     return centerer
 
 
-def import_pca(model: Any, cls: type) -> Any:
-    """Convert scikit-learn's KernelPCA, fitted or not, to ours."""
-    result = new_like(model, cls)
-    if not hasattr(model, "X_fit_"):
-        return result
-    kernel = fitted_kernel(result, model.gamma_)
+def import_pca(model: Any, result: Any) -> None:
+    """Give our KernelPCA the fit of scikit-learn's."""
+    result.kernel_ = kernel = fitted_kernel(result, model.gamma_)
     result.X_fit_, result.gamma_ = samples_to_store(kernel, model.X_fit_), model.gamma_
     result._float32 = bool(model.X_fit_.dtype == np.float32)
     # scikit-learn skips the components whose eigenvalue is zero, and we need zero vectors there.
@@ -85,8 +82,6 @@ def import_pca(model: Any, cls: type) -> Any:
     if model.fit_inverse_transform and hasattr(model, "dual_coef_"):
         result.dual_coef_ = float64_rows(model.dual_coef_)
         result.X_transformed_fit_ = float64_rows(model.X_transformed_fit_)
-    result.kernel_ = kernel
-    return result
 
 
 def export_nystroem(model: Any) -> Any:
@@ -114,17 +109,11 @@ def export_nystroem(model: Any) -> Any:
     return result
 
 
-def import_nystroem(model: Any, cls: type) -> Any:
-    """Convert scikit-learn's Nystroem, fitted or not, to ours."""
-    result = new_like(model, cls)
-    if not hasattr(model, "components_"):
-        return result
-    kernel = fitted_kernel(result, model.gamma)
+def import_nystroem(model: Any, result: Any) -> None:
+    """Give our Nystroem the fit of scikit-learn's."""
+    result.kernel_ = kernel = fitted_kernel(result, model.gamma)
     result.components_ = samples_to_store(kernel, model.components_)
     landmarks, normalization = model.component_indices_, model.normalization_.T
     result.component_indices_, result._n_features_out = landmarks, len(landmarks)
-    result.normalization_ = float64_rows(
-        normalization[landmarks] if isinstance(kernel, Precomputed) else normalization
-    )
-    result.kernel_ = kernel
-    return result
+    rows = normalization[landmarks] if isinstance(kernel, Precomputed) else normalization
+    result.normalization_ = float64_rows(rows)
