@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from kernelcore._base.kernel_factory import _NAMED_KERNELS, make_kernel
 from kernelcore._validation.types import Samples
 from kernelcore.io._sklearn.state import float64_rows
-from kernelcore.kernels import RBF, Chi2, Custom, Kernel, Laplacian, Linear, Polynomial, Sigmoid
+from kernelcore.kernels import Chi2, Custom, Kernel, Linear
 from kernelcore.kernels._expressions import Normalized
 from kernelcore.kernels._functions import Pairwise, Precomputed
 from kernelcore.kernels._vector import AdditiveChi2
@@ -20,16 +20,7 @@ PCA_KERNELS = (*LIBSVM_KERNELS, "cosine")
 PAIRWISE_KERNELS = (*PCA_KERNELS, "laplacian", "chi2", "additive_chi2")
 
 # A subclass may compute something else, so only these exact classes have a name.
-_NAMES: dict[type, str] = {
-    Linear: "linear",
-    Polynomial: "poly",
-    RBF: "rbf",
-    Sigmoid: "sigmoid",
-    Precomputed: "precomputed",
-    Laplacian: "laplacian",
-    Chi2: "chi2",
-    AdditiveChi2: "additive_chi2",
-}
+_NAMES = {cls: name for name, (cls, _) in _NAMED_KERNELS.items() if name in PAIRWISE_KERNELS}
 
 
 def kernel_name(kernel: Any) -> str | None:
@@ -105,7 +96,8 @@ def pairwise_samples(model: Any, kernel: Kernel, stored: Samples) -> Samples:
     if isinstance(kernel, Precomputed):
         # scikit-learn reads only the number of rows, which must be that of the training samples.
         return np.zeros((model.n_features_in_, 1))
-    if not sp.issparse(stored) and (isinstance(stored, list) or not _is_table_of_numbers(stored)):
+    table = stored if isinstance(stored, list) or sp.issparse(stored) else np.asarray(stored)
+    if isinstance(table, list) or table.ndim != 2 or table.dtype.kind not in "biuf":
         raise ValueError(
             f"This {type(model).__name__} applies {kernel!r} to samples that are not rows of "
             "numbers, which scikit-learn's counterpart does not take."
@@ -130,11 +122,6 @@ def named_parameters(model: Any, kernel: Kernel) -> dict[str, Any]:
     if "gamma" in parameters and parameters["gamma"] is None and hasattr(model, "n_features_in_"):
         parameters["gamma"] = 1 / model.n_features_in_
     return {"kernel": name} | parameters
-
-
-def _is_table_of_numbers(samples: Samples) -> bool:
-    table = np.asarray(samples)
-    return table.ndim == 2 and table.dtype.kind in "biuf"
 
 
 def _no_such_kernel(kernel: Kernel, owner: str, names: tuple[str, ...]) -> ValueError:

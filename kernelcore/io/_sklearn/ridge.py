@@ -46,7 +46,11 @@ def export_ridge(model: Any) -> Any:
     expansion = _portable(model._expansion())
     kernel, intercepts, targets = expansion.kernel, expansion.intercepts, model.dual_coef_.shape[1:]
     if len(intercepts) == 1 and is_libsvm_kernel(kernel) and type(kernel) is not Precomputed:
-        svr = _as_svr(model, expansion)
+        parameters = svm_parameters(model, kernel, "SVR")
+        svr = sklearn_class("SVR")(epsilon=0.0, **parameters)
+        copy_interface(model, svr)
+        support = np.arange(expansion.coefficients.size)
+        set_expansion(svr, parameters.get("gamma"), support, expansion)
         return _as_one_column(svr) if targets else svr
 
     ridge = _unfitted_ridge(model)
@@ -86,14 +90,6 @@ def _unfitted_ridge(model: Any) -> Any:
     alpha = getattr(model, "alpha_", getattr(model, "alpha", 1))
     parameters = {"degree": model.degree, "coef0": model.coef0} | parameters
     return sklearn_class("KernelRidge")(alpha=alpha, **parameters)
-
-
-def _as_svr(model: Any, expansion: KernelExpansion) -> Any:
-    parameters = svm_parameters(model, expansion.kernel, "SVR")
-    svr = sklearn_class("SVR")(epsilon=0.0, **parameters)
-    copy_interface(model, svr)
-    set_expansion(svr, parameters.get("gamma"), np.arange(expansion.coefficients.size), expansion)
-    return svr
 
 
 def _as_one_column(svr: Any) -> Any:

@@ -26,11 +26,8 @@ _MODULES = (svm, kernel_ridge, kernel_approximation, decomposition, gaussian_pro
 def sklearn_class(name: str) -> Any:
     """Return scikit-learn's own class, even if scikit-learn-intelex has replaced it."""
     found = next(getattr(module, name) for module in _MODULES if hasattr(module, name))
-    return next(
-        base
-        for base in found.__mro__
-        if base.__module__.startswith("sklearn.") and base.__name__ == name
-    )
+    namesakes = (base for base in found.__mro__ if base.__name__ == name)
+    return next(base for base in namesakes if base.__module__.startswith("sklearn."))
 
 
 def new_like(model: Any, cls: Any, **overrides: Any) -> Any:
