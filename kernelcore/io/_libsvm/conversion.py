@@ -86,15 +86,17 @@ def read_libsvm_model(
     >>> model.predict([[0.1, 0.2], [0.9, 0.8]]).tolist()
     [-1, 1]
     """
-    if zero_based != "auto":
-        check.flag("zero_based", zero_based)
-    return to_estimator(parse_model(Path(path)), path, n_features, zero_based)
+    numbering = None if zero_based == "auto" else check.flag("zero_based", zero_based)
+    return to_estimator(parse_model(Path(path)), path, n_features, numbering)
 
 
 def to_estimator(
-    file: ModelFile, path: object, n_features: int | None, zero_based: bool | str
+    file: ModelFile, path: object, n_features: int | None, zero_based: bool | None
 ) -> Any:
-    """Build a fitted SVM. The arguments after `file` are those of `read_libsvm_model`."""
+    """Build a fitted SVM. The arguments after `file` are those of `read_libsvm_model`.
+
+    A `zero_based` of None stands for "auto".
+    """
     name = "poly" if file.kernel_type == "polynomial" else file.kernel_type
     model = _LIBSVM_TYPES[file.svm_type](kernel=name, **file.kernel_parameters)
     support, n_support = np.arange(file.vectors.shape[0]), file.n_support
@@ -128,22 +130,25 @@ def to_estimator(
 
 
 def _numbered_from_zero(
-    path: object, vectors: sp.csr_array, n_features: int | None, zero_based: bool | str
+    path: object, vectors: sp.csr_array, n_features: int | None, zero_based: bool | None
 ) -> sp.csr_array:
     has_zero = (vectors.indices == 0).any()
-    if zero_based != "auto" and not zero_based and has_zero:
+    if zero_based is False and has_zero:
         raise ValueError(f"{path} has a feature 0, but zero_based is False.")
-    first_index = 0 if (zero_based != "auto" and zero_based) or has_zero else 1
+    first_index = 0 if zero_based or has_zero else 1
     width = max(vectors.shape[1] - first_index, 1)
     if n_features is not None:
         width = check.integer("n_features", n_features, at_least=width)
-    return sp.csr_array(
-        (vectors.data, vectors.indices - first_index, vectors.indptr), (vectors.shape[0], width)
-    )
+    return _renumbered(vectors, -first_index, width)
+
+
+def _renumbered(vectors: sp.csr_array, shift: int, width: int) -> sp.csr_array:
+    entries = vectors.data, vectors.indices + shift, vectors.indptr
+    return sp.csr_array(entries, (vectors.shape[0], width))
 
 
 def _training_positions(
-    path: object, file: ModelFile, n_features: int | None, zero_based: bool | str
+    path: object, file: ModelFile, n_features: int | None, zero_based: bool | None
 ) -> Array:
     """Return the index of each support vector among the columns of a precomputed matrix."""
     if n_features is None:
@@ -153,7 +158,7 @@ def _training_positions(
             "number of training samples, and predict from that many columns of kernel values: "
             "drop the column of serial numbers that LIBSVM's data files begin with."
         )
-    if zero_based != "auto" and zero_based:
+    if zero_based:
         raise ValueError(_ZERO_BASED_PRECOMPUTED_MESSAGE)
     serials = file.vectors.data.astype(np.intp)
     check.integer("n_features", n_features, at_least=int(serials.max(initial=1)))
@@ -242,9 +247,8 @@ def to_model_file(model: Any, *, zero_based: bool) -> ModelFile:
     if svm_type is None:
         raise ValueError(f"LIBSVM's files hold kernelcore's five SVMs; got {type(model).__name__}.")
     check_is_fitted(model)
-    kernel_type, kernel_parameters = _libsvm_kernel(model)
+    kinds = svm_type, *_libsvm_kernel(model)
     vectors = _numbered_as_in_file(model, zero_based=check.flag("zero_based", zero_based))
-    kinds = svm_type, kernel_type, kernel_parameters
     if not hasattr(model, "classes_"):
         dual_coef = model._dense_dual_coef()
         file = ModelFile(*kinds, vectors, dual_coef, -model.intercept_, model.n_support_)
@@ -254,20 +258,15 @@ def to_model_file(model: Any, *, zero_based: bool) -> ModelFile:
         return dataclasses.replace(file, probA=calibration)
     order = np.arange(len(model.classes_)) if model._tie_order is None else model._tie_order
     reordering, sign = _pairs.ClassReordering(order), model._libsvm_sign()
-    has_probabilities = len(model.probA_) > 0 or (len(order) == 1 and model._wants_probabilities())
-    support, n_support, dual_coef = reordering.coefficients(
-        sign * model._dense_dual_coef(), model.n_support_
-    )
-    return ModelFile(
-        *kinds,
-        vectors[support],
-        dual_coef,
-        reordering.antisymmetric(-sign * model.intercept_),
-        n_support,
-        _integer_labels(model.classes_)[order],
-        reordering.symmetric(model.probA_) if has_probabilities else None,
-        reordering.antisymmetric(model.probB_) if has_probabilities else None,
-    )
+    dual_coef = sign * model._dense_dual_coef()
+    support, n_support, dual_coef = reordering.coefficients(dual_coef, model.n_support_)
+    rho = reordering.antisymmetric(-sign * model.intercept_)
+    labels = _integer_labels(model.classes_)[order]
+    file = ModelFile(*kinds, vectors[support], dual_coef, rho, n_support, labels)
+    if len(model.probA_) or (len(order) == 1 and model._wants_probabilities()):
+        A, B = reordering.symmetric(model.probA_), reordering.antisymmetric(model.probB_)
+        return dataclasses.replace(file, probA=A, probB=B)
+    return file
 
 
 def constant_model_file(estimator: Any, label: int) -> ModelFile:
@@ -275,10 +274,9 @@ def constant_model_file(estimator: Any, label: int) -> ModelFile:
     svm_type = next(name for name, cls in _LIBSVM_TYPES.items() if isinstance(estimator, cls))
     kernel_type = "polynomial" if estimator.kernel == "poly" else estimator.kernel
     sigmoids = [np.empty(0) if estimator.probability else None] * 2
+    kinds = svm_type, kernel_type, estimator.get_params()
     no_terms = sp.csr_array((0, 1)), np.empty((0, 0)), np.empty(0), np.zeros(1, int)
-    return ModelFile(
-        svm_type, kernel_type, estimator.get_params(), *no_terms, np.array([label]), *sigmoids
-    )
+    return ModelFile(*kinds, *no_terms, np.array([label]), *sigmoids)
 
 
 def _with_feature_zero(vectors: sp.csr_array) -> sp.csr_array:
@@ -297,11 +295,7 @@ def _numbered_as_in_file(model: Any, *, zero_based: bool) -> sp.csr_array:
         return sp.csr_array(model.support_[:, None] + 1)
     expansion = model._expansion()
     vectors = sp.csr_array(expansion.from_origin(expansion.samples), dtype=np.float64)
-    first_index = 0 if zero_based else 1
-    return sp.csr_array(
-        (vectors.data, vectors.indices + first_index, vectors.indptr),
-        (vectors.shape[0], vectors.shape[1] + first_index),
-    )
+    return vectors if zero_based else _renumbered(vectors, 1, vectors.shape[1] + 1)
 
 
 def _libsvm_kernel(model: Any) -> tuple[str, dict[str, float]]:

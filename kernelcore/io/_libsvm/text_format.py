@@ -3,7 +3,9 @@
 A file has header lines "key values", then the line "SV", then one line for each support vector.
 """
 
+import contextlib
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,9 +27,16 @@ _KERNEL_PARAMETERS = {
     "sigmoid": ("gamma", "coef0"),
     "precomputed": (),
 }
-_HEADER_KEYS = {
-    *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
-    *("label", "probA", "probB", "prob_density_marks", "nr_sv", "SV"),
+_MAX_INT, _MAX = 2**31 - 1, sys.float_info.max
+# The keys of numbers, each with the type, the least and the greatest of its values. svm-train
+# writes an infinite rho for a class of weight 0, and for a one-class SVM with nu = 1.
+_NUMBERS: dict[str, tuple[type, float, float]] = {
+    **dict.fromkeys(("degree", "total_sv", "nr_sv"), (int, 0, _MAX_INT)),
+    **dict.fromkeys(("coef0", "probA", "probB", "prob_density_marks"), (float, -_MAX, _MAX)),
+    "gamma": (float, 0, _MAX),
+    "nr_class": (int, 1, _MAX_INT),
+    "label": (int, -_MAX_INT - 1, _MAX_INT),
+    "rho": (float, -math.inf, math.inf),
 }
 
 
@@ -72,14 +81,13 @@ def _header_lines(model: ModelFile) -> Iterator[str]:
         yield f"{key} {int(value) if key == 'degree' else value!r}"
     yield f"nr_class {len(model.dual_coef) + 1}"
     yield f"total_sv {model.vectors.shape[0]}"
-    n_support = None if model.labels is None else model.n_support
     lists = {
         "rho": model.rho,
         "label": model.labels,
         "probA": model.probA,
         "probB": model.probB,
         "prob_density_marks": model.density_marks,
-        "nr_sv": n_support,
+        "nr_sv": None if model.labels is None else model.n_support,
     }
     for key, values in lists.items():
         if values is not None:
@@ -92,18 +100,17 @@ def parse_model(path: Path) -> ModelFile:
     header = _Header(path, lines)
     svm_type = header.word("svm_type", _CLASSIFIERS + _NON_CLASSIFIERS)
     kernel_type = header.word("kernel_type", tuple(_KERNEL_PARAMETERS))
-    kernel_parameters = {
-        key: header.numbers(
-            key, int if key == "degree" else float, 1, -math.inf if key == "coef0" else 0
-        ).item()
-        for key in _KERNEL_PARAMETERS[kernel_type]
-    }
-    n_classes = header.numbers("nr_class", int, 1, 1).item()
-    total_sv = header.numbers("total_sv", int, 1, 0).item()
+    kernel_parameters = {key: header.number(key) for key in _KERNEL_PARAMETERS[kernel_type]}
+    n_classes, total_sv = header.number("nr_class"), header.number("total_sv")
     if svm_type in _NON_CLASSIFIERS and n_classes != 2:
         raise header.line("nr_class").error(f"{svm_type} needs nr_class 2")
     n_pairs = math.comb(n_classes, 2)
-    rho = _parse_rho(header, n_pairs)
+    if "nan" in header.line("rho").text.lower():
+        raise header.line("rho").error(
+            "a rho of NaN is not supported (svm-train writes one when nu-SVC finds no margin, and "
+            "its decision values are then NaN too; train again with another nu)"
+        )
+    rho = header.numbers("rho", n_pairs)
     body = lines[len(header.lines) :]
     vectors, dual_coef = _parse_support_vectors(header, body, total_sv, n_classes - 1)
     if kernel_type == "precomputed":
@@ -112,25 +119,22 @@ def parse_model(path: Path) -> ModelFile:
     if svm_type == "one_class":
         return ModelFile(*content, np.array([total_sv]), density_marks=_parse_marks(header))
     if svm_type in _NON_CLASSIFIERS:
-        noise_scale = header.numbers("probA", float, 1) if "probA" in header.lines else None
+        noise_scale = header.numbers("probA", 1) if "probA" in header.lines else None
         return ModelFile(*content, np.array([total_sv]), probA=noise_scale)
 
-    labels = header.numbers("label", int, n_classes)
-    n_support = header.numbers("nr_sv", int, n_classes, 0)
+    labels, n_support = header.numbers("label", n_classes), header.numbers("nr_sv", n_classes)
     if len(set(labels)) < n_classes:
         raise header.line("label").error("a label is repeated")
     if n_support.sum() != total_sv:
         raise header.line("nr_sv").error(f"these do not add up to total_sv, {total_sv}")
-    has_probabilities = "probA" in header.lines or "probB" in header.lines
-    if has_probabilities and np.isinf(rho).any():
+    if "probA" not in header.lines and "probB" not in header.lines:
+        return ModelFile(*content, n_support, labels)
+    if np.isinf(rho).any():
         raise header.line("rho").error(
             "probabilities with an infinite rho are undefined, and not supported (remove the lines "
             "probA and probB, or train with no class weight of zero)"
         )
-    A, B = (
-        header.numbers(key, float, n_pairs) if has_probabilities else None
-        for key in ("probA", "probB")
-    )
+    A, B = header.numbers("probA", n_pairs), header.numbers("probB", n_pairs)
     return ModelFile(*content, n_support, labels, A, B)
 
 
@@ -141,18 +145,15 @@ class _Header:
         self.lines: dict[str, Line] = {}
         for line in lines:
             key = line.text.split()[0]
-            if key not in _HEADER_KEYS or key in self.lines:
-                raise line.error(
-                    "this key is repeated"
-                    if key in _HEADER_KEYS
-                    else "expected a key of a LIBSVM model"
-                )
+            if key not in (*_NUMBERS, "svm_type", "kernel_type", "SV"):
+                raise line.error("expected a key of a LIBSVM model")
+            if key in self.lines:
+                raise line.error("this key is repeated")
             self.lines[key] = line
             if key == "SV":
                 return
-        raise ValueError(
-            f"{path}, line {lines[-1].number if lines else 1}: the file ends before its line 'SV'."
-        )
+        last = lines[-1].number if lines else 1
+        raise ValueError(f"{path}, line {last}: the file ends before its line 'SV'.")
 
     def line(self, key: str) -> Line:
         if key not in self.lines:
@@ -165,55 +166,27 @@ class _Header:
             raise self.line(key).error(f"expected one of {', '.join(choices)}")
         return word
 
-    def numbers(self, key: str, kind: type, count: int, minimum: float = -math.inf) -> Array:
-        line = self.line(key)
-        values = _parse_numbers(line, line.text.split()[1:], kind)
-        if len(values) != count or any(value < minimum for value in values):
-            raise line.error(
-                f"expected {count} value{'s' * (count > 1)}"
-                + f" >= {minimum}" * (minimum > -math.inf)
-            )
-        return np.array(values, kind)
+    def number(self, key: str) -> Any:
+        return self.numbers(key, 1).item()
 
-
-def _parse_rho(header: _Header, n_pairs: int) -> Array:
-    """Parse rho, which may be infinite.
-
-    svm-train writes an infinite rho for a class of weight 0, and for a one-class SVM with nu = 1.
-    """
-    line = header.line("rho")
-    fields = line.text.split()[1:]
-    if len(fields) != n_pairs:
-        raise line.error(f"expected {n_pairs} value{'s' * (n_pairs > 1)}")
-    if any("nan" in field.lower() for field in fields):
-        raise line.error(
-            "a rho of NaN is not supported (svm-train writes one when nu-SVC finds no margin, and "
-            "its decision values are then NaN too; train again with another nu)"
-        )
-    infinite = {"inf": math.inf, "-inf": -math.inf}
-    return np.array(
-        [infinite.get(field) or _parse_numbers(line, [field], float)[0] for field in fields]
-    )
+    def numbers(self, key: str, count: int) -> Array:
+        line, (kind, least, greatest) = self.line(key), _NUMBERS[key]
+        with contextlib.suppress(ValueError):
+            values = [kind(field) for field in line.text.split()[1:]]
+            if len(values) == count and all(least <= value <= greatest for value in values):
+                return np.array(values, kind)
+        name = "32-bit integers" if kind is int else "finite numbers"
+        limit = f" >= {least}" if least >= 0 else ""
+        raise line.error(f"expected {count} value{'s' * (count > 1)} ({name}{limit})")
 
 
 def _parse_marks(header: _Header) -> Array | None:
     if "prob_density_marks" not in header.lines:
         return None
-    marks = header.numbers("prob_density_marks", float, N_DENSITY_MARKS)
+    marks = header.numbers("prob_density_marks", N_DENSITY_MARKS)
     if (marks[1:] < marks[:-1]).any():
         raise header.line("prob_density_marks").error("the marks must not decrease")
     return marks
-
-
-def _parse_numbers(line: Line, fields: list[str], kind: type) -> list[Any]:
-    try:
-        values = [kind(field) for field in fields]
-    except ValueError:
-        values = [math.nan]
-    limit = 2**31 if kind is int else math.inf
-    if not all(-limit <= value < limit and value != -math.inf for value in values):
-        raise line.error(f"expected {'32-bit integers' if kind is int else 'finite numbers'}")
-    return values
 
 
 def _parse_support_vectors(
