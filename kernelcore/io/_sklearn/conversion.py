@@ -1,7 +1,6 @@
 """`to_sklearn` and `from_sklearn`, which find the estimators in a model and convert each."""
 
 from collections.abc import Callable, Collection
-from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -47,6 +46,7 @@ _IMPORTERS: dict[type, tuple[Callable[[Any, Any], None], str]] = {
     KernelPCA: (import_pca, "X_fit_"),
     Nystroem: (import_nystroem, "components_"),
 }
+_NAMESAKES = {sklearn_class(cls.__name__): cls for cls in _IMPORTERS}
 
 
 def to_sklearn(model: Any, *, rtol: float = 1e-6) -> Any:
@@ -171,8 +171,7 @@ def from_sklearn(model: Any, *, rtol: float = 1e-6) -> Any:
     >>> model.predict([[0.9, 0.8]]).tolist()
     ['yes']
     """
-    namesakes = {sklearn_class(cls.__name__): cls for cls in _IMPORTERS}
-    result, theirs, ours = _convert(model, "scikit-learn", namesakes, partial(_import, namesakes))
+    result, theirs, ours = _convert(model, "scikit-learn", _NAMESAKES, _import)
     _require_agreement(result, ours, theirs, rtol)
     return result
 
@@ -215,12 +214,12 @@ def _export(part: Any) -> Any:
     return part
 
 
-def _import(namesakes: dict[type, type], part: Any) -> Any:
-    if not (cls := namesakes.get(type(part))):
-        _refuse_subclass(part, namesakes)
+def _import(part: Any) -> Any:
+    if not (cls := _NAMESAKES.get(type(part))):
+        _refuse_subclass(part, _NAMESAKES)
         return part
     result, (importer, fitted_attribute) = new_like(part, cls), _IMPORTERS[cls]
-    if hasattr(result, "probability"):
+    if cls in (SVC, NuSVC):
         result.probability = getattr(part, "probability", False) not in (False, "deprecated")
     if hasattr(part, fitted_attribute):
         importer(part, result)
