@@ -13,11 +13,7 @@ from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Samples
 from kernelcore.bounds._arguments import as_delta, require_pds
 from kernelcore.bounds._certificate import Bound, Certificate
-from kernelcore.bounds._compression_set import (
-    require_training_samples,
-    summarize_classifier,
-    summarize_regressor,
-)
+from kernelcore.bounds._compression_set import summarize
 from kernelcore.bounds._counting import compression_bound, holdout_bound
 from kernelcore.bounds._fitted_svm import margins
 from kernelcore.bounds._held_out import count_seen
@@ -159,12 +155,8 @@ def _certify_on_training_data(
     svm: Any, record: TrainingRecord, X: Samples, y: ArrayLike, delta: float, n_candidates: int
 ) -> Certificate:
     X, m = svm._validate_queries(X), record.n_samples
-    require_training_samples(svm, record, X)
     classes = tuple(svm.classes_.tolist()) if isinstance(svm, SVC) else ()
-    if classes:
-        k, n_errors, pair_margins = summarize_classifier(svm, record, X, y)
-    else:
-        k, n_errors = summarize_regressor(svm, record, X, y)
+    k, n_errors, pair_margins = summarize(svm, X, y)
 
     # A union bound divides delta among the candidates, and then among the theorems.
     model_delta = delta / n_candidates

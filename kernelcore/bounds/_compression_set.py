@@ -19,34 +19,31 @@ from kernelcore.bounds._arguments import class_indices
 from kernelcore.bounds._old_checksum import checksum
 from kernelcore.bounds._overlap import is_training_data
 from kernelcore.exceptions import KernelOverflowError
-from kernelcore.svm import SVC, SVR
-from kernelcore.svm._training_record import TrainingRecord
+from kernelcore.svm import SVC
 
 # A sample counts as being on the margin within the fit's tol and this much more.
 _ROUNDING = 1e-9
 
 
-def require_training_samples(model: SVC | SVR, record: TrainingRecord, X: Samples) -> None:
-    """Raise unless X holds the samples of the fit, with the support vectors in all their digits.
+def summarize(model: Any, X: Samples, y: ArrayLike) -> tuple[int, int, Array]:
+    """Return the size of an SVC's or SVR's compression set, its number of errors, and its margins.
 
-    The hashes cannot tell a float32 copy from its original, but its margins can differ by tol.
+    A classifier's margins are y f(x) for each sample in each of its pairs of classes. A value is
+    exact wherever it matters to the compression set, and a lower bound elsewhere.
     """
+    record = model._training_record()
     _require_training_data(is_training_data(record, X))
+    # The hashes cannot tell a float32 copy from its original, but its margins can differ by tol.
     vectors = model._expansion().samples
     if not isinstance(vectors, list) and num_samples(vectors):
         given = take(X, model.support_)
         _require_training_data(math.isclose(checksum(given), checksum(vectors), rel_tol=1e-12))
+    summary = _of_classifier if isinstance(model, SVC) else _of_regressor
+    return summary(model, X, y, record.C, record.tol + _ROUNDING)
 
 
-def summarize_classifier(
-    model: SVC, record: TrainingRecord, X: Samples, y: ArrayLike
-) -> tuple[int, int, Array]:
-    """Return the size of the compression set, the number of errors, and the margins.
-
-    The margins are y f(x) for each sample in each of its pairs of classes. A value is exact
-    wherever it matters to the compression set, and a lower bound elsewhere.
-    """
-    expansion, tol = model._expansion(), record.tol + _ROUNDING
+def _of_classifier(model: Any, X: Samples, y: Any, C: float, tol: float) -> tuple[int, int, Array]:
+    expansion = model._expansion()
     labels, n_classes = class_indices(model.classes_, y, num_samples(X)), len(model.classes_)
     support, support_alphas = model.support_, np.abs(expansion.coefficients).T
     _require_training_data(np.array_equal(labels[support], expansion.labels))
@@ -54,7 +51,7 @@ def summarize_classifier(
     # These arrays have a row for each sample, and a column for each of its pairs of classes.
     alphas = np.zeros((len(labels), n_classes - 1))
     alphas[support] = support_alphas
-    upper_bounds = (record.C * model.class_weight_[labels])[:, None]
+    upper_bounds = (C * model.class_weight_[labels])[:, None]
     pairs = expansion.pair_indices(labels)
     # A free support vector determines its pair's intercept.
     is_free = _is_free(support_alphas, upper_bounds[support])
@@ -86,25 +83,22 @@ def summarize_classifier(
     return int(in_compression_set.any(axis=1).sum()), n_errors, margins
 
 
-def summarize_regressor(
-    model: SVR, record: TrainingRecord, X: Samples, y: ArrayLike
-) -> tuple[int, int]:
-    """Return the size of the compression set, and the number of samples outside the tube."""
-    expansion, tol = model._expansion(), record.tol + _ROUNDING
+def _of_regressor(model: Any, X: Samples, y: Any, C: float, tol: float) -> tuple[int, int, Array]:
+    expansion = model._expansion()
     residuals = as_targets(y, num_samples(X), numeric=True) - expansion(X)[:, 0]
     a = np.zeros(len(residuals))
     a[model.support_] = expansion.coefficients[0]
     # A support vector must be on the side of the tube that the sign of its coefficient says.
     misses = np.where(a == 0, np.abs(residuals), np.sign(a) * residuals)
     violations = misses - model._fitted_epsilon()
-    _require_kkt_conditions(violations, np.abs(a), record.C, max(tol, model.kkt_gap_))
+    _require_kkt_conditions(violations, np.abs(a), C, max(tol, model.kkt_gap_))
 
     in_compression_set = (violations >= -tol) | (a != 0)
-    if not _is_free(np.abs(a), record.C).any():
+    if not _is_free(np.abs(a), C).any():
         # The samples that limit the intercept are those nearest to each side of the tube.
         for side in residuals, -residuals:
             in_compression_set |= side >= side[a == 0].max(initial=-np.inf) - tol
-    return int(in_compression_set.sum()), int((violations > 0).sum())
+    return int(in_compression_set.sum()), int((violations > 0).sum()), -violations
 
 
 def _is_free(alphas: Array, upper_bounds: Any) -> Array:
