@@ -10,23 +10,10 @@ from typing import Any
 # PyTorch calls its processor "cpu" too, but that name means the compiled core here.
 _CORE, _TORCH_CPU = "cpu", "torch:cpu"
 
-
-class _Settings:
-    """A choice holds only in the process that made it, because CUDA does not survive a fork."""
-
-    def __init__(self, device: str = _CORE) -> None:
-        self.choose(device)
-
-    def choose(self, device: str) -> None:
-        self._device, self._process = device, os.getpid()
-
-    @property
-    def device(self) -> str:
-        return self._device if self._device != _CORE and self._process == os.getpid() else _CORE
-
-
-_GLOBAL = _Settings()
-_SETTINGS: ContextVar[_Settings] = ContextVar("kernelcore's settings")
+# Each of these maps a process's id to its choice. A forked child does not inherit that, because
+# CUDA does not survive a fork. The second is that of the current `config_context`.
+_GLOBAL: dict[int, str] = {}
+_CHOICES: ContextVar[dict[int, str]] = ContextVar("kernelcore's settings")
 
 
 def get_config() -> dict[str, Any]:
@@ -43,7 +30,7 @@ def get_config() -> dict[str, Any]:
     >>> kc.get_config()
     {'device': 'cpu'}
     """
-    return {"device": _SETTINGS.get(_GLOBAL).device}
+    return {"device": _device()}
 
 
 def set_config(*, device: Any = None) -> None:
@@ -81,7 +68,7 @@ def set_config(*, device: Any = None) -> None:
     >>> kc.set_config(device="cpu")
     """
     if device is not None:
-        _SETTINGS.get(_GLOBAL).choose(_checked(device))
+        _CHOICES.get(_GLOBAL)[os.getpid()] = _checked(device)
 
 
 @contextlib.contextmanager
@@ -117,17 +104,22 @@ def config_context(*, device: Any = None) -> Iterator[None]:
     >>> with kc.config_context(device="cpu"):
     ...     model = kc.SVC().fit([[0], [1]], [0, 1])
     """
-    token = _SETTINGS.set(_Settings(get_config()["device"] if device is None else _checked(device)))
+    token = _CHOICES.set({os.getpid(): _device() if device is None else _checked(device)})
     try:
         yield
     finally:
-        _SETTINGS.reset(token)
+        _CHOICES.reset(token)
 
 
 def torch_device() -> str | None:
     """Return PyTorch's name of the chosen device, or None for the compiled core."""
-    device = _SETTINGS.get(_GLOBAL).device
+    device = _device()
     return None if device == _CORE else device.removeprefix("torch:")
+
+
+def _device() -> str:
+    choices = _CHOICES.get(_GLOBAL)
+    return choices.get(os.getpid(), _CORE) if choices else _CORE
 
 
 def _checked(device: Any) -> str:
