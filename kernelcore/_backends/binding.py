@@ -3,8 +3,7 @@
 from typing import Any
 
 from kernelcore._backends.chunks import KeptChunks
-from kernelcore._backends.dask_gram import dask_operator
-from kernelcore._backends.estimates import can_steer_in_float32
+from kernelcore._backends.dask_gram import DaskGram
 from kernelcore._backends.placement import on_device, warn_that_it_stays
 from kernelcore._native import core
 from kernelcore._validation.kinds import SampleSet
@@ -14,8 +13,5 @@ def bind(kernel: Any, X: SampleSet) -> core.Operator:
     """Return the Gram operator of validated training samples."""
     if isinstance(X, KeptChunks):
         warn_that_it_stays("A kernel on a Dask array")
-        return dask_operator(kernel._bind, X)
-    operator = kernel._bind(X, None)
-    return on_device(
-        operator, X, allows_float32=lambda: can_steer_in_float32(operator, operator.diagonal())
-    )
+        return core.remote(DaskGram(kernel._bind, X), X.shape[0], X.shape[0], False)
+    return on_device(kernel._bind(X, None), X, allows_float32=True)

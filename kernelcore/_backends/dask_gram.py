@@ -5,13 +5,12 @@ the driver, from the rows that it fetches.
 """
 
 import functools
-from dataclasses import dataclass
 
 import numpy as np
 
 from kernelcore._backends.chunks import KeptChunks
 from kernelcore._backends.dask_arrays import by_chunk
-from kernelcore._backends.estimates import can_steer_in_float32, spread_sample
+from kernelcore._backends.estimates import can_steer_in_float32
 from kernelcore._native import core
 from kernelcore._validation.query_chunks import query_chunks
 from kernelcore._validation.samples import take
@@ -24,20 +23,21 @@ _TYPICAL_TERMS = 1000
 # largest chunk, which bounds how long a task runs on after Ctrl-C, and the size of their rows.
 _CYCLES_PER_TASK, _MIN_TERMS_PER_CALL, _MAX_TERMS_PER_CALL = 3e9, 2048, 2**16
 _FLOAT32_RANGE = 1e-30, 1e30
+# The cost and the rounding error of an entry are estimated on this many evenly spaced rows.
+_SAMPLE_SIZE = 256
 
 
-def dask_operator(bind: Bind, chunks: KeptChunks) -> core.Operator:
-    return core.remote(_DaskGram(bind, chunks), chunks.shape[0], chunks.shape[0], False)
+class DaskGram:
+    """Answers the questions of csrc/gram/remote.hpp."""
 
-
-class _DaskGram:
     def __init__(self, bind: Bind, chunks: KeptChunks) -> None:
         self._bind, self._chunks = bind, chunks
         self._diagonal = np.concatenate(chunks.map_chunks(functools.partial(_diagonal_of, bind)))
-        sample = bind(chunks.rows(spread_sample(chunks.shape[0])), None)
+        count = chunks.shape[0]
+        sample = bind(chunks.rows(np.arange(0, count, -(-count // _SAMPLE_SIZE))), None)
         self.cost, self.latency = sample.cost, chunks.latency
         self.float32_is_faster = can_steer_in_float32(sample, self._diagonal)
-        self._outer: _Selection | None = None
+        self._select(np.empty(0, np.intp))
 
     def diagonal(self, on_the_left: bool, positions: Array) -> Array:
         return self._diagonal[positions]
@@ -54,41 +54,31 @@ class _DaskGram:
         entries = max(len(outer), _TYPICAL_TERMS) * max(len(summed), _TYPICAL_TERMS)
         if entries * self.cost < self.latency:
             return _product(self._bind_here(outer, summed), vectors, float32)
-        if self._outer is None or not np.array_equal(outer, self._outer.positions):
-            self._outer = _Selection.of(outer, self._chunks)
+        if not np.array_equal(outer, self._outer):
+            self._select(outer)
         terms = _CYCLES_PER_TASK / (max(self._chunks.sizes) * self.cost)
         terms = int(np.clip(terms, _MIN_TERMS_PER_CALL, _MAX_TERMS_PER_CALL))
-        sums = np.zeros((self._outer.n_distinct, len(vectors)))
+        sums = np.zeros((len(self._distinct), len(vectors)))
         for part in np.array_split(np.argsort(summed, kind="stable"), -(-len(summed) // terms)):
             task = functools.partial(_chunk_product, self._bind, vectors[:, part], float32)
-            tasks = {i: functools.partial(task, mask) for i, mask in self._outer.masks.items()}
+            tasks = {i: functools.partial(task, mask) for i, mask in self._masks.items()}
             sums += np.concatenate(self._chunks.map(tasks, shared=summed[part]))
-        return sums[self._outer.ranks]
+        return sums[self._ranks]
 
     def _bind_here(self, left: Array, right: Array) -> core.Operator:
         self._chunks.hold(np.concatenate([left, right]))
         return self._bind(self._chunks.rows(left), self._chunks.rows(right))
 
+    def _select(self, outer: Array) -> None:
+        """Note some rows, which may repeat. The solver asks for the same ones in many rounds.
 
-@dataclass(frozen=True)
-class _Selection:
-    """Some rows in any order, perhaps repeated. The solver asks for the same ones in many rounds.
-
-    `masks` has the packed bits of the chosen rows for each chunk that has any, and `ranks` gives
-    each position's place among the distinct ones.
-    """
-
-    positions: Array
-    masks: dict[int, Array]
-    ranks: Array
-    n_distinct: int
-
-    @classmethod
-    def of(cls, positions: Array, chunks: KeptChunks) -> "_Selection":
-        distinct, ranks = np.unique(positions, return_inverse=True)
-        groups = by_chunk(chunks.sizes, distinct)
-        masks = {index: np.packbits(np.bincount(group)) for index, group in groups.items()}
-        return cls(positions, masks, ranks, len(distinct))
+        `_masks` has the packed bits of the chosen rows for each chunk that has any, and `_ranks`
+        gives each position's place among the distinct ones.
+        """
+        self._distinct, self._ranks = np.unique(outer, return_inverse=True)
+        groups = by_chunk(self._chunks.sizes, self._distinct)
+        self._masks = {index: np.packbits(np.bincount(group)) for index, group in groups.items()}
+        self._outer = outer
 
 
 def _diagonal_of(bind: Bind, chunk: Samples) -> Array:

@@ -5,14 +5,8 @@ import numpy as np
 from kernelcore._native import core
 from kernelcore._validation.types import Array
 
-_SAMPLE_SIZE = 256
 # Float32 is not used if it would keep fewer than three digits, or come close to overflowing.
 _MAX_RELATIVE_ERROR, _MAX_MAGNITUDE = 1e-3, 1e30
-
-
-def spread_sample(count: int) -> Array:
-    """Return a few evenly spaced positions."""
-    return np.arange(0, count, -(-count // _SAMPLE_SIZE))
 
 
 def can_steer_in_float32(sample: core.Operator, diagonal: Array) -> bool:

@@ -23,16 +23,12 @@ _ENTRIES_PER_UPLOAD = 2**24
 
 
 def on_device(
-    operator: core.Operator,
-    X: Samples,
-    Y: Samples | None = None,
-    *,
-    allows_float32: Callable[[], bool] = lambda: False,
+    operator: core.Operator, X: Samples, Y: Samples | None = None, *, allows_float32: bool = False
 ) -> core.Operator:
     """Return an equal operator on the chosen device, or else the given one.
 
     X and Y are the samples that it is bound to. If Y is `References`, it keeps its copy on the
-    device. Unless `allows_float32()`, the device computes in float64 whatever it is asked for, so
+    device. Unless `allows_float32`, the device computes in float64 whatever it is asked for, so
     only a caller that verifies its results may allow it.
     """
     if (device := torch_device()) is None:

@@ -14,6 +14,7 @@ from kernelcore._backends.device.formulas import joined
 from kernelcore._backends.device.gradient import DeviceGradient
 from kernelcore._backends.device.routes import TritonError, give_up_triton
 from kernelcore._backends.device.terms import BLOCK_ENTRIES, TERMS_PER_BLOCK, Part
+from kernelcore._backends.estimates import can_steer_in_float32
 from kernelcore._native import core
 from kernelcore._runtime.slices import slices
 from kernelcore._validation.types import Array
@@ -30,14 +31,12 @@ _MIN_FRACTION = 2**-10
 
 
 def device_operator(
-    source: core.Operator,
-    device: str,
-    allows_float32: Callable[[], bool],
-    cache: dict[Any, Any],
+    source: core.Operator, device: str, allows_float32: bool, cache: dict[Any, Any]
 ) -> core.Operator:
     # A tensor's device has an index, even if the name has none.
     gram = DeviceGram(source, torch.empty(0, device=device).device, cache)
-    gram.float32_is_faster = gram.guarded(lambda: gram.root.is_fused) and allows_float32()
+    if gram.guarded(lambda: gram.root.is_fused) and allows_float32:
+        gram.float32_is_faster = can_steer_in_float32(source, source.diagonal())
     operator = core.remote(gram, source.rows, source.columns, source.float32)
     operator.gradient_keeper = DeviceGradient(gram)
     return operator
@@ -138,9 +137,8 @@ class DeviceGram:
             height = max(height, int(cycles / (len(summed) * self._source.cost)))
         parts: list[Tensor] = []
         for down in slices(len(outer), height):
-            if (
-                parts
-            ):  # Wait for the device, so that no long queue builds up before Ctrl-C is heard.
+            # Wait for the device, so that no long queue builds up before Ctrl-C is heard.
+            if parts:
                 parts[-1][0, 0].item()
             parts.append(self.root.apply(outer[down], summed, vectors, float32))
         return joined(parts)
