@@ -23,7 +23,6 @@ from kernelcore._backends.dask_arrays import (
     large_graphs_allowed,
     rechunk_by_rows,
     row_blocks,
-    size_in_bytes,
     stack,
     tasks,
 )
@@ -63,9 +62,8 @@ class Chunks(ChunkedSamples):
     def rows(self, positions: Array) -> Samples:
         distinct, ranks = np.unique(positions, return_inverse=True)
         blocks, groups = self._blocks(alone=True), by_chunk(self.sizes, distinct)
-        return take(
-            stack(*computed(tasks(take, (blocks[i] for i in groups), groups.values()))), ranks
-        )
+        parts = computed(tasks(take, (blocks[i] for i in groups), groups.values()))
+        return take(stack(*parts), ranks)
 
     def map_chunks(self, function: Callable[..., Any], *columns: Any) -> list[Any]:
         return computed(self._tasks(function, columns))
@@ -114,7 +112,7 @@ class KeptChunks(Chunks):
             *chunks, *map(as_task_graph, companions), optimize_graph=not companions
         )
         self._persisted: list[Any] = list(persisted[: len(chunks)])
-        self._held_positions: Array = np.empty(0, np.intp)
+        self._held_positions: Array = np.array([-1])  # No row has this position.
         self._held_rows: Samples = None
         try:
             self.companions = self._measure(persisted[len(chunks) :])
@@ -134,18 +132,16 @@ class KeptChunks(Chunks):
         shapes, checksums = zip(*results[: len(summaries)], strict=True)
         if not (filled := [index for index, shape in enumerate(shapes) if shape[0]]):
             raise ValueError("X has 0 samples; at least 1 is required.")
-        if (
-            len(widths := {shapes[index][1:] for index in filled}) > 1
-            or len(shapes[filled[0]]) != 2
-        ):
+        widths = sorted({shapes[index][1:] for index in filled})
+        if len(widths) > 1 or len(widths[0]) != 1:
             raise ValueError(
-                f"The chunks of X must have the same features, but their rows have the shapes "
-                f"{sorted(widths)}."
+                "The chunks of X must have the same features, but their rows have the shapes "
+                f"{widths}."
             )
         self._persisted = [self._persisted[index] for index in filled]
         self._checksums = [checksums[index] for index in filled]
         self.sizes = [shapes[index][0] for index in filled]
-        self.shape = sum(self.sizes), shapes[filled[0]][1]
+        self.shape = sum(self.sizes), widths[0][0]
         return results[len(summaries) :]
 
     def release(self) -> None:
@@ -193,8 +189,6 @@ class KeptChunks(Chunks):
 
     def _is_held(self, positions: Array) -> Array:
         held = self._held_positions
-        if len(held) == 0:
-            return np.zeros(len(positions), bool)
         return held.take(held.searchsorted(positions), mode="clip") == positions
 
     def _task(
@@ -209,7 +203,8 @@ class KeptChunks(Chunks):
         """Return the argument of a task that stands for some rows."""
         if self._is_held(positions).all():
             rows = self.rows(positions)
-            if n_tasks * size_in_bytes(rows) <= _MAX_BYTES_IN_TASKS:
+            size = rows.data.nbytes + rows.indices.nbytes if sp.issparse(rows) else rows.nbytes
+            if n_tasks * size <= _MAX_BYTES_IN_TASKS:
                 return (functools.partial(stack, rows),)
         picks = []
         for index, group in by_chunk(self.sizes, positions).items():

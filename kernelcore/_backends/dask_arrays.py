@@ -110,7 +110,3 @@ class _LargeGraphsAllowed:
 
 
 large_graphs_allowed = _LargeGraphsAllowed()
-
-
-def size_in_bytes(rows: Samples) -> int:
-    return int(rows.data.nbytes + rows.indices.nbytes if sp.issparse(rows) else rows.nbytes)

@@ -61,10 +61,8 @@ class DeviceGradient:
     ) -> None:
         if self._update.size:
             self._read(_whole)
-        self._update, self._float32 = (
-            np.vstack([positions, changes, _SIGNS * subgradients]),
-            float32,
-        )
+        self._update = np.vstack([positions, changes, _SIGNS * subgradients])
+        self._float32 = float32
 
     def survey(self, wanted: Array, count: int) -> tuple[Array, int, Array, Array]:
         report = self._read(functools.partial(self._survey, count=count), wanted)
@@ -73,15 +71,8 @@ class DeviceGradient:
         groups = np.array([[np.inf, np.inf, 0]] * 2)
         groups[list(self._groups)] = summary.reshape(-1, 3)
         positions, gradient = chosen.reshape(2, -1)
-        order = positions.argsort()
-        order = order[np.diff(positions[order], prepend=-1) > 0]
-        n_active = int(groups[:, 2].sum())
-        return (
-            groups[:, :2] * _SIGNS.T,
-            n_active,
-            positions[order].astype(np.int64),
-            gradient[order],
-        )
+        distinct, first = np.unique(positions.astype(np.int64), return_index=True)
+        return groups[:, :2] * _SIGNS.T, int(groups[:, 2].sum()), distinct, gradient[first]
 
     def fetch(self) -> Array:
         gradient = self._read(_whole)

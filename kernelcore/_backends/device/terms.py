@@ -48,7 +48,7 @@ class Rows:
 
     def __init__(self, values: Tensor) -> None:
         self.values = values
-        self._converted = {values.dtype: values}
+        self.of_type = functools.cache(values.to)
         self._centred: dict[tuple[Any, ...], Centred] = {}
 
     def at(self, positions: Tensor) -> Tensor:
@@ -57,11 +57,6 @@ class Rows:
     def bands(self, count: int, n_columns: int = 1) -> list[slice]:
         """Cut so many positions into slices whose rows, and whose blocks, have the allowed size."""
         return slices(count, BLOCK_ENTRIES // max(self.values.shape[1], n_columns))
-
-    def of_type(self, dtype: torch.dtype) -> Tensor:
-        if dtype not in self._converted:
-            self._converted[dtype] = self.values.to(dtype)
-        return self._converted[dtype]
 
     @functools.cached_property
     def centre(self) -> Tensor:
@@ -118,11 +113,9 @@ class PolynomialTerm(Term):
     def __init__(self, formula: Any, left: Rows, right: Rows) -> None:
         super().__init__(formula, left, right)
         self._is_linear, self._fused = formula.name == "linear", fused_module(self._device)
-        gamma, coef0, degree = (
-            (1, 0, 1) if self._is_linear else (formula.gamma, *formula.parameters)
-        )
-        self._constants, self._degree = self._tensor([gamma, coef0]), int(degree)
-        self.is_fused = bool(self._fused) and self._degree == degree <= self._fused.MAX_DEGREE
+        constants = (1, 0, 1) if self._is_linear else (formula.gamma, *formula.parameters)
+        self._constants, self._degree = self._tensor(constants[:2]), int(constants[2])
+        self.is_fused = bool(self._fused) and self._degree == constants[2] <= self._fused.MAX_DEGREE
 
     def apply(self, outer: Tensor, summed: Tensor, vectors: Tensor, float32: bool) -> Tensor:
         # X (Z' V) takes fewer operations than (X Z') V, unless there are many vectors.
