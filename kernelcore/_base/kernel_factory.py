@@ -50,15 +50,11 @@ def make_kernel(estimator: Any, X: Samples, weights: Array) -> Kernel:
             return Pairwise(function, owned(estimator.kernel_params))
         return Custom(function)
     kernel_class, names = _NAMED_KERNELS[check.choice("kernel", kernel, _NAMED_KERNELS)]
-    gamma = parameters["gamma"]
-    if "gamma" in names and (
-        isinstance(gamma, str) or (gamma is None and kernel_class is not Chi2)
-    ):
+    gamma = parameters.get("gamma", None if kernel_class is Chi2 else "auto")
+    if "gamma" in names and isinstance(gamma, str):
         variance = variances(X, weights).capped if gamma == "scale" else 1.0
         parameters["gamma"] = gamma_for_variance(kernel, X.shape[1], variance)
-    return kernel_class(
-        **{name: parameters[name] for name in names if parameters[name] is not None}
-    )
+    return kernel_class(**{name: parameters[name] for name in names if name in parameters})
 
 
 def is_precomputed(kernel: Any) -> bool:
@@ -92,9 +88,8 @@ def parameters_ignored_by_kernel(estimator: Any) -> dict[str, str]:
             return {}
         return {"kernel_params": f"with kernel={kernel!r}. Set gamma, degree or coef0 instead"}
     if _is_pairwise_function(estimator):
-        return dict.fromkeys(
-            _KERNEL_PARAMETERS, "beside a kernel function. Pass it in kernel_params"
-        )
+        reason = "beside a kernel function. Pass it in kernel_params"
+        return dict.fromkeys(_KERNEL_PARAMETERS, reason)
     if not hasattr(kernel, "get_params"):
         return dict.fromkeys(_KERNEL_PARAMETERS, "beside a kernel function")
     nested_names = [f"kernel__{name}" for name in kernel.get_params()]
@@ -129,9 +124,8 @@ def _is_pairwise_function(estimator: Any) -> bool:
     Kernel objects map two batches to a matrix instead, and so do scikit-learn's Gaussian-process
     kernels.
     """
-    is_object = isinstance(estimator.kernel, Kernel) or hasattr(
-        estimator.kernel, "clone_with_theta"
-    )
+    kernel = estimator.kernel
+    is_object = isinstance(kernel, Kernel) or hasattr(kernel, "clone_with_theta")
     return hasattr(estimator, "kernel_params") and not is_object
 
 
@@ -145,7 +139,7 @@ def _named_kernel_params(estimator: Any) -> Mapping[str, Any]:
 
 
 def _kernel_parameters(estimator: Any) -> dict[str, Any]:
-    """Validate and return gamma, degree and coef0.
+    """Validate and return those of gamma, degree and coef0 that are not None.
 
     A parameter that is at its default may take its value from `kernel_params`.
     """
@@ -153,12 +147,10 @@ def _kernel_parameters(estimator: Any) -> dict[str, Any]:
     for name, value in _named_kernel_params(estimator).items():
         if name in parameters and not is_set(estimator, name):
             parameters[name] = value
-    if parameters["degree"] is not None:
-        check.real("degree", parameters["degree"], at_least=0)
-    if parameters["coef0"] is not None:
-        check.real("coef0", parameters["coef0"])
-    if isinstance(parameters["gamma"], str):
-        check.choice("gamma", parameters["gamma"], ("scale", "auto"))
-    elif parameters["gamma"] is not None:
-        check.real("gamma", parameters["gamma"], at_least=0)
-    return parameters
+    given = {name: value for name, value in parameters.items() if value is not None}
+    for name, value in given.items():
+        if name == "gamma" and isinstance(value, str):
+            check.choice(name, value, ("scale", "auto"))
+        else:
+            check.real(name, value, at_least=None if name == "coef0" else 0)
+    return given

@@ -51,8 +51,6 @@ class KernelLearner(Estimator):
     _names_take_kernel_params = False
     # Whether a fit evaluates its kernel on the chosen device.
     _fits_on_device = False
-    # The fitted attributes that a prediction reads, besides `kernel_`.
-    _predicts_from: tuple[str, ...] = ()
     # The fitted attribute that holds the samples which the model keeps.
     _samples_attribute: str
     # The one that holds their positions among the training samples, or None if it keeps them all.
