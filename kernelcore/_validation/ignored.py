@@ -14,14 +14,15 @@ from kernelcore.exceptions import IgnoredParameterWarning
 # This is the reason why n_jobs has no effect.
 N_JOBS_REASON = "here: the core has its own threads. Limit them with threadpoolctl"
 
+_signature = functools.cache(inspect.signature)
+
 
 def is_set(estimator: Any, name: str) -> bool:
     """Return whether the estimator has this parameter, with a value other than the default."""
     cls: type = type(estimator)
-    defaults = _defaults(cls)
-    if name not in defaults:
+    if (parameter := _signature(cls).parameters.get(name)) is None:
         return False
-    value, default = getattr(estimator, name), defaults[name]
+    value, default = getattr(estimator, name), parameter.default
     return value is not default and not (np.isscalar(value) and value == default)
 
 
@@ -46,10 +47,3 @@ def warn_at_caller(message: str, category: type[Warning]) -> None:
     modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
     own_frames = itertools.takewhile(lambda module: module.startswith("kernelcore."), modules)
     warnings.warn(message, category, stacklevel=1 + len(list(own_frames)))
-
-
-@functools.cache
-def _defaults(cls: type) -> dict[str, Any]:
-    return {
-        name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()
-    }
