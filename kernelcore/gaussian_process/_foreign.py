@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,9 @@ class Foreign(_PythonKernel):
     def matrix(self, X: Samples) -> Array:
         return _check_block(self.kernel(as_input(X)), X, X, repr(self.kernel))
 
+    def whole(self, X: Samples) -> core.Operator:
+        return core.precomputed(np.ascontiguousarray(self.matrix(X), float), None)
+
     def has_noise(self, X: Samples) -> bool:
         """Tell whether k(X) differs from k(X, X) on the diagonal."""
         noisy, plain = self._bind(X, None).diagonal(), _PythonKernel._diagonal(self, X, _all(X))
@@ -75,8 +78,9 @@ class Foreign(_PythonKernel):
             return super()._bind(X, Y)
         X = as_collection(X)
         size = num_samples(X)
-        blocks = _Whole(self, X) if size <= MAX_FOR_ONE_CALL else _InParts(self, X)
-        return core.function(blocks, size, size, False)
+        if size <= MAX_FOR_ONE_CALL:
+            return self.whole(X)
+        return core.function(_InParts(self, X, self.diagonal_in_parts(X)), size, size, False)
 
 
 def _all(X: Samples) -> Array:
@@ -94,40 +98,19 @@ def as_input(X: Samples) -> Any:
 
 
 @dataclass(frozen=True)
-class _Whole:
-    """Gives the core the blocks of k(X), from one call."""
-
-    kernel: Foreign
-    X: Samples
-
-    @cached_property
-    def _matrix(self) -> Array:
-        return self.kernel.matrix(self.X)
-
-    def block(self, rows: Array, columns: Array) -> Array:
-        return self._matrix[np.ix_(rows, columns)]
-
-    def diagonal(self, on_the_left: bool, positions: Array) -> Array:
-        return self._matrix[positions, positions]
-
-
-@dataclass(frozen=True)
 class _InParts:
     """Gives the core the blocks of k(X), as those of k(X, X) with another diagonal."""
 
     kernel: Foreign
     X: Samples
-
-    @cached_property
-    def _diagonal(self) -> Array:
-        return self.kernel.diagonal_in_parts(self.X)
+    variances: Array
 
     def block(self, rows: Array, columns: Array) -> Array:
         values = self.kernel._block(take(self.X, rows), take(self.X, columns))
-        return np.where(rows[:, None] == columns, self._diagonal[columns], values)
+        return np.where(rows[:, None] == columns, self.variances[columns], values)
 
     def diagonal(self, on_the_left: bool, positions: Array) -> Array:
-        return self._diagonal[positions]
+        return self.variances[positions]
 
 
 @differentiates(Foreign)
@@ -144,9 +127,7 @@ class _ForeignNode(Node):
 
     def _evaluate(self) -> None:
         self._gradient: Array | None = None
-        self.signal = core.precomputed(
-            np.ascontiguousarray(self._kernel.matrix(self._X), float), None
-        )
+        self.signal = self._kernel.whole(self._X)
 
     def differentiate(self, panel: Panel, chain: Chain) -> None:
         kernel, size = self._kernel.kernel, self.operator.rows
