@@ -1,7 +1,10 @@
 """The posterior from a Cholesky factor of all training samples."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import LinAlgWarning, lapack
@@ -13,7 +16,9 @@ from kernelcore.gaussian_process._likelihood import factorise
 from kernelcore.gaussian_process._low_rank import LowRankCholesky, factorise_if_low_rank
 from kernelcore.kernels import Kernel
 from kernelcore.kernels._derivatives import matmul
-from kernelcore.linalg import Cholesky
+from kernelcore.linalg import Cholesky, NotPositiveDefinite
+
+_Result = TypeVar("_Result")
 
 # Up to this many samples, a factorisation takes a few seconds, so that a search can repeat it.
 MAX_FOR_QUICK_CHOLESKY = 10_000
@@ -41,13 +46,29 @@ def jitter_limit(y: Array) -> float:
         return _MAX_JITTER * y.var(axis=0).min(initial=math.inf, where=np.ptp(y, axis=0) > 0)
 
 
-def warn_of_jitter(noise: Array, jitter: float) -> None:
-    warn_at_caller(
-        f"The kernel's matrix was not positive definite with a noise variance of {noise.min():g}, "
-        f"so a jitter of up to {jitter:.2g} was added to its diagonal. Raise alpha or add a white "
-        "kernel.",
-        LinAlgWarning,
-    )
+def with_least_jitter(
+    attempt: Callable[[Array], _Result], noise: Array, jitters: Iterable[Array], limit: float
+) -> tuple[_Result, Array]:
+    """Add jitters up to `limit` in turn until `attempt` accepts the noise. Return that noise too.
+
+    No noise at all asks for exact interpolation, so then none is added.
+    """
+    for jitter in chain([np.zeros(1)], jitters if noise.any() else ()):
+        if jitter.max() > limit:
+            break
+        try:
+            result = attempt(noise + jitter)
+        except NotPositiveDefinite:
+            continue
+        if jitter.any():
+            warn_at_caller(
+                "The kernel's matrix was not positive definite with a noise variance of "
+                f"{noise.min():g}, so a jitter of up to {jitter.max():.2g} was added to its "
+                "diagonal. Raise alpha or add a white kernel.",
+                LinAlgWarning,
+            )
+        return result, noise + jitter
+    raise not_positive_definite(noise)
 
 
 def require_semidefinite(covariance: Array, negligible: float) -> None:
@@ -72,23 +93,10 @@ def factorise_cheaply(
 def factorise_with_jitter(
     signal: Kernel, X: Samples, noise: Array, limit: float = math.inf
 ) -> tuple[Cholesky, Array]:
-    """Factorise K + diag(noise), and return the noise that this took, which grows by up to `limit`.
-
-    No noise at all asks for exact interpolation, so then none is added.
-    """
+    """Factorise K + diag(noise), and return the noise that this took, with any jitter."""
     operator = signal._bind(X, None)
-    for jitter in (0, *_JITTERS) if noise.any() else (0,):
-        added = jitter * np.abs(operator.diagonal()) if jitter else np.zeros(1)
-        if added.max() > limit:
-            break
-        try:
-            factor = factorise(operator, noise + added)
-        except np.linalg.LinAlgError:
-            continue
-        if jitter:
-            warn_of_jitter(noise, added.max())
-        return factor, noise + added
-    raise not_positive_definite(noise)
+    jitters = (fraction * np.abs(operator.diagonal()) for fraction in _JITTERS)
+    return with_least_jitter(partial(factorise, operator), noise, jitters, limit)
 
 
 def chunks(operator: core.Operator) -> Iterator[Array]:
