@@ -13,7 +13,7 @@ from kernelcore._patch.wrapper import decline_if
 from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array
 from kernelcore.gaussian_process._covariance import Covariance
-from kernelcore.gaussian_process._likelihood import Likelihood
+from kernelcore.gaussian_process._likelihood import Likelihood, Observations
 from kernelcore.gaussian_process._translation import as_native, is_whole_power
 
 _FORMULAS = (
@@ -42,15 +42,16 @@ def log_marginal_likelihood(
     targets = y.reshape(len(y), -1).astype(np.float64)
     # A quarter of the samples often show at little cost that the matrix is nearly singular.
     for part in (slice(len(y) // 4 + 1), slice(None)):
-        likelihood = Likelihood(covariance, as_vectors(X[part]), targets[part], noise[part])
+        data = Observations(as_vectors(X[part]), targets[part], noise[part])
+        likelihood = Likelihood(covariance, data)
         value = likelihood(theta)
         is_reliable = np.isfinite(value) and _pivot_ratio(likelihood) < _MAX_PIVOT_RATIO
         decline_if(not is_reliable, "the matrix is nearly singular, so rounding decides the result")
-    gradient, _ = likelihood.derivatives(curvature=False)
-    decline_if(not np.isfinite(gradient).all(), "the gradient overflows")
+    point = likelihood.point(theta, value, curvature=False)
+    decline_if(point.value == -np.inf, "the gradient overflows")
     if not clone_kernel:
         model.kernel_.theta = theta
-    return np.float64(value), gradient
+    return np.float64(value), point.gradient
 
 
 def _pivot_ratio(likelihood: Any) -> float:

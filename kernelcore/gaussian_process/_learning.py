@@ -16,8 +16,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from kernelcore._validation.types import Array
-from kernelcore.gaussian_process._likelihood import Likelihood
-from kernelcore.gaussian_process._newton import MAX_ITERATIONS, Point, maximise
+from kernelcore.gaussian_process._likelihood import Likelihood, Point
+from kernelcore.gaussian_process._newton import MAX_ITERATIONS, maximise, predicted_gain
 from kernelcore.kernels._hyperparameters import as_theta
 
 # Newton's method starts once its model expects at most this gain within this radius. On 24 real
@@ -96,7 +96,7 @@ class Search:
             theta = as_theta(theta, len(self._bounds))
             if not eval_gradient:
                 return -self._likelihood(theta)
-            point = Point.at(self._likelihood, theta, curvature=False)
+            point = self._likelihood.point(theta, curvature=False)
             return -point.value, -point.gradient
 
         results = [optimizer(objective, start, bounds=self._bounds.copy()) for start in starts]
@@ -111,7 +111,7 @@ class Search:
 
         def objective(theta: Array) -> tuple[float, Array]:
             nonlocal best
-            point = Point.at(self._likelihood, theta.copy(), curvature=hands_over)
+            point = self._likelihood.point(theta.copy(), curvature=hands_over)
             if best is None or point.value > best.value:
                 best = point
                 if hands_over and self._is_near_a_maximum(point):
@@ -121,13 +121,13 @@ class Search:
         with suppress(_HandoverError):
             minimize(objective, start, method="L-BFGS-B", jac=True, bounds=self._bounds)
         assert best is not None
-        best = best if hands_over else Point.at(self._likelihood, best.theta)
+        best = best if hands_over else self._likelihood.point(best.theta)
         return self._finish(best) if self._uses_newton else best
 
     def _is_near_a_maximum(self, point: Point) -> bool:
         # The whole likelihood of a few samples varies by only a few units.
         limit = min(_HANDOVER_GAIN, self._likelihood.n_samples / 100)
-        return point.predicted_gain(self._bounds, _HANDOVER_RADIUS) < limit
+        return predicted_gain(point, self._bounds, _HANDOVER_RADIUS) < limit
 
     def _finish(self, point: Point) -> Point:
         rates = self._likelihood.covariance.rates
@@ -186,7 +186,7 @@ class Search:
         if np.array_equal(start, best.theta):
             return best
         if self._uses_newton:
-            point = self._finish(Point.at(self._likelihood, start))
+            point = self._finish(self._likelihood.point(start))
         else:
             point = self._climb(start)
         return point if point.value > best.value + max(self._tol, 1e-6) else best

@@ -12,8 +12,8 @@ only O(n^2) for each hyperparameter.
 """
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas
@@ -26,6 +26,7 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.gaussian_process._covariance import Covariance
 from kernelcore.gaussian_process._foreign import Foreign
+from kernelcore.gaussian_process._subsets import choose_subsets
 from kernelcore.kernels._derivatives import Binding, Chain, Node, Panel, make_node, matmul
 
 # A pivot this small, relative to its diagonal entry, consists of rounding errors.
@@ -57,12 +58,36 @@ def log_likelihood(log_determinant: float, y: Array, dual_coef: Array) -> float:
     return np.float64(value if math.isfinite(value) else -math.inf)
 
 
+class Observations(NamedTuple):
+    """Samples, a column for each of their targets, and the known variances of their noise."""
+
+    X: Samples
+    y: Array
+    noise: Array
+
+    def take(self, rows: Array) -> "Observations":
+        return Observations(take(self.X, rows), self.y[rows], self.noise[rows])
+
+
+class Point(NamedTuple):
+    """A value of theta, with the likelihood there.
+
+    The derivatives of a maximum may be those before its last, short step. They are zero where the
+    value is -inf.
+    """
+
+    theta: Array
+    value: float
+    gradient: Array
+    information: Array
+
+
 class _Subset:
     """The likelihood of some samples, as if there were no others."""
 
-    def __init__(self, covariance: Covariance, X: Samples, y: Array, noise: Array) -> None:
+    def __init__(self, covariance: Covariance, data: Observations) -> None:
+        X, self.y, self._noise = data
         self.node = make_node(covariance.native, Binding(X, covariance.positions, linalg.stored))
-        self.y, self._noise = y, noise
         self.factor: linalg.Cholesky | None = None
 
     def evaluate(self) -> float:
@@ -97,28 +122,19 @@ class _Subset:
 
 
 class Likelihood:
-    """The sum of the log marginal likelihoods of subsets of the samples, as a function of theta.
-
-    Without `subsets`, it is the likelihood of all samples. `y` has a column for each target.
-    """
+    """The log marginal likelihood as a function of theta, or else its sum over some subsets."""
 
     def __init__(
-        self,
-        covariance: Covariance,
-        X: Samples,
-        y: Array,
-        noise: Array,
-        subsets: Sequence[Array] | None = None,
-        report: Report | None = None,
+        self, covariance: Covariance, data: Observations, in_subsets: bool = False
     ) -> None:
-        self.covariance, self._report, self._n_calls = covariance, report, 0
-        if subsets and len(subsets) > 1:
-            for part in covariance.native._parts():
-                if isinstance(part, Foreign):
-                    part.diagonal_in_parts(X)
-        parts = [(take(X, rows), y[rows], noise[rows]) for rows in subsets or ()] or [(X, y, noise)]
-        self._subsets = [_Subset(covariance, *part) for part in parts]
-        self.n_samples = sum(len(targets) for _, targets, _ in parts)
+        self.covariance, self._n_calls = covariance, 0
+        self.report: Report | None = None
+        parts = [data.take(rows) for rows in choose_subsets(data.X)] if in_subsets else [data]
+        for kernel in covariance.native._parts() if len(parts) > 1 else ():
+            if isinstance(kernel, Foreign):
+                kernel.diagonal_in_parts(data.X)  # which refuses one that needs all samples
+        self._subsets = [_Subset(covariance, part) for part in parts]
+        self.n_samples = sum(len(part.y) for part in parts)
 
     def _node_at(self, theta: Array, subset: _Subset) -> Node:
         self.covariance.assign(theta)
@@ -168,22 +184,27 @@ class Likelihood:
         """Return the value, or -inf if the matrix overflows or is not positive definite."""
         self.covariance.assign(theta)
         self._n_calls += 1
-        if self._report:
-            self._report(self._n_calls, math.nan)
+        if self.report:
+            self.report(self._n_calls, math.nan)
         try:
             with np.errstate(all="ignore"):
                 return sum(subset.evaluate() for subset in self._subsets)
         except (np.linalg.LinAlgError, KernelOverflowError):
             return -math.inf
 
-    def derivatives(self, *, curvature: bool) -> tuple[Array, Array]:
-        """Return the gradient and the curvature where the last call gave a finite value.
+    def point(self, theta: Array, value: float | None = None, *, curvature: bool = True) -> Point:
+        """Return the value with its derivatives. The curvature is zero unless it is asked for.
 
-        This uses up that call's factorisation. The curvature is zero unless it is asked for.
+        If the last call was at `theta`, pass its `value`. This uses up that call's factorisation.
         """
-        slopes = self.covariance.slopes
+        value, slopes = self(theta) if value is None else value, self.covariance.slopes
         gradient, matrix = np.zeros(len(slopes)), np.zeros((len(slopes),) * 2)
-        with np.errstate(all="ignore"):
-            for subset in self._subsets:
-                subset.add_derivatives(gradient, matrix if curvature else None)
-            return gradient * slopes, (matrix + matrix.T) * (slopes[:, None] * slopes / 2)
+        if value > -math.inf:
+            with np.errstate(all="ignore"):
+                for subset in self._subsets:
+                    subset.add_derivatives(gradient, matrix if curvature else None)
+                gradient *= slopes
+                matrix = (matrix + matrix.T) * (slopes[:, None] * slopes / 2)
+            if np.isfinite(gradient).all() and np.isfinite(matrix).all():
+                return Point(theta, value, gradient, matrix)
+        return Point(theta, -math.inf, np.zeros_like(gradient), np.zeros_like(matrix))

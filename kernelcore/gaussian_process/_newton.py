@@ -7,13 +7,12 @@ and Welsch, 1981).
 """
 
 import math
-from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 from scipy.linalg import lapack
 
 from kernelcore._validation.types import Array
+from kernelcore.gaussian_process._likelihood import Likelihood, Point
 
 MAX_ITERATIONS = 300
 # The radius is a length in theta, so the first step changes no parameter by more than a factor e.
@@ -25,51 +24,18 @@ _NEGLIGIBLE = 0.01
 _WEAK_INFORMATION, _WEAK_REACH, _RESTORING_REACH = 0.25, 4.0, 5.0
 
 
-class Objective(Protocol):
-    def __call__(self, theta: Array) -> float: ...
-    def derivatives(self, *, curvature: bool) -> tuple[Array, Array]: ...
-
-
-@dataclass(frozen=True)
-class Point:
-    """A value of theta, with the objective there.
-
-    The derivatives of a maximum may be those before its last, short step. They are zero where the
-    value is -inf.
-    """
-
-    theta: Array
-    value: float
-    gradient: Array
-    information: Array
-
-    @classmethod
-    def at(cls, objective: Objective, theta: Array, *, curvature: bool = True) -> "Point":
-        return cls.after(objective, theta, objective(theta), curvature=curvature)
-
-    @classmethod
-    def after(
-        cls, objective: Objective, theta: Array, value: float, *, curvature: bool = True
-    ) -> "Point":
-        """Complete the point at which the objective has just given `value`."""
-        if value > -math.inf:
-            gradient, information = objective.derivatives(curvature=curvature)
-            if np.isfinite(gradient).all() and np.isfinite(information).all():
-                return cls(theta, value, gradient, information)
-        return cls(theta, -math.inf, np.zeros(len(theta)), np.zeros((len(theta),) * 2))
-
-    def predicted_gain(self, bounds: Array, radius: float) -> float:
-        """Return the most that the quadratic model expects of a step within the radius."""
-        step = _best_step(self.gradient, self.information, bounds - self.theta[:, None], radius)
-        return _gain(self.gradient, self.information, step)
+def predicted_gain(point: Point, bounds: Array, radius: float) -> float:
+    """Return the most that the quadratic model expects of a step within the radius."""
+    step = _best_step(point.gradient, point.information, bounds - point.theta[:, None], radius)
+    return _gain(point.gradient, point.information, step)
 
 
 def maximise(
-    objective: Objective, point: Point, bounds: Array, rates: Array, tol: float
+    likelihood: Likelihood, point: Point, bounds: Array, rates: Array, tol: float
 ) -> tuple[Point, bool]:
     """Climb until a full step is predicted to gain less than `tol`. Also say if that was reached.
 
-    Where rounding errors of the objective reject even the shortest step, that counts as reached.
+    Where rounding errors of the likelihood reject even the shortest step, that counts as reached.
     """
     radius, correction, is_corrected = _FIRST_RADIUS, np.zeros_like(point.information), False
     for _ in range(MAX_ITERATIONS):
@@ -81,15 +47,15 @@ def maximise(
         if not predicted > _NEGLIGIBLE * tol or radius < _MIN_RADIUS:
             return point, True
         theta = model.theta_after(step)
-        value = objective(theta)
+        value = likelihood(theta)
         gain = value - point.value
         if max(gain, predicted) < tol and (
             radius >= 1 or _gain(gradient, curvature, model.best_step(1)[0]) < tol
         ):
-            return replace(point, theta=theta, value=value) if gain > 0 else point, True
+            return point._replace(theta=theta, value=value) if gain > 0 else point, True
         errors = [abs(gain - _gain(gradient, point.information + c, step)) for c in (0, correction)]
         is_corrected = errors[1] < errors[0]
-        if gain <= 0 or (new := Point.after(objective, theta, value)).value < value:
+        if gain <= 0 or (new := likelihood.point(theta, value)).value < value:
             radius = min(length, radius) / 4
             continue
         # The chain rule relates the model's variables to theta at the new point.
@@ -136,17 +102,14 @@ class _Model:
             self._variables(changes) / units[:, None],
             radius,
         )
-        change = self.theta_after(scaled * units) - self._point.theta
-        longest_change = np.abs(
-            change / np.where(self.rates * change > 0, _RESTORING_REACH, 1)
-        ).max()
-        return scaled * units, max(math.hypot(*scaled), longest_change / _WEAK_REACH)
+        step = scaled * units
+        change = self.theta_after(step) - self._point.theta
+        change /= np.where(self.rates * change > 0, _RESTORING_REACH, 1)
+        return step, max(math.hypot(*scaled), np.abs(change).max() / _WEAK_REACH)
 
     def theta_after(self, step: Array) -> Array:
-        changes = np.log1p(self.rates * step)
-        theta = self._point.theta + np.divide(
-            changes, self.rates, step.copy(), where=self.rates != 0
-        )
+        logs = np.log1p(self.rates * step)
+        theta = self._point.theta + np.divide(logs, self.rates, step.copy(), where=self.rates != 0)
         # A step to a bound must land exactly on it.
         low, high = self._bounds.T
         return np.where(theta < low + 1e-9, low, np.where(theta > high - 1e-9, high, theta))

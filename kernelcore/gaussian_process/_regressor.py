@@ -28,7 +28,6 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.gaussian_process._covariance import Covariance
 from kernelcore.gaussian_process._exact import (
-    MAX_FOR_QUICK_CHOLESKY,
     ExactUncertainty,
     factorise_cheaply,
     factorise_with_jitter,
@@ -36,12 +35,10 @@ from kernelcore.gaussian_process._exact import (
     require_semidefinite,
 )
 from kernelcore.gaussian_process._iterative_mean import MEAN_TOL, solve_for_mean
-from kernelcore.gaussian_process._likelihood import Likelihood, log_likelihood
-from kernelcore.gaussian_process._newton import Point
+from kernelcore.gaussian_process._likelihood import Likelihood, Observations, log_likelihood
 from kernelcore.gaussian_process._posterior import Posterior
 from kernelcore.gaussian_process._prior import Prior
-from kernelcore.gaussian_process._selection import DEFAULT_ALPHA, Selection, default_kernel
-from kernelcore.gaussian_process._subsets import choose_subsets
+from kernelcore.gaussian_process._selection import DEFAULT_ALPHA, default_kernel, learn
 from kernelcore.gaussian_process._translation import adapt_to_samples, as_native, set_theta
 from kernelcore.kernels import Kernel, Linear, Polynomial
 from kernelcore.kernels._hyperparameters import as_theta
@@ -265,7 +262,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         self._alpha = _noise_per_sample(self.alpha, len(y))
         self._set_training_data(X, y)
 
-        kernel = self._learn(kernel, verbose)
+        kernel, self._alpha = learn(self, kernel, self._data())
 
         prior = Prior(as_native(kernel))
         noise, targets = self._alpha + prior.noise(X), self.y_train_.reshape(len(y), -1)
@@ -381,7 +378,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         covariance = covariance.reshape(count, count, -1)
         kernel = self.kernel_ if self.__sklearn_is_fitted__() else self._initial_kernel()
         if not as_native(kernel).is_pds:
-            limit = jitter_limit(self._data()[1]) if self.__sklearn_is_fitted__() else 0
+            limit = jitter_limit(self._data().y) if self.__sklearn_is_fitted__() else 0
             scale = self._y_train_std[0] if limit else 1
             require_semidefinite(covariance[..., 0] / scale**2, limit)
         # Rounding can leave eigenvalues just below zero, which NumPy would warn of.
@@ -434,7 +431,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
             set_theta(self.kernel_, theta)
         if not eval_gradient:
             return likelihood(theta)
-        point = Point.at(likelihood, theta, curvature=False)
+        point = likelihood.point(theta, curvature=False)
         return point.value, point.gradient
 
     @property
@@ -497,33 +494,12 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
             self._y_train_mean, self._y_train_std = _mean_and_scale(y)
             self.y_train_ = (y - self._y_train_mean) / self._y_train_std
 
-    def _data(self) -> tuple[Samples, Array, Array]:
-        return self._stored_samples(), self.y_train_.reshape(len(self.y_train_), -1), self._alpha
+    def _data(self) -> Observations:
+        targets = self.y_train_.reshape(len(self.y_train_), -1)
+        return Observations(self._stored_samples(), targets, self._alpha)
 
     def _likelihood(self, kernel: Any) -> Likelihood:
-        subsets = None if self.solver_ == "cholesky" else choose_subsets(self._stored_samples())
-        return Likelihood(Covariance(kernel), *self._data(), subsets)
-
-    def _learn(self, kernel: Any, verbose: bool) -> Any:
-        """Return the kernel with the hyperparameters of the greatest likelihood that is found."""
-        n_restarts = check.integer("n_restarts_optimizer", self.n_restarts_optimizer, at_least=0)
-        check.seed(self.random_state)
-        if self.optimizer is None:
-            return kernel
-        if not callable(self.optimizer):
-            check.choice("optimizer", self.optimizer, ("fmin_l_bfgs_b",))
-        whole_limits = {"auto": MAX_FOR_QUICK_CHOLESKY, "cholesky": math.inf}
-        selection = Selection(
-            *self._data(),
-            # Subclasses of scikit-learn's estimator commonly replace this method.
-            optimizer=getattr(self, "_constrained_optimization", self.optimizer),
-            n_restarts=n_restarts,
-            random=check_random_state(self.random_state),
-            max_for_whole=whole_limits[self.solver] if self.solver_ == "cholesky" else 0,
-            progress_bar=lambda: progress.progress_bar(verbose, self, None, " evaluations"),
-        )
-        kernel, self._alpha = selection.learn(kernel, is_default=self.kernel is None)
-        return kernel
+        return Likelihood(Covariance(kernel), self._data(), self.solver_ == "iterative")
 
     def _posterior(self) -> Posterior:
         def make() -> Posterior:

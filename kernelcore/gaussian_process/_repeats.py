@@ -10,27 +10,27 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelcore._validation.samples import take
-from kernelcore._validation.types import Array, Samples
+from kernelcore._validation.types import Samples
 from kernelcore.gaussian_process._foreign import Foreign
+from kernelcore.gaussian_process._likelihood import Observations
 from kernelcore.kernels import Constant, Kernel, White
 
 
-def merge_repeats(
-    kernel: Kernel, X: Samples, y: Array, noise: Array
-) -> tuple[Samples, Array, Array]:
+def merge_repeats(kernel: Kernel, data: Observations) -> Observations:
     """Return the samples that the kernel can tell apart, their mean targets and the noise."""
+    X, y, noise = data
     if not noise.all() or (keys := _keys(kernel, X, len(y))) is None:
-        return X, y, noise
+        return data
     positions: dict[Any, int] = {}
     firsts = [positions.setdefault(key, i) for i, key in enumerate(keys)]
     if len(positions) == len(y):
-        return X, y, noise
+        return data
     kept, groups = np.unique(firsts, return_inverse=True)
     weights = noise.min() / noise
     totals = np.bincount(groups, weights)
     means = np.zeros((len(kept), y.shape[1]))
     np.add.at(means, groups, y * (weights / totals[groups])[:, None])
-    return take(X, kept), means, noise.min() / totals
+    return Observations(take(X, kept), means, noise.min() / totals)
 
 
 def _keys(kernel: Any, X: Samples, size: int) -> list[Any] | None:

@@ -5,24 +5,23 @@ by subsets. The default kernel gains a noise term where it would collapse withou
 """
 
 import math
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
+from sklearn.utils import check_random_state
 
-from kernelcore._runtime.progress import Report
+from kernelcore._runtime.progress import progress_bar
+from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process._covariance import FAR_FROM_ONE, Covariance
+from kernelcore.gaussian_process._exact import MAX_FOR_QUICK_CHOLESKY
 from kernelcore.gaussian_process._learning import Result, Search
-from kernelcore.gaussian_process._likelihood import Likelihood
+from kernelcore.gaussian_process._likelihood import Likelihood, Observations
 from kernelcore.gaussian_process._repeats import merge_repeats
-from kernelcore.gaussian_process._subsets import choose_subsets
 from kernelcore.gaussian_process._translation import as_native, set_theta
 from kernelcore.kernels import Kernel
 
@@ -39,58 +38,50 @@ def default_kernel() -> Any:
     return ConstantKernel() * RBF()
 
 
-@dataclass(frozen=True)
-class Selection:
-    """Training data and settings. More than `max_for_whole` samples are replaced by subsets."""
+def learn(model: Any, kernel: Any, data: Observations) -> tuple[Any, Array]:
+    """Return the best kernel that a regressor's settings find, and the samples' noise."""
+    n_restarts = check.integer("n_restarts_optimizer", model.n_restarts_optimizer, at_least=0)
+    check.seed(model.random_state)
+    if model.optimizer is not None and not callable(model.optimizer):
+        check.choice("optimizer", model.optimizer, ("fmin_l_bfgs_b",))
+    if model.optimizer is None or not (covariance := Covariance(kernel)).labels:
+        return kernel, data.noise
+    if n_restarts and not np.isfinite(covariance.bounds).all():
+        raise ValueError("n_restarts_optimizer requires that all bounds are finite.")
+    # Subclasses of scikit-learn's estimator commonly replace this method.
+    optimizer = getattr(model, "_constrained_optimization", model.optimizer)
+    random, alpha, unit = check_random_state(model.random_state), data.noise, _squared_unit(data.y)
+    has_defaults = not callable(optimizer) and (alpha == DEFAULT_ALPHA).all()
+    if unit != 1 and has_defaults and covariance.follows_the_targets():
+        alpha = alpha * unit
+    if not callable(optimizer):
+        data = merge_repeats(covariance.native, data._replace(noise=alpha))
+    is_large = model.solver == "auto" and len(data.y) > MAX_FOR_QUICK_CHOLESKY
 
-    X: Samples
-    y: Array
-    noise: Array
-    optimizer: str | Callable[..., Any]
-    n_restarts: int
-    random: np.random.RandomState
-    max_for_whole: float
-    progress_bar: Callable[[], AbstractContextManager[Report | None]]
-
-    def learn(self, kernel: Any, *, is_default: bool) -> tuple[Any, Array]:
-        """Return the kernel of the greatest likelihood that is found, and the samples' noise."""
-        covariance, alpha = Covariance(kernel), self.noise
-        if not covariance.labels:
-            return kernel, alpha
-        if self.n_restarts and not np.isfinite(covariance.bounds).all():
-            raise ValueError("n_restarts_optimizer requires that all bounds are finite.")
-        merged, unit = self, _squared_unit(self.y)
-        has_defaults = not callable(self.optimizer) and (alpha == DEFAULT_ALPHA).all()
-        if unit != 1 and has_defaults and covariance.follows_the_targets():
-            alpha = alpha * unit
-        if not callable(self.optimizer):
-            X, y, noise = merge_repeats(covariance.native, self.X, self.y, alpha)
-            merged = replace(self, X=X, y=y, noise=noise)
-        best = merged._search(kernel, covariance, unit)
-        if is_default and has_defaults and _has_collapsed(as_native(kernel.k2), merged.X):
-            noisy = default_kernel() + WhiteKernel()
-            other = merged._search(noisy, Covariance(noisy), unit)
-            if other.value > best.value + _MIN_GAIN_FOR_NOISE:
-                # The search saw the means of any repeats, which are less noisy than the samples.
-                noisy.k2.noise_level *= float(np.mean(alpha) / np.mean(merged.noise))
-                kernel, best = noisy, other
-        for message in best.doubts:
-            warn_at_caller(message, ConvergenceWarning)
-        return kernel, alpha
-
-    def _search(self, kernel: Any, covariance: Covariance, unit: float) -> Result:
-        """Set the kernel to the best theta that is found."""
-        restarts = (self.random.uniform(*covariance.bounds.T) for _ in range(self.n_restarts))
+    def fit(kernel: Any, covariance: Covariance) -> Result:
+        restarts = (random.uniform(*covariance.bounds.T) for _ in range(n_restarts))
         starts = [covariance.theta, *restarts]
-        subsets = choose_subsets(self.X) if len(self.y) > self.max_for_whole else None
-        with self.progress_bar() as report:
-            search = Search(Likelihood(covariance, self.X, self.y, self.noise, subsets, report))
-            if callable(self.optimizer):
-                result = search.run_with(self.optimizer, starts)
+        likelihood = Likelihood(covariance, data, is_large or model.solver_ == "iterative")
+        with progress_bar(model.verbose, model, None, " evaluations") as report:
+            likelihood.report = report
+            if callable(optimizer):
+                result = Search(likelihood).run_with(optimizer, starts)
             else:
-                result = search.run(starts, are_targets_tiny=unit < 1)
+                result = Search(likelihood).run(starts, are_targets_tiny=unit < 1)
         set_theta(kernel, result.theta)
         return result
+
+    best = fit(kernel, covariance)
+    if model.kernel is None and has_defaults and _has_collapsed(as_native(kernel.k2), data.X):
+        noisy = default_kernel() + WhiteKernel()
+        other = fit(noisy, Covariance(noisy))
+        if other.value > best.value + _MIN_GAIN_FOR_NOISE:
+            # The search saw the means of any repeats, which are less noisy than the samples.
+            noisy.k2.noise_level *= float(np.mean(alpha) / np.mean(data.noise))
+            kernel, best = noisy, other
+    for message in best.doubts:
+        warn_at_caller(message, ConvergenceWarning)
+    return kernel, alpha
 
 
 def _squared_unit(y: Array) -> float:

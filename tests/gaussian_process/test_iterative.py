@@ -10,7 +10,7 @@ from sklearn.gaussian_process import kernels as sk
 
 from kernelcore import GaussianProcessRegressor
 from kernelcore import kernels as k
-from kernelcore.gaussian_process import _exact, _regressor, _subsets, _variance_bound
+from kernelcore.gaussian_process import _exact, _regressor, _selection, _subsets, _variance_bound
 from kernelcore.linalg import Cholesky, _costs
 
 RANDOM = np.random.default_rng(0)
@@ -93,7 +93,7 @@ def test_subsets_learn_variation_that_is_faster_than_a_random_subsets_spacing(mo
 def test_a_process_too_large_for_a_quick_factor_is_exact(
     features, has_low_rank, solver, monkeypatch
 ):
-    for module in (_regressor, _exact):
+    for module in (_selection, _exact):
         monkeypatch.setattr(module, "MAX_FOR_QUICK_CHOLESKY", 100)
     monkeypatch.setattr(_subsets, "_RANDOM_SIZE", 100)
     monkeypatch.setattr(_subsets, "_LOCAL_SIZE", 100)

@@ -15,7 +15,7 @@ from sklearn.gaussian_process import kernels as sk
 import kernelcore as kc
 from kernelcore import kernels as k
 from kernelcore.gaussian_process._covariance import Covariance
-from kernelcore.gaussian_process._likelihood import Likelihood
+from kernelcore.gaussian_process._likelihood import Likelihood, Observations
 
 RANDOM = np.random.default_rng(0)
 # Three bands of the factor, and a repeated row.
@@ -82,11 +82,11 @@ def test_a_native_kernels_derivatives_match_finite_differences(kernel, samples):
     gradient = [((a @ a.T - 2 * inverse) * D).sum() / 2 for D in slopes]
     information = [[np.trace((D @ a).T @ inverse @ E @ a) / 2 for D in slopes] for E in slopes]
 
-    likelihood = Likelihood(Covariance(kernel), samples, y, NOISE[: len(A)])
+    likelihood = Likelihood(Covariance(kernel), Observations(samples, y, NOISE[: len(A)]))
     assert likelihood(theta) == pytest.approx(multivariate_normal(cov=A).logpdf(y.T).sum())
-    found = likelihood.derivatives(curvature=True)
-    assert_allclose(found[0], gradient, rtol=1e-6, atol=1e-5)
-    assert_allclose(found[1], information, rtol=1e-6, atol=1e-5)
+    found = likelihood.point(theta)
+    assert_allclose(found.gradient, gradient, rtol=1e-6, atol=1e-5)
+    assert_allclose(found.information, information, rtol=1e-6, atol=1e-5)
 
 
 class Doubled(sk.RBF):
@@ -170,9 +170,9 @@ def test_many_targets_keep_the_exact_gradient_and_roughly_the_information():
     targets, kernel = np.tile(Y, 10) + RANDOM.normal(0, 0.3, (270, 20)), 1.0 * k.RBF(0.7)
 
     def derivatives(y):
-        likelihood = Likelihood(Covariance(kernel), X, y, NOISE)
-        likelihood(kernel.theta)
-        return likelihood.derivatives(curvature=True)
+        likelihood = Likelihood(Covariance(kernel), Observations(X, y, NOISE))
+        point = likelihood.point(kernel.theta)
+        return point.gradient, point.information
 
     gradient, information = map(sum, zip(*map(derivatives, np.hsplit(targets, 4)), strict=True))
     assert_allclose(derivatives(targets)[0], gradient)
@@ -187,10 +187,9 @@ def test_a_singular_matrix_has_no_likelihood():
 
 def test_memory_does_not_grow_with_the_hyperparameters_times_the_matrix():
     rows, kernel = RANDOM.normal(size=(1000, 60)), k.RBF(np.full(60, 0.01)) + k.White()
-    likelihood = Likelihood(Covariance(kernel), rows, rows[:, :1], np.zeros(1000))
+    likelihood = Likelihood(Covariance(kernel), Observations(rows, rows[:, :1], np.zeros(1000)))
     tracemalloc.start()
-    likelihood(kernel.theta)
-    likelihood.derivatives(curvature=True)
+    assert likelihood.point(kernel.theta).information.any()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * 8 * 1000**2
