@@ -71,8 +71,8 @@ class Search:
 
     def run(self, starts: list[Array], *, are_targets_tiny: bool = False) -> Result:
         """Return the best theta that is found from these starts."""
-        self._typical, self._lengths = self._likelihood.scales(starts[0].clip(-700, 700))
-        covariance = self._likelihood.covariance
+        covariance, first = self._likelihood.covariance, starts[0].clip(-700, 700)
+        self._typical, self._powers, self._lengths = self._likelihood.scales(first)
         self._bounds = covariance.useful_bounds(self._typical)
         if are_targets_tiny:
             starts = [covariance.useful_start(starts[0], self._typical), *starts[1:]]
@@ -141,19 +141,14 @@ class Search:
         A kernel that is far too narrow looks like noise, and one that is far too wide like a
         constant. Neither has a slope towards a better length scale.
         """
-        stuck, undetermined = best, self._undetermined_scales(best, _WEAK_INFORMATION, start)
-        scales = undetermined + [
-            (entries, power)
-            for entries, power in self._lengths
-            if not (self._log_widths(best.theta, entries, power) < math.log(_FAR_WIDTH)).any()
-        ]
+        stuck, scales = best, self._doubtful_scales(start, best)
         if not scales:
             return best
         for width in _RESTART_WIDTHS:
             # Where rounding has defeated the start, a smaller variance would only hide that.
             theta = self._revived(stuck) if stuck.value > -math.inf else start.copy()
-            for entries, power in scales:
-                theta[entries] = self._typical[entries] + power * math.log(width)
+            for entries in scales:
+                theta[entries] = self._typical[entries] + self._powers[entries] * math.log(width)
             best = self._better_of(best, theta)
             if best.value > -math.inf and not self._too_narrow(best):
                 break
@@ -168,11 +163,11 @@ class Search:
         """
         stuck = best
         details = self._likelihood.missed_details(best.theta) if best.value > -math.inf else []
-        for (entries, power), (score, distance) in zip(self._lengths, details, strict=False):
+        for entries, (score, distance) in zip(self._lengths, details, strict=False):
             if score > _MIN_SCORE_OF_DETAIL and distance < math.inf:
                 theta = self._revived(stuck)
                 log_width = math.log(_WIDTH_FOR_DETAIL * distance)
-                theta[entries] = stuck.theta[entries] + power * log_width
+                theta[entries] = stuck.theta[entries] + self._powers[entries] * log_width
                 best = self._better_of(best, theta)
         return best
 
@@ -191,34 +186,34 @@ class Search:
             point = self._climb(start)
         return point if point.value > best.value + max(self._tol, 1e-6) else best
 
-    def _undetermined_scales(
-        self, point: Point, limit: float, start: Array | None = None
-    ) -> list[tuple[slice, float]]:
-        """List the length scales with less information than `limit`.
+    def _doubtful_scales(self, start: Array, point: Point) -> list[slice]:
+        """List the length scales that the data hardly determine, or that are far too wide.
 
         One feature's scale alone does not count, since the feature may be irrelevant, unless it
         had no chance because its `start` was far from the typical value.
         """
-        found = []
-        for entries, power in self._lengths:
-            information = _information(point)[entries]
-            log_widths = np.zeros(1) if start is None else self._log_widths(start, entries, power)
-            had_no_chance = np.abs(log_widths) > math.log(_FAR_WIDTH)
-            if information.sum() < limit or (had_no_chance & (information < limit)).any():
-                found.append((entries, power))
-        return found
+        information, far = _information(point), math.log(_FAR_WIDTH)
+        had_no_chance = (np.abs(self._log_widths(start)) > far) & (information < _WEAK_INFORMATION)
+        return [
+            entries
+            for entries in self._lengths
+            if information[entries].sum() < _WEAK_INFORMATION
+            or had_no_chance[entries].any()
+            or not (self._log_widths(point.theta)[entries] < far).any()
+        ]
 
     def _too_narrow(self, point: Point) -> list[str]:
         """Name the length scales that have no effect because they are far below typical values."""
+        is_narrow = self._log_widths(point.theta) < -1
         return [
             self._names[entries.start].partition("[")[0]
-            for entries, power in self._undetermined_scales(point, _NO_INFORMATION)
-            if (self._log_widths(point.theta, entries, power) < -1).any()
+            for entries in self._lengths
+            if _information(point)[entries].sum() < _NO_INFORMATION and is_narrow[entries].any()
         ]
 
-    def _log_widths(self, theta: Array, entries: slice, power: float) -> Array:
-        """Return log(a kernel's width / the typical one), which is NaN for a constant feature."""
-        return (theta - self._typical)[entries] / power
+    def _log_widths(self, theta: Array) -> Array:
+        """Return log(a kernel's width / the typical one), or NaN where an entry gives no width."""
+        return (theta - self._typical) / self._powers
 
     def _doubts(self, best: Point) -> list[str]:
         messages = self._doubts_of_bounds(best.theta, np.abs(best.gradient) > _MIN_SLOPE_AT_BOUND)

@@ -141,25 +141,25 @@ class Likelihood:
         subset.node.update()
         return subset.node
 
-    def scales(self, theta: Array) -> tuple[Array, list[tuple[slice, float]]]:
-        """Return the theta that suits the units of the data, and list the length scales in it.
+    def scales(self, theta: Array) -> tuple[Array, Array, list[slice]]:
+        """Return the theta that suits the data's units, its powers, and the length scales in it.
 
         A variance suits the targets if it matches their mean square. An entry without a unit is
-        NaN. Each length scale comes with its entries' change for a kernel that is e times as wide.
+        NaN. The power of a length scale's entry is its change for a kernel that is e times as wide.
         """
-        subset, slopes = self._subsets[0], self.covariance.slopes
-        typical, lengths = np.full(len(theta), np.nan), []
+        subset, slopes, lengths = self._subsets[0], self.covariance.slopes, []
+        typical, powers = np.full((2, len(theta)), np.nan)
         with np.errstate(all="ignore"), suppress(KernelOverflowError):
             node = self._node_at(theta, subset)
             for position, values, power, _ in node.length_scales():
-                lengths.append((slice(position, position + len(values)), power / slopes[position]))
-                typical[lengths[-1][0]] = values
+                entries = slice(position, position + len(values))
+                typical[entries], powers[entries] = values, power
+                lengths.append(entries)
             for position, diagonal in node.amplitudes():
-                typical[position] = np.log(
-                    np.mean(subset.y**2) / diagonal[:_DIAGONAL_SAMPLE].mean()
-                )
+                variance = diagonal[:_DIAGONAL_SAMPLE].mean()
+                typical[position] = np.log(np.mean(subset.y**2) / variance)
         typical[np.isinf(typical)] = np.nan
-        return (typical - self.covariance.offsets) / slopes, lengths
+        return (typical - self.covariance.offsets) / slopes, powers / slopes, lengths
 
     def missed_details(self, theta: Array) -> list[tuple[float, float]]:
         """For each length scale, test whether the last call, near `theta`, left detail unexplained.
