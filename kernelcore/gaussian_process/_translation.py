@@ -23,7 +23,6 @@ from kernelcore.kernels._expressions import _copy_of_parts
 _LIMITS, _LIMITS_BY_NAME = (1e-150, 1e300), {"alpha": (1e-12, 1e12)}
 # These are scikit-learn's default bounds, which presume data of about unit size.
 THEIR_BOUNDS = 1e-5, 1e5
-_THEIR_LOGS = np.log(THEIR_BOUNDS)
 
 
 class Slot(NamedTuple):
@@ -38,9 +37,9 @@ class Slot(NamedTuple):
     labels: list[str]
     theta: Array
     bounds: Array
-    default_bounds: Array
     slope: float = 1.0
     offset: float = 0.0
+    default_bounds: Array = np.log(THEIR_BOUNDS)
 
     def assign(self, theta: Array) -> None:
         if isinstance(self.kernel, Foreign):
@@ -77,15 +76,13 @@ class _Link(NamedTuple):
                 free = [getattr(kernel, f"hyperparameter_{self.own_name}")]
                 values = np.ravel(getattr(kernel, self.own_name))
                 theta, bounds = np.log(values), np.log(free[0].bounds)
-        labels = [
-            x for each in free for x in _labels(self.prefix + each.name, range(each.n_elements))
-        ]
+        labels = []
+        for each in free:
+            labels += _labels(self.prefix + each.name, range(each.n_elements))
         if len(labels) != len(theta):  # A subclass may define theta in its own way.
             labels = _labels(f"{self.prefix}theta", range(len(theta)))
         bounds = np.fmax(bounds, -np.inf)
-        return Slot(
-            self.native, self.name, labels, theta, bounds, _THEIR_LOGS, self.slope, self.offset
-        )
+        return Slot(self.native, self.name, labels, theta, bounds, self.slope, self.offset)
 
 
 def translate(kernel: Any) -> tuple[ours.Kernel, Iterator[Slot]]:
@@ -134,7 +131,7 @@ def _native_slots(kernel: ours.Kernel) -> Iterator[Slot]:
         theta = np.log(hyperparameters.positive_entries(each.value))
         default = hyperparameters.with_default_bounds("", each.value, *hyperparameters.WITH_UNIT)
         bounds, owner = np.log([each.bounds] * len(labels)), reduce(getattr, path, kernel)
-        yield Slot(owner, name, labels, theta, bounds, np.log(default.bounds))
+        yield Slot(owner, name, labels, theta, bounds, default_bounds=np.log(default.bounds))
 
 
 def _translate(kernel: Any, prefix: str, links: list[_Link]) -> ours.Kernel:
@@ -146,6 +143,10 @@ def _translate(kernel: Any, prefix: str, links: list[_Link]) -> ours.Kernel:
 
     def child(name: str) -> ours.Kernel:
         return _translate(getattr(kernel, name), f"{prefix}{name}__", links)
+
+    def number(name: str, **limits: float) -> float:
+        value = getattr(kernel, name)
+        return check.real(name, np.ravel(value)[0] if np.size(value) == 1 else value, **limits)
 
     def learn(native: Any, own_name: str, name: str, **link: float) -> Any:
         if not getattr(kernel, f"hyperparameter_{own_name}").fixed:
@@ -164,11 +165,9 @@ def _translate(kernel: Any, prefix: str, links: list[_Link]) -> ours.Kernel:
                 f"kernelcore's {kernel.constant_value!r} cannot be mixed with scikit-learn's "
                 "kernels. Build the whole expression from one of the two libraries."
             )
-        value = _number("constant_value", kernel.constant_value, at_least=0)
-        return learn(ours.Constant(value), "constant_value", "value")
+        return learn(ours.Constant(number("constant_value", at_least=0)), "constant_value", "value")
     if kind is theirs.WhiteKernel:
-        noise = _number("noise_level", kernel.noise_level, at_least=0)
-        return learn(ours.White(noise), "noise_level", "noise")
+        return learn(ours.White(number("noise_level", at_least=0)), "noise_level", "noise")
     if kind is theirs.RBF or (kind is theirs.Matern and kernel.nu == math.inf):
         gamma = (0.5 / _lengths(kernel.length_scale) ** 2).clip(*_LIMITS)
         return learn(ours.RBF(gamma[()]), "length_scale", "gamma", slope=-2, offset=math.log(0.5))
@@ -176,19 +175,14 @@ def _translate(kernel: Any, prefix: str, links: list[_Link]) -> ours.Kernel:
         matern = ours.Matern(_lengths(kernel.length_scale)[()], kernel.nu)
         return learn(matern, "length_scale", "length_scale")
     if kind is theirs.RationalQuadratic:
-        alpha = np.clip(_number("alpha", kernel.alpha, above=0), *_LIMITS_BY_NAME["alpha"])
-        native = ours.RationalQuadratic(
-            _number("length_scale", kernel.length_scale, above=0), alpha
-        )
+        alpha = np.clip(number("alpha", above=0), *_LIMITS_BY_NAME["alpha"])
+        native = ours.RationalQuadratic(number("length_scale", above=0), alpha)
         return learn(learn(native, "alpha", "alpha"), "length_scale", "length_scale")
     if kind is theirs.ExpSineSquared:
-        periodic = ours.Periodic(
-            _number("length_scale", kernel.length_scale, above=0),
-            _number("periodicity", kernel.periodicity, above=0),
-        )
+        periodic = ours.Periodic(number("length_scale", above=0), number("periodicity", above=0))
         return learn(learn(periodic, "length_scale", "length_scale"), "periodicity", "period")
     if kind is theirs.DotProduct:
-        constant = ours.Constant(_number("sigma_0", kernel.sigma_0) ** 2)
+        constant = ours.Constant(number("sigma_0") ** 2)
         return ours.Sum(ours.Linear(), learn(constant, "sigma_0", "value", slope=2))
     foreign = Foreign(clone(kernel))
     if kernel.n_dims:
@@ -213,10 +207,6 @@ def _product(first: ours.Kernel, second: ours.Kernel, links: list[_Link]) -> our
     moved: dict[str, Any] = {"native": scaled, "name": "coefficient"}
     links[:] = [link._replace(**moved) if link.native is constant else link for link in links]
     return scaled
-
-
-def _number(name: str, value: Any, **limits: float) -> float:
-    return check.real(name, np.ravel(value)[0] if np.size(value) == 1 else value, **limits)
 
 
 def _lengths(value: Any) -> Array:
