@@ -1,14 +1,14 @@
 """Distances within which an SVM's label cannot change. docs/bounds.md has the derivation."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import gammainc
 
-from kernelcore._native import core
-from kernelcore._validation.samples import as_vectors
+from kernelcore._base.expansion import KernelExpansion
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._fitted_svm import _svm_of
 from kernelcore.kernels import RBF, Bounded, Linear, Scaled
@@ -85,13 +85,14 @@ def robust_radius(model: Any, X: Samples) -> Array:
     if translation is not None:
         X, vectors = translation._map_arguments(X, vectors)
     X, vectors, columns = _in_one_space(X, vectors)
+    radii_of: Callable[..., Array] = _linear_radii
     if type(kernel) is RBF:
         formula = kernel._formula(max(svm.support_vectors_.shape[1], 1))
-        kernel = RBF(formula.gamma if formula.gammas is None else formula.gammas[columns])
+        gammas = formula.gamma if formula.gammas is None else formula.gammas[columns]
+        radii_of = partial(_gaussian_radii, gammas)
     radii = np.full(X.shape[0], np.inf)
     for rows, margins, members, a, b in pairs:
-        function = _LinearFunction if type(kernel) is Linear else _GaussianFunction
-        found = function(kernel, vectors[members], factor * a, b).radii(X[rows], margins)
+        found = radii_of(vectors[members], factor * a, b, X[rows], margins)
         radii[rows] = np.minimum(radii[rows], found)
     return radii
 
@@ -118,10 +119,8 @@ def _decisive_functions(
         rows = np.flatnonzero(winners == winner)
         for row, pair in enumerate(expansion.pair_indices(winner)):
             other = row + (row >= winner)
-            entries, sign = (
-                expansion.entries(winner, other),
-                expansion.sign * np.sign(other - winner),
-            )
+            entries = expansion.entries(winner, other)
+            sign = expansion.sign * np.sign(other - winner)
             a = dual_coef[entries]
             members, b = entries[1][a != 0], sign * intercepts[pair]
             yield rows, margins[rows, row], members, sign * a[a != 0], b
@@ -136,84 +135,73 @@ def _in_one_space(X: Samples, vectors: Samples) -> tuple[Samples, Samples, Array
     if not sp.issparse(vectors) and X.shape[1] == vectors.shape[1]:
         return X.astype(np.float64), vectors.astype(np.float64), np.arange(X.shape[1])
     first, second = sp.csr_array(X), sp.csr_array(vectors)
-    columns, renumbered = np.unique(np.r_[first.indices, second.indices, 0], return_inverse=True)
-    first, second = (
-        sp.csr_array((rows.data, indices, rows.indptr), (rows.shape[0], len(columns)), np.float64)
-        for rows, indices in zip(
-            (first, second), np.split(renumbered[:-1], [first.nnz]), strict=True
-        )
-    )
-    return first, second, columns
+    columns = np.unique(np.r_[first.indices, second.indices, 0])
+
+    def renumbered(rows: Any) -> Samples:
+        parts = rows.data, columns.searchsorted(rows.indices), rows.indptr
+        return sp.csr_array(parts, (rows.shape[0], len(columns)), np.float64)
+
+    return renumbered(first), renumbered(second), columns
 
 
-class _LinearFunction:
-    """f(x) = w.x + b, whose distance from the boundary is f(x) / |w|."""
-
-    def __init__(self, kernel: Linear, vectors: Samples, a: Array, b: float) -> None:
-        self._w, self._sizes = vectors.T @ a, abs(vectors).T @ np.abs(a)
-        self._b = b
-
-    def radii(self, X: Samples, margins: Array) -> Array:
-        eps = np.finfo(float).eps
-        margins = margins - _ROUNDING * (abs(X) @ np.abs(self._w) + abs(self._b))
-        norm = np.hypot.reduce(np.abs(self._w) + 64 * eps * self._sizes, initial=0)
-        return margins.clip(min=0) / norm if norm else np.where(margins > 0, np.inf, 0)
+def _linear_radii(vectors: Samples, a: Array, b: float, X: Samples, margins: Array) -> Array:
+    """For f(x) = w.x + b, the distance from the boundary is f(x) / |w|."""
+    weights, sizes = np.abs(vectors.T @ a), abs(vectors).T @ np.abs(a)
+    margins = margins - _ROUNDING * (abs(X) @ weights + abs(b))
+    norm = np.hypot.reduce(weights + 64 * np.finfo(float).eps * sizes, initial=0)
+    return margins.clip(min=0) / norm if norm else np.where(margins > 0, np.inf, 0)
 
 
-class _GaussianFunction:
-    """f(x) = w.phi(x) + b, for the feature map phi of a Gaussian kernel."""
+def _gaussian_radii(
+    gammas: Any, vectors: Samples, a: Array, b: float, X: Samples, margins: Array
+) -> Array:
+    """Here f(x) = w.phi(x) + b, for the feature map phi of a Gaussian kernel."""
+    gamma = np.max(gammas)
+    if not len(a) or gamma == 0:
+        return np.where(margins > 0, np.inf, 0)
+    (squared_norm,) = KernelExpansion.of_columns(RBF(gammas), vectors, a).squared_norms()
+    size, h = np.abs(a).sum(), margins - b
+    slopes, squared_components = _gradients(gammas, vectors, a, X, h)
+    rest = squared_norm - h**2 - squared_components
+    rest = np.sqrt(rest.clip(min=0) + _ROUNDING * size**2)
+    b = b - _ROUNDING * (size + abs(b))
 
-    def __init__(self, kernel: RBF, vectors: Samples, a: Array, b: float) -> None:
-        self._gammas: Any = kernel.gamma
-        self._kernel, self._vectors, self._a, self._b = kernel, vectors, a, b
+    def least_value(r: Array) -> Array:
+        u = gamma * r * r
+        remainder = np.sqrt(gammainc(2, 2 * u))  # 1 - exp(-2u) (1 + 2u), without cancellation
+        # The factor r exp(-gamma r^2) on the gradient is greatest at r = 1 / sqrt(2 gamma).
+        peak = np.minimum(r, (2 * gamma) ** -0.5)
+        reach = peak * np.exp(-gamma * peak**2) if np.ndim(gammas) == 0 else r
+        return b + np.minimum(h, h * np.exp(-u)) - reach * slopes - rest * remainder
 
-    def radii(self, X: Samples, margins: Array) -> Array:
-        a, gamma = self._a, np.max(self._gammas)
-        if not len(a) or gamma == 0:
-            return np.where(margins > 0, np.inf, 0)
-        gram = self._kernel._bind(as_vectors(self._vectors), None)
-        squared_norm = a @ gram.apply_symmetric(core.Coefficients(a[None]))[:, 0]
-        size, h = np.abs(a).sum(), margins - self._b
-        slopes, squared_components = self._gradients(X, h)
-        rest = squared_norm - h**2 - squared_components
-        rest = np.sqrt(rest.clip(min=0) + _ROUNDING * size**2)
-        b = self._b - _ROUNDING * (size + abs(self._b))
+    # The least value falls with r. Beyond this r, it is within rounding of its limit.
+    far = np.full(len(h), np.sqrt(800 / gamma))
+    low, high = np.zeros(len(h)), far
+    for _ in range(60):
+        is_safe = least_value(middle := (low + high) / 2) > 0
+        low, high = np.where(is_safe, middle, low), np.where(is_safe, high, middle)
+    is_unbounded = (least_value(far) > 0) & (np.ndim(gammas) == 0)
+    return np.where(is_unbounded, np.inf, low)
 
-        def least_value(r: Array) -> Array:
-            u = gamma * r * r
-            remainder = np.sqrt(gammainc(2, 2 * u))  # 1 - exp(-2u) (1 + 2u), without cancellation
-            # The factor r exp(-gamma r^2) on the gradient is greatest at r = 1 / sqrt(2 gamma).
-            peak = np.minimum(r, (2 * gamma) ** -0.5)
-            reach = peak * np.exp(-gamma * peak**2) if np.ndim(self._gammas) == 0 else r
-            return b + np.minimum(h, h * np.exp(-u)) - reach * slopes - rest * remainder
 
-        # The least value falls with r. Beyond this r, it is within rounding of its limit.
-        far = np.full(len(h), np.sqrt(800 / gamma))
-        low, high = np.zeros(len(h)), far
-        for _ in range(60):
-            is_safe = least_value(middle := (low + high) / 2) > 0
-            low, high = np.where(is_safe, middle, low), np.where(is_safe, high, middle)
-        is_unbounded = (least_value(far) > 0) & (np.ndim(self._gammas) == 0)
-        return np.where(is_unbounded, np.inf, low)
+def _gradients(gamma: Any, vectors: Samples, a: Array, X: Samples, h: Array) -> tuple[Array, Array]:
+    """Return |grad f|, and the squared length of w's part along the derivatives of phi.
 
-    def _gradients(self, X: Samples, h: Array) -> tuple[Array, Array]:
-        """Return |grad f|, and the squared length of w's part along the derivatives of phi.
-
-        With the gradient g of h = f - b, the second is sum_k g_k^2 / (2 gamma_k).
-        """
-        kernel, vectors, gammas = self._kernel, self._vectors, np.full(X.shape[1], self._gammas)
-        inverses = np.divide(0.5, gammas, out=np.zeros(len(gammas)), where=gammas > 1e-300)
-        scales = np.c_[np.ones(len(gammas)), inverses]
-        sums, shares = np.zeros((len(h), 2)), np.ones(len(h))
-        if sp.issparse(vectors):
-            # The columns that no vector uses give all kernel values of a query the same factor.
-            # There g_k is -2 gamma_k x_k h, which is as sparse as x.
-            is_used = np.bincount(np.r_[vectors.indices, 0], minlength=X.shape[1]) > 0
-            squares, unused = X.power(2), gammas * ~is_used
-            sums = 4 * h[:, None] ** 2 * (squares @ (unused[:, None] ** 2 * scales))
-            shares = np.exp(-2 * (squares @ unused))
-            X, vectors, scales = X[:, is_used], vectors[:, is_used], scales[is_used]
-            kernel = RBF(gammas[is_used]) if np.ndim(self._gammas) else kernel
-        for part, g in kernel._input_gradients(X, vectors, self._a):
-            sums[part] += shares[part, None] * (np.square(g, out=g) @ scales)
-        return np.sqrt(sums[:, 0]), sums[:, 1]
+    With the gradient g of h = f - b, the second is sum_k g_k^2 / (2 gamma_k).
+    """
+    kernel, gammas = RBF(gamma), np.full(X.shape[1], gamma)
+    inverses = np.divide(0.5, gammas, out=np.zeros(len(gammas)), where=gammas > 1e-300)
+    scales = np.c_[np.ones(len(gammas)), inverses]
+    sums, shares = np.zeros((len(h), 2)), np.ones(len(h))
+    if sp.issparse(vectors):
+        # The columns that no vector uses give all kernel values of a query the same factor.
+        # There g_k is -2 gamma_k x_k h, which is as sparse as x.
+        is_used = np.bincount(np.r_[vectors.indices, 0], minlength=X.shape[1]) > 0
+        squares, unused = X.power(2), gammas * ~is_used
+        sums = 4 * h[:, None] ** 2 * (squares @ (unused[:, None] ** 2 * scales))
+        shares = np.exp(-2 * (squares @ unused))
+        X, vectors, scales = X[:, is_used], vectors[:, is_used], scales[is_used]
+        kernel = RBF(gammas[is_used]) if np.ndim(gamma) else kernel
+    for part, g in kernel._input_gradients(X, vectors, a):
+        sums[part] += shares[part, None] * (np.square(g, out=g) @ scales)
+    return np.sqrt(sums[:, 0]), sums[:, 1]
