@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, combinations_with_replacement
 from typing import TypeVar
 
 import numpy as np
@@ -126,8 +126,6 @@ class ExactUncertainty:
 
     def subtract_explained(self, cross: core.Operator, covariance: Array) -> None:
         parts = [(rows, self.factor.whiten(self.block(cross, rows))) for rows in chunks(cross)]
-        for index, (rows, first) in enumerate(parts):
-            for columns, second in parts[: index + 1]:
-                covariance[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1] -= matmul(
-                    first, second.T
-                )
+        for (columns, right), (rows, left) in combinations_with_replacement(parts, 2):
+            lower_block = covariance[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+            lower_block -= matmul(left, right.T)

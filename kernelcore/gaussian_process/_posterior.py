@@ -24,24 +24,16 @@ class Posterior:
     """What a model derives from its attributes. The uncertainty is built on first use.
 
     `kernel` applies to the queries. The user may have changed it, so that it differs from
-    `kernel_of_fit`, which made the matrix of the training samples.
+    the one that made the matrix of the training samples.
     """
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        kernel_of_fit: Any,
-        X: Samples,
-        dual_coef: Array,
-        noise: Array,
-        *,
-        is_exact: bool,
-    ) -> None:
-        self.kernel, prior = kernel, Prior(kernel)
-        self._prior, self._is_exact = prior, is_exact
-        self._kernel_of_fit, self._X, self._noise = kernel_of_fit, X, noise
-        self._dual_coef = dual_coef.reshape(len(noise), -1)
-        self.means = KernelExpansion.of_columns(prior.signal, X, self._dual_coef)
+    def __init__(self, model: Any) -> None:
+        self.kernel = as_native(model.kernel_)
+        self._prior, self._is_exact = Prior(self.kernel), model.solver_ == "cholesky"
+        self._kernel_of_fit = model._kernel_of_fit
+        self._X, self._noise = model._stored_samples(), model._noise
+        self._dual_coef = model.alpha_.reshape(len(self._noise), -1)
+        self.means = KernelExpansion.of_columns(self._prior.signal, self._X, self._dual_coef)
 
     @property
     def system(self) -> tuple[Kernel, Samples, Array]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -241,10 +242,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         LinAlgWarning
             If `A` became positive definite only with a jitter, which the warning states.
         """
-        self._fit(self._begin_fit(X), y)
-        return self
-
-    def _fit(self, X: Samples, y: ArrayLike) -> None:
+        X = self._begin_fit(X)
         y = as_targets(y, num_samples(X), numeric=True, multi_output=True)
         if self.n_targets is not None and self._n_targets() != y[0].size:
             raise ValueError(
@@ -265,7 +263,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         kernel, self._alpha = learn(self, kernel, self._data())
 
         prior = Prior(as_native(kernel))
-        noise, targets = self._alpha + prior.noise(X), self.y_train_.reshape(len(y), -1)
+        noise, targets = self._alpha + prior.noise(X), self._data().y
         if self.solver_ == "cholesky":
             limit = jitter_limit(targets)
             factor, noise = factorise_cheaply(prior.signal, self._stored_samples(), noise, limit)
@@ -284,6 +282,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         self.kernel_, self._kernel_of_fit = kernel, deepcopy(kernel)
         if self.solver_ == "cholesky":
             self._posterior().uncertainty = ExactUncertainty(factor)
+        return self
 
     def predict(
         self, X: Samples, return_std: bool = False, return_cov: bool = False
@@ -470,9 +469,9 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         return clone(self.kernel)
 
     def _n_targets(self) -> int:
-        return check.integer(
-            "n_targets", 1 if self.n_targets is None else self.n_targets, at_least=1
-        )
+        if self.n_targets is None:
+            return 1
+        return check.integer("n_targets", self.n_targets, at_least=1)
 
     def _choose_solver(self, n_samples: int) -> str:
         solver = check.choice("solver", self.solver, ("auto", "cholesky", "iterative"))
@@ -502,11 +501,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         return Likelihood(Covariance(kernel), self._data(), self.solver_ == "iterative")
 
     def _posterior(self) -> Posterior:
-        def make() -> Posterior:
-            kernel, is_exact = as_native(self.kernel_), self.solver_ == "cholesky"
-            of_fit = self._kernel_of_fit, self._stored_samples(), self.alpha_, self._noise
-            return Posterior(kernel, *of_fit, is_exact=is_exact)
-
+        make = partial(Posterior, self)
         return prediction_cache.get_or_build(self, ("X_train_", "alpha_"), None, make)
 
 

@@ -94,10 +94,8 @@ class BoundedUncertainty:
         """Condition on the data, given a block of K*, which is overwritten."""
         coordinates = blas.dtrsm(1, self._L, matmul(residual, self._B.T).T, lower=True).T
         count = self._n_neighbours
-        neighbours, weights = (
-            np.empty((len(residual), count), int),
-            np.empty((len(residual), count)),
-        )
+        neighbours = np.empty((len(residual), count), int)
+        weights = np.empty(neighbours.shape)
         if count:
             blas.dgemm(-1, self._G, coordinates.T, 1, residual.T, trans_a=True, overwrite_c=True)
             with serial_blas():
@@ -147,9 +145,8 @@ class BoundedUncertainty:
         for rows in chunks(cross):
             # With the residual covariances R, the errors lose W R' + R W' - W (A - G' G) W'.
             own = W[rows].toarray()
-            WA = (
-                self._operator.apply(core.Coefficients(own), used, used).T + own * self._noise[used]
-            )
+            WA = self._operator.apply(core.Coefficients(own), used, used).T
+            WA += own * self._noise[used]
             half = cross.block(rows, used) - matmul(coordinates[rows] - WG[rows] / 2, G) - WA / 2
             mixed[rows] = half @ W.T
         covariance -= mixed + mixed.T
