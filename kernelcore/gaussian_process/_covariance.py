@@ -28,8 +28,8 @@ class Covariance:
     """
 
     def __init__(self, kernel: Any) -> None:
-        self.native, slots = translate(kernel)
-        self._slots, self.positions, self.labels = list(slots), {}, list[str]()
+        self.native, self._slots = translate(kernel)
+        self.positions, self.labels = {}, list[str]()
         for slot in self._slots:
             self.positions[slot.kernel, slot.name] = len(self.labels)
             self.labels += slot.labels

@@ -23,8 +23,8 @@ _MAX_NEGATIVE = 0.01
 class Posterior:
     """What a model derives from its attributes. The uncertainty is built on first use.
 
-    `kernel` applies to the queries. The user may have changed it, so that it differs from
-    the one that made the matrix of the training samples.
+    `kernel` applies to the queries. The user may have changed it, so that it differs from the one
+    that made the matrix of the training samples.
     """
 
     def __init__(self, model: Any) -> None:

@@ -55,49 +55,17 @@ class Slot(NamedTuple):
         setattr(self.kernel, self.name, new)
 
 
-class _Link(NamedTuple):
-    """A hyperparameter of one of scikit-learn's kernels, and the native one that it sets."""
-
-    kernel: Any
-    prefix: str
-    own_name: str
-    native: ours.Kernel
-    name: str
-    slope: float = 1.0
-    offset: float = 0.0
-
-    def slot(self) -> Slot:
-        kernel = self.kernel
-        with np.errstate(divide="ignore", invalid="ignore"):  # A bound may be 0 or negative.
-            if isinstance(self.native, Foreign):
-                free = [each for each in kernel.hyperparameters if not each.fixed]
-                theta, bounds = kernel.theta, kernel.bounds
-            else:
-                free = [getattr(kernel, f"hyperparameter_{self.own_name}")]
-                values = np.ravel(getattr(kernel, self.own_name))
-                theta, bounds = np.log(values), np.log(free[0].bounds)
-        labels = []
-        for each in free:
-            labels += _labels(self.prefix + each.name, range(each.n_elements))
-        if len(labels) != len(theta):  # A subclass may define theta in its own way.
-            labels = _labels(f"{self.prefix}theta", range(len(theta)))
-        bounds = np.fmax(bounds, -np.inf)
-        return Slot(self.native, self.name, labels, theta, bounds, self.slope, self.offset)
-
-
-def translate(kernel: Any) -> tuple[ours.Kernel, Iterator[Slot]]:
-    """Return a private, native copy of a kernel, and its slots in theta's order.
-
-    The slots are made only when they are read, since a prediction needs none.
-    """
+def translate(kernel: Any) -> tuple[ours.Kernel, list[Slot]]:
+    """Return a private, native copy of a kernel, and its slots in theta's order."""
     if isinstance(kernel, ours.Kernel):
-        return (native := _copy_of_parts(kernel)), _native_slots(native)
-    links: list[_Link] = []
-    return _translate(kernel, "", links), map(_Link.slot, links)
+        return (native := _copy_of_parts(kernel)), list(_native_slots(native))
+    slots: list[Slot] = []
+    return _translate(kernel, "", slots), slots
 
 
 def as_native(kernel: Any) -> ours.Kernel:
-    return translate(kernel)[0]
+    """Return the copy without making its slots, since a prediction needs none."""
+    return _copy_of_parts(kernel) if isinstance(kernel, ours.Kernel) else _translate(kernel)
 
 
 def set_theta(kernel: Any, theta: Array) -> None:
@@ -134,29 +102,45 @@ def _native_slots(kernel: ours.Kernel) -> Iterator[Slot]:
         yield Slot(owner, name, labels, theta, bounds, default_bounds=np.log(default.bounds))
 
 
-def _translate(kernel: Any, prefix: str, links: list[_Link]) -> ours.Kernel:
-    """Return the native kernel of one of scikit-learn's, and append its links in theta's order.
+def _foreign_slot(kernel: Any, prefix: str, foreign: Foreign) -> Slot:
+    labels = []
+    for each in kernel.hyperparameters:
+        labels += [] if each.fixed else _labels(prefix + each.name, range(each.n_elements))
+    with np.errstate(divide="ignore", invalid="ignore"):  # A bound may be 0 or negative.
+        theta, bounds = kernel.theta, np.fmax(kernel.bounds, -np.inf)
+    if len(labels) != len(theta):  # A subclass may define theta in its own way.
+        labels = _labels(f"{prefix}theta", range(len(theta)))
+    return Slot(foreign, "theta", labels, theta, bounds)
+
+
+def _translate(kernel: Any, prefix: str = "", slots: list[Slot] | None = None) -> ours.Kernel:
+    """Return the native kernel of one of scikit-learn's, and append its slots in theta's order.
 
     Only the exact classes are translated, since a subclass may change their formulas.
     """
     kind = type(kernel)
 
     def child(name: str) -> ours.Kernel:
-        return _translate(getattr(kernel, name), f"{prefix}{name}__", links)
+        return _translate(getattr(kernel, name), f"{prefix}{name}__", slots)
 
     def number(name: str, **limits: float) -> float:
         value = getattr(kernel, name)
         return check.real(name, np.ravel(value)[0] if np.size(value) == 1 else value, **limits)
 
-    def learn(native: Any, own_name: str, name: str, **link: float) -> Any:
-        if not getattr(kernel, f"hyperparameter_{own_name}").fixed:
-            links.append(_Link(kernel, prefix, own_name, native, name, **link))
+    def learn(
+        native: Any, own_name: str, name: str, slope: float = 1.0, offset: float = 0.0
+    ) -> Any:
+        if slots is not None and not (own := getattr(kernel, f"hyperparameter_{own_name}")).fixed:
+            with np.errstate(divide="ignore", invalid="ignore"):  # A bound may be 0 or negative.
+                theta, bounds = np.log(np.ravel(getattr(kernel, own_name))), np.log(own.bounds)
+            labels = _labels(prefix + own_name, range(len(theta)))
+            slots.append(Slot(native, name, labels, theta, np.fmax(bounds, -np.inf), slope, offset))
         return native
 
     if kind is theirs.Sum:
         return ours.Sum(child("k1"), child("k2"))
     if kind is theirs.Product:
-        return _product(child("k1"), child("k2"), links)
+        return _product(child("k1"), child("k2"), slots or [])
     if is_whole_power(kernel):
         return ours.Power(child("kernel"), int(kernel.exponent))
     if kind is theirs.ConstantKernel:
@@ -185,8 +169,8 @@ def _translate(kernel: Any, prefix: str, links: list[_Link]) -> ours.Kernel:
         constant = ours.Constant(number("sigma_0") ** 2)
         return ours.Sum(ours.Linear(), learn(constant, "sigma_0", "value", slope=2))
     foreign = Foreign(clone(kernel))
-    if kernel.n_dims:
-        links.append(_Link(kernel, prefix, "theta", foreign, "theta"))
+    if slots is not None and kernel.n_dims:
+        slots.append(_foreign_slot(kernel, prefix, foreign))
     return foreign
 
 
@@ -198,14 +182,15 @@ def is_whole_power(kernel: Any) -> bool:
     return exponent >= 1 and exponent.is_integer()
 
 
-def _product(first: ours.Kernel, second: ours.Kernel, links: list[_Link]) -> ours.Kernel:
+def _product(first: ours.Kernel, second: ours.Kernel, slots: list[Slot]) -> ours.Kernel:
     """Multiply two kernels. A constant factor becomes a coefficient, which needs no matrix."""
     constant, other = (second, first) if type(second) is ours.Constant else (first, second)
     if type(constant) is not ours.Constant:
         return ours.Product(first, second)
     scaled = ours.Scaled(constant.value, other)
-    moved: dict[str, Any] = {"native": scaled, "name": "coefficient"}
-    links[:] = [link._replace(**moved) if link.native is constant else link for link in links]
+    for index, slot in enumerate(slots):
+        if slot.kernel is constant:
+            slots[index] = slot._replace(kernel=scaled, name="coefficient")
     return scaled
 
 
