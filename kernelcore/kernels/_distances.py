@@ -157,48 +157,22 @@ def nearest(
     The distances are None unless `distances` is set. `diagonal` is the diagonal of
     `distance_operator` on the references. If `queries` is None, the references are the queries.
     """
-    positions, found_distances = zip(
-        *(
-            _nearest_in_chunk(
-                kernel,
-                chunk,
-                references,
-                diagonal,
-                n_neighbors,
-                distances,
-                offset_report(report, first),
-            )
-            for first, chunk in query_chunks(queries)
-        ),
-        strict=True,
-    )
-    return np.concatenate(positions), np.concatenate(found_distances) if distances else None
-
-
-def _nearest_in_chunk(
-    kernel: Kernel,
-    queries: Samples | None,
-    references: Samples,
-    diagonal: Array,
-    n_neighbors: int,
-    distances: bool,
-    report: Report | None,
-) -> tuple[Array, Array | None]:
-    operands = (references, None) if queries is None else (queries, references)
-    if (surrogate := kernel._surrogate_distance(*operands)) is not None:
-        offsets = np.zeros(len(diagonal))
-        positions, values = core.nearest(surrogate.operator, offsets, n_neighbors, report)
-        if not distances:
-            return positions, None
-        return positions, np.sqrt(np.abs(surrogate.squared_distances(values)))
-    # The core finds the largest scores k(x, z) - (k(z, z) - min_diagonal) / 2. Subtracting the
-    # minimum makes the second term zero for a constant diagonal, so that tiny kernel values are not
-    # absorbed by it. The distances are recovered from those scores.
-    operator, min_diagonal = distance_operator(kernel, *operands), diagonal.min()
-    positions, scores = core.nearest(operator, (diagonal - min_diagonal) / 2, n_neighbors, report)
-    if not distances:
-        return positions, None
-    query_norms = diagonal if queries is None else query_diagonal(kernel, operator)
-    return positions, np.sqrt(
-        (2 * ((query_norms[:, None] - min_diagonal) / 2 + min_diagonal - scores)).clip(min=0)
-    )
+    positions, found = [], []
+    for first, chunk in query_chunks(queries):
+        operands = (references, None) if chunk is None else (chunk, references)
+        if surrogate := kernel._surrogate_distance(*operands):
+            operator, offsets = surrogate.operator, np.zeros(len(diagonal))
+        else:
+            # The core finds the largest scores k(x, z) - (k(z, z) - least) / 2. Subtracting the
+            # minimum makes the second term zero for a constant diagonal, so that tiny kernel values
+            # are not absorbed by it. The distances are recovered from those scores.
+            operator, least = distance_operator(kernel, *operands), diagonal.min()
+            offsets = (diagonal - least) / 2
+        best, scores = core.nearest(operator, offsets, n_neighbors, offset_report(report, first))
+        positions.append(best)
+        if distances and surrogate:
+            found.append(np.abs(surrogate.squared_distances(scores)))
+        elif distances:
+            k_xx = diagonal if chunk is None else query_diagonal(kernel, operator)
+            found.append((2 * ((k_xx[:, None] - least) / 2 + least - scores)).clip(min=0))
+    return np.concatenate(positions), np.sqrt(np.concatenate(found)) if distances else None
