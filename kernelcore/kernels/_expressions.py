@@ -173,11 +173,9 @@ class Sum(_BinaryExpression):
         return core.weighted_sum(a, first._bind(X, Y), b, second._bind(X, Y))
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
-        return (
-            self.k1._bind_normalized(X, Y).plus(self.k2._bind_normalized(X, Y))
-            if self.is_pds
-            else super()._bind_normalized(X, Y)
-        )
+        if not self.is_pds:
+            return super()._bind_normalized(X, Y)
+        return self.k1._bind_normalized(X, Y).plus(self.k2._bind_normalized(X, Y))
 
     def _max_diagonal(self) -> float:
         return self.k1._max_diagonal() + self.k2._max_diagonal()
@@ -226,11 +224,9 @@ class Product(_BinaryExpression):
         return core.product(*(term._bind(X, Y) for term in self._children()))
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
-        return (
-            self.k1._bind_normalized(X, Y).times(self.k2._bind_normalized(X, Y))
-            if self.is_pds
-            else super()._bind_normalized(X, Y)
-        )
+        if not self.is_pds:
+            return super()._bind_normalized(X, Y)
+        return self.k1._bind_normalized(X, Y).times(self.k2._bind_normalized(X, Y))
 
     def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
         first, second = (term._surrogate_distance(X, Y) for term in self._children())
@@ -409,8 +405,10 @@ class Exp(_Wrapper):
         return core.exponential(inner, np.zeros(inner.rows), np.zeros(inner.columns))
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
+        # The normalised value is exp(k(x, z) - k(x, x) / 2 - k(z, z) / 2).
         operator = self._inner._bind(X, Y)
-        return LogNormalizedGram.of_exponential(operator, diagonals(self, operator, Y))
+        left, right = (k_xx / 2 for k_xx in diagonals(self, operator, Y))
+        return LogNormalizedGram(core.exponential(operator, left, right), left, right)
 
     def _max_diagonal(self) -> float:
         return math.exp(self._inner._max_diagonal())

@@ -18,7 +18,7 @@ from kernelcore._validation.samples import as_collection, as_vectors
 from kernelcore._validation.tables import on_host
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._hyperparameters import Tunable
-from kernelcore.kernels._log_normalized import LogNormalizedGram, diagonals
+from kernelcore.kernels._log_normalized import LogNormalizedGram
 from kernelcore.kernels._operator import GramOperator, with_accurate_float32
 from kernelcore.kernels._printing import ATOM, as_call
 from kernelcore.kernels._surrogate_distance import SurrogateDistance
@@ -308,8 +308,7 @@ class Kernel(Tunable, ABC):
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
         """Like `_bind`, but in normalised form. Kernels whose values can overflow override it."""
-        operator = self._bind(X, Y)
-        return LogNormalizedGram.of(operator, diagonals(self, operator, Y))
+        return LogNormalizedGram.of(self, self._bind(X, Y), Y)
 
     def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
         """Return the input metric of which the kernel is a decreasing function, if there is one."""

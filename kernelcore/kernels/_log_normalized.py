@@ -5,7 +5,7 @@ diagonal and log_norm(x) = log(K(x, x)) / 2. A sample whose norm is zero has zer
 products, powers and exponentials of kernels can all be computed in that form.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -25,8 +25,9 @@ class LogNormalizedGram(NamedTuple):
     right: Array
 
     @classmethod
-    def of(cls, operator: core.Operator, k_xx_pair: tuple[Array, Array]) -> "LogNormalizedGram":
-        """Normalise an operator, given k(x, x) for its rows and for its columns."""
+    def of(cls, kernel: object, operator: core.Operator, Y: Samples | None) -> Self:
+        """Normalise an operator of the kernel, whose columns are the samples `Y`."""
+        k_xx_pair = diagonals(kernel, operator, Y)
         if (smallest := min(k_xx.min() for k_xx in k_xx_pair)) < 0:
             raise ValueError(f"normalized() needs k(x, x) >= 0 for every sample; got {smallest:g}.")
         norms = [np.sqrt(k_xx) for k_xx in k_xx_pair]
@@ -38,26 +39,17 @@ class LogNormalizedGram(NamedTuple):
         with np.errstate(divide="ignore"):
             return cls(normalized, np.log(norms[0]), np.log(norms[1]))
 
-    @classmethod
-    def of_exponential(
-        cls, operator: core.Operator, k_xx_pair: tuple[Array, Array]
-    ) -> "LogNormalizedGram":
-        """Normalise exp(k), for which N(x, z) = exp(k(x, z) - k(x, x) / 2 - k(z, z) / 2)."""
-        left, right = (k_xx / 2 for k_xx in k_xx_pair)
-        return cls(core.exponential(operator, left, right), left, right)
-
     def plus(self, other: "LogNormalizedGram") -> "LogNormalizedGram":
         """Add two kernels. Their squared norms add, and each N is rescaled to the new norms."""
-        left, right = (
-            np.logaddexp(2 * a, 2 * b) / 2 for a, b in zip(self[1:], other[1:], strict=True)
-        )
-        first, second = (
-            core.rescaled(
-                term.operator, _norm_ratio(term.left, left), _norm_ratio(term.right, right)
-            )
-            for term in (self, other)
-        )
+        left = np.logaddexp(2 * self.left, 2 * other.left) / 2
+        right = np.logaddexp(2 * self.right, 2 * other.right) / 2
+        first, second = self._divided_by(left, right), other._divided_by(left, right)
         return LogNormalizedGram(core.weighted_sum(1, first, 1, second), left, right)
+
+    def _divided_by(self, left: Array, right: Array) -> core.Operator:
+        """Return the operator of K, divided by the norms that have these logarithms."""
+        ratios = _norm_ratio(self.left, left), _norm_ratio(self.right, right)
+        return core.rescaled(self.operator, *ratios)
 
     def times(self, other: "LogNormalizedGram") -> "LogNormalizedGram":
         operator = core.product(self.operator, other.operator)

@@ -28,7 +28,7 @@ from kernelcore.kernels._letters import (
     require_alphabet,
     require_one_spelling,
 )
-from kernelcore.kernels._log_normalized import LogNormalizedGram, diagonals
+from kernelcore.kernels._log_normalized import LogNormalizedGram
 from kernelcore.kernels._rows import Formula, RowsSide
 from kernelcore.kernels._string_input import Texts, Vocabulary, as_strings, texts_of
 
@@ -336,7 +336,7 @@ class Subsequence(Kernel):
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
         operator, left, right = self._bind_scaled(X, Y)
-        normalized = LogNormalizedGram.of(operator, diagonals(self, operator, Y))
+        normalized = LogNormalizedGram.of(self, operator, Y)
         return normalized.with_log_factors(left * math.log(2), right * math.log(2))
 
     def _bind_scaled(self, X: Samples, Y: Samples | None) -> tuple[core.Operator, Array, Array]:
