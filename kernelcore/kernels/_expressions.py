@@ -17,13 +17,7 @@ from kernelcore._validation.samples import are_float32, as_collection, num_sampl
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._hyperparameters import Learnable
-from kernelcore.kernels._kernel import (
-    EXPRESSIONS,
-    Kernel,
-    Traits,
-    _check_coefficient,
-    _check_kernel,
-)
+from kernelcore.kernels._kernel import EXPRESSIONS, Kernel, Traits, _check_coefficient
 from kernelcore.kernels._log_normalized import LogNormalizedGram, diagonals
 from kernelcore.kernels._printing import ATOM, POWER, PRODUCT, SUM, as_text
 from kernelcore.kernels._rows import Formula, RowsSide
@@ -84,6 +78,10 @@ def _zeros_for(X: Samples, dtype: type) -> Array:
 def _copy_of_parts(kernel: Kernel) -> Kernel:
     """Copy the kernel objects in an expression, but not their functions, which may hold models."""
     return kernel._with_children(map(_copy_of_parts, kernel._children()))
+
+
+def _as_multiple(term: Kernel) -> tuple[float, Kernel]:
+    return (term._factor, term._inner) if isinstance(term, Scaled) else (1, term)
 
 
 class _Expression(Kernel):
@@ -164,12 +162,7 @@ class Sum(_BinaryExpression):
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         # The coefficient of a scaled term becomes its weight in the sum, which saves an operator.
-        (a, first), (b, second) = (
-            (_check_coefficient(term.coefficient), term._inner)
-            if isinstance(term, Scaled)
-            else (1, term)
-            for term in self._children()
-        )
+        (a, first), (b, second) = map(_as_multiple, self._children())
         return core.weighted_sum(a, first._bind(X, Y), b, second._bind(X, Y))
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
@@ -246,7 +239,7 @@ class _Wrapper(_Expression):
 
     @property
     def _inner(self) -> Kernel:
-        return _check_kernel("kernel", self.kernel)
+        return self._child("kernel")
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -288,22 +281,24 @@ class Scaled(_Wrapper):
         self.coefficient = coefficient
         self.kernel = kernel
 
+    @property
+    def _factor(self) -> float:
+        return _check_coefficient(self.coefficient)
+
     def __repr__(self) -> str:
         return f"{as_text(self.coefficient)} * {self.kernel._repr_as_operand(POWER)}"
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        return core.power(self._inner._bind(X, Y), _check_coefficient(self.coefficient), 1)
+        return core.power(self._inner._bind(X, Y), self._factor, 1)
 
     def _bind_normalized(self, X: Samples, Y: Samples | None) -> LogNormalizedGram:
-        if _check_coefficient(self.coefficient) == 0:
+        if self._factor == 0:
             return super()._bind_normalized(X, Y)
         log_factor = math.log(self.coefficient) / 2
         return self._inner._bind_normalized(X, Y).with_log_factors(log_factor, log_factor)
 
     def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance | None:
-        inner = (
-            self._inner._surrogate_distance(X, Y) if _check_coefficient(self.coefficient) else None
-        )
+        inner = self._inner._surrogate_distance(X, Y) if self._factor else None
         return inner._replace(diagonal=inner.diagonal * self.coefficient) if inner else None
 
     def _max_diagonal(self) -> float:

@@ -253,10 +253,7 @@ class Precomputed(Kernel):
     """The kernel for `kernel="precomputed"`: X holds kernel values, and Y column indices."""
 
     _traits = Traits(partial(as_vectors, sparse=False))
-
-    @property
-    def is_pds(self) -> bool:
-        return False
+    is_pds = False
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         rows = as_vectors(X, sparse=False)

@@ -17,11 +17,7 @@ from kernelcore._validation.types import Samples
 from kernelcore.kernels._columns import is_one_column, pick_columns
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._expressions import _Wrapper
-from kernelcore.kernels._kernel import (
-    EXPRESSIONS,
-    Kernel,
-    Traits,
-)
+from kernelcore.kernels._kernel import EXPRESSIONS, Kernel, Traits
 from kernelcore.kernels._log_normalized import LogNormalizedGram
 from kernelcore.kernels._printing import ATOM, as_text
 from kernelcore.kernels._surrogate_distance import SurrogateDistance

@@ -270,9 +270,7 @@ class Kernel(Tunable, ABC):
 
     def __add__(self, other: "Kernel | float") -> "Kernel":
         if isinstance(other, Real):
-            return self + EXPRESSIONS["Constant"](
-                check.real("An added constant", other, at_least=0)
-            )
+            other = EXPRESSIONS["Constant"](check.real("An added constant", other, at_least=0))
         return EXPRESSIONS["Sum"](self, other) if isinstance(other, Kernel) else NotImplemented
 
     def __radd__(self, other: float) -> "Kernel":
@@ -324,8 +322,13 @@ class Kernel(Tunable, ABC):
 
     # What follows is the one way to walk an expression. It rests on `_operands`.
 
+    def _child(self, name: str) -> "Kernel":
+        if not isinstance(value := getattr(self, name), Kernel):
+            raise ValueError(f"{name} must be a kernel object, such as RBF(); got {value!r}.")
+        return value
+
     def _children(self) -> list["Kernel"]:
-        return [_check_kernel(name, getattr(self, name)) for name in self._operands]
+        return [self._child(name) for name in self._operands]
 
     def _with_children(self, children: Iterable["Kernel"]) -> Self:
         """Return a copy with other children, which shares the remaining parameters."""
@@ -366,9 +369,3 @@ def _check_coefficient(value: object) -> float:
             f"A negative coefficient ({value}) would not leave the kernel positive definite."
         )
     return check.real("coefficient", value, at_least=0)
-
-
-def _check_kernel(name: str, value: object) -> Kernel:
-    if not isinstance(value, Kernel):
-        raise ValueError(f"{name} must be a kernel object, such as RBF(); got {value!r}.")
-    return value

@@ -25,10 +25,7 @@ def with_accurate_float32(native: core.Operator) -> core.Operator:
     if not native.float32:
         return native
     error = native.max_float32_error()
-    if (
-        np.isfinite(error)
-        and error <= _FLOAT32_ACCURACY * np.abs(native.diagonal(right=True)).max()
-    ):
+    if np.isfinite(error) and error <= _FLOAT32_ACCURACY * abs(native.diagonal(right=True)).max():
         return native
     return core.in_float64(native)
 

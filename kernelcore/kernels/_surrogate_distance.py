@@ -38,8 +38,5 @@ class SurrogateDistance(NamedTuple):
     def times(self, other: "SurrogateDistance") -> "SurrogateDistance | None":
         if self.log_profile or other.log_profile:
             return None
-        return SurrogateDistance(
-            core.weighted_sum(1, self.operator, 1, other.operator),
-            None,
-            self.diagonal * other.diagonal,
-        )
+        operator = core.weighted_sum(1, self.operator, 1, other.operator)
+        return SurrogateDistance(operator, None, self.diagonal * other.diagonal)

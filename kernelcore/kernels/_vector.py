@@ -668,9 +668,7 @@ class Chi2(_HistogramKernel, _DecayingKernel):
 class AdditiveChi2(_HistogramKernel):
     """k(x, z) = -sum_k (x_k - z_k)^2 / (x_k + z_k): what `kernel="additive_chi2"` means."""
 
-    @property
-    def is_pds(self) -> bool:
-        return False
+    is_pds = False
 
     def _formula(self, features: int) -> Formula:
         return Formula("additive_chi2")
