@@ -8,7 +8,7 @@ those that its edges lead to.
 import dataclasses
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -42,9 +42,7 @@ MAX_WALK_RATIO = 0.998
 # the other factor is at most a graph's number of nodes.
 _NEGLIGIBLE_WALKS, _NEGLIGIBLE_WALKS_ONE_SIDE = 3e-10, 1e-24
 
-# A function that computes the features of query graphs. Its second argument maps the number of each
-# query label to that label's number in the references, or to -1 if they lack it.
-_QueryFeatures = Callable[[Graphs, Array], sp.csr_array]
+_QueryFeatures = Callable[[Graphs], sp.csr_array]
 
 
 class _GraphKernel(Kernel):
@@ -65,12 +63,13 @@ class _GraphKernel(Kernel):
                 )
         return LabelNames(self.node_label, self.edge_label)
 
-    def _read(self, graphs: list[Any], n_queries: int | None, **others: list[Any]) -> Graphs:
+    def _read(self, graphs: list[Any], n_queries: int | None, others: Graphs | None) -> Graphs:
         strict = check.flag("strict", self.strict)
-        return Graphs.of(graphs, n_queries, names=self._label_names, strict=strict, **others)
+        return Graphs.of(graphs, n_queries, self._label_names, strict=strict, others=others)
 
-    @abstractmethod
-    def _features(self, graphs: Graphs) -> Samples: ...
+    def _features(self, graphs: Graphs) -> Samples:
+        """Return the features of graphs that no later queries will be compared with."""
+        return self._reference_features(graphs)[0]
 
     @abstractmethod
     def _reference_features(self, references: Graphs) -> tuple[sp.csr_array, _QueryFeatures]:
@@ -81,24 +80,12 @@ class _GraphKernel(Kernel):
 
     def _query_binder(self, Y: Samples) -> Callable[[list[Any]], core.Operator]:
         """Compute Y's features once, and return a function from queries to their operator."""
-        references = Graphs.of(as_objects(Y), 0, names=self._label_names, strict=False)
+        references = Graphs.of(as_objects(Y), 0, self._label_names, strict=False)
         rows, query_features = self._reference_features(references)
         side = FeatureSide(rows)
-        label_numbers = {name: number for number, name in enumerate(references.label_names)}
-        # One label of each type is enough for the refusal of labels of different types.
-        node_examples, edge_examples = (
-            list({type(name): name for name in names}.values())
-            for names in (references.label_names, references.edge_label_names)
-        )
 
         def bind(samples: list[Any]) -> core.Operator:
-            queries = self._read(
-                samples, len(samples), other_labels=node_examples, other_edge_labels=edge_examples
-            )
-            reference_labels = np.array(
-                [label_numbers.get(name, -1) for name in queries.label_names], np.intp
-            )
-            return side.against(query_features(queries, reference_labels))
+            return side.against(query_features(self._read(samples, len(samples), references)))
 
         return bind
 
@@ -108,7 +95,7 @@ class _GraphKernel(Kernel):
         samples, n_queries = as_objects(X), None
         if Y is not None:
             samples, n_queries = samples + as_objects(Y), len(samples)
-        return bind_features(self._features(self._read(samples, n_queries)), n_queries)
+        return bind_features(self._features(self._read(samples, n_queries, None)), n_queries)
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -180,16 +167,6 @@ class WeisfeilerLehman(_GraphKernel):
         self.optimal_assignment = optimal_assignment
         self.strict = strict
 
-    def _feature_map(self, references: sp.csr_array) -> Callable[[sp.csr_array], sp.csr_array]:
-        """Return the map from counts of labels to features, for comparisons with these counts."""
-        is_unary = check.flag("optimal_assignment", self.optimal_assignment)
-        return UnaryCode(references) if is_unary else lambda counts: counts
-
-    def _features(self, graphs: Graphs) -> Samples:
-        rounds = [graphs.labels, *(each.labels for each in self._refinements(graphs))]
-        counts = _label_counts(graphs, rounds)
-        return self._feature_map(counts)(counts)
-
     def _refinements(self, graphs: Graphs) -> Iterator[core.WeisfeilerLehmanStep]:
         for _ in range(check.integer("depth", self.depth, at_least=0, at_most=MAX_DEPTH)):
             yield (refinement := core.WeisfeilerLehmanStep(graphs))
@@ -197,44 +174,39 @@ class WeisfeilerLehman(_GraphKernel):
 
     def _reference_features(self, references: Graphs) -> tuple[sp.csr_array, _QueryFeatures]:
         refinements = list(self._refinements(references))
-        rounds = [references.labels, *(each.labels for each in refinements)]
-        rows, offsets = _label_counts(references, rounds), _round_offsets(rounds)
-        width, to_features = rows.shape[1], self._feature_map(rows)
-        edge_numbers = {name: number for number, name in enumerate(references.edge_label_names)}
+        features, offsets = _by_round(references, refinements)
+        rows = _label_counts(references, features, offsets[-1])
+        width = rows.shape[1]
+        is_unary = check.flag("optimal_assignment", self.optimal_assignment)
+        to_features = UnaryCode(rows) if is_unary else lambda counts: counts
 
-        def query_features(queries: Graphs, reference_labels: Array) -> sp.csr_array:
-            known = [edge_numbers.get(name, len(edge_numbers)) for name in queries.edge_label_names]
+        def query_features(queries: Graphs) -> sp.csr_array:
+            edge_numbers = references.edge_numbers
+            known = [edge_numbers.get(name, len(edge_numbers)) for name in queries.edge_numbers]
             edge_labels = np.array(known, np.intp)[queries.edge_labels]
             renumbered = dataclasses.replace(queries, edge_labels=edge_labels)
-            query_rounds = [queries.labels, *(each.labels for each in self._refinements(queries))]
-            recognised = [reference_labels[queries.labels]]
+            recognised = [references.numbers_of_labels(queries)[queries.labels]]
             for refinement in refinements:
                 recognised.append(refinement.relabel(renumbered, recognised[-1]))
-            in_references, new_offsets = (
-                np.column_stack(recognised),
-                width + _round_offsets(query_rounds),
-            )
-            features = np.where(
-                in_references < 0,
-                np.column_stack(query_rounds) + new_offsets[:-1],
-                in_references + offsets[:-1],
-            )
-            starts = queries.graph_starts * len(query_rounds)
-            return to_features(count_rows(features.ravel(), starts, int(new_offsets[-1])))
+            shared = np.column_stack(recognised)
+            own, own_offsets = _by_round(queries, self._refinements(queries))
+            features = np.where(shared < 0, own + width, shared + offsets[:-1])
+            return to_features(_label_counts(queries, features, width + own_offsets[-1]))
 
         return to_features(rows), query_features
 
 
-def _round_offsets(rounds: list[Array]) -> Array:
-    """Return the first feature of each round of labels, followed by the number of features."""
-    return np.cumsum([0, *(labels.max(initial=-1) + 1 for labels in rounds)])
-
-
-def _label_counts(graphs: Graphs, rounds: list[Array]) -> sp.csr_array:
-    offsets = _round_offsets(rounds)
+def _by_round(graphs: Graphs, steps: Iterable[core.WeisfeilerLehmanStep]) -> tuple[Array, Array]:
+    """Return each node's feature in each round, and where each round's features begin and end."""
+    rounds = [graphs.labels, *(step.labels for step in steps)]
+    offsets = np.cumsum([0, *(labels.max(initial=-1) + 1 for labels in rounds)])
     features = np.column_stack(rounds)
     features += offsets[:-1]
-    return count_rows(features.ravel(), graphs.graph_starts * len(rounds), int(offsets[-1]))
+    return features, offsets
+
+
+def _label_counts(graphs: Graphs, features: Array, bound: int) -> sp.csr_array:
+    return count_rows(features.ravel(), graphs.graph_starts * features.shape[1], int(bound))
 
 
 @with_descriptions(KERNEL_DESCRIPTIONS)
@@ -296,9 +268,10 @@ class ShortestPath(_GraphKernel):
         """
         counts, triples, starts = core.shortest_path_counts(references)
         distinct, features = np.unique(triples, return_inverse=True)
-        width, n_labels = max(len(distinct), 1), len(references.label_names)
+        width, n_labels = max(len(distinct), 1), len(references.node_numbers)
 
-        def query_features(queries: Graphs, reference_labels: Array) -> sp.csr_array:
+        def query_features(queries: Graphs) -> sp.csr_array:
+            reference_labels = references.numbers_of_labels(queries)
             counts, triples, starts = core.shortest_path_counts(queries)
             rest, second = np.divmod(triples, len(reference_labels))
             steps, first = np.divmod(rest, len(reference_labels))
@@ -370,7 +343,7 @@ class RandomWalk(_GraphKernel):
         return self._walk_counts(graphs, _NEGLIGIBLE_WALKS)
 
     def _reference_features(self, references: Graphs) -> tuple[sp.csr_array, _QueryFeatures]:
-        def query_features(graphs: Graphs, _: Array | None = None) -> sp.csr_array:
+        def query_features(graphs: Graphs) -> sp.csr_array:
             return sp.csr_array(self._walk_counts(graphs, _NEGLIGIBLE_WALKS_ONE_SIDE))
 
         return query_features(references), query_features

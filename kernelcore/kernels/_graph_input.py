@@ -1,8 +1,9 @@
 """Validates the user's graphs and converts them to flat arrays."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,48 +60,44 @@ class Graphs:
     """The disjoint union of several graphs, as compressed adjacency lists.
 
     Graph g has the nodes from graph_starts[g] up to graph_starts[g + 1]. Node i has the neighbours
-    neighbours[edge_starts[i] : edge_starts[i + 1]] and the label label_names[labels[i]]. If
-    the labels of edges are read, `edge_labels` has one for each entry of `neighbours`.
+    neighbours[edge_starts[i] : edge_starts[i + 1]] and the label whose entry in `node_numbers` is
+    labels[i]. If the labels of edges are read, `edge_labels` has one for each of the `neighbours`.
     """
 
     graph_starts: Array
     edge_starts: Array
     neighbours: Array
     labels: Array
-    label_names: Sequence[Any]
+    node_numbers: dict[Any, int]
     edge_labels: Array
-    edge_label_names: Sequence[Any]
+    edge_numbers: dict[Any, int]
 
     @classmethod
     def of(
         cls,
         graphs: list[Any],
         n_queries: int | None,
-        *,
         names: LabelNames,
+        *,
         strict: bool,
-        other_labels: Sequence[Any] = (),
-        other_edge_labels: Sequence[Any] = (),
+        others: "Graphs | None" = None,
     ) -> "Graphs":
         """Join the graphs, of which the first `n_queries` are compared with the rest.
 
-        None means that all are compared with all. The last two arguments have examples of the
-        labels in any further graphs with which the queries will be compared. All three serve only
-        the refusals that `strict` asks for.
+        None means that all are compared with all. `others` are any further graphs with which the
+        queries will be compared. Both serve only the refusals that `strict` asks for.
         """
-        read = [
-            read_graph(graph, index, names.node, strict=strict)
-            for index, graph in enumerate(graphs)
-        ]
+        read = [read_graph(graph, i, names.node, strict=strict) for i, graph in enumerate(graphs)]
         starts, neighbours, labels = zip(*read, strict=True)
-        label_names, numbers = _encode_labels(labels, "node")
-        edge_names, edge_numbers = list[Any](), np.empty(0, np.intp)
+        nodes = _encode_labels(labels, "node")
+        edges = np.empty(0, np.intp), dict[Any, int]()
+        other_labels, other_edge_labels = others._label_examples if others else ([], [])
         if names.edge is not None:
             by_graph = tuple(
                 _edge_labels(graph, index, names.edge, *read[index][:2])
                 for index, graph in enumerate(graphs)
             )
-            edge_names, edge_numbers = _encode_labels(by_graph, "edge")
+            edges = _encode_labels(by_graph, "edge")
             if strict:
                 check_edge_labels((*by_graph, other_edge_labels), n_queries)
         if strict and names.node is not None:
@@ -111,15 +108,19 @@ class Graphs:
         edge_counts = list(map(len, neighbours))
         shifts = np.repeat(np.cumsum([0, *edge_counts[:-1]]), np.diff(graph_starts))
         ends = np.concatenate([each[1:] for each in starts]) + shifts
-        return cls(
-            graph_starts,
-            np.concatenate([[0], ends, ends[-1:] if len(ends) else [0]]),
-            np.concatenate(neighbours) + np.repeat(graph_starts[:-1], edge_counts),
-            numbers,
-            label_names,
-            edge_numbers,
-            edge_names,
-        )
+        edge_starts = np.concatenate([[0], ends, ends[-1:] if len(ends) else [0]])
+        joined = np.concatenate(neighbours) + np.repeat(graph_starts[:-1], edge_counts)
+        return cls(graph_starts, edge_starts, joined, *nodes, *edges)
+
+    @cached_property
+    def _label_examples(self) -> list[list[Any]]:
+        """One label of each type, for the nodes and for the edges, which is enough for refusals."""
+        both = self.node_numbers, self.edge_numbers
+        return [list({type(label): label for label in labels}.values()) for labels in both]
+
+    def numbers_of_labels(self, other: "Graphs") -> Array:
+        """Return the number that each label of the other's nodes has here, or -1 if it has none."""
+        return np.array([self.node_numbers.get(label, -1) for label in other.node_numbers], np.intp)
 
     def adjacency(self) -> sp.csr_array:
         nodes = len(self.labels)
@@ -180,14 +181,11 @@ def _edge_attribute(graph: Any, name: str) -> list[Any]:
     if not graph.is_multigraph():
         return [edge.get(name) for edge in edges]
     by_edge = ({each.get(name) for each in parallel.values()} for parallel in edges)
-    return [
-        None
-        if None in found
-        else found.pop()
-        if len(found) == 1
-        else tuple(sorted(found, key=repr))
-        for found in by_edge
-    ]
+    return [None if None in found else _as_one_label(found) for found in by_edge]
+
+
+def _as_one_label(labels: set[Any]) -> Any:
+    return labels.pop() if len(labels) == 1 else tuple(sorted(labels, key=repr))
 
 
 def _edge_labels(graph: Any, index: int, name: str, starts: Array, neighbours: Array) -> list[Any]:
@@ -243,13 +241,13 @@ def _edges(adjacency: Any, index: int, *, strict: bool) -> tuple[Array, Array]:
     return starts, neighbours
 
 
-def _encode_labels(labels: tuple[Any, ...], owner: str) -> tuple[list[Any], Array]:
-    """Return the distinct labels, and the position of each label among them."""
+def _encode_labels(labels: tuple[Any, ...], owner: str) -> tuple[Array, dict[Any, int]]:
+    """Return the number of each label, and the distinct labels in order, each with its number."""
     if all(
         type(each) is np.ndarray and each.ndim == 1 and each.dtype.kind == "i" for each in labels
     ):
         distinct, positions = np.unique(np.concatenate(labels), return_inverse=True)
-        return distinct.tolist(), positions
+        return positions, dict(zip(distinct.tolist(), itertools.count()))
     numbers: dict[Any, int] = {}
     try:
         found = [numbers.setdefault(label, len(numbers)) for each in labels for label in each]
@@ -259,4 +257,4 @@ def _encode_labels(labels: tuple[Any, ...], owner: str) -> tuple[list[Any], Arra
         ) from None
     if any(label != label for label in numbers):
         raise ValueError(f"{'An' if owner == 'edge' else 'A'} {owner} label is NaN.")
-    return list(numbers), np.array(found, np.intp)
+    return np.array(found, np.intp), numbers
