@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from kernelcore._native import core
 from kernelcore._runtime.slices import slices
 from kernelcore._validation.types import Array, Samples
-from kernelcore.kernels._rows import Formula, bind_mapped_rows
+from kernelcore.kernels._rows import Formula, as_dense, bind_mapped_rows
 
 # The rows are taken in chunks of this many slopes or entries of the gradient.
 _CHUNK_ENTRIES = 2**21
@@ -32,7 +32,7 @@ def input_gradients(
     for part in slices(operator.rows, max(1, _CHUNK_ENTRIES // max(Y.shape))):
         slopes = core.slope_block(operator, np.arange(operator.rows)[part])
         slopes *= weights[part]
-        rows = X[part] if centre is None else _dense(X[part]) - centre
+        rows = X[part] if centre is None else as_dense(X[part]) - centre
         gradients = _METRICS[metric](slopes, rows, Y)
         gradients *= factors
         yield part, formula.transform.pull_back(gradients)
@@ -61,11 +61,7 @@ def _of_chi_squared(slopes: Array, X: Samples, Y: Samples) -> Array:
 
 def _features(X: Samples, Y: Samples) -> Iterator[tuple[Array, Array]]:
     """Yield each feature of X as a column, and of Y as a row."""
-    return zip(_dense(X).T[:, :, None], _dense(Y).T, strict=True)
-
-
-def _dense(X: Samples) -> Array:
-    return X.toarray() if sp.issparse(X) else X
+    return zip(as_dense(X).T[:, :, None], as_dense(Y).T, strict=True)
 
 
 # Each gives sum_j slopes_ij ds(x_i, y_j)/dx_i for the metric's sum s.

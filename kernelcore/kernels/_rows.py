@@ -47,6 +47,11 @@ class Formula(NamedTuple):
         return Formula(name, gamma, (), self.transform)
 
 
+def require_same_width(left: int, right: int) -> None:
+    if left != right:
+        raise ValueError(f"X has {left} features, but Y has {right}.")
+
+
 def bind_rows(formula: Formula, X: Samples, Y: Samples) -> core.Operator:
     left = formula.transform.rows_for_core(X)
     return bind_mapped_rows(formula, left, left if Y is X else formula.transform.rows_for_core(Y))
@@ -56,20 +61,25 @@ def bind_mapped_rows(formula: Formula, X: Samples, Y: Samples) -> core.Operator:
     """Y alone decides which engine runs, so that a row's result does not depend on its batch."""
     if not sp.issparse(X) and not sp.issparse(Y):
         return core.dense(formula, X, Y)
-    overlap = _overlap(Y)
-    if _is_dense_faster(Y.shape[1], overlap):
-        left = X.toarray() if sp.issparse(X) else X
-        right = left if Y is X else Y.toarray() if sp.issparse(Y) else Y
-        return core.dense(formula, left, right)
-    left = X if sp.issparse(X) else sp.csr_array(X)
-    return core.sparse(formula, left, Y if sp.issparse(Y) else sp.csr_array(Y), overlap)
+    if _is_dense_faster(Y.shape[1], overlap := _overlap(Y)):
+        left = as_dense(X)
+        return core.dense(formula, left, left if Y is X else as_dense(Y))
+    return core.sparse(formula, _as_sparse(X), _as_sparse(Y), overlap)
+
+
+def as_dense(X: Samples) -> Array:
+    return X.toarray() if sp.issparse(X) else X
+
+
+def _as_sparse(X: Samples) -> Samples:
+    return X if sp.issparse(X) else sp.csr_array(X)
 
 
 def _is_dense_faster(features: int, overlap: float) -> bool:
     return features <= MAX_DENSE_FEATURES and core.is_dense_faster(features, overlap)
 
 
-class _Compressed(NamedTuple):
+class Compressed(NamedTuple):
     """The arrays of a CSR matrix. SciPy's constructor takes longer than a small prediction."""
 
     data: Array
@@ -77,7 +87,7 @@ class _Compressed(NamedTuple):
     indptr: Array
 
     @classmethod
-    def of(cls, rows: Array) -> "_Compressed":
+    def of(cls, rows: Array) -> "Compressed":
         row, column = np.nonzero(rows != 0)
         return cls(rows[row, column], column, row.searchsorted(np.arange(len(rows) + 1)))
 
@@ -97,12 +107,11 @@ class RowsSide:
         Y, is_dense = self._Y, isinstance(X, np.ndarray)
         if self._always_dense or (is_dense and isinstance(Y, np.ndarray)):
             if self._dense is None:
-                self._dense = core.DenseSide(self._formula, Y.toarray() if sp.issparse(Y) else Y)
+                self._dense = core.DenseSide(self._formula, as_dense(Y))
             return self._dense.against(X if is_dense else X.toarray())
         if self._sparse is None:
-            right = Y if sp.issparse(Y) else sp.csr_array(Y)
-            self._sparse = core.SparseSide(self._formula, right, self._overlap)
-        return self._sparse.against(_Compressed.of(X) if is_dense else X)
+            self._sparse = core.SparseSide(self._formula, _as_sparse(Y), self._overlap)
+        return self._sparse.against(Compressed.of(X) if is_dense else X)
 
 
 def _overlap(rows: Samples) -> float:

@@ -15,7 +15,7 @@ from kernelcore._validation.tables import is_pandas
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._kernel import Kernel, Traits
-from kernelcore.kernels._rows import Formula, RowsSide
+from kernelcore.kernels._rows import Compressed, Formula, RowsSide, require_same_width
 
 # Sparse rows of bits are packed if that takes at most this many bits for each one that is set.
 # Wider rows, such as unfolded fingerprints, are faster and smaller in the sparse engine.
@@ -61,8 +61,7 @@ class Tanimoto(Kernel):
         left = right = _Fingerprints(X, "X")
         if Y is not None:
             right = derived_from(Y, _Fingerprints, lambda samples: _Fingerprints(samples, "Y"))
-        if left.width != right.width:
-            raise ValueError(f"X has {left.width} features, but Y has {right.width}.")
+        require_same_width(left.width, right.width)
         # On bits both engines divide the same integers, so a value does not depend on the choice.
         float32 = left.is_float32 and right.is_float32
         if right.is_worth_packing and right.bits is not None and left.bits is not None:
@@ -95,12 +94,9 @@ class _Fingerprints:
     def __init__(self, X: Samples, name: str) -> None:
         X = as_collection(X, name)
         _reject_objects(X, name)
-        if isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind in "biu":
-            self._rows: Samples = X
-        elif is_pandas(X) and X.size and (values := np.asarray(X)).dtype.kind in "biu":
-            self._rows = values
-        else:
-            self._rows = as_vectors(X, name)
+        rows = np.asarray(X) if is_pandas(X) else X
+        are_integers = isinstance(rows, np.ndarray) and rows.dtype.kind in "biu"
+        self._rows = rows if are_integers and rows.ndim == 2 and rows.size else as_vectors(X, name)
         values = self._rows.data if sp.issparse(self._rows) else self._rows
         if values.dtype.kind in "if" and (least := values.min(initial=0)) < 0:
             raise ValueError(
@@ -136,13 +132,8 @@ class _Fingerprints:
     def counts(self) -> sp.csr_array:
         if sp.issparse(self._rows):
             return sp.csr_array(self._rows, dtype=np.float64)
-        parts = []
-        for part in self._chunks():
-            chunk = self._rows[part]
-            owners, columns = np.nonzero(chunk)
-            starts = owners.searchsorted(np.arange(len(chunk) + 1))
-            entries = chunk[owners, columns].astype(np.float64), columns, starts
-            parts.append(sp.csr_array(entries, chunk.shape))
+        chunks = (self._rows[part] for part in self._chunks())
+        parts = [sp.csr_array(Compressed.of(each), each.shape, np.float64) for each in chunks]
         return parts[0] if len(parts) == 1 else sp.vstack(parts, format="csr")
 
     @cached_property

@@ -27,7 +27,7 @@ from kernelcore.kernels._input_gradient import input_gradients
 from kernelcore.kernels._kernel import Kernel, Traits
 from kernelcore.kernels._log_normalized import LogNormalizedGram
 from kernelcore.kernels._monomials import monomials
-from kernelcore.kernels._rows import Formula, RowsSide, bind_rows
+from kernelcore.kernels._rows import Formula, RowsSide, as_dense, bind_rows, require_same_width
 from kernelcore.kernels._surrogate_distance import SurrogateDistance
 from kernelcore.kernels._transform import InputTransform
 
@@ -56,7 +56,7 @@ class VectorKernel(Kernel):
         if not isinstance(Y, References):
             return bind_rows(*self._formula_and_rows(X, Y))
         X, side = self._rows(X, "X"), Y.derived(self, self._side)
-        _require_same_width(X.shape[1], side.features)
+        require_same_width(X.shape[1], side.features)
         return side.against(X)
 
     def _side(self, Y: Samples) -> RowsSide:
@@ -66,7 +66,7 @@ class VectorKernel(Kernel):
     def _formula_and_rows(self, X: Samples, Y: Samples | None) -> tuple[Formula, Samples, Samples]:
         X = self._rows(X, "X")
         Y = X if Y is None else self._rows(Y, "Y")
-        _require_same_width(X.shape[1], Y.shape[1])
+        require_same_width(X.shape[1], Y.shape[1])
         return self._formula(X.shape[1]), X, Y
 
     def _input_gradients(
@@ -78,11 +78,6 @@ class VectorKernel(Kernel):
         cusp, as where two samples of `Laplacian` agree in a feature, the slope counts as zero.
         """
         return input_gradients(*self._formula_and_rows(X, Y), weights)
-
-
-def _require_same_width(left: int, right: int) -> None:
-    if left != right:
-        raise ValueError(f"X has {left} features, but Y has {right}.")
 
 
 class _UnitDiagonalKernel(VectorKernel):
@@ -605,8 +600,7 @@ class Periodic(_UnitDiagonalKernel):
 def _bounding_box(X: Samples) -> Array:
     """Return the least and the greatest value of each feature, as two rows."""
     X = as_vectors(X)
-    ends = X.min(axis=0), X.max(axis=0)
-    return np.vstack([end.toarray() if sp.issparse(end) else end for end in ends])
+    return np.vstack([as_dense(X.min(axis=0)), as_dense(X.max(axis=0))])
 
 
 class _HistogramKernel(VectorKernel):

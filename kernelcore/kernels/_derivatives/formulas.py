@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
 
 from kernelcore._native import core
 from kernelcore._validation.types import Array
 from kernelcore.kernels._derivatives.node import Binding, LengthScale, Node, differentiates
 from kernelcore.kernels._derivatives.panel import Chain, Panel
-from kernelcore.kernels._rows import bind_rows
+from kernelcore.kernels._rows import as_dense, bind_rows
 from kernelcore.kernels._vector import VectorKernel, _DecayingKernel
 
 # The typical distance between samples is estimated from this many of them.
@@ -52,8 +51,7 @@ class _FormulaNode(Node):
 
     @cached_property
     def _centred(self) -> Array:
-        X = self._formula.transform.rows_for_core(self._X)
-        X = (X.toarray() if sp.issparse(X) else X).astype(np.float64)
+        X = as_dense(self._formula.transform.rows_for_core(self._X)).astype(np.float64)
         return X - X.mean(axis=0)
 
     def _scaled_features(self, name: str) -> Array:
