@@ -1,13 +1,14 @@
 """The standard kernels of genomics: on aligned sequences, and on gapped k-mers."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.references import References
+from kernelcore._validation.references import References, derived_from
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._kernel import Kernel, Traits
@@ -165,20 +166,14 @@ class GappedKmer(Kernel):
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
         weights, both = self._weights(), check.flag("reverse_complement", self.reverse_complement)
-        left = right = _sequences(self._checked_texts(X))
-        if isinstance(Y, References):
-            right = Y.derived(core.DnaSequences, lambda own: _sequences(texts_of(own, self)))
-        elif Y is not None:
-            right = _sequences(self._checked_texts(Y))
+        left = right = self._sequences(X, checked=True)
+        if Y is not None:  # A model's strings were checked when it was fitted.
+            read = partial(self._sequences, checked=not isinstance(Y, References))
+            right = derived_from(Y, core.DnaSequences, read)
         return core.gapped_kmer(self.length, weights, both, left, right)
 
-    def _checked_texts(self, X: Samples) -> Texts:
-        texts = texts_of(X, self)
-        require_alphabet(
-            texts, "ACGTU", "GappedKmer", "Use Mismatch with an alphabet, or Spectrum."
-        )
-        return texts
-
-
-def _sequences(texts: Texts) -> core.DnaSequences:
-    return core.DnaSequences(_BASES.take(texts.letters, mode="clip"), texts.starts)
+    def _sequences(self, X: Samples, *, checked: bool) -> core.DnaSequences:
+        texts, remedy = texts_of(X, self), "Use Mismatch with an alphabet, or Spectrum."
+        if checked:
+            require_alphabet(texts, "ACGTU", "GappedKmer", remedy)
+        return core.DnaSequences(_BASES.take(texts.letters, mode="clip"), texts.starts)

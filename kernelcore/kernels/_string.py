@@ -14,12 +14,7 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.references import References
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
-from kernelcore.kernels._feature_counts import (
-    FeatureSide,
-    bind_features,
-    count_rows,
-    positions_in,
-)
+from kernelcore.kernels._feature_counts import FeatureSide, bind_features, count_rows, positions_in
 from kernelcore.kernels._kernel import Kernel
 from kernelcore.kernels._letters import (
     are_nucleotides,
@@ -77,8 +72,7 @@ class _WordCounts(Kernel):
             return operator
         texts = self._canonical(Texts.of(left if Y is None else left + as_strings(Y, self)))
         counts = self._sum_strands(self._counts(self._strands(texts)))
-        sides = (texts,) if Y is None else texts.split(len(left))
-        self._check_letters(sides)
+        self._check_letters((texts,) if Y is None else texts.split(len(left)))
         return bind_features(counts, None if Y is None else len(left))
 
     def _query_binder(self, references: Texts) -> Callable[[Texts], core.Operator]:
@@ -246,11 +240,8 @@ class Mismatch(_WordCounts):
         alphabet = self._canonical(Texts.of([self.alphabet])).alphabet
         base, n_words = len(alphabet), np.maximum(texts.lengths - k + 1, 0)
         neighbours = sum(math.comb(k, j) * max(base - 1, 1) ** j for j in range(m + 1))
-        if (
-            neighbours > MAX_NEIGHBOURS
-            or neighbours * int(n_words.sum()) > MAX_MISMATCH_FEATURES
-            or base**k > 2**62
-        ):
+        in_all = neighbours * int(n_words.sum())
+        if neighbours > MAX_NEIGHBOURS or in_all > MAX_MISMATCH_FEATURES or base**k > 2**62:
             raise ValueError(
                 f"{self!r} gives each of {n_words.sum()} words {neighbours} neighbours. The "
                 f"limit is {MAX_NEIGHBOURS} for a word, {MAX_MISMATCH_FEATURES:.0e} in all, and "

@@ -15,6 +15,10 @@ def code_points(text: str) -> Array:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
 
 
+def _capital(letter: int) -> int:
+    return ord(upper) if len(upper := chr(letter).upper()) == 1 else letter
+
+
 # The complement of each base and of each IUPAC code for several bases. Other letters are their own.
 _COMPLEMENTS = np.arange(128, dtype=np.uint32)
 _COMPLEMENTS[code_points("ACGTRYKMBVDHacgtrykmbvdh")] = code_points("TGCAYRMKVBHDtgcayrmkvbhd")
@@ -42,11 +46,7 @@ class Texts:
 
     def in_upper_case(self) -> "Texts":
         """Convert each letter by itself. One whose capital is several letters stays as it is."""
-        capitals = [chr(letter).upper() for letter in self.alphabet]
-        table = [
-            ord(new) if len(new) == 1 else old
-            for old, new in zip(self.alphabet, capitals, strict=True)
-        ]
+        table = [_capital(letter) for letter in self.alphabet.tolist()]
         if table == self.alphabet.tolist():
             return self
         positions = self.alphabet.searchsorted(self.letters)
@@ -67,9 +67,8 @@ class Texts:
         letters[positions + np.repeat(self.starts[:-1], lengths)] = self.letters
         is_ascii = self.letters < len(_COMPLEMENTS)
         complements = np.where(is_ascii, _COMPLEMENTS.take(self.letters, mode="clip"), self.letters)
-        letters[np.repeat(2 * self.starts[1:] + self.starts[:-1] - 1, lengths) - positions] = (
-            complements
-        )
+        mirrored = np.repeat(2 * self.starts[1:] + self.starts[:-1] - 1, lengths) - positions
+        letters[mirrored] = complements
         return Texts(letters, starts)
 
     def split(self, count: int) -> tuple["Texts", "Texts"]:
@@ -82,9 +81,8 @@ class Texts:
         """Return the position of each word of k letters, and the index of each string's first."""
         counts = np.maximum(self.lengths - k + 1, 0)
         row_starts = np.concatenate([[0], np.cumsum(counts)])
-        return np.arange(row_starts[-1]) + np.repeat(
-            self.starts[:-1] - row_starts[:-1], counts
-        ), row_starts
+        shifts = np.repeat(self.starts[:-1] - row_starts[:-1], counts)
+        return np.arange(row_starts[-1]) + shifts, row_starts
 
 
 def as_strings(X: Samples, kernel: object) -> list[str]:
@@ -115,9 +113,8 @@ class Vocabulary:
         # Where the numbers would overflow, they are replaced by their ranks. This holds the
         # distinct numbers from before each such step, by the length that the words had then.
         self._ranked: dict[int, Array] = {}
-        self.numbers, self.bound = self._encode_words(
-            (np.cumsum(present) - 1)[letters], fitting=True
-        )
+        codes = (np.cumsum(present) - 1)[letters]
+        self.numbers, self.bound = self._encode_words(codes, fitting=True)
 
     def find(self, letters: Array) -> Array:
         """Return the numbers of the words in other letters; negative for a word that has none."""
@@ -140,10 +137,8 @@ class Vocabulary:
                 else:
                     numbers = positions_in(self._ranked[length], numbers)
                 bound = len(self._ranked[length])
-            tails, radix, added = (
-                (numbers, bound, length) if is_doubling else (letter_codes, base, 1)
-            )
-            heads, tails = numbers[:-added], tails[length:]
+            radix, added = (bound, length) if is_doubling else (base, 1)
+            heads, tails = numbers[:-added], (numbers if is_doubling else letter_codes)[length:]
             numbers = heads * radix + tails
             if not fitting:
                 numbers[(heads < 0) | (tails < 0)] = -1
