@@ -176,9 +176,8 @@ class WeisfeilerLehman(_GraphKernel):
         refinements = list(self._refinements(references))
         features, offsets = _by_round(references, refinements)
         rows = _label_counts(references, features, offsets[-1])
-        width = rows.shape[1]
         is_unary = check.flag("optimal_assignment", self.optimal_assignment)
-        to_features = UnaryCode(rows) if is_unary else lambda counts: counts
+        width, unary = rows.shape[1], UnaryCode(rows) if is_unary else None
 
         def query_features(queries: Graphs) -> sp.csr_array:
             edge_numbers = references.edge_numbers
@@ -191,9 +190,10 @@ class WeisfeilerLehman(_GraphKernel):
             shared = np.column_stack(recognised)
             own, own_offsets = _by_round(queries, self._refinements(queries))
             features = np.where(shared < 0, own + width, shared + offsets[:-1])
-            return to_features(_label_counts(queries, features, width + own_offsets[-1]))
+            counts = _label_counts(queries, features, width + own_offsets[-1])
+            return unary(counts) if unary else counts
 
-        return to_features(rows), query_features
+        return unary(rows) if unary else rows, query_features
 
 
 def _by_round(graphs: Graphs, steps: Iterable[core.WeisfeilerLehmanStep]) -> tuple[Array, Array]:

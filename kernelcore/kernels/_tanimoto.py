@@ -94,9 +94,10 @@ class _Fingerprints:
     def __init__(self, X: Samples, name: str) -> None:
         X = as_collection(X, name)
         _reject_objects(X, name)
-        rows = np.asarray(X) if is_pandas(X) else X
+        rows: Samples = np.asarray(X) if is_pandas(X) else X
         are_integers = isinstance(rows, np.ndarray) and rows.dtype.kind in "biu"
-        self._rows = rows if are_integers and rows.ndim == 2 and rows.size else as_vectors(X, name)
+        is_ready = are_integers and rows.ndim == 2 and rows.size
+        self._rows: Samples = rows if is_ready else as_vectors(X, name)
         values = self._rows.data if sp.issparse(self._rows) else self._rows
         if values.dtype.kind in "if" and (least := values.min(initial=0)) < 0:
             raise ValueError(
