@@ -58,19 +58,14 @@ def _column_positions(columns: Any, n_columns: int, names: list[Any]) -> list[in
         return list(range(n_columns)[columns])
     if np.ndim(columns) != 1 or len(columns) == 0:
         raise ValueError(f"on() expects a column, a list of columns or a slice; got {columns!r}.")
-    positions = []
-    for column in columns:
-        if isinstance(column, str) and names.count(column) == 1:
-            positions.append(names.index(column))
-        elif (
-            isinstance(column, Integral)
-            and not isinstance(column, bool)
-            and -n_columns <= int(column) < n_columns
-        ):
-            positions.append(int(column))
-        else:
-            known = f"the names {names}" if names else "no names (those need a DataFrame)"
-            raise ValueError(
-                f"on() cannot pick column {column!r}: X has {n_columns} columns and {known}."
-            )
-    return positions
+    return [_position(column, n_columns, names) for column in columns]
+
+
+def _position(column: Any, n_columns: int, names: list[Any]) -> int:
+    if isinstance(column, str) and names.count(column) == 1:
+        return names.index(column)
+    is_number = isinstance(column, Integral) and not isinstance(column, bool)
+    if is_number and -n_columns <= column < n_columns:
+        return int(column)
+    known = f"the names {names}" if names else "no names (those need a DataFrame)"
+    raise ValueError(f"on() cannot pick column {column!r}: X has {n_columns} columns and {known}.")
