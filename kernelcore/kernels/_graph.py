@@ -67,9 +67,8 @@ class _GraphKernel(Kernel):
         strict = check.flag("strict", self.strict)
         return Graphs.of(graphs, n_queries, self._label_names, strict=strict, others=others)
 
-    def _features(self, graphs: Graphs) -> Samples:
-        """Return the features of graphs that no later queries will be compared with."""
-        return self._reference_features(graphs)[0]
+    @abstractmethod
+    def _features(self, graphs: Graphs) -> Samples: ...
 
     @abstractmethod
     def _reference_features(self, references: Graphs) -> tuple[sp.csr_array, _QueryFeatures]:
@@ -167,6 +166,15 @@ class WeisfeilerLehman(_GraphKernel):
         self.optimal_assignment = optimal_assignment
         self.strict = strict
 
+    def _unary_code(self, counts: sp.csr_array) -> UnaryCode | None:
+        is_unary = check.flag("optimal_assignment", self.optimal_assignment)
+        return UnaryCode(counts) if is_unary else None
+
+    def _features(self, graphs: Graphs) -> Samples:
+        features, offsets = _by_round(graphs, self._refinements(graphs))
+        counts = _label_counts(graphs, features, offsets[-1])
+        return unary(counts) if (unary := self._unary_code(counts)) else counts
+
     def _refinements(self, graphs: Graphs) -> Iterator[core.WeisfeilerLehmanStep]:
         for _ in range(check.integer("depth", self.depth, at_least=0, at_most=MAX_DEPTH)):
             yield (refinement := core.WeisfeilerLehmanStep(graphs))
@@ -176,8 +184,7 @@ class WeisfeilerLehman(_GraphKernel):
         refinements = list(self._refinements(references))
         features, offsets = _by_round(references, refinements)
         rows = _label_counts(references, features, offsets[-1])
-        is_unary = check.flag("optimal_assignment", self.optimal_assignment)
-        width, unary = rows.shape[1], UnaryCode(rows) if is_unary else None
+        width, unary = rows.shape[1], self._unary_code(rows)
 
         def query_features(queries: Graphs) -> sp.csr_array:
             edge_numbers = references.edge_numbers
