@@ -24,7 +24,7 @@ EXPORTS = {
     for name in module.__all__
     if callable(value := getattr(module, name))
     # What the package itself repeats is checked under the name of its module.
-    and (module is not kc or value.__module__.startswith("kernelcore._"))
+    and (module is not kc or not any(name in other.__all__ for other in MODULES[1:]))
 }
 CLASSES = {name: value for name, value in EXPORTS.items() if inspect.isclass(value)}
 ESTIMATORS = {name: cls for name, cls in CLASSES.items() if issubclass(cls, BaseEstimator)}

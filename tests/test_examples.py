@@ -79,7 +79,8 @@ def test_the_code_in_the_docs_runs_and_their_links_exist(page, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     text = (ROOT / page).read_text()
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+    prose = re.sub(r"```.*?```|`.*?`", "", text, flags=re.DOTALL)
+    for link in re.findall(r"\]\((?!http)([^)#]+)", prose):
         assert ((ROOT / page).parent / link).exists()
 
 

@@ -76,7 +76,10 @@ def fitted(kind, **settings):
 
 def other_value(kind, name):
     default = parameters_of(kind)[name].default
-    return not default if name == "fit_intercept" else OTHER[name]
+    if isinstance(default, bool) and name not in OTHER:
+        return not default
+    assert name in OTHER or isinstance(default, int | float), f"Add a value of {name} to OTHER."
+    return OTHER[name] if name in OTHER else 2 * default
 
 
 @pytest.mark.parametrize("kind", KINDS)
