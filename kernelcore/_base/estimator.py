@@ -53,7 +53,7 @@ def on_snapshot(method: _Method) -> _Method:
 
     @functools.wraps(method)
     def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
-        return method(_with_attributes(type(self), vars(self)), *args, **kwargs)
+        return method(with_attributes(type(self), vars(self)), *args, **kwargs)
 
     return cast(_Method, wrapper)
 
@@ -61,7 +61,7 @@ def on_snapshot(method: _Method) -> _Method:
 def _on_draft(fit: _Method) -> _Method:
     @functools.wraps(fit)
     def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
-        draft = _with_attributes(type(self), vars(self) | {CACHE_KEY: {}})
+        draft = with_attributes(type(self), vars(self) | {CACHE_KEY: {}})
         vars(draft).pop("_reads_ticks", None)
         result = fit(draft, *args, **kwargs)
         make_read_only(vars(draft))
@@ -71,7 +71,8 @@ def _on_draft(fit: _Method) -> _Method:
     return cast(_Method, wrapper)
 
 
-def _with_attributes(cls: type, attributes: dict[str, Any]) -> Any:
+def with_attributes(cls: type, attributes: dict[str, Any]) -> Any:
+    """Make an estimator without a call of its constructor or a copy of the dictionary."""
     estimator: Any = object.__new__(cls)
     estimator.__dict__ = attributes
     return estimator

@@ -4,6 +4,7 @@ It lies among the model's attributes, under a key that is never saved or copied.
 """
 
 import copy
+import functools
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -16,8 +17,6 @@ from kernelcore._persistence.state import CACHE_KEY
 from kernelcore.kernels._configurable import Configurable
 
 _Value = TypeVar("_Value")
-# A Gaussian process may hold a kernel of scikit-learn's.
-_KERNELS = Configurable, ScikitLearnKernel
 
 
 def get_or_build(
@@ -40,11 +39,17 @@ def get_or_build(
     return value
 
 
+@functools.lru_cache(256)  # Asking an abstract class would take a fifth of a small prediction.
+def _is_kernel(kind: Any) -> bool:
+    """A Gaussian process may hold a kernel of scikit-learn's."""
+    return issubclass(kind, Configurable | ScikitLearnKernel)
+
+
 def _dependencies(attributes: dict[str, Any], names: Iterable[str]) -> list[Any]:
     """List the named values and, for each kernel among them, its parameters at every depth."""
-    values = list(map(attributes.get, names))
+    values: list[Any] = list(map(attributes.get, names))
     for value in values:
-        if isinstance(value, _KERNELS):
+        if _is_kernel(value.__class__):
             values += vars(value).values()
     return values
 
@@ -52,7 +57,8 @@ def _dependencies(attributes: dict[str, Any], names: Iterable[str]) -> list[Any]
 def _take_ownership(attributes: dict[str, Any], names: Iterable[str]) -> None:
     """Replace the arrays that someone could still change in place with read-only copies."""
     for name in names:
-        if isinstance(value := attributes.get(name), _KERNELS):
+        value: Any = attributes.get(name)
+        if _is_kernel(value.__class__):
             _take_ownership(vars(value), list(vars(value)))
         elif is_writeable(value):
             attributes[name] = read_only(copy.deepcopy(value))

@@ -256,7 +256,7 @@ class Precomputed(Kernel):
     is_pds = False
 
     def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
-        rows = as_vectors(X, sparse=False)
+        rows = np.asarray(X) if isinstance(X, GramRows) else as_vectors(X, sparse=False)
         if Y is None:
             Y = X if isinstance(X, GramRows) else GramRows.of(rows)
         return core.precomputed(rows, Y.indices if isinstance(Y, GramRows) else samples_of(Y))

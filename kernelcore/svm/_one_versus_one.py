@@ -221,10 +221,10 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     def _predicts_by_probability(self) -> bool:
         """Tell whether `predict` takes the likeliest class, which would undo any class weights."""
-        is_calibrated = self._wants_probabilities() and len(self.probA_) > 0
+        if not (self._wants_probabilities() and len(self.probA_)):
+            return False
         # "balanced" gives equal weights to equal classes, and counts as set even then.
-        has_weights = getattr(self, "_balanced", False) or np.any(self.class_weight_ != 1)
-        return is_calibrated and not has_weights
+        return not (getattr(self, "_balanced", False) or np.any(self.class_weight_ != 1))
 
     def _ignored_parameters(self) -> dict[str, str]:
         reasons = super()._ignored_parameters()

@@ -13,6 +13,8 @@ from itertools import islice
 import numpy as np
 
 from kernelcore._backends.config import torch_device
+from kernelcore._base.estimator import with_attributes
+from kernelcore._base.ownership import make_read_only
 from kernelcore._native import core
 from kernelcore._runtime.progress import Report
 from kernelcore._validation import parameters as check
@@ -61,8 +63,11 @@ class RegularizationPath:
                 template = copy.copy(estimator)
                 template._record_training(fold)
                 for C_index, solutions, seconds in solved:
-                    model = copy.copy(template).set_params(C=self.Cs[C_index])
+                    model = with_attributes(
+                        type(template), vars(template) | {"C": self.Cs[C_index]}
+                    )
                     model._set_fitted_attributes(fold, kernel, solver, solutions[position])
+                    make_read_only(vars(model))
                     yield (C_index, self.gamma_index, number), model, seconds / len(folds)
 
         return fits()
