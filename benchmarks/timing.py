@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 T = TypeVar("T")
+_FIRST_RUN_FACTOR = 4
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,7 @@ class Stopwatch:
     """Takes the best of up to `runs` runs, and starts no new one after `seconds` in all.
 
     It first waits for `pause` seconds, since the threads of the library that ran last may still be
-    spinning.
+    spinning. A first run can wait long for fresh memory, so one that is not long gets a second.
     """
 
     runs: int
@@ -27,7 +28,8 @@ class Stopwatch:
             start = time.perf_counter()
             result = call()
             times.append(time.perf_counter() - start)
-            if len(times) >= self.runs or sum(times) >= self.seconds:
+            allowed = self.seconds * (_FIRST_RUN_FACTOR if len(times) == 1 else 1)
+            if len(times) >= self.runs or sum(times) >= allowed:
                 return min(times), result
             del result  # so that the next run can use the same memory
 
