@@ -10,6 +10,7 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pytest
 import scipy.sparse as sp
 from reference import blobs, dna, rings_and_paths
 from sklearn.base import clone
@@ -230,6 +231,24 @@ def answers(model, queries):
         if hasattr(model, method):
             return getattr(model, method)(queries)
     raise TypeError(model)
+
+
+class Unpickler(pickle.Unpickler):
+    """Opens the frozen pickles, which NumPy 2 wrote, on every supported NumPy."""
+
+    def find_class(self, module, name):
+        if np.__version__ == "1.26.0":  # Every later release has this module.
+            module = module.replace("numpy._core", "numpy.core")
+        if module.startswith("numpy.random") and np.__version__.startswith("1."):
+            pytest.skip("NumPy 1 cannot unpickle a RandomState of NumPy 2")
+        return super().find_class(module, name)
+
+
+def load(path):
+    if path.suffix == ".kc":
+        return kc.load(path)
+    with path.open("rb") as file:
+        return Unpickler(file).load()
 
 
 def file_of(document, arrays=b"", version=1):

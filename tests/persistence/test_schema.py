@@ -18,12 +18,14 @@ from saved_models import (
     FIXTURES,
     NAMES,
     NOT_PICKLED,
+    Unpickler,
     X,
     answers,
     current_fixture,
     data_of,
     file_of,
     fresh,
+    load,
     results,
     y,
 )
@@ -40,24 +42,6 @@ from kernelcore.kernels import RBF, Kernel
 from kernelcore.kernels._distances import _WithEmptyAxis
 
 FROZEN = sorted([*FIXTURES.glob("*.kc"), *FIXTURES.glob("*.pickle")])
-
-
-class Unpickler(pickle.Unpickler):
-    """Opens the frozen pickles, which NumPy 2 wrote, on every supported NumPy."""
-
-    def find_class(self, module, name):
-        if np.__version__ == "1.26.0":  # Every later release has this module.
-            module = module.replace("numpy._core", "numpy.core")
-        if module.startswith("numpy.random") and np.__version__.startswith("1."):
-            pytest.skip("NumPy 1 cannot unpickle a RandomState of NumPy 2")
-        return super().find_class(module, name)
-
-
-def load(path):
-    if path.suffix == ".kc":
-        return kc.load(path)
-    with path.open("rb") as file:
-        return Unpickler(file).load()
 
 
 def name_of(path):

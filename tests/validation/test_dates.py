@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import saved_models
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.base import clone
@@ -144,7 +145,7 @@ STORED = sorted(path.name for path in dated_models.FOLDER.iterdir() if path.suff
 @pytest.mark.parametrize("name", STORED)
 def test_a_stored_model_reads_ticks_until_it_is_fitted_again(name):
     path = dated_models.FOLDER / name
-    model = kc.load(path) if path.suffix == ".kc" else pickle.loads(path.read_bytes())
+    model = saved_models.load(path)
     fresh, X = dated_models.CASES[path.stem]
     expected = json.loads(path.with_name("answers.json").read_text())[path.stem]
     for each in model, pickle.loads(pickle.dumps(model)):
