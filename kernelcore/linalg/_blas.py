@@ -40,7 +40,8 @@ def serial_blas() -> Iterator[None]:
         yield
     finally:
         with _lock:
-            limit.close()
+            if _is_serial():  # Older threadpoolctl lets another thread change it meanwhile.
+                limit.close()
 
 
 def serial_blas_if_brief(cost: float) -> AbstractContextManager[None]:
