@@ -198,6 +198,8 @@ dist: DIST_POLICY := --plat manylinux_2_28_$(ARCH) --only-plat
 endif
 
 # The wheel is built from the sdist, so it shows that the sdist is whole.
+# It compiles as `pip install .` does, without ccache and so with precompiled headers.
+dist: export CMAKE_CXX_COMPILER_LAUNCHER :=
 dist: DIST := build/dist-tools/bin
 dist: export PATH := $(abspath build/dist-tools/bin):$(PATH)
 dist:
