@@ -41,7 +41,7 @@ class ExpansionLearner(KernelLearner):
     _recentred: tuple[Kernel, Array] | None = None
     _predicts_from: tuple[str, ...] = ("dual_coef_", "intercept_")
     _overflow_remedy = "Scale the data."
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         agreement_=fields.value(required=False),  # Only a model that `compress` made has it.
         _recentred=fields.value(
             may_be_none=True, should_be=("a kernel and its intercepts", _is_recentring)

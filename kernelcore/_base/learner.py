@@ -55,7 +55,7 @@ class KernelLearner(Estimator):
     _samples_attribute: str
     # The one that holds their positions among the training samples, or None if it keeps them all.
     _positions_attribute: str | None = None
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         kernel_=fields.value(
             should_be=("a kernel", lambda model, k: isinstance(k, model._kernel_types))
         ),
@@ -70,7 +70,7 @@ class KernelLearner(Estimator):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        for name, field in vars(cls).get("_fitted", {}).items():
+        for name, field in vars(cls).get("_declared_fields", {}).items():
             if field.kind == "samples":
                 cls._samples_attribute = name
                 setattr(cls, name, OwnedAttribute(name))
@@ -93,7 +93,7 @@ class KernelLearner(Estimator):
 
     def _begin_fit(self, X: Samples) -> SampleSet:
         """Begin a fit: forget the last one, warn of ignored parameters, and validate `X`."""
-        for attribute in (*KernelLearner._fitted, "agreement_", "_fitted_on_times"):
+        for attribute in (*KernelLearner._declared_fields, "agreement_", "_fitted_on_times"):
             self.__dict__.pop(attribute, None)
         warn_if_set(self, self._ignored_parameters())
         warn_of_ignored_kernel_params(self)

@@ -41,7 +41,7 @@ def _converted(model: Any, state: dict[str, Any]) -> dict[str, Any]:
             f"This {type(model).__name__} was pickled as a subclass of kernelcore's {name}, and "
             f"scikit-learn's cannot hold it. Derive the class from kernelcore.{name} to open it."
         ) from error
-    fitted = {_VERSION_KEY, *state_of(type(ours), ours._fields)}
+    fitted = {_VERSION_KEY, *state_of(type(ours), ours._saved_fields)}
     # Our arrays are read-only, and their copies are not.
     return {key: value for key, value in state.items() if key not in fitted} | copy.deepcopy(
         vars(converted)

@@ -41,5 +41,5 @@ samples = partial(_field, "samples")
 
 
 def declare(**attributes: Field) -> dict[str, Field]:
-    """Return the value of a class's `_fitted`."""
+    """Return the value of a class's `_declared_fields`."""
     return attributes

@@ -35,7 +35,7 @@ def migrate(cls: Any, state: State, version: int) -> None:
             steps[name](state)
     # Until version 4, dates and durations were ticks of a unit that no model recorded. A fit clones
     # its kernel and forgets this key, and so reads seconds.
-    is_unfitted = cls._fields and next(iter(cls._fields)) not in state
+    is_unfitted = cls._saved_fields and next(iter(cls._saved_fields)) not in state
     if version < 4 and hasattr(cls, "_reads_ticks") and not is_unfitted:
         state["_reads_ticks"] = True
     for value in state.values() if version == 1 else ():

@@ -15,21 +15,21 @@ CACHE_KEY = "_prediction_cache"
 
 
 class DeclaredState(PickledByName):
-    """A mixin for a class whose state is its constructor's arguments and its `_fitted` attributes.
+    """A mixin for a class whose state is its constructor's arguments and its `_declared_fields`.
 
     It must come before `BaseEstimator` among the base classes.
     """
 
     # What a fit sets, besides what the base classes declare. A model that has the first is fitted.
-    _fitted: ClassVar[dict[str, Field]] = {}
+    _declared_fields: ClassVar[dict[str, Field]] = {}
     # Those declarations together, in the order in which they are checked.
-    _fields: ClassVar[dict[str, Field]] = {}
+    _saved_fields: ClassVar[dict[str, Field]] = {}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls._fields = {}
+        cls._saved_fields = {}
         for base in reversed(cls.__mro__):
-            cls._fields |= vars(base).get("_fitted", {})
+            cls._saved_fields |= vars(base).get("_declared_fields", {})
 
     def __getstate__(self) -> Any:
         attributes, slots = _split_slots(super().__getstate__())
@@ -53,12 +53,12 @@ def parameters_of(cls: type) -> tuple[str, ...]:
 def declared_attributes(cls: Any) -> set[str]:
     """Return the names of all that a saved class may hold, unless a user has added to it."""
     # Only a model from an older version has the first, and only one of dates has the second.
-    return {*parameters_of(cls), *cls._fields, "_reads_ticks", "_fitted_on_times"}
+    return {*parameters_of(cls), *cls._saved_fields, "_reads_ticks", "_fitted_on_times"}
 
 
 def fitted_fields(model: Any) -> dict[str, Field]:
     """Return the declarations that apply to the model, which are none before its fit."""
-    return model._fields if next(iter(model._fields), None) in vars(model) else {}
+    return model._saved_fields if next(iter(model._saved_fields), None) in vars(model) else {}
 
 
 def state_of(cls: Any, attributes: dict[str, Any]) -> State:
@@ -80,7 +80,7 @@ def restore(model: Any, state: State, version: int) -> None:
     cls: Any = type(model)
     if version < VERSION:
         migrate(cls, state, version)
-    names = {field.key: name for name, field in cls._fields.items() if field.key}
+    names = {field.key: name for name, field in cls._saved_fields.items() if field.key}
     vars(model).update({names.get(key, key): value for key, value in state.items()})
     if saved_name(cls) and (missing := _missing_keys(model)):
         raise ValueError(f"the saved {cls.__name__} lacks {', '.join(missing)}.")
@@ -90,7 +90,7 @@ def restore(model: Any, state: State, version: int) -> None:
 
 
 def _key(cls: Any, name: str) -> str:
-    return (name in cls._fields and cls._fields[name].key) or name
+    return (name in cls._saved_fields and cls._saved_fields[name].key) or name
 
 
 def _missing_keys(model: Any) -> list[str]:

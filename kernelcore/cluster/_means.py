@@ -109,7 +109,7 @@ class KernelKMeans(Clusterer):
     [1, 0]
     """
 
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         _squared_norms=fields.numbers("clusters", key="_norms"),
         labels_=fields.indices("n", below="clusters"),
         X_fit_=fields.samples("n"),

@@ -93,7 +93,7 @@ class KernelKMedoids(Clusterer):
     """
 
     _positions_attribute = "medoid_indices_"
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         medoid_indices_=fields.indices("clusters"),
         cluster_centers_=fields.samples("clusters"),
         _diagonal=fields.numbers("clusters"),

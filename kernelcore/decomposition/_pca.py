@@ -163,7 +163,7 @@ class KernelPCA(FeatureTransformer, KernelLearner):
     _predicts_from = ("X_fit_", "eigenvectors_", "eigenvalues_")
 
     _fits_on_device = True
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         eigenvectors_=fields.numbers("n", "components"),
         X_fit_=fields.samples("n"),
         eigenvalues_=fields.numbers("components"),

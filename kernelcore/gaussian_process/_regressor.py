@@ -163,7 +163,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
     _kernel_types = Kernel, sklearn_kernels.Kernel
 
     _fits_on_device = True
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         alpha_=fields.numbers("n", fields.TARGETS),
         X_train_=fields.samples("n"),
         y_train_=fields.numbers("n", fields.TARGETS),
@@ -173,7 +173,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         log_marginal_likelihood_value_=fields.value(),
         _alpha=_VARIANCES,
         _noise=_VARIANCES,
-        _kernel_of_fit=KernelLearner._fitted["kernel_"],
+        _kernel_of_fit=KernelLearner._declared_fields["kernel_"],
         _y_train_mean=_PER_TARGET,
         _y_train_std=_PER_TARGET,
     )

@@ -115,7 +115,7 @@ class Autoencoder(Layer):
     [[1.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 1.0]]
     """
 
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         **WEIGHTS,
         decoder_=fields.numbers("units", "features"),
         validation_curve_=fields.value(),

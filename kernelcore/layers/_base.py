@@ -25,7 +25,7 @@ WEIGHTS = fields.declare(
 class Layer(FeatureTransformer, Estimator, ABC):
     """A transformer whose encoder and decoder are each a list of dense layers."""
 
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         loss_curve_=fields.value(),
         n_features_in_=fields.value(),
         feature_names_in_=fields.array("features", required=False),

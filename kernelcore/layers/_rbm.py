@@ -99,7 +99,7 @@ class RBM(Layer):
     """
 
     mean_: Array
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         **WEIGHTS,
         mean_=fields.numbers("features"),
         scale_=fields.numbers(should_be=("positive", lambda _, scale: scale > 0)),

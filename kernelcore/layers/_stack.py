@@ -113,7 +113,7 @@ class Stack(Layer):
     ['left']
     """
 
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         layers_=fields.value(should_be=("fitted layers", _are_fitted_layers)),
         _tuned=fields.value(should_be=("maps that fit together", _fit_together)),
     )

@@ -76,7 +76,7 @@ class NearestMedoid(ClassifierMixin, DistanceLearner):
     """
 
     _positions_attribute = "medoid_indices_"
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         medoid_indices_=fields.indices("classes"),
         medoids_=fields.samples("classes"),
         _diagonal=fields.numbers("classes"),

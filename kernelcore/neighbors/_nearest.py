@@ -53,7 +53,7 @@ _NEIGHBOR_DESCRIPTIONS = LEARNER_DESCRIPTIONS | {
 class _Neighbors(DistanceLearner):
     """Base class of the two neighbours estimators. It stores the samples and searches them."""
 
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         _diagonal=fields.numbers("n"),
         X_fit_=fields.samples("n"),
         n_samples_fit_=fields.value(
@@ -239,7 +239,7 @@ class KernelNeighborsClassifier(ClassifierMixin, _Neighbors):
     ['AT', 'GC']
     """
 
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         classes_=fields.array("classes"), _labels=fields.indices("n", below="classes")
     )
 
@@ -392,7 +392,7 @@ class KernelNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
     [15.0]
     """
 
-    _fitted = fields.declare(_targets=fields.numbers("n", fields.TARGETS))
+    _declared_fields = fields.declare(_targets=fields.numbers("n", fields.TARGETS))
 
     def fit(self, X: Samples, y: ArrayLike) -> Self:
         """Store the training samples and their targets.

@@ -47,7 +47,7 @@ class BaseRidge(MultiOutputMixin, RegressorMixin, ExpansionLearner):
     # The weights w of a linear model, a row for each target, if X_fit_' dual_coef_ would cancel.
     _primal_weights: Array | None = None
     _overflow_remedy = "Scale y or raise alpha."
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         dual_coef_=fields.numbers("n", fields.TARGETS),
         X_fit_=fields.samples("n"),
         intercept_=fields.numbers(fields.TARGETS),

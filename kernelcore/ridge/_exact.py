@@ -103,7 +103,7 @@ class KernelRidge(BaseRidge):
     """
 
     _fits_on_device = _fits_on_workers = True
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         solver_=fields.value(),
         residual_=fields.value(),
         n_iter_=fields.value(),

@@ -105,7 +105,7 @@ class NystroemRidge(BaseRidge):
 
     _names_take_kernel_params = _fits_on_workers = True
     _positions_attribute = "component_indices_"
-    _fitted = fields.declare(component_indices_=fields.indices("n"))
+    _declared_fields = fields.declare(component_indices_=fields.indices("n"))
 
     def __init__(
         self,

@@ -93,7 +93,7 @@ class Nystroem(FeatureTransformer, KernelLearner):
 
     _names_take_kernel_params = True
     _positions_attribute = "component_indices_"
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         component_indices_=fields.indices("n"),
         components_=fields.samples("n"),
         normalization_=fields.numbers("n", "n"),

@@ -106,7 +106,7 @@ class KernelRidgeCV(BaseRidge):
     """
 
     _fits_on_device = True
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         alpha_=fields.value(),
         cv_errors_=fields.value(),
         best_score_=fields.value(),

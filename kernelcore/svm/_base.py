@@ -66,7 +66,7 @@ class BaseSVM(SupportVectorModel, ABC):
     max_iter: int
     verbose: bool | int
     warm_start: bool
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         n_features_in_=fields.value(
             required=lambda model: (
                 is_trained(model) and np.shape(vars(model).get("shape_fit_", ())) == (2,)

@@ -284,7 +284,7 @@ class NuSVC(BaseSVC):
     [0, 1, 2]
     """
 
-    _fitted = fields.declare(_last_margins=fields.array(n_pairs, required=is_trained))
+    _declared_fields = fields.declare(_last_margins=fields.array(n_pairs, required=is_trained))
 
     def __init__(
         self,

@@ -70,7 +70,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     # The classes in the order in which they win ties, if a LIBSVM file gave one.
     _tie_order: Array | None = None
     _predicts_from = (*BaseSVM._predicts_from, "_tie_order")
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         classes_=fields.array(
             "classes", should_be=("one or more", lambda _, classes: len(classes))
         ),

@@ -23,7 +23,7 @@ from kernelcore.svm._solver import Solution, Solver
 class BaseSVR(RegressorMixin, BaseSVM):
     """Base class of SVR and NuSVR."""
 
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         _half_width=fields.value(required=is_trained), _unit=fields.value(required=False)
     )
 

@@ -75,7 +75,7 @@ class BaseSearch(Estimator):
     cv: Any
     scoring: Any
     refit: Any
-    _fitted = fields.declare(
+    _declared_fields = fields.declare(
         **dict.fromkeys(
             ("cv_results_", "n_splits_", "_scoring", "_metric", "_refitted"), fields.value()
         ),
@@ -393,7 +393,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
     """
 
     _estimator_class = SVC
-    _fitted = fields.declare(classes_=fields.value())
+    _declared_fields = fields.declare(classes_=fields.value())
 
     def __init__(
         self,

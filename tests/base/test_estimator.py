@@ -31,7 +31,7 @@ every_estimator = pytest.mark.parametrize(
 def test_the_list_has_every_estimator():
     listed = {saved_name(type(model)) for model, _ in ESTIMATORS}
     assert listed == {
-        name for name, kind in saved_classes().items() if getattr(kind, "_fields", None)
+        name for name, kind in saved_classes().items() if getattr(kind, "_saved_fields", None)
     }
 
 

@@ -74,7 +74,7 @@ def test_the_lists_have_every_kernel_learner():
     with_kernel = {
         name
         for name, kind in saved_classes().items()
-        if getattr(kind, "_fields", None) and "coef0" in parameters_of(kind)
+        if getattr(kind, "_saved_fields", None) and "coef0" in parameters_of(kind)
     }
     assert listed == with_kernel
 

@@ -161,7 +161,7 @@ def test_every_attribute_that_a_fit_sets_is_declared():
     for name, keys in found.items():
         assert keys <= declared_attributes(saved_classes()[name]), name
     assert found.keys() >= {
-        name for name, kind in saved_classes().items() if getattr(kind, "_fields", None)
+        name for name, kind in saved_classes().items() if getattr(kind, "_saved_fields", None)
     }
 
 
@@ -171,7 +171,7 @@ def test_a_file_with_a_renamed_key_is_refused(path, tmp_path):
     version, size = struct.unpack_from("<IQ", content, 8)
     kind, state = json.loads(content[28 : 28 + size])["model"]
     # Without the first the model is not fitted. A fit sets the others only for some input.
-    unneeded = {next(iter(saved_classes()[kind]._fields)), "feature_names_in_"}
+    unneeded = {next(iter(saved_classes()[kind]._saved_fields)), "feature_names_in_"}
     if kind == "KernelPCA":
         unneeded.add("dual_coef_")
     if kind in ("SVCCV", "SVRCV"):
@@ -202,9 +202,9 @@ def test_a_pickle_from_a_newer_version_says_so(thing, monkeypatch):
 @pytest.mark.parametrize("suffix", ["kc", "pickle"])
 def test_an_attribute_can_be_renamed_without_changing_the_format(suffix, monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
-        declared = dict(kc.SVR._fields)
+        declared = dict(kc.SVR._saved_fields)
         declared["_has_weights"] = dataclasses.replace(declared.pop("_weighted"), key="_weighted")
-        patch.setattr(kc.SVR, "_fields", declared)
+        patch.setattr(kc.SVR, "_saved_fields", declared)
         model = load(FIXTURES / f"v1_svr.{suffix}")
         assert vars(model).keys() & {"_weighted", "_has_weights"} == {"_has_weights"}
         kc.save(model, tmp_path / "model.kc")
@@ -273,6 +273,15 @@ def test_a_users_subclasses_can_be_pickled_and_copied_but_not_saved(tmp_path):
         assert_allclose(other.decision_function(X), expected)
     with pytest.raises(ValueError, match="pickle"):
         kc.save(model, tmp_path / "model")
+
+
+def test_a_users_subclass_may_have_private_names_of_its_own():
+    class Flagged(kc.SVC):
+        _fitted, _fields = False, ("a", "b")
+
+    model = copy.deepcopy(Flagged().fit(X, y))
+    assert (model._fitted, model._fields) == (False, ("a", "b"))
+    assert_array_equal(model.predict(X), kc.SVC().fit(X, y).predict(X))
 
 
 def test_an_old_pickle_of_a_users_subclass_is_migrated():
