@@ -4,10 +4,9 @@ Kernels do not derive from `BaseEstimator`, because scikit-learn would then prin
 as nested constructor calls, and not as its expression.
 """
 
-import inspect
 from typing import Any, Self
 
-from kernelcore._persistence.state import DeclaredState
+from kernelcore._persistence.state import DeclaredState, parameters_of
 
 
 class Configurable(DeclaredState):
@@ -33,7 +32,8 @@ class Configurable(DeclaredState):
         {'k1': RBF(gamma=2), 'k1__gamma': 2, 'k2': Linear()}
         """
         params = {}
-        for name in inspect.signature(type(self)).parameters:
+        cls: Any = type(self)
+        for name in parameters_of(cls):
             if not hasattr(self, name):
                 raise TypeError(
                     f"The constructor of {type(self).__name__} must store its argument {name!r} "
