@@ -139,7 +139,7 @@ def test_a_model_of_many_rows_keeps_one_number_for_each_and_finds_a_few_of_them(
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-@pytest.mark.parametrize("model", [kc.SVC(), BaggingClassifier(kc.SVC(), 2)])
+@pytest.mark.parametrize("model", [kc.SVC(), BaggingClassifier(kc.SVC(), 2, random_state=0)])
 def test_the_certificate_counts_the_rows_that_the_training_set_has_too(model, form):
     rows = np.random.default_rng(0).integers(4, size=(900, 6)).astype(float)
     model.fit(rows[:600], rows[:600, 0] > 1)
