@@ -23,7 +23,12 @@ from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._cholesky import Cholesky, NotPositiveDefinite, factorise
 from kernelcore.linalg._conjugate import ConjugateGradients
 from kernelcore.linalg._costs import MAX_FOR_EIGENVECTORS
-from kernelcore.linalg._direct import DirectCholesky, Eigendecomposition
+from kernelcore.linalg._direct import (
+    DirectCholesky,
+    Eigendecomposition,
+    inverse_diagonal_cost,
+    solve_with_inverse_diagonal,
+)
 from kernelcore.linalg._eigenpairs import Eigenpairs
 from kernelcore.linalg._factored import FactoredMatrix, gram_matrix
 from kernelcore.linalg._krylov import KrylovSpace
@@ -62,12 +67,14 @@ __all__ = [
     "can_store",
     "factorise",
     "gram_matrix",
+    "inverse_diagonal_cost",
     "leading_eigenpairs",
     "machine_epsilon_of",
     "pivoted_cholesky",
     "require_solved",
     "serial_blas",
     "solve_shifted",
+    "solve_with_inverse_diagonal",
     "store_if_cheaper",
     "stored",
     "warn_if_inexact",

@@ -120,6 +120,16 @@ class Cholesky:
                 blas.dgemm(-1, x[:, j:k], off_diagonal, 1, x[:, k:], overwrite_c=True)
         return x
 
+    def inverse_diagonal(self) -> Array:
+        """Return the diagonal of A^-1. Entry i is |L^-1 e_i|^2, and L^-1 e_i begins at row i."""
+        diagonal = np.empty(self.size)
+        for index, (j, k) in enumerate(self.ranges):
+            later = [(first - j, last - j) for first, last in self.ranges[index:]]
+            trailing = Cholesky(self.size - j, later, self._panels[index:])
+            columns = trailing.whiten(np.eye(k - j, self.size - j, order="F"))
+            diagonal[j:k] = np.einsum("ij,ij->i", columns, columns)
+        return diagonal
+
     def into_inverse(self) -> list[Array]:
         """Return Z[j:, j:k] for each of the `ranges`, where Z = A^-1. The factor is used up.
 

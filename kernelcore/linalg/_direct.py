@@ -8,8 +8,9 @@ import numpy as np
 
 from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
-from kernelcore.linalg._cholesky import entries_for_cholesky, factorise
+from kernelcore.linalg._cholesky import Cholesky, entries_for_cholesky, factorise
 from kernelcore.linalg._eigenpairs import Eigenpairs
+from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._stored import store_if_cheaper
 from kernelcore.linalg._system import ShiftedSystem, Solution
 
@@ -22,27 +23,54 @@ class DirectCholesky:
         matrix, alphas = system.matrix, system.alphas
         if matrix.size > costs.MAX_FOR_CHOLESKY:
             return math.inf
-        entries = matrix.size**2 * (matrix.operator.cost + costs.WRITE) / 2
-        factors = len(np.unique(alphas)) * (costs.cholesky(matrix.size) + entries)
-        return factors + matrix.product_cost(len(alphas))
+        return len(np.unique(alphas)) * _factor_cost(matrix) + matrix.product_cost(len(alphas))
 
     def solve(self, system: ShiftedSystem) -> Solution:
         matrix, x, distinct = system.matrix, np.empty_like(system.rhs), np.unique(system.alphas)
-
-        def block(rows: slice, columns: slice) -> Array:
-            values = matrix.block(rows, columns)
-            if matrix.u is not None:
-                # A u = 0, and x is orthogonal to u. Adding a multiple of u u' therefore removes
-                # that zero eigenvalue without changing x.
-                values += np.outer(matrix.diagonal().mean() * matrix.u[rows], matrix.u[columns])
-            return values
-
         passes = len(distinct) * entries_for_cholesky(matrix.size) / matrix.operator.rows**2
         matrix.operator = store_if_cheaper(matrix.operator, passes)
         for alpha in distinct:
-            rows, diagonal = system.alphas == alpha, np.full(matrix.size, alpha)
-            x[rows] = factorise(block, diagonal, matrix.pivot_floor).solve(system.rhs[rows].T).T
+            rows = system.alphas == alpha
+            x[rows] = _shifted_factor(matrix, alpha).solve(system.rhs[rows].T).T
         return system.solution(x, "cholesky")
+
+
+def _shifted_factor(matrix: GramMatrix, alpha: float) -> Cholesky:
+    """Factorise A + alpha I + c u u', where c is the mean of the diagonal of A.
+
+    A u = 0, and x is orthogonal to u. The last term removes that zero eigenvalue, and keeps x.
+    """
+
+    def block(rows: slice, columns: slice) -> Array:
+        values = matrix.block(rows, columns)
+        if matrix.u is not None:
+            values += np.outer(matrix.diagonal().mean() * matrix.u[rows], matrix.u[columns])
+        return values
+
+    return factorise(block, np.full(matrix.size, alpha), matrix.pivot_floor)
+
+
+def solve_with_inverse_diagonal(
+    matrix: GramMatrix, alpha: float, rhs: Array
+) -> tuple[Array, Array]:
+    """Return G b for each row b of `rhs`, and the diagonal of G = P (A + alpha I)^-1 P."""
+    factor = _shifted_factor(matrix, alpha)
+    diagonal = factor.inverse_diagonal()
+    if matrix.u is not None:
+        diagonal -= matrix.u**2 / (matrix.diagonal().mean() + alpha)
+        # That difference cancels for a sample which holds most of the weight. One at most can.
+        heaviest = matrix.project(np.eye(1, matrix.size, i := int(matrix.u.argmax())))
+        diagonal[i] = (factor.whiten(heaviest) ** 2).sum()
+    return matrix.project(factor.solve(rhs.T).T), diagonal
+
+
+def inverse_diagonal_cost(matrix: GramMatrix) -> float:
+    """Estimate `solve_with_inverse_diagonal`, whose inversion costs as much as its factor."""
+    return _factor_cost(matrix) + costs.cholesky(matrix.size) + costs.STEP_OVERHEAD
+
+
+def _factor_cost(matrix: GramMatrix) -> float:
+    return costs.cholesky(matrix.size) + matrix.size**2 * (matrix.operator.cost + costs.WRITE) / 2
 
 
 @dataclass(frozen=True)

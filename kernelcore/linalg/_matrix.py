@@ -163,6 +163,12 @@ class GramMatrix:
         entries = self.size**2 * (self.operator.cost / 2 + 2 * costs.WRITE)
         return entries + costs.eigenpairs(self.size, count)
 
+    @property
+    def has_cheap_eigenpairs(self) -> bool:
+        """Whether all eigenpairs cost no more than a few Cholesky factors and the steps around."""
+        few_factors = 4 * costs.cholesky(self.size) + 500 * costs.STEP_OVERHEAD
+        return self.eigenpairs_cost(self.size) <= few_factors
+
     def eigenpairs(self, count: int) -> Eigenpairs:
         """Find the leading eigenpairs by a direct method. Those of eigenvalue 0 may be left out."""
         symmetric = self.operator.symmetric
