@@ -16,6 +16,7 @@ PYTHON = [
     ["kernels", "_files"],
     ["linalg"],
     ["_base"],
+    ["_search"],
     ["svm", "ridge", "cluster", "decomposition", "neighbors", "gaussian_process", "mercer"],
     ["bounds", "layers", "_compression"],
     ["io", "plot", "testing"],

@@ -59,6 +59,10 @@ LEARNER_DESCRIPTIONS = {
     The number of features seen in `fit`. It is absent for samples that are not rows of a table,
     such as strings and graphs.
     """,
+    "search_path_": """
+    The candidates of an adaptive search, in order, or None after a grid. Its keys are "n_samples"
+    (the size of the subset), "params" and "score". `kernelcore.plot.score_map` draws it.
+    """,
     "agreement_": """
     Present only on a model that `kernelcore.compress` made: how well it agrees with the full one.
     """,

@@ -112,9 +112,9 @@ def warn_of_ignored_kernel_params(estimator: Any) -> None:
 
 
 def reads_gamma(kernel: Any) -> bool:
-    """Return whether `kernel`, which must be valid, can be given a gamma."""
+    """Return whether `kernel` can be given a gamma."""
     if isinstance(kernel, str):
-        return "gamma" in _NAMED_KERNELS[kernel][1]
+        return "gamma" in _NAMED_KERNELS[check.choice("kernel", kernel, _NAMED_KERNELS)][1]
     return isinstance(kernel, Kernel)
 
 

@@ -115,6 +115,22 @@ def _process_from_3(state: State) -> None:
         state.setdefault("_kernel_of_fit", copy.deepcopy(state["kernel_"]))
 
 
+def _search_from_3(state: State) -> None:
+    """Version 3 always searched a whole grid."""
+    if "cv_results_" in state:
+        state.setdefault("search_path_", None)
+        state.setdefault("_n_candidates", len(state["cv_results_"]["params"]))
+
+
+def _ridge_search_from_3(state: State) -> None:
+    """Version 3 searched a whole list of alphas, and did not record it."""
+    state.setdefault("gammas", None)
+    _unrecorded("_primal_weights", "gamma_", "gammas_", "search_path_")(state)
+    if "cv_errors_" in state:
+        alphas = np.logspace(-4, 2, 13) if state.get("alphas") is None else state["alphas"]
+        state.setdefault("alphas_", np.array(alphas, float).ravel())
+
+
 def _adding(**parameters: Any) -> Callable[[State], None]:
     """Return the step that gives new parameters the values that keep the old behaviour."""
     return lambda state: state.update(parameters | state)
@@ -137,7 +153,9 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
     3: {
         "GaussianProcessRegressor": _process_from_3,
         **dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"), _unrecorded("_recentred")),
-        **dict.fromkeys(("KernelRidge", "KernelRidgeCV"), _unrecorded("_primal_weights")),
+        **dict.fromkeys(("SVCCV", "SVRCV"), _search_from_3),
+        "KernelRidge": _unrecorded("_primal_weights"),
+        "KernelRidgeCV": _ridge_search_from_3,
         "NystroemRidge": _unrecorded("_recentred", "_primal_weights"),
         "Matern": _length_scale_from_3,
         "RationalQuadratic": _length_scale_from_3,

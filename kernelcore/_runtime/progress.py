@@ -1,5 +1,6 @@
 """Progress bars, which appear only when `verbose` asks for them."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Callable, Iterator
@@ -28,6 +29,16 @@ def progress_bar(
         return
     with tqdm(desc=_title_text(title), total=total, unit=unit) as bar:
         yield lambda done, error: bar.update(done - bar.n)
+
+
+@contextmanager
+def counting_bar(
+    verbose: object, title: object, total: int | None, unit: str
+) -> Iterator[Callable[[], None]]:
+    """Yield a function that counts one more finished unit."""
+    counter = itertools.count(1)
+    with progress_bar(verbose, title, total, unit) as report:
+        yield lambda: report(next(counter), 0) if report else None
 
 
 @contextmanager

@@ -78,7 +78,7 @@ def certified_fit(
     n_candidates : int, default=1
         The number of settings, fixed beforehand, among which you chose the estimator's by looking
         at these samples. `delta` is divided by it. The `best_estimator_` of an `SVCCV` or `SVRCV`
-        multiplies it by the size of its grid. A search that is passed whole needs no division.
+        multiplies it by the size of its grid or lattice. A search that is passed whole does not.
     pretrained : bool, default=False
         Whether the estimator may hold parts that cloning leaves fitted, such as a frozen
         transformer or a fitted model's method within a kernel. True states that they never saw

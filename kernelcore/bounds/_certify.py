@@ -147,7 +147,7 @@ def certify(
     if obstacle := _obstacle(estimator):
         raise ValueError(f"{obstacle} Use held_out=True with data that the model never saw.")
     record = estimator._training_record()
-    grid_size = record.n_candidates if estimator is model else len(model.cv_results_["params"])
+    grid_size = record.n_candidates if estimator is model else model._n_candidates
     return _certify_on_training_data(estimator, record, X, y, delta, n_candidates * grid_size)
 
 

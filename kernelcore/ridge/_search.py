@@ -1,50 +1,62 @@
-"""Kernel ridge regression that chooses alpha by cross-validation."""
+"""Kernel ridge regression that chooses alpha and gamma by cross-validation."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.model_selection import KFold, check_cv
+from sklearn.base import clone
+from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from kernelcore._base.kernel_factory import reads_gamma
 from kernelcore._persistence import fields
-from kernelcore._runtime import progress
 from kernelcore._runtime.docstrings import with_descriptions
+from kernelcore._runtime.progress import counting_bar
+from kernelcore._search.gammas import as_candidate_list, gamma_axis, gamma_parameter
+from kernelcore._search.lattice import Axis
+from kernelcore._search.subsets import Splits, as_positions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
-from kernelcore._validation.samples import num_samples
+from kernelcore._validation.samples import gathered, num_samples
 from kernelcore._validation.targets import as_targets, as_weights
-from kernelcore._validation.types import Samples
-from kernelcore.linalg import MAX_FOR_EIGENVECTORS, require_solved, solve_shifted
+from kernelcore._validation.types import Array, Samples
+from kernelcore.linalg import MAX_FOR_EIGENVECTORS
 from kernelcore.ridge._base import FIT_RECORD, BaseRidge
-from kernelcore.ridge._cross_validation import fold_errors, leave_one_out_errors
+from kernelcore.ridge._candidates import Search, default_splits
+from kernelcore.ridge._cross_validation import CrossValidation
 from kernelcore.ridge._docstrings import RIDGE_DESCRIPTIONS
-from kernelcore.ridge._primal import decompose, solve_ridge
 
 
 @with_descriptions(RIDGE_DESCRIPTIONS)
 class KernelRidgeCV(BaseRidge):
-    """Kernel ridge regression that chooses `alpha` by cross-validation.
+    """Kernel ridge regression that chooses `alpha`, and `gamma` if asked, by cross-validation.
 
     The model is that of `KernelRidge`: `f(x) = sum_i c_i k(x_i, x) + b`, which minimises
     `sum_i w_i (y_i - f(x_i))^2 + alpha c' K c` for the Gram matrix `K` and the sample weights
-    `w_i`. For each value in `alphas`, the fit computes the held-out mean squared error ::
+    `w_i`. For each candidate, the fit computes the held-out mean squared error ::
 
         sum_i w_i (y_i - g_i(x_i))^2 / sum_i w_i,
 
     where the sums run over the held-out samples of all folds, and `g_i` is the model fitted without
-    the fold that holds sample `i`. It then fits all the data with the value whose error is least.
-    Several targets share one `alpha`, and their errors are averaged. The kernel is not searched.
+    the fold that holds sample `i`. It then fits all the data with the candidate whose error is
+    least. Several targets share one candidate, and their errors are averaged.
+
+    A list of values is searched whole. Otherwise the search is adaptive: it climbs a lattice of
+    values on growing subsets of the samples, and scores only the last few on all of them.
 
     Parameters
     ----------
     alphas : array-like of shape (n_alphas,) or None, default=None
-        The strengths of the penalty to try, which must be positive. None means 13 values from 1e-4
-        to 100, evenly spaced on a logarithmic scale.
+        The strengths of the penalty to try, which must be positive. None searches among two values
+        in each decade from 1e-8 to 1e6.
+    gammas : list, "auto" or None, default=None
+        The values of gamma to try. "auto" searches among powers of two times `gamma="scale"`, or
+        times the own gamma of a kernel object, which must have exactly one. None keeps `gamma`.
     cv : int, splitter, iterable or None, default=None
-        None means exact leave-one-out cross-validation, for which one eigendecomposition serves all
-        of `alphas`. Above 6,000 samples of non-zero weight, None means 5 folds, shuffled with a
-        fixed seed. Otherwise give a number of folds (which are not shuffled), a scikit-learn
+        None means exact leave-one-out cross-validation. Above 6,000 samples of non-zero weight, and
+        on the subsets of an adaptive search, it means 5 folds, shuffled with a fixed seed.
+        Otherwise give a number of folds (which are not shuffled), a scikit-learn
         splitter, or pairs of training and test positions. Folds are solved as in `KernelRidge`.
     kernel : str, Kernel or callable, default="linear"
         {pairwise_kernel}
@@ -67,9 +79,18 @@ class KernelRidgeCV(BaseRidge):
     Attributes
     ----------
     alpha_ : float
-        The value of `alphas` with the least error; the first of them if several are equal.
-    cv_errors_ : ndarray of shape (n_alphas,)
-        The held-out mean squared error of each value, in the order of `alphas`.
+        The alpha of the candidate with the least error; the first of them if several are equal.
+    gamma_ : float or None
+        That candidate's gamma, or None without `gammas`.
+    alphas_ : ndarray of shape (n_candidates,)
+        The alpha of each candidate that was scored on all samples. Given values keep their order,
+        and are repeated for each gamma.
+    gammas_ : list or None
+        The gamma of each of those candidates, or None without `gammas`.
+    cv_errors_ : ndarray of shape (n_candidates,)
+        Their held-out mean squared errors.
+    search_path_ : dict or None
+        {search_path_}
     best_score_ : float
         Minus the least of `cv_errors_`. It is not on the scale of `score`, which returns R^2.
     dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
@@ -107,9 +128,8 @@ class KernelRidgeCV(BaseRidge):
 
     _fits_on_device = True
     _declared_fields = fields.declare(
-        alpha_=fields.value(),
-        cv_errors_=fields.value(),
-        best_score_=fields.value(),
+        **dict.fromkeys(("alpha_", "gamma_", "alphas_", "gammas_"), fields.value()),
+        **dict.fromkeys(("cv_errors_", "best_score_", "search_path_"), fields.value()),
         _fit_record=FIT_RECORD,
     )
 
@@ -117,6 +137,7 @@ class KernelRidgeCV(BaseRidge):
         self,
         alphas: ArrayLike | None = None,
         *,
+        gammas: Any = None,
         cv: Any = None,
         kernel: Any = "linear",
         gamma: float | str | None = None,
@@ -128,6 +149,7 @@ class KernelRidgeCV(BaseRidge):
         verbose: bool | int = False,
     ) -> None:
         self.alphas = alphas
+        self.gammas = gammas
         self.cv = cv
         self.kernel = kernel
         self.gamma = gamma
@@ -145,7 +167,7 @@ class KernelRidgeCV(BaseRidge):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Choose `alpha` by cross-validation, and fit all the data with it.
+        """Choose a candidate by cross-validation, and fit all the data with it.
 
         Parameters
         ----------
@@ -186,52 +208,88 @@ class KernelRidgeCV(BaseRidge):
         UserWarning
             If `groups` is given and `cv` is not a splitter.
         """
-        given = np.logspace(-4, 2, 13) if self.alphas is None else np.array(self.alphas, object)
-        alphas = np.array(
-            [check.real("Each of alphas", a, above=0) for a in given.ravel().tolist() or [None]]
-        )
-        tol = check.real("tol", self.tol, above=0)
+        alphas, tol = self._given_alphas(), check.real("tol", self.tol, above=0)
         verbose = check.verbosity(self.verbose)
         X = self._begin_fit(X)
         y = as_targets(y, num_samples(X), numeric=True, multi_output=True)
         weights = as_weights(sample_weight, len(y))
+        splits, gammas = self._splits(X, y, weights, groups), self._gammas(X, weights)
+        latest: list[Any] = []  # Only one kernel's matrix is in memory at a time.
 
-        kernel, system = self._linear_system(X, y, weights)
-        matrix = system.matrix
-        if matrix.size < 2:
+        def validation_at(gamma: Any) -> CrossValidation:
+            if not latest or latest[0] is not gamma:
+                latest.clear()
+                kernel, system = self._at_gamma(gamma)._linear_system(X, y, weights)
+                latest.extend((gamma, kernel, CrossValidation(system, tol, on_fit)))
+            return latest[2]
+
+        # Score the candidates, and then solve the whole problem with the best one.
+        n_fits = None  # An adaptive search does not know it.
+        if alphas is not None and isinstance(gammas, list):
+            n_fits = len(gammas) * len(splits or [None]) + 1
+        with counting_bar(verbose, self, n_fits, "fit") as on_fit:
+            search = Search(validation_at, weights, splits)
+            self.search_path_ = search.run(alphas, gammas)
+            self.gamma_, self.alpha_, error = min(search.scored, key=lambda each: each[2])
+            validation = validation_at(self.gamma_)
+            solution = validation.solve(self.alpha_)
+            on_fit()
+
+        scored_gammas, scored_alphas, errors = zip(*search.scored, strict=True)
+        self.gammas_ = None if self.gamma_ is None else list(scored_gammas)
+        self.alphas_, self.cv_errors_ = np.array(scored_alphas), np.array(errors)
+        self.best_score_ = -error
+        best = np.full(len(solution.x), self.alpha_)
+        self._record_fit(best, weights, is_searched=len(errors) > 1 or n_fits is None)
+        self.X_fit_ = self._samples_to_store(X, np.arange(len(y)))
+        self._set_solution(latest[1], validation.system, solution, y)
+        return self
+
+    def _given_alphas(self) -> Array | None:
+        if self.alphas is None:
+            return None
+        given = np.array(self.alphas, object).ravel().tolist() or [None]
+        return np.array([check.real("Each of alphas", alpha, above=0) for alpha in given])
+
+    def _gammas(self, X: Samples, weights: Array) -> list[Any] | Axis:
+        """Return the gammas to search. The value None stands for the estimator's own kernel."""
+        if self.gammas is None or not reads_gamma(self.kernel):
+            return [None]
+        if isinstance(self.gammas, str):
+            check.choice("gammas", self.gammas, ("auto",))
+            return gamma_axis(self, gathered(X), weights)
+        gammas = as_candidate_list("gammas", self.gammas)
+        if any(gamma is None for gamma in gammas):
+            raise ValueError(f"gammas must not hold None; got {self.gammas!r}.")
+        return gammas
+
+    def _at_gamma(self, gamma: Any) -> Self:
+        """Return a copy of the estimator whose kernel has this gamma."""
+        if gamma is None:
+            return self
+        estimator = copy.copy(self)
+        estimator.kernel = clone(self.kernel, safe=False)
+        return estimator.set_params(**{gamma_parameter(self): gamma})
+
+    def _ignored_parameters(self) -> dict[str, str]:
+        reasons = super()._ignored_parameters()
+        if not reads_gamma(self.kernel):
+            reasons["gammas"] = f"with kernel={self.kernel!r}, which takes no gamma"
+        elif self.gammas is not None:
+            reasons["gamma"] = "beside gammas"
+        return reasons
+
+    def _splits(self, X: Samples, y: Array, weights: Array, groups: Any) -> Splits | None:
+        """Return the folds, or None for the leave-one-out error."""
+        if (size := np.count_nonzero(weights)) < 2:
             raise ValueError("Cross-validation needs 2 samples of non-zero weight; got 1 sample.")
-        leave_one_out = self.cv is None and matrix.size <= MAX_FOR_EIGENVECTORS
         if groups is not None and not hasattr(self.cv, "split"):
             message = "groups is ignored, because cv is not a splitter. Pass cv=GroupKFold()."
             warn_at_caller(message, UserWarning)
             groups = None
-        splitter = KFold(5, shuffle=True, random_state=0) if self.cv is None else check_cv(self.cv)
-        splits = [] if leave_one_out else list(splitter.split(X, y, groups))
-
-        # Score each alpha, and then solve the whole problem with the best one.
-        with progress.progress_bar(verbose, self, len(splits) + 1, "fit") as report:
-            if leave_one_out:
-                pairs, method = decompose(matrix, alphas)
-                errors = leave_one_out_errors(system, pairs, alphas)
-            else:
-                errors = fold_errors(system, alphas, splits, tol, report)
-            best = np.full(len(system.rhs), alphas[np.argmin(errors)])
-            if leave_one_out:
-                solution = solve_shifted(matrix, best, system.rhs, tol, method=method)
-            else:
-                solution = solve_ridge(system, best, tol)
-            if solution.singular or not leave_one_out:
-                require_solved(solution, best, tol)
-            if report:
-                report(len(splits) + 1, 0)
-
-        self.alpha_ = float(best[0])
-        self.cv_errors_ = errors
-        self.best_score_ = -float(errors.min())
-        self._record_fit(best, weights, is_searched=len(alphas) > 1)
-        self.X_fit_ = self._samples_to_store(X, np.arange(len(y)))
-        self._set_solution(kernel, system, solution, y)
-        return self
+        if self.cv is None:
+            return None if size <= MAX_FOR_EIGENVECTORS else default_splits(len(y))
+        return as_positions(list(check_cv(self.cv).split(X, y, groups)), len(y))
 
     def get_metadata_routing(self) -> Any:
         """Say which metadata the methods request under scikit-learn's metadata routing.

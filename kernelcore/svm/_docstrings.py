@@ -114,10 +114,16 @@ _CLASSIFIER_ATTRIBUTES = {
 }
 
 _SEARCH = {
+    "how_it_searches": """
+    Without `Cs` and `gammas`, the search is adaptive. It climbs a lattice of C and gamma on growing
+    subsets of the samples, and scores only the last few candidates on all of them. If you give
+    either, it scores the whole grid. The results are then those of `GridSearchCV`, but come sooner,
+    because the folds and the values of C share their work.
+    """,
     "gammas": """
-    The values of gamma to try. With a kernel that is given by name, None means the value of
-    `gamma="scale"` on the centred data, times 1/64, 1/16, 1/4, 1 and 4. With a kernel object, None
-    keeps the object's own gamma, and a list needs an object that has exactly one.
+    The values of gamma to try. With `Cs` and a kernel that is given by name, None means the value
+    of `gamma="scale"` on the centred data, times 1/64, 1/16, 1/4, 1 and 4. With a kernel object,
+    None keeps the object's own gamma, and a list needs an object that has exactly one.
     """,
     "cv": """
     The number of folds, a scikit-learn splitter, or pairs of training and test positions. None
@@ -130,11 +136,12 @@ _SEARCH = {
     "refit": """
     Whether to fit the best candidate on all the data, which predictions need. With several
     scorers, give the name of the one that decides. A function gets `cv_results_` and returns
-    `best_index_`.
+    `best_index_`. If no scorer is named, the first one leads an adaptive search.
     """,
     "cv_results_": """
-    The parameters, scores, ranks and times of all candidates, with the keys of `GridSearchCV`,
-    such as "params" and "mean_test_score". `pandas.DataFrame` turns it into a table.
+    The parameters, scores, ranks and times of the candidates that were scored on all samples, with
+    the keys of `GridSearchCV`, such as "params" and "mean_test_score". `pandas.DataFrame` turns it
+    into a table.
     """,
     "best_estimator_": """
     The best candidate, fitted on all the data. It is absent with `refit=False`.

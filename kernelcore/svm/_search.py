@@ -18,15 +18,18 @@ from kernelcore._base.estimator import Estimator
 from kernelcore._base.kernel_factory import reads_gamma
 from kernelcore._persistence import fields
 from kernelcore._runtime.docstrings import with_descriptions
+from kernelcore._search.subsets import as_positions
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_if_set
+from kernelcore._validation.kinds import GramRows
 from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.linalg import can_store, stored
 from kernelcore.svm._base import BaseSVM, TrainingData
 from kernelcore.svm._classifier import SVC
-from kernelcore.svm._cv.grid import Grid, cross_validate
+from kernelcore.svm._cv.candidates import has_default_gammas, search_adaptively, search_grid
+from kernelcore.svm._cv.folds import Folds, estimator_at
 from kernelcore.svm._cv.routing import build_router, route
 from kernelcore.svm._cv.scoring import ScorerData, Scoring, refit_metric
 from kernelcore.svm._docstrings import SEARCH_DESCRIPTIONS
@@ -70,15 +73,17 @@ class BaseSearch(Estimator):
     __metadata_request__fit: ClassVar = {"groups": False}
 
     _estimator_class: type[BaseSVM]
+    # The values of C for a grid of which only the gammas are given.
+    _default_Cs: tuple[float, ...]
     Cs: Any
     gammas: Any
     cv: Any
     scoring: Any
     refit: Any
     _declared_fields = fields.declare(
-        **dict.fromkeys(
-            ("cv_results_", "n_splits_", "_scoring", "_metric", "_refitted"), fields.value()
-        ),
+        **dict.fromkeys(("cv_results_", "n_splits_", "_n_candidates"), fields.value()),
+        **dict.fromkeys(("_scoring", "_metric", "_refitted"), fields.value()),
+        search_path_=fields.value(),
         **dict.fromkeys(("best_index_", "best_params_"), fields.value(required=_was_refitted)),
         best_estimator_=fields.value(
             required=_was_refitted,
@@ -109,7 +114,7 @@ class BaseSearch(Estimator):
         groups: ArrayLike | None = None,
         **metadata: Any,
     ) -> Self:
-        """Score every candidate on every fold, and then refit the best one.
+        """Score candidates by cross-validation, and then refit the best one.
 
         Parameters
         ----------
@@ -158,7 +163,7 @@ class BaseSearch(Estimator):
         data = estimator._training_data(samples, y, weights)
         estimator._layout(data)  # This raises on a single class before the splitter does.
 
-        # List the folds and the candidates.
+        # List the folds.
         targets = data.y if data.classes is None else data.classes[data.y]
         is_series = hasattr(y, "iloc") and np.ndim(y) == 1
         rows = X if hasattr(X, "columns") else data.X
@@ -167,32 +172,37 @@ class BaseSearch(Estimator):
         splits = list(splitter.split(scorer_data.X, scorer_data.y, **for_splitter))
         if scoring.has_several:
             refit_metric(scoring.scorers, self.refit)  # This raises on a bad refit before any fit.
-        Cs, unit = self._adapt_to_targets(estimator, data)
-        grid = Grid.build(estimator, data, Cs, self.gammas)
-        grid.require_significant_digits(estimator, data)
+        unit = self._adapt_to_targets(estimator, data)
         if not reads_gamma(self.kernel):
             warn_if_set(self, {"gammas": f"with kernel={self.kernel!r}, which takes no gamma"})
 
-        # Score every candidate on every fold. A Python kernel is replaced by its precomputed
-        # matrix, unless the user's own scorer must see the samples and the kernel as given.
-        may_store = scoring.has_only_named_scorers and not grid.gamma_name
+        # Score the candidates. A Python kernel is replaced by its precomputed matrix, unless the
+        # user's own scorer must see the samples and the kernel as given.
+        cv_estimator = copy.copy(estimator)
+        if estimator._wants_probabilities() and not scoring.uses_probabilities():
+            cv_estimator.set_params(probability=False)
+        may_store = scoring.has_only_named_scorers and self.gammas is None
         stored_gram = _stored_python_kernel(estimator, data) if may_store else None
-        cv_estimator = estimator
         if stored_gram is not None:
-            K, cv_estimator = stored_gram.block(), clone(estimator).set_params(kernel="precomputed")
-            cv_estimator.n_features_in_ = len(K)
-            data, scorer_data = replace(data, X=K), replace(scorer_data, X=K)
-        results = cross_validate(cv_estimator, data, grid, splits, scoring, scorer_data)
+            K, cv_estimator = stored_gram.block(), clone(cv_estimator)
+            cv_estimator.set_params(kernel="precomputed").n_features_in_ = len(K)
+            data, scorer_data = replace(data, X=GramRows.of(K)), replace(scorer_data, X=K)
+        folds = Folds(cv_estimator, data, as_positions(splits, len(data.y)), scoring, scorer_data)
+        if self.Cs is None and self.gammas is None:
+            outcome = search_adaptively(folds, unit, self.refit)
+        else:
+            Cs = [C * unit for C in self._default_Cs] if self.Cs is None else self.Cs
+            outcome = search_grid(folds, Cs, self.gammas)
 
         # Choose the best candidate, and refit it on all the data.
-        metric = self._select_best(results)
+        metric = self._select_best(outcome.results)
         if self.refit:
-            best = grid.estimator_at(estimator, **self.best_params_)
+            best = estimator_at(estimator, **self.best_params_)
             best._stored_gram = stored_gram
             self.best_estimator_ = best.fit(X, targets, weights)
             # The bounds must know what the search took from the training data.
-            best._n_candidates = len(results["params"])
-            best._gamma_from_data |= self.gammas is None and grid.gamma_name is not None
+            best._n_candidates = outcome.n_candidates
+            best._gamma_from_data |= self.gammas is None and has_default_gammas(estimator)
             if unit != 1:
                 best._unit = unit
 
@@ -205,12 +215,13 @@ class BaseSearch(Estimator):
         # `score` uses the measure that chose the model, whatever the parameters are by then.
         self._scoring, self._metric = copy.copy(self.scoring), metric
         self._refitted = bool(self.refit)
-        self.n_splits_, self.cv_results_ = len(splits), results
+        self.n_splits_, self.cv_results_ = len(splits), outcome.results
+        self.search_path_, self._n_candidates = outcome.path, outcome.n_candidates
         return self
 
-    def _adapt_to_targets(self, estimator: Any, data: TrainingData) -> tuple[Any, float]:
-        """Fill in the estimator's defaults. Return the Cs, and their unit."""
-        return [0.1, 1.0, 10.0, 100.0, 1000.0] if self.Cs is None else self.Cs, 1.0
+    def _adapt_to_targets(self, estimator: Any, data: TrainingData) -> float:
+        """Fill in the estimator's defaults, and return the unit of C."""
+        return 1.0
 
     def _select_best(self, results: dict[str, Any]) -> str | None:
         """Set the best index, score and parameters. Return the metric that chose them, if any."""
@@ -309,15 +320,12 @@ class BaseSearch(Estimator):
 class SVCCV(ClassifierMixin, BaseSearch):
     """Support vector classification with C and gamma chosen by cross-validation.
 
-    It scores an `SVC` for every pair of values from `Cs` and `gammas` on every fold, and refits the
-    one with the best mean score. The results are those of `GridSearchCV`, but come sooner: the
-    folds and the values of C share kernel values, and each C starts from the solution for the one
-    below it.
+    {how_it_searches}
 
     Parameters
     ----------
     Cs : list of float or None, default=None
-        The values of the penalty C to try. None means 0.1, 1, 10, 100 and 1000.
+        The values of the penalty C to try. With `gammas`, None means 0.1, 1, 10, 100 and 1000.
     gammas : list or None, default=None
         {gammas}
     cv : int, splitter, iterable or None, default=None
@@ -365,6 +373,8 @@ class SVCCV(ClassifierMixin, BaseSearch):
         {best_index_}
     cv_results_ : dict
         {cv_results_}
+    search_path_ : dict or None
+        {search_path_}
     n_splits_ : int
         {n_splits_}
     n_iter_ : ndarray of shape (n_pairs,)
@@ -393,6 +403,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
     """
 
     _estimator_class = SVC
+    _default_Cs = 0.1, 1.0, 10.0, 100.0, 1000.0
     _declared_fields = fields.declare(classes_=fields.value())
 
     def __init__(
@@ -515,16 +526,13 @@ class SVCCV(ClassifierMixin, BaseSearch):
 class SVRCV(RegressorMixin, BaseSearch):
     """Support vector regression with C and gamma chosen by cross-validation.
 
-    It scores an `SVR` for every pair of values from `Cs` and `gammas` on every fold, and refits the
-    one with the best mean score. The results are those of `GridSearchCV`, but come sooner: the
-    folds and the values of C share kernel values, and each C starts from the solution for the one
-    below it.
+    {how_it_searches}
 
     Parameters
     ----------
     Cs : list of float or None, default=None
-        The values of the penalty C to try. None searches as on standardised targets: it means 0.1,
-        1, 10 and 100 times their standard deviation, which is then also the unit of `tol`.
+        The values of the penalty C to try. None searches as on standardised targets: their standard
+        deviation is the unit of C and of `tol`. With `gammas`, None means 0.1, 1, 10 and 100 units.
     gammas : list or None, default=None
         {gammas}
     cv : int, splitter, iterable or None, default=None
@@ -566,6 +574,8 @@ class SVRCV(RegressorMixin, BaseSearch):
         {best_index_}
     cv_results_ : dict
         {cv_results_}
+    search_path_ : dict or None
+        {search_path_}
     n_splits_ : int
         {n_splits_}
     n_iter_ : int
@@ -590,6 +600,7 @@ class SVRCV(RegressorMixin, BaseSearch):
     """
 
     _estimator_class = SVR
+    _default_Cs = 0.1, 1.0, 10.0, 100.0
 
     def __init__(
         self,
@@ -626,7 +637,7 @@ class SVRCV(RegressorMixin, BaseSearch):
 
     score = BaseSearch.score
 
-    def _adapt_to_targets(self, estimator: Any, data: TrainingData) -> tuple[Any, float]:
+    def _adapt_to_targets(self, estimator: Any, data: TrainingData) -> float:
         """C, epsilon and tol all have the unit of the targets, and so follow their spread."""
         unit = _standard_deviation(data.y, data.weights) or 1.0
         if self.Cs is not None and (self.epsilon is not None or unit > _EPSILON):
@@ -634,8 +645,7 @@ class SVRCV(RegressorMixin, BaseSearch):
         estimator.tol = check.real("tol", self.tol, above=0) * unit
         if self.epsilon is None:
             estimator.epsilon = _EPSILON * unit
-        Cs = [C * unit for C in (0.1, 1.0, 10.0, 100.0)] if self.Cs is None else self.Cs
-        return Cs, unit
+        return unit
 
 
 def _standard_deviation(values: Array, weights: Array) -> float:

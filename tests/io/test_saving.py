@@ -120,7 +120,11 @@ def test_a_model_that_lacks_part_of_an_array_is_refused_or_unaffected(name, tmp_
             except ValueError as error:
                 refusals.append(str(error))
             else:
-                assert results(loaded, data, targets) == expected, key
+                # Only the training data can show that a hash is missing, so `certify` refuses.
+                found = results(loaded, data, targets)
+                is_hashes = key == "_row_hashes"
+                refused = {k: v for k, v in found.items() if is_hashes and v == "refused"}
+                assert found == expected | refused, key
     assert refusals or name == "stack"  # whose arrays are all within its layers
     assert all(re.search(r"damaged.*\w+\.\w+ should be", message) for message in refusals)
 

@@ -59,8 +59,7 @@ def test_a_grid_search_over_its_parameter_equals_one_over_gamma():
     "learner", [kc.SVR, kc.KernelRidge, kc.KernelRidgeCV, kc.KernelNeighborsRegressor, kc.SVCCV]
 )
 def test_learners_give_what_the_native_kernel_gives(learner, kind):
-    options = {"gammas": [0.25]} if learner is kc.SVCCV else {}
-    expected = learner(kernel=RBF(0.25), **options).fit(X, 1.0 * y).predict(X)
+    expected = learner(kernel=RBF(0.25)).fit(X, 1.0 * y).predict(X)
     assert_allclose(learner(kernel=kind(2)).fit(X, 1.0 * y).predict(X), expected, atol=1e-2)
 
 

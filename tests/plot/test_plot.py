@@ -101,6 +101,23 @@ def test_a_score_map_keeps_its_grid_when_a_value_is_repeated(Cs, gammas):
     assert [int(label.get_text()) for label in ax.get_xticklabels()] == gammas
 
 
+def test_a_score_map_draws_the_path_of_an_adaptive_search():
+    rows = np.random.default_rng(0).normal(size=(900, 2))
+    search = kc.KernelRidgeCV(gammas="auto", kernel="rbf").fit(rows, np.sin(rows[:, 0]).round())
+    ax = plot.score_map(search)
+    assert sum(len(dots.get_offsets()) for dots in ax.collections[:2]) == len(
+        search.search_path_["params"]
+    )
+    assert_array_equal(ax.lines[0].get_xydata()[1], [search.gamma_, search.alpha_])
+    assert_array_equal(ax.collections[1].get_array(), -search.cv_errors_)
+
+
+def test_a_score_map_of_a_ridge_grid_has_a_row_for_each_alpha():
+    search = kc.KernelRidgeCV([0.1, 1, 10], gammas=[1, 2], kernel="rbf").fit(X, y)
+    drawn = plot.score_map(search).images[0].get_array()
+    assert_array_equal(drawn, -search.cv_errors_.reshape(2, 3).T)
+
+
 def test_a_score_map_of_several_scorers_shows_the_one_that_decided():
     search = kc.SVCCV(Cs=[1, 2], scoring=["accuracy", "roc_auc"], refit="roc_auc").fit(X, y)
     drawn = plot.score_map(search.set_params(refit="accuracy")).images[0].get_array()

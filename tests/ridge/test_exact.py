@@ -222,4 +222,4 @@ def test_leave_one_out_needs_no_product_after_its_decomposition(monkeypatch, int
     options = {"kernel": "rbf", "fit_intercept": intercept}
     expected = kc.KernelRidge(0.1, **options).fit(X, X[:, 0]).predict(X)
     monkeypatch.delattr("kernelcore.linalg.GramMatrix.multiply")
-    assert_allclose(kc.KernelRidgeCV([0.1], **options).fit(X, X[:, 0]).predict(X), expected)
+    assert_allclose(kc.KernelRidgeCV([0.1] * 13, **options).fit(X, X[:, 0]).predict(X), expected)

@@ -14,7 +14,7 @@ import kernelcore as kc
         (kc.SVC(probability=True), 2, "5/5"),
         (kc.SVR(), 2, "100%"),
         (kc.KernelRidge(), 2, "residual"),
-        (kc.KernelRidgeCV(cv=2), 2, "3/3"),
+        (kc.KernelRidgeCV([1, 2], cv=2), 2, "3/3"),
         (kc.NystroemRidge(n_components=9), 2, "80/80"),
         (kc.GaussianProcessRegressor(alpha=0.1), 2, "evaluations"),
         (kc.GaussianProcessRegressor(alpha=0.1, solver="iterative"), 2, "residual"),

@@ -181,7 +181,8 @@ def test_any_kernel_can_be_searched():
 def test_the_default_grid_follows_the_scale_of_the_data():
     X, y = blobs(100, spread=0.4)
     plain, stretched = (kc.SVCCV().fit(X * scale, y) for scale in (1, 1024))
-    assert len(plain.cv_results_["params"]) == 25
+    assert plain.best_params_["gamma"] == stretched.best_params_["gamma"] * 1024**2
+    assert len(kc.SVCCV(Cs=[1, 2]).fit(X, y).cv_results_["params"]) == 10
     assert plain.best_score_ == stretched.best_score_ > 0.9
 
 
@@ -218,7 +219,7 @@ def test_a_default_search_is_that_of_the_standardised_target(unit):
     X = rng.normal(size=(90, 2))
     y = np.sin(2 * X[:, 0]) + 0.2 * rng.normal(size=90)
     y = (y - y.mean()) / y.std()
-    plain = kc.SVRCV(Cs=[0.1, 1, 10, 100], cv=3).fit(X, y)
+    plain = kc.SVRCV(cv=3).fit(X, y)
     search = kc.SVRCV(cv=3).fit(X, unit * (y + 3))
     assert search.best_index_ == plain.best_index_
     assert search.best_estimator_.epsilon == pytest.approx(0.1 * unit)

@@ -10,8 +10,6 @@ from contextvars import copy_context
 from dataclasses import dataclass
 from itertools import islice
 
-import numpy as np
-
 from kernelcore._backends.config import torch_device
 from kernelcore._base.estimator import with_attributes
 from kernelcore._base.ownership import make_read_only
@@ -21,9 +19,9 @@ from kernelcore._validation import parameters as check
 from kernelcore.svm._base import BaseSVM, TrainingData, rescale_for_C
 from kernelcore.svm._solver import Solution, Solver
 
-# Each item is ((index of C, index of gamma, number of the fold), fitted model, fit time in
-# seconds). The folds of one C are solved together, so their time is divided equally among them.
-PathFits = Iterator[tuple[tuple[int, int, int], BaseSVM, float]]
+# Each item is (position of the candidate, number of the fold, fitted model, fit time in seconds).
+# The folds of one C are solved together, so their time is divided equally among them.
+PathFits = Iterator[tuple[int, int, BaseSVM, float]]
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,7 @@ class RegularizationPath:
     estimator: BaseSVM
     data: TrainingData
     folds: dict[int, TrainingData]  # by their numbers
-    Cs: list[float]
-    gamma_index: int
+    Cs: dict[int, float]  # by the positions of their candidates
 
     def solve(self, report: Report | None = None) -> PathFits:
         """Solve in order of increasing C, starting each from the previous solution.
@@ -48,7 +45,7 @@ class RegularizationPath:
         solver = Solver(estimator, kernel, data.X, layout, reused=True)
         solved: list[tuple[int, list[Solution], float]] = []
         solutions: list[Solution] = []
-        for C_index in np.argsort(self.Cs):
+        for C_index in sorted(self.Cs, key=self.Cs.__getitem__):
             old_C, estimator.C = estimator.C, self.Cs[C_index]
             guesses = [rescale_for_C(each.a, old_C, estimator.C) for each in solutions]
             duals = [estimator._dual_problem(fold, layout) for fold in folds]
@@ -68,7 +65,7 @@ class RegularizationPath:
                     )
                     model._set_fitted_attributes(fold, kernel, solver, solutions[position])
                     make_read_only(vars(model))
-                    yield (C_index, self.gamma_index, number), model, seconds / len(folds)
+                    yield C_index, number, model, seconds / len(folds)
 
         return fits()
 

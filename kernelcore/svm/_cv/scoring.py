@@ -64,6 +64,13 @@ class Scoring:
         self.scorers = {name: check_scoring(estimator, each) for name, each in named.items()}
         self._is_accuracy = self.is_default and is_classifier(estimator)
 
+    def uses_probabilities(self) -> bool:
+        """Tell whether a scorer asks for probabilities first. A plain function may ask for them."""
+        return not self.is_default and any(
+            "proba" in np.ravel(getattr(scorer, "_response_method", "predict_proba"))[0]
+            for scorer in self.scorers.values()
+        )
+
     def score_fold(self, model: BaseSVM, data: ScorerData) -> dict[str, float]:
         """Score a model on validated data.
 
