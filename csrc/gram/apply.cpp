@@ -14,6 +14,8 @@ constexpr Index kMaxSumsPerTask = 32 << 10, kMaxColumnsPerTask = 1536;
 // The symmetric product divides the matrix into square blocks. These are the limits on their side,
 // and the number of rows of a square that are in cache at a time.
 constexpr Index kMinSquareSide = 96, kMaxSquareSide = 384, kSquareStripRows = 24;
+// With this many vectors, packing a block for a matrix product saves more than it costs.
+constexpr Index kMinVectorsToPack = 4, kMinVectorsToTranspose = 20;
 
 // The squares on the diagonal are computed in full, which wastes half of their entries. To limit
 // that waste, a small matrix is divided into eight squares along each side.
@@ -36,6 +38,22 @@ Index product_columns_per_task(const Traits& traits, Index height, Index width, 
   return round_up(std::max(ceil_div(width, tasks), step / 2), kPanelColumns);
 }
 
+// Counts the runs from `first` on that have the same consecutive rows, and consecutive outputs.
+template <class T>
+Index count_dense_runs(const Terms<T>& terms, std::span<const TermRun> runs, Index first) {
+  const TermRun& lead = runs[first];
+  const int row = terms.rows[lead.first];
+  Index count = 0;
+  for (const TermRun& run : runs.subspan(first)) {
+    if (run.count != lead.count || run.output != lead.output + count ||
+        terms.rows[run.first] != row ||
+        terms.rows[run.first + run.count - 1] != row + run.count - 1)
+      break;
+    ++count;
+  }
+  return count;
+}
+
 // Fills one block at a time, and adds its weighted rows to the sums of every output. It skips the
 // blocks whose coefficients are all zero.
 template <class T>
@@ -44,24 +62,33 @@ void add_terms_by_block(const Gram<T>& gram, const Packed& rows, Index height,
   const Traits traits = gram.traits();
   const Index stride = std::min(traits.block_columns, round_up(width, 16));
   const Buffer<T> block(std::min(height, traits.block_rows) * stride);
-  const auto add_weighted_rows = routines<SumRoutines<T>>().add_weighted_rows;
+  const auto& sum_routines = routines<SumRoutines<T>>();
   std::vector<const T*> row_pointers;
   for (Index i = 0; i < terms.blocks(); ++i) {
     const auto runs = terms.runs_of(i);
     if (runs.empty()) continue;
     checkpoint();
-    const Index first = runs.front().first;
-    row_pointers.resize(runs.back().first + runs.back().count - first);
-    for (Index k = 0; k < std::ssize(row_pointers); ++k)
-      row_pointers[k] = block.data() + terms.rows[first + k] * stride;
+    row_pointers.clear();  // The first block of columns lists them, and the others read the list.
     for (Index j = 0; j < ceil_div(width, traits.block_columns); ++j) {
       const Range column_range = piece({0, width}, traits.block_columns, j);
       gram.fill(rows, piece({0, height}, traits.block_rows, i), columns, column_range, block.data(),
                 stride);
-      for (const auto& run : runs) {
-        add_weighted_rows(row_pointers.data() + (run.first - first),
-                          terms.weights.data() + run.first, run.count, column_range.size(),
-                          sums + run.output * width + column_range.begin);
+      Index n_pointers = 0;
+      for (Index k = 0, dense; k < std::ssize(runs); k += dense) {
+        const TermRun& run = runs[k];
+        const T* weights = terms.weights.data() + run.first;
+        double* out = sums + run.output * width + column_range.begin;
+        const auto row = [&](Index t) { return block.data() + terms.rows[run.first + t] * stride; };
+        if ((dense = count_dense_runs(terms, runs, k)) >= kMinVectorsToPack) {
+          sum_routines.add_block_product({row(0), stride, run.count, column_range.size(), false,
+                                          weights, run.count, dense, out, width});
+          continue;
+        }
+        for (Index t = 0; j == 0 && t < run.count; ++t) row_pointers.push_back(row(t));
+        sum_routines.add_weighted_rows(&row_pointers[n_pointers], weights, run.count,
+                                       column_range.size(), out);
+        n_pointers += run.count;
+        dense = 1;
       }
     }
   }
@@ -95,6 +122,28 @@ void add_symmetric_square(const Gram<T>& gram, const Packed& rows, Range row_ran
   if (row_range.begin == column_range.begin) return;
   for (Index v = 0; v < count; ++v) {
     for (Index j = 0; j < width; ++j) out[v * n + column_range.begin + j] += sums[v * stride + j];
+  }
+}
+
+// Does the same for many vectors, by two matrix products.
+template <class T>
+void multiply_symmetric_square(const Gram<T>& gram, const Packed& rows, Range row_range,
+                               const Packed& columns, Range column_range,
+                               const std::vector<T>& vectors, Index n, double* out) {
+  const Index count = std::ssize(vectors) / n, width = column_range.size();
+  // The padding keeps the rows of a panel from sharing a few sets of the cache.
+  const Index step = gram.traits().block_rows, stride = round_up(width, 16) + 16;
+  const Buffer<T> block(std::min(step, row_range.size()) * stride);
+  const auto multiply = routines<SumRoutines<T>>().add_plain_block_product;
+  for (Index i = 0; i < ceil_div(row_range.size(), step); ++i) {
+    const Range strip = piece(row_range, step, i);
+    checkpoint();
+    gram.fill(rows, strip, columns, column_range, block.data(), stride);
+    multiply({block.data(), stride, strip.size(), width, false, &vectors[strip.begin], n, count,
+              out + column_range.begin, n});
+    if (row_range.begin == column_range.begin) continue;
+    multiply({block.data(), stride, width, strip.size(), true, &vectors[column_range.begin], n,
+              count, out + strip.begin, n});
   }
 }
 
@@ -164,6 +213,8 @@ void tiled_apply_symmetric(const Gram<T>& gram, Indices samples, const double* v
   // Round r takes the squares (i, j) with i + j = r modulo `squares`. No two squares of a round add
   // to the same sums, so no locks are needed, and the order of additions is the same on any number
   // of threads.
+  const auto add_square =
+      count < kMinVectorsToTranspose ? add_symmetric_square<T> : multiply_symmetric_square<T>;
   const Index squares = ceil_div(n, side);
   for (Index round = 0; round < squares; ++round) {
     parallel_for(
@@ -171,8 +222,8 @@ void tiled_apply_symmetric(const Gram<T>& gram, Indices samples, const double* v
         [&](Index i) {
           const Index j = (round + squares - i) % squares;
           if (i > j) return;
-          add_symmetric_square(gram, *rows, piece({0, n}, side, i), *columns,
-                               piece({0, n}, side, j), weights, n, out);
+          add_square(gram, *rows, piece({0, n}, side, i), *columns, piece({0, n}, side, j), weights,
+                     n, out);
         },
         traits.threaded);
   }

@@ -34,6 +34,19 @@ struct TwoSidedProduct {
   Index width = stride, block_stride = stride;
 };
 
+// The arguments for multiplying many vectors by a block, as in a matrix product:
+// out[v][j] += sum_i weights[v][i] block(i, j), for i < height and j < width.
+template <class T>
+struct BlockProduct {
+  const T* block;
+  Index stride, height, width;
+  bool transposed;  // whether block(i, j) is at j * stride + i, and not at i * stride + j
+  const T* weights;
+  Index weight_stride, vectors;
+  double* out;
+  Index out_stride;
+};
+
 // The terms [first, first + count) of a list of terms, which all add to the same output.
 struct TermRun {
   Index output, first, count;
@@ -48,6 +61,10 @@ struct SumRoutines {
   // terms. It adds in the same order as `add_weighted_rows`.
   void (*add_term_runs)(const T* column, const TermRun* runs, Index count, const int* rows,
                         const T* weights, double* out);
+  // It adds in the same order as `add_weighted_rows`, but loads an entry once for several vectors.
+  void (*add_block_product)(const BlockProduct<T>& job);
+  // This one adds a run's rows one after the other, which is faster but rounds differently.
+  void (*add_plain_block_product)(const BlockProduct<T>& job);
   void (*two_sided_product)(const TwoSidedProduct<T>& job);
   T (*dot)(const T* first, const T* second, Index count);
   bool (*all_finite)(const T* values, Index count);

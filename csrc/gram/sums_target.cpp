@@ -114,6 +114,98 @@ void add_term_runs(const T* column, const TermRun* runs, Index count, const int*
   }
 }
 
+// Copies the rows [first, first + count) and one panel's columns from `at`, padded with zeros.
+template <class T>
+KC_INLINE void pack_panel(const BlockProduct<T>& job, Index first, Index count, Index at,
+                          T* panel) {
+  for (Index j = at; j < at + kPanelWidth<T>; j += kLanes<T>, panel += kLanes<T>) {
+    const Index width = job.width - j;
+    if (width <= 0) {
+      for (Index i = 0; i < count; ++i) store(panel + i * kPanelWidth<T>, Vector<T>{});
+    } else if (!job.transposed) {
+      for (Index i = 0; i < count; ++i) {
+        store(panel + i * kPanelWidth<T>,
+              load_first(job.block + (first + i) * job.stride + j, width));
+      }
+    } else {
+      for (Index i = 0; i < count; i += kLanes<T>) {
+        Vector<T> square[kLanes<T>];
+        KC_UNROLL for (int k = 0; k < kLanes<T>; ++k) {
+          square[k] = k < width
+                          ? load_first(job.block + (j + k) * job.stride + first + i, count - i)
+                          : Vector<T>{};
+        }
+        transpose(square);
+        KC_UNROLL for (int k = 0; k < kLanes<T>; ++k)
+            store(panel + (i + k) * kPanelWidth<T>, square[k]);
+      }
+    }
+  }
+}
+
+// Multiplies `Outputs` vectors by a packed panel of `count` rows, which it adds `Group` at a time.
+template <int Outputs, int Group, class T>
+KC_INLINE void multiply_panel(const T* panel, Index count, Index width, const T* weights,
+                              Index weight_stride, double* out, Index out_stride) {
+  Vector<T> sums[Outputs][kTileVectors] = {};
+  const auto add_group = [&](Index first, Index height) KC_INLINE_LAMBDA {
+    Vector<T> group_sums[Outputs][kTileVectors] = {};
+    for (Index k = 0; k < height; ++k) {
+      Vector<T> row[kTileVectors];
+      KC_UNROLL for (int j = 0; j < kTileVectors; ++j) row[j] =
+          load(panel + (first + k) * kPanelWidth<T> + j * kLanes<T>);
+      KC_UNROLL for (int v = 0; v < Outputs; ++v) {
+        const Vector<T> weight = splat(weights[v * weight_stride + first + k]);
+        KC_UNROLL for (int j = 0; j < kTileVectors; ++j) group_sums[v][j] =
+            fma(weight, row[j], group_sums[v][j]);
+      }
+    }
+    KC_UNROLL for (int v = 0; v < Outputs; ++v) {
+      KC_UNROLL for (int j = 0; j < kTileVectors; ++j) sums[v][j] += group_sums[v][j];
+    }
+  };
+  KC_UNROLL for (int v = 0; v < Outputs; ++v) __builtin_prefetch(out + v * out_stride);
+  Index first = 0;
+  if constexpr (Group < kSumRun) {
+    for (; first + Group <= count; first += Group) add_group(first, Group);
+  }
+  if (first < count) add_group(first, count - first);
+  KC_UNROLL for (int v = 0; v < Outputs; ++v) {
+    KC_UNROLL for (int j = 0; j < kTileVectors; ++j) {
+      add_first(out + v * out_stride + j * kLanes<T>, sums[v][j], width - j * kLanes<T>);
+    }
+  }
+}
+
+template <int Group, class T>
+void add_block_product(const BlockProduct<T>& job) {
+  [[maybe_unused]] const FlushToZero flush;
+  constexpr Index kColumns = 384 / sizeof(T);  // The panels of so many columns take 36 KiB.
+  alignas(64) T panels[kSumRun * kColumns];
+  for (Index begin = 0; begin < job.width; begin += kColumns) {
+    const Index width = scalar_min(kColumns, job.width - begin);
+    for (Index first = 0; first < job.height; first += kSumRun) {
+      const Index count = scalar_min(kSumRun, job.height - first);
+      for (Index at = 0; at < width; at += kPanelWidth<T>)
+        pack_panel(job, first, count, begin + at, panels + at * kSumRun);
+      Index v = 0;
+      const auto multiply = [&]<int Outputs>() KC_INLINE_LAMBDA {
+        for (; v + Outputs <= job.vectors; v += Outputs) {
+          for (Index at = 0; at < width; at += kPanelWidth<T>) {
+            multiply_panel<Outputs, Group>(
+                panels + at * kSumRun, count, width - at,
+                job.weights + v * job.weight_stride + first, job.weight_stride,
+                job.out + v * job.out_stride + begin + at, job.out_stride);
+          }
+        }
+      };
+      multiply.template operator()<kTileRows>();
+      multiply.template operator()<4>();
+      multiply.template operator()<1>();
+    }
+  }
+}
+
 // Each entry is loaded once and used in 2 * Vectors products.
 template <int Rows, int Vectors, class T>
 KC_INLINE void two_sided_strip(const TwoSidedProduct<T> job, Index row, Index vector) {
@@ -180,8 +272,13 @@ bool all_finite(const T* values, Index count) {
 }
 
 template <class T>
-constexpr SumRoutines<T> kTable = {add_weighted_rows<T>, add_term_runs<T>, two_sided_product<T>,
-                                   dot<T>, all_finite<T>};
+constexpr SumRoutines<T> kTable = {add_weighted_rows<T>,
+                                   add_term_runs<T>,
+                                   add_block_product<kTileRows, T>,
+                                   add_block_product<kSumRun, T>,
+                                   two_sided_product<T>,
+                                   dot<T>,
+                                   all_finite<T>};
 
 }  // namespace
 

@@ -16,6 +16,10 @@ Terms<T>::Terms(const Coefficients& from, Index block_rows)
       output_ranges.push_back({from.targets[s], first, from.segment_starts[s + 1] - first});
     }
   }
+  const Index non_zero = std::count_if(from.values, from.values + from.n_vectors * height,
+                                       [](double value) { return value != 0; });
+  rows.reserve(output_ranges.empty() ? non_zero + block_rows : height);
+  weights.reserve(rows.capacity());
   Index segment = 0;
   for (Index block = 0; block < ceil_div(height, block_rows); ++block) {
     const Range row_range = piece({0, height}, block_rows, block);

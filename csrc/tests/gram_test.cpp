@@ -132,16 +132,45 @@ TEST_CASE_TEMPLATE("a sub-block is copied across the diagonal, and nothing else 
 }
 
 TEST_CASE("the symmetric product equals the plain sum") {
-  const Index n = 1300;
-  const Points X(n, 3), vectors(2, n, 5);
-  std::vector<double> product(2 * n);
-  gaussian(0.5, X, X).f64->apply_symmetric(first_indices(n), vectors[0], 2, product.data());
-  for (Index at = 0; at < 2 * n; at += 13) {
-    double sum = 0;
-    for (Index j = 0; j < n; ++j)
-      sum += plain_gaussian(0.5, X[at % n], X[j], 3) * vectors[at / n][j];
-    REQUIRE(std::abs(product[at] - sum) < 1e-11);
+  on_every_target([] {
+    for (const auto& [n, count] : {std::pair<Index, Index>{1300, 2}, {301, 23}}) {
+      const Points X(n, 3), vectors(count, n, 5);
+      std::vector<double> product(count * n);
+      gaussian(0.5, X, X).f64->apply_symmetric(first_indices(n), vectors[0], count, product.data());
+      for (Index at = 0; at < count * n; at += 13) {
+        double sum = 0;
+        for (Index j = 0; j < n; ++j)
+          sum += plain_gaussian(0.5, X[at % n], X[j], 3) * vectors[at / n][j];
+        REQUIRE(std::abs(product[at] - sum) < 1e-11);
+      }
+    }
+  });
+}
+
+TEST_CASE_TEMPLATE("many vectors at once give the bits of one at a time", T, float, double) {
+  constexpr Index kHeight = 203, kWidth = 107, kCount = 19;
+  const Points block(kHeight, kWidth), vectors(kCount, kHeight, 5);
+  const std::vector<T> entries(block.values.begin(), block.values.end()),
+      weights(vectors.values.begin(), vectors.values.end());
+  std::vector<T> transposed(entries.size());
+  std::vector<const T*> rows;
+  for (Index i = 0; i < kHeight; ++i) {
+    rows.push_back(&entries[i * kWidth]);
+    for (Index j = 0; j < kWidth; ++j) transposed[j * kHeight + i] = rows[i][j];
   }
+  on_every_target([&] {
+    const auto& sums = routines<SumRoutines<T>>();
+    std::vector<double> alone(kCount * kWidth), together(alone), from_transposed(alone);
+    for (Index v = 0; v < kCount; ++v)
+      sums.add_weighted_rows(rows.data(), &weights[v * kHeight], kHeight, kWidth,
+                             &alone[v * kWidth]);
+    sums.add_block_product({entries.data(), kWidth, kHeight, kWidth, false, weights.data(), kHeight,
+                            kCount, together.data(), kWidth});
+    sums.add_block_product({transposed.data(), kHeight, kHeight, kWidth, true, weights.data(),
+                            kHeight, kCount, from_transposed.data(), kWidth});
+    CHECK(together == alone);
+    CHECK(from_transposed == alone);
+  });
 }
 
 }  // namespace kc
