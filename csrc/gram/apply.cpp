@@ -94,58 +94,98 @@ void add_terms_by_block(const Gram<T>& gram, const Packed& rows, Index height,
   }
 }
 
-// Adds one square block of the symmetric product to the sums of its rows. A square off the diagonal
-// also adds its transpose to the sums of its columns.
+// One square block of the symmetric product. It adds to the sums of its rows and, if it lies off
+// the diagonal, its transpose adds to the sums of its columns. Each vector and its sums have n
+// entries.
 template <class T>
-void add_symmetric_square(const Gram<T>& gram, const Packed& rows, Range row_range,
-                          const Packed& columns, Range column_range, const std::vector<T>& vectors,
-                          Index n, double* out) {
-  const Traits traits = gram.traits();
-  const Index count = std::ssize(vectors) / n, width = column_range.size(),
-              stride = round_up(width, 16);
-  const Index step = traits.block_rows == kSumRun ? kSquareStripRows : traits.block_rows;
-  const Index entries = std::min(step, row_range.size()) * stride;
-  const Buffer<T> block(entries), weights(count * stride), sums(count * stride);
-  if (width < stride) std::fill_n(block.data(), entries, T{0});
-  std::fill_n(weights.data(), count * stride, T{0});
-  std::fill_n(sums.data(), count * stride, T{0});
-  for (Index v = 0; v < count; ++v)
-    std::copy_n(&vectors[v * n + column_range.begin], width, &weights[v * stride]);
-  for (Index i = 0; i < ceil_div(row_range.size(), step); ++i) {
-    const Range strip = piece(row_range, step, i);
-    checkpoint();
-    gram.fill(rows, strip, columns, column_range, block.data(), stride);
-    routines<SumRoutines<T>>().two_sided_product({block.data(), strip.size(), stride, count,
-                                                  &vectors[strip.begin], out + strip.begin, n,
-                                                  weights.data(), sums.data()});
-  }
-  if (row_range.begin == column_range.begin) return;
-  for (Index v = 0; v < count; ++v) {
-    for (Index j = 0; j < width; ++j) out[v * n + column_range.begin + j] += sums[v * stride + j];
-  }
-}
+struct Square {
+  const Gram<T>& gram;
+  const Packed &rows, &columns;
+  Range row_range, column_range;
+  std::span<const T> vectors;
+  Index n;
+  double* out;
 
-// Does the same for many vectors, by two matrix products.
-template <class T>
-void multiply_symmetric_square(const Gram<T>& gram, const Packed& rows, Range row_range,
-                               const Packed& columns, Range column_range,
-                               const std::vector<T>& vectors, Index n, double* out) {
-  const Index count = std::ssize(vectors) / n, width = column_range.size();
-  // The padding keeps the rows of a panel from sharing a few sets of the cache.
-  const Index step = gram.traits().block_rows, stride = round_up(width, 16) + 16;
-  const Buffer<T> block(std::min(step, row_range.size()) * stride);
-  const auto multiply = routines<SumRoutines<T>>().add_plain_block_product;
-  for (Index i = 0; i < ceil_div(row_range.size(), step); ++i) {
-    const Range strip = piece(row_range, step, i);
-    checkpoint();
-    gram.fill(rows, strip, columns, column_range, block.data(), stride);
-    multiply({block.data(), stride, strip.size(), width, false, &vectors[strip.begin], n, count,
-              out + column_range.begin, n});
-    if (row_range.begin == column_range.begin) continue;
-    multiply({block.data(), stride, width, strip.size(), true, &vectors[column_range.begin], n,
-              count, out + strip.begin, n});
+  void add() const {
+    // A vector that is zero along both sides adds nothing, as most indicators of clusters do.
+    std::vector<Range> used;
+    Index n_used = 0;
+    for (Index v = 0; v < std::ssize(vectors) / n; ++v) {
+      if (is_zero(v, row_range) && is_zero(v, column_range)) continue;
+      if (used.empty() || used.back().end != v) used.push_back({v, v});
+      ++used.back().end, ++n_used;
+    }
+    if (n_used >= kMinVectorsToTranspose)
+      add_by_two_products(used);
+    else if (n_used > 0)
+      add_in_one_pass(used, n_used);
   }
-}
+
+  bool is_zero(Index v, Range range) const {
+    return std::ranges::all_of(vectors.subspan(v * n + range.begin, range.size()),
+                               [](T weight) { return weight == 0; });
+  }
+
+  void add_in_one_pass(const std::vector<Range>& used, Index count) const {
+    const Index width = column_range.size(), stride = round_up(width, 16);
+    const Index block_rows = gram.traits().block_rows;
+    const Index step = block_rows == kSumRun ? kSquareStripRows : block_rows;
+    const Index entries = std::min(step, row_range.size()) * stride;
+    const Buffer<T> block(entries), weights(count * stride), sums(count * stride);
+    if (width < stride) std::fill_n(block.data(), entries, T{0});
+    std::fill_n(weights.data(), count * stride, T{0});
+    std::fill_n(sums.data(), count * stride, T{0});
+    // `at` is the place of a vector's column weights and column sums.
+    const auto for_each_vector = [&](auto visit) {
+      Index at = 0;
+      for (const Range range : used) {
+        for (Index v = range.begin; v < range.end; ++v, at += stride)
+          visit(v * n + column_range.begin, at);
+      }
+    };
+    for_each_vector(
+        [&](Index from, Index at) { std::copy_n(&vectors[from], width, &weights[at]); });
+    for (Index i = 0; i < ceil_div(row_range.size(), step); ++i) {
+      const Range strip = piece(row_range, step, i);
+      checkpoint();
+      gram.fill(rows, strip, columns, column_range, block.data(), stride);
+      Index at = 0;
+      for (const Range range : used) {
+        const Index first = range.begin * n + strip.begin;
+        routines<SumRoutines<T>>().two_sided_product({block.data(), strip.size(), stride,
+                                                      range.size(), &vectors[first], out + first, n,
+                                                      &weights[at], &sums[at]});
+        at += range.size() * stride;
+      }
+    }
+    if (row_range.begin == column_range.begin) return;
+    for_each_vector([&](Index to, Index at) {
+      for (Index j = 0; j < width; ++j) out[to + j] += sums[at + j];
+    });
+  }
+
+  void add_by_two_products(const std::vector<Range>& used) const {
+    // The padding keeps the rows of a panel from sharing a few sets of the cache.
+    const Index width = column_range.size(), stride = round_up(width, 16) + 16;
+    const Index step = gram.traits().block_rows;
+    const Buffer<T> block(std::min(step, row_range.size()) * stride);
+    const auto multiply = routines<SumRoutines<T>>().add_plain_block_product;
+    for (Index i = 0; i < ceil_div(row_range.size(), step); ++i) {
+      const Range strip = piece(row_range, step, i);
+      checkpoint();
+      gram.fill(rows, strip, columns, column_range, block.data(), stride);
+      for (const Range range : used) {
+        const Index of_rows = range.begin * n + strip.begin,
+                    of_columns = range.begin * n + column_range.begin;
+        multiply({block.data(), stride, strip.size(), width, false, &vectors[of_rows], n,
+                  range.size(), out + of_columns, n});
+        if (row_range.begin == column_range.begin) continue;
+        multiply({block.data(), stride, width, strip.size(), true, &vectors[of_columns], n,
+                  range.size(), out + of_rows, n});
+      }
+    }
+  }
+};
 
 }  // namespace
 
@@ -213,8 +253,6 @@ void tiled_apply_symmetric(const Gram<T>& gram, Indices samples, const double* v
   // Round r takes the squares (i, j) with i + j = r modulo `squares`. No two squares of a round add
   // to the same sums, so no locks are needed, and the order of additions is the same on any number
   // of threads.
-  const auto add_square =
-      count < kMinVectorsToTranspose ? add_symmetric_square<T> : multiply_symmetric_square<T>;
   const Index squares = ceil_div(n, side);
   for (Index round = 0; round < squares; ++round) {
     parallel_for(
@@ -222,8 +260,9 @@ void tiled_apply_symmetric(const Gram<T>& gram, Indices samples, const double* v
         [&](Index i) {
           const Index j = (round + squares - i) % squares;
           if (i > j) return;
-          add_square(gram, *rows, piece({0, n}, side, i), *columns, piece({0, n}, side, j), weights,
-                     n, out);
+          Square<T>{gram,    *rows, *columns, piece({0, n}, side, i), piece({0, n}, side, j),
+                    weights, n,     out}
+              .add();
         },
         traits.threaded);
   }

@@ -134,7 +134,10 @@ TEST_CASE_TEMPLATE("a sub-block is copied across the diagonal, and nothing else 
 TEST_CASE("the symmetric product equals the plain sum") {
   on_every_target([] {
     for (const auto& [n, count] : {std::pair<Index, Index>{1300, 2}, {301, 23}}) {
-      const Points X(n, 3), vectors(count, n, 5);
+      const Points X(n, 3);
+      Points vectors(count, n, 5);
+      // A square skips the vectors that are zero along both of its sides.
+      for (Index v = 0; v < count; v += 5) std::fill_n(&vectors.values[v * n], n * 5 / 6, 0.0);
       std::vector<double> product(count * n);
       gaussian(0.5, X, X).f64->apply_symmetric(first_indices(n), vectors[0], count, product.data());
       for (Index at = 0; at < count * n; at += 13) {
