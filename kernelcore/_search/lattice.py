@@ -107,7 +107,7 @@ class _Stage:
 
         More samples bear a more flexible model, so the rivals lie one step up. The scores of the
         subset give a slope and a curvature along each axis. The steepest axis is tried, and so is
-        any that does not fall. If a rival gains more than the curvature, the maximum lies beyond it.
+        any that does not fall. If a rival gains more than the curvature, the maximum lies beyond.
         """
         rivals = []
         for step in np.eye(len(self._axes), dtype=int):
