@@ -5,8 +5,8 @@ The learners import the names below from here. Any of them may change without no
 - `gram_matrix` makes a `GramMatrix`: a kernel's matrix with sample weights and optional centring.
 - `solve_shifted` solves (A + alpha I) x = b. Its methods are `DirectCholesky`, `PrimalCholesky`,
   `PrimalSVD`, `Eigendecomposition`, and `ConjugateGradients` with a `LowRankPreconditioner`.
-- `leading_eigenpairs` solves an `EigenProblem`. Its methods are `Lanczos`, `DenseEigenpairs`
-  and `LowRankEigenpairs`.
+- `leading_eigenpairs` solves an `EigenProblem`. Its methods are `Lanczos`,
+  `CorrectedEigenpairs`, `DenseEigenpairs` and `LowRankEigenpairs`.
 - `factorise` gives a `Cholesky` factor, with its determinant and its inverse.
 - `pivoted_cholesky` gives a low-rank approximation, and `KrylovSpace` a block Krylov basis.
 - `stored` and `store_if_cheaper` replace an operator by one that reads its entries from memory.
@@ -19,9 +19,11 @@ products of A with the rows of V are V A, which the code calls `AV`. A "pass" is
 it visits every entry of the matrix once, however many vectors there are.
 """
 
+from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._cholesky import Cholesky, NotPositiveDefinite, factorise
 from kernelcore.linalg._conjugate import ConjugateGradients
+from kernelcore.linalg._corrected import CorrectedEigenpairs
 from kernelcore.linalg._costs import MAX_FOR_EIGENVECTORS
 from kernelcore.linalg._direct import (
     DirectCholesky,
@@ -48,6 +50,7 @@ __all__ = [
     "MAX_FOR_EIGENVECTORS",
     "Cholesky",
     "ConjugateGradients",
+    "CorrectedEigenpairs",
     "DenseEigenpairs",
     "DirectCholesky",
     "EigenProblem",
@@ -65,6 +68,7 @@ __all__ = [
     "PrimalSVD",
     "Solution",
     "can_store",
+    "costs",
     "factorise",
     "gram_matrix",
     "inverse_diagonal_cost",

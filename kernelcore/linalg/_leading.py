@@ -9,6 +9,7 @@ import numpy as np
 
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas_if_brief
+from kernelcore.linalg._corrected import CorrectedEigenpairs
 from kernelcore.linalg._eigenpairs import Eigenpairs
 from kernelcore.linalg._lanczos import Lanczos, full_width
 from kernelcore.linalg._matrix import GramMatrix
@@ -49,6 +50,8 @@ def plan(problem: EigenProblem) -> list[EigenMethod]:
         if matrix.has_faster_float32:
             candidates.append(Lanczos(full_width(count), float32=True, budget=direct_cost))
         cheapest = min(candidates, key=lambda each: each.cost(problem))
+        if CorrectedEigenpairs().cost(problem) < min(cheapest.cost(problem), direct_cost):
+            methods.append(CorrectedEigenpairs())
         if cheapest.cost(problem) < direct_cost:
             methods.append(cheapest)
     if problem.definite:

@@ -1,6 +1,7 @@
 """A Gram matrix with weights and centring, which is stored only where that saves time."""
 
 import bisect
+import copy
 import functools
 import math
 
@@ -15,6 +16,8 @@ from kernelcore.linalg._stored import can_store, machine_epsilon_of, require_sym
 
 # A low-rank factor has at most this many entries, which take 800 MB.
 _MAX_FACTOR_ENTRIES = 10**8
+# The symmetric product adds at most 768 terms in float32 (csrc/gram/apply.cpp), and rounds weights.
+_MAX_ROUNDINGS = 770
 
 
 class GramMatrix:
@@ -67,6 +70,24 @@ class GramMatrix:
     def has_faster_float32(self) -> bool:
         """Whether products in float32 save time."""
         return self.operator.symmetric and self.operator.float32_is_faster
+
+    @functools.cached_property
+    def float32_error(self) -> float:
+        """The worst-case error of a float32 product with a unit vector, for a definite kernel.
+
+        The errors of the entries add up to the first term. The sums round the magnitudes, and the
+        norm of |R K R| is at most its trace.
+        """
+        entry_error = (
+            self.operator.max_float32_error() + float(np.finfo(np.float32).tiny) * self.size
+        )
+        return entry_error * float(self._weights.sum()) + _MAX_ROUNDINGS * 2.0**-24 * self.trace
+
+    def uncentred(self) -> "GramMatrix":
+        """Return R K R. Its entries need no pass over the matrix, as the centred ones do."""
+        matrix = copy.copy(self)
+        matrix.u, matrix.max_rank = None, self.size
+        return matrix
 
     def product_cost(self, vectors: int, *, float32: bool = False) -> float:
         return costs.product(self.operator, self.size, vectors, float32=float32)
