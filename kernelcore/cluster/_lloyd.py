@@ -111,7 +111,13 @@ def cluster_sums(
 
     In both, j runs over cluster c.
     """
-    sums = operator.apply(core.Coefficients(_indicator_matrix(members, weights, n_clusters)))
+    if operator.symmetric:
+        # In this order, a block of the matrix meets two clusters, and the product skips the rest.
+        order, sums = np.argsort(members, kind="stable"), np.empty((len(members), n_clusters))
+        indicators = _indicator_matrix(members[order], weights[order], n_clusters)
+        sums[order] = operator.apply_symmetric(core.Coefficients(indicators), order)
+    else:
+        sums = operator.apply(core.Coefficients(_indicator_matrix(members, weights, n_clusters)))
     return sums, np.bincount(members, weights * sums[np.arange(len(members)), members], n_clusters)
 
 

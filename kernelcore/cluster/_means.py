@@ -1,6 +1,7 @@
 """k-means in feature space."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,8 @@ from kernelcore._validation.samples import num_samples
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.cluster._clusterer import CLUSTER_DESCRIPTIONS, Clusterer
-from kernelcore.cluster._lloyd import Centres, LloydResult, cluster_sums, lloyd
+from kernelcore.cluster._lloyd import Centres, cluster_sums, lloyd
+from kernelcore.cluster._low_rank import LowRankSamples, low_rank_cost
 from kernelcore.cluster._seeding import kmeans_plusplus
 from kernelcore.kernels._distances import (
     distance_operator,
@@ -25,6 +27,7 @@ from kernelcore.kernels._distances import (
     has_empty_samples,
     query_diagonal,
 )
+from kernelcore.linalg import costs, store_if_cheaper
 
 # In one run, the initial sums take one pass over the matrix, and the updates about half a pass.
 _PASSES_PER_RUN = 1.5
@@ -47,6 +50,9 @@ class KernelKMeans(Clusterer):
     sample moves. That gives a local minimum, so the fit keeps the best of `n_init` runs. The time
     grows as `n_samples ** 2`. Equal samples always share a cluster. If there are fewer distinct
     samples than clusters, the other clusters stay empty, and the fit warns.
+
+    On large data the runs use a low-rank factor of the Gram matrix, if one describes it well. Only
+    the best of them goes on with exact iterations, from which the labels and the inertia come.
 
     Parameters
     ----------
@@ -182,26 +188,35 @@ class KernelKMeans(Clusterer):
         weights = as_weights(sample_weight, num_samples(X))
         n_clusters, max_iter, random = self._checked_parameters(int(np.count_nonzero(weights)))
         n_init = check.integer("n_init", self.n_init, at_least=1)
-        n_runs = n_init if isinstance(self.init, str) else 1
-        operator, diagonal = self._fit_kernel(X, weights, _PASSES_PER_RUN * n_runs)
+        n_runs = 1
+        if isinstance(self.init, str):
+            check.choice("init", self.init, ["k-means++"])
+            n_runs = n_init
+        operator, diagonal = self._fit_kernel(X, weights)
+        low_rank = self._low_rank(operator, weights, n_runs) if max_iter > 1 else None
+        operator = store_if_cheaper(operator, _PASSES_PER_RUN * (1 if low_rank else n_runs))
 
-        best: LloydResult | None = None
-        with progress.progress_bar(self.verbose, self, n_runs, "run") as report:
-            for done in range(1, n_runs + 1):
+        def starts(count_run: Callable[[], None]) -> Iterator[Array]:
+            for _ in range(n_runs):
                 if isinstance(self.init, str):
-                    check.choice("init", self.init, ["k-means++"])
                     seeds = kmeans_plusplus(operator, diagonal, weights, n_clusters, random)
-                    scores = distance_scores(diagonal[seeds], operator.block(None, seeds))
+                    yield distance_scores(diagonal[seeds], operator.block(None, seeds))
                 else:
-                    scores = self._scores_for_init(X, n_clusters)
-                run = lloyd(operator, diagonal, weights, scores, max_iter)
-                if best is None or run.inertia < best.inertia:
-                    best = run
-                if report:
-                    report(done, 0)
-        assert best is not None
+                    yield self._scores_for_init(X, n_clusters)
+                count_run()
 
-        centres, self.labels_, self.inertia_, self.n_iter_, n_moving = best
+        by_inertia = attrgetter("inertia")
+        with progress.counting_bar(self.verbose, self, n_runs, "run") as count_run:
+            exact_starts, n_used = starts(count_run), 0
+            if low_rank:
+                rough = min((low_rank.run(s, max_iter - 1) for s in exact_starts), key=by_inertia)
+                exact_starts = iter([low_rank.exact_start(rough, diagonal)])
+                n_used = rough.iterations
+            runs = (lloyd(operator, diagonal, weights, s, max_iter - n_used) for s in exact_starts)
+            best = min(runs, key=by_inertia)
+
+        centres, self.labels_, self.inertia_, n_exact, n_moving = best
+        self.n_iter_ = n_used + n_exact
         self._members, self._weight_fractions, self._squared_norms = centres
         self.X_fit_ = self._samples_to_store(X, np.arange(len(weights)))
         unfinished = f"{n_moving} samples were still changing cluster after max_iter={max_iter}"
@@ -265,6 +280,17 @@ class KernelKMeans(Clusterer):
         ]
         squared_distances = np.concatenate(parts).clip(min=0)
         return -float(squared_distances @ as_weights(sample_weight, len(squared_distances)))
+
+    def _low_rank(
+        self, operator: core.Operator, weights: Array, n_runs: int
+    ) -> LowRankSamples | None:
+        """Return a factor for the runs, if it is accurate and saves more than it costs."""
+        saved = (n_runs - 1) * _PASSES_PER_RUN * costs.product(operator, len(weights), 2)
+        cost = low_rank_cost(len(weights), self.n_clusters, n_runs, operator.cost)
+        if cost >= saved or not self.kernel_.is_pds:
+            return None
+        samples = LowRankSamples(operator, weights, self.n_clusters)
+        return samples if samples.is_accurate else None
 
     def _ignored_parameters(self) -> dict[str, str]:
         reasons = super()._ignored_parameters()

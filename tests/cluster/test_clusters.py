@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import kernelcore as kc
+from kernelcore.cluster import _lloyd, _means
 from kernelcore.kernels import RBF, Polynomial, Spectrum, WeisfeilerLehman
 
 LEARNERS = [kc.KernelKMeans, kc.KernelKMedoids]
@@ -123,3 +124,32 @@ def test_a_far_outlier_does_not_stop_k_means_early(factor):
     without = kc.KernelKMeans(5, kernel="poly", init=X[1:6]).fit(X[1:])
     assert without.n_iter_ > 1
     assert model.labels_.tolist() == [0, *(without.labels_ + 1)]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("max_iter", [2, 300])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_runs_on_a_low_rank_factor_end_with_exact_clusters(monkeypatch, weighted, max_iter):
+    X, kernel = blobs(900, 4, 6)[0], RBF(0.1)
+    weights = np.random.default_rng(0).integers(4, size=900) * 1.0 if weighted else np.ones(900)
+    options = {"kernel": kernel, "max_iter": max_iter, "random_state": 0}
+    monkeypatch.setattr(_means, "low_rank_cost", lambda *_: np.inf)
+    exact = kc.KernelKMeans(6, **options).fit(X, sample_weight=weights)
+    runs = []
+    monkeypatch.setattr(_means, "low_rank_cost", lambda *_: 0)
+    monkeypatch.setattr(_means, "lloyd", lambda *given: runs.append(1) or _lloyd.lloyd(*given))
+    model = kc.KernelKMeans(6, **options).fit(X, sample_weight=weights)
+    assert len(runs) == 1
+    assert model.n_iter_ <= max_iter
+    assert_array_equal(model.labels_, model.predict(X))
+    assert model.inertia_ == pytest.approx(-model.score(X, sample_weight=weights), rel=1e-10)
+    if max_iter > 2:
+        assert model.inertia_ <= 1.002 * exact.inertia_
+        members = (model.labels_ == np.arange(6)[:, None]) * weights
+        within = np.einsum("ci,ij,cj->c", members, plain_gram(kernel, X), members)
+        assert model.inertia_ == pytest.approx(weights.sum() - (within / members.sum(1)).sum())
+
+
+def test_a_factor_that_misses_most_of_the_variance_is_not_used():
+    operator = RBF(100)._bind(np.random.default_rng(0).normal(size=(2000, 5)), None)
+    assert not _means.LowRankSamples(operator, np.ones(2000), 3).is_accurate
