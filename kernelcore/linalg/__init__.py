@@ -4,7 +4,7 @@ The learners import the names below from here. Any of them may change without no
 
 - `gram_matrix` makes a `GramMatrix`: a kernel's matrix with sample weights and optional centring.
 - `solve_shifted` solves (A + alpha I) x = b. Its methods are `DirectCholesky`, `PrimalCholesky`,
-  `PrimalSVD`, `Eigendecomposition`, and `ConjugateGradients` with a `LowRankPreconditioner`.
+  `PrimalSVD`, `Eigendecomposition`, and `ConjugateGradients` with a `Preconditioner`.
 - `leading_eigenpairs` solves an `EigenProblem`. Its methods are `Lanczos`,
   `CorrectedEigenpairs`, `DenseEigenpairs` and `LowRankEigenpairs`.
 - `factorise` gives a `Cholesky` factor, with its determinant and its inverse.
@@ -38,7 +38,7 @@ from kernelcore.linalg._lanczos import Lanczos
 from kernelcore.linalg._leading import DenseEigenpairs, LowRankEigenpairs, leading_eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
 from kernelcore.linalg._pivoted import pivoted_cholesky
-from kernelcore.linalg._preconditioner import LowRankPreconditioner
+from kernelcore.linalg._preconditioner import Preconditioner
 from kernelcore.linalg._primal import PrimalCholesky, PrimalSVD
 from kernelcore.linalg._residuals import require_solved, warn_if_inexact
 from kernelcore.linalg._ritz import EigenProblem
@@ -61,9 +61,9 @@ __all__ = [
     "KrylovSpace",
     "Lanczos",
     "LowRankEigenpairs",
-    "LowRankPreconditioner",
     "Method",
     "NotPositiveDefinite",
+    "Preconditioner",
     "PrimalCholesky",
     "PrimalSVD",
     "Solution",

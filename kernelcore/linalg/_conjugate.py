@@ -21,7 +21,7 @@ from kernelcore.exceptions import KernelOverflowError
 from kernelcore.linalg._blas import serial_blas
 from kernelcore.linalg._cholesky import NotPositiveDefinite
 from kernelcore.linalg._direct import DirectCholesky
-from kernelcore.linalg._preconditioner import LowRankPreconditioner
+from kernelcore.linalg._preconditioner import Preconditioner
 from kernelcore.linalg._system import ShiftedSystem, Solution
 
 # The true residual is recomputed in float64 each time the residual has fallen by this factor, and
@@ -30,48 +30,31 @@ from kernelcore.linalg._system import ShiftedSystem, Solution
 _VERIFY_REDUCTION, _MAX_UNVERIFIED_ITERATIONS = 0.02, 50
 # The convergence rate is not judged from fewer iterations, however cheap the direct solve is.
 _MIN_ITERATIONS_FOR_RATE = 6
-# At these values of log10(trace(A) / alpha), the method took about these numbers of iterations, and
-# handed over to Cholesky with these probabilities. The figures were measured on random problems
-# with RBF and polynomial kernels.
-_LOG_CONDITIONS, _ITERATIONS, _HAND_OVER_PROBABILITIES = (3, 6, 7), (12, 30, 30), (0, 0.15, 0.45)
+# A prediction may fall short, and an iteration that then hands over has wasted its time.
+_MAX_SHARE_OF_DIRECT = 0.7
 
 
 @dataclass(frozen=True)
 class ConjugateGradients:
     """Iterates on all systems together, so that they share each pass over the matrix.
 
-    Attributes:
-        hands_over: Whether to give up on the systems that Cholesky is predicted to solve sooner.
-        tentative: Whether to give no solution unless the preconditioner turns out to be accurate.
+    With `hands_over`, it gives up on the systems that Cholesky is predicted to solve sooner, either
+    before it builds the preconditioner or while it iterates.
     """
 
-    preconditioner: LowRankPreconditioner = field(default_factory=LowRankPreconditioner)
+    preconditioner: Preconditioner = field(default_factory=Preconditioner)
     hands_over: bool = False
-    tentative: bool = False
     max_iterations: int = 2000
 
-    def cost(self, system: ShiftedSystem) -> float:
-        iterations, direct_cost = _predict(system, _ITERATIONS), self._hand_over_cost(system)
-        cost = self.preconditioner.cost(system, iterations)
-        cost += system.matrix.cost_of_products(iterations + 2, len(system.alphas), float32=True)
-        if direct_cost < math.inf:
-            cost += _predict(system, _HAND_OVER_PROBABILITIES) * direct_cost
-        return cost
-
     def solve(self, system: ShiftedSystem) -> Solution | None:
-        matrix, count = system.matrix, len(system.alphas)
-        if not self.tentative:
-            matrix.prepare_products(_predict(system, _ITERATIONS), count, float32=True)
-        elif not self.preconditioner.is_accurate(system):
+        max_cost = _MAX_SHARE_OF_DIRECT * self._hand_over_cost(system)
+        if (design := self.preconditioner.design(system, max_cost)) is None:
             return None
-        # With a nearly exact preconditioner, float32 would save less than its verifications cost.
-        float32 = self.preconditioner.approximation(system).residual_trace > system.alphas.min()
-        precondition = self.preconditioner.inverse(system)
-        product_cost = matrix.product_cost(count, float32=float32)
-        step_cost = self.preconditioner.cost(system, 1) + product_cost
-        budget = self._hand_over_cost(system.part(slice(1))) / step_cost
+        precondition = self.preconditioner.inverse(system, design)
+        budget = self._hand_over_cost(system.part(slice(1))) / design.step_cost
         with serial_blas():
-            return self._iterate(system, _Iterates(system, precondition, float32), budget)
+            state = _Iterates(system, precondition, design.float32_products)
+            return self._iterate(system, state, budget)
 
     def _hand_over_cost(self, system: ShiftedSystem) -> float:
         return DirectCholesky().cost(system) if self.hands_over else math.inf
@@ -108,12 +91,6 @@ class ConjugateGradients:
             if system.report:
                 system.report(iteration, float(norms.max()))
         return Solution(state.best, "cg", state.best_norms, iteration)
-
-
-def _predict(system: ShiftedSystem, figures: tuple[float, ...]) -> float:
-    """Interpolate between figures that were measured at the `_LOG_CONDITIONS`."""
-    trace, alpha = max(system.matrix.trace, 1e-300), max(system.alphas.min(), 1e-300)
-    return float(np.interp(math.log10(trace) - math.log10(alpha), _LOG_CONDITIONS, figures))
 
 
 class _Iterates:

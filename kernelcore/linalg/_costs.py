@@ -10,6 +10,8 @@ from kernelcore._native import core
 
 # A stored Gram matrix takes at most this much memory, which holds 11,585 samples.
 MAX_STORED_BYTES = 2**30
+# The factors of a preconditioner have at most this many entries in float64, which take 800 MB.
+MAX_FACTOR_ENTRIES = 10**8
 # This is the largest matrix for a dense eigendecomposition, which takes 900 MB and half a minute.
 MAX_FOR_EIGENVECTORS = 6000
 # This is the largest matrix for Cholesky, whose triangle takes 2.3 GB.

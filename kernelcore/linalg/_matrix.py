@@ -14,8 +14,6 @@ from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
 from kernelcore.linalg._stored import can_store, machine_epsilon_of, require_symmetric, stored
 
-# A low-rank factor has at most this many entries, which take 800 MB.
-_MAX_FACTOR_ENTRIES = 10**8
 # The symmetric product adds at most 768 terms in float32 (csrc/gram/apply.cpp), and rounds weights.
 _MAX_ROUNDINGS = 770
 
@@ -108,7 +106,7 @@ class GramMatrix:
 
     def affordable_rank(self, budget: float, max_rank: int) -> int:
         """Return the largest rank of a pivoted Cholesky factor that fits the budget and memory."""
-        ranks = range(1, 1 + min(max_rank, _MAX_FACTOR_ENTRIES // self.size))
+        ranks = range(1, 1 + min(max_rank, costs.MAX_FACTOR_ENTRIES // self.size))
         cost = functools.partial(costs.pivoted_cholesky, self.size, entry_cost=self.operator.cost)
         return bisect.bisect(ranks, budget, key=cost)
 
@@ -121,7 +119,7 @@ class GramMatrix:
         return self._uncentred_Au
 
     @functools.cached_property
-    def _v(self) -> Array:
+    def v(self) -> Array:
         """The vector v = M u - (u' M u) u / 2 for M = R K R, with which A = M - u v' - v u'."""
         assert self.u is not None
         return self.uncentred_Au - (self.u * self.uncentred_Au).sum() * self.u / 2
@@ -150,7 +148,7 @@ class GramMatrix:
         return sums.T * self.sqrt_weights if self._weighted else sums.T
 
     def diagonal(self) -> Array:
-        return self._diagonal - (0 if self.u is None else 2 * self.u * self._v)
+        return self._diagonal - (0 if self.u is None else 2 * self.u * self.v)
 
     def uncentred_block(
         self, rows: Array | slice, columns: Array | slice, *, float32: bool = False
@@ -172,8 +170,8 @@ class GramMatrix:
         """Return a submatrix of A."""
         values = self.uncentred_block(rows, columns)
         if self.u is not None:
-            left = np.c_[self.u[rows], self._v[rows]]
-            right = np.c_[self._v[columns], self.u[columns]]
+            left = np.c_[self.u[rows], self.v[rows]]
+            right = np.c_[self.v[columns], self.u[columns]]
             for part in column_slices(*values.shape):
                 values[:, part] -= left @ right[part].T
         return values

@@ -10,7 +10,7 @@ from kernelcore.linalg._eigenpairs import Eigenpairs
 from kernelcore.linalg._matrix import GramMatrix
 
 # Pivots that are drawn together can be redundant, but fewer than this make the products slow.
-_BLOCK_SIZE = 128
+BLOCK_SIZE = 128
 FLOAT32_EPS = float(np.finfo(np.float32).eps)
 
 
@@ -19,13 +19,15 @@ class LowRankFactor:
     """An approximation A ~ F' F, where F is `factor`.
 
     `residual_trace` is the trace of A - F' F. `exhausted` says that this difference consists only
-    of rounding errors, so that F has the numerical rank of A.
+    of rounding errors, so that F has the numerical rank of A. `last_gain` is what the last pivots
+    each took off that trace, which is about the size of the largest eigenvalues that are left.
     """
 
     factor: Array
     pivots: Array
     exhausted: bool
     residual_trace: float
+    last_gain: float
 
     def eigenpairs(self, count: int | None = None) -> Eigenpairs | None:
         """Return the leading non-zero eigenpairs of A, or None unless F gives them in float64."""
@@ -40,7 +42,7 @@ def pivoted_cholesky(
     max_rank: int,
     rng: np.random.Generator,
     trace_tolerance: float = 0.0,
-    block_size: int = _BLOCK_SIZE,
+    block_size: int = BLOCK_SIZE,
     *,
     float32: bool = False,
 ) -> LowRankFactor:
@@ -54,11 +56,12 @@ def pivoted_cholesky(
     residual_diagonal, pivots = matrix.diagonal().clip(min=0), np.empty(0, np.intp)
     pivot_floor = matrix.noise_floor / matrix.size * 8
     min_eigenvalue_ratio = 1e-5 if float32 else 1e-6
+    trace = gain = float(residual_diagonal.sum())
     if float32:
         pivot_floor = max(pivot_floor, 64 * FLOAT32_EPS * residual_diagonal.mean())
     while (
         len(pivots) < max_rank
-        and residual_diagonal.sum() > trace_tolerance
+        and trace > trace_tolerance
         and (residual_diagonal > pivot_floor).any()
     ):
         draw_weights = np.where(residual_diagonal > pivot_floor, residual_diagonal, 0)
@@ -81,9 +84,11 @@ def pivoted_cholesky(
             np.matmul(inverse_root[part], rows, out=new_rows[part])
             residual_diagonal -= np.einsum("ij,ij->j", new_rows[part], new_rows[part])
         residual_diagonal = residual_diagonal.clip(min=0)
+        before, trace = trace, float(residual_diagonal.sum())
+        gain = (before - trace) / count
         rank, pivots = rank + len(new_rows), np.concatenate([pivots, drawn])
     exhausted = not (residual_diagonal > pivot_floor).any()
-    return LowRankFactor(factor[:rank], pivots, exhausted, float(residual_diagonal.sum()))
+    return LowRankFactor(factor[:rank], pivots, exhausted, trace, gain)
 
 
 def _residual_rows(matrix: GramMatrix, drawn: Array, factor: Array, pivot_floor: float) -> Array:

@@ -1,130 +1,134 @@
-"""The preconditioner of conjugate gradients, from a low-rank approximation A ~ F' F."""
+"""The preconditioner of conjugate gradients: M = F' F + S, which approximates A + alpha I.
 
-from dataclasses import replace
+F is a pivoted Cholesky factor. S is a multiple of the identity, or has a sparse inverse Cholesky
+factor L. Then M^-1 = L' (I + G' G)^-1 L for G = F L', which has low rank again.
+"""
+
+import math
+from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import cho_solve
 
-from kernelcore._runtime.slices import column_slices
 from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._blas import serial_blas_if_brief
+from kernelcore.linalg._design import (
+    Design,
+    first_rank,
+    larger_designs,
+    present_design,
+    rank_of_end,
+    sparse_designs,
+    suits,
+    trace_tolerance,
+)
 from kernelcore.linalg._direct import DirectCholesky
 from kernelcore.linalg._eigenpairs import Eigenpairs
-from kernelcore.linalg._pivoted import FLOAT32_EPS, LowRankFactor, pivoted_cholesky
+from kernelcore.linalg._pivoted import BLOCK_SIZE, LowRankFactor, pivoted_cholesky
+from kernelcore.linalg._sparse_inverse import sparse_inverse_cholesky
 from kernelcore.linalg._system import ShiftedSystem
+from kernelcore.linalg._woodbury import WoodburyInverse
 
-# The factor may cost as much as this many products.
-_MAX_PASSES = 30
-# But it may cost at most this fraction of the direct solve, since a hand-over to that wastes it.
-_MAX_FRACTION = 0.15
-# It is accurate enough once trace(A - F' F) is this many times alpha, which bounds the
-# preconditioned condition number.
-_RESIDUAL_TRACE_RATIO = 200
+# The first factor has this many blocks, so that the last one shows the next eigenvalues.
+_FIRST_BLOCKS = 4
+# Testing whether the eigenvalues end may cost this share of the solve.
+_GUESS_SHARE = 0.1
+# A factor that may solve a singular system may cost this many passes, and this share of Cholesky.
+_MAX_PASSES, _MAX_SHARE = 30, 0.15
 
 
-class LowRankPreconditioner:
-    """Computes a pivoted Cholesky factor F at its first use, and keeps it.
+class Preconditioner:
+    """Computes a small factor F at its first use, and chooses the rest from that by cost.
 
-    It may serve later systems of the same kernel and samples, with other alphas and weights.
-    Without `max_rank`, the rank is limited by its cost.
+    It keeps its F, which may serve later systems of the same kernel and samples, with other alphas
+    and weights. A `rank` or a `set_size` that is given replaces the choice.
     """
 
-    def __init__(self, max_rank: int | None = None) -> None:
-        self._max_rank = max_rank
+    def __init__(self, rank: int | None = None, set_size: int | None = None) -> None:
+        self._rank, self._set_size = rank, set_size
         self._kept: LowRankFactor | None = None
         self._samples: Array = np.empty(0)
         self._sqrt_weights: Array = np.empty(0)
 
-    def cost(self, system: ShiftedSystem, iterations: float) -> float:
-        """Estimate computing the factor, unless it is kept, and applying it so many times."""
-        size, entry_cost = system.matrix.size, system.matrix.operator.cost
-        kept = self._kept_for(system)
-        rank = len(kept.factor) if kept else self._rank(system)
-        with_factor = size * rank * costs.READ + costs.matmul(size, rank, len(system.alphas))
-        applying = iterations * (costs.STEP_OVERHEAD + 2 * costs.SERIAL_SLOWDOWN * with_factor)
-        return applying if kept else applying + costs.pivoted_cholesky(size, rank, entry_cost)
+    def design(self, system: ShiftedSystem, max_cost: float = math.inf) -> Design | None:
+        """Return the cheapest design, with F grown to it, or None if it exceeds `max_cost`.
 
-    def approximation(self, system: ShiftedSystem) -> LowRankFactor:
-        matrix, kept = system.matrix, self._kept_for(system)
-        if kept is None:
-            rank, rng = self._rank(system), np.random.default_rng(0)
-            tolerance, float32 = _trace_tolerance(system), _suits_float32(system)
-            with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
-                kept = pivoted_cholesky(matrix, rank, rng, tolerance, float32=float32)
+        Each new F corrects the prediction, which may then call for another design.
+        """
+        matrix, count, may_guess = system.matrix, len(system.alphas), self._rank is None
+        sparse = list(sparse_designs(system, self._factor(system), self._set_size))
+        if sparse and self._set_size:
+            return sparse[0]
+        while True:
+            designs = [present_design(system, self._factor(system)), *sparse]
+            designs += larger_designs(system, self._factor(system)) if self._rank is None else []
+            best = min(designs, key=lambda design: design.cost)
+            if best.cost <= max_cost:
+                matrix.prepare_products(best.iterations + 2, count, float32=best.float32_products)
+                if self._grow(system, best.rank, float32=best.float32):
+                    may_guess = False
+                    continue
+            # No power law foresees that the eigenvalues end, as those of a polynomial kernel do.
+            rank = rank_of_end(self._factor(system))
+            budget = may_guess * _GUESS_SHARE * min(best.cost, max_cost)
+            if matrix.affordable_rank(budget, rank) < rank or not self._grow(system, rank):
+                return best if best.cost <= max_cost else None
+            may_guess = False
+
+    def eigenpairs(self, system: ShiftedSystem) -> Eigenpairs | None:
+        """Return the non-zero eigenpairs of A, if an affordable factor reproduces it."""
+        matrix, direct_cost = system.matrix, DirectCholesky().cost(system)
+        budget = min(_MAX_PASSES * matrix.product_cost(1), _MAX_SHARE * direct_cost)
+        rank = self._rank or matrix.affordable_rank(budget, matrix.size // 3)
+        if 0 < rank_of_end(self._factor(system)) < 2 * rank:
+            self._grow(system, rank)
+        return self._factor(system).eigenpairs()
+
+    def inverse(self, system: ShiftedSystem, design: Design) -> Callable[[Array, Array], Array]:
+        """Return a multiple of M^-1, as a function of vectors and of the rows of their systems."""
+        matrix, low_rank = system.matrix, self._factor(system)
+        if design.set_size:
+            factor = low_rank.factor[: design.rank].astype(
+                np.float32 if design.float32 else float, copy=False
+            )
+            if found := sparse_inverse_cholesky(matrix, factor, system.alphas[0], design.set_size):
+                L, woodbury = found[0], _woodbury(found[1], np.ones(len(system.alphas)))
+                return lambda vectors, rows: matrix.project(
+                    L.multiply_transposed(woodbury(L.multiply(vectors), rows))
+                )
+        # A shift far below the error of the approximation would only add rounding errors.
+        min_shift = max(low_rank.residual_trace / matrix.size, 100 * matrix.noise_floor, 1e-300)
+        return _woodbury(low_rank.factor, np.maximum(system.alphas, min_shift))
+
+    def _factor(self, system: ShiftedSystem) -> LowRankFactor:
+        """Return the kept factor for the system's weights, or else a first one."""
+        matrix, kept = system.matrix, self._kept
+        if not (kept and np.array_equal(self._samples, matrix.samples) and suits(kept, system)):
+            rank = first_rank(system) if self._rank is None else self._rank
+            kept = _pivoted(system, rank, min(BLOCK_SIZE, rank // _FIRST_BLOCKS + 1), float32=False)
         elif not np.array_equal(self._sqrt_weights, matrix.sqrt_weights):
             # Other weights scale each sample's column, and move the centre.
             ratios = matrix.sqrt_weights / self._sqrt_weights
             factor = matrix.project(kept.factor * ratios).astype(kept.factor.dtype, copy=False)
-            trace = kept.residual_trace * np.mean(ratios**2)
-            kept = replace(kept, factor=factor, exhausted=False, residual_trace=trace)
+            trace, gain = np.mean(ratios**2) * np.array([kept.residual_trace, kept.last_gain])
+            kept = LowRankFactor(factor, kept.pivots, False, trace, gain)
         self._kept, self._samples, self._sqrt_weights = kept, matrix.samples, matrix.sqrt_weights
         return kept
 
-    def is_accurate(self, system: ShiftedSystem) -> bool:
-        """Return whether the factor is so close to A that a few iterations will do."""
-        low_rank = self.approximation(system)
-        return low_rank.exhausted or low_rank.residual_trace <= _trace_tolerance(system)
-
-    def eigenpairs(self, system: ShiftedSystem) -> Eigenpairs | None:
-        """Return the non-zero eigenpairs of A, if the factor reproduces it."""
-        return self.approximation(system).eigenpairs()
-
-    def inverse(self, system: ShiftedSystem) -> "WoodburyInverse":
-        matrix, low_rank = system.matrix, self.approximation(system)
-        # A shift far below the error of the approximation would only add rounding errors.
-        min_shift = max(low_rank.residual_trace / matrix.size, 100 * matrix.noise_floor, 1e-300)
-        rank = len(low_rank.factor)
-        with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
-            return WoodburyInverse(low_rank.factor, np.maximum(system.alphas, min_shift))
-
-    def _kept_for(self, system: ShiftedSystem) -> LowRankFactor | None:
-        """Return the kept factor, if it has the system's samples and enough precision for it."""
-        if self._kept is None or not np.array_equal(self._samples, system.matrix.samples):
-            return None
-        is_precise = self._kept.factor.dtype == np.float64 or _suits_float32(system)
-        return self._kept if is_precise else None
-
-    def _rank(self, system: ShiftedSystem) -> int:
-        if self._max_rank is not None:
-            return self._max_rank
-        passes = _MAX_PASSES * system.matrix.product_cost(len(system.alphas))
-        budget = min(passes, _MAX_FRACTION * DirectCholesky().cost(system))
-        return max(1, system.matrix.affordable_rank(budget, system.matrix.size // 3))
+    def _grow(self, system: ShiftedSystem, rank: int, *, float32: bool = False) -> bool:
+        """Replace F by a factor of this rank if that is larger, and return whether it is."""
+        if is_larger := rank > len(self._factor(system).pivots):
+            self._kept = None  # This frees its memory.
+            self._kept = _pivoted(system, rank, BLOCK_SIZE, float32=float32)
+        return is_larger
 
 
-def _trace_tolerance(system: ShiftedSystem) -> float:
-    return _RESIDUAL_TRACE_RATIO * float(system.alphas.min())
+def _pivoted(system: ShiftedSystem, rank: int, block_size: int, *, float32: bool) -> LowRankFactor:
+    matrix, rng, tolerance = system.matrix, np.random.default_rng(0), trace_tolerance(system)
+    with serial_blas_if_brief(costs.matmul(matrix.size, rank, rank)):
+        return pivoted_cholesky(matrix, rank, rng, tolerance, block_size, float32=float32)
 
 
-def _suits_float32(system: ShiftedSystem) -> bool:
-    """In the Woodbury identity, a vector cancels to alpha / |A| of its size, which must show."""
-    rounding = max(FLOAT32_EPS * system.matrix.trace, system.matrix.noise_floor)
-    return bool(1e-12 < 4 * rounding < system.alphas.min() < 1e12)
-
-
-class WoodburyInverse:
-    """Applies a multiple of (F' F + shift I)^-1, where each system has its own shift.
-
-    By the Woodbury identity, shift (F' F + shift I)^-1 = I - F' (F F' + shift I)^-1 F, which needs
-    only the Cholesky factor of a small matrix.
-    """
-
-    def __init__(self, factor: Array, shifts: Array) -> None:
-        FFt, self._factor, self._shifts = np.zeros((len(factor), len(factor))), factor, shifts
-        for columns in column_slices(*factor.shape):
-            FFt += factor[:, columns] @ factor[:, columns].T
-        self._cholesky_factors = {
-            shift: np.linalg.cholesky(FFt + shift * np.eye(len(FFt))).T
-            for shift in np.unique(shifts).tolist()
-        }
-
-    def __call__(self, vectors: Array, rows: Array) -> Array:
-        """Apply it to a vector for each of the systems that `rows` names."""
-        # A large alpha gives a factor of rank zero, and SciPy 1.12 cannot solve an empty system.
-        if len(self._factor) == 0:
-            return vectors.copy()
-        coefficients = vectors.astype(self._factor.dtype, copy=False) @ self._factor.T
-        for row, shift in zip(coefficients, self._shifts[rows].tolist(), strict=True):
-            row[:] = cho_solve((self._cholesky_factors[shift], False), row, check_finite=False)
-        return vectors - coefficients @ self._factor
+def _woodbury(factor: Array, shifts: Array) -> WoodburyInverse:
+    with serial_blas_if_brief(costs.matmul(factor.shape[1], len(factor), len(factor))):
+        return WoodburyInverse(factor, shifts)

@@ -11,14 +11,16 @@ from kernelcore._validation.types import Array
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._cholesky import NotPositiveDefinite
 from kernelcore.linalg._conjugate import ConjugateGradients
+from kernelcore.linalg._design import first_rank
 from kernelcore.linalg._direct import DirectCholesky, Eigendecomposition
 from kernelcore.linalg._matrix import GramMatrix
-from kernelcore.linalg._preconditioner import LowRankPreconditioner
+from kernelcore.linalg._preconditioner import Preconditioner
 from kernelcore.linalg._primal import PrimalCholesky
 from kernelcore.linalg._system import Method, ShiftedSystem, Solution
 
-# With an accurate preconditioner, conjugate gradients take about this many iterations.
-_FEW_ITERATIONS = 8
+# With an accurate preconditioner, conjugate gradients take about the first number of iterations.
+# A small alpha can make them cost as much as the second, with their preconditioner.
+_FEW_ITERATIONS, _MANY_ITERATIONS = 8, 150
 # Cholesky would not improve on this residual.
 _CHOLESKY_RESIDUAL = 1e-12
 # A small problem is solved as accurately as a direct solve would, whichever method is planned.
@@ -35,7 +37,7 @@ def solve_shifted(
     *,
     method: Method | Sequence[Method] | None = None,
     start: Array | None = None,
-    preconditioner: LowRankPreconditioner | None = None,
+    preconditioner: Preconditioner | None = None,
     definite: bool = False,
 ) -> Solution:
     """Solve (A + alphas[i] I) x = rhs[i] for each i. Each row b of `rhs` must satisfy P b = b.
@@ -51,7 +53,7 @@ def solve_shifted(
     target = tol if method else _target(matrix.size, tol)
     start = None if start is None else start / divisors
     system = ShiftedSystem(matrix, alphas, rhs / divisors, tol, target, start, report)
-    method = method or plan(system, preconditioner or LowRankPreconditioner())
+    method = method or plan(system, preconditioner or Preconditioner())
     try:
         solution = _run(method if isinstance(method, Sequence) else [method], system)
     except NotPositiveDefinite:
@@ -68,24 +70,20 @@ def solve_shifted(
     return replace(solution, x=solution.x * norms, primal_weights=weights)
 
 
-def plan(system: ShiftedSystem, preconditioner: LowRankPreconditioner) -> list[Method]:
+def plan(system: ShiftedSystem, preconditioner: Preconditioner) -> list[Method]:
     """Return the methods to try in turn, from their expected costs. This makes no pass."""
     matrix, iteration = system.matrix, ConjugateGradients(preconditioner, hands_over=True)
-    direct_cost, iterative_cost = DirectCholesky().cost(system), iteration.cost(system)
+    direct_cost, count = DirectCholesky().cost(system), len(system.alphas)
+    step_cost = matrix.product_cost(count) + costs.STEP_OVERHEAD
     methods: list[Method] = []
-    # Conjugate gradients often exceed their estimate on a low-rank matrix with a small alpha.
-    if PrimalCholesky().cost(system) < min(direct_cost, 3 * iterative_cost):
+    if PrimalCholesky().cost(system) < min(direct_cost, _MANY_ITERATIONS * step_cost):
         methods.append(PrimalCholesky())
-    if direct_cost <= iterative_cost:
-        # A low-rank matrix needs only a few iterations. A small factor shows whether this is one.
-        rank = matrix.affordable_rank(costs.LOW_RANK_FRACTION * direct_cost, matrix.size // 8)
-        step_cost = matrix.product_cost(len(system.alphas)) + costs.STEP_OVERHEAD
-        if rank == 0 or _FEW_ITERATIONS * step_cost >= direct_cost / 2:
-            return [*methods, DirectCholesky()]
-        iteration = ConjugateGradients(LowRankPreconditioner(rank), hands_over=True, tentative=True)
+    # The iteration begins with a small factor, which shows whether it is worth going on.
+    if first_rank(system) == 0 or _FEW_ITERATIONS * step_cost >= direct_cost / 2:
+        return [*methods, DirectCholesky()]
     can_decompose = matrix.size <= costs.MAX_FOR_EIGENVECTORS
     if system.alphas.min() <= matrix.noise_floor:  # The system may be singular.
-        methods.append(Eigendecomposition(iteration.preconditioner.eigenpairs))
+        methods.append(Eigendecomposition(preconditioner.eigenpairs))
         if can_decompose:
             return [*methods, DirectCholesky()]
     methods += [iteration] if direct_cost == math.inf else [iteration, DirectCholesky()]

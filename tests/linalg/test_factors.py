@@ -8,7 +8,7 @@ from reference import plain_gram, wave
 from kernelcore._runtime import slices
 from kernelcore.kernels import RBF, Polynomial
 from kernelcore.linalg import GramMatrix, NotPositiveDefinite, factorise, pivoted_cholesky
-from kernelcore.linalg._preconditioner import WoodburyInverse
+from kernelcore.linalg._woodbury import WoodburyInverse
 
 SIZE = 300
 X, y = wave(SIZE, 4)

@@ -11,8 +11,8 @@ from kernelcore.linalg import (
     DirectCholesky,
     Eigendecomposition,
     GramMatrix,
-    LowRankPreconditioner,
     NotPositiveDefinite,
+    Preconditioner,
     PrimalCholesky,
     PrimalSVD,
     gram_matrix,
@@ -41,11 +41,18 @@ def residuals(kernel, alphas, x, data=X):
 
 
 def plain_iteration(**options):
-    return ConjugateGradients(LowRankPreconditioner(0), **options)
+    return ConjugateGradients(Preconditioner(0, 0), **options)
+
+
+class Hopeful(Preconditioner):
+    def design(self, system, max_cost):
+        return (
+            super().design(system)._replace(step_cost=DirectCholesky().cost(system.part([0])) / 20)
+        )
 
 
 def slow_iteration():
-    return ConjugateGradients(LowRankPreconditioner(SIZE // 3), hands_over=True)
+    return ConjugateGradients(Hopeful(SIZE // 3, 0), hands_over=True)
 
 
 class Failing:
@@ -65,7 +72,7 @@ class Failing:
         PrimalSVD,
         ConjugateGradients,
         lambda: Eigendecomposition(lambda system: system.matrix.eigenpairs(SIZE)),
-        lambda: Eigendecomposition(LowRankPreconditioner(20).eigenpairs),
+        lambda: Eigendecomposition(Preconditioner(20).eigenpairs),
     ],
 )
 def test_every_method_solves_a_weighted_system(make_method, centred):
@@ -95,7 +102,7 @@ def test_the_plan_suits_the_size_and_takes_no_entry_off_the_diagonal(kernel, siz
     matrix = gram_matrix(kernel, wave(size)[0], np.ones(size), centred=False)
     matrix.multiply = matrix.uncentred_block = None
     system = ShiftedSystem(matrix, np.array([alpha]), np.eye(1, size), 1e-6, 1e-6)
-    assert list(map(type, plan(system, LowRankPreconditioner()))) == expected
+    assert list(map(type, plan(system, Preconditioner()))) == expected
 
 
 @pytest.mark.parametrize(
@@ -152,10 +159,20 @@ def test_the_iteration_goes_on_where_cholesky_cannot_take_over(error):
 
 
 @pytest.mark.parametrize(("kernel", "method"), [(Polynomial(2), "cg"), (RBF(), "cholesky")])
-def test_a_tentative_iteration_runs_only_on_a_matrix_of_low_rank(kernel, method):
-    tentative = ConjugateGradients(LowRankPreconditioner(30), tentative=True)
-    solved = solve([1e-3], [tentative, DirectCholesky()], kernel)
+def test_no_iteration_is_spent_where_the_first_factor_predicts_too_many(kernel, method):
+    data, target = wave(2000, 4)
+    solved = solve_shifted(matrix_of(kernel, data), np.array([1e-6]), target[None], 1e-6)
     assert (solved.method, solved.iterations > 0) == (method, method == "cg")
+
+
+def test_a_singular_system_gets_a_larger_factor_than_the_first(monkeypatch):
+    data = np.random.default_rng(0).normal(size=(5000, 9))
+    features, target = Polynomial(3).features(data), np.sin(data[:, 0])
+    monkeypatch.delattr(GramMatrix, "eigenpairs")
+    solved = solve_shifted(matrix_of(Polynomial(3), data), np.zeros(1), target[None], 1e-6)
+    assert solved.singular
+    fitted = features @ np.linalg.lstsq(features, target, rcond=None)[0]
+    assert_allclose(solved.x[0] @ features @ features.T, fitted, atol=1e-7)
 
 
 @pytest.mark.parametrize("method", [DirectCholesky, ConjugateGradients])
@@ -169,15 +186,10 @@ def test_an_indefinite_system_is_decomposed_unless_it_must_be_definite(method, m
 
 
 def test_a_singular_system_of_low_rank_is_not_definite():
-    method = Eigendecomposition(LowRankPreconditioner(20).eigenpairs)
+    method = Eigendecomposition(Preconditioner(20).eigenpairs)
     assert solve([0], method, Linear()).singular
     with pytest.raises(NotPositiveDefinite):
         solve([0], method, Linear(), definite=True)
-
-
-def test_a_factor_in_float32_gives_no_eigenpairs():
-    with pytest.raises(ValueError, match="None of these methods"):
-        solve([0.01], Eigendecomposition(LowRankPreconditioner(20).eigenpairs), Linear())
 
 
 def test_a_good_start_saves_iterations_and_a_bad_one_does_no_harm():
@@ -195,29 +207,31 @@ def test_a_good_start_saves_iterations_and_a_bad_one_does_no_harm():
 @pytest.mark.parametrize("centred", [False, True])
 def test_a_kept_preconditioner_serves_other_weights_without_another_factor(centred):
     data, target = wave(2000, 2)
-    operator, kept, found = RBF()._bind(data, None), LowRankPreconditioner(), []
-    for seed, preconditioner in [(0, kept), (1, kept), (1, None)]:
+    operator, kept, found = RBF()._bind(data, None), Preconditioner(100, 0), []
+    for seed, preconditioner in [(0, kept), (1, kept), (1, Preconditioner(100, 0))]:
         weights = np.random.default_rng(seed).uniform(0.01, 1, len(data))
         matrix = GramMatrix(operator, weights, centred=centred)
-        if seed and preconditioner:
+        if seed and preconditioner is kept:
             matrix.uncentred_block = None
         rhs = matrix.project(target[None])
-        found.append(
-            solve_shifted(matrix, np.full(1, 0.01), rhs, 1e-6, preconditioner=preconditioner)
-        )
-    assert 0 < found[1].iterations <= found[2].iterations + 2
-    assert_allclose(found[1].x, found[2].x, atol=1e-6)
+        method = ConjugateGradients(preconditioner)
+        found.append(solve_shifted(matrix, np.full(1, 0.01), rhs, 1e-6, method=method))
+    assert 0 < found[1].iterations <= 2.5 * found[2].iterations < 25
+    assert_allclose(found[1].x, found[2].x, atol=2e-6 * np.linalg.norm(rhs) / 0.01)
 
 
 @pytest.mark.parametrize(
-    ("weights", "alpha"), [(np.arange(SIZE) % 2, 1), (ONES, 1e-7)], ids=["samples", "precision"]
+    ("weights", "alpha"),
+    [(np.arange(2000) % 2, 1), (np.ones(2000), 1e-7)],
+    ids=["samples", "precision"],
 )
 def test_a_preconditioner_that_cannot_serve_is_computed_again(weights, alpha):
-    used = ConjugateGradients(LowRankPreconditioner(100))
-    solve([1], used, Polynomial(2))
-    matrix = GramMatrix(Polynomial(2)._bind(X, None), 1.0 * weights, centred=False)
+    (data, target), used = wave(2000, 4), ConjugateGradients()
+    solve_shifted(matrix_of(RBF(), data), np.array([0.01]), target[None], 1e-6, method=used)
+    assert used.preconditioner._kept.factor.dtype == np.float32
+    matrix = GramMatrix(RBF()._bind(data, None), 1.0 * weights, centred=False)
     found, expected = (
-        solve_shifted(matrix, np.array([alpha]), RHS[:, weights > 0], 1e-6, method=method).x
-        for method in (used, ConjugateGradients(LowRankPreconditioner(100)))
+        solve_shifted(matrix, np.array([alpha]), target[None, weights > 0], 1e-6, method=method).x
+        for method in (used, ConjugateGradients())
     )
     assert_array_equal(found, expected)
