@@ -16,9 +16,10 @@ struct PackedTriangle {
 
 struct CholeskyRoutines {
   Index width;
-  // Overwrites A with U, storing the reciprocals of U's diagonal. Returns false if A is not
-  // positive definite.
-  bool (*factor)(PackedTriangle matrix);
+  // Overwrites one square block of A with that of U, storing the reciprocals of U's diagonal. The
+  // blocks above it must be done, and so must the diagonal block of its rows. Returns false if A is
+  // not positive definite.
+  bool (*factor_block)(PackedTriangle matrix, Index row_panel, Index column_panel);
   // Computes x = U'^-1 x. The entries of x before position `first` must be zero.
   void (*solve_forward)(PackedTriangle factor, double* x, Index first);
   // Computes x = U^-1 x.

@@ -33,32 +33,29 @@ KC_INLINE void eliminate(const double* above, double* panel, Index first) {
   }
 }
 
-// The factorisation goes panel by panel, from left to right. The entries below the diagonal of a
-// panel's diagonal block are overwritten, but never read as part of U.
-bool factor(PackedTriangle matrix) {
+// The entries below the diagonal of a diagonal block are overwritten, but never read as part of U.
+bool factor_block(PackedTriangle matrix, Index q, Index p) {
   [[maybe_unused]] const FlushToZero flush;
-  for (Index p = 0; p < matrix.panels; ++p) {
-    double* panel = panel_of(matrix, p);
-    for (Index first = 0; first < (p + 1) * kPanelWidth; first += kRows) {
-      double* above = panel_of(matrix, first / kPanelWidth) + first % kPanelWidth;
-      eliminate(above, panel, first);
-      for (Index i = first; i < first + kRows; ++i) {
-        double *row = panel + i * kPanelWidth, *column = above + (i - first);
-        for (Index k = first; k < i; ++k) {
-          const V factor = splat(-column[k * kPanelWidth]);
-          KC_UNROLL for (int j = 0; j < kPanelWidth; j += kRows) {
-            store(row + j, fma(factor, load(panel + k * kPanelWidth + j), load(row + j)));
-          }
+  double* panel = panel_of(matrix, p);
+  for (Index first = q * kPanelWidth; first < (q + 1) * kPanelWidth; first += kRows) {
+    double* above = panel_of(matrix, first / kPanelWidth) + first % kPanelWidth;
+    eliminate(above, panel, first);
+    for (Index i = first; i < first + kRows; ++i) {
+      double *row = panel + i * kPanelWidth, *column = above + (i - first);
+      for (Index k = first; k < i; ++k) {
+        const V factor = splat(-column[k * kPanelWidth]);
+        KC_UNROLL for (int j = 0; j < kPanelWidth; j += kRows) {
+          store(row + j, fma(factor, load(panel + k * kPanelWidth + j), load(row + j)));
         }
-        double inverse = column[i * kPanelWidth];
-        if (i >= p * kPanelWidth) {
-          if (!(inverse > 0)) return false;
-          inverse = 1 / __builtin_sqrt(inverse);
-        }
-        KC_UNROLL for (int j = 0; j < kPanelWidth; j += kRows)
-            store(row + j, load(row + j) * inverse);
-        column[i * kPanelWidth] = inverse;
       }
+      double inverse = column[i * kPanelWidth];
+      if (q == p) {
+        if (!(inverse > 0)) return false;
+        inverse = 1 / __builtin_sqrt(inverse);
+      }
+      KC_UNROLL for (int j = 0; j < kPanelWidth; j += kRows)
+          store(row + j, load(row + j) * inverse);
+      column[i * kPanelWidth] = inverse;
     }
   }
   return true;
@@ -127,7 +124,7 @@ void project_out(const double* unit, Index length, double* x) {
     store(x + at, fma(factor, load(unit + at), load(x + at)));
 }
 
-constexpr CholeskyRoutines kTable = {kPanelWidth, factor, solve_forward, solve_backward,
+constexpr CholeskyRoutines kTable = {kPanelWidth, factor_block, solve_forward, solve_backward,
                                      project_out};
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "gram/gram.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/monitor.hpp"
+#include "runtime/pool.hpp"
 #include "smo/cholesky.hpp"
 
 namespace kc {
@@ -95,18 +96,28 @@ class ActiveSetNewton {
       min_diagonal = std::max<double>(min_diagonal, 1e-6 * problem_.diagonal[i]);
     const Index width = cholesky_.width;
     factor_ = Buffer<double>(padded_size() * (padded_size() + width) / 2);
-    double* to = factor_.data();
-    for (Index first = 0; first < size(); first += width) {
-      const Index used = std::min(width, size() - first);
-      for (Index k = 0; k < first + width; ++k, to += width) {
-        const Index n_filled = k < size() ? used : 0;
-        for (Index j = 0; j < n_filled; ++j) to[j] = rows_[k][free_set_[first + j]];
-        std::fill(to + n_filled, to + width, 0.0);
-        if (k >= first)
-          to[k - first] += n_filled ? ridge * std::max(to[k - first], min_diagonal) : 1;
+    const Index panels = triangle().panels;
+    parallel_ranges(panels, size() * width, 1, [&](Range task) {
+      double* to = factor_.data() + width * width * task.begin * (task.begin + 1) / 2;
+      for (Index first = task.begin * width; first < task.end * width; first += width) {
+        const Index used = std::min(width, size() - first);
+        for (Index k = 0; k < first + width; ++k, to += width) {
+          const Index n_filled = k < size() ? used : 0;
+          for (Index j = 0; j < n_filled; ++j) to[j] = rows_[k][free_set_[first + j]];
+          std::fill(to + n_filled, to + width, 0.0);
+          if (k >= first)
+            to[k - first] += n_filled ? ridge * std::max(to[k - first], min_diagonal) : 1;
+        }
       }
+    });
+    for (Index q = 0; q < panels; ++q) {
+      if (!cholesky_.factor_block(triangle(), q, q)) return false;
+      parallel_ranges(panels - q - 1, width * width * (q + 1) * width / 12.0, 1, [&](Range task) {
+        for (Index p = task.begin; p < task.end; ++p)
+          cholesky_.factor_block(triangle(), q, q + 1 + p);
+      });
     }
-    return cholesky_.factor(triangle());
+    return true;
   }
 
   // Adds the constraint that the steps of the free variables in `part` sum to zero. A range of one
