@@ -45,10 +45,13 @@ constexpr Index kMaxUnpaddedSetSize = kMaxWorkingSetSize - 2 * kWorkingSetAlignm
 // The cost of an SMO step is proportional to the size of the working set, and that of an outer
 // iteration to the number of variables n. A size proportional to sqrt(n) balances the two. When
 // kernel entries are expensive, and therefore cached, a smaller working set is used, which touches
-// fewer rows. A small problem is a single working set, so its rows are computed only once.
+// fewer rows. A small problem is a single working set, so its rows are computed only once. A shrunk
+// one may be larger, since most of its rows are needed.
 template <class T>
-Index working_set_size(Index variables, const KernelColumns<T>& columns) {
-  if (columns.source().is_stored || variables <= (columns.is_cached() ? 300 : 600))
+Index working_set_size(Index variables, bool is_shrunk, const KernelColumns<T>& columns) {
+  if (columns.source().is_stored || variables <= (columns.is_cached() ? 300
+                                                  : is_shrunk         ? 1000
+                                                                      : 600))
     return variables;
   if (const Traits traits = columns.gram().traits(); traits.is_remote()) {
     // Choose the size at which the block and its SMO steps cost as much as the rest of a round: two
@@ -71,6 +74,18 @@ Index working_set_size(Index variables, const KernelColumns<T>& columns) {
           ? std::max(2.5 * sqrt_n, 144.0)
           : std::min((computes_rows_lazily(columns.gram()) ? 10 : 7) * sqrt_n, 1200.0);
   return round_up(static_cast<Index>(size), kPanelColumns);
+}
+
+// A stripe has at least this many times the variables of a working set, so that it offers a choice.
+// On twenty real problems, up to 12 stripes saved kernel entries, and more added overhead.
+constexpr Index kMinStripeToSetRatio = 3, kMaxStripes = 12;
+
+// Cached rows are shared at full length, and a remote back end pays for each call, so those have no
+// stripes.
+template <class T>
+Index stripe_count(Index variables, Index set_size, const KernelColumns<T>& columns) {
+  if (columns.is_cached() || columns.is_remote() || !columns.gram().traits().threaded) return 0;
+  return std::min(kMaxStripes, variables / std::max<Index>(1, kMinStripeToSetRatio * set_size));
 }
 
 // SMO converges slowly when C is large. We detect that when one subproblem takes kSlowInnerSteps
@@ -156,15 +171,20 @@ double DecompositionSolver<T>::target_gap(const GroupThresholds& thresholds) con
 
 template <class T>
 void DecompositionSolver<T>::iterate(Variables& variables, const KernelColumns<T>& columns) {
-  Index size = working_set_size(variables.size(), columns);
+  Index size = working_set_size(variables.size(), variables.size() < state_.n_variables, columns);
   WorkingSetSelector selector;
-  Gradient<T> gradient(variables, columns);
-  for (Index iteration = 0; !stalled_ && !state_.is_out_of_steps(); ++iteration) {
+  Gradient<T> gradient(variables, columns, stripe_count(variables.size(), size, columns));
+  for (Index iteration = 0; !stalled_ && gradient.is_finite() && !state_.is_out_of_steps();
+       ++iteration) {
     checkpoint();
     const GroupThresholds thresholds =
         gradient.thresholds(state_.slow_convergence ? kMaxFreeInWorkingSet : 0);
     const double gap = thresholds.gap(), target = target_gap(thresholds);
-    if (gap <= target) break;
+    if (gap <= target && !gradient.is_striped()) break;
+    if (gap <= target) {
+      gradient.fetch();
+      continue;
+    }
     report_error(gap);
     const bool shrink_early = (state_.slow_convergence || iteration >= kLateIteration) &&
                               variables.size() <= kMaxWorkingSetSize;
@@ -174,53 +194,65 @@ void DecompositionSolver<T>::iterate(Variables& variables, const KernelColumns<T
             ? kInitialStepsPerVariable * state_.n_variables - state_.steps_taken
             : 0;
     if (initial_steps > 0 && variables.size() == state_.n_variables) {
-      stalled_ = !optimise_working_set(
-          variables, gradient, thresholds, columns, first_indices(variables.size()),
-          {std::max(target * kInitialTargetFraction, kMinInnerGapFraction<T> * gap),
-           std::min(initial_steps, state_.step_limit - state_.steps_taken), false});
+      const std::vector<Index> all = first_indices(variables.size());
+      const InnerStopping stopping{
+          std::max(target * kInitialTargetFraction, kMinInnerGapFraction<T> * gap),
+          std::min(initial_steps, state_.step_limit - state_.steps_taken), false};
+      stalled_ = !apply(variables, gradient, gap, all,
+                        subproblem_.solve(variables, thresholds, columns, all, stopping));
       continue;
     }
     const std::vector<Index> candidates = gradient.candidates(thresholds);
     if (state_.shrinking && iteration > 0 && variables.size() > kMinVariablesToShrink &&
         gradient.n_active(candidates) <
             (shrink_early ? kLateShrinkFraction : kShrinkFraction) * variables.size()) {
-      solve_shrunk(variables, columns,
-                   gradient.fetch() ? active_variables(variables, thresholds) : candidates);
+      // The estimate from one stripe only calls for a look at all variables.
+      const bool is_estimate = gradient.is_striped();
+      if (!gradient.fetch())
+        solve_shrunk(variables, columns, candidates);
+      else if (!is_estimate)
+        solve_shrunk(variables, columns, active_variables(variables, thresholds));
       continue;
     }
     const Index size_for_free =
         state_.slow_convergence ? working_set_size_for_free(gradient.n_free(candidates)) : 0;
     size = std::max(size, size_for_free);
-    const std::vector<Index> working_set =
-        variables.size() <= size
-            ? first_indices(variables.size())
-            : selector.next(variables, thresholds, candidates, size, size_for_free > 0);
     const bool stops_sooner = variables.size() > kSmallSetRatio * size && !columns.is_remote();
     const double gap_fraction = stops_sooner ? kSmallSetInnerGapFraction : kInnerGapFraction;
     const bool holds_all_free = size_for_free > 0 || variables.size() <= size;
     const bool may_stagnate =
         sizeof(T) == 4 && gap < kStagnationErrorRatio * expected_gradient_error(weighted_sq_norm_);
-    const Index steps_before = state_.steps_taken;
-    const Index max_steps =
-        may_stagnate ? short_inner_step_limit(std::ssize(working_set)) : kMaxInnerSteps;
-    stalled_ = !optimise_working_set(variables, gradient, thresholds, columns, working_set,
-                                     {std::max(target / 2, gap_fraction * gap),
-                                      std::min(max_steps, state_.step_limit - steps_before),
-                                      state_.slow_convergence && holds_all_free});
-    const bool hit_step_limit = may_stagnate && state_.steps_taken - steps_before >= max_steps;
-    stalled_ |= hit_step_limit && gradient.thresholds(0).gap() > gap;
+    std::vector<Index> working_set;
+    typename Subproblem<T>::Result result;
+    Index max_steps = kMaxInnerSteps;
+    gradient.overlap_with([&] {
+      working_set = variables.size() <= size
+                        ? first_indices(variables.size())
+                        : selector.next(variables, thresholds, candidates, size, size_for_free > 0);
+      if (may_stagnate) max_steps = short_inner_step_limit(std::ssize(working_set));
+      result = subproblem_.solve(variables, thresholds, columns, working_set,
+                                 {std::max(target / 2, gap_fraction * gap),
+                                  std::min(max_steps, state_.step_limit - state_.steps_taken),
+                                  state_.slow_convergence && holds_all_free});
+    });
+    stalled_ = !apply(variables, gradient, gap, working_set, result);
+    stalled_ |= may_stagnate && result.steps >= max_steps && gradient.thresholds(0).gap() > gap;
+    // One stripe's lack of progress says too little about the problem.
+    if (stalled_ && gradient.is_striped()) {
+      gradient.stop_striping();
+      stalled_ = false;
+    }
   }
   gradient.fetch();
+  stalled_ |= !gradient.is_finite();
 }
 
-// Solves the subproblem, applies its solution and updates the gradient. Returns false if no more
-// progress is possible in this precision.
+// Applies the solution of a subproblem, and updates the gradient. Returns false if no more progress
+// is possible in this precision.
 template <class T>
-bool DecompositionSolver<T>::optimise_working_set(Variables& variables, Gradient<T>& gradient,
-                                                  const GroupThresholds& thresholds,
-                                                  const KernelColumns<T>& columns,
-                                                  Indices working_set, InnerStopping stopping) {
-  const auto result = subproblem_.solve(variables, thresholds, columns, working_set, stopping);
+bool DecompositionSolver<T>::apply(Variables& variables, Gradient<T>& gradient, double gap,
+                                   Indices working_set,
+                                   const typename Subproblem<T>::Result& result) {
   double weighted_sq_norm = weighted_sq_norm_;
   for (std::size_t k = 0; k < working_set.size(); ++k) {
     const double norm = kernel_data_.factors.norms[variables.samples[working_set[k]]];
@@ -228,20 +260,20 @@ bool DecompositionSolver<T>::optimise_working_set(Variables& variables, Gradient
         std::pow(result.a[k] * norm, 2) - std::pow(variables.a[working_set[k]] * norm, 2);
   }
   // In float32, reject a solution so large that its gradient error would exceed the current gap.
-  if (sizeof(T) == 4 && !(expected_gradient_error(weighted_sq_norm) < thresholds.gap()))
-    return false;
+  if (sizeof(T) == 4 && !(expected_gradient_error(weighted_sq_norm) < gap)) return false;
   weighted_sq_norm_ = weighted_sq_norm;
   state_.steps_taken += result.steps;
   state_.slow_convergence |= result.steps > kSlowInnerSteps * std::ssize(working_set) ||
                              state_.steps_taken > kSlowTotalSteps * state_.n_variables;
 
-  const std::vector<double> before = gather(variables.a, working_set);
-  const SparseCoefficients changes = assign(variables, working_set, result.a);
+  const bool is_whole = std::ssize(working_set) == variables.size();
+  const std::vector<double> update =
+      is_whole ? subproblem_.product(variables.a, result) : std::vector<double>();
+  const SparseCoefficients changes = is_whole
+                                         ? assign(variables, working_set, result.a)
+                                         : gradient.update(working_set, result.a, result.gradient);
   total_update_l1_ += weighted_l1_norm<T>(changes, kernel_data_.factors.update_error);
-  if (std::ssize(working_set) < variables.size())
-    return gradient.update(working_set, before, changes) && !changes.samples.empty();
-  const std::vector<double> update = subproblem_.product(before, result);
-  variables.add_to_gradient(update);
+  if (is_whole) variables.add_to_gradient(update);
   return !changes.samples.empty() && is_finite(update);
 }
 

@@ -6,7 +6,8 @@
 //   1. It stops if the KKT gap is small enough.
 //   2. It selects a working set (selection.hpp).
 //   3. It solves the subproblem on that set approximately (subproblem.hpp).
-//   4. It updates the whole gradient: g += K(all, changed) (a_new - a_old).
+//   4. It updates the gradient: g += K(all, changed) (a_new - a_old). On a large problem, most of
+//      that overlaps with steps 2 and 3 of later iterations (stripes.hpp).
 //
 // When most variables are at a bound and violate nothing, the active set is copied out and solved
 // recursively as a smaller problem. The gradients of the inactive variables are then updated in one
@@ -54,9 +55,8 @@ class DecompositionSolver {
 
  private:
   void iterate(Variables& variables, const KernelColumns<T>& columns);
-  bool optimise_working_set(Variables& variables, Gradient<T>& gradient,
-                            const GroupThresholds& thresholds, const KernelColumns<T>& columns,
-                            Indices working_set, InnerStopping stopping);
+  bool apply(Variables& variables, Gradient<T>& gradient, double gap, Indices working_set,
+             const typename Subproblem<T>::Result& result);
   void solve_shrunk(Variables& variables, const KernelColumns<T>& columns, Indices active_set);
   double expected_gradient_error(double weighted_sq_norm) const;
   double target_gap(const GroupThresholds& thresholds) const;

@@ -54,20 +54,25 @@ void select_smallest_keys(std::span<ViolatorKey> keys, std::size_t count) {
 }  // namespace
 
 std::vector<Index> active_variables(const Variables& variables, const GroupThresholds& thresholds) {
-  std::vector<Index> active_set(variables.size());
+  return active_variables(variables, thresholds, first_indices(variables.size()));
+}
+
+std::vector<Index> active_variables(const Variables& variables, const GroupThresholds& thresholds,
+                                    std::vector<Index> positions) {
+  const std::array<Indices, 2> groups{variables.in_group(positions, 0),
+                                      variables.in_group(positions, 1)};
   Index count = 0;
   for (int group : {0, 1}) {
     const auto [b_up, b_low] = thresholds.groups[group];
-    for (Index i = variables.group_range(group).begin, end = variables.group_range(group).end;
-         i < end; ++i) {
+    for (const Index i : groups[group]) {
       const double g = variables.gradient[i];
-      active_set[count] = i;
+      positions[count] = i;
       count += (g + variables.right_subgradient[i] <= b_low) |
                (g + variables.left_subgradient[i] >= b_up);
     }
   }
-  active_set.resize(count);
-  return active_set;
+  positions.resize(count);
+  return positions;
 }
 
 std::vector<Index> WorkingSetSelector::next(const Variables& variables,
@@ -87,13 +92,10 @@ std::vector<Index> WorkingSetSelector::next(const Variables& variables,
 
   std::vector<Index> added;
   std::vector<ViolatorKey> keys(active_set.size());
-  const Index second_group_start =
-      std::lower_bound(active_set.begin(), active_set.end(), variables.split) - active_set.begin();
   // The remaining places are divided among the candidate lists: I_up and I_low of each group.
   int lists_left = variables.split < variables.size() ? 4 : 2;
   for (int group = 0; lists_left > 0; ++group) {
-    const Indices candidates =
-        group == 0 ? active_set.first(second_group_start) : active_set.subspan(second_group_start);
+    const Indices candidates = variables.in_group(active_set, group);
     const auto [b_up, b_low] = thresholds.groups[group];
     for (const bool from_i_up : {true, false}) {
       const double* subgradient =

@@ -8,6 +8,9 @@ namespace kc {
 // Returns the active set, in increasing order: the variables that could form a violating pair with
 // some other variable. Shrinking removes the rest, by the same rule as in LIBSVM.
 std::vector<Index> active_variables(const Variables& variables, const GroupThresholds& thresholds);
+// Returns those of them that are among `positions`, which must be in increasing order.
+std::vector<Index> active_variables(const Variables& variables, const GroupThresholds& thresholds,
+                                    std::vector<Index> positions);
 
 // Chooses successive working sets. It remembers the last one, so that consecutive sets overlap.
 class WorkingSetSelector {

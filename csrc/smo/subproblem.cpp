@@ -74,9 +74,11 @@ typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
   work_.reserve(5 * count);
   T *gradient = work_.data(), *diagonal = gradient + count;
   const double gradient_scale = thresholds.gap();
+  std::array<double, 2> offsets;
   for (int group : {0, 1}) {
     const double middle = thresholds.groups[group].b_up / 2 + thresholds.groups[group].b_low / 2;
     const double offset = std::isfinite(middle) ? middle : 0, inverse_scale = 1 / gradient_scale;
+    offsets[group] = offset;
     for (Index k = group == 0 ? 0 : split; k < (group == 0 ? split : count); ++k) {
       gradient[k] = static_cast<T>((variables.gradient[slots[k]] - offset) * inverse_scale);
       diagonal[k] = diagonal_[block_.samples()[k]];
@@ -91,9 +93,14 @@ typename Subproblem<T>::Result Subproblem<T>::solve(const Variables& variables,
       &block_};
   const Index steps = alternate_smo_and_newton(problem, stopping);
   padding_ = {first_group_size, split};
-  a.resize(used);
-  a.erase(a.begin() + first_group_size, a.begin() + split);
-  return {std::move(a), steps};
+  std::vector<double> new_gradient(count);
+  for (Index k = 0; k < count; ++k)
+    new_gradient[k] = gradient[k] * gradient_scale + offsets[k >= split];
+  for (std::vector<double>* values : {&a, &new_gradient}) {
+    values->resize(used);
+    values->erase(values->begin() + first_group_size, values->begin() + split);
+  }
+  return {std::move(a), std::move(new_gradient), steps};
 }
 
 template <class T>

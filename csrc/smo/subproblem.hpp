@@ -20,7 +20,9 @@ template <class T>
 class Subproblem {
  public:
   struct Result {
-    std::vector<double> a;  // the new values of the variables at `positions`
+    // The new values of the variables at `positions`, and their gradient as SMO has tracked it.
+    // That is good enough to choose a working set, but has no error bound.
+    std::vector<double> a, gradient;
     Index steps;
   };
 

@@ -48,6 +48,24 @@ GroupThresholds Variables::thresholds() const {
   return result;
 }
 
+GroupThresholds Variables::thresholds(Indices positions) const {
+  GroupThresholds result;
+  for (int group : {0, 1}) {
+    double b_up = kBlockedSubgradient, b_low = -kBlockedSubgradient;
+    for (Index i : in_group(positions, group)) {
+      b_up = std::min(b_up, gradient[i] + right_subgradient[i]);
+      b_low = std::max(b_low, gradient[i] + left_subgradient[i]);
+    }
+    result.groups[group] = {b_up, b_low};
+  }
+  return result;
+}
+
+Indices Variables::in_group(Indices positions, int group) const {
+  const Index second_start = std::ranges::lower_bound(positions, split) - positions.begin();
+  return group == 0 ? positions.first(second_start) : positions.subspan(second_start);
+}
+
 double Variables::rho(int group) const {
   // A variable within `tolerance` of a bound or of zero is treated as being there. Otherwise one
   // that rounding has left barely free would pin rho to one end of its feasible interval.

@@ -53,6 +53,11 @@ struct Variables {
   void set(Index i, double value);
   void add_to_gradient(std::span<const double> update);
   GroupThresholds thresholds() const;
+  // Returns the thresholds of the variables at `positions` alone, which must be in increasing
+  // order.
+  GroupThresholds thresholds(Indices positions) const;
+  // Returns those of these positions that are in a group.
+  Indices in_group(Indices positions, int group) const;
   // LIBSVM's rho for one group: the mean slope of its free variables. If there are none, it is the
   // midpoint of b_up and b_low, the interval that the KKT condition allows.
   double rho(int group) const;

@@ -159,6 +159,16 @@ TEST_CASE("the solution has the same bits with any cache and any number of threa
   CHECK(classify(X, 0.01, 0, 1e-6) == with_large_cache);
 }
 
+TEST_CASE("a gradient in stripes gives the same bits on any number of threads") {
+  const Points X(4200, 2);
+  const std::vector<double> alone = [&] {
+    const Threads threads(1);
+    return classify(X, 20, 0, 1e-3);
+  }();
+  const Threads threads(4);
+  CHECK(classify(X, 20, 1 << 22, 1e-3, 2, 2) == alone);
+}
+
 TEST_CASE("a nearly singular problem with a large C is solved") {
   classify(Points(700, 2), 0.1, 1 << 20, 1e-3, 1e5);
 }

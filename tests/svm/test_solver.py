@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, kkt_gap, plain_gram, wave
+from sklearn.base import clone
 from sklearn.datasets import load_svmlight_file
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import MinMaxScaler
@@ -87,6 +88,31 @@ def test_models_have_the_same_bits_with_any_threads_and_cache(d, classes, sparse
     for other in results[1:]:
         for ours, first in zip(other, results[0], strict=True):
             assert_array_equal(ours, first)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "d", "positive_share"),
+    [
+        (kc.SVC(C=30, kernel=RBF(0.5)), 4, 0.5),
+        (kc.SVC(C=3, kernel=RBF(0.05), tol=1e-8, shrinking=False), 30, 0.5),
+        (kc.SVC(C=100, kernel=RBF(0.5), class_weight="balanced"), 3, 0.002),
+        (kc.SVC(kernel=Linear()), 8, 0.3),
+        (kc.SVR(C=5, kernel=RBF(0.3)), 4, None),
+    ],
+    ids=["large C", "tight", "rare class", "linear", "regression"],
+)
+def test_a_problem_large_enough_for_stripes_meets_tol_with_the_same_bits(
+    estimator, d, positive_share
+):
+    X, y = wave(5000, d)
+    y = y if positive_share is None else y > np.quantile(y, 1 - positive_share)
+    with threadpool_limits(1, user_api="kernelcore"):
+        alone = clone(estimator).fit(X, y)
+    with threadpool_limits(5, user_api="kernelcore"):
+        model = clone(estimator).set_params(cache_size=2).fit(X, y)
+    assert_array_equal(model.dual_coef_, alone.dual_coef_)
+    weights = 1 if positive_share is None else model.class_weight_[y.astype(int)]
+    assert kkt_gap(model, model.kernel(X), y, weights) <= model.tol
 
 
 @pytest.mark.parametrize(("n", "classes"), [(2400, 3), (3000, 30)])
