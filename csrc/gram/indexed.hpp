@@ -48,6 +48,16 @@ class IndexedGram : public Gram<double> {
   std::unique_ptr<Packed> pack_columns(Selection columns) const override {
     return pack_rows(columns);
   }
+
+ protected:
+  // The diagonal of a positive definite kernel bounds its entries.
+  EntryBounds bounds_if_definite(Selection samples) const {
+    std::vector<double> values(samples.size());
+    diagonal(samples, values.data());
+    EntryBounds found;
+    for (double value : values) found.push_back({rounded({value, 0}, 1).magnitude, 0});
+    return found;
+  }
 };
 
 // Makes an operator from a float64 Gram alone. Its float32 Gram rounds the float64 values, and so

@@ -22,17 +22,16 @@ class ProfileBuffer {
     const Index n = std::ssize(bases);
     size_ = kernel.reverse_complement ? 2 * n : n;
     stride_ = size_ + 2 * kProfilePadding;
-    flags_.resize((kProfileRows + 1) * stride_);
-    std::uint8_t* first = flags_.data() + kProfilePadding;
-    std::uint8_t* word_ends = first + kProfileRows * stride_;
+    flags_.resize((kernel.n_letters + 2) * stride_);
+    std::uint8_t *word_ends = flags_.data() + kProfilePadding, *first = word_ends + stride_;
     for (Index j = 0; j < size_; ++j) {
       const int base = j < n ? bases[j] : 3 - bases[2 * n - 1 - j];
-      if (base >= 0 && base < 4) first[base * stride_ + j] = 1;
+      if (base >= 0 && base < kernel.n_letters) first[base * stride_ + j] = 1;
       word_ends[j] = (j < n ? j : j - n) >= kernel.length - 1 ? 255 : 0;
     }
   }
 
-  Profile view() const { return {flags_.data() + kProfilePadding, stride_, size_}; }
+  Profile view() const { return {flags_.data() + kProfilePadding + stride_, stride_, size_}; }
 
  private:
   Index size_, stride_;
@@ -46,7 +45,7 @@ class GappedKmerGram final : public IndexedGram {
 
   Traits traits() const override {
     const double mean = 1.0 * right_.starts[right_.count] / std::max<Index>(right_.count, 1);
-    const Index passes = ceil_div(kernel_.n_weights, kLevelsPerPass);
+    const Index passes = ceil_div(std::min(kernel_.n_weights, kernel_.length), kLevelsPerPass);
     const double cells = mean * (mean + 32) * (1 + kernel_.reverse_complement);
     return {.cost = 50 + 0.07 * passes * cells, .bitwise_symmetric = true};
   }
@@ -73,6 +72,10 @@ class GappedKmerGram final : public IndexedGram {
     });
   }
 
+  EntryBounds bounds(Selection samples) const override {
+    return kernel_.is_definite ? bounds_if_definite(samples) : IndexedGram::bounds(samples);
+  }
+
  private:
   Bases sequence(Selection from, Index position) const {
     const Sequences& all = from.side == Side::left ? left_ : right_;
@@ -86,16 +89,21 @@ class GappedKmerGram final : public IndexedGram {
     if (n < length) return 0;
     const Range diagonals{length - n, profile.size - length + 1};
     const Index step = round_up(1 + kWordPairsPerCheckpoint / n, kProfilePadding);
-    double sum = 0;
-    for (Index level = 0; level < kernel_.n_weights; level += kLevelsPerPass) {
+    // The pairs that agree nowhere are not counted. They are what is left of all pairs.
+    const Index n_levels = std::min(kernel_.n_weights, length),
+                strands = 1 + kernel_.reverse_complement;
+    const double least = kernel_.n_weights > length ? kernel_.weights[length] : 0;
+    double sum = least * (n - length + 1) * strands *
+                 std::max<Index>(0, profile.size / strands - length + 1);
+    for (Index level = 0; level < n_levels; level += kLevelsPerPass) {
       std::array<Index, kLevelsPerPass> counts{};
       for (Index d = 0; d < ceil_div(diagonals.size(), step); ++d) {
         const Range part = piece(diagonals, step, d);
         if ((work += part.size() * n) > kWordPairsPerCheckpoint) checkpoint(), work = 0;
         matches_.count(bases.data(), n, profile, length, length - level, part, counts.data());
       }
-      for (Index m = level; m < std::min(level + kLevelsPerPass, kernel_.n_weights); ++m)
-        sum += kernel_.weights[m] * counts[m - level];
+      for (Index m = level; m < std::min(level + kLevelsPerPass, n_levels); ++m)
+        sum += (kernel_.weights[m] - least) * counts[m - level];
     }
     return sum;
   }

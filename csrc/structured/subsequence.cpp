@@ -103,14 +103,7 @@ class SubsequenceGram final : public IndexedGram {
     });
   }
 
-  // The kernel is positive definite, so its diagonal bounds its entries.
-  EntryBounds bounds(Selection samples) const override {
-    std::vector<double> values(samples.size());
-    diagonal(samples, values.data());
-    EntryBounds found;
-    for (double value : values) found.push_back({rounded({value, 0}, 1).magnitude, 0});
-    return found;
-  }
+  EntryBounds bounds(Selection samples) const override { return bounds_if_definite(samples); }
 
  private:
   const Texts& side(Side which) const { return which == Side::left ? left_ : right_; }

@@ -1,4 +1,4 @@
-// Counts the pairs of words of two DNA sequences by the number of positions in which they agree. It
+// Counts the pairs of words of two sequences by the number of positions in which they agree. It
 // is compiled once for each instruction set.
 //
 // The words that end at s[i] and at t[i + d] lie on the diagonal d. Along a diagonal, the number of
@@ -15,10 +15,11 @@ namespace kc {
 
 constexpr Index kMaxWordLength = 32, kLevelsPerPass = 4;
 // The padding is a multiple of the bytes in every target's vector.
-constexpr Index kProfileRows = 5, kProfilePadding = 64;
+constexpr Index kProfilePadding = 64;
 
-// The sequence t, as rows of `size` flags with kProfilePadding zeros on either side. Row b < 4 has
-// a 1 where t has the base b, row 4 is empty, and row kProfileRows has 255 where a word of t ends.
+// The sequence t, as rows of `size` flags with kProfilePadding zeros on either side. Row b has a 1
+// where t has the letter b, and the last of those rows is empty. Row -1 has 255 where a word of t
+// ends.
 struct Profile {
   const std::uint8_t* flags;
   Index stride, size;

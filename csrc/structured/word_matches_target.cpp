@@ -38,7 +38,7 @@ void count(const std::uint8_t* bases, Index size, const Profile& profile, Index 
       Bytes found[kLevelsPerPass] = {};
       for (Index i = first, last = scalar_min(end, first + kStepsPerRun); i < last; ++i) {
         agreements += flags(bases[i], i);
-        const Bytes of_words = agreements & flags(kProfileRows, i);
+        const Bytes of_words = agreements & flags(-1, i);
         KC_UNROLL for (int m = 0; m < kLevelsPerPass; ++m) {
           found[m] -= (Bytes)(of_words == wanted[m]);
         }

@@ -175,10 +175,15 @@ def weighted_degree(degree: int, left: Array, right: Array) -> Operator:
     """Each side has a row of code points for each string."""
 
 class DnaSequences:
-    def __init__(self, bases: Array, starts: Array) -> None: ...
+    def __init__(self, bases: Array, starts: Array, n_letters: int = 4) -> None: ...
 
 def gapped_kmer(
-    length: int, weights: Array, reverse_complement: bool, left: DnaSequences, right: DnaSequences
+    length: int,
+    weights: Array,
+    reverse_complement: bool,
+    left: DnaSequences,
+    right: DnaSequences,
+    is_definite: bool,
 ) -> Operator: ...
 
 class AlignedSeries:

@@ -19,6 +19,8 @@ cdef extern from "structured/gapped_kmer.hpp" namespace "kc" nogil:
         const double* weights
         Index n_weights
         cbool reverse_complement
+        Index n_letters
+        cbool is_definite
     COperator gapped_kmer_operator(const GappedKmer&, const Sequences&, const Sequences&) except +
 
 
@@ -36,12 +38,13 @@ def weighted_degree(Index degree, left, right):
 cdef class DnaSequences:
     cdef Sequences core
     cdef object bases
+    cdef Index n_letters
     cdef IndexArray starts
 
-    def __init__(self, bases, starts):
-        self.bases = as_contiguous(bases, np.uint8)
-        if self.bases.max(initial=0) > 4:
-            raise ValueError("A base is outside [0, 4].")
+    def __init__(self, bases, starts, Index n_letters=4):
+        self.bases, self.n_letters = as_contiguous(bases, np.uint8), n_letters
+        if not self.bases.max(initial=0) <= n_letters < 256:
+            raise ValueError(f"A base is outside [0, {n_letters}].")
         self.starts = offsets(starts, self.bases.size)
         self.core = Sequences(
             <uint8_t*>address(self.bases, np.uint8), self.starts.span.data(), self.starts.size - 1
@@ -49,11 +52,20 @@ cdef class DnaSequences:
 
 
 def gapped_kmer(
-    Index length, weights, bint reverse_complement, DnaSequences left not None, DnaSequences right not None
+    Index length,
+    weights,
+    bint reverse_complement,
+    DnaSequences left not None,
+    DnaSequences right not None,
+    bint is_definite,
 ):
     weights = as_contiguous(weights, np.float64)
-    if not 1 <= weights.size <= length <= kMaxWordLength:
+    if not (1 <= weights.size <= length + 1 and 1 <= length <= kMaxWordLength):
         raise ValueError("The words are too long, or too short for their weights.")
-    cdef GappedKmer kernel = GappedKmer(length, doubles(weights), weights.size, reverse_complement)
+    if left.n_letters != right.n_letters:
+        raise ValueError("The two sides have different alphabets.")
+    cdef GappedKmer kernel = GappedKmer(
+        length, doubles(weights), weights.size, reverse_complement, left.n_letters, is_definite
+    )
     core = gapped_kmer_operator(kernel, left.core, right.core)
     return Operator.wrap(core, left.core.count, right.core.count, False, (weights, left, right))

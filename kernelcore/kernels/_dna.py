@@ -170,7 +170,7 @@ class GappedKmer(Kernel):
         if Y is not None:  # A model's strings were checked when it was fitted.
             read = partial(self._sequences, checked=not isinstance(Y, References))
             right = derived_from(Y, core.DnaSequences, read)
-        return core.gapped_kmer(self.length, weights, both, left, right)
+        return core.gapped_kmer(self.length, weights, both, left, right, self.is_pds)
 
     def _sequences(self, X: Samples, *, checked: bool) -> core.DnaSequences:
         texts, remedy = texts_of(X, self), "Use Mismatch with an alphabet, or Spectrum."

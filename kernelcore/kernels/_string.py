@@ -11,8 +11,9 @@ from scipy.special import gammaln
 from kernelcore._native import core
 from kernelcore._runtime.docstrings import with_descriptions
 from kernelcore._validation import parameters as check
-from kernelcore._validation.references import References
+from kernelcore._validation.references import References, derived_from
 from kernelcore._validation.types import Array, Samples
+from kernelcore.kernels._dna import MAX_WORD_LENGTH
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._feature_counts import FeatureSide, bind_features, count_rows, positions_in
 from kernelcore.kernels._kernel import Kernel
@@ -26,6 +27,7 @@ from kernelcore.kernels._letters import (
 from kernelcore.kernels._log_normalized import LogNormalizedGram
 from kernelcore.kernels._rows import Formula, RowsSide
 from kernelcore.kernels._string_input import Texts, Vocabulary, as_strings, texts_of
+from kernelcore.kernels._word_pairs import common_neighbours, pairs_are_cheaper
 
 MAX_NEIGHBOURS = 10**5
 MAX_MISMATCH_FEATURES = 2 * 10**8
@@ -189,10 +191,11 @@ class Mismatch(_WordCounts):
         The length of the words, from 1 to 62. `len(alphabet)^k` must be at most `2^62`.
     m : int, default=1
         The greatest number of substitutions, at least 0. A value above `k` acts as `k`. With 0,
-        this is the spectrum kernel on the words of the alphabet. Time and memory grow with the
-        number of neighbours of a word, `sum_j comb(k, j) (len(alphabet) - 1)^j` for `j` from 0 to
-        `m`. That number must be at most 100,000, and at most 2e8 when summed over all the words in
-        the strings.
+        this is the spectrum kernel on the words of the alphabet. Where that is faster and all
+        letters are in the alphabet, the words of two strings are compared in pairs. Otherwise time
+        and memory grow with the number of neighbours of a word,
+        `sum_j comb(k, j) (len(alphabet) - 1)^j` for `j` from 0 to `m`. That number must be at most
+        100,000, and at most 2e8 when summed over all the words in the strings.
     alphabet : str, default="ACGT"
         The letters, at least one, in any order. The alphabet is a parameter so that a value never
         depends on the other strings. A letter outside it, such as N in DNA, matches nothing and so
@@ -234,7 +237,50 @@ class Mismatch(_WordCounts):
         self.reverse_complement = reverse_complement
         self.ignore_case = ignore_case
 
+    def _bind(self, X: Samples, Y: Samples | None) -> core.Operator:
+        texts = self._canonical(Texts.of(as_strings(X, self)))
+        right = (
+            self._for_pairs(texts, chooses=True)
+            if Y is None
+            else derived_from(Y, (self, core.DnaSequences), self._read_for_pairs)
+        )
+        left = right if Y is None or right is None else self._for_pairs(texts, chooses=False)
+        if left is None or right is None:
+            return super()._bind(X, Y)
+        k, m, alphabet, _ = self._sizes(texts)
+        # Both strands of both strings are twice what one strand of one adds.
+        weights = common_neighbours(k, m, len(alphabet)) * (1 + self.reverse_complement)
+        return core.gapped_kmer(k, weights, self.reverse_complement, left, right, is_definite=True)
+
+    def _read_for_pairs(self, Y: Samples) -> core.DnaSequences | None:
+        return self._for_pairs(self._canonical(texts_of(Y, self)), chooses=True)
+
+    def _for_pairs(self, texts: Texts, *, chooses: bool) -> core.DnaSequences | None:
+        """Return the strings as the sum over pairs of words takes them, unless it does not apply.
+
+        That sum gives the same integers as the features, if all letters are in the alphabet.
+        """
+        k, m, alphabet, neighbours = self._sizes(self._strands(texts))
+        lengths = texts.lengths * (1 + self.reverse_complement) ** 0.5
+        if chooses and not pairs_are_cheaper(k, m, len(alphabet), neighbours, lengths):
+            return None
+        codes, is_dna = positions_in(alphabet, texts.letters), alphabet.tolist() == list(b"ACGT")
+        fits = (
+            k <= MAX_WORD_LENGTH and len(alphabet) < 256 and (is_dna or not self.reverse_complement)
+        )
+        if not fits or (codes < 0).any():
+            return None
+        return core.DnaSequences(codes, texts.starts, len(alphabet))
+
     def _counts(self, texts: Texts) -> sp.csr_array:
+        k, m, alphabet, neighbours = self._sizes(texts)
+        base, codes = len(alphabet), positions_in(alphabet, texts.letters)
+        max_nonzeros = np.minimum(neighbours * np.maximum(texts.lengths - k + 1, 0), base**k)
+        rows = core.mismatch_counts(k, m, base, codes, texts.starts, max_nonzeros)
+        return sp.csr_array(rows, (len(max_nonzeros), base**k))
+
+    def _sizes(self, texts: Texts) -> tuple[int, int, Array, int]:
+        """Check the limits, and return k, m, the alphabet and the number of a word's neighbours."""
         k = check.integer("k", self.k, at_least=1, at_most=62)
         m = min(k, check.integer("m", self.m, at_least=0))
         alphabet = self._canonical(Texts.of([self.alphabet])).alphabet
@@ -247,10 +293,7 @@ class Mismatch(_WordCounts):
                 f"limit is {MAX_NEIGHBOURS} for a word, {MAX_MISMATCH_FEATURES:.0e} in all, and "
                 "len(alphabet)^k <= 2^62. Lower m or k."
             )
-        codes = positions_in(alphabet, texts.letters)
-        max_nonzeros = np.minimum(neighbours * n_words, base**k)
-        rows = core.mismatch_counts(k, m, base, codes, texts.starts, max_nonzeros)
-        return sp.csr_array(rows, (len(n_words), base**k))
+        return k, m, alphabet, neighbours
 
     def _canonical(self, texts: Texts) -> Texts:
         if not isinstance(letters := self.alphabet, str) or not letters:

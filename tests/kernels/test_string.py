@@ -12,7 +12,7 @@ from reference import dna
 from sklearn.model_selection import cross_val_score
 
 import kernelcore as kc
-from kernelcore.kernels import GappedKmer, Mismatch, Spectrum, Subsequence, WeightedDegree
+from kernelcore.kernels import GappedKmer, Mismatch, Spectrum, Subsequence, WeightedDegree, _string
 from kernelcore.testing import strings
 
 
@@ -50,7 +50,35 @@ def test_mismatch_counts_neighbours(X, k, m):
     assert_array_equal(Mismatch(k, m, "cab")(X), gram(features, X))
 
 
-def test_mismatch_takes_the_cheaper_engine_for_full_rows_of_any_width():
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        *(
+            Mismatch(k, m, "ACGT"[:base])
+            for k, m, base in [(1, 1, 1), (4, 1, 2), (3, 3, 3), (2, 0, 4)]
+        ),
+        Mismatch(9, 2),
+        Mismatch(4, 2, reverse_complement=True),
+        Mismatch(3, 2, "ACDEFGHIKLMNPQRSTVWY"),
+    ],
+    ids=repr,
+)
+def test_mismatch_by_pairs_of_words_gives_the_integers_of_its_features(monkeypatch, target, kernel):
+    rng = np.random.default_rng(0)
+    X = ["".join(rng.choice(list(kernel.alphabet), size)) for size in (0, 2, 9, 40, 150, 300)]
+    queries = [X[4][:70], X[5][:50] + "N" + X[5][51:90]]
+    found = []
+    for by_pairs in (False, True):
+        monkeypatch.setattr(_string, "pairs_are_cheaper", lambda *_, answer=by_pairs: answer)
+        found.append([kernel(X), kernel(queries[:1], X), kernel(queries, X), kernel(X, queries)])
+    for by_features, by_pairs in zip(*found, strict=True):
+        assert_array_equal(by_pairs, by_features)
+    monkeypatch.delattr(_string.Mismatch, "_counts")
+    assert_array_equal(kernel(X), found[0][0])
+
+
+def test_mismatch_takes_the_cheaper_engine_for_full_rows_of_any_width(monkeypatch):
+    monkeypatch.setattr(_string, "pairs_are_cheaper", lambda *_: False)
     rng = np.random.default_rng(0)
     X = ["".join(rng.choice(list("ACGT"), 200)) for _ in range(8)]
     kernel = Mismatch(7, 2)
