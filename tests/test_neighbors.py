@@ -19,6 +19,7 @@ from kernelcore.kernels import (
     Polynomial,
     Spectrum,
     WeisfeilerLehman,
+    _tree,
 )
 
 
@@ -120,3 +121,58 @@ def test_an_edit_of_the_training_graphs_does_not_reach_the_model(learner):
     for graph in X:
         graph.clear_edges()
     assert_array_equal(copy.deepcopy(learner).predict(queries), before)
+
+
+def spy_on_tree(monkeypatch):
+    used, nearest = [], _tree.Tree.nearest
+    monkeypatch.setattr(
+        _tree.Tree, "nearest", lambda *given: used.append(found := nearest(*given)) or found
+    )
+    return used
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [RBF(0.3), RBF([2, 0.1]), Laplacian(3), 2 * Matern(0.7) ** 2, RBF(2).on([1])],
+    ids=repr,
+)
+@pytest.mark.parametrize("data", ["plain", "offset", "float32", "ties"])
+def test_a_tree_finds_the_neighbours_that_comparing_all_rows_does(monkeypatch, kernel, data):
+    X = np.random.default_rng(0).normal(size=(12_200, 2))
+    X = {"plain": X, "offset": X + 1e9, "float32": X.astype("f"), "ties": X // 0.125}[data]
+    if data == "ties" and np.ndim(getattr(kernel, "gamma", 0)):
+        X[:, 0] = np.arange(len(X)) % 200 * 1000  # Then no tie depends on how a scale rounds.
+        X[:, 1] = 0
+    (queries, X), used = np.split(X, [200]), spy_on_tree(monkeypatch)
+    monkeypatch.setattr(_tree, "_PER_ROW", 100)
+    model = kc.KernelNeighborsRegressor(6, kernel=kernel).fit(X, X[:, 0])
+    distances, positions = model.kneighbors(queries)
+    assert_array_equal(model.kneighbors(queries[7:8])[0], distances[7:8])
+    assert len(used) == 2
+    assert all(used)
+    monkeypatch.setattr(_tree, "_MAX_FEATURES", 0)
+    expected = copy.deepcopy(model).kneighbors(queries)
+    assert len(used) == 2
+    assert_array_equal(positions, expected[1])
+    assert_allclose(distances, expected[0], rtol=1e-8, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("d", "repeats", "is_used"), [(2, 1, True), (14, 1, False), (2, 5000, False)]
+)
+def test_a_tree_is_used_only_where_it_prunes(monkeypatch, d, repeats, is_used):
+    X = np.random.default_rng(0).normal(size=(20_000 // repeats, d)).repeat(repeats, axis=0)
+    used = spy_on_tree(monkeypatch)
+    model = kc.KernelNeighborsRegressor(3).fit(X, X[:, 0])
+    model.predict(X[:5])
+    assert bool(used[0]) == is_used
+    assert model.kneighbors(1e120 * X[:1])[1].shape == (1, 3)
+    assert not used[1]
+
+
+def test_the_tree_follows_a_change_of_the_kernel():
+    X = np.random.default_rng(0).normal(size=(20_000, 2))
+    model = kc.KernelNeighborsRegressor(1, kernel=RBF([1, 1e-12])).fit(X, X[:, 0])
+    assert model.kneighbors([[0, 0]])[1] == np.abs(X[:, 0]).argmin()
+    model.kernel_.set_params(gamma=[1e-12, 1])
+    assert model.kneighbors([[0, 0]])[1] == np.abs(X[:, 1]).argmin()

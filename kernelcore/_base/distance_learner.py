@@ -3,8 +3,10 @@
 from typing import Any
 
 from kernelcore._base.learner import KernelLearner
+from kernelcore._base.prediction_cache import get_or_build
 from kernelcore._native import core
 from kernelcore._validation.kinds import SampleSet
+from kernelcore._validation.references import References
 from kernelcore._validation.types import Array
 from kernelcore.kernels import _distances
 from kernelcore.linalg import store_if_cheaper
@@ -28,9 +30,15 @@ class DistanceLearner(KernelLearner):
             operator = store_if_cheaper(operator, passes)
         return operator, _distances.training_diagonal(self.kernel_, operator)
 
+    def _searched(self, *, for_themselves: bool = False) -> References:
+        """Return the samples among which neighbours are sought, which may keep a tree."""
+        samples = self._stored_samples if for_themselves else self._references
+        names = tuple(filter(None, (self._samples_attribute, self._positions_attribute)))
+        return get_or_build(self, names, for_themselves, lambda: References(samples()))
+
     def _nearest_stored(self, X: SampleSet) -> Array:
         """Return the position of each query's nearest sample among those that the model keeps."""
-        kept = self._references()
+        kept = self._searched()
         positions, _ = _distances.nearest(self.kernel_, X, kept, self._diagonal, 1, distances=False)
         return positions[:, 0]
 

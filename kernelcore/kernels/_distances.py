@@ -12,13 +12,16 @@ import numpy as np
 from kernelcore._native import core
 from kernelcore._runtime.progress import Report, offset_report
 from kernelcore._validation.query_chunks import query_chunks
+from kernelcore._validation.references import References
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._expressions import Normalized, _Wrapper
 from kernelcore.kernels._functions import Precomputed
 from kernelcore.kernels._input_maps import _Transparent
 from kernelcore.kernels._kernel import Kernel
 from kernelcore.kernels._rows import Formula, bind_rows
+from kernelcore.kernels._surrogate_distance import SurrogateDistance
 from kernelcore.kernels._tanimoto import Tanimoto
+from kernelcore.kernels._tree import Tree
 from kernelcore.kernels._vector import Linear
 
 # Where a kernel may be indefinite, this many samples are searched for a negative squared distance.
@@ -145,7 +148,7 @@ def query_diagonal(kernel: Kernel, operator: core.Operator) -> Array:
 def nearest(
     kernel: Kernel,
     queries: Samples | None,
-    references: Samples,
+    references: References,
     diagonal: Array,
     n_neighbors: int,
     *,
@@ -159,7 +162,7 @@ def nearest(
     """
     positions, found = [], []
     for first, chunk in query_chunks(queries):
-        operands = (references, None) if chunk is None else (chunk, references)
+        operands = (references.samples, None) if chunk is None else (chunk, references.samples)
         if surrogate := kernel._surrogate_distance(*operands):
             operator, offsets = surrogate.operator, np.zeros(len(diagonal))
         else:
@@ -168,7 +171,9 @@ def nearest(
             # are not absorbed by it. The distances are recovered from those scores.
             operator, least = distance_operator(kernel, *operands), diagonal.min()
             offsets = (diagonal - least) / 2
-        best, scores = core.nearest(operator, offsets, n_neighbors, offset_report(report, first))
+        advance = offset_report(report, first)
+        in_tree = surrogate and _nearest_in_tree(surrogate, references, n_neighbors, advance)
+        best, scores = in_tree or core.nearest(operator, offsets, n_neighbors, advance)
         positions.append(best)
         if distances and surrogate:
             found.append(np.abs(surrogate.squared_distances(scores)))
@@ -176,3 +181,13 @@ def nearest(
             k_xx = diagonal if chunk is None else query_diagonal(kernel, operator)
             found.append((2 * ((k_xx[:, None] - least) / 2 + least - scores)).clip(min=0))
     return np.concatenate(positions), np.sqrt(np.concatenate(found)) if distances else None
+
+
+def _nearest_in_tree(
+    surrogate: SurrogateDistance, references: References, count: int, report: Report | None
+) -> tuple[Array, Array] | None:
+    if surrogate.operands is None:
+        return None
+    formula, X, Y = surrogate.operands
+    tree = references.derived(Tree, lambda _: Tree.make(formula, Y))
+    return tree.nearest(X, count, report) if tree else None

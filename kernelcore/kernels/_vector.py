@@ -98,10 +98,11 @@ class _DecayingKernel(_UnitDiagonalKernel):
 
     def _surrogate_distance(self, X: Samples, Y: Samples | None) -> SurrogateDistance:
         formula, X, Y = self._formula_and_rows(X, Y)
-        operator = bind_rows(formula.negated_argument(), X, Y)
+        operands = formula.negated_argument(), X, Y
+        surrogate = SurrogateDistance(bind_rows(*operands), operands=operands)
         if self._is_exponential:
-            return SurrogateDistance(operator)
-        return SurrogateDistance(operator, lambda values: core.logarithms(formula, -values))
+            return surrogate
+        return surrogate._replace(log_profile=lambda values: core.logarithms(formula, -values))
 
 
 def _is_scalar(value: Any) -> bool:

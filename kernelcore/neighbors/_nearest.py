@@ -128,7 +128,7 @@ class _Neighbors(DistanceLearner):
                 f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {count}, n_samples_fit "
                 f"= {n_available}."
             )
-        references = self._stored_samples() if exclude_self else self._references()
+        references = self._searched(for_themselves=exclude_self)
         n_queries = self.n_samples_fit_ if exclude_self else num_samples(queries)
         with progress.progress_bar(self.verbose, self, n_queries, "row") as report:
             positions, distances = nearest(
