@@ -15,19 +15,32 @@ from sklearn.base import is_classifier, is_regressor
 from tables import header, line
 
 import kernelcore as kc
-from kernelcore.kernels import RBF, White
+from kernelcore.kernels import RBF, Matern, White
 
 TEST_ROWS = 10_000
 # Each title has an estimator, and the function that takes its data from the folder.
 WORKLOADS: dict[str, tuple[Any, Callable[[Folder], Split]]] = {
     "`SVC(C=10)` on Fashion-MNIST in float32": (kc.SVC(C=10), Folder.fashion),
     "`SVC(C=10)` on flights": (kc.SVC(C=10), Folder.late_flights),
+    "`SVCCV()` on magic": (kc.SVCCV(), methodcaller("classification", "magic")),
+    '`KernelRidgeCV(kernel="rbf")` on california': (
+        kc.KernelRidgeCV(kernel="rbf"),
+        methodcaller("regression", "california"),
+    ),
+    "`KernelRidge(0.001, kernel=Matern(3, 2.5))` on kin40k": (
+        kc.KernelRidge(0.001, kernel=Matern(3, 2.5)),
+        methodcaller("regression", "kin40k"),
+    ),
     '`KernelRidge(0.1, kernel="rbf")` on casp': (
         kc.KernelRidge(0.1, kernel="rbf"),
         methodcaller("regression", "casp"),
     ),
     '`KernelPCA(10, kernel="rbf")` on cod-rna': (
         kc.KernelPCA(10, kernel="rbf"),
+        methodcaller("classification", "cod_rna_std"),
+    ),
+    "`KernelKMeans(8)` on cod-rna": (
+        kc.KernelKMeans(8, random_state=0),
         methodcaller("classification", "cod_rna_std"),
     ),
     "a Gaussian process that learns eight length scales on kin40k": (

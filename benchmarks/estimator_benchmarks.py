@@ -8,7 +8,8 @@ import checks
 import numpy as np
 from measurement import Settings, Stage, Timings
 from problems import Split
-from sklearn import decomposition, gaussian_process, kernel_ridge, svm
+from scipy.spatial import KDTree
+from sklearn import decomposition, gaussian_process, kernel_ridge, neighbors, svm
 from sklearn.model_selection import GridSearchCV
 
 import kernelcore as kc
@@ -137,6 +138,22 @@ def pca(settings: Settings, data: Split) -> Iterator[Stage]:
             fits.result.eigenvalues_, peer.eigenvalues_, settings.limit(1e-6, 1e-3)
         )
     yield Stage("fit", data.shape, fits, check)
+
+
+def nearest_neighbours(settings: Settings, data: Split) -> Iterator[Stage]:
+    """Time the fit and the prediction together, since the libraries build a tree in either."""
+    data = settings.prepared(Split(data.X[:, :3], data.y, data.X_test[:, :3], data.y_test))
+
+    def distances(model: Any) -> Any:
+        return model.fit(data.X, data.y).kneighbors(data.X_test)[0]
+
+    found = settings.run(
+        partial(distances, kc.KernelNeighborsRegressor(5, kernel="rbf", gamma=1.0)),
+        {"scikit-learn": partial(distances, neighbors.KNeighborsRegressor(5, n_jobs=-1))},
+    )
+    plain = KDTree(data.X).query(data.X_test, 5)[0]
+    check = checks.close(found.result, np.sqrt(-2 * np.expm1(-(plain**2))), 1e-6)
+    yield Stage("fit and search", data.shape, found, check)
 
 
 def grid_search(settings: Settings, data: Split) -> Iterator[Stage]:

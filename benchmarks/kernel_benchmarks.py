@@ -45,13 +45,14 @@ def rbf_matrix(settings: Settings, features: int) -> Iterator[Stage]:
     yield Stage("matrix", f"{len(X):,} x {features}", timings, check)
 
 
-def rbf_product(settings: Settings, data: Split) -> Iterator[Stage]:
+def rbf_product(settings: Settings, data: Split, vectors: tuple[int, ...] = ()) -> Iterator[Stage]:
     data = settings.prepared(data)
     X, gamma = data.X, 1 / data.X.shape[1]
-    v = np.random.default_rng(0).normal(size=len(X)).astype(settings.dtype)
+    v = np.random.default_rng(0).normal(size=(len(X), *vectors)).astype(settings.dtype)
 
     def in_blocks() -> list[NDArray]:
-        return [_numpy_rbf(X[at : at + 64], X, gamma) @ v for at in range(0, len(X), 64)]
+        step = 1024 if vectors else 64
+        return [_numpy_rbf(X[at : at + step], X, gamma) @ v for at in range(0, len(X), step)]
 
     timings = settings.run(lambda: kernels.RBF(gamma).operator(X) @ v, {"NumPy": in_blocks})
     limit = settings.limit(1e-11, 1e-4)
@@ -90,6 +91,18 @@ def spectrum(settings: Settings, strings: list[str], k: int = 5) -> Iterator[Sta
 
     peers: Calls = {"scikit-learn": with_scikit_learn}
     return _normalised_matrix(settings, kernels.Spectrum(k), strings, peers, words)
+
+
+def mismatch(settings: Settings, strings: list[str], k: int = 10) -> Iterator[Stage]:
+    def neighbours(text: str) -> Counter[Any]:
+        found: Counter[Any] = Counter()
+        for word in (text[at : at + k] for at in range(len(text) - k + 1)):
+            near = {word[:at] + letter + word[at + 1 :] for at in range(k) for letter in "ACGT"}
+            found.update(near)
+        return found
+
+    strings = [text for text in strings if set(text) <= set("ACGT")][:1000][: settings.max_rows]
+    return _normalised_matrix(settings, kernels.Mismatch(k, 1), strings, {}, neighbours)
 
 
 def subsequence(

@@ -13,6 +13,7 @@ from estimator_benchmarks import (
     grid_search,
     kernel_svm,
     linear_svm,
+    nearest_neighbours,
     pca,
     probabilities,
     process,
@@ -68,12 +69,20 @@ def _gram_rows(load: Load) -> list[Row]:
             for d in (16, 784)
         ),
         Row("gram", "product", "RBF matrix times a vector", matrices.rbf_product, load),
+        Row(
+            "gram",
+            "products",
+            "RBF matrix times 300 vectors",
+            partial(matrices.rbf_product, vectors=(300,)),
+            _first(load, 8000),
+        ),
     ]
 
 
 def _structured_rows(strings: Load, graphs: Load) -> list[Row]:
     return [
         Row("structured", "spectrum", "`Spectrum`", matrices.spectrum, strings),
+        Row("structured", "mismatch", "`Mismatch(10, 1)`", matrices.mismatch, strings),
         Row("structured", "subsequence", "`Subsequence`", matrices.subsequence, strings),
         Row("structured", "wl", "`WeisfeilerLehman`", matrices.weisfeiler_lehman, graphs),
         Row("structured", "shortest-path", "`ShortestPath`", matrices.shortest_paths, graphs),
@@ -121,6 +130,7 @@ def real_rows(folder: Folder) -> list[Row]:
         Row("ridge", "ridge-path", "`KernelRidgeCV` of 20 alphas", ridge_path, california),
         Row("ridge", "pca", "`KernelPCA` on letter", pca, labels("letter")),
         Row("search", "grid", "`SVCCV` of 25 candidates", grid_search, magic),
+        Row("search", "neighbours", "five neighbours on casp", nearest_neighbours, values("casp")),
         Row("gp", "kin40k-gp", "Gaussian process on kin40k", partial(process, rows=1000), kin40k),
         *_structured_rows(folder.dna, folder.molecules),
         *_domain_rows(folder.fingerprints, folder.dna, folder.peaks, folder.gestures),
@@ -157,6 +167,7 @@ def generated_rows() -> list[Row]:
         Row("ridge", "ridge-path", "`KernelRidgeCV` of 20 alphas", ridge_path, friedman),
         Row("ridge", "pca", "`KernelPCA`", pca, two),
         Row("search", "grid", "`SVCCV` of 25 candidates", grid_search, two),
+        Row("search", "neighbours", "five neighbours", nearest_neighbours, friedman),
         Row("gp", "friedman-gp", "Gaussian process", partial(process, rows=1000), friedman),
         *_structured_rows(problems.dna, problems.trees),
         *_domain_rows(problems.fingerprints, problems.dna, problems.dna, problems.random_walks),
