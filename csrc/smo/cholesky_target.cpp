@@ -55,7 +55,7 @@ bool factor_block(PackedTriangle matrix, Index q, Index p) {
       }
       KC_UNROLL for (int j = 0; j < kPanelWidth; j += kRows)
           store(row + j, load(row + j) * inverse);
-      column[i * kPanelWidth] = inverse;
+      if (q == p) column[i * kPanelWidth] = inverse;
     }
   }
   return true;
