@@ -13,7 +13,7 @@ import numpy as np
 
 from kernelcore.linalg import _costs as costs
 from kernelcore.linalg._direct import DirectCholesky
-from kernelcore.linalg._pivoted import FLOAT32_EPS, LowRankFactor
+from kernelcore.linalg._pivoted import BLOCK_SIZE, FLOAT32_EPS, LowRankFactor
 from kernelcore.linalg._sparse_inverse import sparse_inverse_cost
 from kernelcore.linalg._system import ShiftedSystem
 
@@ -86,11 +86,15 @@ def larger_designs(system: ShiftedSystem, known: LowRankFactor) -> Iterator[Desi
     if _is_final(system, known) or not 0 < rank < max_rank:
         return
     # If the eigenvalues fall as rank^-power, then their tail sums to gain rank / (power - 1).
-    power = 1 + gain * rank / trace
-    for larger in np.geomspace(rank, max_rank, 12)[1:].round().astype(int).tolist():
+    power, n_squares = 1 + gain * rank / trace, 2 + len(np.unique(system.alphas))
+    for larger in np.geomspace(rank, max_rank, 16)[1:].round().astype(int).tolist():
         next_trace = trace * (rank / larger) ** (power - 1)
         next_gain = max(gain * (rank / larger) ** power, next_trace / matrix.size)
         float32 = _suits_float32(system, next_gain)
+        # Beside the factor are a block of pivot rows, and square matrices: one for each alpha.
+        entries = matrix.size * (larger / (1 + float32) + 3 * BLOCK_SIZE) + n_squares * larger**2
+        if entries > costs.MAX_FACTOR_ENTRIES and larger > 3 * BLOCK_SIZE:
+            continue
         building = costs.pivoted_cholesky(matrix.size, larger, matrix.operator.cost) / (1 + float32)
         iterations = _iterations(system, next_trace, next_gain)
         yield _design(system, larger, 0, float32, iterations, next_trace, building)

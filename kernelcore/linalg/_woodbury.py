@@ -30,10 +30,10 @@ class WoodburyInverse:
         for columns in column_slices(64 * len(factor), factor.shape[1]) if len(self._long) else ():
             FFt[self._long] += self._long_rows[:, columns] @ factor[:, columns].T
         FFt[:, self._long] = FFt[self._long].T
-        self._cholesky_factors = {
-            shift: np.linalg.cholesky(FFt + shift * np.eye(len(FFt))).T
-            for shift in np.unique(shifts).tolist()
-        }
+        diagonal, self._cholesky_factors = FFt.diagonal().copy(), {}
+        for shift in np.unique(shifts).tolist():
+            np.fill_diagonal(FFt, diagonal + shift)
+            self._cholesky_factors[shift] = np.linalg.cholesky(FFt).T
 
     def __call__(self, vectors: Array, rows: Array) -> Array:
         """Apply it to a vector for each of the systems that `rows` names."""
