@@ -12,12 +12,15 @@ from sklearn.model_selection import KFold
 from kernelcore._search.lattice import Axis, Candidate, search_lattice, subset_sizes
 from kernelcore._search.subsets import Splits, restricted
 from kernelcore._validation.types import Array
+from kernelcore.linalg import MAX_FOR_EIGENVECTORS, serial_blas
 from kernelcore.ridge._cross_validation import MIN_ALPHA_TO_NOISE, CrossValidation
 
 # The lattice has two alphas in each decade, from the simplest model to the most flexible.
 _ALPHAS = [10.0 ** (power / 2) for power in range(12, -17, -1)]
 # The search begins within this range. A smaller alpha must stand out from the rounding errors.
 _USUAL_ALPHAS = [alpha for alpha in _ALPHAS if 1e-4 <= alpha <= 100]
+# This many samples show how indefinite a kernel is. Alpha must exceed that by the second factor.
+_N_TESTED, _SAFETY_FACTOR = 300, 2
 
 
 def default_splits(n_samples: int) -> Splits:
@@ -41,6 +44,7 @@ class Search:
     def __post_init__(self) -> None:
         self.scored: list[tuple[Any, float, float]] = []
         self._size = int(np.count_nonzero(self.weights))
+        self._least_alpha = functools.cache(self._least_definite_alpha)
         self._subset = functools.cache(self._splits_of_subset)
 
     def run(self, alphas: Array | None, gammas: list[Any] | Axis) -> dict[str, Any] | None:
@@ -66,25 +70,45 @@ class Search:
             if not axes and self.splits is None and matrix.has_cheap_eigenpairs:
                 sizes = sizes[-1:]
             coarse = _USUAL_ALPHAS[2::4] if axes or len(sizes) > 1 else _USUAL_ALPHAS
+            if self._least_alpha(gamma.coarse[-1] if axes else gamma) > coarse[0]:
+                coarse = [*_ALPHAS[0:8:4], *coarse]
             axes = {"alpha": Axis([alpha for alpha in _ALPHAS if alpha >= least], coarse)} | axes
 
         def score(size: int, candidates: list[Candidate]) -> Array:
-            rows = np.empty(len(candidates), object)
+            rows = np.full(len(candidates), -np.inf, object)
             searched = [each.get("gamma") for each in candidates]
             for value in dict.fromkeys(searched):
                 members = [i for i, each in enumerate(searched) if each == value]
+                if alphas is None:
+                    least = self._least_alpha(fixed.get("gamma", value))
+                    if not (members := [i for i in members if candidates[i]["alpha"] >= least]):
+                        continue
                 own = [candidates[i]["alpha"] for i in members] if alphas is None else alphas
                 errors = self._errors(size, fixed.get("gamma", value), np.array(own))
                 # Beside given alphas, a gamma counts with the best of them.
                 best = errors if alphas is None else errors[[errors.mean(axis=1).argmin()]]
                 rows[members] = np.fromiter(-best, object)
-            return np.stack(rows.tolist())
+            return np.stack(np.broadcast_arrays(*map(np.atleast_1d, rows)))
 
         path = search_lattice(axes, sizes, score)
         if alphas is None:
             order = slice(0 if "gamma" in axes else 1, 2)
             self.scored[first:] = sorted(self.scored[first:], key=lambda each: each[order])
         return path | {"params": [each | fixed for each in path["params"]]}
+
+    def _least_definite_alpha(self, gamma: Any) -> float:
+        """Estimate the least alpha that makes the system definite, if it is too large otherwise.
+
+        A negative eigenvalue grows about in proportion to the number of samples.
+        """
+        if self._size <= MAX_FOR_EIGENVECTORS:
+            return 0.0
+        matrix = self.validation_at(gamma).system.matrix
+        some = np.random.default_rng(0).choice(self._size, _N_TESTED, replace=False)
+        with serial_blas():
+            deficit = -np.linalg.eigvalsh(matrix.block(some, some))[0] * self._size / _N_TESTED
+        is_rounding = deficit < MIN_ALPHA_TO_NOISE * matrix.noise_floor
+        return 0.0 if is_rounding else min(_SAFETY_FACTOR * float(deficit), _ALPHAS[0])
 
     def _errors(self, size: int, gamma: Any, alphas: Array) -> Array:
         validation = self.validation_at(gamma)

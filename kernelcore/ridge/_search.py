@@ -43,7 +43,7 @@ class KernelRidgeCV(BaseRidge):
     least. Several targets share one candidate, and their errors are averaged.
 
     A list of values is searched whole. Otherwise the search is adaptive: it climbs a lattice of
-    values on growing subsets of the samples, and scores only the last few on all of them.
+    values on growing subsets of the samples, and scores only the last ones on all of them.
 
     Parameters
     ----------
@@ -256,7 +256,8 @@ class KernelRidgeCV(BaseRidge):
         if self.gammas is None or not reads_gamma(self.kernel):
             return [None]
         if isinstance(self.gammas, str):
-            check.choice("gammas", self.gammas, ("auto",))
+            if self.gammas != "auto":
+                raise ValueError(f"gammas must be a list, 'auto' or None; got {self.gammas!r}.")
             return gamma_axis(self, gathered(X), weights)
         gammas = as_candidate_list("gammas", self.gammas)
         if any(gamma is None for gamma in gammas):

@@ -116,7 +116,7 @@ _CLASSIFIER_ATTRIBUTES = {
 _SEARCH = {
     "how_it_searches": """
     Without `Cs` and `gammas`, the search is adaptive. It climbs a lattice of C and gamma on growing
-    subsets of the samples, and scores only the last few candidates on all of them. If you give
+    subsets of the samples, and scores only the last candidates on all of them. If you give
     either, it scores the whole grid. The results are then those of `GridSearchCV`, but come sooner,
     because the folds and the values of C share their work.
     """,

@@ -145,9 +145,11 @@ class BaseSearch(Estimator):
         Warns
         -----
         ConvergenceWarning
-            If the solver stops before it meets `tol`.
+            If the solver stops before it meets `tol`, for any candidate or the final model.
         IgnoredParameterWarning
             If a parameter is set that the others leave without effect.
+        UserWarning
+            If the scorer gives NaN for a candidate.
         """
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)

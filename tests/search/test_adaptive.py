@@ -166,3 +166,19 @@ def test_ridge_goes_past_the_usual_alphas_and_finds_a_narrow_kernel():
 def test_ridge_refuses_bad_gammas(gammas):
     with pytest.raises(ValueError, match="gamma"):
         kc.KernelRidgeCV(gammas=gammas, kernel="rbf").fit(*noisy_wave(20))
+
+
+@pytest.mark.parametrize("gammas", [None, "auto"])
+def test_ridge_skips_the_alphas_that_an_indefinite_kernel_outweighs_on_large_data(gammas):
+    X = np.random.default_rng(0).normal(size=(6100, 3))
+    y = np.sin(X[:, 0]) + 0.1 * X[:, 1]
+    model = kc.KernelRidgeCV(kernel="sigmoid", gammas=gammas).fit(X, y)
+    assert model.score(X, y) > 0.5
+    assert np.isfinite(model.cv_errors_).all()
+
+
+@pytest.mark.parametrize("Cs", [None, [1, 2]])
+def test_scores_that_are_nan_give_a_warning(Cs):
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    with pytest.warns(UserWarning, match="The scorer gave NaN for"):
+        kc.SVCCV(Cs=Cs, scoring=lambda *_: np.nan).fit(X, X[:, 0] > 0)

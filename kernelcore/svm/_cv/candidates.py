@@ -15,6 +15,7 @@ from kernelcore._runtime.progress import counting_bar
 from kernelcore._search.gammas import as_candidate_list, central_gamma, gamma_axis
 from kernelcore._search.lattice import Axis, Candidate, search_lattice, subset_sizes
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.types import Array
 from kernelcore.svm._base import BaseSVM, TrainingData
 from kernelcore.svm._cv.folds import FoldResults, Folds, estimator_at
@@ -46,6 +47,8 @@ def search_grid(folds: Folds, Cs: Any, gammas: Any) -> Outcome:
     axes = {"C": as_candidate_list("Cs", Cs)}
     for C in axes["C"]:
         check.real("Each of Cs", C, above=0)
+    if isinstance(gammas, str):
+        raise ValueError(f"gammas must be a list; got {gammas!r}. To search adaptively, omit it.")
     if gammas is not None:
         axes["gamma"] = as_candidate_list("gammas", gammas)
     elif has_default_gammas(estimator):
@@ -118,6 +121,11 @@ def _cv_results(candidates: list[Candidate], found: list[FoldResults]) -> dict[s
         results |= {f"split{f}_{name}": scores.copy() for f, scores in enumerate(values.T)}
         means = results[f"mean_{name}"] = values.mean(axis=1)
         results[f"std_{name}"] = values.std(axis=1)
+        if name.startswith("test_") and (count := np.isnan(means).sum()):
+            message = (
+                f"The scorer gave NaN for {count} of {len(means)} candidates, which rank last."
+            )
+            warn_at_caller(message, UserWarning)
         ranks = rankdata(np.where(np.isnan(means), np.inf, -means), "min")
         results[f"rank_{name}"] = ranks.astype(np.int32)
     return results
