@@ -28,6 +28,9 @@ GROWTH, _MIN_SUBSET_SIZE = 4, 200
 # A step must gain this many standard errors of the gain, and this many of the score itself. The
 # second condition ends a climb whose gains are certain but too small to matter.
 _MIN_GAIN_TO_ITS_ERROR, _MIN_GAIN_TO_SCORE_ERROR = 0.5, 0.1
+# The first axis is the penalty, and a weaker one makes every fit slower. So a step up along it must
+# gain more, or noise would lead the search up a flat valley to the slowest fits.
+_MIN_COSTLY_GAIN = 0.4
 # A subset has shown some structure if its best point beats the simplest by so many standard errors.
 _MIN_EVIDENCE = 4
 # The second subset scores this many of the best points of the coarse grid again.
@@ -97,10 +100,10 @@ class _Stage:
             steps = [*upward, *np.negative(upward), *sideways]
         point = starts[0] if len(starts) == 1 else self._best_of(starts)
         while True:
-            rival = self._best_of([point, *(self._moved(point, step) for step in steps)])
-            if not self.beats(rival, point):
+            self._best_of([point, *(rivals := [self._moved(point, step) for step in steps])])
+            if not (winners := [rival for rival in rivals if self.beats(rival, point)]):
                 return point
-            point = rival
+            point = self._best_of(winners)
 
     def confirm(self, point: _Point, before: "_Stage") -> None:
         """Score `point`, at which the subset `before` ended, and as few rivals as will do.
@@ -126,12 +129,13 @@ class _Stage:
 
     def beats(self, point: _Point, other: _Point) -> bool:
         self._best_of([point, other])
-        return _is_better(self.scores[point], self.scores[other], _MIN_GAIN_TO_ITS_ERROR)
+        share = _MIN_COSTLY_GAIN if point[0] > other[0] else _MIN_GAIN_TO_SCORE_ERROR
+        return _is_better(self.scores[point], self.scores[other], _MIN_GAIN_TO_ITS_ERROR, share)
 
     def shows_structure(self, point: _Point) -> bool:
         """Tell whether `point` clearly beats the simplest model, which is nearly a constant."""
         (simplest,) = self._score(self.size, [self.candidate((0,) * len(self._axes))])
-        return _is_better(self.scores[point], simplest, _MIN_EVIDENCE)
+        return _is_better(self.scores[point], simplest, _MIN_EVIDENCE, _MIN_GAIN_TO_SCORE_ERROR)
 
     def _best_of(self, points: Iterable[_Point]) -> _Point:
         """Return the point of the greatest score. Of equal ones, the simplest wins."""
@@ -149,13 +153,13 @@ def _mean(scores: Array) -> float:
     return -math.inf if math.isnan(mean := float(scores.mean())) else mean
 
 
-def _is_better(scores: Array, others: Array, standard_errors: float) -> bool:
+def _is_better(scores: Array, others: Array, standard_errors: float, share: float) -> bool:
     gain = _mean(scores) - _mean(others)
     if not math.isfinite(gain):
         return gain > 0
     return gain > max(
         standard_errors * _standard_error(scores - others),
-        _MIN_GAIN_TO_SCORE_ERROR * _standard_error(scores),
+        share * _standard_error(scores),
     )
 
 
