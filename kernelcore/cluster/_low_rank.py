@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelcore._native import core
+from kernelcore._runtime.slices import slices
 from kernelcore._validation.types import Array
 from kernelcore.linalg import GramMatrix, costs, pivoted_cholesky, serial_blas
 
@@ -18,6 +19,7 @@ _BASE_RANK, _RANK_PER_CLUSTER = 64, 4
 _MIN_VARIANCE_SHARE = 0.1
 # A run ends once at most this share of the samples move, which takes about so many iterations.
 _SETTLED_SHARE, _USUAL_ITERATIONS = 2e-4, 40
+_ROWS_PER_PRODUCT = 1024
 
 
 class Run(NamedTuple):
@@ -51,7 +53,7 @@ class LowRankSamples:
         variance = self._norms @ self._weights
         self.is_accurate = variance > _MIN_VARIANCE_SHARE * (variance + low_rank.residual_trace)
         self._scale = float(self._norms.max(initial=0)) or 1.0
-        self._vectors = np.ascontiguousarray(vectors.T / np.sqrt(self._scale), np.float32)
+        self._vectors = (vectors / np.sqrt(self._scale)).astype(np.float32).T
 
     @serial_blas()
     def run(self, scores: Array, max_iter: int) -> Run:
@@ -59,18 +61,20 @@ class LowRankSamples:
         vectors, weights, clusters = self._vectors, self._weights, np.arange(scores.shape[1])
         labels = scores[self._samples].argmin(axis=1)
         sums = ((clusters[:, None] == labels) * weights).astype(np.float32) @ vectors
-        sums, iteration = sums.astype(float), 0
+        sums, everyone, iteration = sums.astype(float), np.arange(len(labels)), 0
         while True:
             totals = np.bincount(labels, weights, len(clusters))
             centres = sums / np.where(totals > 0, totals, np.inf)[:, None]
             scores = self._scores(centres)
-            nearest = scores.argmin(axis=1)
-            moved, iteration = np.flatnonzero(nearest != labels), iteration + 1
+            # NumPy finds the minima many times faster than their positions.
+            least, own = scores.min(axis=0), scores.take(labels * len(labels) + everyone)
+            moved, iteration = np.flatnonzero(least < own), iteration + 1
             if len(moved) <= _SETTLED_SHARE * len(labels) or iteration >= max_iter:
-                return Run(float(weights @ scores.min(axis=1)), centres, iteration)
-            gained, lost = clusters[:, None] == nearest[moved], clusters[:, None] == labels[moved]
+                return Run(float(weights @ least), centres, iteration)
+            nearest = scores[:, moved].argmin(axis=0)
+            gained, lost = clusters[:, None] == nearest, clusters[:, None] == labels[moved]
             sums += ((1.0 * gained - lost) * weights[moved]) @ vectors[moved]
-            labels = nearest
+            labels[moved] = nearest
 
     @serial_blas()
     def exact_start(self, run: Run, diagonal: Array) -> Array:
@@ -78,11 +82,15 @@ class LowRankSamples:
         scores = np.zeros((len(diagonal), len(run.centres)))
         offsets = self._norms - diagonal[self._samples]
         scores[self._samples] = (
-            self._scale * self._scores(run.centres).astype(float) + offsets[:, None]
+            self._scale * self._scores(run.centres).T.astype(float) + offsets[:, None]
         )
         return scores
 
     def _scores(self, centres: Array) -> Array:
-        scores = self._vectors @ (-2 * centres.T).astype(np.float32)
-        scores += (centres**2).sum(axis=1).astype(np.float32)
+        """Return a row for each centre."""
+        scores = np.empty((len(centres), len(self._vectors)), np.float32)
+        # BLAS multiplies small matrices without packing them, which is faster for few centres.
+        for part in slices(len(self._vectors), _ROWS_PER_PRODUCT):
+            np.matmul((-2 * centres).astype(np.float32), self._vectors[part].T, out=scores[:, part])
+        scores += (centres**2).sum(axis=1, keepdims=True).astype(np.float32)
         return scores
