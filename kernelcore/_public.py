@@ -9,6 +9,7 @@ from kernelcore import (
     io,
     kernels,
     layers,
+    logistic,
     mercer,
     neighbors,
     plot,
@@ -24,6 +25,7 @@ from kernelcore.decomposition import KernelPCA
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.gaussian_process import GaussianProcessRegressor
 from kernelcore.io import load, save
+from kernelcore.logistic import KernelLogisticRegression
 from kernelcore.neighbors import KernelNeighborsClassifier, KernelNeighborsRegressor, NearestMedoid
 from kernelcore.ridge import KernelRidge, KernelRidgeCV, Nystroem, NystroemRidge
 from kernelcore.svm import SVC, SVCCV, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM
@@ -36,6 +38,7 @@ __all__ = [
     "GaussianProcessRegressor",
     "KernelKMeans",
     "KernelKMedoids",
+    "KernelLogisticRegression",
     "KernelNeighborsClassifier",
     "KernelNeighborsRegressor",
     "KernelOverflowError",
@@ -61,6 +64,7 @@ __all__ = [
     "kernels",
     "layers",
     "load",
+    "logistic",
     "mercer",
     "neighbors",
     "patch_sklearn",

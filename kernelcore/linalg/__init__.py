@@ -43,7 +43,13 @@ from kernelcore.linalg._primal import PrimalCholesky, PrimalSVD
 from kernelcore.linalg._residuals import require_solved, warn_if_inexact
 from kernelcore.linalg._ritz import EigenProblem
 from kernelcore.linalg._shifted import solve_shifted
-from kernelcore.linalg._stored import can_store, machine_epsilon_of, store_if_cheaper, stored
+from kernelcore.linalg._stored import (
+    can_store,
+    machine_epsilon_of,
+    require_symmetric,
+    store_if_cheaper,
+    stored,
+)
 from kernelcore.linalg._system import Method, Solution
 
 __all__ = [
@@ -76,6 +82,7 @@ __all__ = [
     "machine_epsilon_of",
     "pivoted_cholesky",
     "require_solved",
+    "require_symmetric",
     "serial_blas",
     "solve_shifted",
     "solve_with_inverse_diagonal",
