@@ -227,8 +227,9 @@ class KernelLogisticRegression(ClassifierMixin, ExpansionLearner):
         size, n_classes = len(labels), len(self.classes_)
         if n_classes > MAX_CLASSES or n_classes * size > MAX_ENTRIES:
             raise ValueError(
-                f"KernelLogisticRegression takes at most {MAX_CLASSES:,} classes, and classes times "
-                f"samples at most {MAX_ENTRIES:,}; got {n_classes:,} classes and {size:,} samples."
+                f"KernelLogisticRegression takes at most {MAX_CLASSES:,} classes, and classes "
+                f"times samples at most {MAX_ENTRIES:,}; got {n_classes:,} classes and {size:,} "
+                "samples."
             )
         factors = class_weights(self.class_weight, self.classes_, np.bincount(labels, weights))
         counts = np.zeros((size, n_classes))

@@ -15,7 +15,7 @@ That system couples the classes. Conjugate gradients solve it, and are precondit
 diagonal blocks B, one for each class, whose factorisations serve several steps.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import cho_solve
@@ -28,8 +28,10 @@ from kernelcore.logistic._loss import Curvature
 # Conjugate gradients end once they have reduced their residual by the forcing term. A factor that
 # leaves nothing out deserves the second, smaller one.
 _FORCING, _EXACT_FORCING, _MAX_ITERATIONS = 0.1, 1e-3, 50
-# Factorising the blocks costs as much as one iteration for each this many rows of F.
-_RANK_PER_ITERATION = 64
+# Factorising the blocks costs as much as rank * (functions + 1) / this many iterations.
+_RANK_PER_ITERATION = 100
+# A factor has at least this many blocks of pivots, so that the last shows the next eigenvalues.
+_MIN_BLOCKS = 4
 # Rounding errors do not take a diagonal entry of K - F' F below this fraction of -max(diag(K)).
 _MAX_OVERSHOOT = 1e-2
 
@@ -38,31 +40,35 @@ _MAX_OVERSHOOT = 1e-2
 class GramModel:
     """The approximation F' F + D of a Gram matrix. `rows` is G, and `variances` the diagonal of D.
 
-    `max_rank` is the rank that was asked for, and `is_exact` says that D is negligible.
+    `max_rank` is the rank that was asked for. `next_eigenvalue` is about the largest eigenvalue of
+    K - F' F, and `is_exact` says that this difference is negligible.
     """
 
     rows: Array
     variances: Array
     max_rank: int
+    next_eigenvalue: float
     is_exact: bool
 
     @classmethod
     def of(cls, matrix: GramMatrix, max_rank: int, *, float32: bool) -> "GramModel":
         """Factorise the kernel's matrix. The weights of `matrix` only guide the pivots."""
-        found = pivoted_cholesky(matrix, max_rank, np.random.default_rng(0), float32=float32)
+        rng, block_size = np.random.default_rng(0), max_rank // _MIN_BLOCKS + 1
+        found = pivoted_cholesky(matrix, max_rank, rng, 0, min(block_size, 128), float32=float32)
         rows = np.ones((len(found.factor) + 1, matrix.size), found.factor.dtype)
         np.divide(found.factor, matrix.sqrt_weights.astype(rows.dtype), out=rows[:-1])
         diagonal = matrix.diagonal() / matrix.sqrt_weights**2
         variances = diagonal - np.einsum("ij,ij->j", rows[:-1], rows[:-1])
         if variances.min() < -_MAX_OVERSHOOT * diagonal.max() - matrix.noise_floor:
             raise NotPositiveDefinite
-        return cls(rows, variances.clip(min=0), max_rank, found.exhausted)
+        next_eigenvalue = max(found.last_gain, 0)
+        return cls(rows, variances.clip(min=0), max_rank, next_eigenvalue, found.exhausted)
 
     def restricted(self, samples: Array) -> "GramModel":
         if len(samples) == len(self.variances):
             return self
         rows = self.rows.take(samples, axis=1)
-        return GramModel(rows, self.variances[samples], self.max_rank, self.is_exact)
+        return replace(self, rows=rows, variances=self.variances[samples])
 
     def reduce(self, vectors: Array) -> Array:
         """Return G v for each vector v."""
@@ -72,11 +78,16 @@ class GramModel:
         """Return G' u for each vector u."""
         return (vectors.astype(self.rows.dtype) @ self.rows).astype(float)
 
-    def squared_norm(self, vectors: Array) -> float:
-        """Return the sum of v' (F' F + D) v over the vectors."""
-        return float(
-            (self.reduce(vectors)[:, :-1] ** 2).sum() + (vectors**2 @ self.variances).sum()
-        )
+    def multiply(self, vectors: Array) -> Array:
+        """Return (F' F + D) v for each vector v."""
+        reduced = self.reduce(vectors)
+        reduced[:, -1] = 0
+        return self.expand(reduced) + self.variances * vectors
+
+    def squared_norms(self, vectors: Array) -> tuple[float, float]:
+        """Return the sums of v' F' F v and of v' D v over the vectors."""
+        low_rank = (self.reduce(vectors)[:, :-1] ** 2).sum()
+        return float(low_rank), float((vectors**2 @ self.variances).sum())
 
 
 class NewtonDirections:
@@ -90,7 +101,8 @@ class NewtonDirections:
     def __call__(self, curvature: Curvature, residual: Array) -> Array:
         """Return d."""
         model, V = self.model, curvature.damped(self.model.variances)
-        if not self._blocks or self._iterations * _RANK_PER_ITERATION >= len(model.rows):
+        cost = len(model.rows) * (len(residual) + 1) / _RANK_PER_ITERATION
+        if not self._blocks or self._iterations >= cost:
             self._blocks = []  # This frees their memory.
             self._blocks = [self._factorise(weights) for weights in V.diagonal]
             self._block_weights, self._iterations = V.diagonal, 0

@@ -11,7 +11,7 @@ The coefficients of each function add up to zero at the minimum, and so do those
 A step takes one pass over the matrix, which all classes share:
 
 1. `_direction.py` solves Newton's equations with a low-rank model in the place of K.
-2. The pass multiplies that direction by K, in float32 if that is faster.
+2. The pass multiplies that direction and r by K, in float32 if that is faster.
 3. `_subspace.py` minimises J over the last directions, with the exact Hessian.
 
 The model also estimates r' K r. Once that meets the tolerance, a pass in float64 recomputes K a and
@@ -33,27 +33,24 @@ from kernelcore.kernels import Kernel
 from kernelcore.linalg import (
     GramMatrix,
     NotPositiveDefinite,
-    costs,
     gram_matrix,
     require_symmetric,
     serial_blas,
 )
 from kernelcore.logistic._direction import GramModel, NewtonDirections
+from kernelcore.logistic._plan import FIRST_RANK, Plan
 from kernelcore.logistic._subspace import Iterate, Subspace
 
 # The intercept of a class without counts. Its probability is then below the rounding error of 1.
 ABSENT_INTERCEPT = -40.0
-# The subspace has this many directions, unless they take more memory than a factor may.
-_MAX_DIRECTIONS = 8
-# The first factor may cost this many passes, and has at least this rank.
-_FIRST_PASSES, _MIN_RANK = 2.0, 128
-# A factor of twice the rank replaces it once the steps since have cost this many times as much.
-_GROWTH_RATIO = 2.0
-# The matrix is stored if that pays within this many passes, or within as many as have been made.
-_USUAL_PASSES = 8
-# The iteration has stalled after this many steps that lower neither the gradient nor the objective.
-_PATIENCE = 6
-_FLOAT32_EPS = float(np.finfo(np.float32).eps)
+# The minimisation under the model ends once a step gains less than this share of the objective.
+_MIN_MODEL_GAIN, _MAX_MODEL_STEPS = 0.05, 6
+# A sample without curvature has this share of the mean sample's weight in the draw of the pivots.
+_MIN_PIVOT_WEIGHT = 0.01
+# The iteration gives up float32, and then ends, after this many steps without progress.
+_MAX_STALLS = 10
+# A bound may make up this share of the squared gradient norm, which overstates the norm by 0.1%.
+_MAX_BOUND_SHARE = 2e-3
 
 
 @dataclass(frozen=True)
@@ -122,9 +119,10 @@ def solve_logistic(
             np.errstate(over="raise", invalid="raise", divide="raise", under="ignore"),
         ):
             weighted = C * np.ascontiguousarray(counts[np.ix_(samples, classes)].T, float)
-            solver = _Solver(whole, samples, weighted, len(functions), is_pds=kernel.is_pds)
-            point = solver.begin(start, functions, kept)
-            point, gradient_norm = solver.run(point, tol, max_iter, report)
+            solver = _Solver(whole, samples, weighted, tol, is_pds=kernel.is_pds)
+            point = solver.first_iterate(start, functions, same=kept is not None)
+            direction = solver.prepare(point, kept.model if kept else None)
+            point, gradient_norm = solver.run(point, direction, max_iter, report)
     except NotPositiveDefinite:
         raise NotPositiveDefinite(
             "The kernel is indefinite on these samples, so the penalised log loss has no minimum. "
@@ -160,99 +158,128 @@ class _Solver:
     """
 
     def __init__(
-        self, whole: GramMatrix, samples: Array, counts: Array, n_functions: int, *, is_pds: bool
+        self, whole: GramMatrix, samples: Array, counts: Array, tol: float, *, is_pds: bool
     ) -> None:
-        self.whole, self._samples, self._counts, self._is_pds = whole, samples, counts, is_pds
-        self._n_functions, totals = n_functions, counts.sum(axis=0)
-        self._shares, self.steps, self._factorised_at = totals / totals.sum(), 0, 0
-        self.matrix = whole
+        self.whole = self.matrix = whole
         if len(samples) < whole.size:
             self.matrix = whole.reweighted(np.isin(whole.samples, samples).astype(float))
         if not whole.operator.symmetric:
-            some = samples[:: 1 + len(samples) // _MIN_RANK]
+            some = samples[:: 1 + len(samples) // FIRST_RANK]
             require_symmetric(whole.uncentred_block(some, some))
+        self._samples, self._counts, self._tol, self._is_pds = samples, counts, tol, is_pds
+        totals = counts.sum(axis=0)
+        self._shares, self.steps = totals / totals.sum(), 0
         # The rounding errors of the loss's Hessian must lie below that of the penalty, which is 1.
         stiffness = totals @ np.abs(whole.kernel_diagonal[samples]) / 4
         in_range = all(1e-9 < size < 1e9 for size in (totals.max(), whole.trace / whole.size))
-        self._float32 = bool(is_pds and in_range and stiffness * _FLOAT32_EPS < 1)
+        self._float32 = bool(is_pds and in_range and stiffness * np.finfo(np.float32).eps < 1)
+        # The true r' (K - F' F) r at the last step, over the model's r' D r.
+        self._rest_ratio = 1.0
 
-    def begin(self, start: LogisticFit | None, functions: Array, kept: _Reusable | None) -> Iterate:
-        """Make or adopt the model, and return the first iterate."""
-        self._store_if_cheaper()
-        if kept and (self._float32 or kept.model.rows.dtype == float):
-            self._adopt(kept.model)
-        else:
-            rank = self.whole.affordable_rank(_FIRST_PASSES * self._pass_cost(), self._max_rank())
-            self._factorise(min(max(rank, _MIN_RANK), self._max_rank()), np.ones(self.whole.size))
-        shape, logarithms = (len(functions), len(self._samples)), np.log(self._counts.sum(axis=1))
-        intercepts = np.diff(logarithms) if len(functions) == 1 else logarithms - logarithms.mean()
-        cold = Iterate(self._counts, np.zeros(shape), np.zeros(shape), intercepts)
+    def first_iterate(self, start: LogisticFit | None, functions: Array, *, same: bool) -> Iterate:
+        """Return the best constant functions, or `start`, which may have had the `same` kernel."""
+        zeros = np.zeros((len(functions), len(self._samples)))
+        logs = np.log(self._counts.sum(axis=1))
+        intercepts = np.diff(logs) if len(functions) == 1 else logs - logs.mean()
+        cold = Iterate(self._counts, zeros, zeros, intercepts)
         if start is None:
             return cold
         part = np.ix_(functions, self._samples)
         a, intercepts = start.coefficients[part], start.intercepts[functions]
-        if kept and np.count_nonzero(a) == np.count_nonzero(start.coefficients):
+        if same and np.count_nonzero(a) == np.count_nonzero(start.coefficients):
             Ka = start.values[part] - intercepts[:, None]
         else:
-            a = self._balanced(a - a.mean(axis=0) if len(a) > 1 else a)
-            Ka = self.matrix.multiply(a, float32=self._float32_products)
+            Ka = self._multiply(a := self._balanced(a))
         return min(cold, Iterate(self._counts, a, Ka, intercepts), key=lambda each: each.objective)
 
+    def prepare(self, point: Iterate, model: GramModel | None) -> Array | None:
+        """Make the model or adopt an earlier one, and propose the first direction.
+
+        The curvature at the start says little about that at the minimum. So the problem is first
+        solved under a small model, which shows the rank that pays and where the pivots belong.
+        """
+        plan = self._plan(point)
+        if model and (self._float32 or model.rows.dtype == float):
+            self._adopt(model)
+            return self._minimum_of_model(point).a - point.a
+        self._factorise(min(FIRST_RANK, plan.max_rank), np.ones(self.whole.size))
+        if self.model.is_exact:
+            return None
+        guess = self._minimum_of_model(point)
+        curvature = float(guess.loss.curvature.diagonal.max(axis=0).mean())
+        rank, passes = plan.best_rank(self.model, curvature, self._tol)
+        self._store_if_cheaper(passes, point)
+        if rank > self.model.max_rank:
+            self._factorise(rank, self._pivot_weights(guess))
+            d = guess.a - point.a
+            Ka = point.Ka + self._directions.model.multiply(d)
+            guess = self._minimum_of_model(replace(guess, Ka=Ka))
+        return guess.a - point.a
+
     def run(
-        self, point: Iterate, tol: float, max_iter: int, report: Report | None
+        self, point: Iterate, direction: Array | None, max_iter: int, report: Report | None
     ) -> tuple[Iterate, float]:
         """Return the last iterate and its true gradient norm."""
-        capacity = min(_MAX_DIRECTIONS, max(2, costs.MAX_FACTOR_ENTRIES // point.a.size // 2))
-        subspace, watch, bias = Subspace(capacity, point.a.size), _Stalls(), 1.0
+        subspace, stalls = Subspace(point.a.size), _Stalls()
         while True:
-            norm = bias * self._estimate(point)
-            has_stalled = watch.has_stalled(norm, point.objective)
-            if norm <= tol or has_stalled or self.steps >= max_iter:
+            norm, must_end = self._estimate(point), self.steps >= max_iter or stalls.are_too_many
+            if norm <= self._tol or must_end:
                 point, norm = self._verify(point)
-                if norm <= tol or self.steps >= max_iter or (has_stalled and not self._float32):
-                    if report:
-                        report(self.steps, norm)
-                    return point, norm
-                if has_stalled:
-                    self._float32, watch = False, _Stalls()
-                    subspace = Subspace(capacity, point.a.size)
-                    self._factorise(self.model.max_rank, self._pivot_weights(point))
-                watch.replace_estimate(norm)
-                bias = max(1, norm / max(self._estimate(point), 1e-3 * norm))
             if report:
                 report(self.steps, norm)
-            self._store_if_cheaper()
-            self._grow_if_cheaper(point)
-            point = self._step(point, subspace, with_gradient=watch.idle_steps > 0)
+            if norm <= self._tol or self.steps >= max_iter or (must_end and not self._float32):
+                return point, norm
+            if must_end:
+                self._float32, subspace, stalls = False, Subspace(point.a.size), _Stalls()
+                self._factorise(self.model.max_rank, self._pivot_weights(point))
+            elif rank := self._plan(point).next_rank(self.model, self.steps - self._adopted_at):
+                self._factorise(rank, self._pivot_weights(point))
+            self._store_if_cheaper(self.steps, point)
+            stalls.record(norm, point.objective)
+            point, direction = self._step(point, direction, subspace), None
 
-    def _step(self, point: Iterate, subspace: Subspace, *, with_gradient: bool) -> Iterate:
-        """The model's direction may not descend. The gradient does, and can share its pass."""
-        directions = [self._directions(point.loss.curvature, point.residual)]
-        directions += [point.residual] if with_gradient else []
-        D = self._balanced(np.vstack(directions))
-        D /= np.abs(D).max() or 1
-        KD = self.matrix.multiply(D, float32=self._float32_products)
-        noise = self.matrix.noise_floor if not self._is_pds else math.inf
-        for d, Kd in zip(np.split(D, len(directions)), np.split(KD, len(directions)), strict=True):
-            if d.any():
-                subspace.add(d, Kd, noise)
+    def _step(self, point: Iterate, d: Array | None, subspace: Subspace) -> Iterate:
+        """The model's direction need not descend. The gradient does, and shares its pass."""
+        d = self._directions(point.loss.curvature, point.residual) if d is None else d
+        d, r = (_normalised(self._balanced(each)) for each in (d, point.residual))
+        Kd, Kr = np.split(self._multiply(np.vstack([d, r])), 2)
+        for vectors, products in (d, Kd), (r, Kr):
+            self._require_definite(vectors, products)
+            subspace.add(vectors, products)
+        low_rank, rest = self._directions.model.squared_norms(r)
+        self._rest_ratio = min(max(float(np.vdot(r, Kr)) - low_rank, 0), rest) / (rest or 1)
         self.steps += 1
         return subspace.minimise(point)
 
-    # The gradient
+    def _minimum_of_model(self, point: Iterate) -> Iterate:
+        """Take steps as if the changes in K a were those that the model predicts."""
+        subspace = Subspace(point.a.size)
+        for _ in range(_MAX_MODEL_STEPS):
+            d = _normalised(self._balanced(self._directions(point.loss.curvature, point.residual)))
+            subspace.add(d, self._directions.model.multiply(d))
+            before, point = point.objective, subspace.minimise(point)
+            if point.objective > (1 - _MIN_MODEL_GAIN) * before or point.objective <= 0:
+                break
+        return point
+
+    def _multiply(self, vectors: Array) -> Array:
+        return self.matrix.multiply(vectors, float32=self._has_float32_products)
 
     def _balanced(self, vectors: Array) -> Array:
         """Make each vector add up to zero. That takes the mean sample off each of its terms."""
         return vectors - vectors.sum(axis=1, keepdims=True) * self._shares
 
-    def _relative_norm(self, point: Iterate, rKr: float) -> float:
-        scale = max(2 * point.objective, np.finfo(float).tiny)
-        slope = float(np.linalg.norm(point.loss.slopes.sum(axis=1) / scale))
-        return math.hypot(math.sqrt(abs(rKr) / scale), slope)
+    def _require_definite(self, vectors: Array, products: Array) -> None:
+        if self._is_pds:
+            return
+        if np.vdot(vectors, products) < -self.matrix.noise_floor * np.vdot(vectors, vectors):
+            raise NotPositiveDefinite
+
+    # The gradient
 
     def _estimate(self, point: Iterate) -> float:
-        rKr = self._directions.model.squared_norm(self._balanced(point.residual))
-        return self._relative_norm(point, rKr)
+        low_rank, rest = self._directions.model.squared_norms(self._balanced(point.residual))
+        return point.gradient_norm(low_rank + self._rest_ratio * rest)
 
     def _verify(self, point: Iterate) -> tuple[Iterate, float]:
         """Recompute K a and the gradient norm in float64, usually in one pass.
@@ -262,50 +289,33 @@ class _Solver:
         """
         a, r = self._balanced(point.a), self._balanced(point.residual)
         Ka, Kr = np.split(self.matrix.multiply(np.vstack([a, r])), 2)
+        self._require_definite(a, Ka)
+        self._require_definite(r, Kr)
         point = replace(point, a=a, Ka=np.ascontiguousarray(Ka))
         e = self._balanced(point.residual) - r
         rKr = float(np.vdot(r + 2 * e, Kr))
         eKe = float(((np.abs(e) @ np.sqrt(np.abs(self.matrix.diagonal()))) ** 2).sum())
-        if eKe > 0.01 * rKr or not self._is_pds:
+        if eKe > _MAX_BOUND_SHARE * rKr or not self._is_pds:
             eKe = float(np.vdot(e, self.matrix.multiply(e)))
-        return point, self._relative_norm(point, rKr + eKe)
+        return point, point.gradient_norm(rKr + eKe)
 
-    # The choices by cost
+    # The model and the matrix
 
     @property
-    def _float32_products(self) -> bool:
+    def _has_float32_products(self) -> bool:
         return self._float32 and self.matrix.has_faster_float32
 
-    def _pass_cost(self) -> float:
-        product = self.matrix.product_cost(self._n_functions, float32=self._float32_products)
-        return product + 10 * costs.STEP_OVERHEAD
+    def _plan(self, point: Iterate) -> Plan:
+        return Plan(self.matrix, len(point.a), self._float32)
 
-    def _store_if_cheaper(self) -> None:
-        passes = max(_USUAL_PASSES, self.steps)
-        self.matrix.prepare_products(passes, self._n_functions, float32=self._float32_products)
+    def _store_if_cheaper(self, passes: float, point: Iterate) -> None:
+        self.matrix.prepare_products(passes, 2 * len(point.a), float32=self._float32)
         self.whole.operator = self.matrix.operator
-
-    def _max_rank(self) -> int:
-        """The factor exists twice for a moment, and each function has a square block."""
-        room = costs.MAX_FACTOR_ENTRIES // 2
-        by_blocks = math.isqrt(room // self._n_functions)
-        return max(1, min(self.whole.size, room // self.whole.size, by_blocks))
-
-    def _grow_if_cheaper(self, point: Iterate) -> None:
-        size, rank = self.whole.size, min(2 * self.model.max_rank, self._max_rank())
-        if self.model.is_exact or rank <= self.model.max_rank:
-            return
-        cost = costs.pivoted_cholesky(size, rank, self.whole.operator.cost)
-        cost += self._n_functions * costs.matmul(size, rank, rank)
-        if (self.steps - self._factorised_at) * self._pass_cost() > _GROWTH_RATIO * cost:
-            self._factorise(rank, self._pivot_weights(point))
 
     def _pivot_weights(self, point: Iterate) -> Array:
         """Favour the samples of large curvature, since the model's errors count most there."""
-        weights, curvatures = (
-            np.full(self.whole.size, 0.01),
-            point.loss.curvature.diagonal.sum(axis=0),
-        )
+        curvatures = point.loss.curvature.diagonal.sum(axis=0)
+        weights = np.full(self.whole.size, _MIN_PIVOT_WEIGHT)
         weights[self._samples] += curvatures / (curvatures.mean() or 1)
         return weights
 
@@ -316,7 +326,7 @@ class _Solver:
         self._adopt(GramModel.of(matrix, rank, float32=self._float32))
 
     def _adopt(self, model: GramModel) -> None:
-        self.model, self._factorised_at = model, self.steps
+        self.model, self._adopted_at = model, self.steps
         self._directions = NewtonDirections(model.restricted(self._samples))
 
 
@@ -324,16 +334,20 @@ class _Stalls:
     """Counts the steps since the gradient norm or the objective last fell to a new low."""
 
     def __init__(self) -> None:
-        self._norm = self._earlier_norm = self._objective = math.inf
-        self.idle_steps = self._earlier_idle_steps = 0
+        self._norm, self._objective, self._count = math.inf, math.inf, 0
 
-    def has_stalled(self, norm: float, objective: float) -> bool:
-        self._earlier_norm, self._earlier_idle_steps = self._norm, self.idle_steps
-        has_fallen = norm < 0.9 * self._norm or objective < (1 - 1e-9) * self._objective
-        self.idle_steps = 0 if has_fallen else self.idle_steps + 1
-        self._norm, self._objective = min(norm, self._norm), min(objective, self._objective)
-        return self.idle_steps >= _PATIENCE
+    @property
+    def are_too_many(self) -> bool:
+        return self._count >= _MAX_STALLS
 
-    def replace_estimate(self, norm: float) -> None:
-        self._norm = min(norm, self._earlier_norm)
-        self.idle_steps = 0 if norm < 0.9 * self._earlier_norm else self._earlier_idle_steps + 1
+    def record(self, norm: float, objective: float) -> None:
+        self._count += 1
+        if norm < 0.7 * self._norm:
+            self._norm, self._count = norm, 0
+        if objective < (1 - 1e-9) * self._objective:
+            self._objective, self._count = objective, 0
+
+
+def _normalised(vectors: Array) -> Array:
+    """Scale a direction into the range of float32."""
+    return vectors / (np.abs(vectors).max() or 1)

@@ -5,15 +5,18 @@ the place of a line search. On a quadratic it does what conjugate gradients woul
 start again when the curvature changes.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from kernelcore._validation.types import Array
-from kernelcore.linalg import NotPositiveDefinite
+from kernelcore.linalg import costs
 from kernelcore.logistic._loss import LogLoss
 
+# The subspace has this many directions, unless they take more memory than a factor may.
+_MAX_DIRECTIONS = 24
 # Newton's method in the subspace ends once a step gains this fraction of what the first one did.
 _MIN_GAIN, _MAX_STEPS = 0.02, 10
 # A Newton step that changes no decision value by more than this is sure to lower the objective,
@@ -46,26 +49,29 @@ class Iterate:
     def residual(self) -> Array:
         return self.a + self.loss.slopes
 
+    def gradient_norm(self, rKr: float) -> float:
+        """Return the relative norm that `LogisticFit` defines, given r' K r for the residual r."""
+        scale = max(2 * self.objective, float(np.finfo(float).tiny))
+        return math.hypot(math.sqrt(abs(rKr) / scale), *self.loss.slopes.sum(axis=1) / scale)
+
     def moved(self, length: float, d: Array, Kd: Array, b: Array) -> "Iterate":
         a, Ka = self.a + length * d, self.Ka + length * Kd
         return Iterate(self.counts, a, Ka, self.intercepts + length * b)
 
 
 class Subspace:
-    """The last `capacity` directions D, each flattened to a row, with K D and D K D'."""
+    """The last directions D, each flattened to a row of this `size`, with K D and D K D'."""
 
-    def __init__(self, capacity: int, size: int) -> None:
+    def __init__(self, size: int) -> None:
+        capacity = min(_MAX_DIRECTIONS, max(4, costs.MAX_FACTOR_ENTRIES // size // 2))
         self._D, self._KD = np.empty((2, capacity, size))
         self._DKD, self._added = np.empty((capacity, capacity)), 0
 
-    def add(self, d: Array, Kd: Array, noise: float) -> None:
-        """Replace the oldest direction. `noise` is the rounding error of an eigenvalue of K."""
+    def add(self, d: Array, Kd: Array) -> None:
+        """Add a direction, in the place of the oldest if there is no room."""
         row, self._added = self._added % len(self._D), self._added + 1
         self._D[row], self._KD[row] = d.ravel(), Kd.ravel()
-        products, error = self._D[: self._added] @ self._KD[row], noise * np.vdot(d, d)
-        if products[row] < -error:
-            raise NotPositiveDefinite
-        products[row] = abs(products[row])
+        products = self._D[: self._added] @ self._KD[row]
         self._DKD[row, : self._added] = self._DKD[: self._added, row] = products
 
     def minimise(self, point: Iterate) -> Iterate:
