@@ -28,15 +28,8 @@ MAX_CLASSES, MAX_ENTRIES = 1000, 10**8
 # A problem of at most this many samples takes milliseconds, so it is solved to this tolerance.
 _SMALL_PROBLEM_SIZE, _SMALL_PROBLEM_TOL = 100, 1e-10
 
-_DESCRIPTIONS = LEARNER_DESCRIPTIONS | {
-    "queries": """
-    Samples of the kind that `fit` was given. With `kernel="precomputed"`, their kernel values with
-    all training samples.
-    """
-}
 
-
-@with_descriptions(_DESCRIPTIONS)
+@with_descriptions(LEARNER_DESCRIPTIONS)
 class KernelLogisticRegression(ClassifierMixin, ExpansionLearner):
     """Logistic regression in feature space: a classifier that is fitted to give probabilities.
 
@@ -118,7 +111,7 @@ class KernelLogisticRegression(ClassifierMixin, ExpansionLearner):
     >>> model.predict(X[[0, 50, 100]]).tolist()
     [0, 1, 2]
     >>> model.predict_proba(X[[50]]).round(1).tolist()
-    [[0.0, 0.8, 0.2]]
+    [[0.0, 0.9, 0.1]]
     """
 
     _fits_on_device = True
@@ -243,7 +236,7 @@ class KernelLogisticRegression(ClassifierMixin, ExpansionLearner):
         Parameters
         ----------
         X : array-like, sparse matrix or sequence of n_queries samples
-            {queries}
+            Samples of the kind that `fit` was given.
 
         Returns
         -------
@@ -259,7 +252,7 @@ class KernelLogisticRegression(ClassifierMixin, ExpansionLearner):
         Parameters
         ----------
         X : array-like, sparse matrix or sequence of n_queries samples
-            {queries}
+            Samples of the kind that `fit` was given.
 
         Returns
         -------
@@ -275,7 +268,7 @@ class KernelLogisticRegression(ClassifierMixin, ExpansionLearner):
         Parameters
         ----------
         X : array-like, sparse matrix or sequence of n_queries samples
-            {queries}
+            Samples of the kind that `fit` was given.
 
         Returns
         -------
@@ -290,7 +283,7 @@ class KernelLogisticRegression(ClassifierMixin, ExpansionLearner):
         Parameters
         ----------
         X : array-like, sparse matrix or sequence of n_queries samples
-            {queries}
+            Samples of the kind that `fit` was given.
 
         Returns
         -------

@@ -51,6 +51,9 @@ _MIN_PIVOT_WEIGHT = 0.01
 _MAX_STALLS = 10
 # A bound may make up this share of the squared gradient norm, which overstates the norm by 0.1%.
 _MAX_BOUND_SHARE = 2e-3
+# Float32 serves only while the mean variance that the model leaves is this many times its errors.
+_MIN_REST_TO_NOISE = 10
+_FLOAT32_EPS = float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True)
@@ -172,7 +175,8 @@ class _Solver:
         # The rounding errors of the loss's Hessian must lie below that of the penalty, which is 1.
         stiffness = totals @ np.abs(whole.kernel_diagonal[samples]) / 4
         in_range = all(1e-9 < size < 1e9 for size in (totals.max(), whole.trace / whole.size))
-        self._float32 = bool(is_pds and in_range and stiffness * np.finfo(np.float32).eps < 1)
+        self._float32 = bool(is_pds and in_range and stiffness * _FLOAT32_EPS < 1)
+        self._noise = self.matrix.pivot_floor
         # The true r' (K - F' F) r at the last step, over the model's r' D r.
         self._rest_ratio = 1.0
 
@@ -200,6 +204,7 @@ class _Solver:
         """
         plan = self._plan(point)
         if model and (self._float32 or model.rows.dtype == float):
+            self._float32 = model.rows.dtype != float
             self._adopt(model)
             return self._minimum_of_model(point).a - point.a
         self._factorise(min(FIRST_RANK, plan.max_rank), np.ones(self.whole.size))
@@ -236,7 +241,11 @@ class _Solver:
                 self._factorise(rank, self._pivot_weights(point))
             self._store_if_cheaper(self.steps, point)
             stalls.record(norm, point.objective)
-            point, direction = self._step(point, direction, subspace), None
+            moved, direction = self._step(point, direction, subspace), None
+            if moved.is_plausible:
+                point = moved
+            else:
+                subspace = Subspace(point.a.size)
 
     def _step(self, point: Iterate, d: Array | None, subspace: Subspace) -> Iterate:
         """The model's direction need not descend. The gradient does, and shares its pass."""
@@ -245,20 +254,24 @@ class _Solver:
         Kd, Kr = np.split(self._multiply(np.vstack([d, r])), 2)
         for vectors, products in (d, Kd), (r, Kr):
             self._require_definite(vectors, products)
-            subspace.add(vectors, products)
+            subspace.add(vectors, products, self._noise)
         low_rank, rest = self._directions.model.squared_norms(r)
         self._rest_ratio = min(max(float(np.vdot(r, Kr)) - low_rank, 0), rest) / (rest or 1)
         self.steps += 1
-        return subspace.minimise(point)
+        moved = subspace.minimise(point)
+        self._require_definite(moved.a, moved.Ka)
+        return moved
 
     def _minimum_of_model(self, point: Iterate) -> Iterate:
         """Take steps as if the changes in K a were those that the model predicts."""
         subspace = Subspace(point.a.size)
         for _ in range(_MAX_MODEL_STEPS):
             d = _normalised(self._balanced(self._directions(point.loss.curvature, point.residual)))
-            subspace.add(d, self._directions.model.multiply(d))
-            before, point = point.objective, subspace.minimise(point)
-            if point.objective > (1 - _MIN_MODEL_GAIN) * before or point.objective <= 0:
+            subspace.add(d, self._directions.model.multiply(d), self._noise)
+            if not (moved := subspace.minimise(point)).is_plausible:
+                break
+            before, point = point.objective, moved
+            if point.objective > (1 - _MIN_MODEL_GAIN) * before:
                 break
         return point
 
@@ -270,10 +283,13 @@ class _Solver:
         return vectors - vectors.sum(axis=1, keepdims=True) * self._shares
 
     def _require_definite(self, vectors: Array, products: Array) -> None:
-        if self._is_pds:
+        """Refuse a negative v' K v, unless rounding a user's values to float32 could cause it."""
+        if self._is_pds or not vectors.any():
             return
-        if np.vdot(vectors, products) < -self.matrix.noise_floor * np.vdot(vectors, vectors):
+        eigenvalue = float(np.vdot(vectors, products) / np.vdot(vectors, vectors))
+        if eigenvalue < -max(self.matrix.noise_floor, _FLOAT32_EPS * self.matrix.trace):
             raise NotPositiveDefinite
+        self._noise = max(self._noise, -2 * eigenvalue)
 
     # The gradient
 
@@ -323,7 +339,14 @@ class _Solver:
         # Some kernels are positive definite only once they are centred, which is all that a model
         # with an intercept needs. Centring costs a pass, so the others do without it.
         matrix = GramMatrix(self.whole.operator, weights, centred=not self._is_pds)
-        self._adopt(GramModel.of(matrix, rank, float32=self._float32))
+        model = GramModel.of(matrix, rank, float32=self._float32)
+        # If K has many eigenvalues below the errors of float32, the steps would chase those errors.
+        noise = _FLOAT32_EPS * self.whole.trace / math.sqrt(self.whole.size)
+        if self._float32 and (
+            model.is_exact or model.variances.mean() < _MIN_REST_TO_NOISE * noise
+        ):
+            self._float32, model = False, GramModel.of(matrix, rank, float32=False)
+        self._adopt(model)
 
     def _adopt(self, model: GramModel) -> None:
         self.model, self._adopted_at = model, self.steps

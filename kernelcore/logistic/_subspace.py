@@ -49,9 +49,14 @@ class Iterate:
     def residual(self) -> Array:
         return self.a + self.loss.slopes
 
+    @property
+    def is_plausible(self) -> bool:
+        """Whether a' K a is not far below zero, as it is once errors in K a have been exploited."""
+        return self.objective > self.loss.total / 2
+
     def gradient_norm(self, rKr: float) -> float:
         """Return the relative norm that `LogisticFit` defines, given r' K r for the residual r."""
-        scale = max(2 * self.objective, float(np.finfo(float).tiny))
+        scale = 2 * max(self.objective, self.loss.total, 1e-300)
         return math.hypot(math.sqrt(abs(rKr) / scale), *self.loss.slopes.sum(axis=1) / scale)
 
     def moved(self, length: float, d: Array, Kd: Array, b: Array) -> "Iterate":
@@ -67,10 +72,14 @@ class Subspace:
         self._D, self._KD = np.empty((2, capacity, size))
         self._DKD, self._added = np.empty((capacity, capacity)), 0
 
-    def add(self, d: Array, Kd: Array) -> None:
-        """Add a direction, in the place of the oldest if there is no room."""
+    def add(self, d: Array, Kd: Array, noise: float) -> None:
+        """Add a direction, in the place of the oldest if there is no room.
+
+        K is raised by `noise` times the identity. Otherwise rounding errors in its null space would
+        pass for a way to lower the objective, and the coefficients would grow without bound there.
+        """
         row, self._added = self._added % len(self._D), self._added + 1
-        self._D[row], self._KD[row] = d.ravel(), Kd.ravel()
+        self._D[row], self._KD[row] = d.ravel(), (Kd + noise * d).ravel()
         products = self._D[: self._added] @ self._KD[row]
         self._DKD[row, : self._added] = self._DKD[: self._added, row] = products
 
