@@ -15,8 +15,8 @@ def rows(count, features=1):
     return np.random.default_rng(0).normal(size=(count, features))
 
 
-def classify(classes, count):
-    return kc.SVC().fit(rows(count), np.arange(count) % classes)
+def classify(classes, count, kind=kc.SVC):
+    return kind().fit(rows(count), np.arange(count) % classes)
 
 
 def distinct_nodes(count):
@@ -32,6 +32,10 @@ REFUSALS = {
     "classes in `SVC` and `NuSVC`": [
         (lambda: classify(1001, 3000), "at most 1000 classes"),
         (lambda: classify(1000, 1_002_000), r"at most 1e\+09"),
+    ],
+    "classes in `KernelLogisticRegression`": [
+        (lambda: classify(1001, 3000, kc.KernelLogisticRegression), "at most 1000 classes"),
+        (lambda: classify(1000, 20_001, kc.KernelLogisticRegression), r"at most 2e\+07"),
     ],
     "`Polynomial.features`": [
         (lambda: k.Polynomial(4).features(rows(100, 100)), r"2e\+08 entries"),

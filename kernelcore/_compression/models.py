@@ -1,4 +1,4 @@
-"""Builds the compressed copy of an SVM or of a ridge model."""
+"""Builds the compressed copy of an SVM, a ridge model or a logistic one."""
 
 import copy
 import itertools
@@ -43,11 +43,12 @@ def compress(
     Parameters
     ----------
     model : estimator
-        A fitted `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`, `KernelRidge`, `KernelRidgeCV` or
-        `NystroemRidge`, whose kernel is not precomputed. It is not changed.
+        A fitted `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`, `KernelRidge`, `KernelRidgeCV`,
+        `NystroemRidge` or `KernelLogisticRegression`, whose kernel is not precomputed. It is not
+        changed.
     n_vectors : int
         The most vectors that the result may have, from 1 to 10,000. Among more than two classes
-        they are shared in proportion to the support vectors, and each class needs at least one.
+        of an SVM they are shared in proportion to the support vectors, and each needs at least one.
     random_state : int, RandomState instance or None, default=None
         The seed for the choice of the vectors.
     X : array-like, sparse matrix, sequence of samples or None, default=None

@@ -24,7 +24,7 @@ from kernelcore.logistic._loss import logits
 from kernelcore.logistic._newton import require_two_classes, solve_logistic
 
 # The fit keeps a few dozen arrays with an entry for each class and sample.
-MAX_CLASSES, MAX_ENTRIES = 1000, 10**8
+MAX_CLASSES, MAX_ENTRIES = 1000, 2 * 10**7
 # A problem of at most this many samples takes milliseconds, so it is solved to this tolerance.
 _SMALL_PROBLEM_SIZE, _SMALL_PROBLEM_TOL = 100, 1e-10
 
@@ -171,7 +171,7 @@ class KernelLogisticRegression(ClassifierMixin, ExpansionLearner):
         ValueError
             If a parameter or the data are invalid, or fewer than 2 classes have a positive weight.
             Also if the kernel proves to be indefinite, since `J` then has no minimum, or if there
-            are more than 1,000 classes, or classes times samples exceed 1e8.
+            are more than 1,000 classes, or classes times samples exceed 2e7.
         KernelOverflowError
             If the kernel values or the objective overflow float64.
 
@@ -220,9 +220,8 @@ class KernelLogisticRegression(ClassifierMixin, ExpansionLearner):
         size, n_classes = len(labels), len(self.classes_)
         if n_classes > MAX_CLASSES or n_classes * size > MAX_ENTRIES:
             raise ValueError(
-                f"KernelLogisticRegression takes at most {MAX_CLASSES:,} classes, and classes "
-                f"times samples at most {MAX_ENTRIES:,}; got {n_classes:,} classes and {size:,} "
-                "samples."
+                f"KernelLogisticRegression takes at most {MAX_CLASSES} classes, and classes "
+                f"times samples at most {MAX_ENTRIES:g}; got {n_classes} classes, {size} samples."
             )
         factors = class_weights(self.class_weight, self.classes_, np.bincount(labels, weights))
         counts = np.zeros((size, n_classes))

@@ -23,7 +23,7 @@ from scipy.linalg import cho_solve
 from kernelcore._runtime.slices import column_slices
 from kernelcore._validation.types import Array
 from kernelcore.linalg import GramMatrix, NotPositiveDefinite, pivoted_cholesky
-from kernelcore.logistic._loss import Curvature
+from kernelcore.logistic._loss import Curvature, centred
 
 # Conjugate gradients end once they have reduced their residual by the forcing term. A factor that
 # leaves nothing out deserves the second, smaller one.
@@ -109,7 +109,7 @@ class NewtonDirections:
         d = V(model.variances * residual) - residual
         remainder = model.reduce(d)
         z = self._precondition(remainder)
-        p, rz = _centred(z), np.vdot(z, remainder)
+        p, rz = centred(z), np.vdot(z, remainder)
         target = rz * (_EXACT_FORCING if model.is_exact else _FORCING) ** 2
         for _ in range(_MAX_ITERATIONS):
             if rz <= max(target, 0):
@@ -119,13 +119,13 @@ class NewtonDirections:
             if (pHp := np.vdot(p, Hp)) <= 0:
                 break
             d -= rz / pHp * change
-            remainder = _centred(remainder - rz / pHp * Hp)
+            remainder = centred(remainder - rz / pHp * Hp)
             z = self._precondition(remainder)
             previous_rz, rz = rz, np.vdot(z, remainder)
-            p = _centred(z) + rz / previous_rz * p
+            p = centred(z) + rz / previous_rz * p
             self._iterations += 1
         # The remainder is G d - J u, an error that K would magnify. This leaves B^-1 times it.
-        return _centred(d - self._block_weights * model.expand(z))
+        return centred(d - self._block_weights * model.expand(z))
 
     def _precondition(self, vectors: Array) -> Array:
         pairs = zip(self._blocks, vectors, strict=True)
@@ -147,8 +147,3 @@ class NewtonDirections:
             except np.linalg.LinAlgError:
                 if (jitter := 10 * jitter) > 1:
                     raise FloatingPointError from None
-
-
-def _centred(vectors: Array) -> Array:
-    """Remove what the functions of a softmax have in common, which only adds to the penalty."""
-    return vectors - vectors.mean(axis=0) if len(vectors) > 1 else vectors

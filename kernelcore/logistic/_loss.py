@@ -19,6 +19,11 @@ def logits(values: Array) -> Array:
     return np.vstack([np.zeros_like(values), values]) if len(values) == 1 else values
 
 
+def centred(vectors: Array) -> Array:
+    """Remove what the functions of a softmax have in common, which only adds to the penalty."""
+    return vectors - vectors.mean(axis=0) if len(vectors) > 1 else vectors
+
+
 class Curvature:
     """The block diagonal matrix W with the block diag(q) - q q' / sum(q) for each sample.
 

@@ -38,6 +38,7 @@ from kernelcore.linalg import (
     serial_blas,
 )
 from kernelcore.logistic._direction import GramModel, NewtonDirections
+from kernelcore.logistic._loss import centred
 from kernelcore.logistic._plan import FIRST_RANK, Plan
 from kernelcore.logistic._subspace import Iterate, Subspace
 
@@ -49,8 +50,12 @@ _MIN_MODEL_GAIN, _MAX_MODEL_STEPS = 0.05, 6
 _MIN_PIVOT_WEIGHT = 0.01
 # The iteration gives up float32, and then ends, after this many steps without progress.
 _MAX_STALLS = 10
-# A bound may make up this share of the squared gradient norm, which overstates the norm by 0.1%.
-_MAX_BOUND_SHARE = 2e-3
+# A term of at most this share of the squared gradient norm need not come from a float64 pass.
+_SMALL_SHARE = 0.01
+# The errors of the updated K a show once the gradient has fallen by about these factors.
+_FLOAT32_REDUCTION, _FLOAT64_REDUCTION = 3e-6, 1e-10
+# What the factor leaves out of r' K r is taken to be at most this many times r' D r.
+_MAX_REST_RATIO = 4
 # Float32 serves only while the mean variance that the model leaves is this many times its errors.
 _MIN_REST_TO_NOISE = 10
 _FLOAT32_EPS = float(np.finfo(np.float32).eps)
@@ -117,10 +122,7 @@ def solve_logistic(
     kept = kept if kept and kept.kernel is kernel else None
     whole = kept.matrix if kept else gram_matrix(kernel, X, np.ones(len(counts)), centred=False)
     try:
-        with (
-            serial_blas(),
-            np.errstate(over="raise", invalid="raise", divide="raise", under="ignore"),
-        ):
+        with serial_blas(), np.errstate(over="raise", invalid="ignore", under="ignore"):
             weighted = C * np.ascontiguousarray(counts[np.ix_(samples, classes)].T, float)
             solver = _Solver(whole, samples, weighted, tol, is_pds=kernel.is_pds)
             point = solver.first_iterate(start, functions, same=kept is not None)
@@ -139,7 +141,7 @@ def solve_logistic(
 
     coefficients, values = np.zeros((2, 1 if is_binary else counts.shape[1], len(counts)))
     intercepts = np.full(len(values), ABSENT_INTERCEPT)
-    intercepts[functions] = point.intercepts - (0 if is_binary else point.intercepts.mean())
+    intercepts[functions] = centred(point.intercepts)
     coefficients[np.ix_(functions, samples)], values[np.ix_(functions, samples)] = point.a, point.Ka
     if len(others := np.flatnonzero(~counts.any(axis=1))):
         sums = solver.matrix.operator.apply(core.Coefficients(point.a), others, samples)
@@ -184,7 +186,7 @@ class _Solver:
         """Return the best constant functions, or `start`, which may have had the `same` kernel."""
         zeros = np.zeros((len(functions), len(self._samples)))
         logs = np.log(self._counts.sum(axis=1))
-        intercepts = np.diff(logs) if len(functions) == 1 else logs - logs.mean()
+        intercepts = np.diff(logs) if len(functions) == 1 else centred(logs)
         cold = Iterate(self._counts, zeros, zeros, intercepts)
         if start is None:
             return cold
@@ -225,11 +227,13 @@ class _Solver:
         self, point: Iterate, direction: Array | None, max_iter: int, report: Report | None
     ) -> tuple[Iterate, float]:
         """Return the last iterate and its true gradient norm."""
-        subspace, stalls = Subspace(point.a.size), _Stalls()
+        subspace, stalls, verified = Subspace(point.a.size), _Stalls(), self._estimate(point)
         while True:
             norm, must_end = self._estimate(point), self.steps >= max_iter or stalls.are_too_many
-            if norm <= self._tol or must_end:
-                point, norm = self._verify(point)
+            milestone = verified * (_FLOAT32_REDUCTION if self._float32 else _FLOAT64_REDUCTION)
+            if norm <= max(self._tol, milestone) or must_end:
+                point, verified = self._verify(point)
+                norm = verified
             if report:
                 report(self.steps, norm)
             if norm <= self._tol or self.steps >= max_iter or (must_end and not self._float32):
@@ -256,7 +260,8 @@ class _Solver:
             self._require_definite(vectors, products)
             subspace.add(vectors, products, self._noise)
         low_rank, rest = self._directions.model.squared_norms(r)
-        self._rest_ratio = min(max(float(np.vdot(r, Kr)) - low_rank, 0), rest) / (rest or 1)
+        true_rest = max(float(np.vdot(r, Kr)) - low_rank, 0)
+        self._rest_ratio = min(true_rest, _MAX_REST_RATIO * rest) / (rest or 1)
         self.steps += 1
         moved = subspace.minimise(point)
         self._require_definite(moved.a, moved.Ka)
@@ -301,19 +306,28 @@ class _Solver:
         """Recompute K a and the gradient norm in float64, usually in one pass.
 
         The pass also multiplies the residual r as it was. The true one is r + e, whose squared norm
-        is (r + 2 e)' K r + e' K e. A bound stands for the last term if that is negligible.
+        is (r + 2 e)' K r + e' K e.
         """
-        a, r = self._balanced(point.a), self._balanced(point.residual)
+        a, r = self._balanced(centred(point.a)), self._balanced(point.residual)
         Ka, Kr = np.split(self.matrix.multiply(np.vstack([a, r])), 2)
         self._require_definite(a, Ka)
         self._require_definite(r, Kr)
         point = replace(point, a=a, Ka=np.ascontiguousarray(Ka))
         e = self._balanced(point.residual) - r
         rKr = float(np.vdot(r + 2 * e, Kr))
-        eKe = float(((np.abs(e) @ np.sqrt(np.abs(self.matrix.diagonal()))) ** 2).sum())
-        if eKe > _MAX_BOUND_SHARE * rKr or not self._is_pds:
-            eKe = float(np.vdot(e, self.matrix.multiply(e)))
-        return point, point.gradient_norm(rKr + eKe)
+        return point, point.gradient_norm(rKr + self._second_order_term(e, _SMALL_SHARE * rKr))
+
+    def _second_order_term(self, e: Array, small: float) -> float:
+        """Return e' K e: from the model if it is sure to be `small`, and else from a pass."""
+        model = self._directions.model
+        low_rank, rest = model.squared_norms(e)
+        # No entry of the semidefinite K - F' F exceeds the geometric mean of its diagonal entries.
+        bound = low_rank + float(((np.abs(e) @ np.sqrt(model.variances)) ** 2).sum())
+        if self._is_pds and bound <= small:
+            return low_rank + rest
+        float32 = self._has_float32_products and low_rank + rest <= small
+        scale = float(np.abs(e).max()) or 1
+        return scale * float(np.vdot(e, self.matrix.multiply(e / scale, float32=float32)))
 
     # The model and the matrix
 
@@ -367,7 +381,7 @@ class _Stalls:
         self._count += 1
         if norm < 0.7 * self._norm:
             self._norm, self._count = norm, 0
-        if objective < (1 - 1e-9) * self._objective:
+        if objective < (1 - 1e-13) * self._objective:
             self._objective, self._count = objective, 0
 
 

@@ -14,8 +14,8 @@ FIRST_RANK = 128
 _DECAY = 1.3
 # A step applies the factor about this many times, and the blocks are factorised this many times.
 _APPLICATIONS, _REFRESHES = 10, 2
-# The rank is doubled once the steps with the present one have cost this many times as much.
-_GROWTH_RATIO = 2
+# The minimisation in the subspace costs this much for each coefficient.
+_SUBSPACE_COST = 1000
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ class Plan:
         return min(options)[1:]
 
     def next_rank(self, model: GramModel, steps: int) -> int:
-        """Return a larger rank if the `steps` taken with this model call for one, and else 0."""
+        """Return twice the rank if the `steps` with this model have cost as much, and else 0."""
         rank = min(2 * model.max_rank, self.max_rank)
         if model.is_exact or rank <= model.max_rank:
             return 0
         spent = self._steps_cost(model.max_rank, steps)
-        return rank if spent > _GROWTH_RATIO * self._model_cost(rank) else 0
+        return rank if spent > self._model_cost(rank) else 0
 
     def _model_cost(self, rank: int) -> float:
         size = self.matrix.size
@@ -65,4 +65,5 @@ class Plan:
         size, count = self.matrix.size, self.n_functions
         products = self.matrix.cost_of_products(steps, 2 * count, float32=self.float32)
         applying = (size * rank * costs.READ + costs.matmul(size, rank, count)) / (1 + self.float32)
-        return products + steps * _APPLICATIONS * (applying + costs.STEP_OVERHEAD)
+        rest = _APPLICATIONS * (applying + costs.STEP_OVERHEAD) + _SUBSPACE_COST * size * count
+        return products + steps * rest

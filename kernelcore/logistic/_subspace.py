@@ -57,6 +57,7 @@ class Iterate:
     def gradient_norm(self, rKr: float) -> float:
         """Return the relative norm that `LogisticFit` defines, given r' K r for the residual r."""
         scale = 2 * max(self.objective, self.loss.total, 1e-300)
+        _require_finite(rKr, scale)
         return math.hypot(math.sqrt(abs(rKr) / scale), *self.loss.slopes.sum(axis=1) / scale)
 
     def moved(self, length: float, d: Array, Kd: Array, b: Array) -> "Iterate":
@@ -108,8 +109,15 @@ class Subspace:
         return hessian
 
 
+def _require_finite(*values: Array | float) -> None:
+    """An overflow in BLAS can escape `np.errstate`."""
+    if not all(np.isfinite(each).all() for each in values):
+        raise FloatingPointError
+
+
 def _solve_semidefinite(lower: Array, rhs: Array) -> Array:
     """Solve a symmetric system, given its lower triangle, where it is clearly positive definite."""
+    _require_finite(lower, rhs)
     diagonal = lower.diagonal()
     scales = np.where(diagonal > 1e-300, diagonal, np.inf) ** -0.5
     values, vectors = np.linalg.eigh(lower * scales * scales[:, None])
@@ -120,6 +128,7 @@ def _solve_semidefinite(lower: Array, rhs: Array) -> Array:
 def _line_search(point: Iterate, d: Array, Kd: Array, b: Array, gain: float) -> Iterate:
     """Halve a Newton step, whose slope is -gain, until it meets Armijo's condition."""
     change = float(np.abs(Kd + b[:, None]).max())
+    _require_finite(change)
     length = _MAX_CHANGE / max(change, _MAX_CHANGE)
     while True:
         moved = point.moved(length, d, Kd, b)
