@@ -57,6 +57,7 @@ def test_ctrl_c_ends_long_work_within_half_a_second_and_leaves_the_library_usabl
             lambda: [model.predict(abs(X)) for _ in range(100)],
             lambda: kc.SVCCV(gammas=[1, 2, 3], cv=2).fit(X[:200_000], y[:200_000] % 2),
             lambda: kc.KernelRidge(kernel="rbf").fit(X, y),
+            lambda: kc.KernelLogisticRegression().fit(X, y % 2),
             lambda: kc.GaussianProcessRegressor(alpha=0.1).fit(X[:9000], X[:9000, 0]),
             lambda: kc.GaussianProcessRegressor(alpha=0.1).fit(X, y),
             lambda: kc.KernelPCA(2, kernel="rbf").fit(X),
@@ -76,7 +77,7 @@ def test_ctrl_c_ends_long_work_within_half_a_second_and_leaves_the_library_usabl
             assert kc.SVC().fit([[0], [1]], [5, 7]).predict([[1]]) == 7
     """)
     waits = [float(wait) for wait in finished.stdout.split()]
-    assert (finished.returncode, len(waits)) == (0, 19), finished.stderr
+    assert (finished.returncode, len(waits)) == (0, 20), finished.stderr
     assert max(waits) < 0.5, waits
 
 
