@@ -1,6 +1,8 @@
 """Finds the neighbours of rows with few features in a k-d tree, where that beats comparing all."""
 
+import functools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import scipy.sparse as sp
@@ -80,12 +82,22 @@ class Tree:
             tied = []
             for part in row_slices(len(pending), 4 * wanted):
                 rows = pending[part]
-                workers = min(core.thread_count(), 1 + len(rows) // _QUERIES_PER_THREAD)
-                far, near = self._tree.query(queries[rows], wanted, p=self._order, workers=workers)
+                far, near = self._query(queries[rows], wanted)
                 is_whole = far[:, -1] > far[:, count - 1]
                 yield rows[is_whole], near[is_whole], far[is_whole]
                 tied.append(rows[~is_whole])
             pending, wanted = np.concatenate(tied), min(4 * wanted, self._tree.n + 1)
+
+    def _query(self, queries: Array, count: int) -> tuple[Array, Array]:
+        """SciPy's own `workers` would go on writing to freed memory after Ctrl-C."""
+        query = functools.partial(self._tree.query, k=count, p=self._order)
+        if (threads := min(core.thread_count(), 1 + len(queries) // _QUERIES_PER_THREAD)) == 1:
+            return query(queries)
+        with ThreadPoolExecutor(threads) as pool:
+            distances, positions = zip(
+                *pool.map(query, np.array_split(queries, threads)), strict=True
+            )
+        return np.vstack(distances), np.vstack(positions)
 
     def _query_cost(self, count: int) -> float:
         probes, cost = self._tree.data[:: self._tree.n // _N_PROBES], 0.0
