@@ -245,6 +245,17 @@ class DenseSide:
     def __init__(self, formula: _Formula, right: Array) -> None: ...
     def against(self, left: Array) -> Operator: ...
 
+class MixedRows:
+    """Rows of coordinates and of codes, which are positions in `level_weights`."""
+
+    def __init__(
+        self, formula: _Formula, coordinates: Array, codes: Array, level_weights: Array
+    ) -> None: ...
+    def against(self, left: MixedRows, *, cached: bool = False) -> Operator:
+        """Return the operator with these rows on the right, which are packed once if `cached`."""
+    def gradient(self, W: Array) -> tuple[float, Array]:
+        """Return sum_ij W_ij k_ij, and its slopes in each row's coordinates and level weights."""
+
 class SparseSide:
     def __init__(self, formula: _Formula, right: Samples, overlap: float) -> None: ...
     def against(self, left: Samples) -> Operator: ...
