@@ -155,9 +155,9 @@ def _design(
 ) -> Design:
     matrix, count, precision = system.matrix, len(system.alphas), 0.5 if float32 else 1
     # With a nearly exact preconditioner, float32 would save less than its verifications cost. And
-    # it is of no use if its random errors are far above alpha.
-    alpha, noise = float(system.alphas.min()), FLOAT32_EPS * matrix.trace / matrix.size**0.5
-    float32_products = trace > alpha > noise / 10 and matrix.has_faster_float32
+    # it stalls the iteration unless its random errors lie below alpha.
+    alpha = float(system.alphas.min())
+    float32_products = matrix.has_faster_float32 and trace > alpha > matrix.typical_float32_error
     width = rank + set_size
     with_factors = matrix.size * width * costs.READ + costs.matmul(matrix.size, width, count)
     applying = costs.STEP_OVERHEAD + 2 * costs.SERIAL_SLOWDOWN * precision * with_factors

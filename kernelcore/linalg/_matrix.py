@@ -81,6 +81,17 @@ class GramMatrix:
         )
         return entry_error * float(self._weights.sum()) + _MAX_ROUNDINGS * 2.0**-24 * self.trace
 
+    @functools.cached_property
+    def typical_float32_error(self) -> float:
+        """The size of the random errors in that product, which grow with the entries' mean square.
+
+        The factor covers the rounding of the sums, and was measured on nearly constant kernels.
+        """
+        some = np.arange(0, self.size, 1 + self.size // 64)
+        entries = self.uncentred_block(some[::2], some[1::2]).ravel()
+        rms = np.hypot.reduce(entries, initial=0) / math.sqrt(max(1, len(entries)))
+        return 6 * 2.0**-23 * (float(rms) * math.sqrt(self.size) + self.trace / self.size)
+
     def uncentred(self) -> "GramMatrix":
         """Return R K R. Its entries need no pass over the matrix, as the centred ones do."""
         matrix = copy.copy(self)
