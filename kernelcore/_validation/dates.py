@@ -1,6 +1,7 @@
 """Dates and durations as numbers of seconds. A date counts from the start of 1970 in UTC."""
 
 import datetime
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def seconds(times: Array) -> Array:
     return whole.astype(np.int64) + (times - whole) / np.timedelta64(1, "s")
 
 
-def as_times(items: Array) -> Array:
+def as_times(items: Iterable[Any]) -> Array:
     """Convert objects that are all dates, or all durations, to datetime64 or timedelta64."""
     times = [item if type(item) in TIME_TYPES[:2] else _as_scalar(item) for item in items]
     if len(set(map(type, times))) > 1:

@@ -19,7 +19,7 @@ from kernelcore._validation.tables import (
 from kernelcore._validation.types import Array
 
 # The missing values of Python and pandas. The others, NaN and NumPy's NaT, differ from themselves.
-_MISSING_TYPES = {"NoneType", "NAType", "NaTType"}
+MISSING_TYPES = {"NoneType", "NAType", "NaTType"}
 
 
 def as_numbers(values: Any, name: str) -> Any:
@@ -40,8 +40,9 @@ def as_numbers(values: Any, name: str) -> Any:
                 raise kind(f"{name} must be numbers: {error}.") from None
             label = names[j] if names else j
             raise kind(
-                f"Column {label!r} of {name} cannot be read as numbers: {error}. Drop it, or "
-                "convert it: categories with OneHotEncoder, and dates in text with to_datetime. "
+                f"Column {label!r} of {name} cannot be read as numbers: {error}. The kernel "
+                "kernels.Tabular() reads a table with text, dates and gaps as it is. Or drop the "
+                "column, or convert categories with OneHotEncoder and dates with to_datetime. "
                 f"Strings and graphs need a kernel of their own, such as Spectrum().on({label!r})."
             ) from None
     return np.column_stack(numbers).reshape(values.shape)
@@ -78,7 +79,7 @@ def is_missing(items: Array) -> Array:
     if set(map(type, items.flat)) <= {str, int, bool}:
         return np.zeros(items.shape, bool)
     flags = [
-        type(item).__name__ in _MISSING_TYPES or (np.isscalar(item) and item != item)
+        type(item).__name__ in MISSING_TYPES or (np.isscalar(item) and item != item)
         for item in items.flat
     ]
     return np.array(flags, bool).reshape(items.shape)
@@ -141,7 +142,7 @@ def _column_as_numbers(column: Array) -> Array:
     if column.dtype.kind in "mM":
         return seconds(column)
     types = _types_in(column)
-    if not _any_times(types) and _MISSING_TYPES.isdisjoint(kind.__name__ for kind in types):
+    if not _any_times(types) and MISSING_TYPES.isdisjoint(kind.__name__ for kind in types):
         return column.astype(np.float64, copy=False)
     numbers, is_present = np.full(len(column), np.nan), ~is_missing(column)
     present = column[is_present]

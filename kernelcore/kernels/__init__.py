@@ -6,6 +6,7 @@ A kernel object `k` can be the `kernel` of any learner, and `k(X, Y)` returns it
 - On rows of numbers: `Linear`, `Polynomial`, `RBF`, `Laplacian`, `Matern`, `RationalQuadratic`,
   `Periodic`, `Chi2` and `Sigmoid`.
 - On bits and counts, such as molecular fingerprints: `Tanimoto`.
+- On tables with text, dates and gaps: `Tabular`.
 - On strings: `Spectrum`, `Mismatch`, `Subsequence`, `WeightedDegree` and `GappedKmer`.
 - On time series: `GlobalAlignment`.
 - On graphs: `WeisfeilerLehman`, `ShortestPath` and `RandomWalk`.
@@ -33,6 +34,9 @@ from kernelcore.kernels._noise import White
 from kernelcore.kernels._operator import GramOperator
 from kernelcore.kernels._series import GlobalAlignment
 from kernelcore.kernels._string import Mismatch, Spectrum, Subsequence
+from kernelcore.kernels._tabular.encoding import TableEncoding
+from kernelcore.kernels._tabular.kernel import Tabular
+from kernelcore.kernels._tabular.warped import WarpedKernel
 from kernelcore.kernels._tanimoto import Tanimoto
 from kernelcore.kernels._translated import Translated
 from kernelcore.kernels._vector import (
@@ -49,7 +53,16 @@ from kernelcore.kernels._vector import (
 )
 
 # Saved models hold these classes too, and find them here by name.
-_SAVED = AdditiveChi2, AttributedGraph, NamedArray, Pairwise, Precomputed, Translated
+_SAVED = (
+    AdditiveChi2,
+    AttributedGraph,
+    NamedArray,
+    Pairwise,
+    Precomputed,
+    TableEncoding,
+    Translated,
+    WarpedKernel,
+)
 
 __all__ = [
     "RBF",
@@ -84,6 +97,7 @@ __all__ = [
     "Spectrum",
     "Subsequence",
     "Sum",
+    "Tabular",
     "Tanimoto",
     "WeightedDegree",
     "WeisfeilerLehman",

@@ -146,6 +146,7 @@ def test_no_public_kernel_is_left_out():
         "BlockKernel",
         "GramOperator",
         "Hyperparameter",
+        "Tabular",  # whose samples are tables; see test_tabular.py
         "White",  # whose k(X) differs from k(X, X) by design; see test_hyperparameters.py
     }
 
