@@ -15,6 +15,7 @@ from kernelcore import (
     plot,
     ridge,
     svm,
+    tabular,
 )
 from kernelcore._backends.config import config_context, get_config, set_config
 from kernelcore._compression import compress
@@ -29,6 +30,7 @@ from kernelcore.logistic import KernelLogisticRegression
 from kernelcore.neighbors import KernelNeighborsClassifier, KernelNeighborsRegressor, NearestMedoid
 from kernelcore.ridge import KernelRidge, KernelRidgeCV, Nystroem, NystroemRidge
 from kernelcore.svm import SVC, SVCCV, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM
+from kernelcore.tabular import TabularClassifier, TabularRegressor
 
 __all__ = [
     "SVC",
@@ -51,6 +53,8 @@ __all__ = [
     "Nystroem",
     "NystroemRidge",
     "OneClassSVM",
+    "TabularClassifier",
+    "TabularRegressor",
     "__version__",
     "bounds",
     "cluster",
@@ -74,5 +78,6 @@ __all__ = [
     "set_config",
     "show_config",
     "svm",
+    "tabular",
     "unpatch_sklearn",
 ]

@@ -60,6 +60,7 @@ def test_ctrl_c_ends_long_work_within_half_a_second_and_leaves_the_library_usabl
             lambda: kc.KernelLogisticRegression().fit(X, y % 2),
             lambda: kc.GaussianProcessRegressor(alpha=0.1).fit(X[:9000], X[:9000, 0]),
             lambda: kc.GaussianProcessRegressor(alpha=0.1).fit(X, y),
+            lambda: kc.TabularRegressor(effort=100).fit(X[:50_000], X[:50_000, 0]),
             lambda: kc.KernelPCA(2, kernel="rbf").fit(X),
             lambda: kc.KernelKMeans(2).fit(X),
             lambda: kc.KernelKMedoids(2).fit(X),
@@ -77,7 +78,7 @@ def test_ctrl_c_ends_long_work_within_half_a_second_and_leaves_the_library_usabl
             assert kc.SVC().fit([[0], [1]], [5, 7]).predict([[1]]) == 7
     """)
     waits = [float(wait) for wait in finished.stdout.split()]
-    assert (finished.returncode, len(waits)) == (0, 20), finished.stderr
+    assert (finished.returncode, len(waits)) == (0, 21), finished.stderr
     assert max(waits) < 0.5, waits
 
 

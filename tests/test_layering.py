@@ -27,7 +27,7 @@ PYTHON = [
         "logistic",
         "mercer",
     ],
-    ["bounds", "layers", "_compression"],
+    ["bounds", "layers", "tabular", "_compression"],
     ["io", "plot", "testing"],
     ["_patch"],
     ["_public"],

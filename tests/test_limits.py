@@ -36,6 +36,10 @@ REFUSALS = {
     "classes in `KernelLogisticRegression`": [
         (lambda: classify(1001, 3000, kc.KernelLogisticRegression), "at most 1000 classes"),
         (lambda: classify(1000, 20_001, kc.KernelLogisticRegression), r"at most 2e\+07"),
+        (lambda: classify(1001, 3000, kc.TabularClassifier), "at most 1000 classes"),
+    ],
+    "columns of a table": [
+        (lambda: kc.TabularRegressor().fit(rows(2, 10_001), [0, 1]), "limit is 10,000")
     ],
     "`Polynomial.features`": [
         (lambda: k.Polynomial(4).features(rows(100, 100)), r"2e\+08 entries"),

@@ -8,7 +8,7 @@ import importlib
 import inspect
 from typing import Any, SupportsIndex
 
-_PACKAGES = "_public", "bounds", "kernels", "layers", "svm"
+_PACKAGES = "_public", "bounds", "kernels", "layers", "svm", "tabular"
 
 
 class PickledByName:

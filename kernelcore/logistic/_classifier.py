@@ -21,10 +21,8 @@ from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.logistic._loss import logits
-from kernelcore.logistic._newton import require_two_classes, solve_logistic
+from kernelcore.logistic._newton import require_two_classes, require_within_limits, solve_logistic
 
-# The fit keeps a few dozen arrays with an entry for each class and sample.
-MAX_CLASSES, MAX_ENTRIES = 1000, 2 * 10**7
 # A problem of at most this many samples takes milliseconds, so it is solved to this tolerance.
 _SMALL_PROBLEM_SIZE, _SMALL_PROBLEM_TOL = 100, 1e-10
 
@@ -218,11 +216,7 @@ class KernelLogisticRegression(ClassifierMixin, ExpansionLearner):
     def _counts(self, labels: Array, weights: Array) -> Array:
         """Return the weight of each sample (row) in each class (column)."""
         size, n_classes = len(labels), len(self.classes_)
-        if n_classes > MAX_CLASSES or n_classes * size > MAX_ENTRIES:
-            raise ValueError(
-                f"KernelLogisticRegression takes at most {MAX_CLASSES} classes, and classes "
-                f"times samples at most {MAX_ENTRIES:g}; got {n_classes} classes, {size} samples."
-            )
+        require_within_limits(n_classes, size)
         factors = class_weights(self.class_weight, self.classes_, np.bincount(labels, weights))
         counts = np.zeros((size, n_classes))
         counts[np.arange(size), labels] = weights * factors[labels]

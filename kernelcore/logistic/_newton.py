@@ -44,6 +44,8 @@ from kernelcore.logistic._subspace import Iterate, Subspace
 
 # The intercept of a class without counts. Its probability is then below the rounding error of 1.
 ABSENT_INTERCEPT = -40.0
+# The fit keeps a few dozen arrays with an entry for each class and sample.
+_MAX_CLASSES, _MAX_ENTRIES = 1000, 2 * 10**7
 # The minimisation under the model ends once a step gains less than this share of the objective.
 _MIN_MODEL_GAIN, _MAX_MODEL_STEPS = 0.05, 6
 # A sample without curvature has this share of the mean sample's weight in the draw of the pivots.
@@ -149,6 +151,14 @@ def solve_logistic(
     values += intercepts[:, None]
     reusable = _Reusable(kernel, solver.whole, solver.model)
     return LogisticFit(coefficients, intercepts, values, gradient_norm, solver.steps, reusable)
+
+
+def require_within_limits(n_classes: int, n_samples: int) -> None:
+    if n_classes > _MAX_CLASSES or n_classes * n_samples > _MAX_ENTRIES:
+        raise ValueError(
+            f"Logistic regression takes at most {_MAX_CLASSES} classes, and classes times samples "
+            f"at most {_MAX_ENTRIES:g}; got {n_classes} classes and {n_samples} samples."
+        )
 
 
 def require_two_classes(counts: Array) -> None:

@@ -11,6 +11,7 @@ from kernelcore.plot._classifiers import decision_boundary, sweep
 from kernelcore.plot._kernels import gram_matrix, spectrum
 from kernelcore.plot._layers import filters
 from kernelcore.plot._search import score_map
+from kernelcore.plot._tables import warps
 
 __all__ = [
     "certificate",
@@ -21,4 +22,5 @@ __all__ = [
     "score_map",
     "spectrum",
     "sweep",
+    "warps",
 ]

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from saved_models import CASES, X, answers, data_of, fresh, results
 from sklearn.base import clone
+from sklearn.utils import get_tags
 
 import kernelcore as kc
 from kernelcore._persistence.names import saved_classes, saved_name
@@ -56,12 +57,17 @@ def interrupted(call, after):
     return count
 
 
+def with_nan(model, y):
+    """A table model takes gaps in X, but not in y."""
+    return (X, np.full(len(X), np.nan)) if get_tags(model).input_tags.allow_nan else (X * np.nan, y)
+
+
 @every_estimator
 def test_a_refit_that_is_refused_or_interrupted_leaves_the_model_whole(estimator, y):
     model = clone(estimator).fit(X, y)
     state, expected, other = dict(vars(model)), results(model, X, y), X[::-1] * 0.7
     with pytest.raises(ValueError, match="NaN"):
-        model.fit(np.full((24, 5), np.nan), y)
+        model.fit(*with_nan(model, y))
     twin = copy.deepcopy(model).fit(other, y)
     n_calls = interrupted(lambda: twin.fit(other, y), after=None)
     for share in (0.1, 0.3, 0.6, 0.9):
@@ -76,7 +82,7 @@ def test_a_refit_that_is_refused_or_interrupted_leaves_the_model_whole(estimator
 def test_a_failed_first_fit_leaves_no_attribute(estimator, y):
     model = clone(estimator)
     with pytest.raises(ValueError, match="NaN"):
-        model.fit(X * np.nan, y)
+        model.fit(*with_nan(model, y))
     assert vars(model).keys() == vars(clone(estimator)).keys()
 
 

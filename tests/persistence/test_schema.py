@@ -40,6 +40,8 @@ from kernelcore.bounds import certify
 from kernelcore.gaussian_process._foreign import Foreign
 from kernelcore.kernels import RBF, Kernel
 from kernelcore.kernels._distances import _WithEmptyAxis
+from kernelcore.kernels._tabular.encoding import TableEncoding
+from kernelcore.tabular._cells import Cells
 
 FROZEN = sorted([*FIXTURES.glob("*.kc"), *FIXTURES.glob("*.pickle")])
 
@@ -124,6 +126,7 @@ def test_every_concrete_class_can_be_saved():
     leaves -= {Foreign}  # Translations of scikit-learn's kernels are never saved.
     leaves -= {_WithEmptyAxis}  # It lives for one computation of distances.
     saved = {kind for kind in saved_classes().values() if issubclass(kind, DeclaredState)}
+    saved -= {Cells, TableEncoding}  # They are parts of the table models.
     assert leaves | exported == saved, "Export each class from its package."
 
 

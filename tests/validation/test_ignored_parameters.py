@@ -35,7 +35,7 @@ OTHER = {
     **{"batch_size": 7, "n_epochs": 3, "activation": "linear", "output": "linear"},
     **{"noise": "masking", "sparsity": 0.2, "sparsity_weight": 1, "noise_level": 0.1},
     **{"weight_decay": 1, "early_stopping": False, "fine_tune": True},
-    **{"layers": [RBM(3, n_epochs=1)], "init": X[:8]},
+    **{"layers": [RBM(3, n_epochs=1)], "init": X[:8], "effort": 0.05, "categorical": [0]},
 }  # fmt: skip
 # These ask for the same model by other means, or for what a fit may give anyway.
 ALWAYS_HONOURED = {
