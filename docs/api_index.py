@@ -24,6 +24,8 @@ HEADINGS = {
     "cluster": "Other classes",
     "neighbors": "Other classes",
     "gaussian_process": "Other classes",
+    "logistic": "Other classes",
+    "tabular": "Other classes",
     "layers": "Other classes",
     "kernels": "Other classes",
     "mercer": "Checking a kernel",

@@ -26,6 +26,22 @@ patients, progress = load_diabetes(return_X_y=True)
 ridge = kc.KernelRidge(alpha=0.1, kernel="rbf", gamma=1)
 fit_and_report("KernelRidge on diabetes", ridge, patients, progress, "R^2")
 
+# A table model takes rows with text, dates and gaps as they are.
+rng = np.random.default_rng(0)
+areas, towns = rng.integers(30, 150, 600), rng.choice(["Ayr", "Bath", "Cork"], 600)
+days = rng.integers(1500, size=600)
+prices = areas * np.where(towns == "Bath", 5000, 2000) * (1 + days / 3000) + rng.normal(
+    0, 9000, 600
+)
+dates = (np.datetime64("2020-01-01") + days).astype(str)
+flats = [
+    [area if rng.random() > 0.02 else None, *rest]
+    for area, *rest in zip(areas, towns, dates, strict=True)
+]
+model = kc.TabularRegressor(random_state=0)
+fit_and_report("TabularRegressor on a raw table", model, flats, prices, "R^2")
+print(f"It read the columns as {', '.join(model.column_kinds_.values())}.")
+
 points, moons = make_moons(40_000, noise=0.25, random_state=0)
 result = kc.bounds.certified_fit(kc.SVC(C=10), points[:20_000], moons[:20_000])
 print(f"\nA certified SVC on two moons:\n{result}")

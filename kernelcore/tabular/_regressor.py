@@ -25,8 +25,8 @@ from kernelcore.tabular._likelihoods import Gaussian
 _TOL = 2e-3
 # One row in this many calibrates the deviations, up to a limit, and is kept from the search.
 _HELD_OUT_EVERY, _MAX_HELD_OUT = 10, 1000
-# The held-out rows form this many groups, each of which costs one right-hand side.
-_PROBES = 2
+# They form groups of at most one row in this many, each of which costs one right-hand side.
+_PROBE_EVERY = 20
 # The process's own scale of the deviations counts as much as this many held-out rows.
 _PRIOR_ROWS = 10
 
@@ -183,8 +183,9 @@ class TabularRegressor(RegressorMixin, TabularModel):
         random signs on rows that lie far apart shows their d_i, and shares the solve's passes.
         """
         kernel, rows, weights = self._warps(), self._rows[members], self._weights[members]
-        groups, signs = np.arange(len(own)) % _PROBES, rng.choice([-1.0, 1.0], len(own))
-        targets = np.zeros((len(y), 1 + min(_PROBES, len(own))))
+        groups = np.arange(len(own)) * _PROBE_EVERY // len(y)
+        signs = rng.choice([-1.0, 1.0], len(own))
+        targets = np.zeros((len(y), 2 + groups.max(initial=-1)))
         targets[:, 0], targets[own, 1 + groups] = y, signs
         system = RidgeSystem(gram_matrix(kernel, rows, weights, centred=True), targets, weights)
         alphas = np.full(len(system.rhs), self.alpha_)
