@@ -14,7 +14,7 @@ from kernelcore._persistence import fields
 from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels import Kernel
-from kernelcore.kernels._data_defaults import unset_defaults
+from kernelcore.kernels._data_defaults import is_from_a_fit, unset_defaults
 
 
 def _is_recentring(model: Any, pair: Any) -> Any:
@@ -98,7 +98,8 @@ class ExpansionLearner(KernelLearner):
         """Name the kernel's settings that a fit takes from the samples, as the bounds must know."""
         if isinstance(self.kernel, str):
             return ['gamma="scale"'] if reads_gamma(self.kernel) and self.gamma == "scale" else []
-        return [f"the default {name}" for name in unset_defaults(self.kernel)]
+        learned = ["the fitted Tabular kernel"] * is_from_a_fit(self.kernel)
+        return [*learned, *(f"the default {name}" for name in unset_defaults(self.kernel))]
 
     # A learner whose attributes have another layout overrides these two.
 

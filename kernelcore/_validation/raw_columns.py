@@ -1,8 +1,6 @@
 """Reading a table of any library as columns of numbers, times or text, with gaps anywhere."""
 
-import datetime
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -22,7 +20,6 @@ from kernelcore._validation.tables import (
 )
 from kernelcore._validation.types import Array, Samples
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d.*)?)?")
 # Fetching a column costs as much as reading about this many of its values one by one.
 _FEW_ROWS = 20
 
@@ -63,7 +60,7 @@ def split_columns(X: Samples, *, with_types: bool = False) -> RawTable:
         return _not_empty(RawTable(frame.columns, columns, len(cells)))
     dtypes = frame.schema.dtypes()
     columns = [
-        column.to_numpy() if dtype.is_numeric() or dtype.is_temporal() else column.to_list()
+        column.to_numpy() if _suits_numpy(dtype) else column.to_list()
         for column, dtype in zip(frame.iter_columns(), dtypes, strict=True)
     ]
     categorical = [j for j, dtype in enumerate(dtypes) if dtype in (nw.Categorical, nw.Enum)]
@@ -86,7 +83,7 @@ def read_column(values: Array | list[Any], label: Any) -> Column:
             "argument must be a string, a number, a boolean, a date or a duration. Drop the "
             "column, or spread it over several."
         ) from None
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise ValueError(f"Column {label!r} cannot be read. {error}") from None
     kinds = {kind for kind, _ in cells.values()} - {"empty"}
     if len(kinds) > 1:
@@ -94,19 +91,8 @@ def read_column(values: Array | list[Any], label: Any) -> Column:
     return Column(kinds.pop() if kinds else "empty", [cells[item][1] for item in values])
 
 
-def as_iso_dates(column: Column) -> Column:
-    """Return a column of text as dates if all of it is in ISO format, and any other as it is."""
-    if column.kind != "text":
-        return column
-    texts = [text for text in dict.fromkeys(column.values) if text is not None]
-    if not all(map(_ISO_DATE.fullmatch, texts)):
-        return column
-    try:  # A month stands for its first day.
-        dates = [datetime.datetime.fromisoformat(text + "-01" * (len(text) == 7)) for text in texts]
-    except ValueError:
-        return column
-    found = dict(zip(texts, seconds(as_times(dates)).tolist(), strict=True))
-    return Column("date", list(map(found.get, column.values)))
+def _suits_numpy(dtype: Any) -> bool:
+    return dtype.is_temporal() or (dtype.is_numeric() and dtype not in (nw.Int128, nw.UInt128))
 
 
 def _read_cell(item: Any) -> tuple[str, Any]:
@@ -117,6 +103,7 @@ def _read_cell(item: Any) -> tuple[str, Any]:
     if isinstance(item, bool | np.bool_):
         return "boolean", bool(item)
     if isinstance(item, int | float):
+        float(item)  # An integer may be too large.
         return "number", item
     if isinstance(item, TIME_TYPES):
         time = as_times([item])
@@ -140,6 +127,10 @@ def _seconds(times: Array, label: Any) -> Array:
 def _as_rows(X: Samples) -> Array:
     if sp.issparse(X):
         raise TypeError("X must be a table or a dense array, not sparse. Call X.toarray().")
+    if isinstance(X, Mapping) or hasattr(type(X), "collect"):
+        raise ValueError(
+            f"X is a {type(X).__name__}. Make a DataFrame of it, which holds its rows."
+        )
     is_array = hasattr(X, "__array__") and not is_table(X)
     rows = np.asanyarray(with_missing_marked(X)) if is_array else as_collection(X)
     if isinstance(rows, list):  # Without `object`, NumPy would turn numbers beside text into text.
@@ -147,7 +138,7 @@ def _as_rows(X: Samples) -> Array:
     if rows.ndim != 2:
         raise ValueError(
             f"X must be a table, with rows of equal length; got the shape {rows.shape}. Reshape "
-            "your data: a single row or column must still be a table or a 2-D array."
+            "your data: a single row must still be 2-D, and records must be in a DataFrame."
         )
     return rows
 

@@ -25,6 +25,7 @@ from kernelcore.bounds._counting import holdout_bound
 from kernelcore.bounds._ladder import ladder_bound, left_out_counts
 from kernelcore.bounds._losses import Loss
 from kernelcore.bounds._unlabelled import find_labelled_samples
+from kernelcore.kernels._data_defaults import is_from_a_fit
 from kernelcore.svm._base import BaseSVM
 
 _HOLDOUT_PERCENT = 16
@@ -81,8 +82,8 @@ def certified_fit(
         multiplies it by the size of its grid or lattice. A search that is passed whole does not.
     pretrained : bool, default=False
         Whether the estimator may hold parts that cloning leaves fitted, such as a frozen
-        transformer or a fitted model's method within a kernel. True states that they never saw
-        these samples.
+        transformer, a table model's `kernel_`, or a fitted model's method within a kernel. True
+        states that they never saw these samples.
     random_state : int, RandomState or None, default=0
         The source of the order in which the samples are left out.
     verbose : bool, default=False
@@ -188,7 +189,8 @@ def _check_fitted_parts(estimator: Any, parts: list[Any], pretrained: bool) -> N
             "score it. Use certify(model, X, y, held_out=True) with samples that it never saw."
         )
     for part in () if pretrained else parts:
-        if isinstance(part, FrozenEstimator) or hasattr(getattr(part, "__self__", None), "fit"):
+        is_method = hasattr(getattr(part, "__self__", None), "fit")
+        if is_method or isinstance(part, FrozenEstimator) or is_from_a_fit(part):
             raise ValueError(
                 f"The estimator holds a {type(getattr(part, '__self__', part)).__name__} that is "
                 "not fitted again, so it may have seen the samples that would score it. Make it an "

@@ -5,6 +5,7 @@ import numpy as np
 from kernelcore._validation.samples import take
 from kernelcore._validation.types import Samples
 from kernelcore.kernels._kernel import Kernel
+from kernelcore.kernels._tabular.kernel import Tabular
 from kernelcore.kernels._vector import VectorKernel
 
 
@@ -12,6 +13,12 @@ def unset_defaults(kernel: object) -> list[str]:
     """Name the parameters of an expression that a fit will take from its samples."""
     parts = kernel._parts() if isinstance(kernel, Kernel) else []
     return [name for part in parts for name in part._data_defaults if getattr(part, name) is None]
+
+
+def is_from_a_fit(kernel: object) -> bool:
+    """Tell whether an expression holds a part that can only have come from some samples."""
+    parts = kernel._parts() if isinstance(kernel, Kernel) else []
+    return any(isinstance(part, Tabular) and part.encoding is not None for part in parts)
 
 
 def fix_defaults(kernel: Kernel, X: Samples) -> None:

@@ -101,7 +101,9 @@ def _draw_coordinate(ax: Any, encoding: TableEncoding, kernel: WarpedKernel, k: 
 
 
 def _draw_levels(ax: Any, encoding: TableEncoding, kernel: WarpedKernel, j: int) -> None:
-    names = ["(gap)" if level is None else str(level) for level in encoding.levels[j]] + ["(other)"]
+    names = ["(gap)" if level is None else str(level) for level in encoding.levels[j]] + [
+        "(rare or new)"
+    ]
     last = encoding.other_codes[list(encoding.levels).index(j)] + math.prod(kernel.shape)
     weights = kernel.distances()[:, last + 1 - len(names) : last + 1]
     shown = np.argsort(weights.sum(axis=0))[-_MAX_LEVELS:]
@@ -110,6 +112,6 @@ def _draw_levels(ax: Any, encoding: TableEncoding, kernel: WarpedKernel, j: int)
         _TERMS, weights, _canvas.COLOURS, (0.2, -0.2), strict=False
     ):
         ax.barh(places + shift, weight[shown], 0.4, color=colour, label=term)
-    texts = [names[i][:_MAX_LETTERS] for i in shown]
+    texts = [names[i][:_MAX_LETTERS] + "…" * (len(names[i]) > _MAX_LETTERS) for i in shown]
     ax.set_yticks(places, texts, fontsize="small", **_canvas.LITERAL_TEXT)
     _canvas.label_axes(ax, "distance", "level")

@@ -24,7 +24,7 @@ from kernelcore.logistic._newton import (
 )
 from kernelcore.tabular._base import TabularModel
 from kernelcore.tabular._docstrings import TABULAR_DESCRIPTIONS
-from kernelcore.tabular._likelihoods import Probit
+from kernelcore.tabular._likelihoods import Probit, weight_unit
 
 # The gradient norms of the fit that calibrates and of the last one. At the second, the test loss is
 # within 0.1% of that at the optimum. A fit that ends above the third is not to be trusted.
@@ -34,7 +34,9 @@ _MODE_FACTOR = 2.0
 # This share of the labels, up to a limit, finds the temperature and is kept from the search.
 _HELD_OUT_SHARE, _MAX_HELD_OUT = 0.1, 5000
 # The logarithm of the factor on the scores has a Gaussian prior, with this mean and deviation.
-_PRIOR_MEAN, _PRIOR_DEVIATION = -0.15, 0.2
+_PRIOR_MEAN, _PRIOR_DEVIATION = -0.1, 0.2
+# A kernel that is learned from few labels is too sure. At this many, that mean is lower by 1 / 2.
+_FEW_LABELS = 150
 # Every cell has at least this many rows of each class, or fewer if the classes are many.
 _ROWS_OF_CLASS, _MAX_NEEDED_ROWS = 20, 2000
 
@@ -133,8 +135,8 @@ class TabularClassifier(ClassifierMixin, TabularModel):
         y : array-like of shape (n_samples,)
             The class labels.
         sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. Whole numbers are counts, so a weight of 2 gives the same model
-            as repeating the row. Other weights are relative, and are scaled to a mean of 1.
+            The weight of each row. A weight of 2 gives the same model as repeating the row.
+            Weights that are not all whole numbers are scaled to a mean of 1.
 
         Returns
         -------
@@ -151,6 +153,7 @@ class TabularClassifier(ClassifierMixin, TabularModel):
         require_two_classes(counts * factors)
 
         rng = self._generator()
+        counts /= weight_unit(counts.sum(axis=1), np.count_nonzero(counts, axis=1) > 1)
         held_out = _held_out_counts(counts, rng)
         rest = np.maximum(counts - held_out, 0)
         seen = rest.any(axis=1)
@@ -162,7 +165,7 @@ class TabularClassifier(ClassifierMixin, TabularModel):
         for cell, members, own in self._each_cell(n_functions, rows, rng, needed):
             scores.append(self._fit_cell(cell, members, rest[members], counts[members])[own])
             truths.append(held_out[members[own]])
-        self.temperature_ = _temperature(np.vstack(scores), np.vstack(truths))
+        self.temperature_ = _temperature(np.vstack(scores), np.vstack(truths), counts.sum())
         offsets = np.log(np.maximum(factors / factors.max(), np.finfo(float).tiny))
         offsets += ABSENT_INTERCEPT * ~counts.any(axis=0)
         self._coefficients /= self.temperature_
@@ -228,7 +231,7 @@ class TabularClassifier(ClassifierMixin, TabularModel):
         if fit.gradient_norm > _ACCEPTED_NORM:
             warn_at_caller(
                 f"The logistic regression stopped at a gradient norm of {fit.gradient_norm:.2g}. "
-                "If the sample weights are large and not counts, divide them by their mean.",
+                "Lower the largest sample weights.",
                 ConvergenceWarning,
             )
         self._coefficients[cell], self._intercepts[cell] = fit.coefficients, fit.intercepts
@@ -253,11 +256,12 @@ def _rows_of_each_class(counts: Array, rng: np.random.Generator) -> Array:
     return np.concatenate([rng.permutation(np.flatnonzero(each))[:most] for each in counts.T])
 
 
-def _temperature(scores: Array, counts: Array) -> float:
-    """Return the likeliest temperature for held-out labels."""
+def _temperature(scores: Array, counts: Array, n_labels: float) -> float:
+    """Return the likeliest temperature for held-out labels, which are some of `n_labels`."""
+    mean = _PRIOR_MEAN - _FEW_LABELS / (_FEW_LABELS + n_labels)
 
     def loss(log_factor: float) -> float:
         fit = np.sum(counts * log_softmax(scores * math.exp(log_factor), axis=1))
-        return ((log_factor - _PRIOR_MEAN) / _PRIOR_DEVIATION) ** 2 / 2 - fit
+        return ((log_factor - mean) / _PRIOR_DEVIATION) ** 2 / 2 - fit
 
     return math.exp(-minimize_scalar(loss, bounds=(-5, 2)).x)

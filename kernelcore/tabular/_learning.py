@@ -24,6 +24,11 @@ _RATE, _MOMENTUM, _SQUARES_MOMENTUM = 0.1, 0.8, 0.95
 # The priors of the columns and the pieces are Student's t, as (squared scale, 1 / tail width^2).
 # Their heavy tails let a column drop out, or a piece become a step.
 _COLUMN_PRIOR, _PIECE_PRIOR, _MIXING_VARIANCE = (2.0, 0.2), (0.5, 0.3), 0.1
+# Few rows would overfit many weights. So the priors of the pieces and of the mixtures are twice as
+# tight at these numbers of rows for each coordinate or level, and again for a level of these rows.
+_ROWS_FOR_PIECES, _ROWS_FOR_MIXTURES, _ROWS_FOR_LEVEL = 5, 50, 75
+# The variance of the Gaussian prior of each log variance, about its start.
+_LOG_VARIANCE_PRIOR = 1.0
 # The least noise of a standardised target.
 _NOISE_FLOOR = 1e-3
 # One batch in this many is a random sample. The others are the nearest neighbours of one row, and
@@ -63,6 +68,15 @@ class Search:
     def __init__(self, encoding: TableEncoding, rows: Array, likelihood: Likelihood) -> None:
         self._owners, self._first = encoding.owners, WarpedKernel.unlearned(encoding)
         self._n_columns, self._rows, self._likelihood = len(encoding.kinds), rows, likelihood
+        (count, length), width = self._first.shape, len(self._first.mixing)
+        level_rows = np.bincount(rows[:, count:].astype(np.intp).ravel(), minlength=width - count)
+        by_level = 1 + _ROWS_FOR_LEVEL / (1 + level_rows)
+        crowding = (count + np.sum(1 / by_level)) / len(rows)
+        self._piece_tightness = np.r_[np.ones(count * length), by_level] * (
+            1 + _ROWS_FOR_PIECES * crowding
+        )
+        by_row = np.r_[np.ones(count), by_level] * (1 + _ROWS_FOR_MIXTURES * crowding)
+        self._mixing_precision = by_row[:, None] / _MIXING_VARIANCE
 
     @serial_blas()
     def run(self, effort: float, rng: np.random.Generator, count: Callable[[], None]) -> Prior:
@@ -110,9 +124,10 @@ class Search:
         return Parameters(
             by_logs.sum(axis=1, keepdims=True),
             by_columns + _student_slope(free.columns, *_COLUMN_PRIOR),
-            by_logs + _student_slope(free.pieces, *_PIECE_PRIOR),
-            scale * amplitude * slopes.mixing + free.mixing / _MIXING_VARIANCE,
-            scale * np.append(slopes.sums, by_noise) * np.exp(free.log_variances),
+            by_logs + self._piece_tightness * _student_slope(free.pieces, *_PIECE_PRIOR),
+            scale * amplitude * slopes.mixing + free.mixing * self._mixing_precision,
+            scale * np.append(slopes.sums, by_noise) * np.exp(free.log_variances)
+            + (free.log_variances - self._likelihood.start) / _LOG_VARIANCE_PRIOR,
         )
 
     def _candidates(

@@ -22,7 +22,19 @@ _ROUNDS, _DAMPING = 2, 0.8
 # A row whose label had a smaller error than the first enters a batch with a chance in proportion to
 # that error, but of at least the second.
 _EASY_ERROR, _MIN_CHANCE = 0.1, 0.2
+# Up to about this many distinct rows, repeats that always agree may just have a certain target.
+_FEW_ROWS = 20
 _SIGNS = np.array([[1.0], [-1.0]])
+
+
+def weight_unit(weights: Array, disagrees: Array) -> float:
+    """Return the weight of one observation, given that of each distinct row.
+
+    Repeats are independent observations if their targets sometimes disagree. If those of many rows
+    never do, they are copies or a weight in some unit, and the mean row counts as one observation.
+    """
+    are_copies = max(0, 1 - 10 * weights[disagrees].sum() / weights.sum())
+    return float(weights.mean() ** (are_copies * len(weights) / (len(weights) + _FEW_ROWS)))
 
 
 class Batch(NamedTuple):
@@ -49,13 +61,13 @@ class Likelihood(ABC):
 class Gaussian(Likelihood):
     """Each row has the weighted mean of its targets, and their sum of squares about that mean."""
 
+    start = -0.7, -0.7, -1.5
+
     def __init__(self, means: Array, weights: Array, scatter: Array) -> None:
         self._means, self._weights, self._scatter = means, weights, scatter
         # Repeats that agree exactly are copies or a weight, and no sign that the noise is small.
         self._repeats = np.where(scatter > 0, np.maximum(weights - 1, 0), 0)
         self._share = _REGRESSION_SHARE * len(means) / (len(means) + _HALF_SHARE_ROWS)
-        # Large weights may mean many repeats or just another unit, so the noise starts in between.
-        self.start = -0.7, -0.7, -1.5 + math.log(weights.mean()) / 2
 
     def slopes(self, K: Array, noise: float, batch: Batch) -> tuple[Array, float]:
         rows, weights = batch.rows, self._weights[batch.rows]

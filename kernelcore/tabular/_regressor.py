@@ -19,7 +19,7 @@ from kernelcore.tabular._base import TabularModel
 from kernelcore.tabular._batch import JITTERS
 from kernelcore.tabular._deviations import local_variances
 from kernelcore.tabular._docstrings import TABULAR_DESCRIPTIONS
-from kernelcore.tabular._likelihoods import Gaussian
+from kernelcore.tabular._likelihoods import Gaussian, weight_unit
 
 # The relative residual of the solve. A smaller one changes the test error by under 0.1%.
 _TOL = 2e-3
@@ -117,8 +117,8 @@ class TabularRegressor(RegressorMixin, TabularModel):
         y : array-like of shape (n_samples,)
             The targets, in any unit.
         sample_weight : array-like of shape (n_samples,), default=None
-            The weight of each row. Whole numbers are counts, so a weight of 2 gives the same model
-            as repeating the row. Other weights are relative, and are scaled to a mean of 1.
+            The weight of each row. A weight of 2 gives the same model as repeating the row.
+            Weights that are not all whole numbers are scaled to a mean of 1.
 
         Returns
         -------
@@ -128,7 +128,9 @@ class TabularRegressor(RegressorMixin, TabularModel):
         table = split_columns(X, with_types=True)
         y = as_targets(y, table.n_rows, numeric=True)
         encoding, weights, positions = self._read(table, sample_weight)
-        self._weights, means, scatter, centre, spread = _merged(y, weights, positions)
+        totals, means, scatter, centre, spread = _merged(y, weights, positions)
+        unit = weight_unit(totals, scatter > 0)
+        self._weights, scatter = totals / unit, scatter / unit
 
         rng = self._generator()
         order = rng.permutation(len(means))
@@ -138,7 +140,7 @@ class TabularRegressor(RegressorMixin, TabularModel):
         self.alpha_ = noise / amplitude + JITTERS[0]  # The search saw that as noise too.
 
         errors = [
-            self._fit_cell(cell, members, means[members], own, rng)
+            self._fit_cell(cell, members, means[members], scatter[members], own, rng)
             for cell, members, own in self._each_cell(1, held_out, rng)
         ]
         self._scales = np.array([centre, spread, _deviation(np.concatenate(errors), amplitude)])
@@ -163,8 +165,7 @@ class TabularRegressor(RegressorMixin, TabularModel):
             95% of held-out targets lie within 1.96 deviations.
         """
         rows = self._encode(X)
-        centre, spread, deviation = self._scales
-        mean = centre + spread * self._functions(rows)[:, 0]
+        mean = self._means(rows)[:, 0]
         if not check.flag("return_std", return_std):
             return mean
         variances = np.empty(len(rows))
@@ -172,10 +173,20 @@ class TabularRegressor(RegressorMixin, TabularModel):
             noise = self.alpha_ / self._weights[self._cells.members[cell]]
             local = local_variances(expansion, noise, rows[positions])
             variances[positions] = (local.function + self.alpha_) * local.error_size
-        return mean, spread * deviation * np.sqrt(variances)
+        return mean, self._scales[1:].prod() * np.sqrt(variances)
+
+    def _means(self, rows: Array) -> Array:
+        """Return the predictions for encoded rows, as a column."""
+        return self._scales[0] + self._scales[1] * self._functions(rows)
 
     def _fit_cell(
-        self, cell: int, members: Array, y: Array, own: Array, rng: np.random.Generator
+        self,
+        cell: int,
+        members: Array,
+        y: Array,
+        scatter: Array,
+        own: Array,
+        rng: np.random.Generator,
     ) -> Array:
         """Solve a cell, and return the standardised leave-one-out errors of its rows `own`.
 
@@ -200,7 +211,8 @@ class TabularRegressor(RegressorMixin, TabularModel):
         variances = local.function + noise[own]
         # All rows explain more than the neighbours do, and less than everything but the noise.
         d = (signs * c[1 + groups, own]).clip(1 / variances, 1 / noise[own])
-        return c[0, own] / d / np.sqrt(variances * local.error_size)
+        squares = (c[0, own] / d) ** 2 + scatter[own] / weights[own]
+        return np.sqrt(squares / ((local.function + self.alpha_) * local.error_size))
 
 
 def _merged(y: Array, weights: Array, positions: Array) -> tuple[Array, Array, Array, float, float]:

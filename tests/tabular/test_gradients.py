@@ -104,10 +104,11 @@ def test_the_gradient_of_the_whole_regression_objective(monkeypatch):
     scatter, share = rng.random(61) * (weights > 1), _likelihoods._REGRESSION_SHARE / 2
     search = _learning.Search(ENCODING, ROWS, Gaussian(y, weights, scatter))
     free = [each + rng.normal(0, 0.3, each.shape) for each in search.start(rng)]
+    first = search.start(rng).log_variances
     gradient = search.gradient(_learning.Parameters(*free), np.arange(61), 61, rng)
 
-    def student(x, squared_scale, tail):
-        return np.log1p(tail * x * x).sum() / (2 * tail * squared_scale)
+    def student(x, squared_scale, tail, tightness=1):
+        return (tightness * np.log1p(tail * x * x)).sum() / (2 * tail * squared_scale)
 
     def loss(free):
         kernel, amplitude, noise = search.prior(free)
@@ -118,8 +119,9 @@ def test_the_gradient_of_the_whole_regression_objective(monkeypatch):
             - (1 - share) * multivariate_normal(cov=A).logpdf(y)
             + ((weights - 1).sum() * np.log(noise) + scatter.sum() / noise) / 2
             + student(free.columns, *_learning._COLUMN_PRIOR)
-            + student(free.pieces, *_learning._PIECE_PRIOR)
-            + (free.mixing**2).sum() / (2 * _learning._MIXING_VARIANCE)
+            + student(free.pieces, *_learning._PIECE_PRIOR, search._piece_tightness)
+            + (search._mixing_precision * free.mixing**2).sum() / 2
+            + ((free.log_variances - first) ** 2).sum() / (2 * _learning._LOG_VARIANCE_PRIOR)
         )
 
     for k, slopes in enumerate(gradient):

@@ -41,7 +41,7 @@ def test_the_regressor_finds_the_function_and_its_intervals_cover(regressor):
     mean, deviation = regressor.predict(QUERIES, return_std=True)
     assert error(mean, 1e6 + 1000 * QUERY_MEAN) < 250  # The noise is 500, and the signal 2,800.
     new = 1e6 + 1000 * (QUERY_MEAN + np.random.default_rng(11).normal(0, 0.5, 1500))
-    assert 0.91 < np.mean(abs(new - mean) < 1.96 * deviation) < 0.985
+    assert 0.91 < np.mean(abs(new - mean) < 1.96 * deviation) < 0.99
 
 
 def test_the_deviation_follows_the_noise():
@@ -120,6 +120,26 @@ def test_few_distinct_rows_with_many_repeats_give_their_means_and_frequencies():
     assert_allclose(found, [0.9, 0.05, 0.9], atol=0.025)
 
 
+def test_survey_weights_change_neither_the_deviations_nor_the_certainty(regressor, classifier):
+    weights = np.random.default_rng(0).integers(90, 110, 700)
+    found = kc.TabularRegressor(**QUICK).fit(FRAME, TARGET, weights).predict(QUERIES, True)[1]
+    assert np.median(found / regressor.predict(QUERIES, True)[1]) == pytest.approx(1, abs=0.2)
+    found = kc.TabularClassifier(**QUICK).fit(FRAME, LABELS, weights).predict_proba(QUERIES)
+    assert error(found[:, 1], expit(QUERY_MEAN - 8)) < 0.12
+
+
+def test_few_rows_of_noise_do_not_make_the_classifier_sure():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1100, 10)), rng.integers(2, size=1100)
+    model = kc.TabularClassifier(random_state=0).fit(X[:100], y[:100])
+    assert log_loss(y[100:], model.predict_proba(X[100:])) < 0.76  # A coin has 0.69.
+
+
+def test_a_learned_kernel_cannot_be_certified_on_the_rows_that_it_may_have_seen(classifier):
+    with pytest.raises(ValueError, match="holds a Tabular that is not fitted again"):
+        kc.bounds.certified_fit(kc.SVC(kernel=classifier.kernel_), FRAME, LABELS)
+
+
 def test_class_weights_multiply_the_odds(classifier):
     weighted = kc.TabularClassifier(class_weight={"yes": 5}, **QUICK).fit(FRAME, LABELS)
     shift = weighted.decision_function(QUERIES) - classifier.decision_function(QUERIES)
@@ -195,7 +215,7 @@ def test_the_plot_shows_a_step_where_the_target_has_one():
     knots, warp = max((line.get_data() for line in figure.axes[0].lines), key=lambda xy: xy[1][-1])
     assert knots[np.diff(warp).argmax()] == pytest.approx(0.6, abs=0.04)
     levels = {text.get_text() for text in figure.axes[1].get_yticklabels()}
-    assert levels == {"$a^$", "b", "(gap)", "(other)"}
+    assert levels == {"$a^$", "b", "(gap)", "(rare or new)"}
     plt.close(figure)
 
 

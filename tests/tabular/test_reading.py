@@ -80,6 +80,30 @@ def test_a_single_row_of_a_file_has_the_kinds_of_the_whole_file():
             assert_array_equal(fitted.predict(row), fitted.predict(whole)[[i]])
 
 
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv])
+@pytest.mark.parametrize(("gap", "padding"), [("?", ""), (" ", ""), ("NA", ""), ("", " ")])
+def test_a_stray_cell_does_not_turn_numbers_or_dates_into_text(read, gap, padding):
+    def table(gap, padding, rows=slice(None)):
+        lines = [f"{padding}{3 * i},{padding}2020-01-{i + 1:02}" for i in range(30)] + [
+            f"{gap},{gap}"
+        ]
+        return read(io.StringIO("\r\n".join(["n,day", *lines[rows]])))
+
+    clean, messy = quick(table("", ""), MEAN[:31]), quick(table(gap, padding), MEAN[:31])
+    assert messy.column_kinds_ == {"n": "number", "day": "date"}
+    for rows in (slice(None), slice(1), slice(-1, None)):
+        assert_array_equal(
+            messy.predict(table(gap, padding, rows)), clean.predict(table("", "", rows))
+        )
+
+
+def test_a_single_code_may_look_like_a_number():
+    fitted = quick(pd.DataFrame({"code": ["10", "A7"] * 5}), [1, 2] * 5)
+    assert fitted.predict(pd.DataFrame({"code": [10]})) == fitted.predict(
+        pd.DataFrame({"code": ["10"]})
+    )
+
+
 def test_a_date_gives_its_weekday_its_day_of_the_year_and_its_hour():
     times = pd.Series(pd.to_datetime(["1969-12-28 23:30", "2024-02-29 06:00", "2024-12-31 00:00"]))
     encoding = kc.kernels.Tabular()._survey(times.to_frame())

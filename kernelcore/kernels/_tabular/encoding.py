@@ -19,17 +19,17 @@ from kernelcore._runtime.slices import row_slices
 from kernelcore._validation.raw_columns import (
     Column,
     RawTable,
-    as_iso_dates,
     read_column,
     split_columns,
 )
+from kernelcore._validation.text_columns import parse
 from kernelcore._validation.types import Array, Samples
 
 # A column of dates gives these numbers. Any other column that is no category gives only the first.
 PARTS = "value", "weekday", "day of the year", "hour"
 _DAY = 86_400
-# Beyond this, differences and squares could overflow.
-_LARGEST = 1e150
+# Beyond this, differences could overflow.
+_LARGEST = 1e307
 # What each kind of column may be given at prediction. Gaps turn booleans into numbers.
 _ACCEPTED = {
     "number": ("number", "boolean"),
@@ -48,6 +48,7 @@ class TableEncoding(DeclaredState):
     Attributes:
         names: The names of the columns, or an empty list for an array.
         kinds: The kind of each column's values, as `Column` names them.
+        markers: For each column of dates or numbers that came as text, the texts of its gaps.
         levels: For each category, by its column, the codes of its frequent levels.
         other_codes: For each category, the code of all its other levels.
         sources: For each coordinate, its place among the `numbers_of` a table and their gaps.
@@ -59,6 +60,7 @@ class TableEncoding(DeclaredState):
 
     names: list[Any]
     kinds: list[str]
+    markers: dict[int, list[str]]
     levels: dict[int, dict[Any, int]]
     other_codes: list[int]
     sources: Array
@@ -130,8 +132,13 @@ class TableEncoding(DeclaredState):
 
     def _read(self, values: Any, j: int, label: Any) -> Column:
         column, kind = read_column(values, label), self.kinds[j]
-        if kind == "date":
-            column = as_iso_dates(column)
+        if j in self.markers or (kind == "date" and j not in self.levels):
+            column = parse(column, kind, self.markers.get(j, ()))
+        elif kind == "text" and column.kind == "number":
+            # Of codes such as "10" and "A7", a few rows may have only those that look like numbers.
+            codes = [None if level is None else f"{level:.15g}" for level in levels_of(column)]
+            if all(code is None or code in self.levels[j] for code in codes):
+                return Column(kind, codes)
         if column.kind != "empty" and kind in _ACCEPTED and column.kind not in _ACCEPTED[kind]:
             found, fitted = (_PLURALS.get(each, f"{each}s") for each in (column.kind, kind))
             raise ValueError(f"Column {label!r} holds {found}, but it held {fitted} at the fit.")

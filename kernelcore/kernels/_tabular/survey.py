@@ -14,9 +14,9 @@ import numpy as np
 from kernelcore._validation.raw_columns import (
     Column,
     RawTable,
-    as_iso_dates,
     read_column,
 )
+from kernelcore._validation.text_columns import recognise
 from kernelcore._validation.types import Array
 from kernelcore.kernels._tabular.encoding import TableEncoding, levels_of, numbers_of, parts_of
 
@@ -35,7 +35,11 @@ def survey(table: RawTable, categorical: Any, weights: Array) -> tuple[TableEnco
     labels = table.names or list(range(len(table.columns)))
     forced = positions_of(categorical, labels)
     columns = [read_column(*pair) for pair in zip(table.columns, labels, strict=True)]
-    columns = [each if j in forced else as_iso_dates(each) for j, each in enumerate(columns)]
+    markers = {}
+    for j in sorted(set(range(len(columns))) - forced):
+        found = recognise(columns[j], table.columns[j])
+        if found and (found[0].kind == "date" or j not in table.categorical):
+            columns[j], markers[j] = found
     kinds = [column.kind for column in columns]
     categories = [
         j
@@ -69,7 +73,7 @@ def survey(table: RawTable, categorical: Any, weights: Array) -> tuple[TableEnco
 
     fills = np.array([median for _, _, median, _ in coordinates])
     start = np.r_[rises.ravel(), level_weights]
-    state = table.names, kinds, levels, other_codes, sources, padded, fills
+    state = table.names, kinds, markers, levels, other_codes, sources, padded, fills
     return TableEncoding(*state, np.array(owners, np.intp), start), columns
 
 
