@@ -7,6 +7,7 @@ memory does not grow with the number of hyperparameters.
 - `panel.py` has the contractions of a panel.
 - `node.py` defines a node: a kernel bound to samples, which gives its operator and derivatives.
 - `expressions.py` has the chain rule, and `formulas.py` asks the core's table for its slopes.
+- `terms.py` describes a simple expression as a flat sum, for small matrices.
 """
 
 from kernelcore.kernels._derivatives import expressions as expressions

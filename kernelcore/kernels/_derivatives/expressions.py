@@ -12,6 +12,7 @@ from kernelcore._runtime.slices import slices
 from kernelcore._validation.types import Array
 from kernelcore.kernels._derivatives.node import Binding, FixedNode, Node, differentiates, make_node
 from kernelcore.kernels._derivatives.panel import Chain, Panel
+from kernelcore.kernels._derivatives.terms import Term
 from kernelcore.kernels._expressions import Constant, Exp, Normalized, Power, Product, Scaled, Sum
 from kernelcore.kernels._input_maps import _Transparent
 from kernelcore.kernels._noise import White
@@ -32,6 +33,9 @@ class _Identity(Node):
 
     def differentiate(self, panel: Panel, chain: Chain) -> None:
         panel.add_identity(chain)
+
+    def terms(self) -> list[Term]:
+        return [Term(None)]
 
 
 @differentiates(Scaled)
@@ -63,6 +67,11 @@ class _Multiple(Node):
             yield position, self.children[0].diagonal()
         yield from super().amplitudes()
 
+    def terms(self) -> list[Term] | None:
+        factor = 1.0 if self._positions else float(getattr(*self._key))
+        inner = self.children[0].terms()
+        return inner and [term.times(factor, self._positions) for term in inner]
+
 
 @differentiates(Sum)
 class _Sum(Node):
@@ -76,6 +85,10 @@ class _Sum(Node):
     def differentiate(self, panel: Panel, chain: Chain) -> None:
         for child in self.children:
             child.differentiate(panel, chain)
+
+    def terms(self) -> list[Term] | None:
+        first, second = (child.terms() for child in self.children)
+        return first and second and first + second
 
 
 @differentiates(Product)

@@ -1,15 +1,19 @@
 """The node of every kernel in the core's table, whose row states its slopes."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 
 import numpy as np
+import scipy.sparse as sp
 
 from kernelcore._native import core
 from kernelcore._validation.types import Array
 from kernelcore.kernels._derivatives.node import Binding, LengthScale, Node, differentiates
 from kernelcore.kernels._derivatives.panel import Chain, Panel
-from kernelcore.kernels._rows import as_dense, bind_rows
+from kernelcore.kernels._derivatives.terms import Monomial, Radial, Term
+from kernelcore.kernels._hyperparameters import with_positive_entries
+from kernelcore.kernels._rows import Formula, as_dense, bind_rows
 from kernelcore.kernels._vector import VectorKernel, _DecayingKernel
 
 # The typical distance between samples is estimated from this many of them.
@@ -44,6 +48,24 @@ class _FormulaNode(Node):
             panel.add(self.operator, chain, slopes)
         else:
             panel.add_per_feature(self.operator, chain, slopes, *per_feature)
+
+    def terms(self) -> list[Term] | None:
+        """A kernel of the squared distance has a term if its scale is all that is learned."""
+        (name, _, constant, power), position = self._free[0]
+        is_simple = len(self._free) == 1 and constant is None and not sp.issparse(self._X)
+        if not is_simple or not isinstance(self._kernel, _DecayingKernel):
+            return None
+        unit, scales = copy(self._kernel), getattr(self._kernel, name)
+        setattr(unit, name, with_positive_entries(scales, np.ones(1)))
+        if (formula := unit._formula(self._X.shape[1])).metric != "squared":
+            return None
+        X, exponent = formula.transform.rows_for_core(self._X), core.gamma_power(formula.name)
+        factors = np.array([formula.gamma**exponent])
+        if formula.gammas is not None:
+            is_learned = np.asarray(scales) > 0
+            X, factors = X[:, is_learned], factors * formula.gammas[is_learned]
+        weights = [Monomial(c, power * exponent, (position + f,)) for f, c in enumerate(factors)]
+        return [Term(Radial(Formula(formula.name, 1, formula.parameters), X, weights))]
 
     def _rate(self, power: float) -> float:
         """Return d log u / d log(the scale), where gamma is proportional to this power of it."""

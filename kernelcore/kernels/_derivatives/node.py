@@ -10,6 +10,7 @@ import numpy as np
 from kernelcore._native import core
 from kernelcore._validation.types import Array, Samples
 from kernelcore.kernels._derivatives.panel import Chain, Panel
+from kernelcore.kernels._derivatives.terms import Term
 from kernelcore.kernels._kernel import Kernel
 from kernelcore.kernels._noise import White
 
@@ -94,6 +95,10 @@ class Node(ABC):
         for child in self.children:
             yield from child.amplitudes()
 
+    def terms(self) -> list[Term] | None:
+        """Return the matrix as a flat sum that holds for any theta, or None if there is none."""
+        return None
+
 
 class FixedNode(Node):
     """Any kernel, as a matrix that does not depend on theta."""
@@ -108,6 +113,10 @@ class FixedNode(Node):
 
     def differentiate(self, panel: Panel, chain: Chain) -> None:
         panel.add(self.operator, chain)
+
+    def terms(self) -> list[Term]:
+        self.update()
+        return [Term(self.operator.block())]
 
 
 @singledispatch
