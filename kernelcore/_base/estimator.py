@@ -1,6 +1,6 @@
 """The base class of all estimators, whose state changes in one step or not at all.
 
-A fit runs on a draft, which is a shallow copy of the estimator. If it succeeds, the draft's
+A fit or partial fit runs on a draft, a shallow copy of the estimator. If it succeeds, the draft's
 dictionary of attributes replaces the estimator's. So a fit that is refused, fails or is interrupted
 leaves the old model whole. Every other public method runs on a snapshot, which holds on to the
 dictionary that it began with. So it never sees parts of two fits, whatever other threads do.
@@ -36,9 +36,10 @@ class Estimator(DeclaredState, BaseEstimator):
             return
         for name, method in list(vars(cls).items()):
             if inspect.isfunction(method) and not name.startswith(("_", "get_", "set_")):
-                if name.startswith("fit") and not cls._fits_on_workers:
+                is_fit = name.startswith("fit") or name == "partial_fit"
+                if is_fit and not cls._fits_on_workers:
                     method = with_aligned_arguments(method)
-                setattr(cls, name, (_on_draft if name.startswith("fit") else on_snapshot)(method))
+                setattr(cls, name, (_on_draft if is_fit else on_snapshot)(method))
         score = getattr(cls, "score", None)  # Most are inherited from scikit-learn's mixins.
         if score and ("score" in vars(cls) or not hasattr(score, "__wrapped__")):
             cls.score = with_aligned_arguments(score)
@@ -62,7 +63,10 @@ def _on_draft(fit: _Method) -> _Method:
     @functools.wraps(fit)
     def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
         draft = with_attributes(type(self), vars(self) | {CACHE_KEY: {}})
-        vars(draft).pop("_reads_ticks", None)
+        if fit.__name__ == "partial_fit":  # which builds on the last fit, and on what it derived
+            vars(draft)[CACHE_KEY].update(vars(self).get(CACHE_KEY, {}))
+        else:
+            vars(draft).pop("_reads_ticks", None)
         result = fit(draft, *args, **kwargs)
         make_read_only(vars(draft))
         self.__dict__ = vars(draft)

@@ -14,6 +14,7 @@ from kernelcore._validation.samples import as_vectors
 from kernelcore._validation.types import Array
 from kernelcore.gaussian_process._covariance import Covariance
 from kernelcore.gaussian_process._likelihood import Likelihood, Observations
+from kernelcore.gaussian_process._subclasses import class_of_values
 from kernelcore.gaussian_process._translation import as_native, is_whole_power
 
 _FORMULAS = (
@@ -85,7 +86,7 @@ def _require_64_bits(X: Array) -> None:
 
 
 def _is_native(kernel: Any) -> bool:
-    kind = type(kernel)
+    kind = class_of_values(kernel)
     if kind in (theirs.Sum, theirs.Product):
         return _is_native(kernel.k1) and _is_native(kernel.k2)
     if is_whole_power(kernel):

@@ -14,7 +14,7 @@ import numpy as np
 from kernelcore._persistence.names import saved_name
 
 State = dict[str, Any]
-VERSION = 4
+VERSION = 5
 
 
 def require_readable(version: int, source: object) -> None:
@@ -115,6 +115,13 @@ def _process_from_3(state: State) -> None:
         state.setdefault("_kernel_of_fit", copy.deepcopy(state["kernel_"]))
 
 
+def _process_from_4(state: State) -> None:
+    """Version 4 had no prior of the hyperparameters, and no noise besides alpha."""
+    state.setdefault("prior", None)
+    if "kernel_" in state:
+        state.setdefault("_sample_noise", None)
+
+
 def _search_from_3(state: State) -> None:
     """Version 3 always searched a whole grid."""
     if "cv_results_" in state:
@@ -165,4 +172,5 @@ MIGRATIONS: dict[int, dict[str, Callable[[State], None]]] = {
         "ShortestPath": _adding(strict=False),
         "RandomWalk": _adding(strict=False),
     },
+    4: {"GaussianProcessRegressor": _process_from_4},
 }

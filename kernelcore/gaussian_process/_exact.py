@@ -95,8 +95,30 @@ def factorise_with_jitter(
 ) -> tuple[Cholesky, Array]:
     """Factorise K + diag(noise), and return the noise that this took, with any jitter."""
     operator = signal._bind(X, None)
-    jitters = (fraction * np.abs(operator.diagonal()) for fraction in _JITTERS)
-    return with_least_jitter(partial(factorise, operator), noise, jitters, limit)
+    return with_least_jitter(partial(factorise, operator), noise, _jitters(operator), limit)
+
+
+def extend_with_jitter(
+    signal: Kernel, X: Samples, noise: Array, limit: float, leading: Cholesky, used: Array
+) -> tuple[Cholesky, Array]:
+    """Like `factorise_with_jitter`, given what that returned for the first samples.
+
+    A jitter that was too small for those samples is too small for all of them.
+    """
+    operator = signal._bind(X, None)
+
+    def attempt(total: Array) -> Cholesky:
+        if np.allclose(total[: len(used)], used, rtol=1e-14, atol=0):
+            return factorise(operator, total, leading)
+        if (total[: len(used)] <= used).all():
+            raise NotPositiveDefinite
+        return factorise(operator, total)
+
+    return with_least_jitter(attempt, noise, _jitters(operator), limit)
+
+
+def _jitters(operator: core.Operator) -> Iterator[Array]:
+    return (fraction * np.abs(operator.diagonal()) for fraction in _JITTERS)
 
 
 def chunks(operator: core.Operator) -> Iterator[Array]:

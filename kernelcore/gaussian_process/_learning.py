@@ -49,8 +49,8 @@ class Result(NamedTuple):
 
 
 def _information(point: Point) -> Array:
-    """Rounding can flip an entry's sign near a singular matrix. It still has an effect."""
-    return np.abs(point.information.diagonal())
+    """Return what the data tell of each entry. Rounding can flip a sign near a singular matrix."""
+    return np.abs(point.information.diagonal() - point.prior_information)
 
 
 class _HandoverError(Exception):
@@ -64,6 +64,8 @@ class Search:
         self._likelihood, self._bounds = likelihood, likelihood.covariance.bounds
         self._names = likelihood.covariance.labels
         self._uses_newton = len(self._bounds) <= _MAX_FOR_NEWTON
+        # The curvature has only the diagonal of a prior's, so Newton's method then only finishes.
+        self._trusts_newton = self._uses_newton and not likelihood.prior
         self._has_converged = True
         # A hundredth of a unit of log likelihood has no statistical meaning. A small problem is
         # solved to many more digits, since its evaluations cost next to nothing.
@@ -107,7 +109,7 @@ class Search:
 
     def _climb(self, start: Array) -> Point:
         best: Point | None = None
-        hands_over = self._uses_newton and self._likelihood.n_samples >= _MIN_SAMPLES_FOR_HANDOVER
+        hands_over = self._trusts_newton and self._likelihood.n_samples >= _MIN_SAMPLES_FOR_HANDOVER
 
         def objective(theta: Array) -> tuple[float, Array]:
             nonlocal best
@@ -180,7 +182,7 @@ class Search:
         start = np.where(np.isnan(start), best.theta, start).clip(*self._bounds.T)
         if np.array_equal(start, best.theta):
             return best
-        if self._uses_newton:
+        if self._trusts_newton:
             point = self._finish(self._likelihood.point(start))
         else:
             point = self._climb(start)

@@ -26,26 +26,34 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.gaussian_process._covariance import Covariance
 from kernelcore.gaussian_process._foreign import Foreign
+from kernelcore.gaussian_process._hyperprior import Hyperprior
 from kernelcore.gaussian_process._subsets import choose_subsets
 from kernelcore.kernels._derivatives import Binding, Chain, Node, Panel, make_node, matmul
 
 # A pivot this small, relative to its diagonal entry, consists of rounding errors.
 _PIVOT_FLOOR = 4 * np.finfo(float).eps
 # With more targets than this, the curvature is estimated from random combinations of them.
-_MAX_CURVATURE_TARGETS = 8
+MAX_CURVATURE_TARGETS = 8
 # A kernel's diagonal is estimated from the first number of samples, and the distance to the nearest
 # neighbour from the second.
 _DIAGONAL_SAMPLE, _NEIGHBOUR_SAMPLE = 32, 256
 
 
-def factorise(signal: core.Operator | None, noise: Array) -> linalg.Cholesky:
-    """Return the Cholesky factor of an operator's matrix plus diag(noise). None stands for zero."""
+def factorise(
+    signal: core.Operator | None, noise: Array, leading: linalg.Cholesky | None = None
+) -> linalg.Cholesky:
+    """Return the Cholesky factor of an operator's matrix plus diag(noise). None stands for zero.
+
+    `leading` is the factor of its first rows and columns, if that is known.
+    """
     samples = np.arange(size := len(noise))
 
     def block(rows: slice, columns: slice) -> Array:
         i, j = samples[rows], samples[columns]
         return signal.block(i, j) if signal else np.zeros((len(i), len(j)))
 
+    if leading:
+        return leading.extended(block, noise, _PIVOT_FLOOR)
     # Narrow panels waste less on their diagonal blocks, and wide ones multiply faster.
     width = 128 if size < 1500 else 256 if size < 6000 else 512
     return linalg.factorise(block, noise, _PIVOT_FLOOR, relative=True, width=width)
@@ -73,13 +81,14 @@ class Point(NamedTuple):
     """A value of theta, with the likelihood there.
 
     The derivatives of a maximum may be those before its last, short step. They are zero where the
-    value is -inf.
+    value is -inf. `prior_information` is the share of a prior in the diagonal of `information`.
     """
 
     theta: Array
     value: float
     gradient: Array
     information: Array
+    prior_information: Array | float = 0.0
 
 
 class _Subset:
@@ -102,9 +111,9 @@ class _Subset:
         a, (size, n_targets) = self.dual_coef, self.y.shape
         ranges, inverse, self.factor = self.factor.ranges, self.factor.into_inverse(), None
         probes = a[:, :0] if curvature is None else np.ascontiguousarray(a)
-        if probes.shape[1] > _MAX_CURVATURE_TARGETS:
-            signs = np.random.default_rng(0).choice([-1, 1], (n_targets, _MAX_CURVATURE_TARGETS))
-            probes = matmul(a, signs / math.sqrt(_MAX_CURVATURE_TARGETS))
+        if probes.shape[1] > MAX_CURVATURE_TARGETS:
+            signs = np.random.default_rng(0).choice([-1, 1], (n_targets, MAX_CURVATURE_TARGETS))
+            probes = matmul(a, signs / math.sqrt(MAX_CURVATURE_TARGETS))
         Da = np.zeros((size, len(gradient), probes.shape[1]))
         for (first, last), Z in zip(ranges, inverse, strict=True):
             # The entries below the panel's top square also stand for their mirror images.
@@ -122,13 +131,17 @@ class _Subset:
 
 
 class Likelihood:
-    """The log marginal likelihood as a function of theta, or else its sum over some subsets."""
+    """The log marginal likelihood as a function of theta, or else its sum over some subsets.
+
+    The log density of a `prior` is added to it.
+    """
 
     def __init__(
         self, covariance: Covariance, data: Observations, in_subsets: bool = False
     ) -> None:
         self.covariance, self._n_calls = covariance, 0
         self.report: Report | None = None
+        self.prior: Hyperprior | None = None
         parts = [data.take(rows) for rows in choose_subsets(data.X)] if in_subsets else [data]
         for kernel in covariance.native._parts() if len(parts) > 1 else ():
             if isinstance(kernel, Foreign):
@@ -171,7 +184,7 @@ class Likelihood:
         subset, found = self._subsets[-1], []
         rows = np.arange(0, len(subset.y), -(-len(subset.y) // _NEIGHBOUR_SAMPLE))
         with np.errstate(all="ignore"):
-            residuals = subset.dual_coef / np.abs(subset.dual_coef).max()
+            residuals = (dual_coef := self._dual_coef()) / np.abs(dual_coef).max()
             for scale in self._node_at(theta, subset).length_scales():
                 distances = scale.distances(rows)
                 distances[distances == 0] = np.inf
@@ -182,29 +195,46 @@ class Likelihood:
 
     def __call__(self, theta: Array) -> float:
         """Return the value, or -inf if the matrix overflows or is not positive definite."""
-        self.covariance.assign(theta)
         self._n_calls += 1
         if self.report:
             self.report(self._n_calls, math.nan)
-        try:
-            with np.errstate(all="ignore"):
-                return sum(subset.evaluate() for subset in self._subsets)
-        except (np.linalg.LinAlgError, KernelOverflowError):
-            return -math.inf
+        return self._value(theta) + (self.prior(theta) if self.prior else 0)
 
     def point(self, theta: Array, value: float | None = None, *, curvature: bool = True) -> Point:
         """Return the value with its derivatives. The curvature is zero unless it is asked for.
 
         If the last call was at `theta`, pass its `value`. This uses up that call's factorisation.
         """
-        value, slopes = self(theta) if value is None else value, self.covariance.slopes
-        gradient, matrix = np.zeros(len(slopes)), np.zeros((len(slopes),) * 2)
-        if value > -math.inf:
+        value = self(theta) if value is None else value
+        if value == -math.inf or not (derivatives := self._derivatives(curvature)):
+            return Point(theta, -math.inf, np.zeros(len(theta)), np.zeros((len(theta),) * 2))
+        gradient, matrix = derivatives
+        if not self.prior:
+            return Point(theta, value, gradient, matrix)
+        slopes, bends = self.prior.derivatives(theta, curvature)
+        bends = bends.clip(min=0) * curvature
+        return Point(theta, value, gradient + slopes, matrix + np.diag(bends), bends)
+
+    def _value(self, theta: Array) -> float:
+        self.covariance.assign(theta)
+        try:
             with np.errstate(all="ignore"):
-                for subset in self._subsets:
-                    subset.add_derivatives(gradient, matrix if curvature else None)
-                gradient *= slopes
-                matrix = (matrix + matrix.T) * (slopes[:, None] * slopes / 2)
-            if np.isfinite(gradient).all() and np.isfinite(matrix).all():
-                return Point(theta, value, gradient, matrix)
-        return Point(theta, -math.inf, np.zeros_like(gradient), np.zeros_like(matrix))
+                return sum(subset.evaluate() for subset in self._subsets)
+        except (np.linalg.LinAlgError, KernelOverflowError):
+            return -math.inf
+
+    def _derivatives(self, curvature: bool) -> tuple[Array, Array] | None:
+        """Return the gradient and the curvature at the last call, or None if they overflow."""
+        slopes = self.covariance.slopes
+        gradient, matrix = np.zeros(len(slopes)), np.zeros((len(slopes),) * 2)
+        with np.errstate(all="ignore"):
+            for subset in self._subsets:
+                subset.add_derivatives(gradient, matrix if curvature else None)
+            gradient *= slopes
+            matrix = (matrix + matrix.T) * (slopes[:, None] * slopes / 2)
+        is_finite = np.isfinite(gradient).all() and np.isfinite(matrix).all()
+        return (gradient, matrix) if is_finite else None
+
+    def _dual_coef(self) -> Array:
+        """Return A^-1 y of the last subset, at the last call."""
+        return self._subsets[-1].dual_coef

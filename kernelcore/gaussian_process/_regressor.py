@@ -1,8 +1,9 @@
 """The estimator, which validates its input, learns the kernel and conditions on the data."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.gaussian_process import kernels as sklearn_kernels
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_random_state
 
 from kernelcore._backends.placement import warn_that_it_stays
 from kernelcore._base import prediction_cache
@@ -35,11 +36,17 @@ from kernelcore.gaussian_process._exact import (
     jitter_limit,
     require_semidefinite,
 )
+from kernelcore.gaussian_process._extension import EarlierFit, alpha_after_adding, joined_data
 from kernelcore.gaussian_process._iterative_mean import MEAN_TOL, solve_for_mean
 from kernelcore.gaussian_process._likelihood import Likelihood, Observations, log_likelihood
 from kernelcore.gaussian_process._posterior import Posterior
 from kernelcore.gaussian_process._prior import Prior
 from kernelcore.gaussian_process._selection import DEFAULT_ALPHA, default_kernel, learn
+from kernelcore.gaussian_process._training_data import (
+    mean_and_scale,
+    normalised_noise,
+    variances_per_sample,
+)
 from kernelcore.gaussian_process._translation import adapt_to_samples, as_native, set_theta
 from kernelcore.kernels import Kernel, Linear, Polynomial
 from kernelcore.kernels._hyperparameters import as_theta
@@ -60,15 +67,15 @@ _MAX_COVARIANCE_ENTRIES, _MAX_SAMPLED_QUERIES = 10**8, 6000
 class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
     """Gaussian process regression: predictions with error bars, from a kernel that is learned.
 
-    The targets are modelled as `y ~ N(0, A)`, where `A = K + diag(alpha)` and `K` is the kernel's
-    Gram matrix. The fit chooses the kernel's hyperparameters to maximise the log marginal
+    The targets are modelled as `y ~ N(0, A)`, where `A = K + diag(alpha + noise)` and `K` is the
+    kernel's Gram matrix. The fit chooses the kernel's hyperparameters to maximise the log marginal
     likelihood ::
 
         log p(y) = -y' A^-1 y / 2 - log det(A) / 2 - n_samples log(2 pi) / 2.
 
     With the kernel values `v` between a query `x` and the training samples, the prediction has the
     mean `v' A^-1 y`, as in kernel ridge regression, and the variance `k(x, x) - v' A^-1 v`. That
-    variance includes the noise of a white kernel, but not `alpha`.
+    variance includes the noise of a white kernel, but not `alpha` or the `noise` of `fit`.
 
     The estimator has the whole interface of scikit-learn's `GaussianProcessRegressor`.
 
@@ -84,7 +91,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         The known variance of the noise, at least 0, for all training samples or for each. It is not
         learned. With `normalize_y`, it is in the units of the normalised targets. While the
         kernel's variance is learned for targets whose own is outside 1e-5 to 1e5, the default is
-        relative to theirs.
+        relative to theirs. For variances in the units of `y`, pass `noise` to `fit`.
     optimizer : "fmin_l_bfgs_b", callable or None, default="fmin_l_bfgs_b"
         How the hyperparameters are learned. The default runs L-BFGS-B, finishes with Newton steps,
         and starts again from scales that suit the data if it ends on a plateau or takes detail
@@ -111,6 +118,12 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         1e-7, but it learns the hyperparameters on subsets, and its variance is an upper bound on
         the exact one. "auto" is "cholesky" wherever that is allowed, but above 10,000 samples it
         learns the hyperparameters on subsets.
+    prior : dict, callable or None, default=None
+        A prior of the hyperparameters, whose log density is added to the likelihood that the fit
+        maximises. A dict maps names to frozen distributions of `scipy.stats`, such as
+        `{"length_scale": gamma(3)}`. These are densities of the values, not of their logarithms. A
+        name is that in the kernel's `get_params`, or its end after any "__". A function
+        `prior(theta)` returns the log density, or a tuple of that and its gradient in theta.
     verbose : bool, default=False
         {verbose}
 
@@ -122,7 +135,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
     log_marginal_likelihood_value_ : float
         The log marginal likelihood of `kernel_`, summed over the targets. After the iterative
         solver it is the sum over some subsets of the samples. They depend on `X` alone, so it
-        still compares kernels.
+        still compares kernels. It does not include `prior`.
     solver_ : {"cholesky", "iterative"}
         The solver that was used.
     alpha_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
@@ -160,6 +173,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
     """
 
     kernel_: Any
+    _alpha: Array
     _kernel_types = Kernel, sklearn_kernels.Kernel
 
     _fits_on_device = True
@@ -173,6 +187,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         log_marginal_likelihood_value_=fields.value(),
         _alpha=_VARIANCES,
         _noise=_VARIANCES,
+        _sample_noise=replace(_VARIANCES, may_be_none=True),
         _kernel_of_fit=KernelLearner._declared_fields["kernel_"],
         _y_train_mean=_PER_TARGET,
         _y_train_std=_PER_TARGET,
@@ -190,6 +205,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         n_targets: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         solver: str = "auto",
+        prior: Mapping[str, Any] | Callable[[Array], Any] | None = None,
         verbose: bool | int = False,
     ) -> None:
         self.kernel = kernel
@@ -201,6 +217,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         self.n_targets = n_targets
         self.random_state = random_state
         self.solver = solver
+        self.prior = prior
         self.verbose = verbose
 
     def __sklearn_tags__(self) -> Tags:
@@ -208,7 +225,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         tags.requires_fit = False
         return tags
 
-    def fit(self, X: Samples, y: ArrayLike) -> Self:
+    def fit(self, X: Samples, y: ArrayLike, noise: ArrayLike | None = None) -> Self:
         """Learn the kernel's hyperparameters, and condition the process on the data.
 
         If this fails or is interrupted, the model stays as it was.
@@ -220,6 +237,10 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
             graphs.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The target values. Several targets are independent, and share the kernel.
+        noise : float, array-like of shape (n_samples,) or None, default=None
+            The known variance of each measurement, at least 0. It is in the squared units of `y`,
+            also with `normalize_y`, and is added to `alpha`. Cross-validation splits it with the
+            rows. With `normalize_y`, several targets must have the same standard deviation.
 
         Returns
         -------
@@ -242,47 +263,59 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         LinAlgWarning
             If `A` became positive definite only with a jitter, which the warning states.
         """
-        X = self._begin_fit(X)
-        y = as_targets(y, num_samples(X), numeric=True, multi_output=True)
-        if self.n_targets is not None and self._n_targets() != y[0].size:
-            raise ValueError(
-                f"The number of targets seen in `y` is {y[0].size}, but n_targets={self.n_targets}."
-            )
-        verbose, kernel = check.verbosity(self.verbose), self._initial_kernel()
-        adapt_to_samples(kernel, X)
-        # The other terms may look flat until their length scales are learned.
-        for term, rows in as_native(kernel)._leaves(X):
-            if isinstance(term, Linear | Polynomial):
-                require_significant_digits(term, rows, np.ones(len(y)))
-        self.solver_ = self._choose_solver(len(y))
-        if self.solver_ == "cholesky":
-            warn_that_it_stays("The Cholesky solver of GaussianProcessRegressor")
-        self._alpha = _noise_per_sample(self.alpha, len(y))
-        self._set_training_data(X, y)
+        return self._fit(X, y, noise)
 
-        kernel, self._alpha = learn(self, kernel, self._data())
+    def partial_fit(self, X: Samples, y: ArrayLike, noise: ArrayLike | None = None) -> Self:
+        """Add samples to the training data, and keep the kernel.
 
-        prior = Prior(as_native(kernel))
-        noise, targets = self._alpha + prior.noise(X), self._data().y
-        if self.solver_ == "cholesky":
-            limit = jitter_limit(targets)
-            factor, noise = factorise_cheaply(prior.signal, self._stored_samples(), noise, limit)
-            dual_coef = factor.solve(targets)
-            value = log_likelihood(factor.log_determinant(), targets, dual_coef)
-        else:
-            with progress.convergence_bar(verbose, self, "residual", MEAN_TOL) as report:
-                dual_coef, noise = solve_for_mean(prior.signal, X, targets, noise, report)
-            likelihood = self._likelihood(kernel)
-            value = likelihood(likelihood.covariance.theta)
-        if not np.isfinite(dual_coef).all():
-            raise KernelOverflowError("The coefficients overflow float64. Scale y or raise alpha.")
+        The result is that of a fit on all the samples so far, with `kernel_` and `optimizer=None`.
+        Each new sample takes O(n_samples^2) operations, because the Cholesky factor is extended.
+        On a model that is not fitted, this is `fit`, and so learns the kernel.
 
-        self.alpha_, self._noise = dual_coef.reshape(y.shape), noise
-        self.log_marginal_likelihood_value_ = value
-        self.kernel_, self._kernel_of_fit = kernel, deepcopy(kernel)
-        if self.solver_ == "cholesky":
-            self._posterior().uncertainty = ExactUncertainty(factor)
-        return self
+        If this fails or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or sequence of n_new samples
+            The new samples, of the same kind as the earlier ones.
+        y : array-like of shape (n_new,) or (n_new, n_targets)
+            Their target values. With `normalize_y`, all targets are normalised anew.
+        noise : float, array-like of shape (n_new,) or None, default=None
+            The known variance of each new measurement, as in `fit`. None means 0.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If the data are invalid, or have other features or targets than the earlier ones.
+        LinAlgError
+            If `A` is not positive definite, as in `fit`.
+
+        Notes
+        -----
+        The whole system is solved again if there is no Cholesky factor to extend, as in a loaded
+        model or with the iterative solver. The same holds if the matrix of the earlier samples
+        changes, as it does after an edit of `kernel_`, or if `noise` is used with `normalize_y`.
+
+        Examples
+        --------
+        >>> from kernelcore import GaussianProcessRegressor
+        >>> from kernelcore.kernels import RBF
+        >>> model = GaussianProcessRegressor(RBF(1.0), optimizer=None).fit([[0], [1]], [0, 1])
+        >>> model.partial_fit([[2]], [4]).predict([[2]]).round(3)
+        array([4.])
+        """
+        if not self.__sklearn_is_fitted__():
+            return self._fit(X, y, noise)
+        earlier = EarlierFit.of(self)
+        X = self._validate_samples(X, as_native(self.kernel_), reset=False)
+        X, y, noise = joined_data(self, X, self._checked_targets(X, y), noise)
+        self._set_problem(self.kernel_, X, y, noise, alpha_after_adding(self, len(y)))
+        return self._condition(self.kernel_, earlier)
 
     def predict(
         self, X: Samples, return_std: bool = False, return_cov: bool = False
@@ -322,7 +355,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         process: Prior | Posterior
         if self.__sklearn_is_fitted__():
             process = posterior = self._posterior()
-            X = self._validate_samples(X, posterior.kernel, reset=False)
+            X = self._validate_samples(X, posterior.reader, reset=False)
             offsets, scales = self._y_train_mean, self._y_train_std
         else:
             kernel = self._initial_kernel()
@@ -333,7 +366,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         targets = 0 if len(scales) == 1 else slice(None)
         if return_std:
             means, variances = process.means_and_variances(X)
-            deviations = np.outer(np.sqrt(variances), scales)
+            deviations = np.sqrt(variances)[:, None] * scales
             return (means * scales + offsets)[:, targets], deviations[:, targets]
         if return_cov and num_samples(X) ** 2 * len(scales) > _MAX_COVARIANCE_ENTRIES:
             raise ValueError(
@@ -448,8 +481,66 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         """Leave out `L_`, since notebooks read every attribute that is listed."""
         return [name for name in object.__dir__(self) if name != "L_" and hasattr(self, name)]
 
+    def _fit(self, X: Samples, y: ArrayLike, noise: ArrayLike | None) -> Self:
+        X = self._begin_fit(X)
+        y = self._checked_targets(X, y)
+        check.verbosity(self.verbose)
+        adapt_to_samples(kernel := self._initial_kernel(), X)
+        noise = None if noise is None else variances_per_sample("noise", noise, len(y))
+        self._set_problem(kernel, X, y, noise, variances_per_sample("alpha", self.alpha, len(y)))
+        known = normalised_noise(noise, self._y_train_std)
+        kernel, self._alpha = learn(self, kernel, self._data()._replace(noise=self._alpha), known)
+        return self._condition(kernel)
+
+    def _checked_targets(self, X: Samples, y: ArrayLike) -> Array:
+        y = as_targets(y, num_samples(X), numeric=True, multi_output=True)
+        if self.n_targets is not None and self._n_targets() != y[0].size:
+            raise ValueError(
+                f"The number of targets seen in `y` is {y[0].size}, but n_targets={self.n_targets}."
+            )
+        return y
+
+    def _set_problem(
+        self, kernel: Any, X: Samples, y: Array, noise: Array | None, alpha: Array
+    ) -> None:
+        # The other terms may look flat until their length scales are learned.
+        for term, rows in as_native(kernel)._leaves(X):
+            if isinstance(term, Linear | Polynomial):
+                require_significant_digits(term, rows, np.ones(len(y)))
+        self.solver_ = self._choose_solver(len(y))
+        if self.solver_ == "cholesky":
+            warn_that_it_stays("The Cholesky solver of GaussianProcessRegressor")
+        self._alpha, self._sample_noise = alpha, noise
+        self._set_training_data(X, y)
+
+    def _condition(self, kernel: Any, earlier: EarlierFit | None = None) -> Self:
+        """Condition the process with this kernel on the training data."""
+        prior, (X, targets, noise) = Prior(as_native(kernel)), self._data()
+        noise = noise + prior.noise(X)
+        if self.solver_ == "cholesky":
+            factorise = earlier.factorise if earlier else factorise_cheaply
+            factor, noise = factorise(prior.signal, X, noise, jitter_limit(targets))
+            dual_coef = factor.solve(targets)
+            value = log_likelihood(factor.log_determinant(), targets, dual_coef)
+        else:
+            verbose = check.verbosity(self.verbose)
+            with progress.convergence_bar(verbose, self, "residual", MEAN_TOL) as report:
+                dual_coef, noise = solve_for_mean(prior.signal, X, targets, noise, report)
+            likelihood = self._likelihood(kernel)
+            value = likelihood(likelihood.covariance.theta)
+        if not np.isfinite(dual_coef).all():
+            raise KernelOverflowError("The coefficients overflow float64. Scale y or raise alpha.")
+
+        self.alpha_, self._noise = dual_coef.reshape(self.y_train_.shape), noise
+        self.log_marginal_likelihood_value_ = value
+        self.kernel_, self._kernel_of_fit = kernel, deepcopy(kernel)
+        if self.solver_ == "cholesky":
+            self._posterior().uncertainty = ExactUncertainty(factor)
+        return self
+
     def _ignored_parameters(self) -> dict[str, str]:
-        return {"n_restarts_optimizer": "with optimizer=None"} if self.optimizer is None else {}
+        ignored = ("n_restarts_optimizer", "prior") if self.optimizer is None else ()
+        return dict.fromkeys(ignored, "with optimizer=None")
 
     def _validate_samples(self, X: Samples, kernel: Any, *, reset: bool) -> Samples:
         if not isinstance(kernel, Kernel):
@@ -490,12 +581,13 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         self._y_train_mean, self._y_train_std = np.zeros(y[0].size), np.ones(y[0].size)
         self.y_train_ = y.copy() if copies else y
         if check.flag("normalize_y", self.normalize_y):
-            self._y_train_mean, self._y_train_std = _mean_and_scale(y)
+            self._y_train_mean, self._y_train_std = mean_and_scale(y)
             self.y_train_ = (y - self._y_train_mean) / self._y_train_std
 
     def _data(self) -> Observations:
         targets = self.y_train_.reshape(len(self.y_train_), -1)
-        return Observations(self._stored_samples(), targets, self._alpha)
+        noise = self._alpha + normalised_noise(self._sample_noise, self._y_train_std)
+        return Observations(self._stored_samples(), targets, noise)
 
     def _likelihood(self, kernel: Any) -> Likelihood:
         return Likelihood(Covariance(kernel), self._data(), self.solver_ == "iterative")
@@ -503,25 +595,3 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
     def _posterior(self) -> Posterior:
         make = partial(Posterior, self)
         return prediction_cache.get_or_build(self, ("X_train_", "alpha_"), None, make)
-
-
-def _noise_per_sample(alpha: Any, n_samples: int) -> Array:
-    if np.ndim(alpha) == 0:
-        return np.full(n_samples, check.real("alpha", np.asarray(alpha).item(), at_least=0))
-    values = check_array(alpha, ensure_2d=False, dtype=np.float64, input_name="alpha")
-    if values.shape not in ((1,), (n_samples,)):
-        raise ValueError(
-            "alpha must be a scalar or an array with same number of entries as y; got the shape "
-            f"{values.shape} for {n_samples} samples."
-        )
-    check.real("alpha", float(values.min()), at_least=0)
-    return np.resize(values, n_samples)
-
-
-def _mean_and_scale(y: Array) -> tuple[Array, Array]:
-    """Return each target's mean and standard deviation, or 1 where that is only rounding error."""
-    y = y.reshape(len(y), -1)
-    unit = np.ldexp(1.0, np.frexp(np.abs(y).max(axis=0))[1] - 1)  # which keeps squares in range
-    mean, deviation = (y / unit).mean(axis=0) * unit, (y / unit).std(axis=0) * unit
-    is_constant = np.ptp(y / unit, axis=0) <= 4 * np.finfo(float).eps
-    return np.where(is_constant, y[0], mean), np.where(is_constant, 1, deviation)

@@ -19,9 +19,11 @@ from kernelcore._validation.samples import num_samples, take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process._covariance import FAR_FROM_ONE, Covariance
 from kernelcore.gaussian_process._exact import MAX_FOR_QUICK_CHOLESKY
+from kernelcore.gaussian_process._hyperprior import make_hyperprior
 from kernelcore.gaussian_process._learning import Result, Search
 from kernelcore.gaussian_process._likelihood import Likelihood, Observations
 from kernelcore.gaussian_process._repeats import merge_repeats
+from kernelcore.gaussian_process._small_likelihood import SmallLikelihood
 from kernelcore.gaussian_process._translation import as_native, set_theta
 from kernelcore.kernels import Kernel
 
@@ -38,14 +40,29 @@ def default_kernel() -> Any:
     return ConstantKernel() * RBF()
 
 
-def learn(model: Any, kernel: Any, data: Observations) -> tuple[Any, Array]:
-    """Return the best kernel that a regressor's settings find, and the samples' noise."""
+def learn(model: Any, kernel: Any, data: Observations, known: Array | float) -> tuple[Any, Array]:
+    """Return the best kernel that a regressor's settings find, and the alpha of each sample.
+
+    The noise of `data` is the given alpha. The `known` variances are added to it.
+    """
     n_restarts = check.integer("n_restarts_optimizer", model.n_restarts_optimizer, at_least=0)
     check.seed(model.random_state)
     if model.optimizer is not None and not callable(model.optimizer):
         check.choice("optimizer", model.optimizer, ("fmin_l_bfgs_b",))
-    if model.optimizer is None or not (covariance := Covariance(kernel)).labels:
+    if model.optimizer is None:
         return kernel, data.noise
+    covariance = Covariance(kernel)
+    prior = make_hyperprior(model.prior, covariance.labels)
+    if not covariance.labels:
+        return kernel, data.noise
+    if prior:
+        covariance.bounds = prior.restrict(covariance.bounds)
+        covariance.theta = covariance.theta.clip(*covariance.bounds.T)
+        if prior(covariance.theta) == -math.inf:
+            raise ValueError(
+                "The log density of prior is not finite at the kernel's hyperparameters. Start "
+                "from a kernel that the prior allows."
+            )
     if n_restarts and not np.isfinite(covariance.bounds).all():
         raise ValueError("n_restarts_optimizer requires that all bounds are finite.")
     # Subclasses of scikit-learn's estimator commonly replace this method.
@@ -54,25 +71,33 @@ def learn(model: Any, kernel: Any, data: Observations) -> tuple[Any, Array]:
     has_defaults = not callable(optimizer) and (alpha == DEFAULT_ALPHA).all()
     if unit != 1 and has_defaults and covariance.follows_the_targets():
         alpha = alpha * unit
+    data = data._replace(noise=alpha + known)
     if not callable(optimizer):
-        data = merge_repeats(covariance.native, data._replace(noise=alpha))
+        data = merge_repeats(covariance.native, data)
     is_large = model.solver == "auto" and len(data.y) > MAX_FOR_QUICK_CHOLESKY
+
+    def search(likelihood: Likelihood, starts: list[Array]) -> Result:
+        with progress_bar(model.verbose, model, None, " evaluations") as report:
+            likelihood.report, likelihood.prior = report, prior
+            if callable(optimizer):
+                return Search(likelihood).run_with(optimizer, starts)
+            return Search(likelihood).run(starts, are_targets_tiny=unit < 1)
 
     def fit(kernel: Any, covariance: Covariance) -> Result:
         restarts = (random.uniform(*covariance.bounds.T) for _ in range(n_restarts))
         starts = [covariance.theta, *restarts]
-        likelihood = Likelihood(covariance, data, is_large or model.solver_ == "iterative")
-        with progress_bar(model.verbose, model, None, " evaluations") as report:
-            likelihood.report = report
-            if callable(optimizer):
-                result = Search(likelihood).run_with(optimizer, starts)
-            else:
-                result = Search(likelihood).run(starts, are_targets_tiny=unit < 1)
+        if is_large or model.solver_ == "iterative":
+            result = search(Likelihood(covariance, data, in_subsets=True), starts)
+        else:
+            result = search(small := SmallLikelihood(covariance, data), starts)
+            if small.misleads_at(result.theta):
+                result = search(Likelihood(covariance, data), starts)
         set_theta(kernel, result.theta)
         return result
 
     best = fit(kernel, covariance)
-    if model.kernel is None and has_defaults and _has_collapsed(as_native(kernel.k2), data.X):
+    may_add_noise = model.kernel is None and has_defaults and not prior and not np.any(known)
+    if may_add_noise and _has_collapsed(as_native(kernel.k2), data.X):
         noisy = default_kernel() + WhiteKernel()
         other = fit(noisy, Covariance(noisy))
         if other.value > best.value + _MIN_GAIN_FOR_NOISE:

@@ -14,6 +14,7 @@ from kernelcore._validation import parameters as check
 from kernelcore._validation.samples import take
 from kernelcore._validation.types import Array, Samples
 from kernelcore.gaussian_process._foreign import Foreign
+from kernelcore.gaussian_process._subclasses import class_of_values
 from kernelcore.kernels import _hyperparameters as hyperparameters
 from kernelcore.kernels._data_defaults import fix_defaults, fix_gammas
 from kernelcore.kernels._expressions import _copy_of_parts
@@ -21,6 +22,7 @@ from kernelcore.kernels._expressions import _copy_of_parts
 # A native parameter is kept within these limits, outside of which its kernel would refuse it. The
 # kernel's values no longer change there.
 _LIMITS, _LIMITS_BY_NAME = (1e-150, 1e300), {"alpha": (1e-12, 1e12)}
+LOG_LIMITS = math.log(_LIMITS[0]), math.log(_LIMITS[1])
 # These are scikit-learn's default bounds, which presume data of about unit size.
 THEIR_BOUNDS = 1e-5, 1e5
 
@@ -45,13 +47,16 @@ class Slot(NamedTuple):
         if isinstance(self.kernel, Foreign):
             self.kernel.kernel.theta = theta
             return
-        low, high = _LIMITS_BY_NAME.get(self.name, _LIMITS)
-        old, logs = getattr(self.kernel, self.name), self.slope * theta + self.offset
-        if np.ndim(old):
-            entries = np.exp(logs.clip(math.log(low), math.log(high)))
-            new = hyperparameters.with_positive_entries(old, entries)
-        else:
-            new = min(max(math.exp(min(logs[0], 700)), low), high)
+        # This rounds as `set_theta` and `translate` do. Otherwise a nearly singular matrix that the
+        # search could factorise might need a jitter in the fit.
+        reach = 700 / abs(self.slope)
+        powers, factor = np.exp(theta.clip(-reach, reach)) ** abs(self.slope), math.exp(self.offset)
+        entries = factor * powers if self.slope > 0 else factor / powers
+        entries = entries.clip(*_LIMITS_BY_NAME.get(self.name, _LIMITS))
+        old = getattr(self.kernel, self.name)
+        new = (
+            hyperparameters.with_positive_entries(old, entries) if np.ndim(old) else entries.item()
+        )
         setattr(self.kernel, self.name, new)
 
 
@@ -83,7 +88,8 @@ def adapt_to_samples(kernel: Any, X: Samples) -> None:
         fix_gammas(kernel, X)
         return
     for part in (kernel, *kernel.get_params().values()):
-        size = np.size(part.length_scale) if type(part) in (theirs.RBF, theirs.Matern) else 1
+        has_lengths = class_of_values(part) in (theirs.RBF, theirs.Matern)
+        size = np.size(part.length_scale) if has_lengths else 1
         if size > 1 and size != X.shape[1]:
             raise ValueError(f"length_scale has {size} values for {X.shape[1]} features.")
 
@@ -116,9 +122,9 @@ def _foreign_slot(kernel: Any, prefix: str, foreign: Foreign) -> Slot:
 def _translate(kernel: Any, prefix: str = "", slots: list[Slot] | None = None) -> ours.Kernel:
     """Return the native kernel of one of scikit-learn's, and append its slots in theta's order.
 
-    Only the exact classes are translated, since a subclass may change their formulas.
+    A subclass is translated only if it cannot have changed the formula.
     """
-    kind = type(kernel)
+    kind = class_of_values(kernel)
 
     def child(name: str) -> ours.Kernel:
         return _translate(getattr(kernel, name), f"{prefix}{name}__", slots)
@@ -152,6 +158,8 @@ def _translate(kernel: Any, prefix: str = "", slots: list[Slot] | None = None) -
         return learn(ours.Constant(number("constant_value", at_least=0)), "constant_value", "value")
     if kind is theirs.WhiteKernel:
         return learn(ours.White(number("noise_level", at_least=0)), "noise_level", "noise")
+    if kind is theirs.Matern:
+        check.real("nu", kernel.nu, above=0, at_most=math.inf)
     if kind is theirs.RBF or (kind is theirs.Matern and kernel.nu == math.inf):
         gamma = (0.5 / _lengths(kernel.length_scale) ** 2).clip(*_LIMITS)
         return learn(ours.RBF(gamma[()]), "length_scale", "gamma", slope=-2, offset=math.log(0.5))
@@ -176,7 +184,7 @@ def _translate(kernel: Any, prefix: str = "", slots: list[Slot] | None = None) -
 
 def is_whole_power(kernel: Any) -> bool:
     """Any other power magnifies the values near underflow, which the core rounds to zero."""
-    if type(kernel) is not theirs.Exponentiation:
+    if class_of_values(kernel) is not theirs.Exponentiation:
         return False
     exponent = check.real("exponent", kernel.exponent)
     return exponent >= 1 and exponent.is_integer()

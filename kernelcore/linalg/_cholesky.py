@@ -81,6 +81,36 @@ class Cholesky:
     def _steps(self) -> list[tuple[int, int, Array]]:
         return [(j, k, panel) for (j, k), panel in zip(self.ranges, self._panels, strict=True)]
 
+    def extended(
+        self, matrix: Callable[[slice, slice], Array], diagonal: Array, pivot_floor: float
+    ) -> "Cholesky":
+        """Return the factor of a larger matrix that begins with A. This factor stays as it is.
+
+        The arguments are those of `factorise`, with a relative floor. If the new rows are [B C],
+        the factor gains the rows [W F], where W = B L'^-1 and F F' = C - W W'.
+        """
+        old, size = self.size, len(diagonal)
+        W = self.whiten(matrix(slice(old, size), slice(0, old)))
+
+        def complement(rows: slice, columns: slice) -> Array:
+            block = matrix(*(slice(old + part.start, old + part.stop) for part in (rows, columns)))
+            return blas.dgemm(-1, W[columns], W[rows], 1, block.T, trans_b=True).T
+
+        tail = factorise(complement, diagonal[old:])
+        pivots = np.concatenate([panel.diagonal() for panel in tail._panels]) ** 2
+        if not (pivots > pivot_floor * (pivots + np.einsum("ij,ij->i", W, W))).all():
+            raise NotPositiveDefinite("The matrix is not positive definite.")
+        panels = [np.concatenate([panel.T, W[:, j:k]]).T for j, k, panel in self._steps()]
+        ranges = self.ranges + [(old + j, old + k) for j, k in tail.ranges]
+        first = self.ranges[-1][0]
+        if size - first > _PANEL_WIDTH:
+            return Cholesky(size, ranges, [*map(np.asfortranarray, panels), *tail._panels])
+        # The last panel takes in the new rows, since a panel for each would slow every solve.
+        corner = np.zeros((size - first,) * 2, order="F")
+        corner[: old - first], corner[old - first :, old - first :] = panels.pop(), tail._panels[0]
+        ranges[-2:] = [(first, size)]
+        return Cholesky(size, ranges, [*map(np.asfortranarray, panels), corner])
+
     def log_determinant(self) -> float:
         return 2 * sum(float(np.log(panel.diagonal()).sum()) for panel in self._panels)
 

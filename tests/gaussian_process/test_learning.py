@@ -78,7 +78,8 @@ WIDE = np.linspace(0, 5000, 30)[:, None]
 
 
 class OwnRBF(sk.RBF):
-    pass
+    def diag(self, X):  # which keeps it from being translated
+        return super().diag(X)
 
 
 @pytest.mark.parametrize("kernel", [sk.RBF(1), OwnRBF(1), k.RBF(0.5), k.RBF([0.5])], ids=repr)
@@ -289,7 +290,8 @@ def test_a_users_choice_gains_no_noise_term(choice):
 
 
 class OwnWhite(sk.WhiteKernel):
-    pass
+    def diag(self, X):  # which keeps it from being translated
+        return super().diag(X)
 
 
 @pytest.mark.parametrize("kernel", [1.0 * sk.RBF(), 1.0 * sk.RBF() + OwnWhite()])

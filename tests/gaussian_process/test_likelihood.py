@@ -114,7 +114,8 @@ class OwnTheta(Doubled):
 
 
 class OwnWhite(sk.WhiteKernel):
-    pass
+    def diag(self, X):  # which keeps it from being translated
+        return super().diag(X)
 
 
 THEIRS = [

@@ -15,7 +15,12 @@ from kernelcore._persistence.state import DeclaredState, restore
 from kernelcore._validation.tables import NamedArray
 from kernelcore._validation.types import Array
 from kernelcore.io._native_format.consistency import check_model
-from kernelcore.io._native_format.encoding import SKLEARN_KERNELS, SPLITTERS, is_model
+from kernelcore.io._native_format.encoding import (
+    DISTRIBUTIONS,
+    SKLEARN_KERNELS,
+    SPLITTERS,
+    is_model,
+)
 from kernelcore.kernels._graph_input import AttributedGraph
 from kernelcore.svm import CacheInfo
 
@@ -122,6 +127,8 @@ def _build_tagged_value(tag: str, content: Any) -> Any:
             return SPLITTERS[name](**arguments)
         case "sklearn_kernel", [str(name), dict(arguments)] if _are_sklearn_operands(arguments):
             return SKLEARN_KERNELS[name](**arguments)
+        case "distribution", [str(name), list(arguments), dict(keywords)]:
+            return DISTRIBUTIONS[name](*arguments, **keywords)
         case "transform", [model] if is_model(model):
             return model.transform
     raise ValueError(f"it has a value of the kind {tag!r}, which is unknown or malformed.")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy import stats
 from sklearn import model_selection
 from sklearn.gaussian_process import kernels as sklearn_kernels
 
@@ -32,6 +33,9 @@ SKLEARN_KERNELS: dict[str, Any] = {
     if isinstance(kind, type)
     and issubclass(kind, sklearn_kernels.Kernel)
     and not inspect.isabstract(kind)
+}
+DISTRIBUTIONS: dict[str, Any] = {
+    name: family for name, family in vars(stats).items() if isinstance(family, stats.rv_continuous)
 }
 _BINARY_DTYPE_KINDS = "biufcSUMm"
 
@@ -121,9 +125,18 @@ def _tag_and_content(value: Any, where: str) -> tuple[str, list[Any]]:
         return "splitter", [name, {key: settings[key] for key in parameters_of(SPLITTERS[name])}]
     if SKLEARN_KERNELS.get(name) is type(value):
         return "sklearn_kernel", [name, value.get_params(deep=False)]
+    if isinstance(value, stats.distributions.rv_frozen):
+        family = value.dist.name
+        if type(value.dist) is type(DISTRIBUTIONS.get(family)):
+            return "distribution", [family, list(value.args), value.kwds]
     owner = getattr(value, "__self__", None)
     if is_model(owner) and value.__name__ == "transform":
         return "transform", [owner]
+    if callable(value) and where.endswith(".prior"):
+        raise ValueError(
+            f"{where} is a Python function, and a saved model holds no code. Give it as a dict of "
+            "SciPy's distributions, set it to None after the fit, or use pickle or joblib."
+        )
     if callable(value) and not isinstance(value, sklearn_kernels.Kernel):
         raise ValueError(
             f"{where} is a Python function, and a saved model holds no code. Build the kernel from "

@@ -27,6 +27,8 @@ def export_process(model: Any) -> Any:
     kernel = _sklearn_kernel(model.kernel_) if is_native else deepcopy(model.kernel_)
     given = deepcopy(kernel if is_native else model.kernel)
     alpha = model.alpha if np.ndim(model.alpha) == 0 else np.array(model.alpha, float)
+    if model._sample_noise is not None:
+        alpha = model._data().noise
     result = new_like(model, sklearn_class("GaussianProcessRegressor"), kernel=given, alpha=alpha)
     X = model.X_train_
     result.X_train_ = np.array(as_input(X.toarray() if sp.issparse(X) else X))
@@ -44,6 +46,7 @@ def import_process(model: Any, result: Any) -> None:
         setattr(result, name, np.array(getattr(model, name), float, ndmin=1))
     result.X_train_ = X = deepcopy(as_collection(model.X_train_))
     result._alpha = np.resize(np.asarray(model.alpha, float), len(X))
+    result._sample_noise = None
     prior = Prior(as_native(model.kernel_))
     result._noise = result._alpha + prior.noise(X)
     # The first column and the diagonal of L L' show whether L is still the factor of kernel_.
