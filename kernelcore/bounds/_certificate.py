@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernelcore._persistence.names import PickledByName
+from kernelcore.bounds._constant import compare_with_constant
 
 _UNCHECKED = (
     "These rows could not be checked against the model's training rows, because it keeps no full "
@@ -90,6 +91,11 @@ class Certificate(PickledByName):
         The number of held-out samples whose hash, which is taken in float32, matches that of a
         training sample. Duplicates in the data do. None if they were not compared. In an ensemble,
         it is the greatest number for any member.
+    constant_answer : label, float or None
+        The single prediction that makes the fewest errors on the samples that `certify` was given.
+    constant_error : float or None
+        Its error on them, which is an observation and no bound. Both are None in a certificate
+        that was pickled without them.
 
     See Also
     --------
@@ -109,6 +115,8 @@ class Certificate(PickledByName):
     assumptions: tuple[str, ...]
     overlap_unchecked: bool = False
     n_shared: int | None = None
+    constant_answer: Any = None
+    constant_error: float | None = None
 
     @property
     def best(self) -> Bound:
@@ -163,7 +171,8 @@ class Certificate(PickledByName):
         if self.n_shared is not None:
             seen += f" {self.n_shared} of them match the model's record of its training samples."
         rule = f"It covers {self.rule}" + (f", for the classes {shown}." if self.classes else ".")
-        return [_UNCHECKED] * self.overlap_unchecked + [promise, seen, rule]
+        rival = compare_with_constant(self.constant_answer, self.constant_error, self.error_bound)
+        return [_UNCHECKED] * self.overlap_unchecked + [promise, seen, *rival, rule]
 
     def _rows(self) -> list[list[str]]:
         rows = [["theorem", "bound", "delta", "terms"]]

@@ -7,28 +7,31 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
+from sklearn.utils import check_random_state
 
 from kernelcore._backends.alignment import with_aligned_arguments
-from kernelcore._runtime.progress import Report, progress_bar
+from kernelcore._runtime.progress import progress_bar
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_at_caller
-from kernelcore._validation.samples import as_collection, num_samples
-from kernelcore._validation.tables import is_arrow
-from kernelcore._validation.targets import as_targets
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._arguments import as_delta, final_step
 from kernelcore.bounds._certified_model import CertifiedModel
-from kernelcore.bounds._counting import holdout_bound
+from kernelcore.bounds._constant import best_constant
+from kernelcore.bounds._groups import as_unlabelled_groups, group_means
+from kernelcore.bounds._labelled_data import LabelledData, fit_and_score
 from kernelcore.bounds._ladder import ladder_bound, left_out_counts
 from kernelcore.bounds._losses import Loss
+from kernelcore.bounds._per_class import class_bound, losses_of_draws
+from kernelcore.bounds._single_split import single_split_bound, single_split_counts
 from kernelcore.bounds._unlabelled import find_labelled_samples
 from kernelcore.kernels._data_defaults import is_from_a_fit
 from kernelcore.svm._base import BaseSVM
 
-_HOLDOUT_PERCENT = 16
+_METHODS = {
+    "ladder": (left_out_counts, ladder_bound),
+    "holdout": (single_split_counts, single_split_bound),
+}
 
 
 @with_aligned_arguments
@@ -38,7 +41,10 @@ def certified_fit(
     y: ArrayLike,
     delta: float = 0.05,
     *,
+    per_class: bool = False,
+    groups: ArrayLike | None = None,
     unlabelled: Samples | None = None,
+    unlabelled_groups: ArrayLike | None = None,
     method: str = "ladder",
     tolerance: float | None = None,
     n_candidates: int = 1,
@@ -64,11 +70,25 @@ def certified_fit(
         Their labels or targets. With several, a sample is an error if any of them is.
     delta : float, default=0.05
         The probability with which the bound may fail, in (0, 1).
+    per_class : bool, default=False
+        Whether to bound the error of each class too, which is 1 minus its recall. These bounds and
+        `error_bound` hold all at once, so each gets an equal part of `delta`. A class gets the
+        bound 1 if the first fit or the last test lacks it. It needs a classifier with one target.
+    groups : array-like of shape (n_samples,) or None, default=None
+        The group of each sample, such as its patient, if only whole groups are independent draws.
+        Groups are then left out whole. The bound is on the share of errors within a new group, on
+        average over groups, so a large group counts no more than a small one. It needs many groups,
+        and with fewer than thousands "holdout" is far tighter. A search whose splitter uses groups
+        is given them, as is any other `fit` that takes them, also within a `Pipeline`. Under
+        metadata routing, they go where `groups` is requested.
     unlabelled : array-like, sparse matrix, sequence of samples or None, default=None
         Further samples from the same distribution, which are not among `X`. With them, the model
         is fitted on all of `X`, and the bound adds how often it differs from the model that was
         scored. The ladder needs about a tenth as many as in `X`, and the hold-out more. With a
         precomputed kernel, pass their kernel values against all of `X`.
+    unlabelled_groups : array-like of shape (n_unlabelled,) or None, default=None
+        The group of each unlabelled sample, which is needed with both `groups` and `unlabelled`.
+        These must be whole groups, and none of them may be among `groups`.
     method : {"ladder", "holdout"}, default="ladder"
         "ladder" fits five models, on 36% to 96% of the samples, scores each on the rest, and
         certifies the last. "holdout" fits one on 84%. Without `unlabelled`, its bound is tighter
@@ -92,7 +112,8 @@ def certified_fit(
     Returns
     -------
     CertifiedModel
-        The fitted `model` and its `error_bound`. It prints as a few sentences.
+        The fitted `model` and its `error_bound`, with any `class_bounds` and the error of the best
+        constant answer. It prints as a few sentences.
 
     Raises
     ------
@@ -123,6 +144,12 @@ def certified_fit(
     >>> X_new, y_new = make_moons(20_000, noise=0.3, random_state=1)
     >>> bool(1 - result.model.score(X_new, y_new) < result.error_bound < 0.1)
     True
+
+    The recall of each class is at least 1 minus its bound.
+
+    >>> result = certified_fit(SVC(), X, y, per_class=True, method="holdout")
+    >>> {label: bound < 0.12 for label, bound in result.class_bounds.items()}
+    {0: True, 1: True}
     """
     delta, method = as_delta(delta), check.choice("method", method, ("ladder", "holdout"))
     n_candidates = check.integer("n_candidates", n_candidates, at_least=1)
@@ -132,29 +159,50 @@ def certified_fit(
     _check_fitted_parts(estimator, parts, check.flag("pretrained", pretrained))
     records = (part._training_record() for part in parts if isinstance(part, BaseSVM))
     n_candidates *= math.prod(record.n_candidates for record in records if record)
-    data = _LabelledData(estimator, X, y, numeric=loss.tolerance is not None)
+    data = LabelledData(estimator, X, y, groups, numeric=loss.tolerance is not None)
+    has_classes = loss.tolerance is None and data.y.size == data.size
+    if check.flag("per_class", per_class) and not has_classes:
+        raise ValueError(
+            "per_class=True needs one class for each sample, which a regressor or several targets "
+            "do not give. Certify a classifier for each target, and divide delta among them."
+        )
     is_labelled = None if unlabelled is None else find_labelled_samples(X, unlabelled)
-    order = check_random_state(random_state).permutation(data.size)
-    counts = [-(-data.size * _HOLDOUT_PERCENT // 100)]
-    counts = left_out_counts(data.size) if method == "ladder" else counts
+    new_groups = as_unlabelled_groups(unlabelled_groups, data.groups, is_labelled)
+    plan, theorem = _METHODS[method]
+    order, ranks, counts = data.split(plan, check_random_state(random_state))
 
     n_fits = len(counts) + (unlabelled is not None)
     with progress_bar(check.verbosity(verbose), "certified_fit", n_fits, "fit") as report:
-        model, errors = _fit_and_score(data, order, counts, loss, report)
+        model, errors = fit_and_score(data, order, counts, loss, report)
         rows, disagreements = order[: -counts[-1]], None
         if is_labelled is not None:
             scored = model.predict(data.as_queries(unlabelled, rows))
             model = data.fit(rows := np.arange(data.size))
-            disagreements = loss.disagreements(model.predict(unlabelled), scored) | is_labelled
+            final = model.predict(unlabelled)
+            disagreements = group_means(loss.disagreements(final, scored) | is_labelled, new_groups)
             if report:
                 report(n_fits, math.nan)
 
-    if loss.tolerance is None and data.y.size == data.size:
+    if has_classes:
         _warn_of_unseen_labels(data.y.ravel(), rows)
-    theorem = ladder_bound if method == "ladder" else _holdout_bound
+    share, class_bounds = delta / n_candidates, None
+    if per_class:
+        # Only samples that are never scored may decide among which classes delta is divided.
+        known, labels = np.split(data.y.ravel()[order], [-counts[0]])
+        share /= len(classes := np.unique(known)) + 1
+        class_bounds = dict.fromkeys(np.unique(data.y).tolist(), 1.0)
+        for key, label in zip(classes.tolist(), classes, strict=True):
+            is_lost = None
+            if is_labelled is not None:
+                is_lost = (np.ravel(scored) == label) & (np.ravel(final) != label) | is_labelled
+                is_lost = group_means(is_lost[None], new_groups)[0] > 0
+            class_bounds[key] = class_bound(theorem, errors, ranks, labels == label, is_lost, share)
+    losses = losses_of_draws(errors, ranks, np.ones(counts[0], bool))
+    weights = 1 / np.bincount(data.draws)[data.draws]
+    constant_answer, constant_error = best_constant(data.y, loss.tolerance, weights)
     return CertifiedModel(
         model=model,
-        error_bound=min(max(theorem(errors, disagreements, delta / n_candidates), 0.0), 1.0),
+        error_bound=min(max(theorem(losses, disagreements, share), 0.0), 1.0),
         delta=delta,
         method=method,
         tolerance=loss.tolerance,
@@ -162,6 +210,10 @@ def certified_fit(
         n_samples=data.size,
         n_unlabelled=0 if is_labelled is None else len(is_labelled),
         n_candidates=n_candidates,
+        class_bounds=class_bounds,
+        n_groups=None if groups is None else data.n_draws,
+        constant_answer=constant_answer,
+        constant_error=constant_error,
     )
 
 
@@ -207,78 +259,3 @@ def _warn_of_unseen_labels(y: Array, training_rows: Array) -> None:
             "them. With `unlabelled`, the model is fitted on all samples.",
             UserWarning,
         )
-
-
-class _LabelledData:
-    """Fits an estimator to some of the samples, which keep the form in which they were given."""
-
-    def __init__(self, estimator: Any, X: Samples, y: ArrayLike, *, numeric: bool) -> None:
-        self.size = num_samples(as_collection(X))
-        self.y = as_targets(y, self.size, numeric=numeric, multi_output=True)
-        if self.size < 2:
-            raise ValueError("certified_fit needs at least 2 samples, to fit one and score one.")
-        self._estimator, self._X = estimator, indexable(X)[0]
-        has_tags = hasattr(estimator, "__sklearn_tags__")
-        self._is_pairwise = has_tags and get_tags(estimator).input_tags.pairwise
-        if self._is_pairwise and np.shape(X) != (self.size, self.size):
-            raise ValueError(f"A precomputed kernel needs a square X; got the shape {np.shape(X)}.")
-
-    def as_queries(self, samples: Samples, training_rows: Array) -> Samples:
-        if not self._is_pairwise:
-            return samples
-        if np.shape(samples)[1:] != (self.size,):
-            raise ValueError(f"unlabelled must have a column for each of the {self.size} samples.")
-        matrix = as_collection(np.asarray(samples) if hasattr(samples, "iloc") else samples)
-        return matrix[:, training_rows]
-
-    def samples(self, rows: Array, training_rows: Array) -> Samples:
-        chosen = self._X.take(rows) if is_arrow(self._X) else _safe_indexing(self._X, rows)
-        return self.as_queries(chosen, training_rows)
-
-    def fit(self, rows: Array) -> Any:
-        model = clone(self._estimator)
-        model.fit(self.samples(rows, rows), self.y[rows])
-        return model
-
-
-def _fit_and_score(
-    data: _LabelledData, order: Array, counts: list[int], loss: Loss, report: Report | None
-) -> tuple[Any, list[Array]]:
-    """Return the last model, and the errors of each model on the samples that it left out."""
-    errors: list[Array] = []
-    failures = []
-    for done, count in enumerate(counts, 1):
-        training, left_out = order[:-count], order[-count:]
-        model = None
-        try:
-            model = data.fit(training)
-            predicted = model.predict(data.samples(left_out, training))
-        except Exception as error:
-            # Whether a fit fails depends only on its own samples, so the proof allows going on
-            # without it. Whether a prediction fails depends on the samples that are scored.
-            if model is None and isinstance(error, ValueError) and done < len(counts):
-                failures.append(f"The fit on {len(training)} of the samples failed: {error}")
-                continue
-            error.add_note(
-                f"certified_fit was trying a model on {len(training)} of the {data.size} samples, "
-                "which may lack a rare class or category."
-            )
-            raise
-        errors.append(loss.errors(predicted, data.y[left_out]))
-        if report:
-            report(done, math.nan)
-    if failures:
-        warn_at_caller(
-            f"The bound holds, but is looser than it could be. {failures[-1]}", UserWarning
-        )
-    return model, errors
-
-
-def _holdout_bound(errors: list[Array], disagreements: Array | None, delta: float) -> float:
-    """Add the Clopper-Pearson limits of the two rates, with a union bound over all the limits."""
-    parts = errors if disagreements is None else [*errors, disagreements]
-    share = delta / len(parts) / len(errors[0])
-    return min(
-        sum(holdout_bound(int(row.sum()), len(row), share) for row in rows)
-        for rows in zip(*parts, strict=True)
-    )

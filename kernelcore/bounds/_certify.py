@@ -14,6 +14,7 @@ from kernelcore._validation.types import Samples
 from kernelcore.bounds._arguments import as_delta, require_pds
 from kernelcore.bounds._certificate import Bound, Certificate
 from kernelcore.bounds._compression_set import summarize
+from kernelcore.bounds._constant import best_constant
 from kernelcore.bounds._counting import compression_bound, holdout_bound
 from kernelcore.bounds._fitted_svm import margins
 from kernelcore.bounds._held_out import count_seen
@@ -78,8 +79,8 @@ def certify(
     Returns
     -------
     Certificate
-        The bound, in `error_bound`, with each theorem's value and the assumptions. It prints as a
-        short report.
+        The bound, in `error_bound`, with each theorem's value, the assumptions and the error of
+        the best constant answer. It prints as a short report.
 
     Raises
     ------
@@ -176,6 +177,7 @@ def _certify_on_training_data(
         rule=_describe_rule(svm),
         classes=classes,
         assumptions=_assumptions(svm, record, n_candidates),
+        **_constant_fields(svm, y, m),
     )
 
 
@@ -216,7 +218,16 @@ def _certify_on_held_out_data(
         assumptions=(_IID_ASSUMPTION, usage),
         overlap_unchecked=n_shared is None,
         n_shared=n_shared,
+        **_constant_fields(model, y, m),
     )
+
+
+def _constant_fields(model: Any, y: ArrayLike, n_samples: int) -> dict[str, Any]:
+    tolerance = model._fitted_epsilon() if isinstance(model, SVR) else None
+    # The targets have been validated, and any warning about their shape has been given.
+    targets = as_targets(y, n_samples, numeric=tolerance is not None, multi_output=True)
+    answer, error = best_constant(targets, tolerance)
+    return {"constant_answer": answer, "constant_error": error}
 
 
 def _obstacle(svm: Any) -> str | None:

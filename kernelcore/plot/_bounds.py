@@ -76,7 +76,8 @@ def certificate(
     """Draw a certificate's bounds as bars, beside the errors that were observed.
 
     The observed errors are hatched. A bound is rounded up; one of 1 or more is cut at 1, and
-    labelled "over 1". A title says so if held-out samples could not be checked.
+    labelled "over 1". A title says so if held-out samples could not be checked. A dashed
+    line marks the error of the best constant answer.
 
     Parameters
     ----------
@@ -127,5 +128,8 @@ def certificate(
         bars = ax.barh(list(values), widths, color=colour, hatch=hatch)
         texts = [percent(value) if value < 1 else "over 1" for value in values.values()]
         ax.bar_label(bars, texts, padding=3)
+    if result.constant_error is not None:
+        ax.axvline(result.constant_error, color="k", linestyle="--", label="best constant answer")
+        ax.legend(loc="upper right", fontsize="small", framealpha=1)
     ax.set(xlim=(0, 1.2), xticks=np.linspace(0, 1, 5), ylim=(len(observed | proven) - 0.4, -0.6))
     return _canvas.label_axes(ax, f"error ({100 * (1 - result.delta):g}% bounds)", "measure")
