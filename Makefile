@@ -48,7 +48,7 @@ test: build
 	$(BIN)/python -m pytest -q -m alone $$(grep -rl --include='*.py' 'mark\.alone' tests)
 
 test-slow: gpu-extra
-	$(BIN)/pip install --quiet rdkit biopython
+	$(BIN)/pip install --quiet rdkit biopython shap
 	$(PYTEST) -m slow --ignore=tests/device
 	$(PYTEST) tests/device
 	$(BIN)/python benchmarks/on_a_device.py --device torch:cpu --scale 0.005

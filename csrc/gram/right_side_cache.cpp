@@ -46,6 +46,11 @@ class CachingGram final : public Gram<T> {
                   double* out) const override {
     inner_->accumulate(unwrap(rows), r, unwrap(columns), c, weights, out);
   }
+  const Formula* formula() const override { return inner_->formula(); }
+  void fill_sums(const Packed& rows, Range r, const Packed& columns, Range c, T* out,
+                 Index stride) const override {
+    inner_->fill_sums(unwrap(rows), r, unwrap(columns), c, out, stride);
+  }
   void diagonal(Selection samples, T* out) const override { inner_->diagonal(samples, out); }
 
   EntryBounds bounds(Selection samples) const override {

@@ -4,6 +4,7 @@
 #include <bitset>
 
 #include "gram/expression/elementwise.hpp"
+#include "gram/indexed.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/monitor.hpp"
 #include "runtime/pool.hpp"
@@ -76,15 +77,59 @@ double for_each_row_of_slopes(const Gram<double>& gram, const Gram<double>* fact
   return std::ranges::max(steepest);
 }
 
+class SlopeGram final : public Gram<double> {
+ public:
+  explicit SlopeGram(std::shared_ptr<const Gram<double>> inner) : inner_(std::move(inner)) {}
+
+  Traits traits() const override {
+    Traits traits = inner_->traits();
+    traits.cost += kSlopeCost;
+    return traits;
+  }
+  // A slope can overflow where no value does.
+  std::unique_ptr<Packed> pack_rows(Selection rows) const override {
+    auto packed = inner_->pack_rows(rows);
+    packed->known_finite = false;
+    return packed;
+  }
+  std::unique_ptr<Packed> pack_columns(Selection columns) const override {
+    return inner_->pack_columns(columns);
+  }
+
+  void fill(const Packed& rows, Range r, const Packed& columns, Range c, double* out,
+            Index stride) const override {
+    const Formula& formula = *inner_->formula();
+    const auto of_sums = row_of(formula).slopes.of_sums;
+    double* slopes[kSlopeCount] = {};
+    inner_->fill_sums(rows, r, columns, c, out, stride);
+    if (stride == c.size() && stride % kPanelColumns == 0) {
+      slopes[slot(Slope::argument)] = out;
+      of_sums(formula, out, r.size() * stride, slopes);
+      return;
+    }
+    std::vector<double> padded(round_up(c.size(), kPanelColumns));
+    slopes[slot(Slope::argument)] = padded.data();
+    for (Index i = 0; i < r.size(); ++i) {
+      std::copy_n(out + i * stride, c.size(), padded.data());
+      of_sums(formula, padded.data(), c.size(), slopes);
+      std::copy_n(padded.data(), c.size(), out + i * stride);
+    }
+  }
+
+  void diagonal(Selection, double*) const override {
+    throw std::invalid_argument("The slopes have no diagonal.");
+  }
+
+ private:
+  const std::shared_ptr<const Gram<double>> inner_;
+};
+
 }  // namespace
 
-void slope_block(const Gram<double>& gram, Indices rows, Indices columns, double* out) {
-  const Index width = std::ssize(columns);
-  for_each_row_of_slopes(gram, nullptr, rows, columns, WantedSlopes().set(slot(Slope::argument)),
-                         [&](Index i, double* const* slopes) {
-                           require_finite(slopes[slot(Slope::argument)], width);
-                           std::copy_n(slopes[slot(Slope::argument)], width, out + i * width);
-                         });
+Operator argument_slopes(const Operator& op) {
+  if (op.f64->formula() == nullptr)
+    throw std::invalid_argument("Only a kernel of the table has slopes.");
+  return with_rounded_f32(std::make_shared<SlopeGram>(op.f64));
 }
 
 double contract(const Gram<double>& gram, const Gram<double>* factor,

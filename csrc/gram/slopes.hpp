@@ -11,8 +11,8 @@
 
 namespace kc {
 
-// Writes out[i * columns.size() + j] = dk/du for left sample rows[i] and right sample columns[j].
-void slope_block(const Gram<double>& gram, Indices rows, Indices columns, double* out);
+// Returns the operator whose entries are dk/du, for a kernel of the table. It has no diagonal.
+Operator argument_slopes(const Operator& op);
 
 // One term, `scale` times a slope, of the derivative D_p in the parameter at position p.
 struct SlopeTerm {

@@ -40,8 +40,9 @@ TEST_CASE("categories count as their one-hot columns do") {
   for (const bool squared : {false, true}) {
     for (const Index features : {0, 5}) {
       const Table table(101, features);
-      check_operator([&] { return mixed_operator(formula_for(squared), table.rows(), table.rows()); },
-                     101, [&](Index i, Index j) { return table.entry(squared, i, j); });
+      check_operator(
+          [&] { return mixed_operator(formula_for(squared), table.rows(), table.rows()); }, 101,
+          [&](Index i, Index j) { return table.entry(squared, i, j); });
     }
   }
   const Table table(3, 1);
@@ -67,7 +68,8 @@ TEST_CASE("the gradient in the coordinates and the levels matches differences") 
     const Threads threads(3);
     on_every_target([&] {
       std::vector<double> gradient(n * 5);
-      const double sum = mixed_gradient(formula_for(squared), table.rows(), W.data(), gradient.data());
+      const double sum =
+          mixed_gradient(formula_for(squared), table.rows(), W.data(), gradient.data());
       CHECK(sum == doctest::Approx(total()).epsilon(1e-4));
       CHECK(gradient[52 * 5 + 1] == slope_in(table.coordinates.values[52 * 3 + 1]));
       double by_level = 0;

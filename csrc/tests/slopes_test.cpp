@@ -125,7 +125,8 @@ TEST_CASE("the slope in the argument has its limit where two samples are equal")
     const Formula formula{find_kernel(name), 1, {2, 0.25}};
     const Index only[] = {0};
     double value = 1;
-    slope_block(*dense_operator(formula, point.matrix(), point.matrix()).f64, only, only, &value);
+    argument_slopes(dense_operator(formula, point.matrix(), point.matrix()))
+        .f64->block(only, only, &value);
     return value;
   };
   CHECK(slope("matern12") == 0);

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Protocol
 
 from numpy.typing import ArrayLike
@@ -118,8 +118,8 @@ def gamma_power(name: str) -> int:
 def logarithms(formula: _Formula, arguments: Array) -> Array:
     """The logarithms of a formula's values at these arguments u."""
 
-def slope_block(operator: Operator, rows: ArrayLike | None) -> Array:
-    """dk/du, for some rows of an operator that `dense` or `sparse` has made."""
+def argument_slopes(operator: Operator) -> Operator:
+    """Return the operator of dk/du, for a kernel of the table. It has no diagonal."""
 
 # What a term of a contraction takes of a kernel: k, u dk/du, or dk/dc[i] for PARAMETER + i.
 VALUE: int
@@ -139,6 +139,28 @@ class Contraction:
         terms: list[tuple[int, int, float]],  # the slope, the position and the scale of each
         panel: Array | None = None,
     ) -> float: ...
+
+_Monomial = tuple[float, float, tuple[int, ...]]  # the factor, the rate and the positions
+
+class SmallLikelihood:
+    """See csrc/gram/likelihood/small_likelihood.hpp.
+
+    The logarithms of the parameters are `slopes * theta + offsets`, clipped to the `limits`.
+    """
+
+    def __init__(
+        self, y: Array, noise: Array, slopes: Array, offsets: Array, limits: tuple[float, float]
+    ) -> None: ...
+    def add_identity(self, amplitude: _Monomial) -> None: ...
+    def add_matrix(self, amplitude: _Monomial, matrix: Array) -> None: ...
+    def add_radial(
+        self, amplitude: _Monomial, formula: _Formula, X: Array, weights: Sequence[_Monomial]
+    ) -> None: ...
+    def evaluate(self, theta: Array) -> float: ...
+    def derivatives(self, curvature: bool) -> tuple[Array, Array] | None:
+        """The gradient and the curvature in theta at the last evaluation, if they are finite."""
+
+    def dual_coefficients(self) -> Array: ...
 
 def precomputed(matrix: Array, columns: ArrayLike | None) -> Operator: ...
 def stored(source: Operator, matrix: Array, *, mirrored: bool) -> Operator:
@@ -255,6 +277,45 @@ class MixedRows:
         """Return the operator with these rows on the right, which are packed once if `cached`."""
     def gradient(self, W: Array) -> tuple[float, Array]:
         """Return sum_ij W_ij k_ij, and its slopes in each row's coordinates and level weights."""
+
+NODE_GROUP: int
+
+class Game:
+    """Vectors whose coordinates are grouped into players. csrc/explain/shapley.hpp has the rest."""
+
+    def __init__(
+        self, starts: Array, metrics: list[str], scales: Array, transposed: Array, offsets: Array
+    ) -> None: ...
+    def product_values(
+        self,
+        query: Array,
+        background: Array,
+        starts: Array,
+        nodes: Array,
+        weights: Array,
+        reaches: Array,
+    ) -> Array: ...
+    def permutation_changes(
+        self, query: Array, background: Array, formula: _Formula, orders: Array, coefficients: Array
+    ) -> Array: ...
+
+def metric_gradients(
+    metric: str, queries: Array, S: Array, weights: Array, transposed: Array
+) -> Array:
+    """Return sum_j S_ij weights_j ds(x_i, z_j)/dx_i, for the metric's sum s."""
+
+class SmallProcess:
+    def __init__(
+        self,
+        formula: _Formula,
+        scale: float,
+        constant: float,
+        transposed: Array,
+        factor: Array,
+        coefficients: Array,
+    ) -> None: ...
+    def evaluate(self, queries: Array, gradients: bool) -> Array:
+        """Return each query's mean and variance, each followed by its gradient if wanted."""
 
 class SparseSide:
     def __init__(self, formula: _Formula, right: Samples, overlap: float) -> None: ...

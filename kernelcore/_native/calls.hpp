@@ -71,10 +71,6 @@ inline void apply_symmetric(const Operator& op, bool float32, Indices samples,
               [&](const auto& gram, auto) { gram.apply_symmetric(samples, vectors, count, out); });
 }
 
-inline void slope_block(const Operator& op, Indices rows, Indices columns, double* out) {
-  kc::slope_block(*op.f64, rows, columns, out);
-}
-
 inline double contract(const Operator& op, const Operator* factor,
                        const std::vector<SlopeTerm>& terms, const Contraction& contraction,
                        double* panel) {

@@ -15,9 +15,9 @@ cdef extern from "gram/slopes.hpp" namespace "kc" nogil:
         const double* vectors
         double* sums
         double* products
+    COperator c_argument_slopes "kc::argument_slopes"(const COperator&) except +
 
 cdef extern from "calls.hpp" nogil:
-    void c_slope_block "kc::calls::slope_block"(const COperator&, Indices, Indices, double*) except +translate
     double c_contract "kc::calls::contract"(const COperator&, const COperator*, const vector[SlopeTerm]&, const CContraction&, double*) except +translate
 
 VALUE, LOG_ARGUMENT, PARAMETER = <int>Slope.value, <int>Slope.log_argument, <int>Slope.parameter
@@ -34,14 +34,8 @@ def logarithms(formula, arguments):
     return out
 
 
-def slope_block(Operator operator not None, rows):
-    cdef IndexArray row_indices = IndexArray(rows, operator.rows)
-    cdef IndexArray column_indices = IndexArray(None, operator.columns)
-    out = np.empty((row_indices.size, column_indices.size))
-    cdef double* to = doubles(out)
-    with MonitorScope(), nogil:
-        c_slope_block(operator.core, row_indices.span, column_indices.span, to)
-    return out
+def argument_slopes(Operator operator not None):
+    return Operator.wrap(c_argument_slopes(operator.core), operator.rows, operator.columns, False, operator)
 
 
 cdef class Contraction:

@@ -49,17 +49,14 @@ cdef extern from "gram/right_side_cache.hpp" namespace "kc" nogil:
         RightSideCache(Index) except +
         COperator attach_to(const COperator&) except +
 
+# These are in the order of the enumeration.
+cdef tuple METRICS = ("dot", "squared", "manhattan", "chi_squared")
+
 
 def kernel_metrics():
     """The name of each kernel in the core's table, with the name of its metric."""
     cdef KernelTable table = kernel_table()
-    names = {
-        <int>Metric.dot: "dot",
-        <int>Metric.squared: "squared",
-        <int>Metric.manhattan: "manhattan",
-        <int>Metric.chi_squared: "chi_squared",
-    }
-    return {table.rows[i].name.decode(): names[<int>table.rows[i].metric] for i in range(table.size)}
+    return {table.rows[i].name.decode(): METRICS[<int>table.rows[i].metric] for i in range(table.size)}
 
 
 cdef Formula formula_of(formula, Index features) except *:

@@ -9,9 +9,11 @@ import scipy.sparse as sp
 from scipy.special import gammainc
 
 from kernelcore._base.expansion import KernelExpansion
+from kernelcore._validation.references import References
 from kernelcore._validation.types import Array, Samples
 from kernelcore.bounds._fitted_svm import _svm_of
 from kernelcore.kernels import RBF, Bounded, Linear, Scaled
+from kernelcore.kernels._input_gradient import input_gradients
 from kernelcore.kernels._translated import Translated
 from kernelcore.svm import OneClassSVM
 from kernelcore.svm._one_versus_one import BaseSVC
@@ -202,6 +204,6 @@ def _gradients(gamma: Any, vectors: Samples, a: Array, X: Samples, h: Array) -> 
         shares = np.exp(-2 * (squares @ unused))
         X, vectors, scales = X[:, is_used], vectors[:, is_used], scales[is_used]
         kernel = RBF(gammas[is_used]) if np.ndim(gamma) else kernel
-    for part, g in kernel._input_gradients(X, vectors, a):
-        sums[part] += shares[part, None] * (np.square(g, out=g) @ scales)
+    for part, g in input_gradients(kernel, X, References(vectors), a[None]):
+        sums[part] += shares[part, None] * (np.square(g, out=g)[:, :, 0] @ scales)
     return np.sqrt(sums[:, 0]), sums[:, 1]

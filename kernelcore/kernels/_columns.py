@@ -26,11 +26,8 @@ def pick_columns(
         X = np.array(X, dtype=object)
     if getattr(X, "ndim", 1) != 2:
         raise ValueError("on() expects a table: a 2-D array, a sparse matrix or a DataFrame.")
-    n_columns, names = X.shape[1], column_names(X)
-    if not names and len(column_names(other)) == n_columns:
-        names = column_names(other)
+    names, positions = _names_of(X, other), positions_in(X, columns, other)
     is_scalar = isinstance(columns, str | Integral)
-    positions = _column_positions([columns] if is_scalar else columns, n_columns, names)
     table = X.iloc[:, positions] if is_pandas(X) else X[:, positions]
     if is_scalar and not sp.issparse(table) and np.asarray(table).dtype.kind in "OUT":
         objects = as_objects(table)
@@ -39,6 +36,18 @@ def pick_columns(
     if (isinstance(X, NamedArray) and names) or (as_rows and isinstance(X, np.ndarray)):
         return NamedArray.of(table, [names[j] for j in positions] if names else positions)
     return table
+
+
+def positions_in(X: Samples, columns: Any, other: Samples | None) -> list[int]:
+    """Return the positions of the columns that `pick_columns` selects in a table."""
+    listed = [columns] if isinstance(columns, str | Integral) else columns
+    return _column_positions(listed, X.shape[1], _names_of(X, other))
+
+
+def _names_of(X: Samples, other: Samples | None) -> list[Any]:
+    if (names := column_names(X)) or len(column_names(other)) != X.shape[1]:
+        return names
+    return column_names(other)
 
 
 def _is_vector(item: object) -> bool:

@@ -6,7 +6,6 @@ docs/adding-a-kernel.md shows how to add one.
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,6 @@ from kernelcore._validation.types import Array, Samples
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.kernels._docstrings import KERNEL_DESCRIPTIONS
 from kernelcore.kernels._hyperparameters import WITHOUT_UNIT, Learnable
-from kernelcore.kernels._input_gradient import input_gradients
 from kernelcore.kernels._kernel import Kernel, Traits
 from kernelcore.kernels._log_normalized import LogNormalizedGram
 from kernelcore.kernels._monomials import monomials
@@ -68,16 +66,6 @@ class VectorKernel(Kernel):
         Y = X if Y is None else self._rows(Y, "Y")
         require_same_width(X.shape[1], Y.shape[1])
         return self._formula(X.shape[1]), X, Y
-
-    def _input_gradients(
-        self, X: Samples, Y: Samples, weights: Array
-    ) -> Iterator[tuple[slice, Array]]:
-        """Yield chunks of X, with the gradient in each x_i of sum_j weights_ij k(x_i, y_j).
-
-        `weights` may be one vector for all of X. The gradients are dense, and in float64. At a
-        cusp, as where two samples of `Laplacian` agree in a feature, the slope counts as zero.
-        """
-        return input_gradients(*self._formula_and_rows(X, Y), weights)
 
 
 class _UnitDiagonalKernel(VectorKernel):

@@ -8,6 +8,7 @@ Okabe and Ito's colours, which colour-blind readers can tell apart.
 
 from kernelcore.plot._bounds import certificate, margins
 from kernelcore.plot._classifiers import decision_boundary, sweep
+from kernelcore.plot._explanations import contributions, shapley_summary
 from kernelcore.plot._kernels import gram_matrix, spectrum
 from kernelcore.plot._layers import filters
 from kernelcore.plot._search import score_map
@@ -15,11 +16,13 @@ from kernelcore.plot._tables import warps
 
 __all__ = [
     "certificate",
+    "contributions",
     "decision_boundary",
     "filters",
     "gram_matrix",
     "margins",
     "score_map",
+    "shapley_summary",
     "spectrum",
     "sweep",
     "warps",

@@ -19,6 +19,8 @@ import kernelcore as kc
 from kernelcore import kernels as k
 from kernelcore import testing
 from kernelcore._persistence.names import saved_classes
+from kernelcore._validation.references import References
+from kernelcore.kernels._input_gradient import Weights, weighted_gradients
 from kernelcore.kernels._vector import AdditiveChi2, VectorKernel
 
 
@@ -211,7 +213,8 @@ def test_a_vector_kernels_gradient_in_its_inputs_is_that_of_its_formula(kernel, 
     X, Y = 0.01 + samples(4, 0), samples(53, 1)
     weights = np.random.default_rng(0).normal(size=(4, 53))
     changes = [plain(formula, X + h, Y) - plain(formula, X - h, Y) for h in 1e-6 * np.eye(5)]
-    [(_, gradients)] = kernel._input_gradients(form(X), form(Y), weights)
+    by_pair = Weights(np.ones((1, 53)), weights)
+    gradients = weighted_gradients(kernel, form(X), References(form(Y)), by_pair)[..., 0]
     assert_allclose(gradients[:, :5], (weights * changes).sum(axis=2).T / 2e-6, rtol=0, atol=1e-6)
 
 

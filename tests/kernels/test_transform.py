@@ -40,19 +40,22 @@ def test_an_origin_a_matrix_and_scales_apply_in_that_order(form):
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 def test_gradients_pass_back_through_the_transform_in_chunks(form, monkeypatch):
-    monkeypatch.setattr(_input_gradient, "_CHUNK_ENTRIES", 3 * len(Y))
+    monkeypatch.setattr(_input_gradient, "_CHUNK_ENTRIES", 3 * 4)
     x, y, weights = X - ORIGIN, Y - ORIGIN, RANDOM.normal(size=len(Y))
     changes = [(plain(x + h, y) - plain(x - h, y)) @ weights for h in 1e-6 * np.eye(4)]
-    parts, gradients = zip(*Transformed()._input_gradients(form(X), form(Y), weights), strict=True)
+    found = _input_gradient.input_gradients(
+        Transformed(), form(X), References(form(Y)), weights[None]
+    )
+    parts, gradients = zip(*found, strict=True)
     assert [part.start for part in parts] == [0, 3, 6]
-    assert_allclose(np.vstack(gradients), np.transpose(changes) / 2e-6, atol=1e-8)
+    assert_allclose(np.vstack(gradients)[..., 0], np.transpose(changes) / 2e-6, atol=1e-8)
 
 
 def test_gradients_keep_their_digits_far_from_the_origin():
     kernel, weights = RBF([0.3, 1, 0, 2]), RANDOM.normal(size=len(Y))
     expected = np.einsum("ij,ijf->if", kernel(X, Y) * weights, 2 * (Y - X[:, None]) * kernel.gamma)
-    [(_, gradients)] = kernel._input_gradients(X, Y, weights)
-    assert_allclose(gradients, expected, atol=1e-12)
+    [(_, gradients)] = _input_gradient.input_gradients(kernel, X, References(Y), weights[None])
+    assert_allclose(gradients[..., 0], expected, atol=1e-12)
 
 
 def test_an_origin_leaves_sparse_rows_sparse():

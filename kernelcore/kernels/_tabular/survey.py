@@ -37,9 +37,9 @@ def survey(table: RawTable, categorical: Any, weights: Array) -> tuple[TableEnco
     columns = [read_column(*pair) for pair in zip(table.columns, labels, strict=True)]
     markers = {}
     for j in sorted(set(range(len(columns))) - forced):
-        found = recognise(columns[j], table.columns[j])
-        if found and (found[0].kind == "date" or j not in table.categorical):
-            columns[j], markers[j] = found
+        parsed = recognise(columns[j], table.columns[j])
+        if parsed and (parsed[0].kind == "date" or j not in table.categorical):
+            columns[j], markers[j] = parsed
     kinds = [column.kind for column in columns]
     categories = [
         j
