@@ -4,7 +4,9 @@ from kernelcore import (
     bounds,
     cluster,
     decomposition,
+    density,
     exceptions,
+    explain,
     gaussian_process,
     io,
     kernels,
@@ -14,6 +16,7 @@ from kernelcore import (
     neighbors,
     plot,
     ridge,
+    stats,
     svm,
     tabular,
 )
@@ -21,8 +24,9 @@ from kernelcore._backends.config import config_context, get_config, set_config
 from kernelcore._compression import compress
 from kernelcore._patch import patch_sklearn, unpatch_sklearn
 from kernelcore._runtime.config import __version__, show_config
-from kernelcore.cluster import KernelKMeans, KernelKMedoids
+from kernelcore.cluster import KernelKMeans, KernelKMedoids, SpectralClustering
 from kernelcore.decomposition import KernelPCA
+from kernelcore.density import KernelDensity
 from kernelcore.exceptions import KernelOverflowError
 from kernelcore.gaussian_process import GaussianProcessRegressor
 from kernelcore.io import load, save
@@ -38,6 +42,7 @@ __all__ = [
     "SVR",
     "SVRCV",
     "GaussianProcessRegressor",
+    "KernelDensity",
     "KernelKMeans",
     "KernelKMedoids",
     "KernelLogisticRegression",
@@ -53,6 +58,7 @@ __all__ = [
     "Nystroem",
     "NystroemRidge",
     "OneClassSVM",
+    "SpectralClustering",
     "TabularClassifier",
     "TabularRegressor",
     "__version__",
@@ -61,7 +67,9 @@ __all__ = [
     "compress",
     "config_context",
     "decomposition",
+    "density",
     "exceptions",
+    "explain",
     "gaussian_process",
     "get_config",
     "io",
@@ -77,6 +85,7 @@ __all__ = [
     "save",
     "set_config",
     "show_config",
+    "stats",
     "svm",
     "tabular",
     "unpatch_sklearn",

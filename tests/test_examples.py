@@ -6,9 +6,6 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from sklearn.metrics.pairwise import rbf_kernel
-
-from kernelcore.kernels import RBF
 
 ROOT = Path(__file__).parents[1]
 
@@ -41,23 +38,21 @@ def test_a_kernel_on_learned_features_classifies_digits(capsys):
     assert float(re.search(r"features: test accuracy (\S+)", output)[1]) >= 0.9
 
 
+def test_bayesian_optimisation_finds_the_minimum_of_branins_function(capsys):
+    output = output_of("bayesian_optimisation.py", capsys)
+    assert float(re.search(r"Least value: (\S+)", output)[1]) < 0.41  # The minimum is 0.3979.
+
+
 def test_neighbors_on_strings_correct_the_spelling(capsys):
     corrected = re.findall(r"-> (\w+)", output_of("string_neighbors.py", capsys))
     assert corrected == ["kernel", "margin", "gaussian", "regression", "vector"]
 
 
-def test_the_two_sample_test_rejects_only_the_other_distribution(capsys):
-    p_values = re.findall(r"p-value (\S+)", output_of("two_sample_test.py", capsys))
-    same, different = map(float, p_values)
-    assert different < 0.01 < 0.05 < same
-
-
-def test_the_two_sample_statistic_is_the_squared_distance_between_the_means():
-    mmd_test = runpy.run_path(str(ROOT / "examples" / "two_sample_test.py"))["mmd_test"]
-    rng = np.random.default_rng(0)
-    X, Y = rng.normal(size=(30, 2)), rng.normal(1, size=(20, 2))
-    expected = rbf_kernel(X).mean() - 2 * rbf_kernel(X, Y).mean() + rbf_kernel(Y).mean()
-    assert mmd_test(RBF(), X, Y, rng)[0] == pytest.approx(expected, rel=1e-10)
+def test_the_drift_is_found_on_the_right_day_and_in_the_right_requests(capsys):
+    monday, tuesday, new = output_of("drift.py", capsys).splitlines()
+    assert "show no difference" in monday
+    assert "samples differ" in tuesday
+    assert new.count("/reviews") == 3
 
 
 @pytest.mark.parametrize(

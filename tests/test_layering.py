@@ -22,12 +22,14 @@ PYTHON = [
         "ridge",
         "cluster",
         "decomposition",
+        "density",
         "neighbors",
         "gaussian_process",
         "logistic",
         "mercer",
     ],
     ["bounds", "layers", "tabular", "_compression"],
+    ["explain", "stats"],
     ["io", "plot", "testing"],
     ["_patch"],
     ["_public"],
@@ -35,7 +37,7 @@ PYTHON = [
     ["_cli"],
     ["__main__"],
 ]
-CPP = [["runtime"], ["simd"], ["gram"], ["structured", "distance", "smo"], ["tests"], ["bench"]]
+CPP = [["runtime"], ["simd"], ["gram"], ["structured", "distance", "smo", "explain"], ["tests"], ["bench"]]
 
 
 def python_imports():

@@ -41,6 +41,10 @@ REFUSALS = {
     "columns of a table": [
         (lambda: kc.TabularRegressor().fit(rows(2, 10_001), [0, 1]), "limit is 10,000")
     ],
+    "a density's bandwidth": [
+        (lambda: kc.KernelDensity(bandwidth=9e-101).fit(rows(2)), ">= 1e-100"),
+        (lambda: kc.KernelDensity(bandwidth=[2e100]).fit(rows(2)), r"<= 1e\+100"),
+    ],
     "`Polynomial.features`": [
         (lambda: k.Polynomial(4).features(rows(100, 100)), r"2e\+08 entries"),
         (lambda: k.Polynomial(201).features(rows(1)), "degree 200"),
@@ -75,6 +79,10 @@ REFUSALS = {
         ),
         (lambda: kc.GaussianProcessRegressor().predict(rows(10_001), return_cov=True), r"1e\+08"),
         (lambda: kc.GaussianProcessRegressor().sample_y(rows(6001)), "at most 6000 queries"),
+    ],
+    "`mmd_test`, `hsic_test`": [
+        (lambda: kc.stats.hsic_test(rows(3), rows(3), n_permutations=100_001), "at most 100000"),
+        (lambda: kc.stats.mmd_test(rows(100_000), rows(1), n_permutations=100_000), r"1e\+10"),
     ],
     "`compress`": [(lambda: kc.compress(classify(2, 10), 10_001), "at most 10000")],
     "`prediction_interval`": [
