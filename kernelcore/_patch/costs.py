@@ -88,6 +88,18 @@ def pca_fit(X: Any, count: int) -> None:
     require_gain(rate * size**2, 3.5e7 + 800 * size * count)
 
 
+def spectral_fit(size: int, count: int) -> None:
+    """scikit-learn factorises the Laplacian, where we iterate but assign the labels twice."""
+    require_gain(60 * size**2 + size**3 / 100, 6e7 + 8000 * size * count)
+
+
 def likelihood(n_samples: int) -> None:
     """scikit-learn stores every derivative of the matrix, and inverts it by solving."""
     require_gain(60 * n_samples**2, 2e6)
+
+
+def density(X: Any, rows: Any) -> None:
+    """scikit-learn adds the terms one by one, as logarithms. We survey the rows in each call."""
+    (n_rows, features), n_queries = rows.shape, _num_samples(X)
+    ours = 7e5 + n_rows * (150 + 25 * features + n_queries * (2 + 0.05 * features))
+    require_gain(n_queries * n_rows * (20 + features), ours)

@@ -50,16 +50,20 @@ class Clusterer(ClusterMixin, DistanceLearner):
         return self.fit(X, **kwargs).labels_.copy()
 
     def _checked_parameters(self, n_samples: int) -> tuple[int, int, np.random.RandomState]:
-        """Check the parameters that all clusterers have. Return n_clusters, max_iter and an RNG."""
+        """Check an iterative clusterer's parameters. Return n_clusters, max_iter and an RNG."""
+        n_clusters, random = self._checked_clusters(n_samples)
+        return n_clusters, check.integer("max_iter", self.max_iter, at_least=1), random
+
+    def _checked_clusters(self, n_samples: int) -> tuple[int, np.random.RandomState]:
+        """Check the parameters that all clusterers have. Return n_clusters and an RNG."""
         n_clusters = check.integer("n_clusters", self.n_clusters, at_least=1)
         if n_clusters > n_samples:
             raise ValueError(f"n_samples={n_samples} should be >= n_clusters={n_clusters}.")
         if n_clusters * n_samples > MAX_DISTANCES:
             raise ValueError(f"n_clusters times n_samples must be at most {MAX_DISTANCES:.0e}.")
-        max_iter = check.integer("max_iter", self.max_iter, at_least=1)
         check.verbosity(self.verbose)
         check.seed(self.random_state)
-        return n_clusters, max_iter, check_random_state(self.random_state)
+        return n_clusters, check_random_state(self.random_state)
 
     def _warn_if_short(self, labels: Array, still_changing: str | None) -> None:
         """Warn if `labels` leave a cluster empty, and of what was `still_changing` at the end."""

@@ -31,7 +31,7 @@ from kernelcore.linalg._direct import (
     inverse_diagonal_cost,
     solve_with_inverse_diagonal,
 )
-from kernelcore.linalg._eigenpairs import Eigenpairs
+from kernelcore.linalg._eigenpairs import Eigenpairs, dense_eigenpairs
 from kernelcore.linalg._factored import FactoredMatrix, gram_matrix
 from kernelcore.linalg._krylov import KrylovSpace
 from kernelcore.linalg._lanczos import Lanczos
@@ -75,6 +75,7 @@ __all__ = [
     "Solution",
     "can_store",
     "costs",
+    "dense_eigenpairs",
     "factorise",
     "gram_matrix",
     "inverse_diagonal_cost",
