@@ -73,8 +73,9 @@ SKLEARN_PYTEST := PYTHONPATH=tools $(BIN)/python -m pytest -q --disable-warnings
     -p no:cacheprovider -p under_the_patch --pyargs
 SKLEARN_TESTS := $(addprefix sklearn.,svm.tests.test_svm svm.tests.test_sparse \
     tests.test_kernel_ridge tests.test_kernel_approximation decomposition.tests.test_kernel_pca \
-    gaussian_process.tests.test_gpr)
+    cluster.tests.test_spectral neighbors.tests.test_kde gaussian_process.tests.test_gpr)
 SKLEARN_CHECKS := sklearn.tests.test_common -k '(SVC or SVR or OneClassSVM or KernelRidge or \
+    SpectralClustering or KernelDensity or \
     Nystroem or KernelPCA or GaussianProcessRegressor) and not LinearSV and not SGD'
 sklearn-tests: build
 	for force in '' --force; do \

@@ -227,9 +227,11 @@ def _words(certificate):
 
 
 def answers(model, queries):
-    for method in ("predict_proba", "decision_function", "transform", "predict"):
+    for method in ("predict_proba", "decision_function", "transform", "predict", "score_samples"):
         if hasattr(model, method):
             return getattr(model, method)(queries)
+    if isinstance(model, kc.SpectralClustering):  # It takes no queries.
+        return np.c_[model.labels_, model.embedding_, model.affinity_matrix_]
     raise TypeError(model)
 
 

@@ -62,7 +62,11 @@ def test_ctrl_c_ends_long_work_within_half_a_second_and_leaves_the_library_usabl
             lambda: kc.GaussianProcessRegressor(alpha=0.1).fit(X, y),
             lambda: kc.TabularRegressor(effort=100).fit(X[:50_000], X[:50_000, 0]),
             lambda: kc.KernelPCA(2, kernel="rbf").fit(X),
+            lambda: kc.KernelDensity().fit(X).score(X),
+            lambda: kc.KernelDensity(kernel="linear").fit(X[:200_000]).score(X[:200_000]),
+            lambda: kc.KernelDensity(bandwidth="loo").fit(X[:100_000]),
             lambda: kc.KernelKMeans(2).fit(X),
+            lambda: kc.SpectralClustering(2).fit(X),
             lambda: kc.KernelKMedoids(2).fit(X),
             lambda: kc.KernelNeighborsRegressor().fit(X, y).predict(X),
             lambda: RBF().operator(X) @ y,
@@ -78,7 +82,7 @@ def test_ctrl_c_ends_long_work_within_half_a_second_and_leaves_the_library_usabl
             assert kc.SVC().fit([[0], [1]], [5, 7]).predict([[1]]) == 7
     """)
     waits = [float(wait) for wait in finished.stdout.split()]
-    assert (finished.returncode, len(waits)) == (0, 21), finished.stderr
+    assert (finished.returncode, len(waits)) == (0, 25), finished.stderr
     assert max(waits) < 0.5, waits
 
 

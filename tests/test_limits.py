@@ -72,6 +72,9 @@ REFUSALS = {
     "`KernelPCA` with a fifth or more of all components": [
         (lambda: kc.KernelPCA(kernel="rbf").fit(rows(6001, 30)), "6000 samples")
     ],
+    "`SpectralClustering` with a fifth or more of all components": [
+        (lambda: kc.SpectralClustering(n_components=1200).fit(rows(6001)), "6000 samples")
+    ],
     "`GaussianProcessRegressor`": [
         (
             lambda: kc.GaussianProcessRegressor(solver="cholesky").fit(rows(24_001), rows(24_001)),
@@ -96,6 +99,7 @@ REFUSALS = {
     "landmarks": [(lambda: kc.Nystroem(n_components=10_001).fit(rows(10_001)), "at most 10000")],
     "clusters times samples": [
         (lambda: kc.KernelKMeans(30_000).fit(rows(40_000)), r"1e\+09"),
+        (lambda: kc.SpectralClustering(30_000).fit(rows(40_000)), r"1e\+09"),
         (lambda: kc.KernelKMedoids(30_000).fit(rows(40_000)), r"1e\+09"),
     ],
     "`empirical_rademacher`": [

@@ -18,7 +18,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-NAMESAKES = {"SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"}
+NAMESAKES = {"SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "KernelDensity"}
 NAMESAKES |= {"KernelRidge", "Nystroem", "KernelPCA", "GaussianProcessRegressor"}
 DOWNLOADS = re.compile(r"\bfetch_\w+\(|urlopen|urlretrieve")
 

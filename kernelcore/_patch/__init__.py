@@ -10,15 +10,17 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from sklearn.cluster import SpectralClustering
 from sklearn.decomposition import KernelPCA
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.neighbors import KernelDensity
 from sklearn.svm._base import BaseLibSVM, BaseSVC
 from sklearn.utils._set_output import _wrap_method_output
 from sklearn.utils.parallel import _FuncWrapper
 
-from kernelcore._patch import gaussian_process, pairwise, svm_fit, svm_predict
+from kernelcore._patch import density, gaussian_process, pairwise, spectral, svm_fit, svm_predict
 from kernelcore._patch.old_pickles import set_state
 from kernelcore._patch.wrapper import accelerated
 
@@ -33,12 +35,14 @@ _ACCELERATORS: list[tuple[type, str, Callable[..., Any]]] = [
     (BaseLibSVM, "_sparse_decision_function", svm_predict.decision_values),
     (BaseSVC, "_dense_predict_proba", svm_predict.probabilities),
     (BaseSVC, "_sparse_predict_proba", svm_predict.probabilities),
+    (KernelDensity, "score_samples", density.score_samples),
     (KernelRidge, "fit", pairwise.fit_ridge),
     (KernelRidge, "predict", pairwise.predict_ridge),
     (KernelPCA, "fit", pairwise.fit_pca),
     (KernelPCA, "transform", pairwise.transform_pca),
     (Nystroem, "fit", pairwise.fit_nystroem),
     (Nystroem, "transform", pairwise.transform_nystroem),
+    (SpectralClustering, "fit", spectral.fit),
     (GaussianProcessRegressor, "predict", gaussian_process.predict),
     (GaussianProcessRegressor, "log_marginal_likelihood", gaussian_process.log_marginal_likelihood),
 ]
@@ -51,11 +55,12 @@ _lock = threading.RLock()
 def patch_sklearn() -> None:
     """Speed up scikit-learn's kernel estimators, in this process and in scikit-learn's workers.
 
-    `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`, `KernelRidge`, `Nystroem`, `KernelPCA` and
-    `GaussianProcessRegressor` stay scikit-learn's classes, and give its results to within the
-    solver's tolerance. A call runs on kernelcore where that is faster, and otherwise as before.
-    This applies to classes that you have already imported and to models that are already fitted. An
-    SVM whose fit was accelerated also has `kkt_gap_`. A second call changes nothing.
+    `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`, `KernelRidge`, `Nystroem`, `KernelPCA`,
+    `SpectralClustering`, `KernelDensity` and `GaussianProcessRegressor` stay scikit-learn's
+    classes, and give its results to within the solver's tolerance. A call runs on kernelcore where
+    that is faster, and otherwise as before. This applies to classes that you have already imported
+    and to models that are already fitted. An SVM whose fit was accelerated also has `kkt_gap_`. A
+    second call changes nothing.
 
     See Also
     --------
@@ -83,7 +88,11 @@ def patch_sklearn() -> None:
                 inner = accelerated(original.__wrapped__, accelerator, name)
                 method = _wrap_method_output(inner, name)
             _replace(cls, name, method)
-        for cls in {cls for cls, *_ in _ACCELERATORS} - {BaseSVC}:
+        for cls in {cls for cls, *_ in _ACCELERATORS} - {
+            BaseSVC,
+            KernelDensity,
+            SpectralClustering,
+        }:
             _replace(cls, "__setstate__", functools.partialmethod(set_state, cls))
         _replace(_FuncWrapper, "__getstate__", _state_of_task)
 

@@ -36,6 +36,7 @@ OTHER = {
     **{"noise": "masking", "sparsity": 0.2, "sparsity_weight": 1, "noise_level": 0.1},
     **{"weight_decay": 1, "early_stopping": False, "fine_tune": True},
     **{"layers": [RBM(3, n_epochs=1)], "init": X[:8], "effort": 0.05, "categorical": [0]},
+    **{"affinity": "laplacian", "assign_labels": "discretize", "eigen_tol": 0.1},
 }  # fmt: skip
 # These ask for the same model by other means, or for what a fit may give anyway.
 ALWAYS_HONOURED = {
@@ -45,6 +46,7 @@ ALWAYS_HONOURED = {
 ON_LARGE_DATA = {
     kc.KernelRidge: {"tol"},
     kc.KernelRidgeCV: {"tol"},
+    kc.SpectralClustering: {"eigen_tol"},
     Autoencoder: {"early_stopping"},
 }
 QUICK = {"random_state": 0, "Cs": [1], "cv": 2, "n_epochs": 2, "layers": [RBM(2, n_epochs=1)]}
@@ -70,6 +72,7 @@ def fitted(kind, **settings):
     queries = QUERIES[:40] if settings.get("kernel") is scaled_dot else QUERIES
     seen = [getattr(model, name)(queries) for name in methods if hasattr(model, name)]
     seen += [getattr(model, name, 0) for name in ("cv_errors_", "best_score_", "dual_coef_")]
+    seen += [getattr(model, name, 0) for name in ("labels_", "embedding_")]
     texts = [str(each.message) for each in caught if each.category is IgnoredParameterWarning]
     return [np.asarray(each).tobytes() for each in seen], " ".join(texts)
 
@@ -93,11 +96,13 @@ def test_defaults_never_warn(kind):
     "kernel", ["poly", Polynomial(), scaled_dot], ids=["name", "object", "call"]
 )
 @pytest.mark.parametrize(
-    "kind", [each for each in KINDS if each is not kc.GaussianProcessRegressor]
+    "kind", [each for each in KINDS if each not in (kc.GaussianProcessRegressor, kc.KernelDensity)]
 )
 def test_a_parameter_that_is_set_has_an_effect_or_warns(kind, kernel):
     names = parameters_of(kind).keys() - ALWAYS_HONOURED - ON_LARGE_DATA.get(kind, set())
     context = {"kernel": kernel} if "kernel" in names else {}
+    if "affinity" in names:  # Its function takes two single samples, which is slow.
+        context = {"affinity": RBF() if kernel is scaled_dot else kernel}
     if isinstance(kernel, str):
         names -= {"kernel_params"} if kind is kc.KernelPCA else set()  # documented as ignored
     else:  # only the kernel's constants depend on its form
@@ -109,6 +114,19 @@ def test_a_parameter_that_is_set_has_an_effect_or_warns(kind, kernel):
         assert (after == before) == (f": {name}=" in texts), name
 
 
+def test_each_parameter_of_a_density_has_an_effect_or_warns():
+    """Its kernels are not the other learners', and any metric but the Euclidean is refused."""
+    other = {"bandwidth": 2, "kernel": "linear", "algorithm": "kd_tree", "metric_params": {"p": 1}}
+    other |= {"atol": 0.1, "rtol": 0.1, "breadth_first": False, "leaf_size": 9}
+    assert other.keys() == parameters_of(kc.KernelDensity).keys() - {"metric", "verbose"}
+    before = kc.KernelDensity().fit(X).score(X)
+    for name, value in other.items():
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            after = kc.KernelDensity(**{name: value}).fit(X).score(X)
+        assert (after == before) == any(f": {name}=" in str(each.message) for each in caught), name
+
+
 @pytest.mark.parametrize("setting", [{"alpha": 0.1}, {"optimizer": None}, {"normalize_y": True}])
 def test_the_parameters_of_a_gaussian_process_have_an_effect(setting):
     kind, kernel = kc.GaussianProcessRegressor, RBF() + kc.kernels.White()
@@ -117,7 +135,8 @@ def test_the_parameters_of_a_gaussian_process_have_an_effect(setting):
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if "degree" in parameters_of(kind)])
 def test_a_kernel_given_by_name_passes_over_other_kernels_constants_quietly(kind):
-    assert fitted(kind, kernel="rbf", degree=5, coef0=2) == (fitted(kind, kernel="rbf")[0], "")
+    named = {"affinity" if kind is kc.SpectralClustering else "kernel": "rbf"}
+    assert fitted(kind, **named, degree=5, coef0=2) == (fitted(kind, **named)[0], "")
 
 
 @pytest.mark.parametrize(
