@@ -30,6 +30,7 @@ ESTIMATORS = [
     kc.KernelPCA(),
     kc.KernelKMeans(3),
     kc.KernelKMedoids(3),
+    kc.SpectralClustering(3, affinity="nearest_neighbors", n_neighbors=5),
     kc.layers.RBM(4, visible="gaussian", n_epochs=3),
     kc.layers.Autoencoder(2, n_epochs=3),
     kc.layers.Stack(

@@ -23,7 +23,7 @@ from kernelcore.cluster._spectral import kernel_graph
 # scikit-learn's eigenvectors have residuals of about this norm.
 _THEIR_RESIDUAL = 1e-15
 # Our iteration gets this many passes, and one more for so many samples. That bounds the time lost.
-_MIN_PASSES, _SAMPLES_PER_PASS = 30, 200
+_MIN_PASSES, _SAMPLES_PER_PASS = 15, 1000
 
 
 def fit(model: Any, X: Any, y: Any = None) -> Any:

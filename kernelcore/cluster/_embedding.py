@@ -12,8 +12,8 @@ from kernelcore.linalg import Eigenpairs, EigenProblem, leading_eigenpairs
 
 DEFAULT_TOL = 1e-10
 # The coordinates of a sample whose degree is below this fraction of the greatest are recomputed
-# from its neighbours'. Each step mends one more link of a chain of such samples.
-_WEAK_DEGREE, _MENDING_STEPS = 1e-6, 4
+# from its neighbours', in at most so many steps, until they change by less than the last fraction.
+_WEAK_DEGREE, _MENDING_STEPS, _MENDED = 1e-6, 30, 1e-8
 # This is scikit-learn's limit on the rotations in `discretize`.
 _MAX_ROTATIONS = 21
 
@@ -53,9 +53,14 @@ def _mended(graph: Affinity, pairs: Eigenpairs) -> Array:
     vectors, original = pairs.vectors.copy(), pairs.vectors[:, weak]
     values = np.where(np.abs(pairs.values) > graph.noise_floor, pairs.values, np.inf)[:, None]
     max_move = 2 * max(pairs.residual, graph.noise_floor) / np.abs(values)
+    # An entry that may be all error starts at zero, or outliers would pass that on to each other.
+    vectors[:, weak] = np.where(np.abs(original) <= max_move, 0, original)
     for _ in range(_MENDING_STEPS):
         entries = graph.sums(vectors * graph.scales, weak) * graph.scales[weak] / values
-        vectors[:, weak] = np.where(np.abs(entries - original) <= max_move, entries, original)
+        entries = np.where(np.abs(entries - original) <= max_move, entries, original)
+        changes, vectors[:, weak] = np.abs(entries - vectors[:, weak]), entries
+        if (changes <= _MENDED * np.abs(entries).max(axis=0)).all():
+            break
     return vectors
 
 

@@ -88,6 +88,8 @@ def test_a_failed_first_fit_leaves_no_attribute(estimator, y):
 
 @every_estimator
 def test_a_refit_in_another_thread_does_not_reach_a_prediction_that_has_begun(estimator, y):
+    if isinstance(estimator, kc.SpectralClustering):
+        pytest.skip("It takes no queries.")
     model = clone(estimator).fit(X, y)
     expected, refits = answers(model, X), []
 

@@ -60,6 +60,8 @@ LEARNERS = [
 # The results of these depend on the origin, whatever the kernel.
 ANCHORED = [kc.Nystroem(n_components=20, random_state=0), kc.OneClassSVM(), kc.KernelRidge()]
 for new in (kind() for kind in saved_models.NEW_ESTIMATORS if "coef0" in parameters_of(kind)):
+    if isinstance(new, kc.SpectralClustering):  # It has an affinity instead, and tests of its own.
+        continue
     (LEARNERS if new._is_translation_invariant() else ANCHORED).append(new)
 
 
@@ -76,7 +78,7 @@ def test_the_lists_have_every_kernel_learner():
         for name, kind in saved_classes().items()
         if getattr(kind, "_saved_fields", None) and "coef0" in parameters_of(kind)
     }
-    assert listed == with_kernel
+    assert listed == with_kernel - {"SpectralClustering"}
 
 
 @pytest.mark.parametrize("n", [200, 900])

@@ -107,13 +107,16 @@ def test_lanczos_finds_the_pairs_of_the_matrix_without_its_diagonal(float32):
     assert_allclose(pairs.values, expected, rtol=1e-12)
 
 
-def test_a_far_outlier_gets_the_coordinates_of_its_neighbours():
+@pytest.mark.parametrize("offsets", [[20], [20, 40.5, 65]])
+def test_far_outliers_get_the_coordinates_of_their_neighbours(offsets):
     """The random walk's equation W u = value D u holds in each row, however small its degree."""
-    rows = np.vstack([make_blobs(1500, 3, center_box=(-3, 3), random_state=0)[0], [[25, 0, 0]]])
+    rows = make_blobs(1500, 3, center_box=(-3, 3), random_state=0)[0]
+    rows = np.vstack([rows, rows[rows[:, 0].argmax()] + np.outer(offsets, [1, 0, 0])])
     U = kc.SpectralClustering(3, gamma=0.3, random_state=0).fit(rows).embedding_
     weights = np.exp(-0.3 * cdist(rows, rows, "sqeuclidean")) - np.eye(len(rows))
     degrees, values = weights.sum(axis=1), np.diag(U.T @ weights @ U)
     assert degrees[-1] < 1e-40
+    assert abs(U[1500:]).max() < 100 * abs(U[:1500]).max()
     assert_allclose(weights @ U / degrees[:, None], U * values, atol=1e-7 * abs(U).max())
 
 

@@ -11,6 +11,7 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.cluster import SpectralClustering
 from sklearn.datasets import make_classification
 from sklearn.decomposition import KernelPCA
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
@@ -380,3 +381,32 @@ def test_a_power_that_is_no_positive_integer_is_left_to_scikit_learn(exponent, c
     model = GaussianProcessRegressor(kernel, optimizer=None).fit(X, TARGET)
     assert_array_equal(*both_ways(lambda: model.predict(QUERIES)))
     assert "kernel" in declined(calls)["predict"]
+
+
+@pytest.mark.parametrize("seed", [None, 3])
+@pytest.mark.parametrize("method", ["kmeans", "discretize", "cluster_qr"])
+@pytest.mark.parametrize("rows", [X, X.astype(np.float32), sp.csr_array(X), pd.DataFrame(X)])
+def test_spectral_clustering_has_scikit_learns_state(rows, method, seed, calls):
+    model = SpectralClustering(4, gamma=0.2, assign_labels=method, random_state=seed)
+    theirs, ours = both_ways(lambda: vars(clone(model).fit(rows)))
+    assert calls == [("fit", "")]
+    assert ours.keys() == theirs.keys()
+    for name in ("labels_", "affinity_matrix_", "n_features_in_"):
+        assert_same(ours[name], theirs[name], 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("options", "rows", "reason"),
+    [
+        ({"affinity": "nearest_neighbors"}, X, "neighbours"),
+        ({"eigen_solver": "lobpcg"}, X, "approximation"),
+        ({}, X + 100 * CLASSES[:, None], "not connected"),
+        ({}, np.vstack([X, X[0] + 10]), "rounding"),
+        ({}, X + 8 * CLASSES[:, None], "tie"),
+        ({"gamma": 0.2, "kernel_params": {}}, X, "kernel_params"),
+    ],
+)
+def test_spectral_clustering_is_declined_where_it_could_differ(options, rows, reason, calls):
+    model = SpectralClustering(2, random_state=0, **{"gamma": 0.2} | options)
+    assert_array_equal(*both_ways(lambda: clone(model).fit_predict(rows)))
+    assert reason in calls[0][1]

@@ -25,6 +25,7 @@ import kernelcore as kc
             "7/7",
         ),
         (kc.KernelKMeans(), 2, "5/5"),
+        (kc.SpectralClustering(2, gamma=0.1), 2, "residual"),
         (kc.KernelKMedoids(), 2, "pass"),
         (kc.NearestMedoid(), 3, "3/3"),
         (kc.SVCCV(Cs=[1, 2], gammas=[1], cv=3), 2, "6/6"),
