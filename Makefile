@@ -67,7 +67,7 @@ differential: build
 	DIFFERENTIAL_FIRST=$(DIFFERENTIAL_FIRST) DIFFERENTIAL_CASES=$(DIFFERENTIAL_CASES) \
 	    $(BIN)/python -m pytest -q --tb=short tests/differential
 
-# scikit-learn's own tests of the nine patched classes: as users get the patch, and then with small
+# scikit-learn's own tests of the patched classes: as users get the patch, and then with small
 # problems accelerated too.
 SKLEARN_PYTEST := PYTHONPATH=tools $(BIN)/python -m pytest -q --disable-warnings -c /dev/null \
     -p no:cacheprovider -p under_the_patch --pyargs

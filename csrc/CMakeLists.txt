@@ -23,7 +23,7 @@ if(KERNELCORE_SANITIZE)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS runtime/*.cpp simd/*.cpp gram/*.cpp structured/*.cpp
-     smo/*.cpp distance/*.cpp explain/*.cpp)
+     smo/*.cpp distance/*.cpp explain/*.cpp stats/*.cpp)
 set(target_sources ${sources})
 list(FILTER sources EXCLUDE REGEX "_target\\.cpp$")
 list(FILTER target_sources INCLUDE REGEX "_target\\.cpp$")

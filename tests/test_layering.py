@@ -37,7 +37,14 @@ PYTHON = [
     ["_cli"],
     ["__main__"],
 ]
-CPP = [["runtime"], ["simd"], ["gram"], ["structured", "distance", "smo", "explain"], ["tests"], ["bench"]]
+CPP = [
+    ["runtime"],
+    ["simd"],
+    ["gram"],
+    ["structured", "distance", "smo", "explain", "stats"],
+    ["tests"],
+    ["bench"],
+]
 
 
 def python_imports():

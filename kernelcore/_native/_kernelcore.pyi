@@ -278,6 +278,11 @@ class MixedRows:
     def gradient(self, W: Array) -> tuple[float, Array]:
         """Return sum_ij W_ij k_ij, and its slopes in each row's coordinates and level weights."""
 
+STACKED_MATRICES: int
+
+def permuted_products(K: Array, L: Array, permutations: Array) -> Array:
+    """Return sum_ij K[i, j, a] L[p_i, p_j, b], as an array of the shape (permutations, a, b)."""
+
 NODE_GROUP: int
 
 class Game:

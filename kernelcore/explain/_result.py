@@ -75,7 +75,7 @@ class ShapleyValues:
             self.values,
             self.base_values,
             self.data.toarray() if sp.issparse(self.data) else self.data,
-            feature_names=self.feature_names,
+            feature_names=self.feature_names or [f"x{j}" for j in range(self.values.shape[1])],
             output_names=self.output_names,
             error_std=self.standard_errors,
         )

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from kernelcore._base.estimator import with_attributes
 from kernelcore._runtime.progress import counting_bar
 from kernelcore._runtime.slices import row_slices
 from kernelcore._validation import parameters as check
+from kernelcore._validation.ignored import warn_at_caller
 from kernelcore._validation.samples import as_collection, num_samples
 from kernelcore._validation.tables import column_names
 from kernelcore._validation.types import Array, Samples
@@ -84,6 +86,11 @@ def shapley_values(
         If the model, a step of its pipeline or its kernel cannot be explained, or if the samples
         are invalid.
 
+    Warns
+    -----
+    ConvergenceWarning
+        If the sampling ends before it has reached `tol`.
+
     See Also
     --------
     gradients : The local slopes of the same outputs.
@@ -105,6 +112,11 @@ def shapley_values(
     seed, (steps, model) = check_random_state(random_state).randint(2**31 - 1), unwrap(model)
     model = with_attributes(type(model), vars(model))
     data, names = _as_data(X, steps[0] if steps else model)
+    if len(given := getattr(background, "shape", None) or np.array(background, object).shape) != 2:
+        raise ValueError(
+            "background must be a table of rows like those of X, such as 50 training rows; got a "
+            f"{type(background).__name__} of the shape {given}."
+        )
     inputs, width = (transformed(steps, X), transformed(steps, background)), data.shape[1]
     sources = sources_after(steps, np.arange(width))
     make_terms = _of_table_model if isinstance(model, TabularModel) else _of_expansion
@@ -118,6 +130,12 @@ def shapley_values(
             players, found, error = _combine(terms, i, n_background, tol, rng)
             values[i, players], errors[i, players] = scales * found, scales * error
             count()
+    if (missed := errors.max(axis=1) > tol * np.abs(values).max(axis=1)).any():
+        warn_at_caller(
+            f"The standard errors of {missed.any(axis=1).sum()} queries are still above "
+            f"tol={tol:g} after {_MAX_PAIRS:,} pairs of orders. See the result's standard_errors.",
+            ConvergenceWarning,
+        )
     outputs, bases = output_names(model, len(base)), np.tile(base, (len(values), 1))
     if outputs is None:
         values, bases, errors = values[..., 0], bases[..., 0], errors[..., 0]
@@ -130,8 +148,8 @@ def _as_data(X: Samples, reader: Any) -> tuple[Any, list[Any]]:
         return rows.copy(), []
     if (data := np.array(rows, object if isinstance(rows, list) else None)).ndim != 2:
         raise ValueError(
-            "X must be a table, with a row of features for each query. Strings, graphs and series "
-            "cannot be explained, unless they are a column of a table."
+            "X must be a table with a row for each query, so pass one row as X[:1]. "
+            "Strings, graphs and series cannot be explained, unless they are a column of a table."
         )
     given, names = column_names(X), list(getattr(reader, "feature_names_in_", ()))
     if isinstance(reader, TabularModel):
@@ -148,7 +166,10 @@ def _of_expansion(
 ) -> tuple[list[Term], Array, Array | float]:
     """Return the terms of the output, its base values, and the factors on the terms."""
     expansion, queries, scales, offsets = output_of(model, X)
-    others = output_of(model, background).queries
+    try:
+        others = output_of(model, background).queries
+    except ValueError as error:
+        raise ValueError(f"background is invalid. {error}") from None
     if not queries.shape[1] == others.shape[1] == len(sources):  # A LIBSVM model pads short rows.
         raise ValueError("X and background must both have all the features of the model.")
     base = offsets + scales * expansion(others).mean(axis=0)

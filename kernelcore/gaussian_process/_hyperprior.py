@@ -16,7 +16,7 @@ _MARGIN = 1e-8
 
 
 class Hyperprior(ABC):
-    """A log density, which is -inf wherever it is not a finite number."""
+    """A log density of theta."""
 
     @abstractmethod
     def __call__(self, theta: Array) -> float: ...
@@ -71,7 +71,12 @@ class _Function(Hyperprior):
                 "prior must return one log density, or a tuple of that and its gradient of "
                 f"{len(theta)} numbers; got {result!r}."
             ) from None
-        return number if math.isfinite(number) else -math.inf, gradient
+        if not math.isfinite(number):  # The search would stall there, far from the maximum.
+            raise ValueError(
+                f"prior returned {number} at theta={theta}, but must be finite within the kernel's "
+                "bounds. To exclude values, narrow those bounds, as kernels.Bounded does."
+            )
+        return number, gradient
 
     def __call__(self, theta: Array) -> float:
         return self._evaluate(theta)[0]

@@ -123,7 +123,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         maximises. A dict maps names to frozen distributions of `scipy.stats`, such as
         `{"length_scale": gamma(3)}`. These are densities of the values, not of their logarithms. A
         name is that in the kernel's `get_params`, or its end after any "__". A function
-        `prior(theta)` returns the log density, or a tuple of that and its gradient in theta.
+        `prior(theta)` returns a finite log density, or a tuple of that and its gradient in theta.
     verbose : bool, default=False
         {verbose}
 
@@ -270,7 +270,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
 
         The result is that of a fit on all the samples so far, with `kernel_` and `optimizer=None`.
         Each new sample takes O(n_samples^2) operations, because the Cholesky factor is extended.
-        On a model that is not fitted, this is `fit`, and so learns the kernel.
+        On a model that is not fitted, this is `fit`, and so learns the kernel, from at least four
+        samples.
 
         If this fails or is interrupted, the model stays as it was.
 
@@ -310,6 +311,11 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelLearner):
         array([4.])
         """
         if not self.__sklearn_is_fitted__():
+            if self.optimizer is not None and np.shape(y)[:1] in [(1,), (2,), (3,)]:
+                raise ValueError(
+                    "The first call learns the kernel for good, and fewer than four samples cannot "
+                    "show it. Begin with more, or keep the kernel as it is with optimizer=None."
+                )
             return self._fit(X, y, noise)
         earlier = EarlierFit.of(self)
         X = self._validate_samples(X, as_native(self.kernel_), reset=False)

@@ -78,8 +78,11 @@ def contributions(
     for value, style in (bases[row], ":"), (ends[-1], "-"):
         ax.axvline(value, color="black", linestyle=style, linewidth=1)
     ax.use_sticky_edges = False
+    ax.autoscale_view()
+    # The title has enough digits to show the steps.
+    digits = 4 + int(np.log10(np.clip(abs(bases[row]) / (np.abs(steps).max() or 1), 1, 1e10)))
     ax.set_yticks(range(len(steps)), labels, **_canvas.LITERAL_TEXT)
-    ax.set_title(f"from {bases[row] + 0:.4g} on average to {ends[-1]:.4g}")
+    ax.set_title(f"from {bases[row] + 0:.{digits}g} on average to {ends[-1]:.{digits}g}")
     return _canvas.label_axes(ax, label, "column")
 
 

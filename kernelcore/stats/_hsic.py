@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelcore._native import core
 from kernelcore._runtime.progress import counting_bar
 from kernelcore._runtime.slices import row_slices
 from kernelcore._validation import parameters as check
@@ -18,6 +19,8 @@ from kernelcore.stats._results import HSICResult
 from kernelcore.stats._samples import Pool, pooled
 
 _BANDWIDTHS = 3
+# The blocks of a Gram matrix may have this many entries in all, unless they would get too small.
+_ENTRIES, _MIN_BLOCK = 6_250_000, 100
 # A permutation may take this many multiplications, unless the factors would get too small.
 _WORK = 4e7
 _MIN_RANK, _MAX_RANK = 24, 1000
@@ -40,9 +43,9 @@ def hsic_test(
     them. It is compared with its values when the rows are paired at random. The level is exact if
     the pairs are exchangeable, which those of a time series are not.
 
-    The permutations use factors of the matrices, whose rank falls as the rows grow, so time and
-    memory grow linearly. That keeps the level, but may miss a fine dependence. Beyond 20,000 rows,
-    the reported statistic is that of the factors too.
+    Beyond 2,500 rows, the test combines blocks of the matrices with factors of low rank, so time
+    and memory grow linearly. That keeps the level, but may miss a weak dependence. Beyond 20,000
+    rows, the reported statistic is that of the factors.
 
     Parameters
     ----------
@@ -59,7 +62,7 @@ def hsic_test(
         The same for `Y`.
     n_permutations : int, default=999
         The number of permutations, at most 100,000. The least p-value is 1 / (n_permutations + 1).
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         The source of the permutations.
     verbose : bool, default=False
         Whether to show a progress bar on standard error.
@@ -91,38 +94,86 @@ def hsic_test(
     first, second = pooled([X], kernel, _BANDWIDTHS, rng), pooled([Y], kernel_y, _BANDWIDTHS, rng)
     if (size := len(first.order)) != len(second.order):
         raise ValueError(f"X has {size} samples, but Y has {len(second.order)}.")
-    # Row i of the first pool is paired with row pairing[i] of the second.
-    pairing = np.argsort(second.order)[first.order]
-    G, g_starts, g_scales = _factors(second, math.sqrt(_WORK / size), rng)
-    F, f_starts, f_scales = _factors(first, _WORK / size / len(G), rng)
-    G, statistics = np.ascontiguousarray(G.T), np.empty((count + 1, len(f_scales), len(g_scales)))
-    with counting_bar(verbose, "hsic_test", count + 1, "permutation") as done:
-        for k in range(count + 1):
-            covariances = F @ G.take(rng.permutation(size) if k else pairing, axis=0)
-            squares = np.add.reduceat(np.square(covariances, dtype=float), f_starts)
-            statistics[k] = np.add.reduceat(squares, g_starts, axis=1)
-            done()
+    # With the second pool's rows in the order of the first, the identity is what was observed.
+    paired = take(second.rows, pairing := np.argsort(second.order)[first.order])
+    n_blocks = math.ceil(size / max(_MIN_BLOCK, _ENTRIES // size))
+    blocks = np.array_split(np.arange(size), n_blocks)
+    factors = _Factors(first, second, pairing, rng) if n_blocks > 1 else None
+    parts, columns = row_slices(count + 1, size), []
+    with counting_bar(verbose, "hsic_test", len(parts) * n_blocks, "block") as done:
+        for part in parts:
+            orders = np.tile(np.arange(size), (len(range(count + 1)[part]), 1))
+            within: Any = 0
+            for block in blocks:
+                own = orders[:, block[0] : block[-1] + 1]
+                rng.permuted(drawn := own[int(part.start == 0) :], axis=1, out=drawn)
+                K, L = (
+                    _stacked(first.kernels, first.rows, block),
+                    _stacked(second.kernels, paired, block),
+                )
+                within = within + _products(K, L, own - block[0])
+                done()
+            found = [within[:, : len(first.kernels), : len(second.kernels)]]
+            columns.append(np.stack([*found, factors(orders)] if factors else found, axis=1))
+    statistics = np.concatenate(columns)
     pvalue, best = combine(statistics.reshape(count + 1, -1).T)
-    a, b = divmod(best, len(g_scales))
-    statistic = statistics[0, a, b] * f_scales[a] * g_scales[b]
+    _, a, b = np.unravel_index(best, statistics.shape[1:])
     if size <= MAX_FOR_EXACT_STATISTIC:
-        statistic = _trace(
-            first.kernels[a], first.rows, second.kernels[b], take(second.rows, pairing)
-        )
-    return HSICResult(
-        float(statistic) / size**2, pvalue, count, (first.public[a], second.public[b])
-    )
+        statistic = _trace(first.kernels[a], first.rows, second.kernels[b], paired)
+    else:
+        assert factors is not None
+        statistic = statistics[0, 1, a, b] * factors.scales[a, b]
+    kernels, ignored = (first.public[a], second.public[b]), [*first.ignored, *second.ignored]
+    return HSICResult(float(statistic) / size**2, pvalue, count, ignored, kernels)
 
 
-def _factors(
-    pool: Pool, total_rank: float, rng: np.random.Generator
-) -> tuple[Array, list[int], Any]:
-    """Return the factors of all kernels as one matrix, the first row of each, and their scales."""
-    rank = int(np.clip(total_rank / len(pool.kernels), _MIN_RANK, _MAX_RANK))
-    factors, scales = zip(
-        *(centred_factor(each, pool.rows, rank, rng) for each in pool.kernels), strict=True
-    )
-    return np.vstack(factors), [0, *itertools.accumulate(map(len, factors[:-1]))], scales
+def _stacked(kernels: list[Kernel], rows: Samples, block: Array) -> Array:
+    """Return the centred matrices of a block, in stacks that the core takes.
+
+    Each is divided by its largest entry, which keeps float32 in range and changes no p-value.
+    """
+    depth, samples = core.STACKED_MATRICES, take(rows, block)
+    stacks = np.zeros((math.ceil(len(kernels) / depth), len(block), len(block), depth), np.float32)
+    for k, kernel in enumerate(kernels):
+        K = kernel._bind(samples, None).block(mirrored=True)
+        size = np.abs(K.diagonal()).max()
+        K -= K.mean(axis=0)
+        K -= K.mean(axis=1, keepdims=True)
+        if (largest := max(K.max(), -K.min())) > 1e-14 * size:  # Otherwise the samples are equal.
+            stacks[k // depth, :, :, k % depth] = K / largest
+    return stacks
+
+
+def _products(K: Array, L: Array, orders: Array) -> Array:
+    return np.block([[core.permuted_products(each, other, orders) for other in L] for each in K])
+
+
+class _Factors:
+    """The statistics of all rows under factors of low rank, but for the constant `scales`."""
+
+    def __init__(self, first: Pool, second: Pool, pairing: Array, rng: np.random.Generator) -> None:
+        G, self._g_starts, g_scales = self._of(second, math.sqrt(_WORK / len(pairing)), rng)
+        self._F, self._f_starts, f_scales = self._of(first, _WORK / len(pairing) / len(G), rng)
+        self._G, self.scales = G.T[pairing], np.outer(f_scales, g_scales)
+
+    def __call__(self, orders: Array) -> Array:
+        found = []
+        for order in orders:
+            squares = np.square(self._F @ self._G.take(order, axis=0), dtype=float)
+            found.append(
+                np.add.reduceat(np.add.reduceat(squares, self._f_starts), self._g_starts, 1)
+            )
+        return np.array(found)
+
+    @staticmethod
+    def _of(
+        pool: Pool, total_rank: float, rng: np.random.Generator
+    ) -> tuple[Array, list[int], Any]:
+        """Return the factors of all kernels as one matrix, their first rows, and their scales."""
+        rank = int(np.clip(total_rank / len(pool.kernels), _MIN_RANK, _MAX_RANK))
+        pairs = (centred_factor(each, pool.rows, rank, rng) for each in pool.kernels)
+        factors, scales = zip(*pairs, strict=True)
+        return np.vstack(factors), [0, *itertools.accumulate(map(len, factors[:-1]))], scales
 
 
 def _trace(first: Kernel, X: Samples, second: Kernel, Y: Samples) -> float:

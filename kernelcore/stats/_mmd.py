@@ -1,6 +1,7 @@
 """The two-sample test by the maximum mean discrepancy."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ def mmd_test(
         table. Strings, graphs and series need a kernel.
     n_permutations : int, default=999
         The number of permutations, at most 100,000. The least p-value is 1 / (n_permutations + 1).
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState, Generator or None, default=None
         The source of the permutations.
     verbose : bool, default=False
         Whether to show a progress bar on standard error.
@@ -117,7 +118,15 @@ def mmd_test(
     pvalue, best = combine(np.array(rows))
     witness = KernelExpansion(pool.kernels[best], pool.rows, weights(slice(1), float), np.zeros(1))
     statistic = rows[best][0] if size > MAX_FOR_EXACT_STATISTIC else witness.squared_norms()[0]
-    return MMDResult(float(statistic), pvalue, count, pool.public[best], witness, pool.read)
+    return MMDResult(
+        float(statistic),
+        pvalue,
+        count,
+        pool.ignored,
+        pool.public[best],
+        replace(witness),
+        pool.read,
+    )
 
 
 def _exactly(kernel: Kernel, rows: Samples, weights: Callable[..., Array], count: int) -> Array:

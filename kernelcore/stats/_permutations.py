@@ -21,8 +21,10 @@ _NEGLIGIBLE_TRACE = 1e-6
 
 
 def checked(n_permutations: Any, random_state: Any) -> tuple[int, np.random.Generator]:
-    check.seed(random_state)
     count = check.integer("n_permutations", n_permutations, at_least=1, at_most=_MAX_PERMUTATIONS)
+    if isinstance(random_state, np.random.Generator):
+        return count, random_state
+    check.seed(random_state)
     return count, np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
 
 

@@ -1,7 +1,8 @@
 """The results of the tests, which print as sentences."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from kernelcore._base.expansion import KernelExpansion
 from kernelcore._validation.samples import as_collection
@@ -17,14 +18,20 @@ class _Result:
     statistic: float
     pvalue: float
     n_permutations: int
+    ignored_columns: list[Any]
 
     def __iter__(self) -> Iterator[float]:
         return iter((self.statistic, self.pvalue))
 
+    def __getitem__(self, position: int) -> float:
+        return tuple(self)[position]
+
     def _sentence(self, rejection: str, otherwise: str) -> str:
         evidence = f"p = {self.pvalue:.3g} from {self.n_permutations:,} permutations"
         verdict = rejection if self.pvalue <= _LEVEL else otherwise
-        return f"At the {_LEVEL:.0%} level, {verdict} ({evidence})."
+        names = ", ".join(map(repr, self.ignored_columns))
+        rest = f" Text that hardly ever repeats was left out: {names}." * bool(names)
+        return f"At the {_LEVEL:.0%} level, {verdict} ({evidence}).{rest}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +46,8 @@ class MMDResult(_Result):
         The p-value of the whole test, with all its kernels.
     n_permutations : int
         The number of permutations behind it.
+    ignored_columns : list
+        The columns of text that were left out, because their values hardly ever repeat.
     kernel : Kernel
         The kernel under which the samples differ most clearly.
 
@@ -68,7 +77,8 @@ class MMDResult(_Result):
             The mean kernel value with the first sample, less that with the second. It is positive
             where the first is denser, and negative where the second is.
         """
-        return self._witness(as_collection(self._read(X)))[:, 0]
+        # A copy has the packed samples, which could not be pickled with the result.
+        return replace(self._witness)(as_collection(self._read(X)))[:, 0]
 
     def __repr__(self) -> str:
         return self._sentence("the two samples differ", "the two samples show no difference")
@@ -87,6 +97,8 @@ class HSICResult(_Result):
         The p-value of the whole test, with all its kernels.
     n_permutations : int
         The number of permutations behind it.
+    ignored_columns : list
+        The columns of text that were left out, because their values hardly ever repeat.
     kernels : tuple of (Kernel, Kernel)
         The kernels on `X` and on `Y` under which the dependence is clearest.
 

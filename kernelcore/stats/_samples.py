@@ -7,12 +7,15 @@ is from, or on how the rows of two variables are paired, and that keeps the leve
 import math
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 
+from kernelcore._base.digits import require_significant_digits
+from kernelcore._base.offsets import recentred
 from kernelcore._validation.raw_columns import RawTable, split_columns
 from kernelcore._validation.samples import as_collection, as_vectors, num_samples, take
 from kernelcore._validation.tables import NamedArray, column_names, is_pandas, is_table, on_host
@@ -21,6 +24,7 @@ from kernelcore.kernels import RBF, Kernel, Tabular
 from kernelcore.kernels._data_defaults import fix_defaults
 from kernelcore.kernels._owned import take_owned
 from kernelcore.kernels._rows import Formula, bind_rows
+from kernelcore.kernels._tabular.encoding import TableEncoding
 from kernelcore.kernels._tabular.survey import survey
 from kernelcore.kernels._tabular.warped import WarpedKernel
 
@@ -33,7 +37,8 @@ class Pool(NamedTuple):
     """Shuffled rows, and the kernels that take them.
 
     `order` has the original position of each row, and `read` gives new samples the rows' form.
-    `public` has the same kernels as they take the user's samples.
+    `public` has the same kernels as they take the user's samples. `ignored` names the columns of
+    text that they leave out.
     """
 
     rows: Samples
@@ -42,6 +47,7 @@ class Pool(NamedTuple):
     read: Reader
     kernels: list[Kernel]
     public: list[Kernel]
+    ignored: list[Any]
 
 
 def pooled(samples: Sequence[Samples], kernel: Any, count: int, rng: np.random.Generator) -> Pool:
@@ -54,7 +60,7 @@ def pooled(samples: Sequence[Samples], kernel: Any, count: int, rng: np.random.G
     parts = [as_vectors(each, name) for each, name in zip(samples, "XY", strict=False)]
     rows, order, sizes = _shuffled(parts, rng)
     kernels = _gaussians(rows := rows.astype(float, copy=False), count)
-    return Pool(rows, order, sizes, _with_columns, kernels, kernels)
+    return Pool(rows, order, sizes, _with_columns, kernels, kernels, [])
 
 
 def _with_kernels(samples: Sequence[Samples], kernel: Any, rng: np.random.Generator) -> Pool:
@@ -65,13 +71,26 @@ def _with_kernels(samples: Sequence[Samples], kernel: Any, rng: np.random.Genera
         )
     read = _with_columns if all(each._traits.takes_vectors for each in given) else as_collection
     check = as_vectors if read is _with_columns else as_collection
+    read = partial(_with_names, next(filter(None, map(column_names, samples)), []), read)
     parts = [check(read(each), name) for each, name in zip(samples, "XY", strict=False)]
-    if len({tuple(names) for each in samples if (names := column_names(each))}) > 1:
-        raise ValueError("X and Y must have the same columns, in the same order.")
     rows, order, sizes = _shuffled(parts, rng)
-    for each in (kernels := list(map(clone, given))):
+    kernels, ones = [], np.ones(len(order))
+    for each in map(clone, given):
         fix_defaults(each, rows)
-    return Pool(rows, order, sizes, read, kernels, kernels)
+        # Neither statistic changes if all samples move alike in feature space.
+        kernels.append(recentred(each, rows, ones))
+        require_significant_digits(kernels[-1], rows, ones)
+    return Pool(rows, order, sizes, read, kernels, kernels, [])
+
+
+def _with_names(names: list[Any], read: Reader, X: Samples) -> Samples:
+    if names and column_names(X) not in ([], names):
+        raise ValueError(f"Expected the columns {names}, in that order; got {column_names(X)}.")
+    return read(X)
+
+
+def _encoded(encoding: TableEncoding, X: Samples) -> Array:
+    return encoding(_with_columns(X))
 
 
 def _with_columns(X: Samples) -> Samples:
@@ -136,8 +155,12 @@ def _of_tables(samples: Sequence[Samples], count: int, rng: np.random.Generator)
     tables = [split_columns(each, with_types=True) for each in samples]
     table = tables[0] if len(tables) == 1 else _stacked(*tables)
     encoding, columns = survey(table, None, np.ones(table.n_rows))
-    is_text = [kind == "text" and not encoding.levels[j] for j, kind in enumerate(encoding.kinds)]
-    if any(is_text) and not encoding.is_used().any():
+    ignored = [
+        encoding.labels()[j]
+        for j, levels in encoding.levels.items()
+        if encoding.kinds[j] == "text" and not levels.keys() - {None}
+    ]
+    if ignored and not encoding.is_used().any():
         raise ValueError(
             "These samples are texts or other objects that hardly ever repeat, so they are no "
             "categories. Pass a kernel for them, such as Spectrum(3).normalized()."
@@ -150,7 +173,7 @@ def _of_tables(samples: Sequence[Samples], count: int, rng: np.random.Generator)
     ]
     public: list[Kernel] = [Tabular(encoding=encoding, warps=each) for each in kernels]
     rows, sizes = encoding.encode(columns, table.n_rows)[order], [each.n_rows for each in tables]
-    return Pool(rows, order, sizes, lambda X: encoding(_with_columns(X)), kernels, public)
+    return Pool(rows, order, sizes, partial(_encoded, encoding), kernels, public, ignored)
 
 
 def _stacked(first: RawTable, second: RawTable) -> RawTable:

@@ -18,6 +18,7 @@ from sklearn import svm
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectKBest
 from sklearn.gaussian_process import kernels as sk
 from sklearn.impute import SimpleImputer
@@ -275,6 +276,18 @@ def test_a_query_that_equals_the_background_gets_zeros():
 def test_what_cannot_be_explained_is_refused_by_name(model, samples, message):
     with pytest.raises(ValueError, match=message):
         shapley_values(clone(model).fit(samples, Y), samples[:1], samples[:3])
+
+
+def test_a_tolerance_that_is_not_reached_warns(monkeypatch):
+    monkeypatch.setattr("kernelcore.explain._shapley._MAX_PAIRS", 100)
+    with pytest.warns(ConvergenceWarning, match="2 queries are still above tol=1e-06"):
+        shapley_values(kc.SVR(kernel=k.Matern()).fit(X, Y), QUERIES, BACKGROUND, tol=1e-6)
+
+
+@pytest.mark.parametrize("background", [None, X[0], X[:, :2], X * np.nan])
+def test_a_bad_background_is_named(background):
+    with pytest.raises(ValueError, match=r"^background"):
+        shapley_values(kc.SVR().fit(X, Y), QUERIES, background)
 
 
 def test_verbose_counts_the_queries(capsys):

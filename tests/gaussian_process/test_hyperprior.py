@@ -93,9 +93,10 @@ def test_a_uniform_prior_acts_as_bounds():
     np.testing.assert_allclose(model.kernel_.theta[:2], expected.kernel_.theta, atol=1e-3)
 
 
-def test_a_function_may_exclude_values():
+def test_a_function_that_excludes_values_is_refused():
     model = GaussianProcessRegressor(KERNEL, prior=lambda theta: 0 if theta[3] > -2.5 else -np.inf)
-    assert -2.5 < model.fit(X, y).kernel_.theta[3] < -2.49
+    with pytest.raises(ValueError, match=r"returned -inf .* kernels\.Bounded"):
+        model.fit(X, y)
 
 
 @pytest.mark.parametrize(

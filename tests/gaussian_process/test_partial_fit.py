@@ -215,3 +215,8 @@ def test_cross_validation_splits_the_noise(routing):
     for train, test in KFold(3).split(X[:30]):
         expected = Theirs(KERNEL, alpha=NOISE[train], optimizer=None).fit(X[train], y[train])
         np.testing.assert_allclose(found[test], expected.predict(X[test]))
+
+
+def test_a_kernel_is_not_learned_for_good_from_one_sample():
+    with pytest.raises(ValueError, match="fewer than four samples"):
+        GaussianProcessRegressor().partial_fit(X[:1], y[:1])

@@ -1,6 +1,7 @@
 """The tests have their stated level and statistics, and find what they should."""
 
 import itertools
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,8 @@ DRAWS = {
 def method(request, monkeypatch):
     if request.param == "factors":
         monkeypatch.setattr(_mmd, "_ENTRIES", 1)
-        monkeypatch.setattr(_hsic, "_WORK", 1)
+        for name, value in {"_WORK": 1, "_ENTRIES": 1, "_MIN_BLOCK": 10}.items():
+            monkeypatch.setattr(_hsic, name, value)
         for module in (_mmd, _hsic):
             monkeypatch.setattr(module, "_MIN_RANK", 4)
 
@@ -101,7 +103,9 @@ def test_the_factors_statistics_are_the_exact_ones_where_the_rank_suffices(monke
         ).statistic
 
     expected = statistics()
-    monkeypatch.setattr(_mmd, "_ENTRIES", 1)
+    for module in (_mmd, _hsic):
+        monkeypatch.setattr(module, "_ENTRIES", 1)
+    monkeypatch.setattr(_hsic, "_MIN_BLOCK", 10)
     for module in (_mmd, _hsic, _permutations):
         monkeypatch.setattr(module, "MAX_FOR_EXACT_STATISTIC", 0)
     assert_allclose(statistics(), expected, rtol=1e-3)
@@ -161,6 +165,37 @@ def test_strings_graphs_sparse_rows_and_several_kernels():
     assert mmd_test(graphs[:8], graphs[8:], WeisfeilerLehman(), random_state=0).pvalue < 0.01
     assert mmd_test(sp.csr_array(X), Y, random_state=0).pvalue < 0.05
     assert type(mmd_test(X, Y, [RBF(1e6), Laplacian()], random_state=0).kernel) is Laplacian
+
+
+def test_a_weak_dependence_in_many_features_is_found():
+    rng = np.random.default_rng(0)
+    wide = rng.normal(size=(400, 300))
+    assert hsic_test(wide, wide + 7 * rng.normal(size=wide.shape), random_state=0).pvalue < 0.01
+
+
+def test_many_kernels_on_either_side():
+    kernels = [RBF(1e6)] * 4 + [Linear()]
+    result = hsic_test(X, X + RNG.normal(size=X.shape), kernels, kernel_y=kernels, random_state=0)
+    assert (result.pvalue < 0.01, *map(repr, result.kernels)) == (True, "Linear()", "Linear()")
+
+
+def test_the_linear_kernel_is_right_far_from_zero():
+    for test, settings in (mmd_test, {}), (hsic_test, {"kernel_y": Linear()}):
+        near, far = (
+            test(X[:45] + offset, Y + offset, Linear(), random_state=0, **settings)
+            for offset in (0, 1.7e9)
+        )
+        assert_allclose(tuple(far), tuple(near), rtol=1e-5)
+
+
+def test_a_result_names_the_text_that_it_left_out_and_can_be_pickled():
+    old, new = orders(40)[0], orders(30, seed=1)[0]
+    result = mmd_test(old, new, n_permutations=19)
+    assert repr(result).endswith("was left out: 'id'.")
+    assert_allclose(result.witness(new), pickle.loads(pickle.dumps(result)).witness(new))
+    result = mmd_test(old[["noise", "constant"]], new[["noise", "constant"]], RBF())
+    with pytest.raises(ValueError, match="in that order"):
+        result.witness(new[["constant", "noise"]])
 
 
 def test_equal_rows_show_nothing(method):
