@@ -54,8 +54,7 @@ def split_columns(X: Samples, *, with_types: bool = False) -> RawTable:
         rows = _as_rows(X)
         return _not_empty(RawTable(column_names(rows), list(np.asarray(rows).T), len(rows)))
     if len(frame) <= _FEW_ROWS and not with_types:
-        # narwhals would fetch the rows of pandas column by column.
-        cells = X.to_numpy(object).tolist() if is_pandas(X) else frame.rows()
+        cells = _rows_of_pandas(X) if is_pandas(X) else frame.rows()
         columns: list[Any] = list(map(list, zip(*cells, strict=True)))
         return _not_empty(RawTable(frame.columns, columns, len(cells)))
     dtypes = frame.schema.dtypes()
@@ -89,6 +88,14 @@ def read_column(values: Array | list[Any], label: Any) -> Column:
     if len(kinds) > 1:
         kinds = {"number" if kinds == {"number", "boolean"} else "mixed"}
     return Column(kinds.pop() if kinds else "empty", [cells[item][1] for item in values])
+
+
+def _rows_of_pandas(frame: Any) -> list[Any]:
+    """narwhals would fetch these column by column, which takes several times as long."""
+    # `iloc` is the quickest, but keeps each cell's type only in a row of objects.
+    if len(frame) == 1 and (row := frame.iloc[0]).dtype == object:
+        return [row.tolist()]
+    return frame.to_numpy(object).tolist()
 
 
 def _suits_numpy(dtype: Any) -> bool:

@@ -24,9 +24,14 @@ def best_constant(
         # Some best interval of length 2 tolerance starts at a target.
         order = np.argsort(y[:, 0])
         targets, totals = y[order, 0], np.r_[0, np.cumsum(weights[order])]
-        ends = np.searchsorted(targets, targets + 2 * tolerance, side="right")
-        start = (hits := totals[ends] - totals[:-1]).argmax()
-        answer = float(targets[start] + targets[ends[start] - 1]) / 2
+        answers = []
+        # Rounding decides about a target at the very edge, so both cases are tried and counted.
+        for length in 2 * tolerance * np.array([1 - 1e-9, 1 + 1e-9]):
+            ends = np.searchsorted(targets, targets + length, side="right")
+            start = (totals[ends] - totals[:-1]).argmax()
+            answers.append(float(targets[start] + targets[ends[start] - 1]) / 2)
+        hits = np.array([weights[np.abs(each - y[:, 0]) <= tolerance].sum() for each in answers])
+        answer = answers[hits.argmax()]
     else:
         return None, None
     return answer, max(float((weights.sum() - hits.max()) / weights.sum()), 0.0)

@@ -38,7 +38,8 @@ def as_unlabelled_groups(
             "give no bound unless their groups are known."
         )
     new = as_groups("unlabelled_groups", given, len(unlabelled))
-    if not set(groups.tolist()).isdisjoint(new.tolist()):
+    old = set(groups.tolist())
+    if not (old.isdisjoint(new.tolist()) and set(map(str, old)).isdisjoint(map(str, new.tolist()))):
         raise ValueError(
             "Some of unlabelled_groups are among groups. The bound needs groups that no fit has "
             "seen, with labels of their own."

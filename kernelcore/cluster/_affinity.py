@@ -33,6 +33,8 @@ from kernelcore.linalg import (
 # Subtracting k(x, x) from a sum loses too many digits if the degree is below this fraction of it.
 # Such rows are summed without it, in groups of the second number.
 _FAINT_DEGREE, _GROUP_SIZE = 1e-3, 256
+# A kernel is narrow if a typical sample has a degree below this share of the greatest possible.
+_NARROW_SHARE = 0.01
 # Beyond this scale, a sample's affinities come near to underflowing in float32.
 _MAX_FLOAT32_SCALE = 1e14
 # A value counts as negative beyond this fraction of the greatest one.
@@ -90,6 +92,10 @@ class Affinity(GramMatrix):
     def pieces(self) -> Array:
         """Return the number of each sample's connected component."""
         raise NotImplementedError
+
+    def is_crowded(self, count: int) -> bool:
+        """Tell whether `count` eigenvalues should lie so near 1 that iterating on A is wasted."""
+        return False
 
     def _dense(self) -> Array:
         raise NotImplementedError
@@ -159,6 +165,11 @@ class KernelAffinity(Affinity):
         sums = super().multiply(scaled, float32=float32) - scaled * self.kernel_diagonal
         sums[:, self._faint] = self.sums(scaled, self._faint)
         return sums * self.scales
+
+    def is_crowded(self, count: int) -> bool:
+        """Under a narrow kernel, faint samples come with small groups that are almost cut off."""
+        is_narrow = float(np.median(self.degrees)) < _NARROW_SHARE * self.trace
+        return is_narrow and len(self._faint) > count
 
     @property
     def has_faster_float32(self) -> bool:

@@ -1,5 +1,6 @@
 """The spectral embedding of a graph, and two ways to round it to clusters without k-means."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ def embed(graph: Affinity, count: int, tol: float, report: Report | None = None)
         return Embedding(coordinates.T, pairs, len(volumes))
     # One more eigenvalue shows whether the last component stands apart from the rest.
     problem = EigenProblem(graph, min(count + 1, graph.size), tol, graph.max_passes, report)
-    pairs = leading_eigenpairs(problem)
+    pairs = leading_eigenpairs(replace(problem, prefer_direct=graph.is_crowded(problem.count)))
     coordinates = (_mended(graph, pairs) * graph.scales)[:count]
     signs = np.where(coordinates.max(axis=1) < -coordinates.min(axis=1), -1, 1)
     return Embedding(coordinates.T * signs, pairs, len(volumes))

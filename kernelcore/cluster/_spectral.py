@@ -356,6 +356,12 @@ class SpectralClustering(Clusterer):
                 f"{n_clusters} clusters, so it is arbitrary which of them share one. {remedy}",
                 UserWarning,
             )
+        elif n_isolated := int((~embedding.coordinates.any(axis=1)).sum()):
+            warn_at_caller(
+                f"{n_isolated} of the samples have no affinity with the embedded ones. They lie at "
+                f"the origin, and join some cluster instead of forming their own. {remedy}",
+                UserWarning,
+            )
         if not pairs.converged:
             warn_at_caller(
                 f"The eigensolver stopped at a residual of {pairs.residual:.3g}, because the "

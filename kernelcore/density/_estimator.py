@@ -17,7 +17,7 @@ from kernelcore._runtime.progress import progress_bar
 from kernelcore._validation import parameters as check
 from kernelcore._validation.ignored import warn_if_set
 from kernelcore._validation.samples import as_vectors
-from kernelcore._validation.tables import on_host
+from kernelcore._validation.tables import is_pandas, on_host
 from kernelcore._validation.targets import as_weights
 from kernelcore._validation.types import Array, Samples
 from kernelcore.density._bandwidth import LARGEST, SMALLEST, choose_bandwidth
@@ -162,8 +162,12 @@ class KernelDensity(Estimator):
         warn_that_it_stays("KernelDensity")
         self.X_fit_ = self._validate_samples(X, reset=True).copy()
         self.sample_weight_ = as_weights(sample_weight, len(self.X_fit_)).copy()
+        setting: Any = self.bandwidth
+        names = list(getattr(self, "feature_names_in_", ()))
+        if is_pandas(setting) and set(setting.index) == set(names):
+            setting = setting.loc[names]
         self.bandwidth_ = choose_bandwidth(
-            self.bandwidth, PROFILES[self.kernel_], self.X_fit_, self.sample_weight_, verbose
+            setting, PROFILES[self.kernel_], self.X_fit_, self.sample_weight_, verbose
         )
         return self
 

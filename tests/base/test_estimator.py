@@ -153,7 +153,13 @@ def test_an_array_that_was_assigned_becomes_the_models_own():
 
 
 @pytest.mark.parametrize(
-    ("estimator", "y"), [each for each in ESTIMATORS if hasattr(each[0], "_samples_attribute")]
+    ("estimator", "y"),
+    [
+        each
+        for each in ESTIMATORS
+        # SpectralClustering predicts nothing, so its samples could change no answer.
+        if hasattr(each[0], "_samples_attribute") and type(each[0]) is not kc.SpectralClustering
+    ],
 )
 def test_an_edit_of_the_stored_samples_does_not_reach_the_model(estimator, y):
     series, kernel = [row[: 2 + i % 2] for i, row in enumerate(X)], kc.kernels.GlobalAlignment(2)

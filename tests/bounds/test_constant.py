@@ -60,3 +60,9 @@ def test_results_that_were_pickled_without_the_newer_fields_still_print():
         for name in "constant_answer", "constant_error", "class_bounds", "n_groups":
             vars(result).pop(name, None)
         assert str(pickle.loads(pickle.dumps(result))).splitlines() == expected
+
+
+def test_the_error_of_a_regressors_constant_is_that_of_the_printed_answer():
+    y = np.tile([0.1, 0.4], 50)
+    result = kc.bounds.certified_fit(DummyRegressor(), np.zeros((100, 1)), y, tolerance=0.15)
+    assert result.constant_error == np.mean(abs(y - result.constant_answer) > 0.15)

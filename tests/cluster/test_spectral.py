@@ -221,3 +221,9 @@ def test_a_parameter_without_effect_warns(options, text):
 def test_a_second_fit_forgets_the_neighbours_of_the_first():
     model = kc.SpectralClustering(4, affinity="nearest_neighbors").fit(X)
     assert_allclose(model.set_params(affinity="rbf", gamma=0.3).fit(X).affinity_matrix_, WEIGHTS)
+
+
+def test_a_sample_without_any_edge_gives_a_warning():
+    rows = np.r_[np.random.default_rng(0).normal(size=(100, 2)), [[500, 0]]]
+    with pytest.warns(UserWarning, match="1 of the samples have no affinity"):
+        kc.SpectralClustering(2, random_state=0).fit(rows)

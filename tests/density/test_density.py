@@ -222,3 +222,8 @@ def test_progress_is_shown_on_request(capsys):
     shown = capsys.readouterr().err
     assert "evaluations" in shown
     assert "7/7" in shown
+
+
+def test_a_series_of_bandwidths_is_matched_by_name():
+    frame, widths = pd.DataFrame({"a": [0, 1], "b": [0, 9]}), pd.Series({"b": 100.0, "a": 1.0})
+    assert kc.KernelDensity(bandwidth=widths).fit(frame).bandwidth_.tolist() == [1, 100]

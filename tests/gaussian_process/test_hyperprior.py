@@ -111,7 +111,7 @@ def test_a_function_that_excludes_values_is_refused():
         ({"noise_level": stats.uniform(-2, 1)}, "allows no value"),
         (lambda theta: theta, "one log density"),
         (lambda theta: (0, theta[:2]), "gradient of 4"),
-        (lambda theta: np.nan, "not finite"),
+        (lambda theta: np.nan, "must be finite"),
     ],
 )
 def test_an_invalid_prior_is_refused(prior, message):

@@ -212,6 +212,7 @@ def test_a_kept_preconditioner_serves_other_weights_without_another_factor(centr
         weights = np.random.default_rng(seed).uniform(0.01, 1, len(data))
         matrix = GramMatrix(operator, weights, centred=centred)
         if seed and preconditioner is kept:
+            assert matrix.typical_float32_error > 0  # This takes the only entries that it may.
             matrix.uncentred_block = None
         rhs = matrix.project(target[None])
         method = ConjugateGradients(preconditioner)

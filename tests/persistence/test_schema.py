@@ -57,7 +57,7 @@ def attribute_names(model):
     # Only old models have the first, and only new ones the second.
     state = state_of(type(model), vars(model)) if isinstance(model, DeclaredState) else vars(model)
     names = state.keys() - {"_reads_ticks", "_unit"}
-    return [names, *(attribute_names(each) for each in inner if each is not None)]
+    return [names, *(attribute_names(each) for each in inner if hasattr(each, "__dict__"))]
 
 
 @pytest.mark.parametrize("path", FROZEN, ids=lambda path: path.name)
