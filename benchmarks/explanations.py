@@ -33,7 +33,9 @@ def svms(folder: Path) -> None:
         model, theirs = kc.SVC().fit(X, y), svm.SVC().fit(X, y)
         ours, result = TIMED(partial(shapley_values, model, queries[:1], X[:50]))
         explainer = shap.KernelExplainer(theirs.decision_function, X[:50])
-        peer, estimates = TIMED(partial(explainer.shap_values, queries[:1], silent=True))
+        peer = TIMED(partial(explainer.shap_values, queries[:1], silent=True))[0]
+        # By default, SHAP sets all but ten values to zero. That is no error of its sampling.
+        estimates = explainer.shap_values(queries[:1], silent=True, l1_reg=False)
         error = abs(estimates - result.values).max() / abs(result.values).max()
         slopes = TIMED(partial(gradients, model, queries))[0]
         relative = slopes / TIMED(partial(model.decision_function, queries))[0]

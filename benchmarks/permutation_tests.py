@@ -9,6 +9,7 @@ power comes from its own statistic, whose matrix is computed once here and then 
 
 import resource
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -45,6 +46,7 @@ def peer_pvalue(X: np.ndarray, Y: np.ndarray, rng: np.random.Generator) -> float
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", "The number of replications is low")
     rng = np.random.default_rng(0)
     X, Y = rng.normal(size=(2, 50_000, FEATURES))
     times = [seconds(partial(test, X, Y)) for test in (mmd_test, hsic_test)]

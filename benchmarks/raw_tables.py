@@ -1,8 +1,8 @@
 """The table models beside LightGBM and CatBoost, all with their default settings.
 
     pip install pandas lightgbm catboost
-    python benchmarks/raw_tables.py FOLDER             # the twenty tables, in about five minutes
-    python benchmarks/raw_tables.py FOLDER --flights   # time and memory on all rows of flights
+    python benchmarks/raw_tables.py FOLDER                 # the twenty tables, in seven minutes
+    python benchmarks/raw_tables.py FOLDER --flights 0.2   # all of flights, with this test share
 
 FOLDER holds tables/NAME.csv.gz, with a header and the target last, or else NAME.npz, with the
 arrays X and y. At most 12,500 rows of a table are used, of which a fifth are the test set.
@@ -114,8 +114,8 @@ def compare(folder: Path) -> None:
         print(line("**geometric mean**", "", *means, "", ""))
 
 
-def flights(folder: Path) -> None:
-    split, model = load(folder, "flights", None, 0.03), kc.TabularRegressor(random_state=0)
+def flights(folder: Path, test_share: float) -> None:
+    split, model = load(folder, "flights", None, test_share), kc.TabularRegressor(random_state=0)
     error, seconds = trial(model, split, classes=False)
     covered, milliseconds = coverage(model, *split[2:]), row_milliseconds(model, split[2])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
@@ -130,9 +130,12 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--flights", action="store_true")
+    parser.add_argument("--flights", type=float, metavar="TEST_SHARE")
     arguments = parser.parse_args()
-    (flights if arguments.flights else compare)(arguments.folder)
+    if arguments.flights:
+        flights(arguments.folder, arguments.flights)
+    else:
+        compare(arguments.folder)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ _BANDWIDTHS = 3
 _ENTRIES, _MIN_BLOCK = 6_250_000, 100
 # A permutation may take this many multiplications, unless the factors would get too small.
 _WORK = 4e7
-_MIN_RANK, _MAX_RANK = 24, 1000
+_MIN_RANK, _MAX_RANK = 16, 1000
 
 
 def hsic_test(
@@ -99,7 +99,7 @@ def hsic_test(
     n_blocks = math.ceil(size / max(_MIN_BLOCK, _ENTRIES // size))
     blocks = np.array_split(np.arange(size), n_blocks)
     factors = _Factors(first, second, pairing, rng) if n_blocks > 1 else None
-    parts, columns = row_slices(count + 1, size), []
+    parts, columns = row_slices(count + 1, size // 3 + 1), []
     with counting_bar(verbose, "hsic_test", len(parts) * n_blocks, "block") as done:
         for part in parts:
             orders = np.tile(np.arange(size), (len(range(count + 1)[part]), 1))

@@ -19,7 +19,7 @@ TABULAR_DESCRIPTIONS = {
     """,
     "effort": """
         The work that goes into learning the kernel, in (0, 100]. Its time grows about in
-        proportion. 0.25 gives a quick first model, and 4 a slightly better one on a large table.
+        proportion. 0.25 gives a quick first model. More than 1 seldom helps on up to 10,000 rows.
     """,
     "random_state": "The source of the batches, and of the rows that calibrate the model.",
     "verbose": "Whether to show progress bars on standard error.",
