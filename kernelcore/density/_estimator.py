@@ -84,7 +84,7 @@ class KernelDensity(Estimator):
         Their weights.
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     Examples

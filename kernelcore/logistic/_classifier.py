@@ -91,7 +91,7 @@ class KernelLogisticRegression(ClassifierMixin, ExpansionLearner):
         The number of Newton steps.
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
     agreement_ : float
         {agreement_}

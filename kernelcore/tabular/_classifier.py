@@ -74,7 +74,7 @@ class TabularClassifier(ClassifierMixin, TabularModel):
         {column_kinds_}
     ignored_columns_ : list
         {ignored_columns_}
-    feature_importances_ : ndarray of shape (n_features_in_,)
+    feature_importances_ : ndarray of shape (n_features,)
         {feature_importances_}
     is_exact_ : bool
         {is_exact_}
@@ -84,7 +84,7 @@ class TabularClassifier(ClassifierMixin, TabularModel):
         The number by which the scores of that model are divided.
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also

@@ -59,7 +59,7 @@ class TabularRegressor(RegressorMixin, TabularModel):
         {column_kinds_}
     ignored_columns_ : list
         {ignored_columns_}
-    feature_importances_ : ndarray of shape (n_features_in_,)
+    feature_importances_ : ndarray of shape (n_features,)
         {feature_importances_}
     is_exact_ : bool
         {is_exact_}
@@ -67,7 +67,7 @@ class TabularRegressor(RegressorMixin, TabularModel):
         The learned ratio of the noise's variance to the kernel's, as `KernelRidge` takes it.
     n_features_in_ : int
         {n_features_in_}
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         {feature_names_in_}
 
     See Also
