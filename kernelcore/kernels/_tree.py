@@ -1,6 +1,7 @@
 """Finds the neighbours of rows with few features in a k-d tree, where that beats comparing all."""
 
 import functools
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -25,8 +26,10 @@ _PER_QUERY, _PER_NEIGHBOUR, _PER_ROW_IN_CUBE = 1500, 250, 15
 _PER_ROW, _PER_FEATURE = 0.75, 0.02
 # The squares of larger coordinates could overflow, and those of smaller differences underflow.
 _MAX_COORDINATE = 1e100
-# SciPy starts its threads anew in each call, which fewer queries than this would not repay.
+# The threads start anew in each call, which fewer queries than this would not repay.
 _QUERIES_PER_THREAD = 100
+# Ctrl-C waits for one task of this estimated cost.
+_COST_OF_TASK = 3e7
 
 
 class Tree:
@@ -37,6 +40,7 @@ class Tree:
         self._centre = np.median(formula.transform.rows_for_core(Y[:: len(Y) // 100 + 1]), axis=0)
         self._tree = KDTree(self._coordinates(Y), _LEAF_SIZE, balanced_tree=False)
         self._is_faster: dict[int, bool] = {}
+        self._greatest_cost = 0.0
 
     @classmethod
     def make(cls, formula: Formula, Y: Samples) -> "Tree | None":
@@ -55,9 +59,9 @@ class Tree:
         """
         if count not in self._is_faster:
             budget = _cost_of_all(self._tree.n, self._tree.m)
-            self._is_faster[count] = (
-                _PER_NEIGHBOUR * count < budget and self._query_cost(count) < budget
-            )
+            cost = self._query_cost(count) if _PER_NEIGHBOUR * count < budget else budget
+            self._greatest_cost = max(self._greatest_cost, min(cost, budget))
+            self._is_faster[count] = cost < budget
         if not (self._is_faster[count] and _is_moderate(self._formula, X := as_dense(X), least=0)):
             return None
         queries = self._coordinates(X)
@@ -91,12 +95,14 @@ class Tree:
     def _query(self, queries: Array, count: int) -> tuple[Array, Array]:
         """SciPy's own `workers` would go on writing to freed memory after Ctrl-C."""
         query = functools.partial(self._tree.query, k=count, p=self._order)
-        if (threads := min(core.thread_count(), 1 + len(queries) // _QUERIES_PER_THREAD)) == 1:
-            return query(queries)
-        with ThreadPoolExecutor(threads) as pool:
-            distances, positions = zip(
-                *pool.map(query, np.array_split(queries, threads)), strict=True
-            )
+        threads = min(core.thread_count(), 1 + len(queries) // _QUERIES_PER_THREAD)
+        tasks = max(threads, math.ceil(len(queries) * self._greatest_cost / _COST_OF_TASK))
+        parts = np.array_split(queries, min(tasks, len(queries)))
+        if threads == 1:
+            distances, positions = zip(*map(query, parts), strict=True)
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                distances, positions = zip(*pool.map(query, parts), strict=True)
         return np.vstack(distances), np.vstack(positions)
 
     def _query_cost(self, count: int) -> float:
