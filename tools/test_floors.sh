@@ -25,7 +25,7 @@ cd "$place"
 env/bin/python "$root/tools/floors.py" >floors.txt
 env/bin/pip install --quiet --no-compile 'uv>=0.13,<0.14'
 env/bin/uv pip install --quiet --system-certs --python env/bin/python --only-binary :all: \
-  --exclude-newer "$released_before" --exclude-newer-package mapie=2026-12-31 \
+  --exclude-newer "$released_before" --exclude-newer-package narwhals=2025-08-01 --exclude-newer-package mapie=2026-12-31 \
   --requirements floors.txt \
   --requirements "$root/pyproject.toml" --extra test
 

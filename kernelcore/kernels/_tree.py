@@ -38,7 +38,11 @@ class Tree:
     def __init__(self, formula: Formula, Y: Array) -> None:
         self._formula, self._order = formula, _ORDERS[formula.metric]
         self._centre = np.median(formula.transform.rows_for_core(Y[:: len(Y) // 100 + 1]), axis=0)
-        self._tree = KDTree(self._coordinates(Y), _LEAF_SIZE, balanced_tree=False)
+        # On another thread, the build does not keep Ctrl-C waiting.
+        builder = ThreadPoolExecutor(1)
+        tree = builder.submit(KDTree, self._coordinates(Y), _LEAF_SIZE, balanced_tree=False)
+        builder.shutdown(wait=False)
+        self._tree = tree.result()
         self._is_faster: dict[int, bool] = {}
         self._greatest_cost = 0.0
 
