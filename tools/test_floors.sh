@@ -14,7 +14,8 @@ shift
 
 # The packages without a floor are taken as they were just after scikit-learn 1.6 came out, because
 # their newest versions do not all work with the floors. Move this date when a floor passes it.
-# MAPIE is exempt, because the manual's example needs its later interface.
+# MAPIE is exempt, because the manual's example needs its later interface, and so is narwhals, whose
+# floor is later.
 released_before=2025-01-01
 
 # In the checkout, kernelcore/ would shadow the wheel.
@@ -25,7 +26,8 @@ cd "$place"
 env/bin/python "$root/tools/floors.py" >floors.txt
 env/bin/pip install --quiet --no-compile 'uv>=0.13,<0.14'
 env/bin/uv pip install --quiet --system-certs --python env/bin/python --only-binary :all: \
-  --exclude-newer "$released_before" --exclude-newer-package narwhals=2025-08-01 --exclude-newer-package mapie=2026-12-31 \
+  --exclude-newer "$released_before" --exclude-newer-package mapie=2026-12-31 \
+  --exclude-newer-package narwhals=2025-08-01 \
   --requirements floors.txt \
   --requirements "$root/pyproject.toml" --extra test
 
