@@ -76,9 +76,13 @@ def _sources(step: Any, sources: Array) -> Array:
 def _of_column_transformer(step: Any, sources: Array) -> Array:
     found = np.empty(max(part.stop for part in step.output_indices_.values()), np.intp)
     names = list(getattr(step, "feature_names_in_", ()))
+    is_left = np.ones(len(sources), bool)
     for name, transformer, columns in step.transformers_:
+        # The remainder comes last. scikit-learn 1.6 warns if its list of columns is read.
+        chosen = is_left.copy() if name == "remainder" else _positions(columns, names)
+        is_left[chosen] = False
         if (part := step.output_indices_[name]).stop > part.start:
-            own = sources[_positions(columns, names)].ravel()
+            own = sources[chosen]
             # Whatever is made of a single column, such as the words of a text, belongs to it.
             found[part] = own[0] if len(set(own)) == 1 else _sources(transformer, own)
     return found
@@ -91,4 +95,4 @@ def _positions(columns: Any, names: list[str]) -> Any:
         start = names.index(start) if isinstance(start, str) else start
         return slice(start, names.index(stop) + 1 if isinstance(stop, str) else stop, columns.step)
     listed = np.atleast_1d(np.asarray(columns, object)).tolist()
-    return np.array([names.index(each) if isinstance(each, str) else each for each in listed])
+    return [names.index(each) if isinstance(each, str) else each for each in listed]

@@ -124,7 +124,7 @@ def test_named_columns_and_columns_far_from_zero():
     ("model", "std", "message"),
     [
         (kc.SVR(kernel=k.Tanimoto()), False, r"gradient of Tanimoto\(\) is not known"),
-        (kc.SVR(kernel=k.RBF().compose(np.sin)), False, r"compose\(sin\) is not known"),
+        (kc.SVR(kernel=k.RBF().compose(np.sin)), False, r"compose\(.*sin.*\) is not known"),
         (kc.TabularRegressor(effort=0.001), False, "TabularRegressor has no gradient"),
         (make_pipeline(pre.Normalizer(), kc.SVR()), False, "step Normalizer"),
         (kc.SVR(), True, "return_std needs a Gaussian process"),

@@ -1,10 +1,10 @@
 """A prior of the hyperparameters, against a direct maximisation of scikit-learn's likelihood."""
 
-import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
+from saved_models import load
 from scipy import stats
 from scipy.optimize import minimize
 from sklearn.base import clone
@@ -131,7 +131,7 @@ def test_distributions_are_saved_and_functions_refused(tmp_path):
 @pytest.mark.parametrize("version", [3, 4])
 def test_an_older_model_has_no_prior_and_takes_more_samples(version):
     path = Path(__file__).parents[1] / "io" / "saved" / f"v{version}_process.kc"
-    for model in (kc.load(path), pickle.loads(path.with_suffix(".pickle").read_bytes())):
+    for model in (kc.load(path), load(path.with_suffix(".pickle"))):
         assert model.prior is None
         model.partial_fit(np.full((1, 3), 50.0), [1.0])
         assert model.predict(np.full((1, 3), 50.0)) == pytest.approx(0.5)
